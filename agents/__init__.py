@@ -1,0 +1,14 @@
+"""Agents that learn, and fighters that take a seat."""
+
+from typing import TYPE_CHECKING
+
+from mrl import lazy
+from mrl.agents.catalogue import fighter
+from mrl.players import as_actor
+
+if TYPE_CHECKING:
+    from mrl.agents.dqn.agent import DQN
+    from mrl.agents.mcts.agent import MCTS
+
+__all__ = ["DQN", "MCTS", "as_actor", "fighter"]
+__getattr__ = lazy.attributes(__name__, {"DQN": "dqn.agent", "MCTS": "mcts.agent"})

@@ -1,0 +1,49 @@
+"""What a command needs to know of an agent. Each agent's `config.py` fills it in."""
+
+import abc
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import dm_env
+
+from mrl import errors, interfaces, settings
+from mrl.interfaces import observation
+
+
+@dataclasses.dataclass(frozen=True)
+class AgentConfig(settings.Settings, abc.ABC):
+    """An agent's settings. Nothing here but `build` may import TensorFlow."""
+
+    name: ClassVar[str]
+
+    @classmethod
+    def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:
+        """Returns the values that suit an environment better than the defaults."""
+        return {}
+
+    @classmethod
+    def tuned(cls, seating: interfaces.Seating, values: Mapping[str, Any]) -> Self:
+        """Returns the settings for an environment, with the user's `values` on top."""
+        settings.refuse_unknown(cls.name, values, cls)
+        config = cls(**{**cls.preset(seating), **values})
+        config.check(seating)
+        return config
+
+    def check(self, seating: interfaces.Seating) -> None:
+        """Refuses an environment that the agent does not fit."""
+        check_spec(self.name, seating.spec)
+
+    @abc.abstractmethod
+    def build(
+        self, seating: interfaces.Seating, environment: dm_env.Environment | None, seed: int
+    ) -> interfaces.Agent:
+        """Returns a new agent. `environment` is where it will act; an opponent has none."""
+
+
+def check_spec(name: str, spec: Any) -> int:
+    """Returns A if the environment has one discrete action and one reward a step."""
+    num_actions = observation.count_actions(spec.actions, name)
+    if getattr(spec.rewards, "shape", None) != ():
+        raise errors.UsageError(f"{name} needs one reward a step")
+    return num_actions

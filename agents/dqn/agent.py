@@ -1,0 +1,162 @@
+"""The DQN agent."""
+
+import warnings
+from typing import Any
+
+import acme
+import dm_env
+import numpy as np
+import sonnet as snt
+import tensorflow as tf
+from acme.utils import loggers
+
+from mrl import errors, interfaces, replay, seeding
+from mrl.agents import config as config_lib
+from mrl.agents.dqn import acting, config
+from mrl.agents.dqn import learning as q_learning
+from mrl.networks import bound, encoding, layers, learning, online
+
+
+class DQN(interfaces.Agent):
+    """Deep Q-learning with double Q, n-step returns, prioritised replay and action masks."""
+
+    def __init__(
+        self,
+        environment_spec: acme.specs.EnvironmentSpec,
+        network: snt.Module,
+        batch_size: int = 256,
+        prefetch_size: int = 4,
+        target_update_period: int = 100,
+        samples_per_insert: float = 32.0,
+        min_replay_size: int = 1000,
+        max_replay_size: int = 1_000_000,
+        importance_sampling_exponent: float = 0.2,
+        priority_exponent: float = 0.6,
+        n_step: int = 5,
+        epsilon: float | tf.Variable | None = None,
+        learning_rate: float = 1e-3,
+        discount: float = 0.99,
+        logger: loggers.Logger | None = None,
+        checkpoint: bool = False,
+        checkpoint_subpath: str = "",
+        policy_network: snt.Module | None = None,
+        max_gradient_norm: float | None = None,
+        *,
+        double_q: bool = True,
+        epsilon_decay_steps: int = 0,
+        seed: int | None = None,
+    ):
+        """Takes the arguments of Acme's DQN, in its order.
+
+        Args:
+            environment_spec: one discrete action; observations of any structure.
+            network: turns observations into Q-values [B, A].
+            batch_size: transitions in an update.
+            prefetch_size: has no effect, since replay is in this process.
+            target_update_period: updates between renewals of the target network.
+            samples_per_insert: transitions learned from for each step taken.
+            min_replay_size: steps before the first update.
+            max_replay_size: observations kept.
+            importance_sampling_exponent: how far the bias of prioritised sampling is undone.
+            priority_exponent: how much TD errors weigh in sampling; 0 is uniform.
+            n_step: rewards in a target before it bootstraps.
+            epsilon: the chance of a random legal action, 0.05 by default. A variable is read anew
+                at every step.
+            learning_rate: Adam's.
+            discount: on top of the environment's own.
+            logger: gets the loss after every fused call.
+            checkpoint: has no effect; use `save` and `restore`, or `runs.train`.
+            checkpoint_subpath: has no effect.
+            policy_network: turns observations into actions [B], in place of epsilon-greedy play.
+            max_gradient_norm: clips the gradients' global norm.
+            double_q: whether the online network picks the action that the target network values.
+            epsilon_decay_steps: steps over which the chance falls from 1 to `epsilon`.
+            seed: for exploration and replay.
+        """
+        del prefetch_size, checkpoint_subpath
+        if checkpoint:
+            warnings.warn("DQN writes no checkpoints itself; use save() or runs.train", stacklevel=2)
+        self._epsilon = 0.05 if epsilon is None else epsilon
+        self._config = config.DQNConfig.pick({**locals(), "epsilon": float(self._epsilon)})
+        num_actions = config_lib.check_spec("dqn", environment_spec)
+        seed = seeding.resolve(seed)
+
+        self._action_spec = environment_spec.actions
+        self._encoding = encoding.Encoding(environment_spec.observations)
+        self._network = bound.BoundNetwork(network, self._encoding, [num_actions])
+        self._policy = policy_network and bound.BoundNetwork(policy_network, self._encoding, [1])
+        self._actor = acting.QActor(
+            self._network, self._action_spec, seeding.derive(seed, "actor"), self._exploration
+        )
+        self._q_learning = q_learning.QLearning(self._network, target_update_period, double_q)
+        self._learner = online.OnlineLearner(
+            self._network,
+            learning.FusedLearner(
+                self._network,
+                snt.optimizers.Adam(learning_rate),
+                self._q_learning.loss,
+                max_gradient_norm=max_gradient_norm,
+                after_update=self._q_learning.after_update,
+                state=self._q_learning.variables,
+            ),
+            replay.Replay(
+                max_replay_size,
+                self._encoding.size,
+                seed=seeding.derive(seed, "replay"),
+                n_step=n_step,
+                discount=discount,
+                priority_exponent=priority_exponent,
+                importance_sampling_exponent=importance_sampling_exponent,
+            ),
+            batch_size=self._config.batch_size,
+            min_steps=min_replay_size,
+            updates_per_step=samples_per_insert / batch_size,
+            logger=logger,
+        )
+
+    def select_action(self, observation: Any) -> Any:
+        if self._policy is None:
+            return self._actor.select_action(observation)
+        self._policy.refresh()  # It usually shares the Q-network's variables.
+        action = self._policy.predict(self._encoding.encode(observation)[None])[0].item()
+        if not np.isfinite(action):
+            raise errors.NumericsError("the policy network gave a NaN or an infinity")
+        return self._action_spec.dtype.type(action)
+
+    def observe_first(self, timestep: dm_env.TimeStep) -> None:
+        self._learner.replay.add_first(self._encoding.encode(timestep.observation))
+
+    def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
+        self._learner.add(action, next_timestep, self._encoding.encode(next_timestep.observation))
+
+    def update(self, wait: bool = False) -> None:
+        self._learner.update()
+
+    def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
+        return acting.QActor(self._network, self._action_spec, seed)
+
+    def save(self) -> dict[str, Any]:
+        state = self._learner.save()
+        state["training"]["actor"] = self._actor.rng.bit_generator.state
+        return state
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._learner.restore(state)
+        if "training" in state:
+            self._actor.rng.bit_generator.state = state["training"]["actor"]
+        else:
+            self._q_learning.renew_target()
+
+    def _exploration(self) -> float:
+        steps, decay_steps = self._learner.replay.steps, self._config.epsilon_decay_steps
+        final = float(self._epsilon)
+        return final if steps >= decay_steps else 1 - (1 - final) * steps / decay_steps
+
+
+def from_config(settings: config.DQNConfig, spec: acme.specs.EnvironmentSpec, seed: int) -> DQN:
+    arguments = settings.as_dict()
+    w_init = layers.SeededInitializer(seeding.derive(seed, "network"))
+    head = layers.DuellingHead if arguments.pop("dueling") else snt.Linear
+    torso = layers.torso(arguments.pop("hidden_sizes"), w_init)
+    network = snt.Sequential([*torso, head(config_lib.check_spec("dqn", spec), w_init=w_init)])
+    return DQN(spec, network, **arguments, seed=seed)

@@ -1,0 +1,57 @@
+"""DQN's settings for the commands."""
+
+import dataclasses
+from typing import Any
+
+import dm_env
+
+from mrl import interfaces, settings
+from mrl.agents import config
+
+
+@dataclasses.dataclass(frozen=True)
+class DQNConfig(config.AgentConfig):
+    """The defaults are the one configuration for all of bsuite. `DQN` explains the fields."""
+
+    name = "dqn"
+
+    hidden_sizes: tuple[int, ...] = settings.bounded((50, 50), 1, 16384)
+    dueling: bool = True
+    double_q: bool = True
+    learning_rate: float = settings.bounded(1e-3, 0)
+    discount: float = settings.bounded(0.99, 0, 1)
+    n_step: int = settings.bounded(1, 1)
+    batch_size: int = settings.bounded(32, 1, 65536)
+    samples_per_insert: float = settings.bounded(32.0, 1e-3)
+    target_update_period: int = settings.bounded(16, 1)
+    min_replay_size: int = settings.bounded(100, 1)
+    max_replay_size: int = settings.bounded(10_000, 1, 10**9)
+    priority_exponent: float = settings.bounded(0.6, 0, 1)
+    importance_sampling_exponent: float = settings.bounded(0.4, 0, 1)
+    epsilon: float = settings.bounded(0.02, 0, 1)
+    epsilon_decay_steps: int = settings.bounded(1000, 0)
+    max_gradient_norm: float | None = settings.bounded(None, 0)
+
+    @classmethod
+    def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:
+        if seating.game is None:
+            return {}
+        return {
+            "hidden_sizes": (128, 128),
+            "discount": 0.95,
+            "n_step": 2,
+            "batch_size": 128,
+            "samples_per_insert": 16.0,
+            "target_update_period": 200,
+            "min_replay_size": 1000,
+            "max_replay_size": 200_000,
+            "epsilon": 0.05,
+            "epsilon_decay_steps": 30_000,
+        }
+
+    def build(
+        self, seating: interfaces.Seating, environment: dm_env.Environment | None, seed: int
+    ) -> interfaces.Agent:
+        from mrl.agents.dqn import agent
+
+        return agent.from_config(self, seating.spec, seed)

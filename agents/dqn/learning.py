@@ -1,0 +1,43 @@
+"""The Q-learning loss and its target network."""
+
+import tensorflow as tf
+
+from mrl import replay
+from mrl.networks import bound
+
+
+class QLearning:
+    """n-step Q-learning towards a copy of the network that is renewed at intervals."""
+
+    def __init__(self, network: bound.BoundNetwork, target_update_period: int, double_q: bool):
+        self._network = network
+        self._target = network.twin()
+        self._period = target_update_period
+        self._double_q = double_q
+        self._updates = tf.Variable(0, trainable=False, dtype=tf.int64)
+        self.variables = [*self._target.variables, self._updates]
+
+    def targets(self, batch: replay.Transitions) -> tf.Tensor:
+        """Returns [B]. With double Q the online network picks the action (van Hasselt et al. 2016)."""
+        (values,) = self._target(batch.next_observations)
+        (choosing,) = self._network(batch.next_observations) if self._double_q else (values,)
+        mask = self._network.encoding.mask
+        if mask:
+            choosing = tf.where(batch.next_observations[:, mask] > 0, choosing, choosing.dtype.min)
+        best = tf.one_hot(tf.argmax(choosing, 1), values.shape[1])
+        return tf.stop_gradient(batch.returns + batch.discounts * tf.reduce_sum(values * best, 1))
+
+    def loss(self, batch: replay.Transitions) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns the weighted squared loss, and the TD errors [B]."""
+        (q_values,) = self._network(batch.observations)
+        taken = tf.reduce_sum(q_values * tf.one_hot(batch.actions, q_values.shape[1]), 1)
+        td_errors = self.targets(batch) - taken
+        return 0.5 * tf.reduce_mean(batch.weights * tf.square(td_errors)), td_errors
+
+    def after_update(self) -> None:
+        renew = self._updates.assign_add(1) % self._period == 0
+        for target, online in zip(self._target.variables, self._network.variables):
+            target.assign(tf.where(renew, online, target))
+
+    def renew_target(self) -> None:
+        bound.assign(self._target.variables, bound.read(self._network.variables))

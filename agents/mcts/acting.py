@@ -1,0 +1,110 @@
+"""Choosing moves by search."""
+
+import functools
+from typing import Any
+
+import acme
+import dm_env
+import numpy as np
+
+from mrl.agents.mcts import config
+from mrl.kernels.jit import njit
+from mrl.networks import bound
+from mrl.search import node, policies, rounds
+
+
+@njit
+def softmax(logits: np.ndarray, masks: np.ndarray, out: np.ndarray) -> None:
+    """Fills `out` [K, A] with probabilities over the legal actions."""
+    for k in range(len(logits)):
+        top, total = -np.inf, 0.0
+        for action in range(logits.shape[1]):
+            if masks[k, action]:
+                top = max(top, logits[k, action])
+        for action in range(logits.shape[1]):
+            out[k, action] = np.exp(logits[k, action] - top) if masks[k, action] else 0.0
+            total += out[k, action]
+        for action in range(logits.shape[1]):
+            out[k, action] /= max(total, 1.0)
+
+
+class SearchActor(acme.Actor):
+    """Searches before every move, and keeps its model in step with the world.
+
+    Attributes:
+        policy: the visit shares of the latest search, [A].
+        value: that search's value of the position.
+    """
+
+    def __init__(
+        self,
+        network: bound.BoundNetwork,
+        model: Any,
+        action_spec: Any,
+        settings: config.SearchConfig,
+        seed: int,
+        *,
+        updates_model: bool = True,
+    ):
+        """Without `updates_model` the model is reset to each observation, and learns nothing."""
+        self.rng = np.random.default_rng(seed)
+        self._network = network
+        self._game = rounds.game_of(model)
+        self._model = model
+        self._follows = updates_model and self._game is None
+        self._dtype = action_spec.dtype.type
+        self._num_actions = int(action_spec.maximum) + 1
+        self._all_legal = np.ones((settings.leaf_batch, self._num_actions), np.float32)
+        self._settings = settings
+        self._puct = functools.partial(policies.puct, ucb_scaling=settings.ucb_scaling)
+        self.policy = np.full(self._num_actions, 1 / self._num_actions)
+        self.value = 0.0
+
+    def select_action(self, observation: Any) -> Any:
+        if self._game is None and (self._model.needs_reset or not self._follows):
+            self._model.reset(observation)
+        settings = self._settings
+        forest = rounds.search(
+            observation,
+            self._model,
+            self._evaluate,
+            search_policy=self._puct,
+            num_simulations=settings.num_simulations,
+            num_actions=self._num_actions,
+            discount=settings.discount,
+            dirichlet_alpha=settings.dirichlet_alpha,
+            exploration_fraction=settings.exploration_fraction,
+            leaf_batch=settings.leaf_batch,
+            prove=True,
+            seed=int(self.rng.integers(2**63)),
+        )
+        root, action = node.Node(forest, 0), forest.best_moves()[0]
+        self.policy, self.value = policies.visit_count_policy(root), root.children[action].value
+        if (proof := forest.proof(0)) is not None:  # It stopped early, so visits mean little.
+            self.policy, self.value = np.eye(self._num_actions)[action], proof
+        elif settings.temperature:
+            shares = policies.visit_count_policy(root, settings.temperature)
+            action = self.rng.choice(self._num_actions, p=shares)
+        return self._dtype(action)
+
+    def observe_first(self, timestep: dm_env.TimeStep) -> None:
+        self._timestep = timestep
+        if self._follows:
+            self._model.reset(timestep.observation)
+
+    def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
+        if self._follows:
+            self._model.update(self._timestep, action, next_timestep)
+        self._timestep = next_timestep
+
+    def update(self, wait: bool = False) -> None:
+        pass
+
+    def _evaluate(self, observations: Any) -> tuple[np.ndarray, np.ndarray]:
+        encoding = self._network.encoding
+        rows = encoding.encode_batch(observations)
+        logits, values = self._network.predict(rows)
+        masks = np.ascontiguousarray(rows[:, encoding.mask]) if encoding.mask else self._all_legal
+        priors = np.empty(logits.shape, np.float32)
+        softmax(logits, masks, priors)
+        return priors, values[:, 0]

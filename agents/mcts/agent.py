@@ -1,0 +1,167 @@
+"""The MCTS agent."""
+
+import dataclasses
+import functools
+from typing import Any
+
+import acme
+import dm_env
+import sonnet as snt
+from acme.utils import loggers
+
+from mrl import errors, interfaces, models, replay, seeding, settings
+from mrl.agents import config as config_lib
+from mrl.agents.mcts import acting, config
+from mrl.agents.mcts import learning as mcts_learning
+from mrl.networks import bound, encoding, layers, learning, online
+from mrl.search import rounds
+
+_MIN_STEPS = 10
+
+
+class MCTS(interfaces.Agent):
+    """Searches in a model, and trains the network that guides the search on what it found."""
+
+    def __init__(
+        self,
+        network: snt.Module,
+        model: interfaces.Model | interfaces.Game,
+        optimizer: snt.Optimizer,
+        n_step: int,
+        discount: float,
+        replay_capacity: int,
+        num_simulations: int,
+        environment_spec: acme.specs.EnvironmentSpec,
+        batch_size: int,
+        *,
+        ucb_scaling: float = config.SearchConfig.ucb_scaling,
+        leaf_batch: int = config.SearchConfig.leaf_batch,
+        temperature: float = config.SearchConfig.temperature,
+        dirichlet_alpha: float = config.SearchConfig.dirichlet_alpha,
+        exploration_fraction: float = config.SearchConfig.exploration_fraction,
+        logger: loggers.Logger | None = None,
+        seed: int | None = None,
+    ):
+        """Takes the arguments of Acme's MCTS, in its order.
+
+        Args:
+            network: turns observations into logits [B, A] and values [B].
+            model: a `Simulator`, an `MLPModel`, any other `Model`, or a native `Game`.
+            optimizer: a Sonnet optimiser, which takes one step for each of the environment's.
+            n_step: rewards in a value target before it bootstraps.
+            discount: on top of the environment's own.
+            replay_capacity: observations kept.
+            num_simulations: for each move.
+            environment_spec: one discrete action; observations of any structure.
+            batch_size: transitions in an update.
+            ucb_scaling: PUCT's c.
+            leaf_batch: the most leaves that one network call evaluates.
+            temperature: 0 plays the most visited move; 1 samples by visits, as Acme does.
+            dirichlet_alpha: the concentration of the noise at the root.
+            exploration_fraction: the share of the root's prior that is noise.
+            logger: gets the loss after every fused call.
+            seed: for the search and the replay.
+        """
+        self._search = config.SearchConfig.pick(locals())
+        num_actions = config_lib.check_spec("mcts", environment_spec)
+        seed = seeding.resolve(seed)
+        self.oracle = getattr(model, "oracle", False)
+
+        self._model: Any = model
+        self._in_game = rounds.game_of(model) is not None
+        self._learns_model = hasattr(model, "get_learned")
+        self._action_spec = environment_spec.actions
+        self._encoding = encoding.Encoding(environment_spec.observations)
+        self._network = bound.BoundNetwork(network, self._encoding, [num_actions, 1])
+        self._actor = acting.SearchActor(
+            self._network, model, self._action_spec, self._search, seeding.derive(seed, "actor")
+        )
+        loss = functools.partial(mcts_learning.loss, self._network)
+        self._learner = online.OnlineLearner(
+            self._network,
+            learning.FusedLearner(self._network, optimizer, loss),
+            replay.Replay(
+                replay_capacity,
+                self._encoding.size,
+                seed=seeding.derive(seed, "replay"),
+                extras_size=num_actions,
+                n_step=n_step,
+                discount=discount,
+            ),
+            batch_size=settings.checked("batch_size", batch_size, int, 1),
+            min_steps=_MIN_STEPS,
+            logger=logger,
+        )
+
+    def select_action(self, observation: Any) -> Any:
+        return self._actor.select_action(observation)
+
+    def observe_first(self, timestep: dm_env.TimeStep) -> None:
+        self._actor.observe_first(timestep)
+        self._learner.replay.add_first(self._encoding.encode(timestep.observation))
+
+    def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
+        self._actor.observe(action, next_timestep)
+        row = self._encoding.encode(next_timestep.observation)
+        if self._in_game:
+            # The search values both seats' positions under best play. Returns against a weak
+            # opponent would teach it that whoever is to move wins, so it learns its own values.
+            next_timestep = dm_env.termination(self._actor.value, None)
+        self._learner.add(action, next_timestep, row, self._actor.policy)
+
+    def update(self, wait: bool = False) -> None:
+        self._learner.update()
+
+    def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
+        mirrors = not (self._in_game or self._learns_model)
+        return acting.SearchActor(
+            self._network,
+            _simulator(environment) if mirrors else self._model,
+            self._action_spec,
+            dataclasses.replace(self._search, temperature=0.0, exploration_fraction=0.0),
+            seed,
+            updates_model=mirrors,
+        )
+
+    def save(self) -> dict[str, Any]:
+        state = self._learner.save()
+        state["training"]["actor"] = self._actor.rng.bit_generator.state
+        if self._learns_model:
+            state["model"] = self._model.get_learned()
+        return state
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._learner.restore(state)
+        if "training" in state:
+            self._actor.rng.bit_generator.state = state["training"]["actor"]
+        if self._learns_model:
+            self._model.set_learned(state["model"])
+
+
+def _simulator(environment: dm_env.Environment | None) -> models.Simulator:
+    if environment is None:
+        raise errors.UsageError("as an opponent, mcts needs native rules or a learned model")
+    return models.Simulator(environment)
+
+
+def from_config(
+    chosen: config.MCTSConfig,
+    seating: interfaces.Seating,
+    environment: dm_env.Environment | None,
+    seed: int,
+) -> MCTS:
+    arguments = chosen.as_dict()
+    model_sizes = arguments.pop("model_hidden_sizes")
+    model: interfaces.Model | interfaces.Game
+    if arguments.pop("simulator"):
+        model = seating.game or _simulator(environment)
+    else:
+        model_seed = seeding.derive(seed, "model")
+        model = models.MLPModel(
+            seating.spec, chosen.replay_capacity, chosen.batch_size, model_sizes, seed=model_seed
+        )
+    w_init = layers.SeededInitializer(seeding.derive(seed, "network"))
+    head = layers.PolicyValueHead(config_lib.check_spec("mcts", seating.spec), w_init)
+    network = snt.Sequential([*layers.torso(arguments.pop("hidden_sizes"), w_init), head])
+    optimizer = snt.optimizers.Adam(arguments.pop("learning_rate"))
+    return MCTS(network, model, optimizer, environment_spec=seating.spec, seed=seed, **arguments)

@@ -1,0 +1,61 @@
+"""The MCTS agent's settings for the commands."""
+
+import dataclasses
+from typing import Any
+
+import dm_env
+
+from mrl import errors, interfaces, settings
+from mrl.agents import config
+from mrl.search import forest, rounds
+
+
+@dataclasses.dataclass(frozen=True)
+class SearchConfig(settings.Settings):
+    """How a move is chosen. `MCTS` explains the fields."""
+
+    num_simulations: int = settings.bounded(50, 1)
+    discount: float = settings.bounded(0.99, 0, 1)
+    ucb_scaling: float = settings.bounded(1.0, 0)
+    leaf_batch: int = settings.bounded(8, 1, rounds.MAX_LEAF_BATCH)
+    temperature: float = settings.bounded(0.0, 0)
+    dirichlet_alpha: float = settings.bounded(1.0, 1e-6)
+    exploration_fraction: float = settings.bounded(0.25, 0, 1)
+
+
+@dataclasses.dataclass(frozen=True)
+class MCTSConfig(SearchConfig, config.AgentConfig):
+    """The defaults are the one configuration for all of bsuite.
+
+    Attributes:
+        simulator: whether to plan in a copy of the environment (in a game, with its rules) or in
+            an `MLPModel` with `model_hidden_sizes`.
+    """
+
+    name = "mcts"
+
+    hidden_sizes: tuple[int, ...] = settings.bounded((50, 50), 1, 16384)
+    learning_rate: float = settings.bounded(1e-3, 0)
+    n_step: int = settings.bounded(1, 1)
+    batch_size: int = settings.bounded(32, 1, 65536)
+    replay_capacity: int = settings.bounded(10_000, 1, 10**9)
+    simulator: bool = True
+    model_hidden_sizes: tuple[int, ...] = settings.bounded((128, 128), 1, 16384)
+
+    @classmethod
+    def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:
+        if seating.game is None:
+            return {}
+        return {"hidden_sizes": (128, 128), "num_simulations": 100, "replay_capacity": 50_000}
+
+    def check(self, seating: interfaces.Seating) -> None:
+        forest.check_size(self.num_simulations, config.check_spec(self.name, seating.spec))
+        if self.simulator and seating.game and not seating.game.takes_turns:
+            raise errors.UsageError(f"mcts needs seats that take turns; in {seating.name} they don't")
+
+    def build(
+        self, seating: interfaces.Seating, environment: dm_env.Environment | None, seed: int
+    ) -> interfaces.Agent:
+        from mrl.agents.mcts import agent
+
+        return agent.from_config(self, seating, environment, seed)

@@ -1,0 +1,18 @@
+"""The loss of a policy and value network."""
+
+import tensorflow as tf
+
+from mrl import replay
+from mrl.networks import bound
+
+
+def loss(network: bound.BoundNetwork, batch: replay.Transitions) -> tuple[tf.Tensor, tf.Tensor]:
+    """Fits the policy to the search's visit shares (the extras) and the value to n-step targets."""
+    logits, values = network(batch.observations)
+    _, next_values = network(batch.next_observations)
+    targets = tf.stop_gradient(batch.returns + batch.discounts * next_values[:, 0])
+    if network.encoding.mask:
+        logits = tf.where(batch.observations[:, network.encoding.mask] > 0, logits, -1e9)
+    cross_entropy = -tf.reduce_sum(batch.extras * tf.nn.log_softmax(logits), 1)
+    losses = tf.square(targets - values[:, 0]) + cross_entropy
+    return tf.reduce_mean(losses), losses

@@ -1,0 +1,1 @@
+"""Fighters that follow rules or search, and learn nothing."""

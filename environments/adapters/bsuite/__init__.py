@@ -1,0 +1,1 @@
+"""bsuite: its environments, its results files and its scores."""

@@ -1,0 +1,69 @@
+"""The view of a table in which one caller plays every seat."""
+
+from typing import Any
+
+import dm_env
+import numpy as np
+import tree
+from dm_env import specs
+
+from mrl import interfaces, seeding
+
+_ONE, _ZERO = np.float32(1), np.float32(0)
+
+
+def _stacked(spec: specs.Array, count: int) -> specs.Array:
+    shape = (count, *spec.shape)
+    if isinstance(spec, specs.BoundedArray):
+        return specs.BoundedArray(shape, spec.dtype, spec.minimum, spec.maximum, spec.name)
+    return specs.Array(shape, spec.dtype, spec.name)
+
+
+class AllSeats(dm_env.Environment):
+    """Observations, actions and rewards have the seats on a leading axis.
+
+    A seat that is not to act has no legal action, and its entry in the joint action is ignored.
+    An illegal action forfeits.
+    """
+
+    def __init__(self, table: interfaces.Table, seed: int, first_episode: int = 0):
+        self.table = table
+        self.name = table.seating.name
+        self.num_seats = table.num_seats
+        self._seed = seed
+        self._episode = first_episode
+        self._running = False
+
+    def reset(self) -> dm_env.TimeStep:
+        self.table.start(seeding.derive(self._seed, self._episode))
+        self._episode += 1
+        self._running = True
+        return dm_env.restart(self.table.look())
+
+    def step(self, action: Any) -> dm_env.TimeStep:
+        if not self._running:
+            return self.reset()
+        rewards, observation, over = self.table.play_and_look(action)
+        rewards = rewards.astype(np.float32)
+        if over:
+            self._running = False
+            return dm_env.TimeStep(dm_env.StepType.LAST, rewards, _ZERO, observation)
+        return dm_env.TimeStep(dm_env.StepType.MID, rewards, _ONE, observation)
+
+    def render(self) -> str:
+        return self.table.render()
+
+    def observation_spec(self) -> Any:
+        return self._for_all(self.table.seating.spec.observations)
+
+    def action_spec(self) -> Any:
+        return self._for_all(self.table.seating.spec.actions)
+
+    def reward_spec(self) -> Any:
+        return self._for_all(self.table.seating.spec.rewards)
+
+    def discount_spec(self) -> Any:
+        return self.table.seating.spec.discounts
+
+    def _for_all(self, nest: Any) -> Any:
+        return tree.map_structure(lambda spec: _stacked(spec, self.num_seats), nest)

@@ -1,0 +1,1 @@
+"""Native rules, one file or folder a game."""

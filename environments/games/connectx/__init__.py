@@ -1,0 +1,54 @@
+"""Kaggle's ConnectX: Connect Four on any board. An action is a column."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from mrl import errors, settings
+from mrl.environments.games import kaggle_config, marks
+from mrl.environments.games.connectx import bitboard, grid
+
+MAX_SIDE = 256
+
+
+@dataclasses.dataclass(frozen=True)
+class ConnectXConfig(kaggle_config.KaggleConfig):
+    rows: int = settings.bounded(6, 1, MAX_SIDE)
+    columns: int = settings.bounded(7, 1, MAX_SIDE)
+    inarow: int = settings.bounded(4, 1, MAX_SIDE)
+    timeout: float = settings.bounded(2, 0)  # Kaggle accepts and ignores it.
+
+
+class ConnectX(marks.MarkGame):
+    name = "connectx"
+    Config = ConnectXConfig
+
+    def __init__(self, config: ConnectXConfig):
+        rows, columns = config.rows, config.columns
+        if bitboard.fits(rows, columns):
+            rules, board = bitboard, ("stones", np.int64, (2,))
+        else:
+            rules, board = grid, ("cells", np.int8, (rows, columns))
+        sizes = [(name, np.int32) for name in ("rows", "columns", "inarow", "max_moves")]
+        super().__init__(
+            config,
+            rules,
+            [*sizes, board],
+            num_seats=2,
+            num_actions=columns,
+            observation_spec=marks.planes_spec(rows, columns),
+        )
+        self.blank["rows"], self.blank["columns"] = rows, columns
+        self.blank["inarow"] = config.inarow
+        self.blank["max_moves"] = min(rows * columns, config.episodeSteps - 1)
+
+    def _place(self, state: Any, board: np.ndarray) -> None:
+        if ((board[:-1] != 0) & (board[1:] == 0)).any():
+            raise errors.UsageError("a ConnectX board cannot have a gap under a stone")
+        if self.rules is grid:
+            state["cells"] = board
+            return
+        for seat in range(2):
+            heights, columns = np.nonzero(board[::-1] == seat + 1)
+            state["stones"][seat] = (1 << (columns * (len(board) + 1) + heights)).sum()

@@ -1,0 +1,78 @@
+"""What games of two seats that put marks on a board have in common."""
+
+import abc
+from typing import Any
+
+import numpy as np
+from dm_env import specs
+
+from mrl import errors, interfaces
+from mrl.kernels.jit import njit
+
+
+@njit
+def finish(state: Any, winner: int) -> None:
+    state.scores[winner], state.scores[1 - winner] = 1.0, -1.0
+    state.over = True
+
+
+@njit
+def forfeit(state: Any, seat: int) -> None:
+    state.forfeits[seat] = True
+    finish(state, 1 - seat)
+
+
+def planes_spec(rows: int, columns: int) -> specs.BoundedArray:
+    """Two planes with row 0 on top: the seat's own marks, then the other's."""
+    return specs.BoundedArray((rows, columns, 2), np.float32, 0, 1, "board")
+
+
+class MarkGame(interfaces.Game):
+    """Seat 0 moves first, with Kaggle's mark 1."""
+
+    takes_turns = True
+    combinatorial = True
+
+    @abc.abstractmethod
+    def _place(self, state: Any, board: np.ndarray) -> None:
+        """Writes a board of marks, [rows, columns], into a new state."""
+
+    def board(self, state: Any) -> np.ndarray:
+        """Returns the marks, [rows, columns]: 0 for none, and otherwise the seat plus 1."""
+        planes = self.observe(np.frombuffer(bytearray(state.tobytes()), self.dtype), 0)[0]
+        return (planes[..., 0] + 2 * planes[..., 1]).astype(np.int64)
+
+    def from_board(self, board: Any) -> np.ndarray:
+        """Returns the state, [1], of an unfinished game with these marks, row by row."""
+        rows, columns, _ = self.observation_spec.shape
+        board = np.asarray(board)
+        counts = [np.count_nonzero(board == mark) for mark in range(3)]
+        if sum(counts) != rows * columns or board.size != rows * columns:
+            raise errors.UsageError(f"a {self.name} board is {rows * columns} marks of 0, 1 or 2")
+        if counts[1] - counts[2] not in (0, 1):
+            raise errors.UsageError(f"taking turns cannot leave {counts[1]} and {counts[2]} marks")
+        states = self.start(0)
+        states["step"] = counts[1] + counts[2]
+        states["over"] = counts[0] == 0
+        self._place(states[0], board.reshape(rows, columns))
+        return states
+
+    def locate(self, observation: np.ndarray) -> np.ndarray:
+        if np.shape(observation) != self.observation_spec.shape:
+            raise errors.UsageError(
+                f"{self.name} has observations of shape {self.observation_spec.shape}, "
+                f"got {np.shape(observation)}"
+            )
+        own, other = observation[..., 0], observation[..., 1]
+        return self.from_board(own + 2 * other if own.sum() == other.sum() else 2 * own + other)
+
+    def render(self, state: Any) -> str:
+        return "\n".join(" ".join(".XO"[mark] for mark in row) for row in self.board(state))
+
+    def kaggle_observation(self, state: Any, seat: int) -> dict[str, Any]:
+        return {
+            "remainingOverageTime": 60,
+            "step": int(state["step"]),
+            "board": self.board(state).ravel().tolist(),
+            "mark": seat + 1,
+        }

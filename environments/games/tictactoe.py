@@ -1,0 +1,77 @@
+"""Tic-tac-toe. An action is a cell, counted row by row."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from mrl.environments.games import kaggle_config, marks
+from mrl.kernels.jit import njit
+
+_LINES = (0o007, 0o070, 0o700, 0o111, 0o222, 0o444, 0o421, 0o124)  # A bit a cell, a digit a row.
+
+
+@njit
+def start(state: Any) -> None:
+    pass
+
+
+@njit
+def acts(state: Any, seat: int) -> bool:
+    return state.step % 2 == seat
+
+
+@njit
+def is_free(state: Any, cell: int) -> bool:
+    return ((state.marks[0] | state.marks[1]) >> cell) & 1 == 0
+
+
+@njit
+def legal(state: Any, seat: int, mask: np.ndarray) -> None:
+    for cell in range(9):
+        mask[cell] = is_free(state, cell)
+
+
+@njit
+def step(state: Any, actions: np.ndarray) -> None:
+    seat = state.step % 2
+    cell = actions[seat]
+    if not (0 <= cell < 9 and is_free(state, cell)):
+        marks.forfeit(state, seat)
+        return
+    state.marks[seat] |= 1 << cell
+    state.over = state.step + 1 >= state.max_moves
+    for line in _LINES:
+        if state.marks[seat] & line == line:
+            marks.finish(state, seat)
+
+
+@njit
+def observe(state: Any, seat: int, out: np.ndarray) -> None:
+    for cell in range(9):
+        out[cell // 3, cell % 3, 0] = (state.marks[seat] >> cell) & 1
+        out[cell // 3, cell % 3, 1] = (state.marks[1 - seat] >> cell) & 1
+
+
+@njit
+def redraw(state: Any, seat: int) -> None:
+    pass
+
+
+class TicTacToe(marks.MarkGame):
+    name = "tictactoe"
+    Config = kaggle_config.KaggleConfig
+
+    def __init__(self, config: kaggle_config.KaggleConfig):
+        super().__init__(
+            config,
+            sys.modules[__name__],
+            [("marks", np.int32, (2,)), ("max_moves", np.int32)],
+            num_seats=2,
+            num_actions=9,
+            observation_spec=marks.planes_spec(3, 3),
+        )
+        self.blank["max_moves"] = min(9, config.episodeSteps - 1)
+
+    def _place(self, state: Any, board: np.ndarray) -> None:
+        state["marks"] = [(1 << np.flatnonzero(board == mark)).sum() for mark in (1, 2)]

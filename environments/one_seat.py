@@ -1,0 +1,199 @@
+"""The view of a table in which the caller has one seat and fighters play the rest."""
+
+import bisect
+import dataclasses
+import itertools
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import dm_env
+import numpy as np
+
+from mrl import errors, interfaces, seeding, settings
+
+MAX_RETRIES = 10  # Penalised moves in a row before a forfeit, so that every episode ends.
+
+
+@dataclasses.dataclass(frozen=True)
+class SeatConfig(settings.Settings):
+    """How the caller is seated and paid.
+
+    Attributes:
+        switch_seats: the probability of a seat other than the first.
+        opponent_weights: how often each fighter of the pool is drawn; by default equally often.
+        step_reward: added to every move that does not end the game.
+        win_reward, draw_reward, loss_reward: replace the last move's reward.
+        illegal: what an illegal move does. `raise` leaves the position as it was, `forfeit` loses
+            the game, and `penalty` pays `illegal_reward` and asks again.
+    """
+
+    switch_seats: float = settings.bounded(0.0, 0, 1)
+    opponent_weights: tuple[float, ...] | None = settings.bounded(None, 0)
+    step_reward: float = 0.0
+    win_reward: float | None = None
+    draw_reward: float | None = None
+    loss_reward: float | None = None
+    illegal: Literal["raise", "forfeit", "penalty"] = "forfeit"
+    illegal_reward: float = -1.0
+
+
+def as_move(action: Any, num_actions: int) -> int:
+    """Returns an action as an int, or -1 if it is no whole number in range."""
+    if type(action) is not int:
+        array = np.asarray(action)
+        if array.shape != () or array.dtype.kind not in "iu":
+            return -1
+        action = int(array)
+    return action if 0 <= action < num_actions else -1
+
+
+class OneSeat(dm_env.Environment):
+    """A step is the caller's move and all that follows until its next one.
+
+    Attributes:
+        seat: the caller's seat in this episode.
+        outcome: 1, 0 or -1 for a win, draw or loss, once the episode has ended.
+        illegal_moves: how many the caller has made in this episode.
+    """
+
+    def __init__(
+        self,
+        table: interfaces.Table,
+        opponents: Sequence[interfaces.Fighter],
+        config: SeatConfig,
+        seed: int,
+        first_episode: int = 0,
+    ):
+        weights = config.opponent_weights or (1.0,) * len(opponents)
+        if len(weights) != len(opponents) or not sum(weights) > 0:
+            raise errors.UsageError(
+                f"opponent_weights must be {len(opponents)} numbers, one an opponent and not all 0"
+            )
+        for fighter in opponents:
+            fighter.check(table.seating)
+        self.table = table
+        self.name = table.seating.name
+        self.game = table.seating.game
+        self._pool = tuple(opponents)
+        self._cumulative = tuple(itertools.accumulate(weights))
+        self._config = config
+        self._seed = seed
+        self._episode = first_episode
+        self._running = False
+        self.seat = 0
+        self.outcome: int | None = None
+        self.illegal_moves = 0
+
+    def reset(self) -> dm_env.TimeStep:
+        self._chance = seeding.derive(self._seed, self._episode)
+        self._episode += 1
+        self.table.start(self._chance)
+        seats = self.table.num_seats
+        switch = seats > 1 and self._uniform() < self._config.switch_seats
+        self.seat = 1 + int(self._uniform() * (seats - 1)) if switch else 0
+        self._opponents = {
+            seat: self._draw_opponent() for seat in range(seats) if seat != self.seat
+        }
+        self.outcome, self.illegal_moves, self._retries, self._paid = None, 0, 0, 0.0
+        self._running = True
+        self._play_others()
+        observation = self._observe()
+        if not self._acting:  # Over before the caller's first move: any move collects the result.
+            observation.legal_actions[...] = 1
+            observation.terminal[...] = 0
+        return dm_env.restart(observation)
+
+    def step(self, action: Any) -> dm_env.TimeStep:
+        if not self._running:
+            return self.reset()
+        config = self._config
+        if self._acting:
+            move = as_move(action, len(self._legal))
+            if move < 0 or not self._legal[move]:
+                if config.illegal == "raise":
+                    raise self._illegal(f"action {action!r}", self._legal)
+                self.illegal_moves += 1
+                self._retries += 1
+                if config.illegal == "penalty" and self._retries <= MAX_RETRIES:
+                    reward = np.float32(config.illegal_reward)
+                    return dm_env.transition(reward, self._observe(), np.float32(1))
+            self._retries = 0
+            self._play(move)
+            self._play_others()
+        score = float(self.table.scores()[self.seat])
+        reward, self._paid = score - self._paid, score
+        if self._acting:
+            reward += config.step_reward
+            return dm_env.transition(np.float32(reward), self._observe(), np.float32(1))
+        return self._finish(reward)
+
+    def view(self, seed: int) -> interfaces.Views:
+        """Returns the caller's seat as a fighter would see it."""
+        return self.table.view(self.seat, seed)
+
+    def render(self) -> str:
+        return self.table.render()
+
+    def observation_spec(self) -> Any:
+        return self.table.seating.spec.observations
+
+    def action_spec(self) -> Any:
+        return self.table.seating.spec.actions
+
+    def reward_spec(self) -> Any:
+        return self.table.seating.spec.rewards
+
+    def discount_spec(self) -> Any:
+        return self.table.seating.spec.discounts
+
+    def _next_seed(self) -> int:
+        self._chance = seeding.derive(self._chance, 0)
+        return self._chance
+
+    def _uniform(self) -> float:
+        return (self._next_seed() >> 11) * 2.0**-53
+
+    def _draw_opponent(self) -> interfaces.Fighter:
+        fighter = self._pool[bisect.bisect(self._cumulative, self._uniform() * self._cumulative[-1])]
+        fighter.begin()
+        return fighter
+
+    def _observe(self) -> interfaces.OLT:
+        observation = self.table.observe(self.seat)
+        self._legal = observation.legal_actions.astype(bool)
+        return observation
+
+    def _play(self, move: int) -> None:
+        joint = np.zeros(self.table.num_seats, np.int64)
+        for seat in self._acting:
+            joint[seat] = move if seat == self.seat else self._ask(seat)
+        self.table.play(joint)
+
+    def _play_others(self) -> None:
+        """Plays on until the caller is to act or the game is over."""
+        while (acting := self.table.acting()) and self.seat not in acting:
+            self._acting = acting
+            self._play(0)
+        self._acting = acting
+
+    def _ask(self, seat: int) -> int:
+        fighter, views = self._opponents[seat], self.table.view(seat, self._next_seed())
+        action = fighter.act(views)[0]
+        move = as_move(action, self.action_spec().num_values)
+        if self._config.illegal == "raise" and (move < 0 or not views.legal[0, move]):
+            raise self._illegal(f"opponent {fighter.name}'s action {action!r}", views.legal[0])
+        return move
+
+    def _illegal(self, what: str, legal: np.ndarray) -> errors.IllegalMoveError:
+        choices = np.flatnonzero(legal).tolist()
+        return errors.IllegalMoveError(f"{what} is illegal in {self.name}; legal are {choices}")
+
+    def _finish(self, reward: float) -> dm_env.TimeStep:
+        self._running = False
+        for seat, fighter in self._opponents.items():
+            fighter.end(self.table.view(seat, self._next_seed()))
+        self.outcome = int(self.table.outcomes()[self.seat])
+        config = self._config
+        shaped = (config.loss_reward, config.draw_reward, config.win_reward)[self.outcome + 1]
+        reward = reward if shaped is None else shaped
+        return dm_env.TimeStep(dm_env.StepType.LAST, np.float32(reward), np.float32(0), self._observe())

@@ -1,0 +1,114 @@
+"""Wrappers for any `dm_env.Environment`."""
+
+from typing import Any
+
+import dm_env
+import numpy as np
+import tree
+from dm_env import specs
+
+from mrl import settings
+
+_NARROWER = {np.dtype(np.float64): np.float32, np.dtype(np.int64): np.int32}
+
+
+class Wrapper(dm_env.Environment):
+    """Forwards everything, public attributes included."""
+
+    def __init__(self, environment: dm_env.Environment):
+        self.environment = environment
+
+    def __getattr__(self, name: str) -> Any:
+        # A snapshot of the inner environment would miss the wrapper's own state.
+        if name.startswith("_") or name in ("environment", "snapshot", "restore"):
+            raise AttributeError(name)
+        return getattr(self.environment, name)
+
+    def reset(self) -> dm_env.TimeStep:
+        return self.environment.reset()
+
+    def step(self, action: Any) -> dm_env.TimeStep:
+        return self.environment.step(action)
+
+    def observation_spec(self) -> Any:
+        return self.environment.observation_spec()
+
+    def action_spec(self) -> Any:
+        return self.environment.action_spec()
+
+    def reward_spec(self) -> Any:
+        return self.environment.reward_spec()
+
+    def discount_spec(self) -> Any:
+        return self.environment.discount_spec()
+
+    def close(self) -> None:
+        self.environment.close()
+
+
+def _narrow_value(value: Any) -> Any:
+    if value is None:
+        return None
+    array = np.asarray(value)
+    return array.astype(_NARROWER[array.dtype])[()] if array.dtype in _NARROWER else value
+
+
+def _narrow_spec(spec: specs.Array) -> specs.Array:
+    dtype = _NARROWER.get(spec.dtype)
+    if dtype is None:
+        return spec
+    if isinstance(spec, specs.BoundedArray) and not isinstance(spec, specs.DiscreteArray):
+        limits = np.iinfo(np.int32) if dtype is np.int32 else np.finfo(np.float32)
+        low, high = (
+            np.where(np.isinf(bound), bound, np.clip(bound, limits.min, limits.max))
+            for bound in (spec.minimum, spec.maximum)
+        )
+        return spec.replace(dtype=dtype, minimum=low, maximum=high)
+    return spec.replace(dtype=dtype)
+
+
+class SinglePrecision(Wrapper):
+    """Turns float64 into float32 and int64 into int32, in timesteps and in specs."""
+
+    def reset(self) -> dm_env.TimeStep:
+        return self._narrow(self.environment.reset())
+
+    def step(self, action: Any) -> dm_env.TimeStep:
+        return self._narrow(self.environment.step(action))
+
+    def observation_spec(self) -> Any:
+        return tree.map_structure(_narrow_spec, self.environment.observation_spec())
+
+    def action_spec(self) -> Any:
+        return tree.map_structure(_narrow_spec, self.environment.action_spec())
+
+    def reward_spec(self) -> Any:
+        return tree.map_structure(_narrow_spec, self.environment.reward_spec())
+
+    def discount_spec(self) -> Any:
+        return tree.map_structure(_narrow_spec, self.environment.discount_spec())
+
+    def _narrow(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+        return dm_env.TimeStep(timestep.step_type, *tree.map_structure(_narrow_value, timestep[1:]))
+
+
+class StepLimit(Wrapper):
+    """Cuts episodes short. The last step keeps its discount, so that agents still bootstrap."""
+
+    def __init__(self, environment: dm_env.Environment, max_episode_steps: int):
+        super().__init__(environment)
+        self._limit = settings.checked("max_episode_steps", max_episode_steps, int, 1)
+        self._steps = self._limit
+
+    def reset(self) -> dm_env.TimeStep:
+        self._steps = 0
+        return self.environment.reset()
+
+    def step(self, action: Any) -> dm_env.TimeStep:
+        if self._steps >= self._limit:
+            return self.reset()
+        timestep = self.environment.step(action)
+        self._steps = self._limit if timestep.last() else self._steps + 1
+        if self._steps >= self._limit:
+            return timestep._replace(step_type=dm_env.StepType.LAST)
+        return timestep

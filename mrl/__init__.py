@@ -1,0 +1,10 @@
+"""Planning and learning in games.
+
+The library is in the subpackages: `environments`, `agents`, `models`, `search`, `networks`, `runs`
+and `interfaces`. Importing any of them is quick: TensorFlow loads when a network is first needed.
+"""
+
+from mrl.errors import DriftError, Error, IllegalMoveError, NumericsError, UsageError
+
+__version__ = "0.1.0"
+__all__ = ["DriftError", "Error", "IllegalMoveError", "NumericsError", "UsageError"]

@@ -1,0 +1,42 @@
+"""What the trainer needs from anything that learns."""
+
+import abc
+from typing import Any
+
+import acme
+import dm_env
+from acme.utils import counting, loggers
+
+
+class Agent(acme.Actor, acme.Saveable):
+    """An Acme actor that learns, can be tested, and can be saved between episodes."""
+
+    #: Whether it plans with knowledge that its seat could not have.
+    oracle = False
+
+    @abc.abstractmethod
+    def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
+        """Returns an actor that plays its best with the current weights and learns nothing.
+
+        Running it leaves the agent as it was.
+
+        Args:
+            environment: the one it will act in, between episodes; `None` when it is an opponent.
+            seed: for its own random choices.
+        """
+
+    @abc.abstractmethod
+    def save(self) -> dict[str, Any]:
+        """Returns a copy of its state: nested dicts of arrays and JSON values.
+
+        Whatever only further training needs goes under a key `training`, at any depth, which the best and
+        the final checkpoint leave out.
+        """
+
+    @abc.abstractmethod
+    def restore(self, state: dict[str, Any]) -> None:
+        """Takes up a saved state, with or without its `training` part."""
+
+    def loop(self, environment: dm_env.Environment, counter: counting.Counter) -> Any:
+        """Returns the loop that trains it: anything with `EnvironmentLoop.run_episode`."""
+        return acme.EnvironmentLoop(environment, self, counter, loggers.NoOpLogger())

@@ -1,0 +1,112 @@
+"""A fighter is anything that can take a seat."""
+
+import abc
+import dataclasses
+import functools
+from typing import Any
+
+import acme
+import dm_env
+import numpy as np
+
+from mrl import copying, errors
+from mrl.interfaces import game as game_lib
+from mrl.interfaces import observation as observation_lib
+
+
+@dataclasses.dataclass(frozen=True)
+class Seating(copying.Shared):
+    """What a fighter is asked to play."""
+
+    name: str
+    spec: acme.specs.EnvironmentSpec  # Of one seat.
+    game: game_lib.Game | None = None  # The native rules, where there are any.
+
+    @classmethod
+    def of(cls, environment: dm_env.Environment) -> "Seating":
+        """Describes any one-seat environment."""
+        name = getattr(environment, "name", type(environment).__name__)
+        game = getattr(environment, "game", None)
+        game = game if isinstance(game, game_lib.Game) else None
+        return cls(str(name), acme.make_environment_spec(environment), game)
+
+
+class Views:
+    """What one seat sees in each of B games. Each form is made only when it is asked for.
+
+    Views hold until their games move on. This base class knows the array observation alone.
+
+    Attributes:
+        seating: what is played.
+        seats: [B], the seat in each game.
+        seeds: uint64 [B]. A fighter takes all its randomness from these, so that its move does not
+            depend on which other games share the batch.
+    """
+
+    def __init__(self, seating: Seating, seats: np.ndarray, seeds: np.ndarray):
+        self.seating = seating
+        self.seats = seats
+        self.seeds = seeds
+
+    def __len__(self) -> int:
+        return len(self.seats)
+
+    def observation(self, index: int) -> Any:
+        """Returns one game's observation, as the one-seat environment would."""
+        raise NotImplementedError
+
+    @functools.cached_property
+    def legal(self) -> np.ndarray:
+        """The legal actions, bool [B, A]."""
+        count = observation_lib.count_actions(self.seating.spec.actions, "this fighter")
+        observations = map(self.observation, range(len(self)))
+        return np.array([observation_lib.legal_actions(seen, count) for seen in observations])
+
+    @functools.cached_property
+    def scores(self) -> np.ndarray:
+        """The seat's reward so far, [B]."""
+        raise errors.UsageError(f"{self.seating.name} keeps no scores")
+
+    @functools.cached_property
+    def states(self) -> np.ndarray:
+        """Native states, [B], in which all that the seat cannot know is redrawn."""
+        raise errors.UsageError(f"{self.seating.name} has no native rules")
+
+    def kaggle(self, index: int) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Returns one game's observation and configuration in Kaggle's form."""
+        raise errors.UsageError(f"{self.seating.name} has no Kaggle form")
+
+
+class Fighter(abc.ABC):
+    """Chooses moves for a seat.
+
+    One that remembers nothing between moves sets `stateless`, and may then be shown any games in
+    any order. Each of the others follows one game at a time, between `begin` and `end`.
+    """
+
+    name = "fighter"
+    stateless = False
+
+    def refusal(self, seating: Seating) -> str | None:
+        """Returns why it cannot play there, or `None` if it can."""
+        return None
+
+    def begin(self) -> None:  # noqa: B027
+        """Hears that a new game starts."""
+
+    @abc.abstractmethod
+    def act(self, views: Views) -> Any:
+        """Returns one action for each view."""
+
+    def end(self, views: Views) -> None:  # noqa: B027
+        """Sees how its game ended."""
+
+    def actor(self, environment: dm_env.Environment, seed: int) -> acme.Actor | None:
+        """Returns an actor of its own for a one-seat environment, if views will not do there."""
+        return None
+
+    def check(self, seating: Seating) -> None:
+        """Raises the refusal, if there is one."""
+        reason = self.refusal(seating)
+        if reason:
+            raise errors.UsageError(f"{self.name} cannot play {seating.name}: {reason}")

@@ -1,0 +1,159 @@
+"""A game is rules only: compiled kernels over a batch of fixed-size states."""
+
+import abc
+import functools
+import types
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from dm_env import specs
+
+from mrl import copying, errors, settings
+from mrl.kernels import batch, jit, lookahead
+
+
+class Game(copying.Shared, abc.ABC):
+    """The rules of one game at one configuration. It holds no position, so it can be shared.
+
+    States are one-dimensional record arrays, and a checkpoint is a copy of one. Every state has:
+
+    - `rng`: its own generator (see `mrl.kernels.chance`);
+    - `step`: how many joint actions were played, counted for the rules;
+    - `over`: whether the game has ended;
+    - `scores` [S]: each seat's reward so far;
+    - `forfeits` [S]: which seats made an illegal move.
+
+    A subclass names a module of kernels, each of which takes one state:
+
+    - `start(state)` sets up a game, in a copy of `blank` with a seeded generator;
+    - `acts(state, seat)` says whether a seat is to act in an unfinished game;
+    - `legal(state, seat, mask)` marks an acting seat's legal actions in a zeroed mask;
+    - `step(state, actions)` plays the joint action [S]; an illegal one, in range or not, forfeits;
+    - `observe(state, seat, out)` fills a zeroed observation;
+    - `redraw(state, seat)` guesses anew what the seat cannot know, with a fresh generator.
+
+    Shapes: B states, S seats, A actions.
+    """
+
+    name: ClassVar[str]
+    Config: ClassVar[type[settings.Settings]]
+    #: Whether just one seat acts at a time.
+    takes_turns: ClassVar[bool] = False
+    #: Whether two seats alternate, nothing is hidden or random, and only the end pays: 1, 0 or -1.
+    combinatorial: ClassVar[bool] = False
+
+    def __init__(
+        self,
+        config: settings.Settings,
+        rules: types.ModuleType,
+        fields: Sequence[tuple[Any, ...]],
+        *,
+        num_seats: int,
+        num_actions: int,
+        observation_spec: specs.Array,
+    ):
+        """Describes the game; `fields` are those that its states have beside the common ones."""
+        self.config = config
+        self.rules = rules
+        self.num_seats = num_seats
+        self.num_actions = num_actions
+        self.observation_spec = observation_spec
+        common = [
+            ("rng", np.uint64),
+            ("scores", np.float64, (num_seats,)),
+            ("step", np.int32),
+            ("over", np.bool_),
+            ("forfeits", np.uint8, (num_seats,)),  # Numba has no arrays of bool in records.
+        ]
+        self.dtype = np.dtype((np.record, np.dtype([*common, *fields], align=True)))
+        #: What every game starts from. A subclass writes its configuration here, for the kernels.
+        self.blank = np.zeros(1, self.dtype)
+        self.kernels = jit.specialise(batch, rules)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.config,)
+
+    @functools.cached_property
+    def lookahead(self) -> types.SimpleNamespace:
+        """The kernels of `mrl.kernels.lookahead` for these rules."""
+        return jit.specialise(lookahead, self.rules)
+
+    def start(self, seeds: Any) -> np.ndarray:
+        """Returns a new game for each seed."""
+        seeds = np.array(seeds, np.uint64, ndmin=1)
+        states = np.empty(len(seeds), self.dtype)
+        self.kernels.start(self.blank, seeds, states)
+        return states
+
+    def acting(self, states: np.ndarray) -> np.ndarray:
+        """Returns which seats are to act, bool [B, S]. In a finished game none is."""
+        out = np.empty((self._count(states), self.num_seats), bool)
+        self.kernels.acting(states, out)
+        return out
+
+    def legal(self, states: np.ndarray, seats: Any) -> np.ndarray:
+        """Returns the legal actions of one seat a state, bool [B, A]; none if it is not to act."""
+        out = np.zeros((self._count(states), self.num_actions), bool)
+        self.kernels.legal(states, self._seats(states, seats), out)
+        return out
+
+    def observe(self, states: np.ndarray, seats: Any) -> np.ndarray:
+        """Returns what one seat a state sees, [B, ...]."""
+        spec = self.observation_spec
+        out = np.zeros((self._count(states), *spec.shape), spec.dtype)
+        self.kernels.observe(states, self._seats(states, seats), out)
+        return out
+
+    def step(self, states: np.ndarray, actions: Any) -> np.ndarray:
+        """Plays joint actions [B, S] in place and returns the rewards [B, S].
+
+        The actions of seats that are not to act are ignored, and finished games stay as they are.
+        """
+        rewards = np.empty((self._count(states), self.num_seats))
+        self.kernels.step(states, self.joint_actions(actions, len(states)), rewards)
+        return rewards
+
+    def redraw(self, states: np.ndarray, seats: Any, seeds: Any) -> np.ndarray:
+        """Returns copies in which future chance, and all that a seat cannot know, is a guess."""
+        seeds = np.array(np.broadcast_to(np.asarray(seeds, np.uint64), self._count(states)))
+        states = np.frombuffer(bytearray(states.tobytes()), self.dtype)  # Faster than `copy`.
+        self.kernels.redraw(states, self._seats(states, seats), seeds)
+        return states
+
+    def locate(self, observation: np.ndarray) -> np.ndarray:
+        """Returns the state, [1], in which the seat to act sees `observation`."""
+        raise errors.UsageError(f"an observation of {self.name} does not determine its state")
+
+    @abc.abstractmethod
+    def render(self, state: Any) -> str:
+        """Returns one state as text."""
+
+    def kaggle_observation(self, state: Any, seat: int) -> dict[str, Any]:
+        """Returns what Kaggle would show that seat."""
+        raise errors.UsageError(f"{self.name} has no Kaggle form")
+
+    def joint_actions(self, actions: Any, *batch_shape: int) -> np.ndarray:
+        """Returns actions in the form that the kernels take, or refuses them."""
+        actions = np.asarray(actions)
+        shape = (*batch_shape, self.num_seats)
+        if actions.shape != shape or actions.dtype.kind not in "iu":
+            raise errors.UsageError(
+                f"{self.name} takes whole-number actions of shape {shape}, "
+                f"got {actions.dtype} of shape {actions.shape}"
+            )
+        if actions.dtype == np.uint64:
+            actions = np.minimum(actions, self.num_actions)  # Out of range must stay so.
+        return np.ascontiguousarray(actions, np.int64)
+
+    def _count(self, states: np.ndarray) -> int:
+        if not isinstance(states, np.ndarray) or states.ndim != 1 or states.dtype != self.dtype:
+            raise errors.UsageError(f"expected a one-dimensional array of {self.name} states")
+        return len(states)
+
+    def _seats(self, states: np.ndarray, seats: Any) -> np.ndarray:
+        chosen = np.empty(len(states), np.int64)
+        chosen[:] = seats
+        if len(chosen) and chosen.view(np.uint64).max() >= self.num_seats:
+            raise errors.UsageError(f"{self.name} has seats 0 to {self.num_seats - 1}, got {seats}")
+        return chosen

@@ -1,0 +1,57 @@
+"""Random numbers for kernels: SplitMix64 on the `rng` field of any record."""
+
+from typing import Any
+
+import numpy as np
+
+from mrl.kernels.jit import njit
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+@njit
+def mix(seed: Any, key: int) -> Any:
+    """Returns an unrelated 64-bit seed for each key."""
+    z = np.uint64(seed) + (np.uint64(key) + np.uint64(1)) * _GOLDEN
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return z ^ (z >> np.uint64(31))
+
+
+@njit
+def bits(record: Any) -> Any:
+    """Draws 64 bits."""
+    record.rng += _GOLDEN
+    return mix(record.rng, 0)
+
+
+@njit
+def scale(word: Any, count: int) -> int:
+    """Turns 64 random bits into a whole number in [0, count)."""
+    return int(np.int64(((word >> np.uint64(32)) * np.uint64(count)) >> np.uint64(32)))
+
+
+@njit
+def below(record: Any, count: int) -> int:
+    """Draws a whole number in [0, count)."""
+    return scale(bits(record), count)
+
+
+@njit
+def uniform(record: Any) -> float:
+    """Draws a number in [0, 1)."""
+    return float(bits(record) >> np.uint64(11)) * 2.0**-53
+
+
+@njit
+def pick(mask: np.ndarray, word: Any) -> int:
+    """Turns 64 random bits into one of the true places of `mask`, or 0 if it has none."""
+    count = 0
+    for index in range(len(mask)):
+        count += mask[index] != 0
+    left = scale(word, count)
+    place = 0
+    for index in range(len(mask)):  # No branch: its outcome could not be predicted.
+        left -= mask[index] != 0
+        place += left >= 0
+    return place if count else 0

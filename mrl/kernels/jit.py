@@ -1,0 +1,57 @@
+"""The `njit` shim that kernel files import.
+
+With `NUMBA_DISABLE_JIT=1` the same kernels run as plain Python, for debugging.
+"""
+
+import functools
+import hashlib
+import inspect
+import types
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+
+from mrl.kernels import cache
+
+
+def njit(function: Callable[..., Any] | None = None, *, allocates: bool = False) -> Any:
+    """Compiles and caches a kernel.
+
+    Args:
+        function: the kernel.
+        allocates: whether it, or a kernel that it calls, creates an array. The others are compiled
+            without reference counting, which would cost more than most of them do.
+    """
+    if function is None:
+        return functools.partial(njit, allocates=allocates)
+    if numba.config.DISABLE_JIT:
+        kernel: Any = np.errstate(over="ignore")(function)  # Generators wrap around on purpose.
+        kernel.py_func = function
+    else:
+        kernel = numba.njit(function, _nrt=allocates, error_model="numpy")
+        cache.attach(kernel, function)
+    kernel.allocates = allocates
+    return kernel
+
+
+@functools.cache
+def specialise(template: types.ModuleType, rules: types.ModuleType) -> types.SimpleNamespace:
+    """Returns the kernels of `template`, with its global `rules` bound to one game's.
+
+    Passing the rules as an argument or in a closure would keep Numba from caching the result.
+    """
+    try:
+        source = inspect.getsource(rules)
+    except OSError:
+        source = str(id(rules))
+    suffix = hashlib.sha256(source.encode()).hexdigest()[:12]
+    scope = {**vars(template), "rules": rules}
+    for name, kernel in vars(template).items():
+        original = getattr(kernel, "py_func", None)
+        if original is not None and original.__module__ == template.__name__:
+            function = types.FunctionType(original.__code__, scope, name)
+            function.__qualname__ = f"{name}_{suffix}"
+            scope[name] = njit(function, allocates=kernel.allocates)
+    return types.SimpleNamespace(**scope)

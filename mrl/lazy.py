@@ -1,0 +1,23 @@
+"""Public names that load on first use, so that a package imports without TensorFlow."""
+
+import importlib
+from collections.abc import Callable, Mapping
+from typing import Any
+
+
+def load(path: str) -> Any:
+    """Imports `package.module` or `package.module:attribute`."""
+    module, _, attribute = path.partition(":")
+    loaded = importlib.import_module(module)
+    return getattr(loaded, attribute) if attribute else loaded
+
+
+def attributes(package: str, modules: Mapping[str, str]) -> Callable[[str], Any]:
+    """Returns a package's `__getattr__`, given the submodule that holds each name."""
+
+    def find(name: str) -> Any:
+        if name not in modules:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        return load(f"{package}.{modules[name]}:{name}")
+
+    return find

@@ -1,0 +1,149 @@
+"""A model that learns transitions, rewards and episode ends."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import acme
+import dm_env
+import numpy as np
+import sonnet as snt
+import tensorflow as tf
+from dm_env import specs
+
+from mrl import errors, interfaces, replay, seeding, settings
+from mrl.interfaces import observation as observation_lib
+from mrl.networks import bound, encoding, layers, learning, online
+
+
+class MLPModel(interfaces.Model):
+    """Predicts the change in the observation, the reward, and whether the episode goes on.
+
+    It is deterministic and takes the observation for the whole state. So that errors do not pile
+    up along a plan, predictions stay within the range seen so far, and a feature that has only been
+    a whole number is rounded.
+    """
+
+    def __init__(
+        self,
+        environment_spec: acme.specs.EnvironmentSpec,
+        replay_capacity: int,
+        batch_size: int,
+        hidden_sizes: Sequence[int],
+        learning_rate: float = 1e-3,
+        terminal_tol: float = 0.5,
+        *,
+        seed: int | None = None,
+    ):
+        """`terminal_tol` is the chance of going on below which an episode counts as ended."""
+        seed = seeding.resolve(seed)
+        batch_size = settings.checked("batch_size", batch_size, int, 1)
+        tolerance = settings.checked("terminal_tol", terminal_tol, float, 1e-12, 1 - 1e-12)
+        self._terminal_logit = np.log(tolerance / (1 - tolerance))
+        self._spec = environment_spec
+        self._num_actions = observation_lib.count_actions(environment_spec.actions, "MLPModel")
+        self._encoding = encoding.Encoding(environment_spec.observations)
+        size = self._encoding.size
+        w_init = layers.SeededInitializer(seeding.derive(seed, "network"))
+        inputs = encoding.Encoding(specs.Array((size + self._num_actions,), np.float32))
+        module = snt.nets.MLP([*hidden_sizes, size + 2], w_init=w_init)
+        self._network = bound.BoundNetwork(module, inputs, [size + 2])
+        self._learner = online.OnlineLearner(
+            self._network,
+            learning.FusedLearner(self._network, snt.optimizers.Adam(learning_rate), self._loss),
+            replay.Replay(replay_capacity, size, seed=seeding.derive(seed, "replay")),
+            batch_size=batch_size,
+            min_steps=batch_size,
+        )
+        self._one_hot = np.eye(self._num_actions, dtype=np.float32)
+        self._low = np.full(size, np.inf, np.float32)
+        self._high = np.full(size, -np.inf, np.float32)
+        self._whole = np.ones(size, bool)
+        self._state: np.ndarray | None = None  # Never changed in place, so it is its own token.
+        self._checkpoint: np.ndarray | None = None
+        self._recorded: np.ndarray | None = None  # Where the replay's open episode stands.
+
+    @property
+    def needs_reset(self) -> bool:
+        return self._state is None
+
+    def reset(self, initial_state: Any = None) -> dm_env.TimeStep:
+        if initial_state is None:
+            raise errors.UsageError("MLPModel.reset needs the observation to start from")
+        self._state = self._encoding.encode(initial_state)
+        return dm_env.restart(self._encoding.decode(self._state))
+
+    def step(self, action: Any) -> dm_env.TimeStep:
+        if self._state is None:
+            raise errors.UsageError("the model is between episodes: call reset(observation) first")
+        inputs = np.concatenate([self._state, self._one_hot[action]])
+        output = self._network.predict(inputs[None])[0][0]
+        row = self._state + output[:-2]
+        if self._low[0] <= self._high[0]:  # Something has been seen.
+            np.rint(row, out=row, where=self._whole)
+            row = np.minimum(np.maximum(row, self._low), self._high)
+        observation, reward = self._encoding.decode(row), float(output[-2])
+        if output[-1] < self._terminal_logit:
+            self._state = None
+            return dm_env.termination(reward, observation)
+        self._state = row
+        return dm_env.transition(reward, observation)
+
+    def update(
+        self, timestep: dm_env.TimeStep, action: Any, next_timestep: dm_env.TimeStep
+    ) -> dm_env.TimeStep:
+        before = self._state = self._encoding.encode(timestep.observation)
+        after = self._encoding.encode(next_timestep.observation)
+        predicted = self.step(action)
+        if self._recorded is None or not np.array_equal(before, self._recorded):
+            self._learner.replay.add_first(before)
+            self._widen(before)
+        self._learner.add(action, next_timestep, after)
+        self._widen(after)
+        self._learner.update()
+        self._state = self._recorded = None if next_timestep.last() else after
+        return predicted
+
+    def snapshot(self) -> Any:
+        return self._state
+
+    def restore(self, token: Any) -> None:
+        self._state = token
+
+    def save_checkpoint(self) -> None:
+        self._checkpoint = self._state
+
+    def load_checkpoint(self) -> None:
+        self._state = self._checkpoint
+
+    def get_learned(self) -> dict[str, Any]:
+        """Returns what it has learned, in the form of `Agent.save`."""
+        ranges = {"low": self._low.copy(), "high": self._high.copy(), "whole": self._whole.copy()}
+        return {**self._learner.save(), **ranges}
+
+    def set_learned(self, state: dict[str, Any]) -> None:
+        self._learner.restore(state)
+        self._low[:], self._high[:], self._whole[:] = state["low"], state["high"], state["whole"]
+        self._state = self._recorded = None
+
+    def observation_spec(self) -> Any:
+        return self._spec.observations
+
+    def action_spec(self) -> Any:
+        return self._spec.actions
+
+    def _widen(self, row: np.ndarray) -> None:
+        np.minimum(self._low, row, out=self._low)
+        np.maximum(self._high, row, out=self._high)
+        self._whole &= row == np.rint(row)
+
+    def _loss(self, batch: replay.Transitions) -> tuple[tf.Tensor, tf.Tensor]:
+        actions = tf.one_hot(batch.actions, self._num_actions)
+        (output,) = self._network(tf.concat([batch.observations, actions], 1))
+        change = batch.next_observations - batch.observations
+        goes_on = tf.cast(batch.discounts > 0, tf.float32)
+        losses = (
+            tf.reduce_sum(tf.square(output[:, :-2] - change), 1)
+            + tf.square(output[:, -2] - batch.returns)
+            + tf.nn.sigmoid_cross_entropy_with_logits(goes_on, output[:, -1])
+        )
+        return tf.reduce_mean(losses), losses

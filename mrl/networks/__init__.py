@@ -1,0 +1,11 @@
+"""Sonnet modules for agents, and the machinery that trains them and runs them fast."""
+
+from typing import TYPE_CHECKING
+
+from mrl import lazy
+
+if TYPE_CHECKING:
+    from mrl.networks.layers import DuellingHead, DuellingMLP, PolicyValueHead
+
+__all__ = ["DuellingHead", "DuellingMLP", "PolicyValueHead"]
+__getattr__ = lazy.attributes(__name__, dict.fromkeys(__all__, "layers"))

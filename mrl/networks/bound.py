@@ -1,0 +1,140 @@
+"""A user's Sonnet module, bound to the observations that it will get."""
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import sonnet as snt
+import tensorflow as tf
+import tree
+
+from mrl import errors
+from mrl.networks import encoding as encoding_lib
+from mrl.networks import freezing
+
+Presenter = Callable[[encoding_lib.Encoding, tf.Tensor], Any]
+
+
+def _nest(encoding: encoding_lib.Encoding, rows: tf.Tensor, cast: bool) -> Any:
+    parts = []
+    for leaf, at in encoding.leaves:
+        part = rows if len(encoding.leaves) == 1 else tf.slice(rows, [0, at.start], [-1, at.stop - at.start])
+        part = tf.reshape(part, (-1, *leaf.shape))
+        parts.append(tf.cast(part, leaf.dtype) if cast else part)
+    return tree.unflatten_as(encoding.spec, parts)
+
+
+def _as_floats(encoding: encoding_lib.Encoding, rows: tf.Tensor) -> Any:
+    nest = _nest(encoding, rows, cast=False)
+    return nest.observation if encoding.mask else nest
+
+
+def _as_specified(encoding: encoding_lib.Encoding, rows: tf.Tensor) -> Any:
+    nest = _nest(encoding, rows, cast=True)
+    return nest.observation if encoding.mask else nest
+
+
+def _as_vector(encoding: encoding_lib.Encoding, rows: tf.Tensor) -> tf.Tensor:
+    parts = tree.flatten(_as_floats(encoding, rows))
+    return tf.concat([tf.reshape(part, (-1, int(np.prod(part.shape[1:])))) for part in parts], 1)
+
+
+def _with_mask(encoding: encoding_lib.Encoding, rows: tf.Tensor) -> Any:
+    return _nest(encoding, rows, cast=True)
+
+
+# The forms in which a module is offered observations. It keeps the first that it accepts.
+_PRESENTERS: tuple[Presenter, ...] = (_as_floats, _as_specified, _as_vector, _with_mask)
+
+
+class BoundNetwork:
+    """Runs a module on encoded rows: in TensorFlow to learn, and in NumPy, where it can, to act.
+
+    Attributes:
+        variables: all of the module's, trainable or not.
+        is_frozen: whether `predict` runs in NumPy.
+    """
+
+    def __init__(
+        self,
+        module: snt.Module,
+        encoding: encoding_lib.Encoding,
+        output_sizes: Sequence[int] | None,
+    ):
+        """Creates the module's variables, and checks how many numbers each output has a row."""
+        self.module = module
+        self.encoding = encoding
+        self._present, outputs = self._first_accepted()
+        shapes = [tuple(output.shape) for output in tf.nest.flatten(outputs)]
+        found = [int(np.prod(shape[1:])) for shape in shapes]
+        if output_sizes is not None and found != list(output_sizes):
+            raise errors.UsageError(
+                f"the network must give {' and '.join(map(str, output_sizes))} numbers for each "
+                f"observation, but a batch of 2 gave shapes {shapes}"
+            )
+        self._sizes = found
+        self.variables = list(tf.Module.variables.fget(module))  # Sonnet's raises if it has none.
+        self._floats = [v for v in self.variables if v.dtype == tf.float32]
+        sizes = [v.shape.num_elements() for v in self._floats]
+        self._weights = np.empty(sum(sizes), np.float32)
+        views = np.split(self._weights, np.cumsum(sizes)[:-1])
+        views = [view.reshape(v.shape) for view, v in zip(views, self._floats)]
+        self.refresh()
+        self._frozen = freezing.freeze(self, encoding.size, self._floats, views)
+        self.is_frozen = self._frozen is not None
+        signature = [tf.TensorSpec((None, encoding.size), tf.float32)]
+        self._graph = tf.function(self.__call__, input_signature=signature)
+
+    def _first_accepted(self) -> tuple[Presenter, Any]:
+        failures = []
+        for present in _PRESENTERS:
+            try:
+                return present, self.module(present(self.encoding, tf.zeros((2, self.encoding.size))))
+            except (ValueError, TypeError, AttributeError, KeyError, tf.errors.OpError) as error:
+                failures.append(error)
+        raise errors.UsageError(
+            f"the network cannot take this environment's observations ({errors.summary(failures[0])})"
+        ) from failures[0]
+
+    def __call__(self, rows: tf.Tensor) -> list[tf.Tensor]:
+        """Returns each output as float32 [B, size]."""
+        outputs = tf.nest.flatten(self.module(self._present(self.encoding, rows)))
+        return [
+            tf.reshape(tf.cast(output, tf.float32), (-1, size))
+            for output, size in zip(outputs, self._sizes)
+        ]
+
+    def predict(self, rows: np.ndarray) -> list[np.ndarray]:
+        """The same outputs as arrays, from the weights of the last `refresh`."""
+        if self._frozen is not None:
+            return self._frozen(rows)
+        return [output.numpy() for output in self._graph(rows)]
+
+    def flat_weights(self) -> tf.Tensor:
+        return tf.concat([tf.zeros(0), *(tf.reshape(v, [-1]) for v in self._floats)], 0)
+
+    def refresh(self, flat_weights: np.ndarray | None = None) -> None:
+        """Brings `predict` up to date with the variables."""
+        self._weights[:] = self.flat_weights() if flat_weights is None else flat_weights
+
+    def twin(self) -> "BoundNetwork":
+        """Returns a copy with variables of its own, for use in TensorFlow only."""
+        twin = copy.copy(self)
+        twin.module = copy.deepcopy(self.module)
+        twin.variables = list(tf.Module.variables.fget(twin.module))
+        return twin
+
+
+def read(variables: Sequence[tf.Variable]) -> dict[str, np.ndarray]:
+    """Returns the values of variables, for a checkpoint."""
+    return {str(index): np.array(variable) for index, variable in enumerate(variables)}
+
+
+def assign(variables: Sequence[tf.Variable], saved: dict[str, np.ndarray]) -> None:
+    """The reverse of `read`. Changes nothing unless everything fits."""
+    shapes = {str(index): tuple(variable.shape) for index, variable in enumerate(variables)}
+    if shapes != {key: value.shape for key, value in saved.items()}:
+        raise errors.UsageError("the saved weights are those of a network of another shape")
+    for index, variable in enumerate(variables):
+        variable.assign(saved[str(index)])

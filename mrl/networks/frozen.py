@@ -1,0 +1,77 @@
+"""A network as a list of NumPy operations. A call costs microseconds; TensorFlow's costs hundreds."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+_ZERO = np.float32(0)
+
+
+def _conv2d(x: np.ndarray, kernel: np.ndarray, strides: Sequence[int], same: bool) -> np.ndarray:
+    """Convolves NHWC images with an HWIO kernel."""
+    if same:
+        pads = [(0, 0)] * 4
+        for axis in (1, 2):
+            size, stride = x.shape[axis], strides[axis - 1]
+            extra = max((size - 1) // stride * stride + kernel.shape[axis - 1] - size, 0)
+            pads[axis] = (extra // 2, extra - extra // 2)
+        x = np.pad(x, pads)
+    windows = np.lib.stride_tricks.sliding_window_view(x, kernel.shape[:2], axis=(1, 2))
+    windows = windows[:, :: strides[0], :: strides[1]]
+    return np.tensordot(windows.transpose(0, 1, 2, 4, 5, 3), kernel, axes=3)
+
+
+def _mean(x: np.ndarray, axis: Sequence[int], keep: bool) -> np.ndarray:
+    total = np.add.reduce(x, tuple(axis), keepdims=keep)  # `np.mean` takes five times as long.
+    return total * np.float32(total.size / x.size)
+
+
+OPERATIONS: dict[str, Callable[..., np.ndarray]] = {
+    "add": np.add,
+    "subtract": np.subtract,
+    "multiply": np.multiply,
+    "divide": np.divide,
+    "matmul": np.matmul,
+    "conv2d": _conv2d,
+    "relu": lambda x: np.maximum(x, _ZERO),
+    "leaky_relu": lambda x, alpha: np.where(x > 0, x, x * np.float32(alpha)),
+    "elu": lambda x: np.where(x > 0, x, np.expm1(np.minimum(x, _ZERO))),
+    "tanh": np.tanh,
+    "sigmoid": lambda x: 0.5 + 0.5 * np.tanh(0.5 * x),
+    "rsqrt": lambda x: 1 / np.sqrt(x),
+    "squared_difference": lambda x, y: np.square(x - y),
+    "mean": _mean,
+    "reshape": lambda x, shape: x.reshape(shape),
+    "columns": lambda x, start, stop: x[:, start:stop],
+    "concatenate": lambda *parts, axis: np.concatenate(parts, axis),
+    "cast": lambda x, dtype: x.astype(dtype),
+}
+
+
+class Step(NamedTuple):
+    """An operation on earlier values. Values are numbered: the input, the constants, the steps."""
+
+    operation: str
+    inputs: tuple[int, ...]
+    options: dict[str, Any]
+
+
+class Frozen:
+    """Runs steps on rows [B, D]. Its constants may be views of an array that is refreshed."""
+
+    def __init__(self, constants: list[np.ndarray], steps: list[Step], outputs: list[int]):
+        self._constants = constants
+        self._outputs = outputs
+        self._calls = [
+            (functools.partial(OPERATIONS[name], **options) if options else OPERATIONS[name], inputs)
+            for name, inputs, options in steps
+        ]
+
+    def __call__(self, rows: np.ndarray) -> list[np.ndarray]:
+        values = [rows, *self._constants]
+        fetch = values.__getitem__
+        for call, inputs in self._calls:
+            values.append(call(*map(fetch, inputs)))
+        return [values[index] for index in self._outputs]

@@ -1,0 +1,70 @@
+"""Learning from replay as steps come in: what DQN, MCTS and the learned model share."""
+
+from typing import Any
+
+import dm_env
+import numpy as np
+from acme.utils import loggers
+
+from mrl import replay as replay_lib
+from mrl.networks import bound, learning
+
+MAX_LAG = 16  # Steps between refreshes of the acting weights, at one update a step or more.
+
+
+class OnlineLearner:
+    """Fills a replay, and takes gradient steps in proportion."""
+
+    def __init__(
+        self,
+        network: bound.BoundNetwork,
+        learner: learning.FusedLearner,
+        replay: replay_lib.Replay,
+        *,
+        batch_size: int,
+        min_steps: int,
+        updates_per_step: float = 1.0,
+        logger: loggers.Logger | None = None,
+    ):
+        self.replay = replay
+        self._network = network
+        self._learner = learner
+        self._batch_size = batch_size
+        self._min_steps = max(min_steps, 1)
+        self._updates_per_step = updates_per_step
+        self._fused = max(1, int(MAX_LAG * updates_per_step))
+        self._logger = logger
+        #: How many gradient steps were taken.
+        self.updates = 0
+
+    def add(self, action: Any, timestep: dm_env.TimeStep, row: np.ndarray, extras: Any = None) -> None:
+        """Records a step, given its encoded observation."""
+        discount = 1.0 if timestep.discount is None else timestep.discount
+        self.replay.add(action, timestep.reward or 0.0, discount, row, extras)
+
+    def update(self) -> None:
+        """Takes the gradient steps that are due, once they fill a fused call."""
+        due = (self.replay.steps - self._min_steps + 1) * self._updates_per_step
+        while due - self.updates >= self._fused:
+            slots, batches = self.replay.sample(self._fused, self._batch_size)
+            loss, errors = self._learner.learn(batches)
+            self.replay.prioritise(slots, errors)
+            self.updates += self._fused
+            if self._logger is not None:
+                self._logger.write({"loss": loss, "learner_steps": self.updates})
+
+    def save(self) -> dict[str, Any]:
+        training = {
+            "optimizer": self._learner.save(),
+            "replay": self.replay.save(),
+            "updates": self.updates,
+        }
+        return {"network": bound.read(self._network.variables), "training": training}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        bound.assign(self._network.variables, state["network"])
+        self._network.refresh()
+        if "training" in state:
+            self._learner.restore(state["training"].get("optimizer", {}))
+            self.replay.restore(state["training"]["replay"])
+            self.updates = state["training"]["updates"]

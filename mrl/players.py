@@ -1,0 +1,147 @@
+"""Functions and Acme actors as fighters, and fighters as actors."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import acme
+import dm_env
+import numpy as np
+
+from mrl import errors, interfaces, seeding
+
+
+class Struct(dict[str, Any]):
+    """A dict whose keys are attributes too, as Kaggle's observations are."""
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(name) from None
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self[name] = value
+
+
+def _takes_configuration(function: Callable[..., Any]) -> bool:
+    try:
+        inspect.signature(function).bind(None, None)
+    except TypeError:
+        return False
+    return True
+
+
+class FunctionFighter(interfaces.Fighter):
+    """Calls `agent(observation)` or `agent(observation, configuration)`.
+
+    In a game the arguments have Kaggle's form. In a one-player environment the observation is the
+    environment's own and the configuration is empty.
+    """
+
+    def __init__(self, function: Callable[..., Any]):
+        self.name = getattr(function, "__name__", type(function).__name__)
+        self._function = function
+        self._arity = 2 if _takes_configuration(function) else 1
+
+    def act(self, views: interfaces.Views) -> list[Any]:
+        return [self._call(views, index) for index in range(len(views))]
+
+    def _call(self, views: interfaces.Views, index: int) -> Any:
+        if views.seating.game is None:
+            arguments = [views.observation(index), Struct()]
+        else:
+            arguments = [Struct(part) for part in views.kaggle(index)]
+        return self._function(*arguments[: self._arity])
+
+
+class ActorFighter(interfaces.Fighter):
+    """Shows an actor its seat's timesteps. It never calls `update`, so the actor does not learn."""
+
+    def __init__(self, actor: acme.Actor):
+        self.name = type(actor).__name__
+        self._actor = actor
+        self.begin()
+
+    def begin(self) -> None:
+        self._action: Any = None
+        self._paid = 0.0
+
+    def act(self, views: interfaces.Views) -> list[Any]:
+        observation = views.observation(0)
+        if self._action is None:
+            self._actor.observe_first(dm_env.restart(observation))
+        else:
+            timestep = dm_env.transition(self._reward(views), observation)
+            self._actor.observe(self._action, next_timestep=timestep)
+        self._action = self._actor.select_action(observation)
+        return [self._action]
+
+    def end(self, views: interfaces.Views) -> None:
+        if self._action is not None:
+            timestep = dm_env.termination(self._reward(views), views.observation(0))
+            self._actor.observe(self._action, next_timestep=timestep)
+
+    def actor(self, environment: dm_env.Environment, seed: int) -> acme.Actor:
+        return self._actor
+
+    def _reward(self, views: interfaces.Views) -> np.float32:
+        paid, self._paid = self._paid, float(views.scores[0])
+        return np.float32(self._paid - paid)
+
+
+def as_fighter(player: Any) -> interfaces.Fighter:
+    """Returns a fighter for a fighter, an actor or a function."""
+    if isinstance(player, interfaces.Fighter):
+        return player
+    if isinstance(player, acme.Actor):
+        return ActorFighter(player)
+    if callable(player):
+        return FunctionFighter(player)
+    hint = f"; use agents.fighter({player!r})" if isinstance(player, str) else ""
+    raise errors.UsageError(f"{player!r} is no fighter, function or actor{hint}")
+
+
+class _ObservationViews(interfaces.Views):
+    """The one observation of a one-player environment."""
+
+    def __init__(self, seating: interfaces.Seating, observation: Any, seed: int):
+        super().__init__(seating, np.zeros(1, np.int64), np.array([seed], np.uint64))
+        self._observation = observation
+
+    def observation(self, index: int) -> Any:
+        return self._observation
+
+
+class _FighterActor(acme.Actor):
+    def __init__(self, fighter: interfaces.Fighter, environment: dm_env.Environment, seed: int):
+        self._fighter = fighter
+        self._environment = environment
+        self._seating = interfaces.Seating.of(environment)
+        self._seed = seed
+
+    def select_action(self, observation: Any) -> Any:
+        return self._fighter.act(self._views(observation))[0]
+
+    def observe_first(self, timestep: dm_env.TimeStep) -> None:
+        self._fighter.begin()
+
+    def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
+        if next_timestep.last():
+            self._fighter.end(self._views(next_timestep.observation))
+
+    def update(self, wait: bool = False) -> None:
+        pass
+
+    def _views(self, observation: Any) -> interfaces.Views:
+        self._seed = seeding.derive(self._seed, 0)
+        if hasattr(self._environment, "table"):
+            return self._environment.view(self._seed)
+        return _ObservationViews(self._seating, observation, self._seed)
+
+
+def as_actor(player: Any, environment: dm_env.Environment, seed: int | None = None) -> acme.Actor:
+    """Returns an actor by which a fighter, or a function, plays a one-seat environment."""
+    fighter, seed = as_fighter(player), seeding.resolve(seed)
+    fighter.check(interfaces.Seating.of(environment))
+    return fighter.actor(environment, seed) or _FighterActor(fighter, environment, seed)

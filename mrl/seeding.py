@@ -1,0 +1,26 @@
+"""Seeds. Everything random is derived from one, and no global generator is touched."""
+
+import secrets
+import zlib
+
+from mrl import settings
+
+_MASK = 2**64 - 1
+
+
+def resolve(seed: int | None) -> int:
+    """Returns `seed`, checked, or a fresh one for `None`."""
+    if seed is None:
+        return secrets.randbits(64)
+    return settings.checked("seed", seed, int, 0, _MASK)
+
+
+def derive(seed: int, *keys: int | str) -> int:
+    """Returns an unrelated 64-bit seed for each sequence of keys (SplitMix64's finaliser)."""
+    for key in keys:
+        number = zlib.crc32(key.encode()) << 32 if isinstance(key, str) else key
+        seed = (seed * 0xD1342543DE82EF95 + (number + 1) * 0x9E3779B97F4A7C15) & _MASK
+        seed = ((seed ^ seed >> 30) * 0xBF58476D1CE4E5B9) & _MASK
+        seed = ((seed ^ seed >> 27) * 0x94D049BB133111EB) & _MASK
+        seed ^= seed >> 31
+    return seed

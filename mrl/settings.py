@@ -1,0 +1,97 @@
+"""Settings: `key=literal` text, and frozen dataclasses that check their own values."""
+
+import ast
+import dataclasses
+import math
+import numbers
+import types
+import typing
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+
+from mrl import errors
+
+_WORDS = {"true": True, "false": False, "none": None, "null": None}
+_KINDS = {int: "a whole number", float: "a finite number", bool: "True or False", str: "text"}
+
+T = TypeVar("T", bound="Settings")
+
+
+def parse(pairs: Iterable[str]) -> dict[str, Any]:
+    """Reads `key=literal` pairs. A value that is no Python literal is taken as text."""
+    values = {}
+    for pair in pairs:
+        key, equals, text = (part.strip() for part in pair.partition("="))
+        if not key or not equals:
+            raise errors.UsageError(f"expected key=value, got {pair!r}")
+        try:
+            values[key] = ast.literal_eval(text)
+        except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            values[key] = _WORDS.get(text.lower(), text)
+    return values
+
+
+def bounded(default: Any, low: float = -math.inf, high: float = math.inf) -> Any:
+    """A field of `Settings` whose number, or each of whose numbers, lies in [low, high]."""
+    return dataclasses.field(default=default, metadata={"low": low, "high": high})
+
+
+def checked(name: str, value: Any, kind: Any, low: float = -math.inf, high: float = math.inf) -> Any:
+    """Returns `value` as the annotated `kind`, or says why it is not one."""
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if origin in (typing.Union, types.UnionType):  # Only `X | None` is used.
+        return None if value is None else checked(name, value, arguments[0], low, high)
+    if origin is Literal:
+        if not isinstance(value, str) or value not in arguments:
+            raise errors.unknown(f"value of {name}:", value, arguments)
+        return value
+    if origin is tuple:
+        items = value if isinstance(value, list | tuple | np.ndarray) else [value]
+        return tuple(checked(name, item, arguments[0], low, high) for item in items)
+    if kind not in _KINDS:
+        return value
+    if kind in (bool, str):
+        fits = isinstance(value, kind)
+    elif isinstance(value, numbers.Integral):
+        fits = not isinstance(value, bool)
+    else:
+        fits = isinstance(value, numbers.Real) and math.isfinite(value)
+        fits = fits and (kind is float or value % 1 == 0)
+    if not fits:
+        raise errors.UsageError(f"{name} must be {_KINDS[kind]}, got {value!r}")
+    if kind in (int, float) and not low <= value <= high:
+        limits = f"at least {low}" if high == math.inf else f"between {low} and {high}"
+        raise errors.UsageError(f"{name} must be {limits}, got {value!r}")
+    return kind(value)
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """A frozen dataclass whose fields are checked against their annotations and bounds."""
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            value = checked(field.name, getattr(self, field.name), field.type, **field.metadata)
+            object.__setattr__(self, field.name, value)
+
+    @classmethod
+    def names(cls) -> list[str]:
+        return [field.name for field in dataclasses.fields(cls)]
+
+    @classmethod
+    def pick(cls: type[T], values: Mapping[str, Any]) -> T:
+        """Builds the settings from those of `values` that are theirs."""
+        return cls(**{key: values[key] for key in cls.names() if key in values})
+
+    def as_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.names()}
+
+
+def refuse_unknown(owner: str, values: Iterable[str], *known: type[Settings]) -> None:
+    """Raises if a key belongs to none of the `known` settings."""
+    names = [name for settings in known for name in settings.names()]
+    for key in values:
+        if key not in names:
+            raise errors.unknown(f"{owner} setting", key, names)

@@ -1,0 +1,44 @@
+"""Installs mrl. The links inside `mrl/` bring in the three sibling folders."""
+
+import pathlib
+import re
+
+import setuptools
+
+ROOT = pathlib.Path(__file__).parent
+VERSION = re.findall(r'__version__ = "(.+)"', (ROOT / "mrl/__init__.py").read_text("utf-8"))[0]
+
+setuptools.setup(
+    name="mrl",
+    version=VERSION,
+    description="Planning and learning in games: MCTS and DQN in Acme loops.",
+    long_description=(ROOT / "README.md").read_text("utf-8"),
+    long_description_content_type="text/markdown",
+    python_requires=">=3.11",
+    packages=setuptools.find_packages(include=["mrl", "mrl.*"]),
+    package_data={"": ["py.typed", "*.html", "*.css", "*.js"]},
+    install_requires=[
+        "absl-py>=2.0",
+        "bsuite>=0.3.6",
+        # Later releases need Launchpad, which has no wheel for a current Python.
+        "dm-acme>=0.2.2,<0.3",
+        "dm-env>=1.6",
+        "dm-sonnet>=2.0.2",
+        "dm-tree>=0.1.8",
+        "filelock>=3.12",
+        "jinja2>=3.1",
+        "matplotlib>=3.8",
+        "numba>=0.61",
+        "numpy>=2.0",
+        "pandas>=2.2",
+        "tensorflow>=2.18",
+        "threadpoolctl>=3.2",
+        "tqdm>=4.66",
+    ],
+    extras_require={
+        # Below 1.33 a resolver falls back to a release with other rules.
+        "kaggle": ["kaggle-environments>=1.33"],
+        "dev": ["build", "mypy", "open-spiel", "pytest", "pytest-xdist", "ruff"],
+    },
+    entry_points={"console_scripts": ["mrl = mrl.experiments.cli:main"]},
+)
