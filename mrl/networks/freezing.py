@@ -38,9 +38,21 @@ def _static(tensor: tf.Tensor) -> Any:
     return value.tolist()
 
 
+def _dense_inputs(op: tf.Operation) -> list[tf.Tensor] | None:
+    """Returns x, w and b if `op` is the `x @ w + b` of a linear layer."""
+    if _DIRECT.get(op.type) == "add" and op.inputs[0].op.type == "MatMul":
+        product, bias = op.inputs
+        if bias.dtype == tf.float32 and bias.shape == product.shape[1:]:
+            return [*product.op.inputs, bias]
+    return None
+
+
 def _translate(op: tf.Operation) -> tuple[str, Sequence[tf.Tensor], dict[str, Any]]:
     """Returns an operation's step: its name, the tensors that it takes, and its options."""
     inputs = list(op.inputs)
+    relu = op.type == "Relu"
+    if dense := _dense_inputs(inputs[0].op if relu else op):
+        return "dense", dense, {"relu": relu}
     if op.type in _DIRECT:
         return _DIRECT[op.type], inputs, {}
     if op.type in _RESHAPES and op.outputs[0].shape.is_fully_defined():

@@ -6,7 +6,35 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mrl.kernels.jit import njit
+
 _ZERO = np.float32(0)
+_SMALL_PRODUCT = 50_000  # Multiplications below which a plain loop beats three NumPy calls.
+
+
+@njit
+def _dense_loop(x: np.ndarray, w: np.ndarray, b: np.ndarray, relu: bool, out: np.ndarray) -> None:
+    for row in range(len(x)):
+        for j in range(len(b)):
+            out[row, j] = b[j]
+        for i in range(len(w)):
+            if x[row, i] != 0:  # Boards, and what a ReLU lets through, are mostly zeros.
+                scale = x[row, i]
+                for j in range(len(b)):
+                    out[row, j] += scale * w[i, j]
+        if relu:
+            for j in range(len(b)):
+                out[row, j] = 0 if out[row, j] < 0 else out[row, j]
+
+
+def _dense(x: np.ndarray, w: np.ndarray, b: np.ndarray, relu: bool) -> np.ndarray:
+    if len(x) * w.size < _SMALL_PRODUCT:
+        out = np.empty((len(x), len(b)), np.float32)
+        _dense_loop(np.ascontiguousarray(x), w, b, relu, out)
+        return out
+    out = x @ w
+    out += b
+    return np.maximum(out, _ZERO, out=out) if relu else out
 
 
 def _conv2d(x: np.ndarray, kernel: np.ndarray, strides: Sequence[int], same: bool) -> np.ndarray:
@@ -34,6 +62,7 @@ OPERATIONS: dict[str, Callable[..., np.ndarray]] = {
     "multiply": np.multiply,
     "divide": np.divide,
     "matmul": np.matmul,
+    "dense": _dense,
     "conv2d": _conv2d,
     "relu": lambda x: np.maximum(x, _ZERO),
     "leaky_relu": lambda x, alpha: np.where(x > 0, x, x * np.float32(alpha)),

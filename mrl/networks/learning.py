@@ -8,11 +8,11 @@ import sonnet as snt
 import tensorflow as tf
 from absl import logging
 
-from mrl import errors
+from mrl import errors, replay
 from mrl.networks import bound
 
 #: Takes one batch. Returns the loss, and a number for each item, [B], such as its TD error.
-Loss = Callable[[Any], tuple[tf.Tensor, tf.Tensor]]
+Loss = Callable[[replay.Transitions], tuple[tf.Tensor, tf.Tensor]]
 
 
 class FusedLearner:
@@ -43,24 +43,19 @@ class FusedLearner:
         self._state = [*tf.Module.variables.fget(optimizer), *state]
         self._compiled: Any = None
 
-    def learn(self, batches: Any) -> tuple[float, np.ndarray]:
+    def learn(self, batches: replay.Transitions) -> tuple[float, np.ndarray]:
         """Takes a step on each of K batches, stacked as [K, B, ...], and refreshes the network.
 
         Returns:
             The mean loss, and the loss function's numbers, [K, B].
         """
-        if self._compiled is None:
-            self._compiled = self._trace(batches, jit_compile=True)
-            try:
-                results = self._compiled(batches)
-            except (tf.errors.InvalidArgumentError, tf.errors.UnimplementedError) as error:
-                logging.info("XLA cannot compile this network: %s", errors.summary(error))
-                self._compiled = self._trace(batches, jit_compile=False)
-                results = self._compiled(batches)
-        else:
-            results = self._compiled(batches)
-        loss, numbers, weights = (result.numpy() for result in results)
-        if not np.isfinite(loss + weights.sum()):
+        # One tensor in and one out: TensorFlow spends some 50 microseconds on each.
+        packed = tf.constant(np.concatenate(batches, None, dtype=np.float32))
+        results = (self._compiled(packed) if self._compiled else self._compile(batches, packed)).numpy()
+        shape = batches[0].shape[:2]
+        split = 1 + shape[0] * shape[1]
+        loss, numbers, weights = results[0], results[1:split].reshape(shape), results[split:]
+        if not np.isfinite(results).all():
             raise errors.NumericsError(
                 "the network's loss or weights became NaN or infinite; check the rewards and "
                 "observations, or lower the learning rate"
@@ -74,12 +69,25 @@ class FusedLearner:
     def restore(self, saved: dict[str, np.ndarray]) -> None:
         bound.assign(self._state, saved)
 
-    def _trace(self, batches: Any, jit_compile: bool) -> Any:
-        signature = tf.nest.map_structure(lambda x: tf.TensorSpec(x.shape, x.dtype), batches)
-        return tf.function(self._updates, jit_compile=jit_compile).get_concrete_function(signature)
+    def _compile(self, batches: replay.Transitions, packed: tf.Tensor) -> tf.Tensor:
+        """Compiles the updates for batches of this shape, and makes the first call."""
+        layout = [tf.TensorSpec(field.shape, field.dtype) for field in batches]
 
-    def _updates(self, batches: Any) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        count, size = tf.nest.flatten(batches)[0].shape[:2]
+        def updates(packed: tf.Tensor) -> tf.Tensor:
+            parts = tf.split(packed, [spec.shape.num_elements() for spec in layout])
+            fields = (tf.cast(tf.reshape(x, spec.shape), spec.dtype) for x, spec in zip(parts, layout))
+            return self._updates(replay.Transitions(*fields))
+
+        try:
+            self._compiled = tf.function(updates, jit_compile=True).get_concrete_function(packed)
+            return self._compiled(packed)
+        except (tf.errors.InvalidArgumentError, tf.errors.UnimplementedError) as error:
+            logging.info("XLA cannot compile this network: %s", errors.summary(error))
+            self._compiled = tf.function(updates).get_concrete_function(packed)
+            return self._compiled(packed)
+
+    def _updates(self, batches: replay.Transitions) -> tf.Tensor:
+        count, size = batches.actions.shape
         numbers = tf.TensorArray(tf.float32, count, element_shape=(size,))
 
         def update(k: tf.Tensor, total: tf.Tensor, numbers: tf.TensorArray) -> tuple[Any, ...]:
@@ -96,4 +104,4 @@ class FusedLearner:
         _, total, numbers = tf.while_loop(
             lambda k, *_: k < count, update, (0, 0.0, numbers), parallel_iterations=1
         )
-        return total / count, numbers.stack(), self._network.flat_weights()
+        return tf.concat([[total / count], tf.reshape(numbers.stack(), [-1]), self._network.flat_weights()], 0)
