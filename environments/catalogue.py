@@ -78,7 +78,9 @@ def make(
     first_episode = settings.checked("first_episode", first_episode, int, 0)
     wrapping = WrapperConfig.pick(config)
     source = load(name, seed, first_episode, config)
-    if opponents is not None and (isinstance(opponents, str) or not isinstance(opponents, Sequence)):
+    if opponents is not None and (
+        isinstance(opponents, str) or not isinstance(opponents, Sequence)
+    ):
         opponents = [opponents]
 
     environment: dm_env.Environment

@@ -115,8 +115,8 @@ class OneSeat(dm_env.Environment):
                 self.illegal_moves += 1
                 self._retries += 1
                 if config.illegal == "penalty" and self._retries <= MAX_RETRIES:
-                    reward = np.float32(config.illegal_reward)
-                    return dm_env.transition(reward, self._observe(), np.float32(1))
+                    penalty = np.float32(config.illegal_reward)
+                    return dm_env.transition(penalty, self._observe(), np.float32(1))
             self._retries = 0
             self._play(move)
             self._play_others()
@@ -154,7 +154,9 @@ class OneSeat(dm_env.Environment):
         return (self._next_seed() >> 11) * 2.0**-53
 
     def _draw_opponent(self) -> interfaces.Fighter:
-        fighter = self._pool[bisect.bisect(self._cumulative, self._uniform() * self._cumulative[-1])]
+        fighter = self._pool[
+            bisect.bisect(self._cumulative, self._uniform() * self._cumulative[-1])
+        ]
         fighter.begin()
         return fighter
 
@@ -196,4 +198,6 @@ class OneSeat(dm_env.Environment):
         config = self._config
         shaped = (config.loss_reward, config.draw_reward, config.win_reward)[self.outcome + 1]
         reward = reward if shaped is None else shaped
-        return dm_env.TimeStep(dm_env.StepType.LAST, np.float32(reward), np.float32(0), self._observe())
+        return dm_env.TimeStep(
+            dm_env.StepType.LAST, np.float32(reward), np.float32(0), self._observe()
+        )

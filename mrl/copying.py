@@ -35,12 +35,10 @@ _CONSTANT_TYPES = (
 )
 
 
-@functools.cache
 def is_constant(kind: type) -> bool:
     return issubclass(kind, _CONSTANT_TYPES)
 
 
-@functools.cache
 def is_plain(kind: type) -> bool:
     """Whether an instance is nothing but its `__dict__`."""
     return (
@@ -56,7 +54,9 @@ def is_frozen(array: np.ndarray) -> bool:
     """Whether an array is read-only, and so is the memory under it."""
     base = array.base
     return not array.flags.writeable and (
-        base is None or isinstance(base, bytes) or (isinstance(base, np.ndarray) and is_frozen(base))
+        base is None
+        or isinstance(base, bytes)
+        or (isinstance(base, np.ndarray) and is_frozen(base))
     )
 
 
@@ -110,7 +110,9 @@ class _Cloner:
         elif isinstance(value, types.BuiltinMethodType):
             if not is_constant(type(value.__self__)):  # Such as `random.Random().random`.
                 self.prepare(value.__self__)
-                self.memo[id(value)] = getattr(copy.deepcopy(value.__self__, self.memo), value.__name__)
+                self.memo[id(value)] = getattr(
+                    copy.deepcopy(value.__self__, self.memo), value.__name__
+                )
         elif isinstance(value, types.FunctionType):
             return self._prepare_function(value)
         elif is_plain(type(value)):

@@ -38,7 +38,9 @@ def bounded(default: Any, low: float = -math.inf, high: float = math.inf) -> Any
     return dataclasses.field(default=default, metadata={"low": low, "high": high})
 
 
-def checked(name: str, value: Any, kind: Any, low: float = -math.inf, high: float = math.inf) -> Any:
+def checked(
+    name: str, value: Any, kind: Any, low: float = -math.inf, high: float = math.inf
+) -> Any:
     """Returns `value` as the annotated `kind`, or says why it is not one."""
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin in (typing.Union, types.UnionType):  # Only `X | None` is used.

@@ -198,8 +198,7 @@ _READERS: dict[type, Any] = {
 }
 
 
-@functools.cache
-def _reader(kind: type) -> Any:
+def _find_reader(kind: type) -> Any:
     if copying.is_constant(kind) or issubclass(kind, loggers.Logger | Camera):
         return None
     if kind in _READERS:
@@ -211,6 +210,9 @@ def _reader(kind: type) -> Any:
     if issubclass(kind, fighter.Fighter):
         return Camera._fighter
     return Camera._object if copying.is_plain(kind) else Camera._opaque
+
+
+_reader: Callable[[type], Any] = functools.cache(_find_reader)
 
 
 def restore(snapshot: Snapshot) -> None:

@@ -75,7 +75,9 @@ class DQN(interfaces.Agent):
         """
         del prefetch_size, checkpoint_subpath
         if checkpoint:
-            warnings.warn("DQN writes no checkpoints itself; use save() or runs.train", stacklevel=2)
+            warnings.warn(
+                "DQN writes no checkpoints itself; use save() or runs.train", stacklevel=2
+            )
         self._epsilon = 0.05 if epsilon is None else epsilon
         self._config = config.DQNConfig.pick({**locals(), "epsilon": float(self._epsilon)})
         num_actions = config_lib.check_spec("dqn", environment_spec)

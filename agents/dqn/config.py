@@ -23,13 +23,13 @@ class DQNConfig(config.AgentConfig):
     n_step: int = settings.bounded(1, 1)
     batch_size: int = settings.bounded(32, 1, 65536)
     samples_per_insert: float = settings.bounded(32.0, 1e-3)
-    target_update_period: int = settings.bounded(16, 1)
+    target_update_period: int = settings.bounded(4, 1)
     min_replay_size: int = settings.bounded(100, 1)
     max_replay_size: int = settings.bounded(10_000, 1, 10**9)
     priority_exponent: float = settings.bounded(0.6, 0, 1)
     importance_sampling_exponent: float = settings.bounded(0.4, 0, 1)
-    epsilon: float = settings.bounded(0.02, 0, 1)
-    epsilon_decay_steps: int = settings.bounded(1000, 0)
+    epsilon: float = settings.bounded(0.01, 0, 1)
+    epsilon_decay_steps: int = settings.bounded(3000, 0)
     max_gradient_norm: float | None = settings.bounded(None, 0)
 
     @classmethod

@@ -18,7 +18,7 @@ class QLearning:
         self.variables = [*self._target.variables, self._updates]
 
     def targets(self, batch: replay.Transitions) -> tf.Tensor:
-        """Returns [B]. With double Q the online network picks the action (van Hasselt et al. 2016)."""
+        """Returns [B]. In double Q (van Hasselt et al. 2016) the online network chooses."""
         (values,) = self._target(batch.next_observations)
         (choosing,) = self._network(batch.next_observations) if self._double_q else (values,)
         mask = self._network.encoding.mask

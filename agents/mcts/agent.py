@@ -6,6 +6,7 @@ from typing import Any
 
 import acme
 import dm_env
+import numpy as np
 import sonnet as snt
 from acme.utils import loggers
 
@@ -13,10 +14,12 @@ from mrl import errors, interfaces, models, replay, seeding, settings
 from mrl.agents import config as config_lib
 from mrl.agents.mcts import acting, config
 from mrl.agents.mcts import learning as mcts_learning
+from mrl.interfaces import observation as observation_lib
 from mrl.networks import bound, encoding, layers, learning, online
 from mrl.search import rounds
 
 _MIN_STEPS = 10
+_LEARNED_MODEL_DECAY_STEPS = 4000
 
 
 class MCTS(interfaces.Agent):
@@ -39,6 +42,7 @@ class MCTS(interfaces.Agent):
         temperature: float = config.SearchConfig.temperature,
         dirichlet_alpha: float = config.SearchConfig.dirichlet_alpha,
         exploration_fraction: float = config.SearchConfig.exploration_fraction,
+        epsilon_decay_steps: int | None = None,
         logger: loggers.Logger | None = None,
         seed: int | None = None,
     ):
@@ -59,6 +63,9 @@ class MCTS(interfaces.Agent):
             temperature: 0 plays the most visited move; 1 samples by visits, as Acme does.
             dirichlet_alpha: the concentration of the noise at the root.
             exploration_fraction: the share of the root's prior that is noise.
+            epsilon_decay_steps: steps over which the chance of a random move falls from 1 to 0.
+                A search never finds a reward that its model has not seen, so the default is 4,000
+                with a learned model, and 0 with any other.
             logger: gets the loss after every fused call.
             seed: for the search and the replay.
         """
@@ -94,7 +101,14 @@ class MCTS(interfaces.Agent):
         )
 
     def select_action(self, observation: Any) -> Any:
-        return self._actor.select_action(observation)
+        action = self._actor.select_action(observation)
+        decay_steps, rng = self._search.epsilon_decay_steps, self._actor.rng
+        if decay_steps is None:
+            decay_steps = _LEARNED_MODEL_DECAY_STEPS if self._learns_model else 0
+        if rng.random() * decay_steps > self._learner.replay.steps:
+            legal = observation_lib.legal_actions(observation, len(self._actor.policy))
+            action = type(action)(rng.choice(np.flatnonzero(legal)))
+        return action
 
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
         self._actor.observe_first(timestep)

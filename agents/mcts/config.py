@@ -21,6 +21,7 @@ class SearchConfig(settings.Settings):
     temperature: float = settings.bounded(0.0, 0)
     dirichlet_alpha: float = settings.bounded(1.0, 1e-6)
     exploration_fraction: float = settings.bounded(0.25, 0, 1)
+    epsilon_decay_steps: int | None = settings.bounded(None, 0)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,7 +52,9 @@ class MCTSConfig(SearchConfig, config.AgentConfig):
     def check(self, seating: interfaces.Seating) -> None:
         forest.check_size(self.num_simulations, config.check_spec(self.name, seating.spec))
         if self.simulator and seating.game and not seating.game.takes_turns:
-            raise errors.UsageError(f"mcts needs seats that take turns; in {seating.name} they don't")
+            raise errors.UsageError(
+                f"mcts needs seats that take turns; in {seating.name} they don't"
+            )
 
     def build(
         self, seating: interfaces.Seating, environment: dm_env.Environment | None, seed: int

@@ -29,8 +29,8 @@ class Agent(acme.Actor, acme.Saveable):
     def save(self) -> dict[str, Any]:
         """Returns a copy of its state: nested dicts of arrays and JSON values.
 
-        Whatever only further training needs goes under a key `training`, at any depth, which the best and
-        the final checkpoint leave out.
+        Whatever only further training needs goes under a key `training`, at any depth, which the
+        best and the final checkpoint leave out.
         """
 
     @abc.abstractmethod

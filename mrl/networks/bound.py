@@ -19,7 +19,11 @@ Presenter = Callable[[encoding_lib.Encoding, tf.Tensor], Any]
 def _nest(encoding: encoding_lib.Encoding, rows: tf.Tensor, cast: bool) -> Any:
     parts = []
     for leaf, at in encoding.leaves:
-        part = rows if len(encoding.leaves) == 1 else tf.slice(rows, [0, at.start], [-1, at.stop - at.start])
+        part = (
+            rows
+            if len(encoding.leaves) == 1
+            else tf.slice(rows, [0, at.start], [-1, at.stop - at.start])
+        )
         part = tf.reshape(part, (-1, *leaf.shape))
         parts.append(tf.cast(part, leaf.dtype) if cast else part)
     return tree.unflatten_as(encoding.spec, parts)
@@ -90,11 +94,13 @@ class BoundNetwork:
         failures = []
         for present in _PRESENTERS:
             try:
-                return present, self.module(present(self.encoding, tf.zeros((2, self.encoding.size))))
+                return present, self.module(
+                    present(self.encoding, tf.zeros((2, self.encoding.size)))
+                )
             except (ValueError, TypeError, AttributeError, KeyError, tf.errors.OpError) as error:
                 failures.append(error)
         raise errors.UsageError(
-            f"the network cannot take this environment's observations ({errors.summary(failures[0])})"
+            f"the network cannot take these observations ({errors.summary(failures[0])})"
         ) from failures[0]
 
     def __call__(self, rows: tf.Tensor) -> list[tf.Tensor]:

@@ -106,7 +106,10 @@ def _trace(
     number = {name: i for i, name in enumerate([traced.inputs[0].name, *constants, *steps])}
     return frozen.Frozen(
         list(constants.values()),
-        [frozen.Step(op, tuple(number[n] for n in names), rest) for op, names, rest in steps.values()],
+        [
+            frozen.Step(op, tuple(number[n] for n in names), rest)
+            for op, names, rest in steps.values()
+        ],
         [number[name] for name in outputs],
     )
 

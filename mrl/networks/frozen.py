@@ -1,4 +1,4 @@
-"""A network as a list of NumPy operations. A call costs microseconds; TensorFlow's costs hundreds."""
+"""A network as NumPy operations. A call takes microseconds, where TensorFlow takes hundreds."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -51,12 +51,12 @@ def _conv2d(x: np.ndarray, kernel: np.ndarray, strides: Sequence[int], same: boo
     return np.tensordot(windows.transpose(0, 1, 2, 4, 5, 3), kernel, axes=3)
 
 
-def _mean(x: np.ndarray, axis: Sequence[int], keep: bool) -> np.ndarray:
+def _mean(x: np.ndarray, axis: Sequence[int], keep: Any) -> np.ndarray:
     total = np.add.reduce(x, tuple(axis), keepdims=keep)  # `np.mean` takes five times as long.
     return total * np.float32(total.size / x.size)
 
 
-OPERATIONS: dict[str, Callable[..., np.ndarray]] = {
+OPERATIONS: dict[str, Callable[..., Any]] = {
     "add": np.add,
     "subtract": np.subtract,
     "multiply": np.multiply,
@@ -94,7 +94,10 @@ class Frozen:
         self._constants = constants
         self._outputs = outputs
         self._calls = [
-            (functools.partial(OPERATIONS[name], **options) if options else OPERATIONS[name], inputs)
+            (
+                functools.partial(OPERATIONS[name], **options) if options else OPERATIONS[name],
+                inputs,
+            )
             for name, inputs, options in steps
         ]
 

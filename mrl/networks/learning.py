@@ -51,7 +51,9 @@ class FusedLearner:
         """
         # One tensor in and one out: TensorFlow spends some 50 microseconds on each.
         packed = tf.constant(np.concatenate(batches, None, dtype=np.float32))
-        results = (self._compiled(packed) if self._compiled else self._compile(batches, packed)).numpy()
+        results = (
+            self._compiled(packed) if self._compiled else self._compile(batches, packed)
+        ).numpy()
         shape = batches[0].shape[:2]
         split = 1 + shape[0] * shape[1]
         loss, numbers, weights = results[0], results[1:split].reshape(shape), results[split:]
@@ -75,7 +77,9 @@ class FusedLearner:
 
         def updates(packed: tf.Tensor) -> tf.Tensor:
             parts = tf.split(packed, [spec.shape.num_elements() for spec in layout])
-            fields = (tf.cast(tf.reshape(x, spec.shape), spec.dtype) for x, spec in zip(parts, layout))
+            fields = (
+                tf.cast(tf.reshape(x, spec.shape), spec.dtype) for x, spec in zip(parts, layout)
+            )
             return self._updates(replay.Transitions(*fields))
 
         try:
@@ -104,4 +108,6 @@ class FusedLearner:
         _, total, numbers = tf.while_loop(
             lambda k, *_: k < count, update, (0, 0.0, numbers), parallel_iterations=1
         )
-        return tf.concat([[total / count], tf.reshape(numbers.stack(), [-1]), self._network.flat_weights()], 0)
+        return tf.concat(
+            [[total / count], tf.reshape(numbers.stack(), [-1]), self._network.flat_weights()], 0
+        )

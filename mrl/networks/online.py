@@ -37,7 +37,9 @@ class OnlineLearner:
         #: How many gradient steps were taken.
         self.updates = 0
 
-    def add(self, action: Any, timestep: dm_env.TimeStep, row: np.ndarray, extras: Any = None) -> None:
+    def add(
+        self, action: Any, timestep: dm_env.TimeStep, row: np.ndarray, extras: Any = None
+    ) -> None:
         """Records a step, given its encoded observation."""
         discount = 1.0 if timestep.discount is None else timestep.discount
         self.replay.add(action, timestep.reward or 0.0, discount, row, extras)

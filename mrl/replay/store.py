@@ -91,7 +91,7 @@ class Replay:
         self.steps += 1
 
     def sample(self, *shape: int) -> tuple[np.ndarray, Transitions]:
-        """Returns slots, and their transitions with those leading axes. The last axis is a batch."""
+        """Returns slots and their transitions, in a shape whose last axis is one batch."""
         if self._sums[1] == 0:
             raise errors.UsageError("the replay holds no transition")
         uniforms = self._rng.random(shape).ravel()
@@ -136,7 +136,11 @@ class Replay:
         kernels.set_priorities(self._sums, np.arange(used), state["priorities"])
         for name, column in self._columns().items():
             column[:used] = state[name]
-        self._written, self.steps, self._highest = state["written"], state["steps"], state["highest"]
+        self._written, self.steps, self._highest = (
+            state["written"],
+            state["steps"],
+            state["highest"],
+        )
         self._rng.bit_generator.state = state["rng"]
 
     def _columns(self) -> dict[str, np.ndarray]:

@@ -49,7 +49,9 @@ class GameExpander(Expander):
 
     def __init__(self, game: interfaces.Game, forest: forest_lib.Forest, roots: np.ndarray):
         if not game.takes_turns:
-            raise errors.UsageError(f"search needs seats that take turns; in {game.name} they don't")
+            raise errors.UsageError(
+                f"search needs seats that take turns; in {game.name} they don't"
+            )
         self._game = game
         self._states = np.empty(len(forest.nodes), game.dtype)
         self._states[forest.roots] = roots
@@ -158,4 +160,6 @@ def _own_copy(observation: Any) -> Any:
     """Some environments write every observation into the same buffer."""
     if isinstance(observation, np.ndarray):
         return observation.copy()
-    return tree.map_structure(_own_copy, observation) if tree.is_nested(observation) else observation
+    return (
+        tree.map_structure(_own_copy, observation) if tree.is_nested(observation) else observation
+    )

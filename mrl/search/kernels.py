@@ -65,7 +65,9 @@ def start_node(node: Any, parent: int, action: int) -> None:
 
 
 @njit
-def open_node(node: Any, edges: np.ndarray, mover: int, mask: np.ndarray, prior: np.ndarray) -> None:
+def open_node(
+    node: Any, edges: np.ndarray, mover: int, mask: np.ndarray, prior: np.ndarray
+) -> None:
     """Gives a node its moves. The prior is renormalised over the legal ones."""
     count, mass = 0, 0.0
     for action in range(len(edges)):
@@ -288,6 +290,10 @@ def best_moves(trees: np.ndarray, edges: np.ndarray, out: np.ndarray) -> None:
             edge = moves[action]
             if edge.child != ILLEGAL:
                 certainty = 0 if edge.proof == UNPROVEN else int(edge.proof)
-                key = (certainty, int(edge.visits), edge.total if edge.visits else float(edge.prior))
+                key = (
+                    certainty,
+                    int(edge.visits),
+                    edge.total if edge.visits else float(edge.prior),
+                )
                 if key > best:
                     best, out[i] = key, action

@@ -52,12 +52,21 @@ def grow(
         priors, values = evaluate(leaves)
         discounts = leaves.discounts * discount
         if not kernels.back_up(
-            *arrays, leaves.nodes, leaves.rewards, discounts, leaves.movers, leaves.masks, priors, values
+            *arrays,
+            leaves.nodes,
+            leaves.rewards,
+            discounts,
+            leaves.movers,
+            leaves.masks,
+            priors,
+            values,
         ):
             raise errors.NumericsError("the network or model gave the search a NaN or an infinity")
 
 
-def _select_with(policy: policies.SearchPolicy, forest: forest_lib.Forest, found: np.ndarray) -> int:
+def _select_with(
+    policy: policies.SearchPolicy, forest: forest_lib.Forest, found: np.ndarray
+) -> int:
     """`kernels.select` for one tree, one leaf and a policy written in Python."""
     arrays = forest.trees[0], forest.nodes, forest.edges
     while forest.nodes[0]["visits"] < forest.simulations:
@@ -132,7 +141,10 @@ def search(
     else:
         model.save_checkpoint()
         try:
-            run(expanders.ModelExpander(model, forest, _redrawer(model, seed)), np.zeros(1, np.int64))
+            run(
+                expanders.ModelExpander(model, forest, _redrawer(model, seed)),
+                np.zeros(1, np.int64),
+            )
         finally:
             model.load_checkpoint()
     return forest
@@ -192,7 +204,9 @@ def mcts(
             observations = tree.map_structure(lambda *parts: np.stack(parts), *observations)
         elif stacked and not batched:
             observations = [interfaces.OLT(*row) for row in zip(*observations)]
-        priors, values = evaluation(observations) if batched else zip(*map(evaluation, observations))
+        priors, values = (
+            evaluation(observations) if batched else zip(*map(evaluation, observations))
+        )
         priors, values = np.array(priors, np.float64), np.ravel(values)
         if priors.shape != (len(values), num_actions) or (priors < 0).any():
             raise errors.UsageError(
@@ -209,7 +223,9 @@ def mcts(
         num_actions=settings.checked("num_actions", num_actions, int, 1),
         discount=settings.checked("discount", discount, float, 0, 1),
         dirichlet_alpha=settings.checked("dirichlet_alpha", dirichlet_alpha, float, 1e-6),
-        exploration_fraction=settings.checked("exploration_fraction", exploration_fraction, float, 0, 1),
+        exploration_fraction=settings.checked(
+            "exploration_fraction", exploration_fraction, float, 0, 1
+        ),
         leaf_batch=settings.checked("leaf_batch", leaf_batch, int, 1, MAX_LEAF_BATCH),
         seed=seeding.resolve(seed),
     )

@@ -32,6 +32,10 @@ def num_episodes(bsuite_id: str) -> int:
     return sweep.EPISODES[bsuite_id]
 
 
+def num_settings(experiment: str) -> int:
+    return sum(experiment_of(each) == experiment for each in sweep.SWEEP)
+
+
 class BsuiteEnvironment(wrappers.Wrapper):
     """Seeds each episode from the seed and the episode's number.
 
@@ -74,7 +78,9 @@ class BsuiteEnvironment(wrappers.Wrapper):
         return timestep
 
 
-def load(bsuite_id: str, seed: int, first_episode: int, config: dict[str, Any]) -> dm_env.Environment:
+def load(
+    bsuite_id: str, seed: int, first_episode: int, config: dict[str, Any]
+) -> dm_env.Environment:
     if config:
         settings.refuse_unknown("bsuite", config)
     environment = BsuiteEnvironment(bsuite_id, seed, first_episode)

@@ -26,14 +26,12 @@ class ConnectX(marks.MarkGame):
 
     def __init__(self, config: ConnectXConfig):
         rows, columns = config.rows, config.columns
-        if bitboard.fits(rows, columns):
-            rules, board = bitboard, ("stones", np.int64, (2,))
-        else:
-            rules, board = grid, ("cells", np.int8, (rows, columns))
+        fits = bitboard.fits(rows, columns)
+        board = ("stones", np.int64, (2,)) if fits else ("cells", np.int8, (rows, columns))
         sizes = [(name, np.int32) for name in ("rows", "columns", "inarow", "max_moves")]
         super().__init__(
             config,
-            rules,
+            bitboard if fits else grid,
             [*sizes, board],
             num_seats=2,
             num_actions=columns,

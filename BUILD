@@ -1,0 +1,32 @@
+# Bazel takes Python and its libraries from PATH: run `make setup` and put .venv/bin first there.
+# The sibling folders are reached through their links in mrl/, so they keep their import names.
+
+package(default_visibility = ["//visibility:public"])
+
+py_library(
+    name = "mrl_library",
+    srcs = glob(["mrl/**/*.py"]),
+    data = glob(["mrl/**/*.html"]),
+    imports = ["."],
+)
+
+[
+    py_binary(
+        name = "run_" + command,
+        srcs = ["mrl/experiments/run_%s.py" % command],
+        deps = [":mrl_library"],
+    )
+    for command in [
+        "bsuite",
+        "describe",
+        "evaluate",
+        "report",
+        "train",
+    ]
+]
+
+py_test(
+    name = "test_conformance",
+    srcs = ["tests/environments/test_conformance.py"],
+    deps = [":mrl_library"],
+)

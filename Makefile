@@ -1,0 +1,44 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# `--compile` holds even where bytecode writing is off; without it Sonnet takes 17 s to import.
+INSTALL := $(BIN)/python -m pip install --quiet --compile --constraint constraints.txt --editable
+DEMO := runs/demo
+
+.PHONY: setup demo test lint format bazel
+
+setup: .venv/.everything
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit("mrl needs Python 3.11 or later" if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv .venv
+
+.venv/.base: setup.py constraints.txt | $(BIN)/python
+	$(INSTALL) .
+	@touch $@
+
+.venv/.everything: setup.py constraints.txt | $(BIN)/python
+	$(INSTALL) '.[dev,kaggle]'
+	@touch .venv/.base $@
+
+demo: .venv/.base
+	$(BIN)/mrl train --env=bsuite:catch/0 --agent=mcts --num_episodes=200 --eval_episodes=10 --run_dir=$(DEMO)/catch_mcts --overwrite
+	$(BIN)/mrl train --env=bsuite:catch/0 --agent=dqn --num_episodes=2000 --run_dir=$(DEMO)/catch_dqn --overwrite
+	$(BIN)/mrl train --env=connectx --agent=dqn --opponent=random --minutes=0.75 --run_dir=$(DEMO)/connectx_dqn --overwrite
+	$(BIN)/mrl report $(addprefix --run_dir=$(DEMO)/,catch_mcts catch_dqn connectx_dqn) --out=$(DEMO)/report.html
+
+test: .venv/.everything
+	$(BIN)/python -m pytest --quiet --numprocesses=2 --dist=loadfile
+
+lint: .venv/.everything
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/python scripts/check_imports.py
+	$(BIN)/python scripts/check_build.py
+
+format: .venv/.everything
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+bazel: .venv/.base
+	scripts/bazel_offline.sh

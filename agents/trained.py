@@ -1,0 +1,80 @@
+"""A run folder as a fighter."""
+
+from typing import Any
+
+import acme
+import dm_env
+import tree
+
+from mrl import errors, interfaces, runs, settings
+from mrl.agents import catalogue
+from mrl.runs import checkpoints
+
+_CLOCK_KEYS = ("episodeSteps", "actTimeout", "runTimeout", "agentTimeout", "timeout")
+
+
+def signature(seating: interfaces.Seating) -> dict[str, Any]:
+    """Returns, as JSON values, what must be the same wherever a trained agent plays."""
+    shapes = [list(spec.shape) for spec in tree.flatten(seating.spec.observations)]
+    rules = seating.game.config.as_dict() if seating.game else {}
+    return {
+        "game": seating.game.name if seating.game else seating.name.partition("/")[0],
+        **{key: value for key, value in rules.items() if key not in _CLOCK_KEYS},
+        "observation shapes": shapes,
+        "actions": int(seating.spec.actions.maximum.max()) + 1,
+    }
+
+
+class RunFighter(interfaces.Fighter):
+    """Plays a checkpoint of a run: `best`, unless the option `checkpoint` names another.
+
+    The other options change the agent's settings; `simulations` is short for `num_simulations`.
+    """
+
+    stateless = True
+
+    def __init__(self, run_dir: str, options: dict[str, Any]):
+        self.name = run_dir
+        folder = runs.RunFolder(run_dir)
+        config = folder.read_config()
+        if not {"agent", "agent_config", "trained_on"} <= config.keys():
+            raise errors.UsageError(f"{folder.config_path} does not say how to rebuild its agent")
+        options = dict(options)
+        self._state = folder.read_checkpoint(options.pop("checkpoint", "best"))["agent"]
+        kind = catalogue.AGENTS[config["agent"]]
+        if "simulations" in options and "num_simulations" in kind.names():
+            options["num_simulations"] = options.pop("simulations")
+        values = {**config["agent_config"], **options}
+        settings.refuse_unknown(kind.name, values, kind)
+        self._config = kind(**values)
+        self._trained_on = config["trained_on"]
+        self._agent: interfaces.Agent | None = None
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "RunFighter":
+        return self
+
+    def refusal(self, seating: interfaces.Seating) -> str | None:
+        for key, value in signature(seating).items():
+            if self._trained_on.get(key) != value:
+                return f"it was trained with {key} {self._trained_on.get(key)}, not {value}"
+        return None
+
+    def act(self, views: interfaces.Views) -> list[Any]:
+        agent = self._built(views.seating, None)
+        return [
+            agent.evaluator(None, int(seed)).select_action(views.observation(index))
+            for index, seed in enumerate(views.seeds)
+        ]
+
+    def actor(self, environment: dm_env.Environment, seed: int) -> acme.Actor:
+        return self._built(interfaces.Seating.of(environment), environment).evaluator(
+            environment, seed
+        )
+
+    def _built(
+        self, seating: interfaces.Seating, environment: dm_env.Environment | None
+    ) -> interfaces.Agent:
+        if self._agent is None:
+            self._agent = self._config.build(seating, environment, seed=0)
+            self._agent.restore(checkpoints.without_training(self._state))
+        return self._agent

@@ -1,0 +1,50 @@
+"""DQN on `catch/0` beside bsuite's baseline, then its bsuite score.
+
+Both use an MLP of 50×50, batches of 32 and one update a step. Ours acts on weights that are at
+most 16 steps old, and also pays for double Q, a duelling head and prioritised replay.
+"""
+
+import tempfile
+
+import bsuite
+from acme.utils import counting
+
+from benchmarks import harness
+from mrl import environments, interfaces
+from mrl.agents.dqn import config
+from mrl.experiments import lib
+
+
+def main():
+    from bsuite.baselines import experiment
+    from bsuite.baselines.tf import dqn
+
+    environment = environments.make("bsuite:catch/0", seed=0)
+    settings = config.DQNConfig()
+    assert (settings.hidden_sizes, settings.batch_size, settings.samples_per_insert) == (
+        (50, 50),
+        32,
+        32,
+    )
+    agent = settings.build(interfaces.Seating.of(environment), environment, seed=0)
+    loop = agent.loop(environment, counting.Counter())
+    peer_environment = bsuite.load_from_id("catch/0")
+    peer = dqn.default_agent(peer_environment.observation_spec(), peer_environment.action_spec())
+
+    def ours():
+        return sum(loop.run_episode()["episode_length"] for _ in range(2000))
+
+    def theirs():
+        experiment.run(peer, peer_environment, 200)
+        return 200 * 9
+
+    harness.race("steps", ours, theirs, floor=8)
+    for seed in range(3):
+        with tempfile.TemporaryDirectory() as folder:
+            result = lib.run_bsuite("dqn", "catch/0", folder, seed=seed)
+        harness.check(f"seed {seed}: bsuite score", result["scores"]["catch"], 0.9)
+    harness.finish()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,42 @@
+"""What the benchmarks share. Import it first: it gives both sides one thread."""
+
+import statistics
+import sys
+import time
+from collections.abc import Callable
+
+from mrl.experiments import command
+
+command.prepare_process()
+
+_missed = []
+
+
+def rate(work: Callable[[], float]) -> float:
+    """Returns the units of work that a call reports, for each CPU-second that it takes."""
+    started = time.process_time()
+    units = work()
+    return units / (time.process_time() - started)
+
+
+def race(
+    what: str, ours: Callable[[], float], peer: Callable[[], float], floor: float, rounds: int = 5
+) -> None:
+    """Warms both up, then takes turns and compares the medians."""
+    ours(), peer()
+    mine, theirs = map(statistics.median, zip(*((rate(ours), rate(peer)) for _ in range(rounds))))
+    check(f"{what} a CPU-second: {mine:,.0f} against {theirs:,.0f}; ratio", mine / theirs, floor)
+
+
+def check(
+    what: str, value: float, floor: float | None = None, ceiling: float | None = None
+) -> None:
+    met = (floor is None or value >= floor) and (ceiling is None or value <= ceiling)
+    bound = f"at most {ceiling}" if floor is None else f"at least {floor}"
+    print(f"{what} {value:,.3f} ({bound}: {'met' if met else 'MISSED'})", flush=True)
+    if not met:
+        _missed.append(what)
+
+
+def finish() -> None:
+    sys.exit(1 if _missed else 0)

@@ -1,0 +1,24 @@
+"""The mean return of MCTS over its last 100 training episodes of `catch/0`, with either model."""
+
+import tempfile
+
+from benchmarks import harness
+from mrl.experiments import lib
+
+
+def main():
+    for model, episodes, floor in (("Simulator", 500, 0.95), ("MLPModel", 2000, 0.8)):
+        for seed in range(3):
+            config = {"simulator": model == "Simulator"}
+            with tempfile.TemporaryDirectory() as folder:
+                result = lib.run_bsuite(
+                    "mcts", "catch/0", folder, num_episodes=episodes, agent_config=config, seed=seed
+                )
+            harness.check(
+                f"{model}, {episodes} episodes, seed {seed}:", result["mean_return"], floor
+            )
+    harness.finish()
+
+
+if __name__ == "__main__":
+    main()

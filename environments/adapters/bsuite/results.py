@@ -1,0 +1,98 @@
+"""bsuite's results files: one CSV an id, which its own `csv_load` reads."""
+
+import contextlib
+import pathlib
+from collections.abc import Iterator
+from typing import Any
+
+import dm_env
+import pandas as pd
+from bsuite import sweep
+from bsuite.logging import csv_logging
+from bsuite.utils import wrappers
+
+from mrl import errors
+from mrl.environments.adapters.bsuite import environment as environment_lib
+from mrl.runs import files, folder, logs
+
+VERSION = 1  # Of the JSON file beside each CSV.
+
+
+def csv_path(results_dir: files.PathLike, bsuite_id: str) -> pathlib.Path:
+    safe_id = bsuite_id.replace(sweep.SEPARATOR, csv_logging.SAFE_SEPARATOR)
+    return pathlib.Path(results_dir, f"{csv_logging.BSUITE_PREFIX}{safe_id}.csv")
+
+
+def check_free(results_dir: files.PathLike, bsuite_id: str) -> None:
+    if (path := csv_path(results_dir, bsuite_id)).exists():
+        raise errors.UsageError(f"{path} exists; use --overwrite or another --results_dir")
+
+
+class _Logging(wrappers.Logging):
+    """Logs on bsuite's logarithmic schedule, and after the last episode of a shorter run too."""
+
+    def __init__(self, environment: dm_env.Environment, logger: Any, num_episodes: int):
+        super().__init__(environment, logger)
+        self._last_episode = num_episodes
+
+    def _track(self, timestep: dm_env.TimeStep) -> None:
+        self._log_every = self._episode + 1 == self._last_episode
+        super()._track(timestep)
+
+
+@contextlib.contextmanager
+def recording(
+    environment: dm_env.Environment,
+    results_dir: files.PathLike,
+    bsuite_id: str,
+    num_episodes: int,
+    description: dict[str, Any],
+) -> Iterator[dm_env.Environment]:
+    """Yields an environment that logs to a `.partial` file, which becomes the result at the end.
+
+    So a run that fails leaves an earlier result as it was.
+    """
+    path = csv_path(results_dir, bsuite_id)
+    partial = path.with_suffix(".partial")
+    with folder.exclusive(path.with_name(f".{path.stem}.lock"), path):
+        partial.unlink(missing_ok=True)
+        with contextlib.closing(logs.CsvLogger(partial)) as logger:
+            yield _Logging(environment, logger, num_episodes)
+        facts = {**description, "versions": folder.library_versions()}
+        files.write_json(path.with_suffix(".json"), VERSION, facts)
+        partial.replace(path)
+
+
+def ids_in(results_dir: files.PathLike) -> list[str]:
+    """Returns the ids that a folder has results for, in bsuite's order."""
+    found = [each for each in sweep.SWEEP if csv_path(results_dir, each).is_file()]
+    if not found:
+        raise errors.UsageError(f"{results_dir} holds no bsuite results")
+    return found
+
+
+def read(results_dir: files.PathLike, bsuite_id: str) -> pd.DataFrame:
+    """Returns one id's log, with the columns that bsuite's analysis adds."""
+    path = csv_path(results_dir, bsuite_id)
+    table = logs.read(path, ["steps", "episode", "total_return", *_scored_columns(bsuite_id)])
+    if table.empty:
+        raise errors.UsageError(f"{path} has no rows")
+    experiment = environment_lib.experiment_of(bsuite_id)
+    return table.assign(bsuite_id=bsuite_id, bsuite_env=experiment, **sweep.SETTINGS[bsuite_id])
+
+
+def _scored_columns(bsuite_id: str) -> list[str]:
+    family = environment_lib.experiment_of(bsuite_id).partition("_")[0]
+    return {
+        "cartpole": ["raw_return", "best_episode"],
+        "deep": ["total_bad_episodes"],
+        "discounting": [],
+        "memory": ["total_perfect"],
+        "mountain": ["raw_return"],
+    }.get(family, ["total_regret"])
+
+
+def describe(results_dir: files.PathLike, bsuite_id: str) -> dict[str, Any]:
+    """Returns what mrl noted about a result; nothing if another program wrote it."""
+    path = csv_path(results_dir, bsuite_id).with_suffix(".json")
+    return files.read_json(path, VERSION) if path.is_file() else {}

@@ -1,0 +1,31 @@
+"""bsuite's scores."""
+
+import importlib
+import math
+
+import numpy as np
+import pandas as pd
+
+
+def _deep_sea(results: pd.DataFrame, threshold: float, first_episode: int) -> float:
+    """The share of sizes N whose rate of bad episodes falls below `threshold` before 2**N + 100.
+
+    bsuite's own function calls `Series.append`, which pandas no longer has.
+    """
+    results = results[results.episode.between(first_episode, 10_000)]
+    solved = results.total_bad_episodes / results.episode < threshold
+    in_time = results.episode < 2.0 ** results["size"] + 100
+    return (solved & in_time).groupby(results["size"]).any().mean()
+
+
+def score(experiment: str, results: pd.DataFrame) -> float | None:
+    """Scores an experiment's results from 0 to 1, or returns `None` if they are too few."""
+    if experiment == "deep_sea":
+        value = _deep_sea(results, threshold=0.9, first_episode=0)
+    elif experiment == "deep_sea_stochastic":
+        value = _deep_sea(results, threshold=0.8, first_episode=100)
+    else:
+        analysis = importlib.import_module(f"bsuite.experiments.{experiment}.analysis")
+        with np.errstate(all="ignore"):
+            value = analysis.score(results)
+    return float(value) if math.isfinite(value) else None

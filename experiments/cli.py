@@ -1,0 +1,32 @@
+"""`mrl NAME` runs the binary `run_NAME.py`."""
+
+import sys
+
+import mrl
+from mrl import errors, registry
+
+COMMANDS = registry.Registry("command")
+for _name, _summary in {
+    "describe": "list environments, agents and fighters, or show one environment",
+    "train": "train an agent, with tests, checkpoints and a report",
+    "evaluate": "score a fighter or a trained run",
+    "bsuite": "run an agent on the bsuite benchmark",
+    "report": "draw learning curves in an offline page",
+}.items():
+    COMMANDS.add(_name, f"mrl.experiments.run_{_name}:COMMAND", _summary)
+
+
+def main() -> None:
+    name, *arguments = sys.argv[1:] or ["--help"]
+    if name in ("help", "--help", "-h", "--helpshort", "--helpfull"):
+        print("usage: mrl COMMAND [--flag=value ...]\n")
+        for command, summary in COMMANDS.summaries.items():
+            print(f"  {command:<12}{summary}")
+        print("\n`mrl COMMAND --help` lists a command's flags.")
+    elif name == "--version":
+        print(f"mrl {mrl.__version__}")
+    elif name in COMMANDS:
+        COMMANDS[name].run(arguments)
+    else:
+        print(f"mrl: {errors.unknown('command', name, COMMANDS.summaries)}", file=sys.stderr)
+        sys.exit(2)

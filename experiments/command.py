@@ -1,0 +1,89 @@
+"""What all binaries do alike: parse flags, print the result, and turn a mistake into one line."""
+
+import contextlib
+import json
+import os
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, NoReturn
+
+from absl import app, logging
+from absl import flags as absl_flags
+
+from mrl import errors
+from mrl.experiments import flags
+
+# Networks here are small: more threads would only wait for each other. The user's values stand.
+_DEFAULT_ENVIRONMENT = {
+    "TF_NUM_INTRAOP_THREADS": "1",
+    "TF_NUM_INTEROP_THREADS": "1",
+    "TF_ENABLE_ONEDNN_OPTS": "0",
+    "TF_CPP_MIN_LOG_LEVEL": "3",
+}
+
+
+def prepare_process() -> None:
+    """Makes TensorFlow and BLAS quiet and single-threaded. Call it before TensorFlow loads."""
+    for name, value in _DEFAULT_ENVIRONMENT.items():
+        os.environ.setdefault(name, value)
+    if not {"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"} & os.environ.keys():
+        import numpy  # noqa: F401  (the limit reaches only libraries that are loaded)
+        import threadpoolctl
+
+        threadpoolctl.threadpool_limits(1)
+
+
+class Result(NamedTuple):
+    text: str
+    data: dict[str, Any]  # For `--json`.
+    status: int = 0
+
+
+class Command:
+    """One binary."""
+
+    def __init__(self, name: str, main: Callable[[], Result], flag_names: str):
+        self._name = name
+        self._main = main
+        self._flag_names = [*flag_names.split(), "json"]
+        flags.define(self._flag_names)
+
+    def run(self, arguments: Sequence[str] | None = None) -> None:
+        argv = [f"mrl {self._name}", *(sys.argv[1:] if arguments is None else arguments)]
+        if {"-h", "--help", "--helpshort"} & set(argv):
+            print(f"usage: {argv[0]} [--flag=value ...]\n\n{self._main.__doc__}\n")
+            print("\n".join(map(flags.usage, self._flag_names)))
+            return
+        app.run(self._execute, argv, flags_parser=self._parse)
+
+    def _fail(self, message: object, status: int) -> NoReturn:
+        print(f"mrl {self._name}: {' '.join(str(message).split())}", file=sys.stderr)
+        sys.exit(status)
+
+    def _parse(self, argv: list[str]) -> list[str]:
+        try:
+            left = flags.FLAGS(argv)
+        except absl_flags.UnrecognizedFlagError as error:
+            choices = [f"--{name}" for name in self._flag_names]
+            self._fail(errors.unknown("flag", f"--{error.flagname}", choices), 2)
+        except absl_flags.Error as error:
+            self._fail(error, 2)
+        if len(left) > 1:
+            self._fail(f"unexpected argument {left[1]!r}; flags look like --name=value", 2)
+        if not flags.FLAGS["verbosity"].present:
+            logging.set_verbosity(logging.WARNING)
+        return left
+
+    def _execute(self, _: list[str]) -> int:
+        prepare_process()
+        try:
+            with contextlib.redirect_stdout(sys.stderr):  # Libraries print; results stand alone.
+                result = self._main()
+        except errors.Error as error:
+            self._fail(error, 2 if isinstance(error, errors.UsageError) else 1)
+        except (OSError, MemoryError) as error:
+            self._fail(error, 1)
+        except KeyboardInterrupt:
+            self._fail("interrupted", 130)
+        print(json.dumps(result.data) if flags.FLAGS.json else result.text)
+        return result.status

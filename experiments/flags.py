@@ -1,0 +1,84 @@
+"""Every flag of every command, defined once because absl's flags are global."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from absl import flags
+
+from mrl import errors, settings
+
+_TEXT, _WHOLE, _NUMBER = flags.DEFINE_string, flags.DEFINE_integer, flags.DEFINE_float
+_SWITCH, _REPEATED = flags.DEFINE_boolean, flags.DEFINE_multi_string
+
+_FLAGS: dict[str, tuple[Any, Any, str]] = {
+    "env": (_TEXT, None, "The environment, such as connectx or bsuite:catch/0."),
+    "env_config": (_REPEATED, [], "key=literal: the game's keys, seating, shaping or wrappers."),
+    "agent": (_TEXT, None, "The agent; `mrl describe` lists them."),
+    "agent_config": (_REPEATED, [], "key=literal: one of the agent's settings."),
+    "fighter": (_REPEATED, [], "A fighter such as mcts:simulations=200, or a run folder."),
+    "opponent": (_REPEATED, [], "A fighter for the other seats (random); several make a pool."),
+    "eval_opponent": (_REPEATED, [], "The opponent in tests, if not that of training."),
+    "seed": (_WHOLE, None, "The source of all randomness (0)."),
+    "minutes": (_NUMBER, None, "A budget in minutes (2, if there is no other budget)."),
+    "num_steps": (_WHOLE, None, "A budget in steps."),
+    "num_episodes": (_WHOLE, None, "How many episodes to play."),
+    "max_episode_steps": (_WHOLE, None, "Cut episodes short after this many steps."),
+    "goal_score": (_NUMBER, None, "Stop at this mean return over the last 100 episodes."),
+    "goal_win_rate": (_NUMBER, None, "Stop at this share of wins in the last 100 episodes."),
+    "eval_every": (_WHOLE, None, "Steps between tests (a tenth of the budget)."),
+    "eval_episodes": (_WHOLE, None, "Episodes in a test (20; in a game, 200)."),
+    "run_dir": (_REPEATED, [], "A run's folder."),
+    "resume": (_SWITCH, False, "Continue the run in --run_dir."),
+    "overwrite": (_SWITCH, False, "Replace earlier results."),
+    "bsuite_id": (_TEXT, "catch/0", "The bsuite setting."),
+    "results_dir": (_REPEATED, [], "A folder of bsuite results."),
+    "simulator": (_SWITCH, True, "Plan in a copy of the environment, not in a learned model."),
+    "out": (_TEXT, None, "The file to write."),
+    "json": (_SWITCH, False, "Print the result as JSON, alone on standard output."),
+}
+
+FLAGS = flags.FLAGS
+
+
+def define(names: Iterable[str]) -> None:
+    for name in names:
+        if name not in FLAGS:
+            definer, default, description = _FLAGS[name]
+            definer(name, default, description)
+
+
+def usage(name: str) -> str:
+    definer, default, description = _FLAGS[name]
+    spelling = f"--[no]{name}" if default is True else f"--{name}"
+    notes = " Repeatable." * (definer is _REPEATED and name.endswith(("config", "opponent")))
+    notes += f" Default: {default}." if isinstance(default, str) else ""
+    return f"  {spelling:<22}{description}{notes}"
+
+
+def one(name: str, default: Any = None) -> Any:
+    """Returns the value of a flag that this command takes once."""
+    value = FLAGS[name].value
+    if isinstance(value, list) and len(value) > 1:
+        raise errors.UsageError(f"this command takes one --{name}, got {len(value)}")
+    if isinstance(value, list):
+        value = value[0] if value else None
+    return default if value is None else value
+
+
+def required(name: str) -> Any:
+    if not one(name):
+        raise errors.UsageError(f"--{name} is required")
+    return one(name)
+
+
+def env_config() -> dict[str, Any]:
+    config = settings.parse(FLAGS.env_config)
+    if "max_episode_steps" in FLAGS and FLAGS.max_episode_steps is not None:
+        config["max_episode_steps"] = FLAGS.max_episode_steps
+    return config
+
+
+def agent_config() -> dict[str, Any]:
+    """`--simulator` is the default, so it is no mistake with an agent that has no model."""
+    config = settings.parse(FLAGS.agent_config)
+    return config if FLAGS.simulator else {**config, "simulator": False}

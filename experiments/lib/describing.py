@@ -1,0 +1,86 @@
+"""Facts about what mrl offers, as sections of named values."""
+
+import textwrap
+from typing import Any
+
+import numpy as np
+import tree
+from dm_env import specs
+
+from mrl import errors, interfaces
+from mrl.agents import catalogue as agents
+from mrl.environments import catalogue as environments
+from mrl.experiments.lib import seats
+
+
+def catalogue() -> dict[str, Any]:
+    libraries = {f"{name}:NAME": text for name, text in environments.ADAPTERS.summaries.items()}
+    fighters = {}
+    for name, summary in agents.FIGHTERS.summaries.items():
+        options = ",".join(f"{k}={v}" for k, v in agents.FIGHTERS[name]().as_dict().items())
+        fighters[name] = f"{summary} ({name}:{options})" if options else summary
+    return {
+        "environments": {**environments.GAMES.summaries, **libraries},
+        "agents": agents.AGENTS.summaries,
+        "fighters": {**fighters, "FOLDER": "the best checkpoint of a run"},
+    }
+
+
+def _spec_text(spec: specs.Array) -> str:
+    if isinstance(spec, specs.DiscreteArray):
+        return f"one of {spec.num_values}"
+    bounded = isinstance(spec, specs.BoundedArray)
+    bounds = f" in [{spec.minimum.min():g}, {spec.maximum.max():g}]" if bounded else ""
+    return f"{spec.dtype} {list(spec.shape)}{bounds}"
+
+
+def environment(name: str, config: dict[str, Any], seed: int) -> dict[str, Any]:
+    factory = seats.SeatFactory(name, config=config)
+    seating, made = factory.seating, factory(seed=seed)
+    table = getattr(made, "table", None)
+    observation = made.reset().observation
+    with np.printoptions(precision=3, threshold=200, linewidth=90):
+        sample = table.render() if table else str(observation)
+    fighters = [n for n in agents.FIGHTERS.summaries if not agents.FIGHTERS[n]().refusal(seating)]
+    return {
+        "environment": {
+            "name": name,
+            "seats": table.num_seats if table else 1,
+            "agents": [each for each in agents.AGENTS.summaries if _fits(each, seating)],
+            "fighters": fighters,
+        },
+        "specs of one seat": {
+            ".".join(map(str, path)): _spec_text(spec)
+            for path, spec in tree.flatten_with_path(seating.spec)
+        },
+        **({"configuration": seating.game.config.as_dict()} if seating.game else {}),
+        "start": sample,
+    }
+
+
+def _fits(agent: str, seating: interfaces.Seating) -> bool:
+    try:
+        agents.AGENTS[agent].tuned(seating, {})
+    except errors.UsageError:
+        return False
+    return True
+
+
+def agent(name: str, env: str | None, env_config: dict[str, Any]) -> dict[str, Any]:
+    """Returns an agent's settings: its defaults, or its preset for an environment."""
+    kind = agents.AGENTS[name]
+    config = kind.tuned(seats.SeatFactory(env, config=env_config).seating, {}) if env else kind()
+    return {name: config.as_dict()}
+
+
+def as_text(facts: dict[str, Any]) -> str:
+    sections = []
+    for heading, content in facts.items():
+        if isinstance(content, dict):
+            width = max(map(len, content), default=0) + 2
+            content = "\n".join(
+                f"{key:<{width}}{', '.join(value) if isinstance(value, list) else value}"
+                for key, value in content.items()
+            )
+        sections.append(f"{heading}\n{textwrap.indent(content, '  ')}")
+    return "\n\n".join(sections)

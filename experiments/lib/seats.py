@@ -1,0 +1,43 @@
+"""One-seat environments from names alone."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import dm_env
+
+from mrl import agents, environments, errors, interfaces
+from mrl.environments import catalogue
+
+
+class SeatFactory:
+    """Makes one seat of a named environment.
+
+    In a game the opponent defaults to `random`, and every seat is equally likely unless
+    `switch_seats` says otherwise.
+
+    Attributes:
+        opponents, config: as given, with those defaults filled in.
+    """
+
+    def __init__(
+        self, name: str, opponents: Sequence[str] = (), config: Mapping[str, Any] | None = None
+    ):
+        self._name = name
+        self.opponents, self.config = list(opponents), dict(config or {})
+        for key in self.config.keys() & {"name", "seed", "opponents", "first_episode"}:
+            raise errors.UsageError(f"{key} is not a setting of the environment; see --help")
+        source = catalogue.load(name, 0, 0, self.config)
+        if isinstance(source, interfaces.Table):
+            self.opponents = self.opponents or ["random"]
+            self.config.setdefault("switch_seats", 1 - 1 / source.num_seats)
+        self._fighters = [agents.fighter(opponent) for opponent in self.opponents]
+        self.seating = interfaces.Seating.of(self(seed=0))
+
+    def __call__(self, *, seed: int, first_episode: int = 0) -> dm_env.Environment:
+        return environments.make(
+            self._name,
+            seed=seed,
+            first_episode=first_episode,
+            opponents=self._fighters or None,
+            **self.config,
+        )

@@ -1,0 +1,98 @@
+"""Training a named agent on a named environment."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from mrl import errors, runs, settings
+from mrl.agents import catalogue, trained
+from mrl.experiments.lib import reporting, seats
+from mrl.runs import files
+
+_BUDGETS = ("minutes", "num_steps", "num_episodes")
+_DEFAULT_MINUTES = 2
+
+
+def _continued(folder: runs.RunFolder, given: dict[str, Any]) -> dict[str, Any]:
+    """Returns the settings of an earlier run, which those now given may only repeat."""
+    earlier = folder.read_config()
+    for key, value in json.loads(json.dumps(given)).items():
+        if key not in earlier:
+            raise errors.UsageError(f"{folder.config_path} lacks {key!r}, so it cannot be resumed")
+        old = earlier[key]
+        if isinstance(value, dict):
+            old = {name: old.get(name) for name in value}
+        if value not in (None, []) and value != old:
+            raise errors.UsageError(f"cannot resume {folder.path} with {key} {value}: it has {old}")
+    return earlier
+
+
+def train(
+    run_dir: files.PathLike,
+    env: str | None = None,
+    agent: str | None = None,
+    *,
+    opponents: Sequence[str] = (),
+    eval_opponents: Sequence[str] = (),
+    env_config: Mapping[str, Any] | None = None,
+    agent_config: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    show_progress: bool = False,
+    **schedule: Any,
+) -> runs.Summary:
+    """Does what `mrl train` does. `schedule` takes the fields of `runs.Schedule`.
+
+    A resumed run needs only its folder. It keeps its settings, and may get a new schedule.
+    """
+    folder = runs.RunFolder(run_dir)
+    settings.refuse_unknown("schedule", schedule, runs.Schedule)
+    schedule = {key: value for key, value in schedule.items() if value is not None}
+    chosen: dict[str, Any] = {
+        "env": env,
+        "agent": agent,
+        "opponents": list(opponents),
+        "eval_opponents": list(eval_opponents),
+        "env_config": dict(env_config or {}),
+        "agent_config": dict(agent_config or {}),
+        "seed": seed,
+    }
+    if resume:
+        chosen = _continued(folder, chosen)
+        new_budget = dict.fromkeys(_BUDGETS) if schedule.keys() & set(_BUDGETS) else {}
+        schedule = {**chosen["schedule"], **new_budget, **schedule}
+    elif env is None or agent is None:
+        raise errors.UsageError("a new run needs --env and --agent")
+    elif not schedule.keys() & set(_BUDGETS):
+        schedule["minutes"] = _DEFAULT_MINUTES
+
+    kind = catalogue.AGENTS[chosen["agent"]]
+    training = testing = seats.SeatFactory(chosen["env"], chosen["opponents"], chosen["env_config"])
+    if chosen["eval_opponents"]:
+        unweighted = {k: v for k, v in training.config.items() if k != "opponent_weights"}
+        testing = seats.SeatFactory(chosen["env"], chosen["eval_opponents"], unweighted)
+    config = kind.tuned(training.seating, chosen["agent_config"])
+    if training.opponents:
+        schedule.setdefault("eval_episodes", 200)  # Games are short, and wins are a noisy measure.
+
+    summary = runs.train(
+        run_dir,
+        training,
+        lambda environment, seed: config.build(training.seating, environment, seed),
+        runs.Schedule(**schedule),
+        seed=chosen["seed"] or 0,
+        make_test_environment=testing,
+        description={
+            **{key: chosen[key] for key in ("env", "agent", "eval_opponents")},
+            "opponents": training.opponents,
+            "env_config": training.config,
+            "agent_config": config.as_dict(),
+            "trained_on": trained.signature(training.seating),
+        },
+        resume=resume,
+        overwrite=overwrite,
+        show_progress=show_progress,
+    )
+    reporting.write_report(folder.report_path, run_dirs=[run_dir])
+    return summary

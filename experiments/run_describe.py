@@ -1,0 +1,22 @@
+"""`mrl describe`."""
+
+from mrl.experiments import command, flags
+from mrl.experiments.lib import describing
+
+
+def main() -> command.Result:
+    """Shows an --env or an --agent. Without either, lists environments, agents and fighters."""
+    env, agent = flags.FLAGS.env, flags.FLAGS.agent
+    if agent:
+        facts = describing.agent(agent, env, flags.env_config())
+    elif env:
+        facts = describing.environment(env, flags.env_config(), flags.one("seed", 0))
+    else:
+        facts = describing.catalogue()
+    return command.Result(describing.as_text(facts), facts)
+
+
+COMMAND = command.Command("describe", main, "env agent env_config seed")
+
+if __name__ == "__main__":
+    COMMAND.run()

@@ -1,0 +1,75 @@
+"""`mrl train`."""
+
+import itertools
+import os
+import re
+
+from mrl import runs
+from mrl.experiments import command, flags, lib
+
+FLAGS = flags.FLAGS
+
+
+def _new_folder() -> str:
+    stem = re.sub(r"\W+", "_", f"{flags.required('env')}_{flags.required('agent')}")
+    paths = (os.path.join("runs", f"{stem}_{number}") for number in itertools.count(1))
+    return next(path for path in paths if not os.path.exists(path))
+
+
+def main() -> command.Result:
+    """Trains an agent. The folder gets its settings, logs, checkpoints and report."""
+    run_dir = flags.required("run_dir") if FLAGS.resume else flags.one("run_dir") or _new_folder()
+    summary = lib.train(
+        run_dir,
+        FLAGS.env,
+        FLAGS.agent,
+        opponents=FLAGS.opponent,
+        eval_opponents=FLAGS.eval_opponent,
+        env_config=flags.env_config(),
+        agent_config=flags.agent_config(),
+        seed=FLAGS.seed,
+        resume=FLAGS.resume,
+        overwrite=FLAGS.overwrite,
+        show_progress=True,
+        **{name: FLAGS[name].value for name in runs.Schedule.names()},
+    )
+    if summary.interrupted:
+        ending = "Interrupted and saved (--resume goes on)"
+    else:
+        ending = "Goal reached" if summary.goal_reached else "Budget spent"
+    lines = [
+        f"{ending} after {summary.steps:,} steps, {summary.episodes:,} episodes "
+        f"and {summary.seconds:.0f} s.",
+        f"  last 100 episodes  {summary.train or 'none'}",
+        f"  last test          {summary.test}",
+        f"  best test          {summary.best_test}",
+        *["  oracle             it planned with hidden knowledge"] * summary.oracle,
+        f"  report             {runs.RunFolder(run_dir).report_path}",
+    ]
+    data = {
+        "steps": summary.steps,
+        "episodes": summary.episodes,
+        "seconds": summary.seconds,
+        **{
+            name: getattr(summary.train, name, None)
+            for name in ("mean_return", "std_return", "win_rate")
+        },
+        "goal_reached": summary.goal_reached,
+        "oracle": summary.oracle,
+        "test": summary.test._asdict(),
+        "best_test": summary.best_test._asdict(),
+        "run_dir": run_dir,
+    }
+    return command.Result("\n".join(lines), data, 130 if summary.interrupted else 0)
+
+
+COMMAND = command.Command(
+    "train",
+    main,
+    """env agent run_dir opponent minutes num_steps num_episodes goal_score goal_win_rate
+    max_episode_steps eval_every eval_episodes eval_opponent env_config agent_config simulator
+    resume overwrite seed""",
+)
+
+if __name__ == "__main__":
+    COMMAND.run()

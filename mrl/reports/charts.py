@@ -1,0 +1,53 @@
+"""Line charts as SVG."""
+
+import io
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import matplotlib
+import numpy as np
+from matplotlib import figure, ticker
+
+_MAX_POINTS = 400
+
+
+class Curve(NamedTuple):
+    label: str
+    x: np.ndarray
+    y: np.ndarray
+    colour: int  # Its place in the palette.
+    spread: np.ndarray | None = None  # Drawn as a band of y ± spread.
+    dots: bool = False  # For a few measurements, rather than a running mean.
+
+
+def svg(curves: Sequence[Curve], x_label: str, y_label: str, *, percent: bool = False) -> str:
+    """Draws curves on one pair of axes."""
+    style = {"svg.hashsalt": "mrl", "svg.fonttype": "none", "text.parse_math": False}
+    with matplotlib.rc_context(style):  # type: ignore[arg-type]
+        drawing = figure.Figure(figsize=(5.6, 3.4), layout="constrained")
+        axes = drawing.subplots()
+        lines = []
+        for curve in curves:
+            keep = np.unique(
+                np.linspace(0, len(curve.x) - 1, min(len(curve.x), _MAX_POINTS), dtype=int)
+            )
+            x, y, colour = curve.x[keep], curve.y[keep], f"C{curve.colour}"
+            shape = "o--" if curve.dots else "-"
+            lines += axes.plot(x, y, shape, color=colour, linewidth=1.3, markersize=4)
+            if curve.spread is not None:
+                spread = curve.spread[keep]
+                axes.fill_between(x, y - spread, y + spread, color=colour, alpha=0.12, linewidth=0)
+        axes.set(xlabel=x_label, ylabel=y_label)
+        axes.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
+        if percent:
+            axes.set_ylim(-0.03, 1.03)
+            axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
+        axes.grid(alpha=0.25)
+        axes.spines[["top", "right"]].set_visible(False)
+        if 1 < len(curves) <= 12:
+            axes.legend(lines, [curve.label for curve in curves], fontsize=8, loc="lower right")
+        text = io.StringIO()
+        drawing.savefig(
+            text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
+        )
+    return text.getvalue()[text.getvalue().index("<svg") :]

@@ -1,0 +1,75 @@
+"""The report on training runs: their scores and learning curves."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from mrl.reports import charts, pages
+from mrl.runs import files, folder, logs
+
+_COLUMNS = ("steps", "episodes", "seconds", "mean_return", "std_return", "win_rate")
+_NOTE = (
+    "Lines: the last 100 training episodes, exploration included, with a band of one standard "
+    "deviation. Dots: tests without exploration."
+)
+
+
+class _Run:
+    def __init__(self, run_dir: files.PathLike, colour: int):
+        run = folder.RunFolder(run_dir)
+        self.config = run.read_config()
+        self.name = run.path.resolve().name
+        self.environment = str(self.config.get("env", "environment"))
+        self.is_game = bool(self.config.get("opponents"))
+        self.is_oracle = bool(self.config.get("oracle"))
+        self.colour = colour
+        self.train, self.test = (
+            logs.read(path, _COLUMNS) if path.exists() else pd.DataFrame(columns=_COLUMNS)
+            for path in (run.train_log, run.test_log)
+        )
+
+    def row(self) -> dict[str, Any]:
+        def last(log: pd.DataFrame, layout: str) -> str:
+            return layout.format(**log.iloc[-1]) if len(log) else "none"
+
+        score = "{mean_return:.3f} ± {std_return:.3f}" + (", {win_rate:.0%} wins" * self.is_game)
+        against = f" against {', '.join(self.config['opponents'])}" if self.is_game else ""
+        return {
+            "run": self.name,
+            "agent": str(self.config.get("agent", "")) + " (oracle)" * self.is_oracle,
+            "environment": self.environment + against,
+            "steps": last(self.train, "{steps:,.0f}"),
+            "episodes": last(self.train, "{episodes:,.0f}"),
+            "seconds": last(self.train, "{seconds:,.0f}"),
+            "last 100 episodes": last(self.train, score),
+            "last test": last(self.test, score),
+        }
+
+    def curves(self, column: str) -> list[charts.Curve]:
+        curves = []
+        for label, log in ((self.name, self.train), (f"{self.name}, test", self.test)):
+            is_test = log is self.test
+            spread = None if is_test or column != "mean_return" else log.std_return.to_numpy(float)
+            x, y = log.steps.to_numpy(float), log[column].to_numpy(float)
+            curves.append(charts.Curve(label, x, y, self.colour, spread, dots=is_test))
+        return curves
+
+
+def page(run_dirs: Sequence[files.PathLike]) -> str:
+    """Returns the report's HTML. Runs on the same environment share their charts."""
+    runs = [_Run(run_dir, colour) for colour, run_dir in enumerate(run_dirs)]
+    if len({run.name for run in runs}) < len(runs):
+        for run, run_dir in zip(runs, run_dirs):
+            run.name = str(run_dir)
+    sections = []
+    for environment in dict.fromkeys(run.environment for run in runs):
+        group = [run for run in runs if run.environment == environment]
+        returns = [curve for run in group for curve in run.curves("mean_return")]
+        drawn = [charts.svg(returns, "steps", "return")]
+        if any(run.is_game for run in group):
+            wins = [curve for run in group for curve in run.curves("win_rate")]
+            drawn.append(charts.svg(wins, "steps", "wins", percent=True))
+        notes = [_NOTE] + [pages.ORACLE_NOTE] * any(run.is_oracle for run in group)
+        sections.append(pages.Section(environment, drawn, notes))
+    return pages.report("Training report", [run.row() for run in runs], sections)

@@ -1,0 +1,8 @@
+"""Training runs: the one trainer, and the folder that it writes."""
+
+from mrl.runs.folder import RunFolder
+from mrl.runs.logs import CsvLogger
+from mrl.runs.scores import Scores, evaluate
+from mrl.runs.trainer import Schedule, Summary, train
+
+__all__ = ["CsvLogger", "RunFolder", "Schedule", "Scores", "Summary", "evaluate", "train"]

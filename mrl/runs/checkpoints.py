@@ -1,0 +1,66 @@
+"""The checkpoint format: a NumPy `.npz` of plain arrays, and one JSON entry that nests them."""
+
+import json
+import zipfile
+import zlib
+from typing import Any
+
+import numpy as np
+
+from mrl import errors
+from mrl.runs import files
+
+VERSION = 1
+_INDEX = "index.json"
+_ARRAY = "__array__"  # In the index, `{"__array__": name}` stands for an entry of the archive.
+
+
+def write(path: files.PathLike, state: dict[str, Any]) -> None:
+    """Saves nested dicts and lists of arrays and JSON values."""
+    arrays: dict[str, np.ndarray] = {}
+
+    def set_aside(value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        if not isinstance(value, np.ndarray):
+            raise TypeError(f"a checkpoint cannot hold a {type(value).__name__}")
+        name = f"{len(arrays)}.npy"
+        arrays[name] = value
+        return {_ARRAY: name}
+
+    index = json.dumps({"format_version": VERSION, "state": state}, default=set_aside)
+    with (
+        files.atomic(path) as file,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        archive.writestr(_INDEX, index)
+        for name, array in arrays.items():
+            with archive.open(name, "w", force_zip64=True) as entry:
+                np.lib.format.write_array(entry, array, allow_pickle=False)
+
+
+def read(path: files.PathLike) -> dict[str, Any]:
+    """The reverse of `write`. Nothing is unpickled, and every entry's checksum is verified."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+
+            def fetch(entry: dict[str, Any]) -> Any:
+                if _ARRAY not in entry:
+                    return entry
+                with archive.open(entry[_ARRAY]) as file:
+                    return np.lib.format.read_array(file, allow_pickle=False)
+
+            index = archive.read(_INDEX)
+            files.check_version(path, json.loads(index), VERSION)
+            return json.loads(index, object_hook=fetch)["state"]
+    except errors.UsageError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, RuntimeError) as error:
+        raise errors.UsageError(f"checkpoint {path} is damaged ({errors.summary(error)})") from None
+
+
+def without_training(state: Any) -> Any:
+    """Returns an agent's state less what only further training needs."""
+    if not isinstance(state, dict):
+        return state
+    return {key: without_training(value) for key, value in state.items() if key != "training"}

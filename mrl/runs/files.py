@@ -1,0 +1,61 @@
+"""Reading and writing files so that a crash never leaves half of one."""
+
+import contextlib
+import json
+import os
+import pathlib
+from collections.abc import Iterator
+from typing import IO, Any
+
+from mrl import errors
+
+PathLike = str | os.PathLike[str]
+
+_MAX_JSON_BYTES = 1 << 20
+
+
+@contextlib.contextmanager
+def atomic(path: PathLike) -> Iterator[IO[bytes]]:
+    """Opens a file that takes the place of `path` only once it is complete."""
+    path = pathlib.Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    with atomic(path) as file:
+        file.write(text.encode())
+
+
+def write_json(path: PathLike, version: int, content: dict[str, Any]) -> None:
+    write_text(path, json.dumps({"format_version": version, **content}, indent=2) + "\n")
+
+
+def check_version(path: PathLike, content: Any, newest: int) -> None:
+    version = content.get("format_version") if isinstance(content, dict) else None
+    if not isinstance(version, int):
+        raise errors.UsageError(f"{path} is not one of mrl's files: it has no format_version")
+    if version > newest:
+        raise errors.UsageError(
+            f"{path} has format version {version}, and this mrl reads up to {newest}; upgrade mrl"
+        )
+
+
+def read_json(path: PathLike, newest_version: int) -> dict[str, Any]:
+    """Reads what `write_json` wrote, also after an editor saved it in another Unicode encoding."""
+    if os.path.getsize(path) > _MAX_JSON_BYTES:
+        raise errors.UsageError(f"{path} is larger than the {_MAX_JSON_BYTES} bytes allowed")
+    try:
+        content = json.loads(pathlib.Path(path).read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise errors.UsageError(f"{path} is not valid JSON ({error})") from None
+    check_version(path, content, newest_version)
+    return content

@@ -1,0 +1,89 @@
+"""The folder of one run."""
+
+import contextlib
+import importlib.metadata
+import pathlib
+import platform
+from collections.abc import Iterator
+from typing import Any
+
+import filelock
+
+import mrl
+from mrl import errors
+from mrl.runs import checkpoints, files
+
+VERSION = 1
+CHECKPOINTS = ("latest", "best", "final")
+_LIBRARIES = ("numpy", "numba", "tensorflow", "dm-sonnet", "dm-acme", "bsuite")
+
+
+def library_versions() -> dict[str, str]:
+    versions = {"python": platform.python_version(), "mrl": mrl.__version__}
+    for name in _LIBRARIES:
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            versions[name] = importlib.metadata.version(name)
+    return versions
+
+
+@contextlib.contextmanager
+def exclusive(lock: pathlib.Path, what: files.PathLike) -> Iterator[None]:
+    """Holds a lock that the system frees if the process dies."""
+    lock.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        held = filelock.FileLock(lock).acquire(timeout=0)
+    except filelock.Timeout:
+        raise errors.UsageError(f"another process is writing {what}") from None
+    with held:
+        yield
+
+
+class RunFolder:
+    """`config.json`, `train.csv`, `test.csv`, `checkpoints/` and `report.html`."""
+
+    def __init__(self, path: files.PathLike):
+        self.path = pathlib.Path(path)
+        self.config_path = self.path / "config.json"
+        self.train_log = self.path / "train.csv"
+        self.test_log = self.path / "test.csv"
+        self.report_path = self.path / "report.html"
+
+    def checkpoint_path(self, name: str) -> pathlib.Path:
+        if name not in CHECKPOINTS:
+            raise errors.unknown("checkpoint", name, CHECKPOINTS)
+        return self.path / "checkpoints" / f"{name}.npz"
+
+    def read_config(self) -> dict[str, Any]:
+        if not self.config_path.is_file():
+            raise errors.UsageError(f"{self.path} holds no run: it has no config.json")
+        return files.read_json(self.config_path, VERSION)
+
+    def write_config(self, config: dict[str, Any]) -> None:
+        files.write_json(self.config_path, VERSION, {**config, "versions": library_versions()})
+
+    def read_checkpoint(self, name: str = "best") -> dict[str, Any]:
+        """Returns the agent's state under `agent`, and the trainer's under `progress`."""
+        if not self.checkpoint_path(name).is_file():
+            raise errors.UsageError(f"{self.path} has no {name} checkpoint")
+        return checkpoints.read(self.checkpoint_path(name))
+
+    def check_free(self) -> None:
+        """Refuses a folder in which starting a run would overwrite something."""
+        if self.path.exists() and not self.path.is_dir():
+            raise errors.UsageError(f"{self.path} is a file, not a folder")
+        if any(path.exists() for path in self._contents()):
+            raise errors.UsageError(
+                f"{self.path} already holds a run; use --resume, --overwrite or another --run_dir"
+            )
+
+    def clear(self) -> None:
+        """Removes the run's own files, and nothing else."""
+        for path in self._contents():
+            path.unlink(missing_ok=True)
+
+    def locked(self) -> contextlib.AbstractContextManager[None]:
+        return exclusive(self.path / ".lock", self.path)
+
+    def _contents(self) -> list[pathlib.Path]:
+        logs = [self.train_log, self.test_log, self.report_path]
+        return [*map(self.checkpoint_path, CHECKPOINTS), *logs, self.config_path]

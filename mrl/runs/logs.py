@@ -1,0 +1,113 @@
+"""CSV logs."""
+
+import csv
+import io
+import pathlib
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from acme.utils import loggers
+
+from mrl import errors
+from mrl.runs import files
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FLUSH_SECONDS = 1.0
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str):  # A spreadsheet must not take text for a formula.
+        return f"'{value}" if value.startswith(_FORMULA_STARTS) else value
+    if isinstance(value, np.ndarray):
+        return value[()] if value.ndim == 0 else value.tolist()
+    return value
+
+
+def _lines(rows: Iterable[Iterable[Any]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    return text.getvalue()
+
+
+class CsvLogger(loggers.Logger):
+    """An Acme logger that keeps every row and column, and continues a file that exists.
+
+    Rows are appended whole, at most a second late. A new column rewrites the file, atomically.
+    """
+
+    def __init__(self, path: files.PathLike):
+        self._path = pathlib.Path(path)
+        self._columns: list[str] = []
+        self._rows: list[Mapping[str, Any]] = []
+        self._flushed = 0.0
+        if self._path.exists():
+            with self._path.open(newline="", encoding="utf-8-sig") as file:
+                self._columns = next(csv.reader(file), [])
+
+    def write(self, data: loggers.LoggingData) -> None:
+        self._rows.append({key: _cell(value) for key, value in data.items()})
+        if time.monotonic() - self._flushed > _FLUSH_SECONDS:
+            self.flush()
+
+    def flush(self) -> None:
+        keys = dict.fromkeys(key for row in self._rows for key in row)
+        if new := [key for key in keys if key not in self._columns]:
+            old = []
+            if self._columns:
+                with self._path.open(newline="", encoding="utf-8-sig") as file:
+                    old = [[*row, *[""] * len(new)] for row in csv.reader(file)][1:]
+            self._columns += new
+            files.write_text(self._path, _lines([self._columns, *old]))
+        if self._rows:
+            with self._path.open("ab") as log:
+                log.write(_lines(map(row.get, self._columns) for row in self._rows).encode())
+        self._rows, self._flushed = [], time.monotonic()
+
+    def close(self) -> None:
+        self.flush()
+
+
+def read(path: files.PathLike, columns: Sequence[str]) -> "pd.DataFrame":
+    """Reads a log whose `columns` hold numbers, also after a spreadsheet saved it again."""
+    import pandas as pd
+
+    try:
+        raw = pathlib.Path(path).read_bytes()
+        text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        separator = max(",;\t", key=text.lstrip().partition("\n")[0].count)
+        table = pd.read_csv(
+            io.StringIO(text), sep=separator, dtype=str, skipinitialspace=True, index_col=False
+        )
+    except ValueError as error:
+        raise errors.UsageError(f"{path} is not a CSV log ({errors.summary(error)})") from None
+    table = table.rename(columns=lambda name: name.strip().lower()).dropna(how="all")
+    for name in columns:
+        if name not in table or table[name].isna().any():
+            raise errors.UsageError(f"{path} lacks the column {name!r}, or some of its values")
+    for name in table:
+        cells = table[name].str.strip()
+        if separator == ";":
+            cells = cells.str.replace(",", ".")
+        numbers = pd.to_numeric(cells, errors="coerce")
+        bad = cells[numbers.isna() & cells.notna()]
+        if len(bad) and name in columns:
+            raise errors.UsageError(f"{path}: {name} must be a number, got {bad.iloc[0]!r}")
+        table[name] = table[name] if len(bad) else numbers
+    return table.reset_index(drop=True)
+
+
+def keep_until(path: pathlib.Path, column: str, last: int) -> None:
+    """Drops the rows in which a rising `column` is past `last`, and a torn final row."""
+    if path.exists():
+        content = path.read_bytes()
+        if not content.endswith(b"\n"):
+            files.write_text(path, content[: content.rfind(b"\n") + 1].decode())
+        table = read(path, [column])
+        files.write_text(
+            path, table[table[column] <= last].to_csv(index=False, lineterminator="\n")
+        )

@@ -1,0 +1,22 @@
+"""Progress bars, on standard error."""
+
+import sys
+from typing import Any
+
+import tqdm
+
+
+def bar(description: str, total: float | None, *, show: bool, **options: Any) -> tqdm.tqdm:
+    """Returns a bar with the time passed and left. Outside a terminal it is redrawn rarely."""
+    interval = 0.2 if sys.stderr.isatty() else 15
+    return tqdm.tqdm(
+        desc=description,
+        total=total,
+        disable=not show,
+        mininterval=interval,
+        maxinterval=60,
+        miniters=0,
+        delay=0.2,
+        dynamic_ncols=True,
+        **options,
+    )

@@ -1,0 +1,77 @@
+"""Scoring episodes, in training and in tests."""
+
+import collections
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import acme
+import dm_env
+import numpy as np
+from acme.utils import loggers
+
+from mrl import errors, settings
+
+
+class Episode(NamedTuple):
+    score: float  # The return; with several bodies, their mean.
+    won: bool
+    illegal_moves: int
+
+
+def judge(result: loggers.LoggingData, environment: dm_env.Environment) -> Episode:
+    """Scores what a loop's `run_episode` returned.
+
+    A game says who won, through the result's or the environment's `outcome`. Elsewhere a positive
+    return counts as a win.
+    """
+    returns = np.asarray(result["episode_return"])
+    score = float(returns if returns.ndim == 0 else returns.mean())
+    if not math.isfinite(score):
+        raise errors.NumericsError("the environment gave a NaN or infinite reward")
+    outcome = result.get("outcome", getattr(environment, "outcome", score))
+    return Episode(score, (outcome or 0) > 0, getattr(environment, "illegal_moves", 0))
+
+
+class Scores(NamedTuple):
+    """Statistics of some episodes."""
+
+    episodes: int
+    mean_return: float
+    std_return: float
+    win_rate: float
+    illegal_moves: int
+
+    def __str__(self) -> str:
+        return f"{self.mean_return:.3f} ± {self.std_return:.3f}, {self.win_rate:.1%} wins"
+
+
+class Window:
+    """The latest episodes."""
+
+    def __init__(self, size: int, episodes: Any = ()):
+        self.episodes = collections.deque((Episode(*each) for each in episodes), maxlen=size)
+
+    def scores(self) -> Scores:
+        count = len(self.episodes)
+        scores, wins, illegal = zip(*self.episodes)
+        mean = math.fsum(scores) / count
+        deviation = math.dist(scores, (mean,) * count) / math.sqrt(count)
+        return Scores(count, mean, deviation, sum(wins) / count, sum(illegal))
+
+
+def evaluate(
+    environment: dm_env.Environment,
+    actor: acme.Actor,
+    num_episodes: int,
+    after_episode: Callable[[], Any] = lambda: None,
+) -> Scores:
+    """Plays episodes without updating the actor."""
+    window = Window(settings.checked("num_episodes", num_episodes, int, 1))
+    loop = acme.EnvironmentLoop(
+        environment, actor, logger=loggers.NoOpLogger(), should_update=False
+    )
+    for _ in range(num_episodes):
+        window.episodes.append(judge(loop.run_episode(), environment))
+        after_episode()
+    return window.scores()

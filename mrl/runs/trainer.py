@@ -1,0 +1,301 @@
+"""The one trainer: a budget, a goal, tests, logs and checkpoints around any agent's loop."""
+
+import contextlib
+import dataclasses
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import dm_env
+from acme.utils import counting
+
+from mrl import errors, interfaces, seeding, settings
+from mrl.runs import checkpoints, files, interrupts, logs, progress, scores
+from mrl.runs import folder as folder_lib
+
+WINDOW = 100  # Episodes over which training is scored and goals are judged.
+_CHECKPOINT_SECONDS = 30
+
+#: Called as `make(seed=, first_episode=)`, like `environments.make`.
+EnvironmentFactory = Callable[..., dm_env.Environment]
+#: Called as `make(environment, seed)`.
+AgentFactory = Callable[[dm_env.Environment, int], interfaces.Agent]
+
+
+@dataclasses.dataclass(frozen=True)
+class Schedule(settings.Settings):
+    """When to test and when to stop. Everything happens between episodes.
+
+    Attributes:
+        minutes, num_steps, num_episodes: the budget of the whole run, earlier sittings included.
+            The first to run out stops it.
+        goal_score, goal_win_rate: stop once the last 100 episodes reach either.
+        eval_every: steps between tests. By default a test follows each tenth of the budget.
+        eval_episodes: episodes in a test.
+    """
+
+    minutes: float | None = settings.bounded(None, 0)
+    num_steps: int | None = settings.bounded(None, 0)
+    num_episodes: int | None = settings.bounded(None, 0)
+    goal_score: float | None = None
+    goal_win_rate: float | None = settings.bounded(None, 0, 1)
+    eval_every: int | None = settings.bounded(None, 1)
+    eval_episodes: int = settings.bounded(20, 1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.minutes, self.num_steps, self.num_episodes) == (None, None, None):
+            raise errors.UsageError("training needs a budget: minutes, num_steps or num_episodes")
+
+    def spent(self, seconds: float, steps: int, episodes: int) -> float:
+        """Returns the share of the budget that is used up."""
+        pairs = (seconds / 60, self.minutes), (steps, self.num_steps), (episodes, self.num_episodes)
+        return max(used / limit if limit else 1.0 for used, limit in pairs if limit is not None)
+
+    def is_reached(self, recent: scores.Scores) -> bool:
+        pairs = (recent.mean_return, self.goal_score), (recent.win_rate, self.goal_win_rate)
+        return recent.episodes >= WINDOW and any(g is not None and x >= g for x, g in pairs)
+
+
+@dataclasses.dataclass(frozen=True)
+class Summary:
+    """How a run ended.
+
+    Attributes:
+        train: the last 100 episodes; `None` if there were none.
+        test, best_test: the last test, and that of the best checkpoint.
+        oracle: whether the agent planned with knowledge that its seat could not have.
+    """
+
+    steps: int
+    episodes: int
+    seconds: float
+    train: scores.Scores | None
+    test: scores.Scores
+    best_test: scores.Scores
+    goal_reached: bool
+    interrupted: bool
+    oracle: bool
+
+
+@dataclasses.dataclass
+class _Progress:
+    """The trainer's own part of a checkpoint."""
+
+    steps: int = 0
+    episodes: int = 0
+    seconds: float = 0.0
+    recent: list[Any] = dataclasses.field(default_factory=list)
+    test: Any = None
+    test_steps: int = -1
+    best_test: Any = None
+
+
+class _Run:
+    def __init__(
+        self,
+        folder: folder_lib.RunFolder,
+        schedule: Schedule,
+        environment: dm_env.Environment,
+        agent: interfaces.Agent,
+        make_test_environment: EnvironmentFactory,
+        seed: int,
+        done: _Progress,
+    ):
+        self._folder = folder
+        self._schedule = schedule
+        self._environment = environment
+        self._agent = agent
+        self._make_test_environment = make_test_environment
+        self._test_seed = seeding.derive(seed, "test")
+        self._done = done
+        self._window = scores.Window(WINDOW, done.recent)
+        self._train_log = logs.CsvLogger(folder.train_log)
+        self._test_log = logs.CsvLogger(folder.test_log)
+        self._started = time.monotonic() - done.seconds
+        self._saved_at = done.seconds
+
+    def run(self, show_progress: bool) -> Summary:
+        done, schedule = self._done, self._schedule
+        counter = counting.Counter()
+        counter.increment(steps=done.steps, episodes=done.episodes)
+        loop = self._agent.loop(self._environment, counter)
+        recent = self._window.scores() if done.recent else None
+        layout = "{l_bar}{bar}| {elapsed} passed, {remaining} left{postfix}"
+        with (
+            contextlib.closing(self._train_log),
+            interrupts.deferred() as stop,
+            progress.bar(
+                "train", 1, show=show_progress, initial=min(self._spent(), 1), bar_format=layout
+            ) as bar,
+        ):
+            if done.test is None:
+                self._test()
+                self._save()
+            period = self._period()
+            while not (
+                self._spent() >= 1 or stop.is_set() or (recent and schedule.is_reached(recent))
+            ):
+                recent = self._record(loop.run_episode())
+                if self._period() > period:
+                    self._test()
+                    period = self._period()
+                if done.seconds - self._saved_at > _CHECKPOINT_SECONDS:
+                    self._save()
+                if show_progress:
+                    rate = done.steps / done.seconds
+                    bar.set_postfix_str(
+                        f"{done.steps} steps, {rate:.0f}/s, {recent}", refresh=False
+                    )
+                    bar.update(min(self._spent(), 1) - bar.n)
+            if not stop.is_set():
+                if done.test_steps < done.steps:
+                    self._test()
+                self._save_weights("final")
+            self._save()
+        return Summary(
+            *(done.steps, done.episodes, done.seconds, recent),
+            test=scores.Scores(*done.test),
+            best_test=scores.Scores(*done.best_test),
+            goal_reached=recent is not None and schedule.is_reached(recent),
+            interrupted=stop.is_set(),
+            oracle=self._agent.oracle,
+        )
+
+    def _spent(self) -> float:
+        return self._schedule.spent(self._done.seconds, self._done.steps, self._done.episodes)
+
+    def _period(self) -> int:
+        """A test is due whenever this number rises."""
+        every = self._schedule.eval_every
+        return self._done.steps // every if every else int(10 * self._spent())
+
+    def _counts(self) -> dict[str, Any]:
+        done = self._done
+        done.seconds = time.monotonic() - self._started
+        return {"steps": done.steps, "episodes": done.episodes, "seconds": round(done.seconds, 3)}
+
+    def _record(self, result: Mapping[str, Any]) -> scores.Scores:
+        episode = scores.judge(result, self._environment)
+        self._window.episodes.append(episode)
+        self._done.steps, self._done.episodes = result["steps"], result["episodes"]
+        recent = self._window.scores()
+        row = {
+            **self._counts(),
+            "episode_length": result["episode_length"],
+            "episode_return": episode.score,
+            **self._columns(recent),
+            "illegal_moves": episode.illegal_moves,
+        }
+        self._train_log.write(row)
+        return recent
+
+    def _columns(self, result: scores.Scores) -> dict[str, Any]:
+        statistics = ("mean_return", "std_return", "win_rate")
+        rounded = {name: float(f"{getattr(result, name):.7g}") for name in statistics}
+        return {**rounded, "oracle": int(self._agent.oracle)}
+
+    def _test(self) -> None:
+        """Every test plays the same episodes, in an environment that training never sees."""
+        done = self._done
+        with self._make_test_environment(seed=self._test_seed, first_episode=0) as environment:
+            actor = self._agent.evaluator(environment, seeding.derive(self._test_seed, "actor"))
+            result = scores.evaluate(environment, actor, self._schedule.eval_episodes)
+        done.test, done.test_steps = result, done.steps
+        row = {**self._counts(), **self._columns(result), "illegal_moves": result.illegal_moves}
+        self._test_log.write(row)
+        self._test_log.flush()
+
+        def rank(test: scores.Scores) -> tuple[float, ...]:
+            by_wins = hasattr(environment, "outcome")
+            return (test.win_rate, test.mean_return) if by_wins else (test.mean_return,)
+
+        if done.best_test is None or rank(result) >= rank(scores.Scores(*done.best_test)):
+            done.best_test = result
+            self._save_weights("best")
+
+    def _write(self, name: str, agent_state: dict[str, Any]) -> None:
+        self._done.recent = list(self._window.episodes)
+        state = {"agent": agent_state, "progress": vars(self._done)}
+        checkpoints.write(self._folder.checkpoint_path(name), state)
+
+    def _save_weights(self, name: str) -> None:
+        self._write(name, checkpoints.without_training(self._agent.save()))
+
+    def _save(self) -> None:
+        self._train_log.flush()  # The log must never be behind the checkpoint.
+        self._write("latest", self._agent.save())
+        self._saved_at = time.monotonic() - self._started
+
+
+def _resume_point(folder: folder_lib.RunFolder) -> tuple[_Progress, dict[str, Any] | None]:
+    if not folder.checkpoint_path("latest").exists():
+        if folder.train_log.exists():
+            raise errors.UsageError(f"{folder.path} has no latest checkpoint to resume from")
+        return _Progress(), None  # It was stopped before its first episode.
+    saved = folder.read_checkpoint("latest")
+    done = _Progress(**saved["progress"])
+    if folder.checkpoint_path(
+        "best"
+    ).exists():  # It may be newer, and must not lose to a worse one.
+        done.best_test = folder.read_checkpoint("best")["progress"]["best_test"]
+    return done, saved["agent"]
+
+
+def train(
+    run_dir: files.PathLike,
+    make_environment: EnvironmentFactory,
+    make_agent: AgentFactory,
+    schedule: Schedule,
+    *,
+    seed: int | None = None,
+    make_test_environment: EnvironmentFactory | None = None,
+    description: Mapping[str, Any] | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    show_progress: bool = False,
+) -> Summary:
+    """Trains an agent and records the run.
+
+    Args:
+        run_dir: where to write. Nothing is written until the environments and the agent are made.
+        make_environment: called with the keywords `seed` and `first_episode`.
+        make_agent: called with the environment and a seed.
+        schedule: the budget, the goal and the tests.
+        seed: for everything. A resumed run keeps its own.
+        make_test_environment: like `make_environment`, which it defaults to.
+        description: JSON values to add to `config.json`.
+        resume: whether to continue from the latest checkpoint. Rows logged after it are redone.
+        overwrite: whether to replace a run that the folder holds.
+        show_progress: whether to draw a progress bar.
+    """
+    folder = folder_lib.RunFolder(run_dir)
+    if resume and overwrite:
+        raise errors.UsageError("resume and overwrite exclude each other")
+    earlier = folder.read_config() if resume else {}
+    seed = seeding.resolve(earlier.get("seed", seed))
+    make_test_environment = make_test_environment or make_environment
+    make_test_environment(seed=seed, first_episode=0).close()  # Its mistakes must show now.
+    with contextlib.ExitStack() as stack:
+        done, agent_state = _Progress(), None
+        if resume:
+            stack.enter_context(folder.locked())
+            done, agent_state = _resume_point(folder)
+        elif not overwrite:
+            folder.check_free()
+        environment = make_environment(
+            seed=seeding.derive(seed, "train"), first_episode=done.episodes
+        )
+        agent = make_agent(stack.enter_context(environment), seeding.derive(seed, "agent"))
+        if agent_state is not None:
+            agent.restore(agent_state)
+        if resume:
+            logs.keep_until(folder.train_log, "episodes", done.episodes)
+            logs.keep_until(folder.test_log, "steps", done.test_steps)
+        else:
+            stack.enter_context(folder.locked())
+            folder.clear() if overwrite else folder.check_free()
+        facts = {"seed": seed, "schedule": schedule.as_dict(), "oracle": agent.oracle}
+        folder.write_config({**earlier, **(description or {}), **facts})
+        run = _Run(folder, schedule, environment, agent, make_test_environment, seed, done)
+        return run.run(show_progress)

@@ -1,0 +1,42 @@
+"""Checks that imports point one way, and that outside libraries stay in their adapters."""
+
+import ast
+import pathlib
+import re
+import sys
+from collections.abc import Iterator
+
+ROOT = pathlib.Path(__file__).resolve().parent.parent
+LAYERS = ("mrl", "environments", "agents", "experiments")  # Each may import those before it.
+ADAPTERS = {"bsuite": "environments/adapters/bsuite"}
+
+
+def imported(path: pathlib.Path) -> Iterator[str]:
+    """Yields what a file imports, and the `module:attribute` paths that it loads lazily."""
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{'.' * node.level}{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Constant) and re.fullmatch(r"mrl\.[\w.]+:\w+", str(node.value)):
+            yield str(node.value)
+
+
+def problems(root: pathlib.Path) -> Iterator[str]:
+    for height, layer in enumerate(LAYERS):
+        for path in sorted((root / layer).rglob("*.py")):
+            name = path.relative_to(root).as_posix()
+            if path.resolve() != root.resolve() / name:  # Reached through a link.
+                continue
+            for module in imported(path):
+                top, second, *_ = [*re.split("[.:]", module), ""]
+                if top in ("", *LAYERS[1:]):
+                    yield f"{name} must import {module} by its mrl. name"
+                elif top == "mrl" and second in LAYERS[height + 1 :]:
+                    yield f"{name} imports {module}, which is above it"
+                elif top in ADAPTERS and not name.startswith(ADAPTERS[top]):
+                    yield f"{name} imports {top} outside its adapter"
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join(problems(ROOT)) or 0)
