@@ -38,7 +38,15 @@ setuptools.setup(
     extras_require={
         # Below 1.33 a resolver falls back to a release with other rules.
         "kaggle": ["kaggle-environments>=1.33"],
-        "dev": ["build", "mypy", "open-spiel", "pytest", "pytest-xdist", "ruff"],
+        "dev": [
+            "build",
+            "mypy",
+            "open-spiel",
+            "pytest",
+            "pytest-xdist",
+            "ruff",
+            "setuptools>=70.1",
+        ],
     },
     entry_points={"console_scripts": ["mrl = mrl.experiments.cli:main"]},
 )

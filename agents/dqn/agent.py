@@ -159,6 +159,11 @@ def from_config(settings: config.DQNConfig, spec: acme.specs.EnvironmentSpec, se
     arguments = settings.as_dict()
     w_init = layers.SeededInitializer(seeding.derive(seed, "network"))
     head = layers.DuellingHead if arguments.pop("dueling") else snt.Linear
-    torso = layers.torso(arguments.pop("hidden_sizes"), w_init)
+    torso = layers.torso(
+        arguments.pop("hidden_sizes"),
+        w_init,
+        arguments.pop("filters"),
+        arguments.pop("kernel_size"),
+    )
     network = snt.Sequential([*torso, head(config_lib.check_spec("dqn", spec), w_init=w_init)])
     return DQN(spec, network, **arguments, seed=seed)

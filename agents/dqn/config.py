@@ -16,6 +16,8 @@ class DQNConfig(config.AgentConfig):
     name = "dqn"
 
     hidden_sizes: tuple[int, ...] = settings.bounded((50, 50), 1, 16384)
+    filters: int = settings.bounded(0, 0, 4096)  # Of a convolution before the MLP, for boards.
+    kernel_size: int = settings.bounded(4, 1)
     dueling: bool = True
     double_q: bool = True
     learning_rate: float = settings.bounded(1e-3, 0)

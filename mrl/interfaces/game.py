@@ -3,6 +3,7 @@
 import abc
 import functools
 import types
+import zlib
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
@@ -62,6 +63,7 @@ class Game(copying.Shared, abc.ABC):
         common = [
             ("rng", np.uint64),
             ("scores", np.float64, (num_seats,)),
+            ("stamp", np.uint32),  # Of the configuration, which sets the sizes that kernels trust.
             ("step", np.int32),
             ("over", np.bool_),
             ("forfeits", np.uint8, (num_seats,)),  # Numba has no arrays of bool in records.
@@ -69,6 +71,7 @@ class Game(copying.Shared, abc.ABC):
         self.dtype = np.dtype((np.record, np.dtype([*common, *fields], align=True)))
         #: What every game starts from. A subclass writes its configuration here, for the kernels.
         self.blank = np.zeros(1, self.dtype)
+        self.blank["stamp"] = self._stamp = zlib.crc32(f"{self.name} {config}".encode())
         self.kernels = jit.specialise(batch, rules)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -149,6 +152,8 @@ class Game(copying.Shared, abc.ABC):
     def _count(self, states: np.ndarray) -> int:
         if not isinstance(states, np.ndarray) or states.ndim != 1 or states.dtype != self.dtype:
             raise errors.UsageError(f"expected a one-dimensional array of {self.name} states")
+        if (states["stamp"] != self._stamp).any():
+            raise errors.UsageError(f"these are not states of {self.name} in this configuration")
         return len(states)
 
     def _seats(self, states: np.ndarray, seats: Any) -> np.ndarray:

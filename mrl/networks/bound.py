@@ -134,7 +134,7 @@ class BoundNetwork:
 
 def read(variables: Sequence[tf.Variable]) -> dict[str, np.ndarray]:
     """Returns the values of variables, for a checkpoint."""
-    return {str(index): np.array(variable) for index, variable in enumerate(variables)}
+    return {str(index): np.array(variable.numpy()) for index, variable in enumerate(variables)}
 
 
 def assign(variables: Sequence[tf.Variable], saved: dict[str, np.ndarray]) -> None:

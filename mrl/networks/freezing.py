@@ -16,6 +16,7 @@ _DIRECT = {
     **dict.fromkeys(("Add", "AddV2", "BiasAdd"), "add"),
     "Sub": "subtract",
     "Mul": "multiply",
+    "Maximum": "maximum",
     "RealDiv": "divide",
     "MatMul": "matmul",
     "Relu": "relu",

@@ -61,6 +61,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "subtract": np.subtract,
     "multiply": np.multiply,
     "divide": np.divide,
+    "maximum": np.maximum,
     "matmul": np.matmul,
     "dense": _dense,
     "conv2d": _conv2d,

@@ -1,5 +1,6 @@
 """The checkpoint format: a NumPy `.npz` of plain arrays, and one JSON entry that nests them."""
 
+import io
 import json
 import zipfile
 import zlib
@@ -13,6 +14,7 @@ from mrl.runs import files
 VERSION = 1
 _INDEX = "index.json"
 _ARRAY = "__array__"  # In the index, `{"__array__": name}` stands for an entry of the archive.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, RuntimeError, OSError)
 
 
 def write(path: files.PathLike, state: dict[str, Any]) -> None:
@@ -47,15 +49,15 @@ def read(path: files.PathLike) -> dict[str, Any]:
             def fetch(entry: dict[str, Any]) -> Any:
                 if _ARRAY not in entry:
                     return entry
-                with archive.open(entry[_ARRAY]) as file:
-                    return np.lib.format.read_array(file, allow_pickle=False)
+                verified = io.BytesIO(archive.read(entry[_ARRAY]))
+                return np.lib.format.read_array(verified, allow_pickle=False)
 
             index = archive.read(_INDEX)
             files.check_version(path, json.loads(index), VERSION)
             return json.loads(index, object_hook=fetch)["state"]
     except errors.UsageError:
         raise
-    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, RuntimeError) as error:
+    except _DAMAGE as error:
         raise errors.UsageError(f"checkpoint {path} is damaged ({errors.summary(error)})") from None
 
 

@@ -1,0 +1,39 @@
+"""Every environment keeps dm_env's contract. Bazel runs this file too."""
+
+import dm_env.test_utils
+from absl.testing import absltest
+
+from mrl import agents, environments
+from mrl.environments import catalogue
+
+
+class Conformance(dm_env.test_utils.EnvironmentTestMixin):
+    def make_object_under_test(self):
+        config = dict(self.config)
+        if "opponent" in config:
+            config["opponents"] = [agents.fighter(config.pop("opponent"))]
+        return environments.make(self.name, seed=0, **config)
+
+    def make_action_sequence(self):
+        return (self.make_action() for _ in range(60))
+
+
+CASES = {
+    **{f"{name}_all_seats": (name, {}) for name in catalogue.GAMES.summaries},
+    **{f"{name}_one_seat": (name, {"opponent": "random"}) for name in catalogue.GAMES.summaries},
+    "large_board": ("connectx", {"rows": 9, "columns": 10, "opponent": "negamax:depth=2"}),
+    "over_before_the_first_move": (
+        "connectx",
+        {"inarow": 1, "opponent": "random", "switch_seats": 1},
+    ),
+    "penalties": ("tictactoe", {"opponent": "mcts:simulations=20", "illegal": "penalty"}),
+    "step_limit": ("connectx", {"max_episode_steps": 3, "single_precision": True}),
+    "catch": ("bsuite:catch/0", {}),
+    "catch_single_precision": ("bsuite:catch_noise/0", {"single_precision": True}),
+}
+for case, (name, config) in CASES.items():
+    attributes = {"name": name, "config": config}
+    globals()[f"Test_{case}"] = type(f"Test_{case}", (Conformance, absltest.TestCase), attributes)
+
+if __name__ == "__main__":
+    absltest.main()

@@ -1,0 +1,48 @@
+"""Kernels in new processes: cached, recompiled, bounds-checked and uncompiled."""
+
+import pytest
+
+PLAY = """
+import sys
+import numpy as np
+from mrl import environments
+for rows in map(int, sys.argv[1:]):
+    game = environments.game("connectx", rows=rows, columns=9)
+    states = game.start([0, 1])
+    game.step(states, [[0, 0], [8, 8]])
+    print(np.argwhere(states["cells"]).tolist(), end=" ")
+print(sum(game.kernels.step.stats.cache_misses.values()))
+"""
+EVERY_KERNEL = """
+from mrl import agents, environments, runs
+boards = [("connectx", {"rows": 7, "columns": columns}) for columns in (8, 9)]
+for name, config in [("tictactoe", {}), *boards]:
+    pool = [agents.fighter(each) for each in ("random", "negamax:depth=2")]
+    environment = environments.make(name, seed=0, opponents=pool, switch_seats=0.5, **config)
+    actor = agents.as_actor(agents.fighter("mcts:simulations=30"), environment, seed=0)
+    print(runs.evaluate(environment, actor, 3), environment.render())
+"""
+
+
+def test_kernels_cached_apart_work_together_and_survive_damage(python, tmp_path):
+    def play(*rows):
+        done = python("-c", PLAY, *rows, MRL_CACHE_DIR=str(tmp_path))
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    short, tall = "[[0, 7, 0], [1, 7, 8]]", "[[0, 19, 0], [1, 19, 8]]"
+    assert play(8) == f"{short} 1"
+    assert play(20) == f"{tall} 1"
+    assert play(8, 20) == f"{short} {tall} 0"
+    for suffix in ("nbc", "nbi"):
+        for path in tmp_path.rglob(f"*.{suffix}"):
+            path.write_bytes(path.read_bytes()[:100])
+        assert play(8) == f"{short} 1"
+    assert play(8) == f"{short} 0"
+
+
+@pytest.mark.parametrize("setting", ["NUMBA_BOUNDSCHECK", "NUMBA_DISABLE_JIT"])
+def test_checked_and_uncompiled_kernels_play_the_same_games(python, setting):
+    done = python("-W", "error::RuntimeWarning", "-c", EVERY_KERNEL, **{setting: "1"})
+    assert done.returncode == 0, done.stderr
+    assert done.stdout == python("-c", EVERY_KERNEL).stdout

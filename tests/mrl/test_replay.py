@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+
+from mrl import replay
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_transitions_match_the_episodes_that_were_added(seed):
+    rng = np.random.default_rng(seed)
+    n_step, capacity = int(rng.integers(1, 5)), int(rng.integers(1, 40))
+    store = replay.Replay(capacity, 1, seed=0, extras_size=1, n_step=n_step, discount=0.9)
+    expected, label = {}, 0
+    for _ in range(12):
+        rewards = rng.normal(size=rng.integers(1, 7))
+        discounts = np.append(rng.uniform(0.5, 1, len(rewards) - 1), rng.integers(2))
+        store.add_first([label])
+        for step in range(len(rewards)):
+            store.add(label % 5, rewards[step], discounts[step], [label + 1], [-label])
+            weights = np.cumprod([1, *0.9 * discounts[step : step + n_step]])
+            gain = weights[:-1] @ rewards[step : step + n_step]
+            expected[label] = label % 5, gain, weights[-1], label + len(weights) - 1, -label
+            label += 1
+        label += 1
+    _, batch = store.sample(1000)
+    labels = batch.observations[:, 0].astype(int)
+    found = np.column_stack(batch[1:6])
+    np.testing.assert_allclose(found, [expected[each] for each in labels], atol=1e-5)
+    assert set(labels) == {each for each in expected if each >= label - capacity - 2}
+
+
+def filled(**options):
+    store = replay.Replay(10, 1, seed=0, **options)
+    store.add_first([0])
+    for step in range(3):
+        store.add(0, 0, 1, [step + 1])
+    return store
+
+
+def test_priorities_set_the_frequencies_and_weights():
+    store = filled(priority_exponent=0.5, importance_sampling_exponent=1)
+    store.prioritise(np.arange(3), np.array([1, -4, 25]))
+    slots, batch = store.sample(40_000)
+    np.testing.assert_allclose(np.bincount(slots) / 40_000, [1 / 8, 2 / 8, 5 / 8], atol=0.01)
+    np.testing.assert_allclose(batch.weights, np.array([1, 1 / 2, 1 / 5])[slots], rtol=1e-4)
+
+
+def test_a_restored_store_samples_the_same():
+    store, other = filled(priority_exponent=1), filled(priority_exponent=1)
+    store.prioritise(store.sample(2)[0], np.array([3.0, 7.0]))
+    other.restore(store.save())
+    for each in (store, other):
+        each.add(1, 1, 1, [9])
+    np.testing.assert_equal(other.sample(50), store.sample(50))
