@@ -159,11 +159,6 @@ def from_config(settings: config.DQNConfig, spec: acme.specs.EnvironmentSpec, se
     arguments = settings.as_dict()
     w_init = layers.SeededInitializer(seeding.derive(seed, "network"))
     head = layers.DuellingHead if arguments.pop("dueling") else snt.Linear
-    torso = layers.torso(
-        arguments.pop("hidden_sizes"),
-        w_init,
-        arguments.pop("filters"),
-        arguments.pop("kernel_size"),
-    )
+    torso = layers.torso(arguments.pop("hidden_sizes"), w_init)
     network = snt.Sequential([*torso, head(config_lib.check_spec("dqn", spec), w_init=w_init)])
     return DQN(spec, network, **arguments, seed=seed)

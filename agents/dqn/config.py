@@ -16,8 +16,6 @@ class DQNConfig(config.AgentConfig):
     name = "dqn"
 
     hidden_sizes: tuple[int, ...] = settings.bounded((50, 50), 1, 16384)
-    filters: int = settings.bounded(0, 0, 4096)  # Of a convolution before the MLP, for boards.
-    kernel_size: int = settings.bounded(4, 1)
     dueling: bool = True
     double_q: bool = True
     learning_rate: float = settings.bounded(1e-3, 0)
@@ -40,15 +38,17 @@ class DQNConfig(config.AgentConfig):
             return {}
         return {
             "hidden_sizes": (128, 128),
-            "discount": 0.95,
-            "n_step": 2,
+            # In a short board game, caring for quick wins sets good and bad moves further apart.
+            "discount": 0.6 if seating.game.combinatorial else 0.95,
+            "learning_rate": 5e-4,
+            "priority_exponent": 0.0,  # Here the largest errors are the opponent's luck.
             "batch_size": 128,
             "samples_per_insert": 16.0,
             "target_update_period": 200,
             "min_replay_size": 1000,
             "max_replay_size": 200_000,
             "epsilon": 0.05,
-            "epsilon_decay_steps": 30_000,
+            "epsilon_decay_steps": 20_000,
         }
 
     def build(

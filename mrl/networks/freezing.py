@@ -23,6 +23,7 @@ _DIRECT = {
     "Elu": "elu",
     "Tanh": "tanh",
     "Sigmoid": "sigmoid",
+    "Square": "square",
     "Rsqrt": "rsqrt",
     "SquaredDifference": "squared_difference",
 }

@@ -48,15 +48,6 @@ class DuellingMLP(DuellingHead):
     """Acme's name for a duelling head with hidden layers in each of its streams."""
 
 
-def torso(
-    hidden_sizes: Sequence[int], w_init: Any, filters: int = 0, kernel_size: int = 1
-) -> list[Any]:
-    """Returns the layers that turn an observation into features. `filters` adds a convolution."""
-    layers = [snt.Flatten(), snt.nets.MLP(hidden_sizes, w_init=w_init, activate_final=True)]
-    if filters:
-        return [
-            snt.Conv2D(filters, kernel_size, padding="VALID", w_init=w_init),
-            tf.nn.relu,
-            *layers,
-        ]
-    return layers
+def torso(hidden_sizes: Sequence[int], w_init: Any) -> list[snt.Module]:
+    """Returns the layers that turn an observation into features."""
+    return [snt.Flatten(), snt.nets.MLP(hidden_sizes, w_init=w_init, activate_final=True)]
