@@ -20,6 +20,7 @@ py_library(
         "bsuite",
         "describe",
         "evaluate",
+        "replay",
         "report",
         "train",
     ]

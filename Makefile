@@ -17,7 +17,7 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.everything: setup.py constraints.txt | $(BIN)/python
-	$(INSTALL) '.[dev,kaggle]'
+	$(INSTALL) '.[dev,kaggle,pettingzoo,gymnasium]'
 	@touch .venv/.base $@
 
 demo: .venv/.base

@@ -38,6 +38,8 @@ setuptools.setup(
     extras_require={
         # Below 1.33 a resolver falls back to a release with other rules.
         "kaggle": ["kaggle-environments>=1.33"],
+        "pettingzoo": ["pettingzoo[classic]>=1.27"],
+        "gymnasium": ["gymnasium>=1.0"],
         "dev": [
             "build",
             "mypy",

@@ -13,9 +13,22 @@ AGENTS.add("mcts", "mrl.agents.mcts.config:MCTSConfig", "search guided by a lear
 
 #: Each entry is a `Fighter` class that is also its own `Settings`.
 FIGHTERS = registry.Registry("fighter")
-FIGHTERS.add("random", "mrl.agents.scripted.random:Random", "any legal move")
-FIGHTERS.add("negamax", "mrl.agents.scripted.negamax:Negamax", "alpha-beta to a fixed depth")
-FIGHTERS.add("mcts", "mrl.agents.scripted.rollouts:RolloutMCTS", "search with random rollouts")
+for _name, _target, _summary in (
+    ("random", "random:Random", "any legal move"),
+    ("negamax", "negamax:Negamax", "alpha-beta to a fixed depth"),
+    ("mcts", "rollouts:RolloutMCTS", "search with random rollouts"),
+    ("miner", "miner:Miner", "halite: mines, spawns, converts and dodges"),
+    ("greedy", "geese:Greedy", "hungry_geese: the nearest food"),
+    ("flood_fill", "geese:FloodFill", "hungry_geese: room first, then food"),
+    ("rock", "rps:Rock", "rps: always rock"),
+    ("paper", "rps:Paper", "rps: always paper"),
+    ("scissors", "rps:Scissors", "rps: always scissors"),
+    ("frequency", "rps:Frequency", "rps: counters the opponent's frequencies"),
+    ("history", "rps:History", "rps: counters what followed the same rounds before"),
+    ("ucb", "bandits:UCB", "mab: upper confidence bounds"),
+    ("thompson", "bandits:Thompson", "mab: Thompson sampling"),
+):
+    FIGHTERS.add(_name, f"mrl.agents.scripted.{_target}", _summary)
 
 
 def _split(description: str) -> tuple[str, dict[str, Any]]:
@@ -30,8 +43,8 @@ def fighter(player: Any, **options: Any) -> interfaces.Fighter:
     """Returns a fighter.
 
     Args:
-        player: a name (`negamax`), a name with options (`mcts:simulations=200`), a run folder, a
-            Kaggle-style function or an `acme.Actor`.
+        player: a name (`negamax`), a name with options (`mcts:simulations=200`), one of Kaggle's
+            (`kaggle:greedy`), a run folder, a Kaggle-style function or an `acme.Actor`.
         **options: the same as options in the name.
     """
     if not isinstance(player, str | os.PathLike):
@@ -42,6 +55,11 @@ def fighter(player: Any, **options: Any) -> interfaces.Fighter:
     if name in FIGHTERS:
         settings.refuse_unknown(name, options, FIGHTERS[name])
         return FIGHTERS[name](**options)
+    if name.startswith("kaggle:"):
+        from mrl.environments.adapters import kaggle
+
+        settings.refuse_unknown(name, options)
+        return kaggle.KaggleFighter(name.removeprefix("kaggle:"))
     if os.path.isdir(name):
         from mrl.agents import trained
 

@@ -1,7 +1,29 @@
 """Games as `dm_env` environments, with all seats at once or with one seat and opponents."""
 
+from typing import TYPE_CHECKING
+
+from mrl import lazy
 from mrl.environments.catalogue import game, make
-from mrl.environments.wrappers import SinglePrecision, StepLimit
+from mrl.environments.episodes.episode import Episode
+from mrl.environments.wrappers import FrameStack, SinglePrecision, StepLimit
 from mrl.interfaces import OLT
 
-__all__ = ["OLT", "SinglePrecision", "StepLimit", "game", "make"]
+if TYPE_CHECKING:
+    from mrl.environments.adapters.gymnasium.outward import to_gymnasium
+    from mrl.environments.adapters.pettingzoo.outward import to_pettingzoo
+
+__all__ = [
+    "OLT",
+    "Episode",
+    "FrameStack",
+    "SinglePrecision",
+    "StepLimit",
+    "game",
+    "make",
+    "to_gymnasium",
+    "to_pettingzoo",
+]
+__getattr__ = lazy.attributes(
+    __name__,
+    {"to_gymnasium": "adapters.gymnasium.outward", "to_pettingzoo": "adapters.pettingzoo.outward"},
+)

@@ -47,8 +47,16 @@ class AllSeats(dm_env.Environment):
         rewards = rewards.astype(np.float32)
         if over:
             self._running = False
-            return dm_env.TimeStep(dm_env.StepType.LAST, rewards, _ZERO, observation)
+            discount = _ONE if self.table.was_cut_short() else _ZERO
+            return dm_env.TimeStep(dm_env.StepType.LAST, rewards, discount, observation)
         return dm_env.TimeStep(dm_env.StepType.MID, rewards, _ONE, observation)
+
+    def snapshot(self) -> Any:
+        return self.table.snapshot(), self._episode, self._running
+
+    def restore(self, token: Any) -> None:
+        position, self._episode, self._running = token
+        self.table.restore(position)
 
     def render(self) -> str:
         return self.table.render()

@@ -2,39 +2,54 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import dm_env
 
 from mrl import errors, interfaces, players, registry, seeding, settings
-from mrl.environments import all_seats, native, one_seat, wrappers
+from mrl.environments import all_seats, games, native, one_seat, table_wrappers, wrappers
 
-GAMES = registry.Registry("environment")
-GAMES.add("connectx", "mrl.environments.games.connectx:ConnectX", "Connect Four on any board")
-GAMES.add("tictactoe", "mrl.environments.games.tictactoe:TicTacToe", "three in a row on 3×3")
-
-#: Each entry is `open(argument, seed, first_episode, config)`, for the name `prefix:argument`. It
+#: Each entry is `load(argument, seed, first_episode, config)`, for the name `prefix:argument`. It
 #: returns a one-seat environment or a `Table`.
 ADAPTERS = registry.Registry("environment library")
-ADAPTERS.add(
-    "bsuite", "mrl.environments.adapters.bsuite.environment:load", "such as bsuite:catch/0"
-)
+for _name, _module, _example in (
+    ("bsuite", "bsuite.environment", "catch/0"),
+    ("kaggle", "kaggle", "halite"),
+    ("pettingzoo", "pettingzoo.inward", "tictactoe_v3"),
+    ("gymnasium", "gymnasium.inward", "CartPole-v1"),
+):
+    ADAPTERS.add(_name, f"mrl.environments.adapters.{_module}:load", f"such as {_name}:{_example}")
+
+
+@dataclasses.dataclass(frozen=True)
+class TableConfig(settings.Settings):
+    """What can be set for any many-seat game.
+
+    Attributes:
+        reward: `raw`, `rank`, or a function of the native state before a move, the one after it,
+            and a seat.
+        record: whether `environment.table.episode()` returns the game so far.
+        position: a Kaggle step or observation, from which every episode of a native game starts.
+    """
+
+    reward: Any = "raw"
+    record: bool = False
+    position: Any = None
 
 
 @dataclasses.dataclass(frozen=True)
 class WrapperConfig(settings.Settings):
     max_episode_steps: int | None = settings.bounded(None, 1)
+    frame_stack: int | None = settings.bounded(None, 1, 1024)
     single_precision: bool = False
 
 
-_VIEW_SETTINGS = (one_seat.SeatConfig, WrapperConfig)
+VIEW_KEYS = (*one_seat.SeatConfig.names(), *WrapperConfig.names())
 
 
 def game(name: str, **config: Any) -> interfaces.Game:
     """Returns the native rules of that name. `config` takes Kaggle's configuration keys."""
-    kind = GAMES[name]
-    settings.refuse_unknown(name, config, kind.Config)
-    return kind(kind.Config(**config))
+    return games.make(name, config)
 
 
 def load(
@@ -42,17 +57,33 @@ def load(
 ) -> interfaces.Table | dm_env.Environment:
     """Returns what a name stands for, before any view or wrapper."""
     prefix, colon, argument = name.partition(":")
-    shared = [key for kind in _VIEW_SETTINGS for key in kind.names()]
-    own = {key: value for key, value in config.items() if key not in shared}
+    own = {k: v for k, v in config.items() if k not in (*VIEW_KEYS, *TableConfig.names())}
+    options = TableConfig.pick(config)
     if colon:
-        return ADAPTERS[prefix](argument, seed, first_episode, own)
-    if name not in GAMES and "/" in name:
+        _refuse(config, ["position"], "only a native game can start from one")
+        source = ADAPTERS[prefix](argument, seed, first_episode, own)
+    elif name in games.GAMES:
+        kinds = games.GAMES[name].Config, TableConfig, one_seat.SeatConfig, WrapperConfig
+        settings.refuse_unknown(name, config, *kinds)
+        rules = games.make(name, own)
+        position = None if options.position is None else rules.from_kaggle(options.position)
+        source = native.GameTable(rules, position)
+    elif "/" in name:
         raise errors.UsageError(f"unknown environment {name!r}; did you mean 'bsuite:{name}'?")
-    if name not in GAMES:
-        names = [*GAMES.summaries, *(f"{prefix}:NAME" for prefix in ADAPTERS.summaries)]
+    else:
+        names = [*games.GAMES.summaries, *(f"{prefix}:NAME" for prefix in ADAPTERS.summaries)]
         raise errors.unknown("environment", name, names)
-    settings.refuse_unknown(name, config, GAMES[name].Config, *_VIEW_SETTINGS)
-    return native.GameTable(game(name, **own))
+
+    if not isinstance(source, interfaces.Table):
+        _refuse(
+            config, [*TableConfig.names(), *one_seat.SeatConfig.names()], f"{name} has one player"
+        )
+        return source
+    if callable(options.reward):
+        source = table_wrappers.Rewarded(source, options.reward)
+    elif settings.checked("reward", options.reward, Literal["raw", "rank"]) == "rank":
+        source = table_wrappers.Ranked(source)
+    return table_wrappers.Recorded(source) if options.record else source
 
 
 def make(
@@ -71,8 +102,8 @@ def make(
         opponents: a fighter, Kaggle-style function or actor, or a list of them to draw from. With
             opponents the environment is one seat of the game, and without them all seats.
         first_episode: where in the seed's sequence of episodes to begin.
-        **config: the game's own keys, the fields of `SeatConfig`, and the wrappers
-            `max_episode_steps` and `single_precision`.
+        **config: the game's own keys, and the fields of `TableConfig`, `SeatConfig` and
+            `WrapperConfig`.
     """
     seed = seeding.resolve(seed)
     first_episode = settings.checked("first_episode", first_episode, int, 0)
@@ -85,12 +116,13 @@ def make(
 
     environment: dm_env.Environment
     if not isinstance(source, interfaces.Table):
-        _refuse_seating(config, opponents, f"{name} has one player")
+        if opponents:
+            raise errors.UsageError(f"an opponent does not apply: {name} has one player")
         environment = source
     elif opponents is None:
-        _refuse_seating(config, None, "without opponents the caller plays all seats")
+        _refuse(config, one_seat.SeatConfig.names(), "without opponents the caller plays all seats")
         environment = all_seats.AllSeats(source, seed, first_episode)
-    elif not opponents:
+    elif not opponents and source.num_seats > 1:
         raise errors.UsageError("opponents is empty; leave it out to play all seats")
     else:
         pool = [players.as_fighter(opponent) for opponent in opponents]
@@ -99,12 +131,14 @@ def make(
 
     if wrapping.max_episode_steps:
         environment = wrappers.StepLimit(environment, wrapping.max_episode_steps)
+    if wrapping.frame_stack:
+        environment = wrappers.FrameStack(environment, wrapping.frame_stack)
     if wrapping.single_precision:
         environment = wrappers.SinglePrecision(environment)
     return environment
 
 
-def _refuse_seating(config: dict[str, Any], opponents: Any, reason: str) -> None:
-    given = [key for key in one_seat.SeatConfig.names() if key in config]
-    if opponents or given:
-        raise errors.UsageError(f"{given[0] if given else 'an opponent'} does not apply: {reason}")
+def _refuse(config: dict[str, Any], keys: Sequence[str], reason: str) -> None:
+    for key in keys:
+        if key in config:
+            raise errors.UsageError(f"{key} does not apply: {reason}")

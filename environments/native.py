@@ -8,24 +8,30 @@ import numpy as np
 from dm_env import specs
 
 from mrl import errors, interfaces
+from mrl.environments.games import kaggle_game
 from mrl.interfaces import observation as observation_lib
 
 
-def seating(game: interfaces.Game) -> interfaces.Seating:
+def seating(game: interfaces.Game, name: str | None = None) -> interfaces.Seating:
     """Describes one seat of a game."""
+    actions = specs.DiscreteArray(game.num_actions, np.int32, "action")
+    if game.action_shape:
+        actions = specs.BoundedArray(game.action_shape, np.int32, 0, game.num_actions - 1, "action")
     spec = acme.specs.EnvironmentSpec(
-        observations=observation_lib.olt_spec(game.observation_spec, (game.num_actions,)),
-        actions=specs.DiscreteArray(game.num_actions, np.int32, "action"),
+        observations=observation_lib.olt_spec(game.observation_spec, game.mask_shape),
+        actions=actions,
         rewards=specs.Array((), np.float32, "reward"),
         discounts=specs.BoundedArray((), np.float32, 0, 1, "discount"),
     )
-    return interfaces.Seating(game.name, spec, game)
+    return interfaces.Seating(
+        name or game.name, spec, game, isinstance(game, kaggle_game.KaggleGame)
+    )
 
 
 def _observe(game: interfaces.Game, states: np.ndarray, seats: np.ndarray) -> interfaces.OLT:
     """Returns what one seat sees of one state. Both arrays have length 1."""
     seen = np.zeros((1, *game.observation_spec.shape), game.observation_spec.dtype)
-    mask = np.zeros((1, game.num_actions), np.float32)
+    mask = np.zeros((1, *game.mask_shape), np.float32)
     game.kernels.observe(states, seats, seen)
     game.kernels.legal(states, seats, mask)
     return interfaces.OLT(seen[0], mask[0], states["over"].astype(np.float32))
@@ -38,8 +44,7 @@ class GameViews(interfaces.Views):
         self, seating: interfaces.Seating, states: np.ndarray, seats: np.ndarray, seeds: np.ndarray
     ):
         super().__init__(seating, seats, seeds)
-        assert seating.game is not None
-        self._game = seating.game
+        self._game: Any = seating.game
         self._states = states
 
     def observation(self, index: int) -> interfaces.OLT:
@@ -48,7 +53,7 @@ class GameViews(interfaces.Views):
 
     @functools.cached_property
     def legal(self) -> np.ndarray:
-        masks = np.zeros((len(self), self._game.num_actions), bool)
+        masks = np.zeros((len(self), *self._game.mask_shape), bool)
         self._game.kernels.legal(self._states, self.seats, masks)
         return masks
 
@@ -61,63 +66,102 @@ class GameViews(interfaces.Views):
         return self._game.redraw(self._states, self.seats, self.seeds)
 
     def kaggle(self, index: int) -> tuple[dict[str, Any], dict[str, Any]]:
-        observation = self._game.kaggle_observation(self._states[index], int(self.seats[index]))
-        return observation, self._game.config.as_dict()
+        state, seat = self._states[index], int(self.seats[index])
+        return self._game.kaggle_observation(state, seat), self._game.kaggle_configuration(state)
+
+    def from_kaggle(self, index: int, action: Any) -> Any:
+        return self._game.action_from_kaggle(self._states[index], int(self.seats[index]), action)
+
+
+class RecordedView(GameViews):
+    """One view whose Kaggle form is that of Kaggle's engine or of a file, clock and all."""
+
+    def __init__(
+        self,
+        seating: interfaces.Seating,
+        states: np.ndarray,
+        seat: int,
+        seed: int,
+        observation: dict[str, Any],
+        configuration: dict[str, Any],
+    ):
+        super().__init__(seating, states, np.array([seat]), np.array([seed], np.uint64))
+        self._kaggle = observation, configuration
+
+    def kaggle(self, index: int) -> tuple[dict[str, Any], dict[str, Any]]:
+        return self._kaggle
 
 
 class GameTable(interfaces.Table):
     """One game under native rules. Its methods call the kernels directly: they run every step."""
 
-    def __init__(self, game: interfaces.Game):
+    def __init__(self, game: interfaces.Game, position: np.ndarray | None = None):
+        """Every game starts from `position`, with chance of its own, if that is given."""
         self.game = game
+        self._position = position
         self.seating = seating(game)
         self.num_seats = game.num_seats
-        self._states = game.blank.copy()
+        self.states = game.start(0)
+        spec = game.observation_spec
+        self._seen_layout = (game.num_seats, *spec.shape), spec.dtype
+        self._masks_shape = (game.num_seats, *game.mask_shape)
 
     def start(self, seed: int) -> None:
-        self.game.kernels.start(self.game.blank, np.array([seed], np.uint64), self._states)
+        if self._position is None:
+            self.states = self.game.start(seed)
+        else:
+            self.states = self.game.copy(self._position)
+            self.states["rng"] = seed
 
     def acting(self) -> list[int]:
         out = np.empty((1, self.num_seats), bool)
-        self.game.kernels.acting(self._states, out)
+        self.game.kernels.acting(self.states, out)
         return [seat for seat, acts in enumerate(out[0].tolist()) if acts]
 
     def play(self, actions: Any) -> None:
         joint = self.game.joint_actions(actions)[None]
-        self.game.kernels.step(self._states, joint, np.empty((1, self.num_seats)))
+        self.game.kernels.step(self.states, joint, np.empty((1, self.num_seats)))
 
     def observe(self, seat: int) -> interfaces.OLT:
-        return _observe(self.game, self._states, self._seats(seat))
+        return _observe(self.game, self.states, self._seats(seat))
 
     def view(self, seat: int, seed: int) -> GameViews:
-        return GameViews(self.seating, self._states, self._seats(seat), np.array([seed], np.uint64))
+        return GameViews(self.seating, self.states, self._seats(seat), np.array([seed], np.uint64))
 
     def scores(self) -> np.ndarray:
-        return self._states["scores"][0].copy()
+        return self.states["scores"][0].copy()
 
     def forfeits(self) -> np.ndarray:
-        return self._states["forfeits"][0].astype(bool)
+        return self.states["forfeits"][0].astype(bool)
 
     def render(self) -> str:
-        return self.game.render(self._states[0])
+        return self.game.render(self.states[0])
+
+    def look(self) -> interfaces.OLT:
+        seen, masks = self._blanks()
+        self.game.kernels.look(self.states, seen, masks)
+        return self._with_terminal(seen, masks, self.states[0]["over"])
 
     def play_and_look(self, actions: Any) -> tuple[np.ndarray, interfaces.OLT, bool]:
-        game, seats = self.game, self.num_seats
-        rewards = np.empty(seats)
-        seen = np.zeros((seats, *game.observation_spec.shape), game.observation_spec.dtype)
-        masks = np.zeros((seats, game.num_actions), np.float32)
-        joint = game.joint_actions(actions)
-        over = game.kernels.step_and_look(self._states, joint, rewards, seen, masks)
-        terminal = (np.ones if over else np.zeros)((seats, 1), np.float32)
-        return rewards, interfaces.OLT(seen, masks, terminal), over
+        rewards, (seen, masks) = np.empty(self.num_seats), self._blanks()
+        joint = self.game.joint_actions(actions)
+        over = self.game.kernels.step_and_look(self.states, joint, rewards, seen, masks)
+        return rewards, self._with_terminal(seen, masks, over), over
 
-    def snapshot(self) -> bytes:
-        return self._states.tobytes()
+    def snapshot(self) -> Any:
+        return self.states.tobytes()
 
-    def restore(self, token: bytes) -> None:
-        self._states = np.frombuffer(bytearray(token), self.game.dtype)
+    def restore(self, token: Any) -> None:
+        self.states = np.frombuffer(bytearray(token), self.game.dtype)
 
     def _seats(self, seat: int) -> np.ndarray:
         if not 0 <= seat < self.num_seats:
             raise errors.UsageError(f"{self.game.name} has no seat {seat}")
         return np.array([seat], np.int64)
+
+    def _blanks(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.zeros(*self._seen_layout), np.zeros(self._masks_shape, np.float32)
+
+    def _with_terminal(self, seen: np.ndarray, masks: np.ndarray, over: bool) -> interfaces.OLT:
+        terminal = (np.ones if over else np.zeros)((self.num_seats, 1), np.float32)
+        return interfaces.OLT(seen, masks, terminal)

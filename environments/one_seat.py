@@ -3,13 +3,15 @@
 import bisect
 import dataclasses
 import itertools
+import reprlib
 from collections.abc import Sequence
 from typing import Any, Literal
 
 import dm_env
 import numpy as np
 
-from mrl import errors, interfaces, seeding, settings
+from mrl import errors, interfaces, seeding, settings, snapshots
+from mrl.environments import moves
 
 MAX_RETRIES = 10  # Penalised moves in a row before a forfeit, so that every episode ends.
 
@@ -37,16 +39,6 @@ class SeatConfig(settings.Settings):
     illegal_reward: float = -1.0
 
 
-def as_move(action: Any, num_actions: int) -> int:
-    """Returns an action as an int, or -1 if it is no whole number in range."""
-    if type(action) is not int:
-        array = np.asarray(action)
-        if array.shape != () or array.dtype.kind not in "iu":
-            return -1
-        action = int(array)
-    return action if 0 <= action < num_actions else -1
-
-
 class OneSeat(dm_env.Environment):
     """A step is the caller's move and all that follows until its next one.
 
@@ -65,7 +57,7 @@ class OneSeat(dm_env.Environment):
         first_episode: int = 0,
     ):
         weights = config.opponent_weights or (1.0,) * len(opponents)
-        if len(weights) != len(opponents) or not sum(weights) > 0:
+        if len(weights) != len(opponents) or (opponents and not sum(weights) > 0):
             raise errors.UsageError(
                 f"opponent_weights must be {len(opponents)} numbers, one an opponent and not all 0"
             )
@@ -79,7 +71,10 @@ class OneSeat(dm_env.Environment):
         self._config = config
         self._seed = seed
         self._episode = first_episode
+        self._moves = moves.Moves(table.seating.spec.actions)
+        self._camera = snapshots.Camera()
         self._running = False
+        self._opponents: dict[int, interfaces.Fighter] = {}
         self.seat = 0
         self.outcome: int | None = None
         self.illegal_moves = 0
@@ -94,7 +89,8 @@ class OneSeat(dm_env.Environment):
         self._opponents = {
             seat: self._draw_opponent() for seat in range(seats) if seat != self.seat
         }
-        self.outcome, self.illegal_moves, self._retries, self._paid = None, 0, 0, 0.0
+        self.outcome, self.illegal_moves, self._retries = None, 0, 0
+        self._paid = float(self.table.scores()[self.seat])
         self._running = True
         self._play_others()
         observation = self._observe()
@@ -108,10 +104,10 @@ class OneSeat(dm_env.Environment):
             return self.reset()
         config = self._config
         if self._acting:
-            move = as_move(action, len(self._legal))
-            if move < 0 or not self._legal[move]:
+            move = self._moves.read(action)
+            if not self._moves.is_legal(move, self._legal):
                 if config.illegal == "raise":
-                    raise self._illegal(f"action {action!r}", self._legal)
+                    raise self._illegal("the", action, self._legal)
                 self.illegal_moves += 1
                 self._retries += 1
                 if config.illegal == "penalty" and self._retries <= MAX_RETRIES:
@@ -126,6 +122,18 @@ class OneSeat(dm_env.Environment):
             reward += config.step_reward
             return dm_env.transition(np.float32(reward), self._observe(), np.float32(1))
         return self._finish(reward)
+
+    def snapshot(self) -> Any:
+        """Attributes are only ever replaced, so a shallow copy of them will do."""
+        fighters = (*self._pool, *self._opponents.values())
+        remembering = [fighter for fighter in fighters if not fighter.stateless]
+        return vars(self).copy(), self.table.snapshot(), self._camera.take(*remembering)
+
+    def restore(self, token: Any) -> None:
+        attributes, position, memories = token
+        vars(self).update(attributes)
+        self.table.restore(position)
+        snapshots.restore(memories)
 
     def view(self, seed: int) -> interfaces.Views:
         """Returns the caller's seat as a fighter would see it."""
@@ -157,16 +165,15 @@ class OneSeat(dm_env.Environment):
         fighter = self._pool[
             bisect.bisect(self._cumulative, self._uniform() * self._cumulative[-1])
         ]
-        fighter.begin()
-        return fighter
+        return fighter.enter()
 
     def _observe(self) -> interfaces.OLT:
         observation = self.table.observe(self.seat)
         self._legal = observation.legal_actions.astype(bool)
         return observation
 
-    def _play(self, move: int) -> None:
-        joint = np.zeros(self.table.num_seats, np.int64)
+    def _play(self, move: Any) -> None:
+        joint = self._moves.idle(self.table.num_seats)
         for seat in self._acting:
             joint[seat] = move if seat == self.seat else self._ask(seat)
         self.table.play(joint)
@@ -178,17 +185,19 @@ class OneSeat(dm_env.Environment):
             self._play(0)
         self._acting = acting
 
-    def _ask(self, seat: int) -> int:
+    def _ask(self, seat: int) -> Any:
         fighter, views = self._opponents[seat], self.table.view(seat, self._next_seed())
         action = fighter.act(views)[0]
-        move = as_move(action, self.action_spec().num_values)
-        if self._config.illegal == "raise" and (move < 0 or not views.legal[0, move]):
-            raise self._illegal(f"opponent {fighter.name}'s action {action!r}", views.legal[0])
+        move = self._moves.read(action)
+        if self._config.illegal == "raise" and not self._moves.is_legal(move, views.legal[0]):
+            raise self._illegal(f"opponent {fighter.name}'s", action, views.legal[0])
         return move
 
-    def _illegal(self, what: str, legal: np.ndarray) -> errors.IllegalMoveError:
-        choices = np.flatnonzero(legal).tolist()
-        return errors.IllegalMoveError(f"{what} is illegal in {self.name}; legal are {choices}")
+    def _illegal(self, who: str, action: Any, legal: np.ndarray) -> errors.IllegalMoveError:
+        choices = self._moves.describe(legal)
+        return errors.IllegalMoveError(
+            f"{who} action {reprlib.repr(action)} is illegal in {self.name}; legal are {choices}"
+        )
 
     def _finish(self, reward: float) -> dm_env.TimeStep:
         self._running = False
@@ -199,5 +208,8 @@ class OneSeat(dm_env.Environment):
         shaped = (config.loss_reward, config.draw_reward, config.win_reward)[self.outcome + 1]
         reward = reward if shaped is None else shaped
         return dm_env.TimeStep(
-            dm_env.StepType.LAST, np.float32(reward), np.float32(0), self._observe()
+            dm_env.StepType.LAST,
+            np.float32(reward),
+            np.float32(self.table.was_cut_short()),
+            self._observe(),
         )

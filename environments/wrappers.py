@@ -1,5 +1,6 @@
 """Wrappers for any `dm_env.Environment`."""
 
+from collections.abc import Callable
 from typing import Any
 
 import dm_env
@@ -8,6 +9,7 @@ import tree
 from dm_env import specs
 
 from mrl import settings
+from mrl.interfaces import observation as observation_lib
 
 _NARROWER = {np.dtype(np.float64): np.float32, np.dtype(np.int64): np.int32}
 
@@ -112,3 +114,54 @@ class StepLimit(Wrapper):
         if self._steps >= self._limit:
             return timestep._replace(step_type=dm_env.StepType.LAST)
         return timestep
+
+
+class FrameStack(Wrapper):
+    """Shows the latest observations on a new last axis, oldest first, and zeros before the start.
+
+    An `OLT`'s mask stays that of the latest.
+    """
+
+    def __init__(self, environment: dm_env.Environment, num_frames: int):
+        super().__init__(environment)
+        self._count = settings.checked("frame_stack", num_frames, int, 1, 1024)
+        self._frames: Any = None
+
+    def reset(self) -> dm_env.TimeStep:
+        return self._stacked(self.environment.reset())
+
+    def step(self, action: Any) -> dm_env.TimeStep:
+        return self._stacked(self.environment.step(action))
+
+    def observation_spec(self) -> Any:
+        def stack(spec: specs.Array) -> specs.Array:
+            shape = (*spec.shape, self._count)
+            if not isinstance(spec, specs.BoundedArray):
+                return specs.Array(shape, spec.dtype, spec.name)
+            low, high = np.minimum(spec.minimum, 0), np.maximum(spec.maximum, 0)
+            return specs.BoundedArray(shape, spec.dtype, low[..., None], high[..., None], spec.name)
+
+        return _map_seen(
+            lambda seen: tree.map_structure(stack, seen), self.environment.observation_spec()
+        )
+
+    def _stacked(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+        def blank(frame: Any) -> np.ndarray:
+            return np.zeros((*np.shape(frame), self._count), np.asarray(frame).dtype)
+
+        def push(frames: np.ndarray, frame: Any) -> np.ndarray:
+            return np.concatenate([frames[..., 1:], np.asarray(frame)[..., None]], -1)
+
+        def add(seen: Any) -> Any:
+            if timestep.first() or self._frames is None:
+                self._frames = tree.map_structure(blank, seen)
+            self._frames = tree.map_structure(push, self._frames, seen)
+            return tree.map_structure(np.copy, self._frames)
+
+        return timestep._replace(observation=_map_seen(add, timestep.observation))
+
+
+def _map_seen(function: Callable[[Any], Any], observation: Any) -> Any:
+    if observation_lib.is_masked(observation):
+        return observation._replace(observation=function(observation.observation))
+    return function(observation)

@@ -11,6 +11,7 @@ for _name, _summary in {
     "train": "train an agent, with tests, checkpoints and a report",
     "evaluate": "score a fighter or a trained run",
     "bsuite": "run an agent on the bsuite benchmark",
+    "replay": "verify, show or second-guess a Kaggle episode",
     "report": "draw learning curves in an offline page",
 }.items():
     COMMANDS.add(_name, f"mrl.experiments.run_{_name}:COMMAND", _summary)

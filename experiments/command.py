@@ -1,6 +1,8 @@
 """What all binaries do alike: parse flags, print the result, and turn a mistake into one line."""
 
 import contextlib
+import inspect
+import io
 import json
 import os
 import sys
@@ -33,6 +35,11 @@ def prepare_process() -> None:
         threadpoolctl.threadpool_limits(1)
 
 
+def printable(text: str) -> str:
+    """Returns a user's text without the characters that a terminal would obey."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
 class Result(NamedTuple):
     text: str
     data: dict[str, Any]  # For `--json`.
@@ -51,13 +58,13 @@ class Command:
     def run(self, arguments: Sequence[str] | None = None) -> None:
         argv = [f"mrl {self._name}", *(sys.argv[1:] if arguments is None else arguments)]
         if {"-h", "--help", "--helpshort"} & set(argv):
-            print(f"usage: {argv[0]} [--flag=value ...]\n\n{self._main.__doc__}\n")
+            print(f"usage: {argv[0]} [--flag=value ...]\n\n{inspect.getdoc(self._main)}\n")
             print("\n".join(map(flags.usage, self._flag_names)))
             return
         app.run(self._execute, argv, flags_parser=self._parse)
 
     def _fail(self, message: object, status: int) -> NoReturn:
-        print(f"mrl {self._name}: {' '.join(str(message).split())}", file=sys.stderr)
+        print(f"mrl {self._name}: {printable(' '.join(str(message).split()))}", file=sys.stderr)
         sys.exit(status)
 
     def _parse(self, argv: list[str]) -> list[str]:
@@ -76,6 +83,8 @@ class Command:
 
     def _execute(self, _: list[str]) -> int:
         prepare_process()
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # For terminals without Unicode.
         try:
             with contextlib.redirect_stdout(sys.stderr):  # Libraries print; results stand alone.
                 result = self._main()

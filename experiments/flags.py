@@ -33,6 +33,10 @@ _FLAGS: dict[str, tuple[Any, Any, str]] = {
     "bsuite_id": (_TEXT, "catch/0", "The bsuite setting."),
     "results_dir": (_REPEATED, [], "A folder of bsuite results."),
     "simulator": (_SWITCH, True, "Plan in a copy of the environment, not in a learned model."),
+    "file": (_TEXT, None, "An episode in Kaggle's JSON format."),
+    "verify": (_SWITCH, False, "Play it again under the native rules, and count what differs."),
+    "step": (_WHOLE, None, "The step to show; -1 is the last."),
+    "seat": (_WHOLE, None, "The seat that the fighter takes (0)."),
     "out": (_TEXT, None, "The file to write."),
     "json": (_SWITCH, False, "Print the result as JSON, alone on standard output."),
 }

@@ -4,6 +4,18 @@ import importlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from mrl import errors
+
+
+def require(module: str, extra: str) -> Any:
+    """Imports a library that an extra brings, or says how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise errors.UsageError(
+            f"{error.name} is not installed; in a clone of mrl, run: pip install '.[{extra}]'"
+        ) from None
+
 
 def load(path: str) -> Any:
     """Imports `package.module` or `package.module:attribute`."""

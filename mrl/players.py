@@ -24,6 +24,13 @@ class Struct(dict[str, Any]):
         self[name] = value
 
 
+def structify(value: Any) -> Any:
+    """Returns a deep copy of JSON values in which every dict is a `Struct`."""
+    if isinstance(value, dict):
+        return Struct({key: structify(item) for key, item in value.items()})
+    return [structify(item) for item in value] if isinstance(value, list) else value
+
+
 def _takes_configuration(function: Callable[..., Any]) -> bool:
     try:
         inspect.signature(function).bind(None, None)
@@ -35,8 +42,8 @@ def _takes_configuration(function: Callable[..., Any]) -> bool:
 class FunctionFighter(interfaces.Fighter):
     """Calls `agent(observation)` or `agent(observation, configuration)`.
 
-    In a game the arguments have Kaggle's form. In a one-player environment the observation is the
-    environment's own and the configuration is empty.
+    In Kaggle's games the arguments and the action have Kaggle's form. Elsewhere the observation is
+    the environment's own and the configuration is empty.
     """
 
     def __init__(self, function: Callable[..., Any]):
@@ -48,11 +55,10 @@ class FunctionFighter(interfaces.Fighter):
         return [self._call(views, index) for index in range(len(views))]
 
     def _call(self, views: interfaces.Views, index: int) -> Any:
-        if views.seating.game is None:
-            arguments = [views.observation(index), Struct()]
-        else:
-            arguments = [Struct(part) for part in views.kaggle(index)]
-        return self._function(*arguments[: self._arity])
+        if not views.seating.kaggle:
+            return self._function(*(views.observation(index), Struct())[: self._arity])
+        action = self._function(*map(structify, views.kaggle(index)[: self._arity]))
+        return views.from_kaggle(index, int(action) if isinstance(action, np.integer) else action)
 
 
 class ActorFighter(interfaces.Fighter):
@@ -61,11 +67,11 @@ class ActorFighter(interfaces.Fighter):
     def __init__(self, actor: acme.Actor):
         self.name = type(actor).__name__
         self._actor = actor
-        self.begin()
-
-    def begin(self) -> None:
         self._action: Any = None
         self._paid = 0.0
+
+    def enter(self) -> "ActorFighter":
+        return ActorFighter(self._actor)
 
     def act(self, views: interfaces.Views) -> list[Any]:
         observation = views.observation(0)
@@ -115,20 +121,20 @@ class _ObservationViews(interfaces.Views):
 
 class _FighterActor(acme.Actor):
     def __init__(self, fighter: interfaces.Fighter, environment: dm_env.Environment, seed: int):
-        self._fighter = fighter
+        self._fighter = self._playing = fighter
         self._environment = environment
         self._seating = interfaces.Seating.of(environment)
         self._seed = seed
 
     def select_action(self, observation: Any) -> Any:
-        return self._fighter.act(self._views(observation))[0]
+        return self._playing.act(self._views(observation))[0]
 
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
-        self._fighter.begin()
+        self._playing = self._fighter.enter()
 
     def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
         if next_timestep.last():
-            self._fighter.end(self._views(next_timestep.observation))
+            self._playing.end(self._views(next_timestep.observation))
 
     def update(self, wait: bool = False) -> None:
         pass

@@ -83,14 +83,15 @@ def _write_random_state(generator: np.random.RandomState, saved: Any) -> None:
 
 
 class Camera:
-    """Takes snapshots of one environment."""
+    """Takes snapshots of one environment, passing over objects of the `constant` types."""
 
-    def __init__(self) -> None:
+    def __init__(self, constant: tuple[type, ...] = ()):
+        self._constant = constant
         self._twisters: dict[int, _Twister] = {}
         self._large: dict[tuple[int, ...], np.ndarray] = {}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Camera":
-        return Camera()  # What it remembers belongs to the original's objects.
+        return Camera(self._constant)  # What it remembers belongs to the original's objects.
 
     def take(self, *values: Any) -> Snapshot:
         """Returns a snapshot of `values`, or raises `OpaqueError`."""
@@ -176,6 +177,8 @@ class Camera:
         return () if value.stateless else self._object(value, snapshot)
 
     def _opaque(self, value: Any, snapshot: Snapshot) -> Iterable[Any]:
+        if isinstance(value, self._constant):
+            return ()
         raise OpaqueError(type(value).__name__)
 
 

@@ -8,7 +8,12 @@ from collections.abc import Iterator
 
 ROOT = pathlib.Path(__file__).resolve().parent.parent
 LAYERS = ("mrl", "environments", "agents", "experiments")  # Each may import those before it.
-ADAPTERS = {"bsuite": "environments/adapters/bsuite"}
+ADAPTERS = {
+    "bsuite": "environments/adapters/bsuite",
+    "gymnasium": "environments/adapters/gymnasium",
+    "kaggle_environments": "environments/adapters/kaggle",
+    "pettingzoo": "environments/adapters/pettingzoo",
+}
 
 
 def imported(path: pathlib.Path) -> Iterator[str]:
@@ -18,6 +23,8 @@ def imported(path: pathlib.Path) -> Iterator[str]:
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             yield from (f"{'.' * node.level}{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Call) and ast.unparse(node.func) == "lazy.require":
+            yield ast.literal_eval(node.args[0])
         elif isinstance(node, ast.Constant) and re.fullmatch(r"mrl\.[\w.]+:\w+", str(node.value)):
             yield str(node.value)
 

@@ -25,7 +25,7 @@ class RolloutMCTS(settings.Settings, interfaces.Fighter):
     stateless = True
 
     simulations: int = settings.bounded(1000, 1, 10_000_000)
-    exploration: float = settings.bounded(0.5, 0)
+    exploration: float = settings.bounded(0.7, 0)
     leaf_batch: int = settings.bounded(128, 1, rounds.MAX_LEAF_BATCH)
 
     def refusal(self, seating: interfaces.Seating) -> str | None:

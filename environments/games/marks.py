@@ -1,12 +1,14 @@
 """What games of two seats that put marks on a board have in common."""
 
 import abc
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from dm_env import specs
 
-from mrl import errors, interfaces
+from mrl import errors
+from mrl.environments.games import kaggle_game
 from mrl.kernels.jit import njit
 
 
@@ -27,11 +29,13 @@ def planes_spec(rows: int, columns: int) -> specs.BoundedArray:
     return specs.BoundedArray((rows, columns, 2), np.float32, 0, 1, "board")
 
 
-class MarkGame(interfaces.Game):
+class MarkGame(kaggle_game.KaggleGame):
     """Seat 0 moves first, with Kaggle's mark 1."""
 
     takes_turns = True
     combinatorial = True
+    shared = ("board",)
+    inarow: int
 
     @abc.abstractmethod
     def _place(self, state: Any, board: np.ndarray) -> None:
@@ -39,7 +43,7 @@ class MarkGame(interfaces.Game):
 
     def board(self, state: Any) -> np.ndarray:
         """Returns the marks, [rows, columns]: 0 for none, and otherwise the seat plus 1."""
-        planes = self.observe(np.frombuffer(bytearray(state.tobytes()), self.dtype), 0)[0]
+        planes = self.observe(self.copy(state), 0)[0]
         return (planes[..., 0] + 2 * planes[..., 1]).astype(np.int64)
 
     def from_board(self, board: Any) -> np.ndarray:
@@ -53,7 +57,7 @@ class MarkGame(interfaces.Game):
             raise errors.UsageError(f"taking turns cannot leave {counts[1]} and {counts[2]} marks")
         states = self.start(0)
         states["step"] = counts[1] + counts[2]
-        states["over"] = counts[0] == 0
+        states["over"] = states["step"] >= states["max_moves"]
         self._place(states[0], board.reshape(rows, columns))
         return states
 
@@ -69,10 +73,29 @@ class MarkGame(interfaces.Game):
     def render(self, state: Any) -> str:
         return "\n".join(" ".join(".XO"[mark] for mark in row) for row in self.board(state))
 
-    def kaggle_observation(self, state: Any, seat: int) -> dict[str, Any]:
-        return {
-            "remainingOverageTime": 60,
-            "step": int(state["step"]),
-            "board": self.board(state).ravel().tolist(),
-            "mark": seat + 1,
-        }
+    def _shared(self, state: Any) -> dict[str, Any]:
+        return {"board": self.board(state).ravel().tolist()}
+
+    def _private(self, state: Any, seat: int) -> dict[str, Any]:
+        return {"mark": seat + 1}
+
+    def _rewards(self, state: Any) -> list[Any]:
+        return [0, 0] if state["forfeits"].any() else super()._rewards(state)
+
+    def _read(self, observations: Sequence[Any], seed: int) -> np.ndarray:
+        states = self.from_board(observations[0]["board"])
+        board = self.board(states[0])
+        for seat in range(2):
+            if _has_line(board == seat + 1, self.inarow):
+                finish(states[0], seat)
+        return states
+
+
+def _has_line(own: np.ndarray, inarow: int) -> bool:
+    for shift in ((0, 1), (1, 0), (1, 1), (1, -1)):
+        starts = np.pad(own, 1)
+        for _ in range(inarow - 1):
+            starts = starts & np.roll(starts, shift, (0, 1))
+        if starts.any():
+            return True
+    return False

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mrl.environments.games import kaggle_config, marks
+from mrl.environments.games import kaggle_game, marks
 from mrl.kernels.jit import njit
 
 _LINES = (0o007, 0o070, 0o700, 0o111, 0o222, 0o444, 0o421, 0o124)  # A bit a cell, a digit a row.
@@ -40,7 +40,6 @@ def step(state: Any, actions: np.ndarray) -> None:
         marks.forfeit(state, seat)
         return
     state.marks[seat] |= 1 << cell
-    state.over = state.step + 1 >= state.max_moves
     for line in _LINES:
         if state.marks[seat] & line == line:
             marks.finish(state, seat)
@@ -60,18 +59,20 @@ def redraw(state: Any, seat: int) -> None:
 
 class TicTacToe(marks.MarkGame):
     name = "tictactoe"
-    Config = kaggle_config.KaggleConfig
+    title = "Tic Tac Toe"
+    Config = kaggle_game.KaggleConfig
 
-    def __init__(self, config: kaggle_config.KaggleConfig):
+    def __init__(self, config: kaggle_game.KaggleConfig):
         super().__init__(
             config,
             sys.modules[__name__],
-            [("marks", np.int32, (2,)), ("max_moves", np.int32)],
+            [("marks", np.int32, (2,))],
             num_seats=2,
             num_actions=9,
             observation_spec=marks.planes_spec(3, 3),
+            max_moves=min(9, config.episodeSteps - 1),
         )
-        self.blank["max_moves"] = min(9, config.episodeSteps - 1)
+        self.inarow = 3
 
     def _place(self, state: Any, board: np.ndarray) -> None:
         state["marks"] = [(1 << np.flatnonzero(board == mark)).sum() for mark in (1, 2)]

@@ -10,6 +10,7 @@ from dm_env import specs
 from mrl import errors, interfaces
 from mrl.agents import catalogue as agents
 from mrl.environments import catalogue as environments
+from mrl.environments import games
 from mrl.experiments.lib import seats
 
 
@@ -20,9 +21,13 @@ def catalogue() -> dict[str, Any]:
         options = ",".join(f"{k}={v}" for k, v in agents.FIGHTERS[name]().as_dict().items())
         fighters[name] = f"{summary} ({name}:{options})" if options else summary
     return {
-        "environments": {**environments.GAMES.summaries, **libraries},
+        "environments": {**games.GAMES.summaries, **libraries},
         "agents": agents.AGENTS.summaries,
-        "fighters": {**fighters, "FOLDER": "the best checkpoint of a run"},
+        "fighters": {
+            **fighters,
+            "kaggle:NAME": "one of Kaggle's own agents",
+            "FOLDER": "the best checkpoint of a run",
+        },
     }
 
 

@@ -21,6 +21,7 @@ class Seating(copying.Shared):
     name: str
     spec: acme.specs.EnvironmentSpec  # Of one seat.
     game: game_lib.Game | None = None  # The native rules, where there are any.
+    kaggle: bool = False  # Whether views come in Kaggle's form too.
 
     @classmethod
     def of(cls, environment: dm_env.Environment) -> "Seating":
@@ -28,7 +29,8 @@ class Seating(copying.Shared):
         name = getattr(environment, "name", type(environment).__name__)
         game = getattr(environment, "game", None)
         game = game if isinstance(game, game_lib.Game) else None
-        return cls(str(name), acme.make_environment_spec(environment), game)
+        kaggle = hasattr(environment, "table") and environment.table.seating.kaggle
+        return cls(str(name), acme.make_environment_spec(environment), game, kaggle)
 
 
 class Views:
@@ -58,7 +60,7 @@ class Views:
     @functools.cached_property
     def legal(self) -> np.ndarray:
         """The legal actions, bool [B, A]."""
-        count = observation_lib.count_actions(self.seating.spec.actions, "this fighter")
+        count = int(np.max(self.seating.spec.actions.maximum)) + 1
         observations = map(self.observation, range(len(self)))
         return np.array([observation_lib.legal_actions(seen, count) for seen in observations])
 
@@ -72,6 +74,10 @@ class Views:
         """Native states, [B], in which all that the seat cannot know is redrawn."""
         raise errors.UsageError(f"{self.seating.name} has no native rules")
 
+    def from_kaggle(self, index: int, action: Any) -> Any:
+        """Returns the action that one in Kaggle's form stands for. An invalid one will forfeit."""
+        raise errors.UsageError(f"{self.seating.name} has no Kaggle form")
+
     def kaggle(self, index: int) -> tuple[dict[str, Any], dict[str, Any]]:
         """Returns one game's observation and configuration in Kaggle's form."""
         raise errors.UsageError(f"{self.seating.name} has no Kaggle form")
@@ -81,7 +87,7 @@ class Fighter(abc.ABC):
     """Chooses moves for a seat.
 
     One that remembers nothing between moves sets `stateless`, and may then be shown any games in
-    any order. Each of the others follows one game at a time, between `begin` and `end`.
+    any order. For any other, `enter` gives the fighter that follows one seat of one game.
     """
 
     name = "fighter"
@@ -91,8 +97,9 @@ class Fighter(abc.ABC):
         """Returns why it cannot play there, or `None` if it can."""
         return None
 
-    def begin(self) -> None:  # noqa: B027
-        """Hears that a new game starts."""
+    def enter(self) -> "Fighter":
+        """Returns the fighter that takes a seat in a new game: this one, or one with no memory."""
+        return self
 
     @abc.abstractmethod
     def act(self, views: Views) -> Any:

@@ -21,7 +21,8 @@ class Game(copying.Shared, abc.ABC):
 
     - `rng`: its own generator (see `mrl.kernels.chance`);
     - `step`: how many joint actions were played, counted for the rules;
-    - `over`: whether the game has ended;
+    - `over`: whether the game has ended, as it does at the latest after `max_moves`;
+    - `done` [S]: which seats have left a game that may still go on;
     - `scores` [S]: each seat's reward so far;
     - `forfeits` [S]: which seats made an illegal move.
 
@@ -30,11 +31,13 @@ class Game(copying.Shared, abc.ABC):
     - `start(state)` sets up a game, in a copy of `blank` with a seeded generator;
     - `acts(state, seat)` says whether a seat is to act in an unfinished game;
     - `legal(state, seat, mask)` marks an acting seat's legal actions in a zeroed mask;
-    - `step(state, actions)` plays the joint action [S]; an illegal one, in range or not, forfeits;
+    - `step(state, actions)` plays the joint action [S]; any number may come, and one out of range
+      forfeits. An action outside the mask does what the game says, usually the same;
     - `observe(state, seat, out)` fills a zeroed observation;
     - `redraw(state, seat)` guesses anew what the seat cannot know, with a fresh generator.
 
-    Shapes: B states, S seats, A actions.
+    Shapes: B states, S seats, A actions. Where a seat moves many units at once, its action is an
+    array of `action_shape`, and so are the leading axes of its mask.
     """
 
     name: ClassVar[str]
@@ -53,25 +56,32 @@ class Game(copying.Shared, abc.ABC):
         num_seats: int,
         num_actions: int,
         observation_spec: specs.Array,
+        max_moves: int,
+        action_shape: tuple[int, ...] = (),
     ):
         """Describes the game; `fields` are those that its states have beside the common ones."""
         self.config = config
         self.rules = rules
         self.num_seats = num_seats
         self.num_actions = num_actions
+        self.action_shape = action_shape
+        self.mask_shape = (*action_shape, num_actions)
         self.observation_spec = observation_spec
         common = [
             ("rng", np.uint64),
             ("scores", np.float64, (num_seats,)),
             ("stamp", np.uint32),  # Of the configuration, which sets the sizes that kernels trust.
             ("step", np.int32),
+            ("max_moves", np.int32),
             ("over", np.bool_),
+            ("done", np.uint8, (num_seats,)),
             ("forfeits", np.uint8, (num_seats,)),  # Numba has no arrays of bool in records.
         ]
         self.dtype = np.dtype((np.record, np.dtype([*common, *fields], align=True)))
         #: What every game starts from. A subclass writes its configuration here, for the kernels.
         self.blank = np.zeros(1, self.dtype)
         self.blank["stamp"] = self._stamp = zlib.crc32(f"{self.name} {config}".encode())
+        self.blank["max_moves"] = max_moves
         self.kernels = jit.specialise(batch, rules)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -95,17 +105,28 @@ class Game(copying.Shared, abc.ABC):
         self.kernels.acting(states, out)
         return out
 
-    def legal(self, states: np.ndarray, seats: Any) -> np.ndarray:
-        """Returns the legal actions of one seat a state, bool [B, A]; none if it is not to act."""
-        out = np.zeros((self._count(states), self.num_actions), bool)
-        self.kernels.legal(states, self._seats(states, seats), out)
+    def legal(self, states: np.ndarray, seats: Any = None) -> np.ndarray:
+        """Returns the legal actions of one seat a state, bool [B, A], or of all, [B, S, A].
+
+        A seat that is not to act has none.
+        """
+        if seats is None:
+            out = np.zeros((self._count(states), self.num_seats, *self.mask_shape), bool)
+            self.kernels.legal_for_all(states, out)
+        else:
+            out = np.zeros((self._count(states), *self.mask_shape), bool)
+            self.kernels.legal(states, self._seats(states, seats), out)
         return out
 
-    def observe(self, states: np.ndarray, seats: Any) -> np.ndarray:
-        """Returns what one seat a state sees, [B, ...]."""
+    def observe(self, states: np.ndarray, seats: Any = None) -> np.ndarray:
+        """Returns what one seat a state sees, [B, ...], or what all do, [B, S, ...]."""
         spec = self.observation_spec
-        out = np.zeros((self._count(states), *spec.shape), spec.dtype)
-        self.kernels.observe(states, self._seats(states, seats), out)
+        if seats is None:
+            out = np.zeros((self._count(states), self.num_seats, *spec.shape), spec.dtype)
+            self.kernels.observe_for_all(states, out)
+        else:
+            out = np.zeros((self._count(states), *spec.shape), spec.dtype)
+            self.kernels.observe(states, self._seats(states, seats), out)
         return out
 
     def step(self, states: np.ndarray, actions: Any) -> np.ndarray:
@@ -120,7 +141,7 @@ class Game(copying.Shared, abc.ABC):
     def redraw(self, states: np.ndarray, seats: Any, seeds: Any) -> np.ndarray:
         """Returns copies in which future chance, and all that a seat cannot know, is a guess."""
         seeds = np.array(np.broadcast_to(np.asarray(seeds, np.uint64), self._count(states)))
-        states = np.frombuffer(bytearray(states.tobytes()), self.dtype)  # Faster than `copy`.
+        states = self.copy(states)
         self.kernels.redraw(states, self._seats(states, seats), seeds)
         return states
 
@@ -132,14 +153,14 @@ class Game(copying.Shared, abc.ABC):
     def render(self, state: Any) -> str:
         """Returns one state as text."""
 
-    def kaggle_observation(self, state: Any, seat: int) -> dict[str, Any]:
-        """Returns what Kaggle would show that seat."""
-        raise errors.UsageError(f"{self.name} has no Kaggle form")
+    def copy(self, states: Any) -> np.ndarray:
+        """Returns a checkpoint of some states, or of one. NumPy's own copy goes field by field."""
+        return np.frombuffer(bytearray(states.tobytes()), self.dtype)
 
     def joint_actions(self, actions: Any, *batch_shape: int) -> np.ndarray:
         """Returns actions in the form that the kernels take, or refuses them."""
         actions = np.asarray(actions)
-        shape = (*batch_shape, self.num_seats)
+        shape = (*batch_shape, self.num_seats, *self.action_shape)
         if actions.shape != shape or actions.dtype.kind not in "iu":
             raise errors.UsageError(
                 f"{self.name} takes whole-number actions of shape {shape}, "

@@ -11,10 +11,7 @@ from mrl.interfaces import observation as observation_lib
 
 
 class Table(abc.ABC):
-    """All that an adapter implements: both dm_env views are built on it.
-
-    Like an environment, it may offer `snapshot()` and `restore(token)`.
-    """
+    """All that an adapter implements: both dm_env views are built on it."""
 
     seating: fighter.Seating
     num_seats: int
@@ -51,6 +48,18 @@ class Table(abc.ABC):
     def render(self) -> str:
         """Returns the position as text."""
 
+    @abc.abstractmethod
+    def snapshot(self) -> Any:
+        """Returns a token for the position, which a copy of the table can restore too."""
+
+    @abc.abstractmethod
+    def restore(self, token: Any) -> None:
+        """Returns to a token's position, as often as asked."""
+
+    def was_cut_short(self) -> bool:
+        """Whether the game is over only because of a time limit that is no part of its rules."""
+        return False
+
     def look(self) -> observation_lib.OLT:
         """Returns what all seats see, stacked on a leading axis."""
         seen = [self.observe(seat) for seat in range(self.num_seats)]
@@ -62,8 +71,15 @@ class Table(abc.ABC):
         self.play(actions)
         return self.scores() - before, self.look(), not self.acting()
 
+    def standings(self) -> np.ndarray:
+        """Returns numbers [S] by which the seats are ranked. A forfeit is below every score."""
+        return np.where(self.forfeits(), -np.inf, self.scores())
+
     def outcomes(self) -> np.ndarray:
-        """Returns [S]: 1 for a sole first place, 0 for a shared one, and -1 for any other."""
-        scores = np.where(self.forfeits(), -np.inf, self.scores())
-        first = (scores == scores.max()) & ~self.forfeits()
-        return np.where(first, int(first.sum() == 1), -1)
+        return outcomes(self.standings())
+
+
+def outcomes(standings: np.ndarray) -> np.ndarray:
+    """Returns [..., S]: 1 for a sole first place, 0 for a shared one, and -1 for any other."""
+    first = (standings == standings.max(-1, keepdims=True)) & (standings > -np.inf)
+    return np.where(first, first.sum(-1, keepdims=True) == 1, -1)

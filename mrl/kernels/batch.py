@@ -22,18 +22,23 @@ def start(blank: np.ndarray, seeds: np.ndarray, states: np.ndarray) -> None:
 
 
 @njit
+def is_acting(state: Any, seat: int) -> bool:
+    return not state.over and not state.done[seat] and rules.acts(state, seat)
+
+
+@njit
 def acting(states: np.ndarray, out: np.ndarray) -> None:
     """Fills `out` [B, S]."""
     for i in range(len(states)):
         for seat in range(out.shape[1]):
-            out[i, seat] = not states[i].over and rules.acts(states[i], seat)
+            out[i, seat] = is_acting(states[i], seat)
 
 
 @njit
 def legal(states: np.ndarray, seats: np.ndarray, out: np.ndarray) -> None:
     """Fills the zeroed `out` [B, A]."""
     for i in range(len(states)):
-        if not states[i].over and rules.acts(states[i], seats[i]):
+        if is_acting(states[i], seats[i]):
             rules.legal(states[i], seats[i], out[i])
 
 
@@ -52,6 +57,7 @@ def advance(state: Any, actions: np.ndarray, rewards: np.ndarray) -> None:
     if not state.over:
         rules.step(state, actions)
         state.step += 1
+        state.over |= state.step >= state.max_moves
     for seat in range(len(rewards)):
         rewards[seat] += state.scores[seat]
 
@@ -63,13 +69,29 @@ def step(states: np.ndarray, actions: np.ndarray, rewards: np.ndarray) -> None:
 
 
 @njit
+def legal_for_all(states: np.ndarray, out: np.ndarray) -> None:
+    """Fills the zeroed `out` [B, S, A]."""
+    for i in range(len(states)):
+        for seat in range(out.shape[1]):
+            if is_acting(states[i], seat):
+                rules.legal(states[i], seat, out[i, seat])
+
+
+@njit
+def observe_for_all(states: np.ndarray, out: np.ndarray) -> None:
+    """Fills the zeroed `out` [B, S, ...]."""
+    for i in range(len(states)):
+        for seat in range(out.shape[1]):
+            rules.observe(states[i], seat, out[i, seat])
+
+
+@njit
 def look(states: np.ndarray, observations: np.ndarray, masks: np.ndarray) -> None:
     """Fills the zeroed `observations` [S, ...] and `masks` [S, A] for the first state."""
-    state = states[0]
     for seat in range(len(masks)):
-        rules.observe(state, seat, observations[seat])
-        if not state.over and rules.acts(state, seat):
-            rules.legal(state, seat, masks[seat])
+        rules.observe(states[0], seat, observations[seat])
+        if is_acting(states[0], seat):
+            rules.legal(states[0], seat, masks[seat])
 
 
 @njit

@@ -18,7 +18,7 @@ def mover(state: Any) -> int:
     """Returns the seat whose turn it is, or -1 once the game is over."""
     if not state.over:
         for seat in range(len(state.scores)):
-            if rules.acts(state, seat):
+            if not state.done[seat] and rules.acts(state, seat):
                 return seat
     return -1
 
@@ -30,6 +30,7 @@ def move(state: Any, action: int, joint: np.ndarray) -> None:
         joint[seat] = action
     rules.step(state, joint)
     state.step += 1
+    state.over |= state.step >= state.max_moves
 
 
 @njit

@@ -41,7 +41,7 @@ def grow(
     spent = 0
     while True:
         if policy is None:
-            per_tree = min(leaf_batch, 4 + spent // 16)
+            per_tree = min(leaf_batch, 4 + spent // 64)
             count = kernels.select(*arrays, forest.simulations, per_tree, found)
             spent += per_tree
         else:

@@ -4,7 +4,7 @@ import dm_env.test_utils
 from absl.testing import absltest
 
 from mrl import agents, environments
-from mrl.environments import catalogue
+from mrl.environments import games
 
 
 class Conformance(dm_env.test_utils.EnvironmentTestMixin):
@@ -19,8 +19,8 @@ class Conformance(dm_env.test_utils.EnvironmentTestMixin):
 
 
 CASES = {
-    **{f"{name}_all_seats": (name, {}) for name in catalogue.GAMES.summaries},
-    **{f"{name}_one_seat": (name, {"opponent": "random"}) for name in catalogue.GAMES.summaries},
+    **{f"{name}_all_seats": (name, {}) for name in games.GAMES.summaries},
+    **{f"{name}_one_seat": (name, {"opponent": "random"}) for name in games.GAMES.summaries},
     "large_board": ("connectx", {"rows": 9, "columns": 10, "opponent": "negamax:depth=2"}),
     "over_before_the_first_move": (
         "connectx",

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from mrl import errors, settings
-from mrl.environments.games import kaggle_config, marks
+from mrl.environments.games import kaggle_game, marks
 from mrl.environments.games.connectx import bitboard, grid
 
 MAX_SIDE = 256
 
 
 @dataclasses.dataclass(frozen=True)
-class ConnectXConfig(kaggle_config.KaggleConfig):
+class ConnectXConfig(kaggle_game.KaggleConfig):
     rows: int = settings.bounded(6, 1, MAX_SIDE)
     columns: int = settings.bounded(7, 1, MAX_SIDE)
     inarow: int = settings.bounded(4, 1, MAX_SIDE)
@@ -22,13 +22,14 @@ class ConnectXConfig(kaggle_config.KaggleConfig):
 
 class ConnectX(marks.MarkGame):
     name = "connectx"
+    title = "ConnectX"
     Config = ConnectXConfig
 
     def __init__(self, config: ConnectXConfig):
         rows, columns = config.rows, config.columns
         fits = bitboard.fits(rows, columns)
         board = ("stones", np.int64, (2,)) if fits else ("cells", np.int8, (rows, columns))
-        sizes = [(name, np.int32) for name in ("rows", "columns", "inarow", "max_moves")]
+        sizes = [(name, np.int32) for name in ("rows", "columns", "inarow")]
         super().__init__(
             config,
             bitboard if fits else grid,
@@ -36,10 +37,10 @@ class ConnectX(marks.MarkGame):
             num_seats=2,
             num_actions=columns,
             observation_spec=marks.planes_spec(rows, columns),
+            max_moves=min(rows * columns, config.episodeSteps - 1),
         )
         self.blank["rows"], self.blank["columns"] = rows, columns
-        self.blank["inarow"] = config.inarow
-        self.blank["max_moves"] = min(rows * columns, config.episodeSteps - 1)
+        self.blank["inarow"] = self.inarow = config.inarow
 
     def _place(self, state: Any, board: np.ndarray) -> None:
         if ((board[:-1] != 0) & (board[1:] == 0)).any():

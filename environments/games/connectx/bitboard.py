@@ -60,7 +60,6 @@ def step(state: Any, actions: np.ndarray) -> None:
     # Adding a column's bottom bit carries up to its lowest empty cell.
     taken = state.stones[0] | state.stones[1]
     state.stones[seat] |= (taken + (1 << (column * (state.rows + 1)))) & ~taken
-    state.over = state.step + 1 >= state.max_moves
     if has_line(state.stones[seat], state.rows, state.inarow):
         marks.finish(state, seat)
 

@@ -38,7 +38,6 @@ def step(state: Any, actions: np.ndarray) -> None:
         return
     row = run_length(state, 0, column, 1, 0)
     state.cells[row, column] = seat + 1
-    state.over = state.step + 1 >= state.max_moves
     for down, right in ((1, 0), (0, 1), (1, 1), (1, -1)):
         ahead = run_length(state, row, column, down, right)
         if 1 + ahead + run_length(state, row, column, -down, -right) >= state.inarow:

@@ -1,0 +1,167 @@
+"""A Halite fleet that mines, grows, and keeps out of harm's way."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from mrl import interfaces, settings
+from mrl.agents.scripted import specialist
+from mrl.environments.games import torus
+from mrl.environments.games.halite import rules
+from mrl.kernels.jit import njit
+
+FAR = 1000  # The distance to a shipyard where there is none.
+SHIPS_A_YARD = 8
+
+# What the fleet knows of each cell while it plans.
+_CHART = np.dtype(
+    (
+        np.record,
+        [
+            ("threat", np.float64),  # The least cargo of an enemy that can be here next.
+            ("home", np.int32),  # The nearest own shipyard's cell,
+            ("way_home", np.int32),  # and its distance.
+            ("row", np.int32),
+            ("column", np.int32),
+            ("claimed", np.int32),  # Whether a ship is on its way to mine here.
+            ("taken", np.int32),  # Whether an own ship will be here next.
+        ],
+    )
+)
+
+
+@njit
+def apart(chart: np.ndarray, one: int, other: int, side: int) -> int:
+    down = torus.gap(chart[one].row, chart[other].row, side)
+    return down + torus.gap(chart[one].column, chart[other].column, side)
+
+
+@njit
+def reached(state: Any, cell: int, order: int) -> int:
+    return cell if order == rules.MINE else torus.neighbour(cell, order - 1, state.side, state.side)
+
+
+@njit
+def add_yard(state: Any, chart: np.ndarray, yard: int) -> None:
+    for cell in range(len(chart)):
+        way = apart(chart, cell, yard, state.side)
+        if way < chart[cell].way_home:
+            chart[cell].home, chart[cell].way_home = yard, way
+
+
+@njit
+def survey(state: Any, seat: int, chart: np.ndarray) -> int:
+    """Fills the chart, and returns the number of own shipyards."""
+    for cell in range(len(chart)):
+        spot = chart[cell]
+        spot.row, spot.column = divmod(cell, state.side)
+        spot.threat, spot.home, spot.way_home, spot.claimed, spot.taken = np.inf, cell, FAR, 0, 0
+    for i in range(state.ships):
+        for order in range(rules.CONVERT if state.ship_owner[i] != seat else 0):
+            spot = chart[reached(state, state.ship_cell[i], order)]
+            spot.threat = min(spot.threat, state.cargo[i])
+    yards = 0
+    for i in range(state.yards):
+        if state.yard_owner[i] == seat:
+            add_yard(state, chart, state.yard_cell[i])
+            yards += 1
+        else:
+            chart[state.yard_cell[i]].threat = -1.0
+    return yards
+
+
+@njit
+def choose_goal(state: Any, ship: int, chart: np.ndarray) -> int:
+    """Returns the cell, or the way home, that brings in the most halite a step."""
+    here, cargo, left = state.ship_cell[ship], state.cargo[ship], state.max_moves - state.step
+    way_home = chart[here].way_home
+    if way_home < FAR and cargo > 0 and (left <= way_home + 6 or chart[here].threat <= cargo):
+        return chart[here].home
+    goal, best = chart[here].home, 0.2 * cargo / (way_home + 1)
+    share = 1 - (1 - state.collect_rate) ** 3  # Of a cell, in three steps.
+    for cell in range(len(chart)):
+        if state.halite[cell] > 0 and not chart[cell].claimed and chart[cell].threat > cargo:
+            steps = (
+                apart(chart, here, cell, state.side)
+                + 3
+                + 0.3 * min(chart[cell].way_home, state.side)
+            )
+            rate = state.halite[cell] * share / steps
+            if rate > best:
+                goal, best = cell, rate
+    chart[goal].claimed = True
+    return goal
+
+
+@njit
+def choose_order(state: Any, seat: int, ship: int, goal: int, chart: np.ndarray) -> int:
+    """Returns the move towards a goal that neither meets an own ship nor risks an enemy."""
+    here, cargo, best, lowest = state.ship_cell[ship], state.cargo[ship], 0, np.inf
+    is_last = state.step + 1 >= state.max_moves
+    for order in range(rules.CONVERT):
+        cell = reached(state, here, order)
+        other = state.ship_at[cell]
+        cost = apart(chart, cell, goal, state.side) + 100.0 * (chart[cell].threat <= cargo)
+        cost += 1000.0 * (chart[cell].taken and not (is_last and cell == goal))
+        cost += 0.6 * (other >= 0 and other != ship and state.ship_owner[other] == seat)
+        if cost < lowest:
+            best, lowest = order, cost
+    return best
+
+
+@njit(allocates=True)
+def command(state: Any, seat: int, orders: np.ndarray, chart: np.ndarray, max_ships: int) -> None:
+    yards, bank, left = survey(state, seat, chart), state.banks[seat], state.max_moves - state.step
+    own = np.flatnonzero(state.ship_owner[: state.ships] == seat)
+    fleet = len(own)
+    wants_yard = yards == 0 or (fleet >= SHIPS_A_YARD * (yards + 1) - 3 and left > 100)
+    for ship in own[np.argsort(-state.cargo[own], kind="mergesort")]:  # The laden choose first.
+        here, cargo = state.ship_cell[ship], state.cargo[ship]
+        spot = chart[here]
+        # A last ship may settle only if the bank then pays for another.
+        funds = bank + cargo - state.convert_cost - state.spawn_cost * (fleet == 1)
+        settles = wants_yard and spot.way_home >= 6 and left > 20
+        cashes_in = left == 1 and cargo > state.convert_cost and fleet > 1 and spot.way_home > 1
+        if (
+            funds >= 0
+            and state.yard_at[here] < 0
+            and spot.threat == np.inf
+            and (settles or cashes_in)
+        ):
+            order, wants_yard, fleet = rules.CONVERT, False, fleet - 1
+            bank += min(cargo - state.convert_cost, 0.0)
+            add_yard(state, chart, here)
+        else:
+            order = choose_order(state, seat, ship, choose_goal(state, ship, chart), chart)
+            chart[reached(state, here, order)].taken = True
+        orders[rules.SHIPS, spot.row, spot.column] = order
+    # A ship pays for itself while there is time, and halite enough for all that are at sea.
+    pays = state.halite[: len(chart)].sum() * left > 25 * state.spawn_cost * (state.ships + 60)
+    for i in range(state.yards):
+        spot = chart[state.yard_cell[i]]
+        wanted = fleet == 0 or (pays and fleet < max_ships and left > 120)
+        if state.yard_owner[i] == seat and wanted and not spot.taken and bank >= state.spawn_cost:
+            orders[rules.YARDS, spot.row, spot.column] = rules.SPAWN
+            bank, fleet = bank - state.spawn_cost, fleet + 1
+
+
+@njit(allocates=True)
+def command_each(
+    states: np.ndarray, seats: np.ndarray, out: np.ndarray, chart: np.ndarray, max_ships: int
+) -> None:
+    for i in range(len(states)):
+        command(states[i], seats[i], out[i], chart, max_ships)
+
+
+@dataclasses.dataclass(frozen=True)
+class Miner(specialist.Specialist):
+    """Sends each ship where it earns most a step, and adds ships and shipyards while they pay."""
+
+    name, game = "miner", "halite"
+
+    max_ships: int = settings.bounded(16, 1)
+
+    def act(self, views: interfaces.Views) -> np.ndarray:
+        chart = np.empty(views.seating.spec.actions.shape[-1] ** 2, _CHART)
+        return self._run(command_each, views, chart, self.max_ships)

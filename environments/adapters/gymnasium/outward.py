@@ -1,0 +1,65 @@
+"""One-seat environments as Gymnasium's."""
+
+from typing import Any, ClassVar
+
+from mrl import errors, lazy
+from mrl.environments import catalogue
+from mrl.environments.adapters.gymnasium import spaces
+
+gymnasium = lazy.require("gymnasium", "gymnasium")
+_Env: Any = gymnasium.Env
+
+
+class _Exported(_Env):
+    metadata: ClassVar[dict[str, Any]] = {"render_modes": ["ansi"], "render_fps": 4}
+
+    def __init__(
+        self, name: str, render_mode: str | None, seed: int | None, config: dict[str, Any]
+    ):
+        self._name, self._config, self.render_mode = name, config, render_mode
+        self._environment = catalogue.make(name, seed=seed, **config)
+        if self._environment.reward_spec().shape:
+            raise errors.UsageError(f"Gymnasium has one player, so {name} needs opponents")
+        self.observation_space = spaces.to_space(self._environment.observation_spec())
+        self.action_space = spaces.to_space(self._environment.action_spec())
+        self._running = False
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        if seed is not None:
+            self._environment.close()
+            self._environment = catalogue.make(self._name, seed=seed, **self._config)
+        self._running = True
+        return spaces.export(self._environment.reset().observation), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if not self._running:
+            raise gymnasium.error.ResetNeeded("the episode is over or has not begun: call reset()")
+        timestep = self._environment.step(action)
+        self._running = not timestep.last()
+        terminated = timestep.last() and bool(timestep.discount == 0)
+        truncated = timestep.last() and not terminated
+        return (
+            spaces.export(timestep.observation),
+            float(timestep.reward),
+            terminated,
+            truncated,
+            {},
+        )
+
+    def render(self) -> str | None:
+        shows = self.render_mode and hasattr(self._environment, "render")
+        return self._environment.render() if shows else None
+
+    def close(self) -> None:
+        self._environment.close()
+
+
+def to_gymnasium(
+    name: str, *, render_mode: str | None = None, seed: int | None = None, **config: Any
+) -> Any:
+    """Returns a `gymnasium.Env` for what `make` returns with these arguments.
+
+    A masked observation is a dict of `observation` and `action_mask`.
+    """
+    return _Exported(name, render_mode, seed, config)

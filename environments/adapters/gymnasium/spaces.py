@@ -1,0 +1,71 @@
+"""Gymnasium's spaces as dm_env's specs, and back."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from dm_env import specs
+
+from mrl import errors, lazy
+from mrl.interfaces import observation as observation_lib
+
+spaces = lazy.require("gymnasium", "gymnasium").spaces
+
+
+def to_spec(space: Any, name: str) -> Any:
+    if isinstance(space, spaces.Discrete) and space.start == 0:
+        return specs.DiscreteArray(int(space.n), space.dtype, name)
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        count = space.n if isinstance(space, spaces.Discrete) else space.nvec
+        return specs.BoundedArray(
+            space.shape, space.dtype, space.start, space.start + count - 1, name
+        )
+    if isinstance(space, spaces.MultiBinary):
+        return specs.BoundedArray(space.shape, space.dtype, 0, 1, name)
+    if isinstance(space, spaces.Box):
+        return specs.BoundedArray(space.shape, space.dtype, space.low, space.high, name)
+    if isinstance(space, spaces.Tuple):
+        return tuple(to_spec(part, name) for part in space)
+    if isinstance(space, spaces.Dict):
+        return {key: to_spec(part, key) for key, part in space.items()}
+    raise errors.UsageError(f"a {type(space).__name__} space has no array form")
+
+
+def conform(value: Any, spec: Any) -> Any:
+    """Returns a copy of a value in its spec's types."""
+    if isinstance(spec, specs.Array):
+        return np.array(value, spec.dtype).reshape(spec.shape)[()]
+    if isinstance(spec, Mapping):
+        return {key: conform(value[key], part) for key, part in spec.items()}
+    return tuple(conform(item, part) for item, part in zip(value, spec, strict=True))
+
+
+def to_space(spec: Any) -> Any:
+    """The reverse of `to_spec`. An `OLT` becomes what `export` makes of it."""
+    if observation_lib.is_masked(spec):
+        mask = spaces.Box(0, 1, spec.legal_actions.shape, np.int8)
+        return spaces.Dict({"observation": to_space(spec.observation), _mask_key(mask): mask})
+    if isinstance(spec, specs.DiscreteArray):
+        return spaces.Discrete(spec.num_values)
+    if isinstance(spec, specs.BoundedArray):
+        low, high = (np.broadcast_to(bound, spec.shape) for bound in (spec.minimum, spec.maximum))
+        return spaces.Box(low, high, spec.shape, spec.dtype)
+    if isinstance(spec, specs.Array):
+        limits = np.finfo(spec.dtype) if spec.dtype.kind == "f" else np.iinfo(spec.dtype)
+        return spaces.Box(limits.min, limits.max, spec.shape, spec.dtype)
+    if isinstance(spec, Mapping):
+        return spaces.Dict({key: to_space(part) for key, part in spec.items()})
+    return spaces.Tuple([to_space(part) for part in spec])
+
+
+def export(observation: Any) -> Any:
+    """Returns an `OLT` as the dict that libraries for masked actions expect."""
+    if not observation_lib.is_masked(observation):
+        return observation
+    mask = observation.legal_actions.astype(np.int8)
+    return {"observation": observation.observation, _mask_key(mask): mask}
+
+
+def _mask_key(mask: Any) -> str:
+    """By convention `action_mask` is the mask of a single choice."""
+    return "action_mask" if len(mask.shape) == 1 else "action_masks"

@@ -1,0 +1,164 @@
+"""Kaggle's own engines and agents.
+
+The native rules follow the engine move by move, and give the array observations and masks.
+"""
+
+import contextlib
+import copy
+import random
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from mrl import errors, interfaces, lazy, players, seeding
+from mrl.environments import games, native
+from mrl.environments.games import kaggle_game
+
+NAMES = ("connectx", "halite", "hungry_geese", "mab", "rps")
+
+
+@contextlib.contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """Seeds the global generators that Kaggle's code draws on, and then puts them back."""
+    python, numpy = random.getstate(), np.random.get_state()
+    bandits: Any = sys.modules.get("kaggle_environments.envs.mab.mab")
+    system = getattr(bandits, "random", None)
+    random.seed(seed)
+    np.random.seed(seed % 2**32)
+    try:
+        if bandits:
+            bandits.random = random
+        yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)
+        if bandits:
+            bandits.random = system
+
+
+def _engine(name: str, configuration: dict[str, Any]) -> Any:
+    library = lazy.require("kaggle_environments", "kaggle")
+    with _seeded(0):
+        return library.make(name, configuration)
+
+
+class KaggleTable(native.GameTable):
+    """One game in Kaggle's engine."""
+
+    def __init__(self, game: kaggle_game.KaggleGame):
+        super().__init__(game)
+        self.seating = native.seating(game, f"kaggle:{game.name}")
+        self._rules = game
+        self.engine = _engine(game.name, game.kaggle_configuration())
+        self._seed = 0
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "KaggleTable":
+        twin = KaggleTable(self._rules)  # The engine's own `clone` rejects some of its states.
+        twin.restore(self.snapshot())
+        return twin
+
+    def start(self, seed: int) -> None:
+        self._seed, self.engine.logs = seed, []
+        self._configure()
+        with _seeded(seed):
+            self.engine.reset(self.num_seats)
+        self.states = self._rules.from_kaggle(self.engine.state, seed)
+
+    def play(self, actions: Any) -> None:
+        joint, acting = self.game.joint_actions(actions), self.acting()
+        if not acting:
+            return
+        # The bandit engine crashes on the default action of a seat that has forfeited.
+        moves: list[Any] = [-1 if has else None for has in self.forfeits()]
+        for seat in acting:
+            moves[seat] = self._rules.action_to_kaggle(self.states[0], seat, joint[seat])
+        with _seeded(seeding.derive(self._seed, len(self.engine.steps))):
+            step = self.engine.step(moves)
+        if self._rules.follow(self.states, step):  # Should they ever differ, the engine is right.
+            self.states = self._rules.from_kaggle(step, self._seed)
+
+    play_and_look = interfaces.Table.play_and_look
+
+    def view(self, seat: int, seed: int) -> native.GameViews:
+        seen = self._rules.seen_in(self.engine.state, seat)
+        return native.RecordedView(
+            self.seating, self.states, seat, seed, seen, self.engine.configuration
+        )
+
+    def snapshot(self) -> Any:
+        return super().snapshot(), tuple(self.engine.steps), self._seed  # Past steps never change.
+
+    def restore(self, token: Any) -> None:
+        states, steps, seed = token
+        super().restore(states)
+        self.engine.steps, self.engine.state = list(steps), steps[-1]
+        if seed != self._seed:
+            self._seed = seed
+            self._configure()
+
+    def _configure(self) -> None:
+        """Left alone, Halite would play its first map again and again."""
+        self.engine.configuration.update(
+            self._rules.kaggle_configuration(self.game.start(self._seed)[0])
+        )
+
+
+def load(name: str, seed: int, first_episode: int, config: dict[str, Any]) -> interfaces.Table:
+    if name == "tictactoe":
+        raise errors.UsageError("Kaggle no longer has tictactoe; use the native 'tictactoe'")
+    if name not in NAMES:
+        raise errors.unknown("Kaggle game", name, NAMES)
+    return KaggleTable(games.make(name, config))
+
+
+class KaggleFighter(interfaces.Fighter):
+    """One of the agents that come with Kaggle's engines.
+
+    They keep their memory in module variables, so each seat of each game gets its own.
+    """
+
+    def __init__(self, agent: str):
+        self.name = f"kaggle:{agent}"
+        self._agent = agent
+        self._functions: dict[str, Any] = {}
+        self._memory: dict[str, Any] | None = None
+
+    def refusal(self, seating: interfaces.Seating) -> str | None:
+        if not seating.kaggle or seating.game is None or seating.game.name not in NAMES:
+            return f"it needs one of {', '.join(NAMES)}"
+        agents = _engine(seating.game.name, {}).agents
+        if self._agent not in agents:
+            return str(errors.unknown("Kaggle agent", self._agent, agents))
+        self._functions[seating.game.name] = agents[self._agent]
+        return None
+
+    def enter(self) -> "KaggleFighter":
+        fresh = copy.copy(self)
+        fresh._memory = None
+        return fresh
+
+    def act(self, views: interfaces.Views) -> list[Any]:
+        name = getattr(views.seating.game, "name", "")
+        if name not in self._functions:
+            self.check(views.seating)
+        function = self._functions[name]
+        scope = function.__globals__
+        if self._memory is None:
+            self._memory = {
+                key: copy.copy(value) for key, value in scope.items() if _is_memory(key, value)
+            }
+        theirs = {key: scope[key] for key in self._memory}
+        arguments = map(players.structify, views.kaggle(0)[: function.__code__.co_argcount])
+        scope.update(self._memory)
+        try:
+            with _seeded(int(views.seeds[0])):
+                return [views.from_kaggle(0, function(*arguments))]
+        finally:
+            self._memory = {key: scope[key] for key in theirs}
+            scope.update(theirs)
+
+
+def _is_memory(name: str, value: Any) -> bool:
+    return not name.startswith("__") and (value is None or type(value) is int or value == {})

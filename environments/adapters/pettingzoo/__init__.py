@@ -1,0 +1,1 @@
+"""PettingZoo, in both directions."""

@@ -1,0 +1,1 @@
+"""Whole games in the format of Kaggle's episode files."""

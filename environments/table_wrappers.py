@@ -1,0 +1,140 @@
+"""Tables that add something to another: other rewards, or a record of the game."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from mrl import copying, errors, interfaces
+from mrl.environments.episodes import episode as episode_lib
+from mrl.environments.games import kaggle_game
+
+#: Takes the native state before a move, the one after it, and a seat; returns that seat's reward.
+RewardFunction = Callable[[Any, Any, int], float]
+
+
+class TableWrapper(interfaces.Table):
+    """Forwards everything. Its own state is `memo`, which is replaced and never changed."""
+
+    def __init__(self, table: Any):
+        self.table = table
+        self.seating, self.num_seats = table.seating, table.num_seats
+        self.memo: Any = None
+
+    @property
+    def states(self) -> np.ndarray:
+        return self.table.states
+
+    def start(self, seed: int) -> None:
+        self.table.start(seed)
+
+    def acting(self) -> list[int]:
+        return self.table.acting()
+
+    def play(self, actions: Any) -> None:
+        self.table.play(actions)
+
+    def observe(self, seat: int) -> interfaces.OLT:
+        return self.table.observe(seat)
+
+    def look(self) -> interfaces.OLT:
+        return self.table.look()
+
+    def view(self, seat: int, seed: int) -> interfaces.Views:
+        return self.table.view(seat, seed)
+
+    def scores(self) -> np.ndarray:
+        return self.table.scores()
+
+    def forfeits(self) -> np.ndarray:
+        return self.table.forfeits()
+
+    def standings(self) -> np.ndarray:
+        return self.table.standings()
+
+    def was_cut_short(self) -> bool:
+        return self.table.was_cut_short()
+
+    def render(self) -> str:
+        return self.table.render()
+
+    def snapshot(self) -> Any:
+        return self.table.snapshot(), self.memo
+
+    def restore(self, token: Any) -> None:
+        self.table.restore(token[0])
+        self.memo = token[1]
+
+    def _kaggle_game(self, purpose: str) -> kaggle_game.KaggleGame:
+        if not hasattr(self.table, "states"):
+            raise errors.UsageError(
+                f"{purpose} needs one of Kaggle's games, not {self.seating.name}"
+            )
+        game = self.seating.game
+        assert isinstance(game, kaggle_game.KaggleGame)
+        return game
+
+
+class Ranked(TableWrapper):
+    """Pays only at the end: the share of the other seats that were beaten, less that which won."""
+
+    def scores(self) -> np.ndarray:
+        if self.acting():
+            return np.zeros(self.num_seats)
+        standings = self.standings()
+        beats = standings[:, None] > standings
+        return (beats.sum(1) - beats.sum(0)) / max(self.num_seats - 1, 1)
+
+
+class Rewarded(TableWrapper):
+    """Pays what a function says. Who wins is still up to the game."""
+
+    def __init__(self, table: Any, function: RewardFunction):
+        super().__init__(table)
+        self.game = self._kaggle_game("a reward function")
+        self._function = function
+
+    def start(self, seed: int) -> None:
+        self.table.start(seed)
+        self.memo = np.zeros(self.num_seats)
+
+    def play(self, actions: Any) -> None:
+        before = self.game.copy(self.states)[0]
+        self.table.play(actions)
+        after = self.game.copy(self.states)[0]
+        rewards = [float(self._function(before, after, seat)) for seat in range(self.num_seats)]
+        self.memo = self.memo + rewards
+
+    def scores(self) -> np.ndarray:
+        return self.memo
+
+
+class Recorded(TableWrapper):
+    """Keeps the current game, as a chain of (earlier moves, actions, state after them)."""
+
+    def __init__(self, table: Any):
+        super().__init__(table)
+        self.game = self._kaggle_game("recording")
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Recorded":
+        twin = Recorded(copying.clone(self.table))
+        twin.memo = self.memo  # Copying a long chain would overflow the stack.
+        return twin
+
+    def start(self, seed: int) -> None:
+        self.table.start(seed)
+        self.memo = None, None, self.states.tobytes()
+
+    def play(self, actions: Any) -> None:
+        self.table.play(actions)
+        self.memo = self.memo, np.array(actions), self.states.tobytes()
+
+    def episode(self) -> episode_lib.Episode:
+        """Returns the game so far, in Kaggle's format."""
+        if self.memo is None:
+            raise errors.UsageError("there is no episode before the first reset")
+        moves, link = [], self.memo
+        while link is not None:
+            link, actions, state = link
+            moves.append((actions, np.frombuffer(state, self.game.dtype)[0]))
+        return episode_lib.Episode.of(self.game, moves[::-1])

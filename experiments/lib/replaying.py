@@ -1,0 +1,38 @@
+"""Asking a fighter what it would have played in a recorded game."""
+
+import time
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from mrl import agents, environments, errors, seeding
+from mrl.environments import moves, native
+
+
+class Move(NamedTuple):
+    """Both actions are in Kaggle's form."""
+
+    step: int
+    move: Any
+    recorded: Any
+    seconds: float
+
+
+def second_guess(
+    episode: environments.Episode, fighter: Any, seat: int, seed: int = 0
+) -> Iterator[Move]:
+    """Shows a fighter one seat's observations in order. The game goes on as it was recorded."""
+    game = episode.game
+    if not 0 <= seat < game.num_seats:
+        raise errors.UsageError(f"the episode has seats 0 to {game.num_seats - 1}, not {seat}")
+    seating, fighter = native.seating(game), agents.fighter(fighter)
+    fighter.check(seating)
+    fighter, reader = fighter.enter(), moves.Moves(seating.spec.actions)
+    for number, (states, _) in zip(range(len(episode.steps) - 1), episode.positions()):
+        if game.acting(states)[0, seat]:
+            seen, key = episode.observation(number, seat), seeding.derive(seed, number)
+            views = native.RecordedView(seating, states, seat, key, seen, episode.configuration)
+            started = time.perf_counter()
+            action = fighter.act(views)[0]
+            seconds = time.perf_counter() - started
+            move = game.action_to_kaggle(states[0], seat, reader.read(action))
+            yield Move(number, move, episode.steps[number + 1][seat].get("action"), seconds)
