@@ -19,12 +19,16 @@ def rate(work: Callable[[], float]) -> float:
     return units / (time.process_time() - started)
 
 
-def race(
-    what: str, ours: Callable[[], float], peer: Callable[[], float], floor: float, rounds: int = 5
-) -> None:
-    """Warms both up, then takes turns and compares the medians."""
-    ours(), peer()
-    mine, theirs = map(statistics.median, zip(*((rate(ours), rate(peer)) for _ in range(rounds))))
+def rates(*works: Callable[[], float], rounds: int = 5) -> list[float]:
+    """Warms each up, then takes turns and returns the median rates."""
+    for work in works:
+        work()
+    measured = [[rate(work) for work in works] for _ in range(rounds)]
+    return [statistics.median(each) for each in zip(*measured)]
+
+
+def race(what: str, ours: Callable[[], float], peer: Callable[[], float], floor: float) -> None:
+    mine, theirs = rates(ours, peer)
     check(f"{what} a CPU-second: {mine:,.0f} against {theirs:,.0f}; ratio", mine / theirs, floor)
 
 

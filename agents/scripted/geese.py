@@ -12,6 +12,8 @@ from mrl.environments.games.hungry_geese import rules
 from mrl.kernels import chance
 from mrl.kernels.jit import njit
 
+NEVER = 1 << 20
+
 
 @njit
 def food_distance(state: Any, cell: int) -> int:
@@ -22,40 +24,39 @@ def food_distance(state: Any, cell: int) -> int:
 
 
 @njit
-def survey(state: Any, seat: int, free_at: np.ndarray, contested: np.ndarray) -> None:
-    """Fills in the first move on which each cell is sure to be free, and where heads may come."""
-    free_at[:], contested[:] = 0, False
+def survey(state: Any, seat: int, free_at: np.ndarray, rival_at: np.ndarray) -> None:
+    """Fills in the first move on which each cell is sure to be free, and other heads' next cells."""
+    free_at[:], rival_at[:] = 0, NEVER
     for goose in range(len(state.lengths)):
         length, head = state.lengths[goose], state.bodies[goose, 0]
-        if length == 0:
-            continue
-        may_grow = goose != seat and food_distance(state, head) == 1
+        may_grow = length > 0 and goose != seat and food_distance(state, head) == 1
         for i in range(length):
             free_at[state.bodies[goose, i]] = length - i + may_grow
-        for direction in range(4):
-            if goose != seat and not rules.reverses(state, goose, direction):
-                contested[torus.neighbour(head, direction, state.rows, state.columns)] = True
+    for goose in range(len(state.lengths)):
+        for direction in range(4 if goose != seat and state.lengths[goose] else 0):
+            cell = torus.neighbour(state.bodies[goose, 0], direction, state.rows, state.columns)
+            if not rules.reverses(state, goose, direction) and free_at[cell] <= 2:
+                rival_at[cell] = 1
 
 
 @njit
-def room(
-    state: Any, start: int, free_at: np.ndarray, contested: np.ndarray, scratch: np.ndarray
+def flood(
+    state: Any, arrival: np.ndarray, free_at: np.ndarray, before: np.ndarray, queue: np.ndarray
 ) -> int:
-    """Counts the cells that can be reached from `start`, each no sooner than it is free."""
-    arrival, queue = scratch[0], scratch[1]
-    arrival[:] = 0
-    arrival[start], queue[0], visited, found = 1, start, 0, 1
+    """Spreads from the cells of `arrival` 1 to those that are free by then, and counts them all.
+
+    A cell is entered only on a move earlier than its `before`.
+    """
+    visited = found = 0
+    for cell in range(len(arrival)):
+        queue[found] = cell
+        found += arrival[cell] == 1
     while visited < found:
-        cell = queue[visited]
+        cell, time = queue[visited], arrival[queue[visited]] + 1
         visited += 1
         for direction in range(4):
             other = torus.neighbour(cell, direction, state.rows, state.columns)
-            time = arrival[cell] + 1
-            if (
-                not arrival[other]
-                and free_at[other] <= time
-                and not (contested[other] and time < 4)
-            ):
+            if arrival[other] == NEVER and free_at[other] <= time < before[other]:
                 arrival[other], queue[found] = time, other
                 found += 1
     return found
@@ -64,22 +65,25 @@ def room(
 @njit(allocates=True)
 def steer(states: np.ndarray, seats: np.ndarray, out: np.ndarray, floods: bool) -> None:
     cells = states[0].rows * states[0].columns
-    free_at, contested = np.empty(cells, np.int64), np.empty(cells, np.bool_)
-    scratch = np.empty((2, cells), np.int64)
+    free_at, rival_at, arrival, queue = np.empty((4, cells), np.int64)
+    never = np.full(cells, NEVER)
     for i in range(len(states)):
         state, seat, best = states[i], seats[i], -np.inf
-        survey(state, seat, free_at, contested)
-        length = state.lengths[seat]
+        survey(state, seat, free_at, rival_at)
+        flood(state, rival_at, free_at, never, queue)
+        need = state.lengths[seat] + 2
         for direction in range(4):
             if rules.reverses(state, seat, direction):
                 continue
             cell = torus.neighbour(state.bodies[seat, 0], direction, state.rows, state.columns)
             score = 0.5 * chance.uniform(state) - food_distance(state, cell)
-            score -= 1e4 * (free_at[cell] > 1) + 300 * contested[cell]
+            score -= 1e4 * (free_at[cell] > 1) + 300 * (rival_at[cell] == 1)
             if floods:
-                space = room(state, cell, free_at, contested, scratch)
-                score -= 1000 * max(1 - space / (length + 2), 0.0)  # A dead end.
-                score += 40 * min(space / (2 * length + 4), 1.0)
+                arrival[:], arrival[cell] = NEVER, 1
+                room = flood(state, arrival, free_at, never, queue)
+                arrival[:], arrival[cell] = NEVER, 1
+                territory = flood(state, arrival, free_at, rival_at, queue)
+                score += 1000 * min(room / need, 1.0) + 100 * min(territory / (2 * need), 1.0)
             if score > best:
                 best, out[i] = score, direction
 
@@ -96,7 +100,7 @@ class Greedy(specialist.Specialist):
 
 @dataclasses.dataclass(frozen=True)
 class FloodFill(specialist.Specialist):
-    """Like `Greedy`, but first of all keeps room to move, counting on tails to make way."""
+    """Shuns dead ends, then keeps cells that it can reach before the others, and then eats."""
 
     name, game = "flood_fill", "hungry_geese"
 

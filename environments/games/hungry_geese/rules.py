@@ -133,7 +133,9 @@ def shifted(state: Any, cell: int, down: int, right: int) -> tuple[int, int]:
     """Returns a cell's row and column after a shift of less than the board."""
     row, column = divmod(cell, state.columns)
     row, column = row + down, column + right
-    return row - state.rows * (row >= state.rows), column - state.columns * (column >= state.columns)
+    return row - state.rows * (row >= state.rows), column - state.columns * (
+        column >= state.columns
+    )
 
 
 @njit

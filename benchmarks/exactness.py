@@ -1,0 +1,49 @@
+"""Whole games beside Kaggle's engine, compared at every step: 1,000 of each, and 100 of Halite.
+
+Play is scripted and random, and in every fourth game some actions are nonsense. Kaggle's engine
+needs seconds for a full game of RPS or MAB, so one in twenty of those has the full length.
+"""
+
+import sys
+
+from benchmarks import harness
+from tests import differential
+
+ODD = {
+    "connectx": [{"rows": 9, "columns": 10, "inarow": 5}, {"rows": 4, "columns": 5, "inarow": 3}],
+    "halite": [
+        {"size": 11, "players": 2, "moveCost": 0.05},
+        {"size": 6, "spawnCost": 50, "regenRate": 0.1},
+    ],
+    "hungry_geese": [
+        {"rows": 5, "columns": 5, "players": 8, "min_food": 6},
+        {"hunger_rate": 5, "max_length": 4},
+    ],
+    "rps": [{"signs": 5, "tieRewardThreshold": 3}, {"signs": 4}],
+    "mab": [{"players": 5, "banditCount": 4, "decayRate": 0.83}, {"sampleResolution": 3}],
+}
+
+
+def main():
+    for name in sys.argv[1:] or ODD:
+        games, steps, mismatches = 100 if name == "halite" else 1000, 0, 0
+        for seed in range(games):
+            config = dict([{}, *ODD[name]][seed % 3])
+            if name in ("rps", "mab") and seed % 20:
+                config["episodeSteps"] = 50
+            try:
+                record = differential.play(
+                    name, config, seed, nonsense=0.01 * (seed % 4 == 3), noise=0.02
+                )
+                steps += len(record["steps"]) - 1
+            except AssertionError:
+                mismatches += 1
+                print(f"{name} {config} differs with seed {seed}")
+        harness.check(
+            f"{name}: {games:,} games, {steps:,} steps; mismatches", mismatches, ceiling=0
+        )
+    harness.finish()
+
+
+if __name__ == "__main__":
+    main()
