@@ -1,8 +1,8 @@
 """Steps a CPU-second of each native game beside Kaggle's engine, and the cost of a checkpoint.
 
 All sides replay the same recorded games, resets included. Ours also makes every seat's observation
-at each step, and through dm_env its mask. Chance differs in Kaggle's engine, so there a game may end
-sooner. Batches hold only unfinished games.
+at each step, and through dm_env its mask. Chance differs in Kaggle's engine, so there a game may
+end sooner. Batches hold only unfinished games.
 """
 
 import sys
@@ -15,7 +15,7 @@ from benchmarks import harness
 from mrl import agents, environments, models, seeding
 from mrl.environments import native
 
-# The fighter that is recorded, the games in a batch, those that Kaggle plays, and the batched floor.
+# The recorded fighter, the games in a batch, those that Kaggle plays, and the batched floor.
 GAMES = {
     "connectx": ("random", 512, 40, 1000),
     "halite": ("miner", 16, 1, 300),
@@ -26,7 +26,7 @@ GAMES = {
 
 
 def record(game, fighter, seeds):
-    """Returns for each step the games that go on, their joint actions, and those in Kaggle's form."""
+    """Returns each step's games, their joint actions in both forms, and which games go on."""
     states, seating, steps = game.start(seeds), native.seating(game), []
     rng, numbers = np.random.default_rng(0), np.arange(len(seeds))
     while len(states):

@@ -131,7 +131,7 @@ class OneSeat(dm_env.Environment):
 
     def restore(self, token: Any) -> None:
         attributes, position, memories = token
-        vars(self).update(attributes)
+        self.__dict__.update(attributes)
         self.table.restore(position)
         snapshots.restore(memories)
 

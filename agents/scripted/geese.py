@@ -25,7 +25,7 @@ def food_distance(state: Any, cell: int) -> int:
 
 @njit
 def survey(state: Any, seat: int, free_at: np.ndarray, rival_at: np.ndarray) -> None:
-    """Fills in the first move on which each cell is sure to be free, and other heads' next cells."""
+    """Fills in the first move on which each cell is sure to be free, and where heads may go."""
     free_at[:], rival_at[:] = 0, NEVER
     for goose in range(len(state.lengths)):
         length, head = state.lengths[goose], state.bodies[goose, 0]

@@ -26,6 +26,7 @@ _CHART = np.dtype(
             ("column", np.int32),
             ("claimed", np.int32),  # Whether a ship is on its way to mine here.
             ("taken", np.int32),  # Whether an own ship will be here next.
+            ("waiting", np.int32),  # Whether an own ship is here that has no order yet.
         ],
     )
 )
@@ -57,6 +58,7 @@ def survey(state: Any, seat: int, chart: np.ndarray) -> int:
         spot = chart[cell]
         spot.row, spot.column = divmod(cell, state.side)
         spot.threat, spot.home, spot.way_home, spot.claimed, spot.taken = np.inf, cell, FAR, 0, 0
+        spot.waiting = state.ship_at[cell] >= 0 and state.ship_owner[state.ship_at[cell]] == seat
     for i in range(state.ships):
         for order in range(rules.CONVERT if state.ship_owner[i] != seat else 0):
             spot = chart[reached(state, state.ship_cell[i], order)]
@@ -95,16 +97,19 @@ def choose_goal(state: Any, ship: int, chart: np.ndarray) -> int:
 
 
 @njit
-def choose_order(state: Any, seat: int, ship: int, goal: int, chart: np.ndarray) -> int:
-    """Returns the move towards a goal that neither meets an own ship nor risks an enemy."""
+def choose_order(state: Any, ship: int, goal: int, chart: np.ndarray) -> int:
+    """Returns the move towards a goal that neither meets an own ship nor risks an enemy.
+
+    A ship with no order yet can always stay, since only one on a shipyard may take its cell, and
+    then the two swap.
+    """
     here, cargo, best, lowest = state.ship_cell[ship], state.cargo[ship], 0, np.inf
     is_last = state.step + 1 >= state.max_moves
     for order in range(rules.CONVERT):
         cell = reached(state, here, order)
-        other = state.ship_at[cell]
         cost = apart(chart, cell, goal, state.side) + 100.0 * (chart[cell].threat <= cargo)
         cost += 1000.0 * (chart[cell].taken and not (is_last and cell == goal))
-        cost += 0.6 * (other >= 0 and other != ship and state.ship_owner[other] == seat)
+        cost += chart[cell].waiting * (0.6 if chart[here].way_home == 0 else 1000.0)
         if cost < lowest:
             best, lowest = order, cost
     return best
@@ -112,13 +117,18 @@ def choose_order(state: Any, seat: int, ship: int, goal: int, chart: np.ndarray)
 
 @njit(allocates=True)
 def command(state: Any, seat: int, orders: np.ndarray, chart: np.ndarray, max_ships: int) -> None:
+    """Docked ships choose first, to clear the way, and then the most laden."""
     yards, bank, left = survey(state, seat, chart), state.banks[seat], state.max_moves - state.step
     own = np.flatnonzero(state.ship_owner[: state.ships] == seat)
     fleet = len(own)
     wants_yard = yards == 0 or (fleet >= SHIPS_A_YARD * (yards + 1) - 3 and left > 100)
-    for ship in own[np.argsort(-state.cargo[own], kind="mergesort")]:  # The laden choose first.
+    docked = state.yard_at[state.ship_cell[own]] >= 0
+    for ship in own[np.argsort(-state.cargo[own] - 1e15 * docked, kind="mergesort")]:
         here, cargo = state.ship_cell[ship], state.cargo[ship]
         spot = chart[here]
+        if not spot.waiting:
+            continue
+        spot.waiting = False
         # A last ship may settle only if the bank then pays for another.
         funds = bank + cargo - state.convert_cost - state.spawn_cost * (fleet == 1)
         settles = wants_yard and spot.way_home >= 6 and left > 20
@@ -133,8 +143,12 @@ def command(state: Any, seat: int, orders: np.ndarray, chart: np.ndarray, max_sh
             bank += min(cargo - state.convert_cost, 0.0)
             add_yard(state, chart, here)
         else:
-            order = choose_order(state, seat, ship, choose_goal(state, ship, chart), chart)
-            chart[reached(state, here, order)].taken = True
+            order = choose_order(state, ship, choose_goal(state, ship, chart), chart)
+            there = chart[reached(state, here, order)]
+            there.taken = True
+            if there.waiting:
+                orders[rules.SHIPS, there.row, there.column] = ((order - 1) ^ 2) + 1
+                there.waiting, spot.taken = False, True
         orders[rules.SHIPS, spot.row, spot.column] = order
     # A ship pays for itself while there is time, and halite enough for all that are at sea.
     pays = state.halite[: len(chart)].sum() * left > 25 * state.spawn_cost * (state.ships + 60)

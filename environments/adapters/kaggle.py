@@ -100,9 +100,8 @@ class KaggleTable(native.GameTable):
 
     def _configure(self) -> None:
         """Left alone, Halite would play its first map again and again."""
-        self.engine.configuration.update(
-            self._rules.kaggle_configuration(self.game.start(self._seed)[0])
-        )
+        for key, value in self._rules.kaggle_configuration(self.game.start(self._seed)[0]).items():
+            setattr(self.engine.configuration, key, value)  # `update` would miss the attribute.
 
 
 def load(name: str, seed: int, first_episode: int, config: dict[str, Any]) -> interfaces.Table:

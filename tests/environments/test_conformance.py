@@ -1,5 +1,7 @@
 """Every environment keeps dm_env's contract. Bazel runs this file too."""
 
+import os
+
 import dm_env.test_utils
 from absl.testing import absltest
 
@@ -28,9 +30,20 @@ CASES = {
     ),
     "penalties": ("tictactoe", {"opponent": "mcts:simulations=20", "illegal": "penalty"}),
     "step_limit": ("connectx", {"max_episode_steps": 3, "single_precision": True}),
+    "frames": ("hungry_geese", {"frame_stack": 3, "reward": "rank"}),
+    "catch_frames": ("bsuite:catch/0", {"frame_stack": 2}),
     "catch": ("bsuite:catch/0", {}),
     "catch_single_precision": ("bsuite:catch_noise/0", {"single_precision": True}),
 }
+if "TEST_SRCDIR" not in os.environ:  # Bazel's run needs no extra.
+    for name in (
+        "kaggle:hungry_geese",
+        "kaggle:connectx",
+        "pettingzoo:tictactoe_v3",
+        "pettingzoo:rps_v2",
+    ):
+        CASES |= {f"{name}_all": (name, {}), f"{name}_one": (name, {"opponent": "random"})}
+    CASES |= {name: (f"gymnasium:{name}", {}) for name in ("Pendulum-v1", "Blackjack-v1")}
 for case, (name, config) in CASES.items():
     attributes = {"name": name, "config": config}
     globals()[f"Test_{case}"] = type(f"Test_{case}", (Conformance, absltest.TestCase), attributes)

@@ -167,3 +167,53 @@ def test_single_precision():
 def test_mistakes_are_named(name, config, message):
     with pytest.raises(mrl.UsageError, match=re.escape(message)):
         environments.make(name, **config)
+
+
+GEESE = {"step": 5, "geese": [[0, 1], [22, 23], [44], [66]], "food": [10, 5]}
+
+
+def test_a_game_starts_from_a_kaggle_position():
+    environment = environments.make("hungry_geese", position=GEESE)
+    for _ in range(2):
+        environment.reset()
+        assert environment.step([3, 3, 3, 3]).reward.tolist() == [101, 100, 100, 100]
+
+
+def test_rank_pays_once_by_place():
+    environment = environments.make("hungry_geese", position=GEESE, reward="rank")
+    environment.reset()
+    assert not environment.step([3, 3, 3, 9]).reward.any()  # The last seat forfeits.
+    timestep = environment.step([3, 1, 1, 0])  # Two turn back, with lengths 2 and 1.
+    np.testing.assert_allclose(timestep.reward, [1, 1 / 3, -1 / 3, -1], rtol=1e-6)
+
+
+def test_a_reward_function_sees_the_state_before_and_after():
+    def growth(before, after, seat):
+        return after.lengths[seat] - before.lengths[seat]
+
+    environment = environments.make(
+        "hungry_geese", position=GEESE, reward=growth, opponents=lambda _: "WEST"
+    )
+    assert rewards(environment, [3]) == [1]
+    assert environment.step(1).reward == -3 and environment.outcome == -1
+
+
+def test_frames_are_stacked_oldest_first_and_the_mask_is_the_latest():
+    environment = environments.FrameStack(toys.Chain(2, legal=(1, 0)), 2)
+    seen = [environment.step(0).observation for _ in range(4)]
+    assert [each.observation.T.argmax(1).tolist() for each in seen[1:3]] == [[0, 1], [1, 2]]
+    assert seen[3].observation.T.tolist() == [[0, 0, 0], [1, 0, 0]]
+    assert seen[2].legal_actions.tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("bad", [0, np.zeros((2, 5, 5)), np.full((2, 5, 5), 6), [[0], [0, 0]]])
+def test_a_malformed_grid_of_orders_is_illegal(bad):
+    environment = environments.make("halite", size=5, opponents=lambda _: {}, illegal="raise")
+    environment.reset()
+    with pytest.raises(mrl.IllegalMoveError, match=r"arrays of shape \(2, 5, 5\)"):
+        environment.step(bad)
+
+
+def test_a_solo_game_has_a_one_seat_view():
+    environment = environments.make("halite", size=5, players=1, episodeSteps=4, opponents=[])
+    assert rewards(environment, np.zeros((3, 2, 5, 5), int)) == [5000, 0, 0]

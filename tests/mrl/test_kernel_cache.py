@@ -15,12 +15,23 @@ print(sum(game.kernels.step.stats.cache_misses.values()))
 """
 EVERY_KERNEL = """
 from mrl import agents, environments, runs
-boards = [("connectx", {"rows": 7, "columns": columns}) for columns in (8, 9)]
-for name, config in [("tictactoe", {}), *boards]:
-    pool = [agents.fighter(each) for each in ("random", "negamax:depth=2")]
+boards = "mcts:simulations=30", "negamax:depth=2"
+for name, config, (fighter, opponent) in [
+    ("tictactoe", {}, boards),
+    ("connectx", {"rows": 7, "columns": 8}, boards),
+    ("connectx", {"rows": 7, "columns": 9}, boards),
+    ("halite", {"episodeSteps": 25, "spawnCost": 0, "convertCost": 0}, ("random", "miner")),
+    ("hungry_geese", {"min_food": 77, "episodeSteps": 15}, ("flood_fill", "greedy")),
+    ("rps", {"signs": 5, "episodeSteps": 20}, ("history", "frequency")),
+    ("mab", {"episodeSteps": 20}, ("random", "ucb")),
+]:
+    pool = [agents.fighter(each) for each in ("random", opponent)]
     environment = environments.make(name, seed=0, opponents=pool, switch_seats=0.5, **config)
-    actor = agents.as_actor(agents.fighter("mcts:simulations=30"), environment, seed=0)
-    print(runs.evaluate(environment, actor, 3), environment.render())
+    actor = agents.as_actor(agents.fighter(fighter), environment, seed=0)
+    print(runs.evaluate(environment, actor, 2), environment.render())
+    environment.reset()
+    environment.view(0).states
+    print(environment.step(10**6).reward)
 """
 
 

@@ -156,7 +156,9 @@ class _ZooTable(interfaces.Table):
             seen = tree.map_structure(lambda spec: spec.generate_value(), self._spec)
         elif self._has_mask:
             seen = seen["observation"]
-        return interfaces.OLT(spaces.conform(seen, self._spec), mask, np.float32([not acting]))
+        return interfaces.OLT(
+            spaces.conform(seen, self._spec), mask, np.array([not acting], np.float32)
+        )
 
     def view(self, seat: int, seed: int) -> interfaces.Views:
         return _Views(self, seat, seed)
@@ -239,7 +241,8 @@ class _ParallelTable(_ZooTable):
 
 def _makers(name: str) -> dict[str, Callable[..., Any]]:
     """Returns how to make a game, under `aec` or `parallel` or both."""
-    found, names = {}, set()
+    found: dict[str, Callable[..., Any]] = {}
+    names = set()
     for kind in ("aec", "parallel"):
         for key in getattr(pettingzoo, f"{kind}_registry"):
             names.add(short := re.sub(r"-(v\d+)$", r"_\1", key.rpartition("/")[2]))

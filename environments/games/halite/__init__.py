@@ -215,7 +215,7 @@ class Halite(kaggle_game.KaggleGame):
             "banks", banks, 0, _MOST, whole=False, count=self.num_seats
         )
         for kind, place in (("yard", 1), ("ship", 2)):
-            units = [
+            units: list[Any] = [
                 (n, *unit) for n, player in enumerate(players) for unit in player[place].items()
             ]
             cells = [value if kind == "yard" else value[0] for _, _, value in units]

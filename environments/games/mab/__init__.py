@@ -94,7 +94,7 @@ class MAB(kaggle_game.KaggleGame):
 
     def _adopt_chance(self, before: Any, state: Any, step: Sequence[Any]) -> None:
         known = "thresholds" in step[0]["observation"]
-        for seat in np.flatnonzero(state["done"] == 0):
+        for seat in np.flatnonzero(state["done"] == 0).tolist():
             arm = state["latest"][seat]
             won = step[seat]["observation"]["reward"] - before["scores"][seat]
             if won == 0 or (won == 1 and (before["thresholds"][arm] > 0 or not known)):

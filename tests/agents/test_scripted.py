@@ -1,0 +1,78 @@
+"""The fighters that know one game. `benchmarks/scripted_fighters.py` measures their strength."""
+
+import numpy as np
+import pytest
+
+import mrl
+from mrl import agents, environments, runs
+from mrl.environments import native
+from mrl.experiments import lib
+
+
+def move(name, fighter, position, **config):
+    game = environments.game(name, **config)
+    states, seeds = game.from_kaggle(position), np.zeros(1, np.uint64)
+    views = native.GameViews(native.seating(game), states, np.zeros(1, np.int64), seeds)
+    return game.action_to_kaggle(states[0], 0, agents.fighter(fighter).act(views)[0])
+
+
+def test_only_the_flood_fill_goose_passes_up_food_in_a_dead_end():
+    wall = [44, 33, 22, 11, 12, 13, 2, 68, 67, 66, 55, 56, 57, 58, 59, 60]  # Round cells 0 and 1.
+    position = {"step": 5, "geese": [[10, 9, 8, 7, 6, 5], wall], "food": [0]}
+    assert move("hungry_geese", "greedy", position, players=2) == "EAST"
+    assert move("hungry_geese", "flood_fill", position, players=2) in ("NORTH", "SOUTH")
+
+
+def test_the_miner_flees_a_lighter_ship_and_ignores_a_heavier_one():
+    def order(enemy_cargo):
+        players = [[0, {"1-1": 10}, {"2-1": [12, 50]}], [0, {}, {"0-2": [13, enemy_cargo]}]]
+        position = {
+            "step": 9,
+            "halite": [400 * (cell == 12) for cell in range(25)],
+            "players": players,
+        }
+        return move("halite", "miner", position, size=5, players=2)
+
+    assert (order(0), order(90)) == ({"2-1": "WEST"}, {})
+
+
+def test_the_miner_grows_and_never_sinks_its_own_ships():
+    lost = []
+
+    def count_losses(before, after, seat):
+        gone = set(before.ship_id[: before.ships]) - set(after.ship_id[: after.ships])
+        lost.append((len(gone) - (after.yards - before.yards), after.ships, after.yards))
+        return after.scores[seat] - before.scores[seat]
+
+    environment = environments.make("halite", players=1, opponents=[], seed=0, reward=count_losses)
+    scores = runs.evaluate(environment, agents.as_actor(agents.fighter("miner"), environment), 1)
+    sunk, ships, yards = np.array(lost[:-1]).T  # On the last move all may dock at once.
+    assert sunk.sum() == 0 and ships.max() == 16 and yards.max() > 1 and scores.mean_return > 50_000
+
+
+@pytest.mark.parametrize(
+    ("fighter", "opponent", "least"),
+    [
+        ("paper", "rock", 199),
+        ("scissors", "paper", 199),
+        ("frequency", "scissors", 196),
+        ("history", "kaggle:copy_opponent", 150),
+        ("history", "frequency", 20),
+    ],
+)
+def test_rps_players_exploit_what_they_should(fighter, opponent, least):
+    scores = lib.evaluate(
+        "rps", fighter, opponents=[opponent], num_episodes=2, env_config={"episodeSteps": 200}
+    )
+    assert scores.mean_return >= least
+
+
+@pytest.mark.parametrize("fighter", ["ucb", "thompson"])
+def test_bandit_players_find_the_good_arms(fighter):
+    config = {"episodeSteps": 300, "banditCount": 10, "decayRate": 0.999}
+    assert lib.evaluate("mab", fighter, num_episodes=10, env_config=config).win_rate == 1
+
+
+def test_a_specialist_refuses_other_games():
+    with pytest.raises(mrl.UsageError, match="miner cannot play rps: it plays halite"):
+        lib.evaluate("rps", "miner")
