@@ -6,7 +6,11 @@ package(default_visibility = ["//visibility:public"])
 py_library(
     name = "mrl_library",
     srcs = glob(["mrl/**/*.py"]),
-    data = glob(["mrl/**/*.html"]),
+    data = glob([
+        "mrl/**/*.css",
+        "mrl/**/*.html",
+        "mrl/**/*.js",
+    ]),
     imports = ["."],
 )
 
@@ -17,11 +21,14 @@ py_library(
         deps = [":mrl_library"],
     )
     for command in [
+        "battle",
         "bsuite",
         "describe",
         "evaluate",
+        "play",
         "replay",
         "report",
+        "tournament",
         "train",
     ]
 ]

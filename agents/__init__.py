@@ -3,12 +3,12 @@
 from typing import TYPE_CHECKING
 
 from mrl import lazy
-from mrl.agents.catalogue import fighter
+from mrl.agents.catalogue import fighter, register
 from mrl.players import as_actor
 
 if TYPE_CHECKING:
     from mrl.agents.dqn.agent import DQN
     from mrl.agents.mcts.agent import MCTS
 
-__all__ = ["DQN", "MCTS", "as_actor", "fighter"]
+__all__ = ["DQN", "MCTS", "as_actor", "fighter", "register"]
 __getattr__ = lazy.attributes(__name__, {"DQN": "dqn.agent", "MCTS": "mcts.agent"})

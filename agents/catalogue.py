@@ -1,10 +1,16 @@
 """Turns names into agents' settings and into fighters."""
 
+import dataclasses
+import functools
+import inspect
 import os
 import re
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from mrl import errors, interfaces, players, registry, settings
+
+T = TypeVar("T")
 
 #: Each entry is an `AgentConfig` class.
 AGENTS = registry.Registry("agent")
@@ -17,6 +23,7 @@ for _name, _target, _summary in (
     ("random", "random:Random", "any legal move"),
     ("negamax", "negamax:Negamax", "alpha-beta to a fixed depth"),
     ("mcts", "rollouts:RolloutMCTS", "search with random rollouts"),
+    ("human", "human:Human", "you, at the terminal"),
     ("miner", "miner:Miner", "halite: mines, spawns, converts and dodges"),
     ("greedy", "geese:Greedy", "hungry_geese: the nearest food"),
     ("flood_fill", "geese:FloodFill", "hungry_geese: room first, then food"),
@@ -29,6 +36,41 @@ for _name, _target, _summary in (
     ("thompson", "bandits:Thompson", "mab: Thompson sampling"),
 ):
     FIGHTERS.add(_name, f"mrl.agents.scripted.{_target}", _summary)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Registered:
+    """A user's function or class in the registry."""
+
+    name: str
+    target: Any
+
+    def names(self) -> list[str]:
+        parameters = inspect.signature(self.target).parameters.values()
+        if inspect.isclass(self.target):
+            return [each.name for each in parameters]
+        return [each.name for each in parameters if each.kind is each.KEYWORD_ONLY]
+
+    def __call__(self, **options: Any) -> interfaces.Fighter:
+        is_class = inspect.isclass(self.target)
+        made = self.target(**options) if is_class else functools.partial(self.target, **options)
+        return players.named(players.as_fighter(made), self.name)
+
+
+def register(name: str) -> Callable[[T], T]:
+    """A decorator that names a Kaggle-style function, or a class of fighters or actors.
+
+    The class's arguments, or the function's keyword-only ones, become options: `name:depth=3`.
+    """
+    if not isinstance(name, str) or not re.fullmatch(r"[\w-]+", name):
+        raise errors.UsageError('use @register("name"), with letters, digits, _ and - in the name')
+
+    def add(target: T) -> T:
+        summary = (target.__doc__ or "a fighter of yours").strip().partition("\n")[0]
+        FIGHTERS.add(name, _Registered(name, target), summary)
+        return target
+
+    return add
 
 
 def _split(description: str) -> tuple[str, dict[str, Any]]:
@@ -44,7 +86,7 @@ def fighter(player: Any, **options: Any) -> interfaces.Fighter:
 
     Args:
         player: a name (`negamax`), a name with options (`mcts:simulations=200`), one of Kaggle's
-            (`kaggle:greedy`), a run folder, a Kaggle-style function or an `acme.Actor`.
+            (`kaggle:greedy`), a run folder, a Kaggle-style file or function or an `acme.Actor`.
         **options: the same as options in the name.
     """
     if not isinstance(player, str | os.PathLike):
@@ -64,6 +106,10 @@ def fighter(player: Any, **options: Any) -> interfaces.Fighter:
         from mrl.agents import trained
 
         return trained.RunFighter(name, options)
+    if name.endswith(".py") or os.path.isfile(name):
+        from mrl.agents.files import fighter as file_fighter
+
+        return file_fighter.FileFighter(name, options)
     if os.sep in name:
         raise errors.UsageError(f"there is no run folder {name!r}")
     raise errors.unknown("fighter", name, FIGHTERS.summaries)

@@ -1,5 +1,6 @@
 """A run folder as a fighter."""
 
+import hashlib
 from typing import Any
 
 import acme
@@ -40,7 +41,10 @@ class RunFighter(interfaces.Fighter):
         if not {"agent", "agent_config", "trained_on"} <= config.keys():
             raise errors.UsageError(f"{folder.config_path} does not say how to rebuild its agent")
         options = dict(options)
-        self._state = folder.read_checkpoint(options.pop("checkpoint", "best"))["agent"]
+        checkpoint = options.pop("checkpoint", "best")
+        self._state = checkpoints.without_training(folder.read_checkpoint(checkpoint)["agent"])
+        with folder.checkpoint_path(checkpoint).open("rb") as file:
+            self.version = hashlib.file_digest(file, "sha256").hexdigest()[:16]
         kind = catalogue.AGENTS[config["agent"]]
         if "simulations" in options and "num_simulations" in kind.names():
             options["num_simulations"] = options.pop("simulations")
@@ -52,6 +56,9 @@ class RunFighter(interfaces.Fighter):
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "RunFighter":
         return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_agent": None}  # Each process builds its own.
 
     def refusal(self, seating: interfaces.Seating) -> str | None:
         for key, value in signature(seating).items():
@@ -76,5 +83,5 @@ class RunFighter(interfaces.Fighter):
     ) -> interfaces.Agent:
         if self._agent is None:
             self._agent = self._config.build(seating, environment, seed=0)
-            self._agent.restore(checkpoints.without_training(self._state))
+            self._agent.restore(self._state)
         return self._agent

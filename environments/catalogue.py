@@ -44,6 +44,7 @@ class WrapperConfig(settings.Settings):
     single_precision: bool = False
 
 
+ARGUMENTS = ("name", "seed", "opponents", "first_episode")  # Of `make`, so no setting's names.
 VIEW_KEYS = (*one_seat.SeatConfig.names(), *WrapperConfig.names())
 
 

@@ -99,6 +99,7 @@ class GameTable(interfaces.Table):
         """Every game starts from `position`, with chance of its own, if that is given."""
         self.game = game
         self._position = position
+        self.batches = position is None
         self.seating = seating(game)
         self.num_seats = game.num_seats
         self.states = game.start(0)
@@ -127,6 +128,12 @@ class GameTable(interfaces.Table):
 
     def view(self, seat: int, seed: int) -> GameViews:
         return GameViews(self.seating, self.states, self._seats(seat), np.array([seed], np.uint64))
+
+    def views(self, states: np.ndarray, seats: np.ndarray, seeds: np.ndarray) -> GameViews:
+        return GameViews(self.seating, states, seats, seeds)
+
+    def has_left(self, seat: int) -> bool:
+        return bool(self.states["done"][0, seat])
 
     def scores(self) -> np.ndarray:
         return self.states["scores"][0].copy()

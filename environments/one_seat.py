@@ -10,8 +10,8 @@ from typing import Any, Literal
 import dm_env
 import numpy as np
 
-from mrl import errors, interfaces, seeding, settings, snapshots
-from mrl.environments import moves
+from mrl import errors, interfaces, players, seeding, settings, snapshots
+from mrl.interfaces import moves
 
 MAX_RETRIES = 10  # Penalised moves in a row before a forfeit, so that every episode ends.
 
@@ -80,6 +80,7 @@ class OneSeat(dm_env.Environment):
         self.illegal_moves = 0
 
     def reset(self) -> dm_env.TimeStep:
+        self.close()
         self._chance = seeding.derive(self._seed, self._episode)
         self._episode += 1
         self.table.start(self._chance)
@@ -139,6 +140,10 @@ class OneSeat(dm_env.Environment):
         """Returns the caller's seat as a fighter would see it."""
         return self.table.view(self.seat, seed)
 
+    def close(self) -> None:
+        for fighter in self._opponents.values():
+            fighter.leave()
+
     def render(self) -> str:
         return self.table.render()
 
@@ -188,6 +193,7 @@ class OneSeat(dm_env.Environment):
     def _ask(self, seat: int) -> Any:
         fighter, views = self._opponents[seat], self.table.view(seat, self._next_seed())
         action = fighter.act(views)[0]
+        players.warn_of_fault(fighter)
         move = self._moves.read(action)
         if self._config.illegal == "raise" and not self._moves.is_legal(move, views.legal[0]):
             raise self._illegal(f"opponent {fighter.name}'s", action, views.legal[0])
@@ -203,6 +209,7 @@ class OneSeat(dm_env.Environment):
         self._running = False
         for seat, fighter in self._opponents.items():
             fighter.end(self.table.view(seat, self._next_seed()))
+        self.close()
         self.outcome = int(self.table.outcomes()[self.seat])
         config = self._config
         shaped = (config.loss_reward, config.draw_reward, config.win_reward)[self.outcome + 1]

@@ -52,6 +52,9 @@ class TableWrapper(interfaces.Table):
     def standings(self) -> np.ndarray:
         return self.table.standings()
 
+    def has_left(self, seat: int) -> bool:
+        return self.table.has_left(seat)
+
     def was_cut_short(self) -> bool:
         return self.table.was_cut_short()
 

@@ -5,7 +5,9 @@ import inspect
 import io
 import json
 import os
+import signal
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NoReturn
 
@@ -38,6 +40,11 @@ def prepare_process() -> None:
 def printable(text: str) -> str:
     """Returns a user's text without the characters that a terminal would obey."""
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def say(text: str) -> None:
+    """Prints while a command works: to standard output, unless the JSON must stand alone there."""
+    print(text, file=sys.stderr if flags.FLAGS.json else sys.__stdout__, flush=True)
 
 
 class Result(NamedTuple):
@@ -83,6 +90,8 @@ class Command:
 
     def _execute(self, _: list[str]) -> int:
         prepare_process()
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that all is tidied up.
+        warnings.formatwarning = lambda message, *_, **__: f"warning: {printable(str(message))}\n"
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # For terminals without Unicode.
         try:
@@ -90,6 +99,9 @@ class Command:
                 result = self._main()
         except errors.Error as error:
             self._fail(error, 2 if isinstance(error, errors.UsageError) else 1)
+        except BrokenPipeError:  # The reader, such as `head`, has had enough.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+            return 1
         except (OSError, MemoryError) as error:
             self._fail(error, 1)
         except KeyboardInterrupt:

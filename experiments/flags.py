@@ -1,5 +1,8 @@
 """Every flag of every command, defined once because absl's flags are global."""
 
+import itertools
+import os
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -15,7 +18,7 @@ _FLAGS: dict[str, tuple[Any, Any, str]] = {
     "env_config": (_REPEATED, [], "key=literal: the game's keys, seating, shaping or wrappers."),
     "agent": (_TEXT, None, "The agent; `mrl describe` lists them."),
     "agent_config": (_REPEATED, [], "key=literal: one of the agent's settings."),
-    "fighter": (_REPEATED, [], "A fighter such as mcts:simulations=200, or a run folder."),
+    "fighter": (_REPEATED, [], "A fighter such as mcts:simulations=200, a run folder or a bot.py."),
     "opponent": (_REPEATED, [], "A fighter for the other seats (random); several make a pool."),
     "eval_opponent": (_REPEATED, [], "The opponent in tests, if not that of training."),
     "seed": (_WHOLE, None, "The source of all randomness (0)."),
@@ -28,7 +31,7 @@ _FLAGS: dict[str, tuple[Any, Any, str]] = {
     "eval_every": (_WHOLE, None, "Steps between tests (a tenth of the budget)."),
     "eval_episodes": (_WHOLE, None, "Episodes in a test (20; in a game, 200)."),
     "run_dir": (_REPEATED, [], "A run's folder."),
-    "resume": (_SWITCH, False, "Continue the run in --run_dir."),
+    "resume": (_SWITCH, False, "Continue what the folder holds."),
     "overwrite": (_SWITCH, False, "Replace earlier results."),
     "bsuite_id": (_TEXT, "catch/0", "The bsuite setting."),
     "results_dir": (_REPEATED, [], "A folder of bsuite results."),
@@ -37,6 +40,15 @@ _FLAGS: dict[str, tuple[Any, Any, str]] = {
     "verify": (_SWITCH, False, "Play it again under the native rules, and count what differs."),
     "step": (_WHOLE, None, "The step to show; -1 is the last."),
     "seat": (_WHOLE, None, "The seat that the fighter takes (0)."),
+    "html": (_TEXT, None, "Write a page that plays the episode."),
+    "jobs": (_WHOLE, 1, "How many processes play."),
+    "render": (_SWITCH, False, "Print every position."),
+    "verbose": (_SWITCH, False, "Print each step's actions, rewards and statuses."),
+    "force": (_SWITCH, False, "Seat a fighter even if it says that it cannot play."),
+    "out_dir": (_TEXT, None, "A folder for the games, replays, logs and report."),
+    "replays": (_WHOLE, 12, "How many games --out_dir gets as episodes and pages."),
+    "plugin": (_REPEATED, [], "A Python file that registers fighters."),
+    "delay": (_NUMBER, None, "Seconds between steps (0.3 when only watching)."),
     "out": (_TEXT, None, "The file to write."),
     "json": (_SWITCH, False, "Print the result as JSON, alone on standard output."),
 }
@@ -55,7 +67,7 @@ def usage(name: str) -> str:
     definer, default, description = _FLAGS[name]
     spelling = f"--[no]{name}" if default is True else f"--{name}"
     notes = " Repeatable." * (definer is _REPEATED and name.endswith(("config", "opponent")))
-    notes += f" Default: {default}." if isinstance(default, str) else ""
+    notes += f" Default: {default}." if type(default) in (str, int) else ""
     return f"  {spelling:<22}{description}{notes}"
 
 
@@ -73,6 +85,13 @@ def required(name: str) -> Any:
     if not one(name):
         raise errors.UsageError(f"--{name} is required")
     return one(name)
+
+
+def new_folder(stem: str) -> str:
+    """Returns a path under `runs/` that is not in use."""
+    stem = re.sub(r"\W+", "_", stem)
+    paths = (os.path.join("runs", f"{stem}_{number}") for number in itertools.count(1))
+    return next(path for path in paths if not os.path.exists(path))
 
 
 def env_config() -> dict[str, Any]:

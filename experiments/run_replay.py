@@ -7,6 +7,7 @@ from typing import Any
 from mrl import environments, errors
 from mrl.experiments import command, flags
 from mrl.experiments.lib import replaying
+from mrl.reports import pages
 
 FLAGS = flags.FLAGS
 _MISMATCHES_SHOWN = 10
@@ -46,10 +47,14 @@ def main() -> command.Result:
         seat, seed = flags.one("seat", 0), flags.one("seed", 0)
         moves = list(replaying.second_guess(episode, flags.one("fighter"), seat, seed))
         data["moves"] = [move._asdict() for move in moves]
-        for step, move, recorded, seconds in moves:
+        for step, move, recorded, seconds, fault in moves:
             both = f"{json.dumps(move)}, recorded {json.dumps(recorded)}"
             lines.append(f"step {step}: {both}, {1000 * seconds:.2f} ms")
+            lines += map(command.printable, ": ".join(fault or ()).splitlines())
         lines.append(f"{sum(m.move == m.recorded for m in moves)} of {len(moves)} moves agree")
+    if FLAGS.html:
+        pages.write(FLAGS.html, episode.html())
+        lines.append(f"Page: {FLAGS.html}")
     if FLAGS.verify:
         mismatches = episode.mismatches()
         data["mismatches"] = len(mismatches)
@@ -59,7 +64,7 @@ def main() -> command.Result:
     return command.Result("\n".join(lines), data, 1 if data["mismatches"] else 0)
 
 
-COMMAND = command.Command("replay", main, "file verify step fighter seat env seed")
+COMMAND = command.Command("replay", main, "file verify step fighter seat html env seed")
 
 if __name__ == "__main__":
     COMMAND.run()

@@ -1,9 +1,5 @@
 """`mrl train`."""
 
-import itertools
-import os
-import re
-
 from mrl import runs
 from mrl.experiments import command, flags, lib
 
@@ -11,9 +7,7 @@ FLAGS = flags.FLAGS
 
 
 def _new_folder() -> str:
-    stem = re.sub(r"\W+", "_", f"{flags.required('env')}_{flags.required('agent')}")
-    paths = (os.path.join("runs", f"{stem}_{number}") for number in itertools.count(1))
-    return next(path for path in paths if not os.path.exists(path))
+    return flags.new_folder(f"{flags.required('env')}_{flags.required('agent')}")
 
 
 def main() -> command.Result:

@@ -1,6 +1,7 @@
 """Functions and Acme actors as fighters, and fighters as actors."""
 
 import inspect
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -96,6 +97,18 @@ class ActorFighter(interfaces.Fighter):
         return np.float32(self._paid - paid)
 
 
+def named(fighter: interfaces.Fighter, name: str) -> interfaces.Fighter:
+    object.__setattr__(fighter, "name", name)  # Most are frozen dataclasses.
+    return fighter
+
+
+def warn_of_fault(fighter: interfaces.Fighter) -> None:
+    """Outside the arena nothing keeps tracebacks, and a broken bot must not pass for a weak one."""
+    if fighter.fault:
+        cause = fighter.fault.message.strip().rpartition("\n")[2]
+        warnings.warn(f"{fighter.name} forfeits with {fighter.fault.status}: {cause}", stacklevel=1)
+
+
 def as_fighter(player: Any) -> interfaces.Fighter:
     """Returns a fighter for a fighter, an actor or a function."""
     if isinstance(player, interfaces.Fighter):
@@ -127,14 +140,18 @@ class _FighterActor(acme.Actor):
         self._seed = seed
 
     def select_action(self, observation: Any) -> Any:
-        return self._playing.act(self._views(observation))[0]
+        action = self._playing.act(self._views(observation))[0]
+        warn_of_fault(self._playing)
+        return action
 
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
+        self._playing.leave()
         self._playing = self._fighter.enter()
 
     def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
         if next_timestep.last():
             self._playing.end(self._views(next_timestep.observation))
+            self._playing.leave()
 
     def update(self, wait: bool = False) -> None:
         pass

@@ -2,6 +2,9 @@
 
 import secrets
 import zlib
+from typing import Any
+
+import numpy as np
 
 from mrl import settings
 
@@ -18,9 +21,17 @@ def resolve(seed: int | None) -> int:
 def derive(seed: int, *keys: int | str) -> int:
     """Returns an unrelated 64-bit seed for each sequence of keys (SplitMix64's finaliser)."""
     for key in keys:
-        number = zlib.crc32(key.encode()) << 32 if isinstance(key, str) else key
-        seed = (seed * 0xD1342543DE82EF95 + (number + 1) * 0x9E3779B97F4A7C15) & _MASK
-        seed = ((seed ^ seed >> 30) * 0xBF58476D1CE4E5B9) & _MASK
-        seed = ((seed ^ seed >> 27) * 0x94D049BB133111EB) & _MASK
-        seed ^= seed >> 31
+        seed = _mix(seed, zlib.crc32(key.encode()) << 32 if isinstance(key, str) else key)
     return seed
+
+
+def derive_each(seeds: Any, keys: np.ndarray) -> np.ndarray:
+    """`derive` on arrays, as uint64."""
+    return _mix(np.array(seeds, np.uint64, ndmin=1), keys.astype(np.uint64))
+
+
+def _mix(seed: Any, key: Any) -> Any:
+    seed = (seed * 0xD1342543DE82EF95 + (key + 1) * 0x9E3779B97F4A7C15) & _MASK
+    seed = ((seed ^ seed >> 30) * 0xBF58476D1CE4E5B9) & _MASK
+    seed = ((seed ^ seed >> 27) * 0x94D049BB133111EB) & _MASK
+    return seed ^ seed >> 31

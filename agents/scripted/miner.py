@@ -13,6 +13,7 @@ from mrl.kernels.jit import njit
 
 FAR = 1000  # The distance to a shipyard where there is none.
 SHIPS_A_YARD = 8
+NOBODY = -1
 
 # What the fleet knows of each cell while it plans.
 _CHART = np.dtype(
@@ -25,7 +26,7 @@ _CHART = np.dtype(
             ("row", np.int32),
             ("column", np.int32),
             ("claimed", np.int32),  # Whether a ship is on its way to mine here.
-            ("taken", np.int32),  # Whether an own ship will be here next.
+            ("holder", np.int32),  # The own ship for which the cell is held.
             ("waiting", np.int32),  # Whether an own ship is here that has no order yet.
         ],
     )
@@ -57,7 +58,8 @@ def survey(state: Any, seat: int, chart: np.ndarray) -> int:
     for cell in range(len(chart)):
         spot = chart[cell]
         spot.row, spot.column = divmod(cell, state.side)
-        spot.threat, spot.home, spot.way_home, spot.claimed, spot.taken = np.inf, cell, FAR, 0, 0
+        spot.threat, spot.home, spot.way_home, spot.claimed = np.inf, cell, FAR, False
+        spot.holder = NOBODY
         spot.waiting = state.ship_at[cell] >= 0 and state.ship_owner[state.ship_at[cell]] == seat
     for i in range(state.ships):
         for order in range(rules.CONVERT if state.ship_owner[i] != seat else 0):
@@ -100,34 +102,44 @@ def choose_goal(state: Any, ship: int, chart: np.ndarray) -> int:
 def choose_order(state: Any, ship: int, goal: int, chart: np.ndarray) -> int:
     """Returns the move towards a goal that neither meets an own ship nor risks an enemy.
 
-    A ship with no order yet can always stay, since only one on a shipyard may take its cell, and
-    then the two swap.
+    A ship takes the cell of one with no order yet only if it can leave it its own, so that every
+    ship has somewhere to go.
     """
     here, cargo, best, lowest = state.ship_cell[ship], state.cargo[ship], 0, np.inf
     is_last = state.step + 1 >= state.max_moves
     for order in range(rules.CONVERT):
         cell = reached(state, here, order)
         cost = apart(chart, cell, goal, state.side) + 100.0 * (chart[cell].threat <= cargo)
-        cost += 1000.0 * (chart[cell].taken and not (is_last and cell == goal))
-        cost += chart[cell].waiting * (0.6 if chart[here].way_home == 0 else 1000.0)
+        if chart[cell].holder != NOBODY and chart[cell].holder != ship:
+            cost += 0.0 if is_last and cell == goal else 1000.0  # At the very end all may dock.
+        elif chart[cell].waiting:
+            cost += 0.6 if chart[here].holder == NOBODY else 1000.0
         if cost < lowest:
             best, lowest = order, cost
     return best
 
 
-@njit(allocates=True)
+@njit
+def most_laden(state: Any, chart: np.ndarray) -> int:
+    """Returns the next ship to get its order."""
+    found = -1
+    for i in range(state.ships):
+        if chart[state.ship_cell[i]].waiting and (found < 0 or state.cargo[i] > state.cargo[found]):
+            found = i
+    return found
+
+
+@njit
 def command(state: Any, seat: int, orders: np.ndarray, chart: np.ndarray, max_ships: int) -> None:
-    """Docked ships choose first, to clear the way, and then the most laden."""
     yards, bank, left = survey(state, seat, chart), state.banks[seat], state.max_moves - state.step
-    own = np.flatnonzero(state.ship_owner[: state.ships] == seat)
-    fleet = len(own)
+    fleet, halite = 0, 0.0
+    for cell in range(len(chart)):
+        fleet, halite = fleet + chart[cell].waiting, halite + state.halite[cell]
     wants_yard = yards == 0 or (fleet >= SHIPS_A_YARD * (yards + 1) - 3 and left > 100)
-    docked = state.yard_at[state.ship_cell[own]] >= 0
-    for ship in own[np.argsort(-state.cargo[own] - 1e15 * docked, kind="mergesort")]:
+    for _ in range(fleet):
+        ship = most_laden(state, chart)
         here, cargo = state.ship_cell[ship], state.cargo[ship]
         spot = chart[here]
-        if not spot.waiting:
-            continue
         spot.waiting = False
         # A last ship may settle only if the bank then pays for another.
         funds = bank + cargo - state.convert_cost - state.spawn_cost * (fleet == 1)
@@ -145,22 +157,26 @@ def command(state: Any, seat: int, orders: np.ndarray, chart: np.ndarray, max_sh
         else:
             order = choose_order(state, ship, choose_goal(state, ship, chart), chart)
             there = chart[reached(state, here, order)]
-            there.taken = True
+            there.holder = ship
             if there.waiting:
-                orders[rules.SHIPS, there.row, there.column] = ((order - 1) ^ 2) + 1
-                there.waiting, spot.taken = False, True
+                spot.holder = state.ship_at[reached(state, here, order)]
         orders[rules.SHIPS, spot.row, spot.column] = order
     # A ship pays for itself while there is time, and halite enough for all that are at sea.
-    pays = state.halite[: len(chart)].sum() * left > 25 * state.spawn_cost * (state.ships + 60)
+    pays = halite * left > 25 * state.spawn_cost * (state.ships + 60)
     for i in range(state.yards):
         spot = chart[state.yard_cell[i]]
         wanted = fleet == 0 or (pays and fleet < max_ships and left > 120)
-        if state.yard_owner[i] == seat and wanted and not spot.taken and bank >= state.spawn_cost:
+        if (
+            state.yard_owner[i] == seat
+            and wanted
+            and spot.holder == NOBODY
+            and bank >= state.spawn_cost
+        ):
             orders[rules.YARDS, spot.row, spot.column] = rules.SPAWN
             bank, fleet = bank - state.spawn_cost, fleet + 1
 
 
-@njit(allocates=True)
+@njit
 def command_each(
     states: np.ndarray, seats: np.ndarray, out: np.ndarray, chart: np.ndarray, max_ships: int
 ) -> None:

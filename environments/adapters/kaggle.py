@@ -50,6 +50,7 @@ class KaggleTable(native.GameTable):
     def __init__(self, game: kaggle_game.KaggleGame):
         super().__init__(game)
         self.seating = native.seating(game, f"kaggle:{game.name}")
+        self.batches = False
         self._rules = game
         self.engine = _engine(game.name, game.kaggle_configuration())
         self._seed = 0
@@ -124,6 +125,9 @@ class KaggleFighter(interfaces.Fighter):
         self._functions: dict[str, Any] = {}
         self._memory: dict[str, Any] | None = None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return KaggleFighter, (self._agent,), {"name": self.name, "_memory": self._memory}
+
     def refusal(self, seating: interfaces.Seating) -> str | None:
         if not seating.kaggle or seating.game is None or seating.game.name not in NAMES:
             return f"it needs one of {', '.join(NAMES)}"
@@ -134,8 +138,8 @@ class KaggleFighter(interfaces.Fighter):
         return None
 
     def enter(self) -> "KaggleFighter":
-        fresh = copy.copy(self)
-        fresh._memory = None
+        fresh = KaggleFighter(self._agent)
+        fresh._functions = self._functions
         return fresh
 
     def act(self, views: interfaces.Views) -> list[Any]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import html
 import json
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -24,7 +25,7 @@ class Position(NamedTuple):
     differences: list[str]  # Where the record is not what the rules made of the step before.
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, repr=False)
 class Episode:
     """A game in Kaggle's format.
 
@@ -103,6 +104,20 @@ class Episode:
             "steps": self.steps,
         }
         files.write_text(path, json.dumps(content, separators=(",", ":")))
+
+    def html(self) -> str:
+        """Returns a page that plays the game, and needs nothing else."""
+        from mrl.environments.episodes import viewer
+
+        return viewer.page(self)
+
+    def _repr_html_(self) -> str:
+        """Shows that page in a notebook."""
+        frame = 'sandbox="allow-scripts" style="width: 100%; height: 640px; border: 0"'
+        return f'<iframe {frame} srcdoc="{html.escape(self.html())}"></iframe>'
+
+    def __repr__(self) -> str:
+        return f"<Episode of {self.game.name}: {len(self.steps)} steps, rewards {self.rewards}>"
 
     def state(self, number: int) -> np.ndarray:
         """Returns the state, [1], that one step records."""

@@ -1,8 +1,9 @@
 """What the commands do, as functions that take names and settings."""
 
 from mrl.experiments.lib.bsuite_runs import run_bsuite
+from mrl.experiments.lib.contests import battle, tournament
 from mrl.experiments.lib.evaluation import evaluate
 from mrl.experiments.lib.reporting import write_report
 from mrl.experiments.lib.training import train
 
-__all__ = ["evaluate", "run_bsuite", "train", "write_report"]
+__all__ = ["battle", "evaluate", "run_bsuite", "tournament", "train", "write_report"]

@@ -18,7 +18,7 @@ def catalogue() -> dict[str, Any]:
     libraries = {f"{name}:NAME": text for name, text in environments.ADAPTERS.summaries.items()}
     fighters = {}
     for name, summary in agents.FIGHTERS.summaries.items():
-        options = ",".join(f"{k}={v}" for k, v in agents.FIGHTERS[name]().as_dict().items())
+        options = ",".join(f"{k}={v}" for k, v in vars(agents.FIGHTERS[name]()).items())
         fighters[name] = f"{summary} ({name}:{options})" if options else summary
     return {
         "environments": {**games.GAMES.summaries, **libraries},
@@ -26,6 +26,7 @@ def catalogue() -> dict[str, Any]:
         "fighters": {
             **fighters,
             "kaggle:NAME": "one of Kaggle's own agents",
+            "FILE.py": "a Kaggle-style bot",
             "FOLDER": "the best checkpoint of a run",
         },
     }

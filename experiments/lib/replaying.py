@@ -1,11 +1,13 @@
 """Asking a fighter what it would have played in a recorded game."""
 
+import contextlib
 import time
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from mrl import agents, environments, errors, seeding
-from mrl.environments import moves, native
+from mrl import agents, environments, errors, interfaces, seeding
+from mrl.environments import native
+from mrl.interfaces import moves
 
 
 class Move(NamedTuple):
@@ -15,6 +17,7 @@ class Move(NamedTuple):
     move: Any
     recorded: Any
     seconds: float
+    fault: interfaces.Fault | None  # It is the last move if there is one.
 
 
 def second_guess(
@@ -27,12 +30,15 @@ def second_guess(
     seating, fighter = native.seating(game), agents.fighter(fighter)
     fighter.check(seating)
     fighter, reader = fighter.enter(), moves.Moves(seating.spec.actions)
-    for number, (states, _) in zip(range(len(episode.steps) - 1), episode.positions()):
-        if game.acting(states)[0, seat]:
-            seen, key = episode.observation(number, seat), seeding.derive(seed, number)
-            views = native.RecordedView(seating, states, seat, key, seen, episode.configuration)
-            started = time.perf_counter()
-            action = fighter.act(views)[0]
-            seconds = time.perf_counter() - started
-            move = game.action_to_kaggle(states[0], seat, reader.read(action))
-            yield Move(number, move, episode.steps[number + 1][seat].get("action"), seconds)
+    with contextlib.ExitStack() as stack:
+        stack.callback(fighter.leave)
+        for number, (states, _) in zip(range(len(episode.steps) - 1), episode.positions()):
+            if game.acting(states)[0, seat] and not fighter.fault:
+                seen, key = episode.observation(number, seat), seeding.derive(seed, number)
+                views = native.RecordedView(seating, states, seat, key, seen, episode.configuration)
+                started = time.perf_counter()
+                action = fighter.act(views)[0]
+                seconds = time.perf_counter() - started
+                move = game.recorded_action(states[0], seat, reader.read(action))
+                recorded = episode.steps[number + 1][seat].get("action")
+                yield Move(number, move, recorded, seconds, fighter.fault)

@@ -65,8 +65,6 @@ def write_report(
     """Does what `mrl report` does: one offline page on runs, or on folders of bsuite results."""
     if bool(run_dirs) == bool(results_dirs):
         raise errors.UsageError("a report needs --run_dir or --results_dir, and not both")
-    if not os.fspath(out).lower().endswith((".html", ".htm")):
-        raise errors.UsageError(f"a report is an .html file, which {out} is not")
-    from mrl.reports import training
+    from mrl.reports import pages, training
 
-    files.write_text(out, training.page(run_dirs) if run_dirs else _bsuite_page(results_dirs))
+    pages.write(out, training.page(run_dirs) if run_dirs else _bsuite_page(results_dirs))

@@ -24,7 +24,7 @@ class SeatFactory:
     ):
         self._name = name
         self.opponents, self.config = list(opponents), dict(config or {})
-        for key in self.config.keys() & {"name", "seed", "opponents", "first_episode"}:
+        for key in self.config.keys() & set(catalogue.ARGUMENTS):
             raise errors.UsageError(f"{key} is not a setting of the environment; see --help")
         source = catalogue.load(name, 0, 0, self.config)
         if isinstance(source, interfaces.Table):

@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import acme
 import dm_env
@@ -83,6 +83,13 @@ class Views:
         raise errors.UsageError(f"{self.seating.name} has no Kaggle form")
 
 
+class Fault(NamedTuple):
+    """Why a fighter could not move."""
+
+    status: str  # ERROR or TIMEOUT, as Kaggle names them.
+    message: str
+
+
 class Fighter(abc.ABC):
     """Chooses moves for a seat.
 
@@ -92,6 +99,13 @@ class Fighter(abc.ABC):
 
     name = "fighter"
     stateless = False
+    #: Whether it talks to the user, and so must stay in this process.
+    needs_terminal = False
+    #: Changes when its code or weights do, so that old games are not taken for its own.
+    version = ""
+    #: Set by a fighter in a game: why its move forfeits, and after `leave`, what it printed.
+    fault: Fault | None = None
+    output = ""
 
     def refusal(self, seating: Seating) -> str | None:
         """Returns why it cannot play there, or `None` if it can."""
@@ -107,6 +121,9 @@ class Fighter(abc.ABC):
 
     def end(self, views: Views) -> None:  # noqa: B027
         """Sees how its game ended."""
+
+    def leave(self) -> None:  # noqa: B027
+        """Frees what it took for its game, which may be unfinished. It may be called again."""
 
     def actor(self, environment: dm_env.Environment, seed: int) -> acme.Actor | None:
         """Returns an actor of its own for a one-seat environment, if views will not do there."""

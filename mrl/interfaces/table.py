@@ -15,6 +15,8 @@ class Table(abc.ABC):
 
     seating: fighter.Seating
     num_seats: int
+    #: Whether it is just `seating.game`, so that many of its games can be played at once.
+    batches = False
 
     @abc.abstractmethod
     def start(self, seed: int) -> None:
@@ -55,6 +57,14 @@ class Table(abc.ABC):
     @abc.abstractmethod
     def restore(self, token: Any) -> None:
         """Returns to a token's position, as often as asked."""
+
+    def views(self, states: np.ndarray, seats: np.ndarray, seeds: np.ndarray) -> fighter.Views:
+        """Returns views of other games under the same rules, if it `batches`."""
+        raise NotImplementedError
+
+    def has_left(self, seat: int) -> bool:
+        """Whether a seat is out of a game that may still go on."""
+        return False
 
     def was_cut_short(self) -> bool:
         """Whether the game is over only because of a time limit that is no part of its rules."""

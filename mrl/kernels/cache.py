@@ -29,7 +29,7 @@ bytecode.FunctionIdentity._unique_ids = itertools.count(secrets.randbits(48))
 
 def _fingerprint() -> str:
     digest = hashlib.sha256(f"{numba.__version__} {np.__version__}".encode())
-    digest.update(str(numba.config.BOUNDSCHECK).encode())
+    digest.update(f"{numba.config.BOUNDSCHECK} {numba.config.OPT}".encode())
     package = pathlib.Path(__file__).parent.parent
     for parent, _, names in sorted(os.walk(package, followlinks=True)):
         for name in sorted(name for name in names if name.endswith(".py")):

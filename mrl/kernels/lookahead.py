@@ -101,7 +101,7 @@ def negamax(states: np.ndarray, depth: int, num_actions: int, out: np.ndarray) -
     tried = np.empty(depth + 1, np.int64)
     alpha, beta = np.empty(depth + 1), np.empty(depth + 1)
     order = np.empty(num_actions, np.int64)
-    joint = np.empty(2, np.int64)
+    joint = np.empty(len(states[0].scores), np.int64)
     for i in range(len(states)):
         line[0] = states[i]
         for action in range(num_actions):  # Of equal moves the first stands, so shuffle them.

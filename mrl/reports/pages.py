@@ -1,9 +1,13 @@
 """Fills HTML templates. All text is escaped, and a page loads nothing from the network."""
 
+import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jinja2
+
+from mrl import errors
+from mrl.runs import files
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("mrl.reports", "."),
@@ -25,6 +29,17 @@ class Section(NamedTuple):
     notes: Sequence[str] = ()
 
 
+def render(template: str, **values: Any) -> str:
+    return _TEMPLATES.get_template(template).render(**values)
+
+
+def write(path: files.PathLike, page: str) -> None:
+    """Saves a page. Asking for the suffix keeps a slip of the hand from replacing a log."""
+    if not os.fspath(path).lower().endswith((".html", ".htm")):
+        raise errors.UsageError(f"a page is an .html file, which {path} is not")
+    files.write_text(path, page)
+
+
 def report(title: str, rows: Sequence[dict[str, Any]], sections: Sequence[Section]) -> str:
     """Returns a page with a table on top and charts below."""
-    return _TEMPLATES.get_template("report.html").render(title=title, rows=rows, sections=sections)
+    return render("report.html", title=title, rows=rows, sections=sections)

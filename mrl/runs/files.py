@@ -32,7 +32,7 @@ def atomic(path: PathLike) -> Iterator[IO[bytes]]:
 
 def write_text(path: PathLike, text: str) -> None:
     with atomic(path) as file:
-        file.write(text.encode())
+        file.write(text.encode(errors="backslashreplace"))
 
 
 def write_json(path: PathLike, version: int, content: dict[str, Any]) -> None:

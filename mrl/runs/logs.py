@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import pathlib
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -97,16 +98,27 @@ def read(path: files.PathLike, columns: Sequence[str]) -> "pd.DataFrame":
         bad = cells[numbers.isna() & cells.notna()]
         if len(bad) and name in columns:
             raise errors.UsageError(f"{path}: {name} must be a number, got {bad.iloc[0]!r}")
-        table[name] = table[name] if len(bad) else numbers
+        table[name] = table[name] if len(bad) else cells.astype(numbers.dtype)  # To the last bit.
     return table.reset_index(drop=True)
 
 
+def write_rows(path: files.PathLike, rows: Iterable[Mapping[str, Any]]) -> None:
+    """Replaces a log by rows that all have the same columns."""
+    rows = list(rows)
+    files.write_text(path, _lines([rows[0], *(map(_cell, row.values()) for row in rows)]))
+
+
+def drop_torn_row(path: pathlib.Path) -> None:
+    """A kill or a full disk can leave a last line without its end."""
+    content = path.read_bytes()
+    if b"\n" in content and b"\0" not in content[:4] and not content.endswith(b"\n"):
+        os.truncate(path, content.rfind(b"\n") + 1)
+
+
 def keep_until(path: pathlib.Path, column: str, last: int) -> None:
-    """Drops the rows in which a rising `column` is past `last`, and a torn final row."""
+    """Drops the rows in which a rising `column` is past `last`."""
     if path.exists():
-        content = path.read_bytes()
-        if not content.endswith(b"\n"):
-            files.write_text(path, content[: content.rfind(b"\n") + 1].decode())
+        drop_torn_row(path)
         table = read(path, [column])
         files.write_text(
             path, table[table[column] <= last].to_csv(index=False, lineterminator="\n")

@@ -54,6 +54,8 @@ def test_kernels_cached_apart_work_together_and_survive_damage(python, tmp_path)
 
 @pytest.mark.parametrize("setting", ["NUMBA_BOUNDSCHECK", "NUMBA_DISABLE_JIT"])
 def test_checked_and_uncompiled_kernels_play_the_same_games(python, setting):
-    done = python("-W", "error::RuntimeWarning", "-c", EVERY_KERNEL, **{setting: "1"})
+    done = python(
+        "-W", "error::RuntimeWarning", "-c", EVERY_KERNEL, NUMBA_OPT="0", **{setting: "1"}
+    )
     assert done.returncode == 0, done.stderr
     assert done.stdout == python("-c", EVERY_KERNEL).stdout

@@ -44,9 +44,7 @@ def test_an_installed_copy_runs_bsuite_and_never_writes_to_its_own_folder(python
     before = sorted(site.rglob("*"))
 
     def installed(*arguments):
-        return python(
-            "-B", *arguments, PYTHONPATH=str(site), MRL_CACHE_DIR=str(tmp_path.parent / "cache")
-        )
+        return python("-B", *arguments, PYTHONPATH=str(site))
 
     assert installed("-c", "import mrl.agents as a; print(a.__file__)").stdout.startswith(str(site))
     done = installed(
@@ -59,4 +57,6 @@ def test_an_installed_copy_runs_bsuite_and_never_writes_to_its_own_folder(python
     )
     assert json.loads(done.stdout)["episodes"] == 5
     assert installed(site / "bin/mrl", "report", "--results_dir=results/mcts").returncode == 0
+    battle = "battle", "--env=tictactoe", "--fighter=random", "--fighter=random", "--out_dir=battle"
+    assert installed(site / "bin/mrl", *battle).returncode == 0
     assert sorted(site.rglob("*")) == before

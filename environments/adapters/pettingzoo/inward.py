@@ -13,8 +13,9 @@ import tree
 from dm_env import specs
 
 from mrl import errors, interfaces, lazy, settings
-from mrl.environments import games, moves
+from mrl.environments import games
 from mrl.environments.adapters import rewinding
+from mrl.interfaces import moves
 from mrl.interfaces import observation as observation_lib
 
 pettingzoo = lazy.require("pettingzoo", "pettingzoo")

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from mrl import errors, interfaces, lazy, seeding
-from mrl.environments import catalogue, moves
+from mrl.environments import catalogue
+from mrl.interfaces import moves
 
 pettingzoo = lazy.require("pettingzoo", "pettingzoo")
 spaces = lazy.load("mrl.environments.adapters.gymnasium.spaces")

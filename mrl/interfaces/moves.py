@@ -35,6 +35,13 @@ class Moves:
             return int(action) if 0 <= int(action) < self._count else -1
         return action if ((self._low <= action) & (action <= self._high)).all() else self._invalid
 
+    def read_each(self, actions: Any) -> Any:
+        """`read` for a batch. An array of whole numbers passes: the rules check its range."""
+        is_array = isinstance(actions, np.ndarray) and actions.dtype.kind == "i"
+        if is_array and actions.shape[1:] == self._shape:
+            return actions
+        return [np.broadcast_to(self.read(action), self._shape) for action in actions]
+
     def is_legal(self, move: Any, mask: np.ndarray) -> bool:
         """Judges what `read` returned."""
         if self._count:

@@ -1,0 +1,1 @@
+"""Kaggle-style files as fighters, each in a process of its own."""

@@ -1,0 +1,128 @@
+"""What `battle`, `tournament` and `play` share: their options, and how they print."""
+
+import importlib.util
+import json
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from mrl import arena, errors
+from mrl.experiments import command, flags
+from mrl.reports import arena as reports
+
+FLAGS = flags.FLAGS
+FLAG_NAMES = """env fighter num_episodes num_steps jobs render verbose force out_dir replays
+    resume overwrite env_config plugin seed"""
+
+
+def load_plugins() -> None:
+    """Runs the files in which users register their fighters."""
+    for path in FLAGS.plugin:
+        spec = importlib.util.spec_from_file_location("plugin", path)
+        if spec is None or spec.loader is None or not os.path.isfile(path):
+            raise errors.UsageError(f"there is no Python file {path!r}")
+        try:
+            spec.loader.exec_module(importlib.util.module_from_spec(spec))
+        except Exception as error:
+            raise errors.UsageError(f"{path} failed ({errors.summary(error)})") from None
+
+
+class Commentator:
+    """Prints the steps of games as they are played."""
+
+    def __init__(self, render: bool, verbose: bool):
+        self._render, self._verbose = render, verbose
+        self._names = reports.labels([command.printable(name) for name in FLAGS.fighter])
+        self._before: Any = None
+
+    def __call__(self, step: arena.Step) -> None:
+        if step.number == 0:
+            seats = (f"seat {seat}: {self._names[index]}" for seat, index in enumerate(step.lineup))
+            command.say(f"game {step.game}; {', '.join(seats)}")
+        elif self._verbose:
+            actions = [self._action(step, seat) for seat in range(len(step.lineup))]
+            command.say(
+                f"step {step.number}: actions {json.dumps(actions)}, rewards {step.rewards}, "
+                f"statuses {' '.join(step.statuses)}"
+            )
+        if self._render:
+            command.say(f"{step.table.render()}\n")
+        states = getattr(step.table, "states", None)
+        self._before = None if states is None else states.copy()[0]
+
+    def _action(self, step: arena.Step, seat: int) -> Any:
+        if seat not in step.actions or self._before is None:
+            return np.asarray(step.actions.get(seat)).tolist()
+        game: Any = step.table.seating.game
+        return game.recorded_action(self._before, seat, step.actions[seat])
+
+
+def options() -> dict[str, Any]:
+    load_plugins()
+    is_watched = FLAGS.render or FLAGS.verbose
+    return {
+        "env_config": flags.env_config(),
+        "seed": flags.one("seed", 0),
+        "watch": Commentator(FLAGS.render, FLAGS.verbose) if is_watched else None,
+        "show_progress": not is_watched and "human" not in FLAGS.fighter,
+        **{name: FLAGS[name].value for name in ("jobs", "force", "replays", "overwrite")},
+    }
+
+
+def columns(rows: Sequence[Sequence[str]]) -> list[str]:
+    cells = [[command.printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def result(results: arena.Results, out_dir: str | None, *, rated: bool) -> command.Result:
+    """A rated table is printed best first. The JSON always has the fighters in the order given."""
+    order = reports.ranking(results) if rated else list(range(len(results.fighters)))
+    rows, records = reports.rows(results, order), [each._asdict() for each in results.fighters]
+    names = reports.labels([record.name for record in results.fighters])
+    if rated:
+        records = [record | rating._asdict() for record, rating in zip(records, results.ratings)]
+        rows = [
+            {"rating": reports.rating_text(results.ratings[i]), **row}
+            for i, row in zip(order, rows)
+        ]
+    lines = columns([list(rows[0]), *(list(row.values()) for row in rows)])
+    lines.append(f"{results.games:,} games, {results.steps:,} steps; intervals are of 95%.")
+    if rated:
+        shares = [[results.cross_table[row][column] for column in order] for row in order]
+        cells = [["-" if share is None else f"{share:.0%}" for share in row] for row in shares]
+        places = [str(place + 1) for place in range(len(order))]
+        lines += [
+            "",
+            *columns(
+                [
+                    ["", "", *places],
+                    *([p, names[i], *row] for p, i, row in zip(places, order, cells)),
+                ]
+            ),
+        ]
+    firsts = {(each.fighter, each.status): each for each in results.incidents[::-1]}
+    for incident in sorted(each for each in firsts.values() if each.message):
+        lines += [
+            "",
+            command.printable(
+                f"{names[incident.fighter]}: {incident.status} in game {incident.game}"
+            ),
+        ]
+        lines += [f"  {command.printable(line)}" for line in incident.message.splitlines()[-20:]]
+    if out_dir:
+        lines += ["", f"Report: {os.path.join(out_dir, 'report.html')}"]
+    data = {
+        "games": results.games,
+        "steps": results.steps,
+        "fighters": records,
+        **({"cross_table": results.cross_table} if rated else {}),
+        "move_seconds": [
+            {"mean": mean, "longest": longest} for mean, longest in results.move_seconds
+        ],
+        "incidents": [each._asdict() for each in results.incidents],
+        "out_dir": out_dir,
+    }
+    return command.Result("\n".join(lines), data)

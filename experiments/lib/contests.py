@@ -1,0 +1,109 @@
+"""Battles and tournaments from names, with their replays and report."""
+
+import dataclasses
+import functools
+import pathlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from mrl import agents, arena, environments, errors, players
+from mrl.environments import catalogue, table_wrappers
+from mrl.environments.games import kaggle_game
+from mrl.runs import files
+
+
+def _named(fighter: Any) -> Any:
+    """A fighter keeps the name that it was asked for by, options and all."""
+    made = agents.fighter(fighter)
+    return players.named(made, fighter) if isinstance(fighter, str) else made
+
+
+def _save_replay(
+    contest: arena.Battle, labels: list[str], folder: pathlib.Path, kept: arena.Kept
+) -> None:
+    table = table_wrappers.Recorded(contest.table)
+    table.start(kept.seed)
+    for joint in kept.actions:
+        table.play(joint)
+    episode = dataclasses.replace(table.episode(), names=[labels[index] for index in kept.lineup])
+    for step in episode.steps:  # The rules know only that it was a forfeit.
+        for agent, status in zip(step, kept.statuses):
+            agent["status"] = status if agent["status"] in kaggle_game.OFFENCES else agent["status"]
+    episode.save(folder / f"{kept.game}.json")
+    files.write_text(folder / f"{kept.game}.html", episode.html())
+
+
+def _links(folder: pathlib.Path) -> list[tuple[str, str]]:
+    links = []
+    for number in sorted(int(path.stem) for path in folder.glob("*.html") if path.stem.isdecimal()):
+        episode = environments.Episode.load(folder / f"{number}.json")
+        sides = (
+            f"{name} ({'forfeit' if r is None else f'{r:g}'})"
+            for name, r in zip(episode.names, episode.rewards)
+        )
+        links.append((f"{folder.name}/{number}.html", f"Game {number}: {', '.join(sides)}"))
+    return links
+
+
+def _contest(
+    kind: type[arena.Battle],
+    env: str,
+    fighters: Sequence[Any],
+    num_episodes: int | None = None,
+    *,
+    num_steps: int | None = None,
+    env_config: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    jobs: int = 1,
+    force: bool = False,
+    watch: Callable[[arena.Step], Any] | None = None,
+    out_dir: files.PathLike | None = None,
+    replays: int = 12,
+    resume: bool = False,
+    overwrite: bool = False,
+    show_progress: bool = False,
+) -> arena.Results:
+    from mrl.reports import arena as reports
+
+    config = dict(env_config or {})
+    for key in config.keys() & {*catalogue.VIEW_KEYS, *catalogue.ARGUMENTS, "record"}:
+        raise errors.UsageError(f"{key} does not apply in the arena")
+    make = functools.partial(environments.make, env, seed=0, **config)
+    contest = kind(make, list(map(_named, fighters)), seed=seed, jobs=jobs, force=force)
+    folder = pathlib.Path(out_dir or "", "games")
+    results = contest.run(
+        num_episodes,
+        num_steps=num_steps,
+        watch=watch,
+        out_dir=out_dir,
+        resume=resume,
+        overwrite=overwrite,
+        description={
+            "env_config": {k: getattr(v, "__qualname__", repr(v)) for k, v in config.items()}
+        },
+        keep=replays if out_dir and hasattr(contest.table, "states") else 0,
+        on_kept=functools.partial(_save_replay, contest, reports.labels(contest.names), folder),
+        show_progress=show_progress,
+    )
+    if out_dir:
+        page = reports.page(f"{kind.__name__}: {env}", results, _links(folder))
+        files.write_text(folder.with_name("report.html"), page)
+    return results
+
+
+def battle(
+    env: str, fighters: Sequence[Any], num_episodes: int | None = None, **options: Any
+) -> arena.Results:
+    """Does what `mrl battle` does.
+
+    The options are those of `arena.Battle` and its `run`, with `env_config`, and `replays`: how
+    many games `out_dir` gets as Kaggle episodes and pages.
+    """
+    return _contest(arena.Battle, env, fighters, num_episodes, **options)
+
+
+def tournament(
+    env: str, fighters: Sequence[Any], num_episodes: int, **options: Any
+) -> arena.Results:
+    """Does what `mrl tournament` does. It takes `battle`'s options, and resumes unasked."""
+    return _contest(arena.Tournament, env, fighters, num_episodes, **{"resume": True, **options})

@@ -1,0 +1,8 @@
+"""Battles and rated tournaments between fighters."""
+
+from mrl.arena.battle import Battle, Tournament
+from mrl.arena.playing import Incident, Kept, Step
+from mrl.arena.ratings import Rating
+from mrl.arena.tally import Record, Results
+
+__all__ = ["Battle", "Incident", "Kept", "Rating", "Record", "Results", "Step", "Tournament"]

@@ -1,0 +1,251 @@
+"""Plays scheduled games: many at once where rules and fighters allow, and otherwise one by one.
+
+Both ways give the same games. Shapes: G games, S seats, F fighters.
+"""
+
+import contextlib
+import dataclasses
+import itertools
+import time
+import traceback
+from collections.abc import Callable, Container, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mrl import errors, interfaces, seeding
+from mrl.arena import schedules
+from mrl.interfaces import moves
+
+STATUSES = ("DONE", "INVALID", "ERROR", "TIMEOUT")
+
+
+class Incident(NamedTuple):
+    """A fighter's forfeit, or what it printed, in one game."""
+
+    game: int
+    seat: int
+    fighter: int
+    status: str
+    message: str  # The traceback or cause of a forfeit.
+    output: str
+
+
+class Step(NamedTuple):
+    """One step of a game that is being watched. Step 0 is the start, and has no actions."""
+
+    game: int
+    number: int
+    lineup: list[int]
+    actions: dict[int, Any]  # By seat.
+    rewards: list[float]
+    statuses: list[str]  # ACTIVE, INACTIVE, or one of `STATUSES`.
+    table: interfaces.Table
+
+
+class Kept(NamedTuple):
+    """A game that can be played again: start a table with `seed`, and play each joint action."""
+
+    game: int
+    seed: int
+    lineup: list[int]
+    actions: list[np.ndarray]
+    statuses: list[str]
+
+
+@dataclasses.dataclass
+class Games:
+    """The results of consecutive games."""
+
+    numbers: np.ndarray  # [G]
+    lineups: np.ndarray  # [G, S]
+    steps: np.ndarray  # [G]
+    rewards: np.ndarray  # [G, S]
+    standings: np.ndarray  # [G, S]
+    statuses: np.ndarray  # [G, S], as places in `STATUSES`.
+    moves: np.ndarray  # [G, S]: how many each seat made,
+    seconds: np.ndarray  # [G, S]: how long they took,
+    longest: np.ndarray  # [G, S]: and the longest. A batch's time is shared out equally.
+    incidents: list[Incident]
+    kept: list[Kept]
+
+    @classmethod
+    def blank(cls, schedule: schedules.Schedule, numbers: np.ndarray) -> "Games":
+        lineups = schedule.lineups(numbers)
+        tables = (np.zeros(lineups.shape, kind) for kind in (float, float, int, int, float, float))
+        return cls(numbers, lineups, np.zeros(len(numbers), int), *tables, [], [])  # type: ignore[call-arg]
+
+    def first(self, count: int) -> "Games":
+        end = self.numbers[0] + count
+        arrays = {k: v[:count] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
+        incidents = [incident for incident in self.incidents if incident.game < end]
+        return Games(**arrays, incidents=incidents, kept=[k for k in self.kept if k.game < end])
+
+    def add_time(self, rows: Any, seats: Any, seconds: float) -> None:
+        self.moves[rows, seats] += 1
+        self.seconds[rows, seats] += seconds
+        self.longest[rows, seats] = np.maximum(self.longest[rows, seats], seconds)
+
+
+class Referee:
+    """Plays a range of games. It is what each worker process holds."""
+
+    def __init__(
+        self,
+        make_table: Callable[[], interfaces.Table],
+        fighters: Sequence[interfaces.Fighter],
+        schedule: schedules.Schedule,
+        forced: Container[int] = (),
+        kept: Container[int] = (),
+        watch: Callable[[Step], Any] | None = None,
+    ):
+        """Any error of a `forced` fighter is its own. The actions of `kept` games are returned."""
+        self._table = make_table()
+        self._fighters = fighters
+        self._schedule = schedule
+        self._forced = forced
+        self._kept = kept
+        self._watch = watch
+        self._moves = moves.Moves(self._table.seating.spec.actions)
+        self._can_batch = np.array(
+            [f.stateless and i not in forced for i, f in enumerate(fighters)]
+        )
+        # The first move loads kernels or a network, which is no part of a fighter's time.
+        self._table.start(0)
+        for fighter in itertools.compress(fighters, self._can_batch):
+            for seat in self._table.acting()[:1]:
+                fighter.act(self._table.view(seat, 0))
+        self._can_batch &= self._table.batches and watch is None
+
+    def __call__(self, numbers: range) -> tuple[Games, float]:
+        """Returns the results, and the seconds that they took."""
+        started = time.perf_counter()
+        games = Games.blank(self._schedule, np.array(numbers))
+        seeds = (
+            self._schedule.game_seeds(games.numbers),
+            self._schedule.fighter_seeds(games.numbers),
+        )
+        batched = self._can_batch[games.lineups].all(1)
+        batched &= [number not in self._kept for number in numbers]
+        if batched.any():
+            self._play_together(games, np.flatnonzero(batched), *seeds)
+        for row in np.flatnonzero(~batched).tolist():
+            self._play_alone(games, row, int(seeds[0][row]), int(seeds[1][row]))
+        return games, time.perf_counter() - started
+
+    def _play_together(
+        self, games: Games, rows: np.ndarray, seeds: np.ndarray, keys: np.ndarray
+    ) -> None:
+        game: Any = self._table.seating.game
+        states, step = game.start(seeds[rows]), 0
+        while len(rows):
+            joint = np.zeros((len(rows), game.num_seats, *game.action_shape), np.int64)
+            places, seats = np.nonzero(game.acting(states))
+            sitting = games.lineups[rows[places], seats]
+            for fighter in np.unique(sitting).tolist():
+                its, its_seats = places[sitting == fighter], seats[sitting == fighter]
+                its_seeds = seeding.derive_each(keys[rows[its]], step * game.num_seats + its_seats)
+                started = time.perf_counter()
+                views = self._table.views(states.take(its), its_seats, its_seeds)
+                joint[its, its_seats] = self._moves.read_each(self._fighters[fighter].act(views))
+                games.add_time(rows[its], its_seats, (time.perf_counter() - started) / len(its))
+            game.step(states, joint)
+            step += 1
+            over = states["over"]
+            if over.any():
+                done, scores, forfeits = (
+                    rows[over],
+                    states["scores"][over],
+                    states["forfeits"][over],
+                )
+                games.steps[done], games.rewards[done], games.statuses[done] = (
+                    step,
+                    scores,
+                    forfeits,
+                )
+                games.standings[done] = np.where(forfeits, -np.inf, scores)
+                rows, states = rows[~over], states.take(np.flatnonzero(~over))
+
+    def _play_alone(self, games: Games, row: int, seed: int, key: int) -> None:
+        table, number, lineup = self._table, int(games.numbers[row]), games.lineups[row].tolist()
+        faults: dict[int, interfaces.Fault] = {}
+        joints, step = [], 0
+        with contextlib.ExitStack() as stack:
+            players = [self._fighters[fighter].enter() for fighter in lineup]
+            for player in players:
+                stack.callback(player.leave)
+            table.start(seed)
+            self._show(number, 0, lineup, {}, table.scores(), faults)
+            while acting := table.acting():
+                joint = self._moves.idle(table.num_seats)
+                for seat in acting:
+                    views = table.view(seat, seeding.derive(key, step * table.num_seats + seat))
+                    started = time.perf_counter()
+                    joint[seat], fault = self._ask(players[seat], lineup[seat], views)
+                    games.add_time(row, seat, time.perf_counter() - started)
+                    faults |= {seat: fault} if fault else {}
+                before, step = table.scores(), step + 1
+                table.play(joint)
+                joints += [joint] * (number in self._kept)
+                self._show(
+                    number, step, lineup, {seat: joint[seat] for seat in acting}, before, faults
+                )
+            for seat, player in enumerate(players):
+                if seat not in faults:
+                    player.end(table.view(seat, key))
+        games.steps[row], games.rewards[row], games.standings[row] = (
+            step,
+            table.scores(),
+            table.standings(),
+        )
+        statuses = self._statuses(faults)
+        if number in self._kept:
+            games.kept.append(Kept(number, seed, lineup, joints, statuses))
+        for seat, status in enumerate(statuses):
+            games.statuses[row, seat] = STATUSES.index(status)
+            message = (
+                faults[seat].message if seat in faults else "an illegal move" * (status != "DONE")
+            )
+            if message or players[seat].output:
+                incident = Incident(
+                    number, seat, lineup[seat], status, message, players[seat].output
+                )
+                games.incidents.append(incident)
+
+    def _ask(
+        self, player: interfaces.Fighter, index: int, views: interfaces.Views
+    ) -> tuple[Any, Any]:
+        """Returns a move, and the fault if it is one that forfeits."""
+        try:
+            return self._moves.read(player.act(views)[0]), player.fault
+        except (Exception, SystemExit) as error:
+            if isinstance(error, errors.Error) and index not in self._forced:
+                raise  # The user's mistake, which no game should be charged for.
+            return self._moves.read(None), interfaces.Fault("ERROR", traceback.format_exc())
+
+    def _statuses(self, faults: dict[int, interfaces.Fault]) -> list[str]:
+        acting = self._table.acting()
+        statuses = ["INACTIVE" if acting else "DONE"] * self._table.num_seats
+        for seat, forfeited in enumerate(self._table.forfeits()):
+            if forfeited:
+                statuses[seat] = faults[seat].status if seat in faults else "INVALID"
+            elif seat in acting:
+                statuses[seat] = "ACTIVE"
+            elif self._table.has_left(seat):
+                statuses[seat] = "DONE"
+        return statuses
+
+    def _show(
+        self,
+        game: int,
+        step: int,
+        lineup: list[int],
+        actions: dict[int, Any],
+        before: np.ndarray,
+        faults: Any,
+    ) -> None:
+        if self._watch:
+            rewards = np.subtract(self._table.scores(), before).tolist()
+            self._watch(
+                Step(game, step, lineup, actions, rewards, self._statuses(faults), self._table)
+            )

@@ -1,0 +1,143 @@
+"""Running totals, whose size does not grow with the number of games."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mrl.arena import playing, ratings
+from mrl.interfaces import table
+
+MAX_INCIDENTS = 5  # Of each fighter and status. A folder keeps more.
+
+
+class Record(NamedTuple):
+    """One fighter's results. Forfeits are among the losses, and intervals are of 95%."""
+
+    name: str
+    wins: int
+    draws: int
+    losses: int
+    forfeits: int
+    mean_reward: float | None
+    reward_interval: tuple[float, float] | None  # `None` until it has played two rounds.
+    win_rate: float | None
+    win_rate_interval: tuple[float, float]
+
+
+@dataclasses.dataclass(frozen=True)
+class Results:
+    """What a battle or tournament came to. Lists are in the order of the fighters.
+
+    Attributes:
+        ratings: relative to this field.
+        cross_table: the share of points that a row's fighter took from a column's, if they met.
+        move_seconds: each fighter's mean and longest move.
+        incidents: the first few forfeits and printouts.
+    """
+
+    games: int
+    steps: int
+    fighters: list[Record]
+    ratings: list[ratings.Rating]
+    cross_table: list[list[float | None]]
+    move_seconds: list[tuple[float, float]]
+    incidents: list[playing.Incident]
+
+
+def wilson(successes: int, count: int) -> tuple[float, float]:
+    """Returns Wilson's score interval for a proportion."""
+    if count == 0:
+        return 0.0, 1.0
+    square = ratings.Z**2
+    margin = ratings.Z * math.sqrt(successes * (count - successes) / count + square / 4)
+    low, high = ((successes + square / 2 + sign * margin) / (count + square) for sign in (-1, 1))
+    return max(low, 0.0), min(high, 1.0)
+
+
+class Tally:
+    """Takes games in order. Sums are made game by game, so they do not depend on the batches."""
+
+    def __init__(self, names: Sequence[str], num_seats: int):
+        count = len(names)
+        self.games = self.steps = 0
+        self._names = names
+        self._num_seats = num_seats
+        self._outcomes = np.zeros((count, 3), int)  # Losses, draws, wins.
+        self._forfeits = np.zeros(count, int)
+        self._above, self._level = np.zeros((2, count, count), int)
+        self._moves, self._seconds, self._longest = np.zeros((3, count))
+        self._incidents: list[playing.Incident] = []
+        # Games on one seed are related, so the spread of rewards is taken over whole rounds.
+        self._open_round = np.zeros((count, 2))  # Each fighter's total reward and games.
+        self._moments = np.zeros((count, 3, 3))  # Of (reward, games, 1), over the closed rounds.
+
+    def add(self, games: playing.Games) -> None:
+        lineups = games.lineups
+        np.add.at(self._outcomes, (lineups, table.outcomes(games.standings) + 1), 1)
+        np.add.at(self._forfeits, lineups, games.statuses > 0)
+        pairs = np.broadcast_arrays(lineups[:, :, None], lineups[:, None, :])
+        own, other = games.standings[:, :, None], games.standings[:, None, :]
+        for counts, found in ((self._above, own > other), (self._level, own == other)):
+            np.add.at(counts, tuple(pairs), found & (pairs[0] != pairs[1]))
+        np.add.at(self._moves, lineups, games.moves)
+        np.add.at(self._seconds, lineups, games.seconds)
+        np.maximum.at(self._longest, lineups, games.longest)
+        self._add_rewards(games)
+        for incident in games.incidents:
+            alike = sum(
+                (each.fighter, each.status) == (incident.fighter, incident.status)
+                for each in self._incidents
+            )
+            self._incidents += [incident] * (alike < MAX_INCIDENTS)
+        self.games += len(lineups)
+        self.steps += int(games.steps.sum())
+
+    def _add_rewards(self, games: playing.Games) -> None:
+        rounds = games.numbers // self._num_seats - self.games // self._num_seats
+        totals = np.zeros((rounds[-1] + 2, *self._open_round.shape))
+        totals[0] = self._open_round
+        np.add.at(totals[..., 0], (rounds[:, None], games.lineups), games.rewards)
+        np.add.at(totals[..., 1], (rounds[:, None], games.lineups), 1)
+        closed = (self.games % self._num_seats + len(rounds)) // self._num_seats
+        self._moments = self._with_rounds(totals[:closed])
+        self._open_round = totals[closed]
+
+    def _with_rounds(self, totals: np.ndarray) -> np.ndarray:
+        rows = np.concatenate([totals, totals[..., 1:] > 0], -1)
+        products = rows[..., :, None] * rows[..., None, :]
+        return np.cumsum(np.concatenate([self._moments[None], products]), 0)[-1]
+
+    def results(self) -> Results:
+        moments = self._with_rounds(self._open_round[None])
+        met = self._above + self._above.T + self._level
+        shares = (self._above + self._level / 2) / np.maximum(met, 1)
+        means = self._seconds / np.maximum(self._moves, 1)
+        return Results(
+            self.games,
+            self.steps,
+            [self._record(index, moments[index]) for index in range(len(self._names))],
+            ratings.fit(self._above, self._level, self._num_seats),
+            np.where(met > 0, shares, None).tolist(),  # type: ignore[call-overload]
+            list(zip(means.tolist(), self._longest.tolist())),
+            list(self._incidents),
+        )
+
+    def _record(self, index: int, moments: np.ndarray) -> Record:
+        from scipy import special
+
+        losses, draws, wins = self._outcomes[index].tolist()
+        total, games, rounds = moments[2].tolist()
+        mean, interval = total / games if games else None, None
+        if mean is not None and rounds > 1:
+            squares = max(moments[0, 0] - 2 * mean * moments[0, 1] + mean**2 * moments[1, 1], 0)
+            error = math.sqrt(squares * rounds / (rounds - 1)) / games
+            margin = float(special.stdtrit(rounds - 1, 0.975)) * error
+            interval = mean - margin, mean + margin
+        return Record(
+            *(self._names[index], wins, draws, losses, int(self._forfeits[index]), mean, interval),
+            wins / games if games else None,
+            wilson(wins, int(games)),
+        )

@@ -1,0 +1,84 @@
+"""The results of a battle or tournament, as a table and as a page."""
+
+import collections
+from collections.abc import Sequence
+from typing import Any
+
+from mrl import arena
+from mrl.reports import pages
+
+
+def labels(names: Sequence[str]) -> list[str]:
+    """Numbers the names that occur more than once."""
+    counts = collections.Counter(names)
+    return [f"{name} #{n + 1}" if counts[name] > 1 else name for n, name in enumerate(names)]
+
+
+def ranking(results: arena.Results) -> list[int]:
+    return sorted(range(len(results.fighters)), key=lambda index: -results.ratings[index].rating)
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3f}"
+
+
+def _duration(seconds: float) -> str:
+    for unit, size in (("s", 1), ("ms", 1e-3)):
+        if seconds >= size:
+            return f"{seconds / size:.1f} {unit}"
+    return f"{seconds * 1e6:.1f} µs"
+
+
+def rows(results: arena.Results, order: Sequence[int]) -> list[dict[str, str]]:
+    names, table = labels([record.name for record in results.fighters]), []
+    for index in order:
+        record, (mean, longest) = results.fighters[index], results.move_seconds[index]
+        reward = "" if record.mean_reward is None else _number(record.mean_reward)
+        if record.reward_interval:
+            reward += f" ± {_number((record.reward_interval[1] - record.reward_interval[0]) / 2)}"
+        low, high = record.win_rate_interval
+        table.append(
+            {
+                "fighter": names[index],
+                **{
+                    key: f"{getattr(record, key):,}"
+                    for key in ("wins", "draws", "losses", "forfeits")
+                },
+                "win rate": f"{record.win_rate or 0:.1%} ({low:.1%} to {high:.1%})",
+                "mean reward": reward,
+                "move (longest)": f"{_duration(mean)} ({_duration(longest)})" if longest else "",
+            }
+        )
+    return table
+
+
+def rating_text(rating: arena.Rating) -> str:
+    return f"{rating.rating:.0f} ± {(rating.high - rating.low) / 2:.0f}"
+
+
+def page(title: str, results: arena.Results, games: Sequence[tuple[str, str]]) -> str:
+    """Returns the HTML. `games` are links with their texts."""
+    order, names = ranking(results), labels([record.name for record in results.fighters])
+    least, most = min(r.low for r in results.ratings), max(r.high for r in results.ratings)
+    bars: list[dict[str, Any]] = []
+    for index in order:
+        rating = results.ratings[index]
+        middle, low, high = (round(2 + 96 * (x - least) / (most - least), 2) for x in rating)
+        bars.append(
+            {
+                "name": names[index],
+                "text": rating_text(rating),
+                "low": low,
+                "middle": middle,
+                "high": high,
+            }
+        )
+    return pages.render(
+        "arena.html",
+        title=title,
+        summary=f"{results.games:,} games, {results.steps:,} steps. Intervals are of 95%.",
+        rows=rows(results, order),
+        bars=bars,
+        cross=[[results.cross_table[row][column] for column in order] for row in order],
+        games=games,
+    )

@@ -1,0 +1,92 @@
+"""The pages, in headless Chromium."""
+
+import os
+import shutil
+
+import pytest
+from playwright import sync_api
+
+from mrl import agents, environments, players
+from mrl.environments import games
+from mrl.experiments import lib
+
+HOSTILE = "</script><script>window.ran=1</script><img src=x onerror='window.ran=1'>"
+PIXELS = "document.getElementById('board').toDataURL()"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if path is None and not os.environ.get("CI"):
+        pytest.skip("Chromium is not installed")
+    assert path, "CI needs Chromium"
+    with sync_api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
+
+
+@pytest.fixture
+def page(browser):
+    """A page that must raise no error, ask for nothing but files, and run no name."""
+    page, problems = browser.new_page(offline=True), []
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("request", lambda request: request.url.startswith("file:") or problems.append(request))
+    yield page
+    assert not problems and page.evaluate("window.ran") is None
+    page.close()
+
+
+def field(count):
+    return [players.named(agents.fighter("random"), HOSTILE), *["random"] * (count - 1)]
+
+
+@pytest.mark.parametrize("name", games.GAMES.summaries)
+def test_a_replay_steps_and_plays(page, tmp_path, name):
+    lib.battle(
+        name,
+        field(environments.game(name).num_seats),
+        1,
+        env_config={"episodeSteps": 5},
+        out_dir=tmp_path,
+    )
+    page.goto((tmp_path / "games/0.html").as_uri())
+    counter, start = page.locator("#counter"), page.evaluate(PIXELS)
+    assert HOSTILE in page.inner_text("#seats")
+    for key, step in (
+        ("ArrowRight", 1),
+        ("End", 4),
+        ("ArrowRight", 4),
+        ("ArrowLeft", 3),
+        ("Home", 0),
+    ):
+        page.keyboard.press(key)
+        assert counter.inner_text() == f"{step} / 4"
+        assert (page.evaluate(PIXELS) == start) == (step == 0)
+    page.fill("#slider", "3")
+    page.click("#play")
+    sync_api.expect(counter).to_have_text("4 / 4", timeout=20_000)
+    assert page.inner_text("#play") == "Play" and "DONE" in page.inner_text("#seats")
+    page.keyboard.press("Space")
+    page.keyboard.press("Space")
+    assert page.inner_text("#play") == "Play" and counter.inner_text() != "4 / 4"
+
+
+def test_a_stone_is_drawn_where_it_fell_also_in_a_notebook(page):
+    environment = environments.make("connectx", record=True)
+    environment.reset()
+    environment.step([2, 0])
+    page.set_content(environment.table.episode()._repr_html_())
+    frame = page.wait_for_selector("iframe").content_frame()
+    frame.fill("#slider", "1")
+    colour = "([x, y]) => [...board.getContext('2d').getImageData(x * 129, y * 129, 1, 1).data]"
+    assert frame.evaluate(colour, [2.5, 5.75]) == [31, 119, 180, 255]
+    assert frame.evaluate(colour, [2.5, 4.75]) == frame.evaluate(colour, [4.5, 5.75]) == [255] * 4
+
+
+def test_a_tournament_page_ranks_and_links(page, tmp_path):
+    lib.tournament("connectx", [*field(2), "negamax"], 10, out_dir=tmp_path)
+    page.goto((tmp_path / "report.html").as_uri())
+    assert page.locator(".cross tr").nth(1).inner_text().split() == ["negamax", "100%", "100%"]
+    dots = [dot.bounding_box()["x"] for dot in page.locator(".track b").all()]
+    assert dots[0] > dots[1] >= dots[2] and HOSTILE in page.inner_text(".ratings")
+    page.click("text=Game 20:")
+    assert "negamax" in page.inner_text("#seats")
