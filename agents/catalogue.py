@@ -81,6 +81,15 @@ def _split(description: str) -> tuple[str, dict[str, Any]]:
     return name, settings.parse(re.split(r",(?=\s*\w+\s*=)", options))
 
 
+def _is_file(name: str) -> bool:
+    return name not in FIGHTERS and (name.endswith(".py") or os.path.isfile(name))
+
+
+def names_a_file(description: str) -> bool:
+    """Whether making this fighter would run somebody's code."""
+    return _is_file(_split(description)[0])
+
+
 def fighter(player: Any, **options: Any) -> interfaces.Fighter:
     """Returns a fighter.
 
@@ -106,7 +115,7 @@ def fighter(player: Any, **options: Any) -> interfaces.Fighter:
         from mrl.agents import trained
 
         return trained.RunFighter(name, options)
-    if name.endswith(".py") or os.path.isfile(name):
+    if _is_file(name):
         from mrl.agents.files import fighter as file_fighter
 
         return file_fighter.FileFighter(name, options)

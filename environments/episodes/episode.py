@@ -68,7 +68,7 @@ class Episode:
             known = ", ".join(games.GAMES.summaries)
             raise errors.UsageError(f"{path} is an episode of {name[:40]!r}; mrl has {known}")
         if version != SCHEMA_VERSION:
-            raise errors.UsageError(f"{path} has schema version {version}, not {SCHEMA_VERSION}")
+            raise errors.UsageError(f"{path} has schema version {version!r}, not {SCHEMA_VERSION}")
         with _explained(f"{path} is not an episode of {name}"):
             kind, steps = games.GAMES[name], content["steps"]
             if not isinstance(steps, list) or not steps:

@@ -24,6 +24,9 @@ def _continued(folder: runs.RunFolder, given: dict[str, Any]) -> dict[str, Any]:
             old = {name: old.get(name) for name in value}
         if value not in (None, []) and value != old:
             raise errors.UsageError(f"cannot resume {folder.path} with {key} {value}: it has {old}")
+    for key in ("opponents", "eval_opponents"):  # A folder from elsewhere must not run code.
+        for name in () if given[key] else filter(catalogue.names_a_file, earlier[key]):
+            raise errors.UsageError(f"resuming would run {name}; give the --{key[:-1]} flags again")
     return earlier
 
 

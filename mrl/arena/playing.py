@@ -72,8 +72,14 @@ class Games:
     @classmethod
     def blank(cls, schedule: schedules.Schedule, numbers: np.ndarray) -> "Games":
         lineups = schedule.lineups(numbers)
-        tables = (np.zeros(lineups.shape, kind) for kind in (float, float, int, int, float, float))
-        return cls(numbers, lineups, np.zeros(len(numbers), int), *tables, [], [])  # type: ignore[call-arg]
+        arrays: dict[str, Any] = {
+            **{name: np.zeros(lineups.shape, int) for name in ("statuses", "moves")},
+            **{
+                name: np.zeros(lineups.shape)
+                for name in ("rewards", "standings", "seconds", "longest")
+            },
+        }
+        return cls(numbers, lineups, np.zeros(len(numbers), int), **arrays, incidents=[], kept=[])
 
     def first(self, count: int) -> "Games":
         end = self.numbers[0] + count

@@ -120,7 +120,7 @@ class Tally:
             self.steps,
             [self._record(index, moments[index]) for index in range(len(self._names))],
             ratings.fit(self._above, self._level, self._num_seats),
-            np.where(met > 0, shares, None).tolist(),  # type: ignore[call-overload]
+            np.ma.masked_array(shares, met == 0).tolist(),
             list(zip(means.tolist(), self._longest.tolist())),
             list(self._incidents),
         )

@@ -51,7 +51,8 @@ FLEET = """
     def agent(obs, config):
         me = Board(obs, config).current_player
         for n, ship in enumerate(me.ships):
-            ship.next_action = ShipAction.CONVERT if not me.shipyards else [*ShipAction.moves(), None][(obs.step + n) % 5]
+            move = [*ShipAction.moves(), None][(obs.step + n) % 5]
+            ship.next_action = move if me.shipyards else ShipAction.CONVERT
         for yard in me.shipyards:
             yard.next_action = ShipyardAction.SPAWN if obs.step % 3 == 1 else None
         return me.next_actions
@@ -128,9 +129,7 @@ def test_a_fault_loses_the_game_and_leaves_no_process(bot, tmp_path, body, statu
 
 
 def test_slow_moves_drain_the_bank(bot):
-    path = bot(
-        "import time\ndef agent(obs):\n print(obs.remainingOverageTime)\n time.sleep(0.5)\n return 0"
-    )
+    path = bot("import time\ndef agent(obs):\n print(obs.remainingOverageTime)\n time.sleep(0.5)")
     (incident,) = lib.battle(
         "rps", [f"{path}:overage=1", "rock"], 1, env_config={"actTimeout": 0.1}
     ).incidents

@@ -57,3 +57,12 @@ def test_a_run_resumes_only_with_its_own_settings(trained):
         lib.train(trained, "tictactoe", "mcts", resume=True)
     with pytest.raises(mrl.UsageError, match="n_step"):
         lib.train(trained, agent_config={"n_step": 9}, resume=True)
+
+
+def test_a_folder_alone_never_runs_a_bot_file(tmp_path):
+    config = {"env": "connectx", "agent": "dqn", "opponents": ["bot.py"], "eval_opponents": []}
+    runs.RunFolder(tmp_path).write_config(
+        {**config, "env_config": {}, "agent_config": {}, "seed": 0}
+    )
+    with pytest.raises(mrl.UsageError, match=r"would run bot\.py"):
+        lib.train(tmp_path, resume=True)
