@@ -52,9 +52,17 @@ class _Registered:
         return [each.name for each in parameters if each.kind is each.KEYWORD_ONLY]
 
     def __call__(self, **options: Any) -> interfaces.Fighter:
-        is_class = inspect.isclass(self.target)
-        made = self.target(**options) if is_class else functools.partial(self.target, **options)
-        return players.named(players.as_fighter(made), self.name)
+        if not inspect.isclass(self.target):
+            return players.named(
+                players.as_fighter(functools.partial(self.target, **options)), self.name
+            )
+        try:
+            inspect.signature(self.target).bind(**options)
+        except TypeError as error:
+            raise errors.UsageError(f"{self.name}: {error}; write {self.name}:key=value") from None
+        made = players.as_fighter(self.target(**options))
+        object.__setattr__(made, "version", made.version or players.source_version(self.target))
+        return players.named(made, self.name)
 
 
 def register(name: str) -> Callable[[T], T]:

@@ -52,6 +52,8 @@ class RunFighter(interfaces.Fighter):
         settings.refuse_unknown(kind.name, values, kind)
         self._config = kind(**values)
         self._trained_on = config["trained_on"]
+        frames = config.get("env_config", {}).get("frame_stack")
+        self._hint = f"; it needs a one-seat view with frame_stack={frames}" if frames else ""
         self._agent: interfaces.Agent | None = None
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "RunFighter":
@@ -63,7 +65,8 @@ class RunFighter(interfaces.Fighter):
     def refusal(self, seating: interfaces.Seating) -> str | None:
         for key, value in signature(seating).items():
             if self._trained_on.get(key) != value:
-                return f"it was trained with {key} {self._trained_on.get(key)}, not {value}"
+                trained = self._trained_on.get(key)
+                return f"it was trained with {key} {trained}, not {value}{self._hint}"
         return None
 
     def act(self, views: interfaces.Views) -> list[Any]:

@@ -104,7 +104,7 @@ class Command:
             return 1
         except (OSError, MemoryError) as error:
             self._fail(error, 1)
-        except KeyboardInterrupt:
-            self._fail("interrupted", 130)
+        except KeyboardInterrupt as error:
+            self._fail(str(error) or "interrupted", 130)
         print(json.dumps(result.data) if flags.FLAGS.json else result.text)
         return result.status

@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import os
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,13 +21,17 @@ FLAG_NAMES = """env fighter num_episodes num_steps jobs render verbose force out
 def load_plugins() -> None:
     """Runs the files in which users register their fighters."""
     for path in FLAGS.plugin:
-        spec = importlib.util.spec_from_file_location("plugin", path)
+        spec = importlib.util.spec_from_file_location("mrl_plugin", path)
         if spec is None or spec.loader is None or not os.path.isfile(path):
             raise errors.UsageError(f"there is no Python file {path!r}")
+        module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+        sys.path.append(os.path.dirname(os.path.abspath(path)))
         try:
-            spec.loader.exec_module(importlib.util.module_from_spec(spec))
+            spec.loader.exec_module(module)
         except Exception as error:
             raise errors.UsageError(f"{path} failed ({errors.summary(error)})") from None
+        finally:
+            del sys.modules[spec.name]  # Workers cannot import it, so they must be sent its code.
 
 
 class Commentator:

@@ -16,14 +16,19 @@ def main() -> command.Result:
         if FLAGS.resume
         else FLAGS.out_dir or flags.new_folder(f"{env}_tournament")
     )
-    results = lib.tournament(
-        env,
-        FLAGS.fighter,
-        flags.one("num_episodes", 20),
-        num_steps=FLAGS.num_steps,
-        out_dir=out_dir,
-        **contest_text.options(),
-    )
+    try:
+        results = lib.tournament(
+            env,
+            FLAGS.fighter,
+            flags.one("num_episodes", 20),
+            num_steps=FLAGS.num_steps,
+            out_dir=out_dir,
+            **contest_text.options(),
+        )
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt(
+            f"interrupted; the same command with --out_dir={out_dir} goes on"
+        ) from None
     return contest_text.result(results, out_dir, rated=True)
 
 

@@ -1,6 +1,9 @@
 """Functions and Acme actors as fighters, and fighters as actors."""
 
+import hashlib
 import inspect
+import marshal
+import pathlib
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -40,20 +43,36 @@ def _takes_configuration(function: Callable[..., Any]) -> bool:
     return True
 
 
+def source_version(code: Any) -> str:
+    """Returns a hash of the file that defines a function or class, or else of its bytecode."""
+    code = getattr(code, "func", code)  # A partial.
+    try:
+        content = pathlib.Path(inspect.getfile(code)).read_bytes()
+    except (OSError, TypeError):
+        content = marshal.dumps(getattr(code, "__code__", None))
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
 class FunctionFighter(interfaces.Fighter):
     """Calls `agent(observation)` or `agent(observation, configuration)`.
 
     In Kaggle's games the arguments and the action have Kaggle's form. Elsewhere the observation is
-    the environment's own and the configuration is empty.
+    the environment's own and the configuration is empty. The global generators are
+    seeded for each call.
     """
 
     def __init__(self, function: Callable[..., Any]):
         self.name = getattr(function, "__name__", type(function).__name__)
+        self.version = source_version(function)
         self._function = function
         self._arity = 2 if _takes_configuration(function) else 1
 
     def act(self, views: interfaces.Views) -> list[Any]:
-        return [self._call(views, index) for index in range(len(views))]
+        actions = []
+        for index, seed in enumerate(views.seeds.tolist()):
+            with seeding.global_generators(seed):
+                actions.append(self._call(views, index))
+        return actions
 
     def _call(self, views: interfaces.Views, index: int) -> Any:
         if not views.seating.kaggle:

@@ -1,7 +1,10 @@
-"""Seeds. Everything random is derived from one, and no global generator is touched."""
+"""Seeds. Everything random is derived from one, and global generators are left as they were."""
 
+import contextlib
+import random
 import secrets
 import zlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -28,6 +31,19 @@ def derive(seed: int, *keys: int | str) -> int:
 def derive_each(seeds: Any, keys: np.ndarray) -> np.ndarray:
     """`derive` on arrays, as uint64."""
     return _mix(np.array(seeds, np.uint64, ndmin=1), keys.astype(np.uint64))
+
+
+@contextlib.contextmanager
+def global_generators(seed: int) -> Iterator[None]:
+    """Seeds Python's and NumPy's for code that draws on them, and then puts them back."""
+    python, numpy = random.getstate(), np.random.get_state()
+    random.seed(seed)
+    np.random.seed(seed % 2**32)
+    try:
+        yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)
 
 
 def _mix(seed: Any, key: Any) -> Any:

@@ -2,10 +2,13 @@
 
 Its arguments are three pipes: requests and replies, which carry a line of JSON each, and a lifeline
 that is never written to. The bot runs in a child. When the bot ends, or the lifeline closes because
-mrl is done or dead, this process kills its whole group.
+mrl is done or dead, this process kills all that the bot started.
 """
 
 import contextlib
+import ctypes
+import glob
+import importlib.machinery
 import json
 import os
 import random
@@ -16,6 +19,8 @@ import threading
 import time
 import traceback
 from typing import Any, TextIO
+
+_PR_SET_CHILD_SUBREAPER = 36
 
 
 class Struct(dict[str, Any]):
@@ -29,15 +34,29 @@ class Struct(dict[str, Any]):
         return Struct, (dict(self),)
 
 
+class NumpySeeder:
+    """An import hook that seeds NumPy's global generator, if and when the bot loads it."""
+
+    def __init__(self, seed: int):
+        self._seed = seed % 2**32
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
+        spec: Any = name == "numpy.random" and importlib.machinery.PathFinder.find_spec(name, path)
+        if spec:
+            execute = spec.loader.exec_module
+            spec.loader.exec_module = lambda module: (execute(module), module.seed(self._seed))
+        return spec or None
+
+
 def load(path: str, source: str, seed: int) -> Any:
-    """Kaggle's rule: the agent is the last callable that the file defines or imports."""
+    """Kaggle's rule: siblings can be imported while loading, and the last callable is the agent."""
     sys.argv[:] = [path]
-    sys.path.append(os.path.dirname(path))
     random.seed(seed)
+    sys.meta_path.insert(0, NumpySeeder(seed))
     scope: dict[str, Any] = {}
+    sys.path.append(os.path.dirname(path))
     exec(compile(source, path, "exec"), scope)
-    if "numpy" in sys.modules and "seed" not in source:  # A bot that seeds itself is left alone.
-        sys.modules["numpy"].random.seed(seed % 2**32)
+    sys.path.pop()
     return next((value for value in reversed(scope.values()) if callable(value)), None)
 
 
@@ -78,7 +97,23 @@ def serve(requests: TextIO, replies: TextIO) -> None:
         print(reply, file=replies, flush=True)
 
 
+def kill_orphans() -> None:
+    """Ends what the bot started outside its group. On Linux that has become this process's."""
+    while True:
+        orphans = []
+        for listing in glob.glob("/proc/self/task/*/children"):
+            with contextlib.suppress(OSError), open(listing) as file:
+                orphans += file.read().split()
+        if not orphans:
+            return
+        for orphan in map(int, orphans):
+            os.kill(orphan, signal.SIGKILL)
+            os.waitpid(orphan, 0)
+
+
 def main() -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     requests, replies, lifeline = map(int, sys.argv[1:])
     bot = os.fork()
     if bot == 0:
@@ -89,7 +124,8 @@ def main() -> None:
 
     def watch_lifeline() -> None:
         os.read(lifeline, 1)
-        os.kill(bot, signal.SIGKILL)
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(bot, signal.SIGKILL)
 
     threading.Thread(target=watch_lifeline, daemon=True).start()
     code = os.waitstatus_to_exitcode(os.waitpid(bot, 0)[1])
@@ -97,6 +133,7 @@ def main() -> None:
     os.set_blocking(replies, False)
     with contextlib.suppress(OSError):
         os.write(replies, f"{json.dumps({'error': f'the process {cause}'})}\n".encode())
+    kill_orphans()
     os.killpg(0, signal.SIGKILL)
 
 

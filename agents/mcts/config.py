@@ -51,7 +51,11 @@ class MCTSConfig(SearchConfig, config.AgentConfig):
 
     def check(self, seating: interfaces.Seating) -> None:
         forest.check_size(self.num_simulations, config.check_spec(self.name, seating.spec))
-        if self.simulator and seating.game and not seating.game.takes_turns:
+        if not self.simulator or seating.game is None:
+            return
+        if seating.spec.observations.observation.shape != seating.game.observation_spec.shape:
+            raise errors.UsageError("mcts plans with the game's own observations: drop frame_stack")
+        if not seating.game.takes_turns:
             raise errors.UsageError(
                 f"mcts needs seats that take turns; in {seating.name} they don't"
             )

@@ -7,10 +7,9 @@ import contextlib
 import copy
 import random
 import sys
+import types
 from collections.abc import Iterator
 from typing import Any
-
-import numpy as np
 
 from mrl import errors, interfaces, lazy, players, seeding
 from mrl.environments import games, native
@@ -21,21 +20,16 @@ NAMES = ("connectx", "halite", "hungry_geese", "mab", "rps")
 
 @contextlib.contextmanager
 def _seeded(seed: int) -> Iterator[None]:
-    """Seeds the global generators that Kaggle's code draws on, and then puts them back."""
-    python, numpy = random.getstate(), np.random.get_state()
-    bandits: Any = sys.modules.get("kaggle_environments.envs.mab.mab")
-    system = getattr(bandits, "random", None)
-    random.seed(seed)
-    np.random.seed(seed % 2**32)
+    """Seeds all that Kaggle's code draws on. The bandits have the system's generator."""
+    bandits: Any = sys.modules.get(
+        "kaggle_environments.envs.mab.mab", types.SimpleNamespace(random=None)
+    )
+    system, bandits.random = bandits.random, random
     try:
-        if bandits:
-            bandits.random = random
-        yield
+        with seeding.global_generators(seed):
+            yield
     finally:
-        random.setstate(python)
-        np.random.set_state(numpy)
-        if bandits:
-            bandits.random = system
+        bandits.random = system
 
 
 def _engine(name: str, configuration: dict[str, Any]) -> Any:

@@ -78,9 +78,7 @@ def _contest(
         out_dir=out_dir,
         resume=resume,
         overwrite=overwrite,
-        description={
-            "env_config": {k: getattr(v, "__qualname__", repr(v)) for k, v in config.items()}
-        },
+        description={"env_config": config},
         keep=replays if out_dir and hasattr(contest.table, "states") else 0,
         on_kept=functools.partial(_save_replay, contest, reports.labels(contest.names), folder),
         show_progress=show_progress,

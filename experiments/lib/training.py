@@ -1,6 +1,5 @@
 """Training a named agent on a named environment."""
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -16,7 +15,7 @@ _DEFAULT_MINUTES = 2
 def _continued(folder: runs.RunFolder, given: dict[str, Any]) -> dict[str, Any]:
     """Returns the settings of an earlier run, which those now given may only repeat."""
     earlier = folder.read_config()
-    for key, value in json.loads(json.dumps(given)).items():
+    for key, value in files.recordable(given).items():
         if key not in earlier:
             raise errors.UsageError(f"{folder.config_path} lacks {key!r}, so it cannot be resumed")
         old = earlier[key]
@@ -27,7 +26,7 @@ def _continued(folder: runs.RunFolder, given: dict[str, Any]) -> dict[str, Any]:
     for key in ("opponents", "eval_opponents"):  # A folder from elsewhere must not run code.
         for name in () if given[key] else filter(catalogue.names_a_file, earlier[key]):
             raise errors.UsageError(f"resuming would run {name}; give the --{key[:-1]} flags again")
-    return earlier
+    return {**earlier, "env_config": {**earlier["env_config"], **given["env_config"]}}
 
 
 def train(

@@ -1,8 +1,8 @@
 """The folder of a battle or tournament: its settings, a CSV row a game, and each game's logs."""
 
+import collections
 import contextlib
 import csv
-import json
 import pathlib
 import shutil
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,7 @@ from mrl.arena import playing, schedules
 from mrl.runs import files, folder, logs
 
 VERSION = 1
-MAX_LOGS = 1000  # Files of tracebacks and output.
+MAX_LOGS = 1000  # Files of forfeits, and as many of output alone.
 _SEAT_COLUMNS = ("fighter", "name", "reward", "place", "status")
 
 
@@ -27,11 +27,12 @@ class Ledger:
         self._settings_path, self._games_path = self.path / "arena.json", self.path / "games.csv"
         self._names = names
         self._schedule = schedule
-        self._logs = 0
+        self._logs: collections.Counter[bool] = collections.Counter()
 
     @contextlib.contextmanager
     def opened(self, settings: dict[str, Any], resume: bool, overwrite: bool) -> Iterator[None]:
         """Claims the folder. Games that it holds must be of the same settings to be resumed."""
+        settings = files.recordable(settings)
         own = [self._games_path, *(self.path / name for name in ("logs", "games", "report.html"))]
         with folder.exclusive(self.path / ".lock", self.path):
             if not self._settings_path.exists():
@@ -44,7 +45,7 @@ class Ledger:
                 raise errors.UsageError(f"{self.path} holds results; use --resume or --overwrite")
             else:
                 earlier = files.read_json(self._settings_path, VERSION)
-                for key, value in json.loads(json.dumps(settings)).items():
+                for key, value in settings.items():
                     if earlier.get(key) != value:
                         raise errors.UsageError(
                             f"{self.path} holds games with other {key}; "
@@ -90,13 +91,15 @@ class Ledger:
         return games
 
     def add(self, games: playing.Games) -> None:
-        for incident in games.incidents[: max(MAX_LOGS - self._logs, 0)]:
+        for incident in games.incidents:
+            self._logs[bool(incident.message)] += 1
+            if self._logs[bool(incident.message)] > MAX_LOGS:
+                continue
             heading = f"{self._names[incident.fighter]}: {incident.status}"
             text = "\n\n".join(filter(None, [heading, incident.message, incident.output]))
             files.write_text(
                 self.path / "logs" / f"game_{incident.game}_seat_{incident.seat}.txt", text + "\n"
             )
-            self._logs += 1
         with contextlib.closing(logs.CsvLogger(self._games_path)) as log:
             for row in self._rows(games):
                 log.write(row)

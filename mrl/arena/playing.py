@@ -225,7 +225,8 @@ class Referee:
         try:
             return self._moves.read(player.act(views)[0]), player.fault
         except (Exception, SystemExit) as error:
-            if isinstance(error, errors.Error) and index not in self._forced:
+            is_ours = (player.stateless or player.needs_terminal) and index not in self._forced
+            if is_ours and isinstance(error, errors.Error):
                 raise  # The user's mistake, which no game should be charged for.
             return self._moves.read(None), interfaces.Fault("ERROR", traceback.format_exc())
 

@@ -54,7 +54,9 @@ class RoundRobin(Schedule):
 
     def __init__(self, num_fighters: int, num_seats: int, seed: int, games_a_pair: int):
         super().__init__(num_fighters, num_seats, seed)
-        self._pairs = np.array(list(itertools.combinations(range(num_fighters), 2)))
+        # Half of the pairs are turned, or an odd number of games would favour the first named.
+        pairs = itertools.combinations(range(num_fighters), 2)
+        self._pairs = np.array([pair if sum(pair) % 2 else pair[::-1] for pair in pairs])
         self._games_a_pair = games_a_pair
         self.length = games_a_pair * len(self._pairs)
         if num_seats > 2:

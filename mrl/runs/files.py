@@ -35,6 +35,19 @@ def write_text(path: PathLike, text: str) -> None:
         file.write(text.encode(errors="backslashreplace"))
 
 
+def recordable(settings: Any) -> Any:
+    """Returns settings as they come back from JSON. A function is recorded by its name."""
+
+    def fallback(value: Any) -> Any:
+        return (
+            value.tolist()
+            if hasattr(value, "tolist")
+            else getattr(value, "__qualname__", repr(value))
+        )
+
+    return json.loads(json.dumps(settings, default=fallback))
+
+
 def write_json(path: PathLike, version: int, content: dict[str, Any]) -> None:
     write_text(path, json.dumps({"format_version": version, **content}, indent=2) + "\n")
 

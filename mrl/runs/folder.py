@@ -67,14 +67,19 @@ class RunFolder:
             raise errors.UsageError(f"{self.path} has no {name} checkpoint")
         return checkpoints.read(self.checkpoint_path(name))
 
-    def check_free(self) -> None:
-        """Refuses a folder in which starting a run would overwrite something."""
+    def check_free(self, overwrite: bool) -> None:
+        """Refuses a folder in which a new run would replace files that it may not."""
         if self.path.exists() and not self.path.is_dir():
             raise errors.UsageError(f"{self.path} is a file, not a folder")
-        if any(path.exists() for path in self._contents()):
-            raise errors.UsageError(
-                f"{self.path} already holds a run; use --resume, --overwrite or another --run_dir"
-            )
+        for path in filter(pathlib.Path.exists, self._contents()):
+            try:
+                self.read_config()
+            except errors.UsageError:
+                raise errors.UsageError(f"{path} is in the way; choose another --run_dir") from None
+            if not overwrite:
+                raise errors.UsageError(
+                    f"{self.path} already holds a run; use --resume or --overwrite"
+                )
 
     def clear(self) -> None:
         """Removes the run's own files, and nothing else."""

@@ -258,7 +258,7 @@ def train(
     """Trains an agent and records the run.
 
     Args:
-        run_dir: where to write. Nothing is written until the environments and the agent are made.
+        run_dir: where to write. Nothing is written until the agent has played a trial episode.
         make_environment: called with the keywords `seed` and `first_episode`.
         make_agent: called with the environment and a seed.
         schedule: the budget, the goal and the tests.
@@ -275,27 +275,31 @@ def train(
     earlier = folder.read_config() if resume else {}
     seed = seeding.resolve(earlier.get("seed", seed))
     make_test_environment = make_test_environment or make_environment
-    make_test_environment(seed=seed, first_episode=0).close()  # Its mistakes must show now.
     with contextlib.ExitStack() as stack:
         done, agent_state = _Progress(), None
         if resume:
             stack.enter_context(folder.locked())
             done, agent_state = _resume_point(folder)
-        elif not overwrite:
-            folder.check_free()
+        else:
+            folder.check_free(overwrite)
         environment = make_environment(
             seed=seeding.derive(seed, "train"), first_episode=done.episodes
         )
         agent = make_agent(stack.enter_context(environment), seeding.derive(seed, "agent"))
         if agent_state is not None:
             agent.restore(agent_state)
+        # Whatever can fail at once must do so before the folder is touched.
+        with make_test_environment(seed=seed, first_episode=0) as trial:
+            scores.evaluate(trial, agent.evaluator(trial, seed), 1)
+        facts = {"seed": seed, "schedule": schedule.as_dict(), "oracle": agent.oracle}
+        config = {**earlier, **files.recordable(description or {}), **facts}
         if resume:
             logs.keep_until(folder.train_log, "episodes", done.episodes)
             logs.keep_until(folder.test_log, "steps", done.test_steps)
         else:
             stack.enter_context(folder.locked())
-            folder.clear() if overwrite else folder.check_free()
-        facts = {"seed": seed, "schedule": schedule.as_dict(), "oracle": agent.oracle}
-        folder.write_config({**earlier, **(description or {}), **facts})
+            folder.check_free(overwrite)
+            folder.clear()
+        folder.write_config(config)
         run = _Run(folder, schedule, environment, agent, make_test_environment, seed, done)
         return run.run(show_progress)

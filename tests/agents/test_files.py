@@ -65,6 +65,7 @@ FLEET = """
         ("connectx", {}, COUNTER),
         ("connectx", {}, "import numpy\nagent = lambda obs: numpy.int64(1)"),
         ("connectx", {}, "def agent(): pass"),
+        ("connectx", {}, "def agent():\n import late_sibling\n return 1"),
         ("connectx", {}, "class A:\n def act(self, obs): return 1\nagent = A().act"),
         (
             "rps",
@@ -73,9 +74,18 @@ FLEET = """
         ),
         ("halite", {"episodeSteps": 25, "size": 9, "randomSeed": 5}, FLEET),
     ],
-    ids=["state and siblings", "numpy int", "None", "bound method", "rps", "helpers"],
+    ids=[
+        "state and siblings",
+        "numpy int",
+        "None",
+        "late import",
+        "bound method",
+        "rps",
+        "helpers",
+    ],
 )
 def test_a_bot_plays_the_game_that_it_plays_on_kaggle(bot, tmp_path, name, config, source):
+    bot("", "late_sibling.py")
     bot("STRIDE = 3", "sibling_of_bot.py")
     paths = [
         bot(source),
@@ -111,7 +121,7 @@ def test_a_fault_loses_the_game_and_leaves_no_process(bot, tmp_path, body, statu
     path = bot(
         f"""
         import os, signal, subprocess, sys
-        child = subprocess.Popen(["sleep", "600"])
+        child = subprocess.Popen(["sleep", "600"], start_new_session=True)
         print(os.getpid(), child.pid)
 
         def agent(obs):
@@ -126,6 +136,15 @@ def test_a_fault_loses_the_game_and_leaves_no_process(bot, tmp_path, body, statu
         assert incident.status == status and message in incident.message
         assert len(incident.output) < 66_000
         assert all(is_gone(int(pid)) for pid in incident.output.split()[:2])
+
+
+def test_the_seed_reaches_a_bots_generators(bot):
+    path = bot(
+        "import random, numpy\nprint(random.random(), numpy.random.rand())\ndef agent(): pass"
+    )
+    runs = [lib.battle("connectx", [path, "random"], 1, seed=seed) for seed in (1, 1, 2)]
+    first, again, other = (each.incidents[0].output.split() for each in runs)
+    assert first == again and not set(first) & set(other)
 
 
 def test_slow_moves_drain_the_bank(bot):

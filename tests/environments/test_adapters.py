@@ -220,6 +220,8 @@ def test_a_game_survives_the_round_trip_through_pettingzoo():
         ("pettingzoo:tictactoe_v3", {"colour": 1}, "cannot make tictactoe_v3"),
         ("pettingzoo:tictactoe_v3", {"parallel": True}, "no parallel form"),
         ("pettingzoo:tictactoe_v3", {"record": True}, "needs one of Kaggle's games"),
+        ("pettingzoo:rps_v2", {"max_cycles": "x"}, "fails with"),
+        ("gymnasium:FrozenLake-v1", {"map_name": "5x5"}, "cannot make"),
         ("gymnasium:Cartpole-v1", {}, "did you mean 'CartPole-v1'"),
         ("gymnasium:CartPole-v1", {"reward": "rank"}, "has one player"),
     ],

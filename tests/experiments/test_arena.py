@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import random
 import signal
 import subprocess
 import sys
@@ -58,7 +59,7 @@ def test_games_are_the_same_batched_or_watched(env, fighters, config):
 
 def test_jobs_change_nothing(tmp_path):
     def random_column(observation):
-        return observation.step * 3 % 7
+        return random.randrange(7) if observation.step % 4 else np.random.randint(7)
 
     for jobs in (1, 2):
         lib.tournament(
@@ -99,6 +100,7 @@ def test_seats_rotate_and_steps_are_reported():
     [
         (lambda _: 1 / 0, "ERROR", "ZeroDivisionError"),
         (lambda _: sys.exit(), "ERROR", "SystemExit"),
+        (lambda _: environments.game("go"), "ERROR", "unknown game"),
         (column(9), "INVALID", "illegal"),
     ],
 )
@@ -178,7 +180,9 @@ def test_a_tournament_resumes_from_a_torn_or_resaved_file(tmp_path):
 
 def test_a_killed_tournament_leaves_no_worker_and_resumes(mrl, tmp_path):
     (tmp_path / "mine.py").write_text(
-        "import os, time\nfrom mrl import agents\n@agents.register('slow')\n"
+        "from __future__ import annotations\nimport dataclasses, os, time\n"
+        "@dataclasses.dataclass\nclass Memo:\n    x: int\n"
+        "from mrl import agents\n@agents.register('slow')\n"
         "def slow(observation):\n    time.sleep(0.05 * os.path.exists('slowly'))\n"
         "    return observation.board.index(0)\n"
     )
@@ -202,6 +206,8 @@ def test_a_killed_tournament_leaves_no_worker_and_resumes(mrl, tmp_path):
         json.loads(mrl(*line, f"--out_dir={name}").stdout) for name in ("killed", "whole")
     )
     assert resumed["fighters"] == whole["fighters"] and resumed["games"] == 600
+    (tmp_path / "mine.py").write_text((tmp_path / "mine.py").read_text().replace("(0)", "(1)"))
+    assert "other fighter versions" in mrl(*line, "--out_dir=whole").stderr
     best = whole["fighters"][2]
     assert (
         best["name"] == "negamax"

@@ -66,3 +66,9 @@ def test_a_folder_alone_never_runs_a_bot_file(tmp_path):
     )
     with pytest.raises(mrl.UsageError, match=r"would run bot\.py"):
         lib.train(tmp_path, resume=True)
+
+
+def test_a_run_with_a_reward_function_trains_and_resumes(tmp_path):
+    options = {"env_config": {"reward": lambda before, after, seat: 1.0}, "eval_episodes": 1}
+    lib.train(tmp_path, "tictactoe", "dqn", num_episodes=2, **options)
+    assert lib.train(tmp_path, resume=True, num_episodes=4, **options).train.mean_return >= 5

@@ -51,3 +51,8 @@ def test_every_fighter_has_each_seat_equally_often_on_the_same_seeds(fighters, s
     assert len(met) == fighters * (fighters - 1) / 2
     assert list(met.values()) == pytest.approx([200] * len(met), rel=0 if seats == 2 else 0.35)
     np.testing.assert_array_equal(schedule.lineups(games[5:8]), lineups[5:8])
+
+
+def test_an_odd_number_of_games_favours_nobody():
+    schedule = schedules.RoundRobin(5, 2, 0, 1)
+    assert np.bincount(schedule.lineups(np.arange(schedule.length))[:, 0]).tolist() == [2] * 5

@@ -217,3 +217,19 @@ def test_a_runs_name_stays_text_in_the_report(tmp_path):
     page = training.page([tmp_path / "<script>$x^$"])
     assert "<script>" not in page
     assert page.count("&lt;script&gt;$x^$") == 3  # In the table, and twice in the legend.
+
+
+def test_an_agent_that_cannot_start_costs_no_run(tmp_path):
+    train(tmp_path, num_episodes=3)
+    before = contents(tmp_path)
+    with pytest.raises(IndexError):
+        train(tmp_path, lambda episodes: 9, num_episodes=3, overwrite=True)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("name", ["train.csv", "config.json"])
+def test_files_that_are_no_run_are_never_overwritten(tmp_path, name):
+    (tmp_path / name).write_text("{}")
+    with pytest.raises(mrl.UsageError, match=f"{name} is in the way"):
+        train(tmp_path, num_episodes=3, overwrite=True)
+    assert contents(tmp_path) == {tmp_path / name: b"{}"}

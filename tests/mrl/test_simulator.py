@@ -66,7 +66,7 @@ def one_seat(opponent):
         Awkward,
         Opaque,
         lambda: one_seat("random"),
-        lambda: one_seat(lambda obs: obs.board.index(0) % 7),
+        lambda: one_seat(lambda obs: random.randrange(7)),
         lambda: environments.StepLimit(one_seat("mcts:simulations=5"), 3),
     ],
 )

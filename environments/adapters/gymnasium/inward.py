@@ -107,7 +107,7 @@ def _make(name: str, config: dict[str, Any]) -> Any:
         raise errors.unknown("Gymnasium environment", name, gymnasium.registry)
     try:
         return gymnasium.make(name, disable_env_checker=True, **copying.clone(config))
-    except (gymnasium.error.Error, ImportError, TypeError, ValueError) as error:
+    except Exception as error:  # An environment may raise anything at a setting that it lacks.
         raise errors.UsageError(f"cannot make {name} ({errors.summary(error)})") from error
 
 

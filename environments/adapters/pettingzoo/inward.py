@@ -267,6 +267,20 @@ def _make(name: str, maker: Callable[..., Any], config: dict[str, Any]) -> Any:
         raise errors.UsageError(f"cannot make {name} ({errors.summary(error)})") from error
 
 
+def _try_a_step(table: _ZooTable, config: dict[str, Any]) -> None:
+    """Environments seldom check their settings until they use them."""
+    spec = table.seating.spec.actions
+    try:
+        table.start(0)
+        masks = table.look().legal_actions
+        table.play(
+            masks.argmax(1) if masks.shape[1] > 1 else [spec.generate_value()] * table.num_seats
+        )
+    except Exception as error:
+        cause = errors.summary(error)
+        raise errors.UsageError(f"{table.seating.name} fails with {config} ({cause})") from error
+
+
 def load(name: str, seed: int, first_episode: int, config: dict[str, Any]) -> interfaces.Table:
     """The key `parallel` picks between the two forms of a game; the rest go to PettingZoo."""
     makers, config = _makers(name), dict(config)
@@ -275,4 +289,7 @@ def load(name: str, seed: int, first_episode: int, config: dict[str, Any]) -> in
     if kind not in makers:
         raise errors.UsageError(f"{name} has no {'parallel' if parallel else 'turn-based'} form")
     make = functools.partial(_make, name, makers[kind], config)
-    return (_ParallelTable if parallel else _TurnTable)(name, make)
+    table = (_ParallelTable if parallel else _TurnTable)(name, make)
+    if config:
+        _try_a_step(table, config)
+    return table
