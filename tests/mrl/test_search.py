@@ -134,13 +134,13 @@ def test_leaves_are_evaluated_in_batches():
 
     root = plan(
         toys.Chain(50, (0.0,) * 3),
-        simulations=300,
+        simulations=1000,
         evaluation=evaluation,
         batched=True,
         leaf_batch=16,
     )
-    assert root.visit_count == sum(sizes) - 1 == 300
-    assert max(sizes) == 16 and len(sizes) < 60
+    assert root.visit_count == sum(sizes) - 1 == 1000
+    assert max(sizes) == 16 and len(sizes) < 150
 
 
 def test_snapshots_cost_one_step_a_simulation_and_the_model_is_put_back():
