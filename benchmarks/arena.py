@@ -1,7 +1,7 @@
 """The arena's speed, its gain from a second process, its memory, and the cover of its intervals."""
 
 import json
-import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -33,12 +33,17 @@ def pettingzoo_games():
 
 
 def command(line):
-    """Returns a battle's records, its seconds with start-up, and its peak memory."""
+    """Returns a battle's records, its seconds with start-up, and its peak memory in kB."""
+    # The process reports its own peak: the system's figure for a child starts at its parent's size.
+    program = (
+        "import atexit, sys; from mrl.experiments import cli; "
+        "atexit.register(lambda: sys.stderr.write(open('/proc/self/status').read())); cli.main()"
+    )
     started = time.perf_counter()
-    arguments = [sys.executable, "-m", "mrl.experiments", "battle", "--json", *line.split()]
-    process = subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-    records = json.load(process.stdout)["fighters"]
-    return records, time.perf_counter() - started, os.wait4(process.pid, 0)[2].ru_maxrss
+    arguments = [sys.executable, "-c", program, "battle", "--json", *line.split()]
+    done = subprocess.run(arguments, capture_output=True, text=True, check=True)
+    peak = int(re.search(r"VmHWM:\s*(\d+)", done.stderr)[1])
+    return json.loads(done.stdout)["fighters"], time.perf_counter() - started, peak
 
 
 def main():

@@ -36,7 +36,8 @@ def check(
     what: str, value: float, floor: float | None = None, ceiling: float | None = None
 ) -> None:
     met = (floor is None or value >= floor) and (ceiling is None or value <= ceiling)
-    bound = f"at most {ceiling}" if floor is None else f"at least {floor}"
+    limits = {"at least": floor, "at most": ceiling}
+    bound = ", ".join(f"{word} {limit}" for word, limit in limits.items() if limit is not None)
     print(f"{what} {value:,.3f} ({bound}: {'met' if met else 'MISSED'})", flush=True)
     if not met:
         _missed.append(what)
