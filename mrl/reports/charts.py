@@ -24,7 +24,7 @@ def svg(curves: Sequence[Curve], x_label: str, y_label: str, *, percent: bool = 
     """Draws curves on one pair of axes."""
     style = {"svg.hashsalt": "mrl", "svg.fonttype": "none", "text.parse_math": False}
     with matplotlib.rc_context(style):  # type: ignore[arg-type]
-        drawing = figure.Figure(figsize=(5.6, 3.4), layout="constrained")
+        drawing = figure.Figure(figsize=(5.4, 3.3), layout="constrained")
         axes = drawing.subplots()
         lines = []
         for curve in curves:

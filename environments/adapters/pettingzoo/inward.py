@@ -244,17 +244,16 @@ def _makers(name: str) -> dict[str, Callable[..., Any]]:
     """Returns how to make a game, under `aec` or `parallel` or both."""
     found: dict[str, Callable[..., Any]] = {}
     names = set()
+    if re.search(r"(^|/)simple\w*[-_]v\d+$", name):  # The particle worlds register on import.
+        try:
+            importlib.import_module("mpe2")
+        except ModuleNotFoundError:
+            raise errors.UsageError(f"{name} needs mpe2; run: pip install mpe2") from None
     for kind in ("aec", "parallel"):
         for key in getattr(pettingzoo, f"{kind}_registry"):
             names.add(short := re.sub(r"-(v\d+)$", r"_\1", key.rpartition("/")[2]))
             if name in (key, short):
                 found[kind] = functools.partial(pettingzoo.make, kind, key)
-    if not found and re.fullmatch(r"simple\w*_v\d+", name):  # The particle worlds moved out.
-        try:
-            module = importlib.import_module(f"mpe2.{name}")
-        except ModuleNotFoundError:
-            raise errors.UsageError(f"{name} is not installed; try: pip install mpe2") from None
-        found = {"aec": module.env, "parallel": module.parallel_env}
     if not found:
         raise errors.unknown("PettingZoo environment", name, names)
     return found
