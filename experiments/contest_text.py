@@ -95,6 +95,8 @@ def result(results: arena.Results, out_dir: str | None, *, rated: bool) -> comma
         ]
     lines = columns([list(rows[0]), *(list(row.values()) for row in rows)])
     lines.append(f"{results.games:,} games, {results.steps:,} steps; intervals are of 95%.")
+    if results.resumed:
+        lines.append(f"{results.resumed:,} of the games were already in {out_dir}.")
     if rated:
         shares = [[results.cross_table[row][column] for column in order] for row in order]
         cells = [["-" if share is None else f"{share:.0%}" for share in row] for row in shares]
@@ -121,6 +123,7 @@ def result(results: arena.Results, out_dir: str | None, *, rated: bool) -> comma
         lines += ["", f"Report: {os.path.join(out_dir, 'report.html')}"]
     data = {
         "games": results.games,
+        "resumed": results.resumed,
         "steps": results.steps,
         "fighters": records,
         **({"cross_table": results.cross_table} if rated else {}),

@@ -138,9 +138,8 @@ class Episode:
             with _explained(f"step {number} is not one of {self.game.name}"):
                 differences = self.game.follow(states, self.steps[number])
             if differences:
-                with contextlib.suppress(
-                    errors.UsageError
-                ):  # The record may be no position at all.
+                # The record may be no position at all.
+                with contextlib.suppress(errors.UsageError):
                     states = self.state(number)
             yield Position(self.game.copy(states), differences)
 

@@ -126,6 +126,7 @@ class Battle:
                 stack.enter_context(book.opened(facts, resume, overwrite))
                 if earlier := book.earlier_games():
                     totals.add(earlier)
+                    totals.resumed = totals.games
             bar = progress.bar(
                 "games", length, show=show_progress, initial=totals.games, unit=" games"
             )

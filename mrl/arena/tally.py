@@ -32,6 +32,7 @@ class Results:
     """What a battle or tournament came to. Lists are in the order of the fighters.
 
     Attributes:
+        resumed: how many of the games were read from a folder, and not played now.
         ratings: relative to this field.
         cross_table: the share of points that a row's fighter took from a column's, if they met.
         move_seconds: each fighter's mean and longest move.
@@ -39,6 +40,7 @@ class Results:
     """
 
     games: int
+    resumed: int
     steps: int
     fighters: list[Record]
     ratings: list[ratings.Rating]
@@ -62,7 +64,7 @@ class Tally:
 
     def __init__(self, names: Sequence[str], num_seats: int):
         count = len(names)
-        self.games = self.steps = 0
+        self.games = self.resumed = self.steps = 0
         self._names = names
         self._num_seats = num_seats
         self._outcomes = np.zeros((count, 3), int)  # Losses, draws, wins.
@@ -117,6 +119,7 @@ class Tally:
         means = self._seconds / np.maximum(self._moves, 1)
         return Results(
             self.games,
+            self.resumed,
             self.steps,
             [self._record(index, moments[index]) for index in range(len(self._names))],
             ratings.fit(self._above, self._level, self._num_seats),

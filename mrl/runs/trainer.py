@@ -235,9 +235,8 @@ def _resume_point(folder: folder_lib.RunFolder) -> tuple[_Progress, dict[str, An
         return _Progress(), None  # It was stopped before its first episode.
     saved = folder.read_checkpoint("latest")
     done = _Progress(**saved["progress"])
-    if folder.checkpoint_path(
-        "best"
-    ).exists():  # It may be newer, and must not lose to a worse one.
+    # The best checkpoint may be newer, and must not lose to a worse one.
+    if folder.checkpoint_path("best").exists():
         done.best_test = folder.read_checkpoint("best")["progress"]["best_test"]
     return done, saved["agent"]
 

@@ -30,9 +30,8 @@ def dqn(environment, network=None, **options):
     "options", [{}, {"double_q": False, "priority_exponent": 0, "max_gradient_norm": 1}]
 )
 def test_it_learns_the_true_q_values_and_ignores_illegal_ones(options):
-    environment = toys.Chain(
-        3, (-2.0, -1.0, 50.0), legal=(1, 1, 0)
-    )  # The illegal Q stays 0, the best.
+    # The illegal Q stays 0, the best.
+    environment = toys.Chain(3, (-2.0, -1.0, 50.0), legal=(1, 1, 0))
     agent, network = dqn(environment, discount=0.5, **options)
     toys.loop(environment, agent).run(400)
     np.testing.assert_allclose(

@@ -168,6 +168,7 @@ def test_a_tournament_resumes_from_a_torn_or_resaved_file(tmp_path):
             content,
         )
 
+    assert (whole.resumed, resumed.resumed) == (0, 90)
     with pytest.raises(mrl.UsageError, match="other fighters"):
         lib.tournament("tictactoe", FIELD[::-1], 30, out_dir=tmp_path)
     with pytest.raises(mrl.UsageError, match="--resume or --overwrite"):

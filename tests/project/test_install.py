@@ -22,9 +22,8 @@ def test_an_installed_copy_runs_bsuite_and_never_writes_to_its_own_folder(python
             subprocess.run(["git", *line.split()], cwd=project, check=True)
         target = f"git+{project.as_uri()}"
     else:
-        built = python(
-            "-m", "build", "--no-isolation", project
-        )  # The wheel is made from the sdist.
+        # The wheel is made from the sdist.
+        built = python("-m", "build", "--no-isolation", project)
         assert built.returncode == 0, built.stderr
         (target,) = (project / "dist").glob("*.whl")
     done = python(
