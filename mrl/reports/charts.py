@@ -4,9 +4,8 @@ import io
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import matplotlib
 import numpy as np
-from matplotlib import figure, ticker
+from matplotlib import figure, style, ticker
 
 _MAX_POINTS = 400
 
@@ -22,8 +21,8 @@ class Curve(NamedTuple):
 
 def svg(curves: Sequence[Curve], x_label: str, y_label: str, *, percent: bool = False) -> str:
     """Draws curves on one pair of axes."""
-    style = {"svg.hashsalt": "mrl", "svg.fonttype": "none", "text.parse_math": False}
-    with matplotlib.rc_context(style):  # type: ignore[arg-type]
+    settings = {"svg.hashsalt": "mrl", "svg.fonttype": "none", "text.parse_math": False}
+    with style.context(["default", settings]):
         drawing = figure.Figure(figsize=(5.4, 3.3), layout="constrained")
         axes = drawing.subplots()
         lines = []

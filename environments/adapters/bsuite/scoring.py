@@ -3,6 +3,7 @@
 import importlib
 import math
 
+import matplotlib
 import numpy as np
 import pandas as pd
 
@@ -25,7 +26,8 @@ def score(experiment: str, results: pd.DataFrame) -> float | None:
     elif experiment == "deep_sea_stochastic":
         value = _deep_sea(results, threshold=0.8, first_episode=100)
     else:
-        analysis = importlib.import_module(f"bsuite.experiments.{experiment}.analysis")
+        with matplotlib.rc_context():  # The import would restyle all of the user's plots.
+            analysis = importlib.import_module(f"bsuite.experiments.{experiment}.analysis")
         with np.errstate(all="ignore"):
             value = analysis.score(results)
     return float(value) if math.isfinite(value) else None
