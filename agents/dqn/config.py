@@ -47,7 +47,7 @@ class DQNConfig(config.AgentConfig):
             "target_update_period": 200,
             "min_replay_size": 1000,
             "max_replay_size": 200_000,
-            "epsilon": 0.02,
+            "epsilon": 0.05,
             "epsilon_decay_steps": 20_000,
         }
 
