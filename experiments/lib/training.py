@@ -63,7 +63,7 @@ def train(
     if resume:
         chosen = _continued(folder, chosen)
         new_budget = dict.fromkeys(_BUDGETS) if schedule.keys() & set(_BUDGETS) else {}
-        schedule = {**chosen["schedule"], **new_budget, **schedule}
+        schedule = {**chosen.get("schedule", {}), **new_budget, **schedule}
     elif env is None or agent is None:
         raise errors.UsageError("a new run needs --env and --agent")
     elif not schedule.keys() & set(_BUDGETS):
