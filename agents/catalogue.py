@@ -17,7 +17,7 @@ AGENTS = registry.Registry("agent")
 AGENTS.add("dqn", "mrl.agents.dqn.config:DQNConfig", "deep Q-learning, for discrete actions")
 AGENTS.add("mcts", "mrl.agents.mcts.config:MCTSConfig", "search guided by a learned network")
 
-#: Each entry is a `Fighter` class that is also its own `Settings`.
+#: Each entry makes a fighter from options, and has their `names()`, as a `Settings` class does.
 FIGHTERS = registry.Registry("fighter")
 for _name, _target, _summary in (
     ("random", "random:Random", "any legal move"),

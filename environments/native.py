@@ -3,7 +3,6 @@
 import functools
 from typing import Any
 
-import acme
 import numpy as np
 from dm_env import specs
 
@@ -17,12 +16,7 @@ def seating(game: interfaces.Game, name: str | None = None) -> interfaces.Seatin
     actions = specs.DiscreteArray(game.num_actions, np.int32, "action")
     if game.action_shape:
         actions = specs.BoundedArray(game.action_shape, np.int32, 0, game.num_actions - 1, "action")
-    spec = acme.specs.EnvironmentSpec(
-        observations=observation_lib.olt_spec(game.observation_spec, game.mask_shape),
-        actions=actions,
-        rewards=specs.Array((), np.float32, "reward"),
-        discounts=specs.BoundedArray((), np.float32, 0, 1, "discount"),
-    )
+    spec = observation_lib.seat_spec(game.observation_spec, actions, game.mask_shape)
     return interfaces.Seating(
         name or game.name, spec, game, isinstance(game, kaggle_game.KaggleGame)
     )

@@ -12,6 +12,7 @@ import numpy as np
 
 from mrl import errors
 from mrl.arena import playing, schedules
+from mrl.interfaces import table
 from mrl.runs import files, folder, logs
 
 VERSION = 1
@@ -83,7 +84,7 @@ class Ledger:
             rows[columns["reward"]].to_numpy(float),
         )
         games.statuses = statuses.argmax(-1)
-        games.standings = np.where(games.statuses, -np.inf, -rows[columns["place"]].to_numpy(float))
+        games.standings = table.standings(-rows[columns["place"]].to_numpy(float), games.statuses)
         with self._games_path.open(encoding="utf-8", errors="replace", newline="") as file:
             is_as_written = next(csv.reader(file)) == list(next(self._rows(games)))
         if not is_as_written:  # A spreadsheet has saved it, and new rows must match the old.

@@ -16,6 +16,7 @@ import numpy as np
 from mrl import errors, interfaces, seeding
 from mrl.arena import schedules
 from mrl.interfaces import moves
+from mrl.interfaces import table as table_lib
 
 STATUSES = ("DONE", "INVALID", "ERROR", "TIMEOUT")
 
@@ -159,17 +160,11 @@ class Referee:
             step += 1
             over = states["over"]
             if over.any():
-                done, scores, forfeits = (
-                    rows[over],
-                    states["scores"][over],
-                    states["forfeits"][over],
-                )
-                games.steps[done], games.rewards[done], games.statuses[done] = (
-                    step,
-                    scores,
-                    forfeits,
-                )
-                games.standings[done] = np.where(forfeits, -np.inf, scores)
+                done = rows[over]
+                games.steps[done] = step
+                games.rewards[done] = scores = states["scores"][over]
+                games.statuses[done] = forfeits = states["forfeits"][over]  # 1 is INVALID.
+                games.standings[done] = table_lib.standings(scores, forfeits)
                 rows, states = rows[~over], states.take(np.flatnonzero(~over))
 
     def _play_alone(self, games: Games, row: int, seed: int, key: int) -> None:
@@ -189,21 +184,21 @@ class Referee:
                     started = time.perf_counter()
                     joint[seat], fault = self._ask(players[seat], lineup[seat], views)
                     games.add_time(row, seat, time.perf_counter() - started)
-                    faults |= {seat: fault} if fault else {}
+                    if fault:
+                        faults[seat] = fault
                 before, step = table.scores(), step + 1
                 table.play(joint)
-                joints += [joint] * (number in self._kept)
+                if number in self._kept:
+                    joints.append(joint)
                 self._show(
                     number, step, lineup, {seat: joint[seat] for seat in acting}, before, faults
                 )
             for seat, player in enumerate(players):
                 if seat not in faults:
                     player.end(table.view(seat, key))
-        games.steps[row], games.rewards[row], games.standings[row] = (
-            step,
-            table.scores(),
-            table.standings(),
-        )
+        games.steps[row] = step
+        games.rewards[row] = table.scores()
+        games.standings[row] = table.standings()
         statuses = self._statuses(faults)
         if number in self._kept:
             games.kept.append(Kept(number, seed, lineup, joints, statuses))

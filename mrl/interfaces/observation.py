@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import acme
 import numpy as np
 from dm_env import specs
 
@@ -16,12 +17,18 @@ class OLT(NamedTuple):
     terminal: Any  # float32 [1]
 
 
-def olt_spec(observation: Any, mask_shape: tuple[int, ...]) -> OLT:
-    return OLT(
+def seat_spec(
+    observation: Any, actions: specs.Array, mask_shape: tuple[int, ...]
+) -> acme.specs.EnvironmentSpec:
+    """Returns the specs of one seat at a table."""
+    masked = OLT(
         observation,
         specs.BoundedArray(mask_shape, np.float32, 0, 1, "legal_actions"),
         specs.BoundedArray((1,), np.float32, 0, 1, "terminal"),
     )
+    rewards = specs.Array((), np.float32, "reward")
+    discounts = specs.BoundedArray((), np.float32, 0, 1, "discount")
+    return acme.specs.EnvironmentSpec(masked, actions, rewards, discounts)
 
 
 def is_masked(observation: Any) -> bool:

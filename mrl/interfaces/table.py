@@ -82,11 +82,16 @@ class Table(abc.ABC):
         return self.scores() - before, self.look(), not self.acting()
 
     def standings(self) -> np.ndarray:
-        """Returns numbers [S] by which the seats are ranked. A forfeit is below every score."""
-        return np.where(self.forfeits(), -np.inf, self.scores())
+        """Returns numbers [S] by which the seats are ranked."""
+        return standings(self.scores(), self.forfeits())
 
     def outcomes(self) -> np.ndarray:
         return outcomes(self.standings())
+
+
+def standings(scores: np.ndarray, forfeits: np.ndarray) -> np.ndarray:
+    """Returns the scores, with a forfeit below every one of them."""
+    return np.where(forfeits, -np.inf, scores)
 
 
 def outcomes(standings: np.ndarray) -> np.ndarray:

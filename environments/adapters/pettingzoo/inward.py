@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-import acme
 import numpy as np
 import tree
 from dm_env import specs
@@ -87,12 +86,7 @@ class _ZooTable(interfaces.Table):
             raise errors.UsageError(f"{name} has nested actions, which a seat cannot take")
         self._moves = moves.Moves(action_spec)
         self._mask_size = getattr(action_spec, "num_values", 1)
-        spec = acme.specs.EnvironmentSpec(
-            observation_lib.olt_spec(self._spec, (self._mask_size,)),
-            action_spec,
-            specs.Array((), np.float32, "reward"),
-            specs.BoundedArray((), np.float32, 0, 1, "discount"),
-        )
+        spec = observation_lib.seat_spec(self._spec, action_spec, (self._mask_size,))
         twin = games.make(_TWINS[name], {}) if name in _TWINS else None
         self.seating = interfaces.Seating(f"pettingzoo:{name}", spec, twin, twin is not None)
         self._trail: rewinding.Trail | None = None
