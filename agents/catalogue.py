@@ -16,6 +16,7 @@ T = TypeVar("T")
 AGENTS = registry.Registry("agent")
 AGENTS.add("dqn", "mrl.agents.dqn.config:DQNConfig", "deep Q-learning, for discrete actions")
 AGENTS.add("mcts", "mrl.agents.mcts.config:MCTSConfig", "search guided by a learned network")
+AGENTS.add("alphazero", "mrl.agents.alphazero.config:AlphaZeroConfig", "self-play in a native game")
 
 #: Each entry makes a fighter from options, and has their `names()`, as a `Settings` class does.
 FIGHTERS = registry.Registry("fighter")
@@ -36,6 +37,17 @@ for _name, _target, _summary in (
     ("thompson", "bandits:Thompson", "mab: Thompson sampling"),
 ):
     FIGHTERS.add(_name, f"mrl.agents.scripted.{_target}", _summary)
+
+SELF = "self"  # The opponent that stands for the learner's past versions.
+_YARDSTICKS = {"hungry_geese": ["greedy", "flood_fill"], "rps": ["frequency"], "mab": ["ucb"]}
+
+
+def yardsticks(seating: interfaces.Seating) -> list[str]:
+    """Returns the fixed fighters that test a learner which trains against itself."""
+    game = seating.game
+    if game is not None and game.combinatorial:
+        return ["negamax", "mcts"]
+    return _YARDSTICKS.get(game.name if game else "", ["random"])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -114,6 +126,11 @@ def fighter(player: Any, **options: Any) -> interfaces.Fighter:
     if name in FIGHTERS:
         settings.refuse_unknown(name, options, FIGHTERS[name])
         return FIGHTERS[name](**options)
+    if name == SELF:
+        from mrl.agents import league
+
+        settings.refuse_unknown(name, options)
+        return league.PastVersions()
     if name.startswith("kaggle:"):
         from mrl.environments.adapters import kaggle
 

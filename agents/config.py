@@ -16,6 +16,8 @@ class AgentConfig(settings.Settings, abc.ABC):
     """An agent's settings. Nothing here but `build` may import TensorFlow."""
 
     name: ClassVar[str]
+    #: Whether it runs its own games against `self`, which is then its default opponent.
+    plays_itself: ClassVar[bool] = False
 
     @classmethod
     def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:
@@ -33,6 +35,10 @@ class AgentConfig(settings.Settings, abc.ABC):
     def check(self, seating: interfaces.Seating) -> None:
         """Refuses an environment that the agent does not fit."""
         check_spec(self.name, seating.spec)
+
+    def fighter(self, state: dict[str, Any]) -> interfaces.Fighter | None:
+        """Returns the fighter of a saved state, if that takes no agent and no TensorFlow."""
+        return None
 
     @abc.abstractmethod
     def build(

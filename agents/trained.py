@@ -55,6 +55,8 @@ class RunFighter(interfaces.Fighter):
         frames = config.get("env_config", {}).get("frame_stack")
         self._hint = f"; it needs a one-seat view with frame_stack={frames}" if frames else ""
         self._agent: interfaces.Agent | None = None
+        self._fighter = self._config.fighter(self._state)
+        self.options = options
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "RunFighter":
         return self
@@ -69,14 +71,22 @@ class RunFighter(interfaces.Fighter):
                 return f"it was trained with {key} {trained}, not {value}{self._hint}"
         return None
 
-    def act(self, views: interfaces.Views) -> list[Any]:
+    def portable(self, seating: interfaces.Seating) -> interfaces.Fighter:
+        """Returns the same play in a form that needs only NumPy."""
+        return self._fighter or self._built(seating, None).fighter()
+
+    def act(self, views: interfaces.Views) -> Any:
+        if self._fighter:
+            return self._fighter.act(views)
         agent = self._built(views.seating, None)
         return [
             agent.evaluator(None, int(seed)).select_action(views.observation(index))
             for index, seed in enumerate(views.seeds)
         ]
 
-    def actor(self, environment: dm_env.Environment, seed: int) -> acme.Actor:
+    def actor(self, environment: dm_env.Environment, seed: int) -> acme.Actor | None:
+        if self._fighter:
+            return None
         return self._built(interfaces.Seating.of(environment), environment).evaluator(
             environment, seed
         )

@@ -43,6 +43,7 @@ class OneSeat(dm_env.Environment):
     """A step is the caller's move and all that follows until its next one.
 
     Attributes:
+        opponents, opponent_weights: the pool, and how often each of it is drawn.
         seat: the caller's seat in this episode.
         outcome: 1, 0 or -1 for a win, draw or loss, once the episode has ended.
         illegal_moves: how many the caller has made in this episode.
@@ -66,7 +67,8 @@ class OneSeat(dm_env.Environment):
         self.table = table
         self.name = table.seating.name
         self.game = table.seating.game
-        self._pool = tuple(opponents)
+        self.opponents = tuple(opponents)
+        self.opponent_weights = weights
         self._cumulative = tuple(itertools.accumulate(weights))
         self._config = config
         self._seed = seed
@@ -74,10 +76,17 @@ class OneSeat(dm_env.Environment):
         self._moves = moves.Moves(table.seating.spec.actions)
         self._camera = snapshots.Camera()
         self._running = False
-        self._opponents: dict[int, interfaces.Fighter] = {}
+        self._seated: dict[int, interfaces.Fighter] = {}
         self.seat = 0
         self.outcome: int | None = None
         self.illegal_moves = 0
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is a native game from its own start, with its own rewards."""
+        config = self._config
+        shaped = {config.win_reward, config.draw_reward, config.loss_reward} != {None}
+        return self.table.batches and not shaped and not config.step_reward
 
     def reset(self) -> dm_env.TimeStep:
         self.close()
@@ -87,9 +96,7 @@ class OneSeat(dm_env.Environment):
         seats = self.table.num_seats
         switch = seats > 1 and self._uniform() < self._config.switch_seats
         self.seat = 1 + int(self._uniform() * (seats - 1)) if switch else 0
-        self._opponents = {
-            seat: self._draw_opponent() for seat in range(seats) if seat != self.seat
-        }
+        self._seated = {seat: self._draw_opponent() for seat in range(seats) if seat != self.seat}
         self.outcome, self.illegal_moves, self._retries = None, 0, 0
         self._paid = float(self.table.scores()[self.seat])
         self._running = True
@@ -126,7 +133,7 @@ class OneSeat(dm_env.Environment):
 
     def snapshot(self) -> Any:
         """Attributes are only ever replaced, so a shallow copy of them will do."""
-        fighters = (*self._pool, *self._opponents.values())
+        fighters = (*self.opponents, *self._seated.values())
         remembering = [fighter for fighter in fighters if not fighter.stateless]
         return vars(self).copy(), self.table.snapshot(), self._camera.take(*remembering)
 
@@ -141,7 +148,7 @@ class OneSeat(dm_env.Environment):
         return self.table.view(self.seat, seed)
 
     def close(self) -> None:
-        for fighter in self._opponents.values():
+        for fighter in self._seated.values():
             fighter.leave()
 
     def render(self) -> str:
@@ -167,7 +174,7 @@ class OneSeat(dm_env.Environment):
         return (self._next_seed() >> 11) * 2.0**-53
 
     def _draw_opponent(self) -> interfaces.Fighter:
-        fighter = self._pool[
+        fighter = self.opponents[
             bisect.bisect(self._cumulative, self._uniform() * self._cumulative[-1])
         ]
         return fighter.enter()
@@ -191,7 +198,7 @@ class OneSeat(dm_env.Environment):
         self._acting = acting
 
     def _ask(self, seat: int) -> Any:
-        fighter, views = self._opponents[seat], self.table.view(seat, self._next_seed())
+        fighter, views = self._seated[seat], self.table.view(seat, self._next_seed())
         action = fighter.act(views)[0]
         players.warn_of_fault(fighter)
         move = self._moves.read(action)
@@ -207,7 +214,7 @@ class OneSeat(dm_env.Environment):
 
     def _finish(self, reward: float) -> dm_env.TimeStep:
         self._running = False
-        for seat, fighter in self._opponents.items():
+        for seat, fighter in self._seated.items():
             fighter.end(self.table.view(seat, self._next_seed()))
         self.close()
         self.outcome = int(self.table.outcomes()[self.seat])

@@ -72,7 +72,8 @@ def options() -> dict[str, Any]:
         "seed": flags.one("seed", 0),
         "watch": Commentator(FLAGS.render, FLAGS.verbose) if is_watched else None,
         "show_progress": not is_watched and "human" not in FLAGS.fighter,
-        **{name: FLAGS[name].value for name in ("jobs", "force", "replays", "overwrite")},
+        "jobs": flags.one("jobs", 1),
+        **{name: FLAGS[name].value for name in ("force", "replays", "overwrite")},
     }
 
 

@@ -1,13 +1,33 @@
 """`mrl evaluate`."""
 
+from mrl import errors
 from mrl.experiments import command, flags, lib
+
+
+def _grade() -> command.Result:
+    for name in ("opponent", "num_episodes", "max_episode_steps", "out"):
+        if flags.FLAGS[name].present:
+            raise errors.UsageError(f"--{name} does not apply with --positions")
+    grades = lib.grade(
+        flags.FLAGS.positions,
+        flags.required("fighter"),
+        env=flags.one("env", "connectx"),
+        env_config=flags.env_config(),
+        seed=flags.one("seed", 0),
+        show_progress=True,
+    )
+    text = "{1:.1%} perfect and {2:.1%} good moves in {0:,} positions".format(*grades)
+    return command.Result(text, grades._asdict())
 
 
 def main() -> command.Result:
     """Scores a fighter over --num_episodes (100). In a game every seat is equally likely.
 
-    --out saves the last episode in Kaggle's format.
+    --out saves the last episode in Kaggle's format. With --positions it is graded on solved
+    positions instead, of connectx unless --env says otherwise.
     """
+    if flags.FLAGS.positions is not None:
+        return _grade()
     scores = lib.evaluate(
         flags.required("env"),
         flags.required("fighter"),
@@ -23,7 +43,9 @@ def main() -> command.Result:
 
 
 COMMAND = command.Command(
-    "evaluate", main, "env fighter opponent num_episodes max_episode_steps env_config out seed"
+    "evaluate",
+    main,
+    "env fighter opponent positions num_episodes max_episode_steps env_config out seed",
 )
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ def main() -> command.Result:
         env_config=flags.env_config(),
         agent_config=flags.agent_config(),
         seed=FLAGS.seed,
+        jobs=FLAGS.jobs,
         resume=FLAGS.resume,
         overwrite=FLAGS.overwrite,
         show_progress=True,
@@ -62,7 +63,7 @@ COMMAND = command.Command(
     main,
     """env agent run_dir opponent minutes num_steps num_episodes goal_score goal_win_rate
     max_episode_steps eval_every eval_episodes eval_opponent env_config agent_config simulator
-    resume overwrite seed""",
+    resume overwrite jobs seed""",
 )
 
 if __name__ == "__main__":

@@ -1,6 +1,9 @@
 """The one pool of worker processes."""
 
 import collections
+import contextlib
+import dataclasses
+import functools
 import os
 import signal
 import threading
@@ -15,6 +18,8 @@ _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"),
     "1",
 )
+
+MakeWorker = Callable[[], Callable[[Any], Any]]
 
 _worker: Any = None
 
@@ -48,31 +53,77 @@ def _run(task: Any) -> Any:
     return _worker(task)
 
 
+class Pool:
+    """One worker in this process, which does a task when its result is asked for."""
+
+    def __init__(self, make_worker: MakeWorker):
+        self._worker = _Lazy(make_worker)
+
+    def submit(self, task: Any) -> Callable[[], Any]:
+        """Returns a function that waits for the task's result."""
+        return functools.partial(self._worker, task)
+
+    def close(self) -> None:
+        """Ends the workers, with whatever they are doing."""
+
+
+class _Processes(Pool):
+    def __init__(self, make_worker: MakeWorker, jobs: int):
+        import loky  # It spawns, as TensorFlow needs, and can send lambdas.
+
+        self._broken = loky.BrokenProcessPool
+        self._executor = loky.ProcessPoolExecutor(
+            jobs, initializer=_start, initargs=(make_worker, os.getpid()), env=_ONE_THREAD
+        )
+
+    def submit(self, task: Any) -> Callable[[], Any]:
+        future = self._guarded(self._executor.submit, _run, task)
+        return functools.partial(self._guarded, future.result)
+
+    def close(self) -> None:
+        self._executor.shutdown(kill_workers=True)
+
+    def _guarded(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return function(*arguments)
+        except self._broken as error:
+            raise errors.Error(f"a worker process died ({errors.summary(error)})") from None
+
+
+def cores() -> int:
+    """Returns how many this process may use, within a container's limits too."""
+    import loky
+
+    return int(loky.cpu_count())
+
+
+@dataclasses.dataclass(frozen=True)
+class Crew(settings.Settings):
+    """Who does the work: `jobs` new processes, or this one if that is 1."""
+
+    jobs: int = settings.bounded(1, 1, 1024)
+
+    def at_most(self, jobs: int) -> "Crew":
+        return dataclasses.replace(self, jobs=min(self.jobs, jobs))
+
+    def start(self, make_worker: MakeWorker) -> Pool:
+        """Each process makes one worker, which takes a task and returns its result."""
+        return Pool(make_worker) if self.jobs == 1 else _Processes(make_worker, self.jobs)
+
+
 def results(
-    make_worker: Callable[[], Callable[[Any], Any]], tasks: Iterable[Any], jobs: int
+    make_worker: MakeWorker, tasks: Iterable[Any], crew: Crew
 ) -> Generator[Any, None, None]:
     """Yields `worker(task)` for each task, in order. Close it to stop early.
 
-    Each of `jobs` new processes makes one worker; a single job runs in this process. Tasks are
-    drawn only a few ahead, so they may depend on earlier results and may never end.
+    Tasks are drawn only a few ahead, so they may depend on earlier results and may never end.
     """
-    if settings.checked("jobs", jobs, int, 1, 1024) == 1:
-        yield from map(make_worker(), tasks)
-        return
-    import loky  # It spawns, as TensorFlow needs, and can send lambdas.
-
-    pool = loky.ProcessPoolExecutor(
-        jobs, initializer=_start, initargs=(make_worker, os.getpid()), env=_ONE_THREAD
-    )
-    pending: collections.deque[Any] = collections.deque()
-    try:
+    ahead = 1 if crew.jobs == 1 else 4 * crew.jobs
+    pending: collections.deque[Callable[[], Any]] = collections.deque()
+    with contextlib.closing(crew.start(make_worker)) as pool:
         for task in tasks:
-            pending.append(pool.submit(_run, task))
-            if len(pending) >= 4 * jobs:
-                yield pending.popleft().result()
+            pending.append(pool.submit(task))
+            if len(pending) >= ahead:
+                yield pending.popleft()()
         while pending:
-            yield pending.popleft().result()
-    except loky.BrokenProcessPool as error:
-        raise errors.Error(f"a worker process died ({errors.summary(error)})") from None
-    finally:
-        pool.shutdown(kill_workers=True)
+            yield pending.popleft()()

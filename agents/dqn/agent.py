@@ -12,6 +12,7 @@ from acme.utils import loggers
 
 from mrl import errors, interfaces, replay, seeding
 from mrl.agents import config as config_lib
+from mrl.agents import searching
 from mrl.agents.dqn import acting, config
 from mrl.agents.dqn import learning as q_learning
 from mrl.networks import bound, encoding, layers, learning, online
@@ -136,6 +137,9 @@ class DQN(interfaces.Agent):
 
     def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
         return acting.QActor(self._network, self._action_spec, seed)
+
+    def fighter(self) -> interfaces.Fighter:
+        return searching.GreedyFighter(self._network.program())
 
     def save(self) -> dict[str, Any]:
         state = self._learner.save()

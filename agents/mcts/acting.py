@@ -10,7 +10,7 @@ import numpy as np
 from mrl.agents.mcts import config
 from mrl.kernels.jit import njit
 from mrl.networks import bound
-from mrl.search import node, policies, rounds
+from mrl.search import node, policies, single
 
 
 @njit
@@ -49,7 +49,7 @@ class SearchActor(acme.Actor):
         """Without `updates_model` the model is reset to each observation, and learns nothing."""
         self.rng = np.random.default_rng(seed)
         self._network = network
-        self._game = rounds.game_of(model)
+        self._game = single.game_of(model)
         self._model = model
         self._follows = updates_model and self._game is None
         self._dtype = action_spec.dtype.type
@@ -64,7 +64,7 @@ class SearchActor(acme.Actor):
         if self._game is None and (self._model.needs_reset or not self._follows):
             self._model.reset(observation)
         settings = self._settings
-        forest = rounds.search(
+        forest = single.search(
             observation,
             self._model,
             self._evaluate,
@@ -78,10 +78,11 @@ class SearchActor(acme.Actor):
             prove=True,
             seed=int(self.rng.integers(2**63)),
         )
-        root, action = node.Node(forest, 0), forest.best_moves()[0]
+        root, plans = node.Node(forest, 0), forest.conclude()
+        action = plans.moves[0, root.seat]
         self.policy, self.value = policies.visit_count_policy(root), root.children[action].value
-        if (proof := forest.proof(0)) is not None:  # It stopped early, so visits mean little.
-            self.policy, self.value = np.eye(self._num_actions)[action], proof
+        if plans.proven[0]:  # It stopped early, so visits mean little.
+            self.policy, self.value = plans.policies[0, root.seat], plans.values[0, root.seat]
         elif settings.temperature:
             shares = policies.visit_count_policy(root, settings.temperature)
             action = self.rng.choice(self._num_actions, p=shares)

@@ -12,11 +12,12 @@ from acme.utils import loggers
 
 from mrl import errors, interfaces, models, replay, seeding, settings
 from mrl.agents import config as config_lib
+from mrl.agents import searching
 from mrl.agents.mcts import acting, config
 from mrl.agents.mcts import learning as mcts_learning
 from mrl.interfaces import observation as observation_lib
 from mrl.networks import bound, encoding, layers, learning, online
-from mrl.search import rounds
+from mrl.search import single
 
 _MIN_STEPS = 10
 _LEARNED_MODEL_DECAY_STEPS = 4000
@@ -75,7 +76,7 @@ class MCTS(interfaces.Agent):
         self.oracle = getattr(model, "oracle", False)
 
         self._model: Any = model
-        self._in_game = rounds.game_of(model) is not None
+        self._in_game = single.game_of(model) is not None
         self._learns_model = hasattr(model, "get_learned")
         self._action_spec = environment_spec.actions
         self._encoding = encoding.Encoding(environment_spec.observations)
@@ -136,6 +137,16 @@ class MCTS(interfaces.Agent):
             seed,
             updates_model=mirrors,
         )
+
+    def fighter(self) -> interfaces.Fighter:
+        if (
+            not self._in_game
+        ):  # Its values are those of one seat, and would mislead a game's search.
+            return searching.GreedyFighter(self._network.program())
+        names = "num_simulations", "discount", "ucb_scaling", "leaf_batch"
+        search = {name: getattr(self._search, name) for name in names}
+        search |= {"doubt": None, "foresight": False}
+        return searching.GuidedFighter(self._network.program(), search, "observations")
 
     def save(self) -> dict[str, Any]:
         state = self._learner.save()

@@ -7,7 +7,7 @@ import dm_env
 
 from mrl import errors, interfaces, settings
 from mrl.agents import config
-from mrl.search import forest, rounds
+from mrl.search import forest
 
 
 @dataclasses.dataclass(frozen=True)
@@ -17,7 +17,7 @@ class SearchConfig(settings.Settings):
     num_simulations: int = settings.bounded(50, 1)
     discount: float = settings.bounded(0.99, 0, 1)
     ucb_scaling: float = settings.bounded(1.0, 0)
-    leaf_batch: int = settings.bounded(8, 1, rounds.MAX_LEAF_BATCH)
+    leaf_batch: int = settings.bounded(8, 1, forest.MAX_LEAF_BATCH)
     temperature: float = settings.bounded(0.0, 0)
     dirichlet_alpha: float = settings.bounded(1.0, 1e-6)
     exploration_fraction: float = settings.bounded(0.25, 0, 1)

@@ -1,11 +1,13 @@
 """Tic-tac-toe. An action is a cell, counted row by row."""
 
+import functools
 import sys
 from typing import Any
 
 import numpy as np
 
 from mrl.environments.games import kaggle_game, marks
+from mrl.interfaces import features
 from mrl.kernels.jit import njit
 
 _LINES = (0o007, 0o070, 0o700, 0o111, 0o222, 0o444, 0o421, 0o124)  # A bit a cell, a digit a row.
@@ -57,6 +59,13 @@ def redraw(state: Any, seat: int) -> None:
     pass
 
 
+class _Square(features.Features):
+    def symmetries(self) -> features.Symmetries:
+        """The four rotations, and their mirror images."""
+        turns = [lambda board, k=k: np.rot90(board[:: 1 if k < 4 else -1], k) for k in range(8)]
+        return self._turned([(turn, turn(np.arange(9).reshape(3, 3)).ravel()) for turn in turns])
+
+
 class TicTacToe(marks.MarkGame):
     name = "tictactoe"
     title = "Tic Tac Toe"
@@ -73,6 +82,10 @@ class TicTacToe(marks.MarkGame):
             max_moves=min(9, config.episodeSteps - 1),
         )
         self.inarow = 3
+
+    @functools.cached_property
+    def features(self) -> _Square:
+        return _Square(self)
 
     def _place(self, state: Any, board: np.ndarray) -> None:
         state["marks"] = [(1 << np.flatnonzero(board == mark)).sum() for mark in (1, 2)]

@@ -2,8 +2,8 @@
 
 from mrl.experiments.lib.bsuite_runs import run_bsuite
 from mrl.experiments.lib.contests import battle, tournament
-from mrl.experiments.lib.evaluation import evaluate
+from mrl.experiments.lib.evaluation import evaluate, grade
 from mrl.experiments.lib.reporting import write_report
 from mrl.experiments.lib.training import train
 
-__all__ = ["battle", "evaluate", "run_bsuite", "tournament", "train", "write_report"]
+__all__ = ["battle", "evaluate", "grade", "run_bsuite", "tournament", "train", "write_report"]

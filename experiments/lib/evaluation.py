@@ -4,9 +4,15 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mrl import agents, errors, runs, seeding
+import numpy as np
+
+from mrl import agents, errors, players, runs, seeding
+from mrl.environments import games, native, positions
 from mrl.experiments.lib import seats
+from mrl.interfaces import moves
 from mrl.runs import files, progress
+
+_BATCH = 64
 
 
 def evaluate(
@@ -37,3 +43,33 @@ def evaluate(
         if out is not None:
             environment.table.episode().save(out)
     return scores
+
+
+def grade(
+    path: files.PathLike,
+    fighter: Any,
+    *,
+    env: str = "connectx",
+    env_config: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    show_progress: bool = False,
+) -> positions.Grades:
+    """Does what `mrl evaluate --positions` does. The fighter is shown the boards and no more."""
+    game = games.make(env, env_config or {})
+    seating, player = native.seating(game), agents.fighter(fighter)
+    player.check(seating)
+    states, _ = solved = positions.read(path, game)
+    seats = game.acting(states).argmax(1)
+    seeds = seeding.derive_each(seeding.resolve(seed), np.arange(len(states)))
+    size, reader, chosen = _BATCH if player.stateless else 1, moves.Moves(seating.spec.actions), []
+    with progress.bar("grade", len(states), show=show_progress, unit=" positions") as bar:
+        for part in (slice(start, start + size) for start in range(0, len(states), size)):
+            playing = player.enter()
+            try:
+                views = native.GameViews(seating, states[part], seats[part], seeds[part])
+                chosen += map(reader.read, playing.act(views))
+                players.warn_of_fault(playing)
+            finally:
+                playing.leave()
+            bar.update(len(views))
+    return solved.grade(np.array(chosen))

@@ -5,22 +5,27 @@ from typing import Any
 
 import dm_env
 
-from mrl import agents, environments, errors, interfaces
+from mrl import agents, environments, errors, interfaces, players
 from mrl.environments import catalogue
 
 
 class SeatFactory:
     """Makes one seat of a named environment.
 
-    In a game the opponent defaults to `random`, and every seat is equally likely unless
+    In a game the opponent has a default, and every seat is equally likely unless
     `switch_seats` says otherwise.
 
     Attributes:
         opponents, config: as given, with those defaults filled in.
+        fighters: the opponents, made.
     """
 
     def __init__(
-        self, name: str, opponents: Sequence[str] = (), config: Mapping[str, Any] | None = None
+        self,
+        name: str,
+        opponents: Sequence[str] = (),
+        config: Mapping[str, Any] | None = None,
+        default: str = "random",
     ):
         self._name = name
         self.opponents, self.config = list(opponents), dict(config or {})
@@ -28,9 +33,10 @@ class SeatFactory:
             raise errors.UsageError(f"{key} is not a setting of the environment; see --help")
         source = catalogue.load(name, 0, 0, self.config)
         if isinstance(source, interfaces.Table):
-            self.opponents = self.opponents or ["random"]
+            self.opponents = self.opponents or [default if source.seating.game else "random"]
             self.config.setdefault("switch_seats", 1 - 1 / source.num_seats)
-        self._fighters = [agents.fighter(opponent) for opponent in self.opponents]
+        made = {name: agents.fighter(name) for name in self.opponents}
+        self.fighters = [players.named(made[name], name) for name in self.opponents]
         self.seating = interfaces.Seating.of(self(seed=0))
 
     def __call__(self, *, seed: int, first_episode: int = 0) -> dm_env.Environment:
@@ -38,6 +44,6 @@ class SeatFactory:
             self._name,
             seed=seed,
             first_episode=first_episode,
-            opponents=self._fighters or None,
+            opponents=self.fighters or None,
             **self.config,
         )

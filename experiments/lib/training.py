@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mrl import errors, runs, settings
-from mrl.agents import catalogue, trained
+import dm_env
+
+from mrl import errors, interfaces, runs, settings
+from mrl.agents import catalogue, league, trained
 from mrl.experiments.lib import reporting, seats
 from mrl.runs import files
 
@@ -29,6 +31,18 @@ def _continued(folder: runs.RunFolder, given: dict[str, Any]) -> dict[str, Any]:
     return {**earlier, "env_config": {**earlier["env_config"], **given["env_config"]}}
 
 
+def _testing(env: str, training: seats.SeatFactory, given: Sequence[str]) -> seats.SeatFactory:
+    """Tests meet fixed fighters: those given, or else those of training, or the game's own."""
+    if catalogue.SELF in given:
+        raise errors.UsageError("a test needs fixed opponents, which self is not")
+    if not given and catalogue.SELF not in training.opponents:
+        return training
+    fixed = [name for name in training.opponents if name != catalogue.SELF]
+    unweighted = {k: v for k, v in training.config.items() if k != "opponent_weights"}
+    names = given or fixed or catalogue.yardsticks(training.seating)
+    return seats.SeatFactory(env, names, unweighted)
+
+
 def train(
     run_dir: files.PathLike,
     env: str | None = None,
@@ -39,6 +53,7 @@ def train(
     env_config: Mapping[str, Any] | None = None,
     agent_config: Mapping[str, Any] | None = None,
     seed: int | None = None,
+    jobs: int | None = None,
     resume: bool = False,
     overwrite: bool = False,
     show_progress: bool = False,
@@ -70,21 +85,27 @@ def train(
         schedule["minutes"] = _DEFAULT_MINUTES
 
     kind = catalogue.AGENTS[chosen["agent"]]
-    training = testing = seats.SeatFactory(chosen["env"], chosen["opponents"], chosen["env_config"])
-    if chosen["eval_opponents"]:
-        unweighted = {k: v for k, v in training.config.items() if k != "opponent_weights"}
-        testing = seats.SeatFactory(chosen["env"], chosen["eval_opponents"], unweighted)
+    default = catalogue.SELF if kind.plays_itself else "random"
+    training = seats.SeatFactory(chosen["env"], chosen["opponents"], chosen["env_config"], default)
     config = kind.tuned(training.seating, chosen["agent_config"])
     if training.opponents:
         schedule.setdefault("eval_episodes", 200)  # Games are short, and wins are a noisy measure.
+    pools = [each for each in training.fighters if isinstance(each, league.PastVersions)]
+    testing = _testing(chosen["env"], training, chosen["eval_opponents"])
+
+    def make_agent(environment: dm_env.Environment, seed: int) -> interfaces.Agent:
+        made = config.build(training.seating, environment, seed)
+        return league.SelfPlaying(made, pools[0]) if pools and not kind.plays_itself else made
 
     summary = runs.train(
         run_dir,
         training,
-        lambda environment, seed: config.build(training.seating, environment, seed),
+        make_agent,
         runs.Schedule(**schedule),
         seed=chosen["seed"] or 0,
         make_test_environment=testing,
+        goal_in_tests=bool(pools),
+        jobs=jobs,
         description={
             **{key: chosen[key] for key in ("env", "agent", "eval_opponents")},
             "opponents": training.opponents,

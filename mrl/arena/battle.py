@@ -56,9 +56,9 @@ class Battle:
         self.fighters = [players.as_fighter(fighter) for fighter in fighters]
         self.names = [fighter.name for fighter in self.fighters]
         self._seed = seeding.resolve(seed)
-        self._jobs = settings.checked("jobs", jobs, int, 1, 1024)
+        self._crew = workers.Crew(jobs)
         if any(fighter.needs_terminal for fighter in self.fighters):
-            self._jobs = 1
+            self._crew = workers.Crew(1)
         self._check_count()
         refusals = [fighter.refusal(self.table.seating) for fighter in self.fighters]
         self._forced = {index for index, reason in enumerate(refusals) if reason}
@@ -183,7 +183,7 @@ class Battle:
                 start = task.stop
 
         with contextlib.closing(
-            workers.results(referee, tasks(), 1 if is_watched else self._jobs)
+            workers.results(referee, tasks(), workers.Crew(1) if is_watched else self._crew)
         ) as results:
             for games, seconds in results:
                 count = len(games.numbers)

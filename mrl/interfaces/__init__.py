@@ -1,10 +1,22 @@
 """What to implement to add a game, an adapter, a model, a fighter or an agent."""
 
 from mrl.interfaces.agent import Agent
+from mrl.interfaces.features import Features
 from mrl.interfaces.fighter import Fault, Fighter, Seating, Views
 from mrl.interfaces.game import Game
 from mrl.interfaces.model import Model
 from mrl.interfaces.observation import OLT
 from mrl.interfaces.table import Table
 
-__all__ = ["OLT", "Agent", "Fault", "Fighter", "Game", "Model", "Seating", "Table", "Views"]
+__all__ = [
+    "OLT",
+    "Agent",
+    "Fault",
+    "Features",
+    "Fighter",
+    "Game",
+    "Model",
+    "Seating",
+    "Table",
+    "Views",
+]

@@ -7,6 +7,9 @@ import acme
 import dm_env
 from acme.utils import counting, loggers
 
+from mrl import errors, workers
+from mrl.interfaces import fighter as fighter_lib
+
 
 class Agent(acme.Actor, acme.Saveable):
     """An Acme actor that learns, can be tested, and can be saved between episodes."""
@@ -37,6 +40,20 @@ class Agent(acme.Actor, acme.Saveable):
     def restore(self, state: dict[str, Any]) -> None:
         """Takes up a saved state, with or without its `training` part."""
 
-    def loop(self, environment: dm_env.Environment, counter: counting.Counter) -> Any:
-        """Returns the loop that trains it: anything with `EnvironmentLoop.run_episode`."""
+    def fighter(self) -> fighter_lib.Fighter:
+        """Returns a copy of its present play in a native game, which needs only NumPy."""
+        raise errors.UsageError(f"{type(self).__name__} has no form that needs only NumPy")
+
+    def examine(self, environment: dm_env.Environment, episodes: int, seed: int) -> Any:
+        """Returns a `runs.Exam` if it tests itself, rather than through its `evaluator`."""
+        return None
+
+    def loop(
+        self, environment: dm_env.Environment, counter: counting.Counter, crew: workers.Crew
+    ) -> Any:
+        """Returns the loop that trains it: anything with `EnvironmentLoop.run_episode`.
+
+        A loop that plays many episodes at once returns them as `batch`, a list of `runs.Episode`.
+        It may add `columns` for the log, and have a `close`. `crew` is there to play for it.
+        """
         return acme.EnvironmentLoop(environment, self, counter, loggers.NoOpLogger())

@@ -43,7 +43,10 @@ class Views:
         seats: [B], the seat in each game.
         seeds: uint64 [B]. A fighter takes all its randomness from these, so that its move does not
             depend on which other games share the batch.
+        deadline: the `time.monotonic()` by which a search should stop, where there is a clock.
     """
+
+    deadline: float | None = None
 
     def __init__(self, seating: Seating, seats: np.ndarray, seeds: np.ndarray):
         self.seating = seating

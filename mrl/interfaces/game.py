@@ -11,6 +11,7 @@ import numpy as np
 from dm_env import specs
 
 from mrl import copying, errors, settings
+from mrl.interfaces import features as features_lib
 from mrl.kernels import batch, jit, lookahead
 
 
@@ -34,7 +35,9 @@ class Game(copying.Shared, abc.ABC):
     - `step(state, actions)` plays the joint action [S]; any number may come, and one out of range
       forfeits. An action outside the mask does what the game says, usually the same;
     - `observe(state, seat, out)` fills a zeroed observation;
-    - `redraw(state, seat)` guesses anew what the seat cannot know, with a fresh generator.
+    - `redraw(state, seat)` guesses anew what the seat cannot know, with a fresh generator;
+    - optionally `sensible(state, seat, mask)` marks, like `legal`, the moves that are worth a
+      search. It must leave one.
 
     Shapes: B states, S seats, A actions. Where a seat moves many units at once, its action is an
     array of `action_shape`, and so are the leading axes of its mask.
@@ -46,6 +49,8 @@ class Game(copying.Shared, abc.ABC):
     takes_turns: ClassVar[bool] = False
     #: Whether two seats alternate, nothing is hidden or random, and only the end pays: 1, 0 or -1.
     combinatorial: ClassVar[bool] = False
+    #: Whether seats play for their final rank, so that the size of a score means nothing.
+    ranked: ClassVar[bool] = False
 
     def __init__(
         self,
@@ -88,9 +93,15 @@ class Game(copying.Shared, abc.ABC):
         return type(self), (self.config,)
 
     @functools.cached_property
-    def lookahead(self) -> types.SimpleNamespace:
+    def lookahead(self) -> Any:
         """The kernels of `mrl.kernels.lookahead` for these rules."""
-        return jit.specialise(lookahead, self.rules)
+        sensible = getattr(self.rules, "sensible", self.rules.legal)
+        return jit.specialise(lookahead, self.rules, sensible=sensible)
+
+    @functools.cached_property
+    def features(self) -> features_lib.Features:
+        """What self-play shows its network. By default that is the observation."""
+        return features_lib.Features(self)
 
     def start(self, seeds: Any) -> np.ndarray:
         """Returns a new game for each seed."""

@@ -50,6 +50,13 @@ def observe(states: np.ndarray, seats: np.ndarray, out: np.ndarray) -> None:
 
 
 @njit
+def observe_at(states: np.ndarray, places: np.ndarray, seats: np.ndarray, out: np.ndarray) -> None:
+    """Fills the zeroed `out` [K, ...] for K places in `states`."""
+    for k in range(len(places)):
+        rules.observe(states[places[k]], seats[k], out[k])
+
+
+@njit
 def advance(state: Any, actions: np.ndarray, rewards: np.ndarray) -> None:
     """Plays the joint action [S] and fills `rewards` [S] with the change in each score."""
     for seat in range(len(rewards)):

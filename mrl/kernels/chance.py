@@ -55,3 +55,13 @@ def pick(mask: np.ndarray, word: Any) -> int:
         left -= mask[index] != 0
         place += left >= 0
     return place if count else 0
+
+
+@njit
+def weighted(record: Any, weights: np.ndarray) -> int:
+    """Draws a place in proportion to its weight, or 0 if none has any."""
+    left, place = uniform(record) * weights.sum(), 0
+    for index in range(len(weights)):
+        if weights[index] > 0 and left >= 0:
+            left, place = left - weights[index], index
+    return place

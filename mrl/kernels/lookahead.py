@@ -1,4 +1,4 @@
-"""Looking ahead in a game whose seats take turns. `jit.specialise` binds `rules`.
+"""Looking ahead in a game of one choice a seat. `jit.specialise` binds `rules` and `sensible`.
 
 Shapes: K leaves, B states, S seats, A actions.
 """
@@ -11,11 +11,12 @@ from mrl.kernels import chance
 from mrl.kernels.jit import njit
 
 rules: Any = None
+sensible: Any = None
 
 
 @njit
 def mover(state: Any) -> int:
-    """Returns the seat whose turn it is, or -1 once the game is over."""
+    """Returns the first seat that is to act, or -1 once the game is over."""
     if not state.over:
         for seat in range(len(state.scores)):
             if not state.done[seat] and rules.acts(state, seat):
@@ -24,13 +25,18 @@ def mover(state: Any) -> int:
 
 
 @njit
-def move(state: Any, action: int, joint: np.ndarray) -> None:
-    """Plays `action` for the mover. `joint` [S] is scratch space."""
-    for seat in range(len(state.scores)):
-        joint[seat] = action
+def advance(state: Any, joint: np.ndarray) -> None:
     rules.step(state, joint)
     state.step += 1
     state.over |= state.step >= state.max_moves
+
+
+@njit
+def move(state: Any, action: int, joint: np.ndarray) -> None:
+    """Plays `action` for the seat whose turn it is. `joint` [S] is scratch space."""
+    for seat in range(len(state.scores)):
+        joint[seat] = action
+    advance(state, joint)
 
 
 @njit
@@ -41,52 +47,79 @@ def fill_legal(state: Any, seat: int, mask: np.ndarray) -> None:
         rules.legal(state, seat, mask)
 
 
-@njit(allocates=True)
-def expand(
-    states: np.ndarray,
-    leaves: np.ndarray,
-    parents: np.ndarray,
-    actions: np.ndarray,
-    rewards: np.ndarray,
-    movers: np.ndarray,
-    masks: np.ndarray,
-) -> None:
-    """Makes each leaf's state from its parent's; fills rewards [K, S], movers [K], masks [K, A]."""
-    joint = np.empty(rewards.shape[1], np.int64)
-    for k in range(len(leaves)):
-        parent = states[parents[k]]
-        states[leaves[k]] = parent
-        state = states[leaves[k]]
-        state.rng = chance.mix(parent.rng, actions[k])  # Siblings must not share their luck.
-        move(state, actions[k], joint)
-        for seat in range(len(state.scores)):
-            rewards[k, seat] = state.scores[seat] - parent.scores[seat]
-        movers[k] = mover(state)
-        fill_legal(state, movers[k], masks[k])
+@njit
+def fill_sensible(state: Any, seat: int, mask: np.ndarray) -> None:
+    """Marks the moves that are worth a search: none for a seat that is not to act."""
+    for action in range(len(mask)):
+        mask[action] = False
+    if not state.over and not state.done[seat] and rules.acts(state, seat):
+        sensible(state, seat, mask)
 
 
 @njit
-def play_out(state: Any, mask: np.ndarray, joint: np.ndarray) -> None:
+def worth(state: Any, seat: int, ranked: bool) -> float:
+    """Returns what a seat has gained so far: its score, unless only its final rank counts.
+
+    That pays from -1 to 1: half for the seats that it beat, and half for a first place. The seats'
+    pay sums to 0.
+    """
+    if not ranked:
+        return state.scores[seat]
+    seats = len(state.scores)
+    if seats == 1 or not (state.over or state.done[seat]):
+        return 0.0
+    above = below = 0
+    for other in range(seats):
+        above += int(state.scores[other] > state.scores[seat])
+        below += int(state.scores[other] < state.scores[seat])
+    first = 0.0 if above else seats / (seats - below)
+    return (below - above + first - 1) / (2 * (seats - 1))
+
+
+@njit
+def worths(states: np.ndarray, ranked: bool, out: np.ndarray) -> None:
+    """Fills `out` [B, S]."""
+    for i in range(len(states)):
+        for seat in range(out.shape[1]):
+            out[i, seat] = worth(states[i], seat, ranked)
+
+
+@njit
+def play_out(state: Any, mask: np.ndarray, joint: np.ndarray, takes_turns: bool) -> None:
     """Finishes the game with uniformly random moves."""
     while not state.over:
-        fill_legal(state, mover(state), mask)
-        action = chance.below(state, len(mask))
-        if not mask[action]:
-            action = chance.pick(mask, chance.bits(state))
-        move(state, action, joint)
+        if takes_turns:
+            fill_legal(state, mover(state), mask)
+            action = chance.below(state, len(mask))
+            if not mask[action]:
+                action = chance.pick(mask, chance.bits(state))
+            move(state, action, joint)
+        else:
+            for seat in range(len(joint)):
+                fill_sensible(state, seat, mask)
+                joint[seat] = chance.pick(mask, chance.bits(state))
+            advance(state, joint)
 
 
 @njit(allocates=True)
-def rollouts(states: np.ndarray, leaves: np.ndarray, num_actions: int, values: np.ndarray) -> None:
+def rollouts(
+    states: np.ndarray,
+    leaves: np.ndarray,
+    num_actions: int,
+    takes_turns: bool,
+    ranked: bool,
+    values: np.ndarray,
+) -> None:
     """Fills `values` [K, S] with what each seat gains in one random game from each leaf."""
     scratch = np.empty(1, states.dtype)
     mask = np.empty(num_actions, np.bool_)
     joint = np.empty(values.shape[1], np.int64)
     for k in range(len(leaves)):
         scratch[0] = states[leaves[k]]
-        play_out(scratch[0], mask, joint)
+        play_out(scratch[0], mask, joint, takes_turns)
         for seat in range(values.shape[1]):
-            values[k, seat] = scratch[0].scores[seat] - states[leaves[k]].scores[seat]
+            before = worth(states[leaves[k]], seat, ranked)
+            values[k, seat] = worth(scratch[0], seat, ranked) - before
 
 
 @njit(allocates=True)

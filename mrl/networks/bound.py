@@ -57,7 +57,9 @@ class BoundNetwork:
 
     Attributes:
         variables: all of the module's, trainable or not.
+        weights: the values of its real-valued variables at the last `refresh`, end to end.
         is_frozen: whether `predict` runs in NumPy.
+        convolves: whether it has a convolution.
     """
 
     def __init__(
@@ -81,12 +83,13 @@ class BoundNetwork:
         self.variables = list(tf.Module.variables.fget(module))  # Sonnet's raises if it has none.
         self._floats = [v for v in self.variables if v.dtype == tf.float32]
         sizes = [v.shape.num_elements() for v in self._floats]
-        self._weights = np.empty(sum(sizes), np.float32)
-        views = np.split(self._weights, np.cumsum(sizes)[:-1])
-        views = [view.reshape(v.shape) for view, v in zip(views, self._floats)]
+        self.weights = np.empty(sum(sizes), np.float32)
+        views = np.split(self.weights, np.cumsum(sizes)[:-1])
+        self._views = [view.reshape(v.shape) for view, v in zip(views, self._floats)]
         self.refresh()
-        self._frozen = freezing.freeze(self, encoding.size, self._floats, views)
+        self._frozen = freezing.freeze(self, encoding.size, self._floats, self._views)
         self.is_frozen = self._frozen is not None
+        self.convolves = any(variable.shape.rank > 3 for variable in self.variables)
         signature = [tf.TensorSpec((None, encoding.size), tf.float32)]
         self._graph = tf.function(self.__call__, input_signature=signature)
 
@@ -122,7 +125,24 @@ class BoundNetwork:
 
     def refresh(self, flat_weights: np.ndarray | None = None) -> None:
         """Brings `predict` up to date with the variables."""
-        self._weights[:] = self.flat_weights() if flat_weights is None else flat_weights
+        self.weights[:] = self.flat_weights() if flat_weights is None else flat_weights
+
+    def program(self) -> dict[str, Any]:
+        """Returns a copy of the NumPy form, for `Frozen.load`."""
+        if self._frozen is None:
+            raise errors.UsageError("this network has layers that NumPy cannot run")
+        return self._frozen.save()
+
+    def adopt(self, program: dict[str, Any]) -> None:
+        """The reverse: takes the weights of a network of the same shape."""
+        mine = self._frozen.constants if self._frozen else []
+        if [each.shape for each in mine] != [each.shape for each in program["constants"]]:
+            raise errors.UsageError("the saved weights are those of a network of another shape")
+        for view, saved in zip(mine, program["constants"]):
+            if np.shares_memory(view, self.weights):
+                view[...] = saved
+        for variable, view in zip(self._floats, self._views):
+            variable.assign(view)
 
     def twin(self) -> "BoundNetwork":
         """Returns a copy with variables of its own, for use in TensorFlow only."""

@@ -6,35 +6,71 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mrl.kernels import jit
 from mrl.kernels.jit import njit
 
 _ZERO = np.float32(0)
-_SMALL_PRODUCT = 50_000  # Multiplications below which a plain loop beats three NumPy calls.
+_NARROW = 16  # Outputs that fill no vector register.
 
 
-@njit
-def _dense_loop(x: np.ndarray, w: np.ndarray, b: np.ndarray, relu: bool, out: np.ndarray) -> None:
+@njit(reorders=True)
+def _wide_layer(
+    x: np.ndarray, w: np.ndarray, b: np.ndarray, places: np.ndarray, out: np.ndarray
+) -> None:
+    """Boards, and what a ReLU lets through, are mostly zeros. Skipping those beats BLAS."""
+    for row in range(len(x)):
+        count = 0
+        for i in range(len(w)):
+            places[count] = i
+            count += x[row, i] != 0
+        sums = out[row]
+        for j in range(len(b)):
+            sums[j] = b[j]
+        for k in range(0, count - 3, 4):
+            p, q, r, s = places[k], places[k + 1], places[k + 2], places[k + 3]
+            xp, xq, xr, xs = x[row, p], x[row, q], x[row, r], x[row, s]
+            for j in range(len(b)):
+                sums[j] += xp * w[p, j] + xq * w[q, j] + xr * w[r, j] + xs * w[s, j]
+        for k in range(count - count % 4, count):
+            p, xp = places[k], x[row, places[k]]
+            for j in range(len(b)):
+                sums[j] += xp * w[p, j]
+
+
+@njit(reorders=True)
+def _narrow_layer(x: np.ndarray, columns: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(x)):
         for j in range(len(b)):
-            out[row, j] = b[j]
+            total = b[j]
+            for i in range(x.shape[1]):
+                total += x[row, i] * columns[j, i]
+            out[row, j] = total
+
+
+@njit(allocates=True)
+def _layer(x: np.ndarray, w: np.ndarray, b: np.ndarray, relu: bool, out: np.ndarray) -> None:
+    """Unlike with BLAS, a row's result does not depend on the other rows, to the last bit."""
+    if len(b) < _NARROW:
+        columns = np.empty((len(b), len(w)), np.float32)
         for i in range(len(w)):
-            if x[row, i] != 0:  # Boards, and what a ReLU lets through, are mostly zeros.
-                scale = x[row, i]
-                for j in range(len(b)):
-                    out[row, j] += scale * w[i, j]
-        if relu:
             for j in range(len(b)):
-                out[row, j] = 0 if out[row, j] < 0 else out[row, j]
+                columns[j, i] = w[i, j]
+        _narrow_layer(x, columns, b, out)
+    else:
+        _wide_layer(x, w, b, np.empty(len(w) + 1, np.uint32), out)
+    for row in range(len(x) if relu else 0):
+        for j in range(len(b)):
+            out[row, j] = _ZERO if out[row, j] < 0 else out[row, j]
 
 
 def _dense(x: np.ndarray, w: np.ndarray, b: np.ndarray, relu: bool) -> np.ndarray:
-    if len(x) * w.size < _SMALL_PRODUCT:
-        out = np.empty((len(x), len(b)), np.float32)
-        _dense_loop(np.ascontiguousarray(x), w, b, relu, out)
-        return out
-    out = x @ w
-    out += b
-    return np.maximum(out, _ZERO, out=out) if relu else out
+    if x.shape[1:] != w.shape[:1] or w.shape[1:] != b.shape:  # The kernels trust their sizes.
+        raise ValueError(f"a layer of {w.shape} and {b.shape} cannot take {x.shape}")
+    if not jit.COMPILED:
+        return np.maximum(x @ w + b, _ZERO) if relu else x @ w + b
+    out = np.empty((len(x), len(b)), np.float32)
+    _layer(np.ascontiguousarray(x), w, b, relu, out)
+    return out
 
 
 def _conv2d(x: np.ndarray, kernel: np.ndarray, strides: Sequence[int], same: bool) -> np.ndarray:
@@ -81,6 +117,15 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
 }
 
 
+def _aligned(array: np.ndarray) -> np.ndarray:
+    """Returns a copy that starts a cache line, so that no vector load straddles two."""
+    room = np.empty(array.nbytes + 64, np.uint8)
+    start = -room.ctypes.data % 64
+    copy = room[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
 class Step(NamedTuple):
     """An operation on earlier values. Values are numbered: the input, the constants, the steps."""
 
@@ -92,19 +137,37 @@ class Step(NamedTuple):
 class Frozen:
     """Runs steps on rows [B, D]. Its constants may be views of an array that is refreshed."""
 
-    def __init__(self, constants: list[np.ndarray], steps: list[Step], outputs: list[int]):
-        self._constants = constants
+    def __init__(
+        self,
+        constants: list[np.ndarray],
+        steps: list[Step],
+        outputs: list[int],
+        operations: dict[str, Callable[..., Any]] = OPERATIONS,
+    ):
+        self.constants = constants
+        self._steps = steps
         self._outputs = outputs
         self._calls = [
-            (
-                functools.partial(OPERATIONS[name], **options) if options else OPERATIONS[name],
-                inputs,
-            )
+            (functools.partial(operations[name], **options), inputs)
             for name, inputs, options in steps
         ]
 
+    def save(self) -> dict[str, Any]:
+        """Returns a copy of the whole program, as arrays and JSON values."""
+        return {
+            "constants": [np.array(constant) for constant in self.constants],
+            "steps": [[name, list(inputs), options] for name, inputs, options in self._steps],
+            "outputs": self._outputs,
+        }
+
+    @classmethod
+    def load(cls, program: dict[str, Any]) -> "Frozen":
+        """The reverse of `save`."""
+        steps = [Step(name, tuple(inputs), options) for name, inputs, options in program["steps"]]
+        return cls([_aligned(each) for each in program["constants"]], steps, program["outputs"])
+
     def __call__(self, rows: np.ndarray) -> list[np.ndarray]:
-        values = [rows, *self._constants]
+        values = [rows, *self.constants]
         fetch = values.__getitem__
         for call, inputs in self._calls:
             values.append(call(*map(fetch, inputs)))

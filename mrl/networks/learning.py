@@ -8,11 +8,11 @@ import sonnet as snt
 import tensorflow as tf
 from absl import logging
 
-from mrl import errors, replay
+from mrl import errors
 from mrl.networks import bound
 
-#: Takes one batch. Returns the loss, and a number for each item, [B], such as its TD error.
-Loss = Callable[[replay.Transitions], tuple[tf.Tensor, tf.Tensor]]
+#: Takes one batch, a named tuple of arrays. Returns the loss, and a number for each item, [B].
+Loss = Callable[[Any], tuple[tf.Tensor, tf.Tensor]]
 
 
 class FusedLearner:
@@ -43,7 +43,7 @@ class FusedLearner:
         self._state = [*tf.Module.variables.fget(optimizer), *state]
         self._compiled: Any = None
 
-    def learn(self, batches: replay.Transitions) -> tuple[float, np.ndarray]:
+    def learn(self, batches: Any) -> tuple[float, np.ndarray]:
         """Takes a step on each of K batches, stacked as [K, B, ...], and refreshes the network.
 
         Returns:
@@ -71,7 +71,7 @@ class FusedLearner:
     def restore(self, saved: dict[str, np.ndarray]) -> None:
         bound.assign(self._state, saved)
 
-    def _compile(self, batches: replay.Transitions, packed: tf.Tensor) -> tf.Tensor:
+    def _compile(self, batches: Any, packed: tf.Tensor) -> tf.Tensor:
         """Compiles the updates for batches of this shape, and makes the first call."""
         layout = [tf.TensorSpec(field.shape, field.dtype) for field in batches]
 
@@ -80,18 +80,20 @@ class FusedLearner:
             fields = (
                 tf.cast(tf.reshape(x, spec.shape), spec.dtype) for x, spec in zip(parts, layout)
             )
-            return self._updates(replay.Transitions(*fields))
+            return self._updates(type(batches)(*fields))
 
         try:
-            self._compiled = tf.function(updates, jit_compile=True).get_concrete_function(packed)
+            # On a CPU, XLA's convolutions are some ten times slower than the plain graph's.
+            function = tf.function(updates, jit_compile=not self._network.convolves)
+            self._compiled = function.get_concrete_function(packed)
             return self._compiled(packed)
         except (tf.errors.InvalidArgumentError, tf.errors.UnimplementedError) as error:
             logging.info("XLA cannot compile this network: %s", errors.summary(error))
             self._compiled = tf.function(updates).get_concrete_function(packed)
             return self._compiled(packed)
 
-    def _updates(self, batches: replay.Transitions) -> tf.Tensor:
-        count, size = batches.actions.shape
+    def _updates(self, batches: Any) -> tf.Tensor:
+        count, size = batches[0].shape[:2]
         numbers = tf.TensorArray(tf.float32, count, element_shape=(size,))
 
         def update(k: tf.Tensor, total: tf.Tensor, numbers: tf.TensorArray) -> tuple[Any, ...]:

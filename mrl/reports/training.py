@@ -13,6 +13,10 @@ _NOTE = (
     "Lines: the last 100 training episodes, exploration included, with a band of one standard "
     "deviation. Dots: tests without exploration."
 )
+_CHALLENGE_NOTE = (
+    "Against the best so far a draw counts as half a win, and from 50% the new network replaces "
+    "it. In self-play the training lines above stay level: each side is as good as the other."
+)
 
 
 class _Run:
@@ -46,6 +50,15 @@ class _Run:
             "last test": last(self.test, score),
         }
 
+    def challenges(self) -> list[charts.Curve]:
+        """One curve for each opponent that a self-playing agent tests itself against."""
+        curves = []
+        for column in (name for name in self.test if name.startswith("against ")):
+            log = self.test[pd.to_numeric(self.test[column], errors="coerce").notna()]
+            x, y = log.steps.to_numpy(float), log[column].to_numpy(float)
+            curves.append(charts.Curve(column, x, y, len(curves), dots=True))
+        return curves
+
     def curves(self, column: str) -> list[charts.Curve]:
         curves = []
         for label, log in ((self.name, self.train), (f"{self.name}, test", self.test)):
@@ -72,4 +85,8 @@ def page(run_dirs: Sequence[files.PathLike]) -> str:
             drawn.append(charts.svg(wins, "steps", "wins", percent=True))
         notes = [_NOTE] + [pages.ORACLE_NOTE] * any(run.is_oracle for run in group)
         sections.append(pages.Section(environment, drawn, notes))
+        for run in group:
+            if curves := run.challenges():
+                chart = charts.svg(curves, "steps", "wins", percent=True)
+                sections.append(pages.Section(f"{run.name}: tests", [chart], [_CHALLENGE_NOTE]))
     return pages.report("Training report", [run.row() for run in runs], sections)

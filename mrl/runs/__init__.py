@@ -2,7 +2,17 @@
 
 from mrl.runs.folder import RunFolder
 from mrl.runs.logs import CsvLogger
-from mrl.runs.scores import Scores, evaluate
+from mrl.runs.scores import Episode, Exam, Scores, evaluate
 from mrl.runs.trainer import Schedule, Summary, train
 
-__all__ = ["CsvLogger", "RunFolder", "Schedule", "Scores", "Summary", "evaluate", "train"]
+__all__ = [
+    "CsvLogger",
+    "Episode",
+    "Exam",
+    "RunFolder",
+    "Schedule",
+    "Scores",
+    "Summary",
+    "evaluate",
+    "train",
+]

@@ -12,6 +12,8 @@ from acme.utils import loggers
 
 from mrl import errors, settings
 
+BEST = "the best so far"
+
 
 class Episode(NamedTuple):
     score: float  # The return; with several bodies, their mean.
@@ -44,6 +46,14 @@ class Scores(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.mean_return:.3f} ± {self.std_return:.3f}, {self.win_rate:.1%} wins"
+
+
+class Exam(NamedTuple):
+    """A test that an agent gave itself."""
+
+    scores: Scores
+    against: dict[str, float]  # Its share of wins against each opponent, and its score for `BEST`.
+    is_best: bool
 
 
 class Window:

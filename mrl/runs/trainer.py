@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import math
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -9,12 +10,13 @@ from typing import Any
 import dm_env
 from acme.utils import counting
 
-from mrl import errors, interfaces, seeding, settings
+from mrl import errors, interfaces, seeding, settings, workers
 from mrl.runs import checkpoints, files, interrupts, logs, progress, scores
 from mrl.runs import folder as folder_lib
 
 WINDOW = 100  # Episodes over which training is scored and goals are judged.
 _CHECKPOINT_SECONDS = 30
+_CHECKPOINT_SHARE = 0.01  # Of the time, at most, goes into saving.
 
 #: Called as `make(seed=, first_episode=)`, like `environments.make`.
 EnvironmentFactory = Callable[..., dm_env.Environment]
@@ -54,7 +56,7 @@ class Schedule(settings.Settings):
 
     def is_reached(self, recent: scores.Scores) -> bool:
         pairs = (recent.mean_return, self.goal_score), (recent.win_rate, self.goal_win_rate)
-        return recent.episodes >= WINDOW and any(g is not None and x >= g for x, g in pairs)
+        return any(g is not None and x >= g for x, g in pairs)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -101,6 +103,7 @@ class _Run:
         make_test_environment: EnvironmentFactory,
         seed: int,
         done: _Progress,
+        goal_in_tests: bool,
     ):
         self._folder = folder
         self._schedule = schedule
@@ -109,38 +112,39 @@ class _Run:
         self._make_test_environment = make_test_environment
         self._test_seed = seeding.derive(seed, "test")
         self._done = done
+        self._goal_in_tests = goal_in_tests
         self._window = scores.Window(WINDOW, done.recent)
         self._train_log = logs.CsvLogger(folder.train_log)
         self._test_log = logs.CsvLogger(folder.test_log)
         self._started = time.monotonic() - done.seconds
-        self._saved_at = done.seconds
+        self._save_at = done.seconds + _CHECKPOINT_SECONDS
 
-    def run(self, show_progress: bool) -> Summary:
-        done, schedule = self._done, self._schedule
+    def run(self, crew: workers.Crew, show_progress: bool) -> Summary:
+        done = self._done
         counter = counting.Counter()
         counter.increment(steps=done.steps, episodes=done.episodes)
-        loop = self._agent.loop(self._environment, counter)
         recent = self._window.scores() if done.recent else None
         layout = "{l_bar}{bar}| {elapsed} passed, {remaining} left{postfix}"
         with (
+            contextlib.ExitStack() as stack,
             contextlib.closing(self._train_log),
             interrupts.deferred() as stop,
             progress.bar(
                 "train", 1, show=show_progress, initial=min(self._spent(), 1), bar_format=layout
             ) as bar,
         ):
+            loop = self._agent.loop(self._environment, counter, crew)
+            stack.callback(getattr(loop, "close", lambda: None))
             if done.test is None:
                 self._test()
                 self._save()
             period = self._period()
-            while not (
-                self._spent() >= 1 or stop.is_set() or (recent and schedule.is_reached(recent))
-            ):
+            while not (self._spent() >= 1 or stop.is_set() or self._is_reached(recent)):
                 recent = self._record(loop.run_episode())
                 if self._period() > period:
                     self._test()
                     period = self._period()
-                if done.seconds - self._saved_at > _CHECKPOINT_SECONDS:
+                if done.seconds > self._save_at:
                     self._save()
                 if show_progress:
                     rate = done.steps / done.seconds
@@ -157,9 +161,17 @@ class _Run:
             *(done.steps, done.episodes, done.seconds, recent),
             test=scores.Scores(*done.test),
             best_test=scores.Scores(*done.best_test),
-            goal_reached=recent is not None and schedule.is_reached(recent),
+            goal_reached=self._is_reached(recent),
             interrupted=stop.is_set(),
             oracle=self._agent.oracle,
+        )
+
+    def _is_reached(self, recent: scores.Scores | None) -> bool:
+        """Against itself an agent wins half the time however good it is, so there tests decide."""
+        if self._goal_in_tests:
+            return self._schedule.is_reached(scores.Scores(*self._done.test))
+        return (
+            recent is not None and recent.episodes >= WINDOW and self._schedule.is_reached(recent)
         )
 
     def _spent(self) -> float:
@@ -176,16 +188,17 @@ class _Run:
         return {"steps": done.steps, "episodes": done.episodes, "seconds": round(done.seconds, 3)}
 
     def _record(self, result: Mapping[str, Any]) -> scores.Scores:
-        episode = scores.judge(result, self._environment)
-        self._window.episodes.append(episode)
+        episodes = result.get("batch") or [scores.judge(result, self._environment)]
+        self._window.episodes.extend(episodes)
         self._done.steps, self._done.episodes = result["steps"], result["episodes"]
         recent = self._window.scores()
         row = {
             **self._counts(),
             "episode_length": result["episode_length"],
-            "episode_return": episode.score,
+            "episode_return": math.fsum(episode.score for episode in episodes) / len(episodes),
             **self._columns(recent),
-            "illegal_moves": episode.illegal_moves,
+            "illegal_moves": sum(episode.illegal_moves for episode in episodes),
+            **result.get("columns", {}),
         }
         self._train_log.write(row)
         return recent
@@ -197,22 +210,34 @@ class _Run:
 
     def _test(self) -> None:
         """Every test plays the same episodes, in an environment that training never sees."""
-        done = self._done
+        done, seed = self._done, seeding.derive(self._test_seed, "actor")
+        episodes = self._schedule.eval_episodes
         with self._make_test_environment(seed=self._test_seed, first_episode=0) as environment:
-            actor = self._agent.evaluator(environment, seeding.derive(self._test_seed, "actor"))
-            result = scores.evaluate(environment, actor, self._schedule.eval_episodes)
-        done.test, done.test_steps = result, done.steps
-        row = {**self._counts(), **self._columns(result), "illegal_moves": result.illegal_moves}
-        self._test_log.write(row)
+            exam = self._agent.examine(environment, episodes, seed)
+            if exam is None:
+                actor = self._agent.evaluator(environment, seed)
+                result = scores.evaluate(environment, actor, episodes)
+                exam = scores.Exam(
+                    result, {}, self._is_best(result, hasattr(environment, "outcome"))
+                )
+        done.test, done.test_steps = exam.scores, done.steps
+        row = {
+            **self._counts(),
+            **self._columns(exam.scores),
+            "illegal_moves": exam.scores.illegal_moves,
+        }
+        self._test_log.write(row | {f"against {name}": x for name, x in exam.against.items()})
         self._test_log.flush()
-
-        def rank(test: scores.Scores) -> tuple[float, ...]:
-            by_wins = hasattr(environment, "outcome")
-            return (test.win_rate, test.mean_return) if by_wins else (test.mean_return,)
-
-        if done.best_test is None or rank(result) >= rank(scores.Scores(*done.best_test)):
-            done.best_test = result
+        if exam.is_best:
+            done.best_test = exam.scores
             self._save_weights("best")
+
+    def _is_best(self, result: scores.Scores, by_wins: bool) -> bool:
+        def rank(test: scores.Scores) -> tuple[float, ...]:
+            return (test.win_rate * by_wins, test.mean_return)
+
+        best = self._done.best_test
+        return best is None or rank(result) >= rank(scores.Scores(*best))
 
     def _write(self, name: str, agent_state: dict[str, Any]) -> None:
         self._done.recent = list(self._window.episodes)
@@ -224,8 +249,10 @@ class _Run:
 
     def _save(self) -> None:
         self._train_log.flush()  # The log must never be behind the checkpoint.
+        began = time.monotonic()
         self._write("latest", self._agent.save())
-        self._saved_at = time.monotonic() - self._started
+        pause = max(_CHECKPOINT_SECONDS, (time.monotonic() - began) / _CHECKPOINT_SHARE)
+        self._save_at = time.monotonic() - self._started + pause
 
 
 def _resume_point(folder: folder_lib.RunFolder) -> tuple[_Progress, dict[str, Any] | None]:
@@ -249,6 +276,8 @@ def train(
     *,
     seed: int | None = None,
     make_test_environment: EnvironmentFactory | None = None,
+    goal_in_tests: bool = False,
+    jobs: int | None = None,
     description: Mapping[str, Any] | None = None,
     resume: bool = False,
     overwrite: bool = False,
@@ -263,6 +292,8 @@ def train(
         schedule: the budget, the goal and the tests.
         seed: for everything. A resumed run keeps its own.
         make_test_environment: like `make_environment`, which it defaults to.
+        goal_in_tests: whether the goal is judged on the latest test, as self-play needs.
+        jobs: the most processes that play for an agent that can use them; by default one a core.
         description: JSON values to add to `config.json`.
         resume: whether to continue from the latest checkpoint. Rows logged after it are redone.
         overwrite: whether to replace a run that the folder holds.
@@ -271,6 +302,7 @@ def train(
     folder = folder_lib.RunFolder(run_dir)
     if resume and overwrite:
         raise errors.UsageError("resume and overwrite exclude each other")
+    crew = workers.Crew(workers.cores() if jobs is None else jobs)
     earlier = folder.read_config() if resume else {}
     seed = seeding.resolve(earlier.get("seed", seed))
     make_test_environment = make_test_environment or make_environment
@@ -300,5 +332,7 @@ def train(
             folder.check_free(overwrite)
             folder.clear()
         folder.write_config(config)
-        run = _Run(folder, schedule, environment, agent, make_test_environment, seed, done)
-        return run.run(show_progress)
+        run = _Run(
+            folder, schedule, environment, agent, make_test_environment, seed, done, goal_in_tests
+        )
+        return run.run(crew, show_progress)

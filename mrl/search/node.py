@@ -5,23 +5,27 @@ import functools
 import numpy as np
 
 from mrl.search import forest as forest_lib
-from mrl.search import kernels
+from mrl.search.kernels import records
 
 
 class Node:
-    """A position in a search tree, together with the move that leads to it."""
+    """A position in a search tree, together with the move that leads to it.
+
+    Attributes:
+        seat: the one that made the move; at the root, the one to act.
+    """
 
     def __init__(self, forest: forest_lib.Forest, index: int, parent: int = -1, action: int = -1):
         self._forest = forest
         self._index = index
         self._node = forest.nodes[index] if index >= 0 else None
         self._edge = forest.edges[parent, action] if parent >= 0 else None
-        self._seat = int(forest.nodes[parent if parent >= 0 else index]["mover"])
+        self.seat = int(forest.nodes[parent if parent >= 0 else index]["mover"])
 
     @property
     def legal(self) -> bool:
         """Whether the move is legal. An illegal one has no prior and is never visited."""
-        return self._index != kernels.ILLEGAL
+        return self._index != records.ILLEGAL
 
     @property
     def prior(self) -> float:
@@ -34,11 +38,11 @@ class Node:
     @property
     def reward(self) -> float:
         """What the move paid the seat that made it."""
-        return 0.0 if self._node is None else float(self._node["reward"][self._seat])
+        return 0.0 if self._node is None else float(self._node["reward"][self.seat])
 
     @property
     def total_value(self) -> float:
-        return 0.0 if self._node is None else float(self._node["total"][self._seat])
+        return 0.0 if self._node is None else float(self._node["total"][self.seat])
 
     @property
     def value(self) -> float:
@@ -54,11 +58,11 @@ class Node:
 
     @property
     def terminal(self) -> bool:
-        return self._node is not None and bool(self._node["status"] == kernels.ENDED)
+        return self._node is not None and bool(self._node["status"] == records.ENDED)
 
     @property
     def _edges(self) -> np.ndarray:
-        if self._node is None or self._node["status"] != kernels.OPEN:
+        if self._node is None or self._node["status"] != records.OPEN:
             return self._forest.edges[0, :0]
         return self._forest.edges[self._index]
 
@@ -73,7 +77,7 @@ class Node:
     @property
     def legal_actions(self) -> np.ndarray:
         """Which children are legal, bool [A]."""
-        return self._edges["child"] != kernels.ILLEGAL
+        return self._edges["child"] != records.ILLEGAL
 
     @property
     def children_priors(self) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Policies over a node's children.
 
-Given to the search, `puct` and `bfs` are replaced by their compiled twins in `kernels.choose`.
+Given to the search, `puct` and `bfs` are replaced by their compiled twins in `kernels.turns`.
 These forms are for calling from a policy of one's own.
 """
 
@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from mrl import errors
-from mrl.search import kernels
 from mrl.search import node as node_lib
+from mrl.search.kernels import records
 
 SearchPolicy = Callable[[node_lib.Node], Any]
 
@@ -57,9 +57,9 @@ def visit_count_policy(root: node_lib.Node, temperature: float = 1.0) -> np.ndar
 def compiled_form(policy: SearchPolicy) -> dict[str, Any] | None:
     """Returns the `Forest` settings that stand for a built-in policy, and `None` for any other."""
     if policy is bfs:
-        return {"rule": kernels.BFS}
+        return {"rule": records.BFS}
     if policy is puct:
-        return {"rule": kernels.PUCT}
+        return {"rule": records.PUCT}
     if isinstance(policy, functools.partial) and policy.func is puct and not policy.args:
-        return {"rule": kernels.PUCT, **policy.keywords}
+        return {"rule": records.PUCT, **policy.keywords}
     return None

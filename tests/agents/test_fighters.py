@@ -5,7 +5,7 @@ import pyspiel
 import pytest
 
 import mrl
-from mrl import agents, environments, runs
+from mrl import agents, environments, runs, search
 from mrl.environments import native
 
 TICTACTOE = environments.game("tictactoe")
@@ -49,12 +49,16 @@ def test_negamax_agrees_with_plain_minimax(depth):
 
 
 @pytest.mark.parametrize("plies", [3, 4, 5])
-def test_mcts_proves_the_true_result_and_plays_it(plies):
+@pytest.mark.parametrize("foresight", [False, True])
+def test_search_proves_the_true_result_and_plays_it(plies, foresight):
     states, twins = positions(TICTACTOE, "tic_tac_toe", plies, 25)
-    forest = agents.fighter("mcts:simulations=50000").search(TICTACTOE, states, range(25))
-    for index, (twin, move) in enumerate(zip(twins, forest.best_moves())):
+    plans = search.plan(
+        TICTACTOE, states, num_simulations=50_000, ucb_scaling=6, foresight=foresight, seed=0
+    )
+    assert plans.proven.all()
+    for twin, move, value in zip(twins, plans.moves[:, plies % 2], plans.values[:, plies % 2]):
         values = {each: np.sign(minimax(twin, each, 9)) for each in twin.legal_actions()}
-        assert forest.proof(index) == values[move] == max(values.values())
+        assert value == values[move] == max(values.values())
 
 
 def test_random_is_uniform_over_the_legal_moves():
@@ -65,7 +69,7 @@ def test_random_is_uniform_over_the_legal_moves():
 
 def test_rollouts_are_uniformly_random_games():
     states, values = TICTACTOE.start(range(40_000)), np.empty((40_000, 2))
-    TICTACTOE.lookahead.rollouts(states, np.arange(40_000), 9, values)
+    TICTACTOE.lookahead.rollouts(states, np.arange(40_000), 9, True, False, values)
     shares = [np.mean(values[:, 0] == result) for result in (1, 0, -1)]
     np.testing.assert_allclose(shares, [737 / 1260, 160 / 1260, 363 / 1260], atol=0.01)
 

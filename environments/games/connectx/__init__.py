@@ -1,6 +1,7 @@
 """Kaggle's ConnectX: Connect Four on any board. An action is a column."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from mrl import errors, settings
 from mrl.environments.games import kaggle_game, marks
 from mrl.environments.games.connectx import bitboard, grid
+from mrl.environments.games.connectx import features as shown
 
 MAX_SIDE = 256
 
@@ -41,6 +43,10 @@ class ConnectX(marks.MarkGame):
         )
         self.blank["rows"], self.blank["columns"] = rows, columns
         self.blank["inarow"] = self.inarow = config.inarow
+
+    @functools.cached_property
+    def features(self) -> shown.Mirrored:
+        return shown.Lines(self) if self.rules is bitboard else shown.Mirrored(self)
 
     def _place(self, state: Any, board: np.ndarray) -> None:
         if ((board[:-1] != 0) & (board[1:] == 0)).any():

@@ -55,6 +55,7 @@ class Halite(kaggle_game.KaggleGame):
     name = "halite"
     title = "Halite 4"
     Config = HaliteConfig
+    ranked = True
     shared = ("halite", "players")
     config: HaliteConfig
 

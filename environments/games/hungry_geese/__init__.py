@@ -1,14 +1,16 @@
 """Kaggle's Hungry Geese. An action is north, east, south or west."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from dm_env import specs
 
-from mrl import errors, settings
+from mrl import errors, interfaces, settings
 from mrl.environments.games import kaggle_game, torus
+from mrl.environments.games.hungry_geese import features as shown
 from mrl.environments.games.hungry_geese import rules
 
 MAX_SIDE = 128
@@ -30,6 +32,7 @@ class HungryGeese(kaggle_game.KaggleGame):
     name = "hungry_geese"
     title = "Hungry Geese"
     Config = GeeseConfig
+    ranked = True
     shared = ("geese", "food")
 
     def __init__(self, config: GeeseConfig):
@@ -57,6 +60,11 @@ class HungryGeese(kaggle_game.KaggleGame):
         )
         for name in constants:
             self.blank[name] = getattr(config, name)
+
+    @functools.cached_property
+    def features(self) -> interfaces.Features:
+        fits = self._columns <= shown.MAX_COLUMNS
+        return shown.Prospects(self) if fits else interfaces.Features(self)
 
     def render(self, state: Any) -> str:
         """Seat 0's goose is a's with a capital head, and so on. Food is a star."""

@@ -78,6 +78,22 @@ def legal(state: Any, seat: int, mask: np.ndarray) -> None:
 
 
 @njit
+def sensible(state: Any, seat: int, mask: np.ndarray) -> None:
+    """Leaves out the moves into a body that will still be there, unless all are."""
+    count = 0
+    for direction in range(4):
+        cell = torus.neighbour(state.bodies[seat, 0], direction, state.rows, state.columns)
+        is_open = not reverses(state, seat, direction)
+        for goose in range(len(state.lengths)):
+            for i in range(state.lengths[goose] - 1):
+                is_open &= state.bodies[goose, i] != cell
+        mask[direction] = is_open
+        count += int(is_open)
+    if count == 0:
+        legal(state, seat, mask)
+
+
+@njit
 def eat(state: Any, cell: int) -> bool:
     for i in range(state.food_count):
         if state.food[i] == cell:

@@ -26,6 +26,7 @@ class MAB(kaggle_game.KaggleGame):
     name = "mab"
     title = "Adversarial Multi-armed Bandit"
     Config = MABConfig
+    ranked = True
     shared = ("lastActions",)
     hidden = ("thresholds",)
 

@@ -25,6 +25,7 @@ class RPS(kaggle_game.KaggleGame):
     name = "rps"
     title = "Rock Paper Scissors"
     Config = RPSConfig
+    ranked = True
 
     def __init__(self, config: RPSConfig):
         fields = [

@@ -1,4 +1,4 @@
-"""The search loop. Each round selects leaves, expands them, evaluates them and backs them up."""
+"""A search from one observation, in any model, with the arguments that Acme has."""
 
 import functools
 from collections.abc import Callable
@@ -9,69 +9,18 @@ import tree
 
 from mrl import errors, interfaces, seeding, settings, snapshots
 from mrl.interfaces import observation as observation_lib
-from mrl.search import expanders, kernels, policies
 from mrl.search import forest as forest_lib
+from mrl.search import games, models, policies
 from mrl.search import node as node_lib
-
-MAX_LEAF_BATCH = 4096
-
-
-def grow(
-    forest: forest_lib.Forest,
-    expander: expanders.Expander,
-    evaluate: expanders.Evaluate,
-    *,
-    discount: float = 1.0,
-    leaf_batch: int = 1,
-    policy: policies.SearchPolicy | None = None,
-) -> None:
-    """Runs the simulations of every planted tree.
-
-    Args:
-        forest: the trees.
-        expander: plays moves in the model.
-        evaluate: gives the leaves' priors and values.
-        discount: applied at every move, on top of the model's own.
-        leaf_batch: the most leaves that a tree gives in one round. A young tree gives fewer, since
-            a leaf that is chosen before the others are evaluated is chosen less well.
-        policy: replaces the compiled selection, at one leaf a round.
-    """
-    arrays = forest.trees, forest.nodes, forest.edges
-    found = np.empty((3, len(forest.trees) * leaf_batch), np.int64)
-    spent = 0
-    while True:
-        if policy is None:
-            per_tree = min(leaf_batch, 4 + spent // 64)
-            count = kernels.select(*arrays, forest.simulations, per_tree, found)
-            spent += per_tree
-        else:
-            count = _select_with(policy, forest, found)
-        if count == 0:
-            return
-        leaves = expander.expand(found[0, :count], found[1, :count], found[2, :count])
-        priors, values = evaluate(leaves)
-        discounts = leaves.discounts * discount
-        if not kernels.back_up(
-            *arrays,
-            leaves.nodes,
-            leaves.rewards,
-            discounts,
-            leaves.movers,
-            leaves.masks,
-            priors,
-            values,
-        ):
-            raise errors.NumericsError("the network or model gave the search a NaN or an infinity")
+from mrl.search.kernels import backup, records
 
 
-def _select_with(
-    policy: policies.SearchPolicy, forest: forest_lib.Forest, found: np.ndarray
-) -> int:
-    """`kernels.select` for one tree, one leaf and a policy written in Python."""
-    arrays = forest.trees[0], forest.nodes, forest.edges
-    while forest.nodes[0]["visits"] < forest.simulations:
+def _select_with(policy: policies.SearchPolicy, forest: forest_lib.Forest, _: int) -> np.ndarray:
+    """`Forest.select` for one tree, one leaf and a policy written in Python."""
+    tree, nodes, edges = forest.trees[0], forest.nodes, forest.edges
+    while nodes[0]["visits"] < forest.simulations:
         index, parent, action = 0, -1, -1
-        while forest.nodes[index]["status"] == kernels.OPEN:
+        while nodes[index]["status"] == records.OPEN:
             node = node_lib.Node(forest, index, parent, action)
             choice = policy(node)
             if choice not in np.flatnonzero(node.legal_actions):
@@ -79,17 +28,16 @@ def _select_with(
                     f"the search policy chose {choice!r}, which is not among node.legal_actions"
                 )
             parent, action = index, int(choice)
-            index = kernels.follow(*arrays, parent, action)
-        if kernels.reach_leaf(*arrays, index):
-            found[:, 0] = index, parent, action
-            return 1
-    return 0
+            index = records.follow(tree, nodes, edges[parent, action], parent, np.array([action]))
+        if backup.reach_leaf(tree, nodes, edges, index):
+            return np.array([index])
+    return np.empty(0, np.int64)
 
 
 def search(
     observation: Any,
     model: Any,
-    network: expanders.Network,
+    network: games.Network,
     *,
     num_simulations: int,
     num_actions: int,
@@ -103,12 +51,15 @@ def search(
 ) -> forest_lib.Forest:
     """`mcts` for a network that evaluates batches. `prove` backs up a game's certain results."""
     game = game_of(model)
+    if game and not game.takes_turns:
+        raise errors.UsageError(f"in {game.name} all seats move at once; use search.plan")
     compiled = policies.compiled_form(search_policy)
     forest = forest_lib.Forest(
         [seed],
         simulations=num_simulations,
         num_actions=num_actions,
         num_seats=game.num_seats if game else 1,
+        discount=discount,
         prove=prove and game is not None and game.combinatorial,
         resample=game is None and not snapshots.offers_snapshots(type(model)),
         **(compiled or {}),
@@ -122,29 +73,28 @@ def search(
         prior *= (1 - exploration_fraction) / (prior.sum() or 1.0)
         prior[mask] += exploration_fraction * rng.dirichlet(np.full(mask.sum(), dirichlet_alpha))
 
-    def run(expander: expanders.Expander, movers: np.ndarray) -> None:
-        forest.plant(movers, mask[None], prior[None])
+    def run(expander: games.GameExpander | models.ModelExpander, root: forest_lib.Leaves) -> None:
+        root.masks[0] &= mask
+        forest.plant(root, prior[None].astype(np.float32), np.zeros(root.asks.shape))
         evaluate = functools.partial(expander.evaluate, network)
         if compiled:
-            return grow(forest, expander, evaluate, discount=discount, leaf_batch=leaf_batch)
+            return forest.grow(expander.expand, evaluate, leaf_batch=leaf_batch)
         before = policies.TIE_BREAKER.set(np.random.default_rng([seed, 1]))
         try:
-            grow(forest, expander, evaluate, discount=discount, policy=search_policy)
+            select = functools.partial(_select_with, search_policy, forest)
+            forest.grow(expander.expand, evaluate, select=select)
         finally:
             policies.TIE_BREAKER.reset(before)
 
     if game:
         seen = observation.observation if observation_lib.is_masked(observation) else observation
-        rules = expanders.GameExpander(game, forest, game.locate(seen))
-        mask = mask & rules.root_masks[0]
-        run(rules, rules.root_movers)
+        rules = games.GameExpander(game, forest, game.locate(seen))
+        run(rules, rules.expand(forest.roots))
     else:
         model.save_checkpoint()
         try:
-            run(
-                expanders.ModelExpander(model, forest, _redrawer(model, seed)),
-                np.zeros(1, np.int64),
-            )
+            stepper = models.ModelExpander(model, forest, _redrawer(model, seed))
+            run(stepper, stepper.root())
         finally:
             model.load_checkpoint()
     return forest
@@ -226,7 +176,7 @@ def mcts(
         exploration_fraction=settings.checked(
             "exploration_fraction", exploration_fraction, float, 0, 1
         ),
-        leaf_batch=settings.checked("leaf_batch", leaf_batch, int, 1, MAX_LEAF_BATCH),
+        leaf_batch=settings.checked("leaf_batch", leaf_batch, int, 1, forest_lib.MAX_LEAF_BATCH),
         seed=seeding.resolve(seed),
     )
     return node_lib.Node(forest, 0)

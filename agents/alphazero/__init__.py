@@ -1,0 +1,1 @@
+"""Self-play with search, after AlphaZero (Silver et al. 2018)."""

@@ -1,0 +1,232 @@
+"""The AlphaZero agent."""
+
+import collections
+import functools
+from typing import Any
+
+import acme
+import dm_env
+import numpy as np
+import sonnet as snt
+import tensorflow as tf
+from acme.utils import counting
+
+from mrl import errors, interfaces, players, seeding, workers
+from mrl.agents import league
+from mrl.agents.alphazero import acting, learning, matches, networks
+from mrl.agents.alphazero import config as config_lib
+from mrl.environments import native, one_seat
+from mrl.networks import accelerated, frozen
+from mrl.runs import scores
+
+
+class AlphaZero(interfaces.Agent):
+    """Learns a native game by playing many games of it at once, with a search before each move.
+
+    In Acme's loop it plays the environment's episodes, and learns from one batch after each.
+    """
+
+    def __init__(
+        self,
+        environment: dm_env.Environment | interfaces.Game,
+        module: snt.Module | None = None,
+        *,
+        seed: int | None = None,
+        **settings: Any,
+    ):
+        """Sets up an untrained network.
+
+        Args:
+            environment: a game's rules, or one seat of it. That seat's opponents sit in self-play.
+            module: turns rows of `game.features`, [B, D], into logits [B, A] and values [B].
+            seed: for the network, the games and the learning.
+            **settings: fields of `AlphaZeroConfig`, over those that suit the game.
+        """
+        is_game = isinstance(environment, interfaces.Game)
+        seating = native.seating(environment) if is_game else interfaces.Seating.of(environment)
+        self._config = config = config_lib.AlphaZeroConfig.tuned(seating, settings)
+        self._game: Any = seating.game
+        self._environment = None if is_game else environment
+        self._seed = seed = seeding.resolve(seed)
+        module = module or networks.make(config, self._game, seeding.derive(seed, "network"))
+        self._learner = learning.Learner(self._game, module, config, seeding.derive(seed, "learn"))
+        has_gpu = config.network != "mlp" and tf.config.list_physical_devices("GPU")
+        self._accelerated = config.inference == "tensorflow" or (
+            config.inference == "auto" and bool(has_gpu)
+        )
+        self._make_worker = functools.partial(
+            acting.SelfPlay,
+            self._game,
+            config,
+            *_pool(self._environment),
+            accelerated.load if self._accelerated else frozen.Frozen.load,
+        )
+        self._program = self._learner.program()
+        self._best: dict[str, Any] | None = None
+        self._archive = league.Archive()
+        self._archive.offer(self._program)
+        self._issued = self._choices = 0
+        self._tasks: collections.deque[acting.Task] = collections.deque()
+        for batch in range(config.batches):
+            keys = seeding.derive_each(
+                seeding.derive(seed, batch), np.arange(config.games_per_batch)
+            )
+            self._issue(acting.as_bytes(self._game.start(keys)), keys)
+        self._fighter = self.fighter()
+        self._is_due = False
+
+    def fighter(self) -> interfaces.Fighter:
+        return self._config.playing(self._program)
+
+    def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
+        if environment is None:
+            raise errors.UsageError("as an opponent, use the agent's fighter()")
+        return players.as_actor(self.fighter(), environment, seed)
+
+    def select_action(self, observation: Any) -> Any:
+        self._choices += 1
+        seed = seeding.derive(self._seed, "choice", self._choices)
+        if self._environment is not None:
+            return np.int32(self._fighter.act(self._environment.view(seed))[0])
+        states = self._game.locate(observation.observation)
+        seats, seeds = self._game.acting(states).argmax(1), np.array([seed], np.uint64)
+        views = native.GameViews(native.seating(self._game), states, seats, seeds)
+        return np.int32(self._fighter.act(views)[0])
+
+    def observe_first(self, timestep: dm_env.TimeStep) -> None:
+        self._fighter = self.fighter()
+
+    def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
+        self._is_due = next_timestep.last()
+
+    def update(self, wait: bool = False) -> None:
+        if self._is_due:
+            self._is_due = False
+            self._learn(self._replace(self._make_worker()(self._tasks[0])))
+
+    def loop(
+        self, environment: dm_env.Environment, counter: counting.Counter, crew: workers.Crew
+    ) -> "_Loop":
+        crew = workers.Crew(1) if self._accelerated else crew.at_most(self._config.batches)
+        return _Loop(self, crew.start(self._make_worker), counter)
+
+    def examine(self, environment: Any, episodes: int, seed: int) -> scores.Exam:
+        """Plays each fixed opponent, and then the best network so far, which it may replace."""
+        config, table, opponents = self._config, environment.table, environment.opponents
+        search = {"num_simulations": config.test_simulations, "root": config.train_root}
+        fighter = config.playing(self._program, **search)
+        played, columns = [], {}
+        for opponent in opponents:
+            match = matches.play(table, fighter, opponent, -(-episodes // len(opponents)), seed)
+            columns[opponent.name] = float(np.mean([episode.won for episode in match.episodes]))
+            played += match.episodes
+        is_best = True
+        if self._best is not None:
+            # Without noise, two networks would play the same game again and again.
+            new, old = (
+                config.playing(program, **search, explore=self._game.takes_turns)
+                for program in (self._program, self._best)
+            )
+            seed = seeding.derive(seed, self._issued)
+            columns[scores.BEST] = matches.play(table, new, old, config.challenge_games, seed).share
+            is_best = columns[scores.BEST] >= 0.5
+        if is_best:
+            self._best = self._program
+        return scores.Exam(scores.Window(len(played), played).scores(), columns, is_best)
+
+    def save(self) -> dict[str, Any]:
+        training = {
+            "learner": self._learner.save(),
+            "archive": self._archive.save(),
+            "tasks": [task._asdict() for task in self._tasks],
+            "best": self._best,
+            "issued": self._issued,
+            "choices": self._choices,
+        }
+        return {"program": self._program, "training": training}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        if training := state.get("training"):
+            self._learner.restore(training["learner"])
+            self._archive.restore(training["archive"])
+            self._tasks = collections.deque(acting.Task(**task) for task in training["tasks"])
+            self._best, self._issued = training["best"], training["issued"]
+            self._choices = training["choices"]
+        else:
+            self._learner.adopt(state["program"])
+            renewed = (task._replace(program=state["program"]) for task in self._tasks)
+            self._tasks = collections.deque(renewed)
+        self._program = self._learner.program()
+        self._fighter = self.fighter()
+
+    def _issue(self, states: np.ndarray, keys: np.ndarray) -> None:
+        self._issued += 1
+        seed = seeding.derive(self._seed, "task", self._issued)
+        self._tasks.append(acting.Task(self._program, self._archive.draw(seed), states, keys, seed))
+
+    def _replace(self, harvest: acting.Harvest) -> acting.Harvest:
+        """Swaps the oldest task, which is done, for one that goes on with its games."""
+        self._tasks.popleft()
+        self._issue(harvest.states, harvest.keys)
+        return harvest
+
+    def _learn(self, harvest: acting.Harvest) -> None:
+        self._learner.learn(harvest.examples)
+        self._program = self._learner.program()
+        self._archive.offer(self._program)
+
+
+class _Loop:
+    """Takes batches back in a fixed order, so that the number of processes changes nothing."""
+
+    def __init__(self, agent: AlphaZero, pool: workers.Pool, counter: counting.Counter):
+        self._agent, self._pool, self._counter = agent, pool, counter
+        self._pending = collections.deque(map(pool.submit, agent._tasks))
+
+    def run_episode(self) -> dict[str, Any]:
+        """Goes on until a batch has finished some games."""
+        agent, config = self._agent, self._agent._config
+        while True:
+            harvest = agent._replace(self._pending.popleft()())
+            self._pending.append(self._pool.submit(agent._tasks[-1]))  # It plays while this learns.
+            agent._learn(harvest)
+            moves = config.games_per_batch * config.moves_per_batch
+            counts = self._counter.increment(steps=moves, episodes=len(harvest.results))
+            if harvest.results:
+                break
+        returns, outcomes, lengths = zip(*harvest.results)
+        return {
+            **counts,
+            "episode_length": float(np.mean(lengths)),
+            "batch": [
+                scores.Episode(*each, 0) for each in zip(returns, np.greater(outcomes, 0).tolist())
+            ],
+            "columns": {
+                "loss": agent._learner.loss,
+                "cache_hits": round(1 - harvest.evaluated / max(harvest.asked, 1), 3),
+            },
+        }
+
+    def close(self) -> None:
+        self._pool.close()
+
+
+def _pool(environment: Any) -> tuple[list[interfaces.Fighter | None], list[float]]:
+    """Returns the opponents of self-play, with `None` for itself, and how often each is drawn."""
+    if environment is None:
+        return [None], [1.0]
+    if type(environment) is not one_seat.OneSeat or not environment.is_plain:
+        raise errors.UsageError(
+            "alphazero plays a native game by its own rules: it takes no wrapper, step limit, "
+            "position or change of reward, and none of Kaggle's engines"
+        )
+    pool = [
+        None if isinstance(each, league.PastVersions) else each for each in environment.opponents
+    ]
+    for fighter in pool:
+        if fighter is not None and not fighter.stateless:
+            raise errors.UsageError(
+                f"{fighter.name} plays one game at a time, which self-play cannot wait for; "
+                "it can be an --eval_opponent"
+            )
+    return pool or [None], list(environment.opponent_weights) or [1.0]

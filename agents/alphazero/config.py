@@ -1,0 +1,125 @@
+"""AlphaZero's settings."""
+
+import dataclasses
+from typing import Any, Literal
+
+import dm_env
+
+from mrl import errors, interfaces, settings, workers
+from mrl.agents import config, searching
+from mrl.search import forest, games, planning
+
+_CACHE_SIZE = 1 << 16
+
+
+@dataclasses.dataclass(frozen=True)
+class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
+    """The fields of `PlanConfig` say how a trained run plays. Self-play changes those named here.
+
+    Attributes:
+        network: `mlp`; `conv`, with one convolution first; or `tower`, with residual `blocks`.
+        hidden_sizes: of the dense layers, with which every network ends.
+        inference: what runs the network in self-play. `auto` is TensorFlow for a convolutional
+            one if it sees a GPU, and otherwise NumPy.
+        train_simulations, train_root, train_temperature: the search of self-play.
+        cache: whether a network's answers are kept while its weights stay the same.
+        batches, games_per_batch, moves_per_batch: how many batches are in play at once, which
+            bounds the processes in use; their size; and how far each goes on the same weights.
+        opening_moves, epsilon: up to that many first moves are random, and that share of the rest.
+        past_share: the share of games against `self` that a past version plays.
+        trace: the lambda by which a value target leans from the search's value to the outcome.
+        samples_per_insert: examples learned from, for each that self-play makes.
+        replay_capacity: the most positions kept. A young run keeps the latest half.
+        value_weight: of the value's squared error, against the policy's cross entropy.
+        averaging: play uses the mean weights of about this share of the updates so far.
+        test_simulations: in tests.
+        challenge_games: in which a tested network meets the best so far.
+    """
+
+    name = "alphazero"
+    plays_itself = True
+
+    leaf_batch: int = settings.bounded(8, 1, forest.MAX_LEAF_BATCH)
+    network: Literal["mlp", "conv", "tower"] = "mlp"
+    hidden_sizes: tuple[int, ...] = settings.bounded((128, 128), 1, 16384)
+    filters: int = settings.bounded(32, 1, 2048)
+    blocks: int = settings.bounded(4, 1, 128)
+    inference: Literal["auto", "numpy", "tensorflow"] = "auto"
+    train_simulations: int = settings.bounded(32, 1)
+    train_root: Literal["puct", "gumbel"] = "gumbel"
+    train_temperature: float = settings.bounded(1.2, 1e-3)
+    cache: bool = True
+    batches: int = settings.bounded(2, 1, 1024)
+    games_per_batch: int = settings.bounded(256, 1, 1 << 16)
+    moves_per_batch: int = settings.bounded(16, 1, 4096)
+    opening_moves: int = settings.bounded(0, 0, 10**6)
+    epsilon: float = settings.bounded(0.0, 0, 1)
+    past_share: float = settings.bounded(0.0, 0, 1)
+    trace: float = settings.bounded(0.7, 0, 1)
+    learning_rate: float = settings.bounded(1e-3, 0)
+    weight_decay: float = settings.bounded(0.03, 0)
+    batch_size: int = settings.bounded(512, 1, 65536)
+    samples_per_insert: float = settings.bounded(4.0, 1e-3)
+    replay_capacity: int = settings.bounded(500_000, 1, 10**9)
+    value_weight: float = settings.bounded(2.0, 0)
+    averaging: float = settings.bounded(0.03, 0, 1)
+    test_simulations: int = settings.bounded(32, 0)
+    challenge_games: int = settings.bounded(200, 1)
+
+    @classmethod
+    def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:
+        game, cores = seating.game, workers.cores()
+        if game is None:
+            return {}
+        values: dict[str, Any] = {"batches": max(2, cores)}
+        if game.features.size > 64:
+            values["hidden_sizes"] = (256, 256)
+        if game.combinatorial:
+            opening = int(game.blank["max_moves"][0]) // 5 + 1
+            values |= {"num_simulations": 800, "discount": 0.98}
+            values |= {"opening_moves": opening, "epsilon": 0.03}
+        if not game.takes_turns:
+            values |= {"train_simulations": 12, "test_simulations": 0, "past_share": 0.2}
+            values |= {"games_per_batch": 128, "moves_per_batch": 32, "trace": 0.8}
+            values |= {"boldness": 3.0, "cache": False, "value_weight": 4.0}
+            values["replay_capacity"] = min(150_000, 150_000_000 // game.dtype.itemsize)
+        # One process learns, and must keep up with all that play.
+        values["samples_per_insert"] = max(1.0, cls.samples_per_insert * min(1, 3 / cores))
+        return values
+
+    def check(self, seating: interfaces.Seating) -> None:
+        game = seating.game
+        if game is None or games.refusal(game):
+            raise errors.UsageError(f"alphazero cannot learn {seating.name}: {games.refusal(game)}")
+        if self.network != "mlp" and len(game.features.board) != 3:
+            raise errors.UsageError(f"{game.name} has no board for a convolution; use network=mlp")
+        width = games.num_movers(game) * game.num_actions
+        forest.check_size(max(self.num_simulations, self.test_simulations), width)
+        forest.check_size(self.train_simulations, width, self.games_per_batch)
+
+    def search(self, **changes: Any) -> planning.PlanConfig:
+        return planning.PlanConfig.pick({**self.as_dict(), **changes})
+
+    def self_play_search(self) -> planning.PlanConfig:
+        return self.search(
+            num_simulations=self.train_simulations,
+            root=self.train_root,
+            prior_temperature=self.train_temperature,
+            leaf_batch=1,
+            explore=True,
+        )
+
+    def playing(self, program: dict[str, Any], **changes: Any) -> searching.GuidedFighter:
+        """Returns the fighter that searches with a frozen network."""
+        search = self.search(**changes).as_dict()
+        return searching.GuidedFighter(program, search, cache_size=_CACHE_SIZE * self.cache)
+
+    def fighter(self, state: dict[str, Any]) -> interfaces.Fighter:
+        return self.playing(state["program"])
+
+    def build(
+        self, seating: interfaces.Seating, environment: dm_env.Environment | None, seed: int
+    ) -> interfaces.Agent:
+        from mrl.agents.alphazero import agent
+
+        return agent.AlphaZero(environment or seating.game, seed=seed, **self.as_dict())

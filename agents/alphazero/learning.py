@@ -1,0 +1,138 @@
+"""Fitting the network to what self-play found."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import sonnet as snt
+import tensorflow as tf
+from dm_env import specs
+
+from mrl import errors, interfaces
+from mrl.agents.alphazero import acting
+from mrl.agents.alphazero import config as config_lib
+from mrl.kernels.jit import njit
+from mrl.networks import bound, encoding, learning
+from mrl.replay import examples as examples_lib
+
+_ROWS_AT_ONCE = 4096  # In one call to TensorFlow.
+
+
+class Batch(NamedTuple):
+    rows: np.ndarray
+    policies: np.ndarray  # Negative where a move is ruled out.
+    values: np.ndarray
+
+
+@njit
+def turn(rows: np.ndarray, orders: np.ndarray, chosen: np.ndarray, out: np.ndarray) -> None:
+    """Fills each row of `out` in the order of columns that is chosen for it."""
+    for k in range(len(rows)):
+        for i in range(rows.shape[1]):
+            out[k, i] = rows[k, np.uint64(orders[chosen[k], i])]
+
+
+class Learner:
+    """Keeps examples, learns from them in proportion, and averages the weights over time.
+
+    The average does what a falling learning rate would, without knowing when the run will end.
+    """
+
+    def __init__(
+        self,
+        game: interfaces.Game,
+        module: snt.Module,
+        config: config_lib.AlphaZeroConfig,
+        seed: int,
+    ):
+        self._game, self._config = game, config
+        self._rng = np.random.default_rng(seed)
+        self._symmetries = game.features.symmetries()
+        self._examples = examples_lib.Examples(config.replay_capacity, acting.columns(game))
+        rows = encoding.Encoding(specs.Array((game.features.size,), np.float32))
+        self._network = bound.BoundNetwork(module, rows, [game.num_actions, 1])
+        if not self._network.is_frozen:
+            raise errors.UsageError("alphazero needs a network of layers that NumPy can run too")
+        self._learner = learning.FusedLearner(
+            self._network,
+            snt.optimizers.Adam(config.learning_rate),
+            self._loss,
+            after_update=self._decay,
+        )
+        self._fused = max(1, _ROWS_AT_ONCE // config.batch_size)
+        self._average = self._network.weights.copy()
+        self._owed = 0.0
+        self.updates = 0
+        self.loss = np.nan
+
+    def program(self) -> dict[str, Any]:
+        """Returns the network with its average weights, frozen."""
+        self._network.refresh(self._average)
+        return self._network.program()
+
+    def learn(self, examples: dict[str, np.ndarray]) -> None:
+        config = self._config
+        self._examples.add(examples)
+        self._owed += config.samples_per_insert * int(examples["seats"].sum())
+        while self._owed >= self._fused * config.batch_size:
+            self._owed -= self._fused * config.batch_size
+            self.loss, _ = self._learner.learn(self._sample())
+            self.updates += self._fused
+            share = self._fused / max(self._fused, config.averaging * self.updates)
+            self._average += np.float32(share) * (self._network.weights - self._average)
+
+    def save(self) -> dict[str, Any]:
+        return {
+            "network": bound.read(self._network.variables),
+            "average": self._average.copy(),
+            "optimizer": self._learner.save(),
+            "examples": self._examples.save(),
+            "rng": self._rng.bit_generator.state,
+            "owed": self._owed,
+            "updates": self.updates,
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        bound.assign(self._network.variables, state["network"])
+        self._learner.restore(state["optimizer"])
+        self._examples.restore(state["examples"])
+        self._average[:] = state["average"]
+        self._rng.bit_generator.state = state["rng"]
+        self._owed, self.updates = state["owed"], state["updates"]
+
+    def adopt(self, program: dict[str, Any]) -> None:
+        """Takes a frozen network's weights, to learn on from there."""
+        self._network.adopt(program)
+        self._average[:] = self._network.weights
+
+    def _sample(self) -> Batch:
+        """Each example is one seat of one position, under one of the game's symmetries."""
+        shape, rng = (self._fused, self._config.batch_size), self._rng
+        count = shape[0] * shape[1]
+        drawn = self._examples.sample(rng, count, latest=-(-self._examples.added // 2))
+        places, seats = (
+            np.arange(count),
+            (rng.random(drawn["seats"].shape) + drawn["seats"]).argmax(1),
+        )
+        states = acting.as_states(self._game, drawn["states"])
+        plain = self._game.features.rows(states, places, seats)
+        chosen, rows = rng.integers(len(self._symmetries.columns), size=count), np.empty_like(plain)
+        turn(plain, self._symmetries.columns, chosen, rows)
+        policies = drawn["policies"][places, seats].astype(np.float32)
+        policies = np.take_along_axis(policies, self._symmetries.actions[chosen], 1)
+        parts = rows, policies, drawn["values"][places, seats]
+        return Batch(*(part.reshape(*shape, *part.shape[1:]) for part in parts))
+
+    def _loss(self, batch: Batch) -> tuple[tf.Tensor, tf.Tensor]:
+        logits, values = self._network(batch.rows)
+        log_policies = tf.nn.log_softmax(tf.where(batch.policies >= 0, logits, -1e9))
+        losses = -tf.reduce_sum(tf.nn.relu(batch.policies) * log_policies, 1)
+        losses += self._config.value_weight * tf.square(batch.values - values[:, 0])
+        return tf.reduce_mean(losses), losses
+
+    def _decay(self) -> None:
+        """Decoupled from the gradient, as in AdamW."""
+        for variable in self._network.variables:
+            if variable.trainable and variable.shape.rank > 1:
+                variable.assign(
+                    variable * (1 - self._config.learning_rate * self._config.weight_decay)
+                )

@@ -1,0 +1,58 @@
+"""The networks that `network=` names. Each turns rows of features into logits and a value."""
+
+import math
+from typing import Any
+
+import sonnet as snt
+import tensorflow as tf
+
+from mrl import interfaces
+from mrl.agents.alphazero import config as config_lib
+from mrl.networks import layers
+
+_SQUEEZED = 8  # Planes that a tower hands to the dense layers.
+
+
+class _Block(snt.Module):
+    """A residual block that starts as the identity, and so needs no batch normalisation."""
+
+    def __init__(self, filters: int, w_init: Any):
+        super().__init__()
+        self._first = snt.Conv2D(filters, 3, w_init=w_init)
+        self._second = snt.Conv2D(filters, 3, w_init=snt.initializers.Zeros())
+
+    def __call__(self, planes: tf.Tensor) -> tf.Tensor:
+        return tf.nn.relu(planes + self._second(tf.nn.relu(self._first(planes))))
+
+
+class _OnBoard(snt.Module):
+    """Runs layers on a row's board, and passes the rest of the row on."""
+
+    def __init__(self, features: interfaces.Features, stack: list[Any]):
+        super().__init__()
+        self._board, self._cells = features.board, math.prod(features.board)
+        self._extras = features.size - self._cells
+        self._stack = snt.Sequential([*stack, tf.nn.relu, snt.Flatten()])
+
+    def __call__(self, rows: tf.Tensor) -> tf.Tensor:
+        board = tf.reshape(tf.slice(rows, [0, 0], [-1, self._cells]), (-1, *self._board))
+        extras = [tf.slice(rows, [0, self._cells], [-1, self._extras])] if self._extras else []
+        return tf.concat([self._stack(board), *extras], 1)
+
+
+def make(config: config_lib.AlphaZeroConfig, game: interfaces.Game, seed: int) -> snt.Module:
+    w_init, stack = layers.SeededInitializer(seed), []
+    if config.network == "conv":
+        size = [min(4, side) for side in game.features.board[:2]]
+        stack = [snt.Conv2D(config.filters, size, padding="VALID", w_init=w_init)]
+    elif config.network == "tower":
+        stack = [snt.Conv2D(config.filters, 3, w_init=w_init), tf.nn.relu]
+        stack += [_Block(config.filters, w_init) for _ in range(config.blocks)]
+        stack += [snt.Conv2D(_SQUEEZED, 1, w_init=w_init)]
+    return snt.Sequential(
+        [
+            *([_OnBoard(game.features, stack)] if stack else []),
+            *layers.torso(config.hidden_sizes, w_init),
+            layers.PolicyValueHead(game.num_actions, w_init),
+        ]
+    )

@@ -1,0 +1,119 @@
+"""The opponent `self`: a pool of the learner's past versions."""
+
+import dataclasses
+from typing import Any
+
+import acme
+import dm_env
+
+from mrl import copying, errors, interfaces, seeding
+
+_MAX_VERSIONS = 16
+_STEPS_PER_VERSION = 2000
+
+
+class Archive:
+    """Frozen networks from evenly spaced moments of a run, and the latest."""
+
+    def __init__(self) -> None:
+        self.latest: dict[str, Any] = {}
+        self._kept: list[dict[str, Any]] = []
+        self._offered, self._stride = 0, 1
+
+    def offer(self, program: dict[str, Any]) -> None:
+        self.latest = program
+        if self._offered % self._stride == 0:
+            self._kept.append(program)
+        if len(self._kept) > _MAX_VERSIONS:
+            self._kept, self._stride = self._kept[::2], 2 * self._stride
+        self._offered += 1
+
+    def draw(self, seed: int) -> dict[str, Any]:
+        return self._kept[seeding.derive(seed, "version") % len(self._kept)]
+
+    def save(self) -> dict[str, Any]:
+        counts = {"offered": self._offered, "stride": self._stride}
+        return {"latest": self.latest, "kept": list(self._kept), **counts}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.latest, self._kept = state["latest"], list(state["kept"])
+        self._offered, self._stride = state["offered"], state["stride"]
+
+
+class PastVersions(copying.Shared, interfaces.Fighter):
+    """Each seat of each game gets the latest version or, as often, any from the archive."""
+
+    name = "self"
+
+    def __init__(self) -> None:
+        self.archive = Archive()
+        self.template: Any = None  # A fighter, whose `program` each version replaces.
+
+    def refusal(self, seating: interfaces.Seating) -> str | None:
+        return None if seating.game else "it needs a game with native rules"
+
+    def enter(self) -> interfaces.Fighter:
+        if self.template is None:
+            raise errors.UsageError("self is an opponent for training, and no fighter of its own")
+        return _Version(self)
+
+    def act(self, views: interfaces.Views) -> Any:
+        return self.enter().act(views)
+
+
+class _Version(interfaces.Fighter):
+    name = "self"
+
+    def __init__(self, pool: PastVersions):
+        self._pool = pool
+        self._fighter: Any = None
+
+    def act(self, views: interfaces.Views) -> Any:
+        if self._fighter is None:
+            seed, archive = int(views.seeds[0]), self._pool.archive
+            program = archive.draw(seed) if seed % 2 else archive.latest
+            self._fighter = dataclasses.replace(self._pool.template, program=program)
+        return self._fighter.act(views)
+
+
+class SelfPlaying(interfaces.Agent):
+    """An agent that learns in one seat, and hands versions of itself to its opponents' pool."""
+
+    def __init__(self, agent: interfaces.Agent, pool: PastVersions):
+        self._agent, self._archive = agent, pool.archive
+        self._steps = 0
+        self.oracle = agent.oracle
+        pool.template = agent.fighter()
+        self._archive.offer(pool.template.program)
+
+    def select_action(self, observation: Any) -> Any:
+        return self._agent.select_action(observation)
+
+    def observe_first(self, timestep: dm_env.TimeStep) -> None:
+        self._agent.observe_first(timestep)
+
+    def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
+        self._agent.observe(action, next_timestep)
+        self._steps += 1
+        if self._steps % _STEPS_PER_VERSION == 0:
+            self._archive.offer(vars(self.fighter())["program"])
+
+    def update(self, wait: bool = False) -> None:
+        self._agent.update(wait)
+
+    def fighter(self) -> interfaces.Fighter:
+        return self._agent.fighter()
+
+    def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
+        return self._agent.evaluator(environment, seed)
+
+    def save(self) -> dict[str, Any]:
+        state = self._agent.save()
+        state["training"]["league"] = {"archive": self._archive.save(), "steps": self._steps}
+        return state
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._agent.restore(state)
+        if "training" in state:
+            self._archive.restore(state["training"]["league"]["archive"])
+            self._steps = state["training"]["league"]["steps"]

@@ -1,0 +1,91 @@
+"""Fighters that need only NumPy: a frozen network, alone or guiding a search."""
+
+import dataclasses
+import functools
+from typing import Any, Literal
+
+import numpy as np
+
+from mrl import copying, interfaces
+from mrl.interfaces import features
+from mrl.networks import frozen
+from mrl.search import guide as guide_lib
+from mrl.search import planning
+
+_BYTES_AT_ONCE = 1 << 25  # Games are searched together until their trees outgrow the CPU's cache.
+
+
+def moves(
+    views: interfaces.Views, config: planning.PlanConfig, guide: guide_lib.Guide | None = None
+) -> np.ndarray:
+    """Returns each view's move by search."""
+    game: Any = views.seating.game
+    tree_bytes = (config.num_simulations + 1) * (game.dtype.itemsize + 32 * game.num_actions)
+    size, found = max(1, _BYTES_AT_ONCE // tree_bytes), []
+    for start in range(0, len(views), size):
+        states, seeds = views.states[start : start + size], views.seeds[start : start + size]
+        found.append(planning.search(game, states, seeds, config, guide, views.deadline).moves)
+    return np.concatenate(found)[np.arange(len(views)), views.seats]
+
+
+class Observations(features.Features):
+    """The rows that a network learned from in a one-seat view: those of an encoded `OLT`."""
+
+    def __init__(self, game: interfaces.Game):
+        super().__init__(game, extras=game.num_actions + 1)
+
+    def rows(self, states: np.ndarray, places: np.ndarray, seats: np.ndarray) -> np.ndarray:
+        masks = self.game.legal(states.take(places), seats)
+        parts = super().rows(states, places, seats), masks, np.zeros((len(places), 1))
+        return np.concatenate(parts, 1, dtype=np.float32)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class _NetworkFighter(copying.Shared, interfaces.Fighter):
+    """`program` is what `Frozen.save` returns."""
+
+    name = "network"
+    stateless = True
+
+    program: dict[str, Any]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if not key.startswith("_")}
+
+    @functools.cached_property
+    def _network(self) -> frozen.Frozen:
+        return frozen.Frozen.load(self.program)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class GreedyFighter(_NetworkFighter):
+    """Plays the legal move for which the network's first output is highest."""
+
+    def act(self, views: interfaces.Views) -> np.ndarray:
+        seen = map(views.observation, range(len(views)))
+        rows = np.array([np.concatenate(each, None, dtype=np.float32) for each in seen])
+        return np.where(views.legal, self._network(rows)[0], -np.inf).argmax(1)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class GuidedFighter(_NetworkFighter):
+    """Searches with a policy and value network. `search` has fields of `PlanConfig`."""
+
+    search: dict[str, Any]
+    inputs: Literal["features", "observations"] = "features"
+    cache_size: int = 0
+
+    @functools.cached_property
+    def _config(self) -> planning.PlanConfig:
+        return planning.PlanConfig(**self.search)
+
+    @functools.cached_property
+    def _guides(self) -> dict[Any, guide_lib.Guide]:
+        return {}
+
+    def act(self, views: interfaces.Views) -> np.ndarray:
+        game: Any = views.seating.game
+        if game.config not in self._guides:
+            shown = game.features if self.inputs == "features" else Observations(game)
+            self._guides[game.config] = guide_lib.Guide(shown, self._network, self.cache_size)
+        return moves(views, self._config, self._guides[game.config])

@@ -1,0 +1,47 @@
+"""Writes Connect Four positions with each move's exact score: `python -m ... FILE [COUNT]`.
+
+Each is a random moment of its own game between two small searches. BitBully solves them.
+"""
+
+import json
+import sys
+
+import bitbully
+import numpy as np
+
+from mrl import agents, environments
+
+FULL = -99
+
+
+def move_lists(count, seed):
+    """Yields the moves that lead to `count` different positions, each with its board."""
+    rng, seen = np.random.default_rng(seed), set()
+    table = environments.make("connectx").table
+    while len(seen) < count:
+        fighter = agents.fighter("mcts", simulations=int(rng.choice([8, 16, 32, 64, 128])))
+        table.start(0)
+        moves, boards = [], []
+        while acting := table.acting():
+            boards.append(tuple(table.game.board(table.states[0]).ravel().tolist()))
+            moves.append(int(fighter.act(table.view(acting[0], int(rng.integers(2**63))))[0]))
+            table.play([moves[-1]] * 2)
+        ply = rng.integers(len(moves))
+        if boards[ply] not in seen:
+            seen.add(boards[ply])
+            yield moves[:ply], boards[ply]
+
+
+def write(path, count=1000, seed=0):
+    solver = bitbully.BitBully(opening_book="12-ply-dist")
+    with open(path, "w", encoding="utf-8") as file:
+        for moves, board in move_lists(count, seed):
+            found = solver.score_all_moves(bitbully.Board(moves or None))
+            scores = [found.get(column, FULL) for column in range(7)]
+            print(
+                json.dumps({"board": board, "score": max(scores), "move score": scores}), file=file
+            )
+
+
+if __name__ == "__main__":
+    write(sys.argv[1], *map(int, sys.argv[2:]))

@@ -1,0 +1,125 @@
+"""A native game as the model. `jit.specialise` binds `rules`, and its `lookahead` kernels.
+
+There is one state for each node. Shapes: K leaves, S seats, M movers, A actions.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from mrl.kernels import chance
+from mrl.kernels.jit import njit
+from mrl.search.kernels.records import ALL, LOSS, NOBODY, UNPROVEN, WIN
+
+rules: Any = None
+lookahead: Any = None
+
+SETTLED, FREE = -2, -1  # What `foresee` returns, where it is no forced move.
+
+
+@njit
+def foresee(
+    state: Any,
+    mask: np.ndarray,
+    results: np.ndarray,
+    line: np.ndarray,
+    replies: np.ndarray,
+    joint: np.ndarray,
+) -> int:
+    """Marks the moves of a combinatorial game that end it, or that let the reply win.
+
+    Returns the forced move, if all others lose. `line` [2], `replies` and `joint` are scratch.
+    """
+    seat, forced, choices, unknown = lookahead.mover(state), FREE, 0, 0
+    for action in range(len(mask)):
+        if not mask[action]:
+            continue
+        line[0] = state
+        lookahead.move(line[0], action, joint)
+        results[action] = int(line[0].scores[seat]) if line[0].over else UNPROVEN
+        if results[action] == WIN:
+            return SETTLED
+        lookahead.fill_legal(line[0], lookahead.mover(line[0]), replies)
+        for reply in range(len(mask)):
+            if replies[reply]:
+                line[1] = line[0]
+                lookahead.move(line[1], reply, joint)
+                if line[1].scores[seat] < 0:
+                    results[action] = LOSS
+                    break
+        choices += int(results[action] != LOSS)
+        if results[action] == UNPROVEN:
+            forced, unknown = action, unknown + 1
+    if unknown == 0:
+        return SETTLED
+    return forced if choices == 1 else FREE
+
+
+@njit(allocates=True)
+def expand(
+    states: np.ndarray,
+    nodes: np.ndarray,
+    leaves: np.ndarray,
+    stride: int,
+    ranked: bool,
+    foresight: bool,
+    masks: np.ndarray,
+    results: np.ndarray,
+    asks: np.ndarray,
+) -> None:
+    """Makes each leaf's state from its parent's, and fills in its node. A root's state is there.
+
+    Also fills the masks and the moves' known results, [K, M * A], and the zeroed `asks` [K, S],
+    which marks the seats whose evaluation is needed. With `foresight` forced moves are played at
+    once, so that every node is a real decision. `stride` is the number of nodes in a tree.
+    """
+    seats, movers = asks.shape[1], len(nodes[0].actions)
+    width = masks.shape[1] // movers
+    joint, replies = np.empty(seats, np.int64), np.empty(width, np.bool_)
+    line = np.empty(2, states.dtype)
+    for k in range(len(leaves)):
+        node, state = nodes[leaves[k]], states[leaves[k]]
+        if node.parent >= 0:
+            states[leaves[k]] = states[node.parent]
+            state.rng = seed = chance.mix(state.rng, leaves[k] % stride)  # Luck of its own.
+            for seat in range(seats):
+                joint[seat] = node.actions[seat if movers > 1 else 0]
+            lookahead.advance(state, joint)
+            node.lucky = state.rng != seed
+            for seat in range(seats):
+                before = lookahead.worth(states[node.parent], seat, ranked)
+                node.reward[seat] = lookahead.worth(state, seat, ranked) - before
+        node.discount = 0.0 if state.over else 1.0
+        results[k] = UNPROVEN
+        if movers > 1:
+            node.mover = NOBODY if state.over else ALL
+            for seat in range(seats):
+                lookahead.fill_sensible(state, seat, masks[k, seat * width : (seat + 1) * width])
+                asks[k, seat] = not state.over and not state.done[seat]
+            continue
+        while True:
+            node.mover = lookahead.mover(state)
+            lookahead.fill_sensible(state, node.mover, masks[k])
+            forced = SETTLED if state.over else FREE
+            if foresight and not state.over:
+                forced = foresee(state, masks[k], results[k], line, replies, joint)
+            if forced < 0 or node.parent < 0:
+                break
+            lookahead.move(state, forced, joint)
+            node.length += 1
+            results[k] = UNPROVEN
+        if forced != SETTLED:
+            asks[k, node.mover] = True
+
+
+@njit
+def balance(states: np.ndarray, leaves: np.ndarray, asks: np.ndarray, values: np.ndarray) -> None:
+    """Shifts the asked seats' values [K, S] alike, so that those of a ranked game sum to 0."""
+    for k in range(len(leaves)):
+        excess, count = 0.0, 0
+        for seat in range(asks.shape[1]):
+            excess += values[k, seat] + lookahead.worth(states[leaves[k]], seat, True)
+            count += int(asks[k, seat])
+        for seat in range(asks.shape[1]):
+            if asks[k, seat]:
+                values[k, seat] -= excess / count
