@@ -25,6 +25,7 @@ py_library(
         "bsuite",
         "describe",
         "evaluate",
+        "export",
         "play",
         "replay",
         "report",

@@ -9,10 +9,17 @@ import numpy as np
 from mrl import copying, interfaces
 from mrl.interfaces import features
 from mrl.networks import frozen
+from mrl.search import games, planning
 from mrl.search import guide as guide_lib
-from mrl.search import planning
 
 _BYTES_AT_ONCE = 1 << 25  # Games are searched together until their trees outgrow the CPU's cache.
+
+
+def node_bytes(game: interfaces.Game) -> int:
+    """Returns roughly what one simulation adds to a tree."""
+    return (
+        game.dtype.itemsize + 32 * games.num_movers(game) * game.num_actions + 64 * game.num_seats
+    )
 
 
 def moves(
@@ -20,7 +27,7 @@ def moves(
 ) -> np.ndarray:
     """Returns each view's move by search."""
     game: Any = views.seating.game
-    tree_bytes = (config.num_simulations + 1) * (game.dtype.itemsize + 32 * game.num_actions)
+    tree_bytes = (config.num_simulations + 1) * node_bytes(game)
     size, found = max(1, _BYTES_AT_ONCE // tree_bytes), []
     for start in range(0, len(views), size):
         states, seeds = views.states[start : start + size], views.seeds[start : start + size]

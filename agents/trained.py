@@ -11,16 +11,21 @@ from mrl import errors, interfaces, runs, settings
 from mrl.agents import catalogue
 from mrl.runs import checkpoints
 
-_CLOCK_KEYS = ("episodeSteps", "actTimeout", "runTimeout", "agentTimeout", "timeout")
+_FREE_KEYS = ("randomSeed", "episodeSteps", "actTimeout", "runTimeout", "agentTimeout", "timeout")
+_NO_RULES = ("game", "observation shapes", "actions")
+
+
+def rules(game: interfaces.Game) -> dict[str, Any]:
+    """Returns the settings of a game that a trained agent depends on."""
+    return {key: value for key, value in game.config.as_dict().items() if key not in _FREE_KEYS}
 
 
 def signature(seating: interfaces.Seating) -> dict[str, Any]:
     """Returns, as JSON values, what must be the same wherever a trained agent plays."""
     shapes = [list(spec.shape) for spec in tree.flatten(seating.spec.observations)]
-    rules = seating.game.config.as_dict() if seating.game else {}
     return {
         "game": seating.game.name if seating.game else seating.name.partition("/")[0],
-        **{key: value for key, value in rules.items() if key not in _CLOCK_KEYS},
+        **(rules(seating.game) if seating.game else {}),
         "observation shapes": shapes,
         "actions": int(seating.spec.actions.maximum.max()) + 1,
     }
@@ -51,7 +56,8 @@ class RunFighter(interfaces.Fighter):
         values = {**config["agent_config"], **options}
         settings.refuse_unknown(kind.name, values, kind)
         self._config = kind(**values)
-        self._trained_on = config["trained_on"]
+        self.trained_on = config["trained_on"]
+        self.rules = {k: v for k, v in self.trained_on.items() if k not in _NO_RULES}
         frames = config.get("env_config", {}).get("frame_stack")
         self._hint = f"; it needs a one-seat view with frame_stack={frames}" if frames else ""
         self._agent: interfaces.Agent | None = None
@@ -66,8 +72,8 @@ class RunFighter(interfaces.Fighter):
 
     def refusal(self, seating: interfaces.Seating) -> str | None:
         for key, value in signature(seating).items():
-            if self._trained_on.get(key) != value:
-                trained = self._trained_on.get(key)
+            if self.trained_on.get(key) != value:
+                trained = self.trained_on.get(key)
                 return f"it was trained with {key} {trained}, not {value}{self._hint}"
         return None
 

@@ -15,6 +15,7 @@ for _name, _summary in {
     "play": "watch a game, or play one yourself",
     "bsuite": "run an agent on the bsuite benchmark",
     "replay": "verify, show or second-guess a Kaggle episode",
+    "export": "write a fighter as one file that Kaggle accepts",
     "report": "draw learning curves in an offline page",
 }.items():
     COMMANDS.add(_name, f"mrl.experiments.run_{_name}:COMMAND", _summary)

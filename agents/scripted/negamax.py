@@ -1,6 +1,7 @@
 """The fighter that looks a fixed number of moves ahead."""
 
 import dataclasses
+import time
 
 import numpy as np
 
@@ -25,5 +26,11 @@ class Negamax(settings.Settings, interfaces.Fighter):
         game = views.seating.game
         assert game is not None
         actions = np.empty(len(views), np.int64)
-        game.lookahead.negamax(views.states, self.depth, game.num_actions, actions)
+        # Against a clock it deepens, for as long as the next depth is likely to fit.
+        for depth in range(1 if views.deadline else self.depth, self.depth + 1):
+            started = time.monotonic()
+            game.lookahead.negamax(views.states, depth, game.num_actions, actions)
+            now = time.monotonic()
+            if views.deadline and now + (now - started) * game.num_actions > views.deadline:
+                break
         return actions

@@ -5,11 +5,13 @@ The native rules follow the engine move by move, and give the array observations
 
 import contextlib
 import copy
+import importlib.util
+import os
 import random
 import sys
 import types
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from mrl import errors, interfaces, lazy, players, seeding
 from mrl.environments import games, native
@@ -159,3 +161,36 @@ class KaggleFighter(interfaces.Fighter):
 
 def _is_memory(name: str, value: Any) -> bool:
     return not name.startswith("__") and (value is None or type(value) is int or value == {})
+
+
+class Rehearsal(NamedTuple):
+    """How a bot file fared in one game in Kaggle's own runner."""
+
+    seat: int
+    opponent: str
+    status: str
+    reward: float | None
+    first_seconds: float
+    longest_seconds: float  # Of the moves after the first.
+    error: str  # The last line that it wrote to standard error.
+
+
+def can_rehearse(game: interfaces.Game) -> bool:
+    return game.name in NAMES and importlib.util.find_spec("kaggle_environments") is not None
+
+
+def rehearse(
+    path: os.PathLike[str], game: Any, seat: int, opponent: str | None = None, seed: int = 0
+) -> Rehearsal:
+    """Plays a file in one seat, and one of the agents that come with the game in the others."""
+    engine = _engine(game.name, game.kaggle_configuration())
+    opponent, seat = opponent or next(iter(engine.agents)), seat % game.num_seats
+    lineup = [os.fspath(path) if each == seat else opponent for each in range(game.num_seats)]
+    with _seeded(seed):
+        last = engine.run(lineup)[-1][seat]
+    logs = [step[seat] for step in engine.logs if len(step) > seat and step[seat]]
+    first, *later = [log["duration"] for log in logs] or [0.0]
+    error = "".join(log["stderr"] for log in logs).strip().rpartition("\n")[2]
+    return Rehearsal(
+        seat, opponent, last["status"], last["reward"], first, max(later, default=0.0), error
+    )

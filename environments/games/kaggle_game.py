@@ -59,6 +59,8 @@ class KaggleGame(interfaces.Game):
     #: Fields of the first seat's observation that every agent is shown, and that none is.
     shared: ClassVar[tuple[str, ...]] = ()
     hidden: ClassVar[tuple[str, ...]] = ()
+    #: The field of an observation that tells its seat, and what that is for seat 0.
+    seat_field: ClassVar[tuple[str, int]] = ("", 0)
 
     @abc.abstractmethod
     def _shared(self, state: Any) -> dict[str, Any]:
@@ -77,6 +79,9 @@ class KaggleGame(interfaces.Game):
 
     def _recall(self, state: Any, actions: Sequence[Any]) -> None:
         """Adds to a state that was read what only the actions that led there can tell."""
+
+    def _remember(self, states: np.ndarray, before: np.ndarray, action: Any, seen: Any) -> None:
+        """Adds to a state that was read from `seen` what its seat knew one step before."""
 
     def _adopt_chance(self, before: Any, state: Any, step: Sequence[Any]) -> None:
         """Replaces the latest move's chance by that of a recorded step, if that could happen."""
@@ -161,6 +166,20 @@ class KaggleGame(interfaces.Game):
             ) from None
         states["rng"] = seed
         states["over"] |= states["step"] >= states["max_moves"]
+        return states
+
+    def seat_of(self, observation: Mapping[str, Any]) -> int:
+        name, first = self.seat_field
+        last = first + self.num_seats - 1
+        return settings.checked(name, observation.get(name, first), int, first, last) - first
+
+    def track(
+        self, before: np.ndarray | None, action: Any, observation: Mapping[str, Any], seed: int
+    ) -> np.ndarray:
+        """`from_kaggle` for an agent that has kept its previous state, and the action it took."""
+        states = self.from_kaggle(observation, seed)
+        if before is not None and states["step"][0] == before["step"][0] + 1:
+            self._remember(states, before, action, observation)
         return states
 
     def joint_from_kaggle(self, state: Any, step: Sequence[Any]) -> np.ndarray:

@@ -35,6 +35,7 @@ class MarkGame(kaggle_game.KaggleGame):
     takes_turns = True
     combinatorial = True
     shared = ("board",)
+    seat_field = "mark", 1
     inarow: int
 
     @abc.abstractmethod

@@ -3,7 +3,17 @@
 from mrl.experiments.lib.bsuite_runs import run_bsuite
 from mrl.experiments.lib.contests import battle, tournament
 from mrl.experiments.lib.evaluation import evaluate, grade
+from mrl.experiments.lib.exporting import export
 from mrl.experiments.lib.reporting import write_report
 from mrl.experiments.lib.training import train
 
-__all__ = ["battle", "evaluate", "grade", "run_bsuite", "tournament", "train", "write_report"]
+__all__ = [
+    "battle",
+    "evaluate",
+    "export",
+    "grade",
+    "run_bsuite",
+    "tournament",
+    "train",
+    "write_report",
+]

@@ -57,6 +57,7 @@ class Halite(kaggle_game.KaggleGame):
     Config = HaliteConfig
     ranked = True
     shared = ("halite", "players")
+    seat_field = "player", 0
     config: HaliteConfig
 
     windows = staticmethod(windows.around_units)

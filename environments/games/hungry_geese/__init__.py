@@ -34,6 +34,7 @@ class HungryGeese(kaggle_game.KaggleGame):
     Config = GeeseConfig
     ranked = True
     shared = ("geese", "food")
+    seat_field = "index", 0
 
     def __init__(self, config: GeeseConfig):
         self._rows, self._columns = config.rows, config.columns
@@ -107,9 +108,8 @@ class HungryGeese(kaggle_game.KaggleGame):
             state["done"][seat] = len(goose) == 0
             if step and len(goose):
                 state["scores"][seat] = (step + 1) * (int(state["max_length"]) + 1) + len(goose)
-            for direction in range(4 * (len(goose) > 1)):
-                if torus.neighbour(goose[1], direction, self._rows, self._columns) == goose[0]:
-                    state["headings"][seat] = direction
+            if len(goose) > 1:
+                self._face(state, seat, goose[1])
         state["over"] = np.count_nonzero(state["lengths"]) < (2 if step else 1)
         return states
 
@@ -117,6 +117,17 @@ class HungryGeese(kaggle_game.KaggleGame):
         for seat, action in enumerate(actions):
             if action is not None:
                 state["headings"][seat] = self.action_from_kaggle(state, seat, action)
+
+    def _remember(self, states: np.ndarray, before: np.ndarray, action: Any, seen: Any) -> None:
+        for seat in np.flatnonzero(states["lengths"][0]):
+            self._face(states[0], seat, before["bodies"][0, seat, 0])
+
+    def _face(self, state: Any, seat: int, neck: int) -> None:
+        """Sets a goose's heading by the cell that its head came from."""
+        for direction in range(4):
+            ahead = torus.neighbour(int(neck), direction, self._rows, self._columns)
+            if ahead == state["bodies"][seat, 0]:
+                state["headings"][seat] = direction
 
     def _adopt_chance(self, before: Any, state: Any, step: Sequence[Any]) -> None:
         # What was eaten, by a goose that may have died of the same move, follows from a game

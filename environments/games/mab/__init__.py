@@ -29,6 +29,7 @@ class MAB(kaggle_game.KaggleGame):
     ranked = True
     shared = ("lastActions",)
     hidden = ("thresholds",)
+    seat_field = "agentIndex", 0
 
     def __init__(self, config: MABConfig):
         room = kaggle_game.capacity(config.banditCount, 100)
@@ -92,6 +93,15 @@ class MAB(kaggle_game.KaggleGame):
         states = super()._read_step(step, seed)
         states["scores"] = [agent["observation"]["reward"] for agent in step]  # Offenders' too.
         return states
+
+    def _remember(self, states: np.ndarray, before: np.ndarray, action: Any, seen: Any) -> None:
+        """The arms and the others' wins are guesses, which a view redraws. The own win is known."""
+        seat, pulled = self.seat_of(seen), states["latest"].copy()
+        states[:] = before
+        self.step(states, pulled)
+        wins = before["records"][0, seat, action, rules.WINS] - before["scores"][0, seat]
+        states["records"][0, seat, action, rules.WINS] = wins + seen["reward"]
+        states["scores"][0, seat] = seen["reward"]
 
     def _adopt_chance(self, before: Any, state: Any, step: Sequence[Any]) -> None:
         known = "thresholds" in step[0]["observation"]

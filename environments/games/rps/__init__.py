@@ -76,3 +76,7 @@ class RPS(kaggle_game.KaggleGame):
                 state["history"][(state["rounds"] - 1) % rules.MEMORY, 1 - seat] = sign
                 state["counts"][1 - seat, sign] = 1
         return states
+
+    def _remember(self, states: np.ndarray, before: np.ndarray, action: Any, seen: Any) -> None:
+        states[:] = before
+        self.step(states, [[action, seen["lastOpponentAction"]]])

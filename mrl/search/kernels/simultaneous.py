@@ -116,12 +116,12 @@ def conclude(
         for seat in range(shares.shape[1]):
             policy, total, first = policies[i, seat], shares[i, seat].sum(), seat * width
             untried = records.mean_value(edges, tree.root, first, width, root.value[seat])
-            values[i, seat] = untried
+            values[i, seat], least = untried, 0.0
             for action in range(width):
                 edge = edges[tree.root, first + action]
                 policy[action] = shares[i, seat, action] / total if total else edge.prior
                 values[i, seat] += policy[action] * (records.move_value(edge, untried) - untried)
-            least = threshold * policy.max()
+                least = max(least, threshold * policy[action])
             for action in range(width):
                 scratch[action] = policy[action] if policy[action] >= least else 0.0
             actions[i, seat] = chance.weighted(tree, scratch[:width])

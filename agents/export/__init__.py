@@ -1,0 +1,1 @@
+"""A fighter as one Kaggle submission, assembled from the source of this package."""

@@ -1,0 +1,90 @@
+"""Imports the modules that a submission holds as text. This file's code is the submission's own."""
+
+import base64
+import builtins
+import importlib
+import importlib.util
+import sys
+import time
+import zlib
+from typing import Any
+
+import numpy as np
+
+STAND_INS = "mrl.agents.export.stand_ins"
+REPLACED = ("acme", "dm_env", "tree", "mrl.kernels.cache")
+_OVERAGE_TO_COMPILE = 45  # Seconds in the bank, without which Numba is not worth the risk.
+_SLOW_START = 8  # Seconds to import Numba and compile a line, past which the machine is too slow.
+
+
+def array(dtype: str, shape: tuple[int, ...], text: str) -> np.ndarray:
+    return np.frombuffer(zlib.decompress(base64.b85decode(text)), dtype).reshape(shape)
+
+
+class Package:
+    """Serves sources under a name of their own, so that they meet no other copy of mrl."""
+
+    def __init__(self, sources: dict[str, str], compiles: bool):
+        self._sources = sources
+        self._replaced = REPLACED + (() if compiles else ("numba",))
+        self._root = f"mrl_{zlib.crc32(repr(sources).encode()):08x}_{int(compiles)}"
+        if self._root not in sys.modules:  # A later game in this process finds it compiled.
+            sys.meta_path.insert(0, self)
+
+    def load(self, name: str) -> Any:
+        if name in self._replaced or name.partition(".")[0] in self._replaced:
+            name = STAND_INS
+        return importlib.import_module(self._root + name.removeprefix("mrl"))
+
+    def find_spec(self, name: str, *_: Any) -> Any:
+        if name.partition(".")[0] == self._root and self._own_name(name) in self._sources:
+            return importlib.util.spec_from_loader(name, self, is_package=True)
+        return None
+
+    def create_module(self, spec: Any) -> None:
+        return None
+
+    def exec_module(self, module: Any) -> None:
+        name = self._own_name(module.__name__)
+        module.__file__ = f"<{name}>"
+        module.__builtins__ = {**vars(builtins), "__import__": self._import}
+        exec(compile(self._sources[name], module.__file__, "exec"), vars(module))
+
+    def _own_name(self, name: str) -> str:
+        return "mrl" + name.removeprefix(self._root)
+
+    def _import(
+        self, name: str, scope: Any = None, _: Any = None, names: Any = (), level: int = 0
+    ) -> Any:
+        if name.partition(".")[0] not in ("mrl", *self._replaced):
+            return builtins.__import__(name, scope, None, names, level)
+        module = self.load(name)
+        for each in names or ():
+            if f"{name}.{each}" in (*self._sources, *self._replaced):
+                setattr(module, each, self.load(f"{name}.{each}"))
+        return module
+
+
+def _numba_is_quick() -> bool:
+    started = time.monotonic()
+    importlib.import_module("numba").njit(lambda x: x + 1)(1)
+    return time.monotonic() - started < _SLOW_START
+
+
+def first_move(
+    sources: dict[str, str], recipe: Any, use_numba: bool, observation: Any, configuration: Any
+) -> tuple[Any, Any]:
+    """Returns the player of a game, and its first move. Whatever goes wrong in Numba, it plays."""
+
+    def attempt(compiles: bool) -> tuple[Any, Any]:
+        load = Package(sources, compiles).load
+        player = load("mrl.agents.export.playing").Player(recipe, load, configuration)
+        return player, player(observation)
+
+    if use_numba and observation.get("remainingOverageTime", 60) >= _OVERAGE_TO_COMPILE:
+        try:
+            if _numba_is_quick():
+                return attempt(compiles=True)
+        except Exception as error:
+            print(f"playing without Numba ({type(error).__name__})", file=sys.stderr)
+    return attempt(compiles=False)

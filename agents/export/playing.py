@@ -1,0 +1,56 @@
+"""What runs inside a submission: it shows a fighter Kaggle's observations, against the clock."""
+
+import secrets
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from mrl import errors
+from mrl.environments import native
+
+_SHARE_OF_CLOCK = 0.75
+_WARM_UP_SECONDS = 0.005
+
+
+class Player:
+    """Plays one seat of one game."""
+
+    def __init__(self, recipe: Any, load: Callable[[str], Any], configuration: Mapping[str, Any]):
+        """`recipe` is what `submission.recipe` returns; `load` imports a module."""
+        for key, trained in recipe["trained_on"].items():
+            if configuration.get(key, trained) != trained:
+                raise errors.UsageError(
+                    f"this agent was trained with {key} {trained}, not {configuration[key]}"
+                )
+        kind, fighter = (getattr(load(module), name) for module, name in recipe["classes"])
+        self._game = game = kind(kind.Config.pick({**recipe["game"], **configuration}))
+        self._seating = native.seating(game)
+        self._fighter = fighter(**recipe["fighter"])
+        self._fighter.check(self._seating)
+        moves = int(game.blank["max_moves"][0]) * (1 if game.takes_turns else game.num_seats)
+        self._seconds = _SHARE_OF_CLOCK * min(
+            game.config.actTimeout, game.config.runTimeout / moves
+        )
+        self._states: Any = None
+        self._action: Any = None
+
+    def __call__(self, observation: Mapping[str, Any]) -> Any:
+        started, game = time.monotonic(), self._game
+        is_first, seat = self._states is None, game.seat_of(observation)
+        self._states = game.track(self._states, self._action, observation, secrets.randbits(63))
+        if is_first:
+            # Compiling is paid from the overage bank. The first call is out of time before it
+            # reaches all kernels, so there are two.
+            for _ in range(2):
+                self._act(seat, time.monotonic() + _WARM_UP_SECONDS)
+            started = time.monotonic()
+        self._action = self._act(seat, started + self._seconds)
+        return game.action_to_kaggle(self._states[0], seat, self._action)
+
+    def _act(self, seat: int, deadline: float) -> Any:
+        seeds = np.array([secrets.randbits(64)], np.uint64)
+        views = native.GameViews(self._seating, self._states, np.array([seat], np.int64), seeds)
+        views.deadline = deadline
+        return self._fighter.act(views)[0]
