@@ -11,7 +11,7 @@ VERSION = re.findall(r'__version__ = "(.+)"', (ROOT / "mrl/__init__.py").read_te
 setuptools.setup(
     name="mrl",
     version=VERSION,
-    description="Planning and learning in games: MCTS and DQN in Acme loops.",
+    description="Planning and learning in games: search, self-play and deep RL in Acme loops.",
     long_description=(ROOT / "README.md").read_text("utf-8"),
     long_description_content_type="text/markdown",
     python_requires=">=3.11",
@@ -43,9 +43,12 @@ setuptools.setup(
         "pettingzoo": ["pettingzoo[classic]>=1.27"],
         "gymnasium": ["gymnasium>=1.0"],
         "dev": [
+            "bitbully",
             "build",
+            "mctx",
             "mypy",
             "open-spiel",
+            "pgx",
             "playwright",
             "psutil",
             "pytest",

@@ -14,7 +14,7 @@ from mrl import agents, environments
 FULL = -99
 
 
-def move_lists(count, seed):
+def move_lists(count, seed, earliest):
     """Yields the moves that lead to `count` different positions, each with its board."""
     rng, seen = np.random.default_rng(seed), set()
     table = environments.make("connectx").table
@@ -27,15 +27,15 @@ def move_lists(count, seed):
             moves.append(int(fighter.act(table.view(acting[0], int(rng.integers(2**63))))[0]))
             table.play([moves[-1]] * 2)
         ply = rng.integers(len(moves))
-        if boards[ply] not in seen:
+        if ply >= earliest and boards[ply] not in seen:
             seen.add(boards[ply])
             yield moves[:ply], boards[ply]
 
 
-def write(path, count=1000, seed=0):
+def write(path, count=1000, seed=0, earliest=0):
     solver = bitbully.BitBully(opening_book="12-ply-dist")
     with open(path, "w", encoding="utf-8") as file:
-        for moves, board in move_lists(count, seed):
+        for moves, board in move_lists(count, seed, earliest):
             found = solver.score_all_moves(bitbully.Board(moves or None))
             scores = [found.get(column, FULL) for column in range(7)]
             print(

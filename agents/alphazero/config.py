@@ -10,6 +10,19 @@ from mrl.agents import config, searching
 from mrl.search import forest, games, planning
 
 _CACHE_SIZE = 1 << 16
+_SIMULTANEOUS = {
+    "num_simulations": 100,
+    "train_simulations": 12,
+    "test_simulations": 0,
+    "train_temperature": 1.1,
+    "exploration_fraction": 0.4,
+    "cache": False,  # With chance, and moves for every seat, a position hardly ever comes again.
+    "games_per_batch": 128,
+    "moves_per_batch": 32,
+    "past_share": 0.2,
+    "trace": 0.9,
+    "samples_per_insert": 2.5,
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,18 +86,19 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
             return {}
         values: dict[str, Any] = {"batches": max(2, cores)}
         if game.features.size > 64:
-            values["hidden_sizes"] = (256, 256)
+            values["hidden_sizes"] = (256, 256) if game.takes_turns else (256, 128)
         if game.combinatorial:
             opening = int(game.blank["max_moves"][0]) // 5 + 1
             values |= {"num_simulations": 800, "discount": 0.98}
             values |= {"opening_moves": opening, "epsilon": 0.03}
         if not game.takes_turns:
-            values |= {"train_simulations": 12, "test_simulations": 0, "past_share": 0.2}
-            values |= {"games_per_batch": 128, "moves_per_batch": 32, "trace": 0.8}
-            values |= {"boldness": 3.0, "cache": False, "value_weight": 4.0}
+            values |= _SIMULTANEOUS
             values["replay_capacity"] = min(150_000, 150_000_000 // game.dtype.itemsize)
+        if not game.takes_turns and games.is_ranked(game):
+            values["boldness"] = 10.0  # In a long game one move changes a rank but little.
         # One process learns, and must keep up with all that play.
-        values["samples_per_insert"] = max(1.0, cls.samples_per_insert * min(1, 3 / cores))
+        reuse = values.get("samples_per_insert", cls.samples_per_insert)
+        values["samples_per_insert"] = max(1.0, reuse * min(1, 3 / cores))
         return values
 
     def check(self, seating: interfaces.Seating) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 STAND_INS = "mrl.agents.export.stand_ins"
 REPLACED = ("acme", "dm_env", "tree", "mrl.kernels.cache")
 _OVERAGE_TO_COMPILE = 45  # Seconds in the bank, without which Numba is not worth the risk.
-_SLOW_START = 8  # Seconds to import Numba and compile a line, past which the machine is too slow.
+_SLOW_START = 1.6  # Seconds to compile one line. A search takes some 30 times as long.
 
 
 def array(dtype: str, shape: tuple[int, ...], text: str) -> np.ndarray:
@@ -66,8 +66,9 @@ class Package:
 
 
 def _numba_is_quick() -> bool:
+    numba = importlib.import_module("numba")
     started = time.monotonic()
-    importlib.import_module("numba").njit(lambda x: x + 1)(1)
+    numba.njit(lambda x: x + 1)(1)
     return time.monotonic() - started < _SLOW_START
 
 

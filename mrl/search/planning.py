@@ -47,7 +47,7 @@ class PlanConfig(settings.Settings):
     value_scale: float = settings.bounded(0.2, 0)
     prove: bool = True
     foresight: bool = True
-    boldness: float = settings.bounded(1.0, 0)
+    boldness: float = settings.bounded(0.3, 0)
     threshold: float = settings.bounded(0.1, 0, 1)
     explore: bool = False
     exploration_fraction: float = settings.bounded(0.25, 0, 1)

@@ -44,6 +44,44 @@ def open_node(
 
 
 @njit
+def instead(nodes: np.ndarray, moves: np.ndarray, node: Any, seat: int, action: int) -> float:
+    """Returns a seat's mean return had it made another move towards `node`, or NaN if untried."""
+    first, width = 0, len(moves) // len(node.actions)
+    while node.actions[first] < 0:
+        first += 1
+    child = moves[first * width + (action if first == seat else node.actions[first])].child
+    total, visits = 0.0, 0
+    while child >= 0:
+        other, same = nodes[child], True
+        for mover in range(len(node.actions)):
+            same &= other.actions[mover] == (action if mover == seat else node.actions[mover])
+        if same:
+            total, visits = total + other.total[seat], visits + other.visits
+        child = other.sibling
+    return total / visits if visits else np.nan
+
+
+@njit
+def credit_all(nodes: np.ndarray, moves: np.ndarray, node: Any, seat: int) -> bool:
+    """Credits each of a seat's moves with what it earns against the others' moves to `node`.
+
+    That takes the noise of the seat's own draw away. It returns False, and does nothing, until
+    every one of them has been tried against those.
+    """
+    width = len(moves) // len(node.actions)
+    for action in range(width):
+        is_legal = moves[seat * width + action].child != ILLEGAL
+        if is_legal and np.isnan(instead(nodes, moves, node, seat, action)):
+            return False
+    for action in range(width):
+        edge = moves[seat * width + action]
+        if edge.child != ILLEGAL:
+            edge.total += instead(nodes, moves, node, seat, action)
+            edge.weight += 1
+    return True
+
+
+@njit
 def propagate(nodes: np.ndarray, edges: np.ndarray, leaf: int, was_pending: int) -> None:
     """Adds one simulation that ended at `leaf` to every node and edge up to the root."""
     width = edges.shape[1] // len(nodes[leaf].actions)
@@ -57,14 +95,17 @@ def propagate(nodes: np.ndarray, edges: np.ndarray, leaf: int, was_pending: int)
             if seat == 0:
                 node.visits += 1
                 node.pending -= was_pending
-            if index >= 0 and (nodes[index].mover == seat or nodes[index].mover == ALL):
-                mover = seat if nodes[index].mover == ALL else 0
-                if node.actions[mover] >= 0:
-                    edge = edges[index, mover * width + node.actions[mover]]
+            if index < 0:
+                break
+            at_once = nodes[index].mover == ALL
+            mover = seat if at_once else 0
+            if (at_once or nodes[index].mover == seat) and node.actions[mover] >= 0:
+                edge = edges[index, mover * width + node.actions[mover]]
+                edge.visits += 1
+                edge.pending -= was_pending
+                if not (at_once and credit_all(nodes, edges[index], node, seat)):
                     edge.total += gain * node.weights[mover]
                     edge.weight += node.weights[mover]
-                    edge.visits += 1
-                    edge.pending -= was_pending
 
 
 @njit

@@ -1,9 +1,10 @@
 """Selection, and the moves to play, where all seats move at once.
 
 A rule that picks each seat's best-looking move can be exploited. Here each seat samples from Hedge
-(Freund and Schapire 1999), started at its prior, on the importance-weighted mean return of each of
-its moves. Such a seat has no regret, so between two seats of a zero-sum game the average of its
-strategies approaches an equilibrium (Lisy et al. 2013). That average is the result.
+(Freund and Schapire 1999), started at its prior, on what each of its moves would have earned so
+far: known, or else estimated by importance weights. Such a seat has no regret, so between two seats
+of a zero-sum game the average of its strategies approaches an equilibrium (Lisy et al. 2013). That
+average is the result.
 """
 
 from typing import Any
@@ -16,6 +17,7 @@ from mrl.search.kernels import backup, records
 from mrl.search.kernels.records import ILLEGAL, OPEN
 
 EXPLORATION = 0.05  # The least share of uniform moves: an unlucky move must be tried again.
+_RAMP = 32  # The first strategies know little, and weigh less in the average.
 
 
 @njit
@@ -58,8 +60,8 @@ def descend(
         count, actions[seat] = hedge(tree, nodes, edges, index, seat, strategy), -1
         if count:
             for action in range(width):
-                if is_root:  # Later strategies know more, and weigh more.
-                    shares[seat, action] += strategy[action] * (nodes[index].visits + 1)
+                if is_root:
+                    shares[seat, action] += strategy[action] * min(nodes[index].visits + 1, _RAMP)
                 if edges[index, seat * width + action].child != ILLEGAL:
                     strategy[action] += uniform * (1 / count - strategy[action])
             actions[seat] = chance.weighted(tree, strategy)

@@ -1,0 +1,105 @@
+"""What `mrl train --agent=alphazero` reaches with its presets: `python -m ... GAME [FOLDER]`.
+
+A folder that already holds a run is measured as it is. Tic-tac-toe takes 1 minute, connectx 10 and
+hungry_geese 30.
+"""
+
+import pathlib
+import sys
+import tempfile
+import time
+
+import numpy as np
+import psutil
+
+from benchmarks import harness, solved_positions
+from mrl import agents, environments, search
+from mrl.environments import native
+from mrl.environments.adapters import kaggle
+from mrl.experiments import lib
+from tests import matrix_game
+
+MINUTES = {"tictactoe": 1, "connectx": 10, "hungry_geese": 30}
+
+
+def train(name, run):
+    flags = f"--env={name} --agent=alphazero --minutes={MINUTES[name]}".split()
+    command = [sys.executable, "-m", "mrl.experiments", "train", *flags, f"--run_dir={run}"]
+    process, peak = psutil.Popen(command), 0
+    while process.poll() is None:
+        try:
+            family = [process, *process.children(recursive=True)]
+            peak = max(peak, sum(each.memory_info().rss for each in family))
+        except psutil.NoSuchProcess:
+            pass
+        time.sleep(0.2)
+    harness.check("gigabytes in all processes at the peak", peak / 1e9, ceiling=4)
+
+
+def tictactoe(run):
+    """Tries every reply to the run's moves, which covers every perfect player."""
+    game, fighter = environments.game("tictactoe"), agents.fighter(run)
+    for seat in range(2):
+        states, games, losses = game.start(0), 0, 0
+        while len(states):
+            if states["step"][0] % 2 == seat:
+                seats, seeds = np.full(len(states), seat), np.arange(len(states), dtype="u8")
+                moves = fighter.act(native.GameViews(native.seating(game), states, seats, seeds))
+            else:
+                places, moves = np.nonzero(game.legal(states, 1 - seat))
+                states = states[places]
+            game.step(states, np.c_[moves, moves])
+            games, losses = (
+                games + states["over"].sum(),
+                losses + (states["scores"][:, seat] < 0).sum(),
+            )
+            states = states[~states["over"]]
+        harness.check(f"seat {seat}: losses in all {games} possible games", losses, ceiling=0)
+
+
+def connectx(run):
+    solved_positions.write(path := run.parent / "solved.jsonl", 1000, seed=2)
+    for fighter in "random", "negamax", f"{run}:simulations=0":
+        print(fighter.removeprefix(str(run)), lib.grade(path, fighter))
+    grades = lib.grade(path, f"{run}:simulations=800")
+    harness.check("perfect moves", grades.perfect, 0.76)
+    harness.check("good moves", grades.good, 0.94)
+    lib.export(run, bot := run.parent / "submission.py", rehearse=False, overwrite=True)
+    game = environments.game("connectx")
+    played = [kaggle.rehearse(bot, game, seed % 2, "negamax", seed) for seed in range(20)]
+    harness.check("wins of 20 against Kaggle's negamax", sum(g.reward == 1 for g in played), 19)
+    harness.check(
+        "games that it did not finish", sum(g.status != "DONE" for g in played), ceiling=0
+    )
+    first, longest = played[0].first_seconds, max(each.longest_seconds for each in played)
+    print(f"the first move took {first:.1f} s, and the longest after it {longest:.2f} s")
+
+
+def hungry_geese(run):
+    for opponent, floor in ("kaggle:greedy", 0.85), ("flood_fill", 0.5):
+        for fighter, least in (f"{run}:simulations=0", None), (str(run), floor):
+            results = lib.battle("hungry_geese", [fighter, *[opponent] * 3], 200, jobs=2)
+            what = f"{'search' if least else 'bare policy'}: first against three {opponent}"
+            harness.check(what, results.records[0].win_rate, least)
+
+
+def rock_pays_double():
+    game = matrix_game.make()
+    plans = search.plan(game, game.start(range(100)), num_simulations=30_000, seed=0)
+    error = np.abs(plans.policies - [0.25, 0.5, 0.25]).max()
+    harness.check("the largest distance from the equilibrium in 100 searches", error, ceiling=0.05)
+
+
+def main(name, folder=None):
+    with tempfile.TemporaryDirectory() as temporary:
+        run = pathlib.Path(folder or temporary) / name
+        if not run.exists():
+            train(name, run)
+        globals()[name](run)
+    if name == "tictactoe":
+        rock_pays_double()
+    harness.finish()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,1 @@
+"""A real package, since a library that installs its own `tests` would otherwise take the name."""

@@ -1,0 +1,136 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import mrl
+from mrl import agents, environments, runs
+from mrl.agents import league
+from mrl.agents.alphazero import acting, config, networks
+from mrl.environments import native
+from mrl.experiments import lib
+from mrl.networks import accelerated, frozen
+from tests import matrix_game, toys
+
+SMALL = {"games_per_batch": 64, "moves_per_batch": 16, "hidden_sizes": (64,), "batch_size": 128}
+QUICK = {"eval_opponents": ["random"], "eval_episodes": 50, "eval_every": 20_480, "jobs": 1}
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    settings = {**SMALL, "learning_rate": 3e-3, "train_simulations": 16}
+    lib.train(folder, "tictactoe", "alphazero", agent_config=settings, num_steps=60_000, **QUICK)
+    return folder
+
+
+def test_the_bare_network_learns_to_hold_perfect_play(trained):
+    def losses(fighter):
+        results = lib.battle("tictactoe", [fighter, "negamax:depth=9"], 200)
+        return results.records[0].losses
+
+    bare = f"{trained}:simulations=0,foresight=False,checkpoint=final"
+    assert losses(bare) <= 10 < 100 < losses("random")
+    assert losses(str(trained)) == 0
+
+
+def test_each_test_meets_the_fixed_fighters_and_the_best_so_far(trained):
+    log = pd.read_csv(trained / "test.csv")
+    assert (log["against random"] == log.win_rate).all()
+    assert log["against the best so far"].isna().tolist() == [True, False, False, False]
+    assert "against the best so far" in (trained / "report.html").read_text()
+    last_promotion = log[~(log["against the best so far"] < 0.5)].steps.max()
+    assert runs.RunFolder(trained).read_checkpoint()["progress"]["steps"] == last_promotion
+
+
+def test_a_run_plays_without_tensorflow_and_only_where_it_was_trained(trained, python):
+    arguments = "evaluate", "--env=tictactoe", f"--fighter={trained}", "--json"
+    done = python("-X", "importtime", "-m", "mrl.experiments", *arguments)
+    assert json.loads(done.stdout)["win_rate"] > 0.8 and "tensorflow" not in done.stderr
+    with pytest.raises(mrl.UsageError, match="trained with game tictactoe, not connectx"):
+        lib.battle("connectx", [str(trained), "random"], 2)
+
+
+def test_neither_resuming_nor_more_processes_change_a_run(tmp_path):
+    settings = {**SMALL, "past_share": 0.3, "challenge_games": 4, "train_simulations": 4}
+    options = {**QUICK, "agent_config": settings, "opponents": ["self", "negamax:depth=2"]}
+    lib.train(tmp_path / "whole", "tictactoe", "alphazero", num_steps=8000, **options)
+    lib.train(tmp_path / "parts", "tictactoe", "alphazero", num_steps=3000, **options)
+    lib.train(tmp_path / "parts", resume=True, num_steps=8000, jobs=2)
+    whole, parts = (runs.RunFolder(tmp_path / name) for name in ("whole", "parts"))
+    logs = [pd.read_csv(run.train_log).drop(columns="seconds") for run in (whole, parts)]
+    pd.testing.assert_frame_equal(*logs)
+    np.testing.assert_equal(*(run.read_checkpoint("final")["agent"] for run in (whole, parts)))
+
+
+def test_self_play_learns_a_mixed_strategy_in_acme_s_loop():
+    game = matrix_game.make()
+    environment = environments.one_seat.OneSeat(
+        native.GameTable(game), [agents.fighter("random")], environments.one_seat.SeatConfig(), 0
+    )
+    settings = {**SMALL, "train_simulations": 100, "boldness": 1.0, "num_simulations": 0}
+    agent = agents.AlphaZero(environment, seed=0, threshold=0, averaging=0.3, **settings)
+    toys.loop(environment, agent).run(40)
+    logits, _ = frozen.Frozen.load(agent.save()["program"])(np.eye(2, dtype=np.float32))
+    policies = np.exp(logits) / np.exp(logits).sum(1, keepdims=True)
+    np.testing.assert_allclose(policies, [[0.25, 0.5, 0.25]] * 2, atol=0.08)
+
+
+def test_value_targets_by_hand():
+    values = np.array([0.1, 0.2, 0.3, 0.4]).reshape(4, 1, 1)
+    rewards = np.array([0.0, 1, 0, 0]).reshape(4, 1, 1)
+    discounts, traces = np.array([[0.9], [0], [0.9], [0.9]]), np.full((4, 1), 0.5)
+    expected = [0.05 + 0.45 * 0.6, 0.6, 0.15 + 0.45 * 0.4, 0.4]
+    np.testing.assert_allclose(
+        acting.value_targets(values, rewards, discounts, traces).ravel(), expected
+    )
+
+
+@pytest.mark.parametrize("network", ["conv", "tower"])
+def test_convolutions_run_alike_in_sonnet_numpy_and_tensorflow_and_learn(network):
+    game = environments.game("connectx", rows=4, columns=5)
+    settings = {**SMALL, "network": network, "filters": 4, "blocks": 1, "train_simulations": 2}
+    settings |= {"inference": "tensorflow", "samples_per_insert": 8, "averaging": 0}
+    module = networks.make(config.AlphaZeroConfig(**settings), game, 0)
+    agent = agents.AlphaZero(game, module, seed=0, **settings)
+    rows = np.random.default_rng(0).random((5, game.features.size), np.float32)
+    before = module(rows)[0].numpy()
+    toys.loop(environments.make("connectx", rows=4, columns=5, opponents=lambda o: 0), agent).run(1)
+    logits = module(rows)[0].numpy()
+    assert np.abs(logits - before).max() > 1e-3
+    for load in (frozen.Frozen.load, accelerated.load):
+        np.testing.assert_allclose(load(agent.save()["program"])(rows)[0], logits, atol=1e-4)
+
+
+def test_the_archive_stays_small_and_evenly_spaced():
+    archive = league.Archive()
+    for version in range(1000):
+        archive.offer({"version": version})
+    assert {archive.draw(seed)["version"] for seed in range(300)} == set(range(0, 1000, 64))
+
+
+def test_dqn_trains_against_its_past_versions(tmp_path):
+    options = {**QUICK, "opponents": ["self"], "agent_config": {"epsilon_decay_steps": 3000}}
+    lib.train(tmp_path, "tictactoe", "dqn", num_steps=6100, **options)
+    archive = runs.RunFolder(tmp_path).read_checkpoint("latest")["agent"]["training"]["league"]
+    assert len({kept["constants"][0].tobytes() for kept in archive["archive"]["kept"]}) == 4
+    assert lib.evaluate("tictactoe", tmp_path, num_episodes=300).win_rate > 0.6
+
+
+@pytest.mark.parametrize(
+    ("env", "options", "message"),
+    [
+        ("bsuite:catch/0", {}, "needs a game with native rules"),
+        ("halite", {}, "too many choices"),
+        ("rps", {"agent_config": {"network": "tower"}}, "no board"),
+        ("connectx", {"env_config": {"step_reward": 1}}, "by its own rules"),
+        ("connectx", {"env_config": {"max_episode_steps": 5}}, "by its own rules"),
+        ("connectx", {"opponents": ["human"]}, "one game at a time"),
+        ("connectx", {"eval_opponents": ["self"]}, "fixed opponents"),
+    ],
+)
+def test_what_it_cannot_learn_is_refused(tmp_path, env, options, message):
+    with pytest.raises(mrl.UsageError, match=message):
+        lib.train(tmp_path / "run", env, "alphazero", **options)
+    assert not list(tmp_path.iterdir())
