@@ -29,6 +29,7 @@ py_library(
         "play",
         "replay",
         "report",
+        "setup",
         "tournament",
         "train",
     ]

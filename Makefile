@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --compile --constraint constraints.txt --editable
 DEMO := runs/demo
 
-.PHONY: setup demo test lint format bazel
+.PHONY: setup unity demo test lint format bazel
 
 setup: .venv/.everything
 
@@ -20,13 +20,16 @@ $(BIN)/python:
 	$(INSTALL) '.[dev,kaggle,pettingzoo,gymnasium]'
 	@touch .venv/.base $@
 
+unity: .venv/.base
+	$(BIN)/mrl setup --part=unity
+
 demo: .venv/.base
 	$(BIN)/mrl train --env=bsuite:catch/0 --agent=mcts --num_episodes=200 --eval_episodes=10 --run_dir=$(DEMO)/catch_mcts --overwrite
 	$(BIN)/mrl train --env=bsuite:catch/0 --agent=dqn --num_episodes=2000 --run_dir=$(DEMO)/catch_dqn --overwrite
 	$(BIN)/mrl train --env=connectx --agent=dqn --opponent=random --minutes=0.75 --run_dir=$(DEMO)/connectx_dqn --overwrite
 	$(BIN)/mrl report $(addprefix --run_dir=$(DEMO)/,catch_mcts catch_dqn connectx_dqn) --out=$(DEMO)/report.html
 
-test: .venv/.everything
+test: .venv/.everything unity
 	$(BIN)/python -m pytest --quiet --numprocesses=2 --dist=loadfile
 
 lint: .venv/.everything

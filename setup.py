@@ -45,6 +45,7 @@ setuptools.setup(
         "dev": [
             "bitbully",
             "build",
+            "ipython",
             "mctx",
             "mypy",
             "open-spiel",

@@ -8,10 +8,10 @@ from mrl.players import as_actor
 
 if TYPE_CHECKING:
     from mrl.agents.alphazero.agent import AlphaZero
+    from mrl.agents.ddpg.agent import DDPG, TD3
     from mrl.agents.dqn.agent import DQN
     from mrl.agents.mcts.agent import MCTS
 
-__all__ = ["DQN", "MCTS", "AlphaZero", "as_actor", "fighter", "register"]
-__getattr__ = lazy.attributes(
-    __name__, {"DQN": "dqn.agent", "MCTS": "mcts.agent", "AlphaZero": "alphazero.agent"}
-)
+__all__ = ["DDPG", "DQN", "MCTS", "TD3", "AlphaZero", "as_actor", "fighter", "register"]
+_FOLDERS = {"AlphaZero": "alphazero", "DDPG": "ddpg", "TD3": "ddpg", "DQN": "dqn", "MCTS": "mcts"}
+__getattr__ = lazy.attributes(__name__, {k: f"{folder}.agent" for k, folder in _FOLDERS.items()})

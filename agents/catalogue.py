@@ -17,6 +17,8 @@ AGENTS = registry.Registry("agent")
 AGENTS.add("dqn", "mrl.agents.dqn.config:DQNConfig", "deep Q-learning, for discrete actions")
 AGENTS.add("mcts", "mrl.agents.mcts.config:MCTSConfig", "search guided by a learned network")
 AGENTS.add("alphazero", "mrl.agents.alphazero.config:AlphaZeroConfig", "self-play in a native game")
+AGENTS.add("ddpg", "mrl.agents.ddpg.config:DDPGConfig", "policy gradients, for continuous actions")
+AGENTS.add("td3", "mrl.agents.ddpg.config:TD3Config", "ddpg with twin critics and a delayed policy")
 
 #: Each entry makes a fighter from options, and has their `names()`, as a `Settings` class does.
 FIGHTERS = registry.Registry("fighter")

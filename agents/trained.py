@@ -9,6 +9,7 @@ import tree
 
 from mrl import errors, interfaces, runs, settings
 from mrl.agents import catalogue
+from mrl.interfaces import bodies
 from mrl.runs import checkpoints
 
 _FREE_KEYS = ("randomSeed", "episodeSteps", "actTimeout", "runTimeout", "agentTimeout", "timeout")
@@ -22,12 +23,14 @@ def rules(game: interfaces.Game) -> dict[str, Any]:
 
 def signature(seating: interfaces.Seating) -> dict[str, Any]:
     """Returns, as JSON values, what must be the same wherever a trained agent plays."""
-    shapes = [list(spec.shape) for spec in tree.flatten(seating.spec.observations)]
+    one = bodies.Roster(seating.spec).one  # One policy serves any number of bodies.
+    shapes = [list(spec.shape) for spec in tree.flatten(one.observations)]
+    is_real = one.actions.dtype.kind == "f"
     return {
         "game": seating.game.name if seating.game else seating.name.partition("/")[0],
         **(rules(seating.game) if seating.game else {}),
         "observation shapes": shapes,
-        "actions": int(seating.spec.actions.maximum.max()) + 1,
+        "actions": list(one.actions.shape) if is_real else int(one.actions.maximum.max()) + 1,
     }
 
 
@@ -61,6 +64,7 @@ class RunFighter(interfaces.Fighter):
         frames = config.get("env_config", {}).get("frame_stack")
         self._hint = f"; it needs a one-seat view with frame_stack={frames}" if frames else ""
         self._agent: interfaces.Agent | None = None
+        self._spec: Any = None
         self._fighter = self._config.fighter(self._state)
         self.options = options
 
@@ -100,7 +104,8 @@ class RunFighter(interfaces.Fighter):
     def _built(
         self, seating: interfaces.Seating, environment: dm_env.Environment | None
     ) -> interfaces.Agent:
-        if self._agent is None:
+        if self._agent is None or seating.spec.rewards != self._spec.rewards:
+            self._spec = seating.spec
             self._agent = self._config.build(seating, environment, seed=0)
             self._agent.restore(self._state)
         return self._agent

@@ -80,7 +80,7 @@ def hungry_geese(run):
         for fighter, least in (f"{run}:simulations=0", None), (str(run), floor):
             results = lib.battle("hungry_geese", [fighter, *[opponent] * 3], 200, jobs=2)
             what = f"{'search' if least else 'bare policy'}: first against three {opponent}"
-            harness.check(what, results.records[0].win_rate, least)
+            harness.check(what, results.fighters[0].win_rate, least)
 
 
 def rock_pays_double():

@@ -6,7 +6,7 @@ from mrl import lazy
 from mrl.environments.catalogue import game, make
 from mrl.environments.episodes.episode import Episode
 from mrl.environments.wrappers import FrameStack, SinglePrecision, StepLimit
-from mrl.interfaces import OLT
+from mrl.interfaces import OLT, Bodies
 
 if TYPE_CHECKING:
     from mrl.environments.adapters.gymnasium.outward import to_gymnasium
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "OLT",
+    "Bodies",
     "Episode",
     "FrameStack",
     "SinglePrecision",

@@ -5,18 +5,11 @@ from typing import Any
 import dm_env
 import numpy as np
 import tree
-from dm_env import specs
 
 from mrl import interfaces, seeding
+from mrl.interfaces import bodies
 
 _ONE, _ZERO = np.float32(1), np.float32(0)
-
-
-def _stacked(spec: specs.Array, count: int) -> specs.Array:
-    shape = (count, *spec.shape)
-    if isinstance(spec, specs.BoundedArray):
-        return specs.BoundedArray(shape, spec.dtype, spec.minimum, spec.maximum, spec.name)
-    return specs.Array(shape, spec.dtype, spec.name)
 
 
 class AllSeats(dm_env.Environment):
@@ -74,4 +67,4 @@ class AllSeats(dm_env.Environment):
         return self.table.seating.spec.discounts
 
     def _for_all(self, nest: Any) -> Any:
-        return tree.map_structure(lambda spec: _stacked(spec, self.num_seats), nest)
+        return tree.map_structure(lambda spec: bodies.stacked(spec, self.num_seats), nest)

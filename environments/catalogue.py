@@ -17,8 +17,15 @@ for _name, _module, _example in (
     ("kaggle", "kaggle", "halite"),
     ("pettingzoo", "pettingzoo.inward", "tictactoe_v3"),
     ("gymnasium", "gymnasium.inward", "CartPole-v1"),
+    ("unity", "unity.environment", "Reacher.x86_64"),
 ):
     ADAPTERS.add(_name, f"mrl.environments.adapters.{_module}:load", f"such as {_name}:{_example}")
+#: Native environments of one seat. Each entry is `load(seed, first_episode, config)`.
+SOLO = registry.Registry("environment")
+SOLO.add("reacher", "mrl.environments.reacher:load", "twenty arms that follow moving targets")
+_ONE_SEAT = ("bsuite", "gymnasium", "unity")
+#: The settings for `mrl play`, by name or prefix.
+WATCHING = {"reacher": {"record": True}, "unity": {"watch": True}}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,6 +60,11 @@ def game(name: str, **config: Any) -> interfaces.Game:
     return games.make(name, config)
 
 
+def has_seats(name: str) -> bool:
+    """Whether a name may stand for a game of several seats. Nothing is started to find out."""
+    return name not in SOLO and name.partition(":")[0] not in _ONE_SEAT
+
+
 def load(
     name: str, seed: int, first_episode: int, config: dict[str, Any]
 ) -> interfaces.Table | dm_env.Environment:
@@ -63,6 +75,13 @@ def load(
     if colon:
         _refuse(config, ["position"], "only a native game can start from one")
         source = ADAPTERS[prefix](argument, seed, first_episode, own)
+    elif name in SOLO:
+        _refuse(
+            config, ["reward", "position", *one_seat.SeatConfig.names()], f"{name} has one player"
+        )
+        return SOLO[name](
+            seed, first_episode, {k: v for k, v in config.items() if k not in VIEW_KEYS}
+        )
     elif name in games.GAMES:
         kinds = games.GAMES[name].Config, TableConfig, one_seat.SeatConfig, WrapperConfig
         settings.refuse_unknown(name, config, *kinds)
@@ -72,7 +91,11 @@ def load(
     elif "/" in name:
         raise errors.UsageError(f"unknown environment {name!r}; did you mean 'bsuite:{name}'?")
     else:
-        names = [*games.GAMES.summaries, *(f"{prefix}:NAME" for prefix in ADAPTERS.summaries)]
+        names = [
+            *games.GAMES.summaries,
+            *SOLO.summaries,
+            *(f"{prefix}:NAME" for prefix in ADAPTERS.summaries),
+        ]
         raise errors.unknown("environment", name, names)
 
     if not isinstance(source, interfaces.Table):
@@ -118,6 +141,7 @@ def make(
     environment: dm_env.Environment
     if not isinstance(source, interfaces.Table):
         if opponents:
+            source.close()
             raise errors.UsageError(f"an opponent does not apply: {name} has one player")
         environment = source
     elif opponents is None:

@@ -147,6 +147,12 @@ class OneSeat(dm_env.Environment):
         """Returns the caller's seat as a fighter would see it."""
         return self.table.view(self.seat, seed)
 
+    def episode(self) -> Any:
+        """Returns the game so far, if the table records it."""
+        if not hasattr(self.table, "episode"):
+            raise errors.UsageError("there is no record; make the environment with record=True")
+        return self.table.episode()
+
     def close(self) -> None:
         for fighter in self._seated.values():
             fighter.leave()

@@ -16,6 +16,7 @@ for _name, _summary in {
     "bsuite": "run an agent on the bsuite benchmark",
     "replay": "verify, show or second-guess a Kaggle episode",
     "export": "write a fighter as one file that Kaggle accepts",
+    "setup": "install a part that pip alone cannot",
     "report": "draw learning curves in an offline page",
 }.items():
     COMMANDS.add(_name, f"mrl.experiments.run_{_name}:COMMAND", _summary)

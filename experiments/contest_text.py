@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from mrl import arena, errors
+from mrl import arena, errors, runs
 from mrl.experiments import command, flags
 from mrl.reports import arena as reports
 
@@ -135,3 +135,16 @@ def result(results: arena.Results, out_dir: str | None, *, rated: bool) -> comma
         "out_dir": out_dir,
     }
     return command.Result("\n".join(lines), data)
+
+
+def body_lines(scores: runs.Scores | None) -> list[str]:
+    """Returns each body's mean return, ten to a line; nothing where there is one body."""
+    each = [f"{x:.2f}" for x in scores.body_returns] if scores else []
+    return [" ".join(each[at : at + 10]) for at in range(0, len(each) if len(each) > 1 else 0, 10)]
+
+
+def scored(scores: runs.Scores) -> command.Result:
+    """Returns the result of one fighter's episodes."""
+    lines = [f"{scores}, {scores.illegal_moves} illegal moves in {scores.episodes:,} episodes"]
+    lines += [f"  each body  {line}" for line in body_lines(scores)]
+    return command.Result("\n".join(lines), scores._asdict())

@@ -50,6 +50,7 @@ _FLAGS: dict[str, tuple[Any, Any, str]] = {
     "replays": (_WHOLE, 12, "How many games --out_dir gets as episodes and pages."),
     "plugin": (_REPEATED, [], "A Python file that registers fighters."),
     "delay": (_NUMBER, None, "Seconds between steps (0.3 when only watching)."),
+    "part": (_TEXT, None, "What to install: unity."),
     "rehearse": (_SWITCH, True, "Play the file in Kaggle's runner, if that is installed."),
     "out": (_TEXT, None, "The file to write."),
     "json": (_SWITCH, False, "Print the result as JSON, alone on standard output."),

@@ -1,7 +1,7 @@
 """`mrl evaluate`."""
 
 from mrl import errors
-from mrl.experiments import command, flags, lib
+from mrl.experiments import command, contest_text, flags, lib
 
 
 def _grade() -> command.Result:
@@ -23,7 +23,7 @@ def _grade() -> command.Result:
 def main() -> command.Result:
     """Scores a fighter over --num_episodes (100). In a game every seat is equally likely.
 
-    --out saves the last episode in Kaggle's format. With --positions it is graded on solved
+    --out saves the last episode for `mrl replay`. With --positions it is graded on solved
     positions instead, of connectx unless --env says otherwise.
     """
     if flags.FLAGS.positions is not None:
@@ -38,8 +38,7 @@ def main() -> command.Result:
         out=flags.FLAGS.out,
         show_progress=True,
     )
-    text = f"{scores}, {scores.illegal_moves} illegal moves in {scores.episodes:,} episodes"
-    return command.Result(text, scores._asdict())
+    return contest_text.scored(scores)
 
 
 COMMAND = command.Command(

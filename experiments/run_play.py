@@ -2,16 +2,46 @@
 
 import os
 import time
+from typing import Any
 
-from mrl import arena, settings
+from mrl import arena, errors, settings
+from mrl.environments import catalogue
 from mrl.experiments import command, contest_text, flags, lib
 
 FLAGS = flags.FLAGS
 
 
+def _alone(env: str, fighter: str) -> command.Result:
+    delay = settings.checked("delay", flags.one("delay", 0), float, 0, 3600)
+
+    def show(environment: Any) -> None:
+        if FLAGS.render and hasattr(environment, "render"):
+            command.say(environment.render())
+        time.sleep(delay)
+
+    scores = lib.watch(
+        env,
+        fighter,
+        num_episodes=flags.one("num_episodes", 1),
+        env_config=flags.env_config(),
+        seed=flags.one("seed", 0),
+        html=FLAGS.html,
+        show=show,
+    )
+    return contest_text.scored(scores)
+
+
 def main() -> command.Result:
-    """Shows a game in the terminal, with a --fighter for each seat. `human` is you."""
+    """Shows a game in the terminal, with a --fighter for each seat. `human` is you.
+
+    In an environment of one seat the --fighter plays without exploration: a Unity build in its
+    window, and the reacher into an --html page.
+    """
     contest_text.load_plugins()
+    if not catalogue.has_seats(flags.required("env")):
+        return _alone(FLAGS.env, flags.required("fighter"))
+    if FLAGS.html:
+        raise errors.UsageError("a game's pages come from mrl battle --out_dir; leave out --html")
     commentator = contest_text.Commentator(render=True, verbose=True)
     is_live = os.isatty(1) and "human" not in FLAGS.fighter
     delay = settings.checked("delay", flags.one("delay", 0.3 * is_live), float, 0, 3600)
@@ -40,7 +70,7 @@ def main() -> command.Result:
 
 
 COMMAND = command.Command(
-    "play", main, "env fighter num_episodes delay force env_config plugin seed"
+    "play", main, "env fighter num_episodes delay render html force env_config plugin seed"
 )
 
 if __name__ == "__main__":

@@ -13,35 +13,45 @@ FLAGS = flags.FLAGS
 _MISMATCHES_SHOWN = 10
 
 
-def _position(episode: environments.Episode, number: int) -> str:
-    count = len(episode.steps)
+def _position(episode: Any, count: int, number: int) -> str:
     if not -count <= number < count:
         raise errors.UsageError(f"the episode has steps 0 to {count - 1}, not {number}")
-    states, _ = next(itertools.islice(episode.positions(), number % count, None))
-    return episode.game.render(states[0])
+    position = next(itertools.islice(episode.positions(), number % count, None))
+    is_game = isinstance(episode, environments.Episode)
+    return episode.game.render(position.states[0]) if is_game else position.render()
+
+
+def _outline(episode: Any) -> tuple[str, list[str], int, list[str]]:
+    """Returns the environment's name, the players, the number of positions and the statuses."""
+    if isinstance(episode, environments.Episode):
+        statuses = [agent["status"] for agent in episode.steps[-1]]
+        return episode.game.name, episode.names, len(episode.steps), statuses
+    if FLAGS.fighter:
+        raise errors.UsageError("--fighter needs an episode of one of Kaggle's games")
+    steps, arms = episode.hits.shape
+    return "reacher", [f"arm {arm}" for arm in range(arms)], steps + 1, ["DONE"] * arms
 
 
 def main() -> command.Result:
-    """Reads a Kaggle episode. Verifies it, shows a --step, or has a --fighter take a --seat."""
-    episode = environments.Episode.load(flags.required("file"))
-    if FLAGS.env not in (None, episode.game.name, f"kaggle:{episode.game.name}"):
-        raise errors.UsageError(
-            f"{FLAGS.file} is an episode of {episode.game.name}, not {FLAGS.env}"
-        )
+    """Reads an episode. Verifies it, shows a --step, or has a --fighter take a --seat."""
+    episode = replaying.load(flags.required("file"))
+    name, teams, count, statuses = _outline(episode)
+    if FLAGS.env not in (None, name, f"kaggle:{name}"):
+        raise errors.UsageError(f"{FLAGS.file} is an episode of {name}, not {FLAGS.env}")
     if FLAGS.seat is not None and not FLAGS.fighter:
         raise errors.UsageError("--seat needs a --fighter to take it")
     data: dict[str, Any] = {
-        "name": episode.game.name,
-        "teams": episode.names,
-        "steps": len(episode.steps),
+        "name": name,
+        "teams": teams,
+        "steps": count,
         "rewards": episode.rewards,
         "mismatches": None,
     }
-    lines = [f"{episode.game.name}, {len(episode.steps)} steps"]
-    for name, agent in zip(episode.names, episode.steps[-1]):
-        lines.append(f"  {command.printable(name)}: {agent['reward']} ({agent['status']})")
+    lines = [f"{name}, {count} steps"]
+    for team, reward, status in zip(teams, episode.rewards, statuses):
+        lines.append(f"  {command.printable(team)}: {reward} ({status})")
     if FLAGS.step is not None:
-        data["position"] = _position(episode, FLAGS.step)
+        data["position"] = _position(episode, count, FLAGS.step)
         lines += [f"step {FLAGS.step}:", data["position"]]
     if FLAGS.fighter:
         seat, seed = flags.one("seat", 0), flags.one("seed", 0)

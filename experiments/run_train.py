@@ -1,7 +1,7 @@
 """`mrl train`."""
 
 from mrl import runs
-from mrl.experiments import command, flags, lib
+from mrl.experiments import command, contest_text, flags, lib
 
 FLAGS = flags.FLAGS
 
@@ -34,8 +34,9 @@ def main() -> command.Result:
         ending = "Goal reached" if summary.goal_reached else "Budget spent"
     lines = [
         f"{ending} after {summary.steps:,} steps, {summary.episodes:,} episodes "
-        f"and {summary.seconds:.0f} s.",
+        f"and {summary.seconds / 60:.1f} minutes.",
         f"  last 100 episodes  {summary.train or 'none'}",
+        *(f"  each body          {line}" for line in contest_text.body_lines(summary.train)),
         f"  last test          {summary.test}",
         f"  best test          {summary.best_test}",
         *["  oracle             it planned with hidden knowledge"] * summary.oracle,
@@ -47,7 +48,7 @@ def main() -> command.Result:
         "seconds": summary.seconds,
         **{
             name: getattr(summary.train, name, None)
-            for name in ("mean_return", "std_return", "win_rate")
+            for name in ("mean_return", "std_return", "win_rate", "body_returns")
         },
         "goal_reached": summary.goal_reached,
         "oracle": summary.oracle,

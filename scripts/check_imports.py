@@ -12,6 +12,8 @@ ADAPTERS = {
     "bsuite": "environments/adapters/bsuite",
     "gymnasium": "environments/adapters/gymnasium",
     "kaggle_environments": "environments/adapters/kaggle",
+    "mlagents_envs": "environments/adapters/unity",
+    "unityagents": "environments/adapters/unity",
     "pettingzoo": "environments/adapters/pettingzoo",
 }
 

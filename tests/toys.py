@@ -1,5 +1,7 @@
 """Small environments whose right answers are known, and helpers for playing them."""
 
+import pathlib
+
 import acme
 import dm_env
 import numpy as np
@@ -8,6 +10,8 @@ from acme.utils import loggers
 from dm_env import specs
 
 from mrl import interfaces
+
+ROOT = str(pathlib.Path(__file__).parents[1])
 
 
 def loop(environment, actor):

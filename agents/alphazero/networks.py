@@ -13,7 +13,7 @@ from mrl.networks import layers
 _SQUEEZED = 8  # Planes that a tower hands to the dense layers.
 
 
-class _Block(snt.Module):
+class Block(snt.Module):
     """A residual block that starts as the identity, and so needs no batch normalisation."""
 
     def __init__(self, filters: int, w_init: Any):
@@ -25,7 +25,7 @@ class _Block(snt.Module):
         return tf.nn.relu(planes + self._second(tf.nn.relu(self._first(planes))))
 
 
-class _OnBoard(snt.Module):
+class OnBoard(snt.Module):
     """Runs layers on a row's board, and passes the rest of the row on."""
 
     def __init__(self, features: interfaces.Features, stack: list[Any]):
@@ -47,11 +47,11 @@ def make(config: config_lib.AlphaZeroConfig, game: interfaces.Game, seed: int) -
         stack = [snt.Conv2D(config.filters, size, padding="VALID", w_init=w_init)]
     elif config.network == "tower":
         stack = [snt.Conv2D(config.filters, 3, w_init=w_init), tf.nn.relu]
-        stack += [_Block(config.filters, w_init) for _ in range(config.blocks)]
+        stack += [Block(config.filters, w_init) for _ in range(config.blocks)]
         stack += [snt.Conv2D(_SQUEEZED, 1, w_init=w_init)]
     return snt.Sequential(
         [
-            *([_OnBoard(game.features, stack)] if stack else []),
+            *([OnBoard(game.features, stack)] if stack else []),
             *layers.torso(config.hidden_sizes, w_init),
             layers.PolicyValueHead(game.num_actions, w_init),
         ]

@@ -8,6 +8,7 @@ import dm_env
 import numpy as np
 
 from mrl import errors
+from mrl.interfaces import bodies
 from mrl.kernels.jit import njit
 from mrl.networks import bound
 
@@ -37,25 +38,32 @@ class QActor(acme.Actor):
     def __init__(
         self,
         network: bound.BoundNetwork,
-        action_spec: Any,
+        roster: bodies.Roster,
         seed: int,
         epsilon: Callable[[], float] = lambda: 0.0,
     ):
         self.rng = np.random.default_rng(seed)
         self._network = network
-        self._dtype = action_spec.dtype.type
-        self._all_legal = np.ones(int(action_spec.maximum) + 1, np.float32)
+        self._roster = roster
+        self._all_legal = np.ones(int(roster.one.actions.maximum) + 1, np.float32)
         self._epsilon = epsilon
 
+    def rows(self, observation: Any) -> np.ndarray:
+        """Returns one for each body."""
+        if self._roster.is_plural:
+            return self._network.encoding.encode_batch(self._roster.each(observation))
+        return self._network.encoding.encode(observation)[None]
+
     def select_action(self, observation: Any) -> Any:
-        encoding = self._network.encoding
-        row = encoding.encode(observation)
-        q_values = self._network.predict(row[None])[0][0]
-        mask = row[encoding.mask] if encoding.mask else self._all_legal
-        action = choose(q_values, mask, self.rng.random() < self._epsilon(), self.rng.random())
-        if action < 0:
-            raise errors.NumericsError("the Q-network gave a NaN or an infinity")
-        return self._dtype(action)
+        rows, columns, rng = self.rows(observation), self._network.encoding.mask, self.rng
+        (q_values,), actions = self._network.predict(rows), np.empty(len(rows), np.int64)
+        for body in range(len(rows)):
+            mask = rows[body, columns] if columns else self._all_legal
+            action = choose(q_values[body], mask, rng.random() < self._epsilon(), rng.random())
+            if action < 0:
+                raise errors.NumericsError("the Q-network gave a NaN or an infinity")
+            actions[body] = action
+        return self._roster.action(actions)
 
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
         pass

@@ -15,6 +15,7 @@ from mrl.agents import config as config_lib
 from mrl.agents import searching
 from mrl.agents.dqn import acting, config
 from mrl.agents.dqn import learning as q_learning
+from mrl.interfaces import bodies
 from mrl.networks import bound, encoding, layers, learning, online
 
 
@@ -50,7 +51,7 @@ class DQN(interfaces.Agent):
         """Takes the arguments of Acme's DQN, in its order.
 
         Args:
-            environment_spec: one discrete action; observations of any structure.
+            environment_spec: one discrete action for each body; observations of any structure.
             network: turns observations into Q-values [B, A].
             batch_size: transitions in an update.
             prefetch_size: has no effect, since replay is in this process.
@@ -81,15 +82,16 @@ class DQN(interfaces.Agent):
             )
         self._epsilon = 0.05 if epsilon is None else epsilon
         self._config = config.DQNConfig.pick({**locals(), "epsilon": float(self._epsilon)})
-        num_actions = config_lib.check_spec("dqn", environment_spec)
+        self._roster = roster = bodies.Roster(environment_spec)
+        num_actions = config_lib.check_spec("dqn", roster.one)
         seed = seeding.resolve(seed)
 
-        self._action_spec = environment_spec.actions
-        self._encoding = encoding.Encoding(environment_spec.observations)
+        self._encoding = encoding.Encoding(roster.one.observations)
         self._network = bound.BoundNetwork(network, self._encoding, [num_actions])
+        self._acting: np.ndarray | None = None
         self._policy = policy_network and bound.BoundNetwork(policy_network, self._encoding, [1])
         self._actor = acting.QActor(
-            self._network, self._action_spec, seeding.derive(seed, "actor"), self._exploration
+            self._network, self._roster, seeding.derive(seed, "actor"), self._exploration
         )
         self._q_learning = q_learning.QLearning(self._network, target_update_period, double_q)
         self._learner = online.OnlineLearner(
@@ -106,14 +108,15 @@ class DQN(interfaces.Agent):
                 max_replay_size,
                 self._encoding.size,
                 seed=seeding.derive(seed, "replay"),
+                bodies=roster.count,
                 n_step=n_step,
                 discount=discount,
                 priority_exponent=priority_exponent,
                 importance_sampling_exponent=importance_sampling_exponent,
             ),
             batch_size=self._config.batch_size,
-            min_steps=min_replay_size,
-            updates_per_step=samples_per_insert / batch_size,
+            min_steps=-(-min_replay_size // roster.count),
+            updates_per_step=roster.count * samples_per_insert / batch_size,
             logger=logger,
         )
 
@@ -121,22 +124,25 @@ class DQN(interfaces.Agent):
         if self._policy is None:
             return self._actor.select_action(observation)
         self._policy.refresh()  # It usually shares the Q-network's variables.
-        action = self._policy.predict(self._encoding.encode(observation)[None])[0].item()
-        if not np.isfinite(action):
+        (actions,) = self._policy.predict(self._actor.rows(observation))
+        if not np.isfinite(actions).all():
             raise errors.NumericsError("the policy network gave a NaN or an infinity")
-        return self._action_spec.dtype.type(action)
+        return self._roster.action(actions)
 
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
-        self._learner.replay.add_first(self._encoding.encode(timestep.observation))
+        self._acting = self._roster.alive(timestep.observation)
+        self._learner.replay.add_first(self._actor.rows(timestep.observation))
 
     def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
-        self._learner.add(action, next_timestep, self._encoding.encode(next_timestep.observation))
+        acted, self._acting = self._acting, self._roster.alive(next_timestep.observation)
+        rows = self._actor.rows(next_timestep.observation)
+        self._learner.add(action, next_timestep, rows, acted=acted)
 
     def update(self, wait: bool = False) -> None:
         self._learner.update()
 
     def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
-        return acting.QActor(self._network, self._action_spec, seed)
+        return acting.QActor(self._network, self._roster, seed)
 
     def fighter(self) -> interfaces.Fighter:
         return searching.GreedyFighter(self._network.program())
@@ -164,5 +170,7 @@ def from_config(settings: config.DQNConfig, spec: acme.specs.EnvironmentSpec, se
     w_init = layers.SeededInitializer(seeding.derive(seed, "network"))
     head = layers.DuellingHead if arguments.pop("dueling") else snt.Linear
     torso = layers.torso(arguments.pop("hidden_sizes"), w_init)
-    network = snt.Sequential([*torso, head(config_lib.check_spec("dqn", spec), w_init=w_init)])
+    network = snt.Sequential(
+        [*torso, head(config_lib.check_spec("dqn", bodies.Roster(spec).one), w_init=w_init)]
+    )
     return DQN(spec, network, **arguments, seed=seed)

@@ -7,6 +7,7 @@ import dm_env
 
 from mrl import interfaces, settings
 from mrl.agents import config
+from mrl.interfaces import bodies
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,6 +51,9 @@ class DQNConfig(config.AgentConfig):
             "epsilon": 0.05,
             "epsilon_decay_steps": 20_000,
         }
+
+    def check(self, seating: interfaces.Seating) -> None:
+        config.check_spec(self.name, bodies.Roster(seating.spec).one)
 
     def build(
         self, seating: interfaces.Seating, environment: dm_env.Environment | None, seed: int

@@ -31,7 +31,8 @@ class Random(settings.Settings, interfaces.Fighter):
 
     def act(self, views: interfaces.Views) -> np.ndarray:
         spec = views.seating.spec.actions
-        if views.seating.game is None and not isinstance(spec, specs.DiscreteArray):
+        has_masks = hasattr(views.seating.spec.observations, "alive") and spec.dtype.kind != "f"
+        if views.seating.game is None and not (has_masks or isinstance(spec, specs.DiscreteArray)):
             return np.array([_within(spec, np.random.default_rng(seed)) for seed in views.seeds])
         actions = np.empty((len(views), *spec.shape), np.int64)
         masks = views.legal.reshape(len(views), -1, views.legal.shape[-1])

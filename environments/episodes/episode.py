@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import html
 import json
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ import numpy as np
 
 from mrl import errors
 from mrl.environments import games
-from mrl.environments.episodes import reading
+from mrl.environments.episodes import reading, viewer
 from mrl.environments.games import kaggle_game
 from mrl.runs import files
 
@@ -26,7 +25,7 @@ class Position(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
-class Episode:
+class Episode(viewer.Viewable):
     """A game in Kaggle's format.
 
     Attributes:
@@ -60,7 +59,11 @@ class Episode:
     @classmethod
     def load(cls, path: files.PathLike) -> "Episode":
         """Reads an episode file of one of the native games."""
-        content = reading.read_json(path)
+        return cls.read(path, reading.read_json(path))
+
+    @classmethod
+    def read(cls, path: files.PathLike, content: Any) -> "Episode":
+        """`load`, for what is already parsed."""
         if not isinstance(content, dict) or not {"name", "steps"} <= content.keys():
             raise errors.UsageError(f"{path} is not a Kaggle episode: it lacks a name or steps")
         name, version = str(content["name"]), content.get("schema_version", SCHEMA_VERSION)
@@ -106,15 +109,7 @@ class Episode:
         files.write_text(path, json.dumps(content, separators=(",", ":")))
 
     def html(self) -> str:
-        """Returns a page that plays the game, and needs nothing else."""
-        from mrl.environments.episodes import viewer
-
         return viewer.page(self)
-
-    def _repr_html_(self) -> str:
-        """Shows that page in a notebook."""
-        frame = 'sandbox="allow-scripts" style="width: 100%; height: 640px; border: 0"'
-        return f'<iframe {frame} srcdoc="{html.escape(self.html())}"></iframe>'
 
     def __repr__(self) -> str:
         return f"<Episode of {self.game.name}: {len(self.steps)} steps, rewards {self.rewards}>"

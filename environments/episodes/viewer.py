@@ -1,11 +1,11 @@
 """An episode as one offline page."""
 
+import abc
+import html
 import inspect
 import json
 import pathlib
 from typing import TYPE_CHECKING, Any
-
-from mrl.reports import pages
 
 if TYPE_CHECKING:
     from mrl.environments.episodes import episode as episode_lib
@@ -26,6 +26,27 @@ def _action_text(action: Any) -> str:
     return (action if isinstance(action, str) else json.dumps(action))[:20]
 
 
+class Viewable(abc.ABC):
+    @abc.abstractmethod
+    def html(self) -> str:
+        """Returns a page that plays the episode, and needs nothing else."""
+
+    def _repr_html_(self) -> str:
+        """Shows that page in a notebook."""
+        frame = 'sandbox="allow-scripts" style="width: 100%; height: 640px; border: 0"'
+        return f'<iframe {frame} srcdoc="{html.escape(self.html())}"></iframe>'
+
+
+def fill(
+    title: str, picture: pathlib.Path, names: list[str], configuration: Any, frames: list[Any]
+) -> str:
+    """Returns the page of some frames, which the script `picture` draws."""
+    from mrl.reports import pages
+
+    game = {"names": names, "configuration": configuration, "frames": frames}
+    return pages.render("replay.html", title=title, game=game, picture=picture.read_text("utf-8"))
+
+
 def page(episode: "episode_lib.Episode") -> str:
     """Returns the HTML. The script that draws a game lies beside its rules."""
     game, frames, acted = episode.game, [], [False] * episode.game.num_seats
@@ -43,13 +64,4 @@ def page(episode: "episode_lib.Episode") -> str:
     picture = (
         source.with_name("picture.js") if source.stem == "__init__" else source.with_suffix(".js")
     )
-    return pages.render(
-        "replay.html",
-        title=game.title,
-        game={
-            "names": episode.names,
-            "configuration": game.kaggle_configuration(),
-            "frames": frames,
-        },
-        picture=picture.read_text("utf-8"),
-    )
+    return fill(game.title, picture, episode.names, game.kaggle_configuration(), frames)

@@ -6,6 +6,7 @@ from mrl.experiments.lib.evaluation import evaluate, grade
 from mrl.experiments.lib.exporting import export
 from mrl.experiments.lib.reporting import write_report
 from mrl.experiments.lib.training import train
+from mrl.experiments.lib.watching import watch
 
 __all__ = [
     "battle",
@@ -15,5 +16,6 @@ __all__ = [
     "run_bsuite",
     "tournament",
     "train",
+    "watch",
     "write_report",
 ]

@@ -12,6 +12,7 @@ from mrl.agents import catalogue as agents
 from mrl.environments import catalogue as environments
 from mrl.environments import games
 from mrl.experiments.lib import seats
+from mrl.interfaces import bodies
 
 
 def catalogue() -> dict[str, Any]:
@@ -21,12 +22,13 @@ def catalogue() -> dict[str, Any]:
         options = ",".join(f"{k}={v}" for k, v in vars(agents.FIGHTERS[name]()).items())
         fighters[name] = f"{summary} ({name}:{options})" if options else summary
     return {
-        "environments": {**games.GAMES.summaries, **libraries},
+        "environments": {**games.GAMES.summaries, **environments.SOLO.summaries, **libraries},
         "agents": agents.AGENTS.summaries,
         "fighters": {
             **fighters,
             "kaggle:NAME": "one of Kaggle's own agents",
             "FILE.py": "a Kaggle-style bot",
+            "self": "in training, the learner's past versions",
             "FOLDER": "the best checkpoint of a run",
         },
     }
@@ -35,16 +37,18 @@ def catalogue() -> dict[str, Any]:
 def _spec_text(spec: specs.Array) -> str:
     if isinstance(spec, specs.DiscreteArray):
         return f"one of {spec.num_values}"
-    bounded = isinstance(spec, specs.BoundedArray)
+    bounded = isinstance(spec, specs.BoundedArray) and 0 not in spec.shape
     bounds = f" in [{spec.minimum.min():g}, {spec.maximum.max():g}]" if bounded else ""
     return f"{spec.dtype} {list(spec.shape)}{bounds}"
 
 
 def environment(name: str, config: dict[str, Any], seed: int) -> dict[str, Any]:
     factory = seats.SeatFactory(name, config=config)
-    seating, made = factory.seating, factory(seed=seed)
-    table = getattr(made, "table", None)
-    observation = made.reset().observation
+    seating, roster = factory.seating, bodies.Roster(factory.seating.spec)
+    with factory(seed=seed) as made:
+        table, observation = getattr(made, "table", None), made.reset().observation
+    if roster.is_plural:
+        observation = tree.map_structure(lambda part: part[0], observation.observation)
     with np.printoptions(precision=3, threshold=200, linewidth=90):
         sample = table.render() if table else str(observation)
     fighters = [n for n in agents.FIGHTERS.summaries if not agents.FIGHTERS[n]().refusal(seating)]
@@ -52,6 +56,7 @@ def environment(name: str, config: dict[str, Any], seed: int) -> dict[str, Any]:
         "environment": {
             "name": name,
             "seats": table.num_seats if table else 1,
+            "bodies": roster.count,
             "agents": [each for each in agents.AGENTS.summaries if _fits(each, seating)],
             "fighters": fighters,
         },
@@ -60,7 +65,7 @@ def environment(name: str, config: dict[str, Any], seed: int) -> dict[str, Any]:
             for path, spec in tree.flatten_with_path(seating.spec)
         },
         **({"configuration": seating.game.config.as_dict()} if seating.game else {}),
-        "start": sample,
+        "start, as the first body sees it" if roster.is_plural else "start": sample,
     }
 
 

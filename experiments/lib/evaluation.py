@@ -28,7 +28,7 @@ def evaluate(
 ) -> runs.Scores:
     """Does what `mrl evaluate` does. `fighter` is anything that `agents.fighter` takes.
 
-    `out` is a file for the last episode, in Kaggle's format.
+    `out` is a file for the last episode, which `mrl replay` reads.
     """
     seed = seeding.resolve(seed)
     if out is not None:
@@ -41,7 +41,7 @@ def evaluate(
         with progress.bar("evaluate", num_episodes, show=show_progress, unit=" episodes") as bar:
             scores = runs.evaluate(environment, actor, num_episodes, bar.update)
         if out is not None:
-            environment.table.episode().save(out)
+            environment.episode().save(out)
     return scores
 
 

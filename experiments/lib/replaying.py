@@ -1,4 +1,4 @@
-"""Asking a fighter what it would have played in a recorded game."""
+"""Opening an episode, and asking a fighter what it would have played there."""
 
 import contextlib
 import time
@@ -7,7 +7,10 @@ from typing import Any, NamedTuple
 
 from mrl import agents, environments, errors, interfaces, seeding
 from mrl.environments import native
+from mrl.environments.episodes import reading
+from mrl.environments.reacher import recording
 from mrl.interfaces import moves
+from mrl.runs import files
 
 
 class Move(NamedTuple):
@@ -18,6 +21,13 @@ class Move(NamedTuple):
     recorded: Any
     seconds: float
     fault: interfaces.Fault | None  # It is the last move if there is one.
+
+
+def load(path: files.PathLike) -> Any:
+    """Returns an `Episode` of one of Kaggle's games, or a `Recording` of the reacher."""
+    content = reading.read_json(path)
+    is_reacher = isinstance(content, dict) and content.get("name") == "reacher"
+    return (recording.Recording if is_reacher else environments.Episode).read(path, content)
 
 
 def second_guess(

@@ -35,9 +35,12 @@ class SeatFactory:
         if isinstance(source, interfaces.Table):
             self.opponents = self.opponents or [default if source.seating.game else "random"]
             self.config.setdefault("switch_seats", 1 - 1 / source.num_seats)
+        else:
+            source.close()
         made = {name: agents.fighter(name) for name in self.opponents}
         self.fighters = [players.named(made[name], name) for name in self.opponents]
-        self.seating = interfaces.Seating.of(self(seed=0))
+        with self(seed=0) as environment:
+            self.seating = interfaces.Seating.of(environment)
 
     def __call__(self, *, seed: int, first_episode: int = 0) -> dm_env.Environment:
         return environments.make(

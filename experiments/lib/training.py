@@ -7,7 +7,8 @@ import dm_env
 
 from mrl import errors, interfaces, runs, settings
 from mrl.agents import catalogue, league, trained
-from mrl.experiments.lib import reporting, seats
+from mrl.experiments.lib import seats
+from mrl.interfaces import bodies
 from mrl.runs import files
 
 _BUDGETS = ("minutes", "num_steps", "num_episodes")
@@ -90,6 +91,8 @@ def train(
     config = kind.tuned(training.seating, chosen["agent_config"])
     if training.opponents:
         schedule.setdefault("eval_episodes", 200)  # Games are short, and wins are a noisy measure.
+    elif (count := bodies.Roster(training.seating.spec).count) > 1:
+        schedule.setdefault("eval_episodes", -(-runs.Schedule.eval_episodes // count))
     pools = [each for each in training.fighters if isinstance(each, league.PastVersions)]
     testing = _testing(chosen["env"], training, chosen["eval_opponents"])
 
@@ -97,7 +100,7 @@ def train(
         made = config.build(training.seating, environment, seed)
         return league.SelfPlaying(made, pools[0]) if pools and not kind.plays_itself else made
 
-    summary = runs.train(
+    return runs.train(
         run_dir,
         training,
         make_agent,
@@ -117,5 +120,3 @@ def train(
         overwrite=overwrite,
         show_progress=show_progress,
     )
-    reporting.write_report(folder.report_path, run_dirs=[run_dir])
-    return summary

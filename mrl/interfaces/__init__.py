@@ -1,6 +1,7 @@
 """What to implement to add a game, an adapter, a model, a fighter or an agent."""
 
 from mrl.interfaces.agent import Agent
+from mrl.interfaces.bodies import Bodies
 from mrl.interfaces.features import Features
 from mrl.interfaces.fighter import Fault, Fighter, Seating, Views
 from mrl.interfaces.game import Game
@@ -11,6 +12,7 @@ from mrl.interfaces.table import Table
 __all__ = [
     "OLT",
     "Agent",
+    "Bodies",
     "Fault",
     "Features",
     "Fighter",

@@ -51,3 +51,9 @@ class DuellingMLP(DuellingHead):
 def torso(hidden_sizes: Sequence[int], w_init: Any) -> list[snt.Module]:
     """Returns the layers that turn an observation into features."""
     return [snt.Flatten(), snt.nets.MLP(hidden_sizes, w_init=w_init, activate_final=True)]
+
+
+def mlp(hidden_sizes: Sequence[int], size: int, w_init: Any, last_scale: float = 1.0) -> snt.Module:
+    """Returns a torso and a linear output, whose first weights are scaled."""
+    last = snt.Linear(size, w_init=lambda shape, dtype: last_scale * w_init(shape, dtype))
+    return snt.Sequential([*torso(hidden_sizes, w_init), last])

@@ -15,32 +15,51 @@ from mrl.networks import bound
 Loss = Callable[[Any], tuple[tf.Tensor, tf.Tensor]]
 
 
-class FusedLearner:
-    """Calling TensorFlow costs several times a small network's update, so one call makes K."""
+class Descent:
+    """One step of an optimiser on a loss, which it returns.
+
+    Attributes:
+        state: the optimiser's variables.
+    """
 
     def __init__(
         self,
-        network: bound.BoundNetwork,
         optimizer: snt.Optimizer,
+        variables: Sequence[tf.Variable],
         loss: Loss,
-        *,
         max_gradient_norm: float | None = None,
-        after_update: Callable[[], None] = lambda: None,
-        state: Sequence[tf.Variable] = (),
     ):
-        """`after_update` runs in the graph after each step; `state` is saved with the optimiser."""
-        self._network = network
         self._optimizer = optimizer
         self._loss = loss
         self._max_gradient_norm = max_gradient_norm
-        self._after_update = after_update
-        self._trainable = [variable for variable in network.variables if variable.trainable]
+        self._trainable = [variable for variable in variables if variable.trainable]
         if not self._trainable:
             raise errors.UsageError("the network has no trainable variables")
         # An optimiser makes its variables on first use, which is too late for a compiled loop.
         if hasattr(optimizer, "_initialize"):
             optimizer._initialize(self._trainable)
-        self._state = [*tf.Module.variables.fget(optimizer), *state]
+        self.state = list(tf.Module.variables.fget(optimizer))
+
+    def __call__(self, batch: Any) -> tuple[tf.Tensor, tf.Tensor]:
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            tape.watch(self._trainable)
+            loss, each = self._loss(batch)
+        gradients = tape.gradient(loss, self._trainable)
+        if self._max_gradient_norm is not None:
+            gradients, _ = tf.clip_by_global_norm(gradients, self._max_gradient_norm)
+        gradients = [None if g is None else tf.convert_to_tensor(g) for g in gradients]
+        self._optimizer.apply(gradients, self._trainable)
+        return loss, each
+
+
+class Fused:
+    """Calling TensorFlow costs several times a small network's update, so one call makes K."""
+
+    def __init__(self, network: bound.BoundNetwork, step: Loss, state: Sequence[tf.Variable]):
+        """`step` makes one update. `state` is what that changes beside the network."""
+        self._network = network
+        self._step = step
+        self._state = list(state)
         self._compiled: Any = None
 
     def learn(self, batches: Any) -> tuple[float, np.ndarray]:
@@ -97,14 +116,7 @@ class FusedLearner:
         numbers = tf.TensorArray(tf.float32, count, element_shape=(size,))
 
         def update(k: tf.Tensor, total: tf.Tensor, numbers: tf.TensorArray) -> tuple[Any, ...]:
-            with tf.GradientTape() as tape:
-                loss, each = self._loss(tf.nest.map_structure(lambda x: x[k], batches))
-            gradients = tape.gradient(loss, self._trainable)
-            if self._max_gradient_norm is not None:
-                gradients, _ = tf.clip_by_global_norm(gradients, self._max_gradient_norm)
-            gradients = [None if g is None else tf.convert_to_tensor(g) for g in gradients]
-            self._optimizer.apply(gradients, self._trainable)
-            self._after_update()
+            loss, each = self._step(tf.nest.map_structure(lambda x: x[k], batches))
             return k + 1, total + loss, numbers.write(k, each)
 
         _, total, numbers = tf.while_loop(
@@ -113,3 +125,27 @@ class FusedLearner:
         return tf.concat(
             [[total / count], tf.reshape(numbers.stack(), [-1]), self._network.flat_weights()], 0
         )
+
+
+class FusedLearner(Fused):
+    """The usual case: one network, one optimiser and one loss."""
+
+    def __init__(
+        self,
+        network: bound.BoundNetwork,
+        optimizer: snt.Optimizer,
+        loss: Loss,
+        *,
+        max_gradient_norm: float | None = None,
+        after_update: Callable[[], None] = lambda: None,
+        state: Sequence[tf.Variable] = (),
+    ):
+        """`after_update` runs in the graph after each step; `state` is saved with the optimiser."""
+        descend = Descent(optimizer, network.variables, loss, max_gradient_norm)
+
+        def step(batch: Any) -> tuple[tf.Tensor, tf.Tensor]:
+            result = descend(batch)
+            after_update()
+            return result
+
+        super().__init__(network, step, [*descend.state, *state])

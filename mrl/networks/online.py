@@ -1,5 +1,6 @@
-"""Learning from replay as steps come in: what DQN, MCTS and the learned model share."""
+"""Learning from replay as steps come in."""
 
+from collections.abc import Callable
 from typing import Any
 
 import dm_env
@@ -18,38 +19,48 @@ class OnlineLearner:
     def __init__(
         self,
         network: bound.BoundNetwork,
-        learner: learning.FusedLearner,
+        learner: learning.Fused,
         replay: replay_lib.Replay,
         *,
         batch_size: int,
         min_steps: int,
         updates_per_step: float = 1.0,
+        fused: int | None = None,
+        prepare: Callable[[replay_lib.Transitions], Any] = lambda batches: batches,
         logger: loggers.Logger | None = None,
     ):
+        """`fused` is the updates in one call. `prepare` may change the batches of each."""
         self.replay = replay
         self._network = network
         self._learner = learner
         self._batch_size = batch_size
         self._min_steps = max(min_steps, 1)
         self._updates_per_step = updates_per_step
-        self._fused = max(1, int(MAX_LAG * updates_per_step))
+        self._prepare = prepare
+        self._fused = fused or max(1, int(MAX_LAG * updates_per_step))
         self._logger = logger
         #: How many gradient steps were taken.
         self.updates = 0
 
     def add(
-        self, action: Any, timestep: dm_env.TimeStep, row: np.ndarray, extras: Any = None
+        self,
+        action: Any,
+        timestep: dm_env.TimeStep,
+        row: np.ndarray,
+        extras: Any = None,
+        acted: Any = None,
     ) -> None:
         """Records a step, given its encoded observation."""
         discount = 1.0 if timestep.discount is None else timestep.discount
-        self.replay.add(action, timestep.reward or 0.0, discount, row, extras)
+        reward = 0.0 if timestep.reward is None else timestep.reward
+        self.replay.add(action, reward, discount, row, extras, acted)
 
     def update(self) -> None:
         """Takes the gradient steps that are due, once they fill a fused call."""
         due = (self.replay.steps - self._min_steps + 1) * self._updates_per_step
-        while due - self.updates >= self._fused:
+        while due - self.updates >= self._fused - 1e-6:
             slots, batches = self.replay.sample(self._fused, self._batch_size)
-            loss, errors = self._learner.learn(batches)
+            loss, errors = self._learner.learn(self._prepare(batches))
             self.replay.prioritise(slots, errors)
             self.updates += self._fused
             if self._logger is not None:

@@ -20,6 +20,13 @@ def set_priority(sums: np.ndarray, slot: int, priority: float) -> None:
 
 
 @njit
+def set_row(sums: np.ndarray, first: int, chosen: np.ndarray, priority: float) -> None:
+    """Gives the priority to the chosen among some slots in a row, and 0 to the others."""
+    for i in range(len(chosen)):
+        set_priority(sums, first + i, priority * chosen[i])
+
+
+@njit
 def set_priorities(sums: np.ndarray, slots: np.ndarray, priorities: np.ndarray) -> None:
     for i in range(len(slots)):
         set_priority(sums, slots[i], priorities[i])
@@ -46,6 +53,7 @@ def look_ahead(
     rewards: np.ndarray,
     discounts: np.ndarray,
     slots: np.ndarray,
+    bodies: int,
     n_step: int,
     discount: float,
     out_returns: np.ndarray,
@@ -60,5 +68,5 @@ def look_ahead(
                 break
             gain += weight * rewards[slot]
             weight *= discount * discounts[slot]
-            slot = slot + 1 if slot + 1 < len(rewards) else 0
+            slot += bodies if slot + bodies < len(rewards) else bodies - len(rewards)
         out_returns[i], out_discounts[i], out_slots[i] = gain, weight, slot

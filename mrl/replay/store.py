@@ -25,7 +25,8 @@ class Transitions(NamedTuple):
 class Replay:
     """A ring of slots, each an observation and what was done from it.
 
-    Every observation is stored once, so an episode's last one takes a slot of its own.
+    Every observation is stored once, so an episode's last one takes a slot of its own. With N
+    bodies a step takes N slots in a row, and its arguments have a leading axis.
     Prioritised sampling follows Schaul et al. (2016); an exponent of 0 makes it uniform.
     """
 
@@ -35,14 +36,19 @@ class Replay:
         observation_size: int,
         *,
         seed: int,
+        bodies: int = 1,
+        action_size: int | None = None,
         extras_size: int = 0,
         n_step: int = 1,
         discount: float = 1.0,
         priority_exponent: float = 0.0,
         importance_sampling_exponent: float = 0.0,
     ):
-        # Two slots more keep one whole transition while the next episode begins.
-        self._capacity = settings.checked("the replay capacity", capacity, int, 1, 10**9) + 2
+        """An action is a whole number, or with `action_size` a vector of real ones."""
+        # Two steps more keep one whole transition while the next episode begins.
+        steps = -(-settings.checked("the replay capacity", capacity, int, 1, 10**9) // bodies) + 2
+        self._capacity, self._bodies = steps * bodies, bodies
+        self._all, self._none = np.ones(bodies, bool), np.zeros(bodies, bool)
         self._n_step = settings.checked("n_step", n_step, int, 1)
         self._discount = settings.checked("discount", discount, float, 0, 1)
         self._priority_exponent = priority_exponent
@@ -55,38 +61,42 @@ class Replay:
             self._extras = np.zeros((self._capacity, extras_size), np.float32)
         except MemoryError as error:
             raise errors.UsageError(f"a replay of {capacity} steps does not fit: {error}") from None
-        self._actions = np.zeros(self._capacity, np.int32)
+        self._actions: np.ndarray = np.zeros(self._capacity, np.int32)
+        if action_size is not None:
+            self._actions = np.zeros((self._capacity, action_size), np.float32)
         self._rewards = np.zeros(self._capacity, np.float32)
         self._discounts = np.zeros(self._capacity, np.float32)
         self._priorities = self._sums[half : half + self._capacity]
         self._highest = 1.0
         self._written = 0
-        #: How many transitions were ever added.
+        #: How many steps were ever added.
         self.steps = 0
 
     def add_first(self, observation: np.ndarray) -> None:
         """Starts an episode."""
         slot = self._written % self._capacity
-        self._observations[slot] = observation
-        kernels.set_priority(self._sums, slot, 0.0)
-        self._written += 1
+        self._observations[slot : slot + self._bodies] = observation
+        kernels.set_row(self._sums, slot, self._none, 0.0)
+        self._written += self._bodies
 
     def add(
         self,
         action: Any,
-        reward: float,
-        discount: float,
+        reward: Any,
+        discount: Any,
         next_observation: np.ndarray,
         extras: np.ndarray | None = None,
+        acted: np.ndarray | None = None,
     ) -> None:
-        """Records what followed the latest observation."""
+        """Records what followed the latest observation, for the bodies that `acted`, or all."""
         if not self._written:
             raise errors.UsageError("observe_first must come before observe")
-        slot = (self._written - 1) % self._capacity
-        self._actions[slot], self._rewards[slot], self._discounts[slot] = action, reward, discount
+        slot = (self._written - self._bodies) % self._capacity
+        at = slice(slot, slot + self._bodies)
+        self._actions[at], self._rewards[at], self._discounts[at] = action, reward, discount
         if extras is not None:
-            self._extras[slot] = extras
-        kernels.set_priority(self._sums, slot, self._highest)
+            self._extras[at] = extras
+        kernels.set_row(self._sums, slot, self._all if acted is None else acted, self._highest)
         self.add_first(next_observation)
         self.steps += 1
 
@@ -100,7 +110,7 @@ class Replay:
         kernels.draw(self._sums, uniforms, slots)
         kernels.look_ahead(
             *(self._priorities, self._rewards, self._discounts, slots),
-            *(self._n_step, self._discount, returns, discounts, ends),
+            *(self._bodies, self._n_step, self._discount, returns, discounts, ends),
         )
         slots = slots.reshape(shape)
         priorities = self._priorities[slots]

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import figure, style, ticker
@@ -17,6 +17,7 @@ class Curve(NamedTuple):
     colour: int  # Its place in the palette.
     spread: np.ndarray | None = None  # Drawn as a band of y ± spread.
     dots: bool = False  # For a few measurements, rather than a running mean.
+    faint: bool = False  # For one of many, which the legend leaves out.
 
 
 def svg(curves: Sequence[Curve], x_label: str, y_label: str, *, percent: bool = False) -> str:
@@ -25,14 +26,16 @@ def svg(curves: Sequence[Curve], x_label: str, y_label: str, *, percent: bool = 
     with style.context(["default", settings]):
         drawing = figure.Figure(figsize=(5.4, 3.3), layout="constrained")
         axes = drawing.subplots()
-        lines = []
+        lines: list[Any] = []
         for curve in curves:
             keep = np.unique(
                 np.linspace(0, len(curve.x) - 1, min(len(curve.x), _MAX_POINTS), dtype=int)
             )
             x, y, colour = curve.x[keep], curve.y[keep], f"C{curve.colour}"
             shape = "o--" if curve.dots else "-"
-            lines += axes.plot(x, y, shape, color=colour, linewidth=1.3, markersize=4)
+            look = {"linewidth": 0.5, "alpha": 0.4} if curve.faint else {"linewidth": 1.3}
+            (line,) = axes.plot(x, y, shape, color=colour, markersize=4, **look)
+            lines += [] if curve.faint else [(line, curve.label)]
             if curve.spread is not None:
                 spread = curve.spread[keep]
                 axes.fill_between(x, y - spread, y + spread, color=colour, alpha=0.12, linewidth=0)
@@ -43,8 +46,8 @@ def svg(curves: Sequence[Curve], x_label: str, y_label: str, *, percent: bool = 
             axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
         axes.grid(alpha=0.25)
         axes.spines[["top", "right"]].set_visible(False)
-        if 1 < len(curves) <= 12:
-            axes.legend(lines, [curve.label for curve in curves], fontsize=8, loc="lower right")
+        if 1 < len(lines) <= 12:
+            axes.legend(*zip(*lines), fontsize=8, loc="lower right")
         text = io.StringIO()
         drawing.savefig(
             text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))

@@ -33,13 +33,22 @@ def render(template: str, **values: Any) -> str:
     return _TEMPLATES.get_template(template).render(**values)
 
 
-def write(path: files.PathLike, page: str) -> None:
-    """Saves a page. Asking for the suffix keeps a slip of the hand from replacing a log."""
+def check_path(path: files.PathLike) -> None:
+    """Asking for the suffix keeps a slip of the hand from replacing a log."""
     if not os.fspath(path).lower().endswith((".html", ".htm")):
         raise errors.UsageError(f"a page is an .html file, which {path} is not")
+
+
+def write(path: files.PathLike, page: str) -> None:
+    check_path(path)
     files.write_text(path, page)
 
 
-def report(title: str, rows: Sequence[dict[str, Any]], sections: Sequence[Section]) -> str:
-    """Returns a page with a table on top and charts below."""
-    return render("report.html", title=title, rows=rows, sections=sections)
+def report(
+    title: str,
+    rows: Sequence[dict[str, Any]],
+    sections: Sequence[Section],
+    reload: int | None = None,
+) -> str:
+    """Returns a page with a table on top and charts below, which may `reload` after that long."""
+    return render("report.html", title=title, rows=rows, sections=sections, reload=reload)

@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from mrl.reports import charts, pages
 from mrl.runs import files, folder, logs
 
+TITLE = "Training report"
 _COLUMNS = ("steps", "episodes", "seconds", "mean_return", "std_return", "win_rate")
+_GOALS = {"mean_return": "goal_score", "win_rate": "goal_win_rate"}
 _NOTE = (
     "Lines: the last 100 training episodes, exploration included, with a band of one standard "
     "deviation. Dots: tests without exploration."
@@ -16,6 +19,9 @@ _NOTE = (
 _CHALLENGE_NOTE = (
     "Against the best so far a draw counts as half a win, and from 50% the new network replaces "
     "it. In self-play the training lines above stay level: each side is as good as the other."
+)
+_BODIES_NOTE = (
+    "Thin lines: each body's return in each episode. The goal is for the last 100 episodes."
 )
 
 
@@ -27,6 +33,7 @@ class _Run:
         self.environment = str(self.config.get("env", "environment"))
         self.is_game = bool(self.config.get("opponents"))
         self.is_oracle = bool(self.config.get("oracle"))
+        self.schedule = self.config.get("schedule") or {}
         self.colour = colour
         self.train, self.test = (
             logs.read(path, _COLUMNS) if path.exists() else pd.DataFrame(columns=_COLUMNS)
@@ -48,7 +55,33 @@ class _Run:
             "seconds": last(self.train, "{seconds:,.0f}"),
             "last 100 episodes": last(self.train, score),
             "last test": last(self.test, score),
+            "goal": self.goal(),
         }
+
+    def goal(self) -> str:
+        """Says when the goal was first reached."""
+        goals = [(name, self.schedule.get(key)) for name, key in _GOALS.items()]
+        goals = [(name, goal) for name, goal in goals if goal is not None]
+        log = self.test if self.config.get("goal_in_tests") else self.train.query("episodes >= 100")
+        for name, goal in goals:
+            for row in log[log[name] >= goal].head(1).itertuples():
+                return (
+                    f"{goal:g} after {row.episodes:,.0f} episodes, {row.seconds / 60:.1f} minutes"
+                )
+        return "not reached" if goals else "none"
+
+    def bodies(self) -> str | None:
+        """Returns the chart of each body's returns, if there are several."""
+        log, x = self.train, self.train.episodes.to_numpy(float)
+        each = log.filter(regex=r"^return_\d+$").apply(pd.to_numeric, errors="coerce")
+        if each.shape[1] < 2:
+            return None
+        curves = [charts.Curve("", x, each[name].to_numpy(float), 7, faint=True) for name in each]
+        curves.append(charts.Curve("episode's score", x, log.episode_return.to_numpy(float), 0))
+        curves.append(charts.Curve("last 100 episodes", x, log.mean_return.to_numpy(float), 1))
+        if (goal := self.schedule.get("goal_score")) is not None:
+            curves.append(charts.Curve("goal", x, np.full(len(x), goal), 2))
+        return charts.svg(curves, "episodes", "return")
 
     def challenges(self) -> list[charts.Curve]:
         """One curve for each opponent that a self-playing agent tests itself against."""
@@ -69,8 +102,8 @@ class _Run:
         return curves
 
 
-def page(run_dirs: Sequence[files.PathLike]) -> str:
-    """Returns the report's HTML. Runs on the same environment share their charts."""
+def content(run_dirs: Sequence[files.PathLike]) -> tuple[list[dict[str, Any]], list[pages.Section]]:
+    """Returns the report's table and its charts, which runs on the same environment share."""
     runs = [_Run(run_dir, colour) for colour, run_dir in enumerate(run_dirs)]
     if len({run.name for run in runs}) < len(runs):
         for run, run_dir in zip(runs, run_dirs):
@@ -89,4 +122,10 @@ def page(run_dirs: Sequence[files.PathLike]) -> str:
             if curves := run.challenges():
                 chart = charts.svg(curves, "steps", "wins", percent=True)
                 sections.append(pages.Section(f"{run.name}: tests", [chart], [_CHALLENGE_NOTE]))
-    return pages.report("Training report", [run.row() for run in runs], sections)
+            if chart := run.bodies():
+                sections.append(pages.Section(f"{run.name}: each body", [chart], [_BODIES_NOTE]))
+    return [run.row() for run in runs], sections
+
+
+def page(run_dirs: Sequence[files.PathLike]) -> str:
+    return pages.report(TITLE, *content(run_dirs))

@@ -2,7 +2,7 @@
 
 import collections
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import acme
@@ -16,9 +16,10 @@ BEST = "the best so far"
 
 
 class Episode(NamedTuple):
-    score: float  # The return; with several bodies, their mean.
+    score: float  # The return; with several bodies, their mean, or `combine_returns` of them.
     won: bool
     illegal_moves: int
+    bodies: Sequence[float] = ()  # Each one's return.
 
 
 def judge(result: loggers.LoggingData, environment: dm_env.Environment) -> Episode:
@@ -28,11 +29,13 @@ def judge(result: loggers.LoggingData, environment: dm_env.Environment) -> Episo
     return counts as a win.
     """
     returns = np.asarray(result["episode_return"])
-    score = float(returns if returns.ndim == 0 else returns.mean())
+    combine = getattr(environment, "combine_returns", np.mean)
+    score = float(returns if returns.ndim == 0 else combine(returns))
     if not math.isfinite(score):
         raise errors.NumericsError("the environment gave a NaN or infinite reward")
     outcome = result.get("outcome", getattr(environment, "outcome", score))
-    return Episode(score, (outcome or 0) > 0, getattr(environment, "illegal_moves", 0))
+    each = returns.tolist() if returns.ndim == 1 else ()
+    return Episode(score, (outcome or 0) > 0, getattr(environment, "illegal_moves", 0), each)
 
 
 class Scores(NamedTuple):
@@ -43,6 +46,7 @@ class Scores(NamedTuple):
     std_return: float
     win_rate: float
     illegal_moves: int
+    body_returns: Sequence[float] = ()  # Each body's mean, where there are several.
 
     def __str__(self) -> str:
         return f"{self.mean_return:.3f} ± {self.std_return:.3f}, {self.win_rate:.1%} wins"
@@ -64,10 +68,11 @@ class Window:
 
     def scores(self) -> Scores:
         count = len(self.episodes)
-        scores, wins, illegal = zip(*self.episodes)
+        scores, wins, illegal, each = zip(*self.episodes)
         mean = math.fsum(scores) / count
         deviation = math.dist(scores, (mean,) * count) / math.sqrt(count)
-        return Scores(count, mean, deviation, sum(wins) / count, sum(illegal))
+        means = np.mean(each, 0).tolist() if each[0] else []
+        return Scores(count, mean, deviation, sum(wins) / count, sum(illegal), means)
 
 
 def evaluate(

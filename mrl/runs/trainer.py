@@ -11,7 +11,7 @@ import dm_env
 from acme.utils import counting
 
 from mrl import errors, interfaces, seeding, settings, workers
-from mrl.runs import checkpoints, files, interrupts, logs, progress, scores
+from mrl.runs import checkpoints, files, interrupts, live, logs, progress, scores
 from mrl.runs import folder as folder_lib
 
 WINDOW = 100  # Episodes over which training is scored and goals are judged.
@@ -138,7 +138,7 @@ class _Run:
             if done.test is None:
                 self._test()
                 self._save()
-            period = self._period()
+            period, report = self._period(), live.Report(self._folder)
             while not (self._spent() >= 1 or stop.is_set() or self._is_reached(recent)):
                 recent = self._record(loop.run_episode())
                 if self._period() > period:
@@ -146,6 +146,9 @@ class _Run:
                     period = self._period()
                 if done.seconds > self._save_at:
                     self._save()
+                if report.is_due():
+                    self._train_log.flush()
+                    report.draw(is_final=False)
                 if show_progress:
                     rate = done.steps / done.seconds
                     bar.set_postfix_str(
@@ -157,6 +160,7 @@ class _Run:
                     self._test()
                 self._save_weights("final")
             self._save()
+        report.draw(is_final=True)
         return Summary(
             *(done.steps, done.episodes, done.seconds, recent),
             test=scores.Scores(*done.test),
@@ -198,6 +202,7 @@ class _Run:
             "episode_return": math.fsum(episode.score for episode in episodes) / len(episodes),
             **self._columns(recent),
             "illegal_moves": sum(episode.illegal_moves for episode in episodes),
+            **{f"return_{body}": round(x, 5) for body, x in enumerate(episodes[-1].bodies)},
             **result.get("columns", {}),
         }
         self._train_log.write(row)
@@ -322,7 +327,12 @@ def train(
         # Whatever can fail at once must do so before the folder is touched.
         with make_test_environment(seed=seed, first_episode=0) as trial:
             scores.evaluate(trial, agent.evaluator(trial, seed), 1)
-        facts = {"seed": seed, "schedule": schedule.as_dict(), "oracle": agent.oracle}
+        facts = {
+            "seed": seed,
+            "schedule": schedule.as_dict(),
+            "oracle": agent.oracle,
+            "goal_in_tests": goal_in_tests,
+        }
         config = {**earlier, **files.recordable(description or {}), **facts}
         if resume:
             logs.keep_until(folder.train_log, "episodes", done.episodes)

@@ -28,7 +28,7 @@ def trained(tmp_path_factory):
 def test_the_bare_network_learns_to_hold_perfect_play(trained):
     def losses(fighter):
         results = lib.battle("tictactoe", [fighter, "negamax:depth=9"], 200)
-        return results.records[0].losses
+        return results.fighters[0].losses
 
     bare = f"{trained}:simulations=0,foresight=False,checkpoint=final"
     assert losses(bare) <= 10 < 100 < losses("random")
@@ -69,7 +69,7 @@ def test_self_play_learns_a_mixed_strategy_in_acme_s_loop():
     environment = environments.one_seat.OneSeat(
         native.GameTable(game), [agents.fighter("random")], environments.one_seat.SeatConfig(), 0
     )
-    settings = {**SMALL, "train_simulations": 100, "boldness": 1.0, "num_simulations": 0}
+    settings = {**SMALL, "train_simulations": 32, "num_simulations": 0}
     agent = agents.AlphaZero(environment, seed=0, threshold=0, averaging=0.3, **settings)
     toys.loop(environment, agent).run(40)
     logits, _ = frozen.Frozen.load(agent.save()["program"])(np.eye(2, dtype=np.float32))

@@ -54,7 +54,9 @@ def compare(python, tmp_path, name, fighter, moves, **keys):
     """Returns the moves of a fighter and of its submission, along one seat's game."""
     lib.export(fighter, tmp_path / "bot.py", env=name, env_config=keys, rehearse=False)
     other = agents.fighter("flood_fill" if name == "hungry_geese" else "random")
-    environment = environments.make(name, seed=0, opponents=other, **keys)
+    environment = environments.make(
+        name, seed=0, opponents=other, switch_seats=float(name == "connectx"), **keys
+    )
     player, timestep, shown, ours = agents.fighter(fighter), environment.reset(), [], []
     while not timestep.last() and len(ours) < moves and timestep.observation.legal_actions.any():
         views = environment.view(0)

@@ -32,6 +32,7 @@ CASES = {
     "step_limit": ("connectx", {"max_episode_steps": 3, "single_precision": True}),
     "frames": ("hungry_geese", {"frame_stack": 3, "reward": "rank"}),
     "catch_frames": ("bsuite:catch/0", {"frame_stack": 2}),
+    "reacher": ("reacher", {"arms": 2, "steps": 5}),
     "catch": ("bsuite:catch/0", {}),
     "catch_single_precision": ("bsuite:catch_noise/0", {"single_precision": True}),
 }

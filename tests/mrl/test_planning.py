@@ -36,10 +36,10 @@ def after(*moves):
 def test_rock_paying_double_gives_the_equilibrium(leaf_batch):
     game = matrix_game.make()
     plans = search.plan(
-        game, game.start(range(20)), num_simulations=30_000, leaf_batch=leaf_batch, seed=0
+        game, game.start(range(20)), num_simulations=10_000, leaf_batch=leaf_batch, seed=0
     )
     assert np.abs(plans.policies - [0.25, 0.5, 0.25]).max() < 0.05
-    assert np.abs(plans.values).max() < 0.05 and (plans.simulations == 30_000).all()
+    assert np.abs(plans.values).max() < 0.05 and (plans.simulations == 10_000).all()
 
 
 def test_the_move_is_drawn_from_the_mixed_strategy():

@@ -1,0 +1,76 @@
+"""One policy for all bodies. Inside the agent an action is a flat vector in [-1, 1]."""
+
+from typing import Any
+
+import acme
+import dm_env
+import numpy as np
+
+from mrl import errors
+from mrl.interfaces import bodies
+from mrl.networks import bound
+
+
+class Scale:
+    """Between the agent's actions, [N, K], and those of the spec."""
+
+    def __init__(self, roster: bodies.Roster):
+        spec, self._roster = roster.one.actions, roster
+        self._low, self._high = (
+            np.broadcast_to(bound, spec.shape).ravel() for bound in (spec.minimum, spec.maximum)
+        )
+        self._middle, self._half = (self._high + self._low) / 2, (self._high - self._low) / 2
+        self.size = len(self._low)
+
+    def outward(self, actions: np.ndarray) -> Any:
+        scaled = self._middle + self._half * actions
+        return self._roster.action(np.minimum(np.maximum(scaled, self._low), self._high))
+
+    def inward(self, action: Any) -> np.ndarray:
+        offsets = np.reshape(action, (-1, self.size)) - self._middle
+        return offsets / np.where(self._half > 0, self._half, 1)
+
+
+class Noise:
+    """Each body has its own. With `theta` 1 nothing of the last draw is left: that is Gaussian."""
+
+    def __init__(self, shape: tuple[int, int], sigma: float, theta: float, seed: int):
+        self.rng = np.random.default_rng(seed)
+        self._sigma, self._kept = sigma, 1 - theta
+        self._level = np.zeros(shape)
+
+    def reset(self) -> None:
+        self._level = np.zeros_like(self._level)
+
+    def draw(self) -> np.ndarray:
+        self._level = self._kept * self._level + self.rng.normal(0, self._sigma, self._level.shape)
+        return self._level
+
+
+class PolicyActor(acme.Actor):
+    """Plays the policy without noise, and learns nothing."""
+
+    def __init__(self, policy: bound.BoundNetwork, roster: bodies.Roster):
+        self.scale = Scale(roster)
+        self._policy, self._roster = policy, roster
+
+    def rows(self, observation: Any) -> np.ndarray:
+        return self._policy.encoding.encode_batch(self._roster.each(observation))
+
+    def means(self, observation: Any) -> np.ndarray:
+        (outputs,) = self._policy.predict(self.rows(observation))
+        if not np.isfinite(outputs).all():
+            raise errors.NumericsError("the policy network gave a NaN or an infinity")
+        return np.tanh(outputs)
+
+    def select_action(self, observation: Any) -> Any:
+        return self.scale.outward(self.means(observation))
+
+    def observe_first(self, timestep: dm_env.TimeStep) -> None:
+        pass
+
+    def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
+        pass
+
+    def update(self, wait: bool = False) -> None:
+        pass

@@ -1,0 +1,90 @@
+"""One update of the critics, the policy and their targets."""
+
+import copy
+from collections.abc import Sequence
+
+import sonnet as snt
+import tensorflow as tf
+
+from mrl import replay
+from mrl.agents.ddpg import config as config_lib
+from mrl.networks import bound, learning
+
+
+def _values(critics: Sequence[snt.Module], rows: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
+    """Returns [critics, B]."""
+    inputs = tf.concat([rows, actions], 1)
+    return tf.stack([tf.reshape(critic(inputs), [-1]) for critic in critics])
+
+
+def _variables(modules: Sequence[snt.Module]) -> list[tf.Variable]:
+    return [variable for module in modules for variable in module.variables]
+
+
+class Update:
+    """A step for `learning.Fused`. A batch's extras are standard normal draws, one an action.
+
+    Attributes:
+        state: every variable that it changes, except the policy's.
+    """
+
+    def __init__(
+        self,
+        policy: bound.BoundNetwork,
+        critics: Sequence[snt.Module],
+        action_size: int,
+        config: config_lib.DDPGConfig,
+    ):
+        _values(critics, tf.zeros((2, policy.encoding.size)), tf.zeros((2, action_size)))
+        self._policy, self._critics, self._config = policy, critics, config
+        self._target_policy, self._target_critics = policy.twin(), copy.deepcopy(critics)
+        self._online = [*policy.variables, *_variables(critics)]
+        self._targets = [*self._target_policy.variables, *_variables(self._target_critics)]
+        self._updates = tf.Variable(0, trainable=False, dtype=tf.int64)
+        self._fit_critics, self._fit_policy = (
+            learning.Descent(snt.optimizers.Adam(rate), variables, loss, config.max_gradient_norm)
+            for rate, variables, loss in (
+                (config.critic_learning_rate, _variables(critics), self._critic_loss),
+                (config.policy_learning_rate, policy.variables, self._policy_loss),
+            )
+        )
+        optimisers = *self._fit_critics.state, *self._fit_policy.state
+        self.state = [*_variables(critics), *self._targets, *optimisers, self._updates]
+
+    def __call__(self, batch: replay.Transitions) -> tuple[tf.Tensor, tf.Tensor]:
+        result = self._fit_critics(batch)
+        is_due = self._updates.assign_add(1) % self._config.policy_delay == 0
+        if self._config.policy_delay == 1:
+            self._improve(batch)
+        else:
+            tf.cond(is_due, lambda: self._improve(batch), lambda: None)
+        return result
+
+    def targets(self, batch: replay.Transitions) -> tf.Tensor:
+        """Returns [B]."""
+        clip = self._config.target_noise_clip
+        noise = tf.clip_by_value(self._config.target_noise * batch.extras, -clip, clip)
+        actions = tf.tanh(self._target_policy(batch.next_observations)[0]) + noise
+        values = _values(
+            self._target_critics, batch.next_observations, tf.clip_by_value(actions, -1, 1)
+        )
+        return tf.stop_gradient(batch.returns + batch.discounts * tf.reduce_min(values, 0))
+
+    def renew_targets(self) -> None:
+        bound.assign(self._targets, bound.read(self._online))
+
+    def _critic_loss(self, batch: replay.Transitions) -> tuple[tf.Tensor, tf.Tensor]:
+        errors = self.targets(batch) - _values(self._critics, batch.observations, batch.actions)
+        return tf.reduce_mean(tf.square(errors)), errors[0]
+
+    def _policy_loss(self, batch: replay.Transitions) -> tuple[tf.Tensor, tf.Tensor]:
+        (outputs,) = self._policy(batch.observations)
+        (values,) = tf.unstack(_values(self._critics[:1], batch.observations, tf.tanh(outputs)))
+        penalty = self._config.action_penalty * tf.reduce_mean(tf.square(outputs))
+        return penalty - tf.reduce_mean(values), values
+
+    def _improve(self, batch: replay.Transitions) -> None:
+        self._fit_policy(batch)
+        for target, online in zip(self._targets, self._online):
+            if target.dtype.is_floating:
+                target.assign_add(self._config.tau * (online - target))

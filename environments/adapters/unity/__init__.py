@@ -1,0 +1,1 @@
+"""Unity builds, through either generation of ML-Agents."""

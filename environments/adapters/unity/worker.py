@@ -1,0 +1,275 @@
+"""Runs in the client libraries' own Python environment, and so imports nothing of mrl.
+
+It starts the player, and answers one JSON line on standard output for each on standard input. An
+array is `{"array": base64, "dtype": ..., "shape": ...}`. It leads a process group, which the player
+joins, and ends that group when it is done, when the player dies, or when its parent does.
+"""
+
+import base64
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from typing import IO, Any, NoReturn
+
+import numpy as np
+
+
+def encode(message: Any) -> bytes:
+    def array(value: np.ndarray) -> dict[str, Any]:
+        text = base64.b64encode(value.tobytes()).decode()
+        return {"array": text, "dtype": value.dtype.str, "shape": value.shape}
+
+    return json.dumps(message, default=array).encode() + b"\n"
+
+
+def decode(line: bytes) -> Any:
+    def array(entry: dict[str, Any]) -> Any:
+        if "array" not in entry:
+            return entry
+        return np.frombuffer(base64.b64decode(entry["array"]), entry["dtype"]).reshape(
+            entry["shape"]
+        )
+
+    return json.loads(line, object_hook=array)
+
+
+def serve_on_loopback(on_start: Callable[[], None]) -> None:
+    """Both libraries would listen on every interface, and share a port that is in use."""
+    import grpc
+
+    make = grpc.server
+
+    class Server:
+        def __init__(self, thread_pool: Any, **_: Any):
+            self._server = make(thread_pool, options=[("grpc.so_reuseport", 0)])
+
+        def __getattr__(self, name: str) -> Any:
+            return getattr(self._server, name)
+
+        def add_insecure_port(self, address: str) -> Any:
+            return self._server.add_insecure_port(f"127.0.0.1:{address.rpartition(':')[2]}")
+
+        def start(self) -> None:
+            self._server.start()
+            on_start()
+
+    grpc.server = Server
+
+
+def choose(names: list[str], wanted: str | None) -> str:
+    if wanted in names or (wanted is None and len(names) == 1):
+        return wanted or names[0]
+    raise ValueError(f"the setting behavior must be one of {names}")
+
+
+class Behaviors:
+    """`mlagents_envs`. Like `Brains`, it reports agents as (id, observations, mask, reward, end).
+
+    An end is None, "ended" or "cut short". A mask has a list for each branch: true where legal.
+    """
+
+    def __init__(self, options: dict[str, Any]):
+        from mlagents_envs import environment
+        from mlagents_envs.side_channel import engine_configuration_channel as engine
+
+        channel = engine.EngineConfigurationChannel()
+        channel.set_configuration_parameters(time_scale=options["time_scale"])
+        self._unity = environment.UnityEnvironment(
+            base_port=options["port"],
+            seed=options["seed"],
+            timeout_wait=10**6,  # The parent keeps the time.
+            side_channels=[channel],
+        )
+        self._unity.reset()
+        while not self._unity.behavior_specs:
+            self._unity.step()
+        self.name = choose(sorted(self._unity.behavior_specs), options["behavior"])
+        self._actions = self._unity.behavior_specs[self.name].action_spec
+        self.continuous = self._actions.continuous_size
+        self.branches = [int(size) for size in self._actions.discrete_branches]
+
+    def reset(self) -> list[Any]:
+        self._unity.reset()
+        return self._report()
+
+    def step(self, actions: np.ndarray) -> list[Any]:
+        from mlagents_envs import base_env
+
+        kind = "continuous" if self.continuous else "discrete"
+        self._unity.set_actions(self.name, base_env.ActionTuple(**{kind: actions}))
+        self._unity.step()
+        return self._report()
+
+    def _report(self) -> list[Any]:
+        deciding, ending = self._unity.get_steps(self.name)
+        self.waiting = deciding.agent_id.tolist()
+        ends = [
+            (ending[n], None, "cut short" if ending[n].interrupted else "ended") for n in ending
+        ]
+        asks = [(deciding[n], deciding[n].action_mask, None) for n in deciding]
+        return [
+            (
+                int(step.agent_id),
+                step.obs,
+                mask and [~m for m in mask],
+                step.reward + step.group_reward,
+                end,
+            )
+            for step, mask, end in ends + asks
+        ]
+
+    def close(self) -> None:
+        self._unity.close()
+
+
+class Brains:
+    """`unityagents` 0.4, in which every agent takes an action at every step, ended or not."""
+
+    def __init__(self, options: dict[str, Any]):
+        setattr(np, "float_", np.float64)  # noqa: B010  (NumPy 2 dropped it)
+        import unityagents
+
+        self._unity = unityagents.UnityEnvironment(base_port=options["port"], seed=options["seed"])
+        self._trains = not options["watch"]
+        self.name = choose(self._unity.external_brain_names, options["behavior"])
+        brain = self._unity.brains[self.name]
+        size, is_real = (
+            brain.vector_action_space_size,
+            brain.vector_action_space_type == "continuous",
+        )
+        self.continuous, self.branches = (size, []) if is_real else (0, [size])
+
+    def reset(self) -> list[Any]:
+        return self._report(self._unity.reset(train_mode=self._trains), is_first=True)
+
+    def step(self, actions: np.ndarray) -> list[Any]:
+        return self._report(self._unity.step({self.name: actions.ravel()}), is_first=False)
+
+    def _report(self, brains: dict[str, Any], is_first: bool) -> list[Any]:
+        self.waiting = brains[self.name].agents if self.name in brains else []
+        agents = []
+        for i, agent in enumerate(self.waiting):
+            info, end = brains[self.name], None
+            if not is_first and (info.local_done[i] or self._unity.global_done):
+                end = "ended" if info.local_done[i] and not info.max_reached[i] else "cut short"
+            seen = [each[i] for each in (info.vector_observations, *info.visual_observations)]
+            agents.append((agent, [each for each in seen if each.size], None, info.rewards[i], end))
+        return agents
+
+    def close(self) -> None:
+        self._unity.close()
+
+
+class Episodes:
+    """Lets each agent that is there at a reset play one episode of its own, as one body."""
+
+    def __init__(self, client: Any):
+        self._client = client
+
+    def reset(self) -> dict[str, Any]:
+        self._held: dict[int, np.ndarray] = {}
+        agents = self._client.reset()
+        while not self._client.waiting:
+            agents = self._advance()
+        self._latest = {agent[0]: agent for agent in agents if agent[4] is None}
+        return self._result(dict.fromkeys(self._latest, 0.0))
+
+    def step(self, actions: np.ndarray) -> dict[str, Any]:
+        """Goes on until each living body has taken its action, and has asked again or ended."""
+        self._held = dict(zip(self._latest, actions))
+        rewards = dict.fromkeys(self._latest, 0.0)
+        unheard = {number for number, agent in self._latest.items() if agent[4] is None}
+        served: set[int] = set()
+        while unheard:
+            served.update(self._client.waiting)
+            for agent in self._advance():
+                if agent[0] in self._latest and self._latest[agent[0]][4] is None:
+                    self._latest[agent[0]] = agent
+                    rewards[agent[0]] += float(agent[3])
+                    if agent[0] in served or agent[4]:
+                        unheard.discard(agent[0])
+        return self._result(rewards)
+
+    def _advance(self) -> list[Any]:
+        client = self._client
+        idle = np.zeros(client.continuous or len(client.branches))
+        actions = [self._held.get(number, idle) for number in client.waiting]
+        dtype = np.float32 if client.continuous else np.int32
+        return client.step(np.array(actions, dtype).reshape(len(actions), len(idle)))
+
+    def _result(self, rewards: dict[int, float]) -> dict[str, Any]:
+        _, seen, masks, _, ends = zip(*self._latest.values())
+        everything = [np.ones(size, bool) for size in self._client.branches]
+        return {
+            "observations": [np.array(part, np.float32) for part in zip(*seen)],
+            "masks": [np.array(part) for part in zip(*(mask or everything for mask in masks))],
+            "rewards": list(rewards.values()),
+            "ends": ends,
+        }
+
+
+class Worker:
+    def __init__(self, replies: IO[bytes]):
+        self._replies, self._lock, self._is_closing = replies, threading.Lock(), False
+
+    def reply(self, message: Any) -> None:
+        with self._lock:
+            self._replies.write(encode(message))
+            self._replies.flush()
+
+    def leave(self, error: str | None = None) -> NoReturn:
+        try:
+            if error:
+                self.reply({"error": error})
+        finally:
+            os.killpg(0, signal.SIGKILL)
+            os._exit(1)
+
+    def launch(self, command: list[str]) -> None:
+        try:
+            self._player = subprocess.Popen(command, stdin=subprocess.DEVNULL)
+        except OSError as error:
+            self.leave(f"the player cannot be run ({error.strerror})")
+        threading.Thread(target=self._watch_player, daemon=True).start()
+
+    def watch_parent(self, parent: int) -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        self.leave()
+
+    def _watch_player(self) -> None:
+        status = self._player.wait()
+        how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+        self.leave(None if self._is_closing else f"the player {how}")
+
+    def run(self) -> None:
+        options = decode(sys.stdin.buffer.readline())
+        serve_on_loopback(lambda: self.launch(options["command"]))
+        client = (Brains if options["api"] == "unityagents" else Behaviors)(options)
+        episodes = Episodes(client)
+        self.reply({name: getattr(client, name) for name in ("name", "continuous", "branches")})
+        for request in map(decode, sys.stdin.buffer):
+            self.reply(episodes.reset() if request is None else episodes.step(request))
+        self._is_closing = True
+        client.close()
+        self._player.wait()
+
+
+def main() -> None:
+    worker = Worker(os.fdopen(os.dup(1), "wb"))
+    os.dup2(2, 1)  # Whatever the libraries and the player print goes to the log.
+    threading.Thread(target=worker.watch_parent, args=(os.getppid(),), daemon=True).start()
+    try:
+        worker.run()
+    except BaseException as error:  # `unityagents` raises KeyboardInterrupt if the player quits.
+        worker.leave(f"{type(error).__name__}: {' '.join(str(error).split())[:300]}")
+    worker.leave()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,19 @@
+"""`mrl setup`."""
+
+from mrl import registry
+from mrl.experiments import command, flags
+
+PARTS = registry.Registry("part")
+PARTS.add("unity", "mrl.environments.adapters.unity.libraries:install", "Unity's client libraries")
+
+
+def main() -> command.Result:
+    """Installs a --part that pip alone cannot. Once it is there, this does nothing."""
+    done = PARTS[flags.required("part")]()
+    return command.Result(done, {"part": flags.FLAGS.part})
+
+
+COMMAND = command.Command("setup", main, "part")
+
+if __name__ == "__main__":
+    COMMAND.run()
