@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --compile --constraint constraints.txt --editable
 DEMO := runs/demo
 
-.PHONY: setup unity demo test lint format bazel
+.PHONY: setup unity football demo test test-football lint format bazel
 
 setup: .venv/.everything
 
@@ -17,11 +17,14 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.everything: setup.py constraints.txt | $(BIN)/python
-	$(INSTALL) '.[dev,kaggle,pettingzoo,gymnasium]'
+	$(INSTALL) '.[dev,kaggle,pettingzoo,gymnasium,tensorboard]'
 	@touch .venv/.base $@
 
 unity: .venv/.base
 	$(BIN)/mrl setup --part=unity
+
+football: .venv/.base
+	$(BIN)/mrl setup --part=football
 
 demo: .venv/.base
 	$(BIN)/mrl train --env=bsuite:catch/0 --agent=mcts --num_episodes=200 --eval_episodes=10 --run_dir=$(DEMO)/catch_mcts --overwrite
@@ -30,7 +33,10 @@ demo: .venv/.base
 	$(BIN)/mrl report $(addprefix --run_dir=$(DEMO)/,catch_mcts catch_dqn connectx_dqn) --out=$(DEMO)/report.html
 
 test: .venv/.everything unity
-	$(BIN)/python -m pytest --quiet --numprocesses=2 --dist=loadfile
+	$(BIN)/python -m pytest --quiet --numprocesses=2 --dist=loadfile --ignore=tests/football
+
+test-football: .venv/.everything football
+	$(BIN)/python -m pytest --quiet tests/football
 
 lint: .venv/.everything
 	$(BIN)/ruff check .

@@ -40,8 +40,12 @@ setuptools.setup(
     extras_require={
         # Below 1.33 a resolver falls back to a release with other rules.
         "kaggle": ["kaggle-environments>=1.33"],
-        "pettingzoo": ["pettingzoo[classic]>=1.27"],
+        "pettingzoo": ["pettingzoo[classic]>=1.27", "mpe2>=1.2"],
         "gymnasium": ["gymnasium>=1.0"],
+        "tensorboard": ["tensorboard>=2.18"],
+        # `mrl setup` installs these two, which pip alone cannot.
+        "football": [],
+        "unity": [],
         "dev": [
             "bitbully",
             "build",

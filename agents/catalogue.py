@@ -19,6 +19,8 @@ AGENTS.add("mcts", "mrl.agents.mcts.config:MCTSConfig", "search guided by a lear
 AGENTS.add("alphazero", "mrl.agents.alphazero.config:AlphaZeroConfig", "self-play in a native game")
 AGENTS.add("ddpg", "mrl.agents.ddpg.config:DDPGConfig", "policy gradients, for continuous actions")
 AGENTS.add("td3", "mrl.agents.ddpg.config:TD3Config", "ddpg with twin critics and a delayed policy")
+AGENTS.add("mappo", "mrl.agents.mappo.config:MAPPOConfig", "PPO for one body, a team or a fleet")
+AGENTS.add("qmix", "mrl.agents.qmix.config:QMIXConfig", "Q-learning for a team; also VDN")
 
 #: Each entry makes a fighter from options, and has their `names()`, as a `Settings` class does.
 FIGHTERS = registry.Registry("fighter")
@@ -37,11 +39,20 @@ for _name, _target, _summary in (
     ("history", "rps:History", "rps: counters what followed the same rounds before"),
     ("ucb", "bandits:UCB", "mab: upper confidence bounds"),
     ("thompson", "bandits:Thompson", "mab: Thompson sampling"),
+    ("builtin_ai", "football:BuiltinAI", "football: the engine's own AI"),
+    ("do_nothing", "football:DoNothing", "football: stands still"),
+    ("run_left", "football:RunLeft", "football: runs towards its own goal"),
+    ("run_right", "football:RunRight", "football: runs towards the other goal"),
 ):
     FIGHTERS.add(_name, f"mrl.agents.scripted.{_target}", _summary)
 
 SELF = "self"  # The opponent that stands for the learner's past versions.
-_YARDSTICKS = {"hungry_geese": ["greedy", "flood_fill"], "rps": ["frequency"], "mab": ["ucb"]}
+_YARDSTICKS = {
+    "hungry_geese": ["greedy", "flood_fill"],
+    "rps": ["frequency"],
+    "mab": ["ucb"],
+    "halite": ["miner"],
+}
 
 
 def yardsticks(seating: interfaces.Seating) -> list[str]:
@@ -133,6 +144,8 @@ def fighter(player: Any, **options: Any) -> interfaces.Fighter:
 
         settings.refuse_unknown(name, options)
         return league.PastVersions()
+    if name.removeprefix("kaggle:") in ("builtin_ai", "do_nothing", "run_left", "run_right"):
+        return fighter(name.removeprefix("kaggle:"), **options)
     if name.startswith("kaggle:"):
         from mrl.environments.adapters import kaggle
 

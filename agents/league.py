@@ -61,6 +61,13 @@ class PastVersions(copying.Shared, interfaces.Fighter):
         return self.enter().act(views)
 
 
+def pools_of(environment: Any) -> list[PastVersions]:
+    """Returns the opponent `self` of a one-seat environment, if it has that."""
+    return [
+        each for each in getattr(environment, "opponents", ()) if isinstance(each, PastVersions)
+    ][:1]
+
+
 class _Version(interfaces.Fighter):
     name = "self"
 

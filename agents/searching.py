@@ -48,7 +48,7 @@ class Observations(features.Features):
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class _NetworkFighter(copying.Shared, interfaces.Fighter):
+class NetworkFighter(copying.Shared, interfaces.Fighter):
     """`program` is what `Frozen.save` returns."""
 
     name = "network"
@@ -65,7 +65,7 @@ class _NetworkFighter(copying.Shared, interfaces.Fighter):
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class GreedyFighter(_NetworkFighter):
+class GreedyFighter(NetworkFighter):
     """Plays the legal move for which the network's first output is highest."""
 
     def act(self, views: interfaces.Views) -> np.ndarray:
@@ -75,7 +75,7 @@ class GreedyFighter(_NetworkFighter):
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class GuidedFighter(_NetworkFighter):
+class GuidedFighter(NetworkFighter):
     """Searches with a policy and value network. `search` has fields of `PlanConfig`."""
 
     search: dict[str, Any]
@@ -96,3 +96,31 @@ class GuidedFighter(_NetworkFighter):
             shown = game.features if self.inputs == "features" else Observations(game)
             self._guides[game.config] = guide_lib.Guide(shown, self._network, self.cache_size)
         return moves(views, self._config, self._guides[game.config])
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class UnitsFighter(NetworkFighter):
+    """Has one program for each kind of a game's `units`, under `roles`.
+
+    It samples, if warily: units that always took their best action could block each other for good.
+    """
+
+    temperature: float = 0.5
+
+    @functools.cached_property
+    def _networks(self) -> list[frozen.Frozen]:
+        return [frozen.Frozen.load(program) for program in self.program["roles"]]
+
+    def act(self, views: interfaces.Views) -> np.ndarray:
+        game: Any = views.seating.game
+        units, actions = game.units, []
+        for index, seed in enumerate(views.seeds):
+            survey = units.survey(views.observation(index))
+            rows, masks, alive = survey.bodies
+            scores = self.temperature * np.random.default_rng(seed).gumbel(size=masks.shape)
+            for role, network in enumerate(self._networks):
+                chosen = alive & (units.roles == role)
+                scores[chosen] += network(rows[chosen])[0]
+            orders = units.reconcile(survey, np.where(masks, scores, -np.inf).argmax(1))
+            actions.append(units.action(survey, orders))
+        return np.array(actions)

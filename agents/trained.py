@@ -60,6 +60,7 @@ class RunFighter(interfaces.Fighter):
         settings.refuse_unknown(kind.name, values, kind)
         self._config = kind(**values)
         self.trained_on = config["trained_on"]
+        self._bodies = config.get("bodies", 1)
         self.rules = {k: v for k, v in self.trained_on.items() if k not in _NO_RULES}
         frames = config.get("env_config", {}).get("frame_stack")
         self._hint = f"; it needs a one-seat view with frame_stack={frames}" if frames else ""
@@ -75,6 +76,9 @@ class RunFighter(interfaces.Fighter):
         return {**vars(self), "_agent": None}  # Each process builds its own.
 
     def refusal(self, seating: interfaces.Seating) -> str | None:
+        count = bodies.Roster(seating.spec).count
+        if getattr(self._config, "identities", False) and self._bodies != count:
+            return f"it was trained with {self._bodies} bodies, not {count}"
         for key, value in signature(seating).items():
             if self.trained_on.get(key) != value:
                 trained = self.trained_on.get(key)

@@ -27,7 +27,7 @@ def main():
         32,
     )
     agent = settings.build(interfaces.Seating.of(environment), environment, seed=0)
-    loop = agent.loop(environment, counting.Counter(), workers.Crew())
+    loop = agent.loop(environment, counting.Counter(), workers.Crew(), None)
     peer_environment = bsuite.load_from_id("catch/0")
     peer = dqn.default_agent(peer_environment.observation_spec(), peer_environment.action_spec())
 

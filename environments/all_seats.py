@@ -51,6 +51,9 @@ class AllSeats(dm_env.Environment):
         position, self._episode, self._running = token
         self.table.restore(position)
 
+    def close(self) -> None:
+        self.table.close()
+
     def render(self) -> str:
         return self.table.render()
 

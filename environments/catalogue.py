@@ -7,7 +7,7 @@ from typing import Any, Literal
 import dm_env
 
 from mrl import errors, interfaces, players, registry, seeding, settings
-from mrl.environments import all_seats, games, native, one_seat, table_wrappers, wrappers
+from mrl.environments import all_seats, games, native, one_seat, table_wrappers, team, wrappers
 
 #: Each entry is `load(argument, seed, first_episode, config)`, for the name `prefix:argument`. It
 #: returns a one-seat environment or a `Table`.
@@ -17,13 +17,14 @@ for _name, _module, _example in (
     ("kaggle", "kaggle", "halite"),
     ("pettingzoo", "pettingzoo.inward", "tictactoe_v3"),
     ("gymnasium", "gymnasium.inward", "CartPole-v1"),
+    ("football", "football.scenario", "academy_3_vs_1_with_keeper"),
     ("unity", "unity.environment", "Reacher.x86_64"),
 ):
     ADAPTERS.add(_name, f"mrl.environments.adapters.{_module}:load", f"such as {_name}:{_example}")
 #: Native environments of one seat. Each entry is `load(seed, first_episode, config)`.
 SOLO = registry.Registry("environment")
 SOLO.add("reacher", "mrl.environments.reacher:load", "twenty arms that follow moving targets")
-_ONE_SEAT = ("bsuite", "gymnasium", "unity")
+_ONE_SEAT = ("bsuite", "football", "gymnasium", "unity")
 #: The settings for `mrl play`, by name or prefix.
 WATCHING = {"reacher": {"record": True}, "unity": {"watch": True}}
 
@@ -36,11 +37,13 @@ class TableConfig(settings.Settings):
         reward: `raw`, `rank`, or a function of the native state before a move, the one after it,
             and a seat.
         record: whether `environment.table.episode()` returns the game so far.
+        team: whether all seats are the bodies of one, as in a cooperative game.
         position: a Kaggle step or observation, from which every episode of a native game starts.
     """
 
     reward: Any = "raw"
     record: bool = False
+    team: bool = False
     position: Any = None
 
 
@@ -77,7 +80,9 @@ def load(
         source = ADAPTERS[prefix](argument, seed, first_episode, own)
     elif name in SOLO:
         _refuse(
-            config, ["reward", "position", *one_seat.SeatConfig.names()], f"{name} has one player"
+            config,
+            ["reward", "position", "team", *one_seat.SeatConfig.names()],
+            f"{name} has one player",
         )
         return SOLO[name](
             seed, first_episode, {k: v for k, v in config.items() if k not in VIEW_KEYS}
@@ -144,6 +149,11 @@ def make(
             source.close()
             raise errors.UsageError(f"an opponent does not apply: {name} has one player")
         environment = source
+    elif TableConfig.pick(config).team:
+        _refuse(config, one_seat.SeatConfig.names(), "a team has all seats")
+        if opponents:
+            raise errors.UsageError("an opponent does not apply: a team has all seats")
+        environment = team.Team(source, seed, first_episode)
     elif opponents is None:
         _refuse(config, one_seat.SeatConfig.names(), "without opponents the caller plays all seats")
         environment = all_seats.AllSeats(source, seed, first_episode)

@@ -88,8 +88,15 @@ class OneSeat(dm_env.Environment):
         shaped = {config.win_reward, config.draw_reward, config.loss_reward} != {None}
         return self.table.batches and not shaped and not config.step_reward
 
+    @property
+    def counts(self) -> dict[str, int]:
+        goals = self.table.goals()
+        if goals is None:
+            return {}
+        return {"goals": int(goals[self.seat]), "conceded": int(goals.sum() - goals[self.seat])}
+
     def reset(self) -> dm_env.TimeStep:
-        self.close()
+        self._unseat()
         self._chance = seeding.derive(self._seed, self._episode)
         self._episode += 1
         self.table.start(self._chance)
@@ -154,6 +161,10 @@ class OneSeat(dm_env.Environment):
         return self.table.episode()
 
     def close(self) -> None:
+        self._unseat()
+        self.table.close()
+
+    def _unseat(self) -> None:
         for fighter in self._seated.values():
             fighter.leave()
 
@@ -222,7 +233,7 @@ class OneSeat(dm_env.Environment):
         self._running = False
         for seat, fighter in self._seated.items():
             fighter.end(self.table.view(seat, self._next_seed()))
-        self.close()
+        self._unseat()
         self.outcome = int(self.table.outcomes()[self.seat])
         config = self._config
         shaped = (config.loss_reward, config.draw_reward, config.win_reward)[self.outcome + 1]

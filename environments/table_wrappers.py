@@ -55,6 +55,12 @@ class TableWrapper(interfaces.Table):
     def has_left(self, seat: int) -> bool:
         return self.table.has_left(seat)
 
+    def goals(self) -> np.ndarray | None:
+        return self.table.goals()
+
+    def close(self) -> None:
+        self.table.close()
+
     def was_cut_short(self) -> bool:
         return self.table.was_cut_short()
 

@@ -5,6 +5,7 @@ from mrl.experiments import command, flags
 
 PARTS = registry.Registry("part")
 PARTS.add("unity", "mrl.environments.adapters.unity.libraries:install", "Unity's client libraries")
+PARTS.add("football", "mrl.environments.adapters.football.building:install", "the football engine")
 
 
 def main() -> command.Result:

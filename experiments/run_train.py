@@ -23,6 +23,7 @@ def main() -> command.Result:
         agent_config=flags.agent_config(),
         seed=FLAGS.seed,
         jobs=FLAGS.jobs,
+        tensorboard=FLAGS.tensorboard,
         resume=FLAGS.resume,
         overwrite=FLAGS.overwrite,
         show_progress=True,
@@ -48,7 +49,7 @@ def main() -> command.Result:
         "seconds": summary.seconds,
         **{
             name: getattr(summary.train, name, None)
-            for name in ("mean_return", "std_return", "win_rate", "body_returns")
+            for name in ("mean_return", "std_return", "win_rate", "body_returns", "counts")
         },
         "goal_reached": summary.goal_reached,
         "oracle": summary.oracle,
@@ -64,7 +65,7 @@ COMMAND = command.Command(
     main,
     """env agent run_dir opponent minutes num_steps num_episodes goal_score goal_win_rate
     max_episode_steps eval_every eval_episodes eval_opponent env_config agent_config simulator
-    resume overwrite jobs seed""",
+    resume overwrite tensorboard jobs seed""",
 )
 
 if __name__ == "__main__":

@@ -24,6 +24,10 @@ MakeWorker = Callable[[], Callable[[Any], Any]]
 _worker: Any = None
 
 
+class WorkerDiedError(errors.Error):
+    """A worker's process ended. Its pool takes no more tasks."""
+
+
 def _start(make_worker: Callable[[], Any], driver: int) -> None:
     global _worker
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The driver decides what Ctrl-C means.
@@ -42,11 +46,11 @@ class _Lazy:
     """Makes the worker at its first task, so that a failure reaches the driver as that task's."""
 
     def __init__(self, make_worker: Callable[[], Any]):
-        self._make, self._made = make_worker, None
+        self._make, self.made = make_worker, None
 
     def __call__(self, task: Any) -> Any:
-        self._made = self._made or self._make()
-        return self._made(task)
+        self.made = self.made or self._make()
+        return self.made(task)
 
 
 def _run(task: Any) -> Any:
@@ -65,6 +69,7 @@ class Pool:
 
     def close(self) -> None:
         """Ends the workers, with whatever they are doing."""
+        getattr(self._worker.made, "close", lambda: None)()
 
 
 class _Processes(Pool):
@@ -77,8 +82,10 @@ class _Processes(Pool):
         )
 
     def submit(self, task: Any) -> Callable[[], Any]:
-        future = self._guarded(self._executor.submit, _run, task)
-        return functools.partial(self._guarded, future.result)
+        try:
+            return functools.partial(self._guarded, self._executor.submit(_run, task).result)
+        except self._broken:  # That is told when the result is asked for.
+            return functools.partial(self._guarded, self._executor.submit, _run, task)
 
     def close(self) -> None:
         self._executor.shutdown(kill_workers=True)
@@ -87,7 +94,7 @@ class _Processes(Pool):
         try:
             return function(*arguments)
         except self._broken as error:
-            raise errors.Error(f"a worker process died ({errors.summary(error)})") from None
+            raise WorkerDiedError(f"a worker process died ({errors.summary(error)})") from None
 
 
 def cores() -> int:
@@ -106,9 +113,16 @@ class Crew(settings.Settings):
     def at_most(self, jobs: int) -> "Crew":
         return dataclasses.replace(self, jobs=min(self.jobs, jobs))
 
-    def start(self, make_worker: MakeWorker) -> Pool:
-        """Each process makes one worker, which takes a task and returns its result."""
-        return Pool(make_worker) if self.jobs == 1 else _Processes(make_worker, self.jobs)
+    def start(self, make_worker: MakeWorker, apart: bool = False) -> Pool:
+        """Each process makes one worker, which takes a task and returns its result.
+
+        With `apart`, a single job gets a process too, so that its crash is not this one's.
+        """
+        return (
+            Pool(make_worker)
+            if self.jobs == 1 and not apart
+            else _Processes(make_worker, self.jobs)
+        )
 
 
 def results(

@@ -10,6 +10,7 @@ ROOT = pathlib.Path(__file__).resolve().parent.parent
 LAYERS = ("mrl", "environments", "agents", "experiments")  # Each may import those before it.
 ADAPTERS = {
     "bsuite": "environments/adapters/bsuite",
+    "gfootball": "environments/adapters/football",
     "gymnasium": "environments/adapters/gymnasium",
     "kaggle_environments": "environments/adapters/kaggle",
     "mlagents_envs": "environments/adapters/unity",

@@ -26,6 +26,8 @@ class AlphaZero(interfaces.Agent):
     In Acme's loop it plays the environment's episodes, and learns from one batch after each.
     """
 
+    keeps_league = True
+
     def __init__(
         self,
         environment: dm_env.Environment | interfaces.Game,
@@ -105,7 +107,11 @@ class AlphaZero(interfaces.Agent):
             self._learn(self._replace(self._make_worker()(self._tasks[0])))
 
     def loop(
-        self, environment: dm_env.Environment, counter: counting.Counter, crew: workers.Crew
+        self,
+        environment: dm_env.Environment,
+        counter: counting.Counter,
+        crew: workers.Crew,
+        make_environment: Any,
     ) -> "_Loop":
         crew = workers.Crew(1) if self._accelerated else crew.at_most(self._config.batches)
         return _Loop(self, crew.start(self._make_worker), counter)

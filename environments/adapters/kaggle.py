@@ -104,8 +104,12 @@ class KaggleTable(native.GameTable):
 def load(name: str, seed: int, first_episode: int, config: dict[str, Any]) -> interfaces.Table:
     if name == "tictactoe":
         raise errors.UsageError("Kaggle no longer has tictactoe; use the native 'tictactoe'")
+    if name == "football":
+        from mrl.environments.adapters.football import table
+
+        return table.load(config)
     if name not in NAMES:
-        raise errors.unknown("Kaggle game", name, NAMES)
+        raise errors.unknown("Kaggle game", name, [*NAMES, "football"])
     return KaggleTable(games.make(name, config))
 
 

@@ -32,11 +32,12 @@ class SeatFactory:
         for key in self.config.keys() & set(catalogue.ARGUMENTS):
             raise errors.UsageError(f"{key} is not a setting of the environment; see --help")
         source = catalogue.load(name, 0, 0, self.config)
-        if isinstance(source, interfaces.Table):
+        if isinstance(source, interfaces.Table) and source.is_cooperative and not opponents:
+            self.config.setdefault("team", True)
+        if isinstance(source, interfaces.Table) and not self.config.get("team"):
             self.opponents = self.opponents or [default if source.seating.game else "random"]
             self.config.setdefault("switch_seats", 1 - 1 / source.num_seats)
-        else:
-            source.close()
+        source.close()
         made = {name: agents.fighter(name) for name in self.opponents}
         self.fighters = [players.named(made[name], name) for name in self.opponents]
         with self(seed=0) as environment:

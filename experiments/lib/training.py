@@ -44,6 +44,17 @@ def _testing(env: str, training: seats.SeatFactory, given: Sequence[str]) -> sea
     return seats.SeatFactory(env, names, unweighted)
 
 
+def _test_length(training: seats.SeatFactory) -> int:
+    """Returns how many episodes make a test: many where wins are the measure and games are quick."""
+    seating, usual = training.seating, runs.Schedule.eval_episodes
+    if "football" in seating.name:
+        return 50 if "academy" in seating.name else 2
+    if training.opponents:
+        return usual if hasattr(seating.game, "units") else 200
+    count = bodies.Roster(seating.spec).count
+    return usual if count < 8 else -(-usual // count)
+
+
 def train(
     run_dir: files.PathLike,
     env: str | None = None,
@@ -55,6 +66,7 @@ def train(
     agent_config: Mapping[str, Any] | None = None,
     seed: int | None = None,
     jobs: int | None = None,
+    tensorboard: bool = False,
     resume: bool = False,
     overwrite: bool = False,
     show_progress: bool = False,
@@ -89,16 +101,13 @@ def train(
     default = catalogue.SELF if kind.plays_itself else "random"
     training = seats.SeatFactory(chosen["env"], chosen["opponents"], chosen["env_config"], default)
     config = kind.tuned(training.seating, chosen["agent_config"])
-    if training.opponents:
-        schedule.setdefault("eval_episodes", 200)  # Games are short, and wins are a noisy measure.
-    elif (count := bodies.Roster(training.seating.spec).count) > 1:
-        schedule.setdefault("eval_episodes", -(-runs.Schedule.eval_episodes // count))
+    schedule.setdefault("eval_episodes", _test_length(training))
     pools = [each for each in training.fighters if isinstance(each, league.PastVersions)]
     testing = _testing(chosen["env"], training, chosen["eval_opponents"])
 
     def make_agent(environment: dm_env.Environment, seed: int) -> interfaces.Agent:
         made = config.build(training.seating, environment, seed)
-        return league.SelfPlaying(made, pools[0]) if pools and not kind.plays_itself else made
+        return league.SelfPlaying(made, pools[0]) if pools and not made.keeps_league else made
 
     return runs.train(
         run_dir,
@@ -109,11 +118,13 @@ def train(
         make_test_environment=testing,
         goal_in_tests=bool(pools),
         jobs=jobs,
+        tensorboard=tensorboard,
         description={
             **{key: chosen[key] for key in ("env", "agent", "eval_opponents")},
             "opponents": training.opponents,
             "env_config": training.config,
             "agent_config": config.as_dict(),
+            "bodies": bodies.Roster(training.seating.spec).count,
             "trained_on": trained.signature(training.seating),
         },
         resume=resume,

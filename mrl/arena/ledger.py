@@ -84,6 +84,7 @@ class Ledger:
             rows[columns["reward"]].to_numpy(float),
         )
         games.statuses = statuses.argmax(-1)
+        games.goals = rows.reindex(columns=[f"goals_{seat}" for seat in seats]).to_numpy(float)
         games.standings = table.standings(-rows[columns["place"]].to_numpy(float), games.statuses)
         with self._games_path.open(encoding="utf-8", errors="replace", newline="") as file:
             is_as_written = next(csv.reader(file)) == list(next(self._rows(games)))
@@ -108,9 +109,9 @@ class Ledger:
     def _rows(self, games: playing.Games) -> Iterator[dict[str, Any]]:
         places = 1 + (games.standings[:, None, :] > games.standings[:, :, None]).sum(-1)
         arrays = games.numbers, games.steps, games.lineups, games.rewards, places, games.statuses
-        for number, steps, *by_seat in zip(*(array.tolist() for array in arrays)):
+        for goals, number, steps, *by_seat in zip(*(x.tolist() for x in (games.goals, *arrays))):
             row = {"game": number, "steps": steps}
             for seat, (fighter, reward, place, status) in enumerate(zip(*by_seat)):
                 values = fighter, self._names[fighter], reward, place, playing.STATUSES[status]
                 row |= {f"{kind}_{seat}": value for kind, value in zip(_SEAT_COLUMNS, values)}
-            yield row
+            yield row | {f"goals_{seat}": int(n) for seat, n in enumerate(goals) if n >= 0}

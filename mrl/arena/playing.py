@@ -67,6 +67,7 @@ class Games:
     moves: np.ndarray  # [G, S]: how many each seat made,
     seconds: np.ndarray  # [G, S]: how long they took,
     longest: np.ndarray  # [G, S]: and the longest. A batch's time is shared out equally.
+    goals: np.ndarray  # [G, S]; NaN in a game without any.
     incidents: list[Incident]
     kept: list[Kept]
 
@@ -80,6 +81,7 @@ class Games:
                 for name in ("rewards", "standings", "seconds", "longest")
             },
         }
+        arrays["goals"] = np.full(lineups.shape, np.nan)
         return cls(numbers, lineups, np.zeros(len(numbers), int), **arrays, incidents=[], kept=[])
 
     def first(self, count: int) -> "Games":
@@ -199,6 +201,7 @@ class Referee:
         games.steps[row] = step
         games.rewards[row] = table.scores()
         games.standings[row] = table.standings()
+        games.goals[row] = table.goals()
         statuses = self._statuses(faults)
         if number in self._kept:
             games.kept.append(Kept(number, seed, lineup, joints, statuses))

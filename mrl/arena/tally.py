@@ -25,6 +25,7 @@ class Record(NamedTuple):
     reward_interval: tuple[float, float] | None  # `None` until it has played two rounds.
     win_rate: float | None
     win_rate_interval: tuple[float, float]
+    goals: int | None = None  # In a game that has them.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,6 +70,7 @@ class Tally:
         self._num_seats = num_seats
         self._outcomes = np.zeros((count, 3), int)  # Losses, draws, wins.
         self._forfeits = np.zeros(count, int)
+        self._goals = np.zeros(count)
         self._above, self._level = np.zeros((2, count, count), int)
         self._moves, self._seconds, self._longest = np.zeros((3, count))
         self._incidents: list[playing.Incident] = []
@@ -80,6 +82,7 @@ class Tally:
         lineups = games.lineups
         np.add.at(self._outcomes, (lineups, table.outcomes(games.standings) + 1), 1)
         np.add.at(self._forfeits, lineups, games.statuses > 0)
+        np.add.at(self._goals, lineups, games.goals)
         pairs = np.broadcast_arrays(lineups[:, :, None], lineups[:, None, :])
         own, other = games.standings[:, :, None], games.standings[:, None, :]
         for counts, found in ((self._above, own > other), (self._level, own == other)):
@@ -143,4 +146,5 @@ class Tally:
             *(self._names[index], wins, draws, losses, int(self._forfeits[index]), mean, interval),
             wins / games if games else None,
             wilson(wins, int(games)),
+            int(self._goals[index]) if np.isfinite(self._goals).all() else None,
         )

@@ -1,6 +1,7 @@
 """What the trainer needs from anything that learns."""
 
 import abc
+from collections.abc import Callable
 from typing import Any
 
 import acme
@@ -16,6 +17,8 @@ class Agent(acme.Actor, acme.Saveable):
 
     #: Whether it plans with knowledge that its seat could not have.
     oracle = False
+    #: Whether it supplies the versions of the opponent `self` on its own.
+    keeps_league = False
 
     @abc.abstractmethod
     def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
@@ -49,11 +52,16 @@ class Agent(acme.Actor, acme.Saveable):
         return None
 
     def loop(
-        self, environment: dm_env.Environment, counter: counting.Counter, crew: workers.Crew
+        self,
+        environment: dm_env.Environment,
+        counter: counting.Counter,
+        crew: workers.Crew,
+        make_environment: Callable[..., dm_env.Environment],
     ) -> Any:
         """Returns the loop that trains it: anything with `EnvironmentLoop.run_episode`.
 
         A loop that plays many episodes at once returns them as `batch`, a list of `runs.Episode`.
-        It may add `columns` for the log, and have a `close`. `crew` is there to play for it.
+        It may add `columns` for the log, and have a `close`. `crew` is there to play for it, in
+        environments of their own.
         """
         return acme.EnvironmentLoop(environment, self, counter, loggers.NoOpLogger())

@@ -17,6 +17,8 @@ class Table(abc.ABC):
     num_seats: int
     #: Whether it is just `seating.game`, so that many of its games can be played at once.
     batches = False
+    #: Whether its seats work together, so that the commands make them one team.
+    is_cooperative = False
 
     @abc.abstractmethod
     def start(self, seed: int) -> None:
@@ -65,6 +67,13 @@ class Table(abc.ABC):
     def has_left(self, seat: int) -> bool:
         """Whether a seat is out of a game that may still go on."""
         return False
+
+    def goals(self) -> np.ndarray | None:
+        """Returns each seat's goals, [S], in a game that has them."""
+        return None
+
+    def close(self) -> None:  # noqa: B027
+        """Frees its engine. It may be started again."""
 
     def was_cut_short(self) -> bool:
         """Whether the game is over only because of a time limit that is no part of its rules."""

@@ -136,12 +136,16 @@ class FusedLearner(Fused):
         optimizer: snt.Optimizer,
         loss: Loss,
         *,
+        variables: Sequence[tf.Variable] = (),
         max_gradient_norm: float | None = None,
         after_update: Callable[[], None] = lambda: None,
         state: Sequence[tf.Variable] = (),
     ):
-        """`after_update` runs in the graph after each step; `state` is saved with the optimiser."""
-        descend = Descent(optimizer, network.variables, loss, max_gradient_norm)
+        """`after_update` runs in the graph after each step; `state` is saved with the optimiser.
+
+        It trains the network's variables, unless it is given others.
+        """
+        descend = Descent(optimizer, variables or network.variables, loss, max_gradient_norm)
 
         def step(batch: Any) -> tuple[tf.Tensor, tf.Tensor]:
             result = descend(batch)

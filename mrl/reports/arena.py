@@ -42,7 +42,8 @@ def rows(results: arena.Results, order: Sequence[int]) -> list[dict[str, str]]:
                 "fighter": names[index],
                 **{
                     key: f"{getattr(record, key):,}"
-                    for key in ("wins", "draws", "losses", "forfeits")
+                    for key in ("wins", "draws", "losses", "forfeits", "goals")
+                    if getattr(record, key) is not None
                 },
                 "win rate": f"{record.win_rate or 0:.1%} ({low:.1%} to {high:.1%})",
                 "mean reward": reward,

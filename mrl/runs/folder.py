@@ -47,6 +47,7 @@ class RunFolder:
         self.train_log = self.path / "train.csv"
         self.test_log = self.path / "test.csv"
         self.report_path = self.path / "report.html"
+        self.tensorboard_path = self.path / "tensorboard"
 
     def checkpoint_path(self, name: str) -> pathlib.Path:
         if name not in CHECKPOINTS:
@@ -91,4 +92,5 @@ class RunFolder:
 
     def _contents(self) -> list[pathlib.Path]:
         logs = [self.train_log, self.test_log, self.report_path]
+        logs += self.tensorboard_path.glob("events.out.tfevents.*")
         return [*map(self.checkpoint_path, CHECKPOINTS), *logs, self.config_path]

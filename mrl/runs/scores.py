@@ -2,7 +2,7 @@
 
 import collections
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import acme
@@ -20,6 +20,7 @@ class Episode(NamedTuple):
     won: bool
     illegal_moves: int
     bodies: Sequence[float] = ()  # Each one's return.
+    counts: Mapping[str, float] = {}  # What else it counts, such as goals.
 
 
 def judge(result: loggers.LoggingData, environment: dm_env.Environment) -> Episode:
@@ -35,7 +36,8 @@ def judge(result: loggers.LoggingData, environment: dm_env.Environment) -> Episo
         raise errors.NumericsError("the environment gave a NaN or infinite reward")
     outcome = result.get("outcome", getattr(environment, "outcome", score))
     each = returns.tolist() if returns.ndim == 1 else ()
-    return Episode(score, (outcome or 0) > 0, getattr(environment, "illegal_moves", 0), each)
+    illegal, counts = getattr(environment, "illegal_moves", 0), getattr(environment, "counts", {})
+    return Episode(score, (outcome or 0) > 0, illegal, each, counts)
 
 
 class Scores(NamedTuple):
@@ -47,9 +49,11 @@ class Scores(NamedTuple):
     win_rate: float
     illegal_moves: int
     body_returns: Sequence[float] = ()  # Each body's mean, where there are several.
+    counts: Mapping[str, float] = {}  # Their means.
 
     def __str__(self) -> str:
-        return f"{self.mean_return:.3f} ± {self.std_return:.3f}, {self.win_rate:.1%} wins"
+        counts = "".join(f", {mean:.2f} {name}" for name, mean in self.counts.items())
+        return f"{self.mean_return:.3f} ± {self.std_return:.3f}, {self.win_rate:.1%} wins{counts}"
 
 
 class Exam(NamedTuple):
@@ -68,11 +72,12 @@ class Window:
 
     def scores(self) -> Scores:
         count = len(self.episodes)
-        scores, wins, illegal, each = zip(*self.episodes)
+        scores, wins, illegal, each, counts = zip(*self.episodes)
         mean = math.fsum(scores) / count
         deviation = math.dist(scores, (mean,) * count) / math.sqrt(count)
         means = np.mean(each, 0).tolist() if each[0] else []
-        return Scores(count, mean, deviation, sum(wins) / count, sum(illegal), means)
+        counted = {name: sum(one[name] for one in counts) / count for name in counts[0]}
+        return Scores(count, mean, deviation, sum(wins) / count, sum(illegal), means, counted)
 
 
 def evaluate(

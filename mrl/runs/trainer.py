@@ -13,6 +13,7 @@ from acme.utils import counting
 from mrl import errors, interfaces, seeding, settings, workers
 from mrl.runs import checkpoints, files, interrupts, live, logs, progress, scores
 from mrl.runs import folder as folder_lib
+from mrl.runs import tensorboard as tensorboard_lib
 
 WINDOW = 100  # Episodes over which training is scored and goals are judged.
 _CHECKPOINT_SECONDS = 30
@@ -104,6 +105,7 @@ class _Run:
         seed: int,
         done: _Progress,
         goal_in_tests: bool,
+        board: tensorboard_lib.Board,
     ):
         self._folder = folder
         self._schedule = schedule
@@ -112,6 +114,7 @@ class _Run:
         self._make_test_environment = make_test_environment
         self._test_seed = seeding.derive(seed, "test")
         self._done = done
+        self._board = board
         self._goal_in_tests = goal_in_tests
         self._window = scores.Window(WINDOW, done.recent)
         self._train_log = logs.CsvLogger(folder.train_log)
@@ -119,7 +122,9 @@ class _Run:
         self._started = time.monotonic() - done.seconds
         self._save_at = done.seconds + _CHECKPOINT_SECONDS
 
-    def run(self, crew: workers.Crew, show_progress: bool) -> Summary:
+    def run(
+        self, crew: workers.Crew, make_environment: EnvironmentFactory, show_progress: bool
+    ) -> Summary:
         done = self._done
         counter = counting.Counter()
         counter.increment(steps=done.steps, episodes=done.episodes)
@@ -133,7 +138,7 @@ class _Run:
                 "train", 1, show=show_progress, initial=min(self._spent(), 1), bar_format=layout
             ) as bar,
         ):
-            loop = self._agent.loop(self._environment, counter, crew)
+            loop = self._agent.loop(self._environment, counter, crew, make_environment)
             stack.callback(getattr(loop, "close", lambda: None))
             if done.test is None:
                 self._test()
@@ -206,12 +211,13 @@ class _Run:
             **result.get("columns", {}),
         }
         self._train_log.write(row)
+        self._board.write("train", row)
         return recent
 
     def _columns(self, result: scores.Scores) -> dict[str, Any]:
         statistics = ("mean_return", "std_return", "win_rate")
         rounded = {name: float(f"{getattr(result, name):.7g}") for name in statistics}
-        return {**rounded, "oracle": int(self._agent.oracle)}
+        return {**rounded, **dict(result.counts), "oracle": int(self._agent.oracle)}
 
     def _test(self) -> None:
         """Every test plays the same episodes, in an environment that training never sees."""
@@ -231,7 +237,9 @@ class _Run:
             **self._columns(exam.scores),
             "illegal_moves": exam.scores.illegal_moves,
         }
-        self._test_log.write(row | {f"against {name}": x for name, x in exam.against.items()})
+        row |= {f"against {name}": share for name, share in exam.against.items()}
+        self._test_log.write(row)
+        self._board.write("test", row)
         self._test_log.flush()
         if exam.is_best:
             done.best_test = exam.scores
@@ -283,6 +291,7 @@ def train(
     make_test_environment: EnvironmentFactory | None = None,
     goal_in_tests: bool = False,
     jobs: int | None = None,
+    tensorboard: bool = False,
     description: Mapping[str, Any] | None = None,
     resume: bool = False,
     overwrite: bool = False,
@@ -299,6 +308,7 @@ def train(
         make_test_environment: like `make_environment`, which it defaults to.
         goal_in_tests: whether the goal is judged on the latest test, as self-play needs.
         jobs: the most processes that play for an agent that can use them; by default one a core.
+        tensorboard: whether to log to the folder's `tensorboard/` too.
         description: JSON values to add to `config.json`.
         resume: whether to continue from the latest checkpoint. Rows logged after it are redone.
         overwrite: whether to replace a run that the folder holds.
@@ -308,6 +318,8 @@ def train(
     if resume and overwrite:
         raise errors.UsageError("resume and overwrite exclude each other")
     crew = workers.Crew(workers.cores() if jobs is None else jobs)
+    if tensorboard:
+        tensorboard_lib.require()
     earlier = folder.read_config() if resume else {}
     seed = seeding.resolve(earlier.get("seed", seed))
     make_test_environment = make_test_environment or make_environment
@@ -342,7 +354,17 @@ def train(
             folder.check_free(overwrite)
             folder.clear()
         folder.write_config(config)
+        board = tensorboard_lib.Board(folder.tensorboard_path if tensorboard else None)
+        stack.callback(board.close)
         run = _Run(
-            folder, schedule, environment, agent, make_test_environment, seed, done, goal_in_tests
+            folder,
+            schedule,
+            environment,
+            agent,
+            make_test_environment,
+            seed,
+            done,
+            goal_in_tests,
+            board,
         )
-        return run.run(crew, show_progress)
+        return run.run(crew, make_environment, show_progress)

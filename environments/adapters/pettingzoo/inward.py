@@ -22,6 +22,9 @@ spaces = lazy.load("mrl.environments.adapters.gymnasium.spaces")
 
 # Games whose observations and actions are laid out as the native ones are.
 _TWINS = {"tictactoe_v3": "tictactoe", "connect_four_v3": "connectx"}
+_COOPERATIVE = (
+    "simple_(spread|reference)|pistonball|cooperative_pong|knights_archers|pursuit|multiwalker"
+)
 
 
 class _Views(interfaces.Views):
@@ -89,6 +92,7 @@ class _ZooTable(interfaces.Table):
         spec = observation_lib.seat_spec(self._spec, action_spec, (self._mask_size,))
         twin = games.make(_TWINS[name], {}) if name in _TWINS else None
         self.seating = interfaces.Seating(f"pettingzoo:{name}", spec, twin, twin is not None)
+        self.is_cooperative = bool(re.search(_COOPERATIVE, name))
         self._trail: rewinding.Trail | None = None
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "_ZooTable":

@@ -112,6 +112,9 @@ class Unity(plural.Plural):
         self._moves = moves.Moves(self.spec.actions)
         self._running = False
 
+    def reseed(self, seed: int) -> None:
+        """A running player takes no new seed, and starting another would take too long."""
+
     def reset(self) -> dm_env.TimeStep:
         reply, self._first = self._first or self._connection.ask(None), None
         if len(reply["ends"]) != self._count:
@@ -144,7 +147,7 @@ class Unity(plural.Plural):
 
     def _observation(self, reply: dict[str, Any]) -> Any:
         alive = np.array([end is None for end in reply["ends"]])
-        start = np.ones((self._count, bool(self._branches)), np.float32)
+        start = np.ones((self._count, 1 if self._branches else 0), np.float32)
         masks = functools.reduce(
             lambda so_far, branch: (so_far[:, :, None] * branch[:, None]).reshape(self._count, -1),
             reply["masks"],

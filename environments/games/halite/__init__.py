@@ -1,6 +1,7 @@
 """Kaggle's Halite IV. An action is a grid of orders: see `rules`."""
 
 import dataclasses
+import functools
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -10,7 +11,7 @@ from dm_env import specs
 
 from mrl import errors, settings
 from mrl.environments.games import kaggle_game, torus
-from mrl.environments.games.halite import maps, rules, windows
+from mrl.environments.games.halite import fleet, maps, rules, windows
 
 MAX_SIZE = 127  # Twice as many ships as cells must be counted in 16 bits.
 STARTING_BANK = 5000
@@ -106,6 +107,11 @@ class Halite(kaggle_game.KaggleGame):
         cells = maps.first_ships(config.size, config.players)
         players = [[STARTING_BANK, {}, {f"0-{n + 1}": [cell, 0]}] for n, cell in enumerate(cells)]
         self._place(self.blank[0], players)
+
+    @functools.cached_property
+    def units(self) -> fleet.Fleet:
+        """Lets one network learn for all ships, and one for all shipyards."""
+        return fleet.Fleet(self.config)
 
     def start(self, seeds: Any) -> np.ndarray:
         states, config = super().start(seeds), self.config

@@ -1,0 +1,97 @@
+"""The MAPPO agent."""
+
+from collections.abc import Callable
+from typing import Any
+
+import dm_env
+import numpy as np
+import sonnet as snt
+
+from mrl import seeding
+from mrl.agents.mappo import advantages, config, learning
+from mrl.agents.teams import agent, collecting, policies
+from mrl.networks import layers
+
+
+class MAPPO(agent.TeamAgent):
+    """One policy for all bodies of a role, with a critic that sees the whole team."""
+
+    Config = config.MAPPOConfig
+
+    def __init__(
+        self,
+        environment: dm_env.Environment,
+        make_network: Callable[[int], snt.Module] | None = None,
+        *,
+        seed: int | None = None,
+        **settings: Any,
+    ):
+        """Sets up untrained networks.
+
+        Args:
+            environment: one seat, with one discrete action for each of its bodies or units.
+            make_network: returns a new module that turns flat rows into that many outputs.
+            seed: for the networks, the episodes of workers and the learning.
+            **settings: fields of `MAPPOConfig`, over those that suit the environment.
+        """
+        super().__init__(environment, seed, settings)
+        chosen, inputs = self._config, self._inputs
+        w_init = layers.SeededInitializer(seeding.derive(self._seed, "network"))
+        make = make_network or (lambda size: layers.mlp(chosen.hidden_sizes, size, w_init, 0.01))
+        self._critic = chosen.critic if inputs.count > 1 else "none"
+        size = inputs.size * {"team": inputs.count, "mean": 2, "none": 1}[self._critic]
+        self._learners = [
+            learning.Learner(make(inputs.num_actions), make(1), inputs, size, chosen)
+            for _ in range(self._roles.max() + 1)
+        ]
+
+    def _program(self) -> dict[str, Any]:
+        programs = [learner.policy.program() for learner in self._learners]
+        return {"roles": programs} if self._form == "units" else programs[0]
+
+    def _learn(self, entries: collecting.Entries) -> dict[str, float]:
+        rows, roles = self._for_the_critic(entries), self._roles[entries.slots]
+        values, found = np.zeros(len(rows)), np.zeros(len(rows))
+        for role, learner in enumerate(self._learners):
+            values[roles == role] = learner.values(rows[roles == role])
+        discounts = self._config.discount * entries.discounts
+        advantages.estimate(
+            entries.parents,
+            entries.acts,
+            entries.rewards,
+            discounts,
+            values,
+            self._config.trace,
+            found,
+        )
+        columns = rows, entries.actions, entries.log_probabilities, found, found + values
+        logged: list[dict[str, float]] = [{}]
+        for role, learner in reversed(list(enumerate(self._learners))):
+            if (chosen := entries.acts & (roles == role)).any():
+                logged.append(
+                    learner.learn(learning.Batch(*(x[chosen] for x in columns)), self._rng)
+                )
+        return logged[-1]
+
+    def _for_the_critic(self, entries: collecting.Entries) -> np.ndarray:
+        """Returns each entry's row, followed by its team's in turn or by their mean."""
+        if self._critic == "none":
+            return entries.rows
+        count = self._inputs.count
+        teams = np.zeros((entries.steps[-1] + 1, count, self._inputs.size), np.float32)
+        teams[entries.steps, entries.slots] = entries.rows
+        if self._critic == "mean":
+            means = teams.sum(1) / np.maximum(np.bincount(entries.steps), 1)[:, None]
+            return np.concatenate([entries.rows, means[entries.steps]], 1, dtype=np.float32)
+        turns = (entries.slots[:, None] + np.arange(count)) % count
+        return teams[entries.steps[:, None], turns].reshape(len(turns), -1)
+
+    def _save_learner(self) -> dict[str, Any]:
+        return {"roles": [learner.save() for learner in self._learners]}
+
+    def _restore_learner(self, state: dict[str, Any] | None, program: dict[str, Any]) -> None:
+        for role, learner in enumerate(self._learners):
+            if state:
+                learner.restore(state["roles"][role])
+            else:
+                learner.policy.adopt(policies.programs_of(program)[role])

@@ -1,0 +1,56 @@
+"""MAPPO's settings."""
+
+import dataclasses
+from typing import Any, Literal
+
+import dm_env
+
+from mrl import errors, interfaces, settings
+from mrl.agents.teams import config, policies
+
+_MOST_TO_JOIN = 1024  # Numbers in a team's rows, up to which a critic is shown them all.
+
+
+@dataclasses.dataclass(frozen=True)
+class MAPPOConfig(config.TeamConfig):
+    """Each batch of episodes is learned from for some epochs, and then dropped.
+
+    Attributes:
+        critic: what it sees beside the body's own row: the `team`'s rows, their `mean`, or `none`.
+        trace: GAE's lambda.
+        clip: how far an action's probability may move in one batch, as a ratio.
+        entropy: the weight of the bonus for it.
+        normalise_values: whether the critic's targets are scaled by their running moments.
+    """
+
+    name = "mappo"
+
+    critic: Literal["team", "mean", "none"] = "team"
+    trace: float = settings.bounded(0.95, 0, 1)
+    clip: float = settings.bounded(0.2, 0)
+    entropy: float = settings.bounded(0.01, 0)
+    epochs: int = settings.bounded(4, 1, 1000)
+    normalise_values: bool = True
+
+    @classmethod
+    def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:
+        values = super().preset(seating)
+        if hasattr(seating.game, "units"):  # A unit's row already sums its fleet up.
+            values |= {"critic": "none", "identities": False, "trace": 0.9, "epochs": 2}
+            return values | {"steps_per_batch": 512, "batch_size": 512}
+        cls().check(seating)
+        inputs = policies.Inputs(seating.spec, identities=True)
+        return values | ({"critic": "mean"} if inputs.count * inputs.size > _MOST_TO_JOIN else {})
+
+    def check(self, seating: interfaces.Seating) -> None:
+        if not hasattr(seating.game, "units"):
+            super().check(seating)
+        elif self.identities:
+            raise errors.UsageError("units come and go, so they have no identities")
+
+    def build(
+        self, seating: interfaces.Seating, environment: dm_env.Environment | None, seed: int
+    ) -> interfaces.Agent:
+        from mrl.agents.mappo import agent
+
+        return agent.MAPPO(environment, seed=seed, **self.as_dict())

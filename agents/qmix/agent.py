@@ -1,0 +1,106 @@
+"""The QMIX agent."""
+
+from typing import Any
+
+import dm_env
+import numpy as np
+import sonnet as snt
+from dm_env import specs
+
+from mrl import replay, seeding
+from mrl.agents.qmix import config
+from mrl.agents.qmix import learning as team_learning
+from mrl.agents.teams import agent, collecting
+from mrl.networks import bound, encoding, layers, learning, online
+
+
+class QMIX(agent.TeamAgent):
+    """One Q-network for all bodies, trained through the value of the whole team."""
+
+    Config = config.QMIXConfig
+
+    def __init__(
+        self,
+        environment: dm_env.Environment,
+        network: snt.Module | None = None,
+        *,
+        seed: int | None = None,
+        **settings: Any,
+    ):
+        """Sets up untrained networks.
+
+        Args:
+            environment: one seat, with one discrete action for each of its bodies.
+            network: turns one body's flat rows into Q-values [B, A].
+            seed: for the networks, the episodes of workers and the replay.
+            **settings: fields of `QMIXConfig`, over those that suit the environment.
+        """
+        super().__init__(environment, seed, settings)
+        chosen, inputs = self._config, self._inputs
+        w_init = layers.SeededInitializer(seeding.derive(self._seed, "network"))
+        network = network or layers.mlp(chosen.hidden_sizes, inputs.num_actions, w_init, 0.1)
+        rows = encoding.Encoding(specs.Array((inputs.size,), np.float32))
+        self._network = bound.BoundNetwork(network, rows, [inputs.num_actions])
+        self._q_learning = team = team_learning.TeamQLearning(self._network, inputs, chosen, w_init)
+        self._learner = online.OnlineLearner(
+            self._network,
+            learning.FusedLearner(
+                self._network,
+                snt.optimizers.Adam(chosen.learning_rate),
+                team.loss,
+                variables=team.trainable,
+                max_gradient_norm=chosen.max_gradient_norm,
+                after_update=team.after_update,
+                state=team.state,
+            ),
+            replay.Replay(
+                chosen.max_replay_size,
+                inputs.count * (inputs.size + 1),
+                seed=seeding.derive(self._seed, "replay"),
+                action_size=inputs.count,
+                n_step=chosen.n_step,
+                discount=chosen.discount,
+            ),
+            batch_size=chosen.batch_size,
+            min_steps=chosen.min_replay_size,
+            updates_per_step=chosen.samples_per_insert / chosen.batch_size,
+            fused=16,
+        )
+
+    def _epsilon(self) -> float:
+        left = 1 - self._counts["steps"] / max(self._config.epsilon_decay_steps, 1e-9)
+        return self._config.epsilon + (1 - self._config.epsilon) * max(left, 0)
+
+    def _program(self) -> dict[str, Any]:
+        return self._network.program()
+
+    def _learn(self, entries: collecting.Entries) -> dict[str, float]:
+        shape, at = (entries.steps[-1] + 1, self._inputs.count), (entries.steps, entries.slots)
+        observations = np.zeros((*shape, self._inputs.size + 1), np.float32)
+        # A body counts while it acts, and where its episode was only cut short.
+        counts = entries.acts | (entries.discounts[entries.parents] > 0)
+        observations[at] = np.column_stack([entries.rows, counts])
+        actions, rewards, discounts, acts = np.zeros((4, *shape))
+        actions[at], rewards[at] = entries.actions, entries.rewards * entries.acts
+        discounts[at] = entries.discounts * entries.acts
+        acts[at], store = entries.acts, self._learner.replay
+        rows, is_first = observations.reshape(shape[0], -1), True
+        rewards, discounts, goes_on = rewards.mean(1), discounts.max(1), acts.any(1)
+        for step in range(shape[0] - 1):
+            if is_first:
+                store.add_first(rows[step])
+            if goes_on[step]:
+                store.add(actions[step], rewards[step], discounts[step], rows[step + 1])
+            is_first = not goes_on[step]
+        self._learner.update()
+        return {"epsilon": round(self._epsilon(), 4)}
+
+    def _save_learner(self) -> dict[str, Any]:
+        return self._learner.save()
+
+    def _restore_learner(self, state: dict[str, Any] | None, program: dict[str, Any]) -> None:
+        if state:
+            self._learner.restore(state)
+        else:
+            self._network.adopt(program)
+            self._q_learning.renew_targets()

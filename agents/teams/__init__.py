@@ -1,0 +1,1 @@
+"""What the agents that learn from episodes played in parallel have in common."""

@@ -1,0 +1,43 @@
+"""The settings that MAPPO and QMIX share."""
+
+import dataclasses
+from typing import Any
+
+from mrl import interfaces, settings, workers
+from mrl.agents import config, searching
+from mrl.agents.teams import policies
+from mrl.interfaces import bodies
+
+
+@dataclasses.dataclass(frozen=True)
+class TeamConfig(config.AgentConfig):
+    """How episodes are collected.
+
+    Attributes:
+        batches: how many batches are in play at once, which bounds the processes in use.
+        steps_per_batch: a batch is whole episodes, until it has that many steps.
+        identities: whether each of several bodies is told its number.
+    """
+
+    hidden_sizes: tuple[int, ...] = settings.bounded((128, 128), 1, 16384)
+    learning_rate: float = settings.bounded(5e-4, 0)
+    discount: float = settings.bounded(0.99, 0, 1)
+    batch_size: int = settings.bounded(256, 1, 65536)
+    max_gradient_norm: float | None = settings.bounded(10.0, 0)
+    batches: int = settings.bounded(2, 1, 1024)
+    steps_per_batch: int = settings.bounded(1024, 1)
+    identities: bool = True
+
+    @classmethod
+    def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:
+        return {"batches": max(2, workers.cores())}
+
+    def check(self, seating: interfaces.Seating) -> None:
+        config.check_spec(self.name, bodies.Roster(seating.spec).one)
+
+    def fighter(self, state: dict[str, Any]) -> interfaces.Fighter:
+        if state["form"] == "units":
+            return searching.UnitsFighter(state["program"])
+        if state["form"] == "game":
+            return searching.GreedyFighter(state["program"])
+        return policies.TeamFighter(state["program"], self.identities)

@@ -1,0 +1,43 @@
+"""The view of a table in which all seats are the bodies of one team."""
+
+from typing import Any
+
+import dm_env
+import numpy as np
+
+from mrl import errors, interfaces
+from mrl.environments import all_seats, plural
+from mrl.interfaces import bodies
+
+
+class Team(plural.Plural):
+    """For cooperative games. Each body is paid what its seat is."""
+
+    def __init__(self, table: interfaces.Table, seed: int, first_episode: int = 0):
+        self._table, self._seats = table, all_seats.AllSeats(table, seed, first_episode)
+        self.name, one = table.seating.name, table.seating.spec
+        self.spec = bodies.spec_of(table.num_seats, one.observations.observation, one.actions)
+
+    def reset(self) -> dm_env.TimeStep:
+        return self._converted(self._seats.reset())
+
+    def step(self, action: Any) -> dm_env.TimeStep:
+        return self._converted(self._seats.step(action))
+
+    def render(self) -> str:
+        return self._table.render()
+
+    def close(self) -> None:
+        self._seats.close()
+
+    def _converted(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+        seen, masks, _ = timestep.observation
+        alive = masks.reshape(len(masks), -1).any(1)
+        if timestep.first() and not alive.all():
+            raise errors.UsageError(f"a team moves at once, which the seats of {self.name} don't")
+        masks = masks[:, : self.spec.observations.legal_actions.shape[1]]
+        timestep = timestep._replace(observation=bodies.Bodies(seen, masks, alive))
+        if timestep.first():
+            return timestep
+        goes_on = np.full(len(alive), timestep.discount) if timestep.last() else alive
+        return timestep._replace(discount=goes_on.astype(np.float32))

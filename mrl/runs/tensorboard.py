@@ -1,0 +1,39 @@
+"""A second log, for TensorBoard."""
+
+import numbers
+import os
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from mrl import lazy
+from mrl.runs import files
+
+_SECONDS_PER_ROW = 0.2  # Some agents finish thousands of episodes a second.
+
+
+def require() -> Any:
+    return lazy.require("tensorboard.summary", "tensorboard")
+
+
+class Board:
+    """Gets the numbers of the CSV logs, by steps. With no folder it does nothing."""
+
+    def __init__(self, folder: files.PathLike | None):
+        self._writer = folder and require().Writer(os.fspath(folder))
+        self._due_at = 0.0
+
+    def write(self, log: str, row: Mapping[str, Any]) -> None:
+        if not self._writer or (log == "train" and time.monotonic() < self._due_at):
+            return
+        for name, value in row.items():
+            if isinstance(value, numbers.Real) and name != "steps":
+                self._writer.add_scalar(f"{log}/{name}", value, row["steps"])
+        if log == "train":
+            self._due_at = time.monotonic() + _SECONDS_PER_ROW
+        else:
+            self._writer.flush()
+
+    def close(self) -> None:
+        if self._writer:
+            self._writer.close()
