@@ -116,7 +116,8 @@ class UnitsFighter(NetworkFighter):
         units, actions = game.units, []
         for index, seed in enumerate(views.seeds):
             survey = units.survey(views.observation(index))
-            rows, masks, alive = survey.bodies
+            seen, masks, alive = survey.bodies
+            rows = np.column_stack([seen, masks, ~alive])  # An encoded `OLT`.
             scores = self.temperature * np.random.default_rng(seed).gumbel(size=masks.shape)
             for role, network in enumerate(self._networks):
                 chosen = alive & (units.roles == role)

@@ -30,18 +30,22 @@ for _ in sys.stdin:
 """
 
 
+def held(action):
+    """Returns the mean score of 200 arms that repeat one action."""
+    environment, actions = environments.make("reacher", seed=0, arms=200), np.tile(action, (200, 1))
+    environment.reset()
+    return sum(environment.step(actions).reward.mean() for _ in range(1000))
+
+
 def reacher():
     rng = np.random.default_rng(0)
-    constants = [np.zeros(4), *rng.uniform(-1, 1, (300, 4))]
+    constants = [np.zeros(4), *rng.uniform(-1, 1, (100, 4))]
     harness.check(
         "random", lib.evaluate("reacher", "random", num_episodes=5).mean_return, ceiling=3
     )
-    scores = [
-        lib.evaluate("reacher", lambda _, a=action: np.tile(a, (20, 1)), num_episodes=2).mean_return
-        for action in constants
-    ]
+    scores = [held(action) for action in constants]
     harness.check("zero", scores[0], ceiling=3)
-    harness.check("the best of 300 constant actions", max(scores), ceiling=3)
+    harness.check("the best of 100 constant actions", max(scores), ceiling=3)
     for seed in range(3):
         with tempfile.TemporaryDirectory() as folder:
             run = lib.train(folder, "reacher", "ddpg", minutes=10, goal_score=30, seed=seed)

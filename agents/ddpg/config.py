@@ -58,7 +58,8 @@ class DDPGConfig(config.AgentConfig):
     @classmethod
     def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:
         count = bodies.Roster(seating.spec).count
-        return {"batch_size": 256, "min_replay_size": 500 * count} if count > 4 else {}
+        many = {"batch_size": 256, "iterations_per_learn": 10, "min_replay_size": 500 * count}
+        return many if count > 4 else {}
 
     def check(self, seating: interfaces.Seating) -> None:
         one = bodies.Roster(seating.spec).one

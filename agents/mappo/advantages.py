@@ -15,7 +15,7 @@ def estimate(
     trace: float,
     out: np.ndarray,
 ) -> None:
-    """Fills the zeroed `out` [E]. An entry's future is the sum over the entries that follow from it."""
+    """Fills the zeroed `out` [E]. An entry's future is the sum over those that follow it."""
     for entry in range(len(out) - 1, -1, -1):
         future = out[entry]  # Its heirs come later, and have added themselves here.
         out[entry] = (

@@ -54,11 +54,15 @@ class MAPPO(agent.TeamAgent):
         values, found = np.zeros(len(rows)), np.zeros(len(rows))
         for role, learner in enumerate(self._learners):
             values[roles == role] = learner.values(rows[roles == role])
+        rewards = entries.rewards * entries.acts
+        if self._config.share_rewards:
+            totals, counts = (np.bincount(entries.steps, x) for x in (rewards, entries.acts))
+            rewards = (totals / np.maximum(counts, 1))[entries.steps].astype(np.float32)
         discounts = self._config.discount * entries.discounts
         advantages.estimate(
             entries.parents,
             entries.acts,
-            entries.rewards,
+            rewards,
             discounts,
             values,
             self._config.trace,
@@ -68,8 +72,11 @@ class MAPPO(agent.TeamAgent):
         logged: list[dict[str, float]] = [{}]
         for role, learner in reversed(list(enumerate(self._learners))):
             if (chosen := entries.acts & (roles == role)).any():
+                improves = role == 0 or self._counts["steps"] > self._config.head_start
                 logged.append(
-                    learner.learn(learning.Batch(*(x[chosen] for x in columns)), self._rng)
+                    learner.learn(
+                        learning.Batch(*(x[chosen] for x in columns)), self._rng, improves
+                    )
                 )
         return logged[-1]
 

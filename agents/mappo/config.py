@@ -17,19 +17,24 @@ class MAPPOConfig(config.TeamConfig):
 
     Attributes:
         critic: what it sees beside the body's own row: the `team`'s rows, their `mean`, or `none`.
+        share_rewards: whether each body learns from the mean of the team's rewards.
         trace: GAE's lambda.
         clip: how far an action's probability may move in one batch, as a ratio.
         entropy: the weight of the bonus for it.
+        head_start: steps for which only the first role learns. A shipyard that judged ships
+            before they can mine would stop spawning, and they would never learn to.
         normalise_values: whether the critic's targets are scaled by their running moments.
     """
 
     name = "mappo"
 
     critic: Literal["team", "mean", "none"] = "team"
+    share_rewards: bool = False
     trace: float = settings.bounded(0.95, 0, 1)
     clip: float = settings.bounded(0.2, 0)
     entropy: float = settings.bounded(0.01, 0)
     epochs: int = settings.bounded(4, 1, 1000)
+    head_start: int = settings.bounded(0, 0)
     normalise_values: bool = True
 
     @classmethod
@@ -37,8 +42,11 @@ class MAPPOConfig(config.TeamConfig):
         values = super().preset(seating)
         if hasattr(seating.game, "units"):  # A unit's row already sums its fleet up.
             values |= {"critic": "none", "identities": False, "trace": 0.9, "epochs": 2}
-            return values | {"steps_per_batch": 512, "batch_size": 512}
+            values |= {"learning_rate": 1e-3, "discount": 0.98}
+            return values | {"steps_per_batch": 512, "batch_size": 512, "head_start": 100_000}
         cls().check(seating)
+        if seating.name.startswith("football:"):  # A pass must pay the one who makes it.
+            values |= {"share_rewards": True, "epochs": 6, "learning_rate": 1e-3, "clip": 0.3}
         inputs = policies.Inputs(seating.spec, identities=True)
         return values | ({"critic": "mean"} if inputs.count * inputs.size > _MOST_TO_JOIN else {})
 

@@ -70,8 +70,11 @@ class Learner:
         mean, deviation = self._scale()
         return mean + deviation * self._critic.predict(rows)[0][:, 0]
 
-    def learn(self, batch: Batch, rng: np.random.Generator) -> dict[str, float]:
-        """Takes all of a role's entries, with the probabilities under which they were played."""
+    def learn(self, batch: Batch, rng: np.random.Generator, improves: bool) -> dict[str, float]:
+        """Takes all of a role's entries, with the probabilities under which they were played.
+
+        Unless it `improves`, only the critic has anything to learn.
+        """
         config, own = self._config, batch.rows[:, : self._inputs.size]
         logs = policies.log_softmax(self.policy.predict(own)[0], self._inputs.masks(own))
         logs = logs[np.arange(len(own)), batch.actions]
@@ -82,7 +85,8 @@ class Learner:
             self._moments = _MOMENTS_KEPT * self._moments + [1, targets.mean(), np.mean(targets**2)]
         mean, deviation = self._scale()
         reals = (
-            np.float32(x) for x in (logs, weights * advantages, (batch.targets - mean) / deviation)
+            np.float32(x)
+            for x in (logs, improves * weights * advantages, (batch.targets - mean) / deviation)
         )
         batch = Batch(batch.rows, batch.actions.astype(np.int32), *map(np.asarray, reals))
         calls = max(1, round(config.epochs * len(own) / (_FUSED * config.batch_size)))

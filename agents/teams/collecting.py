@@ -23,7 +23,7 @@ class Task(NamedTuple):
 
 
 class Entries(NamedTuple):
-    """One for each body at each step at which it acts, or has just acted. They are in order of time."""
+    """One for each body at each step at which it acts or has just acted, in order of time."""
 
     rows: np.ndarray  # [E, D]
     steps: np.ndarray  # [E]: numbered through the batch, with an episode's last observation too.

@@ -61,7 +61,7 @@ class Policy:
     def act(
         self, rows: np.ndarray, masks: np.ndarray, roles: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Returns the actions [K] for K living bodies, and their log probabilities if it samples."""
+        """Returns the actions of K living bodies, and their log probabilities if it samples."""
         logits = np.empty(masks.shape, np.float32)
         for role, network in enumerate(self._networks):
             logits[roles == role] = network(rows[roles == role])[0]

@@ -6,6 +6,7 @@ The native rules follow the engine move by move, and give the array observations
 import contextlib
 import copy
 import importlib.util
+import io
 import os
 import random
 import sys
@@ -35,7 +36,8 @@ def _seeded(seed: int) -> Iterator[None]:
 
 
 def _engine(name: str, configuration: dict[str, Any]) -> Any:
-    library = lazy.require("kaggle_environments", "kaggle")
+    with contextlib.redirect_stderr(io.StringIO()):  # With football comes Gym, and its notice.
+        library = lazy.require("kaggle_environments", "kaggle")
     with _seeded(0):
         return library.make(name, configuration)
 

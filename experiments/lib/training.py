@@ -45,7 +45,7 @@ def _testing(env: str, training: seats.SeatFactory, given: Sequence[str]) -> sea
 
 
 def _test_length(training: seats.SeatFactory) -> int:
-    """Returns how many episodes make a test: many where wins are the measure and games are quick."""
+    """Returns the episodes in a test: many where wins are the measure and games are quick."""
     seating, usual = training.seating, runs.Schedule.eval_episodes
     if "football" in seating.name:
         return 50 if "academy" in seating.name else 2

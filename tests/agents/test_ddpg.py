@@ -20,7 +20,7 @@ SMALL = {"hidden_sizes": (32, 32), "batch_size": 64, "min_replay_size": 100}
 
 
 class Aim(plural.Plural):
-    """Body i lives i + 1 steps. It is paid for naming its cue, on a scale from 10 to 20 or by 0 or 1."""
+    """Body i lives i + 1 steps. It is paid for naming its cue: from 10 to 20, or by 0 or 1."""
 
     def __init__(self, is_discrete=False):
         real = specs.BoundedArray((1,), np.float64, 10, 20)
@@ -72,7 +72,8 @@ def test_a_td3_target_takes_the_lower_critic_at_a_smoothed_action():
     slopes = iter([1.0, -2.0])
 
     def critic():
-        return snt.Linear(1, w_init=lambda *_, w=next(slopes): tf.constant([[0.0], [w]]))
+        weights = tf.constant([[0.0], [next(slopes)]])
+        return snt.Linear(1, w_init=lambda *_: weights)
 
     agent = agents.TD3(Aim().spec, snt.Linear(1, w_init=snt.initializers.Zeros()), critic)
     rows, draws = np.zeros((3, 1), np.float32), np.float32([[1], [-1], [9]])

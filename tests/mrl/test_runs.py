@@ -233,3 +233,22 @@ def test_files_that_are_no_run_are_never_overwritten(tmp_path, name):
     with pytest.raises(mrl.UsageError, match=f"{name} is in the way"):
         train(tmp_path, num_episodes=3, overwrite=True)
     assert contents(tmp_path) == {tmp_path / name: b"{}"}
+
+
+def test_tensorboard_gets_the_numbers_of_the_logs(tmp_path):
+    from tensorboard.backend.event_processing import plugin_event_accumulator
+
+    for _ in range(2):
+        schedule = runs.Schedule(num_episodes=4, eval_every=6, eval_episodes=1)
+        make_agent = lambda *_: Scripted(lambda episodes: int(episodes > 2))  # noqa: E731
+        runs.train(
+            tmp_path,
+            lambda **_: toys.Chain(),
+            make_agent,
+            schedule,
+            tensorboard=True,
+            overwrite=True,
+        )
+    events = plugin_event_accumulator.EventAccumulator(str(tmp_path / "tensorboard")).Reload()
+    found = [(e.step, e.tensor_proto.float_val[0]) for e in events.Tensors("test/mean_return")]
+    assert found == [(0, 0), (6, 0), (12, 3)] and events.Tensors("train/episode_return")

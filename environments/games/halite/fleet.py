@@ -46,7 +46,7 @@ class Fleet:
         self._spawn_cost, self._convert_cost = config.spawnCost / 500, config.convertCost / 500
 
     def survey(self, observation: Any) -> Survey:
-        """Takes the seat's `OLT`. A unit sees its window, and some facts of its own and its fleet's."""
+        """Takes the seat's `OLT`. A unit sees its window, and facts of itself and its fleet."""
         planes, count = observation.observation, len(self.roles)
         rows = np.zeros((count, self.size), np.float32)
         masks = np.zeros((count, self.num_actions), np.float32)
@@ -73,7 +73,7 @@ class Fleet:
         orders[np.flatnonzero(orders == rules.CONVERT)[1:]] = 0
         while True:
             cells, fills = self._destinations(survey, orders)
-            # Those that stay have the first claim to a cell, then those that move, and new ships last.
+            # Those that stay have the first claim to a cell, then movers, and new ships last.
             claims = np.flatnonzero(fills)[np.argsort(orders[fills] > 0, kind="stable")]
             _, firsts = np.unique(cells[claims], return_index=True)
             if len(firsts) == len(claims):

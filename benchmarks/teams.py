@@ -1,0 +1,87 @@
+"""MAPPO and QMIX with their presets: `python -m ... NAME [FOLDER]`, for a name in `RUNS` or `rate`.
+
+A folder that already holds the run is measured as it is. Scores are of the best checkpoint, on new
+episodes.
+"""
+
+import functools
+import pathlib
+import sys
+import tempfile
+import time
+
+import numpy as np
+import pandas as pd
+
+from benchmarks import harness
+from mrl import workers
+from mrl.experiments import lib
+
+SPREAD, KEEPER = "pettingzoo:simple_spread_v4", "football:academy_3_vs_1_with_keeper"
+RUNS = {
+    "empty_goal": ("football:academy_empty_goal_close", "mappo", {}, 10),
+    "keeper": (KEEPER, "mappo", {"players": 3}, 60),
+    "spread_mappo": (SPREAD, "mappo", {}, 10),
+    "spread_qmix": (SPREAD, "qmix", {}, 10),
+    "halite": ("halite", "mappo", {}, 30),
+}
+
+
+def measure(name, run):
+    env, agent, config, minutes = RUNS[name]
+    if not run.exists():
+        lib.train(run, env, agent, env_config=config, minutes=minutes, show_progress=True)
+    print(pd.read_csv(run / "test.csv")[["steps", "seconds", "mean_return", "win_rate"]])
+    evaluate = functools.partial(lib.evaluate, env, env_config=config, seed=1)
+    if env == SPREAD:
+        ours, random = (evaluate(f, num_episodes=500).mean_return for f in (run, "random"))
+        harness.check(
+            f"{ours:.1f} against random's {random:.1f}: less cost", 1 - ours / random, 0.25
+        )
+    elif env == "halite":
+        harness.check("bank against three random", evaluate(run).mean_return, 15_000)
+        results = lib.battle(env, [str(run), "miner", "miner", "miner"], 20)
+        print("against three miners:", results.fighters[0], "and a miner:", results.fighters[1])
+    else:
+        harness.check("wins of 100", evaluate(run).win_rate, 0.95 if name == "empty_goal" else 0.3)
+
+
+def bare_engine():
+    """Returns a worker that gives the engine's own environment random actions, for some seconds."""
+    from gfootball.env import config, football_env
+
+    values = {"level": KEEPER.partition(":")[2], "players": ["agent:left_players=3"]}
+    engine, rng = football_env.FootballEnv(config.Config(values)), np.random.default_rng(0)
+
+    def play(seconds):
+        started, steps = time.monotonic(), 0
+        while time.monotonic() < started + seconds:
+            steps += 1
+            if engine.step(rng.integers(19, size=3))[2]:
+                engine.reset()
+        return steps / seconds
+
+    return play
+
+
+def rate(run):
+    """Both sides have every core. Ours is timed from its third batch on, without tests."""
+    theirs = sum(
+        workers.results(bare_engine, [30] * workers.cores(), workers.Crew(workers.cores()))
+    )
+    options = {"env_config": {"players": 3}, "eval_episodes": 1, "eval_every": 10**9}
+    lib.train(run, KEEPER, "mappo", minutes=1.2, **options)
+    log = pd.read_csv(run / "train.csv")[2:]
+    ours = np.polyfit(log.seconds, log.steps, 1)[0]
+    harness.check(f"steps a second: {ours:.0f} against {theirs:.0f}; ratio", ours / theirs, 0.8)
+
+
+def main(name, folder=None):
+    with tempfile.TemporaryDirectory() as temporary:
+        run = pathlib.Path(folder or temporary) / name
+        rate(run) if name == "rate" else measure(name, run)
+    harness.finish()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
