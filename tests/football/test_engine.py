@@ -28,7 +28,9 @@ class TestConformance(dm_env.test_utils.EnvironmentTestMixin, absltest.TestCase)
 
 
 def test_rewards_minimaps_and_ends_equal_those_of_the_engine_s_own_wrappers():
-    ours = environments.make(KEEPER, seed=3, players=3, observation="minimap")
+    ours = environments.make(
+        KEEPER, seed=3, players=3, observation="minimap", rewards="checkpoints"
+    )
     timestep, rng, paid = ours.reset(), np.random.default_rng(0), 0
     from gfootball.env import observation_preprocessing, wrappers
 

@@ -15,6 +15,7 @@ from mrl.interfaces import observation as observation_lib
 
 # A tenth is paid at each of these distances from the goal, as in the engine's own wrapper.
 _CHECKPOINTS = np.linspace(0.99, 0.19, 10)
+_NEAREST = 0.1  # The distance from the goal at which `progress` is paid in full.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,11 +26,13 @@ class FootballConfig(engine.Recording):
         players: how many are controlled. One is a plain environment, and more are `Bodies`.
         rewards: `scoring` pays 1 for a goal and -1 against. `checkpoints` adds up to 1 for each
             player, for bringing the ball nearer, and pays what is left of that at a goal.
+            `progress` does that for the whole team, measured from where the ball starts. It leaves
+            nothing to gain by passing the ball round, which checkpoints pay for.
     """
 
     players: int = settings.bounded(1, 1)
     observation: Literal["vector", "minimap"] = "vector"
-    rewards: Literal["scoring", "checkpoints"] = "checkpoints"
+    rewards: Literal["scoring", "checkpoints", "progress"] = "progress"
 
 
 class Football(plural.Plural):
@@ -55,7 +58,7 @@ class Football(plural.Plural):
             self.spec = observation_lib.seat_spec(*one, (engine.ACTIONS,))
         self._moves = moves.Moves(self.spec.actions)
         self._seed, self._episode = seed, first_episode
-        self._passed = np.zeros(config.players, int)
+        self._paid = np.zeros(config.players)
         self.outcome: int | None = None
 
     @property
@@ -68,7 +71,8 @@ class Football(plural.Plural):
     def reset(self) -> dm_env.TimeStep:
         self._match.start(seeding.derive(self._seed, self._episode))
         self._episode += 1
-        self._passed, self.outcome = np.zeros_like(self._passed), None
+        self._paid, self.outcome = np.zeros_like(self._paid), None
+        self._farthest = max(self._distance(), 2 * _NEAREST)
         return dm_env.restart(self._observe())
 
     def step(self, action: Any) -> dm_env.TimeStep:
@@ -84,7 +88,7 @@ class Football(plural.Plural):
         match.step(move.tolist())
         lead = np.subtract(*match.field["score"])
         rewards = np.full(len(move), lead - before, np.float32)
-        if self._config.rewards == "checkpoints":
+        if self._config.rewards != "scoring":
             rewards += self._progress(has_scored=lead > before)
         self.outcome = int(np.sign(lead)) if match.is_over else None
         parts = rewards, np.full_like(rewards, not match.is_over)
@@ -94,10 +98,10 @@ class Football(plural.Plural):
     def snapshot(self) -> Any:
         """The engine's state holds only within its episode."""
         state = None if self._match.is_over else self._match.snapshot()
-        return state, self._episode, self._passed, self.outcome
+        return state, self._episode, self._paid, self.outcome
 
     def restore(self, token: Any) -> None:
-        state, episode, self._passed, self.outcome = token
+        state, episode, self._paid, self.outcome = token
         if state is not None and episode != self._episode:
             raise errors.UsageError("a football checkpoint cannot be loaded after a reset")
         self._episode, self._match.is_over = episode, True
@@ -120,13 +124,18 @@ class Football(plural.Plural):
     def close(self) -> None:
         self._match.close()
 
+    def _distance(self) -> float:
+        return float(np.hypot(*(self._match.field["ball"][:2] - [1, 0])))
+
     def _progress(self, has_scored: bool) -> np.ndarray:
-        field, before = self._match.field, self._passed
-        reached = np.count_nonzero(np.hypot(field["ball"][0] - 1, field["ball"][1]) <= _CHECKPOINTS)
-        owner = field["ball_owned_player"] if field["ball_owned_team"] == 0 else -2
-        has_ball = np.array(field["left_agent_controlled_player"]) == owner
-        self._passed = np.maximum(before, len(_CHECKPOINTS) if has_scored else reached * has_ball)
-        return (self._passed - before) / len(_CHECKPOINTS)
+        field, before, distance = self._match.field, self._paid, self._distance()
+        has_ball = np.full(len(before), field["ball_owned_team"] == 0)
+        earned = min((self._farthest - distance) / (self._farthest - _NEAREST), 1)
+        if self._config.rewards == "checkpoints":
+            has_ball &= np.equal(field["left_agent_controlled_player"], field["ball_owned_player"])
+            earned = np.mean(distance <= _CHECKPOINTS)
+        self._paid = np.maximum(before, 1.0 if has_scored else earned * has_ball)
+        return self._paid - before
 
     def _observe(self) -> Any:
         field, match = self._match.field, self._match
