@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --compile --constraint constraints.txt --editable
 DEMO := runs/demo
 
-.PHONY: setup unity football demo test test-football lint format bazel
+.PHONY: setup unity football demo test test-football test-cluster lint format bazel
 
 setup: .venv/.everything
 
@@ -17,7 +17,7 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.everything: setup.py constraints.txt | $(BIN)/python
-	$(INSTALL) '.[dev,kaggle,pettingzoo,gymnasium,tensorboard]'
+	$(INSTALL) '.[dev,kaggle,pettingzoo,gymnasium,ray,tensorboard]'
 	@touch .venv/.base $@
 
 unity: .venv/.base
@@ -34,10 +34,13 @@ demo: .venv/.base
 	$(BIN)/mrl report $(addprefix --run_dir=$(DEMO)/,catch_mcts catch_dqn connectx_dqn connectx_alphazero) --out=$(DEMO)/report.html
 
 test: .venv/.everything unity
-	$(BIN)/python -m pytest --quiet --numprocesses=2 --dist=loadfile --ignore=tests/football
+	$(BIN)/python -m pytest --quiet --numprocesses=2 --dist=loadfile --ignore=tests/football --ignore=tests/cluster
 
 test-football: .venv/.everything football
 	$(BIN)/python -m pytest --quiet tests/football
+
+test-cluster: .venv/.everything
+	$(BIN)/python -m pytest --quiet tests/cluster
 
 lint: .venv/.everything
 	$(BIN)/ruff check .

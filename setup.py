@@ -42,6 +42,7 @@ setuptools.setup(
         "kaggle": ["kaggle-environments>=1.33"],
         "pettingzoo": ["pettingzoo[classic]>=1.27", "mpe2>=1.2"],
         "gymnasium": ["gymnasium>=1.0"],
+        "ray": ["ray>=2.40"],
         "tensorboard": ["tensorboard>=2.18"],
         # `mrl setup` installs these two, which pip alone cannot.
         "football": [],

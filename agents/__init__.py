@@ -8,11 +8,13 @@ from mrl.players import as_actor
 
 if TYPE_CHECKING:
     from mrl.agents.alphazero.agent import AlphaZero
+    from mrl.agents.boot_dqn.agent import BootDQN
     from mrl.agents.ddpg.agent import DDPG, TD3
     from mrl.agents.dqn.agent import DQN
     from mrl.agents.mappo.agent import MAPPO
     from mrl.agents.mcts.agent import MCTS
     from mrl.agents.qmix.agent import QMIX
+    from mrl.agents.recurrent_dqn.agent import RecurrentDQN
 
 __all__ = [
     "DDPG",
@@ -22,10 +24,12 @@ __all__ = [
     "QMIX",
     "TD3",
     "AlphaZero",
+    "BootDQN",
+    "RecurrentDQN",
     "as_actor",
     "fighter",
     "register",
 ]
-_FOLDERS = {"AlphaZero": "alphazero", "DDPG": "ddpg", "TD3": "ddpg", "DQN": "dqn", "MCTS": "mcts"}
-_FOLDERS |= {"MAPPO": "mappo", "QMIX": "qmix"}
+_FOLDERS = {name: name.lower() for name in ("AlphaZero", "DDPG", "DQN", "MAPPO", "MCTS", "QMIX")}
+_FOLDERS |= {"BootDQN": "boot_dqn", "RecurrentDQN": "recurrent_dqn", "TD3": "ddpg"}
 __getattr__ = lazy.attributes(__name__, {k: f"{folder}.agent" for k, folder in _FOLDERS.items()})

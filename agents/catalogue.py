@@ -15,6 +15,12 @@ T = TypeVar("T")
 #: Each entry is an `AgentConfig` class.
 AGENTS = registry.Registry("agent")
 AGENTS.add("dqn", "mrl.agents.dqn.config:DQNConfig", "deep Q-learning, for discrete actions")
+AGENTS.add(
+    "boot_dqn", "mrl.agents.boot_dqn.config:BootDQNConfig", "an ensemble that explores deeply"
+)
+AGENTS.add(
+    "recurrent_dqn", "mrl.agents.recurrent_dqn.config:RecurrentDQNConfig", "DQN with a memory"
+)
 AGENTS.add("mcts", "mrl.agents.mcts.config:MCTSConfig", "search guided by a learned network")
 AGENTS.add("alphazero", "mrl.agents.alphazero.config:AlphaZeroConfig", "self-play in a native game")
 AGENTS.add("ddpg", "mrl.agents.ddpg.config:DDPGConfig", "policy gradients, for continuous actions")

@@ -18,6 +18,8 @@ class AgentConfig(settings.Settings, abc.ABC):
     name: ClassVar[str]
     #: Whether it runs its own games against `self`, which is then its default opponent.
     plays_itself: ClassVar[bool] = False
+    #: Whether its moves depend on earlier ones, so that a run of it follows one game at a time.
+    remembers: ClassVar[bool] = False
 
     @classmethod
     def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:

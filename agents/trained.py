@@ -40,8 +40,6 @@ class RunFighter(interfaces.Fighter):
     The other options change the agent's settings; `simulations` is short for `num_simulations`.
     """
 
-    stateless = True
-
     def __init__(self, run_dir: str, options: dict[str, Any]):
         self.name = run_dir
         folder = runs.RunFolder(run_dir)
@@ -67,7 +65,7 @@ class RunFighter(interfaces.Fighter):
         self._agent: interfaces.Agent | None = None
         self._spec: Any = None
         self._fighter = self._config.fighter(self._state)
-        self.options = options
+        self.options, self.stateless = options, not kind.remembers
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "RunFighter":
         return self
@@ -84,6 +82,9 @@ class RunFighter(interfaces.Fighter):
                 trained = self.trained_on.get(key)
                 return f"it was trained with {key} {trained}, not {value}{self._hint}"
         return None
+
+    def enter(self) -> interfaces.Fighter:
+        return self if self.stateless else _Following(self)
 
     def portable(self, seating: interfaces.Seating) -> interfaces.Fighter:
         """Returns the same play in a form that needs only NumPy."""
@@ -113,3 +114,16 @@ class RunFighter(interfaces.Fighter):
             self._agent = self._config.build(seating, environment, seed=0)
             self._agent.restore(self._state)
         return self._agent
+
+
+class _Following(interfaces.Fighter):
+    """One seat of one game, played by a run that remembers."""
+
+    def __init__(self, run: RunFighter):
+        self.name, self._run = run.name, run
+        self._actor: Any = None
+
+    def act(self, views: interfaces.Views) -> list[Any]:
+        if self._actor is None:
+            self._actor = self._run._built(views.seating, None).evaluator(None, int(views.seeds[0]))
+        return [self._actor.select_action(views.observation(0))]

@@ -5,9 +5,9 @@ import sys
 import time
 from collections.abc import Callable
 
-from mrl.experiments import command
+from mrl import workers
 
-command.prepare_process()
+workers.use_one_thread()
 
 _missed = []
 

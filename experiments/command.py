@@ -14,27 +14,8 @@ from typing import Any, NamedTuple, NoReturn
 from absl import app, logging
 from absl import flags as absl_flags
 
-from mrl import errors
+from mrl import errors, workers
 from mrl.experiments import flags
-
-# Networks here are small: more threads would only wait for each other. The user's values stand.
-_DEFAULT_ENVIRONMENT = {
-    "TF_NUM_INTRAOP_THREADS": "1",
-    "TF_NUM_INTEROP_THREADS": "1",
-    "TF_ENABLE_ONEDNN_OPTS": "0",
-    "TF_CPP_MIN_LOG_LEVEL": "3",
-}
-
-
-def prepare_process() -> None:
-    """Makes TensorFlow and BLAS quiet and single-threaded. Call it before TensorFlow loads."""
-    for name, value in _DEFAULT_ENVIRONMENT.items():
-        os.environ.setdefault(name, value)
-    if not {"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"} & os.environ.keys():
-        import numpy  # noqa: F401  (the limit reaches only libraries that are loaded)
-        import threadpoolctl
-
-        threadpoolctl.threadpool_limits(1)
 
 
 def printable(text: str) -> str:
@@ -89,7 +70,7 @@ class Command:
         return left
 
     def _execute(self, _: list[str]) -> int:
-        prepare_process()
+        workers.use_one_thread()
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that all is tidied up.
         warnings.formatwarning = lambda message, *_, **__: f"warning: {printable(str(message))}\n"
         if isinstance(sys.stdout, io.TextIOWrapper):

@@ -14,8 +14,8 @@ from mrl.experiments import command, flags
 from mrl.reports import arena as reports
 
 FLAGS = flags.FLAGS
-FLAG_NAMES = """env fighter num_episodes num_steps jobs render verbose force out_dir replays
-    resume overwrite env_config plugin seed"""
+FLAG_NAMES = """env fighter num_episodes num_steps jobs ray_address render verbose force out_dir
+    replays     resume overwrite env_config plugin seed"""
 
 
 def load_plugins() -> None:
@@ -72,8 +72,10 @@ def options() -> dict[str, Any]:
         "seed": flags.one("seed", 0),
         "watch": Commentator(FLAGS.render, FLAGS.verbose) if is_watched else None,
         "show_progress": not is_watched and "human" not in FLAGS.fighter,
-        "jobs": flags.one("jobs", 1),
-        **{name: FLAGS[name].value for name in ("force", "replays", "overwrite")},
+        **{
+            name: FLAGS[name].value
+            for name in ("jobs", "ray_address", "force", "replays", "overwrite")
+        },
     }
 
 

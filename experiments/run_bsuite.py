@@ -2,38 +2,52 @@
 
 import os
 
-from mrl.experiments import command, flags, lib
+from mrl.experiments import command, contest_text, flags, lib
 
 FLAGS = flags.FLAGS
 
 
 def main() -> command.Result:
-    """Runs an agent on one bsuite setting, and writes the CSV that bsuite's analysis reads."""
+    """Runs an agent on bsuite, and writes the CSV files that bsuite's analysis reads.
+
+    A second call skips the settings that are finished.
+    """
     agent = flags.required("agent")
     results_dir = flags.one("results_dir", os.path.join("results", agent))
+    passed = "num_episodes stop_when_solved mnist_dir jobs ray_address overwrite"
     result = lib.run_bsuite(
         agent,
         FLAGS.bsuite_id,
         results_dir,
-        num_episodes=FLAGS.num_episodes,
         agent_config=flags.agent_config(),
         seed=flags.one("seed", 0),
-        overwrite=FLAGS.overwrite,
         show_progress=True,
+        **{name: FLAGS[name].value for name in passed.split()},
     )
-    (score,) = result["scores"].values()
-    caveats = " (oracle)" * result["oracle"] + " (a short run)" * (not result["full_length"])
-    lines = [
-        f"{agent} on {FLAGS.bsuite_id}: {result['episodes']:,} episodes.",
-        f"  bsuite score       {'too few episodes' if score is None else f'{score:.3f}'}{caveats}",
-        f"  last 100 episodes  {result['mean_return']:.3f}",
-        f"  results            {results_dir}",
+    shown = result["scores"] | (result["capabilities"] if len(result["scores"]) > 1 else {})
+    rows = [
+        [
+            name if name in result["scores"] else f"capability {name}",
+            "too few episodes" if score is None else f"{score:.3f}",
+            " ".join(f"({mark})" for mark in ("partial", "oracle") if name in result[mark]),
+        ]
+        for name, score in shown.items()
     ]
-    return command.Result("\n".join(lines), result)
+    rows += [[name, "not run", cause] for name, cause in result["gaps"].items()]
+    rows += [[name, "failed", cause] for name, cause in result["failed"].items()]
+    lines = [
+        f"{agent} on bsuite: settings run {result['ran']}, already finished {result['skipped']}.",
+        *(f"  {line}" for line in contest_text.columns(rows)),
+        f"For the plots: mrl report --results_dir={command.printable(results_dir)}",
+    ]
+    return command.Result("\n".join(lines), result, 1 if result["failed"] else 0)
 
 
 COMMAND = command.Command(
-    "bsuite", main, "agent bsuite_id results_dir overwrite simulator num_episodes agent_config seed"
+    "bsuite",
+    main,
+    """agent bsuite_id results_dir overwrite simulator num_episodes stop_when_solved mnist_dir jobs
+    ray_address agent_config seed""",
 )
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ def main() -> command.Result:
         agent_config=flags.agent_config(),
         seed=FLAGS.seed,
         jobs=FLAGS.jobs,
+        ray_address=FLAGS.ray_address,
         tensorboard=FLAGS.tensorboard,
         resume=FLAGS.resume,
         overwrite=FLAGS.overwrite,
@@ -65,7 +66,7 @@ COMMAND = command.Command(
     main,
     """env agent run_dir opponent minutes num_steps num_episodes goal_score goal_win_rate
     max_episode_steps eval_every eval_episodes eval_opponent env_config agent_config simulator
-    resume overwrite tensorboard jobs seed""",
+    resume overwrite tensorboard jobs ray_address seed""",
 )
 
 if __name__ == "__main__":

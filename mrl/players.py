@@ -151,7 +151,20 @@ class _ObservationViews(interfaces.Views):
         return self._observation
 
 
-class _FighterActor(acme.Actor):
+class PassiveActor(acme.Actor):
+    """The base of actors that learn nothing."""
+
+    def observe_first(self, timestep: dm_env.TimeStep) -> None:
+        pass
+
+    def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
+        pass
+
+    def update(self, wait: bool = False) -> None:
+        pass
+
+
+class _FighterActor(PassiveActor):
     def __init__(self, fighter: interfaces.Fighter, environment: dm_env.Environment, seed: int):
         self._fighter = self._playing = fighter
         self._environment = environment
@@ -171,9 +184,6 @@ class _FighterActor(acme.Actor):
         if next_timestep.last():
             self._playing.end(self._views(next_timestep.observation))
             self._playing.leave()
-
-    def update(self, wait: bool = False) -> None:
-        pass
 
     def _views(self, observation: Any) -> interfaces.Views:
         self._seed = seeding.derive(self._seed, 0)

@@ -1,4 +1,4 @@
-"""The one pool of worker processes."""
+"""The one pool of workers: this process, others beside it, or a Ray cluster."""
 
 import collections
 import contextlib
@@ -9,30 +9,58 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable
+from concurrent import futures
 from typing import Any
 
-from mrl import errors, settings
+from mrl import errors, lazy, settings
+
+#: Called once in each process. What it returns takes a task and returns the result.
+MakeWorker = Callable[[], Callable[[Any], Any]]
 
 # Each worker has one core; more threads would only take turns on it.
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"),
     "1",
 )
-
-MakeWorker = Callable[[], Callable[[Any], Any]]
+_QUIET = {"TF_ENABLE_ONEDNN_OPTS": "0", "TF_CPP_MIN_LOG_LEVEL": "3"}
 
 _worker: Any = None
 
 
 class WorkerDiedError(errors.Error):
-    """A worker's process ended. Its pool takes no more tasks."""
+    """A worker's process ended. A local pool then takes no more tasks."""
 
 
-def _start(make_worker: Callable[[], Any], driver: int) -> None:
+def use_one_thread() -> None:
+    """Makes TensorFlow and BLAS quiet and single-threaded, where the user has not said otherwise.
+
+    Call it before TensorFlow loads. Networks here are small, so threads only wait for each other.
+    """
+    is_chosen = {"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"} & os.environ.keys()
+    for name, value in (_ONE_THREAD | _QUIET).items():
+        if name.startswith("TF_"):
+            os.environ.setdefault(name, value)
+    if not is_chosen:
+        import numpy  # noqa: F401  (the limit reaches only libraries that are loaded)
+        import threadpoolctl
+
+        threadpoolctl.threadpool_limits(1)
+
+
+def cores() -> int:
+    """Returns how many this process may use, within a container's limits too."""
+    import loky
+
+    return int(loky.cpu_count())
+
+
+def _start(make_worker: MakeWorker, driver: int) -> None:
     global _worker
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The driver decides what Ctrl-C means.
+    for number in signal.SIGINT, signal.SIGTERM:  # The driver decides what they mean.
+        signal.signal(number, signal.SIG_IGN)
     os.dup2(2, 1)  # Standard output is the driver's, for results.
     threading.Thread(target=_leave_with, args=(driver,), daemon=True).start()
+    use_one_thread()
     _worker = _Lazy(make_worker)
 
 
@@ -45,7 +73,7 @@ def _leave_with(driver: int) -> None:
 class _Lazy:
     """Makes the worker at its first task, so that a failure reaches the driver as that task's."""
 
-    def __init__(self, make_worker: Callable[[], Any]):
+    def __init__(self, make_worker: MakeWorker):
         self._make, self.made = make_worker, None
 
     def __call__(self, task: Any) -> Any:
@@ -67,6 +95,15 @@ class Pool:
         """Returns a function that waits for the task's result."""
         return functools.partial(self._worker, task)
 
+    def start(self, task: Any) -> futures.Future[Any]:
+        """For waiting on several tasks at once. `finish` gives the result."""
+        future: futures.Future[Any] = futures.Future()
+        future.set_result(self._worker(task))
+        return future
+
+    def finish(self, future: futures.Future[Any]) -> Any:
+        return future.result()
+
     def close(self) -> None:
         """Ends the workers, with whatever they are doing."""
         getattr(self._worker.made, "close", lambda: None)()
@@ -82,42 +119,51 @@ class _Processes(Pool):
         )
 
     def submit(self, task: Any) -> Callable[[], Any]:
+        return functools.partial(self.finish, self.start(task))
+
+    def start(self, task: Any) -> futures.Future[Any]:
         try:
-            return functools.partial(self._guarded, self._executor.submit(_run, task).result)
-        except self._broken:  # That is told when the result is asked for.
-            return functools.partial(self._guarded, self._executor.submit, _run, task)
+            return self._executor.submit(_run, task)
+        except self._broken as error:  # That is told when the result is asked for.
+            future: futures.Future[Any] = futures.Future()
+            future.set_exception(error)
+            return future
+
+    def finish(self, future: futures.Future[Any]) -> Any:
+        try:
+            return future.result()
+        except self._broken as error:
+            raise WorkerDiedError(f"a worker process died ({errors.summary(error)})") from None
 
     def close(self) -> None:
         self._executor.shutdown(kill_workers=True)
 
-    def _guarded(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        try:
-            return function(*arguments)
-        except self._broken as error:
-            raise WorkerDiedError(f"a worker process died ({errors.summary(error)})") from None
-
-
-def cores() -> int:
-    """Returns how many this process may use, within a container's limits too."""
-    import loky
-
-    return int(loky.cpu_count())
-
 
 @dataclasses.dataclass(frozen=True)
 class Crew(settings.Settings):
-    """Who does the work: `jobs` new processes, or this one if that is 1."""
+    """Who does the work: a Ray cluster; or `jobs` new processes, or this one if that is 1."""
 
-    jobs: int = settings.bounded(1, 1, 1024)
+    jobs: int = settings.bounded(1, 1, 100_000)
+    ray_address: str | None = None
+
+    @classmethod
+    def of(cls, jobs: int | None, ray_address: str | None, default: int | None = None) -> "Crew":
+        """Without `jobs` it is every core of a cluster; or else `default`, or every core here."""
+        if ray_address is None:
+            return cls(settings.checked("jobs", jobs, int | None, 1, 1024) or default or cores())
+        available = lazy.load("mrl.cluster").connect(ray_address)
+        return cls(available if jobs is None else jobs, ray_address)
 
     def at_most(self, jobs: int) -> "Crew":
-        return dataclasses.replace(self, jobs=min(self.jobs, jobs))
+        return dataclasses.replace(self, jobs=max(min(self.jobs, jobs), 1))
 
-    def start(self, make_worker: MakeWorker, apart: bool = False) -> Pool:
-        """Each process makes one worker, which takes a task and returns its result.
+    def start(self, make_worker: MakeWorker, apart: bool = False, renew: int | None = None) -> Pool:
+        """With `apart`, a single job gets a process too, so that its crash is not this one's.
 
-        With `apart`, a single job gets a process too, so that its crash is not this one's.
+        Ray replaces a process after `renew` tasks.
         """
+        if self.ray_address is not None:
+            return lazy.load("mrl.cluster").RayPool(make_worker, self.ray_address, renew)
         return (
             Pool(make_worker)
             if self.jobs == 1 and not apart
@@ -141,3 +187,40 @@ def results(
                 yield pending.popleft()()
         while pending:
             yield pending.popleft()()
+
+
+def each_done(
+    make_worker: MakeWorker, tasks: Iterable[Any], crew: Crew, renew: int
+) -> Generator[tuple[Any, Any], None, None]:
+    """Starts long tasks in order, and yields each with its result as soon as that is there.
+
+    Each job has a process of its own, so a crash costs one task, whose result is then the
+    `WorkerDiedError`. A process is replaced after `renew` tasks, which frees what they left behind.
+    """
+    waiting = collections.deque(tasks)
+    alone = dataclasses.replace(crew, jobs=1)
+    start = functools.partial(alone.start, make_worker, apart=len(waiting) > 1, renew=renew)
+    pools, served = (
+        [start() for _ in range(min(crew.jobs, len(waiting)))],
+        collections.Counter[int](),
+    )
+    idle, running = list(range(len(pools))), {}
+    try:
+        while waiting or running:
+            while waiting and idle:
+                job, task = idle.pop(), waiting.popleft()
+                if served[job] >= renew:
+                    pools[job].close()
+                    pools[job], served[job] = start(), 0
+                running[pools[job].start(task)] = job, task
+            for future in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
+                job, task = running.pop(future)
+                try:
+                    result, served[job] = pools[job].finish(future), served[job] + 1
+                except WorkerDiedError as error:
+                    result, served[job] = error, renew
+                idle.append(job)
+                yield task, result
+    finally:
+        for pool in pools:
+            pool.close()

@@ -14,6 +14,7 @@ ADAPTERS = {
     "gymnasium": "environments/adapters/gymnasium",
     "kaggle_environments": "environments/adapters/kaggle",
     "mlagents_envs": "environments/adapters/unity",
+    "ray": "mrl/cluster.py",
     "unityagents": "environments/adapters/unity",
     "pettingzoo": "environments/adapters/pettingzoo",
 }

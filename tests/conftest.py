@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from mrl.experiments import command
+from mrl import workers
 
-command.prepare_process()
+workers.use_one_thread()
 
 
 @pytest.fixture

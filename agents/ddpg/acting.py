@@ -2,11 +2,9 @@
 
 from typing import Any
 
-import acme
-import dm_env
 import numpy as np
 
-from mrl import errors
+from mrl import errors, players
 from mrl.interfaces import bodies
 from mrl.networks import bound
 
@@ -47,7 +45,7 @@ class Noise:
         return self._level
 
 
-class PolicyActor(acme.Actor):
+class PolicyActor(players.PassiveActor):
     """Plays the policy without noise, and learns nothing."""
 
     def __init__(self, policy: bound.BoundNetwork, roster: bodies.Roster):
@@ -65,12 +63,3 @@ class PolicyActor(acme.Actor):
 
     def select_action(self, observation: Any) -> Any:
         return self.scale.outward(self.means(observation))
-
-    def observe_first(self, timestep: dm_env.TimeStep) -> None:
-        pass
-
-    def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
-        pass
-
-    def update(self, wait: bool = False) -> None:
-        pass

@@ -3,11 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-import acme
-import dm_env
 import numpy as np
 
-from mrl import errors
+from mrl import errors, players
 from mrl.interfaces import bodies
 from mrl.kernels.jit import njit
 from mrl.networks import bound
@@ -32,7 +30,19 @@ def choose(q_values: np.ndarray, mask: np.ndarray, explore: bool, uniform: float
     return 0
 
 
-class QActor(acme.Actor):
+def pick(q_values: np.ndarray, mask: np.ndarray, explore: bool, uniform: float) -> int:
+    action = choose(q_values, mask, explore, uniform)
+    if action < 0:
+        raise errors.NumericsError("the Q-network gave a NaN or an infinity")
+    return action
+
+
+def decayed(final: float, steps: int, decay_steps: int) -> float:
+    """Returns a chance that falls from 1 to `final` over some steps."""
+    return final if steps >= decay_steps else 1 - (1 - final) * steps / decay_steps
+
+
+class QActor(players.PassiveActor):
     """Acts on a network's Q-values, and learns nothing."""
 
     def __init__(
@@ -59,17 +69,5 @@ class QActor(acme.Actor):
         (q_values,), actions = self._network.predict(rows), np.empty(len(rows), np.int64)
         for body in range(len(rows)):
             mask = rows[body, columns] if columns else self._all_legal
-            action = choose(q_values[body], mask, rng.random() < self._epsilon(), rng.random())
-            if action < 0:
-                raise errors.NumericsError("the Q-network gave a NaN or an infinity")
-            actions[body] = action
+            actions[body] = pick(q_values[body], mask, rng.random() < self._epsilon(), rng.random())
         return self._roster.action(actions)
-
-    def observe_first(self, timestep: dm_env.TimeStep) -> None:
-        pass
-
-    def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
-        pass
-
-    def update(self, wait: bool = False) -> None:
-        pass

@@ -101,8 +101,8 @@ class DQN(interfaces.Agent):
                 snt.optimizers.Adam(learning_rate),
                 self._q_learning.loss,
                 max_gradient_norm=max_gradient_norm,
-                after_update=self._q_learning.after_update,
-                state=self._q_learning.variables,
+                after_update=self._q_learning.target.after_update,
+                state=self._q_learning.target.variables,
             ),
             replay.Replay(
                 max_replay_size,
@@ -157,12 +157,11 @@ class DQN(interfaces.Agent):
         if "training" in state:
             self._actor.rng.bit_generator.state = state["training"]["actor"]
         else:
-            self._q_learning.renew_target()
+            self._q_learning.target.renew()
 
     def _exploration(self) -> float:
         steps, decay_steps = self._learner.replay.steps, self._config.epsilon_decay_steps
-        final = float(self._epsilon)
-        return final if steps >= decay_steps else 1 - (1 - final) * steps / decay_steps
+        return acting.decayed(float(self._epsilon), steps, decay_steps)
 
 
 def from_config(settings: config.DQNConfig, spec: acme.specs.EnvironmentSpec, seed: int) -> DQN:

@@ -6,20 +6,34 @@ from mrl import replay
 from mrl.networks import bound
 
 
+class Target:
+    """A copy of a network that is renewed every `period` updates."""
+
+    def __init__(self, network: bound.BoundNetwork, period: int):
+        self._online, self.network, self._period = network, network.twin(), period
+        self._updates = tf.Variable(0, trainable=False, dtype=tf.int64)
+        self.variables = [*self.network.variables, self._updates]
+
+    def after_update(self) -> None:
+        renew = self._updates.assign_add(1) % self._period == 0
+        for target, online in zip(self.network.variables, self._online.variables):
+            target.assign(tf.where(renew, online, target))
+
+    def renew(self) -> None:
+        bound.assign(self.network.variables, bound.read(self._online.variables))
+
+
 class QLearning:
-    """n-step Q-learning towards a copy of the network that is renewed at intervals."""
+    """n-step Q-learning towards a target network."""
 
     def __init__(self, network: bound.BoundNetwork, target_update_period: int, double_q: bool):
         self._network = network
-        self._target = network.twin()
-        self._period = target_update_period
+        self.target = Target(network, target_update_period)
         self._double_q = double_q
-        self._updates = tf.Variable(0, trainable=False, dtype=tf.int64)
-        self.variables = [*self._target.variables, self._updates]
 
     def targets(self, batch: replay.Transitions) -> tf.Tensor:
         """Returns [B]. In double Q (van Hasselt et al. 2016) the online network chooses."""
-        (values,) = self._target(batch.next_observations)
+        (values,) = self.target.network(batch.next_observations)
         (choosing,) = self._network(batch.next_observations) if self._double_q else (values,)
         mask = self._network.encoding.mask
         if mask:
@@ -33,11 +47,3 @@ class QLearning:
         taken = tf.reduce_sum(q_values * tf.one_hot(batch.actions, q_values.shape[1]), 1)
         td_errors = self.targets(batch) - taken
         return 0.5 * tf.reduce_mean(batch.weights * tf.square(td_errors)), td_errors
-
-    def after_update(self) -> None:
-        renew = self._updates.assign_add(1) % self._period == 0
-        for target, online in zip(self._target.variables, self._network.variables):
-            target.assign(tf.where(renew, online, target))
-
-    def renew_target(self) -> None:
-        bound.assign(self._target.variables, bound.read(self._network.variables))

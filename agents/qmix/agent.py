@@ -8,6 +8,7 @@ import sonnet as snt
 from dm_env import specs
 
 from mrl import replay, seeding
+from mrl.agents.dqn import acting
 from mrl.agents.qmix import config
 from mrl.agents.qmix import learning as team_learning
 from mrl.agents.teams import agent, collecting
@@ -68,8 +69,8 @@ class QMIX(agent.TeamAgent):
         )
 
     def _epsilon(self) -> float:
-        left = 1 - self._counts["steps"] / max(self._config.epsilon_decay_steps, 1e-9)
-        return self._config.epsilon + (1 - self._config.epsilon) * max(left, 0)
+        chosen = self._config
+        return acting.decayed(chosen.epsilon, self._counts["steps"], chosen.epsilon_decay_steps)
 
     def _program(self) -> dict[str, Any]:
         return self._network.program()

@@ -54,7 +54,8 @@ def _contest(
     num_steps: int | None = None,
     env_config: Mapping[str, Any] | None = None,
     seed: int = 0,
-    jobs: int = 1,
+    jobs: int | None = None,
+    ray_address: str | None = None,
     force: bool = False,
     watch: Callable[[arena.Step], Any] | None = None,
     out_dir: files.PathLike | None = None,
@@ -69,7 +70,14 @@ def _contest(
     for key in config.keys() & {*catalogue.VIEW_KEYS, *catalogue.ARGUMENTS, "record"}:
         raise errors.UsageError(f"{key} does not apply in the arena")
     make = functools.partial(environments.make, env, seed=0, **config)
-    contest = kind(make, list(map(_named, fighters)), seed=seed, jobs=jobs, force=force)
+    contest = kind(
+        make,
+        list(map(_named, fighters)),
+        seed=seed,
+        jobs=jobs,
+        ray_address=ray_address,
+        force=force,
+    )
     folder = pathlib.Path(out_dir or "", "games")
     results = contest.run(
         num_episodes,

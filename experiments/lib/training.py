@@ -66,6 +66,7 @@ def train(
     agent_config: Mapping[str, Any] | None = None,
     seed: int | None = None,
     jobs: int | None = None,
+    ray_address: str | None = None,
     tensorboard: bool = False,
     resume: bool = False,
     overwrite: bool = False,
@@ -118,6 +119,7 @@ def train(
         make_test_environment=testing,
         goal_in_tests=bool(pools),
         jobs=jobs,
+        ray_address=ray_address,
         tensorboard=tensorboard,
         description={
             **{key: chosen[key] for key in ("env", "agent", "eval_opponents")},

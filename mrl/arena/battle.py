@@ -39,7 +39,8 @@ class Battle:
         fighters: Sequence[Any],
         *,
         seed: int | None = None,
-        jobs: int = 1,
+        jobs: int | None = None,
+        ray_address: str | None = None,
         force: bool = False,
     ):
         """Checks that the fighters can play.
@@ -48,7 +49,8 @@ class Battle:
             make_environment: returns the all-seats view of a game. Each process calls it once.
             fighters: fighters, Kaggle-style functions or actors.
             seed: for the games and the fighters.
-            jobs: how many processes play.
+            jobs: how many processes play: by default 1, or every core of a cluster.
+            ray_address: of a Ray cluster to play on.
             force: whether to seat a fighter that says it cannot play. Its errors then forfeit.
         """
         self._make_table = functools.partial(_table_of, make_environment)
@@ -56,7 +58,7 @@ class Battle:
         self.fighters = [players.as_fighter(fighter) for fighter in fighters]
         self.names = [fighter.name for fighter in self.fighters]
         self._seed = seeding.resolve(seed)
-        self._crew = workers.Crew(jobs)
+        self._crew = workers.Crew.of(jobs, ray_address, default=1)
         if any(fighter.needs_terminal for fighter in self.fighters):
             self._crew = workers.Crew(1)
         self._check_count()

@@ -64,4 +64,6 @@ class Agent(acme.Actor, acme.Saveable):
         It may add `columns` for the log, and have a `close`. `crew` is there to play for it, in
         environments of their own.
         """
+        if crew.ray_address is not None:
+            raise errors.UsageError(f"{type(self).__name__} learns in one process, without Ray")
         return acme.EnvironmentLoop(environment, self, counter, loggers.NoOpLogger())

@@ -58,6 +58,7 @@ class BoundNetwork:
     Attributes:
         variables: all of the module's, trainable or not.
         weights: the values of its real-valued variables at the last `refresh`, end to end.
+        views: each of those, as a part of `weights`.
         is_frozen: whether `predict` runs in NumPy.
         convolves: whether it has a convolution.
     """
@@ -85,9 +86,9 @@ class BoundNetwork:
         sizes = [v.shape.num_elements() for v in self._floats]
         self.weights = np.empty(sum(sizes), np.float32)
         views = np.split(self.weights, np.cumsum(sizes)[:-1])
-        self._views = [view.reshape(v.shape) for view, v in zip(views, self._floats)]
+        self.views = [view.reshape(v.shape) for view, v in zip(views, self._floats)]
         self.refresh()
-        self._frozen = freezing.freeze(self, encoding.size, self._floats, self._views)
+        self._frozen = freezing.freeze(self, encoding.size, self._floats, self.views)
         self.is_frozen = self._frozen is not None
         self.convolves = any(variable.shape.rank > 3 for variable in self.variables)
         signature = [tf.TensorSpec((None, encoding.size), tf.float32)]
@@ -141,7 +142,7 @@ class BoundNetwork:
         for view, saved in zip(mine, program["constants"]):
             if np.shares_memory(view, self.weights):
                 view[...] = saved
-        for variable, view in zip(self._floats, self._views):
+        for variable, view in zip(self._floats, self.views):
             variable.assign(view)
 
     def twin(self) -> "BoundNetwork":

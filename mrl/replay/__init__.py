@@ -1,5 +1,6 @@
-"""In-process replay: one store of steps, from which n-step transitions are sampled."""
+"""In-process replay: one store of steps, from which transitions or sequences are sampled."""
 
+from mrl.replay.sequences import SequenceReplay, Sequences
 from mrl.replay.store import Replay, Transitions
 
-__all__ = ["Replay", "Transitions"]
+__all__ = ["Replay", "SequenceReplay", "Sequences", "Transitions"]

@@ -70,3 +70,17 @@ def look_ahead(
             weight *= discount * discounts[slot]
             slot += bodies if slot + bodies < len(rewards) else bodies - len(rewards)
         out_returns[i], out_discounts[i], out_slots[i] = gain, weight, slot
+
+
+@njit
+def stretch(priorities: np.ndarray, drawn: np.ndarray, out: np.ndarray) -> None:
+    """Fills `out` [B, T + 1] with slots in a row up to each drawn one. An episode's end repeats."""
+    for i in range(len(drawn)):
+        slot = drawn[i]
+        for _ in range(out.shape[1] - 2):
+            if priorities[slot - 1] > 0:
+                slot = (slot - 1) % len(priorities)
+        for step in range(out.shape[1]):
+            out[i, step] = slot
+            if priorities[slot] > 0:
+                slot = (slot + 1) % len(priorities)

@@ -102,12 +102,8 @@ class Replay:
 
     def sample(self, *shape: int) -> tuple[np.ndarray, Transitions]:
         """Returns slots and their transitions, in a shape whose last axis is one batch."""
-        if self._sums[1] == 0:
-            raise errors.UsageError("the replay holds no transition")
-        uniforms = self._rng.random(shape).ravel()
-        slots, ends = np.empty((2, len(uniforms)), np.int64)
-        returns, discounts = np.empty((2, len(uniforms)), np.float32)
-        kernels.draw(self._sums, uniforms, slots)
+        slots = self._draw(shape).ravel()
+        ends, (returns, discounts) = np.empty_like(slots), np.empty((2, len(slots)), np.float32)
         kernels.look_ahead(
             *(self._priorities, self._rewards, self._discounts, slots),
             *(self._bodies, self._n_step, self._discount, returns, discounts, ends),
@@ -152,6 +148,13 @@ class Replay:
             state["highest"],
         )
         self._rng.bit_generator.state = state["rng"]
+
+    def _draw(self, shape: tuple[int, ...]) -> np.ndarray:
+        if self._sums[1] == 0:
+            raise errors.UsageError("the replay holds no transition")
+        slots = np.empty(shape, np.int64)
+        kernels.draw(self._sums, self._rng.random(slots.size), slots.ravel())
+        return slots
 
     def _columns(self) -> dict[str, np.ndarray]:
         return {

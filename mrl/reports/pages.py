@@ -27,6 +27,7 @@ class Section(NamedTuple):
     heading: str
     charts: Sequence[str]  # SVG.
     notes: Sequence[str] = ()
+    rows: Sequence[dict[str, Any]] = ()  # Of a table below the charts.
 
 
 def render(template: str, **values: Any) -> str:

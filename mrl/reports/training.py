@@ -10,6 +10,7 @@ from mrl.reports import charts, pages
 from mrl.runs import files, folder, logs
 
 TITLE = "Training report"
+_MOST_BYTES = 1 << 19  # Of a log that are read: a chart shows only some hundred points.
 _COLUMNS = ("steps", "episodes", "seconds", "mean_return", "std_return", "win_rate")
 _GOALS = {"mean_return": "goal_score", "win_rate": "goal_win_rate"}
 _NOTE = (
@@ -36,7 +37,9 @@ class _Run:
         self.schedule = self.config.get("schedule") or {}
         self.colour = colour
         self.train, self.test = (
-            logs.read(path, _COLUMNS) if path.exists() else pd.DataFrame(columns=_COLUMNS)
+            logs.read(path, _COLUMNS, _MOST_BYTES)
+            if path.exists()
+            else pd.DataFrame(columns=_COLUMNS)
             for path in (run.train_log, run.test_log)
         )
 

@@ -17,8 +17,14 @@ _ARRAY = "__array__"  # In the index, `{"__array__": name}` stands for an entry 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, RuntimeError, OSError)
 
 
-def write(path: files.PathLike, state: dict[str, Any]) -> None:
-    """Saves nested dicts and lists of arrays and JSON values."""
+class DamagedError(errors.UsageError):
+    """A checkpoint that cannot be read, as opposed to one of a newer version."""
+
+
+def write(
+    path: files.PathLike, state: dict[str, Any], previous: files.PathLike | None = None
+) -> None:
+    """Saves nested dicts and lists of arrays and JSON values. The old file becomes `previous`."""
     arrays: dict[str, np.ndarray] = {}
 
     def set_aside(value: Any) -> Any:
@@ -32,7 +38,7 @@ def write(path: files.PathLike, state: dict[str, Any]) -> None:
 
     index = json.dumps({"format_version": VERSION, "state": state}, default=set_aside)
     with (
-        files.atomic(path) as file,
+        files.atomic(path, previous) as file,
         zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
     ):
         archive.writestr(_INDEX, index)
@@ -58,7 +64,7 @@ def read(path: files.PathLike) -> dict[str, Any]:
     except errors.UsageError:
         raise
     except _DAMAGE as error:
-        raise errors.UsageError(f"checkpoint {path} is damaged ({errors.summary(error)})") from None
+        raise DamagedError(f"checkpoint {path} is damaged ({errors.summary(error)})") from None
 
 
 def without_training(state: Any) -> Any:

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import pathlib
+import shutil
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -15,8 +16,11 @@ _MAX_JSON_BYTES = 1 << 20
 
 
 @contextlib.contextmanager
-def atomic(path: PathLike) -> Iterator[IO[bytes]]:
-    """Opens a file that takes the place of `path` only once it is complete."""
+def atomic(path: PathLike, previous: PathLike | None = None) -> Iterator[IO[bytes]]:
+    """Opens a file that takes the place of `path` only once it is complete.
+
+    The file that was there can be kept as `previous`, without `path` ever being absent.
+    """
     path = pathlib.Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.tmp")
@@ -25,7 +29,17 @@ def atomic(path: PathLike) -> Iterator[IO[bytes]]:
             yield file
             file.flush()
             os.fsync(file.fileno())
+        if previous is not None:
+            pathlib.Path(previous).unlink(missing_ok=True)
+            try:
+                os.link(path, previous)
+            except OSError:  # Some file systems have no links.
+                with atomic(previous) as copy, path.open("rb") as original:
+                    shutil.copyfileobj(original, copy)
         partial.replace(path)
+    except OSError as error:
+        error.filename = error.filename or os.fspath(path)
+        raise
     finally:
         partial.unlink(missing_ok=True)
 

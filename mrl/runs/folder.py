@@ -4,6 +4,7 @@ import contextlib
 import importlib.metadata
 import pathlib
 import platform
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -38,6 +39,10 @@ def exclusive(lock: pathlib.Path, what: files.PathLike) -> Iterator[None]:
         yield
 
 
+def _previous(checkpoint: pathlib.Path) -> pathlib.Path:
+    return checkpoint.with_suffix(".previous.npz")
+
+
 class RunFolder:
     """`config.json`, `train.csv`, `test.csv`, `checkpoints/` and `report.html`."""
 
@@ -48,6 +53,7 @@ class RunFolder:
         self.test_log = self.path / "test.csv"
         self.report_path = self.path / "report.html"
         self.tensorboard_path = self.path / "tensorboard"
+        self._damaged: set[str] = set()
 
     def checkpoint_path(self, name: str) -> pathlib.Path:
         if name not in CHECKPOINTS:
@@ -63,10 +69,35 @@ class RunFolder:
         files.write_json(self.config_path, VERSION, {**config, "versions": library_versions()})
 
     def read_checkpoint(self, name: str = "best") -> dict[str, Any]:
-        """Returns the agent's state under `agent`, and the trainer's under `progress`."""
-        if not self.checkpoint_path(name).is_file():
+        """Returns the agent's state under `agent`, and the trainer's under `progress`.
+
+        A damaged checkpoint is named in a warning, and the one before it returned.
+        """
+        path = self.checkpoint_path(name)
+        if not path.is_file():
             raise errors.UsageError(f"{self.path} has no {name} checkpoint")
-        return checkpoints.read(self.checkpoint_path(name))
+        try:
+            return checkpoints.read(path)
+        except checkpoints.DamagedError as error:
+            if not _previous(path).is_file():
+                raise
+            self._damaged.add(name)
+            state = checkpoints.read(_previous(path))
+            warnings.warn(f"{error}; using {_previous(path).name}", stacklevel=1)
+            return state
+
+    def write_checkpoint(self, name: str, state: dict[str, Any]) -> None:
+        """Keeps the one before it, unless that was found damaged."""
+        path = self.checkpoint_path(name)
+        keeps = path.exists() and name not in self._damaged
+        checkpoints.write(path, state, previous=_previous(path) if keeps else None)
+        self._damaged.discard(name)
+
+    def drop_leftovers(self) -> None:
+        """Removes the unfinished files of a killed process. Call it with the lock held."""
+        for path in self._contents():
+            for partial in path.parent.glob(f".{path.name}.*.tmp"):
+                partial.unlink()
 
     def check_free(self, overwrite: bool) -> None:
         """Refuses a folder in which a new run would replace files that it may not."""
@@ -93,4 +124,5 @@ class RunFolder:
     def _contents(self) -> list[pathlib.Path]:
         logs = [self.train_log, self.test_log, self.report_path]
         logs += self.tensorboard_path.glob("events.out.tfevents.*")
-        return [*map(self.checkpoint_path, CHECKPOINTS), *logs, self.config_path]
+        saved = list(map(self.checkpoint_path, CHECKPOINTS))
+        return [*saved, *map(_previous, saved), *logs, self.config_path]

@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import pathlib
+import sys
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -33,6 +34,32 @@ def _lines(rows: Iterable[Iterable[Any]]) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(rows)
     return text.getvalue()
+
+
+def _append(path: pathlib.Path, content: bytes) -> None:
+    """Adds all of it or, on a full disk, none."""
+    size = path.stat().st_size
+    try:
+        with path.open("ab") as log:
+            log.write(content)
+    except OSError as error:
+        os.truncate(path, size)
+        error.filename = os.fspath(path)
+        raise
+
+
+def _thinned(path: files.PathLike, most_bytes: int | None) -> bytes:
+    """Returns a file's content; or, if that is too much, its header, some lines and its last."""
+    stride = os.path.getsize(path) // (most_bytes or sys.maxsize) + 1
+    with open(path, "rb") as file:
+        if stride == 1 or b"\0" in file.peek(4)[:4]:
+            return file.read()
+        kept, last = [], b""
+        for number, line in enumerate(file):
+            if number % stride == 0:
+                kept.append(line)
+            last = b"" if number % stride == 0 else line
+    return b"".join([*kept, last])
 
 
 class CsvLogger(loggers.Logger):
@@ -65,20 +92,24 @@ class CsvLogger(loggers.Logger):
             self._columns += new
             files.write_text(self._path, _lines([self._columns, *old]))
         if self._rows:
-            with self._path.open("ab") as log:
-                log.write(_lines(map(row.get, self._columns) for row in self._rows).encode())
+            _append(self._path, _lines(map(row.get, self._columns) for row in self._rows).encode())
         self._rows, self._flushed = [], time.monotonic()
 
     def close(self) -> None:
         self.flush()
 
 
-def read(path: files.PathLike, columns: Sequence[str]) -> "pd.DataFrame":
-    """Reads a log whose `columns` hold numbers, also after a spreadsheet saved it again."""
+def read(
+    path: files.PathLike, columns: Sequence[str], most_bytes: int | None = None
+) -> "pd.DataFrame":
+    """Reads a log whose `columns` hold numbers, also after a spreadsheet saved it again.
+
+    Of a log longer than `most_bytes` it takes evenly spaced rows, and the last.
+    """
     import pandas as pd
 
     try:
-        raw = pathlib.Path(path).read_bytes()
+        raw = _thinned(path, most_bytes)
         text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
         separator = max(",;\t", key=text.lstrip().partition("\n")[0].count)
         table = pd.read_csv(
@@ -118,7 +149,10 @@ def drop_torn_row(path: pathlib.Path) -> None:
 def keep_until(path: pathlib.Path, column: str, last: int) -> None:
     """Drops the rows in which a rising `column` is past `last`."""
     if path.exists():
-        drop_torn_row(path)
+        # A last line with all of its commas may be an editor's. If it is torn, it is past `last`.
+        lines = path.read_bytes().split(b"\n")
+        if lines[-1].count(b",") < lines[0].count(b","):
+            drop_torn_row(path)
         table = read(path, [column])
         files.write_text(
             path, table[table[column] <= last].to_csv(index=False, lineterminator="\n")

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import math
 import time
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -241,7 +242,7 @@ class _Run:
         self._test_log.write(row)
         self._board.write("test", row)
         self._test_log.flush()
-        if exam.is_best:
+        if exam.is_best or done.best_test is None:
             done.best_test = exam.scores
             self._save_weights("best")
 
@@ -255,7 +256,7 @@ class _Run:
     def _write(self, name: str, agent_state: dict[str, Any]) -> None:
         self._done.recent = list(self._window.episodes)
         state = {"agent": agent_state, "progress": vars(self._done)}
-        checkpoints.write(self._folder.checkpoint_path(name), state)
+        self._folder.write_checkpoint(name, state)
 
     def _save_weights(self, name: str) -> None:
         self._write(name, checkpoints.without_training(self._agent.save()))
@@ -277,7 +278,11 @@ def _resume_point(folder: folder_lib.RunFolder) -> tuple[_Progress, dict[str, An
     done = _Progress(**saved["progress"])
     # The best checkpoint may be newer, and must not lose to a worse one.
     if folder.checkpoint_path("best").exists():
-        done.best_test = folder.read_checkpoint("best")["progress"]["best_test"]
+        try:
+            done.best_test = folder.read_checkpoint("best")["progress"]["best_test"]
+        except checkpoints.DamagedError as error:
+            warnings.warn(f"{error}; the next test replaces it", stacklevel=1)
+            done.test = done.best_test = None
     return done, saved["agent"]
 
 
@@ -291,6 +296,7 @@ def train(
     make_test_environment: EnvironmentFactory | None = None,
     goal_in_tests: bool = False,
     jobs: int | None = None,
+    ray_address: str | None = None,
     tensorboard: bool = False,
     description: Mapping[str, Any] | None = None,
     resume: bool = False,
@@ -308,6 +314,7 @@ def train(
         make_test_environment: like `make_environment`, which it defaults to.
         goal_in_tests: whether the goal is judged on the latest test, as self-play needs.
         jobs: the most processes that play for an agent that can use them; by default one a core.
+        ray_address: of a Ray cluster, whose cores then play for such an agent.
         tensorboard: whether to log to the folder's `tensorboard/` too.
         description: JSON values to add to `config.json`.
         resume: whether to continue from the latest checkpoint. Rows logged after it are redone.
@@ -317,7 +324,7 @@ def train(
     folder = folder_lib.RunFolder(run_dir)
     if resume and overwrite:
         raise errors.UsageError("resume and overwrite exclude each other")
-    crew = workers.Crew(workers.cores() if jobs is None else jobs)
+    crew = workers.Crew.of(jobs, ray_address)
     if tensorboard:
         tensorboard_lib.require()
     earlier = folder.read_config() if resume else {}
@@ -353,6 +360,7 @@ def train(
             stack.enter_context(folder.locked())
             folder.check_free(overwrite)
             folder.clear()
+        folder.drop_leftovers()
         folder.write_config(config)
         board = tensorboard_lib.Board(folder.tensorboard_path if tensorboard else None)
         stack.callback(board.close)

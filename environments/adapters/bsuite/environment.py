@@ -1,14 +1,17 @@
 """bsuite's environments, made repeatable."""
 
+import dataclasses
 from typing import Any
 
 import bsuite
 import dm_env
 import numpy as np
 from bsuite import sweep
+from bsuite.utils import datasets
 
 from mrl import errors, seeding, settings
 from mrl.environments import wrappers
+from mrl.environments.adapters.bsuite import mnist
 
 # Here a copy knows nothing that the observations do not tell. Elsewhere it foresees noise, exposes
 # what is to be remembered, or gives away what is to be learned.
@@ -32,10 +35,6 @@ def num_episodes(bsuite_id: str) -> int:
     return sweep.EPISODES[bsuite_id]
 
 
-def num_settings(experiment: str) -> int:
-    return sum(experiment_of(each) == experiment for each in sweep.SWEEP)
-
-
 class BsuiteEnvironment(wrappers.Wrapper):
     """Seeds each episode from the seed and the episode's number.
 
@@ -43,15 +42,17 @@ class BsuiteEnvironment(wrappers.Wrapper):
     define a setting, such as the best arm, is left alone.
     """
 
-    def __init__(self, bsuite_id: str, seed: int, first_episode: int):
+    def __init__(
+        self, bsuite_id: str, seed: int, first_episode: int, digits: mnist.Digits | None = None
+    ):
+        """The mnist experiments need `digits`."""
         check_id(bsuite_id)
-        experiment = experiment_of(bsuite_id)
+        experiment, fetch = experiment_of(bsuite_id), datasets.load_mnist
+        datasets.load_mnist = lambda: (digits, None)  # They have no argument for their data.
         try:
             super().__init__(bsuite.load(experiment, sweep.SETTINGS[bsuite_id]))
-        except OSError as error:
-            raise errors.UsageError(
-                f"bsuite could not fetch the data of {bsuite_id} ({errors.summary(error)})"
-            ) from error
+        finally:
+            datasets.load_mnist = fetch
         self.name = f"bsuite:{bsuite_id}"
         self.hides_nothing = experiment in _NOTHING_HIDDEN
         self._seed = seed
@@ -78,15 +79,16 @@ class BsuiteEnvironment(wrappers.Wrapper):
         return timestep
 
 
+@dataclasses.dataclass(frozen=True)
+class BsuiteConfig(settings.Settings):
+    mnist_dir: str | None = None
+
+
 def load(
     bsuite_id: str, seed: int, first_episode: int, config: dict[str, Any]
 ) -> dm_env.Environment:
-    if config:
-        settings.refuse_unknown("bsuite", config)
-    environment = BsuiteEnvironment(bsuite_id, seed, first_episode)
-    # MNIST's 47 MB never change. Once read-only, copies and snapshots share them.
-    inner = vars(getattr(environment.environment, "raw_env", environment.environment))
-    for name in inner.keys() & {"_images", "_labels"}:
-        data = inner[name]
-        inner[name] = np.frombuffer(data.tobytes(), data.dtype).reshape(data.shape)
-    return environment
+    settings.refuse_unknown("bsuite", config, BsuiteConfig)
+    check_id(bsuite_id)
+    folder = BsuiteConfig(**config).mnist_dir
+    digits = mnist.load(folder) if bsuite_id.startswith("mnist") else None
+    return BsuiteEnvironment(bsuite_id, seed, first_episode, digits)

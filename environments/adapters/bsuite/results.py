@@ -1,8 +1,7 @@
 """bsuite's results files: one CSV an id, which its own `csv_load` reads."""
 
-import contextlib
 import pathlib
-from collections.abc import Iterator
+import types
 from typing import Any
 
 import dm_env
@@ -13,7 +12,7 @@ from bsuite.utils import wrappers
 
 from mrl import errors
 from mrl.environments.adapters.bsuite import environment as environment_lib
-from mrl.runs import files, folder, logs
+from mrl.runs import files, logs
 
 VERSION = 1  # Of the JSON file beside each CSV.
 
@@ -23,44 +22,27 @@ def csv_path(results_dir: files.PathLike, bsuite_id: str) -> pathlib.Path:
     return pathlib.Path(results_dir, f"{csv_logging.BSUITE_PREFIX}{safe_id}.csv")
 
 
-def check_free(results_dir: files.PathLike, bsuite_id: str) -> None:
-    if (path := csv_path(results_dir, bsuite_id)).exists():
-        raise errors.UsageError(f"{path} exists; use --overwrite or another --results_dir")
+class Recorded(wrappers.Logging):
+    """Keeps rows on bsuite's logarithmic schedule, and after the last episode of a shorter run."""
 
-
-class _Logging(wrappers.Logging):
-    """Logs on bsuite's logarithmic schedule, and after the last episode of a shorter run too."""
-
-    def __init__(self, environment: dm_env.Environment, logger: Any, num_episodes: int):
-        super().__init__(environment, logger)
+    def __init__(self, environment: dm_env.Environment, num_episodes: int):
+        self.rows: list[dict[str, Any]] = []
+        super().__init__(environment, types.SimpleNamespace(write=self.rows.append))
         self._last_episode = num_episodes
 
     def _track(self, timestep: dm_env.TimeStep) -> None:
-        self._log_every = self._episode + 1 == self._last_episode
+        self._log_every = self._episode + 1 == self._last_episode and timestep.last()
         super()._track(timestep)
 
 
-@contextlib.contextmanager
-def recording(
-    environment: dm_env.Environment,
-    results_dir: files.PathLike,
-    bsuite_id: str,
-    num_episodes: int,
-    description: dict[str, Any],
-) -> Iterator[dm_env.Environment]:
-    """Yields an environment that logs to a `.partial` file, which becomes the result at the end.
-
-    So a run that fails leaves an earlier result as it was.
-    """
+def write(
+    results_dir: files.PathLike, bsuite_id: str, rows: list[dict[str, Any]], facts: dict[str, Any]
+) -> None:
+    """In this order, no kill leaves one run's rows beside another's facts."""
     path = csv_path(results_dir, bsuite_id)
-    partial = path.with_suffix(".partial")
-    with folder.exclusive(path.with_name(f".{path.stem}.lock"), path):
-        partial.unlink(missing_ok=True)
-        with contextlib.closing(logs.CsvLogger(partial)) as logger:
-            yield _Logging(environment, logger, num_episodes)
-        facts = {**description, "versions": folder.library_versions()}
-        files.write_json(path.with_suffix(".json"), VERSION, facts)
-        partial.replace(path)
+    path.unlink(missing_ok=True)
+    files.write_json(path.with_suffix(".json"), VERSION, facts)
+    logs.write_rows(path, rows)
 
 
 def ids_in(results_dir: files.PathLike) -> list[str]:
@@ -77,6 +59,9 @@ def read(results_dir: files.PathLike, bsuite_id: str) -> pd.DataFrame:
     table = logs.read(path, ["steps", "episode", "total_return", *_scored_columns(bsuite_id)])
     if table.empty:
         raise errors.UsageError(f"{path} has no rows")
+    table = table.drop_duplicates().sort_values("episode")  # A spreadsheet may have sorted it.
+    if table.episode.duplicated().any() or (table.episode < 1).any():
+        raise errors.UsageError(f"{path} must have one row for each logged episode, from 1 on")
     experiment = environment_lib.experiment_of(bsuite_id)
     return table.assign(bsuite_id=bsuite_id, bsuite_env=experiment, **sweep.SETTINGS[bsuite_id])
 

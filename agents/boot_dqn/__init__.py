@@ -1,0 +1,1 @@
+"""Bootstrapped DQN with randomised prior functions (Osband et al. 2018)."""

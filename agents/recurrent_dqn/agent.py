@@ -1,0 +1,139 @@
+"""The recurrent DQN agent."""
+
+from collections.abc import Callable
+from typing import Any
+
+import acme
+import dm_env
+import numpy as np
+import sonnet as snt
+import tensorflow as tf
+from dm_env import specs
+
+from mrl import interfaces, players, replay, seeding
+from mrl.agents.dqn import acting
+from mrl.agents.dqn import learning as q_learning
+from mrl.agents.recurrent_dqn import config, network
+from mrl.interfaces import observation as observation_lib
+from mrl.networks import bound, encoding, layers, learning, online
+
+
+class _Actor(players.PassiveActor):
+    """Its `before` is the memory with which the latest action was chosen."""
+
+    def __init__(self, agent: "RecurrentDQN", seed: int, epsilon: Callable[[], float]):
+        self.rng, self._agent, self._epsilon = np.random.default_rng(seed), agent, epsilon
+        self.before = self._memory = np.zeros(agent._config.hidden_size, np.float32)
+
+    def observe_first(self, timestep: dm_env.TimeStep) -> None:
+        self._memory = np.zeros_like(self._memory)
+
+    def select_action(self, observation: Any) -> Any:
+        agent, self.before = self._agent, self._memory
+        inputs = np.append(agent._encoding.encode(observation), self._memory)
+        (values,), (self._memory,) = agent._network.predict(inputs[None])
+        mask, rng = observation_lib.legal_actions(observation, len(values)), self.rng
+        return agent._dtype(acting.pick(values, mask, rng.random() < self._epsilon(), rng.random()))
+
+
+class RecurrentDQN(interfaces.Agent):
+    """Q-learning for environments in which the observation does not tell all that matters."""
+
+    def __init__(
+        self,
+        environment_spec: acme.specs.EnvironmentSpec,
+        *,
+        seed: int | None = None,
+        **settings: Any,
+    ):
+        """`settings` are fields of `RecurrentDQNConfig`."""
+        seating = interfaces.Seating("the environment", environment_spec)
+        self._config = chosen = config.RecurrentDQNConfig.tuned(seating, settings)
+        self._dtype, seed = environment_spec.actions.dtype.type, seeding.resolve(seed)
+        self._encoding = rows = encoding.Encoding(environment_spec.observations)
+        size, num_actions = chosen.hidden_size, int(environment_spec.actions.maximum) + 1
+        self._network = bound.BoundNetwork(
+            network.RecurrentQ(
+                size, num_actions, layers.SeededInitializer(seeding.derive(seed, "network"))
+            ),
+            encoding.Encoding(specs.Array((rows.size + size,), np.float32)),
+            [num_actions, size],
+        )
+        self._target = q_learning.Target(self._network, chosen.target_update_period)
+        self._actor = _Actor(self, seeding.derive(seed, "actor"), self._exploration)
+        self._learner = online.OnlineLearner(
+            self._network,
+            learning.FusedLearner(
+                self._network,
+                snt.optimizers.Adam(chosen.learning_rate),
+                self._loss,
+                max_gradient_norm=chosen.max_gradient_norm,
+                after_update=self._target.after_update,
+                state=self._target.variables,
+            ),
+            replay.SequenceReplay(
+                chosen.max_replay_size,
+                rows.size,
+                length=chosen.sequence_length,
+                seed=seeding.derive(seed, "replay"),
+                extras_size=size,
+                discount=chosen.discount,
+            ),
+            batch_size=chosen.batch_size,
+            min_steps=chosen.min_replay_size,
+            updates_per_step=chosen.updates_per_step,
+        )
+
+    def select_action(self, observation: Any) -> Any:
+        return self._actor.select_action(observation)
+
+    def observe_first(self, timestep: dm_env.TimeStep) -> None:
+        self._actor.observe_first(timestep)
+        self._learner.replay.add_first(self._encoding.encode(timestep.observation))
+
+    def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
+        row = self._encoding.encode(next_timestep.observation)
+        self._learner.add(action, next_timestep, row, self._actor.before)
+
+    def update(self, wait: bool = False) -> None:
+        self._learner.update()
+
+    def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
+        return _Actor(self, seed, lambda: 0.0)
+
+    def save(self) -> dict[str, Any]:
+        state = self._learner.save()
+        state["training"]["actor"] = self._actor.rng.bit_generator.state
+        return state
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._learner.restore(state)
+        if "training" in state:
+            self._actor.rng.bit_generator.state = state["training"]["actor"]
+        else:
+            self._target.renew()
+
+    def _exploration(self) -> float:
+        chosen = self._config
+        return acting.decayed(
+            chosen.epsilon, self._learner.replay.steps, chosen.epsilon_decay_steps
+        )
+
+    def _loss(self, batch: replay.Sequences) -> tuple[tf.Tensor, tf.Tensor]:
+        rows = tf.transpose(batch.observations, (1, 0, 2))
+        actions, rewards, discounts, valid = map(tf.transpose, batch[1:5])
+        values = self._network.module.unroll(rows, batch.extras)
+        later, choosing = self._target.network.module.unroll(rows, batch.extras)[1:], values[1:]
+        if self._encoding.mask:
+            choosing = tf.where(rows[1:, :, self._encoding.mask] > 0, choosing, choosing.dtype.min)
+        later = tf.reduce_sum(later * tf.one_hot(tf.argmax(choosing, 2), later.shape[2]), 2)
+        traces = self._config.trace * tf.concat([valid[1:], tf.zeros_like(valid[:1])], 0)
+        targets = tf.scan(
+            lambda gain, x: x[0] + x[1] * (x[2] + x[3] * (gain - x[2])),
+            (rewards, discounts, later, traces),
+            tf.zeros_like(rewards[0]),
+            reverse=True,
+        )
+        taken = tf.reduce_sum(values[:-1] * tf.one_hot(actions, values.shape[2]), 2)
+        losses = tf.reduce_sum(valid * tf.square(tf.stop_gradient(targets) - taken), 0)
+        return tf.reduce_sum(losses) / tf.reduce_sum(valid), losses

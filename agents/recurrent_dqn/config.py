@@ -1,0 +1,46 @@
+"""The settings of recurrent DQN."""
+
+import dataclasses
+
+import dm_env
+
+from mrl import interfaces, settings
+from mrl.agents import config
+
+
+@dataclasses.dataclass(frozen=True)
+class RecurrentDQNConfig(config.AgentConfig):
+    """The defaults are the one configuration for all of bsuite.
+
+    Attributes:
+        hidden_size: of the layers before, in and after the GRU.
+        sequence_length: the steps through which a gradient flows. A stretch that does not begin its
+            episode starts from the memory that the agent had when it played there.
+        batch_size: stretches in an update.
+        trace: the lambda of Peng's Q(lambda).
+        epsilon, epsilon_decay_steps: the chance of a random action falls from 1 to it over them.
+    """
+
+    name = "recurrent_dqn"
+    remembers = True
+
+    hidden_size: int = settings.bounded(32, 1, 16384)
+    sequence_length: int = settings.bounded(16, 1, 256)
+    batch_size: int = settings.bounded(16, 1, 65536)
+    updates_per_step: float = settings.bounded(0.25, 1e-3)
+    learning_rate: float = settings.bounded(2e-3, 0)
+    discount: float = settings.bounded(0.99, 0, 1)
+    trace: float = settings.bounded(0.5, 0, 1)
+    target_update_period: int = settings.bounded(25, 1)
+    epsilon: float = settings.bounded(0.02, 0, 1)
+    epsilon_decay_steps: int = settings.bounded(2000, 0)
+    min_replay_size: int = settings.bounded(100, 1)
+    max_replay_size: int = settings.bounded(20_000, 1, 10**9)
+    max_gradient_norm: float | None = settings.bounded(10.0, 0)
+
+    def build(
+        self, seating: interfaces.Seating, environment: dm_env.Environment | None, seed: int
+    ) -> interfaces.Agent:
+        from mrl.agents.recurrent_dqn import agent
+
+        return agent.RecurrentDQN(seating.spec, seed=seed, **self.as_dict())

@@ -1,0 +1,88 @@
+"""The page that compares folders of bsuite results."""
+
+import os
+import pathlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mrl.environments.adapters.bsuite import plan, summary
+from mrl.reports import charts, pages
+from mrl.runs import files
+
+_PARTIAL_NOTE = (
+    "Partial, drawn hollow or hatched: settings or episodes are missing, so the score does not "
+    "compare with a full sweep's. What was not run is left out, and not counted as 0."
+)
+_CURVES_NOTE = (
+    "The mean return between one logged episode and the next, over the settings that ran."
+)
+
+
+def _labels(folders: Sequence[files.PathLike], found: list[dict[str, Any]]) -> list[str]:
+    """Returns the agents' names, or where those do not tell the folders apart, the folders'."""
+    agents = [", ".join(sorted({a for each in one.values() for a in each.agents})) for one in found]
+    names = [agent or pathlib.Path(path).resolve().name for agent, path in zip(agents, folders)]
+    names = names if len(set(names)) == len(names) else [os.fspath(path) for path in folders]
+    oracles = (any(each.is_oracle for each in one.values()) for one in found)
+    return [name + " (oracle)" * is_oracle for name, is_oracle in zip(names, oracles)]
+
+
+def _curve(label: str, colour: int, logs: list[pd.DataFrame]) -> charts.Curve:
+    means = [
+        pd.Series(
+            np.diff(log.total_return, prepend=0) / np.diff(log.episode, prepend=0), log.episode
+        )
+        for log in logs
+    ]
+    mean = pd.concat(means).groupby(level=0).mean()
+    return charts.Curve(label, mean.index.to_numpy(), mean.to_numpy(), colour)
+
+
+def _series(label: str, scored: Sequence[Any]) -> charts.Series:
+    values = [np.nan if each is None or each.score is None else each.score for each in scored]
+    return charts.Series(label, values, [each is not None and each.is_partial for each in scored])
+
+
+def page(folders: Sequence[files.PathLike]) -> str:
+    found = [summary.experiments(each) for each in folders]
+    labels, capable = _labels(folders, found), [summary.capabilities(each) for each in found]
+    names = [name for name in plan.EXPERIMENTS if any(name in each for each in found)]
+
+    def table(heading: str, rows: Sequence[str], scores: list[Any]) -> list[dict[str, str]]:
+        return [
+            {heading: row}
+            | {f"{label} ": summary.text(one.get(row)) for label, one in zip(labels, scores)}
+            for row in rows
+        ]
+
+    def series(rows: Sequence[str], scores: list[Any]) -> list[charts.Series]:
+        return [_series(label, list(map(one.get, rows))) for label, one in zip(labels, scores)]
+
+    curves = [
+        charts.svg(
+            [
+                _curve(label, n, one[name].logs)
+                for n, (label, one) in enumerate(zip(labels, found))
+                if name in one
+            ],
+            "episodes",
+            f"return in {name}",
+        )
+        for name in names
+    ]
+    notes = [_PARTIAL_NOTE] * any(each.is_partial for one in capable for each in one.values())
+    notes += [pages.ORACLE_NOTE] * any(label.endswith("(oracle)") for label in labels)
+    tags = summary.CAPABILITIES
+    sections = [
+        pages.Section("Capabilities", [charts.radar(tags, series(tags, capable))], notes),
+        pages.Section(
+            "Experiments",
+            [charts.bars(names, series(names, found))],
+            rows=table("experiment", list(plan.EXPERIMENTS), found),
+        ),
+        pages.Section("Learning curves", curves, [_CURVES_NOTE]),
+    ]
+    return pages.report("bsuite report", table("capability", tags, capable), sections)
