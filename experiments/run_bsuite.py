@@ -22,7 +22,7 @@ def main() -> command.Result:
         agent_config=flags.agent_config(),
         seed=flags.one("seed", 0),
         show_progress=True,
-        **{name: FLAGS[name].value for name in passed.split()},
+        **{name: getattr(FLAGS, name) for name in passed.split()},
     )
     shown = result["scores"] | (result["capabilities"] if len(result["scores"]) > 1 else {})
     rows = [

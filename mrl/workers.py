@@ -74,7 +74,8 @@ class _Lazy:
     """Makes the worker at its first task, so that a failure reaches the driver as that task's."""
 
     def __init__(self, make_worker: MakeWorker):
-        self._make, self.made = make_worker, None
+        self._make = make_worker
+        self.made: Any = None
 
     def __call__(self, task: Any) -> Any:
         self.made = self.made or self._make()
@@ -204,7 +205,8 @@ def each_done(
         [start() for _ in range(min(crew.jobs, len(waiting)))],
         collections.Counter[int](),
     )
-    idle, running = list(range(len(pools))), {}
+    idle = list(range(len(pools)))
+    running: dict[futures.Future[Any], tuple[int, Any]] = {}
     try:
         while waiting or running:
             while waiting and idle:

@@ -1,5 +1,6 @@
 """Small environments whose right answers are known, and helpers for playing them."""
 
+import gzip
 import pathlib
 
 import acme
@@ -80,3 +81,14 @@ class Cue(dm_env.Environment):
 
     def action_spec(self):
         return specs.DiscreteArray(2)
+
+
+def write_digits(folder):
+    """Writes made-up digits under MNIST's names, so that nothing is downloaded."""
+    folder.mkdir()
+    rng = np.random.default_rng(0)
+    for name, shape, top in ("images-idx3", (300, 28, 28), 256), ("labels-idx1", (300,), 10):
+        header = np.array([0x800 + len(shape), *shape], ">u4").tobytes()
+        content = header + rng.integers(0, top, shape, np.uint8).tobytes()
+        (folder / f"train-{name}-ubyte.gz").write_bytes(gzip.compress(content))
+    return folder

@@ -47,8 +47,9 @@ class AlphaZero(interfaces.Agent):
         is_game = isinstance(environment, interfaces.Game)
         seating = native.seating(environment) if is_game else interfaces.Seating.of(environment)
         self._config = config = config_lib.AlphaZeroConfig.tuned(seating, settings)
-        self._game: Any = seating.game
-        self._environment = None if is_game else environment
+        assert seating.game is not None
+        self._game = seating.game
+        self._environment: Any = None if is_game else environment
         self._seed = seed = seeding.resolve(seed)
         module = module or networks.make(config, self._game, seeding.derive(seed, "network"))
         self._learner = learning.Learner(self._game, module, config, seeding.derive(seed, "learn"))

@@ -12,7 +12,8 @@ from mrl.networks import frozen
 
 def draw_weights(members: int, sizes: Sequence[int], seed: int) -> list[np.ndarray]:
     """Returns a weight and a bias for each layer. The first has all members side by side."""
-    rng, weights = np.random.default_rng(seed), []
+    rng = np.random.default_rng(seed)
+    weights: list[np.ndarray] = []
     for inputs, outputs in itertools.pairwise(sizes):
         shape = (members, inputs, outputs) if weights else (inputs, members * outputs)
         bias = np.zeros((members, 1, outputs) if weights else members * outputs)

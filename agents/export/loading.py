@@ -38,7 +38,8 @@ class Package:
 
     def find_spec(self, name: str, *_: Any) -> Any:
         if name.partition(".")[0] == self._root and self._own_name(name) in self._sources:
-            return importlib.util.spec_from_loader(name, self, is_package=True)
+            loader: Any = self
+            return importlib.util.spec_from_loader(name, loader, is_package=True)
         return None
 
     def create_module(self, spec: Any) -> None:

@@ -98,7 +98,8 @@ def _is_finished(results_dir: files.PathLike, bsuite_id: str, runner: _Runner) -
     except errors.UsageError as error:
         warnings.warn(f"{error}; running it again", stacklevel=1)
         return False
-    return episodes >= runner.length(bsuite_id) or (runner.stop_when_solved and facts.get("solved"))
+    is_solved = runner.stop_when_solved and bool(facts.get("solved"))
+    return is_solved or episodes >= runner.length(bsuite_id)
 
 
 def _outcome(results_dir: files.PathLike, ids: list[str]) -> dict[str, Any]:

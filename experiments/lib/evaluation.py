@@ -61,7 +61,8 @@ def grade(
     states, _ = solved = positions.read(path, game)
     seats = game.acting(states).argmax(1)
     seeds = seeding.derive_each(seeding.resolve(seed), np.arange(len(states)))
-    size, reader, chosen = _BATCH if player.stateless else 1, moves.Moves(seating.spec.actions), []
+    size, reader = _BATCH if player.stateless else 1, moves.Moves(seating.spec.actions)
+    chosen: list[int] = []
     with progress.bar("grade", len(states), show=show_progress, unit=" positions") as bar:
         for part in (slice(start, start + size) for start in range(0, len(states), size)):
             playing = player.enter()

@@ -104,7 +104,7 @@ def bars(names: Sequence[str], series: Sequence[Series]) -> str:
 
     def draw(axes: Any) -> None:
         for colour, (_, values, partial) in enumerate(series):
-            for row in np.flatnonzero(np.isfinite(values)):
+            for row in np.flatnonzero(np.isfinite(values)).tolist():
                 place, hatch = row - 0.4 + (colour + 0.5) * height, "///" * partial[row]
                 bar = axes.barh(
                     place, values[row], height, color=f"C{colour}", hatch=hatch, edgecolor="w"

@@ -88,7 +88,7 @@ class _Run:
 
     def challenges(self) -> list[charts.Curve]:
         """One curve for each opponent that a self-playing agent tests itself against."""
-        curves = []
+        curves: list[charts.Curve] = []
         for column in (name for name in self.test if name.startswith("against ")):
             log = self.test[pd.to_numeric(self.test[column], errors="coerce").notna()]
             x, y = log.steps.to_numpy(float), log[column].to_numpy(float)
@@ -125,8 +125,8 @@ def content(run_dirs: Sequence[files.PathLike]) -> tuple[list[dict[str, Any]], l
             if curves := run.challenges():
                 chart = charts.svg(curves, "steps", "wins", percent=True)
                 sections.append(pages.Section(f"{run.name}: tests", [chart], [_CHALLENGE_NOTE]))
-            if chart := run.bodies():
-                sections.append(pages.Section(f"{run.name}: each body", [chart], [_BODIES_NOTE]))
+            if each := run.bodies():
+                sections.append(pages.Section(f"{run.name}: each body", [each], [_BODIES_NOTE]))
     return [run.row() for run in runs], sections
 
 

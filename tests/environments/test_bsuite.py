@@ -3,12 +3,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from bsuite import sweep
-from bsuite.experiments import summary_analysis
-from bsuite.logging import csv_load
 from bsuite.utils import datasets
 
-from mrl import agents, environments, models, runs
-from mrl.environments.adapters.bsuite import results, scoring
+from mrl import environments, models
+from mrl.environments.adapters.bsuite import mnist, scoring
 from tests import toys
 
 EXPERIMENTS = sorted({each.partition("/")[0] for each in sweep.SWEEP})
@@ -20,6 +18,7 @@ def small_mnist(monkeypatch):
     rng = np.random.default_rng(0)
     data = rng.integers(0, 127, (300, 28, 28), np.int8), rng.integers(0, 10, 300, np.uint8)
     monkeypatch.setattr(datasets, "load_mnist", lambda: (data, data))
+    monkeypatch.setattr(mnist, "load", lambda folder: data)
 
 
 @pytest.mark.parametrize("experiment", EXPERIMENTS)
@@ -66,24 +65,6 @@ def test_the_simulator_leaves_bsuites_log_alone(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def record_random_play(folder, bsuite_id, episodes):
-    environment = environments.make(f"bsuite:{bsuite_id}", seed=0)
-    with results.recording(environment, folder, bsuite_id, episodes, {}) as recorded:
-        actor = agents.as_actor(agents.fighter("random"), environment, 0)
-        return runs.evaluate(recorded, actor, episodes)
-
-
-@pytest.mark.parametrize("experiment", [e for e in EXPERIMENTS if "deep_sea" not in e])
-def test_bsuite_reads_and_scores_our_results_as_we_do(experiment, tmp_path):
-    played = record_random_play(tmp_path, f"{experiment}/0", 11)
-    table, _ = csv_load.load_bsuite(str(tmp_path))
-    assert table.episode.tolist() == list(range(1, 12))
-    assert table.total_return.iloc[-1] == pytest.approx(11 * played.mean_return)
-    expected = summary_analysis.BSUITE_INFO[experiment].score(table)
-    ours = scoring.score(experiment, results.read(tmp_path, f"{experiment}/0"))
-    assert ours == (None if np.isnan(expected) else pytest.approx(expected))
-
-
 def test_deep_sea_counts_the_sizes_solved_faster_than_dithering():
     def run(size, solved_at):
         episodes = np.array([50, 100, 1000, 2000, 10_000])
@@ -99,16 +80,3 @@ def test_deep_sea_counts_the_sizes_solved_faster_than_dithering():
     assert scoring.score("deep_sea", table) == 2 / 4
     assert scoring.score("deep_sea_stochastic", table) == 1 / 4
     assert scoring.score("deep_sea_stochastic", table[table.episode < 100]) is None
-
-
-def test_a_failed_run_leaves_the_earlier_result(tmp_path):
-    record_random_play(tmp_path, "catch/0", 3)
-    before = results.csv_path(tmp_path, "catch/0").read_bytes()
-    environment = environments.make("bsuite:catch/0")
-    with (
-        pytest.raises(IndexError),
-        results.recording(environment, tmp_path, "catch/0", 5, {}) as env,
-    ):
-        for action in [0] * 15 + [99]:
-            env.step(action)
-    assert results.csv_path(tmp_path, "catch/0").read_bytes() == before

@@ -1,6 +1,5 @@
 """The digits of the mnist experiments."""
 
-import functools
 import gzip
 import http.client
 import os
@@ -53,7 +52,6 @@ def _download(path: pathlib.Path) -> None:
         file.write(content)
 
 
-@functools.lru_cache(maxsize=1)
 def load(folder: files.PathLike | None) -> Digits:
     """Reads a folder. Without one, it keeps a download in the user's data folder."""
     data = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")

@@ -133,7 +133,7 @@ class Football(plural.Plural):
         earned = min((self._farthest - distance) / (self._farthest - _NEAREST), 1)
         if self._config.rewards == "checkpoints":
             has_ball &= np.equal(field["left_agent_controlled_player"], field["ball_owned_player"])
-            earned = np.mean(distance <= _CHECKPOINTS)
+            earned = float(np.mean(distance <= _CHECKPOINTS))
         self._paid = np.maximum(before, 1.0 if has_scored else earned * has_ball)
         return self._paid - before
 

@@ -134,8 +134,8 @@ class Unity(plural.Plural):
             move = np.transpose(np.unravel_index(np.ravel(move), self._branches))
         reply = self._connection.ask(np.reshape(move, (self._count, -1)))
         self._running = None in reply["ends"]
-        parts = np.float32([reply["rewards"], [end != "ended" for end in reply["ends"]]])
-        reward, discount = np.asarray(parts) if self._count > 1 else np.ravel(parts)
+        parts = np.array([reply["rewards"], [end != "ended" for end in reply["ends"]]], np.float32)
+        reward, discount = parts if self._count > 1 else parts[:, 0]
         kind = dm_env.StepType.MID if self._running else dm_env.StepType.LAST
         return dm_env.TimeStep(kind, reward, discount, self._observation(reply))
 

@@ -142,7 +142,8 @@ class Brains:
             brain.vector_action_space_size,
             brain.vector_action_space_type == "continuous",
         )
-        self.continuous, self.branches = (size, []) if is_real else (0, [size])
+        self.continuous: int = size if is_real else 0
+        self.branches = [] if is_real else [size]
 
     def reset(self) -> list[Any]:
         return self._report(self._unity.reset(train_mode=self._trains), is_first=True)

@@ -119,7 +119,7 @@ class HungryGeese(kaggle_game.KaggleGame):
                 state["headings"][seat] = self.action_from_kaggle(state, seat, action)
 
     def _remember(self, states: np.ndarray, before: np.ndarray, action: Any, seen: Any) -> None:
-        for seat in np.flatnonzero(states["lengths"][0]):
+        for seat in np.flatnonzero(states["lengths"][0]).tolist():
             self._face(states[0], seat, before["bodies"][0, seat, 0])
 
     def _face(self, state: Any, seat: int, neck: int) -> None:

@@ -1,0 +1,138 @@
+"""Sweeps, with an agent that needs no network."""
+
+import dataclasses
+import gzip
+import http.server
+import threading
+
+import bsuite
+import numpy as np
+import pandas as pd
+import pytest
+from bsuite import sweep
+from bsuite.baselines import experiment
+from bsuite.baselines.random import agent as baseline
+from bsuite.experiments import summary_analysis
+from bsuite.logging import csv_load
+
+import mrl
+from mrl.agents import catalogue, config
+from mrl.environments.adapters.bsuite import mnist, plan, results, summary
+from mrl.experiments import lib
+from mrl.experiments.lib import bsuite_runs
+from tests import toys
+from tests.mrl import test_runs
+
+
+@dataclasses.dataclass(frozen=True)
+class Dice(config.AgentConfig):
+    name = "dice"
+
+    fails_on: str = ""
+
+    def build(self, seating, environment, seed):
+        if seating.name == f"bsuite:{self.fails_on}":
+            raise ZeroDivisionError("no luck")
+        rng = np.random.default_rng(seed)
+        return test_runs.Scripted(lambda _: rng.integers(seating.spec.actions.num_values))
+
+
+@pytest.fixture(autouse=True)
+def dice(monkeypatch):
+    """Registers the agent, and keeps the sweep in this process, where it is known."""
+    monkeypatch.setitem(catalogue.AGENTS._targets, "dice", Dice)
+    order = []
+
+    def here(make_worker, tasks, crew, renew):
+        order.extend(tasks)
+        yield from zip(tasks, map(make_worker(), tasks))
+
+    monkeypatch.setattr(bsuite_runs.workers, "each_done", here)
+    return order
+
+
+def test_it_skips_the_finished_redoes_the_rest_and_goes_on_after_a_failure(tmp_path, dice):
+    def run(episodes, **options):
+        settings = {"fails_on": "bandit/1"}
+        ids = "bandit,catch/0,deep_sea/3"
+        return lib.run_bsuite(
+            "dice", ids, tmp_path, num_episodes=episodes, agent_config=settings, **options
+        )
+
+    first = run(20)
+    assert dice[:3] == ["deep_sea/3", "catch/0", "bandit/0"]
+    assert (first["ran"], first["failed"]) == (21, {"bandit/1": "ZeroDivisionError: no luck"})
+    results.csv_path(tmp_path, "bandit/4").unlink()
+    results.csv_path(tmp_path, "bandit/5").write_text("steps\n")
+    with pytest.warns(UserWarning, match="bandit-5.*running it again"):
+        second = run(20)
+    assert (second["ran"], second["skipped"], second["scores"]) == (2, 19, first["scores"])
+    assert run(30)["ran"] == 21 and "bandit" in first["partial"]
+    with pytest.raises(mrl.UsageError, match="another seed; use --overwrite"):
+        run(30, seed=1)
+    assert run(5, seed=1, overwrite=True)["ran"] == 21
+
+
+def test_all_scores_equal_bsuite_s_own(tmp_path):
+    ids = [f"{name}/{n}" for name in plan.EXPERIMENTS for n in (0, 5) if "deep_sea" not in name]
+    folder = toys.write_digits(tmp_path / "digits")
+    ours = lib.run_bsuite("dice", ",".join(ids), tmp_path / "out", num_episodes=4, mnist_dir=folder)
+    scores = summary_analysis.bsuite_score(csv_load.load_bsuite(str(tmp_path / "out"))[0])
+    for found, table in (
+        (ours["scores"], scores.set_index("bsuite_env")),
+        (ours["capabilities"], summary_analysis.ave_score_by_tag(scores, None).set_index("tag")),
+    ):
+        expected = table.score.dropna().to_dict()
+        assert {k: v for k, v in found.items() if v is not None} == pytest.approx(expected)
+    assert len(ours["scores"]) == 21 and set(ours["capabilities"]) == summary_analysis.ALL_TAGS
+    assert plan.ids_of("SWEEP") == list(sweep.SWEEP)
+
+
+def test_missing_digits_are_a_gap_and_no_zero(tmp_path):
+    found = lib.run_bsuite("dice", "mnist,bandit/0", tmp_path, num_episodes=3, mnist_dir=tmp_path)
+    assert list(found["scores"]) == ["bandit"] and not found["failed"]
+    assert "has no train-images" in found["gaps"]["mnist"]
+    assert found["capabilities"] == {"basic": found["scores"]["bandit"]}
+
+
+def test_digits_are_downloaded_once_from_a_mock(tmp_path, monkeypatch):
+    folder = toys.write_digits(tmp_path / "served")
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def __init__(self, *arguments):
+            super().__init__(*arguments, directory=folder)
+
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    monkeypatch.setenv("no_proxy", "*")
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setattr(mnist, "SOURCE", f"http://127.0.0.1:{server.server_port}/none/")
+        with pytest.raises(mnist.MissingError, match="cannot be downloaded"):
+            mnist.load(None)
+        monkeypatch.setattr(mnist, "SOURCE", mnist.SOURCE.removesuffix("none/"))
+        fetched = mnist.load(None)
+        server.shutdown()
+    for path in folder.iterdir():  # As a browser may leave them.
+        path.with_suffix("").write_bytes(gzip.decompress(path.read_bytes()))
+        path.unlink()
+    np.testing.assert_equal(mnist.load(folder), fetched)
+    np.testing.assert_equal(mnist.load(None), fetched)
+
+
+def test_a_baseline_s_folder_is_read_compared_and_survives_a_spreadsheet(tmp_path):
+    environment = bsuite.load_and_record_to_csv("catch_noise/0", tmp_path / "<theirs>")
+    agent = baseline.default_agent(environment.observation_spec(), environment.action_spec())
+    experiment.run(agent, environment, 50)
+    before = summary.experiments(tmp_path / "<theirs>")["catch_noise"].score
+    path = results.csv_path(tmp_path / "<theirs>", "catch_noise/0")
+    text = pd.read_csv(path)[::-1].to_csv(sep=";", decimal=",", index=False, lineterminator="\r\n")
+    path.write_bytes((text + ";;;;;\r\n\r\n").encode("utf-8-sig"))
+    assert summary.experiments(path.parent)["catch_noise"].score == pytest.approx(before)
+    with pytest.raises(mrl.UsageError, match="another agent"):
+        lib.run_bsuite("dice", "catch_noise/0", path.parent)
+
+    lib.run_bsuite("dice", "catch_noise/0,bandit/0", tmp_path / "ours", num_episodes=50)
+    lib.write_report(tmp_path / "r.html", results_dirs=[path.parent, tmp_path / "ours"])
+    page = (tmp_path / "r.html").read_text()
+    assert page.count("<svg") == 4 and f"{before:.3f} (partial)" in page and "not run" in page
+    assert "<theirs>" not in page and "&lt;theirs&gt;" in page
