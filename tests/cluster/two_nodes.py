@@ -17,6 +17,7 @@ def environment(folder):
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9",
         "RAY_TMPDIR": str(folder),
+        "RAY_worker_niceness": "0",  # Or any other work on the machine starves them.
         "HOME": str(folder),
         "MRL_CACHE_DIR": cache,
     }
