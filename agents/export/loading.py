@@ -5,7 +5,7 @@ import builtins
 import importlib
 import importlib.util
 import sys
-import time
+import threading
 import zlib
 from typing import Any
 
@@ -13,8 +13,7 @@ import numpy as np
 
 STAND_INS = "mrl.agents.export.stand_ins"
 REPLACED = ("acme", "dm_env", "tree", "mrl.kernels.cache")
-_OVERAGE_TO_COMPILE = 45  # Seconds in the bank, without which Numba is not worth the risk.
-_SLOW_START = 1.6  # Seconds to compile one line. A search takes some 30 times as long.
+_SHARE_OF_OVERAGE = 0.5  # That the first move may wait for Numba.
 
 
 def array(dtype: str, shape: tuple[int, ...], text: str) -> np.ndarray:
@@ -66,27 +65,37 @@ class Package:
         return module
 
 
-def _numba_is_quick() -> bool:
-    numba = importlib.import_module("numba")
-    started = time.monotonic()
-    numba.njit(lambda x: x + 1)(1)
-    return time.monotonic() - started < _SLOW_START
+class Seat:
+    """Plays one game: in plain Python until Numba has compiled, however long that takes."""
 
+    def __init__(self, sources: dict[str, str], recipe: Any, configuration: Any, use_numba: bool):
+        self._arguments = sources, recipe, configuration
+        self._player = self._make(compiles=False)
+        self._compiled: Any = None
+        self._is_to_compile = use_numba
 
-def first_move(
-    sources: dict[str, str], recipe: Any, use_numba: bool, observation: Any, configuration: Any
-) -> tuple[Any, Any]:
-    """Returns the player of a game, and its first move. Whatever goes wrong in Numba, it plays."""
+    def __call__(self, observation: Any) -> Any:
+        if self._is_to_compile:
+            self._is_to_compile = False
+            thread = threading.Thread(target=self._compile, args=(observation,), daemon=True)
+            thread.start()
+            thread.join(_SHARE_OF_OVERAGE * observation.get("remainingOverageTime", 60))
+        if self._compiled not in (None, self._player):
+            self._compiled.take_over(self._player)
+            self._player = self._compiled
+        return self._player(observation)
 
-    def attempt(compiles: bool) -> tuple[Any, Any]:
+    def _make(self, compiles: bool) -> Any:
+        sources, recipe, configuration = self._arguments
         load = Package(sources, compiles).load
-        player = load("mrl.agents.export.playing").Player(recipe, load, configuration)
-        return player, player(observation)
+        return load("mrl.agents.export.playing").Player(recipe, load, configuration)
 
-    if use_numba and observation.get("remainingOverageTime", 60) >= _OVERAGE_TO_COMPILE:
+    def _compile(self, observation: Any) -> None:
         try:
-            if _numba_is_quick():
-                return attempt(compiles=True)
+            player = self._make(compiles=True)
+            player.warm_up(observation)
+            self._compiled = player
+        except ImportError:
+            pass
         except Exception as error:
             print(f"playing without Numba ({type(error).__name__})", file=sys.stderr)
-    return attempt(compiles=False)

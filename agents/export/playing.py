@@ -11,7 +11,7 @@ from mrl import errors
 from mrl.environments import native
 
 _SHARE_OF_CLOCK = 0.75
-_WARM_UP_SECONDS = 0.005
+_WARM_UP_SECONDS = 0.05
 
 
 class Player:
@@ -37,20 +37,24 @@ class Player:
         self._action: Any = None
 
     def __call__(self, observation: Mapping[str, Any]) -> Any:
-        started, game = time.monotonic(), self._game
-        is_first, seat = self._states is None, game.seat_of(observation)
+        deadline, game = time.monotonic() + self._seconds, self._game
+        seat = game.seat_of(observation)
         self._states = game.track(self._states, self._action, observation, secrets.randbits(63))
-        if is_first:
-            # Compiling is paid from the overage bank. The first call is out of time before it
-            # reaches all kernels, so there are two.
-            for _ in range(2):
-                self._act(seat, time.monotonic() + _WARM_UP_SECONDS)
-            started = time.monotonic()
-        self._action = self._act(seat, started + self._seconds)
+        self._action = self._act(self._states, seat, deadline)
         return game.action_to_kaggle(self._states[0], seat, self._action)
 
-    def _act(self, seat: int, deadline: float) -> Any:
+    def warm_up(self, observation: Mapping[str, Any]) -> None:
+        """Compiles the kernels. A first search is out of time before it has reached them all."""
+        for _ in range(2):
+            states, seat = self._game.from_kaggle(observation), self._game.seat_of(observation)
+            action = self._act(states, seat, time.monotonic() + _WARM_UP_SECONDS)
+            self._game.action_to_kaggle(states[0], seat, action)
+
+    def take_over(self, other: "Player") -> None:
+        self._states, self._action = other._states, other._action
+
+    def _act(self, states: np.ndarray, seat: int, deadline: float) -> Any:
         seeds = np.array([secrets.randbits(64)], np.uint64)
-        views = native.GameViews(self._seating, self._states, np.array([seat], np.int64), seeds)
+        views = native.GameViews(self._seating, states, np.array([seat], np.int64), seeds)
         views.deadline = deadline
         return self._fighter.act(views)[0]

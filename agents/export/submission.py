@@ -25,7 +25,7 @@ _TEMPLATE = '''\
 SOURCES holds the modules of mrl that play, and RECIPE the settings and any weights.
 """
 
-USE_NUMBA = True  # Where it is installed. Compiling takes some of the first move's overage time.
+USE_NUMBA = True  # Where it is installed. The first move waits for it, on overage time.
 
 {loader}
 
@@ -43,11 +43,9 @@ def agent(observation, configuration):
     seat = tuple(observation.get(key) for key in ("mark", "index", "player", "agentIndex"))
     step, (player, last) = observation.get("step", 0), _players.get(seat, (None, 0))
     if player is None or step <= last:
-        player, action = first_move(SOURCES, RECIPE, USE_NUMBA, observation, configuration)
-    else:
-        action = player(observation)
+        player = Seat(SOURCES, RECIPE, configuration, USE_NUMBA)
     _players[seat] = player, step
-    return action
+    return player(observation)
 '''
 
 

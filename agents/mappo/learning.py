@@ -33,7 +33,7 @@ def _bind(module: snt.Module, size: int, outputs: int) -> bound.BoundNetwork:
 class Learner:
     """PPO's clipped objective (Schulman et al. 2017).
 
-    Workers play a policy that is a batch or two old. So the clip is measured from the policy as
+    Workers play a policy that is some batches old. So the clip is measured from the policy as
     each batch's learning begins, and an importance weight bridges the rest (Hilton et al. 2022).
     """
 

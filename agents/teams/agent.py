@@ -167,10 +167,10 @@ class _Loop:
     def run_episode(self) -> dict[str, Any]:
         agent, harvest = self._agent, self._next()
         agent._counts["steps"] += harvest.steps
+        columns = agent._learn(harvest.entries)  # On the core that the batch has left free.
         agent._tasks.popleft()
         agent._tasks.append(agent._task())
-        self._pending.append(self._pool.submit(agent._tasks[-1]))  # It plays while this learns.
-        columns = agent._learn(harvest.entries)
+        self._pending.append(self._pool.submit(agent._tasks[-1]))
         return {
             **self._counter.increment(steps=harvest.steps, episodes=len(harvest.episodes)),
             "episode_length": harvest.steps / len(harvest.episodes),

@@ -91,7 +91,7 @@ def radar(names: Sequence[str], series: Sequence[Series]) -> str:
             ylim=(0, 1), yticks=[0.25, 0.5, 0.75, 1], theta_offset=np.pi / 2, theta_direction=-1
         )
         axes.set_xticks(angles[:-1], [name.replace("_", "\n") for name in names])
-        axes.tick_params(axis="x", pad=16)
+        axes.tick_params(axis="x", pad=24)
         axes.tick_params(axis="y", labelsize=8, labelcolor="0.4")
         _legend(axes, series)
 

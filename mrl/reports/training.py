@@ -22,7 +22,7 @@ _CHALLENGE_NOTE = (
     "it. In self-play the training lines above stay level: each side is as good as the other."
 )
 _BODIES_NOTE = (
-    "Thin lines: each body's return in each episode. The goal is for the last 100 episodes."
+    "Thin lines: each body's return, by episode or batch. The goal is for the last 100 episodes."
 )
 
 
@@ -32,7 +32,7 @@ class _Run:
         self.config = run.read_config()
         self.name = run.path.resolve().name
         self.environment = str(self.config.get("env", "environment"))
-        self.is_game = bool(self.config.get("opponents"))
+        self.is_game = bool(self.config.get("has_winner"))
         self.is_oracle = bool(self.config.get("oracle"))
         self.schedule = self.config.get("schedule") or {}
         self.colour = colour
@@ -48,7 +48,8 @@ class _Run:
             return layout.format(**log.iloc[-1]) if len(log) else "none"
 
         score = "{mean_return:.3f} ± {std_return:.3f}" + (", {win_rate:.0%} wins" * self.is_game)
-        against = f" against {', '.join(self.config['opponents'])}" if self.is_game else ""
+        opponents = self.config.get("opponents")
+        against = f" against {', '.join(opponents)}" if opponents else ""
         return {
             "run": self.name,
             "agent": str(self.config.get("agent", "")) + " (oracle)" * self.is_oracle,

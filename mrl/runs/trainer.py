@@ -202,13 +202,14 @@ class _Run:
         self._window.episodes.extend(episodes)
         self._done.steps, self._done.episodes = result["steps"], result["episodes"]
         recent = self._window.scores()
+        each = [math.fsum(x) / len(x) for x in zip(*(episode.bodies for episode in episodes))]
         row = {
             **self._counts(),
             "episode_length": result["episode_length"],
             "episode_return": math.fsum(episode.score for episode in episodes) / len(episodes),
             **self._columns(recent),
             "illegal_moves": sum(episode.illegal_moves for episode in episodes),
-            **{f"return_{body}": round(x, 5) for body, x in enumerate(episodes[-1].bodies)},
+            **{f"return_{body}": round(x, 5) for body, x in enumerate(each)},
             **result.get("columns", {}),
         }
         self._train_log.write(row)
@@ -351,6 +352,7 @@ def train(
             "schedule": schedule.as_dict(),
             "oracle": agent.oracle,
             "goal_in_tests": goal_in_tests,
+            "has_winner": hasattr(environment, "outcome"),
         }
         config = {**earlier, **files.recordable(description or {}), **facts}
         if resume:

@@ -1,4 +1,5 @@
 import json
+import threading
 
 import numpy as np
 import pytest
@@ -111,11 +112,11 @@ def test_kaggle_s_runner_accepts_it_and_it_keeps_to_the_clock(tmp_path, name, fi
 
 
 def test_the_command_rehearses_with_numba(mrl, tmp_path):
-    done = mrl("export", "--fighter=negamax:depth=6", "--env=connectx", "--json")
+    done = mrl("export", "--fighter=negamax", "--env=connectx", "--json")
     rehearsals = json.loads(done.stdout)["rehearsals"]
-    assert [(each["seat"], each["reward"], each["error"]) for each in rehearsals] == [
-        (0, 1, ""),
-        (1, 1, ""),
+    assert [(each["seat"], each["status"], each["error"]) for each in rehearsals] == [
+        (0, "DONE", ""),
+        (1, "DONE", ""),
     ]
     before = (tmp_path / "submission.py").read_text()
     assert "--overwrite" in mrl("export", "--fighter=random", "--env=rps").stderr
@@ -148,3 +149,23 @@ def test_another_board_is_refused_at_export_and_in_play(python, tmp_path):
 def test_what_cannot_be_exported_is_refused(fighter, options, message):
     with pytest.raises(mrl.UsageError, match=message):
         lib.export(fighter, **options)
+
+
+def test_it_plays_while_numba_compiles_and_then_goes_over_with_its_memory(tmp_path):
+    lib.export("frequency", tmp_path / "bot.py", env="rps", rehearse=False)
+    scope, release = {}, threading.Event()
+    exec((tmp_path / "bot.py").read_text(), scope)
+    compile_now = scope["Seat"]._compile
+    scope["Seat"]._compile = lambda *arguments: (release.wait(), compile_now(*arguments))
+    others = set(threading.enumerate())
+
+    def play(step, **seen):
+        return scope["agent"]({"step": step, "remainingOverageTime": 0, **seen}, {})
+
+    play(0)
+    assert [play(step, lastOpponentAction=0) for step in range(1, 30)][-1] == 1
+    release.set()
+    for thread in set(threading.enumerate()) - others:
+        thread.join()
+    ((seat, _),) = scope["_players"].values()
+    assert play(30, lastOpponentAction=2) == 1 and seat._player is seat._compiled

@@ -123,4 +123,5 @@ def test_the_tasks_of_a_lost_node_are_done_again(cluster, tmp_path):
             output = driver.communicate(timeout=200)[0]
         finally:
             driver.kill()
-    assert list(map(int, output.split())) == [task * task for task in range(12)]
+    results = [int(line) for line in output.splitlines() if line.isdigit()]  # Ray prints there too.
+    assert results == [task * task for task in range(12)]
