@@ -5,6 +5,7 @@ from typing import Any
 
 import acme
 import dm_env
+import tree
 
 from mrl import copying, errors, interfaces, seeding
 
@@ -59,6 +60,14 @@ class PastVersions(copying.Shared, interfaces.Fighter):
 
     def act(self, views: interfaces.Views) -> Any:
         return self.enter().act(views)
+
+
+def check_unstacked(environment: Any, who: str) -> None:
+    """A fighter is shown a game's own observations, whatever wraps the seat."""
+    if hasattr(environment, "table"):
+        specs = environment.table.seating.spec.observations, environment.observation_spec()
+        if any(own.shape != seen.shape for own, seen in zip(*map(tree.flatten, specs))):
+            raise errors.UsageError(f"{who} takes a game's own observations: drop frame_stack")
 
 
 def pools_of(environment: Any) -> list[PastVersions]:

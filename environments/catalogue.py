@@ -63,9 +63,11 @@ def game(name: str, **config: Any) -> interfaces.Game:
     return games.make(name, config)
 
 
-def has_seats(name: str) -> bool:
-    """Whether a name may stand for a game of several seats. Nothing is started to find out."""
-    return name not in SOLO and name.partition(":")[0] not in _ONE_SEAT
+def has_sides(name: str, config: dict[str, Any], fighters: int) -> bool:
+    """Whether that many fighters would meet at a table, and not one play alone or for a team."""
+    if name in SOLO or name.partition(":")[0] in _ONE_SEAT or config.get("team"):
+        return False
+    return fighters != 1 or not getattr(load(name, 0, 0, config), "is_cooperative", False)
 
 
 def load(

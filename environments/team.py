@@ -27,6 +27,11 @@ class Team(plural.Plural):
     def render(self) -> str:
         return self._table.render()
 
+    def episode(self) -> Any:
+        if not hasattr(self._table, "episode"):
+            raise errors.UsageError("there is no record; make the environment with record=True")
+        return self._table.episode()
+
     def close(self) -> None:
         self._seats.close()
 

@@ -38,7 +38,7 @@ def main() -> command.Result:
     window, and the reacher into an --html page.
     """
     contest_text.load_plugins()
-    if not catalogue.has_seats(flags.required("env")):
+    if not catalogue.has_sides(flags.required("env"), flags.env_config(), len(FLAGS.fighter)):
         return _alone(FLAGS.env, flags.required("fighter"))
     if FLAGS.html:
         raise errors.UsageError("a game's pages come from mrl battle --out_dir; leave out --html")

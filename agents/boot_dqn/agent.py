@@ -10,6 +10,7 @@ import tensorflow as tf
 from dm_env import specs
 
 from mrl import interfaces, players, replay, seeding
+from mrl.agents import searching
 from mrl.agents.boot_dqn import config, ensemble
 from mrl.agents.dqn import acting
 from mrl.agents.dqn import learning as q_learning
@@ -90,6 +91,12 @@ class BootDQN(interfaces.Agent):
 
     def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
         return _MeanActor(self, seed)
+
+    def fighter(self) -> interfaces.Fighter:
+        shares = np.array([1, self._config.prior_scale]) / self._config.members
+        return searching.GreedyFighter(
+            ensemble.summed([self._network.views, self._priors], shares.tolist())
+        )
 
     def save(self) -> dict[str, Any]:
         state = self._learner.save()

@@ -4,7 +4,7 @@ import dataclasses
 
 import dm_env
 
-from mrl import interfaces, settings
+from mrl import errors, interfaces, settings
 from mrl.agents import config
 
 
@@ -34,6 +34,11 @@ class BootDQNConfig(config.AgentConfig):
     target_update_period: int = settings.bounded(2, 1)
     min_replay_size: int = settings.bounded(128, 1)
     max_replay_size: int = settings.bounded(20_000, 1, 10**9)
+
+    def check(self, seating: interfaces.Seating) -> None:
+        super().check(seating)
+        if not self.hidden_sizes:
+            raise errors.UsageError("boot_dqn needs one or more hidden_sizes")
 
     def build(
         self, seating: interfaces.Seating, environment: dm_env.Environment | None, seed: int

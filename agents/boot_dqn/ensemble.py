@@ -2,10 +2,12 @@
 
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import sonnet as snt
 import tensorflow as tf
+from scipy import linalg
 
 from mrl.networks import frozen
 
@@ -43,3 +45,25 @@ class Ensemble(snt.Module):
         for w, b in zip(rest[::2], rest[1::2]):
             x = tf.nn.relu(x) @ w + b
         return tf.transpose(x, (1, 0, 2))
+
+
+def summed(ensembles: Sequence[Sequence[np.ndarray]], shares: Sequence[float]) -> dict[str, Any]:
+    """Returns one frozen MLP that adds up all members of some ensembles, each with its share."""
+    members = len(ensembles[0][-1])
+    joined = [np.concatenate(parts, -1 if i < 2 else 0) for i, parts in enumerate(zip(*ensembles))]
+    scale = np.repeat(shares, members)[:, None, None]
+    constants = joined[:2]
+    for w, b in zip(joined[2:-2:2], joined[3:-2:2]):
+        constants += [linalg.block_diag(*w), b.ravel()]
+    constants += [np.concatenate(list(scale * joined[-2])), (scale * joined[-1]).sum((0, 1))]
+    count = len(constants)
+    steps = [
+        [
+            "dense",
+            [layer and count + layer, 2 * layer + 1, 2 * layer + 2],
+            {"relu": 2 * layer + 2 < count},
+        ]
+        for layer in range(count // 2)
+    ]
+    constants = [each.astype(np.float32) for each in constants]
+    return {"constants": constants, "steps": steps, "outputs": [count + len(steps)]}

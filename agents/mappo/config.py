@@ -46,8 +46,10 @@ class MAPPOConfig(config.TeamConfig):
             return values | {"steps_per_batch": 512, "batch_size": 512, "head_start": 100_000}
         cls().check(seating)
         if seating.name.startswith("football:"):  # A pass must pay the one who makes it.
-            values |= {"share_rewards": True, "epochs": 6, "learning_rate": 7e-4}
-            values["discount"] = 0.98 if "academy" in seating.name else 0.995
+            values |= {"share_rewards": True, "epochs": 6, "learning_rate": 8e-4}
+            values["discount"] = 0.997
+        if seating.name.startswith("pettingzoo:simple"):  # An episode is some 25 steps.
+            values |= {"discount": 0.9, "trace": 0.9, "epochs": 6, "learning_rate": 1e-3}
         inputs = policies.Inputs(seating.spec, identities=True)
         return values | ({"critic": "mean"} if inputs.count * inputs.size > _MOST_TO_JOIN else {})
 

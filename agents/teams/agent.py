@@ -30,6 +30,7 @@ class TeamAgent(interfaces.Agent):
         seating = interfaces.Seating.of(environment)
         self._config: Any = self.Config.tuned(seating, settings)
         self._seed = seeding.resolve(seed)
+        league.check_unstacked(environment, self._config.name)
         view = collecting.as_bodies(environment)
         self._form = "units" if view is not environment else "game" if seating.game else "bodies"
         self._inputs = policies.Inputs(acme.make_environment_spec(view), self._config.identities)

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import math
 import pathlib
 import time
 import warnings
@@ -16,6 +17,10 @@ from mrl.agents import catalogue
 from mrl.runs import files, folder, progress, scores, trainer
 
 _SETTINGS_PER_PROCESS = 24  # TensorFlow keeps what it has compiled for each agent.
+
+
+class _ForeignError(errors.UsageError):
+    pass
 
 
 class _Result(NamedTuple):
@@ -81,37 +86,50 @@ class _Runner:
         return _Result(recorded.rows, self.identity() | facts)
 
 
-def _is_finished(results_dir: files.PathLike, bsuite_id: str, runner: _Runner) -> bool:
-    """Refuses results that are somebody else's. Our own are redone if short or damaged."""
+def _own_episodes(results_dir: files.PathLike, bsuite_id: str, runner: _Runner) -> float:
+    """Returns how far a setting has run: 0 if it is missing or damaged, and all if it is solved.
+
+    Raises:
+        _ForeignError: its results are of another agent, configuration or seed.
+    """
     from mrl.environments.adapters.bsuite import results
 
     if not (path := results.csv_path(results_dir, bsuite_id)).exists():
-        return False
-    facts = results.describe(results_dir, bsuite_id)
-    for key, value in runner.identity().items():
-        if facts.get(key) != value:
-            raise errors.UsageError(
-                f"{path} has results of another {key}; use --overwrite or another --results_dir"
-            )
+        return 0
     try:
+        facts = results.describe(results_dir, bsuite_id)
+        for key, value in runner.identity().items():
+            if facts.get(key) != value:
+                raise _ForeignError(f"{path} has results of another {key}")
         episodes = results.read(results_dir, bsuite_id).episode.max()
+    except (_ForeignError, files.NewerVersionError):
+        raise
     except errors.UsageError as error:
-        warnings.warn(f"{error}; running it again", stacklevel=1)
-        return False
-    is_solved = runner.stop_when_solved and bool(facts.get("solved"))
-    return is_solved or episodes >= runner.length(bsuite_id)
+        warnings.warn(f"{error}; it counts as not run", stacklevel=1)
+        return 0
+    return math.inf if runner.stop_when_solved and facts.get("solved") else episodes
 
 
-def _outcome(results_dir: files.PathLike, ids: list[str]) -> dict[str, Any]:
-    """Returns the scores of the experiments that were asked for, with all that the folder has."""
-    from mrl.environments.adapters.bsuite import environment, results, summary
+def _due(results_dir: files.PathLike, ids: list[str], runner: _Runner) -> list[str]:
+    try:
+        return [
+            each for each in ids if _own_episodes(results_dir, each, runner) < runner.length(each)
+        ]
+    except _ForeignError as error:
+        raise errors.UsageError(f"{error}; use --overwrite or another --results_dir") from None
 
-    ids = [each for each in ids if results.csv_path(results_dir, each).exists()]
-    found = (
-        summary.experiments(results_dir, dict.fromkeys(map(environment.experiment_of, ids)))
-        if ids
-        else {}
-    )
+
+def _outcome(results_dir: files.PathLike, asked: list[str], runner: _Runner) -> dict[str, Any]:
+    """Scores the experiments of some ids, on all of this runner's results that the folder has."""
+    from mrl.environments.adapters.bsuite import environment, plan, results, summary
+
+    own = []
+    for each in plan.ids_of(",".join(set(map(environment.experiment_of, asked)))):
+        try:
+            own += [each] if _own_episodes(results_dir, each, runner) else []
+        except _ForeignError as error:
+            warnings.warn(f"{error}; it is left out of the score", stacklevel=1)
+    found, ids = summary.experiments(results_dir, own), [each for each in own if each in asked]
     capable = {k: v for k, v in summary.capabilities(found).items() if v.score is not None}
     both: dict[str, Any] = found | capable
     return {
@@ -162,7 +180,7 @@ def run_bsuite(
     runner = _Runner(config, seeding.resolve(seed), num_episodes, stop_when_solved, None)
     failed, gaps = {}, {}
     with folder.exclusive(pathlib.Path(results_dir, ".lock"), results_dir):
-        due = [each for each in ids if overwrite or not _is_finished(results_dir, each, runner)]
+        due = list(ids) if overwrite else _due(results_dir, ids, runner)
         skipped = len(ids) - len(due)
         if needy := [each for each in due if each.startswith("mnist")]:
             try:
@@ -190,7 +208,7 @@ def run_bsuite(
                         failed[each] = str(result)
                     bar.set_postfix_str(f"{count} of {len(due)} settings", refresh=False)
                     bar.update(0 if is_watched else costs[each])
-    outcome = _outcome(results_dir, [each for each in ids if each not in failed])
+    outcome = _outcome(results_dir, ids, runner)
     return outcome | {
         "ran": len(due) - len(failed),
         "skipped": skipped,

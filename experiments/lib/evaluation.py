@@ -34,6 +34,8 @@ def evaluate(
     if out is not None:
         if os.path.exists(out):
             raise errors.UsageError(f"{out} exists; choose another --out")
+        if ":" in env and not env.startswith("kaggle:"):
+            raise errors.UsageError(f"{env} has no episode files; leave out --out")
         env_config = {**(env_config or {}), "record": True}
     make_environment = seats.SeatFactory(env, opponents, env_config)
     with make_environment(seed=seeding.derive(seed, "evaluate")) as environment:

@@ -107,6 +107,8 @@ def train(
     testing = _testing(chosen["env"], training, chosen["eval_opponents"])
 
     def make_agent(environment: dm_env.Environment, seed: int) -> interfaces.Agent:
+        if pools:
+            league.check_unstacked(environment, "the opponent self")
         made = config.build(training.seating, environment, seed)
         return league.SelfPlaying(made, pools[0]) if pools and not made.keeps_league else made
 

@@ -45,7 +45,9 @@ class Agent(acme.Actor, acme.Saveable):
 
     def fighter(self) -> fighter_lib.Fighter:
         """Returns a copy of its present play in a native game, which needs only NumPy."""
-        raise errors.UsageError(f"{type(self).__name__} has no form that needs only NumPy")
+        raise errors.UsageError(
+            f"{type(self).__name__} can neither be exported nor play against self"
+        )
 
     def examine(self, environment: dm_env.Environment, episodes: int, seed: int) -> Any:
         """Returns a `runs.Exam` if it tests itself, rather than through its `evaluator`."""
@@ -64,6 +66,4 @@ class Agent(acme.Actor, acme.Saveable):
         It may add `columns` for the log, and have a `close`. `crew` is there to play for it, in
         environments of their own.
         """
-        if crew.ray_address is not None:
-            raise errors.UsageError(f"{type(self).__name__} learns in one process, without Ray")
         return acme.EnvironmentLoop(environment, self, counter, loggers.NoOpLogger())

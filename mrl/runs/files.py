@@ -15,6 +15,10 @@ PathLike = str | os.PathLike[str]
 _MAX_JSON_BYTES = 1 << 20
 
 
+class NewerVersionError(errors.UsageError):
+    """A file that a later mrl wrote, and that must not be taken for damaged."""
+
+
 @contextlib.contextmanager
 def atomic(path: PathLike, previous: PathLike | None = None) -> Iterator[IO[bytes]]:
     """Opens a file that takes the place of `path` only once it is complete.
@@ -71,7 +75,7 @@ def check_version(path: PathLike, content: Any, newest: int) -> None:
     if not isinstance(version, int):
         raise errors.UsageError(f"{path} is not one of mrl's files: it has no format_version")
     if version > newest:
-        raise errors.UsageError(
+        raise NewerVersionError(
             f"{path} has format version {version}, and this mrl reads up to {newest}; upgrade mrl"
         )
 

@@ -117,7 +117,9 @@ def read(
         )
     except ValueError as error:
         raise errors.UsageError(f"{path} is not a CSV log ({errors.summary(error)})") from None
-    table = table.rename(columns=lambda name: name.strip().lower()).dropna(how="all")
+    names = [name.strip() for name in table]  # Others may be a user's words, and keep their case.
+    table.columns = [name.lower() if name.lower() in columns else name for name in names]
+    table = table.loc[:, ~table.columns.duplicated()].dropna(how="all")
     for name in columns:
         if name not in table or table[name].isna().any():
             raise errors.UsageError(f"{path} lacks the column {name!r}, or some of its values")

@@ -345,6 +345,8 @@ def train(
         if agent_state is not None:
             agent.restore(agent_state)
         # Whatever can fail at once must do so before the folder is touched.
+        if ray_address is not None and type(agent).loop is interfaces.Agent.loop:
+            raise errors.UsageError("this agent learns in one process; leave out --ray_address")
         with make_test_environment(seed=seed, first_episode=0) as trial:
             scores.evaluate(trial, agent.evaluator(trial, seed), 1)
         facts = {

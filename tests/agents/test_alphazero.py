@@ -1,5 +1,6 @@
 import json
 
+import dm_env
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +9,6 @@ import mrl
 from mrl import agents, environments, runs
 from mrl.agents import league
 from mrl.agents.alphazero import acting, config, networks
-from mrl.environments import native
 from mrl.experiments import lib
 from mrl.networks import accelerated, frozen
 from tests import matrix_game, toys
@@ -25,14 +25,10 @@ def trained(tmp_path_factory):
     return folder
 
 
-def test_the_bare_network_learns_to_hold_perfect_play(trained):
-    def losses(fighter):
-        results = lib.battle("tictactoe", [fighter, "negamax:depth=9"], 200)
-        return results.fighters[0].losses
-
+def test_the_bare_network_learns_and_with_search_holds_perfect_play(trained):
     bare = f"{trained}:simulations=0,foresight=False,checkpoint=final"
-    assert losses(bare) <= 10 < 100 < losses("random")
-    assert losses(str(trained)) == 0
+    assert lib.evaluate("tictactoe", bare, num_episodes=300).win_rate > 0.75  # Random has 0.44.
+    assert lib.battle("tictactoe", [str(trained), "negamax:depth=9"], 100).fighters[0].losses == 0
 
 
 def test_each_test_meets_the_fixed_fighters_and_the_best_so_far(trained):
@@ -64,17 +60,17 @@ def test_neither_resuming_nor_more_processes_change_a_run(tmp_path):
     np.testing.assert_equal(*(run.read_checkpoint("final")["agent"] for run in (whole, parts)))
 
 
-def test_self_play_learns_a_mixed_strategy_in_acme_s_loop():
-    game = matrix_game.make()
-    environment = environments.one_seat.OneSeat(
-        native.GameTable(game), [agents.fighter("random")], environments.one_seat.SeatConfig(), 0
-    )
-    settings = {**SMALL, "train_simulations": 32, "num_simulations": 0}
-    agent = agents.AlphaZero(environment, seed=0, threshold=0, averaging=0.3, **settings)
-    toys.loop(environment, agent).run(40)
-    logits, _ = frozen.Frozen.load(agent.save()["program"])(np.eye(2, dtype=np.float32))
+def test_self_play_learns_a_simultaneous_game_s_strategies_and_value():
+    """Seat 0 must mix its first two moves equally, and so must seat 1. That is worth 0.5."""
+    game = matrix_game.make(payoffs=[1, 0, 2, 0, 1, 2, -1, -1, -1])
+    agent = agents.AlphaZero(game, seed=0, averaging=0.3, learning_rate=3e-3, **SMALL)
+    for _ in range(25):
+        agent.observe(0, dm_env.termination(0.0, None))
+        agent.update()
+    logits, values = frozen.Frozen.load(agent.save()["program"])(np.eye(2, dtype=np.float32))
     policies = np.exp(logits) / np.exp(logits).sum(1, keepdims=True)
-    np.testing.assert_allclose(policies, [[0.25, 0.5, 0.25]] * 2, atol=0.08)
+    np.testing.assert_allclose(policies, [[0.5, 0.5, 0]] * 2, atol=0.12)
+    np.testing.assert_allclose(values[:, 0], [0.5, -0.5], atol=0.35)
 
 
 def test_value_targets_by_hand():

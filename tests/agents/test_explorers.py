@@ -9,7 +9,7 @@ from bsuite.environments import deep_sea, memory_chain
 from mrl import agents, replay, runs
 from mrl.agents.boot_dqn import ensemble
 from mrl.agents.recurrent_dqn import network
-from mrl.networks import layers
+from mrl.networks import frozen, layers
 from tests import toys
 
 
@@ -32,6 +32,8 @@ def test_the_ensemble_is_its_members():
     weights, row = ensemble.draw_weights(3, (5, 4, 6, 2), seed=0), np.float32([1, 0, -2, 0.5, 3])
     batched = ensemble.Ensemble(weights, 3)(row[None])[0]
     np.testing.assert_allclose(ensemble.values_of(weights, 3, row), batched, atol=1e-5)
+    whole = frozen.Frozen.load(ensemble.summed([weights, weights], [0.5, 1.5]))(row[None])[0][0]
+    np.testing.assert_allclose(whole, 2 * np.sum(batched, 0), atol=1e-5)
     for member in range(3):
         hidden = np.maximum(row @ weights[0][:, 4 * member : 4 * member + 4], 0)
         alone = np.maximum(hidden @ weights[2][member], 0) @ weights[4][member]

@@ -11,7 +11,7 @@ import mrl
 from mrl import agents, environments, runs
 from mrl.agents.mappo import advantages
 from mrl.agents.qmix import learning as qmix
-from mrl.environments import plural
+from mrl.environments import catalogue, plural
 from mrl.environments.adapters import kaggle
 from mrl.environments.adapters.football import building, engine
 from mrl.experiments import lib
@@ -134,6 +134,7 @@ def test_a_team_resumes_exactly_in_more_processes_and_is_evaluated(tmp_path, age
     pd.testing.assert_frame_equal(*logs)
     np.testing.assert_equal(*(run.read_checkpoint("final")["agent"] for run in (whole, parts)))
     assert len(lib.evaluate(SPREAD, whole.path, num_episodes=1).body_returns) == 3
+    assert lib.watch(SPREAD, whole.path).episodes == 1 and not catalogue.has_sides(SPREAD, {}, 1)
     with pytest.raises(mrl.UsageError, match="trained with 3 bodies, not 4"):
         lib.evaluate(SPREAD, whole.path, env_config={"N": 4})
 
@@ -181,6 +182,12 @@ def test_without_the_engine_football_names_the_command(monkeypatch):
     for name in "football:academy_corner", "kaggle:football":
         with pytest.raises(mrl.UsageError, match="run: make football"):
             environments.make(name)
+
+
+@pytest.mark.parametrize(("agent", "opponent"), [("qmix", "random"), ("dqn", "self")])
+def test_stacked_frames_are_refused_where_a_fighter_would_not_get_them(tmp_path, agent, opponent):
+    with pytest.raises(mrl.UsageError, match="drop frame_stack"):
+        lib.train(tmp_path, "rps", agent, opponents=[opponent], env_config={"frame_stack": 2})
 
 
 def test_a_team_must_move_at_once():

@@ -64,13 +64,26 @@ def test_it_skips_the_finished_redoes_the_rest_and_goes_on_after_a_failure(tmp_p
     assert (first["ran"], first["failed"]) == (21, {"bandit/1": "ZeroDivisionError: no luck"})
     results.csv_path(tmp_path, "bandit/4").unlink()
     results.csv_path(tmp_path, "bandit/5").write_text("steps\n")
-    with pytest.warns(UserWarning, match="bandit-5.*running it again"):
+    with pytest.warns(UserWarning, match="bandit-5.*counts as not run"):
         second = run(20)
     assert (second["ran"], second["skipped"], second["scores"]) == (2, 19, first["scores"])
     assert run(30)["ran"] == 21 and "bandit" in first["partial"]
     with pytest.raises(mrl.UsageError, match="another seed; use --overwrite"):
         run(30, seed=1)
+    results.csv_path(tmp_path, "bandit/6").with_suffix(".json").write_text("")
+    with pytest.warns(UserWarning, match="not valid JSON"):
+        assert run(30)["ran"] == 1
     assert run(5, seed=1, overwrite=True)["ran"] == 21
+
+
+def test_a_score_never_mixes_in_another_seed_s_results(tmp_path):
+    alone = lib.run_bsuite("dice", "catch/1", tmp_path / "alone", num_episodes=30)
+    lib.run_bsuite("dice", "catch/0", tmp_path, num_episodes=30, seed=1)
+    with pytest.warns(UserWarning, match="catch-0.csv has results of another seed; it is left out"):
+        assert (
+            lib.run_bsuite("dice", "catch/1", tmp_path, num_episodes=30)["scores"]
+            == alone["scores"]
+        )
 
 
 def test_all_scores_equal_bsuite_s_own(tmp_path):

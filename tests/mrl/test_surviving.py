@@ -113,6 +113,21 @@ def test_a_log_without_its_last_newline_keeps_its_last_row(tmp_path):
     assert_whole(tmp_path, 6)
 
 
+def test_a_column_keeps_its_capitals_through_a_resume(tmp_path):
+    logs.write_rows(path := tmp_path / "test.csv", [{"Steps": 1, "against MyBot": 0.5}])
+    logs.keep_until(path, "steps", 1)
+    assert path.read_text() == "steps,against MyBot\n1,0.5\n"
+
+
+def test_ray_is_refused_to_a_lone_learner_before_anything_is_overwritten(tmp_path, monkeypatch):
+    test_runs.train(tmp_path, num_episodes=2)
+    monkeypatch.setattr(workers.Crew, "of", lambda *_: workers.Crew(2, "127.0.0.1:1"))
+    makers = lambda **_: toys.Chain(), lambda *_: test_runs.Scripted(lambda _: 0)
+    with pytest.raises(mrl.UsageError, match="leave out --ray_address"):
+        runs.train(tmp_path, *makers, runs.Schedule(1), ray_address="127.0.0.1:1", overwrite=True)
+    assert saved_episodes(tmp_path) == 2
+
+
 def test_a_long_log_is_thinned_and_keeps_its_end(tmp_path):
     logs.write_rows(tmp_path / "log.csv", ({"n": n} for n in range(1, 10_002)))
     numbers = logs.read(tmp_path / "log.csv", ["n"], most_bytes=5000).n

@@ -1,7 +1,7 @@
 """The scores of a folder of results: for each experiment, and for bsuite's seven capabilities."""
 
 import importlib
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -31,11 +31,11 @@ class Capability(NamedTuple):
 
 
 def experiments(
-    results_dir: files.PathLike, names: Iterable[str] = plan.EXPERIMENTS
+    results_dir: files.PathLike, present: Sequence[str] | None = None
 ) -> dict[str, Experiment]:
-    """Scores those of the named experiments that the folder has results for."""
-    found, present = {}, results.ids_in(results_dir)
-    for name in names:
+    """Scores the experiments of some ids that the folder has; by default of all."""
+    found, present = {}, results.ids_in(results_dir) if present is None else present
+    for name in plan.EXPERIMENTS:
         ids = [each for each in present if environment.experiment_of(each) == name]
         if ids:
             logs = [results.read(results_dir, each) for each in ids]

@@ -26,8 +26,9 @@ class FootballConfig(engine.Recording):
         players: how many are controlled. One is a plain environment, and more are `Bodies`.
         rewards: `scoring` pays 1 for a goal and -1 against. `checkpoints` adds up to 1 for each
             player, for bringing the ball nearer, and pays what is left of that at a goal.
-            `progress` does that for the whole team, measured from where the ball starts. It leaves
-            nothing to gain by passing the ball round, which checkpoints pay for.
+            `progress` does that for the whole team, measured from where the ball starts, and
+            also while it is in flight. Checkpoints pay for passing the ball round, and not for a
+            shot that is saved.
     """
 
     players: int = settings.bounded(1, 1)
@@ -129,9 +130,10 @@ class Football(plural.Plural):
 
     def _progress(self, has_scored: bool) -> np.ndarray:
         field, before, distance = self._match.field, self._paid, self._distance()
-        has_ball = np.full(len(before), field["ball_owned_team"] == 0)
+        has_ball = np.full(len(before), field["ball_owned_team"] != 1)  # A shot counts too.
         earned = min((self._farthest - distance) / (self._farthest - _NEAREST), 1)
         if self._config.rewards == "checkpoints":
+            has_ball &= field["ball_owned_team"] == 0
             has_ball &= np.equal(field["left_agent_controlled_player"], field["ball_owned_player"])
             earned = float(np.mean(distance <= _CHECKPOINTS))
         self._paid = np.maximum(before, 1.0 if has_scored else earned * has_ball)

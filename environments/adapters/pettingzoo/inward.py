@@ -133,7 +133,7 @@ class _ZooTable(interfaces.Table):
             raise errors.UsageError(f"{self.seating.name} takes {self.num_seats} actions at once")
         self._trail = rewinding.Trail(self._trail, actions)
         chosen = {seat: self._moves.read(actions[seat]) for seat in self.acting()}
-        masks = {seat: self.observe(seat).legal_actions for seat in chosen}
+        masks = {seat: self._mask(*self._seen(self._agents[seat])) for seat in chosen}
         for seat, move in chosen.items():
             self._forfeits[seat] = not self._moves.is_legal(move, masks[seat])
             self._scores[seat] -= self._forfeits[seat]
@@ -148,9 +148,8 @@ class _ZooTable(interfaces.Table):
 
     def observe(self, seat: int) -> interfaces.OLT:
         seen, info = self._seen(self._agents[seat])
-        acting, mask = self.acting(), np.zeros(self._mask_size, np.float32)
-        if seat in acting:
-            mask[:] = seen["action_mask"] if self._has_mask else info.get("action_mask", 1)
+        acting = self.acting()
+        mask = self._mask(seen, info) if seat in acting else np.zeros(self._mask_size, np.float32)
         if seen is None:
             seen = tree.map_structure(lambda spec: spec.generate_value(), self._spec)
         elif self._has_mask:
@@ -158,6 +157,16 @@ class _ZooTable(interfaces.Table):
         return interfaces.OLT(
             spaces.conform(seen, self._spec), mask, np.array([not acting], np.float32)
         )
+
+    def look(self) -> interfaces.OLT:
+        if not isinstance(self._spec, specs.Array):
+            return super().look()
+        return interfaces.OLT(*map(np.array, zip(*map(self.observe, range(self.num_seats)))))
+
+    def _mask(self, seen: Any, info: dict[str, Any]) -> np.ndarray:
+        mask = np.empty(self._mask_size, np.float32)
+        mask[:] = seen["action_mask"] if self._has_mask else info.get("action_mask", 1)
+        return mask
 
     def view(self, seat: int, seed: int) -> interfaces.Views:
         return _Views(self, seat, seed)
