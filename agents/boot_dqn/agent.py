@@ -115,7 +115,7 @@ class BootDQN(interfaces.Agent):
         return self._config.prior_scale * ensemble.values_of(self._priors, self._shape[0], row)
 
     def _stored(self, observation: Any) -> np.ndarray:
-        row = self._encoding.encode(observation)
+        row = self._encoding.ongoing(self._encoding.encode(observation))
         return np.append(row, self._prior(row))
 
     def _best(self, values: np.ndarray, observation: Any, rng: np.random.Generator) -> Any:

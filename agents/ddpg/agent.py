@@ -93,7 +93,9 @@ class DDPG(interfaces.Agent):
 
     def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
         action, rows = self._actor.scale.inward(action), self._actor.rows(next_timestep.observation)
-        self._learner.add(action, next_timestep, rows, acted=self._acting)
+        self._learner.add(
+            action, next_timestep, self._policy.encoding.ongoing(rows), acted=self._acting
+        )
         self._acting = self._roster.alive(next_timestep.observation)
 
     def update(self, wait: bool = False) -> None:

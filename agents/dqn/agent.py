@@ -136,6 +136,8 @@ class DQN(interfaces.Agent):
     def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
         acted, self._acting = self._acting, self._roster.alive(next_timestep.observation)
         rows = self._actor.rows(next_timestep.observation)
+        if next_timestep.last() or self._roster.is_plural:
+            self._encoding.ongoing(rows)
         self._learner.add(action, next_timestep, rows, acted=acted)
 
     def update(self, wait: bool = False) -> None:

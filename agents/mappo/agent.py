@@ -59,19 +59,20 @@ class MAPPO(agent.TeamAgent):
             totals, counts = (np.bincount(entries.steps, x) for x in (rewards, entries.acts))
             rewards = (totals / np.maximum(counts, 1))[entries.steps].astype(np.float32)
         discounts = self._config.discount * entries.discounts
-        advantages.estimate(
-            entries.parents,
-            entries.acts,
-            rewards,
-            discounts,
-            values,
-            self._config.trace,
-            found,
+        returns, steps = (
+            np.zeros(len(rows)),
+            (entries.parents, entries.acts, rewards, discounts, values),
         )
+        advantages.estimate(*steps, self._config.trace, found)
+        advantages.estimate(*steps, 1.0, returns)
         columns = rows, entries.actions, entries.log_probabilities, found, found + values
         logged: list[dict[str, float]] = [{}]
         for role, learner in reversed(list(enumerate(self._learners))):
             if (chosen := entries.acts & (roles == role)).any():
+                if self._config.rehearsals:
+                    learner.remember(
+                        rows[chosen], entries.actions[chosen], (returns + values)[chosen]
+                    )
                 improves = role == 0 or self._counts["steps"] > self._config.head_start
                 logged.append(
                     learner.learn(

@@ -21,6 +21,8 @@ class MAPPOConfig(config.TeamConfig):
         trace: GAE's lambda.
         clip: how far an action's probability may move in one batch, as a ratio.
         entropy: the weight of the bonus for it.
+        rehearsals: how many past moves, of those whose returns most exceed their present values,
+            are learned from again with each batch (self-imitation; Oh et al. 2018).
         head_start: steps for which only the first role learns. A shipyard that judged ships
             before they can mine would stop spawning, and they would never learn to.
         normalise_values: whether the critic's targets are scaled by their running moments.
@@ -34,6 +36,7 @@ class MAPPOConfig(config.TeamConfig):
     clip: float = settings.bounded(0.2, 0)
     entropy: float = settings.bounded(0.01, 0)
     epochs: int = settings.bounded(4, 1, 1000)
+    rehearsals: int = settings.bounded(0, 0)
     head_start: int = settings.bounded(0, 0)
     normalise_values: bool = True
 
@@ -46,8 +49,8 @@ class MAPPOConfig(config.TeamConfig):
             return values | {"steps_per_batch": 512, "batch_size": 512, "head_start": 100_000}
         cls().check(seating)
         if seating.name.startswith("football:"):  # A pass must pay the one who makes it.
-            values |= {"share_rewards": True, "epochs": 6, "learning_rate": 8e-4}
-            values["discount"] = 0.997
+            values |= {"share_rewards": True, "epochs": 6, "learning_rate": 8e-4, "clip": 0.25}
+            values |= {"discount": 0.99, "trace": 0.9, "rehearsals": 1024}
         if seating.name.startswith("pettingzoo:simple"):  # An episode is some 25 steps.
             values |= {"discount": 0.9, "trace": 0.9, "epochs": 6, "learning_rate": 1e-3}
         inputs = policies.Inputs(seating.spec, identities=True)

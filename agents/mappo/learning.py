@@ -14,6 +14,7 @@ from mrl.networks import bound, encoding, learning
 _FUSED = 4
 _MOMENTS_KEPT = 0.98  # From one batch to the next.
 _MAX_WEIGHT = 2.0
+_MAX_REHEARSED_ADVANTAGE = 1.0
 
 
 class Batch(NamedTuple):
@@ -64,6 +65,11 @@ class Learner:
         self._fused = learning.Fused(
             self.policy, lambda b: (fit_critic(b)[0], fit_policy(b)[1]), state
         )
+        self._best = {
+            "rows": np.zeros((0, critic_size), np.float32),
+            "actions": np.zeros(0, np.int64),
+            "returns": np.zeros(0),
+        }
         self._moments = np.zeros(3)  # Running sums of 1, of the targets, and of their squares.
 
     def values(self, rows: np.ndarray) -> np.ndarray:
@@ -76,10 +82,9 @@ class Learner:
         Unless it `improves`, only the critic has anything to learn.
         """
         config, own = self._config, batch.rows[:, : self._inputs.size]
-        logs = policies.log_softmax(self.policy.predict(own)[0], self._inputs.masks(own))
-        logs = logs[np.arange(len(own)), batch.actions]
+        logs, spread = self._log_probabilities(own, batch.actions), batch.advantages.std() + 1e-6
         weights = np.exp(np.minimum(logs - batch.log_probabilities, np.log(_MAX_WEIGHT)))
-        advantages = (batch.advantages - batch.advantages.mean()) / (batch.advantages.std() + 1e-6)
+        advantages = (batch.advantages - batch.advantages.mean()) / spread
         if config.normalise_values:
             targets = batch.targets.astype(np.float64)
             self._moments = _MOMENTS_KEPT * self._moments + [1, targets.mean(), np.mean(targets**2)]
@@ -89,6 +94,9 @@ class Learner:
             for x in (logs, improves * weights * advantages, (batch.targets - mean) / deviation)
         )
         batch = Batch(batch.rows, batch.actions.astype(np.int32), *map(np.asarray, reals))
+        if improves and len(self._best["returns"]):
+            batch = Batch(*map(np.concatenate, zip(batch, self._rehearsal(spread))))
+            own = batch.rows[:, : self._inputs.size]
         calls = max(1, round(config.epochs * len(own) / (_FUSED * config.batch_size)))
         order = np.concatenate([rng.permutation(len(own)) for _ in range(config.epochs + 1)])
         for chosen in np.resize(order, (calls, _FUSED, config.batch_size)):
@@ -96,16 +104,42 @@ class Learner:
         self._critic.refresh()
         return {"loss": round(loss, 5), "entropy": round(float(entropies.mean()), 4)}
 
+    def remember(self, rows: np.ndarray, actions: np.ndarray, returns: np.ndarray) -> None:
+        """Keeps the `rehearsals` moves, old or new, that did most better than is now expected."""
+        new = {"rows": rows, "actions": actions, "returns": returns}
+        both = {name: np.concatenate([self._best[name], new[name]]) for name in new}
+        gains = both["returns"] - self.values(both["rows"])
+        kept = np.argsort(-gains)[: min(self._config.rehearsals, np.count_nonzero(gains > 0))]
+        self._best = {name: column[kept] for name, column in both.items()}
+
     def save(self) -> dict[str, Any]:
         policy = bound.read(self.policy.variables)
-        return {"policy": policy, "rest": self._fused.save(), "moments": self._moments.copy()}
+        return {
+            "policy": policy,
+            "rest": self._fused.save(),
+            "moments": self._moments.copy(),
+            "best": self._best,
+        }
 
     def restore(self, state: dict[str, Any]) -> None:
         bound.assign(self.policy.variables, state["policy"])
         self._fused.restore(state["rest"])
-        self._moments = state["moments"].copy()
+        self._moments, self._best = state["moments"].copy(), state["best"]
         self.policy.refresh()
         self._critic.refresh()
+
+    def _log_probabilities(self, own: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        logs = policies.log_softmax(self.policy.predict(own)[0], self._inputs.masks(own))
+        return logs[np.arange(len(own)), actions]
+
+    def _rehearsal(self, spread: float) -> Batch:
+        """The kept moves teach only the policy: their targets are the critic's own values."""
+        rows, actions = self._best["rows"], self._best["actions"]
+        values, (mean, deviation) = self.values(rows), self._scale()
+        gains = np.clip((self._best["returns"] - values) / spread, 0, _MAX_REHEARSED_ADVANTAGE)
+        logs = self._log_probabilities(rows[:, : self._inputs.size], actions)
+        reals = (x.astype(np.float32) for x in (logs, gains, (values - mean) / deviation))
+        return Batch(rows, actions.astype(np.int32), *reals)
 
     def _scale(self) -> tuple[float, float]:
         if self._moments[0] == 0:

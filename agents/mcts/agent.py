@@ -117,7 +117,7 @@ class MCTS(interfaces.Agent):
 
     def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
         self._actor.observe(action, next_timestep)
-        row = self._encoding.encode(next_timestep.observation)
+        row = self._encoding.ongoing(self._encoding.encode(next_timestep.observation))
         if self._in_game:
             # The search values both seats' positions under best play. Returns against a weak
             # opponent would teach it that whoever is to move wins, so it learns its own values.

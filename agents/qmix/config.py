@@ -39,8 +39,12 @@ class QMIXConfig(config.TeamConfig):
 
     @classmethod
     def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:
-        is_football = seating.name.startswith("football:")  # A goal comes long after its pass.
-        return super().preset(seating) | ({"discount": 0.99, "n_step": 8} if is_football else {})
+        values = super().preset(seating)
+        if seating.name.startswith("football:"):  # A goal comes long after its pass.
+            values |= {"discount": 0.99, "n_step": 8}
+        if seating.name.startswith("pettingzoo:simple"):  # An episode is some 25 steps.
+            values |= {"discount": 0.9}
+        return values
 
     def build(
         self, seating: interfaces.Seating, environment: dm_env.Environment | None, seed: int

@@ -30,7 +30,8 @@ class Mixer(snt.Module):
         weights = tf.reshape(tf.abs(self._first(states)), (*values.shape, -1))
         hidden = tf.nn.elu(tf.reduce_sum(values[..., None] * weights, 1) + self._first_bias(states))
         mixed = tf.reduce_mean(hidden * tf.abs(self._second(states)), 1, keepdims=True)
-        return mixed + self._second_bias(states)
+        # ELU is flat below 0. Without the sum, values of a game of costs would get no gradient.
+        return mixed + tf.reduce_sum(values, 1, keepdims=True) + self._second_bias(states)
 
 
 class TeamQLearning:

@@ -92,7 +92,7 @@ class RecurrentDQN(interfaces.Agent):
         self._learner.replay.add_first(self._encoding.encode(timestep.observation))
 
     def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
-        row = self._encoding.encode(next_timestep.observation)
+        row = self._encoding.ongoing(self._encoding.encode(next_timestep.observation))
         self._learner.add(action, next_timestep, row, self._actor.before)
 
     def update(self, wait: bool = False) -> None:

@@ -31,7 +31,7 @@ class Inputs:
         self.size = self._encoding.size + self._numbers.shape[1]
 
     def rows(self, observation: Any) -> np.ndarray:
-        rows = self._encoding.encode_batch(self.roster.each(observation))
+        rows = self._encoding.ongoing(self._encoding.encode_batch(self.roster.each(observation)))
         return np.concatenate([rows, self._numbers], 1) if self._numbers.size else rows
 
     def masks(self, rows: Any) -> Any:

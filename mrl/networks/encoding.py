@@ -33,6 +33,7 @@ class Encoding:
         self.mask: slice | None = None
         if observation_lib.is_masked(spec):
             self.mask = self.leaves[paths.index(("legal_actions",))][1]
+        self._terminal = dict(zip(paths, self.leaves)).get(("terminal",), (None, slice(0)))[1]
         self._nested = tree.is_nested(spec)
 
     def encode(self, observation: Any) -> np.ndarray:
@@ -49,6 +50,17 @@ class Encoding:
             return np.array([self.encode(observation) for observation in observations])
         parts = [part.reshape(len(part), -1) for part in tree.flatten(observations)]
         return np.concatenate(parts, 1, dtype=np.float32)
+
+    def ongoing(self, rows: np.ndarray) -> np.ndarray:
+        """Makes rows [..., D] of an `OLT` at an episode's end look like any others, in place.
+
+        An episode that was cut short bootstraps from its last observation. That has no legal action
+        and a `terminal` of 1, and a network is never trained on such a row.
+        """
+        if self.mask:
+            rows[..., self.mask] += ~rows[..., self.mask].any(-1, keepdims=True)
+            rows[..., self._terminal] = 0
+        return rows
 
     def decode(self, row: np.ndarray) -> Any:
         """Returns the observation of a row."""

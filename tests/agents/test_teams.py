@@ -87,7 +87,10 @@ def test_advantages_are_the_weighted_sum_of_errors_over_all_descendants(seed):
 def test_ppo_obeys_masks_normalises_values_and_bootstraps_a_truncation(truncates, value):
     environment = toys.Chain(1, (0.0, 900.0, 100.0), legal=(1, 0, 1), truncates=truncates)
     seen = environment.observe()
-    environment.observe = lambda: seen
+    ended = seen._replace(legal_actions=np.zeros(3, "f4"), terminal=np.ones(1, "f4"))
+    environment.observe = lambda: (
+        ended if environment.position else seen
+    )  # As a table shows an end.
     agent = agents.MAPPO(environment, seed=0, discount=0.5, learning_rate=0.01, **SMALL)
     toys.loop(environment, agent).run(3000)
     assert runs.evaluate(environment, agent.evaluator(environment, 0), 1).mean_return == 100
@@ -123,7 +126,9 @@ def test_the_critic_sees_what_the_body_does_not():
     assert agent.evaluator(environment, 0).select_action(observation).tolist() == [0, 1]
 
 
-@pytest.mark.parametrize(("agent", "extra"), [("mappo", {}), ("qmix", {"min_replay_size": 100})])
+@pytest.mark.parametrize(
+    ("agent", "extra"), [("mappo", {"rehearsals": 50}), ("qmix", {"min_replay_size": 100})]
+)
 def test_a_team_resumes_exactly_in_more_processes_and_is_evaluated(tmp_path, agent, extra):
     options = {"agent_config": SMALL | extra, "eval_episodes": 1, "eval_every": 10**6, "jobs": 1}
     lib.train(tmp_path / "whole", SPREAD, agent, num_steps=600, **options)

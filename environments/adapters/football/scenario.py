@@ -16,6 +16,7 @@ from mrl.interfaces import observation as observation_lib
 # A tenth is paid at each of these distances from the goal, as in the engine's own wrapper.
 _CHECKPOINTS = np.linspace(0.99, 0.19, 10)
 _NEAREST = 0.1  # The distance from the goal at which `progress` is paid in full.
+_PROGRESS_SHARES = (0.7, 0.3)  # For nearing it with the ball, and for the ball's nearing it at all.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,8 +27,8 @@ class FootballConfig(engine.Recording):
         players: how many are controlled. One is a plain environment, and more are `Bodies`.
         rewards: `scoring` pays 1 for a goal and -1 against. `checkpoints` adds up to 1 for each
             player, for bringing the ball nearer, and pays what is left of that at a goal.
-            `progress` does that for the whole team, measured from where the ball starts, and
-            also while it is in flight. Checkpoints pay for passing the ball round, and not for a
+            `progress` does that for the whole team, measured from where the ball starts, and in
+            part while it is in flight. Checkpoints pay for passing the ball round, and not for a
             shot that is saved.
     """
 
@@ -59,7 +60,7 @@ class Football(plural.Plural):
             self.spec = observation_lib.seat_spec(*one, (engine.ACTIONS,))
         self._moves = moves.Moves(self.spec.actions)
         self._seed, self._episode = seed, first_episode
-        self._paid = np.zeros(config.players)
+        self._paid = np.zeros(config.players if config.rewards == "checkpoints" else 2)
         self.outcome: int | None = None
 
     @property
@@ -130,14 +131,16 @@ class Football(plural.Plural):
 
     def _progress(self, has_scored: bool) -> np.ndarray:
         field, before, distance = self._match.field, self._paid, self._distance()
-        has_ball = np.full(len(before), field["ball_owned_team"] != 1)  # A shot counts too.
-        earned = min((self._farthest - distance) / (self._farthest - _NEAREST), 1)
+        owner = field["ball_owned_team"]
         if self._config.rewards == "checkpoints":
-            has_ball &= field["ball_owned_team"] == 0
-            has_ball &= np.equal(field["left_agent_controlled_player"], field["ball_owned_player"])
-            earned = float(np.mean(distance <= _CHECKPOINTS))
-        self._paid = np.maximum(before, 1.0 if has_scored else earned * has_ball)
-        return self._paid - before
+            has_ball = np.equal(field["left_agent_controlled_player"], field["ball_owned_player"])
+            earned = np.mean(distance <= _CHECKPOINTS) * has_ball * (owner == 0)
+            self._paid = np.maximum(before, 1.0 if has_scored else earned)
+            return self._paid - before
+        earned = min((self._farthest - distance) / (self._farthest - _NEAREST), 1)
+        counted = earned * np.array([owner == 0, owner != 1])
+        self._paid = np.maximum(before, 1.0 if has_scored else counted)
+        return (self._paid - before) @ _PROGRESS_SHARES
 
     def _observe(self) -> Any:
         field, match = self._match.field, self._match
