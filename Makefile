@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --compile --constraint constraints.txt --editable
 DEMO := runs/demo
 
-.PHONY: setup unity football demo test test-football test-cluster lint format bazel
+.PHONY: setup unity football demo test test-long test-football lint format bazel
 
 setup: .venv/.everything
 
@@ -33,14 +33,14 @@ demo: .venv/.base
 	$(BIN)/mrl train --env=connectx --agent=alphazero --minutes=0.75 --eval_episodes=40 --run_dir=$(DEMO)/connectx_alphazero --overwrite
 	$(BIN)/mrl report $(addprefix --run_dir=$(DEMO)/,catch_mcts catch_dqn connectx_dqn connectx_alphazero) --out=$(DEMO)/report.html
 
-test: .venv/.everything unity
-	$(BIN)/python -m pytest --quiet --numprocesses=2 --dist=loadfile --ignore=tests/football --ignore=tests/cluster
+test: .venv/.everything
+	$(BIN)/python -m pytest --quiet --numprocesses=2 --dist=loadfile --ignore=tests/football -m 'not long'
 
 test-football: .venv/.everything football
 	$(BIN)/python -m pytest --quiet tests/football
 
-test-cluster: .venv/.everything
-	$(BIN)/python -m pytest --quiet tests/cluster
+test-long: .venv/.everything unity
+	$(BIN)/python -m pytest --quiet --numprocesses=2 --dist=loadfile --ignore=tests/football -m long
 
 lint: .venv/.everything
 	$(BIN)/ruff check .

@@ -13,6 +13,8 @@ from mrl.environments.adapters import kaggle
 from mrl.experiments import lib
 from mrl.runs import checkpoints
 
+pytestmark = pytest.mark.long
+
 # Plays observations from standard input with nothing but NumPy and the standard library at hand.
 BARE = """
 import json, sys

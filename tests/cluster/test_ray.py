@@ -14,6 +14,8 @@ import pytest
 from mrl import runs
 from tests.cluster import two_nodes
 
+pytestmark = pytest.mark.long
+
 # Each task waits until two nodes have begun one. The second node then stalls, and is lost.
 LOSS = """
 import pathlib, sys, time

@@ -1,4 +1,4 @@
-"""The real client libraries, against a stand-in player. `make test` sets the libraries up."""
+"""The real client libraries, against a stand-in player. `make test-long` sets the libraries up."""
 
 import json
 import socket
@@ -16,6 +16,7 @@ from mrl.environments.adapters.unity import libraries
 from mrl.experiments import lib
 from tests import unity_player
 
+pytestmark = pytest.mark.long
 APIS = ["mlagents", "unityagents"]
 
 

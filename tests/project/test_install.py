@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+pytestmark = pytest.mark.long
 ROOT = pathlib.Path(__file__).parents[2]
 FILES = "mrl agents environments experiments setup.py pyproject.toml README.md MANIFEST.in"
 
@@ -54,7 +55,7 @@ def test_an_installed_copy_runs_bsuite_and_never_writes_to_its_own_folder(python
         "--num_episodes=5",
         "--json",
     )
-    assert json.loads(done.stdout)["episodes"] == 5
+    assert json.loads(done.stdout)["ran"] == 1
     assert installed(site / "bin/mrl", "report", "--results_dir=results/mcts").returncode == 0
     battle = "battle", "--env=tictactoe", "--fighter=random", "--fighter=random", "--out_dir=battle"
     assert installed(site / "bin/mrl", *battle).returncode == 0
