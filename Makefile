@@ -30,7 +30,7 @@ demo: .venv/.base
 	$(BIN)/mrl train --env=bsuite:catch/0 --agent=mcts --num_episodes=200 --eval_episodes=10 --run_dir=$(DEMO)/catch_mcts --overwrite
 	$(BIN)/mrl train --env=bsuite:catch/0 --agent=dqn --num_episodes=2000 --run_dir=$(DEMO)/catch_dqn --overwrite
 	$(BIN)/mrl train --env=connectx --agent=dqn --opponent=random --minutes=0.25 --run_dir=$(DEMO)/connectx_dqn --overwrite
-	$(BIN)/mrl train --env=connectx --agent=alphazero --minutes=0.75 --eval_episodes=40 --run_dir=$(DEMO)/connectx_alphazero --overwrite
+	$(BIN)/mrl train --env=connectx --agent=alphazero --minutes=0.5 --eval_episodes=40 --run_dir=$(DEMO)/connectx_alphazero --overwrite
 	$(BIN)/mrl report $(addprefix --run_dir=$(DEMO)/,catch_mcts catch_dqn connectx_dqn connectx_alphazero) --out=$(DEMO)/report.html
 
 test: .venv/.everything

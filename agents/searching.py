@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from mrl import copying, interfaces
+from mrl import copying, errors, interfaces
 from mrl.interfaces import features
 from mrl.networks import frozen
 from mrl.search import games, planning
@@ -27,6 +27,8 @@ def moves(
 ) -> np.ndarray:
     """Returns each view's move by search."""
     game: Any = views.seating.game
+    if reason := games.refusal(game):
+        raise errors.UsageError(f"cannot search: {reason}")
     tree_bytes = (config.num_simulations + 1) * node_bytes(game)
     size, found = max(1, _BYTES_AT_ONCE // tree_bytes), []
     for start in range(0, len(views), size):

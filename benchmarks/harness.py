@@ -38,7 +38,8 @@ def check(
     met = (floor is None or value >= floor) and (ceiling is None or value <= ceiling)
     limits = {"at least": floor, "at most": ceiling}
     bound = ", ".join(f"{word} {limit}" for word, limit in limits.items() if limit is not None)
-    print(f"{what} {value:,.3f} ({bound}: {'met' if met else 'MISSED'})", flush=True)
+    verdict = f" ({bound}: {'met' if met else 'MISSED'})" if bound else ""
+    print(f"{what} {value:,.3f}{verdict}", flush=True)
     if not met:
         _missed.append(what)
 

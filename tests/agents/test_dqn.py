@@ -57,9 +57,9 @@ def test_double_q_chooses_online_and_values_by_the_target(double_q, expected):
     q_learning = learning.QLearning(network, 2, double_q)
     module.w.assign([[9.0, 0.0]])
     batch = replay.Transitions(None, None, [1.0], tf.constant([0.5]), tf.ones((1, 1)), None, None)
-    q_learning.after_update()
+    q_learning.target.after_update()
     assert q_learning.targets(batch) == expected
-    q_learning.after_update()
+    q_learning.target.after_update()
     assert q_learning.targets(batch) == 1 + 0.5 * 9
 
 

@@ -127,7 +127,8 @@ def test_mistakes_come_before_any_game():
 
 def test_force_seats_anyone():
     assert lib.battle("connectx", ["rock", "paper"], 2, force=True).fighters[0].wins == 1
-    assert lib.battle("rps", ["mcts", "rock"], 2, force=True).fighters[0].forfeits == 2
+    options = {"force": True, "env_config": {"players": 2}}
+    assert lib.battle("halite", ["mcts", "random"], 2, **options).fighters[0].forfeits == 2
 
 
 def test_users_register_functions_and_classes():
