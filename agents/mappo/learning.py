@@ -65,7 +65,7 @@ class Learner:
         self._fused = learning.Fused(
             self.policy, lambda b: (fit_critic(b)[0], fit_policy(b)[1]), state
         )
-        self._best = {
+        self._best: dict[str, np.ndarray] = {
             "rows": np.zeros((0, critic_size), np.float32),
             "actions": np.zeros(0, np.int64),
             "returns": np.zeros(0),
