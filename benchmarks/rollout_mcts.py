@@ -11,6 +11,7 @@ import pyspiel
 from benchmarks import harness
 from mrl import agents, environments
 from mrl.environments import native
+from mrl.search import planning
 
 GAME, PEER_GAME = environments.game("connectx"), pyspiel.load_game("connect_four")
 
@@ -24,8 +25,9 @@ def speed(simulations):
     fighter, bot = agents.fighter("mcts", simulations=simulations), peer_bot(simulations, 0)
 
     def ours():
-        forests = (fighter.search(GAME, GAME.start(seed), [seed]) for seed in range(40))
-        return sum(int(forest.nodes[0]["visits"]) for forest in forests)
+        config = fighter.search_config(GAME)
+        plans = (planning.search(GAME, GAME.start(seed), [seed], config) for seed in range(40))
+        return sum(int(each.simulations[0]) for each in plans)
 
     def peer():
         return sum(bot.mcts_search(PEER_GAME.new_initial_state()).explore_count for _ in range(8))

@@ -34,11 +34,13 @@ class RolloutMCTS(settings.Settings, interfaces.Fighter):
 
     def act(self, views: interfaces.Views) -> np.ndarray:
         assert views.seating.game is not None
-        config = planning.PlanConfig(
+        return searching.moves(views, self.search_config(views.seating.game))
+
+    def search_config(self, game: interfaces.Game) -> planning.PlanConfig:
+        return planning.PlanConfig(
             num_simulations=self.simulations,
-            ucb_scaling=self.exploration * views.seating.game.num_actions,
+            ucb_scaling=self.exploration * game.num_actions,
             leaf_batch=self.leaf_batch,
             doubt=None,
             foresight=False,
         )
-        return searching.moves(views, config)
