@@ -90,3 +90,9 @@ def read_json(path: PathLike, newest_version: int) -> dict[str, Any]:
         raise errors.UsageError(f"{path} is not valid JSON ({error})") from None
     check_version(path, content, newest_version)
     return content
+
+
+def data_folder(name: str) -> pathlib.Path:
+    """Where mrl keeps what it downloads or builds for the user."""
+    data = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")
+    return pathlib.Path(data, "mrl", name)

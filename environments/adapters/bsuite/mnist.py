@@ -2,7 +2,6 @@
 
 import gzip
 import http.client
-import os
 import pathlib
 import urllib.request
 import zlib
@@ -54,8 +53,7 @@ def _download(path: pathlib.Path) -> None:
 
 def load(folder: files.PathLike | None) -> Digits:
     """Reads a folder. Without one, it keeps a download in the user's data folder."""
-    data = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")
-    home, paths = pathlib.Path(folder or pathlib.Path(data, "mrl", "mnist")), []
+    home, paths = pathlib.Path(folder or files.data_folder("mnist")), []
     for name in NAMES:
         spellings = f"{name}.gz", name, name.replace("-idx", ".idx")
         path = next(

@@ -8,6 +8,7 @@ import subprocess
 import sys
 
 from mrl import errors
+from mrl.runs import files
 
 RELEASE = "gfootball==2.10.2"
 DEBIAN_PACKAGES = (
@@ -24,8 +25,7 @@ def is_installed() -> bool:
 
 
 def _wheels() -> pathlib.Path:
-    data = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")
-    return pathlib.Path(data, "mrl", "football")
+    return files.data_folder("football")
 
 
 def _pip(*arguments: str, hint: str = "") -> None:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 from mrl import errors
+from mrl.runs import files
 
 _NEEDS = ("protobuf==3.20.3", "numpy", "grpcio", "pillow", "pyyaml", "cloudpickle", "setuptools<80")
 # Their own requirements name versions that no longer install, and that they do not need.
@@ -13,8 +14,7 @@ _CLIENTS = ("mlagents-envs==1.1.0", "unityagents==0.4.0")
 
 
 def home() -> pathlib.Path:
-    data = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")
-    return pathlib.Path(os.environ.get("MRL_UNITY_HOME") or pathlib.Path(data, "mrl", "unity"))
+    return pathlib.Path(os.environ.get("MRL_UNITY_HOME") or files.data_folder("unity"))
 
 
 def _is_ready() -> bool:
