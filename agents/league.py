@@ -1,13 +1,14 @@
 """The opponent `self`: a pool of the learner's past versions."""
 
 import dataclasses
+from collections.abc import Iterable
 from typing import Any
 
 import acme
 import dm_env
 import tree
 
-from mrl import copying, errors, interfaces, seeding
+from mrl import copying, errors, interfaces, players, seeding
 
 _MAX_VERSIONS = 16
 _STEPS_PER_VERSION = 2000
@@ -70,11 +71,13 @@ def check_unstacked(environment: Any, who: str) -> None:
             raise errors.UsageError(f"{who} takes a game's own observations: drop frame_stack")
 
 
-def pools_of(environment: Any) -> list[PastVersions]:
-    """Returns the opponent `self` of a one-seat environment, if it has that."""
-    return [
-        each for each in getattr(environment, "opponents", ()) if isinstance(each, PastVersions)
-    ][:1]
+def pool_in(opponents: Iterable[interfaces.Fighter]) -> PastVersions | None:
+    """Returns the opponent `self`, if it is one of them."""
+    return next((each for each in opponents if isinstance(each, PastVersions)), None)
+
+
+def pool_of(environment: Any) -> PastVersions | None:
+    return pool_in(getattr(environment, "opponents", ()))
 
 
 class _Version(interfaces.Fighter):
@@ -90,6 +93,17 @@ class _Version(interfaces.Fighter):
             program = archive.draw(seed) if seed % 2 else archive.latest
             self._fighter = dataclasses.replace(self._pool.template, program=program)
         return self._fighter.act(views)
+
+
+class LeagueAgent(interfaces.Agent):
+    """An agent that keeps its own `Archive`, and is tested as the fighter that it hands out."""
+
+    keeps_league = True
+
+    def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
+        if environment is None:
+            raise errors.UsageError("as an opponent, use the agent's fighter()")
+        return players.as_actor(self.fighter(), environment, seed)
 
 
 class SelfPlaying(interfaces.Agent):

@@ -156,8 +156,6 @@ class OneSeat(dm_env.Environment):
 
     def episode(self) -> Any:
         """Returns the game so far, if the table records it."""
-        if not hasattr(self.table, "episode"):
-            raise errors.UsageError("there is no record; make the environment with record=True")
         return self.table.episode()
 
     def close(self) -> None:

@@ -28,8 +28,6 @@ class Team(plural.Plural):
         return self._table.render()
 
     def episode(self) -> Any:
-        if not hasattr(self._table, "episode"):
-            raise errors.UsageError("there is no record; make the environment with record=True")
         return self._table.episode()
 
     def close(self) -> None:

@@ -4,14 +4,13 @@ import collections
 import functools
 from typing import Any
 
-import acme
 import dm_env
 import numpy as np
 import sonnet as snt
 import tensorflow as tf
 from acme.utils import counting
 
-from mrl import errors, interfaces, players, seeding, workers
+from mrl import errors, interfaces, seeding, workers
 from mrl.agents import league
 from mrl.agents.alphazero import acting, learning, matches, networks
 from mrl.agents.alphazero import config as config_lib
@@ -20,13 +19,11 @@ from mrl.networks import accelerated, frozen
 from mrl.runs import scores
 
 
-class AlphaZero(interfaces.Agent):
+class AlphaZero(league.LeagueAgent):
     """Learns a native game by playing many games of it at once, with a search before each move.
 
     In Acme's loop it plays the environment's episodes, and learns from one batch after each.
     """
-
-    keeps_league = True
 
     def __init__(
         self,
@@ -80,11 +77,6 @@ class AlphaZero(interfaces.Agent):
 
     def fighter(self) -> interfaces.Fighter:
         return self._config.playing(self._program)
-
-    def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
-        if environment is None:
-            raise errors.UsageError("as an opponent, use the agent's fighter()")
-        return players.as_actor(self.fighter(), environment, seed)
 
     def select_action(self, observation: Any) -> Any:
         self._choices += 1

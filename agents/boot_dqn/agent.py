@@ -5,7 +5,6 @@ from typing import Any
 import acme
 import dm_env
 import numpy as np
-import sonnet as snt
 import tensorflow as tf
 from dm_env import specs
 
@@ -15,10 +14,10 @@ from mrl.agents.boot_dqn import config, ensemble
 from mrl.agents.dqn import acting
 from mrl.agents.dqn import learning as q_learning
 from mrl.interfaces import observation as observation_lib
-from mrl.networks import bound, encoding, learning, online
+from mrl.networks import bound, encoding, online
 
 
-class BootDQN(interfaces.Agent):
+class BootDQN(online.OnlineAgent):
     """Explores deeply, by acting for a whole episode on one of several guesses at the values.
 
     The priors never change, so their values are worked out once and stored with each observation.
@@ -51,13 +50,7 @@ class BootDQN(interfaces.Agent):
         self._rng, self._member = np.random.default_rng(seeding.derive(seed, "actor")), 0
         self._learner = online.OnlineLearner(
             self._network,
-            learning.FusedLearner(
-                self._network,
-                snt.optimizers.Adam(chosen.learning_rate),
-                self._loss,
-                after_update=self._target.after_update,
-                state=self._target.variables,
-            ),
+            self._target.learner(self._loss, chosen.learning_rate),
             replay.Replay(
                 chosen.max_replay_size,
                 rows.size + int(np.prod(self._shape)),
@@ -68,6 +61,8 @@ class BootDQN(interfaces.Agent):
             batch_size=chosen.batch_size,
             min_steps=chosen.min_replay_size,
             updates_per_step=chosen.samples_per_insert / chosen.batch_size,
+            actor_rng=self._rng,
+            renew_targets=self._target.renew,
         )
 
     def q_values(self, observation: Any) -> np.ndarray:
@@ -86,9 +81,6 @@ class BootDQN(interfaces.Agent):
         masks = self._rng.random(self._shape[0]) < self._config.mask_share
         self._learner.add(action, next_timestep, self._stored(next_timestep.observation), masks)
 
-    def update(self, wait: bool = False) -> None:
-        self._learner.update()
-
     def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
         return _MeanActor(self, seed)
 
@@ -99,17 +91,11 @@ class BootDQN(interfaces.Agent):
         )
 
     def save(self) -> dict[str, Any]:
-        state = self._learner.save()
-        state["training"]["actor"] = self._rng.bit_generator.state
-        return {**state, "priors": self._priors}
+        return {**super().save(), "priors": self._priors}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self._learner.restore(state)
+        super().restore(state)
         self._priors = state["priors"]
-        if "training" in state:
-            self._rng.bit_generator.state = state["training"]["actor"]
-        else:
-            self._target.renew()
 
     def _prior(self, row: np.ndarray) -> np.ndarray:
         return self._config.prior_scale * ensemble.values_of(self._priors, self._shape[0], row)

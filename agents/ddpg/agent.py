@@ -16,7 +16,7 @@ from mrl.interfaces import bodies
 from mrl.networks import bound, encoding, layers, learning, online
 
 
-class DDPG(interfaces.Agent):
+class DDPG(online.OnlineAgent):
     """Learns continuous actions with one policy and one replay for all of a seat's bodies."""
 
     Config: type[config.DDPGConfig] = config.DDPGConfig
@@ -78,6 +78,8 @@ class DDPG(interfaces.Agent):
             fused=chosen.iterations_per_learn,
             prepare=self._with_draws,
             logger=logger,
+            actor_rng=self._noise.rng,
+            renew_targets=self._update.renew_targets,
         )
 
     def select_action(self, observation: Any) -> Any:
@@ -98,23 +100,8 @@ class DDPG(interfaces.Agent):
         )
         self._acting = self._roster.alive(next_timestep.observation)
 
-    def update(self, wait: bool = False) -> None:
-        self._learner.update()
-
     def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
         return self._actor
-
-    def save(self) -> dict[str, Any]:
-        state = self._learner.save()
-        state["training"]["noise"] = self._noise.rng.bit_generator.state
-        return state
-
-    def restore(self, state: dict[str, Any]) -> None:
-        self._learner.restore(state)
-        if "training" in state:
-            self._noise.rng.bit_generator.state = state["training"]["noise"]
-        else:
-            self._update.renew_targets()
 
     def _with_draws(self, batches: replay.Transitions) -> replay.Transitions:
         """Smoothing noise comes from NumPy, so that a checkpoint holds all of the randomness."""

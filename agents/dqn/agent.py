@@ -16,10 +16,10 @@ from mrl.agents import searching
 from mrl.agents.dqn import acting, config
 from mrl.agents.dqn import learning as q_learning
 from mrl.interfaces import bodies
-from mrl.networks import bound, encoding, layers, learning, online
+from mrl.networks import bound, encoding, layers, online
 
 
-class DQN(interfaces.Agent):
+class DQN(online.OnlineAgent):
     """Deep Q-learning with double Q, n-step returns, prioritised replay and action masks."""
 
     def __init__(
@@ -94,16 +94,10 @@ class DQN(interfaces.Agent):
             self._network, self._roster, seeding.derive(seed, "actor"), self._exploration
         )
         self._q_learning = q_learning.QLearning(self._network, target_update_period, double_q)
+        target = self._q_learning.target
         self._learner = online.OnlineLearner(
             self._network,
-            learning.FusedLearner(
-                self._network,
-                snt.optimizers.Adam(learning_rate),
-                self._q_learning.loss,
-                max_gradient_norm=max_gradient_norm,
-                after_update=self._q_learning.target.after_update,
-                state=self._q_learning.target.variables,
-            ),
+            target.learner(self._q_learning.loss, learning_rate, max_gradient_norm),
             replay.Replay(
                 max_replay_size,
                 self._encoding.size,
@@ -118,6 +112,8 @@ class DQN(interfaces.Agent):
             min_steps=-(-min_replay_size // roster.count),
             updates_per_step=roster.count * samples_per_insert / batch_size,
             logger=logger,
+            actor_rng=self._actor.rng,
+            renew_targets=target.renew,
         )
 
     def select_action(self, observation: Any) -> Any:
@@ -140,26 +136,11 @@ class DQN(interfaces.Agent):
             self._encoding.ongoing(rows)
         self._learner.add(action, next_timestep, rows, acted=acted)
 
-    def update(self, wait: bool = False) -> None:
-        self._learner.update()
-
     def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
         return acting.QActor(self._network, self._roster, seed)
 
     def fighter(self) -> interfaces.Fighter:
         return searching.GreedyFighter(self._network.program())
-
-    def save(self) -> dict[str, Any]:
-        state = self._learner.save()
-        state["training"]["actor"] = self._actor.rng.bit_generator.state
-        return state
-
-    def restore(self, state: dict[str, Any]) -> None:
-        self._learner.restore(state)
-        if "training" in state:
-            self._actor.rng.bit_generator.state = state["training"]["actor"]
-        else:
-            self._q_learning.target.renew()
 
     def _exploration(self) -> float:
         steps, decay_steps = self._learner.replay.steps, self._config.epsilon_decay_steps

@@ -1,9 +1,10 @@
 """The Q-learning loss and its target network."""
 
+import sonnet as snt
 import tensorflow as tf
 
 from mrl import replay
-from mrl.networks import bound
+from mrl.networks import bound, learning
 
 
 class Target:
@@ -13,6 +14,19 @@ class Target:
         self._online, self.network, self._period = network, network.twin(), period
         self._updates = tf.Variable(0, trainable=False, dtype=tf.int64)
         self.variables = [*self.network.variables, self._updates]
+
+    def learner(
+        self, loss: learning.Loss, learning_rate: float, max_gradient_norm: float | None = None
+    ) -> learning.Fused:
+        """Returns Adam on the online network, which keeps this copy renewed and saves it too."""
+        return learning.FusedLearner(
+            self._online,
+            snt.optimizers.Adam(learning_rate),
+            loss,
+            max_gradient_norm=max_gradient_norm,
+            after_update=self.after_update,
+            state=self.variables,
+        )
 
     def after_update(self) -> None:
         renew = self._updates.assign_add(1) % self._period == 0

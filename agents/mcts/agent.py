@@ -23,7 +23,7 @@ _MIN_STEPS = 10
 _LEARNED_MODEL_DECAY_STEPS = 4000
 
 
-class MCTS(interfaces.Agent):
+class MCTS(online.OnlineAgent):
     """Searches in a model, and trains the network that guides the search on what it found."""
 
     def __init__(
@@ -99,6 +99,7 @@ class MCTS(interfaces.Agent):
             batch_size=settings.checked("batch_size", batch_size, int, 1),
             min_steps=_MIN_STEPS,
             logger=logger,
+            actor_rng=self._actor.rng,
         )
 
     def select_action(self, observation: Any) -> Any:
@@ -124,9 +125,6 @@ class MCTS(interfaces.Agent):
             next_timestep = dm_env.termination(self._actor.value, None)
         self._learner.add(action, next_timestep, row, self._actor.policy)
 
-    def update(self, wait: bool = False) -> None:
-        self._learner.update()
-
     def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
         mirrors = not (self._in_game or self._learns_model)
         return acting.SearchActor(
@@ -139,9 +137,8 @@ class MCTS(interfaces.Agent):
         )
 
     def fighter(self) -> interfaces.Fighter:
-        if (
-            not self._in_game
-        ):  # Its values are those of one seat, and would mislead a game's search.
+        if not self._in_game:
+            # Its values are those of one seat, and would mislead a game's search.
             return searching.GreedyFighter(self._network.program())
         names = "num_simulations", "discount", "ucb_scaling", "leaf_batch"
         search = {name: getattr(self._search, name) for name in names}
@@ -149,16 +146,13 @@ class MCTS(interfaces.Agent):
         return searching.GuidedFighter(self._network.program(), search, "observations")
 
     def save(self) -> dict[str, Any]:
-        state = self._learner.save()
-        state["training"]["actor"] = self._actor.rng.bit_generator.state
+        state = super().save()
         if self._learns_model:
             state["model"] = self._model.get_learned()
         return state
 
     def restore(self, state: dict[str, Any]) -> None:
-        self._learner.restore(state)
-        if "training" in state:
-            self._actor.rng.bit_generator.state = state["training"]["actor"]
+        super().restore(state)
         if self._learns_model:
             self._model.set_learned(state["model"])
 

@@ -6,7 +6,6 @@ from typing import Any
 import acme
 import dm_env
 import numpy as np
-import sonnet as snt
 import tensorflow as tf
 from dm_env import specs
 
@@ -15,7 +14,7 @@ from mrl.agents.dqn import acting
 from mrl.agents.dqn import learning as q_learning
 from mrl.agents.recurrent_dqn import config, network
 from mrl.interfaces import observation as observation_lib
-from mrl.networks import bound, encoding, layers, learning, online
+from mrl.networks import bound, encoding, layers, online
 
 
 class _Actor(players.PassiveActor):
@@ -36,7 +35,7 @@ class _Actor(players.PassiveActor):
         return agent._dtype(acting.pick(values, mask, rng.random() < self._epsilon(), rng.random()))
 
 
-class RecurrentDQN(interfaces.Agent):
+class RecurrentDQN(online.OnlineAgent):
     """Q-learning for environments in which the observation does not tell all that matters."""
 
     def __init__(
@@ -63,14 +62,7 @@ class RecurrentDQN(interfaces.Agent):
         self._actor = _Actor(self, seeding.derive(seed, "actor"), self._exploration)
         self._learner = online.OnlineLearner(
             self._network,
-            learning.FusedLearner(
-                self._network,
-                snt.optimizers.Adam(chosen.learning_rate),
-                self._loss,
-                max_gradient_norm=chosen.max_gradient_norm,
-                after_update=self._target.after_update,
-                state=self._target.variables,
-            ),
+            self._target.learner(self._loss, chosen.learning_rate, chosen.max_gradient_norm),
             replay.SequenceReplay(
                 chosen.max_replay_size,
                 rows.size,
@@ -82,6 +74,8 @@ class RecurrentDQN(interfaces.Agent):
             batch_size=chosen.batch_size,
             min_steps=chosen.min_replay_size,
             updates_per_step=chosen.updates_per_step,
+            actor_rng=self._actor.rng,
+            renew_targets=self._target.renew,
         )
 
     def select_action(self, observation: Any) -> Any:
@@ -95,23 +89,8 @@ class RecurrentDQN(interfaces.Agent):
         row = self._encoding.ongoing(self._encoding.encode(next_timestep.observation))
         self._learner.add(action, next_timestep, row, self._actor.before)
 
-    def update(self, wait: bool = False) -> None:
-        self._learner.update()
-
     def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
         return _Actor(self, seed, lambda: 0.0)
-
-    def save(self) -> dict[str, Any]:
-        state = self._learner.save()
-        state["training"]["actor"] = self._actor.rng.bit_generator.state
-        return state
-
-    def restore(self, state: dict[str, Any]) -> None:
-        self._learner.restore(state)
-        if "training" in state:
-            self._actor.rng.bit_generator.state = state["training"]["actor"]
-        else:
-            self._target.renew()
 
     def _exploration(self) -> float:
         chosen = self._config

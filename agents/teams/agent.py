@@ -12,7 +12,7 @@ import dm_env
 import numpy as np
 from acme.utils import counting
 
-from mrl import errors, interfaces, players, seeding, workers
+from mrl import errors, interfaces, seeding, workers
 from mrl.agents import league
 from mrl.agents.teams import collecting, policies
 from mrl.agents.teams import config as config_lib
@@ -20,11 +20,10 @@ from mrl.agents.teams import config as config_lib
 _MAX_CRASHES_IN_A_ROW = 5
 
 
-class TeamAgent(interfaces.Agent):
+class TeamAgent(league.LeagueAgent):
     """A subclass learns from `Entries`. In Acme's loop it collects them itself."""
 
     Config: type[config_lib.TeamConfig]
-    keeps_league = True
 
     def __init__(self, environment: dm_env.Environment, seed: int | None, settings: dict[str, Any]):
         seating = interfaces.Seating.of(environment)
@@ -36,7 +35,7 @@ class TeamAgent(interfaces.Agent):
         self._inputs = policies.Inputs(acme.make_environment_spec(view), self._config.identities)
         self._roles = collecting.roles_of(view, self._inputs.count)
         self._rng = np.random.default_rng(seeding.derive(self._seed, "learning"))
-        self._archive = league.Archive() if league.pools_of(environment) else None
+        self._archive = league.Archive() if league.pool_of(environment) else None
         self._tasks: collections.deque[collecting.Task] = collections.deque()
         self._counts = {"issued": 0, "steps": 0, "restarts": 0}
         self._recorder: collecting.Recorder | None = None
@@ -64,11 +63,6 @@ class TeamAgent(interfaces.Agent):
 
     def fighter(self) -> interfaces.Fighter:
         return _as_fighter(self._config, self._form, self._program())
-
-    def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
-        if environment is None:
-            raise errors.UsageError("as an opponent, use the agent's fighter()")
-        return players.as_actor(self.fighter(), environment, seed)
 
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
         if self._form == "units":

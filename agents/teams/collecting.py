@@ -127,7 +127,7 @@ class Collector:
         else:
             self.close()
             self._environment = self._make(seed=task.seed, first_episode=0)
-        for pool in league.pools_of(self._environment):
+        if pool := league.pool_of(self._environment):
             pool.template, pool.archive = self._as_fighter(task.program), league.Archive()
             pool.archive.offer(task.past or task.program)
             pool.archive.latest = task.program

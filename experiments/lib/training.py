@@ -103,14 +103,14 @@ def train(
     training = seats.SeatFactory(chosen["env"], chosen["opponents"], chosen["env_config"], default)
     config = kind.tuned(training.seating, chosen["agent_config"])
     schedule.setdefault("eval_episodes", _test_length(training))
-    pools = [each for each in training.fighters if isinstance(each, league.PastVersions)]
+    pool = league.pool_in(training.fighters)
     testing = _testing(chosen["env"], training, chosen["eval_opponents"])
 
     def make_agent(environment: dm_env.Environment, seed: int) -> interfaces.Agent:
-        if pools:
+        if pool:
             league.check_unstacked(environment, "the opponent self")
         made = config.build(training.seating, environment, seed)
-        return league.SelfPlaying(made, pools[0]) if pools and not made.keeps_league else made
+        return league.SelfPlaying(made, pool) if pool and not made.keeps_league else made
 
     return runs.train(
         run_dir,
@@ -119,7 +119,7 @@ def train(
         runs.Schedule(**schedule),
         seed=chosen["seed"] or 0,
         make_test_environment=testing,
-        goal_in_tests=bool(pools),
+        goal_in_tests=pool is not None,
         jobs=jobs,
         ray_address=ray_address,
         tensorboard=tensorboard,

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import tree
 
+from mrl import errors
 from mrl.interfaces import fighter
 from mrl.interfaces import observation as observation_lib
 
@@ -71,6 +72,10 @@ class Table(abc.ABC):
     def goals(self) -> np.ndarray | None:
         """Returns each seat's goals, [S], in a game that has them."""
         return None
+
+    def episode(self) -> Any:
+        """Returns the game so far, if the table records it."""
+        raise errors.UsageError("there is no record; make the environment with record=True")
 
     def close(self) -> None:  # noqa: B027
         """Frees its engine. It may be started again."""

@@ -7,6 +7,7 @@ import dm_env
 import numpy as np
 from acme.utils import loggers
 
+from mrl import interfaces
 from mrl import replay as replay_lib
 from mrl.networks import bound, learning
 
@@ -28,8 +29,13 @@ class OnlineLearner:
         fused: int | None = None,
         prepare: Callable[[replay_lib.Transitions], Any] = lambda batches: batches,
         logger: loggers.Logger | None = None,
+        actor_rng: np.random.Generator | None = None,
+        renew_targets: Callable[[], None] = lambda: None,
     ):
-        """`fused` is the updates in one call. `prepare` may change the batches of each."""
+        """`fused` is the updates in one call. `prepare` may change the batches of each.
+
+        `actor_rng` is saved with the rest. `renew_targets` follows a restore of weights alone.
+        """
         self.replay = replay
         self._network = network
         self._learner = learner
@@ -39,6 +45,8 @@ class OnlineLearner:
         self._prepare = prepare
         self._fused = fused or max(1, int(MAX_LAG * updates_per_step))
         self._logger = logger
+        self._actor_rng = actor_rng
+        self._renew_targets = renew_targets
         #: How many gradient steps were taken.
         self.updates = 0
 
@@ -72,12 +80,33 @@ class OnlineLearner:
             "replay": self.replay.save(),
             "updates": self.updates,
         }
+        if self._actor_rng:
+            training["actor"] = self._actor_rng.bit_generator.state
         return {"network": bound.read(self._network.variables), "training": training}
 
     def restore(self, state: dict[str, Any]) -> None:
         bound.assign(self._network.variables, state["network"])
         self._network.refresh()
-        if "training" in state:
-            self._learner.restore(state["training"].get("optimizer", {}))
-            self.replay.restore(state["training"]["replay"])
-            self.updates = state["training"]["updates"]
+        if training := state.get("training"):
+            self._learner.restore(training.get("optimizer", {}))
+            self.replay.restore(training["replay"])
+            self.updates = training["updates"]
+            if self._actor_rng:
+                self._actor_rng.bit_generator.state = training["actor"]
+        else:
+            self._renew_targets()
+
+
+class OnlineAgent(interfaces.Agent):
+    """An agent whose state is that of its `OnlineLearner`."""
+
+    _learner: OnlineLearner
+
+    def update(self, wait: bool = False) -> None:
+        self._learner.update()
+
+    def save(self) -> dict[str, Any]:
+        return self._learner.save()
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._learner.restore(state)
