@@ -1,12 +1,19 @@
 """What the commands do, as functions that take names and settings."""
 
-from mrl.experiments.lib.bsuite_runs import run_bsuite
+from typing import TYPE_CHECKING
+
+from mrl import lazy
 from mrl.experiments.lib.contests import battle, tournament
 from mrl.experiments.lib.evaluation import evaluate, grade
 from mrl.experiments.lib.exporting import export
 from mrl.experiments.lib.reporting import write_report
 from mrl.experiments.lib.training import train
 from mrl.experiments.lib.watching import watch
+
+if TYPE_CHECKING:
+    from mrl.experiments.lib.bsuite_runs import run_bsuite
+else:  # The other commands start without bsuite and pandas.
+    __getattr__ = lazy.attributes(__name__, {"run_bsuite": "bsuite_runs"})
 
 __all__ = [
     "battle",

@@ -16,6 +16,10 @@ _PARTIAL_NOTE = (
     "Partial, drawn hollow or hatched: settings or episodes are missing, so the score does not "
     "compare with a full sweep's. What was not run is left out, and not counted as 0."
 )
+_MIXED_NOTE = (
+    "Mixed: the folder has results of several agents or configurations, as while a sweep is "
+    "overwriting it. bsuite compares agents that keep one configuration throughout."
+)
 _CURVES_NOTE = (
     "The mean return between one logged episode and the next, over the settings that ran."
 )
@@ -26,8 +30,18 @@ def _labels(folders: Sequence[files.PathLike], found: list[dict[str, Any]]) -> l
     agents = [", ".join(sorted({a for each in one.values() for a in each.agents})) for one in found]
     names = [agent or pathlib.Path(path).resolve().name for agent, path in zip(agents, folders)]
     names = names if len(set(names)) == len(names) else [os.fspath(path) for path in folders]
-    oracles = (any(each.is_oracle for each in one.values()) for one in found)
-    return [name + " (oracle)" * is_oracle for name, is_oracle in zip(names, oracles)]
+    return [
+        name + " (mixed)" * _is_mixed(one) + " (oracle)" * _is_oracle(one)
+        for name, one in zip(names, found)
+    ]
+
+
+def _is_mixed(found: dict[str, summary.Experiment]) -> bool:
+    return len(set().union(*(each.configurations for each in found.values()))) > 1
+
+
+def _is_oracle(found: dict[str, summary.Experiment]) -> bool:
+    return any(each.is_oracle for each in found.values())
 
 
 def _curve(label: str, colour: int, logs: list[pd.DataFrame]) -> charts.Curve:
@@ -74,7 +88,8 @@ def page(folders: Sequence[files.PathLike]) -> str:
         for name in names
     ]
     notes = [_PARTIAL_NOTE] * any(each.is_partial for one in capable for each in one.values())
-    notes += [pages.ORACLE_NOTE] * any(label.endswith("(oracle)") for label in labels)
+    notes += [pages.ORACLE_NOTE] * any(map(_is_oracle, found))
+    notes += [_MIXED_NOTE] * any(map(_is_mixed, found))
     tags = summary.CAPABILITIES
     sections = [
         pages.Section("Capabilities", [charts.radar(tags, series(tags, capable))], notes),

@@ -5,99 +5,40 @@ import dataclasses
 import functools
 import math
 import pathlib
-import time
 import warnings
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
-
-from acme.utils import counting
+from collections.abc import Mapping
+from typing import Any
 
 from mrl import environments, errors, interfaces, seeding, settings, workers
 from mrl.agents import catalogue
-from mrl.runs import files, folder, progress, scores, trainer
+from mrl.environments.adapters.bsuite import environment, mnist, plan, results, summary
+from mrl.experiments.lib import bsuite_worker
+from mrl.runs import files, folder, progress
 
 _SETTINGS_PER_PROCESS = 24  # TensorFlow keeps what it has compiled for each agent.
+_SUCCESSOR = "to_be_replaced_by"
 
 
 class _ForeignError(errors.UsageError):
     pass
 
 
-class _Result(NamedTuple):
-    rows: list[dict[str, Any]]
-    facts: dict[str, Any]
+def _own_episodes(
+    results_dir: files.PathLike, bsuite_id: str, runner: bsuite_worker.Runner
+) -> float:
+    """Returns how far a setting has run: all if it is solved.
 
-
-@dataclasses.dataclass(frozen=True)
-class _Runner:
-    """A worker. It reads and writes no file, so it may be on another machine."""
-
-    config: Any
-    seed: int
-    num_episodes: int | None
-    stop_when_solved: bool
-    digits: Any
-    after_episode: Callable[[], Any] = lambda: None
-
-    def __call__(self, bsuite_id: str) -> _Result | str:
-        """Returns the cause if the setting fails."""
-        try:
-            return self._run(bsuite_id)
-        except Exception as error:
-            return str(error) if isinstance(error, errors.Error) else errors.summary(error)
-
-    def identity(self) -> dict[str, Any]:
-        """Returns what must be the same for earlier results to count."""
-        return files.recordable(
-            {"agent": self.config.name, "agent_config": self.config.as_dict(), "seed": self.seed}
-        )
-
-    def length(self, bsuite_id: str) -> int:
-        from mrl.environments.adapters.bsuite import environment as adapter
-
-        return self.num_episodes or adapter.num_episodes(bsuite_id)
-
-    def _run(self, bsuite_id: str) -> _Result:
-        from mrl.environments.adapters.bsuite import environment as adapter
-        from mrl.environments.adapters.bsuite import plan, results
-
-        started, seed = time.process_time(), seeding.derive(self.seed, bsuite_id)
-        make = functools.partial(adapter.BsuiteEnvironment, bsuite_id, digits=self.digits)
-        environment, length = make(seed=seed, first_episode=0), self.length(bsuite_id)
-        seating = interfaces.Seating.of(environment)
-        agent = self.config.build(seating, environment, seeding.derive(seed, "agent"))
-        recorded, window = results.Recorded(environment, length), scores.Window(trainer.WINDOW)
-        # bsuite scores the episodes of this one environment, so the agent must play them itself.
-        loop = interfaces.Agent.loop(agent, recorded, counting.Counter(), workers.Crew(), make)
-        is_solved = False
-        while len(window.episodes) == 0 or not (
-            is_solved or recorded.rows[-1]["episode"] == length
-        ):
-            window.episodes.append(scores.judge(loop.run_episode(), environment))
-            is_solved = self.stop_when_solved and plan.is_solved(bsuite_id, recorded.rows[-1])
-            self.after_episode()
-        facts = {
-            "oracle": agent.oracle,
-            "solved": bool(is_solved),
-            "mean_return": window.scores().mean_return,
-            "cpu_seconds": round(time.process_time() - started, 1),
-            "versions": folder.library_versions(),
-        }
-        return _Result(recorded.rows, self.identity() | facts)
-
-
-def _own_episodes(results_dir: files.PathLike, bsuite_id: str, runner: _Runner) -> float:
-    """Returns how far a setting has run: 0 if it is missing or damaged, and all if it is solved.
+    It is 0 if the result is missing, damaged, or still to be overwritten by this runner.
 
     Raises:
         _ForeignError: its results are of another agent, configuration or seed.
     """
-    from mrl.environments.adapters.bsuite import results
-
     if not (path := results.csv_path(results_dir, bsuite_id)).exists():
         return 0
     try:
         facts = results.describe(results_dir, bsuite_id)
+        if facts.get(_SUCCESSOR) == runner.identity():
+            return 0
         for key, value in runner.identity().items():
             if facts.get(key) != value:
                 raise _ForeignError(f"{path} has results of another {key}")
@@ -110,7 +51,7 @@ def _own_episodes(results_dir: files.PathLike, bsuite_id: str, runner: _Runner) 
     return math.inf if runner.stop_when_solved and facts.get("solved") else episodes
 
 
-def _due(results_dir: files.PathLike, ids: list[str], runner: _Runner) -> list[str]:
+def _due(results_dir: files.PathLike, ids: list[str], runner: bsuite_worker.Runner) -> list[str]:
     try:
         return [
             each for each in ids if _own_episodes(results_dir, each, runner) < runner.length(each)
@@ -119,10 +60,25 @@ def _due(results_dir: files.PathLike, ids: list[str], runner: _Runner) -> list[s
         raise errors.UsageError(f"{error}; use --overwrite or another --results_dir") from None
 
 
-def _outcome(results_dir: files.PathLike, asked: list[str], runner: _Runner) -> dict[str, Any]:
-    """Scores the experiments of some ids, on all of this runner's results that the folder has."""
-    from mrl.environments.adapters.bsuite import environment, plan, results, summary
+def _condemn(results_dir: files.PathLike, ids: list[str], runner: bsuite_worker.Runner) -> None:
+    """Notes beside each result who is to overwrite it, so that a stopped sweep can go on."""
+    noted = {}
+    for each in ids:
+        if results.csv_path(results_dir, each).exists():
+            try:
+                noted[each] = results.describe(results_dir, each)
+            except files.NewerVersionError:
+                raise
+            except errors.UsageError:
+                pass  # Being damaged, it is due anyway.
+    for each, facts in noted.items():
+        results.annotate(results_dir, each, facts | {_SUCCESSOR: runner.identity()})
 
+
+def _outcome(
+    results_dir: files.PathLike, asked: list[str], runner: bsuite_worker.Runner
+) -> dict[str, Any]:
+    """Scores the experiments of some ids, on all of this runner's results that the folder has."""
     own = []
     for each in plan.ids_of(",".join(set(map(environment.experiment_of, asked)))):
         try:
@@ -166,8 +122,6 @@ def run_bsuite(
 
     `bsuite_id` is ids, experiments or `SWEEP`, with commas between them.
     """
-    from mrl.environments.adapters.bsuite import mnist, plan, results
-
     kind, ids, crew = (
         catalogue.AGENTS[agent],
         plan.ids_of(bsuite_id),
@@ -177,7 +131,9 @@ def run_bsuite(
         interfaces.Seating.of(environments.make("bsuite:catch/0")), agent_config or {}
     )
     num_episodes = settings.checked("num_episodes", num_episodes, int | None, 1)
-    runner = _Runner(config, seeding.resolve(seed), num_episodes, stop_when_solved, None)
+    runner = bsuite_worker.Runner(
+        config, seeding.resolve(seed), num_episodes, stop_when_solved, None
+    )
     failed, gaps = {}, {}
     with folder.exclusive(pathlib.Path(results_dir, ".lock"), results_dir):
         due = list(ids) if overwrite else _due(results_dir, ids, runner)
@@ -190,6 +146,8 @@ def run_bsuite(
                     raise
                 gaps = {each.partition("/")[0]: str(error) for each in needy}
                 due = [each for each in due if each not in needy]
+        if overwrite:
+            _condemn(results_dir, due, runner)
         costs = {each: runner.length(each) * plan.typical_steps(each) for each in due}
         layout = "{l_bar}{bar}| {elapsed} passed, {remaining} left{postfix}"
         with progress.bar(
@@ -202,7 +160,7 @@ def run_bsuite(
             finished = workers.each_done(lambda: runner, due, crew, _SETTINGS_PER_PROCESS)
             with contextlib.closing(finished):
                 for count, (each, result) in enumerate(finished, 1):
-                    if isinstance(result, _Result):
+                    if isinstance(result, bsuite_worker.Result):
                         results.write(results_dir, each, *result)
                     else:
                         failed[each] = str(result)

@@ -76,6 +76,40 @@ def test_it_skips_the_finished_redoes_the_rest_and_goes_on_after_a_failure(tmp_p
     assert run(5, seed=1, overwrite=True)["ran"] == 21
 
 
+def test_an_overwrite_that_was_stopped_goes_on_and_is_marked_till_then(tmp_path, monkeypatch):
+    def run(folder, **options):
+        return lib.run_bsuite("dice", "bandit", tmp_path / folder, num_episodes=9, **options)
+
+    def report():
+        lib.write_report(tmp_path / "r.html", results_dirs=[tmp_path / "old"])
+        return (tmp_path / "r.html").read_text()
+
+    def stopped(make_worker, tasks, crew, renew):
+        yield from zip(tasks[:7], map(make_worker(), tasks))
+        raise KeyboardInterrupt
+
+    new = {"seed": 1, "agent_config": {"fails_on": "nothing"}}
+    run("old")
+    last = results.csv_path(tmp_path / "old", "bandit/19")
+    before = last.read_text()
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(bsuite_runs.workers, "each_done", stopped)
+        run("old", overwrite=True, **new)
+    assert last.read_text() == before and "dice (mixed)" in report()
+    with pytest.raises(mrl.UsageError, match="another"):
+        run("old", seed=2)
+    rest = run("old", **new)
+    assert (rest["ran"], rest["skipped"], rest["scores"]) == (13, 7, run("new", **new)["scores"])
+    assert run("old", **new)["ran"] == 0 and "(mixed)" not in report()
+
+
+def test_results_of_a_newer_version_are_not_overwritten(tmp_path):
+    lib.run_bsuite("dice", "bandit/0", tmp_path, num_episodes=2)
+    results.csv_path(tmp_path, "bandit/0").with_suffix(".json").write_text('{"format_version": 9}')
+    with pytest.raises(mrl.UsageError, match="format version 9"):
+        lib.run_bsuite("dice", "bandit/0", tmp_path, num_episodes=2, overwrite=True)
+
+
 def test_a_score_never_mixes_in_another_seed_s_results(tmp_path):
     alone = lib.run_bsuite("dice", "catch/1", tmp_path / "alone", num_episodes=30)
     lib.run_bsuite("dice", "catch/0", tmp_path, num_episodes=30, seed=1)

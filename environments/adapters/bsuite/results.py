@@ -41,8 +41,13 @@ def write(
     """In this order, no kill leaves one run's rows beside another's facts."""
     path = csv_path(results_dir, bsuite_id)
     path.unlink(missing_ok=True)
-    files.write_json(path.with_suffix(".json"), VERSION, facts)
+    annotate(results_dir, bsuite_id, facts)
     logs.write_rows(path, rows)
+
+
+def annotate(results_dir: files.PathLike, bsuite_id: str, facts: dict[str, Any]) -> None:
+    """Replaces what `describe` returns."""
+    files.write_json(csv_path(results_dir, bsuite_id).with_suffix(".json"), VERSION, facts)
 
 
 def ids_in(results_dir: files.PathLike) -> list[str]:

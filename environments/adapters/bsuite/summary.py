@@ -1,6 +1,7 @@
 """The scores of a folder of results: for each experiment, and for bsuite's seven capabilities."""
 
 import importlib
+import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ class Experiment(NamedTuple):
     score: float | None  # `None` if there are too few episodes for one.
     logs: list[pd.DataFrame]  # One for each setting that has results.
     agents: list[str]
+    configurations: set[str]  # The different settings of agents that its results are of.
     is_partial: bool  # Whether a setting is missing, or ran short without being solved.
     is_oracle: bool
 
@@ -48,6 +50,7 @@ def experiments(
                 scoring.score(name, pd.concat(logs, ignore_index=True)),
                 logs,
                 sorted({str(fact["agent"]) for fact in facts if "agent" in fact}),
+                {json.dumps(fact.get("agent_config"), sort_keys=True) for fact in facts},
                 bool(whole < plan.EXPERIMENTS[name]),
                 any(fact.get("oracle") for fact in facts),
             )

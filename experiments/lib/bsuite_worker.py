@@ -1,0 +1,72 @@
+"""One agent on one setting of bsuite."""
+
+import dataclasses
+import functools
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from acme.utils import counting
+
+from mrl import errors, interfaces, seeding, workers
+from mrl.environments.adapters.bsuite import environment as adapter
+from mrl.environments.adapters.bsuite import plan, results
+from mrl.runs import files, folder, scores, trainer
+
+
+class Result(NamedTuple):
+    rows: list[dict[str, Any]]
+    facts: dict[str, Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Runner:
+    """A worker. It reads and writes no file, so it may be on another machine."""
+
+    config: Any
+    seed: int
+    num_episodes: int | None
+    stop_when_solved: bool
+    digits: Any
+    after_episode: Callable[[], Any] = lambda: None
+
+    def __call__(self, bsuite_id: str) -> Result | str:
+        """Returns the cause if the setting fails."""
+        try:
+            return self._run(bsuite_id)
+        except Exception as error:
+            return str(error) if isinstance(error, errors.Error) else errors.summary(error)
+
+    def identity(self) -> dict[str, Any]:
+        """Returns what must be the same for earlier results to count."""
+        return files.recordable(
+            {"agent": self.config.name, "agent_config": self.config.as_dict(), "seed": self.seed}
+        )
+
+    def length(self, bsuite_id: str) -> int:
+        return self.num_episodes or adapter.num_episodes(bsuite_id)
+
+    def _run(self, bsuite_id: str) -> Result:
+        started, seed = time.process_time(), seeding.derive(self.seed, bsuite_id)
+        make = functools.partial(adapter.BsuiteEnvironment, bsuite_id, digits=self.digits)
+        environment, length = make(seed=seed, first_episode=0), self.length(bsuite_id)
+        seating = interfaces.Seating.of(environment)
+        agent = self.config.build(seating, environment, seeding.derive(seed, "agent"))
+        recorded, window = results.Recorded(environment, length), scores.Window(trainer.WINDOW)
+        # bsuite scores the episodes of this one environment, so the agent must play them itself.
+        loop = interfaces.Agent.loop(agent, recorded, counting.Counter(), workers.Crew(), make)
+        is_solved = False
+        while len(window.episodes) == 0 or not (
+            is_solved or recorded.rows[-1]["episode"] == length
+        ):
+            window.episodes.append(scores.judge(loop.run_episode(), environment))
+            is_solved = self.stop_when_solved and plan.is_solved(bsuite_id, recorded.rows[-1])
+            self.after_episode()
+        facts = {
+            "oracle": agent.oracle,
+            "solved": bool(is_solved),
+            "mean_return": window.scores().mean_return,
+            "cpu_seconds": round(time.process_time() - started, 1),
+            "versions": folder.library_versions(),
+        }
+        return Result(recorded.rows, self.identity() | facts)
