@@ -2,8 +2,9 @@
 
 from mrl.runs.folder import RunFolder
 from mrl.runs.logs import CsvLogger
+from mrl.runs.schedule import Schedule, Summary
 from mrl.runs.scores import Episode, Exam, Scores, evaluate
-from mrl.runs.trainer import Schedule, Summary, train
+from mrl.runs.trainer import train
 
 __all__ = [
     "CsvLogger",

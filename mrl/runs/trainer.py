@@ -11,9 +11,10 @@ from typing import Any
 import dm_env
 from acme.utils import counting
 
-from mrl import errors, interfaces, seeding, settings, workers
+from mrl import errors, interfaces, seeding, workers
 from mrl.runs import checkpoints, files, interrupts, live, logs, progress, scores
 from mrl.runs import folder as folder_lib
+from mrl.runs import schedule as schedule_lib
 from mrl.runs import tensorboard as tensorboard_lib
 
 WINDOW = 100  # Episodes over which training is scored and goals are judged.
@@ -24,62 +25,6 @@ _CHECKPOINT_SHARE = 0.01  # Of the time, at most, goes into saving.
 EnvironmentFactory = Callable[..., dm_env.Environment]
 #: Called as `make(environment, seed)`.
 AgentFactory = Callable[[dm_env.Environment, int], interfaces.Agent]
-
-
-@dataclasses.dataclass(frozen=True)
-class Schedule(settings.Settings):
-    """When to test and when to stop. Everything happens between episodes.
-
-    Attributes:
-        minutes, num_steps, num_episodes: the budget of the whole run, earlier sittings included.
-            The first to run out stops it.
-        goal_score, goal_win_rate: stop once the last 100 episodes reach either.
-        eval_every: steps between tests. By default a test follows each tenth of the budget.
-        eval_episodes: episodes in a test.
-    """
-
-    minutes: float | None = settings.bounded(None, 0)
-    num_steps: int | None = settings.bounded(None, 0)
-    num_episodes: int | None = settings.bounded(None, 0)
-    goal_score: float | None = None
-    goal_win_rate: float | None = settings.bounded(None, 0, 1)
-    eval_every: int | None = settings.bounded(None, 1)
-    eval_episodes: int = settings.bounded(20, 1)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if (self.minutes, self.num_steps, self.num_episodes) == (None, None, None):
-            raise errors.UsageError("training needs a budget: minutes, num_steps or num_episodes")
-
-    def spent(self, seconds: float, steps: int, episodes: int) -> float:
-        """Returns the share of the budget that is used up."""
-        pairs = (seconds / 60, self.minutes), (steps, self.num_steps), (episodes, self.num_episodes)
-        return max(used / limit if limit else 1.0 for used, limit in pairs if limit is not None)
-
-    def is_reached(self, recent: scores.Scores) -> bool:
-        pairs = (recent.mean_return, self.goal_score), (recent.win_rate, self.goal_win_rate)
-        return any(g is not None and x >= g for x, g in pairs)
-
-
-@dataclasses.dataclass(frozen=True)
-class Summary:
-    """How a run ended.
-
-    Attributes:
-        train: the last 100 episodes; `None` if there were none.
-        test, best_test: the last test, and that of the best checkpoint.
-        oracle: whether the agent planned with knowledge that its seat could not have.
-    """
-
-    steps: int
-    episodes: int
-    seconds: float
-    train: scores.Scores | None
-    test: scores.Scores
-    best_test: scores.Scores
-    goal_reached: bool
-    interrupted: bool
-    oracle: bool
 
 
 @dataclasses.dataclass
@@ -99,7 +44,7 @@ class _Run:
     def __init__(
         self,
         folder: folder_lib.RunFolder,
-        schedule: Schedule,
+        schedule: schedule_lib.Schedule,
         environment: dm_env.Environment,
         agent: interfaces.Agent,
         make_test_environment: EnvironmentFactory,
@@ -125,7 +70,7 @@ class _Run:
 
     def run(
         self, crew: workers.Crew, make_environment: EnvironmentFactory, show_progress: bool
-    ) -> Summary:
+    ) -> schedule_lib.Summary:
         done = self._done
         counter = counting.Counter()
         counter.increment(steps=done.steps, episodes=done.episodes)
@@ -167,7 +112,7 @@ class _Run:
                 self._save_weights("final")
             self._save()
         report.draw(is_final=True)
-        return Summary(
+        return schedule_lib.Summary(
             *(done.steps, done.episodes, done.seconds, recent),
             test=scores.Scores(*done.test),
             best_test=scores.Scores(*done.best_test),
@@ -291,7 +236,7 @@ def train(
     run_dir: files.PathLike,
     make_environment: EnvironmentFactory,
     make_agent: AgentFactory,
-    schedule: Schedule,
+    schedule: schedule_lib.Schedule,
     *,
     seed: int | None = None,
     make_test_environment: EnvironmentFactory | None = None,
@@ -303,7 +248,7 @@ def train(
     resume: bool = False,
     overwrite: bool = False,
     show_progress: bool = False,
-) -> Summary:
+) -> schedule_lib.Summary:
     """Trains an agent and records the run.
 
     Args:
