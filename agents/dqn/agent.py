@@ -45,6 +45,7 @@ class DQN(online.OnlineAgent):
         max_gradient_norm: float | None = None,
         *,
         double_q: bool = True,
+        scale_rewards: bool = False,
         epsilon_decay_steps: int = 0,
         seed: int | None = None,
     ):
@@ -72,6 +73,8 @@ class DQN(online.OnlineAgent):
             policy_network: turns observations into actions [B], in place of epsilon-greedy play.
             max_gradient_norm: clips the gradients' global norm.
             double_q: whether the online network picks the action that the target network values.
+            scale_rewards: whether to learn values in units of the typical reward, so that its size
+                makes no difference. The network's outputs are then in those units.
             epsilon_decay_steps: steps over which the chance falls from 1 to `epsilon`.
             seed: for exploration and replay.
         """
@@ -93,11 +96,15 @@ class DQN(online.OnlineAgent):
         self._actor = acting.QActor(
             self._network, self._roster, seeding.derive(seed, "actor"), self._exploration
         )
-        self._q_learning = q_learning.QLearning(self._network, target_update_period, double_q)
+        self._q_learning = q_learning.QLearning(
+            self._network, target_update_period, double_q, scale_rewards
+        )
         target = self._q_learning.target
         self._learner = online.OnlineLearner(
             self._network,
-            target.learner(self._q_learning.loss, learning_rate, max_gradient_norm),
+            target.learner(
+                self._q_learning.loss, learning_rate, max_gradient_norm, self._q_learning.state
+            ),
             replay.Replay(
                 max_replay_size,
                 self._encoding.size,

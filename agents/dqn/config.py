@@ -19,6 +19,7 @@ class DQNConfig(config.AgentConfig):
     hidden_sizes: tuple[int, ...] = settings.bounded((50, 50), 1, 16384)
     dueling: bool = True
     double_q: bool = True
+    scale_rewards: bool = True
     learning_rate: float = settings.bounded(1e-3, 0)
     discount: float = settings.bounded(0.99, 0, 1)
     n_step: int = settings.bounded(1, 1)
@@ -26,21 +27,23 @@ class DQNConfig(config.AgentConfig):
     samples_per_insert: float = settings.bounded(32.0, 1e-3)
     target_update_period: int = settings.bounded(4, 1)
     min_replay_size: int = settings.bounded(100, 1)
-    max_replay_size: int = settings.bounded(10_000, 1, 10**9)
+    max_replay_size: int = settings.bounded(50_000, 1, 10**9)
     priority_exponent: float = settings.bounded(0.6, 0, 1)
-    importance_sampling_exponent: float = settings.bounded(0.4, 0, 1)
+    importance_sampling_exponent: float = settings.bounded(1.0, 0, 1)
     epsilon: float = settings.bounded(0.01, 0, 1)
-    epsilon_decay_steps: int = settings.bounded(3000, 0)
+    epsilon_decay_steps: int = settings.bounded(500, 0)
     max_gradient_norm: float | None = settings.bounded(None, 0)
 
     @classmethod
     def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:
         if seating.game is None:
-            return {}
+            # bsuite counts every random step as regret. Elsewhere only the final play matters.
+            return {} if seating.name.startswith("bsuite:") else {"epsilon_decay_steps": 3000}
         return {
             "hidden_sizes": (128, 128),
             # In a short board game, caring for quick wins sets good and bad moves further apart.
             "discount": 0.6 if seating.game.combinatorial else 0.95,
+            "scale_rewards": False,
             "learning_rate": 5e-4,
             "priority_exponent": 0.0,  # Here the largest errors are the opponent's luck.
             "batch_size": 128,

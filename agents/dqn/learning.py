@@ -1,5 +1,7 @@
 """The Q-learning loss and its target network."""
 
+from collections.abc import Sequence
+
 import sonnet as snt
 import tensorflow as tf
 
@@ -16,7 +18,11 @@ class Target:
         self.variables = [*self.network.variables, self._updates]
 
     def learner(
-        self, loss: learning.Loss, learning_rate: float, max_gradient_norm: float | None = None
+        self,
+        loss: learning.Loss,
+        learning_rate: float,
+        max_gradient_norm: float | None = None,
+        state: Sequence[tf.Variable] = (),
     ) -> learning.Fused:
         """Returns Adam on the online network, which keeps this copy renewed and saves it too."""
         return learning.FusedLearner(
@@ -25,7 +31,7 @@ class Target:
             loss,
             max_gradient_norm=max_gradient_norm,
             after_update=self.after_update,
-            state=self.variables,
+            state=[*self.variables, *state],
         )
 
     def after_update(self) -> None:
@@ -37,13 +43,39 @@ class Target:
         bound.assign(self.network.variables, bound.read(self._online.variables))
 
 
+class RewardScale:
+    """Measures returns in units of their root mean square so far, leaving out those that are 0.
+
+    Adam's steps and a new network's outputs have a fixed size, which suits rewards near 1 alone.
+    """
+
+    def __init__(self) -> None:
+        self._sums = tf.Variable(tf.zeros(2, tf.float64), trainable=False)
+        self.variables = [self._sums]
+
+    def __call__(self, batch: replay.Transitions) -> replay.Transitions:
+        returns = tf.cast(batch.returns, tf.float64)
+        counted = tf.cast(batch.weights, tf.float64) * tf.abs(tf.sign(returns))
+        sums = self._sums.assign_add(tf.reduce_sum([counted, counted * tf.square(returns)], 1))
+        scaled = returns * tf.sqrt(tf.math.divide_no_nan(sums[0], sums[1]))
+        return batch._replace(returns=tf.cast(scaled, tf.float32))
+
+
 class QLearning:
     """n-step Q-learning towards a target network."""
 
-    def __init__(self, network: bound.BoundNetwork, target_update_period: int, double_q: bool):
+    def __init__(
+        self,
+        network: bound.BoundNetwork,
+        target_update_period: int,
+        double_q: bool,
+        scale_rewards: bool = False,
+    ):
         self._network = network
         self.target = Target(network, target_update_period)
         self._double_q = double_q
+        self._scale = RewardScale() if scale_rewards else None
+        self.state = self._scale.variables if self._scale else []
 
     def targets(self, batch: replay.Transitions) -> tf.Tensor:
         """Returns [B]. In double Q (van Hasselt et al. 2016) the online network chooses."""
@@ -57,6 +89,7 @@ class QLearning:
 
     def loss(self, batch: replay.Transitions) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns the weighted squared loss, and the TD errors [B]."""
+        batch = self._scale(batch) if self._scale else batch
         (q_values,) = self._network(batch.observations)
         taken = tf.reduce_sum(q_values * tf.one_hot(batch.actions, q_values.shape[1]), 1)
         td_errors = self.targets(batch) - taken

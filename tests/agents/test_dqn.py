@@ -63,6 +63,15 @@ def test_double_q_chooses_online_and_values_by_the_target(double_q, expected):
     assert q_learning.targets(batch) == 1 + 0.5 * 9
 
 
+@pytest.mark.parametrize("size", [1e-6, 1e6])
+def test_scaled_rewards_are_learned_in_units_of_their_root_mean_square(size):
+    """Rewards of 0 do not count, and the other two, equally common, have a mean square of 25."""
+    environment = toys.Chain(1, (0.0, -1.0 * size, 7.0 * size))
+    agent, network = dqn(environment, scale_rewards=True, priority_exponent=0)
+    toys.loop(environment, agent).run(1500)
+    np.testing.assert_allclose(network.w[0], [0, -0.2, 1.4], atol=0.08)
+
+
 class PicksKey(snt.Module):
     def __init__(self):
         super().__init__()
