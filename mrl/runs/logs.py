@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import pathlib
+import re
 import sys
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -111,6 +112,7 @@ def read(
     try:
         raw = _thinned(path, most_bytes)
         text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        text = re.sub(r"\Asep=.\r?\n", "", text)  # Excel's hint.
         separator = max(",;\t", key=text.lstrip().partition("\n")[0].count)
         table = pd.read_csv(
             io.StringIO(text), sep=separator, dtype=str, skipinitialspace=True, index_col=False
@@ -121,10 +123,19 @@ def read(
     table.columns = [name.lower() if name.lower() in columns else name for name in names]
     table = table.loc[:, ~table.columns.duplicated()].dropna(how="all")
     for name in columns:
-        if name not in table or table[name].isna().any():
-            raise errors.UsageError(f"{path} lacks the column {name!r}, or some of its values")
+        if name not in table:
+            header = separator.join(names)[:80]
+            raise errors.UsageError(f"{path} lacks the column {name!r}; its header is {header!r}")
+        if (gaps := table[name].isna()).any():
+            raise errors.UsageError(f"{path} has no {name} in row {gaps.argmax() + 1} of its data")
+    has_commas = separator != "," and any(table[name].str.contains(",").any() for name in columns)
     for name in table:
         cells = table[name].str.strip()
+        if has_commas and name in columns and len(both := cells[cells.str.contains(r"\.")]):
+            raise errors.UsageError(
+                f"{path} has numbers with commas, and {both.iloc[0]!r} under {name}; "
+                "save it without thousands separators"
+            )
         if separator == ";":
             cells = cells.str.replace(",", ".")
         numbers = pd.to_numeric(cells, errors="coerce")

@@ -183,3 +183,24 @@ def test_a_baseline_s_folder_is_read_compared_and_survives_a_spreadsheet(tmp_pat
     page = (tmp_path / "r.html").read_text()
     assert page.count("<svg") == 4 and f"{before:.3f} (partial)" in page and "not run" in page
     assert "<theirs>" not in page and "&lt;theirs&gt;" in page
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ("1;1;0,5;0,5\n2;2;1,5;1.254", "'1.254' under total_regret; save it without thousands"),
+        ("1;1;0,5;0,5\n2;2;;1", "no total_return in row 2"),
+        ("1;1;0,5;inf", "an infinity under total_regret"),
+    ],
+)
+def test_a_result_that_could_be_misread_is_refused_with_the_cause(tmp_path, rows, cause):
+    path = results.csv_path(tmp_path, "bandit/0")
+    path.write_text(f"sep=;\r\nsteps;episode;total_return;total_regret\n{rows}\n")
+    with pytest.raises(mrl.UsageError, match=cause):
+        results.read(tmp_path, "bandit/0")
+
+
+def test_a_title_above_the_header_is_quoted(tmp_path):
+    results.csv_path(tmp_path, "bandit/0").write_text("My results,,,\nsteps,episode,a,b\n1,1,1,1\n")
+    with pytest.raises(mrl.UsageError, match="lacks the column 'steps'; its header is 'My results"):
+        results.read(tmp_path, "bandit/0")

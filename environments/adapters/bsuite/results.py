@@ -5,6 +5,7 @@ import types
 from typing import Any
 
 import dm_env
+import numpy as np
 import pandas as pd
 from bsuite import sweep
 from bsuite.logging import csv_logging
@@ -61,9 +62,13 @@ def ids_in(results_dir: files.PathLike) -> list[str]:
 def read(results_dir: files.PathLike, bsuite_id: str) -> pd.DataFrame:
     """Returns one id's log, with the columns that bsuite's analysis adds."""
     path = csv_path(results_dir, bsuite_id)
-    table = logs.read(path, ["steps", "episode", "total_return", *_scored_columns(bsuite_id)])
+    needed = ["steps", "episode", "total_return", *_scored_columns(bsuite_id)]
+    table = logs.read(path, needed)
     if table.empty:
         raise errors.UsageError(f"{path} has no rows")
+    for name in needed:
+        if np.isinf(table[name]).any():
+            raise errors.UsageError(f"{path} has an infinity under {name}")
     table = table.drop_duplicates().sort_values("episode")  # A spreadsheet may have sorted it.
     if table.episode.duplicated().any() or (table.episode < 1).any():
         raise errors.UsageError(f"{path} must have one row for each logged episode, from 1 on")
