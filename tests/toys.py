@@ -85,7 +85,7 @@ class Cue(dm_env.Environment):
 
 def write_digits(folder):
     """Writes made-up digits under MNIST's names, so that nothing is downloaded."""
-    folder.mkdir()
+    folder.mkdir(parents=True, exist_ok=True)
     rng = np.random.default_rng(0)
     for name, shape, top in ("images-idx3", (300, 28, 28), 256), ("labels-idx1", (300,), 10):
         header = np.array([0x800 + len(shape), *shape], ">u4").tobytes()

@@ -11,6 +11,9 @@ from mrl.experiments import lib
     ("env", "agent", "config"),
     [
         ("connectx", "dqn", {"min_replay_size": 50, "epsilon_decay_steps": 100}),
+        ("bsuite:catch_scale/0", "dqn", {}),
+        ("bsuite:catch/0", "boot_dqn", {}),
+        ("bsuite:catch/0", "recurrent_dqn", {}),
         ("bsuite:catch_noise/0", "mcts", {"num_simulations": 5}),
         ("bsuite:catch/0", "mcts", {"num_simulations": 5, "simulator": False}),
     ],
