@@ -91,11 +91,13 @@ def radar(names: Sequence[str], series: Sequence[Series]) -> str:
             ylim=(0, 1), yticks=[0.25, 0.5, 0.75, 1], theta_offset=np.pi / 2, theta_direction=-1
         )
         axes.set_xticks(angles[:-1], [name.replace("_", "\n") for name in names])
-        axes.tick_params(axis="x", pad=24)
+        axes.tick_params(axis="x", pad=6)
+        for label, across in zip(axes.get_xticklabels(), np.sin(angles)):
+            label.set_ha("center" if abs(across) < 0.1 else "left" if across > 0 else "right")
         axes.tick_params(axis="y", labelsize=8, labelcolor="0.4")
         _legend(axes, series)
 
-    return _drawn(draw, (5.8, 5.2), projection="polar")
+    return _drawn(draw, (7, 5.2), projection="polar")
 
 
 def bars(names: Sequence[str], series: Sequence[Series]) -> str:
