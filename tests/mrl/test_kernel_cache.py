@@ -53,6 +53,7 @@ def test_kernels_cached_apart_work_together_and_survive_damage(python, tmp_path)
 
 
 @pytest.mark.parametrize("setting", ["NUMBA_BOUNDSCHECK", "NUMBA_DISABLE_JIT"])
+@pytest.mark.long
 def test_checked_and_uncompiled_kernels_play_the_same_games(python, setting):
     done = python(
         "-W", "error::RuntimeWarning", "-c", EVERY_KERNEL, NUMBA_OPT="0", **{setting: "1"}
