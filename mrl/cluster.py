@@ -10,6 +10,8 @@ from typing import Any
 import mrl
 from mrl import errors, lazy, workers
 
+_CLIENT = "ray://"  # Ray Client, which needs no node on this machine.
+_CLIENT_PORT = 10001
 _CONNECT_SECONDS = 8
 _RETRIES = 4  # Of a task whose process or node is lost.
 
@@ -20,14 +22,15 @@ def _probe(address: str) -> None:
     """Ray would retry a dead address for minutes."""
     import grpc
 
-    host, _, port = address.rpartition(":")
+    target = address.removeprefix(_CLIENT)
+    host, _, port = target.rpartition(":")
     if not host or not port.isdecimal() or int(port) > 65535 or "/" in host:
-        raise errors.UsageError(f"a Ray address is HOST:PORT, not {address!r}")
+        raise errors.UsageError(f"a Ray address is HOST:PORT or ray://HOST:PORT, not {address!r}")
     try:
         socket.create_connection((host.strip("[]"), int(port)), _CONNECT_SECONDS).close()
-        with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
+        with grpc.insecure_channel(target, [("grpc.enable_http_proxy", 0)]) as channel:
             grpc.channel_ready_future(channel).result(_CONNECT_SECONDS)
-    except (OSError, grpc.FutureTimeoutError) as error:
+    except (OSError, UnicodeError, grpc.FutureTimeoutError) as error:
         cause = getattr(error, "strerror", None) or "no answer"
         raise errors.UsageError(f"there is no Ray cluster at {address} ({cause})") from None
 
@@ -36,14 +39,26 @@ def _probe(address: str) -> None:
 def connect(address: str) -> int:
     """Joins a running cluster, and returns its cores. It never starts one."""
     ray = lazy.require("ray", "ray")
+    if address.startswith(_CLIENT) and address.count(":") == 1:
+        address += f":{_CLIENT_PORT}"
     _probe(address)
     if not ray.is_initialized():
-        # Standard output is for results.
-        ray.init(address, log_to_driver=False, logging_level="ERROR")
+        try:
+            # Standard output is for results.
+            ray.init(address, log_to_driver=False, logging_level="ERROR")
+        except (ConnectionError, RuntimeError, ValueError) as error:
+            raise errors.UsageError(
+                f"cannot join {address} ({errors.summary(error)}); HOST:PORT is for a machine "
+                f"that is a node, and ray://HOST:{_CLIENT_PORT} for any other"
+            ) from None
     return max(int(ray.cluster_resources().get("CPU", 0)), 1)
 
 
-def _serve(key: str, version: str, recipe: list[Any], task: Any) -> tuple[Any, Exception | None]:
+def _serve(key: str, version: str, recipe: list[Any], task: Any) -> tuple[Any, float]:
+    return workers.timed(functools.partial(_attempt, key, version, recipe), task)
+
+
+def _attempt(key: str, version: str, recipe: list[Any], task: Any) -> tuple[Any, Exception | None]:
     """Returns the result or the error, which Ray would otherwise wrap in a traceback."""
     try:
         if version != mrl.__version__:
@@ -80,7 +95,7 @@ class RayPool(workers.Pool):
 
     def finish(self, future: futures.Future[Any]) -> Any:
         try:
-            result, error = future.result()
+            result, error = workers.awaited(future)
         except self._ray.exceptions.RayTaskError as failure:
             raise errors.Error(f"a Ray worker failed ({errors.summary(failure)})") from failure
         except self._ray.exceptions.RayError as failure:

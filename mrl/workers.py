@@ -13,6 +13,7 @@ from concurrent import futures
 from typing import Any
 
 from mrl import errors, lazy, settings
+from mrl.process import compiling, inheritance, interrupts
 
 #: Called once in each process. What it returns takes a task and returns the result.
 MakeWorker = Callable[[], Callable[[Any], Any]]
@@ -23,6 +24,8 @@ _ONE_THREAD = dict.fromkeys(
     "1",
 )
 _QUIET = {"TF_ENABLE_ONEDNN_OPTS": "0", "TF_CPP_MIN_LOG_LEVEL": "3"}
+
+_POLL_SECONDS = 0.2
 
 _worker: Any = None
 
@@ -82,8 +85,29 @@ class _Lazy:
         return self.made(task)
 
 
-def _run(task: Any) -> Any:
-    return _worker(task)
+def _run(task: Any) -> tuple[Any, float]:
+    return timed(_worker, task)
+
+
+def timed(worker: Callable[[Any], Any], task: Any) -> tuple[Any, float]:
+    """Returns a task's result, and how many seconds of the work went into compiling."""
+    before = compiling.seconds()
+    return worker(task), compiling.seconds() - before
+
+
+def awaited(future: futures.Future[Any]) -> Any:
+    """Returns the result of a `timed` task. Waiting for it to compile counts as compiling."""
+    began = time.monotonic()
+    while not futures.wait([future], _POLL_SECONDS).done:
+        interrupts.check()
+    result, seconds = future.result()
+    compiling.add(min(seconds, time.monotonic() - began))
+    return result
+
+
+def _make_as_heir(registries: inheritance.Packed, make_worker: MakeWorker) -> Any:
+    inheritance.receive(registries)
+    return make_worker()
 
 
 class Pool:
@@ -132,7 +156,7 @@ class _Processes(Pool):
 
     def finish(self, future: futures.Future[Any]) -> Any:
         try:
-            return future.result()
+            return awaited(future)
         except self._broken as error:
             raise WorkerDiedError(f"a worker process died ({errors.summary(error)})") from None
 
@@ -163,13 +187,12 @@ class Crew(settings.Settings):
 
         Ray replaces a process after `renew` tasks.
         """
+        if self.ray_address is None and self.jobs == 1 and not apart:
+            return Pool(make_worker)
+        make_worker = functools.partial(_make_as_heir, inheritance.pack(), make_worker)
         if self.ray_address is not None:
             return lazy.load("mrl.cluster").RayPool(make_worker, self.ray_address, renew)
-        return (
-            Pool(make_worker)
-            if self.jobs == 1 and not apart
-            else _Processes(make_worker, self.jobs)
-        )
+        return _Processes(make_worker, self.jobs)
 
 
 def results(

@@ -6,6 +6,17 @@ import time
 import numpy as np
 
 from mrl import interfaces, settings
+from mrl.process import interrupts
+
+
+def _best_moves(game: interfaces.Game, states: np.ndarray, depth: int) -> np.ndarray:
+    plies, actions = depth + 1, np.empty(len(states), np.int64)
+    line, masks = np.empty(plies, game.dtype), np.empty((plies, game.num_actions), bool)
+    tried, bounds = np.empty(plies, np.int64), np.empty((2, plies))
+    order, cursor = np.empty(game.num_actions, np.int64), np.array([0, -1])
+    while not game.lookahead.negamax(line, masks, tried, bounds, order, cursor, states, actions):
+        interrupts.check()
+    return actions
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,11 +36,10 @@ class Negamax(settings.Settings, interfaces.Fighter):
     def act(self, views: interfaces.Views) -> np.ndarray:
         game = views.seating.game
         assert game is not None
-        actions = np.empty(len(views), np.int64)
         # Against a clock it deepens, for as long as the next depth is likely to fit.
         for depth in range(1 if views.deadline else self.depth, self.depth + 1):
             started = time.monotonic()
-            game.lookahead.negamax(views.states, depth, game.num_actions, actions)
+            actions = _best_moves(game, views.states, depth)
             now = time.monotonic()
             if views.deadline and now + (now - started) * game.num_actions > views.deadline:
                 break

@@ -2,8 +2,9 @@
 
 Numba's own cache goes stale when a callee in another file changes, ignores a change of bounds
 checking, needs a writable package folder and raises on a damaged file. This one lives in a folder
-of the user's, named by a hash of every kernel source and setting, and recompiles what it cannot
-read.
+of the user's and recompiles what it cannot read. Each file's kernels are kept under a hash of its
+source and of the kernel files that it imports, so an edit recompiles only what it can affect, and
+all copies of the same code share their kernels.
 """
 
 import contextlib
@@ -15,28 +16,54 @@ import os
 import pathlib
 import secrets
 import tempfile
+import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numba
 import numpy as np
-from numba.core import bytecode, caching
+from numba.core import bytecode, caching, event
+
+from mrl.process import compiling
+
+_DIGEST = "__kernel_digest__"  # The global in which a module of kernels keeps its hash.
 
 # Numba names machine code by counters that restart in every process. Kernels that two processes
 # cached for different board sizes could get one name, and a third would run one for the other.
 bytecode.FunctionIdentity._unique_ids = itertools.count(secrets.randbits(48))
 
 
+class _CompileTimer(event.Listener):
+    def on_start(self, _: Any) -> None:
+        compiling.begin()
+
+    def on_end(self, _: Any) -> None:
+        compiling.end()
+
+
+event.register("numba:compiler_lock", _CompileTimer())
+
+
 def _fingerprint() -> str:
+    """Returns a hash of what all kernels depend on."""
     digest = hashlib.sha256(f"{numba.__version__} {np.__version__}".encode())
     digest.update(f"{numba.config.BOUNDSCHECK} {numba.config.OPT}".encode())
-    package = pathlib.Path(__file__).parent.parent
-    for parent, _, names in sorted(os.walk(package, followlinks=True)):
-        for name in sorted(name for name in names if name.endswith(".py")):
-            source = pathlib.Path(parent, name).read_bytes()
-            if b"njit" in source:
-                digest.update(source)
+    digest.update(pathlib.Path(__file__).with_name("jit.py").read_bytes())
     return digest.hexdigest()[:16]
+
+
+def _digest(function: Callable[..., Any]) -> str:
+    """Returns a hash of a kernel's file, and of those of the kernels that it can call."""
+    scope, used = function.__globals__, set()
+    for value in scope.values():
+        if isinstance(value, numba.core.dispatcher.Dispatcher):
+            other = value.py_func.__globals__
+        else:
+            other = vars(value) if isinstance(value, types.ModuleType) else scope
+        if other is not scope and _DIGEST in other:
+            used.add(other[_DIGEST])
+    source = pathlib.Path(function.__code__.co_filename).read_bytes()
+    return hashlib.sha256(repr((scope["__name__"], sorted(used))).encode() + source).hexdigest()
 
 
 def _homes() -> Iterator[pathlib.Path]:
@@ -63,8 +90,37 @@ def folder() -> pathlib.Path | None:
     return None
 
 
+class _Locator(caching._CacheLocator):
+    """Finds a kernel by its hash, where Numba would go by its file's path and time."""
+
+    def __init__(self, function: Callable[..., Any]):
+        self._digest = function.__globals__[_DIGEST]
+        self._name = f"{function.__module__}-{self._digest[:16]}"
+        self._line = function.__code__.co_firstlineno
+        self._py_file = function.__code__.co_filename  # Numba's warnings name it.
+
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], _: str) -> "_Locator":
+        return cls(function)
+
+    def get_cache_path(self) -> str:
+        return os.path.join(str(folder()), self._name)
+
+    def get_source_stamp(self) -> str:
+        return self._digest
+
+    def get_disambiguator(self) -> str:
+        return str(self._line)
+
+
+class _Located(caching.CompileResultCacheImpl):
+    _locator_classes = (_Locator,)
+
+
 class _ForgivingCache(caching.FunctionCache):
     """A cache whose failures cost a compilation and nothing else."""
+
+    _impl_class = _Located
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
@@ -82,12 +138,11 @@ class _ForgivingCache(caching.FunctionCache):
 
 
 def attach(dispatcher: Any, function: Callable[..., Any]) -> None:
-    """Gives a Numba dispatcher our cache, leaving the user's own Numba settings as they were."""
-    if folder() is None:
-        return
-    before, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder())
+    """Gives a Numba dispatcher our cache."""
     try:
-        with contextlib.suppress(RuntimeError):  # The function has no source file.
-            dispatcher._cache = _ForgivingCache(function)
-    finally:
-        numba.config.CACHE_DIR = before
+        function.__globals__[_DIGEST] = _digest(function)
+    except (OSError, KeyError):  # It has no source file, so nothing that calls it is found again.
+        function.__globals__[_DIGEST] = secrets.token_hex()
+        return
+    if folder() is not None:
+        dispatcher._cache = _ForgivingCache(function)

@@ -36,7 +36,10 @@ def njit(
         kernel.py_func = function
     else:
         liberties = {"contract", "reassoc"} if reorders else False
-        kernel = numba.njit(function, _nrt=allocates, error_model="numpy", fastmath=liberties)
+        # Without the GIL, the threads that watch for Ctrl-C and for a lost parent still run.
+        kernel = numba.njit(
+            function, _nrt=allocates, nogil=True, error_model="numpy", fastmath=liberties
+        )
         cache.attach(kernel, function)
     kernel.allocates = allocates
     return kernel

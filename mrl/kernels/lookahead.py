@@ -13,6 +13,8 @@ from mrl.kernels.jit import njit
 rules: Any = None
 sensible: Any = None
 
+_BYTES_A_CALL = 1 << 26  # Of states that `negamax` copies before Python can see a signal.
+
 
 @njit
 def mover(state: Any) -> int:
@@ -123,45 +125,65 @@ def rollouts(
 
 
 @njit(allocates=True)
-def negamax(states: np.ndarray, depth: int, num_actions: int, out: np.ndarray) -> None:
-    """Fills `out` [B] with a best move, by alpha-beta to `depth` plies, for two alternating seats.
+def negamax(
+    line: np.ndarray,
+    masks: np.ndarray,
+    tried: np.ndarray,
+    bounds: np.ndarray,
+    order: np.ndarray,
+    cursor: np.ndarray,
+    states: np.ndarray,
+    out: np.ndarray,
+) -> bool:
+    """Fills `out` [B] with a best move, by alpha-beta to D plies, for two alternating seats.
 
-    An unfinished game counts as a draw, a sooner win is better, and ties fall at random. The stack
-    is explicit because Numba cannot cache recursion.
+    An unfinished game counts as a draw, a sooner win is better, and ties fall at random. It returns
+    after some milliseconds, and says whether it is done; a call with the same arrays goes on.
+
+    Args:
+        line, masks, tried: the stack of states [D + 1], their legal moves, and how many were tried.
+        bounds: alpha and beta at each ply, [2, D + 1].
+        order: [A], in which moves are tried.
+        cursor: the state being searched and the ply; at first 0 and -1.
+        states: [B].
+        out: [B].
     """
-    line = np.empty(depth + 1, states.dtype)
-    masks = np.empty((depth + 1, num_actions), np.bool_)
-    tried = np.empty(depth + 1, np.int64)
-    alpha, beta = np.empty(depth + 1), np.empty(depth + 1)
-    order = np.empty(num_actions, np.int64)
+    depth, num_actions, alpha, beta = len(line) - 1, len(order), bounds[0], bounds[1]
     joint = np.empty(len(states[0].scores), np.int64)
-    for i in range(len(states)):
-        line[0] = states[i]
-        for action in range(num_actions):  # Of equal moves the first stands, so shuffle them.
-            other = chance.below(line[0], action + 1)
-            order[action] = order[other]
-            order[other] = action
-        fill_legal(line[0], mover(line[0]), masks[0])
-        ply, tried[0], alpha[0], beta[0], out[i] = 0, 0, -np.inf, np.inf, 0
-        while ply > 0 or tried[0] < num_actions:
-            if tried[ply] == num_actions or alpha[ply] >= beta[ply]:
-                value = -alpha[ply]
-                ply -= 1
-            else:
-                action = order[tried[ply]]
-                tried[ply] += 1
-                if not masks[ply, action]:
-                    continue
-                line[ply + 1] = line[ply]
-                child = line[ply + 1]
-                move(child, action, joint)
-                if not child.over and ply + 1 < depth:
-                    ply += 1
-                    tried[ply], alpha[ply], beta[ply] = 0, -beta[ply - 1], -alpha[ply - 1]
-                    fill_legal(child, mover(child), masks[ply])
-                    continue
-                value = child.scores[mover(line[ply])] * (depth - ply)
-            if value > alpha[ply]:
-                alpha[ply] = value
-                if ply == 0:
-                    out[i] = order[tried[0] - 1]
+    i, ply = cursor[0], cursor[1]
+    for _ in range(1 + _BYTES_A_CALL // line.itemsize):
+        if ply == 0 and tried[0] == num_actions:
+            i, ply = i + 1, -1
+        if i == len(states):
+            return True
+        if ply < 0:
+            line[0] = states[i]
+            for action in range(num_actions):  # Of equal moves the first stands, so shuffle them.
+                other = chance.below(line[0], action + 1)
+                order[action] = order[other]
+                order[other] = action
+            fill_legal(line[0], mover(line[0]), masks[0])
+            ply, tried[0], alpha[0], beta[0], out[i] = 0, 0, -np.inf, np.inf, 0
+        if tried[ply] == num_actions or alpha[ply] >= beta[ply]:
+            value = -alpha[ply]
+            ply -= 1
+        else:
+            action = order[tried[ply]]
+            tried[ply] += 1
+            if not masks[ply, action]:
+                continue
+            line[ply + 1] = line[ply]
+            child = line[ply + 1]
+            move(child, action, joint)
+            if not child.over and ply + 1 < depth:
+                ply += 1
+                tried[ply], alpha[ply], beta[ply] = 0, -beta[ply - 1], -alpha[ply - 1]
+                fill_legal(child, mover(child), masks[ply])
+                continue
+            value = child.scores[mover(line[ply])] * (depth - ply)
+        if value > alpha[ply]:
+            alpha[ply] = value
+            if ply == 0:
+                out[i] = order[tried[0] - 1]
+    cursor[0], cursor[1] = i, ply
+    return False

@@ -10,6 +10,7 @@ from absl import logging
 
 from mrl import errors
 from mrl.networks import bound
+from mrl.process import compiling
 
 #: Takes one batch, a named tuple of arrays. Returns the loss, and a number for each item, [B].
 Loss = Callable[[Any], tuple[tf.Tensor, tf.Tensor]]
@@ -90,6 +91,7 @@ class Fused:
     def restore(self, saved: dict[str, np.ndarray]) -> None:
         bound.assign(self._state, saved)
 
+    @compiling.timed()
     def _compile(self, batches: Any, packed: tf.Tensor) -> tf.Tensor:
         """Compiles the updates for batches of this shape, and makes the first call."""
         layout = [tf.TensorSpec(field.shape, field.dtype) for field in batches]

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mrl import errors
+from mrl.process import interrupts
 from mrl.search.kernels import backup, records, simultaneous, turns
 
 MAX_EDGES = 100_000_000  # 32 bytes each.
@@ -130,6 +131,7 @@ class Forest:
         """
         select, spent = select or self.select, 0
         while deadline is None or time.monotonic() < deadline:
+            interrupts.check()
             per_tree = min(leaf_batch, 4 + spent // 64)
             spent += per_tree
             nodes = select(per_tree)

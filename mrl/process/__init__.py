@@ -1,0 +1,1 @@
+"""What concerns a whole process: its signals, its compile time, and what its workers inherit."""

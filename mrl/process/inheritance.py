@@ -1,0 +1,58 @@
+"""Entries of other libraries' registries, which a new worker process would otherwise lack."""
+
+import contextlib
+from collections.abc import MutableMapping
+from typing import Any
+
+import cloudpickle
+
+from mrl import errors
+
+#: For each registry, its pickled entries. Text in place of one says why it could not be pickled.
+Packed = dict[str, dict[str, bytes | str]]
+
+_registries: dict[str, MutableMapping[str, Any]] = {}
+_inherited: Packed = {}
+
+
+def join(name: str, registry: MutableMapping[str, Any]) -> None:
+    """Passes a registry on to workers. In a worker, first adds the entries that it lacks."""
+    _registries[name] = registry
+    for key in _inherited.get(name, {}).keys() - registry.keys():
+        with contextlib.suppress(errors.UsageError):  # It matters only if it is asked for.
+            claim(name, key)
+
+
+def claim(name: str, key: str) -> None:
+    """In a worker, makes one entry that of the caller, who may have replaced a library's own."""
+    packed = _inherited.get(name, {}).get(key)
+    if packed is None:
+        return
+    if isinstance(packed, bytes):
+        try:
+            _registries[name][key] = cloudpickle.loads(packed)
+            del _inherited[name][key]
+            return
+        except Exception as error:  # Unpickling imports the user's modules.
+            packed = errors.summary(error)
+    raise errors.UsageError(f"{key} cannot be sent to a worker process ({packed}); use --jobs=1")
+
+
+def pack() -> Packed:
+    """Returns all entries, each by itself, so that one which cannot travel stops no other."""
+
+    def packed(entry: Any) -> bytes | str:
+        try:
+            return cloudpickle.dumps(entry)
+        except Exception as error:
+            return errors.summary(error)
+
+    return {
+        name: {key: packed(entry) for key, entry in registry.items()}
+        for name, registry in _registries.items()
+    }
+
+
+def receive(packed: Packed) -> None:
+    """Takes what `pack` returned in the caller's process."""
+    _inherited.update(packed)
