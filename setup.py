@@ -20,6 +20,7 @@ setuptools.setup(
     install_requires=[
         "absl-py>=2.0",
         "bsuite>=0.3.6",
+        "cloudpickle>=3.0",
         # Later releases need Launchpad, which has no wheel for a current Python.
         "dm-acme>=0.2.2,<0.3",
         "dm-env>=1.6",
@@ -28,13 +29,13 @@ setuptools.setup(
         "filelock>=3.12",
         "jinja2>=3.1",
         "loky>=3.5",
-        "matplotlib>=3.8",
+        "matplotlib>=3.8.4",
         "numba>=0.61",
         "numpy>=2.0",
-        "pandas>=2.2",
-        "scipy>=1.11",
+        "pandas>=2.2.2",
+        "scipy>=1.13",
         "tensorflow>=2.18",
-        "threadpoolctl>=3.2",
+        "threadpoolctl>=3.5",  # Earlier releases do not see NumPy 2's BLAS.
         "tqdm>=4.66",
     ],
     extras_require={
@@ -42,7 +43,7 @@ setuptools.setup(
         "kaggle": ["kaggle-environments>=1.33"],
         "pettingzoo": ["pettingzoo[classic]>=1.27", "mpe2>=1.2"],
         "gymnasium": ["gymnasium>=1.0"],
-        "ray": ["ray>=2.40"],
+        "ray": ["ray[client]>=2.40"],
         "tensorboard": ["tensorboard>=2.18"],
         # `mrl setup` installs these two, which pip alone cannot.
         "football": [],

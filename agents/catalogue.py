@@ -140,7 +140,7 @@ def fighter(player: Any, **options: Any) -> interfaces.Fighter:
     if not isinstance(player, str | os.PathLike):
         settings.refuse_unknown("fighter", options)
         return players.as_fighter(player)
-    name, named_options = _split(os.fspath(player))
+    name, named_options = _split(os.path.expanduser(player))
     options = {**named_options, **options}
     if name in FIGHTERS:
         settings.refuse_unknown(name, options, FIGHTERS[name])

@@ -53,5 +53,11 @@ def check_spec(name: str, spec: Any) -> int:
     """Returns A if the environment has one discrete action and one reward a step."""
     num_actions = observation.count_actions(spec.actions, name)
     if getattr(spec.rewards, "shape", None) != ():
-        raise errors.UsageError(f"{name} needs one reward a step")
+        raise errors.UsageError(f"{name} needs one discrete action and one reward a step")
+    seen = spec.observations
+    if observation.is_masked(seen) and seen.legal_actions.shape != (num_actions,):
+        raise errors.UsageError(
+            f"{name} needs one discrete action a step, with a mask of {num_actions} entries; "
+            f"the environment's has the shape {seen.legal_actions.shape}"
+        )
     return num_actions

@@ -10,10 +10,28 @@ import tree
 from mrl import errors, interfaces, runs, settings
 from mrl.agents import catalogue
 from mrl.interfaces import bodies
+from mrl.networks import encoding
 from mrl.runs import checkpoints
 
 _FREE_KEYS = ("randomSeed", "episodeSteps", "actTimeout", "runTimeout", "agentTimeout", "timeout")
+_KINDS: dict[str, type] = {
+    **dict.fromkeys(("env", "agent"), str),
+    **dict.fromkeys(("opponents", "eval_opponents"), list),
+    **dict.fromkeys(("env_config", "agent_config", "schedule", "trained_on"), dict),
+}
 _NO_RULES = ("game", "observation shapes", "actions")
+
+
+def read_config(folder: runs.RunFolder) -> dict[str, Any]:
+    """Returns a run's settings, once those that say how to rebuild it are of their kinds."""
+    config = folder.read_config()
+    for key, kind in _KINDS.items():
+        value: Any = config.get(key, kind())
+        if not isinstance(value, kind) or (
+            kind is list and {*map(type, config.get(key, ()))} - {str}
+        ):
+            raise errors.UsageError(f"{folder.config_path} has {value!r} as its {key}")
+    return config
 
 
 def rules(game: interfaces.Game) -> dict[str, Any]:
@@ -23,14 +41,19 @@ def rules(game: interfaces.Game) -> dict[str, Any]:
 
 def signature(seating: interfaces.Seating) -> dict[str, Any]:
     """Returns, as JSON values, what must be the same wherever a trained agent plays."""
-    one = bodies.Roster(seating.spec).one  # One policy serves any number of bodies.
-    shapes = [list(spec.shape) for spec in tree.flatten(one.observations)]
-    is_real = one.actions.dtype.kind == "f"
+    roster = seating.roster  # One policy serves any number of bodies.
+    shapes = [list(spec.shape) for spec in tree.flatten(roster.one.observations)]
+    if roster.numbered:
+        actions: Any = roster.numbered.count
+    elif roster.layout.is_whole:
+        actions = int(roster.layout.high.max()) + 1  # Of each unit.
+    else:
+        actions = list(getattr(roster.one.actions, "shape", roster.layout.low.shape))
     return {
         "game": seating.game.name if seating.game else seating.name.partition("/")[0],
         **(rules(seating.game) if seating.game else {}),
         "observation shapes": shapes,
-        "actions": list(one.actions.shape) if is_real else int(one.actions.maximum.max()) + 1,
+        "actions": actions,
     }
 
 
@@ -43,7 +66,7 @@ class RunFighter(interfaces.Fighter):
     def __init__(self, run_dir: str, options: dict[str, Any]):
         self.name = run_dir
         folder = runs.RunFolder(run_dir)
-        config = folder.read_config()
+        config = read_config(folder)
         if not {"agent", "agent_config", "trained_on"} <= config.keys():
             raise errors.UsageError(f"{folder.config_path} does not say how to rebuild its agent")
         options = dict(options)
@@ -60,7 +83,9 @@ class RunFighter(interfaces.Fighter):
         self.trained_on = config["trained_on"]
         self._bodies = config.get("bodies", 1)
         self.rules = {k: v for k, v in self.trained_on.items() if k not in _NO_RULES}
-        frames = config.get("env_config", {}).get("frame_stack")
+        self.env_config = config.get("env_config", {})
+        self.reads_masks = bool(self.env_config.get("masks"))
+        frames = self.env_config.get("frame_stack")
         self._hint = f"; it needs a one-seat view with frame_stack={frames}" if frames else ""
         self._agent: interfaces.Agent | None = None
         self._spec: Any = None
@@ -111,7 +136,8 @@ class RunFighter(interfaces.Fighter):
     ) -> interfaces.Agent:
         if self._agent is None or seating.spec.rewards != self._spec.rewards:
             self._spec = seating.spec
-            self._agent = self._config.build(seating, environment, seed=0)
+            with encoding.raw_observations(encoding.is_raw(self._state)):
+                self._agent = self._config.build(seating, environment, seed=0)
             self._agent.restore(self._state)
         return self._agent
 

@@ -25,6 +25,7 @@ for _name, _module, _example in (
 SOLO = registry.Registry("environment")
 SOLO.add("reacher", "mrl.environments.reacher:load", "twenty arms that follow moving targets")
 _ONE_SEAT = ("bsuite", "football", "gymnasium", "unity")
+_WITH_LIMITS = ("gymnasium", "pettingzoo")  # Of their own, which `max_episode_steps` can raise.
 #: The settings for `mrl play`, by name or prefix.
 WATCHING = {"reacher": {"record": True}, "unity": {"watch": True}}
 
@@ -70,6 +71,29 @@ def has_sides(name: str, config: dict[str, Any], fighters: int) -> bool:
     return fighters != 1 or not getattr(load(name, 0, 0, config), "is_cooperative", False)
 
 
+def imports_a_module(name: str) -> bool:
+    """Whether a name is of the form `library:module:Name-v0`."""
+    return name.partition(":")[0] in _WITH_LIMITS and name.count(":") > 1
+
+
+def for_learning(name: str, config: dict[str, Any]) -> dict[str, Any]:
+    """Returns the settings that a new run adds to its environment's, and so records."""
+    prefix = name.partition(":")[0]
+    if prefix == "gymnasium" and "masks" not in config:
+        probe: Any = load(name, 0, 0, config)
+        with probe:
+            return {"masks": True} if probe.gives_masks() else {}
+    return {"channels": "last"} if prefix == "unity" else {}
+
+
+def as_trained(name: str, recorded: dict[str, Any]) -> dict[str, Any]:
+    """Returns the settings under which a run with the `recorded` ones sees `name` as it did."""
+    prefix = name.partition(":")[0]
+    if prefix == "unity":
+        return {"channels": recorded.get("channels", "as_sent")}
+    return {"team": recorded.get("team", False)} if prefix == "pettingzoo" else {}
+
+
 def load(
     name: str, seed: int, first_episode: int, config: dict[str, Any]
 ) -> interfaces.Table | dm_env.Environment:
@@ -79,6 +103,8 @@ def load(
     options = TableConfig.pick(config)
     if colon:
         _refuse(config, ["position"], "only a native game can start from one")
+        if prefix in _WITH_LIMITS and (steps := WrapperConfig.pick(config).max_episode_steps):
+            own["max_episode_steps"] = steps
         source = ADAPTERS[prefix](argument, seed, first_episode, own)
     elif name in SOLO:
         _refuse(

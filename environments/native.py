@@ -89,6 +89,8 @@ class RecordedView(GameViews):
 class GameTable(interfaces.Table):
     """One game under native rules. Its methods call the kernels directly: they run every step."""
 
+    always_ends = True
+
     def __init__(self, game: interfaces.Game, position: np.ndarray | None = None):
         """Every game starts from `position`, with chance of its own, if that is given."""
         self.game = game

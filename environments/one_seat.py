@@ -67,6 +67,7 @@ class OneSeat(dm_env.Environment):
         self.table = table
         self.name = table.seating.name
         self.game = table.seating.game
+        self.always_ends = table.always_ends
         self.opponents = tuple(opponents)
         self.opponent_weights = weights
         self._cumulative = tuple(itertools.accumulate(weights))
@@ -236,9 +237,7 @@ class OneSeat(dm_env.Environment):
         config = self._config
         shaped = (config.loss_reward, config.draw_reward, config.win_reward)[self.outcome + 1]
         reward = reward if shaped is None else shaped
-        return dm_env.TimeStep(
-            dm_env.StepType.LAST,
-            np.float32(reward),
-            np.float32(self.table.was_cut_short()),
-            self._observe(),
-        )
+        observation, discount = self._observe(), self.table.discounts()[self.seat]
+        if (mask := self.table.last_mask(self.seat)) is not None:
+            observation = observation._replace(legal_actions=mask)
+        return dm_env.TimeStep(dm_env.StepType.LAST, np.float32(reward), discount, observation)

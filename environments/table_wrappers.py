@@ -19,6 +19,7 @@ class TableWrapper(interfaces.Table):
     def __init__(self, table: Any):
         self.table = table
         self.seating, self.num_seats = table.seating, table.num_seats
+        self.has_latecomers, self.always_ends = table.has_latecomers, table.always_ends
         self.memo: Any = None
 
     @property
@@ -63,6 +64,12 @@ class TableWrapper(interfaces.Table):
 
     def was_cut_short(self) -> bool:
         return self.table.was_cut_short()
+
+    def discounts(self) -> np.ndarray:
+        return self.table.discounts()
+
+    def last_mask(self, seat: int) -> np.ndarray | None:
+        return self.table.last_mask(seat)
 
     def render(self) -> str:
         return self.table.render()

@@ -11,11 +11,12 @@ from mrl.interfaces import bodies
 
 
 class Team(plural.Plural):
-    """For cooperative games. Each body is paid what its seat is."""
+    """For cooperative games. Each body is paid what its seat is, and has its own life."""
 
     def __init__(self, table: interfaces.Table, seed: int, first_episode: int = 0):
         self._table, self._seats = table, all_seats.AllSeats(table, seed, first_episode)
         self.name, one = table.seating.name, table.seating.spec
+        self.always_ends = table.always_ends
         self.spec = bodies.spec_of(table.num_seats, one.observations.observation, one.actions)
 
     def reset(self) -> dm_env.TimeStep:
@@ -36,11 +37,11 @@ class Team(plural.Plural):
     def _converted(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
         seen, masks, _ = timestep.observation
         alive = masks.reshape(len(masks), -1).any(1)
-        if timestep.first() and not alive.all():
+        if timestep.first() and not (alive.all() or self._table.has_latecomers):
             raise errors.UsageError(f"a team moves at once, which the seats of {self.name} don't")
+        for seat in np.flatnonzero(~alive).tolist():
+            if (mask := self._table.last_mask(seat)) is not None:
+                masks[seat] = mask
         masks = masks[:, : self.spec.observations.legal_actions.shape[1]]
         timestep = timestep._replace(observation=bodies.Bodies(seen, masks, alive))
-        if timestep.first():
-            return timestep
-        goes_on = np.full(len(alive), timestep.discount) if timestep.last() else alive
-        return timestep._replace(discount=goes_on.astype(np.float32))
+        return timestep if timestep.first() else timestep._replace(discount=self._table.discounts())

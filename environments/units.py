@@ -21,7 +21,7 @@ class UnitsView(plural.Plural):
 
     def __init__(self, environment: Any):
         self._environment, self._units = environment, environment.game.units
-        self.roles = self._units.roles
+        self.roles, self.always_ends = self._units.roles, environment.always_ends
         rows = specs.Array((self._units.size,), np.float32)
         self.spec = bodies.spec_of(
             len(self.roles), rows, specs.DiscreteArray(self._units.num_actions)

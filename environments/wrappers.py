@@ -10,42 +10,9 @@ from dm_env import specs
 
 from mrl import settings
 from mrl.interfaces import observation as observation_lib
+from mrl.interfaces.wrapper import Wrapper
 
 _NARROWER = {np.dtype(np.float64): np.float32, np.dtype(np.int64): np.int32}
-
-
-class Wrapper(dm_env.Environment):
-    """Forwards everything, public attributes included."""
-
-    def __init__(self, environment: dm_env.Environment):
-        self.environment = environment
-
-    def __getattr__(self, name: str) -> Any:
-        # A snapshot of the inner environment would miss the wrapper's own state.
-        if name.startswith("_") or name in ("environment", "snapshot", "restore"):
-            raise AttributeError(name)
-        return getattr(self.environment, name)
-
-    def reset(self) -> dm_env.TimeStep:
-        return self.environment.reset()
-
-    def step(self, action: Any) -> dm_env.TimeStep:
-        return self.environment.step(action)
-
-    def observation_spec(self) -> Any:
-        return self.environment.observation_spec()
-
-    def action_spec(self) -> Any:
-        return self.environment.action_spec()
-
-    def reward_spec(self) -> Any:
-        return self.environment.reward_spec()
-
-    def discount_spec(self) -> Any:
-        return self.environment.discount_spec()
-
-    def close(self) -> None:
-        self.environment.close()
 
 
 def _narrow_value(value: Any) -> Any:
@@ -97,6 +64,8 @@ class SinglePrecision(Wrapper):
 class StepLimit(Wrapper):
     """Cuts episodes short. The last step keeps its discount, so that agents still bootstrap."""
 
+    always_ends = True
+
     def __init__(self, environment: dm_env.Environment, max_episode_steps: int):
         super().__init__(environment)
         self._limit = settings.checked("max_episode_steps", max_episode_steps, int, 1)
@@ -139,7 +108,7 @@ class FrameStack(Wrapper):
             if not isinstance(spec, specs.BoundedArray):
                 return specs.Array(shape, spec.dtype, spec.name)
             low, high = np.minimum(spec.minimum, 0), np.maximum(spec.maximum, 0)
-            return specs.BoundedArray(shape, spec.dtype, low[..., None], high[..., None], spec.name)
+            return observation_lib.bounded_like(spec, shape, low[..., None], high[..., None])
 
         return _map_seen(
             lambda seen: tree.map_structure(stack, seen), self.environment.observation_spec()

@@ -32,7 +32,11 @@ def main() -> None:
     elif name == "--version":
         print(f"mrl {mrl.__version__}")
     elif name in COMMANDS:
-        COMMANDS[name].run(arguments)
+        try:
+            COMMANDS[name].run(arguments)
+        except KeyboardInterrupt:  # While it was still being imported.
+            print(f"mrl {name}: interrupted", file=sys.stderr)
+            sys.exit(130)
     else:
         print(f"mrl: {errors.unknown('command', name, COMMANDS.summaries)}", file=sys.stderr)
         sys.exit(2)

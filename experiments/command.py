@@ -5,7 +5,6 @@ import inspect
 import io
 import json
 import os
-import signal
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -16,6 +15,7 @@ from absl import flags as absl_flags
 
 from mrl import errors, workers
 from mrl.experiments import flags
+from mrl.process import interrupts
 
 
 def printable(text: str) -> str:
@@ -57,11 +57,12 @@ class Command:
 
     def _parse(self, argv: list[str]) -> list[str]:
         try:
-            left = flags.FLAGS(argv)
+            left = flags.FLAGS([argv[0], *flags.expanded(argv[1:])])
+            flags.settle_paths(self._flag_names)
         except absl_flags.UnrecognizedFlagError as error:
             choices = [f"--{name}" for name in self._flag_names]
             self._fail(errors.unknown("flag", f"--{error.flagname}", choices), 2)
-        except absl_flags.Error as error:
+        except (absl_flags.Error, errors.Error, OSError, ValueError) as error:
             self._fail(error, 2)
         if len(left) > 1:
             self._fail(f"unexpected argument {left[1]!r}; flags look like --name=value", 2)
@@ -71,13 +72,12 @@ class Command:
 
     def _execute(self, _: list[str]) -> int:
         workers.use_one_thread()
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that all is tidied up.
+        interrupts.enforce(f"mrl {self._name}: interrupted")
         warnings.formatwarning = lambda message, *_, **__: f"warning: {printable(str(message))}\n"
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # For terminals without Unicode.
         try:
-            with contextlib.redirect_stdout(sys.stderr):  # Libraries print; results stand alone.
-                result = self._main()
+            result = self._result()
         except errors.Error as error:
             self._fail(error, 2 if isinstance(error, errors.UsageError) else 1)
         except BrokenPipeError:  # The reader, such as `head`, has had enough.
@@ -89,3 +89,12 @@ class Command:
             self._fail(str(error) or "interrupted", 130)
         print(json.dumps(result.data) if flags.FLAGS.json else result.text)
         return result.status
+
+    def _result(self) -> Result:
+        try:
+            with contextlib.redirect_stdout(sys.stderr):  # Libraries print; results stand alone.
+                return self._main()
+        except Exception:
+            if interrupts.was_received():  # An import or a kernel has made another error of it.
+                raise KeyboardInterrupt from None
+            raise

@@ -1,14 +1,16 @@
 """Every flag of every command, defined once because absl's flags are global."""
 
+import contextlib
 import itertools
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from absl import flags
 
 from mrl import errors, settings
+from mrl.runs import files
 
 _TEXT, _WHOLE, _NUMBER = flags.DEFINE_string, flags.DEFINE_integer, flags.DEFINE_float
 _SWITCH, _REPEATED = flags.DEFINE_boolean, flags.DEFINE_multi_string
@@ -43,7 +45,11 @@ _FLAGS: dict[str, tuple[Any, Any, str]] = {
     "seat": (_WHOLE, None, "The seat that the fighter takes (0)."),
     "html": (_TEXT, None, "Write a page that plays the episode."),
     "jobs": (_WHOLE, None, "How many processes work (one a core; in the arena, 1)."),
-    "ray_address": (_TEXT, None, "HOST:PORT of a Ray cluster to do the work."),
+    "ray_address": (
+        _TEXT,
+        None,
+        "A Ray cluster: ray://HOST:PORT, or HOST:PORT on one of its nodes.",
+    ),
     "stop_when_solved": (_SWITCH, False, "End a deep_sea or memory setting once it is solved."),
     "mnist_dir": (_TEXT, None, "A folder with MNIST's files; without one they are downloaded."),
     "render": (_SWITCH, False, "Print every position."),
@@ -60,6 +66,19 @@ _FLAGS: dict[str, tuple[Any, Any, str]] = {
     "json": (_SWITCH, False, "Print the result as JSON, alone on standard output."),
 }
 
+_PATHS = [
+    "run_dir",
+    "results_dir",
+    "out_dir",
+    "out",
+    "html",
+    "file",
+    "positions",
+    "mnist_dir",
+    "plugin",
+]
+_FIGHTERS = ("fighter", "opponent", "eval_opponent")
+
 FLAGS = flags.FLAGS
 
 
@@ -68,6 +87,37 @@ def define(names: Iterable[str]) -> None:
         if name not in FLAGS:
             definer, default, description = _FLAGS[name]
             definer(name, default, description)
+
+
+def expanded(arguments: Iterable[str], within: Sequence[str] = ()) -> Iterator[str]:
+    """Replaces each `--flagfile` by its lines. absl would read only the locale's encoding."""
+    arguments = iter(arguments)
+    for argument in arguments:
+        name, equals, path = argument.partition("=")
+        if "\0" in argument:
+            raise errors.UsageError(f"{argument!r} has a null character")
+        if name not in ("--flagfile", "-flagfile"):
+            yield argument
+            continue
+        path = os.path.realpath(files.path_of(path if equals else next(arguments, "")))
+        if path in within:
+            raise errors.UsageError(f"the flag file {path} includes itself")
+        with files.open_text(path) as file:
+            lines = [line.strip() for line in file]
+        kept = (line for line in lines if line and not line.startswith(("#", "//")))
+        yield from expanded(kept, [*within, path])
+
+
+def settle_paths(names: Iterable[str]) -> None:
+    """Refuses an empty path, and expands the `~` that a shell leaves alone after `=`."""
+    for name in set(names) & {*_PATHS, *_FIGHTERS}:
+        value = FLAGS[name].value
+        if value == "" or value == [""]:
+            raise errors.UsageError(f"--{name} is empty")
+        if isinstance(value, list):
+            FLAGS[name].value = list(map(os.path.expanduser, value))
+        elif value is not None:
+            FLAGS[name].value = os.path.expanduser(value)
 
 
 def usage(name: str) -> str:
@@ -95,10 +145,27 @@ def required(name: str) -> Any:
 
 
 def new_folder(stem: str) -> str:
-    """Returns a path under `runs/` that is not in use."""
-    stem = re.sub(r"\W+", "_", stem)
-    paths = (os.path.join("runs", f"{stem}_{number}") for number in itertools.count(1))
-    return next(path for path in paths if not os.path.exists(path))
+    """Makes a new folder under `runs/`, which no command that starts at the same time can get."""
+    stem = re.sub(r"\W+", "_", stem)[:100]
+    for number in itertools.count(1):
+        os.makedirs("runs", exist_ok=True)
+        # A command that fails takes an empty `runs/` away with it.
+        with contextlib.suppress(FileExistsError, FileNotFoundError):
+            os.mkdir(path := os.path.join("runs", f"{stem}_{number}"))
+            break
+    return path
+
+
+@contextlib.contextmanager
+def folder_or_new(given: str | None, stem: Callable[[], str]) -> Iterator[str]:
+    """Yields the folder given, or else a new one, which is removed again if it stays empty."""
+    path = given or new_folder(stem())
+    try:
+        yield path
+    finally:
+        if not given:
+            with contextlib.suppress(OSError):
+                os.removedirs(path)
 
 
 def env_config() -> dict[str, Any]:

@@ -11,24 +11,21 @@ def main() -> command.Result:
     The same command with the same --out_dir goes on where it was interrupted.
     """
     env = flags.required("env")
-    out_dir = (
-        flags.required("out_dir")
-        if FLAGS.resume
-        else FLAGS.out_dir or flags.new_folder(f"{env}_tournament")
-    )
-    try:
-        results = lib.tournament(
-            env,
-            FLAGS.fighter,
-            flags.one("num_episodes", 20),
-            num_steps=FLAGS.num_steps,
-            out_dir=out_dir,
-            **contest_text.options(),
-        )
-    except KeyboardInterrupt:
-        raise KeyboardInterrupt(
-            f"interrupted; the same command with --out_dir={out_dir} goes on"
-        ) from None
+    given = flags.required("out_dir") if FLAGS.resume else FLAGS.out_dir
+    with flags.folder_or_new(given, lambda: f"{env}_tournament") as out_dir:
+        try:
+            results = lib.tournament(
+                env,
+                FLAGS.fighter,
+                flags.one("num_episodes", 20),
+                num_steps=FLAGS.num_steps,
+                out_dir=out_dir,
+                **contest_text.options(),
+            )
+        except KeyboardInterrupt:
+            raise KeyboardInterrupt(
+                f"interrupted; the same command with --out_dir={out_dir} goes on"
+            ) from None
     return contest_text.result(results, out_dir, rated=True)
 
 

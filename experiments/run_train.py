@@ -6,13 +6,18 @@ from mrl.experiments import command, contest_text, flags, lib
 FLAGS = flags.FLAGS
 
 
-def _new_folder() -> str:
-    return flags.new_folder(f"{flags.required('env')}_{flags.required('agent')}")
+def _stem() -> str:
+    return f"{flags.required('env')}_{flags.required('agent')}"
 
 
 def main() -> command.Result:
     """Trains an agent. The folder gets its settings, logs, checkpoints and report."""
-    run_dir = flags.required("run_dir") if FLAGS.resume else flags.one("run_dir") or _new_folder()
+    given = flags.required("run_dir") if FLAGS.resume else flags.one("run_dir")
+    with flags.folder_or_new(given, _stem) as run_dir:
+        return _train(run_dir)
+
+
+def _train(run_dir: str) -> command.Result:
     summary = lib.train(
         run_dir,
         FLAGS.env,

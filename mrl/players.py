@@ -13,6 +13,7 @@ import dm_env
 import numpy as np
 
 from mrl import errors, interfaces, seeding
+from mrl.interfaces import wrapper
 
 
 class Struct(dict[str, Any]):
@@ -192,8 +193,27 @@ class _FighterActor(PassiveActor):
         return _ObservationViews(self._seating, observation, self._seed)
 
 
+class _MaskedActor(PassiveActor):
+    """Shows an actor the masks that its environment's observations leave out."""
+
+    def __init__(self, actor: acme.Actor, masked: wrapper.Masked):
+        self._actor, self._masked = actor, masked
+
+    def select_action(self, observation: Any) -> Any:
+        return self._actor.select_action(self._masked.seen(observation))
+
+    def observe_first(self, timestep: dm_env.TimeStep) -> None:
+        self._actor.observe_first(self._masked.masked(timestep))
+
+    def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
+        self._actor.observe(action, self._masked.masked(next_timestep))
+
+
 def as_actor(player: Any, environment: dm_env.Environment, seed: int | None = None) -> acme.Actor:
     """Returns an actor by which a fighter, or a function, plays a one-seat environment."""
     fighter, seed = as_fighter(player), seeding.resolve(seed)
+    if fighter.reads_masks and wrapper.hides_masks(environment):
+        masked = wrapper.Masked(environment)
+        return _MaskedActor(as_actor(fighter, masked, seed), masked)
     fighter.check(interfaces.Seating.of(environment))
     return fighter.actor(environment, seed) or _FighterActor(fighter, environment, seed)

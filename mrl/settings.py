@@ -4,6 +4,7 @@ import ast
 import dataclasses
 import math
 import numbers
+import sys
 import types
 import typing
 from collections.abc import Iterable, Mapping
@@ -66,6 +67,9 @@ def checked(
     if kind in (int, float) and not low <= value <= high:
         limits = f"at least {low}" if high == math.inf else f"between {low} and {high}"
         raise errors.UsageError(f"{name} must be {limits}, got {value!r}")
+    largest = sys.maxsize if kind is int else sys.float_info.max
+    if kind in (int, float) and high == math.inf and abs(value) > largest:
+        raise errors.UsageError(f"{name} must be at most {largest:.3g} in size")
     return kind(value)
 
 

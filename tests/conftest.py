@@ -5,8 +5,13 @@ import sys
 import pytest
 
 from mrl import workers
+from mrl.kernels import cache
+from tests import commands
 
 workers.use_one_thread()
+# The tests make the same few networks again and again, and XLA takes seconds over each.
+os.environ.setdefault("TF_XLA_FLAGS", f"--tf_xla_persistent_cache_directory={cache.folder()}/xla")
+os.environ.setdefault("MRL_CACHE_DIR", str(cache.folder().parent))  # Some tests move the home.
 
 
 @pytest.fixture
@@ -27,6 +32,6 @@ def python(tmp_path):
 
 
 @pytest.fixture
-def mrl(python):
-    """Runs a command as a user would."""
-    return lambda *arguments: python("-m", "mrl.experiments", *arguments)
+def mrl(tmp_path):
+    """Runs a command in the test's folder, in a process of its own."""
+    return lambda *arguments: commands.run(arguments, tmp_path)

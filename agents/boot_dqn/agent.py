@@ -33,9 +33,9 @@ class BootDQN(online.OnlineAgent):
         """`settings` are fields of `BootDQNConfig`."""
         seating = interfaces.Seating("the environment", environment_spec)
         self._config = chosen = config.BootDQNConfig.tuned(seating, settings)
-        self._action_spec, seed = environment_spec.actions, seeding.resolve(seed)
-        self._encoding = rows = encoding.Encoding(environment_spec.observations)
-        self._shape = chosen.members, int(self._action_spec.maximum) + 1
+        self._choices, seed = seating.roster.choices, seeding.resolve(seed)
+        self._encoding = rows = encoding.Expanded(environment_spec.observations)
+        self._shape = chosen.members, self._choices.count
         sizes = rows.size, *chosen.hidden_sizes, self._shape[1]
         first, self._priors = (
             ensemble.draw_weights(chosen.members, sizes, seeding.derive(seed, name))
@@ -79,7 +79,8 @@ class BootDQN(online.OnlineAgent):
 
     def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
         masks = self._rng.random(self._shape[0]) < self._config.mask_share
-        self._learner.add(action, next_timestep, self._stored(next_timestep.observation), masks)
+        row = self._stored(next_timestep.observation)
+        self._learner.add(self._choices.number(action), next_timestep, row, masks)
 
     def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
         return _MeanActor(self, seed)
@@ -106,7 +107,7 @@ class BootDQN(online.OnlineAgent):
 
     def _best(self, values: np.ndarray, observation: Any, rng: np.random.Generator) -> Any:
         mask = observation_lib.legal_actions(observation, len(values))
-        return self._action_spec.dtype.type(acting.pick(values, mask, False, rng.random()))
+        return self._choices.action(acting.pick(values, mask, False, rng.random()))
 
     def _with_priors(self, network: bound.BoundNetwork, stored: tf.Tensor) -> tf.Tensor:
         size = self._encoding.size

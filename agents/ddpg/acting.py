@@ -13,10 +13,7 @@ class Scale:
     """Between the agent's actions, [N, K], and those of the spec."""
 
     def __init__(self, roster: bodies.Roster):
-        spec, self._roster = roster.one.actions, roster
-        self._low, self._high = (
-            np.broadcast_to(bound, spec.shape).ravel() for bound in (spec.minimum, spec.maximum)
-        )
+        self._roster, self._low, self._high = roster, roster.layout.low, roster.layout.high
         self._middle, self._half = (self._high + self._low) / 2, (self._high - self._low) / 2
         self.size = len(self._low)
 
@@ -25,7 +22,7 @@ class Scale:
         return self._roster.action(np.minimum(np.maximum(scaled, self._low), self._high))
 
     def inward(self, action: Any) -> np.ndarray:
-        offsets = np.reshape(action, (-1, self.size)) - self._middle
+        offsets = self._roster.layout.pack(action, (self._roster.count,)) - self._middle
         return offsets / np.where(self._half > 0, self._half, 1)
 
 

@@ -48,7 +48,7 @@ class DDPG(online.OnlineAgent):
         self._roster = roster = bodies.Roster(environment_spec)
         seed, size = seeding.resolve(seed), acting.Scale(roster).size
         w_init = layers.SeededInitializer(seeding.derive(seed, "network"))
-        rows = encoding.Encoding(roster.one.observations)
+        self._encoding = rows = encoding.Encoding(roster.one.observations)
         policy_network = policy_network or layers.mlp(chosen.hidden_sizes, size, w_init, 0.01)
         make_critic = make_critic or (lambda: layers.mlp(chosen.hidden_sizes, 1, w_init, 0.01))
         self._policy = bound.BoundNetwork(policy_network, rows, [size])

@@ -5,11 +5,12 @@ from typing import Any, Literal
 
 import dm_env
 import numpy as np
-from dm_env import specs
 
 from mrl import errors, interfaces, settings
 from mrl.agents import config
 from mrl.interfaces import bodies
+
+_LARGEST_BOUND = 1e15  # A larger one stands for none: an action's square would near float32's end.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,13 +63,14 @@ class DDPGConfig(config.AgentConfig):
         return many if count > 4 else {}
 
     def check(self, seating: interfaces.Seating) -> None:
-        one = bodies.Roster(seating.spec).one
-        actions = one.actions
-        if not isinstance(actions, specs.Array) or actions.dtype.kind != "f":
+        one, layout = seating.roster.one, seating.roster.layout
+        if not layout.is_real:
             raise errors.UsageError(f"{self.name} needs continuous actions; {seating.name} has not")
-        bounds = getattr(actions, "minimum", np.inf), getattr(actions, "maximum", np.inf)
-        if not all(np.isfinite(bound).all() for bound in bounds):
-            raise errors.UsageError(f"{self.name} needs actions with finite bounds")
+        if not (largest := np.abs([layout.low, layout.high]).max()) < _LARGEST_BOUND:
+            raise errors.UsageError(
+                f"{self.name} needs actions with finite bounds, below {_LARGEST_BOUND:g}, to scale "
+                f"its own to; those of {seating.name} reach {largest:g}"
+            )
         if getattr(one.rewards, "shape", None) != ():
             raise errors.UsageError(f"{self.name} needs one reward a step for each body")
 

@@ -2,19 +2,14 @@
 
 import copy
 from collections.abc import Sequence
+from typing import Any
 
 import sonnet as snt
 import tensorflow as tf
 
 from mrl import replay
 from mrl.agents.ddpg import config as config_lib
-from mrl.networks import bound, learning
-
-
-def _values(critics: Sequence[snt.Module], rows: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
-    """Returns [critics, B]."""
-    inputs = tf.concat([rows, actions], 1)
-    return tf.stack([tf.reshape(critic(inputs), [-1]) for critic in critics])
+from mrl.networks import bound, learning, presenting
 
 
 def _variables(modules: Sequence[snt.Module]) -> list[tf.Variable]:
@@ -35,8 +30,8 @@ class Update:
         action_size: int,
         config: config_lib.DDPGConfig,
     ):
-        _values(critics, tf.zeros((2, policy.encoding.size)), tf.zeros((2, action_size)))
         self._policy, self._critics, self._config = policy, critics, config
+        self._values(critics, tf.zeros((2, policy.encoding.size)), tf.zeros((2, action_size)))
         self._target_policy, self._target_critics = policy.twin(), copy.deepcopy(critics)
         self._online = [*policy.variables, *_variables(critics)]
         self._targets = [*self._target_policy.variables, *_variables(self._target_critics)]
@@ -65,7 +60,7 @@ class Update:
         clip = self._config.target_noise_clip
         noise = tf.clip_by_value(self._config.target_noise * batch.extras, -clip, clip)
         actions = tf.tanh(self._target_policy(batch.next_observations)[0]) + noise
-        values = _values(
+        values = self._values(
             self._target_critics, batch.next_observations, tf.clip_by_value(actions, -1, 1)
         )
         return tf.stop_gradient(batch.returns + batch.discounts * tf.reduce_min(values, 0))
@@ -73,13 +68,19 @@ class Update:
     def renew_targets(self) -> None:
         bound.assign(self._targets, bound.read(self._online))
 
+    def _values(self, critics: Sequence[snt.Module], rows: tf.Tensor, actions: tf.Tensor) -> Any:
+        """Returns [critics, B]."""
+        inputs = tf.concat([presenting.expanded(self._policy.encoding, rows), actions], 1)
+        return tf.stack([tf.reshape(critic(inputs), [-1]) for critic in critics])
+
     def _critic_loss(self, batch: replay.Transitions) -> tuple[tf.Tensor, tf.Tensor]:
-        errors = self.targets(batch) - _values(self._critics, batch.observations, batch.actions)
+        values = self._values(self._critics, batch.observations, batch.actions)
+        errors = self.targets(batch) - values
         return tf.reduce_mean(tf.square(errors)), errors[0]
 
     def _policy_loss(self, batch: replay.Transitions) -> tuple[tf.Tensor, tf.Tensor]:
         (outputs,) = self._policy(batch.observations)
-        (values,) = tf.unstack(_values(self._critics[:1], batch.observations, tf.tanh(outputs)))
+        values = self._values(self._critics[:1], batch.observations, tf.tanh(outputs))[0]
         penalty = self._config.action_penalty * tf.reduce_mean(tf.square(outputs))
         return penalty - tf.reduce_mean(values), values
 

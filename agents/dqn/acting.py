@@ -55,7 +55,7 @@ class QActor(players.PassiveActor):
         self.rng = np.random.default_rng(seed)
         self._network = network
         self._roster = roster
-        self._all_legal = np.ones(int(roster.one.actions.maximum) + 1, np.float32)
+        self._all_legal = np.ones(roster.choices.count, np.float32)
         self._epsilon = epsilon
 
     def rows(self, observation: Any) -> np.ndarray:
@@ -70,4 +70,4 @@ class QActor(players.PassiveActor):
         for body in range(len(rows)):
             mask = rows[body, columns] if columns else self._all_legal
             actions[body] = pick(q_values[body], mask, rng.random() < self._epsilon(), rng.random())
-        return self._roster.action(actions)
+        return self._roster.chosen(actions)

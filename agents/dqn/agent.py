@@ -130,7 +130,7 @@ class DQN(online.OnlineAgent):
         (actions,) = self._policy.predict(self._actor.rows(observation))
         if not np.isfinite(actions).all():
             raise errors.NumericsError("the policy network gave a NaN or an infinity")
-        return self._roster.action(actions)
+        return self._roster.chosen(actions[:, 0].astype(np.int64))
 
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
         self._acting = self._roster.alive(timestep.observation)
@@ -141,7 +141,7 @@ class DQN(online.OnlineAgent):
         rows = self._actor.rows(next_timestep.observation)
         if next_timestep.last() or self._roster.is_plural:
             self._encoding.ongoing(rows)
-        self._learner.add(action, next_timestep, rows, acted=acted)
+        self._learner.add(self._roster.numbers(action), next_timestep, rows, acted=acted)
 
     def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
         return acting.QActor(self._network, self._roster, seed)

@@ -3,6 +3,7 @@
 import base64
 import dataclasses
 import inspect
+import pathlib
 import textwrap
 import zlib
 from typing import Any
@@ -47,6 +48,12 @@ def agent(observation, configuration):
     _players[seat] = player, step
     return player(observation)
 '''
+
+
+def is_one(path: pathlib.Path) -> bool:
+    """Whether a file is a submission that mrl exported."""
+    with path.open("rb") as file:
+        return b", exported by mrl " in file.readline(200)
 
 
 def _literal(value: Any) -> str:

@@ -5,13 +5,16 @@ import copy
 import dataclasses
 import hashlib
 import importlib.util
+import json
 import os
 import pathlib
+import warnings
 from typing import Any
 
 from mrl import errors, interfaces, settings
 from mrl.agents.files import process
 from mrl.environments.games import kaggle_game
+from mrl.process import compiling
 
 MAX_BYTES = 100 << 20  # Kaggle's limit on a submission.
 _GRACE_SECONDS = 1.0  # For starting the process and passing messages, which the clock leaves out.
@@ -30,16 +33,22 @@ def _read(path: str) -> tuple[str, ast.Module]:
         if os.path.getsize(path) > MAX_BYTES:
             raise errors.UsageError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MiB")
         raw = pathlib.Path(path).read_bytes()
-        is_wide = raw[:2] in (b"\xff\xfe", b"\xfe\xff")
-        source = raw.decode("utf-16") if is_wide else importlib.util.decode_source(raw)
+        encoding = json.detect_encoding(raw)
+        source = importlib.util.decode_source(raw) if encoding == "utf-8" else raw.decode(encoding)
         syntax = ast.parse(source, path)
         compile(syntax, path, "exec")
     except OSError as error:
         raise errors.UsageError(f"cannot read the fighter {path}: {error.strerror}") from None
     except errors.UsageError:
         raise
+    except UnicodeError as error:
+        raise errors.UsageError(f"{path} is not Unicode text ({error}); save it as UTF-8") from None
     except (SyntaxError, ValueError, RecursionError) as error:
         raise errors.UsageError(f"{path} has a syntax error: {error}") from None
+    if encoding != "utf-8" or raw.decode(errors="ignore").encode() != raw:
+        warnings.warn(
+            f"Kaggle would not load {path}: it reads only UTF-8 without a BOM", stacklevel=1
+        )
     return source, syntax
 
 
@@ -63,6 +72,7 @@ class FileFighter(interfaces.Fighter):
         }
         self._process: process.BotProcess | None = None
         self._overage, self._used = self._limits.overage, 0.0
+        self._began = compiling.clock()
         if not any(isinstance(each, ast.FunctionDef | ast.ClassDef) for each in syntax.body):
             self._check_for_callable()
 
@@ -87,7 +97,9 @@ class FileFighter(interfaces.Fighter):
         return None if seating.kaggle else "a bot file needs one of Kaggle's games"
 
     def enter(self) -> "FileFighter":
-        return copy.copy(self)
+        fresh = copy.copy(self)
+        fresh._began = compiling.clock()
+        return fresh
 
     def act(self, views: interfaces.Views) -> list[Any]:
         observation, configuration = views.kaggle(0)
@@ -98,15 +110,22 @@ class FileFighter(interfaces.Fighter):
             "configuration": {**configuration, "__raw_path__": self._setup["path"]},
         }
         free = configuration["actTimeout"]
-        allowed = min(free + self._overage, configuration["runTimeout"] - self._used)
+        in_game = self._left_of_game(configuration["runTimeout"], views.seating)
+        allowed = min(free + self._overage, in_game)
         reply = self._process.ask(request, allowed + _GRACE_SECONDS)
         if reply is not None and "action" not in reply:
             return self._forfeit("ERROR", str(reply.get("error", "the file has no callable")))
         if reply is None or reply["seconds"] > allowed:
-            return self._forfeit("TIMEOUT", f"no move within the {allowed:.2f} s that it had left")
+            whose = "the game's runTimeout" if allowed == in_game else "its clock"
+            return self._forfeit("TIMEOUT", f"no move within the {allowed:.2f} s left of {whose}")
         self._overage -= max(reply["seconds"] - free, 0)
         self._used += reply["seconds"]
         return [views.from_kaggle(0, reply["action"])]
+
+    def _left_of_game(self, run_timeout: float, seating: interfaces.Seating) -> float:
+        """`runTimeout` is for all seats together. A bot within its share of it is not to blame."""
+        share = run_timeout / (seating.game.num_seats if seating.game else 2)
+        return max(run_timeout - (compiling.clock() - self._began), share - self._used, 0)
 
     def leave(self) -> None:
         if self._process is not None:

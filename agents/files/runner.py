@@ -101,9 +101,10 @@ def kill_orphans() -> None:
     """Ends what the bot started outside its group. On Linux that has become this process's."""
     while True:
         orphans = []
-        for listing in glob.glob("/proc/self/task/*/children"):
-            with contextlib.suppress(OSError), open(listing) as file:
-                orphans += file.read().split()
+        for status in glob.glob("/proc/[0-9]*/stat"):  # Not all kernels list a process's children.
+            with contextlib.suppress(OSError, IndexError), open(status, "rb") as file:
+                if int(file.read().rpartition(b")")[2].split()[1]) == os.getpid():
+                    orphans.append(status.split("/")[2])
         if not orphans:
             return
         for orphan in map(int, orphans):

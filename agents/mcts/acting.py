@@ -8,6 +8,7 @@ import dm_env
 import numpy as np
 
 from mrl.agents.mcts import config
+from mrl.interfaces import actions
 from mrl.kernels.jit import njit
 from mrl.networks import bound
 from mrl.search import node, policies, single
@@ -52,8 +53,8 @@ class SearchActor(acme.Actor):
         self._game = single.game_of(model)
         self._model = model
         self._follows = updates_model and self._game is None
-        self._dtype = action_spec.dtype.type
-        self._num_actions = int(action_spec.maximum) + 1
+        self.choices = actions.Choices(action_spec)
+        self._num_actions = self.choices.count
         self._all_legal = np.ones((settings.leaf_batch, self._num_actions), np.float32)
         self._settings = settings
         self._puct = functools.partial(policies.puct, ucb_scaling=settings.ucb_scaling)
@@ -76,6 +77,7 @@ class SearchActor(acme.Actor):
             exploration_fraction=settings.exploration_fraction,
             leaf_batch=settings.leaf_batch,
             prove=True,
+            to_action=self.choices.action,
             seed=int(self.rng.integers(2**63)),
         )
         root, plans = node.Node(forest, 0), forest.conclude()
@@ -86,7 +88,7 @@ class SearchActor(acme.Actor):
         elif settings.temperature:
             shares = policies.visit_count_policy(root, settings.temperature)
             action = self.rng.choice(self._num_actions, p=shares)
-        return self._dtype(action)
+        return self.choices.action(action)
 
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
         self._timestep = timestep

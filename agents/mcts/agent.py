@@ -109,7 +109,7 @@ class MCTS(online.OnlineAgent):
             decay_steps = _LEARNED_MODEL_DECAY_STEPS if self._learns_model else 0
         if rng.random() * decay_steps > self._learner.replay.steps:
             legal = observation_lib.legal_actions(observation, len(self._actor.policy))
-            action = type(action)(rng.choice(np.flatnonzero(legal)))
+            action = self._actor.choices.action(rng.choice(np.flatnonzero(legal)))
         return action
 
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
@@ -123,7 +123,8 @@ class MCTS(online.OnlineAgent):
             # The search values both seats' positions under best play. Returns against a weak
             # opponent would teach it that whoever is to move wins, so it learns its own values.
             next_timestep = dm_env.termination(self._actor.value, None)
-        self._learner.add(action, next_timestep, row, self._actor.policy)
+        number = self._actor.choices.number(action)
+        self._learner.add(number, next_timestep, row, self._actor.policy)
 
     def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
         mirrors = not (self._in_game or self._learns_model)

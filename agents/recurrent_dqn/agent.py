@@ -32,7 +32,8 @@ class _Actor(players.PassiveActor):
         inputs = np.append(agent._encoding.encode(observation), self._memory)
         (values,), (self._memory,) = agent._network.predict(inputs[None])
         mask, rng = observation_lib.legal_actions(observation, len(values)), self.rng
-        return agent._dtype(acting.pick(values, mask, rng.random() < self._epsilon(), rng.random()))
+        number = acting.pick(values, mask, rng.random() < self._epsilon(), rng.random())
+        return agent._choices.action(number)
 
 
 class RecurrentDQN(online.OnlineAgent):
@@ -48,9 +49,9 @@ class RecurrentDQN(online.OnlineAgent):
         """`settings` are fields of `RecurrentDQNConfig`."""
         seating = interfaces.Seating("the environment", environment_spec)
         self._config = chosen = config.RecurrentDQNConfig.tuned(seating, settings)
-        self._dtype, seed = environment_spec.actions.dtype.type, seeding.resolve(seed)
-        self._encoding = rows = encoding.Encoding(environment_spec.observations)
-        size, num_actions = chosen.hidden_size, int(environment_spec.actions.maximum) + 1
+        self._choices, seed = seating.roster.choices, seeding.resolve(seed)
+        self._encoding = rows = encoding.Expanded(environment_spec.observations)
+        size, num_actions = chosen.hidden_size, self._choices.count
         self._network = bound.BoundNetwork(
             network.RecurrentQ(
                 size, num_actions, layers.SeededInitializer(seeding.derive(seed, "network"))
@@ -87,7 +88,7 @@ class RecurrentDQN(online.OnlineAgent):
 
     def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
         row = self._encoding.ongoing(self._encoding.encode(next_timestep.observation))
-        self._learner.add(action, next_timestep, row, self._actor.before)
+        self._learner.add(self._choices.number(action), next_timestep, row, self._actor.before)
 
     def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
         return _Actor(self, seed, lambda: 0.0)

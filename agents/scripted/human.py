@@ -21,9 +21,10 @@ def _say(text: str, end: str = "\n") -> None:
 def _choice(views: interfaces.Views) -> Prompt:
     """Actions go by Kaggle's names, of which the first letter will do."""
     game: Any = views.seating.game
+    legal = np.flatnonzero(views.legal[0]) + int(views.seating.spec.actions.minimum)
     choices = {
         str(game.action_to_kaggle(None, 0, action) if views.seating.kaggle else action): action
-        for action in np.flatnonzero(views.legal[0]).tolist()
+        for action in legal.tolist()
     }
     names = list(choices)
     hint = " ".join(names) if len(names) <= 20 else f"{names[0]} to {names[-1]}"
@@ -55,9 +56,10 @@ class Human(settings.Settings, interfaces.Fighter):
 
     name = "human"
     needs_terminal = True
+    reads_masks = True
 
     def refusal(self, seating: interfaces.Seating) -> str | None:
-        is_choice = hasattr(seating.spec.actions, "num_values")
+        is_choice = seating.roster.numbered and getattr(seating.spec.actions, "shape", None) == ()
         return None if seating.kaggle or is_choice else "it takes only discrete actions"
 
     def act(self, views: interfaces.Views) -> list[Any]:

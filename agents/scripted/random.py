@@ -1,11 +1,17 @@
 """The fighter that plays any legal move."""
 
 import dataclasses
+import functools
+from typing import Any
 
 import numpy as np
+import tree
 from dm_env import specs
 
 from mrl import interfaces, settings
+from mrl.interfaces import actions as actions_lib
+from mrl.interfaces import bodies
+from mrl.interfaces import observation as observation_lib
 from mrl.kernels import chance
 from mrl.kernels.jit import njit
 
@@ -21,26 +27,47 @@ def pick_each(masks: np.ndarray, seeds: np.ndarray, out: np.ndarray) -> None:
 class Random(settings.Settings, interfaces.Fighter):
     name = "random"
     stateless = True
+    reads_masks = True
 
     def refusal(self, seating: interfaces.Seating) -> str | None:
-        spec = seating.spec.actions
-        is_bounded = (
-            isinstance(spec, specs.BoundedArray) and np.isfinite(spec.maximum - spec.minimum).all()
-        )
-        return None if is_bounded else "it needs an array of bounded actions"
+        if seating.game:
+            return None
+        layout = actions_lib.Layout(seating.spec.actions)
+        with np.errstate(all="ignore"):
+            is_bounded = np.isfinite(np.subtract(layout.high, layout.low, dtype=float)).all()
+        return None if is_bounded else "it needs bounded actions"
 
-    def act(self, views: interfaces.Views) -> np.ndarray:
-        spec = views.seating.spec.actions
-        has_masks = hasattr(views.seating.spec.observations, "alive") and spec.dtype.kind != "f"
-        if views.seating.game is None and not (has_masks or isinstance(spec, specs.DiscreteArray)):
-            return np.array([_within(spec, np.random.default_rng(seed)) for seed in views.seeds])
-        actions = np.empty((len(views), *spec.shape), np.int64)
-        masks = views.legal.reshape(len(views), -1, views.legal.shape[-1])
-        pick_each(masks, views.seeds, actions.reshape(len(views), -1))
-        return actions
+    def act(self, views: interfaces.Views) -> Any:
+        spec = views.seating.spec
+        if views.seating.game:
+            return _picks(views).reshape(len(views), *spec.actions.shape)
+        if _is_numbered(roster := views.seating.roster):
+            return [roster.chosen(numbers) for numbers in _picks(views)]
+        return [
+            tree.map_structure(
+                functools.partial(_within, np.random.default_rng(seed)), spec.actions
+            )
+            for seed in views.seeds
+        ]
 
 
-def _within(spec: specs.BoundedArray, rng: np.random.Generator) -> np.ndarray:
+def _picks(views: interfaces.Views) -> np.ndarray:
+    """Returns the number of a legal action for each view, and each of its bodies or units."""
+    masks = views.legal.reshape(len(views), -1, views.legal.shape[-1])
+    numbers = np.empty(masks.shape[:2], np.int64)
+    pick_each(masks, views.seeds, numbers)
+    return numbers
+
+
+def _is_numbered(roster: bodies.Roster) -> bool:
+    """Whether the actions can be numbered, and a mask or a `DiscreteArray` goes by the numbers."""
+    seen, choices = roster.one.observations, roster.numbered
+    if choices and observation_lib.is_masked(seen):
+        return seen.legal_actions.shape == (choices.count,)
+    return bool(choices) and isinstance(roster.one.actions, specs.DiscreteArray)
+
+
+def _within(rng: np.random.Generator, spec: specs.BoundedArray) -> np.ndarray:
     if spec.dtype.kind == "f":
         return rng.uniform(spec.minimum, spec.maximum, spec.shape).astype(spec.dtype)
     return rng.integers(spec.minimum, spec.maximum, spec.shape, spec.dtype, endpoint=True)

@@ -62,7 +62,7 @@ class TeamAgent(league.LeagueAgent):
         return None
 
     def fighter(self) -> interfaces.Fighter:
-        return _as_fighter(self._config, self._form, self._program())
+        return _as_fighter(self._config, self._kind(), self._program())
 
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
         if self._form == "units":
@@ -102,13 +102,14 @@ class TeamAgent(league.LeagueAgent):
         make_environment: Callable[..., dm_env.Environment],
     ) -> "_Loop":
         config = self._config
-        as_fighter = functools.partial(_as_fighter, config, self._form)
+        as_fighter = functools.partial(_as_fighter, config, self._kind())
         make_worker = functools.partial(
             collecting.Collector,
             make_environment,
             config.identities,
             config.steps_per_batch,
             as_fighter,
+            self._inputs.encoding.raw,
         )
         while len(self._tasks) < config.batches:
             self._tasks.append(self._task())
@@ -124,9 +125,10 @@ class TeamAgent(league.LeagueAgent):
             "tasks": [task._asdict() for task in self._tasks],
             "counts": dict(self._counts),
         }
-        return {"program": self._program(), "form": self._form, "training": training}
+        return {"program": self._program(), **self._kind(), "training": training}
 
     def restore(self, state: dict[str, Any]) -> None:
+        self._inputs.encoding.check(state)
         training = state.get("training")
         self._restore_learner(training and training["learner"], state["program"])
         if training:
@@ -135,6 +137,10 @@ class TeamAgent(league.LeagueAgent):
             self._counts = dict(training["counts"])
             if self._archive:
                 self._archive.restore(training["archive"])
+
+    def _kind(self) -> dict[str, str]:
+        """Returns what a fighter must know beside the program."""
+        return {"form": self._form, **self._inputs.encoding.record()}
 
     def _task(self) -> collecting.Task:
         self._counts["issued"] += 1
@@ -145,8 +151,8 @@ class TeamAgent(league.LeagueAgent):
         return collecting.Task(program, past, self._epsilon(), seed)
 
 
-def _as_fighter(config: config_lib.TeamConfig, form: str, program: dict[str, Any]) -> Any:
-    return config.fighter({"form": form, "program": program})
+def _as_fighter(config: config_lib.TeamConfig, kind: dict[str, str], program: Any) -> Any:
+    return config.fighter({**kind, "program": program})
 
 
 class _Loop:

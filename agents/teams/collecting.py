@@ -8,11 +8,11 @@ import dm_env
 import numpy as np
 from acme.utils import loggers
 
-from mrl import seeding
+from mrl import replay, seeding
 from mrl.agents import league
 from mrl.agents.teams import policies
 from mrl.environments import units
-from mrl.runs import scores
+from mrl.runs import limits, scores
 
 
 class Task(NamedTuple):
@@ -70,7 +70,7 @@ class Recorder(acme.Actor):
         chosen = self.policy.act(rows, self._inputs.masks(rows), self._roles[slots])
         note.actions[note.acts], note.log_probabilities[note.acts] = chosen
         actions[slots] = chosen[0]
-        return self._inputs.roster.action(actions)
+        return self._inputs.roster.chosen(actions)
 
     def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
         note, count = self._notes[-1], self._inputs.count
@@ -91,6 +91,9 @@ class Recorder(acme.Actor):
         """Returns what it has noted, and starts afresh. Call it between episodes."""
         entries = Entries(*map(np.concatenate, zip(*self._notes)))
         self._notes, self._count, self.steps = [], 0, 0
+        replay.check_finite(
+            observation=entries.rows, reward=entries.rewards, discount=entries.discounts
+        )
         return entries
 
     def _note(self, timestep: dm_env.TimeStep, parents: np.ndarray) -> None:
@@ -116,9 +119,10 @@ class Collector:
         identities: bool,
         steps: int,
         as_fighter: Callable[[dict[str, Any]], Any],
+        raw: bool | None = None,
     ):
         self._make, self._identities, self._steps = make_environment, identities, steps
-        self._as_fighter = as_fighter
+        self._as_fighter, self._raw = as_fighter, raw
         self._environment: Any = None
 
     def __call__(self, task: Task) -> Harvest:
@@ -132,10 +136,13 @@ class Collector:
             pool.archive.offer(task.past or task.program)
             pool.archive.latest = task.program
         environment = as_bodies(self._environment)
-        inputs = policies.Inputs(acme.make_environment_spec(environment), self._identities)
+        spec = acme.make_environment_spec(environment)
+        inputs = policies.Inputs(spec, self._identities, self._raw)
         policy = policies.Policy(task.program, task.epsilon, seeding.derive(task.seed, "policy"))
         recorder, episodes = Recorder(environment, inputs, policy), []
-        loop = acme.EnvironmentLoop(environment, recorder, logger=loggers.NoOpLogger())
+        loop = acme.EnvironmentLoop(
+            limits.Limited(environment), recorder, logger=loggers.NoOpLogger()
+        )
         while recorder.steps < self._steps:
             result = loop.run_episode()
             if environment is not self._environment:

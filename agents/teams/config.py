@@ -7,6 +7,7 @@ from mrl import interfaces, settings, workers
 from mrl.agents import config, searching
 from mrl.agents.teams import policies
 from mrl.interfaces import bodies
+from mrl.networks import encoding
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,4 +41,4 @@ class TeamConfig(config.AgentConfig):
             return searching.UnitsFighter(state["program"])
         if state["form"] == "game":
             return searching.GreedyFighter(state["program"])
-        return policies.TeamFighter(state["program"], self.identities)
+        return policies.TeamFighter(state["program"], self.identities, encoding.is_raw(state))

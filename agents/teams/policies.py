@@ -21,23 +21,23 @@ class Inputs:
         size: D, the length of a row.
     """
 
-    def __init__(self, spec: acme.specs.EnvironmentSpec, identities: bool):
+    def __init__(self, spec: acme.specs.EnvironmentSpec, identities: bool, raw: bool | None = None):
         self.roster = roster = bodies.Roster(spec)
-        self.count, self.num_actions = roster.count, int(roster.one.actions.maximum) + 1
-        self._encoding = encoding.Encoding(roster.one.observations)
+        self.count, self.num_actions = roster.count, roster.choices.count
+        self.encoding = encoding.Expanded(roster.one.observations, raw)
         self._numbers = np.eye(self.count, dtype=np.float32)[
             :, : self.count * (identities and self.count > 1)
         ]
-        self.size = self._encoding.size + self._numbers.shape[1]
+        self.size = self.encoding.size + self._numbers.shape[1]
 
     def rows(self, observation: Any) -> np.ndarray:
-        rows = self._encoding.ongoing(self._encoding.encode_batch(self.roster.each(observation)))
+        rows = self.encoding.ongoing(self.encoding.encode_batch(self.roster.each(observation)))
         return np.concatenate([rows, self._numbers], 1) if self._numbers.size else rows
 
     def masks(self, rows: Any) -> Any:
         """Returns which actions rows [..., D] allow. It takes arrays or tensors."""
-        if self._encoding.mask:
-            return rows[..., self._encoding.mask] > 0
+        if self.encoding.mask:
+            return rows[..., self.encoding.mask] > 0
         return np.ones((*rows.shape[:-1], self.num_actions), bool)
 
 
@@ -81,6 +81,7 @@ class TeamFighter(searching.NetworkFighter):
     """Plays each body's best action, in any environment."""
 
     identities: bool
+    raw: bool = True  # How its network saw observations.
 
     @functools.cached_property
     def _inputs(self) -> dict[int, Inputs]:
@@ -90,9 +91,9 @@ class TeamFighter(searching.NetworkFighter):
         spec = views.seating.spec
         count = int(np.prod(spec.rewards.shape))
         if count not in self._inputs:
-            self._inputs[count] = Inputs(spec, self.identities)
+            self._inputs[count] = Inputs(spec, self.identities, self.raw)
         inputs, actions = self._inputs[count], []
         for rows in map(inputs.rows, map(views.observation, range(len(views)))):
             scores = np.where(inputs.masks(rows), self._network(rows)[0], -np.inf)
-            actions.append(inputs.roster.action(scores.argmax(1)))
+            actions.append(inputs.roster.chosen(scores.argmax(1)))
         return actions

@@ -3,11 +3,14 @@
 The native rules follow the engine move by move, and give the array observations and masks.
 """
 
+import ast
 import contextlib
 import copy
+import functools
 import importlib.util
 import io
 import os
+import pathlib
 import random
 import sys
 import types
@@ -151,9 +154,7 @@ class KaggleFighter(interfaces.Fighter):
         function = self._functions[name]
         scope = function.__globals__
         if self._memory is None:
-            self._memory = {
-                key: copy.copy(value) for key, value in scope.items() if _is_memory(key, value)
-            }
+            self._memory = copy.deepcopy(_first_memory(function.__code__.co_filename))
         theirs = {key: scope[key] for key in self._memory}
         arguments = map(players.structify, views.kaggle(0)[: function.__code__.co_argcount])
         scope.update(self._memory)
@@ -165,8 +166,18 @@ class KaggleFighter(interfaces.Fighter):
             scope.update(theirs)
 
 
-def _is_memory(name: str, value: Any) -> bool:
-    return not name.startswith("__") and (value is None or type(value) is int or value == {})
+@functools.cache
+def _first_memory(path: str) -> dict[str, Any]:
+    """Returns the variables that a module starts as `None`, a number or `{}`, from its source.
+
+    Their present values would not do: Kaggle's own runner may have played in this process.
+    """
+    memory = {}
+    for node in ast.parse(pathlib.Path(path).read_bytes()).body:
+        if isinstance(node, ast.Assign) and isinstance(name := node.targets[0], ast.Name):
+            with contextlib.suppress(ValueError):
+                memory[name.id] = ast.literal_eval(node.value)
+    return {k: v for k, v in memory.items() if v is None or type(v) is int or v == {}}
 
 
 class Rehearsal(NamedTuple):

@@ -116,7 +116,8 @@ class KaggleGame(interfaces.Game):
         """The reverse, as strict as Kaggle: `None` is the first action, and a NumPy int invalid."""
         if action is None:
             return 0
-        return action if type(action) is int and 0 <= action < 2**31 else -1
+        is_whole = isinstance(action, int) and not isinstance(action, bool)
+        return int(action) if is_whole and 0 <= action < 2**31 else -1
 
     def kaggle_configuration(self, state: Any = None) -> dict[str, Any]:
         """Returns the configuration as Kaggle shows it. There the agents set `players`."""

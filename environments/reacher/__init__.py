@@ -36,6 +36,7 @@ class Reacher(plural.Plural):
 
     name = "reacher"
     hides_nothing = True
+    always_ends = True
 
     def __init__(self, config: ReacherConfig, seed: int, first_episode: int = 0):
         self.spec = bodies.spec_of(

@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import functools
 import math
-import pathlib
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -64,7 +63,9 @@ def _condemn(results_dir: files.PathLike, ids: list[str], runner: bsuite_worker.
     """Notes beside each result who is to overwrite it, so that a stopped sweep can go on."""
     noted = {}
     for each in ids:
-        if results.csv_path(results_dir, each).exists():
+        if (path := results.csv_path(results_dir, each)).exists():
+            if not path.with_suffix(".json").exists():
+                raise errors.UsageError(f"mrl did not write {path}; choose another --results_dir")
             try:
                 noted[each] = results.describe(results_dir, each)
             except files.NewerVersionError:
@@ -135,7 +136,7 @@ def run_bsuite(
         config, seeding.resolve(seed), num_episodes, stop_when_solved, None
     )
     failed, gaps = {}, {}
-    with folder.exclusive(pathlib.Path(results_dir, ".lock"), results_dir):
+    with folder.exclusive(files.path_of(results_dir) / ".lock", results_dir):
         due = list(ids) if overwrite else _due(results_dir, ids, runner)
         skipped = len(ids) - len(due)
         if needy := [each for each in due if each.startswith("mnist")]:

@@ -11,6 +11,7 @@ from acme.utils import counting
 from mrl import errors, interfaces, seeding, workers
 from mrl.environments.adapters.bsuite import environment as adapter
 from mrl.environments.adapters.bsuite import plan, results
+from mrl.process import interrupts
 from mrl.runs import files, folder, scores, trainer
 
 
@@ -35,6 +36,8 @@ class Runner:
         try:
             return self._run(bsuite_id)
         except Exception as error:
+            if interrupts.was_received():
+                raise
             return str(error) if isinstance(error, errors.Error) else errors.summary(error)
 
     def identity(self) -> dict[str, Any]:

@@ -3,10 +3,12 @@
 import dataclasses
 import functools
 import pathlib
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from mrl import agents, arena, environments, errors, players
+from mrl.arena import ledger
 from mrl.environments import catalogue, table_wrappers
 from mrl.environments.games import kaggle_game
 from mrl.runs import files
@@ -29,14 +31,20 @@ def _save_replay(
     for step in episode.steps:  # The rules know only that it was a forfeit.
         for agent, status in zip(step, kept.statuses):
             agent["status"] = status if agent["status"] in kaggle_game.OFFENCES else agent["status"]
-    episode.save(folder / f"{kept.game}.json")
-    files.write_text(folder / f"{kept.game}.html", episode.html())
+    path = folder / f"{kept.game}.json"
+    if path not in ledger.own_episodes(folder, path.name):
+        for other in filter(pathlib.Path.exists, (path, path.with_suffix(".html"))):
+            return warnings.warn(f"{other} is not mrl's, so that game is not saved", stacklevel=1)
+    episode.save(path)
+    files.write_text(path.with_suffix(".html"), episode.html())
 
 
 def _links(folder: pathlib.Path) -> list[tuple[str, str]]:
     links = []
-    for number in sorted(int(path.stem) for path in folder.glob("*.html") if path.stem.isdecimal()):
-        episode = environments.Episode.load(folder / f"{number}.json")
+    for path in ledger.own_episodes(folder):
+        if not path.with_suffix(".html").exists():
+            continue
+        episode, number = environments.Episode.load(path), path.stem
         sides = (
             f"{name} ({'forfeit' if r is None else f'{r:g}'})"
             for name, r in zip(episode.names, episode.rewards)
@@ -78,7 +86,7 @@ def _contest(
         ray_address=ray_address,
         force=force,
     )
-    folder = pathlib.Path(out_dir or "", "games")
+    folder = files.path_of(out_dir or "") / "games"
     results = contest.run(
         num_episodes,
         num_steps=num_steps,

@@ -1,6 +1,5 @@
 """Scoring a fighter on a named environment."""
 
-import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -32,14 +31,15 @@ def evaluate(
     """
     seed = seeding.resolve(seed)
     if out is not None:
-        if os.path.exists(out):
+        if files.path_of(out).exists():
             raise errors.UsageError(f"{out} exists; choose another --out")
         if ":" in env and not env.startswith("kaggle:"):
             raise errors.UsageError(f"{env} has no episode files; leave out --out")
         env_config = {**(env_config or {}), "record": True}
-    make_environment = seats.SeatFactory(env, opponents, env_config)
+    player = agents.fighter(fighter)
+    make_environment = seats.for_fighter(env, player, opponents, env_config or {})
     with make_environment(seed=seeding.derive(seed, "evaluate")) as environment:
-        actor = agents.as_actor(agents.fighter(fighter), environment, seeding.derive(seed, "actor"))
+        actor = agents.as_actor(player, environment, seeding.derive(seed, "actor"))
         with progress.bar("evaluate", num_episodes, show=show_progress, unit=" episodes") as bar:
             scores = runs.evaluate(environment, actor, num_episodes, bar.update)
         if out is not None:

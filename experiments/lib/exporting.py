@@ -26,11 +26,13 @@ def export(
 
     `env` defaults to the game that a run was trained on. Nothing is written unless all goes well.
     """
-    out, player, config = pathlib.Path(out), agents.fighter(fighter), dict(env_config or {})
+    out, player, config = files.path_of(out), agents.fighter(fighter), dict(env_config or {})
     if out.suffix != ".py":
         raise errors.UsageError(f"a submission is a .py file, which {out} is not")
     if out.exists() and not overwrite:
         raise errors.UsageError(f"{out} exists; use --overwrite, or choose another --out")
+    if out.exists() and not submission.is_one(out):
+        raise errors.UsageError(f"mrl did not write {out}; choose another --out")
     if env is None and not isinstance(player, trained.RunFighter):
         raise errors.UsageError(f"--env must say which game {player.name} is to play")
     if env is None and isinstance(player, trained.RunFighter):

@@ -6,7 +6,18 @@ from typing import Any
 import dm_env
 
 from mrl import agents, environments, errors, interfaces, players
+from mrl.agents import trained
 from mrl.environments import catalogue
+
+
+def for_fighter(
+    name: str, fighter: interfaces.Fighter, opponents: Sequence[str], config: Mapping[str, Any]
+) -> "SeatFactory":
+    """Returns the seat of one fighter. A run gets the view of it that it was trained in."""
+    own = {}
+    if isinstance(fighter, trained.RunFighter) and not opponents:
+        own = catalogue.as_trained(name, fighter.env_config)
+    return SeatFactory(name, opponents, {**own, **config})
 
 
 class SeatFactory:
@@ -32,8 +43,9 @@ class SeatFactory:
         for key in self.config.keys() & set(catalogue.ARGUMENTS):
             raise errors.UsageError(f"{key} is not a setting of the environment; see --help")
         source = catalogue.load(name, 0, 0, self.config)
-        if isinstance(source, interfaces.Table) and source.is_cooperative and not opponents:
-            self.config.setdefault("team", True)
+        is_open = not opponents and "team" not in self.config
+        if isinstance(source, interfaces.Table) and is_open and source.is_cooperative:
+            self.config["team"] = True
         if isinstance(source, interfaces.Table) and not self.config.get("team"):
             self.opponents = self.opponents or [default if source.seating.game else "random"]
             self.config.setdefault("switch_seats", 1 - 1 / source.num_seats)

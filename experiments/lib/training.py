@@ -7,6 +7,7 @@ import dm_env
 
 from mrl import errors, interfaces, runs, settings
 from mrl.agents import catalogue, league, trained
+from mrl.environments import catalogue as environments
 from mrl.experiments.lib import seats
 from mrl.interfaces import bodies
 from mrl.runs import files
@@ -17,7 +18,7 @@ _DEFAULT_MINUTES = 2
 
 def _continued(folder: runs.RunFolder, given: dict[str, Any]) -> dict[str, Any]:
     """Returns the settings of an earlier run, which those now given may only repeat."""
-    earlier = folder.read_config()
+    earlier = trained.read_config(folder)
     for key, value in files.recordable(given).items():
         if key not in earlier:
             raise errors.UsageError(f"{folder.config_path} lacks {key!r}, so it cannot be resumed")
@@ -29,7 +30,10 @@ def _continued(folder: runs.RunFolder, given: dict[str, Any]) -> dict[str, Any]:
     for key in ("opponents", "eval_opponents"):  # A folder from elsewhere must not run code.
         for name in () if given[key] else filter(catalogue.names_a_file, earlier[key]):
             raise errors.UsageError(f"resuming would run {name}; give the --{key[:-1]} flags again")
-    return {**earlier, "env_config": {**earlier["env_config"], **given["env_config"]}}
+    if environments.imports_a_module(env := earlier["env"]) and not given["env"]:
+        raise errors.UsageError(f"resuming would import a module; give --env={env} again")
+    view = environments.as_trained(env, earlier["env_config"])
+    return {**earlier, "env_config": {**view, **earlier["env_config"], **given["env_config"]}}
 
 
 def _testing(env: str, training: seats.SeatFactory, given: Sequence[str]) -> seats.SeatFactory:
@@ -93,10 +97,14 @@ def train(
         chosen = _continued(folder, chosen)
         new_budget = dict.fromkeys(_BUDGETS) if schedule.keys() & set(_BUDGETS) else {}
         schedule = {**chosen.get("schedule", {}), **new_budget, **schedule}
+        settings.refuse_unknown(f"{folder.config_path}'s schedule", schedule, runs.Schedule)
     elif env is None or agent is None:
         raise errors.UsageError("a new run needs --env and --agent")
-    elif not schedule.keys() & set(_BUDGETS):
-        schedule["minutes"] = _DEFAULT_MINUTES
+    else:
+        added = environments.for_learning(env, chosen["env_config"])
+        chosen["env_config"] = added | chosen["env_config"]
+        if not schedule.keys() & set(_BUDGETS):
+            schedule["minutes"] = _DEFAULT_MINUTES
 
     kind = catalogue.AGENTS[chosen["agent"]]
     default = catalogue.SELF if kind.plays_itself else "random"

@@ -40,7 +40,8 @@ def watch(
         if not config.get("record"):
             raise errors.UsageError(f"{env} has no page; leave out --html")
     player = agents.fighter(fighter)
-    with seats.SeatFactory(env, config=config)(seed=seeding.derive(seed, "play")) as environment:
+    make_environment = seats.for_fighter(env, player, (), config)
+    with make_environment(seed=seeding.derive(seed, "play")) as environment:
         actor = agents.as_actor(player, environment, seeding.derive(seed, "actor"))
         scores = runs.evaluate(_Watched(environment, show), actor, num_episodes)
         if html is not None:

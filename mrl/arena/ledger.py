@@ -2,9 +2,9 @@
 
 import collections
 import contextlib
-import csv
+import os
 import pathlib
-import shutil
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -13,18 +13,34 @@ import numpy as np
 from mrl import errors
 from mrl.arena import playing, schedules
 from mrl.interfaces import table
-from mrl.runs import files, folder, logs
+from mrl.runs import files, folder, logs, replacing
 
 VERSION = 1
 MAX_LOGS = 1000  # Files of forfeits, and as many of output alone.
 _SEAT_COLUMNS = ("fighter", "name", "reward", "place", "status")
+# How mrl's own episodes and logs begin. Users keep theirs, and Kaggle's, under like names.
+_EPISODE = re.compile(rb'\{"name":"[^"]*","title":"[^"]*","schema_version":\d+,"configuration":')
+_LOG = re.compile(rf".*: ({'|'.join(playing.STATUSES)})\n".encode())
+
+
+def _begins(path: pathlib.Path, pattern: re.Pattern[bytes]) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return bool(pattern.match(file.read(8192)))
+
+
+def own_episodes(games_folder: pathlib.Path, pattern: str = "*.json") -> list[pathlib.Path]:
+    """Returns the episodes that a battle or tournament saved there, in the order of its games."""
+    numbered = (path for path in games_folder.glob(pattern) if path.stem.isdecimal())
+    return sorted((p for p in numbered if _begins(p, _EPISODE)), key=lambda path: int(path.stem))
 
 
 class Ledger:
     """`arena.json`, `games.csv`, `logs/`, and what a command adds: `games/` and `report.html`."""
 
     def __init__(self, path: files.PathLike, names: Sequence[str], schedule: schedules.Schedule):
-        self.path = pathlib.Path(path)
+        self.path = files.path_of(path)
         self._settings_path, self._games_path = self.path / "arena.json", self.path / "games.csv"
         self._names = names
         self._schedule = schedule
@@ -34,14 +50,16 @@ class Ledger:
     def opened(self, settings: dict[str, Any], resume: bool, overwrite: bool) -> Iterator[None]:
         """Claims the folder. Games that it holds must be of the same settings to be resumed."""
         settings = files.recordable(settings)
-        own = [self._games_path, *(self.path / name for name in ("logs", "games", "report.html"))]
-        with folder.exclusive(self.path / ".lock", self.path):
-            if not self._settings_path.exists():
-                for path in filter(pathlib.Path.exists, own):
-                    raise errors.UsageError(f"{path} is in the way; choose another --out_dir")
+        with folder.exclusive(self.path / ".lock", self.path), contextlib.ExitStack() as stack:
+            if not folder.is_ours(self._settings_path, VERSION):
+                if resume and self._settings_path.exists():
+                    files.read_json(self._settings_path, VERSION)  # It may say what is wrong.
+                names = "arena.json", "games.csv", "logs", "games", "report.html"
+                for path in (self.path / name for name in names):
+                    if path.is_file() or (path.is_dir() and any(path.iterdir())):
+                        raise errors.UsageError(f"{path} is in the way; choose another --out_dir")
             elif overwrite:
-                for path in filter(pathlib.Path.exists, own):
-                    shutil.rmtree(path) if path.is_dir() else path.unlink()
+                stack.enter_context(replacing.replaced(self.path, self._own_files))
             elif not resume:
                 raise errors.UsageError(f"{self.path} holds results; use --resume or --overwrite")
             else:
@@ -56,22 +74,31 @@ class Ledger:
                 self._settings_path, VERSION, {**settings, "versions": folder.library_versions()}
             )
             yield
+            replacing.finish(self.path)
+
+    def _own_files(self) -> list[pathlib.Path]:
+        episodes = own_episodes(self.path / "games")
+        texts = [p for p in self.path.glob("logs/game_*_seat_*.txt") if _begins(p, _LOG)]
+        paths = [*episodes, *(path.with_suffix(".html") for path in episodes), *texts]
+        paths += [self.path / "report.html", self._games_path, self._settings_path]
+        return [path for path in paths if path.is_file()]
 
     def earlier_games(self) -> playing.Games | None:
         """Returns the games that the folder holds, less a row that a kill has torn."""
         if not self._games_path.exists():
             return None
-        logs.drop_torn_row(self._games_path)
         seats = range(self._schedule.num_seats)
         columns = {kind: [f"{kind}_{seat}" for seat in seats] for kind in _SEAT_COLUMNS}
         numeric = ["game", "steps", *columns["fighter"], *columns["reward"], *columns["place"]]
         rows = logs.read(self._games_path, numeric)
-        if rows.empty:
-            return None
-        games = playing.Games.blank(self._schedule, np.arange(len(rows)))
+        for name in set(columns["status"]) - set(rows):
+            raise errors.UsageError(f"{self._games_path} lacks the column {name!r}")
         statuses = (
-            rows.reindex(columns=columns["status"]).to_numpy(str)[..., None] == playing.STATUSES
+            np.char.upper(rows[columns["status"]].to_numpy(str))[..., None] == playing.STATUSES
         )
+        if len(rows) and not statuses[-1].any(-1).all() and self._lacks_last_newline():
+            rows, statuses = rows[:-1], statuses[:-1]
+        games = playing.Games.blank(self._schedule, np.arange(len(rows)))
         is_ours = np.array_equal(
             rows[["game", *columns["fighter"]]], np.column_stack([games.numbers, games.lineups])
         )
@@ -79,6 +106,7 @@ class Ledger:
             raise errors.UsageError(
                 f"{self._games_path} was changed: its rows are not the games played"
             )
+        logs.keep_until(self._games_path, "game", len(rows) - 1)  # New rows must match the old.
         games.steps, games.rewards = (
             rows["steps"].to_numpy(int),
             rows[columns["reward"]].to_numpy(float),
@@ -86,11 +114,12 @@ class Ledger:
         games.statuses = statuses.argmax(-1)
         games.goals = rows.reindex(columns=[f"goals_{seat}" for seat in seats]).to_numpy(float)
         games.standings = table.standings(-rows[columns["place"]].to_numpy(float), games.statuses)
-        with self._games_path.open(encoding="utf-8", errors="replace", newline="") as file:
-            is_as_written = next(csv.reader(file)) == list(next(self._rows(games)))
-        if not is_as_written:  # A spreadsheet has saved it, and new rows must match the old.
-            logs.write_rows(self._games_path, self._rows(games))
-        return games
+        return games if len(rows) else None
+
+    def _lacks_last_newline(self) -> bool:
+        with self._games_path.open("rb") as file:
+            file.seek(-1, os.SEEK_END)
+            return file.read() != b"\n"
 
     def add(self, games: playing.Games) -> None:
         for incident in games.incidents:
@@ -102,7 +131,7 @@ class Ledger:
             files.write_text(
                 self.path / "logs" / f"game_{incident.game}_seat_{incident.seat}.txt", text + "\n"
             )
-        with contextlib.closing(logs.CsvLogger(self._games_path)) as log:
+        with contextlib.closing(logs.CsvLogger(self._games_path, buffered=True)) as log:
             for row in self._rows(games):
                 log.write(row)
 

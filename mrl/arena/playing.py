@@ -17,6 +17,7 @@ from mrl import errors, interfaces, seeding
 from mrl.arena import schedules
 from mrl.interfaces import moves
 from mrl.interfaces import table as table_lib
+from mrl.process import interrupts
 
 STATUSES = ("DONE", "INVALID", "ERROR", "TIMEOUT")
 
@@ -148,6 +149,7 @@ class Referee:
         game: Any = self._table.seating.game
         states, step = game.start(seeds[rows]), 0
         while len(rows):
+            interrupts.check()
             joint = np.zeros((len(rows), game.num_seats, *game.action_shape), np.int64)
             places, seats = np.nonzero(game.acting(states))
             sitting = games.lineups[rows[places], seats]
@@ -180,6 +182,7 @@ class Referee:
             table.start(seed)
             self._show(number, 0, lineup, {}, table.scores(), faults)
             while acting := table.acting():
+                interrupts.check()
                 joint = self._moves.idle(table.num_seats)
                 for seat in acting:
                     views = table.view(seat, seeding.derive(key, step * table.num_seats + seat))
@@ -223,6 +226,8 @@ class Referee:
         try:
             return self._moves.read(player.act(views)[0]), player.fault
         except (Exception, SystemExit) as error:
+            if interrupts.was_received():
+                raise KeyboardInterrupt from None  # A library has made another error of it.
             is_ours = (player.stateless or player.needs_terminal) and index not in self._forced
             if is_ours and isinstance(error, errors.Error):
                 raise  # The user's mistake, which no game should be charged for.

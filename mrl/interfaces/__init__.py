@@ -6,13 +6,14 @@ from mrl.interfaces.features import Features
 from mrl.interfaces.fighter import Fault, Fighter, Seating, Views
 from mrl.interfaces.game import Game
 from mrl.interfaces.model import Model
-from mrl.interfaces.observation import OLT
+from mrl.interfaces.observation import OLT, Categorical
 from mrl.interfaces.table import Table
 
 __all__ = [
     "OLT",
     "Agent",
     "Bodies",
+    "Categorical",
     "Fault",
     "Features",
     "Fighter",

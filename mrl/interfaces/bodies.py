@@ -4,6 +4,7 @@ Its observations, actions, rewards and discounts have the N bodies on a leading 
 discount is 0 on the step that ends its life, and the episode ends when it does for all.
 """
 
+import functools
 from typing import Any, NamedTuple
 
 import acme
@@ -11,6 +12,7 @@ import numpy as np
 import tree
 from dm_env import specs
 
+from mrl.interfaces import actions as actions_lib
 from mrl.interfaces import observation as observation_lib
 
 
@@ -25,22 +27,21 @@ class Bodies(NamedTuple):
 def stacked(spec: specs.Array, count: int) -> specs.Array:
     shape = (count, *spec.shape)
     if isinstance(spec, specs.BoundedArray):
-        return specs.BoundedArray(shape, spec.dtype, spec.minimum, spec.maximum, spec.name)
+        return observation_lib.bounded_like(spec, shape, spec.minimum, spec.maximum)
     return specs.Array(shape, spec.dtype, spec.name)
 
 
 def _first(spec: specs.Array) -> specs.Array:
     if not isinstance(spec, specs.BoundedArray):
         return specs.Array(spec.shape[1:], spec.dtype, spec.name)
-    low, high = (np.broadcast_to(bound, spec.shape)[0] for bound in (spec.minimum, spec.maximum))
-    return specs.BoundedArray(spec.shape[1:], spec.dtype, low, high, spec.name)
+    low, high = actions_lib.bounds(spec)
+    return observation_lib.bounded_like(spec, spec.shape[1:], low[0], high[0])
 
 
 def spec_of(count: int, observation: Any, action: specs.Array) -> acme.specs.EnvironmentSpec:
     """Returns the specs of `count` bodies, given what one sees and does."""
-    mask = specs.BoundedArray(
-        (getattr(action, "num_values", 0),), np.float32, 0, 1, "legal_actions"
-    )
+    choices = actions_lib.Choices.of(action)
+    mask = specs.BoundedArray((choices.count if choices else 0,), np.float32, 0, 1, "legal_actions")
     one = acme.specs.EnvironmentSpec(
         Bodies(observation, mask, specs.Array((), bool, "alive")),
         action,
@@ -57,6 +58,7 @@ class Roster:
         count: N.
         is_plural: whether the environment has the leading axis.
         one: the specs of one body, as of an environment of its own.
+        batch_shape: that of the leading axis, if there is one.
     """
 
     def __init__(self, spec: acme.specs.EnvironmentSpec):
@@ -66,9 +68,11 @@ class Roster:
             (self.count,) = spec.observations.alive.shape
             seen, mask, _ = tree.map_structure(_first, spec.observations)
             self._is_masked = mask.shape != (0,)
-            self.one = observation_lib.seat_spec(seen, _first(spec.actions), mask.shape)
+            actions = tree.map_structure(_first, spec.actions)
+            self.one = observation_lib.seat_spec(seen, actions, mask.shape)
             if not self._is_masked:
                 self.one = self.one._replace(observations=seen)
+        self.batch_shape = (self.count,) if self.is_plural else ()
         self._everyone = np.ones(self.count, bool)
 
     def each(self, observation: Any) -> Any:
@@ -83,9 +87,28 @@ class Roster:
     def alive(self, observation: Any) -> np.ndarray:
         return np.array(observation.alive, bool) if self.is_plural else self._everyone
 
+    @functools.cached_property
+    def numbered(self) -> actions_lib.Choices | None:
+        """One body's actions, if they are discrete."""
+        return actions_lib.Choices.of(self.one.actions)
+
+    @functools.cached_property
+    def choices(self) -> actions_lib.Choices:
+        """The same, for an agent that needs them to be."""
+        return self.numbered or actions_lib.Choices(self.one.actions)
+
+    @functools.cached_property
+    def layout(self) -> actions_lib.Layout:
+        return actions_lib.Layout(self.one.actions)
+
     def action(self, actions: np.ndarray) -> Any:
-        """Returns the environment's action, given one for each body."""
-        actions = actions.reshape(self.count, *self.one.actions.shape).astype(
-            self.one.actions.dtype
-        )
-        return actions if self.is_plural else actions[0]
+        """Returns the environment's action, given each body's as a vector, [N, K]."""
+        return self.layout.unpack(actions.reshape(*self.batch_shape, -1))
+
+    def chosen(self, numbers: np.ndarray) -> Any:
+        """Returns the environment's action, given the number of each body's, [N]."""
+        return self.choices.action(numbers if self.is_plural else numbers[0])
+
+    def numbers(self, action: Any) -> Any:
+        """The reverse of `chosen`."""
+        return self.choices.number(action, self.batch_shape)

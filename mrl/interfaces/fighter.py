@@ -10,6 +10,7 @@ import dm_env
 import numpy as np
 
 from mrl import copying, errors
+from mrl.interfaces import bodies
 from mrl.interfaces import game as game_lib
 from mrl.interfaces import observation as observation_lib
 
@@ -22,6 +23,11 @@ class Seating(copying.Shared):
     spec: acme.specs.EnvironmentSpec  # Of one seat.
     game: game_lib.Game | None = None  # The native rules, where there are any.
     kaggle: bool = False  # Whether views come in Kaggle's form too.
+
+    @functools.cached_property
+    def roster(self) -> bodies.Roster:
+        """The seat's bodies, and their actions."""
+        return bodies.Roster(self.spec)
 
     @classmethod
     def of(cls, environment: dm_env.Environment) -> "Seating":
@@ -63,7 +69,9 @@ class Views:
     @functools.cached_property
     def legal(self) -> np.ndarray:
         """The legal actions, bool [B, A]."""
-        count = int(np.max(self.seating.spec.actions.maximum)) + 1
+        spec = self.seating.spec
+        is_masked = observation_lib.is_masked(spec.observations)
+        count = 0 if is_masked else observation_lib.count_actions(spec.actions, "a mask")
         observations = map(self.observation, range(len(self)))
         return np.array([observation_lib.legal_actions(seen, count) for seen in observations])
 
@@ -104,6 +112,8 @@ class Fighter(abc.ABC):
     stateless = False
     #: Whether it talks to the user, and so must stay in this process.
     needs_terminal = False
+    #: Whether it is to be shown `OLT`s where an environment keeps its masks out of sight.
+    reads_masks = False
     #: Changes when its code or weights do, so that old games are not taken for its own.
     version = ""
     #: Set by a fighter in a game: why its move forfeits, and after `leave`, what it printed.

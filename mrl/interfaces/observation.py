@@ -1,12 +1,32 @@
-"""Observations that carry a mask of legal actions."""
+"""Observations: categories, and those that carry a mask of legal actions."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import acme
 import numpy as np
 from dm_env import specs
 
-from mrl import errors
+from mrl.interfaces import actions as actions_lib
+
+MASK_KEY = "action_mask"  # Gymnasium's and PettingZoo's, in an observation or an info.
+
+
+class Categorical(specs.BoundedArray):
+    """Whole numbers that each name a category, so that their size means nothing."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Categorical, (self.shape, self.dtype, self.minimum, self.maximum, self.name)
+
+
+def is_categorical(spec: specs.Array) -> bool:
+    return isinstance(spec, Categorical | specs.DiscreteArray)
+
+
+def bounded_like(spec: specs.Array, shape: tuple[int, ...], low: Any, high: Any) -> specs.Array:
+    """Returns a spec of the same kind of values, with another shape and bounds."""
+    kind = Categorical if is_categorical(spec) else specs.BoundedArray
+    return kind(shape, spec.dtype, low, high, spec.name)
 
 
 class OLT(NamedTuple):
@@ -36,6 +56,12 @@ def is_masked(observation: Any) -> bool:
     return hasattr(observation, "legal_actions") and hasattr(observation, "observation")
 
 
+def without_mask(observation: Any) -> Any:
+    """Returns the `observation` of a dict that has just that and a mask, and any other as it is."""
+    is_pair = isinstance(observation, Mapping) and observation.keys() == {"observation", MASK_KEY}
+    return observation["observation"] if is_pair else observation
+
+
 def legal_actions(observation: Any, num_actions: int) -> np.ndarray:
     """Returns the mask, bool [A]; without one every action is legal."""
     if is_masked(observation):
@@ -44,16 +70,5 @@ def legal_actions(observation: Any, num_actions: int) -> np.ndarray:
 
 
 def count_actions(action_spec: Any, who: str) -> int:
-    """Returns A if an action is one whole number in [0, A), and otherwise refuses it by name."""
-    if (
-        isinstance(action_spec, specs.BoundedArray)
-        and action_spec.shape == ()
-        and np.issubdtype(action_spec.dtype, np.integer)
-        and action_spec.minimum == 0
-    ):
-        return int(action_spec.maximum) + 1
-    if isinstance(action_spec, specs.Array):
-        found = f"{action_spec.dtype} actions of shape {action_spec.shape}"
-    else:
-        found = "nested actions"
-    raise errors.UsageError(f"{who} needs one discrete action a step; the environment has {found}")
+    """Returns how many actions there are to choose from, or refuses the spec by name."""
+    return actions_lib.Choices(action_spec, who).count

@@ -20,6 +20,10 @@ class Table(abc.ABC):
     batches = False
     #: Whether its seats work together, so that the commands make them one team.
     is_cooperative = False
+    #: Whether a seat that is not to act at the start may join later, rather than wait for its turn.
+    has_latecomers = False
+    #: Whether its games are known to end, however they are played.
+    always_ends = False
 
     @abc.abstractmethod
     def start(self, seed: int) -> None:
@@ -83,6 +87,16 @@ class Table(abc.ABC):
     def was_cut_short(self) -> bool:
         """Whether the game is over only because of a time limit that is no part of its rules."""
         return False
+
+    def discounts(self) -> np.ndarray:
+        """Returns float32 [S]: 0 for a seat that is out for good, and 1 for one cut short."""
+        if acting := self.acting():
+            return np.isin(np.arange(self.num_seats), acting).astype(np.float32)
+        return np.full(self.num_seats, self.was_cut_short(), np.float32)
+
+    def last_mask(self, seat: int) -> np.ndarray | None:
+        """Returns what a seat that was cut short could have done next, if that is known."""
+        return None
 
     def look(self) -> observation_lib.OLT:
         """Returns what all seats see, stacked on a leading axis."""

@@ -11,7 +11,7 @@ import tensorflow as tf
 from dm_env import specs
 
 from mrl import errors, interfaces, replay, seeding, settings
-from mrl.interfaces import observation as observation_lib
+from mrl.interfaces import actions as actions_lib
 from mrl.networks import bound, encoding, layers, learning, online
 
 
@@ -40,8 +40,9 @@ class MLPModel(interfaces.Model):
         tolerance = settings.checked("terminal_tol", terminal_tol, float, 1e-12, 1 - 1e-12)
         self._terminal_logit = np.log(tolerance / (1 - tolerance))
         self._spec = environment_spec
-        self._num_actions = observation_lib.count_actions(environment_spec.actions, "MLPModel")
-        self._encoding = encoding.Encoding(environment_spec.observations)
+        self._choices = actions_lib.Choices(environment_spec.actions, "MLPModel")
+        self._num_actions = self._choices.count
+        self._encoding = encoding.Expanded(environment_spec.observations)
         size = self._encoding.size
         w_init = layers.SeededInitializer(seeding.derive(seed, "network"))
         inputs = encoding.Encoding(specs.Array((size + self._num_actions,), np.float32))
@@ -75,7 +76,7 @@ class MLPModel(interfaces.Model):
     def step(self, action: Any) -> dm_env.TimeStep:
         if self._state is None:
             raise errors.UsageError("the model is between episodes: call reset(observation) first")
-        inputs = np.concatenate([self._state, self._one_hot[action]])
+        inputs = np.concatenate([self._state, self._one_hot[self._choices.number(action)]])
         output = self._network.predict(inputs[None])[0][0]
         row = self._state + output[:-2]
         if self._low[0] <= self._high[0]:  # Something has been seen.
@@ -93,11 +94,13 @@ class MLPModel(interfaces.Model):
     ) -> dm_env.TimeStep:
         before = self._state = self._encoding.encode(timestep.observation)
         after = self._encoding.encode(next_timestep.observation)
+        replay.check_finite(observation=before)
+        replay.check_finite(observation=after)
         predicted = self.step(action)
         if self._recorded is None or not np.array_equal(before, self._recorded):
             self._learner.replay.add_first(before)
             self._widen(before)
-        self._learner.add(action, next_timestep, after)
+        self._learner.add(self._choices.number(action), next_timestep, after)
         self._widen(after)
         self._learner.update()
         self._state = self._recorded = None if next_timestep.last() else after

@@ -7,6 +7,7 @@ import numpy as np
 import tree
 
 from mrl import copying, errors, interfaces, snapshots
+from mrl.interfaces import wrapper
 
 
 def _agree(ours: Any, theirs: Any) -> bool:
@@ -68,6 +69,9 @@ class Simulator(interfaces.Model):
         self, timestep: dm_env.TimeStep, action: Any, next_timestep: dm_env.TimeStep
     ) -> dm_env.TimeStep:
         ours = self.step(action)
+        if isinstance(next_timestep, wrapper.Cut):
+            self._needs_reset = True
+            return ours
         if ours.step_type != next_timestep.step_type:
             raise self._drift("episode ends")
         for field in ("observation", "reward", "discount"):

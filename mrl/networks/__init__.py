@@ -5,7 +5,10 @@ from typing import TYPE_CHECKING
 from mrl import lazy
 
 if TYPE_CHECKING:
+    from mrl.networks.encoding import raw_observations
     from mrl.networks.layers import DuellingHead, DuellingMLP, PolicyValueHead
 
-__all__ = ["DuellingHead", "DuellingMLP", "PolicyValueHead"]
-__getattr__ = lazy.attributes(__name__, dict.fromkeys(__all__, "layers"))
+__all__ = ["DuellingHead", "DuellingMLP", "PolicyValueHead", "raw_observations"]
+__getattr__ = lazy.attributes(
+    __name__, {**dict.fromkeys(__all__, "layers"), "raw_observations": "encoding"}
+)

@@ -1,55 +1,16 @@
 """A user's Sonnet module, bound to the observations that it will get."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import sonnet as snt
 import tensorflow as tf
-import tree
 
 from mrl import errors
 from mrl.networks import encoding as encoding_lib
-from mrl.networks import freezing
-
-Presenter = Callable[[encoding_lib.Encoding, tf.Tensor], Any]
-
-
-def _nest(encoding: encoding_lib.Encoding, rows: tf.Tensor, cast: bool) -> Any:
-    parts = []
-    for leaf, at in encoding.leaves:
-        part = (
-            rows
-            if len(encoding.leaves) == 1
-            else tf.slice(rows, [0, at.start], [-1, at.stop - at.start])
-        )
-        part = tf.reshape(part, (-1, *leaf.shape))
-        parts.append(tf.cast(part, leaf.dtype) if cast else part)
-    return tree.unflatten_as(encoding.spec, parts)
-
-
-def _as_floats(encoding: encoding_lib.Encoding, rows: tf.Tensor) -> Any:
-    nest = _nest(encoding, rows, cast=False)
-    return nest.observation if encoding.mask else nest
-
-
-def _as_specified(encoding: encoding_lib.Encoding, rows: tf.Tensor) -> Any:
-    nest = _nest(encoding, rows, cast=True)
-    return nest.observation if encoding.mask else nest
-
-
-def _as_vector(encoding: encoding_lib.Encoding, rows: tf.Tensor) -> tf.Tensor:
-    parts = tree.flatten(_as_floats(encoding, rows))
-    return tf.concat([tf.reshape(part, (-1, int(np.prod(part.shape[1:])))) for part in parts], 1)
-
-
-def _with_mask(encoding: encoding_lib.Encoding, rows: tf.Tensor) -> Any:
-    return _nest(encoding, rows, cast=True)
-
-
-# The forms in which a module is offered observations. It keeps the first that it accepts.
-_PRESENTERS: tuple[Presenter, ...] = (_as_floats, _as_specified, _as_vector, _with_mask)
+from mrl.networks import freezing, presenting
 
 
 class BoundNetwork:
@@ -72,9 +33,11 @@ class BoundNetwork:
         """Creates the module's variables, and checks how many numbers each output has a row."""
         self.module = module
         self.encoding = encoding
-        self._present, outputs = self._first_accepted()
+        self._present, outputs = presenting.first_accepted(
+            module, encoding, None if output_sizes is None else list(output_sizes)
+        )
         shapes = [tuple(output.shape) for output in tf.nest.flatten(outputs)]
-        found = [int(np.prod(shape[1:])) for shape in shapes]
+        found = presenting.sizes_of(outputs)
         if output_sizes is not None and found != list(output_sizes):
             raise errors.UsageError(
                 f"the network must give {' and '.join(map(str, output_sizes))} numbers for each "
@@ -93,19 +56,6 @@ class BoundNetwork:
         self.convolves = any(variable.shape.rank > 3 for variable in self.variables)
         signature = [tf.TensorSpec((None, encoding.size), tf.float32)]
         self._graph = tf.function(self.__call__, input_signature=signature)
-
-    def _first_accepted(self) -> tuple[Presenter, Any]:
-        failures = []
-        for present in _PRESENTERS:
-            try:
-                return present, self.module(
-                    present(self.encoding, tf.zeros((2, self.encoding.size)))
-                )
-            except (ValueError, TypeError, AttributeError, KeyError, tf.errors.OpError) as error:
-                failures.append(error)
-        raise errors.UsageError(
-            f"the network cannot take these observations ({errors.summary(failures[0])})"
-        ) from failures[0]
 
     def __call__(self, rows: tf.Tensor) -> list[tf.Tensor]:
         """Returns each output as float32 [B, size]."""

@@ -1,53 +1,142 @@
-"""Observations of any structure as flat float32 rows, for replay and for networks."""
+"""Observations of any structure as flat float32 rows, and what a network is shown of them."""
 
+import contextlib
+import contextvars
 import itertools
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import tree
+from dm_env import specs
 
 from mrl import errors
+from mrl.interfaces import actions
 from mrl.interfaces import observation as observation_lib
+
+MAX_CATEGORIES = 100_000  # In one part of an observation.
+KEY = "encoding"  # In an agent's state: `RAW` or `BY_SPEC`. A state without one is raw.
+RAW, BY_SPEC = "raw", "by spec"
+BYTE_SCALE = np.float32(1 / 255)
+_PICTURE_SIDE = 16  # From which on unbounded bytes are a picture, and not a board.
+
+_is_raw = contextvars.ContextVar("is_raw", default=False)
+
+
+@contextlib.contextmanager
+def raw_observations(raw: bool = True) -> Iterator[None]:
+    """Agents made inside show their networks every number as it is: none one-hot, none scaled."""
+    token = _is_raw.set(raw)
+    try:
+        yield
+    finally:
+        _is_raw.reset(token)
+
+
+def is_raw(state: Any) -> bool:
+    """Whether an agent's saved state, or those of the agents that it wraps, have raw networks."""
+    if not isinstance(state, dict):
+        return True
+    return (
+        state[KEY] == RAW if isinstance(state.get(KEY), str) else all(map(is_raw, state.values()))
+    )
+
+
+class OneHot:
+    """Turns K categories into a column for each value of each. A value out of range has none.
+
+    Attributes:
+        sources, values: for each column, which category it tests, and for what.
+        shape: the categories' own and a new last axis, where they are a grid; otherwise flat.
+    """
+
+    def __init__(self, spec: specs.BoundedArray):
+        self._low, high = (np.ravel(bound) for bound in actions.bounds(spec))
+        sizes = [int(top) - int(low) + 1 for low, top in zip(self._low, high)]
+        if sum(sizes) > MAX_CATEGORIES:
+            raise errors.UsageError(
+                f"the {spec.name or 'observation'} has {sum(sizes):,} categories, and a network "
+                f"takes up to {MAX_CATEGORIES:,}; describe a quantity as a Box"
+            )
+        self._starts = np.cumsum(sizes) - sizes
+        self.sources = np.repeat(np.arange(len(sizes)), sizes)
+        offsets = np.arange(sum(sizes)) - self._starts[self.sources]
+        self.values = (self._low[self.sources] + offsets).astype(np.float32)
+        is_grid = len(spec.shape) > 1 and len(set(sizes)) == 1
+        self.shape = (*spec.shape, sizes[0]) if is_grid else (sum(sizes),)
+
+    def __call__(self, columns: np.ndarray) -> np.ndarray:
+        return columns[..., self.sources] == self.values
+
+    def inverse(self, row: np.ndarray) -> np.ndarray:
+        return self._low + [part.argmax() for part in np.split(row, self._starts[1:])]
+
+
+class Scaled:
+    """Turns the bytes of a picture into shares from 0 to 1."""
+
+    def __init__(self, spec: specs.Array):
+        self.shape = spec.shape
+
+    def __call__(self, columns: np.ndarray) -> np.ndarray:
+        return columns * BYTE_SCALE
+
+    def inverse(self, row: np.ndarray) -> np.ndarray:
+        return np.rint(row / BYTE_SCALE).clip(0, 255)
+
+
+def _form(spec: specs.Array) -> OneHot | Scaled | None:
+    if observation_lib.is_categorical(spec):
+        return OneHot(spec)
+    if isinstance(spec, specs.BoundedArray):
+        is_picture = spec.shape != () and np.all(spec.maximum == 255)
+    else:
+        is_picture = sum(side >= _PICTURE_SIDE for side in spec.shape) >= 2
+    return Scaled(spec) if spec.dtype == np.uint8 and is_picture else None
+
+
+def _columns(sizes: Sequence[int]) -> list[slice]:
+    ends = [0, *itertools.accumulate(sizes)]
+    return list(map(slice, ends, ends[1:]))
 
 
 class Encoding:
     """Lays the leaves of an observation end to end. Whole numbers are exact up to 2**24.
 
+    Rows stay that small in replay. A `BoundNetwork` applies the `forms` as its first step.
+
     Attributes:
         spec: the observation's spec.
         leaves: its leaves, each with the columns that it takes.
+        forms: for each leaf, how a network is to see it; `None` is as it is.
+        raw: whether no leaf has a form, whatever its spec.
         size: D, the length of a row.
         mask: the columns of the legal actions, if the observation is an `OLT`.
     """
 
-    def __init__(self, spec: Any):
-        self.spec = spec
-        paths, leaves = zip(*tree.flatten_with_path(spec))
+    def __init__(self, spec: Any, raw: bool | None = None):
+        """By default it is raw only inside `raw_observations`."""
+        self.spec, self.raw = spec, _is_raw.get() if raw is None else raw
+        self._paths, leaves = zip(*tree.flatten_with_path(spec))
         for leaf in leaves:
             if np.dtype(leaf.dtype).kind not in "biuf":
                 raise errors.UsageError(f"a network cannot take observations of type {leaf.dtype}")
-        ends = [0, *itertools.accumulate(int(np.prod(leaf.shape)) for leaf in leaves)]
-        self.leaves = list(zip(leaves, map(slice, ends, ends[1:])))
-        self.size = ends[-1]
-        self.mask: slice | None = None
-        if observation_lib.is_masked(spec):
-            self.mask = self.leaves[paths.index(("legal_actions",))][1]
-        self._terminal = dict(zip(paths, self.leaves)).get(("terminal",), (None, slice(0)))[1]
+        self.leaves = list(zip(leaves, _columns([math.prod(leaf.shape) for leaf in leaves])))
+        self.forms = [None if self.raw else _form(leaf) for leaf in leaves]
         self._nested = tree.is_nested(spec)
+        self._lay_out([at for _, at in self.leaves])
 
     def encode(self, observation: Any) -> np.ndarray:
         """Returns a new row, [D]."""
-        if self._nested:
-            return np.concatenate(tree.flatten(observation), None, dtype=np.float32)
-        return np.array(observation, np.float32).reshape(self.size)
+        return self._row(observation)
 
     def encode_batch(self, observations: Sequence[Any] | Any) -> np.ndarray:
         """Returns rows [B, D] for a list of observations, or for one stacked nest."""
         if not self._nested:
-            return np.array(observations, np.float32).reshape(-1, self.size)
+            return np.array(observations, np.float32).reshape(-1, self.leaves[0][1].stop)
         if isinstance(observations, list):
-            return np.array([self.encode(observation) for observation in observations])
+            return np.array([self._row(observation) for observation in observations])
         parts = [part.reshape(len(part), -1) for part in tree.flatten(observations)]
         return np.concatenate(parts, 1, dtype=np.float32)
 
@@ -66,3 +155,56 @@ class Encoding:
         """Returns the observation of a row."""
         parts = [row[at].reshape(leaf.shape).astype(leaf.dtype) for leaf, at in self.leaves]
         return tree.unflatten_as(self.spec, parts) if self._nested else parts[0]
+
+    def record(self) -> dict[str, str]:
+        """Returns what an agent adds to its saved state."""
+        return {KEY: RAW if self.raw else BY_SPEC}
+
+    def check(self, state: dict[str, Any]) -> None:
+        """Refuses the state of a network that saw these observations in another way."""
+        if is_raw(state) and any(self.forms):
+            raise errors.UsageError(
+                "the saved network saw categories and bytes as plain numbers; make the agent "
+                "inside `with networks.raw_observations():` to restore it"
+            )
+        if self.raw and not is_raw(state) and any(Encoding(self.spec, raw=False).forms):
+            raise errors.UsageError("the saved network was not made with raw observations")
+
+    def _row(self, observation: Any) -> np.ndarray:
+        if self._nested:
+            return np.concatenate(tree.flatten(observation), None, dtype=np.float32)
+        return np.array(observation, np.float32).reshape(self.leaves[0][1].stop)
+
+    def _lay_out(self, columns: list[slice]) -> None:
+        self.size, named = columns[-1].stop, dict(zip(self._paths, columns))
+        is_masked = observation_lib.is_masked(self.spec)
+        self.mask: slice | None = named[("legal_actions",)] if is_masked else None
+        self._terminal = named.get(("terminal",), slice(0))
+
+
+class Expanded(Encoding):
+    """Rows with the forms applied already, for networks that take one flat vector."""
+
+    def __init__(self, spec: Any, raw: bool | None = None):
+        super().__init__(spec, raw)
+        shapes = [(form or leaf).shape for form, (leaf, _) in zip(self.forms, self.leaves)]
+        self._wide = _columns(list(map(math.prod, shapes)))
+        self._lay_out(self._wide)
+
+    def encode(self, observation: Any) -> np.ndarray:
+        return self._expanded(super().encode(observation))
+
+    def encode_batch(self, observations: Sequence[Any] | Any) -> np.ndarray:
+        return self._expanded(super().encode_batch(observations))
+
+    def decode(self, row: np.ndarray) -> Any:
+        if any(self.forms):
+            pairs = zip(self.forms, self._wide)
+            row = np.concatenate([form.inverse(row[at]) if form else row[at] for form, at in pairs])
+        return super().decode(row)
+
+    def _expanded(self, rows: np.ndarray) -> np.ndarray:
+        if not any(self.forms):
+            return rows
+        pairs = zip(self.forms, (rows[..., at] for _, at in self.leaves))
+        return np.concatenate([form(x) if form else x for form, x in pairs], -1, dtype=np.float32)

@@ -14,6 +14,7 @@ _UNCHANGED = {"Identity", "ReadVariableOp", "StopGradient"}
 _RESHAPES = {"Reshape", "Squeeze", "ExpandDims"}
 _DIRECT = {
     **dict.fromkeys(("Add", "AddV2", "BiasAdd"), "add"),
+    "Equal": "equal",
     "Sub": "subtract",
     "Mul": "multiply",
     "Maximum": "maximum",
@@ -63,6 +64,8 @@ def _translate(op: tf.Operation) -> tuple[str, Sequence[tf.Tensor], dict[str, An
     if op.type == "Slice" and len(inputs[0].shape) == 2:
         start = _static(inputs[1])[1]
         return "columns", inputs[:1], {"start": start, "stop": start + op.outputs[0].shape[1]}
+    if op.type == "GatherV2" and op.get_attr("batch_dims") == 0:
+        return "take", inputs[:2], {"axis": _static(inputs[2])}
     if op.type == "Mean":
         axis = np.ravel(_static(inputs[1])).tolist()
         return "mean", inputs[:1], {"axis": axis, "keep": op.get_attr("keep_dims")}
@@ -131,10 +134,18 @@ def freeze(
         twin = _trace(function, width, {id(v.handle): w for v, w in zip(variables, weights)})
         for count in (1, 5):
             rows = np.random.default_rng(count).uniform(0, 2, (count, width)).astype(np.float32)
+            rows[1::2] = rows[1::2].round()  # As categories are.
             expected = tf.nest.flatten(function(tf.constant(rows)))
             for ours, theirs in zip(twin(rows), expected, strict=True):
                 if ours.shape != theirs.shape or not np.allclose(ours, theirs, 1e-3, 1e-4):
                     return None
-    except (_UnsupportedError, ValueError, TypeError, RecursionError, tf.errors.OpError):
+    except (
+        _UnsupportedError,
+        ValueError,
+        IndexError,
+        TypeError,
+        RecursionError,
+        tf.errors.OpError,
+    ):
         return None
     return twin

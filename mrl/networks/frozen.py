@@ -98,6 +98,8 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "multiply": np.multiply,
     "divide": np.divide,
     "maximum": np.maximum,
+    "equal": np.equal,
+    "take": lambda x, places, axis: x.take(places, axis),
     "matmul": np.matmul,
     "dense": _dense,
     "conv2d": _conv2d,

@@ -9,7 +9,7 @@ from acme.utils import loggers
 
 from mrl import interfaces
 from mrl import replay as replay_lib
-from mrl.networks import bound, learning
+from mrl.networks import bound, encoding, learning
 
 MAX_LAG = 16  # Steps between refreshes of the acting weights, at one update a step or more.
 
@@ -101,12 +101,14 @@ class OnlineAgent(interfaces.Agent):
     """An agent whose state is that of its `OnlineLearner`."""
 
     _learner: OnlineLearner
+    _encoding: encoding.Encoding
 
     def update(self, wait: bool = False) -> None:
         self._learner.update()
 
     def save(self) -> dict[str, Any]:
-        return self._learner.save()
+        return self._learner.save() | self._encoding.record()
 
     def restore(self, state: dict[str, Any]) -> None:
+        self._encoding.check(state)
         self._learner.restore(state)

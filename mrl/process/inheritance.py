@@ -18,9 +18,15 @@ _inherited: Packed = {}
 def join(name: str, registry: MutableMapping[str, Any]) -> None:
     """Passes a registry on to workers. In a worker, first adds the entries that it lacks."""
     _registries[name] = registry
-    for key in _inherited.get(name, {}).keys() - registry.keys():
-        with contextlib.suppress(errors.UsageError):  # It matters only if it is asked for.
-            claim(name, key)
+    for key in unclaimed(name):
+        if key not in registry:
+            with contextlib.suppress(errors.UsageError):  # It matters only if it is asked for.
+                claim(name, key)
+
+
+def unclaimed(name: str) -> list[str]:
+    """In a worker, returns the keys of the caller's entries that it has not taken over."""
+    return list(_inherited.get(name, ()))
 
 
 def claim(name: str, key: str) -> None:

@@ -1,6 +1,7 @@
 """In-process replay: one store of steps, from which transitions or sequences are sampled."""
 
+from mrl.replay.checking import check_finite
 from mrl.replay.sequences import SequenceReplay, Sequences
 from mrl.replay.store import Replay, Transitions
 
-__all__ = ["Replay", "SequenceReplay", "Sequences", "Transitions"]
+__all__ = ["Replay", "SequenceReplay", "Sequences", "Transitions", "check_finite"]

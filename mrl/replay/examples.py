@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from mrl import errors
+from mrl.replay import checking
 
 
 class Examples:
@@ -24,6 +25,7 @@ class Examples:
         self.added = 0
 
     def add(self, examples: Mapping[str, np.ndarray]) -> None:
+        checking.check_finite(**examples)
         count = len(next(iter(examples.values())))
         slots = np.arange(self.added, self.added + count) % self._capacity
         for name, column in self._columns.items():

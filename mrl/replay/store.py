@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mrl import errors, settings
-from mrl.replay import kernels
+from mrl.replay import checking, kernels
 
 _MIN_PRIORITY = 1e-6
 
@@ -74,6 +74,10 @@ class Replay:
 
     def add_first(self, observation: np.ndarray) -> None:
         """Starts an episode."""
+        checking.check_finite(observation=observation)
+        self._push(observation)
+
+    def _push(self, observation: np.ndarray) -> None:
         slot = self._written % self._capacity
         self._observations[slot : slot + self._bodies] = observation
         kernels.set_row(self._sums, slot, self._none, 0.0)
@@ -91,13 +95,20 @@ class Replay:
         """Records what followed the latest observation, for the bodies that `acted`, or all."""
         if not self._written:
             raise errors.UsageError("observe_first must come before observe")
+        checking.check_finite(
+            observation=next_observation,
+            reward=reward,
+            discount=discount,
+            action=action,
+            target=extras,
+        )
         slot = (self._written - self._bodies) % self._capacity
         at = slice(slot, slot + self._bodies)
         self._actions[at], self._rewards[at], self._discounts[at] = action, reward, discount
         if extras is not None:
             self._extras[at] = extras
         kernels.set_row(self._sums, slot, self._all if acted is None else acted, self._highest)
-        self.add_first(next_observation)
+        self._push(next_observation)
         self.steps += 1
 
     def sample(self, *shape: int) -> tuple[np.ndarray, Transitions]:

@@ -11,7 +11,7 @@ import numpy as np
 from mrl import errors
 from mrl.runs import files
 
-VERSION = 1
+VERSION = 2  # In version 1 no network saw a category one-hot or a picture scaled.
 _INDEX = "index.json"
 _ARRAY = "__array__"  # In the index, `{"__array__": name}` stands for an entry of the archive.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, RuntimeError, OSError)

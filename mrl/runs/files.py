@@ -1,6 +1,7 @@
 """Reading and writing files so that a crash never leaves half of one."""
 
 import contextlib
+import io
 import json
 import os
 import pathlib
@@ -25,7 +26,9 @@ def atomic(path: PathLike, previous: PathLike | None = None) -> Iterator[IO[byte
 
     The file that was there can be kept as `previous`, without `path` ever being absent.
     """
-    path = pathlib.Path(path)
+    path = path_of(path)
+    if path.is_dir():
+        raise errors.UsageError(f"{path} is a folder, not a file")
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
@@ -48,6 +51,23 @@ def atomic(path: PathLike, previous: PathLike | None = None) -> Iterator[IO[byte
         partial.unlink(missing_ok=True)
 
 
+def path_of(path: PathLike) -> pathlib.Path:
+    """A shell leaves the `~` of `--flag=~/x` alone, and nobody means a folder of that name."""
+    return pathlib.Path(os.path.expanduser(path))
+
+
+@contextlib.contextmanager
+def open_text(path: PathLike) -> Iterator[IO[str]]:
+    """Opens UTF-8 text, or the UTF-16 that Notepad and PowerShell save, with or without a BOM."""
+    with open(path, "rb") as file:
+        try:
+            yield io.TextIOWrapper(file, json.detect_encoding(file.peek(4)), newline="")
+        except UnicodeError as error:
+            raise errors.UsageError(
+                f"{path} is not Unicode text ({error}); save it as UTF-8"
+            ) from None
+
+
 def write_text(path: PathLike, text: str) -> None:
     with atomic(path) as file:
         file.write(text.encode(errors="backslashreplace"))
@@ -66,8 +86,12 @@ def recordable(settings: Any) -> Any:
     return json.loads(json.dumps(settings, default=fallback))
 
 
+def json_text(version: int, content: dict[str, Any]) -> str:
+    return json.dumps({"format_version": version, **content}, indent=2) + "\n"
+
+
 def write_json(path: PathLike, version: int, content: dict[str, Any]) -> None:
-    write_text(path, json.dumps({"format_version": version, **content}, indent=2) + "\n")
+    write_text(path, json_text(version, content))
 
 
 def check_version(path: PathLike, content: Any, newest: int) -> None:

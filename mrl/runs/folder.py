@@ -12,7 +12,7 @@ import filelock
 
 import mrl
 from mrl import errors
-from mrl.runs import checkpoints, files
+from mrl.runs import checkpoints, files, replacing
 
 VERSION = 1
 CHECKPOINTS = ("latest", "best", "final")
@@ -39,6 +39,17 @@ def exclusive(lock: pathlib.Path, what: files.PathLike) -> Iterator[None]:
         yield
 
 
+def is_ours(settings_path: pathlib.Path, version: int) -> bool:
+    """Whether mrl wrote a folder's settings. Other programs' files go by the same names."""
+    try:
+        versions = files.read_json(settings_path, version).get("versions")
+    except files.NewerVersionError:
+        raise
+    except (errors.UsageError, OSError):
+        return False
+    return isinstance(versions, dict) and "mrl" in versions
+
+
 def _previous(checkpoint: pathlib.Path) -> pathlib.Path:
     return checkpoint.with_suffix(".previous.npz")
 
@@ -47,7 +58,7 @@ class RunFolder:
     """`config.json`, `train.csv`, `test.csv`, `checkpoints/` and `report.html`."""
 
     def __init__(self, path: files.PathLike):
-        self.path = pathlib.Path(path)
+        self.path = files.path_of(path)
         self.config_path = self.path / "config.json"
         self.train_log = self.path / "train.csv"
         self.test_log = self.path / "test.csv"
@@ -104,10 +115,8 @@ class RunFolder:
         if self.path.exists() and not self.path.is_dir():
             raise errors.UsageError(f"{self.path} is a file, not a folder")
         for path in filter(pathlib.Path.exists, self._contents()):
-            try:
-                self.read_config()
-            except errors.UsageError:
-                raise errors.UsageError(f"{path} is in the way; choose another --run_dir") from None
+            if not is_ours(self.config_path, VERSION):
+                raise errors.UsageError(f"{path} is in the way; choose another --run_dir")
             if not overwrite:
                 raise errors.UsageError(
                     f"{self.path} already holds a run; use --resume or --overwrite"
@@ -118,11 +127,17 @@ class RunFolder:
         for path in self._contents():
             path.unlink(missing_ok=True)
 
+    def replaced(self) -> contextlib.AbstractContextManager[None]:
+        """Makes way for a new run. The old one is dropped by `replacing.finish`."""
+        return replacing.replaced(self.path, lambda: [p for p in self._contents() if p.exists()])
+
     def locked(self) -> contextlib.AbstractContextManager[None]:
         return exclusive(self.path / ".lock", self.path)
 
     def _contents(self) -> list[pathlib.Path]:
         logs = [self.train_log, self.test_log, self.report_path]
-        logs += self.tensorboard_path.glob("events.out.tfevents.*")
+        if is_ours(self.config_path, VERSION) and self.read_config().get("tensorboard", True):
+            events = self.tensorboard_path.glob("events.out.tfevents.*")
+            logs += [path for path in events if path.suffix != ".v2"]  # Those are `tf.summary`'s.
         saved = list(map(self.checkpoint_path, CHECKPOINTS))
         return [*saved, *map(_previous, saved), *logs, self.config_path]

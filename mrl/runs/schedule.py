@@ -1,6 +1,7 @@
 """What a run is asked to do, and how it ended."""
 
 import dataclasses
+import math
 
 from mrl import errors, settings
 from mrl.runs import scores
@@ -12,7 +13,7 @@ class Schedule(settings.Settings):
 
     Attributes:
         minutes, num_steps, num_episodes: the budget of the whole run, earlier sittings included.
-            The first to run out stops it.
+            The first to run out stops it. Time spent compiling does not count.
         goal_score, goal_win_rate: stop once the last 100 episodes reach either.
         eval_every: steps between tests. By default a test follows each tenth of the budget.
         eval_episodes: episodes in a test.
@@ -35,6 +36,13 @@ class Schedule(settings.Settings):
         """Returns the share of the budget that is used up."""
         pairs = (seconds / 60, self.minutes), (steps, self.num_steps), (episodes, self.num_episodes)
         return max(used / limit if limit else 1.0 for used, limit in pairs if limit is not None)
+
+    def left(self, seconds: float, steps: int) -> tuple[float, float]:
+        """Returns the steps and the seconds that the budget still has."""
+        return (
+            math.inf if self.num_steps is None else self.num_steps - steps,
+            math.inf if self.minutes is None else 60 * self.minutes - seconds,
+        )
 
     def is_reached(self, recent: scores.Scores) -> bool:
         pairs = (recent.mean_return, self.goal_score), (recent.win_rate, self.goal_win_rate)

@@ -11,6 +11,7 @@ import numpy as np
 from acme.utils import loggers
 
 from mrl import errors, settings
+from mrl.runs import limits
 
 BEST = "the best so far"
 
@@ -86,12 +87,18 @@ def evaluate(
     num_episodes: int,
     after_episode: Callable[[], Any] = lambda: None,
 ) -> Scores:
-    """Plays episodes without updating the actor."""
+    """Plays episodes without updating the actor.
+
+    One that seems endless is cut short and is the last, since the others would take as long.
+    """
     window = Window(settings.checked("num_episodes", num_episodes, int, 1))
-    loop = acme.EnvironmentLoop(
-        environment, actor, logger=loggers.NoOpLogger(), should_update=False
+    limited = (
+        environment if isinstance(environment, limits.Limited) else limits.Limited(environment)
     )
+    loop = acme.EnvironmentLoop(limited, actor, logger=loggers.NoOpLogger(), should_update=False)
     for _ in range(num_episodes):
         window.episodes.append(judge(loop.run_episode(), environment))
         after_episode()
+        if limited.was_cut:
+            break
     return window.scores()

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import math
+import threading
 import time
 import warnings
 from collections.abc import Callable, Mapping
@@ -12,7 +13,9 @@ import dm_env
 from acme.utils import counting
 
 from mrl import errors, interfaces, seeding, workers
-from mrl.runs import checkpoints, files, interrupts, live, logs, progress, scores
+from mrl.networks import encoding
+from mrl.process import compiling, interrupts
+from mrl.runs import checkpoints, files, limits, live, logs, progress, replacing, scores
 from mrl.runs import folder as folder_lib
 from mrl.runs import schedule as schedule_lib
 from mrl.runs import tensorboard as tensorboard_lib
@@ -63,9 +66,9 @@ class _Run:
         self._board = board
         self._goal_in_tests = goal_in_tests
         self._window = scores.Window(WINDOW, done.recent)
-        self._train_log = logs.CsvLogger(folder.train_log)
+        self._train_log = logs.CsvLogger(folder.train_log, buffered=True)
         self._test_log = logs.CsvLogger(folder.test_log)
-        self._started = time.monotonic() - done.seconds
+        self._started = compiling.clock() - done.seconds
         self._save_at = done.seconds + _CHECKPOINT_SECONDS
 
     def run(
@@ -74,7 +77,7 @@ class _Run:
         done = self._done
         counter = counting.Counter()
         counter.increment(steps=done.steps, episodes=done.episodes)
-        recent = self._window.scores() if done.recent else None
+        report = live.Report(self._folder)
         layout = "{l_bar}{bar}| {elapsed} passed, {remaining} left{postfix}"
         with (
             contextlib.ExitStack() as stack,
@@ -84,34 +87,18 @@ class _Run:
                 "train", 1, show=show_progress, initial=min(self._spent(), 1), bar_format=layout
             ) as bar,
         ):
-            loop = self._agent.loop(self._environment, counter, crew, make_environment)
+            limited = limits.Limited(self._environment, self._left)
+            loop = self._agent.loop(limited, counter, crew, make_environment)
             stack.callback(getattr(loop, "close", lambda: None))
             if done.test is None:
                 self._test()
                 self._save()
-            period, report = self._period(), live.Report(self._folder)
-            while not (self._spent() >= 1 or stop.is_set() or self._is_reached(recent)):
-                recent = self._record(loop.run_episode())
-                if self._period() > period:
-                    self._test()
-                    period = self._period()
-                if done.seconds > self._save_at:
-                    self._save()
-                if report.is_due():
-                    self._train_log.flush()
-                    report.draw(is_final=False)
-                if show_progress:
-                    rate = done.steps / done.seconds
-                    bar.set_postfix_str(
-                        f"{done.steps} steps, {rate:.0f}/s, {recent}", refresh=False
-                    )
-                    bar.update(min(self._spent(), 1) - bar.n)
-            if not stop.is_set():
-                if done.test_steps < done.steps:
-                    self._test()
-                self._save_weights("final")
+            with contextlib.suppress(interrupts.Abandoned):
+                self._train(loop, stop, report, bar)
             self._save()
-        report.draw(is_final=True)
+        with interrupts.saving():
+            report.draw(is_final=True)
+        recent = self._recent()
         return schedule_lib.Summary(
             *(done.steps, done.episodes, done.seconds, recent),
             test=scores.Scores(*done.test),
@@ -120,6 +107,30 @@ class _Run:
             interrupted=stop.is_set(),
             oracle=self._agent.oracle,
         )
+
+    def _train(self, loop: Any, stop: threading.Event, report: live.Report, bar: Any) -> None:
+        done, recent, period = self._done, self._recent(), self._period()
+        while not (self._spent() >= 1 or stop.is_set() or self._is_reached(recent)):
+            recent = self._record(loop.run_episode())
+            if self._period() > period:
+                self._test()
+                period = self._period()
+            if done.seconds > self._save_at:
+                self._save()
+            if report.is_due() and not stop.is_set():
+                self._train_log.flush()
+                report.draw(is_final=False)
+            if not bar.disable:
+                rate = done.steps / done.seconds
+                bar.set_postfix_str(f"{done.steps} steps, {rate:.0f}/s, {recent}", refresh=False)
+                bar.update(min(self._spent(), 1) - bar.n)
+        if not stop.is_set():
+            if done.test_steps < done.steps:
+                self._test()
+            self._save_weights("final")
+
+    def _recent(self) -> scores.Scores | None:
+        return self._window.scores() if self._window.episodes else None
 
     def _is_reached(self, recent: scores.Scores | None) -> bool:
         """Against itself an agent wins half the time however good it is, so there tests decide."""
@@ -132,6 +143,9 @@ class _Run:
     def _spent(self) -> float:
         return self._schedule.spent(self._done.seconds, self._done.steps, self._done.episodes)
 
+    def _left(self) -> tuple[float, float]:
+        return self._schedule.left(compiling.clock() - self._started, self._done.steps)
+
     def _period(self) -> int:
         """A test is due whenever this number rises."""
         every = self._schedule.eval_every
@@ -139,7 +153,7 @@ class _Run:
 
     def _counts(self) -> dict[str, Any]:
         done = self._done
-        done.seconds = time.monotonic() - self._started
+        done.seconds = compiling.clock() - self._started
         return {"steps": done.steps, "episodes": done.episodes, "seconds": round(done.seconds, 3)}
 
     def _record(self, result: Mapping[str, Any]) -> scores.Scores:
@@ -174,7 +188,8 @@ class _Run:
             exam = self._agent.examine(environment, episodes, seed)
             if exam is None:
                 actor = self._agent.evaluator(environment, seed)
-                result = scores.evaluate(environment, actor, episodes)
+                limited = limits.Limited(environment, lambda: (math.inf, self._left()[1]))
+                result = scores.evaluate(limited, actor, episodes)
                 exam = scores.Exam(
                     result, {}, self._is_best(result, hasattr(environment, "outcome"))
                 )
@@ -187,7 +202,6 @@ class _Run:
         row |= {f"against {name}": share for name, share in exam.against.items()}
         self._test_log.write(row)
         self._board.write("test", row)
-        self._test_log.flush()
         if exam.is_best or done.best_test is None:
             done.best_test = exam.scores
             self._save_weights("best")
@@ -207,12 +221,13 @@ class _Run:
     def _save_weights(self, name: str) -> None:
         self._write(name, checkpoints.without_training(self._agent.save()))
 
+    @interrupts.saving()
     def _save(self) -> None:
         self._train_log.flush()  # The log must never be behind the checkpoint.
         began = time.monotonic()
         self._write("latest", self._agent.save())
         pause = max(_CHECKPOINT_SECONDS, (time.monotonic() - began) / _CHECKPOINT_SHARE)
-        self._save_at = time.monotonic() - self._started + pause
+        self._save_at = compiling.clock() - self._started + pause
 
 
 def _resume_point(folder: folder_lib.RunFolder) -> tuple[_Progress, dict[str, Any] | None]:
@@ -286,20 +301,26 @@ def train(
         environment = make_environment(
             seed=seeding.derive(seed, "train"), first_episode=done.episodes
         )
-        agent = make_agent(stack.enter_context(environment), seeding.derive(seed, "agent"))
-        if agent_state is not None:
+        stack.enter_context(environment)
+        if agent_state is None:
+            agent = make_agent(environment, seeding.derive(seed, "agent"))
+        else:
+            with encoding.raw_observations(encoding.is_raw(agent_state)):
+                agent = make_agent(environment, seeding.derive(seed, "agent"))
             agent.restore(agent_state)
         # Whatever can fail at once must do so before the folder is touched.
         if ray_address is not None and type(agent).loop is interfaces.Agent.loop:
             raise errors.UsageError("this agent learns in one process; leave out --ray_address")
         with make_test_environment(seed=seed, first_episode=0) as trial:
-            scores.evaluate(trial, agent.evaluator(trial, seed), 1)
+            briefly = limits.Limited(trial, lambda: (0, 0), warns=False)
+            scores.evaluate(briefly, agent.evaluator(trial, seed), 1)
         facts = {
             "seed": seed,
             "schedule": schedule.as_dict(),
             "oracle": agent.oracle,
             "goal_in_tests": goal_in_tests,
             "has_winner": hasattr(environment, "outcome"),
+            "tensorboard": tensorboard or earlier.get("tensorboard", resume),
         }
         config = {**earlier, **files.recordable(description or {}), **facts}
         if resume:
@@ -308,7 +329,7 @@ def train(
         else:
             stack.enter_context(folder.locked())
             folder.check_free(overwrite)
-            folder.clear()
+            stack.enter_context(folder.replaced())
         folder.drop_leftovers()
         folder.write_config(config)
         board = tensorboard_lib.Board(folder.tensorboard_path if tensorboard else None)
@@ -324,4 +345,7 @@ def train(
             goal_in_tests,
             board,
         )
-        return run.run(crew, make_environment, show_progress)
+        summary = run.run(crew, make_environment, show_progress)
+        if not summary.interrupted:
+            replacing.finish(folder.path)
+        return summary

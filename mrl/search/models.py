@@ -21,8 +21,15 @@ class ModelExpander:
     the root and takes each reward on it anew, so a stochastic model is averaged over.
     """
 
-    def __init__(self, model: Any, forest: forest_lib.Forest, redraw: Callable[[], None]):
+    def __init__(
+        self,
+        model: Any,
+        forest: forest_lib.Forest,
+        redraw: Callable[[], None],
+        to_action: Callable[[int], Any] = int,
+    ):
         self._model = model
+        self._to_action = to_action
         self._forest = forest
         self._redraw = redraw
         nodes = forest.nodes
@@ -45,7 +52,7 @@ class ModelExpander:
         moves = zip(nodes.tolist(), self._parents[nodes].tolist(), self._actions[nodes].tolist())
         self._observations = []
         for k, (node, parent, action) in enumerate(moves):
-            timestep = self._play(node, parent, action)
+            timestep = self._play(node, parent, self._to_action(action))
             discount = 1.0 if timestep.discount is None else timestep.discount
             self._rewards[node], self._discounts[node] = timestep.reward or 0.0, discount
             self._movers[node] = records.NOBODY if timestep.last() else 0
@@ -63,7 +70,7 @@ class ModelExpander:
             nodes, np.ones(shape, bool), results, np.zeros((len(nodes), 1), bool)
         )
 
-    def _play(self, node: int, parent: int, action: int) -> dm_env.TimeStep:
+    def _play(self, node: int, parent: int, action: Any) -> dm_env.TimeStep:
         if self._tokens is None:
             return self._replay(parent, action)
         self._model.restore(self._tokens[parent])
@@ -72,7 +79,7 @@ class ModelExpander:
             self._tokens[node] = self._model.snapshot()
         return timestep
 
-    def _replay(self, parent: int, action: int) -> dm_env.TimeStep:
+    def _replay(self, parent: int, action: Any) -> dm_env.TimeStep:
         path = []
         while parent > 0:
             path.append(parent)
@@ -81,7 +88,7 @@ class ModelExpander:
         self._redraw()
         ended = False
         for node in reversed(path):
-            move = self._actions[node]
+            move = self._to_action(self._actions[node])
             timestep = dm_env.termination(0.0, None) if ended else self._model.step(move)
             self._rewards[node] = timestep.reward or 0.0
             ended = timestep.last()

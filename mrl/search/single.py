@@ -1,5 +1,6 @@
 """A search from one observation, in any model, with the arguments that Acme has."""
 
+import contextlib
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 import tree
 
 from mrl import errors, interfaces, seeding, settings, snapshots
+from mrl.interfaces import actions
 from mrl.interfaces import observation as observation_lib
 from mrl.search import forest as forest_lib
 from mrl.search import games, models, policies
@@ -48,8 +50,13 @@ def search(
     exploration_fraction: float = 0.0,
     leaf_batch: int = 1,
     prove: bool = False,
+    to_action: Callable[[int], Any] = int,
 ) -> forest_lib.Forest:
-    """`mcts` for a network that evaluates batches. `prove` backs up a game's certain results."""
+    """`mcts` for a network that evaluates batches.
+
+    `prove` backs up a game's certain results. `to_action` turns a move's number into the model's
+    own action.
+    """
     game = game_of(model)
     if game and not game.takes_turns:
         raise errors.UsageError(f"in {game.name} all seats move at once; use search.plan")
@@ -93,7 +100,7 @@ def search(
     else:
         model.save_checkpoint()
         try:
-            stepper = models.ModelExpander(model, forest, _redrawer(model, seed))
+            stepper = models.ModelExpander(model, forest, _redrawer(model, seed), to_action)
             run(stepper, stepper.root())
         finally:
             model.load_checkpoint()
@@ -104,6 +111,14 @@ def game_of(model: Any) -> interfaces.Game | None:
     """Returns the native rules that a model is, or stands for."""
     game = getattr(model, "game", model)
     return game if isinstance(game, interfaces.Game) else None
+
+
+def _actions_of(model: Any, num_actions: int) -> Callable[[int], Any]:
+    """Returns how to turn a number into an action of the model's spec, if it has one that fits."""
+    choices = None
+    with contextlib.suppress(AttributeError, NotImplementedError, TypeError, ValueError):
+        choices = actions.Choices(model.action_spec())
+    return choices.action if choices and choices.count == num_actions else int
 
 
 def _redrawer(model: Any, seed: int) -> Callable[[], None]:
@@ -178,5 +193,6 @@ def mcts(
         ),
         leaf_batch=settings.checked("leaf_batch", leaf_batch, int, 1, forest_lib.MAX_LEAF_BATCH),
         seed=seeding.resolve(seed),
+        to_action=_actions_of(model, num_actions),
     )
     return node_lib.Node(forest, 0)

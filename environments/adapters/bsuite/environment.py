@@ -42,6 +42,8 @@ class BsuiteEnvironment(wrappers.Wrapper):
     define a setting, such as the best arm, is left alone.
     """
 
+    always_ends = True
+
     def __init__(
         self, bsuite_id: str, seed: int, first_episode: int, digits: mnist.Digits | None = None
     ):

@@ -13,6 +13,7 @@ from bsuite.utils import wrappers
 
 from mrl import errors
 from mrl.environments.adapters.bsuite import environment as environment_lib
+from mrl.process import interrupts
 from mrl.runs import files, logs
 
 VERSION = 1  # Of the JSON file beside each CSV.
@@ -20,7 +21,7 @@ VERSION = 1  # Of the JSON file beside each CSV.
 
 def csv_path(results_dir: files.PathLike, bsuite_id: str) -> pathlib.Path:
     safe_id = bsuite_id.replace(sweep.SEPARATOR, csv_logging.SAFE_SEPARATOR)
-    return pathlib.Path(results_dir, f"{csv_logging.BSUITE_PREFIX}{safe_id}.csv")
+    return files.path_of(results_dir).joinpath(f"{csv_logging.BSUITE_PREFIX}{safe_id}.csv")
 
 
 class Recorded(wrappers.Logging):
@@ -39,11 +40,13 @@ class Recorded(wrappers.Logging):
 def write(
     results_dir: files.PathLike, bsuite_id: str, rows: list[dict[str, Any]], facts: dict[str, Any]
 ) -> None:
-    """In this order, no kill leaves one run's rows beside another's facts."""
+    """Replaces an earlier result only once both files of this one are on the disk."""
     path = csv_path(results_dir, bsuite_id)
-    path.unlink(missing_ok=True)
-    annotate(results_dir, bsuite_id, facts)
-    logs.write_rows(path, rows)
+    # A kill between the two renames must not leave new facts beside old rows, which would count.
+    with interrupts.held(), files.atomic(path.with_suffix(".json")) as notes:
+        notes.write(files.json_text(VERSION, facts).encode())
+        notes.flush()
+        logs.write_rows(path, rows)
 
 
 def annotate(results_dir: files.PathLike, bsuite_id: str, facts: dict[str, Any]) -> None:

@@ -46,8 +46,11 @@ def experiments(
                 log.episode.max() >= environment.num_episodes(each) or bool(fact.get("solved"))
                 for each, log, fact in zip(ids, logs, facts)
             )
+            # A longer run is scored as bsuite would have ended it.
+            scored = pd.concat(logs).query(f"episode <= {environment.num_episodes(ids[0])}")
+            scored = scored.reset_index(drop=True)
             found[name] = Experiment(
-                scoring.score(name, pd.concat(logs, ignore_index=True)),
+                scoring.score(name, scored) if len(scored) else None,
                 logs,
                 sorted({str(fact["agent"]) for fact in facts if "agent" in fact}),
                 {json.dumps(fact.get("agent_config"), sort_keys=True) for fact in facts},

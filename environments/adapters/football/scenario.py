@@ -45,6 +45,7 @@ class Football(plural.Plural):
     """
 
     may_crash = True  # It is C++, so it plays for a learner in other processes only.
+    always_ends = True
 
     def __init__(self, scenario: str, config: FootballConfig, seed: int, first_episode: int = 0):
         self.name, self._scenario, self._config = f"football:{scenario}", scenario, config

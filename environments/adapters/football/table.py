@@ -64,6 +64,7 @@ class FootballTable(interfaces.Table):
 
     num_seats = 2
     may_crash = True
+    always_ends = True
 
     def __init__(self, config: KaggleFootballConfig):
         if config.team_1 != config.team_2:

@@ -7,6 +7,7 @@ import numpy as np
 from dm_env import specs
 
 from mrl import errors, lazy
+from mrl.interfaces import actions
 from mrl.interfaces import observation as observation_lib
 
 spaces = lazy.require("gymnasium", "gymnasium").spaces
@@ -17,18 +18,21 @@ def to_spec(space: Any, name: str) -> Any:
         return specs.DiscreteArray(int(space.n), space.dtype, name)
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         count = space.n if isinstance(space, spaces.Discrete) else space.nvec
-        return specs.BoundedArray(
-            space.shape, space.dtype, space.start, space.start + count - 1, name
-        )
+        high = space.start + (count - 1)
+        return observation_lib.Categorical(space.shape, space.dtype, space.start, high, name)
     if isinstance(space, spaces.MultiBinary):
         return specs.BoundedArray(space.shape, space.dtype, 0, 1, name)
     if isinstance(space, spaces.Box):
         return specs.BoundedArray(space.shape, space.dtype, space.low, space.high, name)
+    if isinstance(space, spaces.Tuple | spaces.Dict) and len(space) == 0:
+        raise errors.UsageError(f"the {name} space is an empty {type(space).__name__}")
     if isinstance(space, spaces.Tuple):
         return tuple(to_spec(part, name) for part in space)
     if isinstance(space, spaces.Dict):
-        return {key: to_spec(part, key) for key, part in space.items()}
-    raise errors.UsageError(f"a {type(space).__name__} space has no array form")
+        return {key: to_spec(part, str(key)) for key, part in space.items()}
+    raise errors.UsageError(
+        f"the {name} space is a {type(space).__name__}, which has no array form"
+    )
 
 
 def conform(value: Any, spec: Any) -> Any:
@@ -47,6 +51,11 @@ def to_space(spec: Any) -> Any:
         return spaces.Dict({"observation": to_space(spec.observation), _mask_key(mask): mask})
     if isinstance(spec, specs.DiscreteArray):
         return spaces.Discrete(spec.num_values)
+    if isinstance(spec, observation_lib.Categorical):
+        low, high = actions.bounds(spec)
+        if spec.shape == ():
+            return spaces.Discrete(int(high - low) + 1, start=int(low))
+        return spaces.MultiDiscrete(high - low + 1, spec.dtype, start=low)
     if isinstance(spec, specs.BoundedArray):
         low, high = (np.broadcast_to(bound, spec.shape) for bound in (spec.minimum, spec.maximum))
         return spaces.Box(low, high, spec.shape, spec.dtype)

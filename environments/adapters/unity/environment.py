@@ -35,6 +35,8 @@ class UnityConfig(settings.Settings):
         score: how the bodies' returns make an episode's score.
         port: the first to use on 127.0.0.1; by default any free one.
         timeout: seconds to wait for the player to start, and for each answer.
+        channels: where a camera's are: `last`, as Sonnet's convolutions take them, or `as_sent`,
+            which since release 21 is first.
     """
 
     api: Literal["auto", "mlagents", "unityagents"] = "auto"
@@ -45,6 +47,7 @@ class UnityConfig(settings.Settings):
     score: Literal["mean", "max", "sum"] = "mean"
     port: int | None = settings.bounded(None, 1, 65_000)
     timeout: float = settings.bounded(60.0, 0.1, 10**6)
+    channels: Literal["last", "as_sent"] = "last"
 
 
 def _executable(path: str) -> pathlib.Path:
@@ -128,7 +131,7 @@ class Unity(plural.Plural):
         if not self._running:
             return self.reset()
         move = self._moves.read(action)
-        if not np.all(np.greater_equal(move, self.spec.actions.minimum)):
+        if not np.all((move >= self.spec.actions.minimum) & (move <= self.spec.actions.maximum)):
             raise errors.IllegalMoveError(f"{self.name} takes actions of {self.spec.actions}")
         if self._branches:
             move = np.transpose(np.unravel_index(np.ravel(move), self._branches))

@@ -67,6 +67,37 @@ def choose(names: list[str], wanted: str | None) -> str:
     raise ValueError(f"the setting behavior must be one of {names}")
 
 
+def client_for_any_build() -> Any:
+    """Returns `mlagents_envs`'s environment, made to read the cameras of older builds too."""
+    from mlagents_envs import environment
+
+    base: Any = environment.UnityEnvironment
+
+    class Client(base):
+        """Builds before package 3 (release 21) describe pictures with their channels last.
+
+        The library unpacks a PNG with the channels first, and refuses any other description.
+        """
+
+        def _send_academy_parameters(self, parameters: Any) -> Any:
+            output = super()._send_academy_parameters(parameters)
+            major = output.rl_initialization_output.package_version.partition(".")[0]
+            self.is_old = not major.isdecimal() or int(major) < 3
+            return output
+
+        def _update_behavior_specs(self, output: Any) -> None:
+            for agents in output.rl_output.agentInfos.values() if self.is_old else ():
+                for seen in (each for agent in agents.value for each in agent.observations):
+                    if len(seen.shape) == 3:
+                        if not seen.compression_type:
+                            pixels = np.reshape(seen.float_data.data, seen.shape)
+                            seen.float_data.data[:] = np.moveaxis(pixels, -1, 0).ravel().tolist()
+                        seen.shape[:] = [seen.shape[2], *seen.shape[:2]]
+            super()._update_behavior_specs(output)
+
+    return Client
+
+
 class Behaviors:
     """`mlagents_envs`. Like `Brains`, it reports agents as (id, observations, mask, reward, end).
 
@@ -74,17 +105,17 @@ class Behaviors:
     """
 
     def __init__(self, options: dict[str, Any]):
-        from mlagents_envs import environment
         from mlagents_envs.side_channel import engine_configuration_channel as engine
 
         channel = engine.EngineConfigurationChannel()
         channel.set_configuration_parameters(time_scale=options["time_scale"])
-        self._unity = environment.UnityEnvironment(
+        self._unity = client_for_any_build()(
             base_port=options["port"],
             seed=options["seed"],
             timeout_wait=10**6,  # The parent keeps the time.
             side_channels=[channel],
         )
+        self._moves_channels = self._unity.is_old or options["channels"] == "last"
         self._unity.reset()
         while not self._unity.behavior_specs:
             self._unity.step()
@@ -115,7 +146,10 @@ class Behaviors:
         return [
             (
                 int(step.agent_id),
-                step.obs,
+                [
+                    np.moveaxis(x, 0, -1) if x.ndim == 3 and self._moves_channels else x
+                    for x in step.obs
+                ],
                 mask and [~m for m in mask],
                 step.reward + step.group_reward,
                 end,
@@ -157,7 +191,9 @@ class Brains:
         for i, agent in enumerate(self.waiting):
             info, end = brains[self.name], None
             if not is_first and (info.local_done[i] or self._unity.global_done):
-                end = "ended" if info.local_done[i] and not info.max_reached[i] else "cut short"
+                # At `max_reached` such a build resets the agent first, and so sends the start of
+                # its next episode. Nothing may bootstrap from that.
+                end = "ended" if info.local_done[i] else "cut short"
             seen = [each[i] for each in (info.vector_observations, *info.visual_observations)]
             agents.append((agent, [each for each in seen if each.size], None, info.rewards[i], end))
         return agents

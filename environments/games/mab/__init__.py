@@ -104,6 +104,7 @@ class MAB(kaggle_game.KaggleGame):
         states["scores"][0, seat] = seen["reward"]
 
     def _adopt_chance(self, before: Any, state: Any, step: Sequence[Any]) -> None:
+        self._wear_by_floats(before, state, step)
         known = "thresholds" in step[0]["observation"]
         for seat in np.flatnonzero(state["done"] == 0).tolist():
             arm = state["latest"][seat]
@@ -113,3 +114,14 @@ class MAB(kaggle_game.KaggleGame):
                 state["records"][seat, arm, rules.WINS] = (
                     before["records"][seat, arm, rules.WINS] + won
                 )
+
+    def _wear_by_floats(self, before: Any, state: Any, step: Sequence[Any]) -> None:
+        """An arm written as 1.0 passes Kaggle's schema. It forfeits, but is shown and worn down."""
+        for seat, agent in enumerate(step):
+            action = agent.get("action")
+            if type(action) is float and action.is_integer() and 0 <= action < 2**31:
+                arm = state["latest"][seat] = int(action)
+                if arm < self.num_actions:
+                    factor = float(state["decay"]) ** int(np.sum(state["latest"] == arm))
+                    for field in "thresholds", "left":
+                        state[field][arm] = before[field][arm] * factor

@@ -1,0 +1,83 @@
+"""The base of wrappers, and the one that shows an environment's hidden masks."""
+
+from typing import Any
+
+import dm_env
+import numpy as np
+
+from mrl.interfaces import actions
+from mrl.interfaces import observation as observation_lib
+
+
+class Wrapper(dm_env.Environment):
+    """Forwards everything, public attributes included."""
+
+    def __init__(self, environment: dm_env.Environment):
+        self.environment = environment
+
+    def __getattr__(self, name: str) -> Any:
+        # A snapshot of the inner environment would miss the wrapper's own state.
+        if name.startswith("_") or name in ("environment", "snapshot", "restore"):
+            raise AttributeError(name)
+        return getattr(self.environment, name)
+
+    def reset(self) -> dm_env.TimeStep:
+        return self.environment.reset()
+
+    def step(self, action: Any) -> dm_env.TimeStep:
+        return self.environment.step(action)
+
+    def observation_spec(self) -> Any:
+        return self.environment.observation_spec()
+
+    def action_spec(self) -> Any:
+        return self.environment.action_spec()
+
+    def reward_spec(self) -> Any:
+        return self.environment.reward_spec()
+
+    def discount_spec(self) -> Any:
+        return self.environment.discount_spec()
+
+    def close(self) -> None:
+        self.environment.close()
+
+
+class Cut(dm_env.TimeStep):
+    """The last step of an episode that was ended from outside, and would itself have gone on."""
+
+    __slots__ = ()
+
+
+def hides_masks(environment: dm_env.Environment) -> bool:
+    """Whether an environment has a `current_mask()` that its observations do not show."""
+    return hasattr(environment, "current_mask") and not observation_lib.is_masked(
+        environment.observation_spec()
+    )
+
+
+class Masked(Wrapper):
+    """Shows the observations of an environment that `hides_masks` as `OLT`s."""
+
+    def reset(self) -> dm_env.TimeStep:
+        return self.masked(self.environment.reset())
+
+    def step(self, action: Any) -> dm_env.TimeStep:
+        return self.masked(self.environment.step(action))
+
+    def observation_spec(self) -> Any:
+        seen = observation_lib.without_mask(self.environment.observation_spec())
+        choices = actions.Choices.of(spec := self.action_spec())
+        return observation_lib.seat_spec(seen, spec, (choices.count if choices else 1,))[0]
+
+    def masked(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+        """Converts the environment's latest timestep."""
+        return timestep._replace(observation=self.seen(timestep.observation, timestep.last()))
+
+    def seen(self, observation: Any, is_last: bool = False) -> observation_lib.OLT:
+        """Converts its latest observation."""
+        return observation_lib.OLT(
+            observation_lib.without_mask(observation),
+            self.environment.current_mask(),
+            np.array([is_last], np.float32),
+        )

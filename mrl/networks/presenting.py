@@ -1,0 +1,102 @@
+"""The forms in which a user's module is offered rows, in TensorFlow."""
+
+import copy
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import sonnet as snt
+import tensorflow as tf
+import tree
+
+from mrl import errors
+from mrl.networks import encoding as encoding_lib
+
+Presenter = Callable[[encoding_lib.Encoding, tf.Tensor], Any]
+
+_REFUSALS = (ValueError, TypeError, AttributeError, KeyError, tf.errors.OpError)
+
+
+def _nest(encoding: encoding_lib.Encoding, rows: tf.Tensor, formed: bool, cast: bool) -> Any:
+    parts = []
+    for (leaf, at), form in zip(encoding.leaves, encoding.forms):
+        part = rows
+        if len(encoding.leaves) > 1:
+            part = tf.slice(rows, [0, at.start], [-1, at.stop - at.start])
+        if formed and isinstance(form, encoding_lib.OneHot):
+            matches = tf.equal(tf.gather(part, form.sources, axis=1), form.values)
+            parts.append(tf.reshape(tf.cast(matches, tf.float32), (-1, *form.shape)))
+        elif formed and form:
+            parts.append(tf.reshape(part * encoding_lib.BYTE_SCALE, (-1, *leaf.shape)))
+        else:
+            part = tf.reshape(part, (-1, *leaf.shape))
+            parts.append(tf.cast(part, leaf.dtype) if cast else part)
+    return tree.unflatten_as(encoding.spec, parts)
+
+
+def _seen(
+    encoding: encoding_lib.Encoding, rows: tf.Tensor, formed: bool = True, cast: bool = False
+) -> Any:
+    nest = _nest(encoding, rows, formed, cast)
+    return nest.observation if encoding.mask else nest
+
+
+def _joined(nest: Any) -> tf.Tensor:
+    return tf.concat([tf.reshape(x, (-1, math.prod(x.shape[1:]))) for x in tree.flatten(nest)], 1)
+
+
+def _as_vector(encoding: encoding_lib.Encoding, rows: tf.Tensor, formed: bool = True) -> tf.Tensor:
+    return _joined(_seen(encoding, rows, formed))
+
+
+def expanded(encoding: encoding_lib.Encoding, rows: tf.Tensor) -> tf.Tensor:
+    """Returns the rows that `encoding.Expanded` would have made."""
+    return _joined(_nest(encoding, rows, True, False)) if any(encoding.forms) else rows
+
+
+# A module keeps the first that it accepts.
+_PRESENTERS: tuple[Presenter, ...] = (
+    _seen,
+    functools.partial(_seen, formed=False, cast=True),
+    _as_vector,
+    functools.partial(_nest, formed=True, cast=True),
+)
+# For a module that was built for the plain numbers, and can take no other shape.
+_LAST_RESORTS: tuple[Presenter, ...] = (
+    functools.partial(_seen, formed=False),
+    functools.partial(_as_vector, formed=False),
+    functools.partial(_nest, formed=False, cast=True),
+)
+
+
+def sizes_of(outputs: Any) -> list[int]:
+    """Returns how many numbers each output has for one observation."""
+    return [math.prod(output.shape[1:]) for output in tf.nest.flatten(outputs)]
+
+
+def first_accepted(
+    module: snt.Module, encoding: encoding_lib.Encoding, output_sizes: Sequence[int] | None
+) -> tuple[Presenter, Any]:
+    """Builds a module, and returns its presenter and its outputs for a batch of 2."""
+    rows, failures, presenters = tf.zeros((2, encoding.size)), [], _PRESENTERS
+
+    def suits(present: Presenter) -> bool:
+        try:
+            return sizes_of(copy.deepcopy(module)(present(encoding, rows))) == output_sizes
+        except _REFUSALS:
+            return False
+
+    if any(encoding.forms):
+        # A module that makes its own one-hot rows or embeddings may fail only after it has made
+        # variables for the wrong shape, so copies of it are tried.
+        found = next(filter(suits, _PRESENTERS + _LAST_RESORTS), None)
+        presenters = (found,) if found else presenters
+    for present in presenters:
+        try:
+            return present, module(present(encoding, rows))
+        except _REFUSALS as error:
+            failures.append(error)
+    raise errors.UsageError(
+        f"the network cannot take these observations ({errors.summary(failures[0])})"
+    ) from failures[0]
