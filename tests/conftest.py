@@ -1,7 +1,11 @@
+import functools
+import json
 import os
 import subprocess
 import sys
+from unittest import mock
 
+import jsonschema
 import pytest
 
 from mrl import workers
@@ -9,9 +13,20 @@ from mrl.kernels import cache
 from tests import commands
 
 workers.use_one_thread()
-# The tests make the same few networks again and again, and XLA takes seconds over each.
-os.environ.setdefault("TF_XLA_FLAGS", f"--tf_xla_persistent_cache_directory={cache.folder()}/xla")
+# The tests train for moments, so XLA's compiling takes longer than all that its best code saves.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1")
 os.environ.setdefault("MRL_CACHE_DIR", str(cache.folder().parent))  # Some tests move the home.
+
+
+@pytest.fixture(scope="session", autouse=True)
+def check_each_schema_once():
+    """Kaggle's engine checks its schemas themselves at every move, which is most of its time."""
+    validator = jsonschema.validators.validator_for({})
+    check = functools.cache(
+        lambda text, original=validator.check_schema: original(json.loads(text))
+    )
+    with mock.patch.object(validator, "check_schema", lambda schema: check(json.dumps(schema))):
+        yield
 
 
 @pytest.fixture

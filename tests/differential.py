@@ -3,6 +3,7 @@
 The tests and `benchmarks/exactness.py` both use it.
 """
 
+import enum
 import importlib
 import json
 import types
@@ -32,6 +33,7 @@ NONSENSE = [
     "up",
     np.int64(1),
     True,
+    enum.IntEnum("Move", "FIRST").FIRST,
     {"0-1": "JUMP"},
     {"9-9": "EAST"},
 ]

@@ -5,6 +5,7 @@ actions it is paid 1 for naming the point's side, and its first branch's last ac
 `build` writes the executable; the settings are in the file beside that.
 """
 
+import io
 import json
 import os
 import pathlib
@@ -17,6 +18,8 @@ DEFAULTS = {
     "lives": [10, 10, 10],  # Each agent's steps.
     "branches": [],
     "period": 1,  # Exchanges between decisions.
+    "package": "",  # The version of ML-Agents in the build.
+    "camera": None,  # "png" or "floats".
     "die_at": None,
     "stall_at": None,
 }
@@ -92,6 +95,7 @@ class Modern:
 
     def greet(self, output):
         output.rl_initialization_output.communication_version = "1.5.0"
+        output.rl_initialization_output.package_version = self.settings["package"]
         output.rl_initialization_output.capabilities.baseRLCapabilities = True
 
     def act(self, world, request):
@@ -115,10 +119,26 @@ class Modern:
                 info = output.rl_output.agentInfos[self.NAME].value.add(**world.report(agent))
                 for part in world.points[agent]:
                     info.observations.add(shape=[1]).float_data.data.append(part)
+                if self.settings["camera"]:
+                    self.photograph(info.observations.add())
                 if world.branches:
                     info.action_mask.extend(
                         n == world.branches[0] - 1 for n in range(sum(world.branches))
                     )
+
+    def photograph(self, observation):
+        """Sends 2 rows of 4 pixels, whose bytes count up."""
+        import numpy as np
+        from PIL import Image
+
+        pixels = np.arange(24, dtype=np.uint8).reshape(2, 4, 3)
+        sent = np.moveaxis(pixels, -1, 0) if self.settings["package"] >= "3" else pixels
+        observation.shape.extend(sent.shape)
+        if self.settings["camera"] == "png":
+            Image.fromarray(pixels).save(file := io.BytesIO(), "png")
+            observation.compression_type, observation.compressed_data = 1, file.getvalue()
+        else:
+            observation.float_data.data.extend(sent.ravel() / 255)
 
     def mode(self, request):
         import struct

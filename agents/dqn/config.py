@@ -4,10 +4,11 @@ import dataclasses
 from typing import Any
 
 import dm_env
+import tree
 
 from mrl import interfaces, settings
 from mrl.agents import config
-from mrl.interfaces import bodies
+from mrl.interfaces import bodies, observation
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,6 +37,19 @@ class DQNConfig(config.AgentConfig):
 
     @classmethod
     def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:
+        if any(map(observation.is_categorical, tree.flatten(seating.roster.one.observations))):
+            # Among named states, a move that changes nothing is only one discount worse than the
+            # best. A wider gap and a steadier target keep the greedy policy out of such loops.
+            return {
+                "hidden_sizes": (64, 64),
+                "discount": 0.95,
+                "priority_exponent": 0.0,
+                "batch_size": 64,
+                "target_update_period": 200,
+                "max_replay_size": 200_000,
+                "epsilon": 0.1,
+                "epsilon_decay_steps": 10_000,
+            }
         if seating.game is None:
             # bsuite counts every random step as regret. Elsewhere only the final play matters.
             return {} if seating.name.startswith("bsuite:") else {"epsilon_decay_steps": 3000}

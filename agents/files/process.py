@@ -17,6 +17,13 @@ _MAX_REPLY = 1 << 22
 _RUNNER = str(pathlib.Path(__file__).with_name("runner.py"))
 
 
+def _kill_session(session: int) -> None:
+    for path in pathlib.Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if os.getsid(int(path.name)) == session:
+                os.kill(int(path.name), signal.SIGKILL)
+
+
 def _stop(process: subprocess.Popen[bytes], lifeline: int, pipes: list[int]) -> None:
     os.close(lifeline)
     try:
@@ -24,9 +31,9 @@ def _stop(process: subprocess.Popen[bytes], lifeline: int, pipes: list[int]) -> 
     except subprocess.TimeoutExpired:
         pass
     finally:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
+        process.kill()
+        if process.wait():  # It could not tidy up, so the bot's group may be left.
+            _kill_session(process.pid)
         for pipe in pipes:
             os.close(pipe)
 

@@ -118,6 +118,7 @@ def main() -> None:
     requests, replies, lifeline = map(int, sys.argv[1:])
     bot = os.fork()
     if bot == 0:
+        os.setpgid(0, 0)  # A bot that kills its own group must leave this process to tidy up.
         os.close(lifeline)
         serve(os.fdopen(requests), os.fdopen(replies, "w"))
         os._exit(0)
@@ -134,8 +135,10 @@ def main() -> None:
     os.set_blocking(replies, False)
     with contextlib.suppress(OSError):
         os.write(replies, f"{json.dumps({'error': f'the process {cause}'})}\n".encode())
+    with contextlib.suppress(OSError):
+        os.killpg(bot, signal.SIGKILL)
     kill_orphans()
-    os.killpg(0, signal.SIGKILL)
+    os._exit(0)
 
 
 if __name__ == "__main__":

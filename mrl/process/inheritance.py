@@ -1,10 +1,9 @@
 """Entries of other libraries' registries, which a new worker process would otherwise lack."""
 
 import contextlib
+import pickle
 from collections.abc import MutableMapping
 from typing import Any
-
-import cloudpickle
 
 from mrl import errors
 
@@ -36,7 +35,7 @@ def claim(name: str, key: str) -> None:
         return
     if isinstance(packed, bytes):
         try:
-            _registries[name][key] = cloudpickle.loads(packed)
+            _registries[name][key] = pickle.loads(packed)
             del _inherited[name][key]
             return
         except Exception as error:  # Unpickling imports the user's modules.
@@ -46,6 +45,7 @@ def claim(name: str, key: str) -> None:
 
 def pack() -> Packed:
     """Returns all entries, each by itself, so that one which cannot travel stops no other."""
+    import cloudpickle  # Not at the top: a submission holds this module, and has only NumPy.
 
     def packed(entry: Any) -> bytes | str:
         try:

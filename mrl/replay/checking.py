@@ -14,7 +14,9 @@ def check_finite(**values: Any) -> None:
     """Raises `NumericsError`, with its keyword, at a value that float32 cannot hold."""
     for name, value in values.items():
         if not (value is None or _fits(value)):
-            raise errors.NumericsError(f"a NaN or infinite {name} cannot be learned from")
+            raise errors.NumericsError(
+                f"a NaN or infinite {name} would spoil the loss, and is not stored"
+            )
 
 
 def _fits(value: Any) -> bool:

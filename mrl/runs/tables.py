@@ -56,6 +56,7 @@ class Rows:
                 )
         self._numeric = [(name, self.names.index(name)) for name in numeric]
         self._counts = [(name, self.names.index(name)) for name in _COUNTS if name in self.names]
+        self._count = 0
         self._marks: dict[str, str] = {}  # The first number seen with each decimal mark.
 
     def __iter__(self) -> Iterator[list[str]]:
@@ -64,6 +65,7 @@ class Rows:
             text = "".join(row)
             if not text.strip():
                 continue
+            self._count += 1
             if len(row) < width and self.is_open_ended:
                 return  # A kill has torn it.
             if len(row) != width:
@@ -74,7 +76,7 @@ class Rows:
                 if not row[place].isdigit() and _GROUPED.fullmatch(row[place].strip()):
                     raise self._grouping(f"{row[place]!r} under {name}")
             if "," in text or "." not in self._marks:
-                row = list(map(self._with_point, row))
+                row = list(map(self._with_point, self.names, row))
             for name, place in self._numeric:
                 try:
                     is_number = not math.isnan(float(row[place]))
@@ -82,9 +84,10 @@ class Rows:
                     is_number = False
                 if not is_number and self.is_open_ended and not "".join(row[place:]):
                     return
+                if not is_number and not row[place].strip():
+                    raise self._error(f"has no {name} in row {self._count} of its data")
                 if not is_number:
-                    found = repr(row[place]) if row[place].strip() else "nothing"
-                    raise self._error(f"has {found} under {name}, which must be a number")
+                    raise self._error(f"has {row[place]!r} under {name}, which must be a number")
             yield row
 
     def _lines(self, file: IO[str]) -> Iterator[str]:
@@ -92,18 +95,18 @@ class Rows:
             self.is_open_ended = line[-1] not in "\r\n"
             yield line
 
-    def _with_point(self, cell: str) -> str:
+    def _with_point(self, name: str, cell: str) -> str:
         if not _DECIMAL.fullmatch(number := cell.strip()):
             return cell
         self._marks.setdefault("," if "," in number else ".", number)
         if len(self._marks) > 1:
-            raise self._grouping(f"both {self._marks[',']!r} and {self._marks['.']!r}")
+            raise self._grouping(
+                f"{next(iter(self._marks.values()))!r} and {number!r} under {name}"
+            )
         return number.replace(",", ".")
 
     def _grouping(self, found: str) -> errors.UsageError:
-        return self._error(
-            f"has {found}; save it with one decimal mark, without thousands separators"
-        )
+        return self._error(f"has {found}; save it without thousands separators")
 
     def _error(self, fault: str) -> errors.UsageError:
         return errors.UsageError(f"{self._path}, by line {self._reader.line_num}, {fault}")

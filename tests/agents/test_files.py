@@ -6,6 +6,7 @@ import subprocess
 import sys
 import textwrap
 import time
+import warnings
 
 import kaggle_environments
 import psutil
@@ -231,3 +232,47 @@ def test_a_changed_file_does_not_inherit_a_tournament(bot, tmp_path):
         lib.tournament(
             "connectx", [bot("def agent(obs): return 1"), "random"], 2, out_dir=tmp_path / "out"
         )
+
+
+def test_run_timeout_is_for_both_seats_together_and_spares_a_quick_one(bot):
+    slow = bot("import time\ndef agent(obs):\n time.sleep(0.1)\n return 1")
+    config = {"runTimeout": 1.2, "episodeSteps": 10}  # Each alone would take 0.9 s.
+    (incident, *_) = lib.battle("rps", [slow, slow], 1, env_config=config).incidents
+    assert incident.status == "TIMEOUT" and "runTimeout" in incident.message
+
+    def dawdle(observation):
+        time.sleep(0.15)
+        return 0
+
+    quick = bot("def agent(obs): return 1", "quick.py")
+    assert not lib.battle("rps", [quick, dawdle], 1, env_config=config).incidents
+
+
+@pytest.mark.parametrize(
+    ("first_line", "encoding"),
+    [("", "utf-8"), ("", "utf-8-sig"), ("", "utf-16"), ("# coding: latin-1", "latin-1")],
+)
+def test_a_file_that_kaggle_would_not_load_plays_with_a_warning(tmp_path, first_line, encoding):
+    path = tmp_path / "bot.py"
+    path.write_text(f"{first_line}\ndef agent(obs): return len('é')", encoding)
+    try:
+        loads = kaggle_environments.make("rps", {"episodeSteps": 2}).run([str(path), "rock"])
+        loads = loads[-1][0].status == "DONE"
+    except Exception:
+        loads = False
+    with warnings.catch_warnings(record=True, action="always") as said:
+        results = lib.battle("rps", [str(path), "rock"], 1, env_config={"episodeSteps": 30})
+    assert results.fighters[0].wins == 1 and loads == (encoding == "utf-8")
+    assert any("Kaggle would not load" in str(each.message) for each in said) != loads
+
+
+@pytest.mark.parametrize("then", ["return 1", "os._exit(1)", "os.killpg(0, 9)"])
+def test_a_child_that_leaves_the_bots_session_ends_with_it(bot, tmp_path, then):
+    path = bot(f"""
+        import os, subprocess
+        def agent(obs):
+            subprocess.run("setsid sleep 600 & echo $! > {tmp_path}/pid", shell=True)
+            {then}
+    """)
+    lib.battle("rps", [path, "rock"], 1, env_config={"episodeSteps": 2})
+    assert is_gone(int((tmp_path / "pid").read_text()))

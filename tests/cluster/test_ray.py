@@ -51,18 +51,20 @@ def cluster():
             text=True,
             bufsize=1,
         ) as process:
-            address = process.stdout.readline().strip()
+            address, client = process.stdout.readline().split()
             assert address.startswith("127.0.0.1:")
-            yield types.SimpleNamespace(address=address, settings=settings, process=process)
+            yield types.SimpleNamespace(
+                address=address, client=client, settings=settings, process=process
+            )
 
 
 @pytest.fixture
 def both(cluster, python):
     """Runs a command here and on the cluster. `{}` in a flag stands for which."""
 
-    def run(*flags):
+    def run(*flags, address=cluster.address):
         found = []
-        for name, where in ("here", "--jobs=1"), ("ray", f"--ray_address={cluster.address}"):
+        for name, where in ("here", "--jobs=1"), ("ray", f"--ray_address={address}"):
             arguments = [flag.format(name) for flag in flags]
             done = python("-m", "mrl.experiments", *arguments, where, "--json", **cluster.settings)
             assert done.returncode == 0, done.stderr
@@ -72,19 +74,26 @@ def both(cluster, python):
     return run
 
 
-def test_a_tournament_with_a_bot_file_is_the_same(both, tmp_path):
+@pytest.mark.parametrize("way", ["address", "client"])
+def test_a_tournament_with_a_bot_file_is_the_same(both, cluster, tmp_path, way):
     (tmp_path / "bot.py").write_text("def agent(o):\n    return o.board.index(0)\n")
     fighters = "--fighter=bot.py", "--fighter=negamax:depth=2", "--fighter=mcts:simulations=50"
-    here, there = both(
-        "tournament", "--env=connectx", *fighters, "--num_episodes=6", "--out_dir={}"
-    )
+    flags = "tournament", "--env=connectx", *fighters, "--num_episodes=6", "--out_dir={}"
+    here, there = both(*flags, address=getattr(cluster, way))
     assert here["fighters"] == there["fighters"] and here["games"] == 18
     assert (tmp_path / "here/games.csv").read_text() == (tmp_path / "ray/games.csv").read_text()
 
 
-def test_a_sweep_is_the_same(both, tmp_path):
+def test_a_sweep_through_the_client_is_the_same(both, cluster, tmp_path):
     ids = "--bsuite_id=catch_noise/0,bandit_noise/3,catch/1"
-    here, there = both("bsuite", "--agent=dqn", ids, "--num_episodes=150", "--results_dir={}")
+    here, there = both(
+        "bsuite",
+        "--agent=dqn",
+        ids,
+        "--num_episodes=150",
+        "--results_dir={}",
+        address=cluster.client,
+    )
     assert here["scores"] == there["scores"] and there["ran"] == 3
     for path in (tmp_path / "here").glob("*.csv"):
         assert path.read_text() == (tmp_path / "ray" / path.name).read_text()
@@ -108,6 +117,7 @@ def test_an_address_without_ray_is_refused(mrl):
         assert "no Ray cluster at 127.0.0.1" in mrl(*flags, address).stderr
     closed = mrl(*flags, address)
     assert closed.returncode == 2 and len(closed.stderr.splitlines()) == 1
+    assert "no Ray cluster at ray://" in mrl(*flags, address.replace("=", "=ray://")).stderr
     assert "HOST:PORT" in mrl(*flags, "--ray_address=local").stderr
 
 

@@ -1,10 +1,12 @@
-"""Runs a two-node Ray cluster on loopback: prints its address, and obeys `lose` on standard input.
+"""Runs a two-node Ray cluster on loopback: prints its addresses, obeys `lose` on standard input.
 
 Start it only with `environment`. By default a head node contacts outside addresses.
 """
 
 import os
 import pathlib
+import socket
+import subprocess
 import sys
 
 
@@ -32,13 +34,19 @@ def main():
     node = {"num_cpus": 1, "include_dashboard": False, "node_ip_address": "127.0.0.1"}
     node["object_store_memory"] = 100 << 20
     cluster = cluster_utils.Cluster(initialize_head=True, head_node_args=node)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    # With an address, the server of Ray Client joins that cluster and starts none of its own.
+    flags = f"--address={cluster.address} --host=127.0.0.1 --port={port} --mode=legacy"
+    server = subprocess.Popen([sys.executable, "-m", "ray.util.client.server", *flags.split()])
     try:
         second = cluster.add_node(**node)
-        print(cluster.address, file=replies)
+        print(cluster.address, f"ray://127.0.0.1:{port}", file=replies)
         for _ in sys.stdin:
             cluster.remove_node(second, allow_graceful=False)
             print("lost", file=replies)
     finally:
+        server.kill()
         cluster.shutdown()
 
 

@@ -9,6 +9,7 @@ import pytest
 import mrl
 from mrl import environments
 from mrl.environments.games.halite import rules as halite_rules
+from mrl.experiments import lib
 from tests import differential
 
 SMALL_HALITE = {"size": 7, "episodeSteps": 60, "startingHalite": 6000}
@@ -262,3 +263,24 @@ def test_what_the_kernels_cannot_take_is_refused(name, config, position):
         game = environments.game(name, **config)
         assert position is not None
         game.from_kaggle(position)
+
+
+@pytest.mark.parametrize("other", [1, 0])
+def test_a_bandit_written_as_a_float_forfeits_and_still_wears_its_arm(tmp_path, other):
+    real = kaggle_environments.make("mab", {"episodeSteps": 5})
+    real.run([lambda observation: 1.0, lambda observation: other])
+    (tmp_path / "game.json").write_text(real.render(mode="json"))
+    assert environments.Episode.load(tmp_path / "game.json").mismatches() == {}
+
+
+def test_kaggles_agents_forget_what_its_own_runner_played():
+    def rewards():
+        results = lib.battle(
+            "hungry_geese", ["kaggle:greedy", *["greedy"] * 3], 8, env_config=short
+        )
+        return [each.mean_reward for each in results.fighters]
+
+    short = {"episodeSteps": 20}
+    before = rewards()
+    kaggle_environments.make("hungry_geese", {"episodeSteps": 4}).run(["greedy"] * 4)
+    assert rewards() == before

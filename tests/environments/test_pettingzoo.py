@@ -140,7 +140,7 @@ def test_an_action_just_outside_its_box_is_clipped_as_the_library_does():
     returns = [
         lib.evaluate(
             "pettingzoo:simple_spread_v4",
-            lambda _, push=push: np.tile(np.float32([0, push, 0, 0, 0]), (3, 1)),
+            lambda _, *, push=push: np.tile(np.float32([0, push, 0, 0, 0]), (3, 1)),
             env_config=config,
             num_episodes=1,
         ).mean_return

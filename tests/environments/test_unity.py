@@ -148,3 +148,23 @@ def test_mistakes_are_named_before_anything_starts(build, tmp_path, monkeypatch)
     with pytest.raises(mrl.UsageError, match="not executable"):
         environments.make(f"unity:{path}")
     assert not unity_player.launches(path)
+
+
+@pytest.mark.parametrize("camera", ["png", "floats"])
+@pytest.mark.parametrize("package", ["2.3.0-exp.3", "3.0.0"])
+def test_a_camera_has_its_channels_last_whatever_the_build(build, package, camera):
+    path, pixels = build(package=package, camera=camera), np.arange(24).reshape(2, 4, 3)
+    with environments.make(f"unity:{path}") as environment:
+        for timestep in environment.reset(), environment.step(np.zeros((3, 2))):
+            np.testing.assert_allclose(255 * timestep.observation.observation[1][0], pixels, 1e-5)
+    with environments.make(f"unity:{path}", channels="as_sent") as environment:
+        shape = environment.observation_spec().observation[1].shape[1:]
+        assert shape == ((3, 2, 4) if package == "3.0.0" else (2, 4, 3))
+
+
+@pytest.mark.parametrize(("api", "is_repeated"), [("unityagents", True), ("mlagents", False)])
+def test_nothing_bootstraps_from_the_next_episode_of_an_old_build(build, api, is_repeated):
+    with environments.make(f"unity:{build(api=api, lives=[2])}") as environment:
+        _, before, last = environment.reset(), *map(environment.step, np.zeros((2, 2)))
+    assert last.last() and last.discount == 1
+    assert np.array_equal(last.observation, before.observation) == is_repeated

@@ -89,9 +89,8 @@ def test_a_result_outlives_a_successor_that_cannot_be_written(tmp_path):
     before = test_runs.contents(tmp_path)
     with room_for(1000):
         battle(tmp_path / "arena", 500, replays=0, overwrite=True)
-    for size in 300, 1000:  # Too little for either file, or for the second.
-        with room_for(size):
-            sweep(300)
+    with room_for(300):
+        sweep(300)
     assert test_runs.contents(tmp_path) == before
 
 

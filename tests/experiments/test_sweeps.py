@@ -20,6 +20,7 @@ from mrl.agents import catalogue, config
 from mrl.environments.adapters.bsuite import mnist, plan, results, summary
 from mrl.experiments import lib
 from mrl.experiments.lib import bsuite_runs
+from mrl.runs import logs
 from tests import toys
 from tests.mrl import test_runs
 
@@ -204,3 +205,11 @@ def test_a_title_above_the_header_is_quoted(tmp_path):
     results.csv_path(tmp_path, "bandit/0").write_text("My results,,,\nsteps,episode,a,b\n1,1,1,1\n")
     with pytest.raises(mrl.UsageError, match="lacks the column 'steps'; its header is 'My results"):
         results.read(tmp_path, "bandit/0")
+
+
+def test_episodes_past_bsuites_number_change_no_score(tmp_path):
+    rows = [{"steps": n, "episode": n, "total_return": 0, "total_regret": 500} for n in (1, 10_000)]
+    past = {"steps": 20_000, "episode": 20_000, "total_return": 0, "total_regret": 9000}
+    for logged in rows, [*rows, past]:
+        logs.write_rows(results.csv_path(tmp_path, "bandit/0"), logged)
+        assert summary.experiments(tmp_path)["bandit"].score == pytest.approx(0.9)

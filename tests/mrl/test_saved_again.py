@@ -82,7 +82,7 @@ def test_the_logger_continues_such_a_file(tmp_path, seed):
     [
         (b"steps;x\n1.000;2\n", "'1.000' under steps.*thousands"),
         (b'steps,x\n"1,000",2\n', "thousands"),
-        (b"steps\tx\n1\t1,234\n2\t0.5\n", "both '1,234' and '0.5'"),
+        (b"steps\tx\n1\t1,234\n2\t0.5\n", "'1,234' and '0.5' under x"),
         (b"steps,x\n1,0,5\n", "line 2, has 3 cells under 2 headings"),
         (b"steps,x\n1,50%\n", "'50%' under x"),
         (b"My run\nsteps,x\n1,2\n", "its header is 'My run'"),

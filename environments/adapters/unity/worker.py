@@ -178,6 +178,7 @@ class Brains:
         )
         self.continuous: int = size if is_real else 0
         self.branches = [] if is_real else [size]
+        self._latest: dict[int, list[np.ndarray]] = {}
 
     def reset(self) -> list[Any]:
         return self._report(self._unity.reset(train_mode=self._trains), is_first=True)
@@ -191,10 +192,13 @@ class Brains:
         for i, agent in enumerate(self.waiting):
             info, end = brains[self.name], None
             if not is_first and (info.local_done[i] or self._unity.global_done):
-                # At `max_reached` such a build resets the agent first, and so sends the start of
-                # its next episode. Nothing may bootstrap from that.
-                end = "ended" if info.local_done[i] else "cut short"
+                end = "ended" if info.local_done[i] and not info.max_reached[i] else "cut short"
             seen = [each[i] for each in (info.vector_observations, *info.visual_observations)]
+            if end == "cut short":
+                # Such a build resets the agent first, and so sends the start of its next episode.
+                # The observation before is the nearest to the one that a learner bootstraps from.
+                seen = self._latest.get(agent, seen)
+            self._latest[agent] = seen
             agents.append((agent, [each for each in seen if each.size], None, info.rewards[i], end))
         return agents
 
