@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# `--compile` holds even where bytecode writing is off; without it Sonnet takes 17 s to import.
-INSTALL := $(BIN)/python -m pip install --quiet --compile --constraint constraints.txt --editable
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable
+# On every core, and even where bytecode writing is off: without it Sonnet takes 17 s to import.
+# Some packages hold files that are not meant to compile.
+COMPILE := $(BIN)/python -W ignore -m compileall -qq -j0 .venv/lib || true
+PYTEST := $(BIN)/python -m pytest --quiet --numprocesses=2 --ignore=tests/football
 DEMO := runs/demo
 
 .PHONY: setup unity football demo test test-long test-football lint format bazel
@@ -14,10 +17,12 @@ $(BIN)/python:
 
 .venv/.base: setup.py constraints.txt | $(BIN)/python
 	$(INSTALL) .
+	$(COMPILE)
 	@touch $@
 
 .venv/.everything: setup.py constraints.txt | $(BIN)/python
 	$(INSTALL) '.[dev,kaggle,pettingzoo,gymnasium,ray,tensorboard]'
+	$(COMPILE)
 	@touch .venv/.base $@
 
 unity: .venv/.base
@@ -34,13 +39,13 @@ demo: .venv/.base
 	$(BIN)/mrl report $(addprefix --run_dir=$(DEMO)/,catch_mcts catch_dqn connectx_dqn connectx_alphazero) --out=$(DEMO)/report.html
 
 test: .venv/.everything
-	$(BIN)/python -m pytest --quiet --numprocesses=2 --dist=loadfile --ignore=tests/football -m 'not long'
+	$(PYTEST) --dist=worksteal -m 'not long'
 
 test-football: .venv/.everything football
 	$(BIN)/python -m pytest --quiet tests/football
 
 test-long: .venv/.everything unity
-	$(BIN)/python -m pytest --quiet --numprocesses=2 --dist=loadfile --ignore=tests/football -m long
+	$(PYTEST) --dist=loadfile -m long
 
 lint: .venv/.everything
 	$(BIN)/ruff check .

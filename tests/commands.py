@@ -28,7 +28,10 @@ def _main(arguments, folder, environment, outputs):
 def run(arguments, folder):
     """Returns what `subprocess.run` would."""
     arguments = list(map(str, arguments))
-    with tempfile.NamedTemporaryFile("r") as out, tempfile.NamedTemporaryFile("r") as err:
+    with (
+        tempfile.NamedTemporaryFile("r", errors="replace") as out,
+        tempfile.NamedTemporaryFile("r", errors="replace") as err,
+    ):
         process = _CONTEXT.Process(
             target=_main, args=(arguments, folder, dict(os.environ), (out.name, err.name))
         )

@@ -102,7 +102,8 @@ class Ledger:
         is_ours = np.array_equal(
             rows[["game", *columns["fighter"]]], np.column_stack([games.numbers, games.lineups])
         )
-        if not is_ours or not statuses.any(-1).all():
+        is_finite = np.isfinite(rows[numeric].to_numpy(float)).all()
+        if not (is_ours and is_finite and statuses.any(-1).all()):
             raise errors.UsageError(
                 f"{self._games_path} was changed: its rows are not the games played"
             )

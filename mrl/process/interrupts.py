@@ -5,6 +5,7 @@ import math
 import os
 import signal
 import socket
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -91,6 +92,16 @@ def enforce(last_words: str) -> None:
     handlers.setblocking(False)
     signal.set_wakeup_fd(handlers.detach(), warn_on_full_buffer=False)
 
+    def repeat() -> None:
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    def on_unraisable(event: Any, otherwise: Any = sys.unraisablehook) -> None:
+        """Python drops an exception that falls in a finaliser or a garbage collector's callback."""
+        if isinstance(event.exc_value, KeyboardInterrupt):
+            threading.Timer(_TICK_SECONDS, repeat).start()
+        else:
+            otherwise(event)
+
     def wait(seconds: float) -> None:
         while seconds > 0:
             time.sleep(_TICK_SECONDS)
@@ -101,10 +112,11 @@ def enforce(last_words: str) -> None:
             pass
         _received.set()
         wait(_INTERRUPT_SECONDS)
-        os.kill(os.getpid(), signal.SIGTERM)
+        repeat()
         wait(_EXIT_SECONDS - _INTERRUPT_SECONDS)
         with contextlib.suppress(OSError):
             os.write(2, f"{last_words}\n".encode())
         os._exit(130)
 
+    sys.unraisablehook = on_unraisable
     threading.Thread(target=watch, daemon=True).start()

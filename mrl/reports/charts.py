@@ -39,9 +39,14 @@ def _drawn(draw: Callable[[Any], Any], size: tuple[float, float], **options: Any
     return text.getvalue()[text.getvalue().index("<svg") :]
 
 
+def _drawable(label: str) -> str:
+    """A folder's name may hold bytes that are no text, and that no font can draw."""
+    return label.encode(errors="backslashreplace").decode()
+
+
 def _legend(axes: Any, series: Sequence[Series]) -> None:
     keys = [patches.Patch(color=f"C{colour}") for colour in range(len(series))]
-    labels = [each.label for each in series]
+    labels = [_drawable(each.label) for each in series]
     axes.figure.legend(keys, labels, loc="outside upper center", ncols=4, fontsize=9, frameon=False)
 
 
@@ -58,7 +63,7 @@ def svg(curves: Sequence[Curve], x_label: str, y_label: str, *, percent: bool = 
             (line,) = axes.plot(
                 x, y, "o--" if curve.dots else "-", color=colour, markersize=4, **look
             )
-            lines += [] if curve.faint else [(line, curve.label)]
+            lines += [] if curve.faint else [(line, _drawable(curve.label))]
             if curve.spread is not None:
                 spread = curve.spread[keep]
                 axes.fill_between(x, y - spread, y + spread, color=colour, alpha=0.12, linewidth=0)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mrl import errors
 from mrl.reports import charts, pages
 from mrl.runs import files, folder, logs
 
@@ -35,6 +36,8 @@ class _Run:
         self.is_game = bool(self.config.get("has_winner"))
         self.is_oracle = bool(self.config.get("oracle"))
         self.schedule = self.config.get("schedule") or {}
+        if not isinstance(self.schedule, dict):
+            raise errors.UsageError(f"{run.config_path} has {self.schedule!r} as its schedule")
         self.colour = colour
         self.train, self.test = (
             logs.read(path, _COLUMNS, _MOST_BYTES)
@@ -49,7 +52,7 @@ class _Run:
 
         score = "{mean_return:.3f} ± {std_return:.3f}" + (", {win_rate:.0%} wins" * self.is_game)
         opponents = self.config.get("opponents")
-        against = f" against {', '.join(opponents)}" if opponents else ""
+        against = f" against {', '.join(map(str, opponents))}" if opponents else ""
         return {
             "run": self.name,
             "agent": str(self.config.get("agent", "")) + " (oracle)" * self.is_oracle,

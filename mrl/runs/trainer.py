@@ -149,7 +149,7 @@ class _Run:
     def _period(self) -> int:
         """A test is due whenever this number rises."""
         every = self._schedule.eval_every
-        return self._done.steps // every if every else int(10 * self._spent())
+        return self._done.steps // every if every else int(10 * min(self._spent(), 2))
 
     def _counts(self) -> dict[str, Any]:
         done = self._done

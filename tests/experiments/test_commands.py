@@ -94,6 +94,10 @@ def test_a_nan_gives_one_line_and_leaves_a_good_checkpoint(mrl):
         ("evaluate --env=connectx --fighter=random --num_episodes=0", "at least 1"),
         ("evaluate --env=connectx --fighter=random --minutes=1", "unknown flag '--minutes'"),
         ("bsuite --agent=dqn --bsuite_id=catch/99", "unknown bsuite id"),
+        ("evaluate --env=connectx --fighter=random --out=", "--out is empty"),
+        ("evaluate --env=connectx --fighter=random --num_episodes=" + "9" * 20, "at most"),
+        ("evaluate --env=gymnasium:Pendulum-v1 --fighter=random --env_config=g=x", "fails with"),
+        ("describe --flagfile=nowhere", "No such file"),
         ("report", "--run_dir or --results_dir"),
         ("report --results_dir=.", "holds no bsuite results"),
     ],
@@ -133,3 +137,18 @@ def test_scripted_games_import_no_heavy_library(python):
         "matplotlib",
         "kaggle_environments",
     }
+
+
+def test_odd_names_and_edited_settings_give_no_traceback(mrl, tmp_path):
+    name = "caf\udce9"  # A file name that is not UTF-8.
+    (tmp_path / f"{name}.py").write_text("def agent(obs): return 0")
+    fighters = f"--fighter={name}.py", "--fighter=rock", "--env_config=episodeSteps=2"
+    assert mrl("battle", "--env=rps", *fighters, "--num_episodes=1", "--out_dir=o").returncode == 0
+    flags = f"--run_dir={name}", "--minutes=1e-320", "--eval_episodes=1"
+    assert mrl("train", "--env=bsuite:bandit/0", "--agent=dqn", *flags).returncode == 0
+    path = tmp_path / name / "config.json"
+    config = json.loads(path.read_text())
+    for edit, message in [({"schedule": {"minute": 1}}, "'minutes'"), ({"env": 3}, "3 as its env")]:
+        path.write_text(json.dumps(config | edit))
+        (line,) = mrl("train", flags[0], "--resume").stderr.splitlines()
+        assert message in line

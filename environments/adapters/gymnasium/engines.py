@@ -1,8 +1,10 @@
 """Finding, making and seeding the environments of Gymnasium and PettingZoo."""
 
+import contextlib
 import importlib
 import os
 import sys
+import traceback
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
@@ -32,6 +34,19 @@ def made(name: str, make: Callable[..., T], config: dict[str, Any]) -> T:
         return make(**copying.clone(config))
     except Exception as error:  # An environment may raise anything at a setting that it lacks.
         raise errors.UsageError(f"cannot make {name} ({errors.summary(error)})") from error
+
+
+@contextlib.contextmanager
+def blaming(name: str, config: dict[str, Any]) -> Iterator[None]:
+    """Environments seldom check their settings until they first use them."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, errors.Error) or not config:
+            raise
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        cause = f"{errors.summary(error)}, at {place.filename}:{place.lineno}"
+        raise errors.UsageError(f"{name} fails with {config} ({cause})") from error
 
 
 def simple_spaces(values: Iterable[Any]) -> list[Any]:

@@ -28,8 +28,17 @@ class GymnasiumEnvironment(dm_env.Environment):
         illegal_moves: how many actions of this episode a mask ruled out. They are played anyway.
     """
 
-    def __init__(self, name: str, make: Callable[[], Any], seed: int, first_episode: int):
+    def __init__(
+        self,
+        name: str,
+        make: Callable[[], Any],
+        seed: int,
+        first_episode: int,
+        config: dict[str, Any] | None = None,
+    ):
+        """`config` has the user's settings, which are named if the very first step fails."""
         self.name = name
+        self._untried = config or {}
         self._make = make
         self._environment = environment = make()
         self._reader = reading.Reader(name, environment.observation_space, environment.action_space)
@@ -121,13 +130,18 @@ class GymnasiumEnvironment(dm_env.Environment):
 
     def _start(self, seed: int) -> Any:
         self._trail = rewinding.Trail(None, seed)
-        result = engines.reset(self._environment, self._spaces, seed)
+        with engines.blaming(self.name, self._untried):
+            result = engines.reset(self._environment, self._spaces, seed)
         if not (isinstance(result, tuple) and len(result) == 2):
             raise errors.UsageError(f"the reset of {self.name} must return (observation, info)")
         return result
 
     def _play(self, action: Any) -> Any:
         self._trail = rewinding.Trail(self._trail, action)
+        if self._untried:
+            config, self._untried = self._untried, {}
+            with engines.blaming(self.name, config):
+                return self._environment.step(copy.deepcopy(action))
         return self._environment.step(copy.deepcopy(action))
 
 
@@ -154,5 +168,6 @@ def load(name: str, seed: int, first_episode: int, config: dict[str, Any]) -> dm
         raise errors.unknown("Gymnasium environment", name, gymnasium.registry)
     maker = functools.partial(gymnasium.make, name)
     make = functools.partial(engines.made, name, maker, {"disable_env_checker": True, **config})
-    environment = GymnasiumEnvironment(f"gymnasium:{name}", make, seed, first_episode)
+    own = {key: value for key, value in config.items() if key != "max_episode_steps"}
+    environment = GymnasiumEnvironment(f"gymnasium:{name}", make, seed, first_episode, own)
     return wrapper.Masked(environment) if has_masks else environment

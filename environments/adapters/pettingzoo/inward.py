@@ -45,18 +45,11 @@ def _makers(name: str) -> dict[str, Callable[..., Any]]:
     return found
 
 
-def _try_a_step(table: interfaces.Table, config: dict[str, Any]) -> None:
-    """Environments seldom check their settings until they use them."""
+def _try_a_step(table: interfaces.Table) -> None:
     spec = table.seating.spec.actions
     choices, idle = actions.Choices.of(spec), [spec.generate_value()] * table.num_seats
-    try:
-        table.start(0)
-        table.play(choices.action(table.look().legal_actions.argmax(1)) if choices else idle)
-    except errors.Error:
-        raise
-    except Exception as error:
-        cause = errors.summary(error)
-        raise errors.UsageError(f"{table.seating.name} fails with {config} ({cause})") from error
+    table.start(0)
+    table.play(choices.action(table.look().legal_actions.argmax(1)) if choices else idle)
 
 
 def load(name: str, seed: int, first_episode: int, config: dict[str, Any]) -> interfaces.Table:
@@ -78,5 +71,6 @@ def load(name: str, seed: int, first_episode: int, config: dict[str, Any]) -> in
         with contextlib.suppress(errors.UsageError):  # Its limit is then one of its rules.
             table = table_with({**config, "max_cycles": steps})
     if config:
-        _try_a_step(table, config)
+        with engines.blaming(table.seating.name, config):
+            _try_a_step(table)
     return table
