@@ -23,6 +23,7 @@ py_library(
     for command in [
         "battle",
         "bsuite",
+        "check",
         "describe",
         "evaluate",
         "export",

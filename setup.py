@@ -43,6 +43,7 @@ setuptools.setup(
         "kaggle": ["kaggle-environments>=1.33"],
         "pettingzoo": ["pettingzoo[classic]>=1.27", "mpe2>=1.2"],
         "gymnasium": ["gymnasium>=1.0"],
+        "openspiel": ["open-spiel>=2.0"],
         "ray": ["ray[client]>=2.40"],
         "tensorboard": ["tensorboard>=2.18"],
         # `mrl setup` installs these two, which pip alone cannot.
@@ -54,7 +55,6 @@ setuptools.setup(
             "ipython",
             "mctx",
             "mypy",
-            "open-spiel",
             "pgx",
             "playwright",
             "psutil",

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from mrl import lazy
 from mrl.agents.catalogue import fighter, register
-from mrl.players import as_actor
+from mrl.base import lazy
+from mrl.fighters.players import as_actor
 
 if TYPE_CHECKING:
     from mrl.agents.alphazero.agent import AlphaZero

@@ -8,7 +8,9 @@ import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from mrl import errors, interfaces, players, registry, settings
+from mrl import interfaces
+from mrl.base import errors, registry, settings
+from mrl.fighters import players
 
 T = TypeVar("T")
 
@@ -22,7 +24,9 @@ AGENTS.add(
     "recurrent_dqn", "mrl.agents.recurrent_dqn.config:RecurrentDQNConfig", "DQN with a memory"
 )
 AGENTS.add("mcts", "mrl.agents.mcts.config:MCTSConfig", "search guided by a learned network")
-AGENTS.add("alphazero", "mrl.agents.alphazero.config:AlphaZeroConfig", "self-play in a native game")
+AGENTS.add(
+    "alphazero", "mrl.agents.alphazero.config:AlphaZeroConfig", "self-play in a game with rules"
+)
 AGENTS.add("ddpg", "mrl.agents.ddpg.config:DDPGConfig", "policy gradients, for continuous actions")
 AGENTS.add("td3", "mrl.agents.ddpg.config:TD3Config", "ddpg with twin critics and a delayed policy")
 AGENTS.add("mappo", "mrl.agents.mappo.config:MAPPOConfig", "PPO for one body, a team or a fleet")
@@ -75,6 +79,7 @@ class _Registered:
 
     name: str
     target: Any
+    aliases = ()
 
     def names(self) -> list[str]:
         parameters = inspect.signature(self.target).parameters.values()
@@ -100,13 +105,13 @@ def register(name: str) -> Callable[[T], T]:
     """A decorator that names a Kaggle-style function, or a class of fighters or actors.
 
     The class's arguments, or the function's keyword-only ones, become options: `name:depth=3`.
+    Registering a name of yours again replaces it, so a notebook's cell can be edited and run again.
     """
-    if not isinstance(name, str) or not re.fullmatch(r"[\w-]+", name):
-        raise errors.UsageError('use @register("name"), with letters, digits, _ and - in the name')
+    registry.check_name(name)
 
     def add(target: T) -> T:
-        summary = (target.__doc__ or "a fighter of yours").strip().partition("\n")[0]
-        FIGHTERS.add(name, _Registered(name, target), summary)
+        summary = registry.summary_of(target, "a fighter of yours")
+        FIGHTERS.replace(name, _Registered(name, target), summary)
         return target
 
     return add

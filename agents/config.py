@@ -7,7 +7,8 @@ from typing import Any, ClassVar, Self
 
 import dm_env
 
-from mrl import errors, interfaces, settings
+from mrl import interfaces
+from mrl.base import errors, settings
 from mrl.interfaces import observation
 
 
@@ -20,6 +21,18 @@ class AgentConfig(settings.Settings, abc.ABC):
     plays_itself: ClassVar[bool] = False
     #: Whether its moves depend on earlier ones, so that a run of it follows one game at a time.
     remembers: ClassVar[bool] = False
+    #: What a stored run did where it does not record a setting, if that is not today's default.
+    unrecorded: ClassVar[dict[str, Any]] = {}
+
+    @property
+    def plans(self) -> bool:
+        """Whether a trained run searches a game's states as it plays."""
+        return False
+
+    @classmethod
+    def stored(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Returns the settings of a stored run, as they are written today."""
+        return {**cls.unrecorded, **cls.respelled(values)}
 
     @classmethod
     def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:

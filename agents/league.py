@@ -8,7 +8,11 @@ import acme
 import dm_env
 import tree
 
-from mrl import copying, errors, interfaces, players, seeding
+from mrl import interfaces
+from mrl.base import errors, protocols, seeding
+from mrl.fighters import players
+from mrl.interfaces import fighter as fighter_lib
+from mrl.rewinding import copying
 
 _MAX_VERSIONS = 16
 _STEPS_PER_VERSION = 2000
@@ -65,8 +69,8 @@ class PastVersions(copying.Shared, interfaces.Fighter):
 
 def check_unstacked(environment: Any, who: str) -> None:
     """A fighter is shown a game's own observations, whatever wraps the seat."""
-    if hasattr(environment, "table"):
-        specs = environment.table.seating.spec.observations, environment.observation_spec()
+    if table := fighter_lib.table_of(environment):
+        specs = table.seating.spec.observations, environment.observation_spec()
         if any(own.shape != seen.shape for own, seen in zip(*map(tree.flatten, specs))):
             raise errors.UsageError(f"{who} takes a game's own observations: drop frame_stack")
 
@@ -77,7 +81,9 @@ def pool_in(opponents: Iterable[interfaces.Fighter]) -> PastVersions | None:
 
 
 def pool_of(environment: Any) -> PastVersions | None:
-    return pool_in(getattr(environment, "opponents", ()))
+    return (
+        pool_in(environment.opponents) if protocols.offers(environment, protocols.Opposed) else None
+    )
 
 
 class _Version(interfaces.Fighter):

@@ -2,14 +2,17 @@
 
 import dataclasses
 import functools
+import warnings
 from typing import Any, Literal
 
 import numpy as np
 
-from mrl import copying, errors, interfaces
+from mrl import interfaces
+from mrl.base import errors
 from mrl.interfaces import features
 from mrl.networks import frozen
-from mrl.search import games, planning
+from mrl.rewinding import copying
+from mrl.search import forest, games, planning
 from mrl.search import guide as guide_lib
 
 _BYTES_AT_ONCE = 1 << 25  # Games are searched together until their trees outgrow the CPU's cache.
@@ -17,9 +20,8 @@ _BYTES_AT_ONCE = 1 << 25  # Games are searched together until their trees outgro
 
 def node_bytes(game: interfaces.Game) -> int:
     """Returns roughly what one simulation adds to a tree."""
-    return (
-        game.dtype.itemsize + 32 * games.num_movers(game) * game.num_actions + 64 * game.num_seats
-    )
+    edges = forest.usual_moves(game.num_movers * game.num_actions)
+    return game.dtype.itemsize + 32 * edges + 64 * game.num_seats
 
 
 def moves(
@@ -29,24 +31,14 @@ def moves(
     game: Any = views.seating.game
     if reason := games.refusal(game):
         raise errors.UsageError(f"cannot search: {reason}")
+    if config.num_simulations and game.oracle:
+        warnings.warn(f"oracle: a search in {game.name} sees what its seat could not", stacklevel=1)
     tree_bytes = (config.num_simulations + 1) * node_bytes(game)
     size, found = max(1, _BYTES_AT_ONCE // tree_bytes), []
     for start in range(0, len(views), size):
         states, seeds = views.states[start : start + size], views.seeds[start : start + size]
         found.append(planning.search(game, states, seeds, config, guide, views.deadline).moves)
     return np.concatenate(found)[np.arange(len(views)), views.seats]
-
-
-class Observations(features.Features):
-    """The rows that a network learned from in a one-seat view: those of an encoded `OLT`."""
-
-    def __init__(self, game: interfaces.Game):
-        super().__init__(game, extras=game.num_actions + 1)
-
-    def rows(self, states: np.ndarray, places: np.ndarray, seats: np.ndarray) -> np.ndarray:
-        masks = self.game.legal(states.take(places), seats)
-        parts = super().rows(states, places, seats), masks, np.zeros((len(places), 1))
-        return np.concatenate(parts, 1, dtype=np.float32)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -84,6 +76,8 @@ class GuidedFighter(NetworkFighter):
     inputs: Literal["features", "observations"] = "features"
     cache_size: int = 0
 
+    plans = True
+
     @functools.cached_property
     def _config(self) -> planning.PlanConfig:
         return planning.PlanConfig(**self.search)
@@ -94,10 +88,11 @@ class GuidedFighter(NetworkFighter):
 
     def act(self, views: interfaces.Views) -> np.ndarray:
         game: Any = views.seating.game
-        if game.config not in self._guides:
-            shown = game.features if self.inputs == "features" else Observations(game)
-            self._guides[game.config] = guide_lib.Guide(shown, self._network, self.cache_size)
-        return moves(views, self._config, self._guides[game.config])
+        if game not in self._guides:
+            shown = game.features if self.inputs == "features" else features.Observations(game)
+            self._guides.clear()
+            self._guides[game] = guide_lib.Guide(shown, self._network, self.cache_size)
+        return moves(views, self._config, self._guides[game])
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

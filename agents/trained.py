@@ -1,14 +1,16 @@
 """A run folder as a fighter."""
 
 import hashlib
+from collections.abc import Mapping
 from typing import Any
 
 import acme
 import dm_env
 import tree
 
-from mrl import errors, interfaces, runs, settings
+from mrl import interfaces, runs
 from mrl.agents import catalogue
+from mrl.base import errors, settings
 from mrl.interfaces import bodies
 from mrl.networks import encoding
 from mrl.runs import checkpoints
@@ -16,10 +18,10 @@ from mrl.runs import checkpoints
 _FREE_KEYS = ("randomSeed", "episodeSteps", "actTimeout", "runTimeout", "agentTimeout", "timeout")
 _KINDS: dict[str, type] = {
     **dict.fromkeys(("env", "agent"), str),
-    **dict.fromkeys(("opponents", "eval_opponents"), list),
+    **dict.fromkeys(("opponents", "eval_opponents", "plugins"), list),
     **dict.fromkeys(("env_config", "agent_config", "schedule", "trained_on"), dict),
 }
-_NO_RULES = ("game", "observation shapes", "actions")
+_NO_RULES = ("game", "observation shapes", "actions", "seats")
 
 
 def read_config(folder: runs.RunFolder) -> dict[str, Any]:
@@ -36,7 +38,7 @@ def read_config(folder: runs.RunFolder) -> dict[str, Any]:
 
 def rules(game: interfaces.Game) -> dict[str, Any]:
     """Returns the settings of a game that a trained agent depends on."""
-    return {key: value for key, value in game.config.as_dict().items() if key not in _FREE_KEYS}
+    return {key: value for key, value in game.config.plain().items() if key not in _FREE_KEYS}
 
 
 def signature(seating: interfaces.Seating) -> dict[str, Any]:
@@ -49,12 +51,26 @@ def signature(seating: interfaces.Seating) -> dict[str, Any]:
         actions = int(roster.layout.high.max()) + 1  # Of each unit.
     else:
         actions = list(getattr(roster.one.actions, "shape", roster.layout.low.shape))
+    game = seating.game
     return {
-        "game": seating.game.name if seating.game else seating.name.partition("/")[0],
-        **(rules(seating.game) if seating.game else {}),
+        "game": game.name if game else seating.name.partition("/")[0],
+        **{
+            key: value
+            for key, value in (rules(game) if game else {}).items()
+            if key not in _NO_RULES
+        },
         "observation shapes": shapes,
         "actions": actions,
+        **({"seats": game.num_seats} if game and not seating.kaggle else {}),
     }
+
+
+def mismatch(trained_on: Mapping[str, Any], seating: interfaces.Seating) -> str | None:
+    """Says how an environment differs from the `signature` of a run, if it does."""
+    for key, value in signature(seating).items():
+        if trained_on.get(key, value) != value:
+            return f"it was trained with {key} {trained_on[key]}, not {value}"
+    return None
 
 
 class RunFighter(interfaces.Fighter):
@@ -77,7 +93,7 @@ class RunFighter(interfaces.Fighter):
         kind = catalogue.AGENTS[config["agent"]]
         if "simulations" in options and "num_simulations" in kind.names():
             options["num_simulations"] = options.pop("simulations")
-        values = {**config["agent_config"], **options}
+        values = {**kind.stored(config["agent_config"]), **options}
         settings.refuse_unknown(kind.name, values, kind)
         self._config = kind(**values)
         self.trained_on = config["trained_on"]
@@ -91,6 +107,7 @@ class RunFighter(interfaces.Fighter):
         self._spec: Any = None
         self._fighter = self._config.fighter(self._state)
         self.options, self.stateless = options, not kind.remembers
+        self.plans = self._config.plans
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "RunFighter":
         return self
@@ -100,13 +117,10 @@ class RunFighter(interfaces.Fighter):
 
     def refusal(self, seating: interfaces.Seating) -> str | None:
         count = bodies.Roster(seating.spec).count
-        if getattr(self._config, "identities", False) and self._bodies != count:
+        if self._config.as_dict().get("identities") and self._bodies != count:
             return f"it was trained with {self._bodies} bodies, not {count}"
-        for key, value in signature(seating).items():
-            if self.trained_on.get(key) != value:
-                trained = self.trained_on.get(key)
-                return f"it was trained with {key} {trained}, not {value}{self._hint}"
-        return None
+        reason = mismatch(self.trained_on, seating)
+        return reason and reason + self._hint
 
     def enter(self) -> interfaces.Fighter:
         return self if self.stateless else _Following(self)
@@ -116,6 +130,9 @@ class RunFighter(interfaces.Fighter):
         return self._fighter or self._built(seating, None).fighter()
 
     def act(self, views: interfaces.Views) -> Any:
+        game = views.seating.game
+        if self.plans and game and not game.can_locate:  # An observation is not enough for it.
+            self._fighter = self.portable(views.seating)
         if self._fighter:
             return self._fighter.act(views)
         agent = self._built(views.seating, None)

@@ -19,11 +19,12 @@ from acme.utils import loggers
 from bsuite import sweep
 
 from benchmarks import harness
-from mrl import environments, interfaces, workers
+from mrl import environments, interfaces
 from mrl.agents import catalogue
 from mrl.environments.adapters.bsuite import plan, results, scoring
 from mrl.environments.adapters.bsuite.environment import experiment_of
 from mrl.experiments import lib
+from mrl.process import workers
 from tests import toys
 
 SIX = [f"{name}{form}" for name in ("bandit", "catch") for form in ("", "_noise", "_scale")]
@@ -73,7 +74,7 @@ def peer(folder):
         return scoring.score(name, pd.concat(logs))
 
     due = [task for task in reversed(tasks) if not is_finished(*task)]
-    list(workers.each_done(lambda: theirs, due, workers.Crew.of(None, None), renew=12))
+    list(workers.each_done(lambda: theirs, due, workers.Workers.of(None, None), renew=12))
     for repeat in range(max(repeats.values())):
         ids = ",".join(each for each, n in tasks if n == repeat)
         lib.run_bsuite("dqn", ids, place("dqn", repeat), seed=repeat)
@@ -144,7 +145,7 @@ def full_cost(folder):
     print(f"{sum(steps.values()):,} steps")
     for agent in "dqn", "boot_dqn", "recurrent_dqn":
         tasks = [(agent, each, digits) for each in middles.values()]
-        found = workers.results(lambda: _cost, tasks, workers.Crew.of(None, None))
+        found = workers.results(lambda: _cost, tasks, workers.Workers.of(None, None))
         costs = dict(zip(middles, found))
         hours = sum(np.dot(costs[kind(each)], [1, count]) for each, count in steps.items()) / 3600
         rates = {name: round(1 / per_step) for name, (_, per_step) in costs.items()}

@@ -10,9 +10,10 @@ import bsuite
 from acme.utils import counting
 
 from benchmarks import harness
-from mrl import environments, interfaces, workers
+from mrl import environments, interfaces
 from mrl.agents.dqn import config
 from mrl.experiments import lib
+from mrl.process import workers
 
 
 def main():
@@ -27,7 +28,7 @@ def main():
         32,
     )
     agent = settings.build(interfaces.Seating.of(environment), environment, seed=0)
-    loop = agent.loop(environment, counting.Counter(), workers.Crew(), None)
+    loop = agent.loop(environment, counting.Counter(), workers.Workers(), None)
     peer_environment = bsuite.load_from_id("catch/0")
     peer = dqn.default_agent(peer_environment.observation_spec(), peer_environment.action_spec())
 

@@ -12,7 +12,8 @@ import kaggle_environments
 import numpy as np
 
 from benchmarks import harness
-from mrl import agents, environments, models, seeding
+from mrl import agents, environments, models
+from mrl.base import seeding
 from mrl.environments import native
 
 # The recorded fighter, the games in a batch, those that Kaggle plays, and the batched floor.

@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Callable
 
-from mrl import workers
+from mrl.process import workers
 
 workers.use_one_thread()
 

@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import harness
-from mrl import workers
 from mrl.experiments import lib
+from mrl.process import workers
 
 SPREAD, KEEPER = "pettingzoo:simple_spread_v4", "football:academy_3_vs_1_with_keeper"
 RUNS = {
@@ -67,7 +67,7 @@ def bare_engine():
 def rate(run):
     """Both sides have every core. Ours is timed from its third batch on, without tests."""
     theirs = sum(
-        workers.results(bare_engine, [30] * workers.cores(), workers.Crew(workers.cores()))
+        workers.results(bare_engine, [30] * workers.cores(), workers.Workers(workers.cores()))
     )
     options = {"env_config": {"players": 3}, "eval_episodes": 1, "eval_every": 10**9}
     lib.train(run, KEEPER, "mappo", minutes=1.2, **options)

@@ -2,9 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from mrl import lazy
+from mrl.base import lazy
 from mrl.environments.catalogue import game, make
 from mrl.environments.episodes.episode import Episode
+from mrl.environments.episodes.transcript import Transcript
+from mrl.environments.games import register
 from mrl.environments.wrappers import FrameStack, SinglePrecision, StepLimit
 from mrl.interfaces import OLT, Bodies
 
@@ -19,8 +21,10 @@ __all__ = [
     "FrameStack",
     "SinglePrecision",
     "StepLimit",
+    "Transcript",
     "game",
     "make",
+    "register",
     "to_gymnasium",
     "to_pettingzoo",
 ]

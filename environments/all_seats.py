@@ -6,7 +6,8 @@ import dm_env
 import numpy as np
 import tree
 
-from mrl import interfaces, seeding
+from mrl import interfaces
+from mrl.base import seeding
 from mrl.interfaces import bodies
 
 _ONE, _ZERO = np.float32(1), np.float32(0)

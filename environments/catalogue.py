@@ -6,8 +6,12 @@ from typing import Any, Literal
 
 import dm_env
 
-from mrl import errors, interfaces, players, registry, seeding, settings
+from mrl import interfaces
+from mrl.base import errors, lazy, registry, seeding, settings
 from mrl.environments import all_seats, games, native, one_seat, table_wrappers, team, wrappers
+from mrl.environments.adapters import functions
+from mrl.environments.games import kaggle_game
+from mrl.fighters import players
 
 #: Each entry is `load(argument, seed, first_episode, config)`, for the name `prefix:argument`. It
 #: returns a one-seat environment or a `Table`.
@@ -15,6 +19,7 @@ ADAPTERS = registry.Registry("environment library")
 for _name, _module, _example in (
     ("bsuite", "bsuite.environment", "catch/0"),
     ("kaggle", "kaggle", "halite"),
+    ("openspiel", "openspiel", "othello"),
     ("pettingzoo", "pettingzoo.inward", "tictactoe_v3"),
     ("gymnasium", "gymnasium.inward", "CartPole-v1"),
     ("football", "football.scenario", "academy_3_vs_1_with_keeper"),
@@ -24,7 +29,7 @@ for _name, _module, _example in (
 #: Native environments of one seat. Each entry is `load(seed, first_episode, config)`.
 SOLO = registry.Registry("environment")
 SOLO.add("reacher", "mrl.environments.reacher:load", "twenty arms that follow moving targets")
-_ONE_SEAT = ("bsuite", "football", "gymnasium", "unity")
+_ONE_SEAT = ("bsuite", "dm_env", "football", "gymnasium", "unity")
 _WITH_LIMITS = ("gymnasium", "pettingzoo")  # Of their own, which `max_episode_steps` can raise.
 #: The settings for `mrl play`, by name or prefix.
 WATCHING = {"reacher": {"record": True}, "unity": {"watch": True}}
@@ -60,15 +65,29 @@ VIEW_KEYS = (*one_seat.SeatConfig.names(), *WrapperConfig.names())
 
 
 def game(name: str, **config: Any) -> interfaces.Game:
-    """Returns the native rules of that name. `config` takes Kaggle's configuration keys."""
+    """Returns the rules of a registered game, or of `openspiel:NAME`, given its own keys."""
+    prefix, colon, argument = name.partition(":")
+    if colon and prefix == "openspiel":
+        return lazy.load("mrl.environments.adapters.openspiel:game")(argument, config)
     return games.make(name, config)
+
+
+def _own_keys(config: dict[str, Any]) -> dict[str, Any]:
+    return {k: v for k, v in config.items() if k not in (*VIEW_KEYS, *TableConfig.names())}
+
+
+def _library(name: str, config: dict[str, Any]) -> str:
+    """Returns the prefix of a name, or the library of what a registered function makes."""
+    is_function = name in games.GAMES and not games.has_rules(name)
+    return functions.library(name, _own_keys(config)) if is_function else name.partition(":")[0]
 
 
 def has_sides(name: str, config: dict[str, Any], fighters: int) -> bool:
     """Whether that many fighters would meet at a table, and not one play alone or for a team."""
-    if name in SOLO or name.partition(":")[0] in _ONE_SEAT or config.get("team"):
+    if name in SOLO or _library(name, config) in _ONE_SEAT or config.get("team"):
         return False
-    return fighters != 1 or not getattr(load(name, 0, 0, config), "is_cooperative", False)
+    table = load(name, 0, 0, config) if fighters == 1 else None
+    return not (isinstance(table, interfaces.Table) and table.is_cooperative)
 
 
 def imports_a_module(name: str) -> bool:
@@ -78,7 +97,7 @@ def imports_a_module(name: str) -> bool:
 
 def for_learning(name: str, config: dict[str, Any]) -> dict[str, Any]:
     """Returns the settings that a new run adds to its environment's, and so records."""
-    prefix = name.partition(":")[0]
+    prefix = _library(name, config)
     if prefix == "gymnasium" and "masks" not in config:
         probe: Any = load(name, 0, 0, config)
         with probe:
@@ -99,8 +118,7 @@ def load(
 ) -> interfaces.Table | dm_env.Environment:
     """Returns what a name stands for, before any view or wrapper."""
     prefix, colon, argument = name.partition(":")
-    own = {k: v for k, v in config.items() if k not in (*VIEW_KEYS, *TableConfig.names())}
-    options = TableConfig.pick(config)
+    own, options = _own_keys(config), TableConfig.pick(config)
     if colon:
         _refuse(config, ["position"], "only a native game can start from one")
         if prefix in _WITH_LIMITS and (steps := WrapperConfig.pick(config).max_episode_steps):
@@ -115,12 +133,15 @@ def load(
         return SOLO[name](
             seed, first_episode, {k: v for k, v in config.items() if k not in VIEW_KEYS}
         )
-    elif name in games.GAMES:
-        kinds = games.GAMES[name].Config, TableConfig, one_seat.SeatConfig, WrapperConfig
-        settings.refuse_unknown(name, config, *kinds)
-        rules = games.make(name, own)
+    elif games.has_rules(name):
+        rules = games.make(name, own, (*VIEW_KEYS, *TableConfig.names()))
+        if not isinstance(rules, kaggle_game.KaggleGame):
+            _refuse(config, ["position"], f"{name} is not one of Kaggle's games")
         position = None if options.position is None else rules.from_kaggle(options.position)
         source = native.GameTable(rules, position)
+    elif name in games.GAMES:
+        _refuse(config, ["position"], "only a native game can start from one")
+        source = functions.load(name, seed, first_episode, own)
     elif "/" in name:
         raise errors.UsageError(f"unknown environment {name!r}; did you mean 'bsuite:{name}'?")
     else:
@@ -154,7 +175,7 @@ def make(
     """Makes an environment.
 
     Args:
-        name: a native game such as `connectx`, or `library:name` such as `bsuite:catch/0`.
+        name: a registered one such as `connectx`, or `library:name` such as `bsuite:catch/0`.
         seed: makes the sequence of episodes repeatable.
         opponents: a fighter, Kaggle-style function or actor, or a list of them to draw from. With
             opponents the environment is one seat of the game, and without them all seats.

@@ -1,4 +1,4 @@
-"""Native games at a table, and as fighters see them."""
+"""Games with rules at a table, and as fighters see them."""
 
 import functools
 from typing import Any
@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from dm_env import specs
 
-from mrl import errors, interfaces
+from mrl import interfaces
+from mrl.base import errors
 from mrl.environments.games import kaggle_game
 from mrl.interfaces import observation as observation_lib
 
@@ -152,10 +153,12 @@ class GameTable(interfaces.Table):
         return rewards, self._with_terminal(seen, masks, over), over
 
     def snapshot(self) -> Any:
-        return self.states.tobytes()
+        # Bytes are the quickest copy, where a state holds no Python object.
+        return self.states.copy() if self.states.dtype.hasobject else self.states.tobytes()
 
     def restore(self, token: Any) -> None:
-        self.states = np.frombuffer(bytearray(token), self.game.dtype)
+        is_raw = isinstance(token, bytes)
+        self.states = np.frombuffer(bytearray(token), self.game.dtype) if is_raw else token.copy()
 
     def _seats(self, seat: int) -> np.ndarray:
         if not 0 <= seat < self.num_seats:

@@ -10,8 +10,11 @@ from typing import Any, Literal
 import dm_env
 import numpy as np
 
-from mrl import errors, interfaces, players, seeding, settings, snapshots
+from mrl import interfaces
+from mrl.base import errors, seeding, settings
+from mrl.fighters import players
 from mrl.interfaces import moves
+from mrl.rewinding import snapshots
 
 MAX_RETRIES = 10  # Penalised moves in a row before a forfeit, so that every episode ends.
 

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mrl import errors, interfaces
+from mrl import interfaces
+from mrl.base import errors
 from mrl.environments.games import kaggle_game, marks
 from mrl.runs import files
 

@@ -5,9 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from mrl import copying, errors, interfaces
+from mrl import interfaces
+from mrl.base import errors, protocols
 from mrl.environments.episodes import episode as episode_lib
+from mrl.environments.episodes import transcript
 from mrl.environments.games import kaggle_game
+from mrl.rewinding import copying
+from mrl.rules import game as rules_game
 
 #: Takes the native state before a move, the one after it, and a seat; returns that seat's reward.
 RewardFunction = Callable[[Any, Any, int], float]
@@ -20,7 +24,12 @@ class TableWrapper(interfaces.Table):
         self.table = table
         self.seating, self.num_seats = table.seating, table.num_seats
         self.has_latecomers, self.always_ends = table.has_latecomers, table.always_ends
+        self.may_crash = table.may_crash
         self.memo: Any = None
+
+    @property
+    def is_cooperative(self) -> bool:  # type: ignore[override]
+        return self.table.is_cooperative
 
     @property
     def states(self) -> np.ndarray:
@@ -81,14 +90,15 @@ class TableWrapper(interfaces.Table):
         self.table.restore(token[0])
         self.memo = token[1]
 
-    def _kaggle_game(self, purpose: str) -> kaggle_game.KaggleGame:
-        if not hasattr(self.table, "states"):
+    def episode(self) -> Any:
+        return self.table.episode()
+
+    def _game(self, purpose: str) -> interfaces.Game:
+        if self.seating.game is None or not protocols.offers(self.table, protocols.HasStates):
             raise errors.UsageError(
-                f"{purpose} needs one of Kaggle's games, not {self.seating.name}"
+                f"{purpose} needs rules, or one of Kaggle's games, not {self.seating.name}"
             )
-        game = self.seating.game
-        assert isinstance(game, kaggle_game.KaggleGame)
-        return game
+        return self.seating.game
 
 
 class Ranked(TableWrapper):
@@ -107,7 +117,7 @@ class Rewarded(TableWrapper):
 
     def __init__(self, table: Any, function: RewardFunction):
         super().__init__(table)
-        self.game = self._kaggle_game("a reward function")
+        self.game = self._game("a reward function")
         self._function = function
 
     def start(self, seed: int) -> None:
@@ -115,22 +125,30 @@ class Rewarded(TableWrapper):
         self.memo = np.zeros(self.num_seats)
 
     def play(self, actions: Any) -> None:
-        before = self.game.copy(self.states)[0]
+        before = self._state()
         self.table.play(actions)
-        after = self.game.copy(self.states)[0]
+        after = self._state()
         rewards = [float(self._function(before, after, seat)) for seat in range(self.num_seats)]
         self.memo = self.memo + rewards
 
     def scores(self) -> np.ndarray:
         return self.memo
 
+    def _state(self) -> Any:
+        """Returns a copy of a compiled game's record, or the state itself of one in Python."""
+        state = self.game.copy(self.states)[0]
+        return state["position"].state if isinstance(self.game, rules_game.RulesGame) else state
+
 
 class Recorded(TableWrapper):
-    """Keeps the current game, as a chain of (earlier moves, actions, state after them)."""
+    """Keeps the current game, as a chain of (earlier moves, actions, state after them).
+
+    The first link has the seed in place of actions.
+    """
 
     def __init__(self, table: Any):
         super().__init__(table)
-        self.game = self._kaggle_game("recording")
+        self.game = self._game("recording")
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Recorded":
         twin = Recorded(copying.clone(self.table))
@@ -139,18 +157,21 @@ class Recorded(TableWrapper):
 
     def start(self, seed: int) -> None:
         self.table.start(seed)
-        self.memo = None, None, self.states.tobytes()
+        self.memo = None, seed, self.game.copy(self.states)
 
     def play(self, actions: Any) -> None:
         self.table.play(actions)
-        self.memo = self.memo, np.array(actions), self.states.tobytes()
+        self.memo = self.memo, np.array(actions), self.game.copy(self.states)
 
-    def episode(self) -> episode_lib.Episode:
-        """Returns the game so far, in Kaggle's format."""
+    def episode(self) -> episode_lib.Episode | transcript.Transcript:
+        """Returns the game so far: in Kaggle's format, if it is one of Kaggle's."""
         if self.memo is None:
             raise errors.UsageError("there is no episode before the first reset")
         moves, link = [], self.memo
         while link is not None:
             link, actions, state = link
-            moves.append((actions, np.frombuffer(state, self.game.dtype)[0]))
-        return episode_lib.Episode.of(self.game, moves[::-1])
+            moves.append((actions, state[0]))
+        (seed, start), *later = moves[::-1]
+        if isinstance(self.game, kaggle_game.KaggleGame):
+            return episode_lib.Episode.of(self.game, [(None, start), *later])
+        return transcript.Transcript.of(self.game, seed, [(None, start), *later])

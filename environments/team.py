@@ -5,7 +5,8 @@ from typing import Any
 import dm_env
 import numpy as np
 
-from mrl import errors, interfaces
+from mrl import interfaces
+from mrl.base import errors
 from mrl.environments import all_seats, plural
 from mrl.interfaces import bodies
 

@@ -8,7 +8,7 @@ import numpy as np
 import tree
 from dm_env import specs
 
-from mrl import settings
+from mrl.base import settings
 from mrl.interfaces import observation as observation_lib
 from mrl.interfaces.wrapper import Wrapper
 

@@ -3,18 +3,19 @@
 import sys
 
 import mrl
-from mrl import errors, registry
+from mrl.base import errors, registry
 
 COMMANDS = registry.Registry("command")
 for _name, _summary in {
     "describe": "list environments, agents and fighters, or show one environment",
+    "check": "play random games of an environment, and name what is wrong with it",
     "train": "train an agent, with tests, checkpoints and a report",
     "evaluate": "score a fighter or a trained run",
     "battle": "play fighters against each other, with error bars",
     "tournament": "rate fighters in a round robin",
     "play": "watch a game, or play one yourself",
     "bsuite": "run an agent on the bsuite benchmark",
-    "replay": "verify, show or second-guess a Kaggle episode",
+    "replay": "verify, show or second-guess an episode",
     "export": "write a fighter as one file that Kaggle accepts",
     "setup": "install a part that pip alone cannot",
     "report": "draw learning curves in an offline page",

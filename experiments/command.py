@@ -13,9 +13,9 @@ from typing import Any, NamedTuple, NoReturn
 from absl import app, logging
 from absl import flags as absl_flags
 
-from mrl import errors, workers
+from mrl.base import errors
 from mrl.experiments import flags
-from mrl.process import interrupts
+from mrl.process import interrupts, plugins, workers
 
 
 def printable(text: str) -> str:
@@ -40,7 +40,7 @@ class Command:
     def __init__(self, name: str, main: Callable[[], Result], flag_names: str):
         self._name = name
         self._main = main
-        self._flag_names = [*flag_names.split(), "json"]
+        self._flag_names = [*flag_names.split(), "plugin", "json"]
         flags.define(self._flag_names)
 
     def run(self, arguments: Sequence[str] | None = None) -> None:
@@ -93,6 +93,8 @@ class Command:
     def _result(self) -> Result:
         try:
             with contextlib.redirect_stdout(sys.stderr):  # Libraries print; results stand alone.
+                for plugin in flags.FLAGS.plugin:
+                    plugins.load(plugin)
                 return self._main()
         except Exception:
             if interrupts.was_received():  # An import or a kernel has made another error of it.

@@ -1,37 +1,20 @@
 """What `battle`, `tournament` and `play` share: their options, and how they print."""
 
-import importlib.util
 import json
 import os
-import sys
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from mrl import arena, errors, runs
+from mrl import arena, runs
+from mrl.base import protocols
 from mrl.experiments import command, flags
 from mrl.reports import arena as reports
 
 FLAGS = flags.FLAGS
 FLAG_NAMES = """env fighter num_episodes num_steps jobs ray_address render verbose force out_dir
-    replays     resume overwrite env_config plugin seed"""
-
-
-def load_plugins() -> None:
-    """Runs the files in which users register their fighters."""
-    for path in FLAGS.plugin:
-        spec = importlib.util.spec_from_file_location("mrl_plugin", path)
-        if spec is None or spec.loader is None or not os.path.isfile(path):
-            raise errors.UsageError(f"there is no Python file {path!r}")
-        module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-        sys.path.append(os.path.dirname(os.path.abspath(path)))
-        try:
-            spec.loader.exec_module(module)
-        except Exception as error:
-            raise errors.UsageError(f"{path} failed ({errors.summary(error)})") from None
-        finally:
-            del sys.modules[spec.name]  # Workers cannot import it, so they must be sent its code.
+    replays     resume overwrite env_config seed"""
 
 
 class Commentator:
@@ -54,8 +37,9 @@ class Commentator:
             )
         if self._render:
             command.say(f"{step.table.render()}\n")
-        states = getattr(step.table, "states", None)
-        self._before = None if states is None else states.copy()[0]
+        table, self._before = step.table, None
+        if step.table.seating.kaggle and protocols.offers(table, protocols.HasStates):
+            self._before = table.states.copy()[0]
 
     def _action(self, step: arena.Step, seat: int) -> Any:
         if seat not in step.actions or self._before is None:
@@ -65,7 +49,6 @@ class Commentator:
 
 
 def options() -> dict[str, Any]:
-    load_plugins()
     is_watched = FLAGS.render or FLAGS.verbose
     return {
         "env_config": flags.env_config(),

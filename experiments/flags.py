@@ -9,7 +9,7 @@ from typing import Any
 
 from absl import flags
 
-from mrl import errors, settings
+from mrl.base import errors, settings
 from mrl.runs import files
 
 _TEXT, _WHOLE, _NUMBER = flags.DEFINE_string, flags.DEFINE_integer, flags.DEFINE_float
@@ -39,7 +39,7 @@ _FLAGS: dict[str, tuple[Any, Any, str]] = {
     "results_dir": (_REPEATED, [], "A folder of bsuite results."),
     "simulator": (_SWITCH, True, "Plan in a copy of the environment, not in a learned model."),
     "positions": (_TEXT, None, "A file of solved positions to grade the fighter on."),
-    "file": (_TEXT, None, "An episode in Kaggle's JSON format."),
+    "file": (_TEXT, None, "An episode: Kaggle's JSON, or one that mrl saved."),
     "verify": (_SWITCH, False, "Play it again under the native rules, and count what differs."),
     "step": (_WHOLE, None, "The step to show; -1 is the last."),
     "seat": (_WHOLE, None, "The seat that the fighter takes (0)."),
@@ -57,7 +57,7 @@ _FLAGS: dict[str, tuple[Any, Any, str]] = {
     "force": (_SWITCH, False, "Seat a fighter even if it says that it cannot play."),
     "out_dir": (_TEXT, None, "A folder for the games, replays, logs and report."),
     "replays": (_WHOLE, 12, "How many games --out_dir gets as episodes and pages."),
-    "plugin": (_REPEATED, [], "A Python file that registers fighters."),
+    "plugin": (_REPEATED, [], "A Python file or module that registers games or fighters."),
     "delay": (_NUMBER, None, "Seconds between steps (0.3 when only watching)."),
     "part": (_TEXT, None, "What to install: unity or football."),
     "tensorboard": (_SWITCH, False, "Also log to the run's folder tensorboard."),
@@ -123,7 +123,9 @@ def settle_paths(names: Iterable[str]) -> None:
 def usage(name: str) -> str:
     definer, default, description = _FLAGS[name]
     spelling = f"--[no]{name}" if default is True else f"--{name}"
-    notes = " Repeatable." * (definer is _REPEATED and name.endswith(("config", "opponent")))
+    notes = " Repeatable." * (
+        definer is _REPEATED and name.endswith(("config", "opponent", "plugin"))
+    )
     notes += f" Default: {default}." if type(default) in (str, int) else ""
     return f"  {spelling:<22}{description}{notes}"
 

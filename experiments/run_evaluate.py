@@ -1,6 +1,6 @@
 """`mrl evaluate`."""
 
-from mrl import errors
+from mrl.base import errors
 from mrl.experiments import command, contest_text, flags, lib
 
 

@@ -4,7 +4,8 @@ import os
 import time
 from typing import Any
 
-from mrl import arena, errors, settings
+from mrl import arena
+from mrl.base import errors, protocols, settings
 from mrl.environments import catalogue
 from mrl.experiments import command, contest_text, flags, lib
 
@@ -15,7 +16,7 @@ def _alone(env: str, fighter: str) -> command.Result:
     delay = settings.checked("delay", flags.one("delay", 0), float, 0, 3600)
 
     def show(environment: Any) -> None:
-        if FLAGS.render and hasattr(environment, "render"):
+        if FLAGS.render and protocols.offers(environment, protocols.Rendering):
             command.say(environment.render())
         time.sleep(delay)
 
@@ -37,7 +38,6 @@ def main() -> command.Result:
     In an environment of one seat the --fighter plays without exploration: a Unity build in its
     window, and the reacher into an --html page.
     """
-    contest_text.load_plugins()
     if not catalogue.has_sides(flags.required("env"), flags.env_config(), len(FLAGS.fighter)):
         return _alone(FLAGS.env, flags.required("fighter"))
     if FLAGS.html:
@@ -70,7 +70,7 @@ def main() -> command.Result:
 
 
 COMMAND = command.Command(
-    "play", main, "env fighter num_episodes delay render html force env_config plugin seed"
+    "play", main, "env fighter num_episodes delay render html force env_config seed"
 )
 
 if __name__ == "__main__":

@@ -4,7 +4,8 @@ import itertools
 import json
 from typing import Any
 
-from mrl import environments, errors
+from mrl import environments
+from mrl.base import errors
 from mrl.experiments import command, flags
 from mrl.experiments.lib import replaying
 from mrl.reports import pages
@@ -16,6 +17,8 @@ _MISMATCHES_SHOWN = 10
 def _position(episode: Any, count: int, number: int) -> str:
     if not -count <= number < count:
         raise errors.UsageError(f"the episode has steps 0 to {count - 1}, not {number}")
+    if isinstance(episode, environments.Transcript):
+        return "\n".join(map(command.printable, episode.steps[number]["text"].splitlines()))
     position = next(itertools.islice(episode.positions(), number % count, None))
     is_game = isinstance(episode, environments.Episode)
     return episode.game.render(position.states[0]) if is_game else position.render()
@@ -26,8 +29,10 @@ def _outline(episode: Any) -> tuple[str, list[str], int, list[str]]:
     if isinstance(episode, environments.Episode):
         statuses = [agent["status"] for agent in episode.steps[-1]]
         return episode.game.name, episode.names, len(episode.steps), statuses
+    if isinstance(episode, environments.Transcript):
+        return episode.name, episode.names, len(episode.steps), episode.steps[-1]["statuses"]
     if FLAGS.fighter:
-        raise errors.UsageError("--fighter needs an episode of one of Kaggle's games")
+        raise errors.UsageError("--fighter needs an episode of a game")
     steps, arms = episode.hits.shape
     return "reacher", [f"arm {arm}" for arm in range(arms)], steps + 1, ["DONE"] * arms
 
@@ -47,9 +52,9 @@ def main() -> command.Result:
         "rewards": episode.rewards,
         "mismatches": None,
     }
-    lines = [f"{name}, {count} steps"]
+    lines = [f"{command.printable(name)}, {count} steps"]
     for team, reward, status in zip(teams, episode.rewards, statuses):
-        lines.append(f"  {command.printable(team)}: {reward} ({status})")
+        lines.append(f"  {command.printable(team)}: {reward} ({command.printable(status)})")
     if FLAGS.step is not None:
         data["position"] = _position(episode, count, FLAGS.step)
         lines += [f"step {FLAGS.step}:", data["position"]]

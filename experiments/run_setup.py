@@ -1,6 +1,6 @@
 """`mrl setup`."""
 
-from mrl import registry
+from mrl.base import registry
 from mrl.experiments import command, flags
 
 PARTS = registry.Registry("part")

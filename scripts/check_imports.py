@@ -14,7 +14,9 @@ ADAPTERS = {
     "gymnasium": "environments/adapters/gymnasium",
     "kaggle_environments": "environments/adapters/kaggle",
     "mlagents_envs": "environments/adapters/unity",
-    "ray": "mrl/cluster.py",
+    "open_spiel": "environments/adapters/openspiel",
+    "pyspiel": "environments/adapters/openspiel",
+    "ray": "mrl/process/cluster.py",
     "unityagents": "environments/adapters/unity",
     "pettingzoo": "environments/adapters/pettingzoo",
 }

@@ -1,6 +1,6 @@
 """Self-play: a worker moves a batch of games on, and returns what can be learned from them.
 
-A worker keeps nothing between tasks and never loads TensorFlow, so any process may take any task.
+A worker keeps nothing between requests and never loads TensorFlow, so any process may take any.
 Shapes: T moves, B games, S seats, A actions.
 """
 
@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mrl import interfaces, seeding
+from mrl import interfaces
 from mrl.agents.alphazero import config as config_lib
+from mrl.agents.alphazero import examples as examples_lib
+from mrl.base import errors, seeding
 from mrl.environments import native
 from mrl.interfaces import table
 from mrl.networks import frozen
@@ -18,20 +20,23 @@ from mrl.search import forest, games, guide, planning
 
 _CACHE_SIZE = 1 << 17
 _CURRENT, _PAST, _RANDOM = -1, -2, -3  # Who has a seat, where it is no fighter of the pool.
+_MOST_RESTARTS = 1000  # Of a game that chance may end before its first move.
 
 
-class Task(NamedTuple):
-    program: dict[str, Any]  # The network, frozen.
+class Request(NamedTuple):
+    """Some games to move on, and the networks to do it with."""
+
+    program: dict[str, Any]  # The present network, frozen.
     past: dict[str, Any]  # An earlier one.
-    states: np.ndarray  # uint8 [B, bytes]
-    keys: np.ndarray  # uint64 [B]: each game's seed, which decides who plays it.
+    states: np.ndarray  # As `Game.pack` returns them.
+    keys: np.ndarray  # uint64 [B]: each game's seed, which also decides who plays it.
     seed: int
 
 
-class Harvest(NamedTuple):
+class Trajectories(NamedTuple):
     """Examples, the games as they now stand, and the results of those that ended."""
 
-    examples: dict[str, np.ndarray]  # See `columns`.
+    examples: dict[str, np.ndarray]  # See `examples.columns`.
     states: np.ndarray
     keys: np.ndarray
     results: list[tuple[float, int, int]]  # The home seat's return, its outcome, and the length.
@@ -39,22 +44,16 @@ class Harvest(NamedTuple):
     evaluated: int
 
 
-def columns(game: interfaces.Game) -> dict[str, tuple[tuple[int, ...], Any]]:
-    """The shape and type of each part of an example."""
-    return {
-        "states": ((game.dtype.itemsize,), np.uint8),
-        "policies": ((game.num_seats, game.num_actions), np.float16),  # -1 where ruled out.
-        "values": ((game.num_seats,), np.float32),
-        "seats": ((game.num_seats,), bool),  # Those that there is something to learn from.
-    }
+class _Step(NamedTuple):
+    """One move of B games."""
 
-
-def as_bytes(states: np.ndarray) -> np.ndarray:
-    return states.view(np.uint8).reshape(len(states), -1)
-
-
-def as_states(game: interfaces.Game, raw: np.ndarray) -> np.ndarray:
-    return raw.reshape(-1).view(game.dtype)
+    states: np.ndarray
+    policies: np.ndarray
+    seats: np.ndarray
+    values: np.ndarray  # The search's, [B, S].
+    rewards: np.ndarray
+    discounts: np.ndarray
+    lambdas: np.ndarray  # 0 where the move played was not the search's.
 
 
 def value_targets(
@@ -62,7 +61,8 @@ def value_targets(
 ) -> np.ndarray:
     """Returns lambda-returns [T, B, S] on the searches' values; `discounts` are 0 at an end.
 
-    The last move of a game that goes on has nothing to lean on, and keeps its search's value.
+    `traces` [T, B] has each move's lambda. The last move of a game that goes on has nothing to
+    bootstrap from, and keeps its search's value.
     """
     targets, later = values.copy(), np.zeros(values.shape[1:])
     for t in reversed(range(len(values))):
@@ -72,9 +72,35 @@ def value_targets(
     return targets
 
 
+def search_fairly(
+    game: interfaces.Game,
+    states: np.ndarray,
+    seeds: np.ndarray,
+    config: planning.PlanConfig,
+    guiding: guide.Guide,
+) -> forest.Plans:
+    """Searches for every acting seat, in a state with all that this seat cannot know redrawn.
+
+    Seats that move at once share one search, unless the game hides something from them.
+    """
+    if game.takes_turns or not game.redraws:
+        seen = game.redraw(states, game.acting(states).argmax(1), seeds)
+        return planning.search(game, seen, seeds, config, guiding)
+    plans, *others = (
+        planning.search(game, game.redraw(states, seat, seeds), seeds + seat, config, guiding)
+        for seat in range(game.num_seats)
+    )
+    for seat, its in enumerate(others, 1):
+        plans.policies[:, seat], plans.priors[:, seat] = its.policies[:, seat], its.priors[:, seat]
+        plans.values[:, seat], plans.moves[:, seat] = its.values[:, seat], its.moves[:, seat]
+    return plans
+
+
 class SelfPlay:
-    """Every position is searched for every seat. A guest or a random move may then replace the
-    search's, which changes the positions that are seen but not what they are taken to be worth.
+    """Searches every position for every acting seat.
+
+    Opponents and random moves only vary the positions. Training targets always come from the
+    learner's own search.
     """
 
     def __init__(
@@ -88,73 +114,87 @@ class SelfPlay:
         """`pool` has the opponents, with `None` for itself. `load` makes a program run."""
         self._game = game
         self._config = config
-        self._search = config.self_play_search()
         self._pool = pool
         self._cumulative = np.cumsum(weights) / np.sum(weights)
         self._load = load
         self._seating = native.seating(game)
 
-    def __call__(self, task: Task) -> Harvest:
-        game, config, rng = self._game, self._config, np.random.default_rng(task.seed)
-        current = guide.Guide(game.features, self._load(task.program), _CACHE_SIZE * config.cache)
-        past = guide.Guide(game.features, self._load(task.past))
-        states, keys = as_states(game, task.states.copy()), task.keys.copy()
-        steps, results = [], []
+    def __call__(self, request: Request) -> Trajectories:
+        game, config, rng = self._game, self._config, np.random.default_rng(request.seed)
+        search = config.self_play_search(request.program)
+        current = guide.Guide(
+            game.features, self._load(request.program), _CACHE_SIZE * config.cache
+        )
+        past = guide.Guide(game.features, self._load(request.past))
+        states, keys = game.unpack(request.states), request.keys.copy()
+        # With foresight a search never asks the network about a forced move or a decided one.
+        least_choices = 2 if games.foresees(game, search) else 1
+        steps, results = [], self._restart(states, keys, rng)
         for _ in range(config.moves_per_batch):
             seeds = rng.integers(2**64, size=len(states), dtype=np.uint64)
-            # A search must not know the luck to come, nor, in a game that hides some, the truth.
-            seen = game.redraw(states, game.acting(states).argmax(1), seeds)
-            plans = planning.search(game, seen, seeds, self._search, current)
+            plans = search_fairly(game, states, seeds, search, current)
             moves = self._moves(states, keys, plans, past, rng)
-            before, worth = as_bytes(game.copy(states)), self._worth(states)
+            before, worth = examples_lib.stored(game, states), game.worths(states)
             game.step(states, moves)
-            follows = (moves == plans.moves).all(1) & ~plans.proven
-            rewards, discounts = self._worth(states) - worth, config.discount * ~states["over"]
-            steps.append((before, *plans, rewards, discounts, config.trace * follows))
-            if len(ended := np.flatnonzero(states["over"])):
-                results += self._results(states.take(ended), keys[ended])
-                keys[ended] = rng.integers(2**64, size=len(ended), dtype=np.uint64)
-                as_bytes(states)[ended] = as_bytes(game.start(keys[ended]))
-        examples = self._examples(*map(np.stack, zip(*steps)))
-        return Harvest(examples, as_bytes(states), keys, results, current.asked, current.evaluated)
+            allowed = (plans.priors > 0) | (plans.policies > 0)
+            step = _Step(
+                states=before,
+                policies=np.where(allowed, plans.policies, -1).astype(np.float16),
+                seats=(allowed.sum(-1) >= least_choices) & (plans.simulations > 0)[:, None],
+                values=plans.values,
+                rewards=game.worths(states) - worth,
+                discounts=config.discount * ~states["over"],
+                lambdas=config.td_lambda * ((moves == plans.moves).all(1) & ~plans.proven),
+            )
+            steps.append(step)
+            results += self._restart(states, keys, rng)
+        examples = _examples(_Step(*map(np.stack, zip(*steps))))
+        counts = current.asked, current.evaluated
+        return Trajectories(examples, game.pack(states), keys, results, *counts)
 
-    def _worth(self, states: np.ndarray) -> np.ndarray:
-        out = np.empty((len(states), self._game.num_seats))
-        self._game.lookahead.worths(states, games.is_ranked(self._game), out)
-        return out
+    def _restart(self, states: np.ndarray, keys: np.ndarray, rng: Any) -> list[Any]:
+        """Replaces the finished games by new ones, and returns their results."""
+        results: list[Any] = []
+        for _ in range(_MOST_RESTARTS):
+            if len(ended := np.flatnonzero(states["over"])) == 0:
+                return results
+            results += self._results(states.take(ended), keys[ended])
+            keys[ended] = rng.integers(2**64, size=len(ended), dtype=np.uint64)
+            states.put(ended, self._game.start(keys[ended]))
+        raise errors.RulesError(f"{self._game.name} is nearly always over before its first move")
 
     def _home(self, keys: np.ndarray) -> np.ndarray:
-        """Returns the seat in each game that is never a guest's."""
+        """Returns the seat in each game that is never an opponent's."""
         return (_uniform(keys, 0) * self._game.num_seats).astype(np.int64)
 
-    def _sitters(self, states: np.ndarray, keys: np.ndarray, rng: Any) -> np.ndarray:
+    def _players(self, states: np.ndarray, keys: np.ndarray, rng: Any) -> np.ndarray:
         """Returns who chooses each seat's move, [B, S]."""
         config, seats = self._config, np.arange(self._game.num_seats)
         drawn = np.searchsorted(self._cumulative, _uniform(keys, 1), side="right")
         itself = np.where(_uniform(keys, 2) < config.past_share, _PAST, _CURRENT)
-        guests = np.where(np.array([each is None for each in self._pool])[drawn], itself, drawn)
-        sitters = np.where(seats == self._home(keys)[:, None], _CURRENT, guests[:, None])
+        opponents = np.where(np.array([each is None for each in self._pool])[drawn], itself, drawn)
+        players = np.where(seats == self._home(keys)[:, None], _CURRENT, opponents[:, None])
         opening = states["step"] < np.floor(_uniform(keys, 3) * (config.opening_moves + 1))
-        sitters[opening[:, None] | (rng.random(sitters.shape) < config.epsilon)] = _RANDOM
-        return np.where(self._game.acting(states), sitters, _CURRENT)
+        players[opening[:, None] | (rng.random(players.shape) < config.epsilon)] = _RANDOM
+        return np.where(self._game.acting(states), players, _CURRENT)
 
     def _moves(
         self, states: np.ndarray, keys: np.ndarray, plans: forest.Plans, past: guide.Guide, rng: Any
     ) -> np.ndarray:
-        moves, sitters = plans.moves.copy(), self._sitters(states, keys, rng)
-        for sitter in set(np.unique(sitters).tolist()) - {_CURRENT}:
-            places, seats = np.nonzero(sitters == sitter)
+        moves, players = plans.moves.copy(), self._players(states, keys, rng)
+        for player in set(np.unique(players).tolist()) - {_CURRENT}:
+            places, seats = np.nonzero(players == player)
             seeds = seeding.derive_each(keys[places], states["step"][places] * 256 + seats)
             views = native.GameViews(self._seating, states.take(places), seats, seeds)
-            if sitter == _RANDOM:
+            if player == _RANDOM:
                 draws = np.random.default_rng(seeds).random(views.legal.shape)
                 moves[places, seats] = (draws * views.legal).argmax(1)
-            elif sitter == _PAST:
+            elif player == _PAST:
                 bare = self._config.search(num_simulations=0)
                 chosen = planning.search(self._game, views.states, seeds, bare, past).moves
                 moves[places, seats] = chosen[np.arange(len(places)), seats]
             else:
-                fighter: Any = self._pool[sitter]
+                fighter: Any = self._pool[player]
                 moves[places, seats] = fighter.act(views)
         return moves
 
@@ -164,19 +204,17 @@ class SelfPlay:
         parts = states["scores"][home], outcomes[home], states["step"]
         return list(zip(*(part.tolist() for part in parts)))
 
-    def _examples(self, states: np.ndarray, *rest: np.ndarray) -> dict[str, np.ndarray]:
-        plans = forest.Plans(*rest[:-3])
-        allowed = (plans.priors > 0) | (plans.policies > 0)
-        # With foresight a search never asks the network about a forced move or a decided one.
-        least = 2 if planning.foresees(self._game, self._search) else 1
-        seats = (allowed.sum(-1) >= least) & (plans.simulations > 0)[..., None]
-        found = {
-            "states": states,
-            "policies": np.where(allowed, plans.policies, -1).astype(np.float16),
-            "values": value_targets(plans.values, *rest[-3:]).astype(np.float32),
-            "seats": seats,
-        }
-        return {name: column[seats.any(-1)] for name, column in found.items()}
+
+def _examples(steps: _Step) -> dict[str, np.ndarray]:
+    """Takes T steps, stacked."""
+    values = value_targets(steps.values, steps.rewards, steps.discounts, steps.lambdas)
+    found = {
+        "states": steps.states,
+        "policies": steps.policies,
+        "values": values.astype(np.float32),
+        "seats": steps.seats,
+    }
+    return {name: column[steps.seats.any(-1)] for name, column in found.items()}
 
 
 def _uniform(keys: np.ndarray, purpose: int) -> np.ndarray:

@@ -10,17 +10,19 @@ import sonnet as snt
 import tensorflow as tf
 from acme.utils import counting
 
-from mrl import errors, interfaces, seeding, workers
+from mrl import interfaces
 from mrl.agents import league
 from mrl.agents.alphazero import acting, learning, matches, networks
 from mrl.agents.alphazero import config as config_lib
+from mrl.base import errors, seeding
 from mrl.environments import native, one_seat
 from mrl.networks import accelerated, frozen
+from mrl.process import workers
 from mrl.runs import scores
 
 
 class AlphaZero(league.LeagueAgent):
-    """Learns a native game by playing many games of it at once, with a search before each move.
+    """Learns a game by playing many games of it at once, with a search before each move.
 
     In Acme's loop it plays the environment's episodes, and learns from one batch after each.
     """
@@ -37,7 +39,8 @@ class AlphaZero(league.LeagueAgent):
 
         Args:
             environment: a game's rules, or one seat of it. That seat's opponents sit in self-play.
-            module: turns rows of `game.features`, [B, D], into logits [B, A] and values [B].
+            module: turns rows of `game.features`, [B, D], into logits [B, A] and values: the
+                seat's own, [B], or where seats take turns every seat's from its own on, [B, S].
             seed: for the network, the games and the learning.
             **settings: fields of `AlphaZeroConfig`, over those that suit the game.
         """
@@ -48,8 +51,11 @@ class AlphaZero(league.LeagueAgent):
         self._game = seating.game
         self._environment: Any = None if is_game else environment
         self._seed = seed = seeding.resolve(seed)
-        module = module or networks.make(config, self._game, seeding.derive(seed, "network"))
-        self._learner = learning.Learner(self._game, module, config, seeding.derive(seed, "learn"))
+        self.oracle = self._game.oracle
+        network = module or networks.make(config, self._game, seeding.derive(seed, "network"))
+        self._learner = learning.Learner(
+            self._game, network, config, seeding.derive(seed, "learn"), is_own=module is not None
+        )
         has_gpu = config.network != "mlp" and tf.config.list_physical_devices("GPU")
         self._accelerated = config.inference == "tensorflow" or (
             config.inference == "auto" and bool(has_gpu)
@@ -66,12 +72,12 @@ class AlphaZero(league.LeagueAgent):
         self._archive = league.Archive()
         self._archive.offer(self._program)
         self._issued = self._choices = 0
-        self._tasks: collections.deque[acting.Task] = collections.deque()
+        self._requests: collections.deque[acting.Request] = collections.deque()
         for batch in range(config.batches):
             keys = seeding.derive_each(
                 seeding.derive(seed, batch), np.arange(config.games_per_batch)
             )
-            self._issue(acting.as_bytes(self._game.start(keys)), keys)
+            self._issue(self._game.pack(self._game.start(keys)), keys)
         self._fighter = self.fighter()
         self._is_due = False
 
@@ -97,19 +103,19 @@ class AlphaZero(league.LeagueAgent):
     def update(self, wait: bool = False) -> None:
         if self._is_due:
             self._is_due = False
-            self._learn(self._replace(self._make_worker()(self._tasks[0])))
+            self._learn(self._replace(self._make_worker()(self._requests[0])))
 
     def loop(
         self,
         environment: dm_env.Environment,
         counter: counting.Counter,
-        crew: workers.Crew,
+        crew: workers.Workers,
         make_environment: Any,
     ) -> "_Loop":
-        crew = workers.Crew(1) if self._accelerated else crew.at_most(self._config.batches)
+        crew = workers.Workers(1) if self._accelerated else crew.at_most(self._config.batches)
         return _Loop(self, crew.start(self._make_worker), counter)
 
-    def examine(self, environment: Any, episodes: int, seed: int) -> scores.Exam:
+    def examine(self, environment: Any, episodes: int, seed: int) -> scores.Evaluation:
         """Plays each fixed opponent, and then the best network so far, which it may replace."""
         config, table, opponents = self._config, environment.table, environment.opponents
         search = {"num_simulations": config.test_simulations, "root": config.train_root}
@@ -120,7 +126,7 @@ class AlphaZero(league.LeagueAgent):
             columns[opponent.name] = float(np.mean([episode.won for episode in match.episodes]))
             played += match.episodes
         is_best = True
-        if self._best is not None:
+        if self._best is not None and table.num_seats > 1:
             # Without noise, two networks would play the same game again and again.
             new, old = (
                 config.playing(program, **search, explore=self._game.takes_turns)
@@ -128,16 +134,16 @@ class AlphaZero(league.LeagueAgent):
             )
             seed = seeding.derive(seed, self._issued)
             columns[scores.BEST] = matches.play(table, new, old, config.challenge_games, seed).share
-            is_best = columns[scores.BEST] >= 0.5
+            is_best = columns[scores.BEST] >= config.challenge_share
         if is_best:
             self._best = self._program
-        return scores.Exam(scores.Window(len(played), played).scores(), columns, is_best)
+        return scores.Evaluation(scores.Window(len(played), played).scores(), columns, is_best)
 
     def save(self) -> dict[str, Any]:
         training = {
             "learner": self._learner.save(),
             "archive": self._archive.save(),
-            "tasks": [task._asdict() for task in self._tasks],
+            "tasks": [request._asdict() for request in self._requests],
             "best": self._best,
             "issued": self._issued,
             "choices": self._choices,
@@ -148,29 +154,31 @@ class AlphaZero(league.LeagueAgent):
         if training := state.get("training"):
             self._learner.restore(training["learner"])
             self._archive.restore(training["archive"])
-            self._tasks = collections.deque(acting.Task(**task) for task in training["tasks"])
+            self._requests = collections.deque(acting.Request(**each) for each in training["tasks"])
             self._best, self._issued = training["best"], training["issued"]
             self._choices = training["choices"]
         else:
             self._learner.adopt(state["program"])
-            renewed = (task._replace(program=state["program"]) for task in self._tasks)
-            self._tasks = collections.deque(renewed)
+            renewed = (each._replace(program=state["program"]) for each in self._requests)
+            self._requests = collections.deque(renewed)
         self._program = self._learner.program()
         self._fighter = self.fighter()
 
     def _issue(self, states: np.ndarray, keys: np.ndarray) -> None:
         self._issued += 1
         seed = seeding.derive(self._seed, "task", self._issued)
-        self._tasks.append(acting.Task(self._program, self._archive.draw(seed), states, keys, seed))
+        self._requests.append(
+            acting.Request(self._program, self._archive.draw(seed), states, keys, seed)
+        )
 
-    def _replace(self, harvest: acting.Harvest) -> acting.Harvest:
-        """Swaps the oldest task, which is done, for one that goes on with its games."""
-        self._tasks.popleft()
-        self._issue(harvest.states, harvest.keys)
-        return harvest
+    def _replace(self, played: acting.Trajectories) -> acting.Trajectories:
+        """Swaps the oldest request, which is done, for one that goes on with its games."""
+        self._requests.popleft()
+        self._issue(played.states, played.keys)
+        return played
 
-    def _learn(self, harvest: acting.Harvest) -> None:
-        self._learner.learn(harvest.examples)
+    def _learn(self, played: acting.Trajectories) -> None:
+        self._learner.learn(played.examples)
         self._program = self._learner.program()
         self._archive.offer(self._program)
 
@@ -180,20 +188,24 @@ class _Loop:
 
     def __init__(self, agent: AlphaZero, pool: workers.Pool, counter: counting.Counter):
         self._agent, self._pool, self._counter = agent, pool, counter
-        self._pending = collections.deque(map(pool.submit, agent._tasks))
+        self._pending = collections.deque(map(pool.submit, agent._requests))
 
     def run_episode(self) -> dict[str, Any]:
         """Goes on until a batch has finished some games."""
         agent, config = self._agent, self._agent._config
         while True:
-            harvest = agent._replace(self._pending.popleft()())
-            self._pending.append(self._pool.submit(agent._tasks[-1]))  # It plays while this learns.
-            agent._learn(harvest)
+            played = agent._replace(self._pending.popleft()())
+            self._pending.append(
+                self._pool.submit(agent._requests[-1])
+            )  # It plays while this learns.
+            agent._learn(played)
             moves = config.games_per_batch * config.moves_per_batch
-            counts = self._counter.increment(steps=moves, episodes=len(harvest.results))
-            if harvest.results:
+            counts = self._counter.increment(steps=moves, episodes=len(played.results))
+            if played.results:
                 break
-        returns, outcomes, lengths = zip(*harvest.results)
+            if agent._game.dtype.hasobject:  # Such a game may outlast the whole budget.
+                return {**counts, "batch": []}
+        returns, outcomes, lengths = zip(*played.results)
         return {
             **counts,
             "episode_length": float(np.mean(lengths)),
@@ -202,7 +214,7 @@ class _Loop:
             ],
             "columns": {
                 "loss": agent._learner.loss,
-                "cache_hits": round(1 - harvest.evaluated / max(harvest.asked, 1), 3),
+                "cache_hits": round(1 - played.evaluated / max(played.asked, 1), 3),
             },
         }
 

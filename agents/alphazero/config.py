@@ -1,15 +1,21 @@
 """AlphaZero's settings."""
 
 import dataclasses
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import dm_env
+import numpy as np
 
-from mrl import errors, interfaces, settings, workers
+from mrl import interfaces
 from mrl.agents import config, searching
+from mrl.agents.alphazero import examples
+from mrl.base import errors, settings
+from mrl.process import workers
+from mrl.rules import survey
 from mrl.search import forest, games, planning
 
 _CACHE_SIZE = 1 << 16
+_REPLAY_BYTES = 250_000_000
 _SIMULTANEOUS = {
     "num_simulations": 100,
     "train_simulations": 12,
@@ -20,9 +26,33 @@ _SIMULTANEOUS = {
     "games_per_batch": 128,
     "moves_per_batch": 32,
     "past_share": 0.2,
-    "trace": 0.9,
+    "td_lambda": 0.9,
     "samples_per_insert": 2.5,
 }
+
+
+def _surveyed(game: interfaces.Game) -> dict[str, Any]:
+    """Returns the settings of a game of which only random play tells anything."""
+    facts, is_large = survey.of(game), game.num_actions > 1000
+    is_wide = game.features.size > 64 or np.abs(facts.rows).max() > 1
+    challenge = survey.games_within(game, 500)
+    values = {
+        "hidden_sizes": (256, 256) if is_wide else (128, 128),
+        "discount": round(1 - 0.1 / max(facts.length, 5), 5),  # Enough to prefer getting on.
+        "replay_capacity": min(200_000, _REPLAY_BYTES // examples.size(game)),
+        "challenge_games": challenge,
+        "challenge_share": round(max(0.5 - challenge**-0.5, 0), 3),  # Unless it is clearly worse.
+    }
+    if game.dtype.hasobject:  # Moves in Python are dear, so more is learned from each.
+        values |= {
+            "games_per_batch": 32 if is_large else 64,
+            "moves_per_batch": 16 if is_large else 32,
+        }
+        values |= {"batch_size": 256, "samples_per_insert": 4.0 if is_large else 12.0}
+        values |= {"train_simulations": 16, "test_simulations": 16 * game.takes_turns}
+    if game.takes_turns and game.num_seats > 1:
+        values |= {"opening_moves": min(int(facts.length) // 10, 6), "epsilon": 0.02}
+    return values
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,17 +70,19 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
             bounds the processes in use; their size; and how far each goes on the same weights.
         opening_moves, epsilon: up to that many first moves are random, and that share of the rest.
         past_share: the share of games against `self` that a past version plays.
-        trace: the lambda by which a value target leans from the search's value to the outcome.
+        td_lambda: how far a value target leans from the search's value to the outcome.
         samples_per_insert: examples learned from, for each that self-play makes.
         replay_capacity: the most positions kept. A young run keeps the latest half.
         value_weight: of the value's squared error, against the policy's cross entropy.
         averaging: play uses the mean weights of about this share of the updates so far.
         test_simulations: in tests.
         challenge_games: in which a tested network meets the best so far.
+        challenge_share: the score in them, with a draw as half, at which it replaces that.
     """
 
     name = "alphazero"
     plays_itself = True
+    aliases: ClassVar[dict[str, str]] = {**planning.PlanConfig.aliases, "trace": "td_lambda"}
 
     leaf_batch: int = settings.bounded(8, 1, forest.MAX_LEAF_BATCH)
     network: Literal["mlp", "conv", "tower"] = "mlp"
@@ -68,7 +100,7 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
     opening_moves: int = settings.bounded(0, 0, 10**6)
     epsilon: float = settings.bounded(0.0, 0, 1)
     past_share: float = settings.bounded(0.0, 0, 1)
-    trace: float = settings.bounded(0.7, 0, 1)
+    td_lambda: float = settings.bounded(0.7, 0, 1)
     learning_rate: float = settings.bounded(1e-3, 0)
     weight_decay: float = settings.bounded(0.03, 0)
     batch_size: int = settings.bounded(512, 1, 65536)
@@ -78,24 +110,31 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
     averaging: float = settings.bounded(0.03, 0, 1)
     test_simulations: int = settings.bounded(32, 0)
     challenge_games: int = settings.bounded(200, 1)
+    challenge_share: float = settings.bounded(0.5, 0, 1)
+
+    @property
+    def plans(self) -> bool:
+        return self.num_simulations > 0
 
     @classmethod
     def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:
         game, cores = seating.game, workers.cores()
-        if game is None:
+        if game is None or games.refusal(game):
             return {}
         values: dict[str, Any] = {"batches": max(2, cores)}
         if game.features.size > 64:
             values["hidden_sizes"] = (256, 256) if game.takes_turns else (256, 128)
         if game.combinatorial:
-            opening = int(game.blank["max_moves"][0]) // 5 + 1
+            opening = game.max_moves // 5 + 1
             values |= {"num_simulations": 800, "discount": 0.98}
             values |= {"opening_moves": opening, "epsilon": 0.03}
         if not game.takes_turns:
             values |= _SIMULTANEOUS
             values["replay_capacity"] = min(150_000, 150_000_000 // game.dtype.itemsize)
-        if not game.takes_turns and games.is_ranked(game):
-            values["boldness"] = 10.0  # In a long game one move changes a rank but little.
+        if not game.takes_turns and game.plays_for_rank:
+            values["hedge_rate"] = 10.0  # In a long game one move changes a rank but little.
+        if survey.is_needed(game):
+            values |= _surveyed(game)
         # One process learns, and must keep up with all that play.
         reuse = values.get("samples_per_insert", cls.samples_per_insert)
         values["samples_per_insert"] = max(1.0, reuse * min(1, 3 / cores))
@@ -107,15 +146,16 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
             raise errors.UsageError(f"alphazero cannot learn {seating.name}: {games.refusal(game)}")
         if self.network != "mlp" and len(game.features.board) != 3:
             raise errors.UsageError(f"{game.name} has no board for a convolution; use network=mlp")
-        width = games.num_movers(game) * game.num_actions
+        width = game.num_movers * game.num_actions
         forest.check_size(max(self.num_simulations, self.test_simulations), width)
         forest.check_size(self.train_simulations, width, self.games_per_batch)
 
     def search(self, **changes: Any) -> planning.PlanConfig:
         return planning.PlanConfig.pick({**self.as_dict(), **changes})
 
-    def self_play_search(self) -> planning.PlanConfig:
+    def self_play_search(self, program: dict[str, Any]) -> planning.PlanConfig:
         return self.search(
+            value_unit=self._unit(program),
             num_simulations=self.train_simulations,
             root=self.train_root,
             prior_temperature=self.train_temperature,
@@ -125,8 +165,12 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
 
     def playing(self, program: dict[str, Any], **changes: Any) -> searching.GuidedFighter:
         """Returns the fighter that searches with a frozen network."""
-        search = self.search(**changes).as_dict()
+        search = self.search(value_unit=self._unit(program), **changes).as_dict()
         return searching.GuidedFighter(program, search, cache_size=_CACHE_SIZE * self.cache)
+
+    def _unit(self, program: dict[str, Any]) -> float | None:
+        """A network knows the scale of returns better than one small tree does."""
+        return self.value_unit or program.get("scaling", {}).get("unit")
 
     def fighter(self, state: dict[str, Any]) -> interfaces.Fighter:
         return self.playing(state["program"])

@@ -7,20 +7,26 @@ import sonnet as snt
 import tensorflow as tf
 from dm_env import specs
 
-from mrl import errors, interfaces
-from mrl.agents.alphazero import acting
+from mrl import interfaces
 from mrl.agents.alphazero import config as config_lib
+from mrl.agents.alphazero import examples as stored
+from mrl.base import errors
 from mrl.kernels.jit import njit
 from mrl.networks import bound, encoding, learning
 from mrl.replay import examples as examples_lib
+from mrl.rules import survey, symmetries
 
 _ROWS_AT_ONCE = 4096  # In one call to TensorFlow.
+_UNSCALED = {"shift": 0.0, "scale": 1.0, "unit": 1.0}
+_UNIT_RATE = 0.05  # How fast the unit of value follows each batch of targets.
+_UNIT_DEVIATIONS = 1.5  # Of the targets, in that unit. It makes the unit of a win about 1.
 
 
 class Batch(NamedTuple):
     rows: np.ndarray
     policies: np.ndarray  # Negative where a move is ruled out.
-    values: np.ndarray
+    values: np.ndarray  # In the network's own scale, for the seats from the row's own on.
+    weights: np.ndarray  # Of the squared error in those values.
 
 
 @njit
@@ -35,6 +41,10 @@ class Learner:
     """Keeps examples, learns from them in proportion, and averages the weights over time.
 
     The average does what a falling learning rate would, without knowing when the run will end.
+
+    Where the scale of returns is not known, the network gives values in deviations of random
+    play's returns from their mean. Their errors, like the search, are measured in a unit that
+    follows the deviation of the targets as play improves.
     """
 
     def __init__(
@@ -43,13 +53,25 @@ class Learner:
         module: snt.Module,
         config: config_lib.AlphaZeroConfig,
         seed: int,
+        is_own: bool = False,
     ):
+        """A module that `is_own`, the user's, gives values in the game's own scale."""
         self._game, self._config = game, config
         self._rng = np.random.default_rng(seed)
-        self._symmetries = game.features.symmetries()
-        self._examples = examples_lib.Examples(config.replay_capacity, acting.columns(game))
+        self._symmetries = symmetries.of(game)
+        self._examples = examples_lib.Examples(config.replay_capacity, stored.columns(game))
         rows = encoding.Encoding(specs.Array((game.features.size,), np.float32))
-        self._network = bound.BoundNetwork(module, rows, [game.num_actions, 1])
+        self._network = bound.BoundNetwork(module, rows, None)
+        if self._network.sizes not in ([game.num_actions, 1], [game.num_actions, game.num_seats]):
+            raise errors.UsageError(
+                f"the network must give {game.num_actions} and 1 numbers for each observation, or "
+                f"a value for each seat, but it gave {self._network.sizes}"
+            )
+        self._scale: dict[str, float] = {}
+        if survey.is_needed(game):
+            mean, deviation = survey.of(game).mean, survey.of(game).deviation
+            shift, scale = (0.0, 1.0) if is_own else (mean, deviation)
+            self._scale = {"shift": shift, "scale": scale, "unit": deviation}
         if not self._network.is_frozen:
             raise errors.UsageError("alphazero needs a network of layers that NumPy can run too")
         self._learner = learning.FusedLearner(
@@ -67,11 +89,22 @@ class Learner:
     def program(self) -> dict[str, Any]:
         """Returns the network with its average weights, frozen."""
         self._network.refresh(self._average)
-        return self._network.program()
+        program = self._network.program()
+        if not self._scale:
+            return program
+        logits, values = program["outputs"]
+        options = {name: self._scale[name] for name in ("scale", "shift")}
+        steps = [*program["steps"], ["rescale", [values], options]]
+        outputs = [logits, len(program["constants"]) + len(steps)]
+        return {**program, "steps": steps, "outputs": outputs, "scaling": dict(self._scale)}
 
     def learn(self, examples: dict[str, np.ndarray]) -> None:
         config = self._config
         self._examples.add(examples)
+        if self._scale and len(examples["values"]):
+            unit = _UNIT_DEVIATIONS * float(examples["values"].std())
+            unit = self._scale["unit"] + _UNIT_RATE * (unit - self._scale["unit"])
+            self._scale["unit"] = max(unit, 0.01 * survey.of(self._game).deviation)
         self._owed += config.samples_per_insert * int(examples["seats"].sum())
         while self._owed >= self._fused * config.batch_size:
             self._owed -= self._fused * config.batch_size
@@ -89,6 +122,7 @@ class Learner:
             "rng": self._rng.bit_generator.state,
             "owed": self._owed,
             "updates": self.updates,
+            "scaling": dict(self._scale),
         }
 
     def restore(self, state: dict[str, Any]) -> None:
@@ -98,10 +132,12 @@ class Learner:
         self._average[:] = state["average"]
         self._rng.bit_generator.state = state["rng"]
         self._owed, self.updates = state["owed"], state["updates"]
+        self._scale = dict(state.get("scaling", {}))
 
     def adopt(self, program: dict[str, Any]) -> None:
         """Takes a frozen network's weights, to learn on from there."""
         self._network.adopt(program)
+        self._scale = dict(program.get("scaling", {}))
         self._average[:] = self._network.weights
 
     def _sample(self) -> Batch:
@@ -113,20 +149,23 @@ class Learner:
             np.arange(count),
             (rng.random(drawn["seats"].shape) + drawn["seats"]).argmax(1),
         )
-        states = acting.as_states(self._game, drawn["states"])
-        plain = self._game.features.rows(states, places, seats)
+        plain = stored.rows(self._game, drawn["states"], seats)
         chosen, rows = rng.integers(len(self._symmetries.columns), size=count), np.empty_like(plain)
         turn(plain, self._symmetries.columns, chosen, rows)
         policies = drawn["policies"][places, seats].astype(np.float32)
         policies = np.take_along_axis(policies, self._symmetries.actions[chosen], 1)
-        parts = rows, policies, drawn["values"][places, seats]
+        later = (seats[:, None] + np.arange(self._network.sizes[1])) % self._game.num_seats
+        shift, scale, unit = (self._scale.get(name, usual) for name, usual in _UNSCALED.items())
+        values = (drawn["values"][places[:, None], later] - shift) / scale
+        weights = np.full(count, self._config.value_weight * (scale / unit) ** 2, np.float32)
+        parts = rows, policies, values, weights
         return Batch(*(part.reshape(*shape, *part.shape[1:]) for part in parts))
 
     def _loss(self, batch: Batch) -> tuple[tf.Tensor, tf.Tensor]:
         logits, values = self._network(batch.rows)
         log_policies = tf.nn.log_softmax(tf.where(batch.policies >= 0, logits, -1e9))
         losses = -tf.reduce_sum(tf.nn.relu(batch.policies) * log_policies, 1)
-        losses += self._config.value_weight * tf.square(batch.values - values[:, 0])
+        losses += batch.weights * tf.reduce_mean(tf.square(batch.values - values), 1)
         return tf.reduce_mean(losses), losses
 
     def _decay(self) -> None:

@@ -8,11 +8,13 @@ import numpy as np
 import tensorflow as tf
 from dm_env import specs
 
-from mrl import interfaces, players, replay, seeding
+from mrl import interfaces, replay
 from mrl.agents import searching
 from mrl.agents.boot_dqn import config, ensemble
 from mrl.agents.dqn import acting
 from mrl.agents.dqn import learning as q_learning
+from mrl.base import seeding
+from mrl.fighters import players
 from mrl.interfaces import observation as observation_lib
 from mrl.networks import bound, encoding, online
 

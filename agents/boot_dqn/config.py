@@ -4,8 +4,9 @@ import dataclasses
 
 import dm_env
 
-from mrl import errors, interfaces, settings
+from mrl import interfaces
 from mrl.agents import config
+from mrl.base import errors, settings
 
 
 @dataclasses.dataclass(frozen=True)

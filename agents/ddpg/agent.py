@@ -9,9 +9,10 @@ import numpy as np
 import sonnet as snt
 from acme.utils import loggers
 
-from mrl import interfaces, replay, seeding
+from mrl import interfaces, replay
 from mrl.agents.ddpg import acting, config
 from mrl.agents.ddpg import learning as ddpg_learning
+from mrl.base import seeding
 from mrl.interfaces import bodies
 from mrl.networks import bound, encoding, layers, learning, online
 

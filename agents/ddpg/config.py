@@ -6,8 +6,9 @@ from typing import Any, Literal
 import dm_env
 import numpy as np
 
-from mrl import errors, interfaces, settings
+from mrl import interfaces
 from mrl.agents import config
+from mrl.base import errors, settings
 from mrl.interfaces import bodies
 
 _LARGEST_BOUND = 1e15  # A larger one stands for none: an action's square would near float32's end.

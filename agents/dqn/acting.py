@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from mrl import errors, players
+from mrl.base import errors
+from mrl.fighters import players
 from mrl.interfaces import bodies
 from mrl.kernels.jit import njit
 from mrl.networks import bound

@@ -10,11 +10,12 @@ import sonnet as snt
 import tensorflow as tf
 from acme.utils import loggers
 
-from mrl import errors, interfaces, replay, seeding
+from mrl import interfaces, replay
 from mrl.agents import config as config_lib
 from mrl.agents import searching
 from mrl.agents.dqn import acting, config
 from mrl.agents.dqn import learning as q_learning
+from mrl.base import errors, seeding
 from mrl.interfaces import bodies
 from mrl.networks import bound, encoding, layers, online
 

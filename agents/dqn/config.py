@@ -6,9 +6,11 @@ from typing import Any
 import dm_env
 import tree
 
-from mrl import interfaces, settings
+from mrl import interfaces
 from mrl.agents import config
+from mrl.base import settings
 from mrl.interfaces import bodies, observation
+from mrl.rules import survey
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,7 +59,7 @@ class DQNConfig(config.AgentConfig):
             "hidden_sizes": (128, 128),
             # In a short board game, caring for quick wins sets good and bad moves further apart.
             "discount": 0.6 if seating.game.combinatorial else 0.95,
-            "scale_rewards": False,
+            "scale_rewards": survey.is_needed(seating.game),
             "learning_rate": 5e-4,
             "priority_exponent": 0.0,  # Here the largest errors are the opponent's luck.
             "batch_size": 128,

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mrl import errors
+from mrl.base import errors
 from mrl.environments import native
 
 _SHARE_OF_CLOCK = 0.75

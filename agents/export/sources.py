@@ -6,8 +6,8 @@ import sys
 from collections.abc import Iterable, Iterator
 
 import mrl
-from mrl import errors
 from mrl.agents.export import loading
+from mrl.base import errors
 
 _ROOT = pathlib.Path(mrl.__file__).parent.parent
 _AT_HAND = {*sys.stdlib_module_names, "numpy", "numba", *loading.REPLACED}

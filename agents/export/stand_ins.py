@@ -38,6 +38,11 @@ def attach(*_: Any) -> None:
     """Compiled kernels are not cached."""
 
 
+def digest(*_: Any) -> str:
+    """Nor are they edited."""
+    return ""
+
+
 class _Empty(type):
     def __getattr__(cls, name: str) -> type:
         return __getattr__(name)

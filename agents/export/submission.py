@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 import mrl
-from mrl import errors, interfaces
+from mrl import interfaces
 from mrl.agents import searching, trained
 from mrl.agents.export import loading, playing, sources
+from mrl.base import errors
 from mrl.environments import native
 from mrl.environments.games import kaggle_game
 

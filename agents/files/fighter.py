@@ -11,8 +11,9 @@ import pathlib
 import warnings
 from typing import Any
 
-from mrl import errors, interfaces, settings
+from mrl import interfaces
 from mrl.agents.files import process
+from mrl.base import errors, settings
 from mrl.environments.games import kaggle_game
 from mrl.process import compiling
 

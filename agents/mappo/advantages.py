@@ -12,7 +12,7 @@ def estimate(
     rewards: np.ndarray,
     discounts: np.ndarray,
     values: np.ndarray,
-    trace: float,
+    gae_lambda: float,
     out: np.ndarray,
 ) -> None:
     """Fills the zeroed `out` [E]. An entry's future is the sum over those that follow it."""
@@ -22,4 +22,4 @@ def estimate(
             rewards[entry] + discounts[entry] * future - values[entry] if acts[entry] else 0
         )
         if parents[entry] >= 0:
-            out[parents[entry]] += values[entry] + trace * out[entry]
+            out[parents[entry]] += values[entry] + gae_lambda * out[entry]

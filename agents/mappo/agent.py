@@ -7,9 +7,9 @@ import dm_env
 import numpy as np
 import sonnet as snt
 
-from mrl import seeding
 from mrl.agents.mappo import advantages, config, learning
 from mrl.agents.teams import agent, collecting, policies
+from mrl.base import seeding
 from mrl.networks import layers
 
 
@@ -63,7 +63,7 @@ class MAPPO(agent.TeamAgent):
             np.zeros(len(rows)),
             (entries.parents, entries.acts, rewards, discounts, values),
         )
-        advantages.estimate(*steps, self._config.trace, found)
+        advantages.estimate(*steps, self._config.gae_lambda, found)
         advantages.estimate(*steps, 1.0, returns)
         columns = rows, entries.actions, entries.log_probabilities, found, found + values
         logged: list[dict[str, float]] = [{}]

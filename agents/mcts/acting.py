@@ -1,14 +1,14 @@
 """Choosing moves by search."""
 
-import functools
 from typing import Any
 
 import acme
 import dm_env
 import numpy as np
 
+from mrl import interfaces
 from mrl.agents.mcts import config
-from mrl.interfaces import actions
+from mrl.interfaces import actions, fighter
 from mrl.kernels.jit import njit
 from mrl.networks import bound
 from mrl.search import node, policies, single
@@ -50,14 +50,18 @@ class SearchActor(acme.Actor):
         """Without `updates_model` the model is reset to each observation, and learns nothing."""
         self.rng = np.random.default_rng(seed)
         self._network = network
-        self._game = single.game_of(model)
+        self._game = fighter.game_of(model)
         self._model = model
-        self._follows = updates_model and self._game is None
+        # Where an observation does not tell a game's state, a simulator must keep up with it.
+        tracks = self._game is None or (
+            isinstance(model, interfaces.Model) and not self._game.can_locate
+        )
+        self._follows = updates_model and tracks
         self.choices = actions.Choices(action_spec)
         self._num_actions = self.choices.count
         self._all_legal = np.ones((settings.leaf_batch, self._num_actions), np.float32)
         self._settings = settings
-        self._puct = functools.partial(policies.puct, ucb_scaling=settings.ucb_scaling)
+        self._search = settings.search()
         self.policy = np.full(self._num_actions, 1 / self._num_actions)
         self.value = 0.0
 
@@ -69,22 +73,16 @@ class SearchActor(acme.Actor):
             observation,
             self._model,
             self._evaluate,
-            search_policy=self._puct,
-            num_simulations=settings.num_simulations,
+            self._search,
             num_actions=self._num_actions,
-            discount=settings.discount,
-            dirichlet_alpha=settings.dirichlet_alpha,
-            exploration_fraction=settings.exploration_fraction,
-            leaf_batch=settings.leaf_batch,
-            prove=True,
             to_action=self.choices.action,
             seed=int(self.rng.integers(2**63)),
         )
         root, plans = node.Node(forest, 0), forest.conclude()
         action = plans.moves[0, root.seat]
-        self.policy, self.value = policies.visit_count_policy(root), root.children[action].value
+        self.policy, self.value = plans.policies[0, root.seat], root.children_values[action]
         if plans.proven[0]:  # It stopped early, so visits mean little.
-            self.policy, self.value = plans.policies[0, root.seat], plans.values[0, root.seat]
+            self.value = plans.values[0, root.seat]
         elif settings.temperature:
             shares = policies.visit_count_policy(root, settings.temperature)
             action = self.rng.choice(self._num_actions, p=shares)

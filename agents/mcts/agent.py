@@ -10,14 +10,16 @@ import numpy as np
 import sonnet as snt
 from acme.utils import loggers
 
-from mrl import errors, interfaces, models, replay, seeding, settings
+from mrl import interfaces, models, replay
 from mrl.agents import config as config_lib
 from mrl.agents import searching
 from mrl.agents.mcts import acting, config
 from mrl.agents.mcts import learning as mcts_learning
+from mrl.base import errors, protocols, seeding, settings
+from mrl.interfaces import fighter as fighter_lib
 from mrl.interfaces import observation as observation_lib
 from mrl.networks import bound, encoding, layers, learning, online
-from mrl.search import single
+from mrl.rewinding import copying
 
 _MIN_STEPS = 10
 _LEARNED_MODEL_DECAY_STEPS = 4000
@@ -44,6 +46,7 @@ class MCTS(online.OnlineAgent):
         dirichlet_alpha: float = config.SearchConfig.dirichlet_alpha,
         exploration_fraction: float = config.SearchConfig.exploration_fraction,
         epsilon_decay_steps: int | None = None,
+        normalise_values: bool = True,
         logger: loggers.Logger | None = None,
         seed: int | None = None,
     ):
@@ -67,17 +70,20 @@ class MCTS(online.OnlineAgent):
             epsilon_decay_steps: steps over which the chance of a random move falls from 1 to 0.
                 A search never finds a reward that its model has not seen, so the default is 4,000
                 with a learned model, and 0 with any other.
+            normalise_values: whether the search scales values by their range in its tree, so that
+                the scale of rewards does not matter. Acme's does not.
             logger: gets the loss after every fused call.
             seed: for the search and the replay.
         """
         self._search = config.SearchConfig.pick(locals())
         num_actions = config_lib.check_spec("mcts", environment_spec)
         seed = seeding.resolve(seed)
-        self.oracle = getattr(model, "oracle", False)
-
         self._model: Any = model
-        self._in_game = single.game_of(model) is not None
-        self._learns_model = hasattr(model, "get_learned")
+        self._game = fighter_lib.game_of(model)
+        self._in_game = self._game is not None
+        self._learns_model = protocols.offers(model, protocols.Learned)
+        sees_all = protocols.offers(self._model, protocols.Oracular) and self._model.oracle
+        self.oracle = self._game.oracle if self._game else sees_all
         self._action_spec = environment_spec.actions
         self._encoding = encoding.Encoding(environment_spec.observations)
         self._network = bound.BoundNetwork(network, self._encoding, [num_actions, 1])
@@ -127,23 +133,27 @@ class MCTS(online.OnlineAgent):
         self._learner.add(number, next_timestep, row, self._actor.policy)
 
     def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
-        mirrors = not (self._in_game or self._learns_model)
+        model, follows = self._model, not (self._in_game or self._learns_model)
+        if self._game and not self._game.can_locate:
+            model = environment or self._game  # A seat shows its own state.
+        elif follows and isinstance(model, models.Simulator):
+            model = model.mirroring(_required(environment))
+        elif follows:
+            model = copying.clone(model)  # The user's own, which a test must leave as it was.
         return acting.SearchActor(
             self._network,
-            _simulator(environment) if mirrors else self._model,
+            model,
             self._action_spec,
             dataclasses.replace(self._search, temperature=0.0, exploration_fraction=0.0),
             seed,
-            updates_model=mirrors,
+            updates_model=follows,
         )
 
     def fighter(self) -> interfaces.Fighter:
         if not self._in_game:
             # Its values are those of one seat, and would mislead a game's search.
             return searching.GreedyFighter(self._network.program())
-        names = "num_simulations", "discount", "ucb_scaling", "leaf_batch"
-        search = {name: getattr(self._search, name) for name in names}
-        search |= {"doubt": None, "foresight": False}
+        search = self._search.search().as_dict()
         return searching.GuidedFighter(self._network.program(), search, "observations")
 
     def save(self) -> dict[str, Any]:
@@ -158,10 +168,10 @@ class MCTS(online.OnlineAgent):
             self._model.set_learned(state["model"])
 
 
-def _simulator(environment: dm_env.Environment | None) -> models.Simulator:
+def _required(environment: dm_env.Environment | None) -> dm_env.Environment:
     if environment is None:
         raise errors.UsageError("as an opponent, mcts needs native rules or a learned model")
-    return models.Simulator(environment)
+    return environment
 
 
 def from_config(
@@ -172,9 +182,11 @@ def from_config(
 ) -> MCTS:
     arguments = chosen.as_dict()
     model_sizes = arguments.pop("model_hidden_sizes")
-    model: interfaces.Model | interfaces.Game
-    if arguments.pop("simulator"):
-        model = seating.game or _simulator(environment)
+    model: Any
+    if (simulates := arguments.pop("simulator")) and seating.game:
+        model = seating.game if seating.game.can_locate else environment or seating.game
+    elif simulates:
+        model = models.Simulator(_required(environment))
     else:
         model_seed = seeding.derive(seed, "model")
         model = models.MLPModel(

@@ -1,12 +1,14 @@
 """The MCTS agent's settings for the commands."""
 
 import dataclasses
-from typing import Any
+from typing import Any, ClassVar
 
 import dm_env
 
-from mrl import errors, interfaces, settings
+from mrl import interfaces
 from mrl.agents import config
+from mrl.base import errors, settings
+from mrl.search import config as search_config
 from mrl.search import forest
 
 
@@ -22,6 +24,13 @@ class SearchConfig(settings.Settings):
     dirichlet_alpha: float = settings.bounded(1.0, 1e-6)
     exploration_fraction: float = settings.bounded(0.25, 0, 1)
     epsilon_decay_steps: int | None = settings.bounded(None, 0)
+    normalise_values: bool = True
+
+    def search(self) -> search_config.PlanConfig:
+        """Returns the same as settings of the search itself."""
+        unit = None if self.normalise_values else 1.0
+        own = {"fpu_reduction": None, "foresight": False, "value_unit": unit}
+        return search_config.PlanConfig.pick({**self.as_dict(), **own})
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,6 +43,7 @@ class MCTSConfig(SearchConfig, config.AgentConfig):
     """
 
     name = "mcts"
+    unrecorded: ClassVar[dict[str, Any]] = {"normalise_values": False}
 
     hidden_sizes: tuple[int, ...] = settings.bounded((50, 50), 1, 16384)
     learning_rate: float = settings.bounded(1e-3, 0)
@@ -42,6 +52,10 @@ class MCTSConfig(SearchConfig, config.AgentConfig):
     replay_capacity: int = settings.bounded(10_000, 1, 10**9)
     simulator: bool = True
     model_hidden_sizes: tuple[int, ...] = settings.bounded((128, 128), 1, 16384)
+
+    @property
+    def plans(self) -> bool:
+        return self.simulator
 
     @classmethod
     def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:

@@ -7,11 +7,12 @@ import numpy as np
 import sonnet as snt
 from dm_env import specs
 
-from mrl import replay, seeding
+from mrl import replay
 from mrl.agents.dqn import acting
 from mrl.agents.qmix import config
 from mrl.agents.qmix import learning as team_learning
 from mrl.agents.teams import agent, collecting
+from mrl.base import seeding
 from mrl.networks import bound, encoding, layers, learning, online
 
 

@@ -5,8 +5,9 @@ from typing import Any, Literal
 
 import dm_env
 
-from mrl import interfaces, settings
+from mrl import interfaces
 from mrl.agents.teams import config
+from mrl.base import settings
 
 
 @dataclasses.dataclass(frozen=True)

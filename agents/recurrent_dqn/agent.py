@@ -9,10 +9,12 @@ import numpy as np
 import tensorflow as tf
 from dm_env import specs
 
-from mrl import interfaces, players, replay, seeding
+from mrl import interfaces, replay
 from mrl.agents.dqn import acting
 from mrl.agents.dqn import learning as q_learning
 from mrl.agents.recurrent_dqn import config, network
+from mrl.base import seeding
+from mrl.fighters import players
 from mrl.interfaces import observation as observation_lib
 from mrl.networks import bound, encoding, layers, online
 
@@ -107,7 +109,7 @@ class RecurrentDQN(online.OnlineAgent):
         if self._encoding.mask:
             choosing = tf.where(rows[1:, :, self._encoding.mask] > 0, choosing, choosing.dtype.min)
         later = tf.reduce_sum(later * tf.one_hot(tf.argmax(choosing, 2), later.shape[2]), 2)
-        traces = self._config.trace * tf.concat([valid[1:], tf.zeros_like(valid[:1])], 0)
+        traces = self._config.td_lambda * tf.concat([valid[1:], tf.zeros_like(valid[:1])], 0)
         targets = tf.scan(
             lambda gain, x: x[0] + x[1] * (x[2] + x[3] * (gain - x[2])),
             (rewards, discounts, later, traces),

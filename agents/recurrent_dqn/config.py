@@ -1,11 +1,13 @@
 """The settings of recurrent DQN."""
 
 import dataclasses
+from typing import ClassVar
 
 import dm_env
 
-from mrl import interfaces, settings
+from mrl import interfaces
 from mrl.agents import config
+from mrl.base import settings
 
 
 @dataclasses.dataclass(frozen=True)
@@ -17,11 +19,12 @@ class RecurrentDQNConfig(config.AgentConfig):
         sequence_length: the steps through which a gradient flows. A stretch that does not begin its
             episode starts from the memory that the agent had when it played there.
         batch_size: stretches in an update.
-        trace: the lambda of Peng's Q(lambda).
+        td_lambda: of Peng's Q(lambda).
         epsilon, epsilon_decay_steps: the chance of a random action falls from 1 to it over them.
     """
 
     name = "recurrent_dqn"
+    aliases: ClassVar[dict[str, str]] = {"trace": "td_lambda"}
     remembers = True
 
     hidden_size: int = settings.bounded(32, 1, 16384)
@@ -30,7 +33,7 @@ class RecurrentDQNConfig(config.AgentConfig):
     updates_per_step: float = settings.bounded(0.25, 1e-3)
     learning_rate: float = settings.bounded(2e-3, 0)
     discount: float = settings.bounded(0.99, 0, 1)
-    trace: float = settings.bounded(0.5, 0, 1)
+    td_lambda: float = settings.bounded(0.5, 0, 1)
     target_update_period: int = settings.bounded(25, 1)
     epsilon: float = settings.bounded(0.02, 0, 1)
     epsilon_decay_steps: int = settings.bounded(2000, 0)

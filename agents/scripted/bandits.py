@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from mrl import interfaces, settings
+from mrl import interfaces
 from mrl.agents.scripted import specialist
+from mrl.base import settings
 from mrl.environments.games.mab import rules
 
 

@@ -5,7 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from mrl import interfaces, settings
+from mrl import interfaces
+from mrl.base import settings
 
 
 @dataclasses.dataclass(frozen=True)

@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from mrl import errors, interfaces, settings
+from mrl import interfaces
+from mrl.base import errors, settings
 from mrl.interfaces import moves
+from mrl.interfaces import observation as observation_lib
 
 Prompt = tuple[str, Callable[[str], Any]]  # A hint, and what turns an answer into an action.
 
@@ -65,7 +67,7 @@ class Human(settings.Settings, interfaces.Fighter):
     def act(self, views: interfaces.Views) -> list[Any]:
         if views.seating.game is None:
             seen = views.observation(0)
-            _say(f"You see {getattr(seen, 'observation', seen)}")
+            _say(f"You see {seen.observation if observation_lib.is_masked(seen) else seen}")
         hint, read = (_orders if views.seating.spec.actions.shape else _choice)(views)
         checker = moves.Moves(views.seating.spec.actions)
         while True:

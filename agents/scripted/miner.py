@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from mrl import interfaces, settings
+from mrl import interfaces
 from mrl.agents.scripted import specialist
+from mrl.base import settings
 from mrl.environments.games import torus
 from mrl.environments.games.halite import rules
 from mrl.kernels.jit import njit

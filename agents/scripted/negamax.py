@@ -5,7 +5,8 @@ import time
 
 import numpy as np
 
-from mrl import interfaces, settings
+from mrl import interfaces
+from mrl.base import settings
 from mrl.process import interrupts
 
 

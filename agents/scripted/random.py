@@ -8,7 +8,8 @@ import numpy as np
 import tree
 from dm_env import specs
 
-from mrl import interfaces, settings
+from mrl import interfaces
+from mrl.base import settings
 from mrl.interfaces import actions as actions_lib
 from mrl.interfaces import bodies
 from mrl.interfaces import observation as observation_lib

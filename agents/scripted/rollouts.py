@@ -4,8 +4,10 @@ import dataclasses
 
 import numpy as np
 
-from mrl import interfaces, settings
+from mrl import interfaces
 from mrl.agents import searching
+from mrl.base import settings
+from mrl.rules import survey
 from mrl.search import forest, games, planning
 
 
@@ -21,6 +23,7 @@ class RolloutMCTS(settings.Settings, interfaces.Fighter):
 
     name = "mcts"
     stateless = True
+    plans = True
 
     simulations: int = settings.bounded(1000, 1, 10_000_000)
     exploration: float = settings.bounded(0.7, 0)
@@ -29,7 +32,7 @@ class RolloutMCTS(settings.Settings, interfaces.Fighter):
     def refusal(self, seating: interfaces.Seating) -> str | None:
         game = seating.game
         if game is not None and not games.refusal(game):
-            forest.check_size(self.simulations, games.num_movers(game) * game.num_actions)
+            forest.check_size(self.simulations, game.num_movers * game.num_actions)
         return games.refusal(game)
 
     def act(self, views: interfaces.Views) -> np.ndarray:
@@ -37,10 +40,11 @@ class RolloutMCTS(settings.Settings, interfaces.Fighter):
         return searching.moves(views, self.search_config(views.seating.game))
 
     def search_config(self, game: interfaces.Game) -> planning.PlanConfig:
+        choices = survey.of(game).branching if survey.is_needed(game) else game.num_actions
         return planning.PlanConfig(
             num_simulations=self.simulations,
-            ucb_scaling=self.exploration * game.num_actions,
+            ucb_scaling=self.exploration * choices,
             leaf_batch=self.leaf_batch,
-            doubt=None,
+            fpu_reduction=None,
             foresight=False,
         )

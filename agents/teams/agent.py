@@ -12,10 +12,13 @@ import dm_env
 import numpy as np
 from acme.utils import counting
 
-from mrl import errors, interfaces, seeding, workers
+from mrl import interfaces
 from mrl.agents import league
 from mrl.agents.teams import collecting, policies
 from mrl.agents.teams import config as config_lib
+from mrl.base import errors, protocols, seeding
+from mrl.interfaces import fighter as fighter_lib
+from mrl.process import workers
 
 _MAX_CRASHES_IN_A_ROW = 5
 
@@ -36,7 +39,7 @@ class TeamAgent(league.LeagueAgent):
         self._roles = collecting.roles_of(view, self._inputs.count)
         self._rng = np.random.default_rng(seeding.derive(self._seed, "learning"))
         self._archive = league.Archive() if league.pool_of(environment) else None
-        self._tasks: collections.deque[collecting.Task] = collections.deque()
+        self._tasks: collections.deque[collecting.Request] = collections.deque()
         self._counts = {"issued": 0, "steps": 0, "restarts": 0}
         self._recorder: collecting.Recorder | None = None
         self._is_between_episodes = True
@@ -98,7 +101,7 @@ class TeamAgent(league.LeagueAgent):
         self,
         environment: dm_env.Environment,
         counter: counting.Counter,
-        crew: workers.Crew,
+        crew: workers.Workers,
         make_environment: Callable[..., dm_env.Environment],
     ) -> "_Loop":
         config = self._config
@@ -113,7 +116,8 @@ class TeamAgent(league.LeagueAgent):
         )
         while len(self._tasks) < config.batches:
             self._tasks.append(self._task())
-        apart = getattr(getattr(environment, "table", environment), "may_crash", False)
+        engines = environment, fighter_lib.table_of(environment)
+        apart = any(protocols.offers(x, protocols.MayCrash) and x.may_crash for x in engines)
         start = functools.partial(crew.at_most(config.batches).start, make_worker, apart=apart)
         return _Loop(self, start, counter)
 
@@ -133,7 +137,9 @@ class TeamAgent(league.LeagueAgent):
         self._restore_learner(training and training["learner"], state["program"])
         if training:
             self._rng.bit_generator.state = training["rng"]
-            self._tasks = collections.deque(collecting.Task(**task) for task in training["tasks"])
+            self._tasks = collections.deque(
+                collecting.Request(**task) for task in training["tasks"]
+            )
             self._counts = dict(training["counts"])
             if self._archive:
                 self._archive.restore(training["archive"])
@@ -142,13 +148,13 @@ class TeamAgent(league.LeagueAgent):
         """Returns what a fighter must know beside the program."""
         return {"form": self._form, **self._inputs.encoding.record()}
 
-    def _task(self) -> collecting.Task:
+    def _task(self) -> collecting.Request:
         self._counts["issued"] += 1
         program, seed = self._program(), seeding.derive(self._seed, "task", self._counts["issued"])
         if self._archive:
             self._archive.offer(program)
         past = self._archive.draw(seed) if self._archive else None
-        return collecting.Task(program, past, self._epsilon(), seed)
+        return collecting.Request(program, past, self._epsilon(), seed)
 
 
 def _as_fighter(config: config_lib.TeamConfig, kind: dict[str, str], program: Any) -> Any:
@@ -166,23 +172,23 @@ class _Loop:
         self._pending = collections.deque(map(self._pool.submit, agent._tasks))
 
     def run_episode(self) -> dict[str, Any]:
-        agent, harvest = self._agent, self._next()
-        agent._counts["steps"] += harvest.steps
-        columns = agent._learn(harvest.entries)  # On the core that the batch has left free.
+        agent, played = self._agent, self._next()
+        agent._counts["steps"] += played.steps
+        columns = agent._learn(played.entries)  # On the core that the batch has left free.
         agent._tasks.popleft()
         agent._tasks.append(agent._task())
         self._pending.append(self._pool.submit(agent._tasks[-1]))
         return {
-            **self._counter.increment(steps=harvest.steps, episodes=len(harvest.episodes)),
-            "episode_length": harvest.steps / len(harvest.episodes),
-            "batch": harvest.episodes,
+            **self._counter.increment(steps=played.steps, episodes=len(played.episodes)),
+            "episode_length": played.steps / len(played.episodes),
+            "batch": played.episodes,
             "columns": {**columns, "restarts": agent._counts["restarts"]},
         }
 
     def close(self) -> None:
         self._pool.close()
 
-    def _next(self) -> collecting.Harvest:
+    def _next(self) -> collecting.Trajectories:
         """After a crash the batches in play get new seeds, since the old ones might crash again."""
         agent, crashes = self._agent, 0
         while True:

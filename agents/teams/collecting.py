@@ -8,14 +8,16 @@ import dm_env
 import numpy as np
 from acme.utils import loggers
 
-from mrl import replay, seeding
+from mrl import replay
 from mrl.agents import league
 from mrl.agents.teams import policies
+from mrl.base import protocols, seeding
 from mrl.environments import units
+from mrl.interfaces import fighter as fighter_lib
 from mrl.runs import limits, scores
 
 
-class Task(NamedTuple):
+class Request(NamedTuple):
     program: dict[str, Any]
     past: dict[str, Any] | None  # An earlier version, where the opponent is `self`.
     epsilon: float | None
@@ -36,7 +38,7 @@ class Entries(NamedTuple):
     discounts: np.ndarray
 
 
-class Harvest(NamedTuple):
+class Trajectories(NamedTuple):
     entries: Entries
     episodes: list[scores.Episode]
     steps: int
@@ -44,12 +46,13 @@ class Harvest(NamedTuple):
 
 def as_bodies(environment: Any) -> Any:
     """Returns the view in which a seat's units, if its game has any, are its bodies."""
-    has_units = hasattr(getattr(environment, "game", None), "units")
+    has_units = protocols.offers(fighter_lib.game_of(environment), protocols.HasUnits)
     return units.UnitsView(environment) if has_units else environment
 
 
 def roles_of(environment: Any, count: int) -> np.ndarray:
-    return getattr(environment, "roles", np.zeros(count, np.int64))
+    has_roles = protocols.offers(environment, protocols.HasRoles)
+    return environment.roles if has_roles else np.zeros(count, np.int64)
 
 
 class Recorder(acme.Actor):
@@ -81,7 +84,8 @@ class Recorder(acme.Actor):
             column[:] = np.broadcast_to(default if value is None else value, count)[note.slots]
         numbers = np.full(count + 1, -1)  # The last stands for no parent.
         numbers[note.slots[note.acts]] = self._count - len(note.slots) + np.flatnonzero(note.acts)
-        self._note(next_timestep, numbers[getattr(self._environment, "parents", slice(count))])
+        has_units = protocols.offers(self._environment, protocols.HasRoles)
+        self._note(next_timestep, numbers[self._environment.parents if has_units else slice(count)])
         self.steps += 1
 
     def update(self, wait: bool = False) -> None:
@@ -125,8 +129,8 @@ class Collector:
         self._as_fighter, self._raw = as_fighter, raw
         self._environment: Any = None
 
-    def __call__(self, task: Task) -> Harvest:
-        if hasattr(self._environment, "reseed"):  # It is slow to start.
+    def __call__(self, task: Request) -> Trajectories:
+        if protocols.offers(self._environment, protocols.Reseeding):  # It is slow to start.
             self._environment.reseed(task.seed)
         else:
             self.close()
@@ -149,7 +153,7 @@ class Collector:
                 result["episode_return"] = environment.episode_return
             episodes.append(scores.judge(result, environment))
         steps = recorder.steps
-        return Harvest(recorder.take(), episodes, steps)
+        return Trajectories(recorder.take(), episodes, steps)
 
     def close(self) -> None:
         if self._environment is not None:

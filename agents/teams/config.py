@@ -3,11 +3,13 @@
 import dataclasses
 from typing import Any
 
-from mrl import interfaces, settings, workers
+from mrl import interfaces
 from mrl.agents import config, searching
 from mrl.agents.teams import policies
+from mrl.base import settings
 from mrl.interfaces import bodies
 from mrl.networks import encoding
+from mrl.process import workers
 
 
 @dataclasses.dataclass(frozen=True)

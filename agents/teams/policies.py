@@ -8,8 +8,9 @@ from typing import Any
 import acme
 import numpy as np
 
-from mrl import errors, interfaces
+from mrl import interfaces
 from mrl.agents import searching
+from mrl.base import errors
 from mrl.interfaces import bodies
 from mrl.networks import encoding, frozen
 

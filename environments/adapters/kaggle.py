@@ -17,9 +17,11 @@ import types
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from mrl import errors, interfaces, lazy, players, seeding
+from mrl import interfaces
+from mrl.base import errors, lazy, seeding
 from mrl.environments import games, native
 from mrl.environments.games import kaggle_game
+from mrl.fighters import players
 
 NAMES = ("connectx", "halite", "hungry_geese", "mab", "rps")
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mrl import errors
+from mrl.base import errors
 from mrl.environments import games
 from mrl.environments.episodes import reading, viewer
 from mrl.environments.games import kaggle_game
@@ -67,8 +67,8 @@ class Episode(viewer.Viewable):
         if not isinstance(content, dict) or not {"name", "steps"} <= content.keys():
             raise errors.UsageError(f"{path} is not a Kaggle episode: it lacks a name or steps")
         name, version = str(content["name"]), content.get("schema_version", SCHEMA_VERSION)
-        if name not in games.GAMES:
-            known = ", ".join(games.GAMES.summaries)
+        if name not in games.KAGGLE_GAMES:
+            known = ", ".join(games.KAGGLE_GAMES)
             raise errors.UsageError(f"{path} is an episode of {name[:40]!r}; mrl has {known}")
         if version != SCHEMA_VERSION:
             raise errors.UsageError(f"{path} has schema version {version!r}, not {SCHEMA_VERSION}")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mrl import errors
+from mrl.base import errors
 from mrl.runs import files
 
 MAX_BYTES = 128 << 20  # After any decompression.

@@ -1,12 +1,51 @@
-"""Native rules, one file or folder a game."""
+"""The registry of games and environments, and the built-in games: one file or folder each."""
 
-from collections.abc import Mapping
-from typing import Any
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
-from mrl import registry, settings
+from mrl import interfaces
+from mrl.base import errors, registry
+from mrl.interfaces import rules as rules_lib
+from mrl.rules import game as rules_game
 
-GAMES = registry.Registry("game")
-for _name, _target, _summary in (
+T = TypeVar("T")
+
+#: Each entry is a class of `Game` or of `Rules`, or a function that makes an environment.
+GAMES = registry.Registry("game", is_inherited=True)
+#: Names that are not games, and that a user's must not hide.
+RESERVED = ("reacher",)
+
+
+def register(name: str, *, summary: str | None = None) -> Callable[[T], T]:
+    """A decorator that names a game or an environment, for `make` and for every command.
+
+    It takes a class of `Rules`, `SimultaneousRules` or `Game`, or a function that makes a `dm_env`,
+    Gymnasium or PettingZoo environment. The keywords of the class or function, or the fields of a
+    `Game`'s `Config`, are the `--env_config` keys; a function that takes `seed` is given one.
+    Registering a name of yours again replaces it, so a notebook's cell can be edited and run again.
+
+    Args:
+        name: letters, digits, `_` and `-`.
+        summary: for `mrl describe`; by default the first line of the docstring.
+    """
+    registry.check_name(name)
+    if name in RESERVED:
+        raise errors.UsageError(f"the game name {name!r} is taken")
+
+    def add(target: T) -> T:
+        if isinstance(target, str):  # The path of one that is imported when it is needed.
+            GAMES.add(name, target, summary or "")
+        elif callable(target):
+            GAMES.replace(name, target, summary or registry.summary_of(target, "a game of yours"))
+        else:
+            raise errors.UsageError(f"register takes a class or a function, not {target!r}")
+        return target
+
+    return add
+
+
+for _name, _path, _summary in (
     ("connectx", "connectx:ConnectX", "Connect Four on any board"),
     ("tictactoe", "tictactoe:TicTacToe", "three in a row on 3×3"),
     ("halite", "halite:Halite", "fleets that mine a torus"),
@@ -14,10 +53,57 @@ for _name, _target, _summary in (
     ("rps", "rps:RPS", "rock, paper, scissors, 999 times"),
     ("mab", "mab:MAB", "shared bandits that wear out"),
 ):
-    GAMES.add(_name, f"{__name__}.{_target}", _summary)
+    register(_name, summary=_summary)(f"{__name__}.{_path}")
+
+KAGGLE_GAMES = tuple(GAMES.summaries)
 
 
-def make(name: str, config: Mapping[str, Any]) -> Any:
+def has_rules(name: str) -> bool:
+    """Whether a name is that of a registered game, and not of a function."""
+    if name not in GAMES:
+        return False
+    return inspect.isclass(kind := GAMES[name]) and issubclass(
+        kind, interfaces.Game | rules_lib.BaseRules
+    )
+
+
+def keywords(name: str, config: Mapping[str, Any], others: Any = ()) -> dict[str, Any]:
+    """Returns `config` with a class's or function's defaults. `others` are keys that mrl takes."""
+    parameters = inspect.signature(GAMES[name]).parameters.values()
+    named = {
+        p.name: p.default for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+    }
+    for key in named.keys() & set(others):
+        raise errors.UsageError(f"{name} has the keyword {key}, which mrl uses itself; rename it")
+    if not any(p.kind is p.VAR_KEYWORD for p in parameters):
+        for key in config.keys() - named.keys():
+            raise errors.unknown(f"{name} setting", key, [*named, *others])
+    for key, value in (values := {**named, **config}).items():
+        if value is inspect.Parameter.empty:
+            raise errors.UsageError(f"{name} needs a value for {key}, as in --env_config={key}=...")
+    return values
+
+
+def call(name: str, *arguments: Any, **values: Any) -> Any:
+    """Calls a registered class or function, or says where in the user's code that fails."""
+    try:
+        return GAMES[name](*arguments, **values)
+    except errors.Error:
+        raise
+    except Exception as error:
+        raise errors.RulesError(f"cannot make {name} ({errors.located(error)})") from error
+
+
+def make(name: str, config: Mapping[str, Any], others: Any = ()) -> Any:
+    """Returns a registered game. `others` is as in `keywords`."""
     kind = GAMES[name]
-    settings.refuse_unknown(name, config, kind.Config)
-    return kind(kind.Config(**config))
+    if not has_rules(name):
+        raise errors.UsageError(f"{name} is an environment, and has no rules to plan with")
+    if issubclass(kind, rules_lib.BaseRules):
+        values = keywords(name, config, others)
+        return rules_game.RulesGame(name, call(name, **values), values)
+    for key in config.keys() - {*kind.Config.names(), *kind.Config.aliases}:
+        raise errors.unknown(f"{name} setting", key, [*kind.Config.names(), *others])
+    if "name" not in vars(kind):
+        kind.name = name
+    return call(name, kind.Config(**config))

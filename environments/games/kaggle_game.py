@@ -11,7 +11,8 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from mrl import errors, interfaces, settings
+from mrl import interfaces
+from mrl.base import errors, settings
 
 OFFENCES = ("INVALID", "ERROR", "TIMEOUT")
 _STATUS = Literal["ACTIVE", "INACTIVE", "DONE", "INVALID", "ERROR", "TIMEOUT"]

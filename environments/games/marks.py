@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from dm_env import specs
 
-from mrl import errors
+from mrl.base import errors
 from mrl.environments.games import kaggle_game
 from mrl.kernels.jit import njit
 

@@ -7,7 +7,7 @@ import dm_env
 import numpy as np
 from dm_env import specs
 
-from mrl import errors, seeding, settings
+from mrl.base import errors, seeding, settings
 from mrl.environments import plural
 from mrl.environments.reacher import physics
 from mrl.interfaces import bodies

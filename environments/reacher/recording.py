@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mrl import errors, settings
+from mrl.base import errors, settings
 from mrl.environments import reacher
 from mrl.environments.episodes import viewer
 from mrl.environments.reacher import physics

@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from mrl import lazy
+from mrl.base import lazy
+from mrl.experiments.lib.checking import check
 from mrl.experiments.lib.contests import battle, tournament
 from mrl.experiments.lib.evaluation import evaluate, grade
 from mrl.experiments.lib.exporting import export
@@ -17,6 +18,7 @@ else:  # The other commands start without bsuite and pandas.
 
 __all__ = [
     "battle",
+    "check",
     "evaluate",
     "export",
     "grade",

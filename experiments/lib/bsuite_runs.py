@@ -8,10 +8,12 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
-from mrl import environments, errors, interfaces, seeding, settings, workers
+from mrl import environments, interfaces
 from mrl.agents import catalogue
+from mrl.base import errors, seeding, settings
 from mrl.environments.adapters.bsuite import environment, mnist, plan, results, summary
 from mrl.experiments.lib import bsuite_worker
+from mrl.process import workers
 from mrl.runs import files, folder, progress
 
 _SETTINGS_PER_PROCESS = 24  # TensorFlow keeps what it has compiled for each agent.
@@ -38,6 +40,10 @@ def _own_episodes(
         facts = results.describe(results_dir, bsuite_id)
         if facts.get(_SUCCESSOR) == runner.identity():
             return 0
+        if isinstance(stored := facts.get("agent_config"), dict):  # It may predate a setting.
+            facts["agent_config"] = runner.identity()["agent_config"] | runner.config.respelled(
+                stored
+            )
         for key, value in runner.identity().items():
             if facts.get(key) != value:
                 raise _ForeignError(f"{path} has results of another {key}")
@@ -126,7 +132,7 @@ def run_bsuite(
     kind, ids, crew = (
         catalogue.AGENTS[agent],
         plan.ids_of(bsuite_id),
-        workers.Crew.of(jobs, ray_address),
+        workers.Workers.of(jobs, ray_address),
     )
     config = kind.tuned(
         interfaces.Seating.of(environments.make("bsuite:catch/0")), agent_config or {}

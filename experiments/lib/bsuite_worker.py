@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 from acme.utils import counting
 
-from mrl import errors, interfaces, seeding, workers
+from mrl import interfaces
+from mrl.base import errors, seeding
 from mrl.environments.adapters.bsuite import environment as adapter
 from mrl.environments.adapters.bsuite import plan, results
-from mrl.process import interrupts
+from mrl.process import interrupts, workers
 from mrl.runs import files, folder, scores, trainer
 
 
@@ -57,7 +58,7 @@ class Runner:
         agent = self.config.build(seating, environment, seeding.derive(seed, "agent"))
         recorded, window = results.Recorded(environment, length), scores.Window(trainer.WINDOW)
         # bsuite scores the episodes of this one environment, so the agent must play them itself.
-        loop = interfaces.Agent.loop(agent, recorded, counting.Counter(), workers.Crew(), make)
+        loop = interfaces.Agent.loop(agent, recorded, counting.Counter(), workers.Workers(), make)
         is_solved = False
         while len(window.episodes) == 0 or not (
             is_solved or recorded.rows[-1]["episode"] == length

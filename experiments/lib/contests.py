@@ -7,10 +7,13 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from mrl import agents, arena, environments, errors, players
+from mrl import agents, arena, environments
 from mrl.arena import ledger
+from mrl.base import errors, protocols
 from mrl.environments import catalogue, table_wrappers
 from mrl.environments.games import kaggle_game
+from mrl.experiments.lib import replaying
+from mrl.fighters import players
 from mrl.runs import files
 
 
@@ -28,8 +31,10 @@ def _save_replay(
     for joint in kept.actions:
         table.play(joint)
     episode = dataclasses.replace(table.episode(), names=[labels[index] for index in kept.lineup])
-    for step in episode.steps:  # The rules know only that it was a forfeit.
-        for agent, status in zip(step, kept.statuses):
+    if isinstance(episode, environments.Transcript):
+        episode.steps[-1]["statuses"] = kept.statuses  # The rules know only that it was a forfeit.
+    else:
+        for agent, status in (pair for step in episode.steps for pair in zip(step, kept.statuses)):
             agent["status"] = status if agent["status"] in kaggle_game.OFFENCES else agent["status"]
     path = folder / f"{kept.game}.json"
     if path not in ledger.own_episodes(folder, path.name):
@@ -44,7 +49,7 @@ def _links(folder: pathlib.Path) -> list[tuple[str, str]]:
     for path in ledger.own_episodes(folder):
         if not path.with_suffix(".html").exists():
             continue
-        episode, number = environments.Episode.load(path), path.stem
+        episode, number = replaying.load(path), path.stem
         sides = (
             f"{name} ({'forfeit' if r is None else f'{r:g}'})"
             for name, r in zip(episode.names, episode.rewards)
@@ -95,7 +100,7 @@ def _contest(
         resume=resume,
         overwrite=overwrite,
         description={"env_config": config},
-        keep=replays if out_dir and hasattr(contest.table, "states") else 0,
+        keep=replays if out_dir and protocols.offers(contest.table, protocols.HasStates) else 0,
         on_kept=functools.partial(_save_replay, contest, reports.labels(contest.names), folder),
         show_progress=show_progress,
     )
@@ -111,7 +116,7 @@ def battle(
     """Does what `mrl battle` does.
 
     The options are those of `arena.Battle` and its `run`, with `env_config`, and `replays`: how
-    many games `out_dir` gets as Kaggle episodes and pages.
+    many games `out_dir` gets as episodes and pages.
     """
     return _contest(arena.Battle, env, fighters, num_episodes, **options)
 

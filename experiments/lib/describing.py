@@ -7,19 +7,21 @@ import numpy as np
 import tree
 from dm_env import specs
 
-from mrl import errors, interfaces
+from mrl import interfaces
 from mrl.agents import catalogue as agents
+from mrl.base import errors
 from mrl.environments import catalogue as environments
 from mrl.environments import games
 from mrl.experiments.lib import seats
 from mrl.interfaces import bodies
+from mrl.interfaces import fighter as fighter_lib
 
 
 def catalogue() -> dict[str, Any]:
     libraries = {f"{name}:NAME": text for name, text in environments.ADAPTERS.summaries.items()}
     fighters = {}
     for name, summary in agents.FIGHTERS.summaries.items():
-        options = ",".join(f"{k}={v}" for k, v in vars(agents.FIGHTERS[name]()).items())
+        options = ",".join(f"{k}={v}" for k, v in _built_in(name).items())
         fighters[name] = f"{summary} ({name}:{options})" if options else summary
     return {
         "environments": {**games.GAMES.summaries, **environments.SOLO.summaries, **libraries},
@@ -34,6 +36,12 @@ def catalogue() -> dict[str, Any]:
     }
 
 
+def _built_in(name: str) -> dict[str, Any]:
+    """Returns a fighter's default options. A user's may have none, and is not made."""
+    kind = agents.FIGHTERS[name]
+    return vars(kind()) if isinstance(kind, type) else {}
+
+
 def _spec_text(spec: specs.Array) -> str:
     if isinstance(spec, specs.DiscreteArray):
         return f"one of {spec.num_values}"
@@ -46,12 +54,15 @@ def environment(name: str, config: dict[str, Any], seed: int) -> dict[str, Any]:
     factory = seats.SeatFactory(name, config=config)
     seating, roster = factory.seating, bodies.Roster(factory.seating.spec)
     with factory(seed=seed) as made:
-        table, observation = getattr(made, "table", None), made.reset().observation
+        table, observation = fighter_lib.table_of(made), made.reset().observation
     if roster.is_plural:
         observation = tree.map_structure(lambda part: part[0], observation.observation)
     with np.printoptions(precision=3, threshold=200, linewidth=90):
         sample = table.render() if table else str(observation)
-    fighters = [n for n in agents.FIGHTERS.summaries if not agents.FIGHTERS[n]().refusal(seating)]
+    kinds = {name: agents.FIGHTERS[name] for name in agents.FIGHTERS.summaries}
+    fighters = [
+        n for n, kind in kinds.items() if isinstance(kind, type) and not kind().refusal(seating)
+    ]
     return {
         "environment": {
             "name": name,
@@ -64,7 +75,7 @@ def environment(name: str, config: dict[str, Any], seed: int) -> dict[str, Any]:
             ".".join(map(str, path)): _spec_text(spec)
             for path, spec in tree.flatten_with_path(seating.spec)
         },
-        **({"configuration": seating.game.config.as_dict()} if seating.game else {}),
+        **({"configuration": seating.game.config.plain()} if seating.game else {}),
         "start, as the first body sees it" if roster.is_plural else "start": sample,
     }
 
@@ -78,10 +89,14 @@ def _fits(agent: str, seating: interfaces.Seating) -> bool:
 
 
 def agent(name: str, env: str | None, env_config: dict[str, Any]) -> dict[str, Any]:
-    """Returns an agent's settings: its defaults, or its preset for an environment."""
+    """Returns an agent's settings: its defaults, or its preset for an environment.
+
+    Their other spellings come last.
+    """
     kind = agents.AGENTS[name]
     config = kind.tuned(seats.SeatFactory(env, config=env_config).seating, {}) if env else kind()
-    return {name: config.as_dict()}
+    values = config.as_dict()
+    return {name: values | {alias: values[field] for alias, field in kind.aliases.items()}}
 
 
 def as_text(facts: dict[str, Any]) -> str:

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from mrl import agents, errors, players, runs, seeding
+from mrl import agents, runs
+from mrl.base import errors, seeding
 from mrl.environments import games, native, positions
 from mrl.experiments.lib import seats
+from mrl.fighters import players
 from mrl.interfaces import moves
 from mrl.runs import files, progress
 
@@ -33,7 +35,7 @@ def evaluate(
     if out is not None:
         if files.path_of(out).exists():
             raise errors.UsageError(f"{out} exists; choose another --out")
-        if ":" in env and not env.startswith("kaggle:"):
+        if ":" in env and not env.startswith(("kaggle:", "openspiel:")):
             raise errors.UsageError(f"{env} has no episode files; leave out --out")
         env_config = {**(env_config or {}), "record": True}
     player = agents.fighter(fighter)

@@ -5,9 +5,10 @@ import tempfile
 from collections.abc import Mapping
 from typing import Any
 
-from mrl import agents, errors
+from mrl import agents
 from mrl.agents import trained
 from mrl.agents.export import submission
+from mrl.base import errors
 from mrl.environments import games
 from mrl.environments.adapters import kaggle
 from mrl.runs import files
@@ -38,7 +39,7 @@ def export(
     if env is None and isinstance(player, trained.RunFighter):
         env, config = player.trained_on["game"], {**player.rules, **config}
     name = str(env).removeprefix("kaggle:")
-    if name not in games.GAMES and (":" in name or name != env):
+    if name not in games.KAGGLE_GAMES and (":" in name or name != env or name in games.GAMES):
         raise errors.UsageError(f"a submission plays one of Kaggle's native games, not {env}")
     game = games.make(name, config)
     text, rehearsals = submission.text(player, game), []

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mrl import errors
+from mrl.base import errors
 from mrl.runs import files
 
 

@@ -5,9 +5,11 @@ from typing import Any
 
 import dm_env
 
-from mrl import agents, environments, errors, interfaces, players
+from mrl import agents, environments, interfaces
 from mrl.agents import trained
+from mrl.base import errors
 from mrl.environments import catalogue
+from mrl.fighters import players
 
 
 def for_fighter(

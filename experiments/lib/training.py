@@ -5,20 +5,29 @@ from typing import Any
 
 import dm_env
 
-from mrl import errors, interfaces, runs, settings
+from mrl import interfaces, runs
 from mrl.agents import catalogue, league, trained
+from mrl.base import errors, protocols, settings
 from mrl.environments import catalogue as environments
+from mrl.environments import games
 from mrl.experiments.lib import seats
 from mrl.interfaces import bodies
+from mrl.process import plugins
+from mrl.rules import survey
 from mrl.runs import files
 
 _BUDGETS = ("minutes", "num_steps", "num_episodes")
 _DEFAULT_MINUTES = 2
+_TEST_MOVES = 2000  # In a game of unknown speed.
 
 
 def _continued(folder: runs.RunFolder, given: dict[str, Any]) -> dict[str, Any]:
     """Returns the settings of an earlier run, which those now given may only repeat."""
     earlier = trained.read_config(folder)
+    if earlier.get("agent") in catalogue.AGENTS and "agent_config" in earlier:
+        kind = catalogue.AGENTS[earlier["agent"]]
+        earlier["agent_config"] = kind.stored(earlier["agent_config"])
+        given = {**given, "agent_config": kind.respelled(given["agent_config"])}
     for key, value in files.recordable(given).items():
         if key not in earlier:
             raise errors.UsageError(f"{folder.config_path} lacks {key!r}, so it cannot be resumed")
@@ -32,6 +41,9 @@ def _continued(folder: runs.RunFolder, given: dict[str, Any]) -> dict[str, Any]:
             raise errors.UsageError(f"resuming would run {name}; give the --{key[:-1]} flags again")
     if environments.imports_a_module(env := earlier["env"]) and not given["env"]:
         raise errors.UsageError(f"resuming would import a module; give --env={env} again")
+    if earlier.get("plugins") and ":" not in env and env not in games.GAMES:
+        again = " ".join(f"--plugin={name}" for name in earlier["plugins"])
+        raise errors.UsageError(f"resuming needs the game {env}; give {again} again")
     view = environments.as_trained(env, earlier["env_config"])
     return {**earlier, "env_config": {**view, **earlier["env_config"], **given["env_config"]}}
 
@@ -53,8 +65,10 @@ def _test_length(training: seats.SeatFactory) -> int:
     seating, usual = training.seating, runs.Schedule.eval_episodes
     if "football" in seating.name:
         return 50 if "academy" in seating.name else 2
+    if seating.game and survey.is_needed(seating.game):
+        return survey.games_within(seating.game, _TEST_MOVES)
     if training.opponents:
-        return usual if hasattr(seating.game, "units") else 200
+        return usual if protocols.offers(seating.game, protocols.HasUnits) else 200
     count = bodies.Roster(seating.spec).count
     return usual if count < 8 else -(-usual // count)
 
@@ -109,8 +123,11 @@ def train(
     kind = catalogue.AGENTS[chosen["agent"]]
     default = catalogue.SELF if kind.plays_itself else "random"
     training = seats.SeatFactory(chosen["env"], chosen["opponents"], chosen["env_config"], default)
+    if reason := trained.mismatch(chosen.get("trained_on", {}), training.seating):
+        raise errors.UsageError(f"cannot resume {folder.path} in {chosen['env']}: {reason}")
     config = kind.tuned(training.seating, chosen["agent_config"])
-    schedule.setdefault("eval_episodes", _test_length(training))
+    if "eval_episodes" not in schedule:
+        schedule["eval_episodes"] = _test_length(training)
     pool = league.pool_in(training.fighters)
     testing = _testing(chosen["env"], training, chosen["eval_opponents"])
 
@@ -133,6 +150,7 @@ def train(
         tensorboard=tensorboard,
         description={
             **{key: chosen[key] for key in ("env", "agent", "eval_opponents")},
+            "plugins": plugins.names() or chosen.get("plugins", []),
             "opponents": training.opponents,
             "env_config": training.config,
             "agent_config": config.as_dict(),

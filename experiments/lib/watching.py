@@ -5,7 +5,8 @@ from typing import Any
 
 import dm_env
 
-from mrl import agents, errors, runs, seeding
+from mrl import agents, runs
+from mrl.base import errors, seeding
 from mrl.environments import catalogue, wrappers
 from mrl.experiments.lib import seats
 from mrl.reports import pages

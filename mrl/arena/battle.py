@@ -9,8 +9,11 @@ from typing import Any
 import dm_env
 import numpy as np
 
-from mrl import errors, interfaces, players, seeding, settings, workers
+from mrl import interfaces
 from mrl.arena import ledger, playing, schedules, tally
+from mrl.base import errors, protocols, seeding, settings
+from mrl.fighters import players
+from mrl.process import workers
 from mrl.runs import files, progress
 
 _TASK_SECONDS = 0.2  # Long enough to hide a task's overhead, short enough to share out evenly.
@@ -20,7 +23,7 @@ _MAX_BATCH, _MAX_BATCH_BYTES = 2048, 1 << 20
 def _table_of(make_environment: Callable[[], Any]) -> interfaces.Table:
     environment = make_environment()
     table = vars(environment).get("table")
-    if table is None or hasattr(environment, "seat"):
+    if table is None or protocols.offers(environment, protocols.Seated):
         raise errors.UsageError(
             "the arena needs all seats of a game, with no opponents or wrappers"
         )
@@ -56,11 +59,15 @@ class Battle:
         self._make_table = functools.partial(_table_of, make_environment)
         self.table = self._make_table()
         self.fighters = [players.as_fighter(fighter) for fighter in fighters]
-        self.names = [fighter.name for fighter in self.fighters]
+        game = self.table.seating.game
+        self.names = [
+            fighter.name + " (oracle)" * bool(fighter.plans and game and game.oracle)
+            for fighter in self.fighters
+        ]
         self._seed = seeding.resolve(seed)
-        self._crew = workers.Crew.of(jobs, ray_address, default=1)
+        self._crew = workers.Workers.of(jobs, ray_address, default=1)
         if any(fighter.needs_terminal for fighter in self.fighters):
-            self._crew = workers.Crew(1)
+            self._crew = workers.Workers(1)
         self._check_count()
         refusals = [fighter.refusal(self.table.seating) for fighter in self.fighters]
         self._forced = {index for index, reason in enumerate(refusals) if reason}
@@ -73,7 +80,7 @@ class Battle:
         if given != seats:
             game = self.table.seating.game
             hint = "; its setting `players` changes that" * bool(
-                game and hasattr(game.config, "players")
+                game and "players" in game.config.as_dict()
             )
             raise errors.UsageError(
                 f"{self.table.seating.name} needs {seats} fighters, but got {given}{hint}"
@@ -185,7 +192,7 @@ class Battle:
                 start = task.stop
 
         with contextlib.closing(
-            workers.results(referee, tasks(), workers.Crew(1) if is_watched else self._crew)
+            workers.results(referee, tasks(), workers.Workers(1) if is_watched else self._crew)
         ) as results:
             for games, seconds in results:
                 count = len(games.numbers)

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from mrl import errors
 from mrl.arena import playing, schedules
+from mrl.base import errors
 from mrl.interfaces import table
 from mrl.runs import files, folder, logs, replacing
 
@@ -19,7 +19,10 @@ VERSION = 1
 MAX_LOGS = 1000  # Files of forfeits, and as many of output alone.
 _SEAT_COLUMNS = ("fighter", "name", "reward", "place", "status")
 # How mrl's own episodes and logs begin. Users keep theirs, and Kaggle's, under like names.
-_EPISODE = re.compile(rb'\{"name":"[^"]*","title":"[^"]*","schema_version":\d+,"configuration":')
+_EPISODE = re.compile(
+    rb'\{"name":"[^"]*","title":"[^"]*","schema_version":\d+,"configuration":'
+    rb'|\{"format_version":\d+,"transcript":'
+)
 _LOG = re.compile(rf".*: ({'|'.join(playing.STATUSES)})\n".encode())
 
 

@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mrl import errors, interfaces, seeding
+from mrl import interfaces
 from mrl.arena import schedules
+from mrl.base import errors, seeding
 from mrl.interfaces import moves
 from mrl.interfaces import table as table_lib
 from mrl.process import interrupts

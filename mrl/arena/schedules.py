@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from mrl import seeding
+from mrl.base import seeding
 
 
 class Schedule(abc.ABC):

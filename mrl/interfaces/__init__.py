@@ -1,12 +1,14 @@
 """What to implement to add a game, an adapter, a model, a fighter or an agent."""
 
+from mrl.base.settings import Settings
 from mrl.interfaces.agent import Agent
 from mrl.interfaces.bodies import Bodies
-from mrl.interfaces.features import Features
+from mrl.interfaces.features import Features, MaskedFeatures, Symmetries
 from mrl.interfaces.fighter import Fault, Fighter, Seating, Views
 from mrl.interfaces.game import Game
 from mrl.interfaces.model import Model
 from mrl.interfaces.observation import OLT, Categorical
+from mrl.interfaces.rules import Rules, SimultaneousRules
 from mrl.interfaces.table import Table
 
 __all__ = [
@@ -18,8 +20,13 @@ __all__ = [
     "Features",
     "Fighter",
     "Game",
+    "MaskedFeatures",
     "Model",
+    "Rules",
     "Seating",
+    "Settings",
+    "SimultaneousRules",
+    "Symmetries",
     "Table",
     "Views",
 ]

@@ -7,7 +7,7 @@ import numpy as np
 import tree
 from dm_env import specs
 
-from mrl import errors
+from mrl.base import errors
 
 MAX_COMBINATIONS = 10_000  # Of an action that is several choices.
 MAX_CHOICES = 1 << 24  # Of a single one.

@@ -8,8 +8,9 @@ import acme
 import dm_env
 from acme.utils import counting, loggers
 
-from mrl import errors, workers
+from mrl.base import errors
 from mrl.interfaces import fighter as fighter_lib
+from mrl.process import workers
 
 
 class Agent(acme.Actor, acme.Saveable):
@@ -50,20 +51,20 @@ class Agent(acme.Actor, acme.Saveable):
         )
 
     def examine(self, environment: dm_env.Environment, episodes: int, seed: int) -> Any:
-        """Returns a `runs.Exam` if it tests itself, rather than through its `evaluator`."""
+        """Returns a `runs.Evaluation` if it tests itself, rather than through its `evaluator`."""
         return None
 
     def loop(
         self,
         environment: dm_env.Environment,
         counter: counting.Counter,
-        crew: workers.Crew,
+        crew: workers.Workers,
         make_environment: Callable[..., dm_env.Environment],
     ) -> Any:
         """Returns the loop that trains it: anything with `EnvironmentLoop.run_episode`.
 
-        A loop that plays many episodes at once returns them as `batch`, a list of `runs.Episode`.
-        It may add `columns` for the log, and have a `close`. `crew` is there to play for it, in
-        environments of their own.
+        A loop that plays many episodes at once returns them as `batch`, a list of `runs.Episode`
+        that may be empty. It may add `columns` for the log, and have a `close`. `crew` has the
+        workers that can play for it, in environments of their own.
         """
         return acme.EnvironmentLoop(environment, self, counter, loggers.NoOpLogger())

@@ -9,10 +9,11 @@ import acme
 import dm_env
 import numpy as np
 
-from mrl import copying, errors
+from mrl.base import errors, protocols
 from mrl.interfaces import bodies
 from mrl.interfaces import game as game_lib
 from mrl.interfaces import observation as observation_lib
+from mrl.rewinding import copying
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,11 +33,22 @@ class Seating(copying.Shared):
     @classmethod
     def of(cls, environment: dm_env.Environment) -> "Seating":
         """Describes any one-seat environment."""
-        name = getattr(environment, "name", type(environment).__name__)
-        game = getattr(environment, "game", None)
-        game = game if isinstance(game, game_lib.Game) else None
-        kaggle = hasattr(environment, "table") and environment.table.seating.kaggle
-        return cls(str(name), acme.make_environment_spec(environment), game, kaggle)
+        is_named = protocols.offers(environment, protocols.Named)
+        name = environment.name if is_named else type(environment).__name__
+        kaggle = (table := table_of(environment)) is not None and table.seating.kaggle
+        return cls(str(name), acme.make_environment_spec(environment), game_of(environment), kaggle)
+
+
+def game_of(source: Any) -> game_lib.Game | None:
+    """Returns the rules that an environment or a model follows, or that it is."""
+    game = source.game if protocols.offers(source, protocols.OfGame) else source
+    return game if isinstance(game, game_lib.Game) else None
+
+
+def table_of(environment: Any) -> Any:
+    """Returns the `Table` that an environment is a view of, or `None`. Its own may be anything."""
+    table = environment.table if protocols.offers(environment, protocols.AtTable) else None
+    return table if protocols.offers(table, protocols.HasSeating) else None
 
 
 class Views:
@@ -114,6 +126,8 @@ class Fighter(abc.ABC):
     needs_terminal = False
     #: Whether it is to be shown `OLT`s where an environment keeps its masks out of sight.
     reads_masks = False
+    #: Whether it searches a game's states, and so is an oracle in a game that cannot redraw them.
+    plans = False
     #: Changes when its code or weights do, so that old games are not taken for its own.
     version = ""
     #: Set by a fighter in a game: why its move forfeits, and after `leave`, what it printed.

@@ -2,7 +2,6 @@
 
 import abc
 import functools
-import types
 import zlib
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -10,9 +9,10 @@ from typing import Any, ClassVar
 import numpy as np
 from dm_env import specs
 
-from mrl import copying, errors, settings
+from mrl.base import errors, settings
 from mrl.interfaces import features as features_lib
 from mrl.kernels import batch, jit, lookahead
+from mrl.rewinding import copying
 
 
 class Game(copying.Shared, abc.ABC):
@@ -43,10 +43,14 @@ class Game(copying.Shared, abc.ABC):
     array of `action_shape`, and so are the leading axes of its mask.
     """
 
-    name: ClassVar[str]
-    Config: ClassVar[type[settings.Settings]]
+    #: What it is registered as. `environments.register` sets it where a class does not.
+    name: str = "game"
+    #: Its settings, whose fields are the `--env_config` keys.
+    Config: ClassVar[type[settings.Settings]] = settings.Settings
+    #: The same game as a class of `Rules`, with the same keys. `mrl check` compares the two.
+    twin: ClassVar[type | None] = None
     #: Whether just one seat acts at a time.
-    takes_turns: ClassVar[bool] = False
+    takes_turns: bool = False
     #: Whether two seats alternate, nothing is hidden or random, and only the end pays: 1, 0 or -1.
     combinatorial: ClassVar[bool] = False
     #: Whether seats play for their final rank, so that the size of a score means nothing.
@@ -55,7 +59,7 @@ class Game(copying.Shared, abc.ABC):
     def __init__(
         self,
         config: settings.Settings,
-        rules: types.ModuleType,
+        rules: Any,
         fields: Sequence[tuple[Any, ...]],
         *,
         num_seats: int,
@@ -64,7 +68,18 @@ class Game(copying.Shared, abc.ABC):
         max_moves: int,
         action_shape: tuple[int, ...] = (),
     ):
-        """Describes the game; `fields` are those that its states have beside the common ones."""
+        """Describes the game.
+
+        Args:
+            config: an instance of `Config`.
+            rules: the module of kernels.
+            fields: those that its states have beside the common ones, as for `np.dtype`.
+            num_seats: S.
+            num_actions: A.
+            observation_spec: of one seat.
+            max_moves: after which a game is over.
+            action_shape: of one seat's action, if that is not one number.
+        """
         self.config = config
         self.rules = rules
         self.num_seats = num_seats
@@ -86,8 +101,8 @@ class Game(copying.Shared, abc.ABC):
         #: What every game starts from. A subclass writes its configuration here, for the kernels.
         self.blank = np.zeros(1, self.dtype)
         self.blank["stamp"] = self._stamp = zlib.crc32(f"{self.name} {config}".encode())
-        self.blank["max_moves"] = max_moves
-        self.kernels = jit.specialise(batch, rules)
+        self.blank["max_moves"] = self.max_moves = max_moves
+        self.kernels = self._batch_kernels()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.config,)
@@ -95,13 +110,47 @@ class Game(copying.Shared, abc.ABC):
     @functools.cached_property
     def lookahead(self) -> Any:
         """The kernels of `mrl.kernels.lookahead` for these rules."""
-        sensible = getattr(self.rules, "sensible", self.rules.legal)
-        return jit.specialise(lookahead, self.rules, sensible=sensible)
+        rules = self.kernels.rules
+        return jit.specialise(lookahead, rules, sensible=vars(rules).get("sensible", rules.legal))
+
+    @functools.cached_property
+    def num_movers(self) -> int:
+        """M, how many seats choose at a node of a search."""
+        return 1 if self.takes_turns else self.num_seats
+
+    @functools.cached_property
+    def plays_for_rank(self) -> bool:
+        """Whether it is `ranked`. A lone seat has no rank, and plays for its score."""
+        return self.ranked and self.num_seats > 1
+
+    @functools.cached_property
+    def can_locate(self) -> bool:
+        """Whether an observation determines its state, so that `locate` works."""
+        return type(self).locate is not Game.locate
+
+    @functools.cached_property
+    def redraws(self) -> bool:
+        """Whether `redraw` changes more than the generator, as seen in a few random games."""
+        states, rng = self.start(range(8)), np.random.default_rng(0)
+        for step in range(min(self.max_moves, 32)):
+            guesses = self.redraw(states, step % self.num_seats, step)
+            guesses["rng"] = states["rng"]
+            if guesses.tobytes() != states.tobytes():
+                return True
+            self.step(states, self.random_moves(states, rng))
+        return False
+
+    @functools.cached_property
+    def oracle(self) -> bool:
+        """Whether a search in it sees what its seat could not."""
+        return False
 
     @functools.cached_property
     def features(self) -> features_lib.Features:
-        """What self-play shows its network. By default that is the observation."""
-        return features_lib.Features(self)
+        """What self-play shows its network: the observation, or what it would of the `twin`."""
+        if self.twin is None:
+            return features_lib.Features(self)
+        return features_lib.MaskedFeatures(self, self.twin(**self.config.as_dict()).symmetries)
 
     def start(self, seeds: Any) -> np.ndarray:
         """Returns a new game for each seed."""
@@ -156,6 +205,30 @@ class Game(copying.Shared, abc.ABC):
         self.kernels.redraw(states, self._seats(states, seats), seeds)
         return states
 
+    def random_moves(self, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Returns joint actions [B, S] that are uniform among the legal ones."""
+        masks = self.legal(states)
+        return (masks * (1 - rng.random(masks.shape, np.float32))).argmax(-1)
+
+    def worths(self, states: np.ndarray) -> np.ndarray:
+        """Returns what each seat has gained so far, [B, S]: its score, or the pay for its rank."""
+        if not self.plays_for_rank:
+            return states["scores"].copy()
+        out = np.empty((self._count(states), self.num_seats))
+        self.lookahead.worths(states, True, out)
+        return out
+
+    def pack(self, states: np.ndarray) -> np.ndarray:
+        """Returns states as plain numbers, [B, ...], to be stored or sent."""
+        return self.copy(states).view(np.uint8).reshape(len(states), -1)
+
+    def unpack(self, packed: np.ndarray) -> np.ndarray:
+        """Returns new states from what `pack` returned."""
+        return packed.reshape(-1).copy().view(self.dtype)
+
+    def vet(self) -> None:
+        """Refuses rules that a search would silently misread."""
+
     def locate(self, observation: np.ndarray) -> np.ndarray:
         """Returns the state, [1], in which the seat to act sees `observation`."""
         raise errors.UsageError(f"an observation of {self.name} does not determine its state")
@@ -180,6 +253,12 @@ class Game(copying.Shared, abc.ABC):
         if actions.dtype == np.uint64:
             actions = np.minimum(actions, self.num_actions)  # Out of range must stay so.
         return np.ascontiguousarray(actions, np.int64)
+
+    def _batch_kernels(self) -> Any:
+        for name in "start", "acts", "legal", "step", "observe", "redraw":
+            if not jit.is_kernel(vars(self.rules).get(name)):
+                raise errors.RulesError(f"the rules of {self.name} lack an @njit kernel `{name}`")
+        return jit.specialise(batch, jit.pinned(self.rules))
 
     def _count(self, states: np.ndarray) -> int:
         if not isinstance(states, np.ndarray) or states.ndim != 1 or states.dtype != self.dtype:

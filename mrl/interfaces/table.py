@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import tree
 
-from mrl import errors
+from mrl.base import errors
 from mrl.interfaces import fighter
 from mrl.interfaces import observation as observation_lib
 
@@ -24,6 +24,8 @@ class Table(abc.ABC):
     has_latecomers = False
     #: Whether its games are known to end, however they are played.
     always_ends = False
+    #: Whether its engine can take the process down, so that learners keep it in other ones.
+    may_crash = False
 
     @abc.abstractmethod
     def start(self, seed: int) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 import dm_env
 import numpy as np
 
+from mrl.base import protocols
 from mrl.interfaces import actions
 from mrl.interfaces import observation as observation_lib
 
@@ -51,9 +52,8 @@ class Cut(dm_env.TimeStep):
 
 def hides_masks(environment: dm_env.Environment) -> bool:
     """Whether an environment has a `current_mask()` that its observations do not show."""
-    return hasattr(environment, "current_mask") and not observation_lib.is_masked(
-        environment.observation_spec()
-    )
+    is_shown = observation_lib.is_masked(environment.observation_spec())
+    return protocols.offers(environment, protocols.KeepsMasks) and not is_shown
 
 
 class Masked(Wrapper):

@@ -65,3 +65,23 @@ def weighted(record: Any, weights: np.ndarray) -> int:
         if weights[index] > 0 and left >= 0:
             left, place = left - weights[index], index
     return place
+
+
+@njit
+def normal(record: Any) -> float:
+    """Draws from the standard normal distribution (Box and Muller 1958)."""
+    return np.sqrt(-2 * np.log(1 - uniform(record))) * np.cos(2 * np.pi * uniform(record))
+
+
+@njit
+def log_gamma(record: Any, shape: float) -> float:
+    """Draws the log of a gamma variable (Marsaglia and Tsang 2000), which cannot underflow."""
+    if shape == 1:
+        return np.log(1e-300 - np.log(1 - uniform(record)))
+    boost = np.log(1 - uniform(record)) / shape if shape < 1 else 0.0
+    d = shape + (shape < 1) - 1 / 3
+    while True:
+        x = normal(record)
+        v = (1 + x / np.sqrt(9 * d)) ** 3
+        if v > 0 and np.log(1 - uniform(record)) < x * x / 2 + d * (1 - v + np.log(v)):
+            return np.log(d * v) + boost

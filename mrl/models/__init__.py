@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from mrl import lazy
+from mrl.base import lazy
 from mrl.interfaces import Model
 from mrl.models.simulator import Simulator
 

@@ -10,7 +10,8 @@ import sonnet as snt
 import tensorflow as tf
 from dm_env import specs
 
-from mrl import errors, interfaces, replay, seeding, settings
+from mrl import interfaces, replay
+from mrl.base import errors, seeding, settings
 from mrl.interfaces import actions as actions_lib
 from mrl.networks import bound, encoding, layers, learning, online
 

@@ -1,13 +1,16 @@
 """A model that is a private copy of the real environment."""
 
+import copy
 from typing import Any
 
 import dm_env
 import numpy as np
 import tree
 
-from mrl import copying, errors, interfaces, snapshots
+from mrl import interfaces
+from mrl.base import errors, protocols
 from mrl.interfaces import wrapper
+from mrl.rewinding import copying, snapshots
 
 
 def _agree(ours: Any, theirs: Any) -> bool:
@@ -32,6 +35,15 @@ class Simulator(interfaces.Model):
     """
 
     def __init__(self, env: dm_env.Environment):
+        self._mirror(env)
+
+    def mirroring(self, env: dm_env.Environment) -> "Simulator":
+        """Returns a simulator like this one, subclass and all, of another environment."""
+        twin = copy.copy(self)
+        twin._mirror(env)
+        return twin
+
+    def _mirror(self, env: dm_env.Environment) -> None:
         try:
             self._env = copying.clone(env)
         except (TypeError, ValueError, RuntimeError) as error:
@@ -39,10 +51,15 @@ class Simulator(interfaces.Model):
                 f"Simulator cannot copy {type(env).__name__} ({errors.summary(error)}); "
                 "give it a __deepcopy__, or plan with MLPModel"
             ) from error
-        #: The rules, if the environment is one seat of a native game. Search then plans with them.
+        #: The rules, if the environment is one seat of a game. Search then plans with them.
         self.game = interfaces.Seating.of(self._env).game
-        self._redraws = callable(getattr(self._env, "redraw", None))
-        self.oracle = not (self.game or self._redraws or getattr(self._env, "hides_nothing", False))
+        if self.game:
+            self.game.vet()
+        self._redraws = protocols.can_redraw(self._env)
+        #: Whether `redraw` does anything.
+        self.redraws = self._redraws or type(self).redraw is not Simulator.redraw
+        is_open = protocols.offers(self._env, protocols.Disclosing) and self._env.hides_nothing
+        self.oracle = self.game.oracle if self.game else not (self._redraws or is_open)
         self._camera: snapshots.Camera | None = snapshots.Camera()
         self._needs_reset = True
         self.save_checkpoint()
@@ -107,6 +124,10 @@ class Simulator(interfaces.Model):
         """Guesses anew what the agent cannot know, if the environment offers that."""
         if self._redraws:
             self._env.redraw(seed)
+
+    def view(self, seed: int) -> interfaces.Views:
+        """Returns its seat as a fighter would see it, if the environment is one seat of a game."""
+        return self._env.view(seed)
 
     def observation_spec(self) -> Any:
         return self._env.observation_spec()

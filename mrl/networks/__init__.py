@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from mrl import lazy
+from mrl.base import lazy
 
 if TYPE_CHECKING:
     from mrl.networks.encoding import raw_observations

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from mrl import errors
+from mrl.base import errors
 from mrl.networks import frozen
 
 _OPERATIONS: dict[str, Callable[..., Any]] = {
@@ -16,6 +16,8 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
         x, kernel, strides, "SAME" if same else "VALID"
     ),
     "relu": tf.nn.relu,
+    "take": lambda x, places, axis: tf.gather(x, places, axis=axis),
+    "rescale": frozen.OPERATIONS["rescale"],
     "columns": frozen.OPERATIONS["columns"],
     "concatenate": lambda *parts, axis: tf.concat(parts, axis),
 }

@@ -8,7 +8,7 @@ import numpy as np
 import sonnet as snt
 import tensorflow as tf
 
-from mrl import errors
+from mrl.base import errors
 from mrl.networks import encoding as encoding_lib
 from mrl.networks import freezing, presenting
 
@@ -20,6 +20,7 @@ class BoundNetwork:
         variables: all of the module's, trainable or not.
         weights: the values of its real-valued variables at the last `refresh`, end to end.
         views: each of those, as a part of `weights`.
+        sizes: how many numbers each output has a row.
         is_frozen: whether `predict` runs in NumPy.
         convolves: whether it has a convolution.
     """
@@ -43,7 +44,7 @@ class BoundNetwork:
                 f"the network must give {' and '.join(map(str, output_sizes))} numbers for each "
                 f"observation, but a batch of 2 gave shapes {shapes}"
             )
-        self._sizes = found
+        self.sizes = found
         self.variables = list(tf.Module.variables.fget(module))  # Sonnet's raises if it has none.
         self._floats = [v for v in self.variables if v.dtype == tf.float32]
         sizes = [v.shape.num_elements() for v in self._floats]
@@ -62,7 +63,7 @@ class BoundNetwork:
         outputs = tf.nest.flatten(self.module(self._present(self.encoding, rows)))
         return [
             tf.reshape(tf.cast(output, tf.float32), (-1, size))
-            for output, size in zip(outputs, self._sizes)
+            for output, size in zip(outputs, self.sizes)
         ]
 
     def predict(self, rows: np.ndarray) -> list[np.ndarray]:

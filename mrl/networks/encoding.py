@@ -11,7 +11,7 @@ import numpy as np
 import tree
 from dm_env import specs
 
-from mrl import errors
+from mrl.base import errors
 from mrl.interfaces import actions
 from mrl.interfaces import observation as observation_lib
 

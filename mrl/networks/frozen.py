@@ -108,6 +108,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "elu": lambda x: np.where(x > 0, x, np.expm1(np.minimum(x, _ZERO))),
     "tanh": np.tanh,
     "sigmoid": lambda x: 0.5 + 0.5 * np.tanh(0.5 * x),
+    "rescale": lambda x, scale, shift: x * np.float32(scale) + np.float32(shift),
     "square": np.square,
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "squared_difference": lambda x, y: np.square(x - y),

@@ -20,15 +20,16 @@ class SeededInitializer(snt.initializers.Initializer):
 
 
 class PolicyValueHead(snt.Module):
-    """Turns features [B, F] into logits [B, A] and a value [B]."""
+    """Turns features [B, F] into logits [B, A] and a value [B], or several, [B, num_values]."""
 
-    def __init__(self, num_actions: int, w_init: Any = None):
+    def __init__(self, num_actions: int, w_init: Any = None, num_values: int = 1):
         super().__init__(name="policy_value_head")
         self._policy = snt.Linear(num_actions, w_init=w_init)
-        self._value = snt.Linear(1, w_init=w_init)
+        self._value = snt.Linear(num_values, w_init=w_init)
 
     def __call__(self, features: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        return self._policy(features), tf.squeeze(self._value(features), axis=-1)
+        logits, values = self._policy(features), self._value(features)
+        return logits, tf.squeeze(values, axis=-1) if values.shape[-1] == 1 else values
 
 
 class DuellingHead(snt.Module):

@@ -8,7 +8,7 @@ import sonnet as snt
 import tensorflow as tf
 from absl import logging
 
-from mrl import errors
+from mrl.base import errors
 from mrl.networks import bound
 from mrl.process import compiling
 

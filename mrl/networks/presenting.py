@@ -10,7 +10,7 @@ import sonnet as snt
 import tensorflow as tf
 import tree
 
-from mrl import errors
+from mrl.base import errors
 from mrl.networks import encoding as encoding_lib
 
 Presenter = Callable[[encoding_lib.Encoding, tf.Tensor], Any]

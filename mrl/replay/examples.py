@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mrl import errors
+from mrl.base import errors
 from mrl.replay import checking
 
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mrl import errors, settings
+from mrl.base import errors, settings
 from mrl.replay import checking, kernels
 
 _MIN_PRIORITY = 1e-6

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import jinja2
 
-from mrl import errors
+from mrl.base import errors
 from mrl.runs import files
 
 _TEMPLATES = jinja2.Environment(

@@ -36,7 +36,8 @@ function penFor(canvas) {
   };
 }
 
-const format = (value) => (value === null ? "none" : Number(value.toFixed(1)).toLocaleString("en"));
+const digits = (value) => (Math.abs(value) < 1 ? { maximumSignificantDigits: 2 } : { maximumFractionDigits: 1 });
+const format = (value) => (value === null ? "none" : value.toLocaleString("en", digits(value)));
 const curves = game.names.map((_, seat) => game.frames.map((frame) => score(frame, seat)));
 const values = curves.flat().filter((value) => value !== null);
 const low = values.reduce((a, b) => Math.min(a, b), 0);

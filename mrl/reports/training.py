@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mrl import errors
+from mrl.base import errors
 from mrl.reports import charts, pages
 from mrl.runs import files, folder, logs
 

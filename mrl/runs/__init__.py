@@ -3,12 +3,13 @@
 from mrl.runs.folder import RunFolder
 from mrl.runs.logs import CsvLogger
 from mrl.runs.schedule import Schedule, Summary
-from mrl.runs.scores import Episode, Exam, Scores, evaluate
+from mrl.runs.scores import Episode, Evaluation, Exam, Scores, evaluate
 from mrl.runs.trainer import train
 
 __all__ = [
     "CsvLogger",
     "Episode",
+    "Evaluation",
     "Exam",
     "RunFolder",
     "Schedule",

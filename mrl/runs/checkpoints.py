@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mrl import errors
+from mrl.base import errors
 from mrl.runs import files
 
 VERSION = 2  # In version 1 no network saw a category one-hot or a picture scaled.

@@ -9,7 +9,7 @@ import shutil
 from collections.abc import Iterator
 from typing import IO, Any
 
-from mrl import errors
+from mrl.base import errors
 
 PathLike = str | os.PathLike[str]
 

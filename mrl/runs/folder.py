@@ -11,7 +11,7 @@ from typing import Any
 import filelock
 
 import mrl
-from mrl import errors
+from mrl.base import errors
 from mrl.runs import checkpoints, files, replacing
 
 VERSION = 1

@@ -7,6 +7,7 @@ from typing import Any
 
 import dm_env
 
+from mrl.base import protocols
 from mrl.interfaces import wrapper
 from mrl.process import compiling, interrupts
 
@@ -34,7 +35,9 @@ class Limited(wrapper.Wrapper):
         """`budget` returns the steps and seconds that are left as an episode starts."""
         super().__init__(environment)
         self._budget, self._warns = budget, warns
-        self._ends = bool(getattr(environment, "always_ends", False))
+        self._ends = protocols.offers(environment, protocols.Ending) and bool(
+            environment.always_ends
+        )
         self._steps_left = self._deadline = math.inf
         self.was_cut = False
 

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 
-from mrl import errors, settings
+from mrl.base import errors, settings
 from mrl.runs import scores
 
 

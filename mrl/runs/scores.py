@@ -10,7 +10,7 @@ import dm_env
 import numpy as np
 from acme.utils import loggers
 
-from mrl import errors, settings
+from mrl.base import errors, protocols, settings
 from mrl.runs import limits
 
 BEST = "the best so far"
@@ -31,14 +31,20 @@ def judge(result: loggers.LoggingData, environment: dm_env.Environment) -> Episo
     return counts as a win.
     """
     returns = np.asarray(result["episode_return"])
-    combine = getattr(environment, "combine_returns", np.mean)
-    score = float(returns if returns.ndim == 0 else combine(returns))
+    combines = protocols.offers(environment, protocols.Combining) and returns.ndim > 0
+    score = float(environment.combine_returns(returns) if combines else returns.mean())
     if not math.isfinite(score):
         raise errors.NumericsError("the environment gave a NaN or infinite reward")
-    outcome = result.get("outcome", getattr(environment, "outcome", score))
-    each = returns.tolist() if returns.ndim == 1 else ()
-    illegal, counts = getattr(environment, "illegal_moves", 0), getattr(environment, "counts", {})
-    return Episode(score, (outcome or 0) > 0, illegal, each, counts)
+    outcome = environment.outcome if protocols.offers(environment, protocols.HasOutcome) else score
+    return Episode(
+        score=score,
+        won=(result.get("outcome", outcome) or 0) > 0,
+        illegal_moves=environment.illegal_moves
+        if protocols.offers(environment, protocols.Masking)
+        else 0,
+        bodies=returns.tolist() if returns.ndim == 1 else (),
+        counts=environment.counts if protocols.offers(environment, protocols.Counting) else {},
+    )
 
 
 class Scores(NamedTuple):
@@ -57,12 +63,15 @@ class Scores(NamedTuple):
         return f"{self.mean_return:.3f} ± {self.std_return:.3f}, {self.win_rate:.1%} wins{counts}"
 
 
-class Exam(NamedTuple):
+class Evaluation(NamedTuple):
     """A test that an agent gave itself."""
 
     scores: Scores
     against: dict[str, float]  # Its share of wins against each opponent, and its score for `BEST`.
     is_best: bool
+
+
+Exam = Evaluation  # Its name in the first release.
 
 
 class Window:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import IO
 
-from mrl import errors
+from mrl.base import errors
 from mrl.runs import files
 
 _PREAMBLES = ("sep=", '"sep=', "#TYPE ")  # Excel's hint and PowerShell's, above the header.

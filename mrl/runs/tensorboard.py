@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from mrl import lazy
+from mrl.base import lazy
 from mrl.runs import files
 
 _SECONDS_PER_ROW = 0.2  # Some agents finish thousands of episodes a second.

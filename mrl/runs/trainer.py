@@ -12,9 +12,10 @@ from typing import Any
 import dm_env
 from acme.utils import counting
 
-from mrl import errors, interfaces, seeding, workers
+from mrl import interfaces
+from mrl.base import errors, protocols, seeding
 from mrl.networks import encoding
-from mrl.process import compiling, interrupts
+from mrl.process import compiling, interrupts, workers
 from mrl.runs import checkpoints, files, limits, live, logs, progress, replacing, scores
 from mrl.runs import folder as folder_lib
 from mrl.runs import schedule as schedule_lib
@@ -72,7 +73,7 @@ class _Run:
         self._save_at = done.seconds + _CHECKPOINT_SECONDS
 
     def run(
-        self, crew: workers.Crew, make_environment: EnvironmentFactory, show_progress: bool
+        self, crew: workers.Workers, make_environment: EnvironmentFactory, show_progress: bool
     ) -> schedule_lib.Summary:
         done = self._done
         counter = counting.Counter()
@@ -89,7 +90,8 @@ class _Run:
         ):
             limited = limits.Limited(self._environment, self._left)
             loop = self._agent.loop(limited, counter, crew, make_environment)
-            stack.callback(getattr(loop, "close", lambda: None))
+            if protocols.offers(loop, protocols.Closing):
+                stack.callback(loop.close)
             if done.test is None:
                 self._test()
                 self._save()
@@ -156,10 +158,13 @@ class _Run:
         done.seconds = compiling.clock() - self._started
         return {"steps": done.steps, "episodes": done.episodes, "seconds": round(done.seconds, 3)}
 
-    def _record(self, result: Mapping[str, Any]) -> scores.Scores:
+    def _record(self, result: Mapping[str, Any]) -> scores.Scores | None:
+        self._done.steps, self._done.episodes = result["steps"], result["episodes"]
+        if result.get("batch") == []:
+            self._counts()
+            return self._recent()
         episodes = result.get("batch") or [scores.judge(result, self._environment)]
         self._window.episodes.extend(episodes)
-        self._done.steps, self._done.episodes = result["steps"], result["episodes"]
         recent = self._window.scores()
         each = [math.fsum(x) / len(x) for x in zip(*(episode.bodies for episode in episodes))]
         row = {
@@ -190,8 +195,10 @@ class _Run:
                 actor = self._agent.evaluator(environment, seed)
                 limited = limits.Limited(environment, lambda: (math.inf, self._left()[1]))
                 result = scores.evaluate(limited, actor, episodes)
-                exam = scores.Exam(
-                    result, {}, self._is_best(result, hasattr(environment, "outcome"))
+                exam = scores.Evaluation(
+                    result,
+                    {},
+                    self._is_best(result, protocols.offers(environment, protocols.HasOutcome)),
                 )
         done.test, done.test_steps = exam.scores, done.steps
         row = {
@@ -285,7 +292,7 @@ def train(
     folder = folder_lib.RunFolder(run_dir)
     if resume and overwrite:
         raise errors.UsageError("resume and overwrite exclude each other")
-    crew = workers.Crew.of(jobs, ray_address)
+    crew = workers.Workers.of(jobs, ray_address)
     if tensorboard:
         tensorboard_lib.require()
     earlier = folder.read_config() if resume else {}
@@ -319,7 +326,7 @@ def train(
             "schedule": schedule.as_dict(),
             "oracle": agent.oracle,
             "goal_in_tests": goal_in_tests,
-            "has_winner": hasattr(environment, "outcome"),
+            "has_winner": protocols.offers(environment, protocols.HasOutcome),
             "tensorboard": tensorboard or earlier.get("tensorboard", resume),
         }
         config = {**earlier, **files.recordable(description or {}), **facts}

@@ -1,9 +1,20 @@
-"""Monte Carlo tree search: one compiled tree for every model and policy."""
+"""Monte Carlo tree search: one compiled tree for every kind of rules, and any policy."""
 
+from mrl.search.config import PlanConfig
 from mrl.search.forest import Plans
 from mrl.search.node import Node
 from mrl.search.planning import plan
 from mrl.search.policies import argmax, bfs, puct, visit_count_policy
 from mrl.search.single import mcts
 
-__all__ = ["Node", "Plans", "argmax", "bfs", "mcts", "plan", "puct", "visit_count_policy"]
+__all__ = [
+    "Node",
+    "PlanConfig",
+    "Plans",
+    "argmax",
+    "bfs",
+    "mcts",
+    "plan",
+    "puct",
+    "visit_count_policy",
+]

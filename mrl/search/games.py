@@ -1,21 +1,14 @@
-"""A native game as the model of a search."""
-
-from collections.abc import Callable
-from typing import Any
+"""Which games can be searched, and by which expander."""
 
 import numpy as np
 
 from mrl import interfaces
-from mrl.kernels import jit
-from mrl.search import forest as forest_lib
-from mrl.search.kernels import expansion
+from mrl.rules import game as rules_game
+from mrl.search import config as config_lib
+from mrl.search.expanders import compiled, python
+from mrl.search.expanders import game as game_expander
 
-#: Takes observations, as a list or one stacked `OLT`; returns priors [K, A] and values [K].
-Network = Callable[[Any], tuple[np.ndarray, np.ndarray]]
-
-
-def num_movers(game: interfaces.Game) -> int:
-    return 1 if game.takes_turns else game.num_seats
+_MAX_FORESIGHT_WORK = 1 << 17  # Bytes of states that two plies may copy at each leaf.
 
 
 def refusal(game: interfaces.Game | None) -> str | None:
@@ -25,63 +18,15 @@ def refusal(game: interfaces.Game | None) -> str | None:
     return f"a move in {game.name} is too many choices to search" if game.action_shape else None
 
 
-def is_ranked(game: interfaces.Game) -> bool:
-    """A lone seat has no rank, and plays for its score."""
-    return game.ranked and game.num_seats > 1
+def foresees(game: interfaces.Game, config: config_lib.PlanConfig) -> bool:
+    """On a very large board the look-ahead would cost more than it saves."""
+    affordable = game.num_actions**2 * game.dtype.itemsize <= _MAX_FORESIGHT_WORK
+    return config.prove and config.foresight and game.combinatorial and affordable
 
 
-class GameExpander:
-    """Keeps a state for each node, and expands a whole round in one kernel call."""
-
-    def __init__(
-        self,
-        game: interfaces.Game,
-        forest: forest_lib.Forest,
-        roots: np.ndarray,
-        foresight: bool = False,
-    ):
-        """`foresight` looks two plies beyond every leaf of a combinatorial game."""
-        self.game = game
-        self.states = np.empty(len(forest.nodes), game.dtype)
-        raw = np.dtype((np.void, game.dtype.itemsize))  # Records would be copied field by field.
-        self.states.view(raw)[forest.roots] = roots.view(raw)
-        self._forest = forest
-        self._kernels = jit.specialise(expansion, game.rules, lookahead=game.lookahead)
-        self._options = forest.simulations + 1, is_ranked(game), foresight and game.combinatorial
-
-    def expand(self, nodes: np.ndarray) -> forest_lib.Leaves:
-        """Plays the moves that lead to each node."""
-        shape = len(nodes), self._forest.edges.shape[1]
-        asks = np.zeros((len(nodes), self.game.num_seats), bool)
-        leaves = forest_lib.Leaves(nodes, np.empty(shape, bool), np.empty(shape, np.int8), asks)
-        self._kernels.expand(self.states, self._forest.nodes, nodes, *self._options, *leaves[1:])
-        return leaves
-
-    def roll_out(self, leaves: forest_lib.Leaves) -> tuple[np.ndarray, np.ndarray]:
-        """Evaluates each leaf by one random game, with a uniform prior."""
-        game, values = self.game, np.empty(leaves.asks.shape)
-        options = game.num_actions, game.takes_turns, is_ranked(game)
-        game.lookahead.rollouts(self.states, leaves.nodes, *options, values)
-        return np.ones(leaves.masks.shape, np.float32), values
-
-    def balance(self, leaves: forest_lib.Leaves, values: np.ndarray) -> None:
-        """Makes the separate estimates of simultaneous seats agree on their total."""
-        if is_ranked(self.game) and not self.game.takes_turns:
-            self._kernels.balance(self.states, leaves.nodes, leaves.asks, values)
-
-    def evaluate(
-        self, network: Network, leaves: forest_lib.Leaves
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The network gives the mover's value. The other seats share its opposite."""
-        priors = np.zeros(leaves.masks.shape, np.float32)
-        values = np.zeros(leaves.asks.shape)
-        live, movers = np.nonzero(leaves.asks)
-        if len(live):
-            seen = self.game.observe(self.states.take(leaves.nodes[live]), movers)
-            masks = leaves.masks[live].astype(np.float32)
-            priors[live], value = network(
-                interfaces.OLT(seen, masks, np.zeros((len(live), 1), np.float32))
-            )
-            values[live] = -value[:, None] / max(self.game.num_seats - 1, 1)
-            values[live, movers] = value
-        return priors, values
+def expander(
+    game: interfaces.Game, states: np.ndarray, config: config_lib.PlanConfig
+) -> game_expander.GameExpander:
+    if isinstance(game, rules_game.RulesGame):
+        return python.PythonExpander(game, states)
+    return compiled.CompiledExpander(game, states, foresees(game, config))

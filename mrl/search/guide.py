@@ -1,18 +1,21 @@
-"""A network's evaluation of a native game's leaves, with a cache in front of it."""
+"""A network's evaluation of a game's leaves, with a cache in front of it."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from mrl import errors
+from mrl.base import errors
 from mrl.interfaces import features as features_lib
 from mrl.kernels import jit
 from mrl.kernels.jit import njit
-from mrl.search import forest as forest_lib
-from mrl.search import games
+from mrl.rules import survey
+from mrl.search.expanders import base
+from mrl.search.expanders import game as game_expander
 
-#: Takes rows of features, float32 [K, D]; returns logits [K, A] and values [K, 1].
+#: Takes rows of features, float32 [K, D]; returns logits [K, A] and values [K, 1] or [K, S].
 RowNetwork = Callable[[np.ndarray], Sequence[np.ndarray]]
+
+_CACHE_FLOATS = 1 << 24  # The most that a cache holds, however many actions a game has.
 
 
 @njit
@@ -37,7 +40,7 @@ def look_up(
     misses: np.ndarray,
     out: np.ndarray,
 ) -> int:
-    """Fills `out` [K, A + 1] for the rows that the table has, and lists and counts the others.
+    """Fills `out` [K, A + V] for the rows that the table has, and lists and counts the others.
 
     `words` are the rows' bits. The hash is a sum of random multiples (Carter and Wegman 1979).
     """
@@ -70,32 +73,37 @@ def store(
 
 @njit
 def spread(
-    answers: np.ndarray,
-    owners: np.ndarray,
-    seats: np.ndarray,
+    logits: np.ndarray,
+    estimates: np.ndarray,
+    asks: np.ndarray,
     temperature: float,
+    rivalry: tuple[float, float],
     masks: np.ndarray,
     priors: np.ndarray,
     values: np.ndarray,
 ) -> None:
-    """Turns each ask's logits and value into its leaf's priors, not normalised, and values.
+    """Turns each ask's logits [A] and estimates [V] into its leaf's priors and values.
 
-    Where seats take turns, the others share the opposite of the mover's value.
+    The priors are not normalised. The estimates are for the seats from the asked one on. Where
+    seats take turns and there is only one, `rivalry` turns it into each other seat's.
     """
-    width = answers.shape[1] - 1
+    width, seats, sharpness = logits.shape[1], values.shape[1], np.float32(1 / temperature)
     takes_turns = masks.shape[1] == width
-    for i in range(len(answers)):
-        k, first, top = owners[i], 0 if takes_turns else seats[i] * width, -np.inf
+    for i in range(len(logits)):
+        k, seat = asks[0, i], asks[2, i]
+        first, top = 0 if takes_turns else seat * width, np.float32(-np.inf)
         for action in range(width):
             if masks[k, first + action]:
-                top = max(top, answers[i, action])
+                top = max(top, logits[i, action])
         for action in range(width):
             if masks[k, first + action]:
-                gap = np.float32((answers[i, action] - top) / temperature)
-                priors[k, first + action] = np.exp(gap)
-        for seat in range(values.shape[1] if takes_turns and values.shape[1] > 1 else 0):
-            values[k, seat] = -answers[i, width] / (values.shape[1] - 1)
-        values[k, seats[i]] = answers[i, width]
+                priors[k, first + action] = np.exp((logits[i, action] - top) * sharpness)
+        values[k, seat] = estimates[i, 0]
+        for later in range(1, seats if takes_turns else 0):
+            own = rivalry[0] * estimates[i, 0] + rivalry[1]
+            if estimates.shape[1] > 1:
+                own = estimates[i, later]
+            values[k, seat + later if seat + later < seats else seat + later - seats] = own
 
 
 class Guide:
@@ -111,32 +119,38 @@ class Guide:
     def __init__(
         self, features: features_lib.Features, network: RowNetwork, cache_size: int = 0
     ) -> None:
-        self._features = features
-        self._network = network
-        self._width = features.game.num_actions + 1
+        self._features, self._network, self._game = features, network, features.game
         cache_size *= jit.COMPILED  # Hashing in Python would cost more than the network.
-        self._keys = np.zeros(cache_size, np.uint64)
-        self._table = np.zeros((cache_size, self._width), np.float32)
+        self._keys = np.zeros(min(cache_size, _CACHE_FLOATS // self._game.num_actions), np.uint64)
+        self._table = np.zeros((0, 0), np.float32)  # The first answer tells its width.
         self._factors = np.random.default_rng(0).integers(2**64, size=features.size, dtype="u8")
         self.asked = self.evaluated = 0
 
     def evaluate(
-        self, expander: games.GameExpander, temperature: float, leaves: forest_lib.Leaves
+        self, expander: game_expander.GameExpander, temperature: float, leaves: base.Leaves
     ) -> tuple[np.ndarray, np.ndarray]:
         priors, values = np.zeros(leaves.masks.shape, np.float32), np.zeros(leaves.asks.shape)
         asks = np.empty((3, leaves.asks.size), np.int64)
         if count := list_asks(leaves.nodes, leaves.asks, asks):
-            owners, nodes, seats = asks[0, :count], asks[1, :count], asks[2, :count]
-            answers = self._answers(self._features.rows(expander.states, nodes, seats))
-            spread(answers, owners, seats, temperature, leaves.masks, priors, values)
+            rows, width = (
+                expander.rows(self._features, leaves, asks[:, :count]),
+                self._game.num_actions,
+            )
+            answers = self._answers(rows)
+            logits, estimates = answers[:, :width], answers[:, width:]
+            rivalry = survey.rivalry(self._game) if estimates.shape[1] == 1 else (0.0, 0.0)
+            spread(logits, estimates, asks, temperature, rivalry, leaves.masks, priors, values)
             expander.balance(leaves, values)
         return priors, values
 
     def _answers(self, rows: np.ndarray) -> np.ndarray:
+        """Returns the logits and then the values of each row."""
         self.asked += len(rows)
         if len(self._keys) == 0:
             return self._ask(rows)
-        out = np.empty((len(rows), self._width), np.float32)
+        if len(self._table) == 0:
+            self._table = np.zeros((len(self._keys), self._ask(rows[:1]).shape[1]), np.float32)
+        out = np.empty((len(rows), self._table.shape[1]), np.float32)
         hashes, misses = np.empty(len(rows), np.uint64), np.empty(len(rows), np.int64)
         cache = self._keys, self._table, hashes
         if count := look_up(rows.view(np.uint32), self._factors, *cache, misses, out):
@@ -146,10 +160,13 @@ class Guide:
         return out
 
     def _ask(self, rows: np.ndarray) -> np.ndarray:
-        self.evaluated += len(rows)
-        logits, values = self._network(rows)
-        if np.shape(logits) != (len(rows), self._width - 1) or np.size(values) != len(rows):
+        count, game = len(rows), self._game
+        self.evaluated += count
+        logits, values = map(np.asarray, self._network(rows))
+        sizes = count, count * game.num_seats
+        if logits.shape != (count, game.num_actions) or values.size not in sizes:
             raise errors.UsageError(
-                f"the network must return {self._width - 1} logits and one value for each row"
+                f"the network must return {game.num_actions} logits for each row, and one value "
+                "or one for each seat"
             )
-        return np.concatenate([logits, np.reshape(values, (-1, 1))], 1, dtype=np.float32)
+        return np.concatenate([logits, values.reshape(count, -1)], 1, dtype=np.float32)

@@ -1,6 +1,7 @@
 """A read-only window on one node of a search tree, with the attributes of Acme's `Node`."""
 
 import functools
+from typing import Any
 
 import numpy as np
 
@@ -11,38 +12,45 @@ from mrl.search.kernels import records
 class Node:
     """A position in a search tree, together with the move that leads to it.
 
+    The statistics of a move that drew on chance are over all of its sampled outcomes, and its
+    children are those of the most visited one.
+
     Attributes:
         seat: the one that made the move; at the root, the one to act.
     """
 
     def __init__(self, forest: forest_lib.Forest, index: int, parent: int = -1, action: int = -1):
-        self._forest = forest
-        self._index = index
-        self._node = forest.nodes[index] if index >= 0 else None
-        self._edge = forest.edges[parent, action] if parent >= 0 else None
-        self.seat = int(forest.nodes[parent if parent >= 0 else index]["mover"])
+        """`index` is the node, or -1 if it is untried; `action` its edge, or -1 if it is illegal."""
+        _, nodes, edges = forest.arrays
+        self._forest, self._index = forest, index
+        self._edge = edges[action] if action >= 0 else None
+        self._is_root = parent < 0
+        self.seat = int(nodes[index if self._is_root else parent]["mover"])
 
     @property
     def legal(self) -> bool:
         """Whether the move is legal. An illegal one has no prior and is never visited."""
-        return self._index != records.ILLEGAL
+        return self._is_root or self._edge is not None
 
     @property
     def prior(self) -> float:
-        return 1.0 if self._edge is None else float(self._edge["prior"])
+        """The move's probability before the search, with the root's noise."""
+        return float(self._is_root if self._edge is None else self._edge["prior"])
 
     @property
     def visit_count(self) -> int:
-        return 0 if self._node is None else int(self._node["visits"])
+        """How many simulations made the move."""
+        return int(self._outcomes["visits"].sum())
 
     @property
     def reward(self) -> float:
         """What the move paid the seat that made it."""
-        return 0.0 if self._node is None else float(self._node["reward"][self.seat])
+        return float(self._outcomes["reward"][:, self.seat].sum() / max(len(self._outcomes), 1))
 
     @property
     def total_value(self) -> float:
-        return 0.0 if self._node is None else float(self._node["total"][self.seat])
+        """The sum of those simulations' returns, for the seat that made the move."""
+        return float(self._outcomes["total"][:, self.seat].sum())
 
     @property
     def value(self) -> float:
@@ -52,41 +60,69 @@ class Node:
     @property
     def values(self) -> np.ndarray:
         """The mean return for every seat, [S]."""
-        if self._node is None:
-            return np.zeros(self._forest.nodes.dtype["total"].shape)
-        return self._node["total"] / max(self.visit_count, 1)
+        return self._outcomes["total"].sum(0) / max(self.visit_count, 1)
 
     @property
     def terminal(self) -> bool:
-        return self._node is not None and bool(self._node["status"] == records.ENDED)
-
-    @property
-    def _edges(self) -> np.ndarray:
-        if self._node is None or self._node["status"] != records.OPEN:
-            return self._forest.edges[0, :0]
-        return self._forest.edges[self._index]
+        """Whether the move has ended the episode."""
+        return self._index >= 0 and bool(self._record["status"] == records.ENDED)
 
     @functools.cached_property
     def children(self) -> dict[int, "Node"]:
         """A node for every action, legal or not. Empty until this one is expanded."""
-        return {
-            action: Node(self._forest, child, self._index, action)
-            for action, child in enumerate(self._edges["child"].tolist())
+        children = {
+            action: Node(self._forest, -1, self._index) for action in range(len(self.legal_actions))
         }
+        for offset, edge in enumerate(self._edges):
+            outcomes = self._siblings(edge["child"])
+            child = max(outcomes, key=self._forest.arrays.nodes["visits"].item, default=-1)
+            move = self._record["first"][0] + offset
+            children[int(edge["action"])] = Node(self._forest, child, self._index, move)
+        return children
 
     @property
     def legal_actions(self) -> np.ndarray:
         """Which children are legal, bool [A]."""
-        return self._edges["child"] != records.ILLEGAL
+        return self._by_action(True, bool)
 
     @property
     def children_priors(self) -> np.ndarray:
-        return self._edges["prior"].astype(np.float64)
+        """Each child's `prior`, [A]."""
+        return self._by_action(self._edges["prior"], np.float64)
 
     @property
     def children_visits(self) -> np.ndarray:
-        return self._edges["visits"].astype(np.int64)
+        """Each child's `visit_count`, [A]."""
+        return self._by_action(self._edges["visits"], np.int64)
 
     @property
     def children_values(self) -> np.ndarray:
-        return self._edges["total"] / np.maximum(self._edges["visits"], 1)
+        """Each child's `value`, [A]."""
+        edges = self._edges
+        return self._by_action(edges["total"] / np.maximum(edges["visits"], 1), np.float64)
+
+    @property
+    def _record(self) -> Any:
+        return self._forest.arrays.nodes[self._index]
+
+    @functools.cached_property
+    def _outcomes(self) -> np.ndarray:
+        first = self._index if self._edge is None else self._edge["child"]
+        return self._forest.arrays.nodes.take(np.array(self._siblings(first), np.int64))
+
+    @functools.cached_property
+    def _edges(self) -> np.ndarray:
+        is_open = self._index >= 0 and self._record["status"] == records.OPEN
+        return self._forest.arrays.edges[slice(*self._record["first"]) if is_open else slice(0)]
+
+    def _siblings(self, index: int) -> list[int]:
+        found = []
+        while index >= 0:
+            found.append(index)
+            index = self._forest.arrays.nodes["sibling"][index]
+        return found
+
+    def _by_action(self, values: Any, dtype: Any) -> np.ndarray:
+        out = np.zeros(self._forest.num_actions if len(self._edges) else 0, dtype)
+        out[self._edges["action"]] = values
+        return out

@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from mrl import errors
+from mrl.base import errors
+from mrl.search import forest as forest_lib
 from mrl.search import node as node_lib
-from mrl.search.kernels import records
+from mrl.search.kernels import backup, records
 
 SearchPolicy = Callable[[node_lib.Node], Any]
 
@@ -54,12 +55,27 @@ def visit_count_policy(root: node_lib.Node, temperature: float = 1.0) -> np.ndar
     return weights / weights.sum()
 
 
-def compiled_form(policy: SearchPolicy) -> dict[str, Any] | None:
-    """Returns the `Forest` settings that stand for a built-in policy, and `None` for any other."""
-    if policy is bfs:
-        return {"rule": records.BFS}
-    if policy is puct:
-        return {"rule": records.PUCT}
+def unwrapped(policy: SearchPolicy) -> tuple[SearchPolicy, dict[str, Any]]:
+    """Returns `puct` and its keywords for a partial of it, and any other policy as it is."""
     if isinstance(policy, functools.partial) and policy.func is puct and not policy.args:
-        return {"rule": records.PUCT, **policy.keywords}
-    return None
+        return puct, policy.keywords
+    return policy, {}
+
+
+def select(policy: SearchPolicy, simulations: int, forest: forest_lib.Forest) -> np.ndarray:
+    """Returns the next leaf of a forest's one tree under a policy written in Python, or none."""
+    trees, nodes, edges = forest.arrays
+    while nodes[0]["visits"] < simulations:
+        index, parent, move = 0, -1, -1
+        while nodes[index]["status"] == records.OPEN:
+            node = node_lib.Node(forest, index, parent, move)
+            choice, legal = policy(node), np.flatnonzero(node.legal_actions)
+            if choice not in legal:
+                raise errors.IllegalMoveError(
+                    f"the search policy chose {choice!r}, which is not among node.legal_actions"
+                )
+            parent, move = index, nodes[index]["first"][0] + np.searchsorted(legal, choice)
+            index = records.follow(trees[0], nodes, edges[move], parent, np.array([move]))
+        if backup.reach_leaf(trees[0], nodes, edges, index):
+            return np.array([index])
+    return np.empty(0, np.int64)

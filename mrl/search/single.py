@@ -1,4 +1,4 @@
-"""A search from one observation, in any model, with the arguments that Acme has."""
+"""The search's entry for one observation and any model, with the arguments that Acme has."""
 
 import contextlib
 import functools
@@ -8,109 +8,89 @@ from typing import Any
 import numpy as np
 import tree
 
-from mrl import errors, interfaces, seeding, settings, snapshots
-from mrl.interfaces import actions
+from mrl import interfaces
+from mrl.base import errors, protocols, seeding, settings
+from mrl.interfaces import actions, fighter
+from mrl.interfaces import features as features_lib
 from mrl.interfaces import observation as observation_lib
+from mrl.search import config as config_lib
 from mrl.search import forest as forest_lib
-from mrl.search import games, models, policies
+from mrl.search import games, guide, policies
 from mrl.search import node as node_lib
-from mrl.search.kernels import backup, records
-
-
-def _select_with(policy: policies.SearchPolicy, forest: forest_lib.Forest, _: int) -> np.ndarray:
-    """`Forest.select` for one tree, one leaf and a policy written in Python."""
-    tree, nodes, edges = forest.trees[0], forest.nodes, forest.edges
-    while nodes[0]["visits"] < forest.simulations:
-        index, parent, action = 0, -1, -1
-        while nodes[index]["status"] == records.OPEN:
-            node = node_lib.Node(forest, index, parent, action)
-            choice = policy(node)
-            if choice not in np.flatnonzero(node.legal_actions):
-                raise errors.IllegalMoveError(
-                    f"the search policy chose {choice!r}, which is not among node.legal_actions"
-                )
-            parent, action = index, int(choice)
-            index = records.follow(tree, nodes, edges[parent, action], parent, np.array([action]))
-        if backup.reach_leaf(tree, nodes, edges, index):
-            return np.array([index])
-    return np.empty(0, np.int64)
+from mrl.search.expanders import model as model_expander
 
 
 def search(
     observation: Any,
     model: Any,
-    network: games.Network,
+    network: model_expander.Network,
+    config: config_lib.PlanConfig,
     *,
-    num_simulations: int,
     num_actions: int,
     seed: int,
     search_policy: policies.SearchPolicy = policies.puct,
-    discount: float = 1.0,
-    dirichlet_alpha: float = 1.0,
-    exploration_fraction: float = 0.0,
-    leaf_batch: int = 1,
-    prove: bool = False,
     to_action: Callable[[int], Any] = int,
 ) -> forest_lib.Forest:
-    """`mcts` for a network that evaluates batches.
-
-    `prove` backs up a game's certain results. `to_action` turns a move's number into the model's
-    own action.
-    """
-    game = game_of(model)
+    """`mcts` for a network that evaluates batches. `to_action` is as in `ModelExpander`."""
+    game, mask = fighter.game_of(model), observation_lib.legal_actions(observation, num_actions)
     if game and not game.takes_turns:
         raise errors.UsageError(f"in {game.name} all seats move at once; use search.plan")
-    compiled = policies.compiled_form(search_policy)
-    forest = forest_lib.Forest(
-        [seed],
-        simulations=num_simulations,
-        num_actions=num_actions,
-        num_seats=game.num_seats if game else 1,
-        discount=discount,
-        prove=prove and game is not None and game.combinatorial,
-        resample=game is None and not snapshots.offers_snapshots(type(model)),
-        **(compiled or {}),
-    )
-    mask = observation_lib.legal_actions(observation, num_actions)
     if mask.shape != (num_actions,) or (game and game.num_actions != num_actions):
         raise errors.UsageError(f"num_actions is {num_actions}, which does not fit the model")
-    prior = network([observation])[0][0] * mask
-    if exploration_fraction and mask.any():
-        rng = np.random.default_rng(seed)
-        prior *= (1 - exploration_fraction) / (prior.sum() or 1.0)
-        prior[mask] += exploration_fraction * rng.dirichlet(np.full(mask.sum(), dirichlet_alpha))
-
-    def run(expander: games.GameExpander | models.ModelExpander, root: forest_lib.Leaves) -> None:
-        root.masks[0] &= mask
-        forest.plant(root, prior[None].astype(np.float32), np.zeros(root.asks.shape))
-        evaluate = functools.partial(expander.evaluate, network)
-        if compiled:
-            return forest.grow(expander.expand, evaluate, leaf_batch=leaf_batch)
-        before = policies.TIE_BREAKER.set(np.random.default_rng([seed, 1]))
-        try:
-            select = functools.partial(_select_with, search_policy, forest)
-            forest.grow(expander.expand, evaluate, select=select)
-        finally:
-            policies.TIE_BREAKER.reset(before)
-
-    if game:
-        seen = observation.observation if observation_lib.is_masked(observation) else observation
-        rules = games.GameExpander(game, forest, game.locate(seen))
-        run(rules, rules.expand(forest.roots))
-    else:
-        model.save_checkpoint()
-        try:
-            stepper = models.ModelExpander(model, forest, _redrawer(model, seed), to_action)
-            run(stepper, stepper.root())
-        finally:
-            model.load_checkpoint()
-    return forest
+    evaluate: forest_lib.Evaluate
+    with contextlib.ExitStack() as stack:
+        if game:
+            rules = games.expander(game, _state_of(model, game, observation, seed), config)
+            guiding = guide.Guide(features_lib.Observations(game), _on_rows(game, network))
+            evaluate = functools.partial(guiding.evaluate, rules, 1.0)
+            forest = forest_lib.Forest(rules, [seed], config, True, search_policy is policies.bfs)
+        else:
+            model.save_checkpoint()
+            stack.callback(model.load_checkpoint)
+            stepper = model_expander.ModelExpander(model, observation, mask, seed, to_action)
+            evaluate = functools.partial(stepper.evaluate, network)
+            forest = forest_lib.Forest(stepper, [seed], config, True, search_policy is policies.bfs)
+        select = None
+        if search_policy not in (policies.puct, policies.bfs):
+            ties = policies.TIE_BREAKER.set(np.random.default_rng([seed, 1]))
+            stack.callback(policies.TIE_BREAKER.reset, ties)
+            select = functools.partial(policies.select, search_policy, config.num_simulations)
+        return forest.grow(_within(mask, evaluate) if game else evaluate, select)
 
 
-def game_of(model: Any) -> interfaces.Game | None:
-    """Returns the native rules that a model is, or stands for."""
-    game = getattr(model, "game", model)
-    return game if isinstance(game, interfaces.Game) else None
+def _state_of(model: Any, game: interfaces.Game, observation: Any, seed: int) -> np.ndarray:
+    """Returns the state [1] behind an observation, with all that it does not tell redrawn."""
+    if not game.can_locate and protocols.offers(model, protocols.Seated):
+        return model.view(seed).states
+    seen = observation.observation if observation_lib.is_masked(observation) else observation
+    return game.locate(seen)
+
+
+def _on_rows(game: interfaces.Game, network: model_expander.Network) -> guide.RowNetwork:
+    """Turns a network of `OLT`s and priors into one of rows and logits."""
+    spec = game.observation_spec
+
+    def on_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        seen = rows[:, : -game.num_actions - 1].reshape(len(rows), *spec.shape).astype(spec.dtype)
+        priors, values = network(
+            interfaces.OLT(seen, rows[:, -game.num_actions - 1 : -1], rows[:, -1:])
+        )
+        return np.log(np.maximum(priors, 1e-30)), values
+
+    return on_rows
+
+
+def _within(mask: np.ndarray, evaluate: forest_lib.Evaluate) -> forest_lib.Evaluate:
+    """The observation's own mask may rule out more at the root than the rules do."""
+
+    def masked(leaves: Any) -> tuple[np.ndarray, np.ndarray]:
+        if leaves.nodes[0] == 0:
+            leaves.masks[0] &= mask
+            if not leaves.masks.any():
+                raise errors.UsageError("cannot search a position that has no legal action")
+        return evaluate(leaves)
+
+    return masked
 
 
 def _actions_of(model: Any, num_actions: int) -> Callable[[int], Any]:
@@ -119,16 +99,6 @@ def _actions_of(model: Any, num_actions: int) -> Callable[[int], Any]:
     with contextlib.suppress(AttributeError, NotImplementedError, TypeError, ValueError):
         choices = actions.Choices(model.action_spec())
     return choices.action if choices and choices.count == num_actions else int
-
-
-def _redrawer(model: Any, seed: int) -> Callable[[], None]:
-    def redraw() -> None:
-        nonlocal seed
-        if hasattr(model, "redraw"):
-            seed = seeding.derive(seed, "redraw")
-            model.redraw(seed)
-
-    return redraw
 
 
 def mcts(
@@ -145,12 +115,13 @@ def mcts(
     leaf_batch: int = 1,
     batched: bool = False,
     seed: int | None = None,
+    normalise_values: bool = False,
 ) -> node_lib.Node:
     """Searches from an observation and returns the root. The model is left as it was.
 
     Args:
         observation: what the agent sees now. An `OLT`'s mask is obeyed throughout the tree.
-        model: a `Model` in the state that gave the observation, or a native `Game`.
+        model: a `Model` in the state that gave the observation, or a `Game` that can `locate` it.
         search_policy: `puct`, `bfs`, or any function from a `Node` to a legal action.
         evaluation: takes an observation; returns a prior [A] and the value for the seat to act.
         num_simulations: how many times to descend the tree.
@@ -161,6 +132,8 @@ def mcts(
         leaf_batch: how many leaves `puct` or `bfs` may pick before they are evaluated.
         batched: whether `evaluation` takes stacked observations and returns [K, A] and [K].
         seed: for ties, noise and redraws.
+        normalise_values: whether `puct` scales values by their range in the tree, as MuZero does,
+            so that the scale of rewards does not matter. Acme's does not.
     """
 
     def network(observations: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -179,20 +152,26 @@ def mcts(
             )
         return priors, values
 
+    search_policy, options = policies.unwrapped(search_policy)
+    config = config_lib.PlanConfig(
+        num_simulations=num_simulations,
+        discount=discount,
+        leaf_batch=leaf_batch,
+        fpu_reduction=None,
+        prove=False,
+        exploration_fraction=exploration_fraction,
+        dirichlet_alpha=dirichlet_alpha,
+        value_unit=None if normalise_values else 1.0,
+        **options,
+    )
     forest = search(
         observation,
         model,
         network,
-        search_policy=search_policy,
-        num_simulations=settings.checked("num_simulations", num_simulations, int, 0),
+        config,
         num_actions=settings.checked("num_actions", num_actions, int, 1),
-        discount=settings.checked("discount", discount, float, 0, 1),
-        dirichlet_alpha=settings.checked("dirichlet_alpha", dirichlet_alpha, float, 1e-6),
-        exploration_fraction=settings.checked(
-            "exploration_fraction", exploration_fraction, float, 0, 1
-        ),
-        leaf_batch=settings.checked("leaf_batch", leaf_batch, int, 1, forest_lib.MAX_LEAF_BATCH),
         seed=seeding.resolve(seed),
+        search_policy=search_policy,
         to_action=_actions_of(model, num_actions),
     )
     return node_lib.Node(forest, 0)

@@ -9,7 +9,7 @@ import numpy as np
 from bsuite import sweep
 from bsuite.utils import datasets
 
-from mrl import errors, seeding, settings
+from mrl.base import errors, seeding, settings
 from mrl.environments import wrappers
 from mrl.environments.adapters.bsuite import mnist
 

@@ -8,7 +8,7 @@ import zlib
 
 import numpy as np
 
-from mrl import errors
+from mrl.base import errors
 from mrl.runs import files
 
 SOURCE = "https://storage.googleapis.com/cvdf-datasets/mnist/"  # Where bsuite gets them.

@@ -6,7 +6,7 @@ from typing import Any
 
 from bsuite import sweep
 
-from mrl import errors
+from mrl.base import errors
 from mrl.environments.adapters.bsuite import environment
 
 EXPERIMENTS = collections.Counter(map(environment.experiment_of, sweep.SWEEP))  # Their settings.

@@ -11,7 +11,7 @@ from bsuite import sweep
 from bsuite.logging import csv_logging
 from bsuite.utils import wrappers
 
-from mrl import errors
+from mrl.base import errors
 from mrl.environments.adapters.bsuite import environment as environment_lib
 from mrl.process import interrupts
 from mrl.runs import files, logs

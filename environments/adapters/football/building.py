@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 
-from mrl import errors
+from mrl.base import errors
 from mrl.runs import files
 
 RELEASE = "gfootball==2.10.2"

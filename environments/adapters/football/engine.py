@@ -9,7 +9,7 @@ import types
 from collections.abc import Sequence
 from typing import Any
 
-from mrl import errors, lazy, settings
+from mrl.base import errors, lazy, settings
 from mrl.environments.adapters.football import building
 
 ACTIONS = 19

@@ -7,7 +7,8 @@ import dm_env
 import numpy as np
 from dm_env import specs
 
-from mrl import errors, interfaces, seeding, settings
+from mrl import interfaces
+from mrl.base import errors, seeding, settings
 from mrl.environments import plural
 from mrl.environments.adapters.football import engine, observations
 from mrl.interfaces import bodies, moves

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from dm_env import specs
 
-from mrl import errors, interfaces, settings
+from mrl import interfaces
+from mrl.base import errors, settings
 from mrl.environments.adapters.football import engine, observations
 from mrl.environments.games import kaggle_game
 from mrl.interfaces import bodies, moves

@@ -8,8 +8,9 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
-from mrl import copying, errors, seeding
+from mrl.base import errors, seeding
 from mrl.environments.adapters.gymnasium import spaces
+from mrl.rewinding import copying
 
 T = TypeVar("T")
 

@@ -9,11 +9,12 @@ from typing import Any
 import dm_env
 import numpy as np
 
-from mrl import errors, lazy, seeding, settings, snapshots
+from mrl.base import errors, lazy, seeding, settings
 from mrl.environments.adapters import rewinding
 from mrl.environments.adapters.gymnasium import engines, reading
 from mrl.interfaces import wrapper
 from mrl.process import inheritance
+from mrl.rewinding import snapshots
 
 gymnasium = lazy.require("gymnasium", "gymnasium")
 
@@ -43,8 +44,9 @@ class GymnasiumEnvironment(dm_env.Environment):
         self._environment = environment = make()
         self._reader = reading.Reader(name, environment.observation_space, environment.action_space)
         self._spaces = _own_spaces(environment)
-        self.hides_nothing = environment.spec.name in _NOTHING_HIDDEN
-        self.always_ends = environment.spec.max_episode_steps is not None
+        spec = environment.spec  # One that was not made by name has none.
+        self.hides_nothing = spec is not None and spec.name in _NOTHING_HIDDEN
+        self.always_ends = spec is not None and spec.max_episode_steps is not None
         self.illegal_moves = 0
         self._seed = seed
         self._episode = first_episode
@@ -160,14 +162,21 @@ def _own_spaces(environment: Any) -> list[Any]:
 
 def load(name: str, seed: int, first_episode: int, config: dict[str, Any]) -> dm_env.Environment:
     """The key `masks` makes observations `OLT`s; the rest go to Gymnasium."""
-    name, config = engines.imported(name), dict(config)
-    has_masks = settings.checked("masks", config.pop("masks", False), bool)
+    name, own = engines.imported(name), {k: v for k, v in config.items() if k != "masks"}
     inheritance.join("gymnasium", gymnasium.registry)
     inheritance.claim("gymnasium", name)
     if name not in gymnasium.registry:
         raise errors.unknown("Gymnasium environment", name, gymnasium.registry)
     maker = functools.partial(gymnasium.make, name)
-    make = functools.partial(engines.made, name, maker, {"disable_env_checker": True, **config})
-    own = {key: value for key, value in config.items() if key != "max_episode_steps"}
-    environment = GymnasiumEnvironment(f"gymnasium:{name}", make, seed, first_episode, own)
+    make = functools.partial(engines.made, name, maker, {"disable_env_checker": True, **own})
+    return wrap(f"gymnasium:{name}", make, seed, first_episode, config)
+
+
+def wrap(
+    name: str, make: Callable[[], Any], seed: int, first_episode: int, config: dict[str, Any]
+) -> dm_env.Environment:
+    """Returns the environment of a function that has been given its keys of `config` already."""
+    has_masks = settings.checked("masks", config.get("masks", False), bool)
+    own = {key: value for key, value in config.items() if key not in ("masks", "max_episode_steps")}
+    environment = GymnasiumEnvironment(name, make, seed, first_episode, own)
     return wrapper.Masked(environment) if has_masks else environment

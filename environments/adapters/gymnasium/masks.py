@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tree
 
-from mrl import lazy
+from mrl.base import lazy
 
 spaces = lazy.require("gymnasium", "gymnasium").spaces
 

@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar
 
-from mrl import errors, lazy
+from mrl.base import errors, lazy, protocols
 from mrl.environments import catalogue
 from mrl.environments.adapters.gymnasium import spaces
 
@@ -48,7 +48,7 @@ class _Exported(_Env):
         )
 
     def render(self) -> str | None:
-        shows = self.render_mode and hasattr(self._environment, "render")
+        shows = self.render_mode and protocols.offers(self._environment, protocols.Rendering)
         return self._environment.render() if shows else None
 
     def close(self) -> None:

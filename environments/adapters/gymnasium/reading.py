@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from dm_env import specs
 
-from mrl import copying, errors
+from mrl.base import errors
 from mrl.environments.adapters.gymnasium import masks, spaces
 from mrl.interfaces import actions
 from mrl.interfaces import observation as observation_lib
+from mrl.rewinding import copying
 
 
 class Reader(copying.Shared):

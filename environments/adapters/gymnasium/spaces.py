@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from dm_env import specs
 
-from mrl import errors, lazy
+from mrl.base import errors, lazy
 from mrl.interfaces import actions
 from mrl.interfaces import observation as observation_lib
 

@@ -8,7 +8,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from mrl import errors, interfaces, lazy, settings
+from mrl import interfaces
+from mrl.base import errors, lazy, settings
 from mrl.interfaces import actions
 from mrl.process import inheritance
 from mrl.runs import limits
@@ -74,3 +75,9 @@ def load(name: str, seed: int, first_episode: int, config: dict[str, Any]) -> in
         with engines.blaming(table.seating.name, config):
             _try_a_step(table)
     return table
+
+
+def wrap(name: str, make: Callable[[], Any], sample: Any) -> interfaces.Table:
+    """Returns the table of a function, given one of the environments that it makes."""
+    is_parallel = isinstance(sample, pettingzoo.ParallelEnv)
+    return (tables.ParallelTable if is_parallel else tables.TurnTable)(name, make, limits.MAX_STEPS)

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from mrl import errors, interfaces, lazy, seeding
+from mrl import interfaces
+from mrl.base import errors, lazy, seeding
 from mrl.environments import catalogue
 from mrl.interfaces import moves
 

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from dm_env import specs
 
-from mrl import errors, interfaces
+from mrl import interfaces
+from mrl.base import errors
 from mrl.environments import games
 from mrl.environments.adapters import rewinding
 from mrl.environments.adapters.gymnasium import engines, reading

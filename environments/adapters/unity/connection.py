@@ -13,7 +13,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from mrl import errors
+from mrl.base import errors
 from mrl.environments.adapters.unity import libraries, worker
 
 _CLOSING_SECONDS = 2

@@ -12,7 +12,8 @@ import numpy as np
 import tree
 from dm_env import specs
 
-from mrl import errors, interfaces, seeding, settings
+from mrl import interfaces
+from mrl.base import errors, seeding, settings
 from mrl.environments import plural
 from mrl.environments.adapters.unity import connection
 from mrl.interfaces import bodies, moves

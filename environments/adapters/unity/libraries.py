@@ -5,7 +5,7 @@ import pathlib
 import subprocess
 import sys
 
-from mrl import errors
+from mrl.base import errors
 from mrl.runs import files
 
 _NEEDS = ("protobuf==3.20.3", "numpy", "grpcio", "pillow", "pyyaml", "cloudpickle", "setuptools<80")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mrl import errors, settings
+from mrl.base import errors, settings
 from mrl.environments.games import kaggle_game, marks
 from mrl.environments.games.connectx import bitboard, grid
 from mrl.environments.games.connectx import features as shown

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from dm_env import specs
 
-from mrl import errors, settings
+from mrl.base import errors, settings
 from mrl.environments.games import kaggle_game, torus
 from mrl.environments.games.halite import fleet, maps, rules, windows
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mrl import settings
+from mrl.base import settings
 from mrl.environments.games.halite import rules
 
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from dm_env import specs
 
-from mrl import errors, interfaces, settings
+from mrl import interfaces
+from mrl.base import errors, settings
 from mrl.environments.games import kaggle_game, torus
 from mrl.environments.games.hungry_geese import features as shown
 from mrl.environments.games.hungry_geese import rules

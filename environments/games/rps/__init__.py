@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from dm_env import specs
 
-from mrl import settings
+from mrl.base import settings
 from mrl.environments.games import kaggle_game
 from mrl.environments.games.rps import rules
 

@@ -6,55 +6,48 @@ import numpy as np
 
 from mrl.kernels.jit import njit
 from mrl.search.kernels import proofs
-from mrl.search.kernels.records import (
-    ALL,
-    ENDED,
-    ILLEGAL,
-    LOSS,
-    NOBODY,
-    OPEN,
-    PENDING,
-    UNPROVEN,
-    UNTRIED,
-)
+from mrl.search.kernels.records import ENDED, NOBODY, OPEN, PENDING, UNPROVEN
 
 
-@njit
+@njit(inline=True)
 def open_node(
-    node: Any, moves: np.ndarray, mask: np.ndarray, results: np.ndarray, prior: np.ndarray
-) -> None:
-    """Gives a node its moves. Each mover's prior is renormalised over those not known to lose."""
-    node.status = ENDED
-    width = len(moves) // len(node.actions)
-    for first in range(0, len(moves) if node.mover != NOBODY else 0, width):
-        count, mass = 0, 0.0
-        for column in range(first, first + width):
-            edge = moves[column]
-            edge.total, edge.weight, edge.visits, edge.pending = 0.0, 0.0, 0, 0
-            edge.child = UNTRIED if mask[column] else ILLEGAL
-            edge.proof, edge.plies = results[column], 2 if results[column] == LOSS else 1
+    node: Any, edges: np.ndarray, free: int, mask: np.ndarray, known: np.ndarray, prior: np.ndarray
+) -> int:
+    """Gives a node an edge for each legal move, from `free` on, and returns the next free one.
+
+    Each mover's prior is renormalised over the moves that are not `known` to lose.
+    """
+    width = len(mask) // len(node.moves) if node.mover != NOBODY else 0
+    for mover in range(len(node.moves)):
+        first, count, mass = free, 0, 0.0
+        for action in range(width):
+            column = mover * width + action
             if mask[column]:
-                node.status = OPEN
-            if mask[column] and results[column] != LOSS:
-                count, mass = count + 1, mass + prior[column]
+                edge, counts = edges[free], known[column] >= 0
+                edge.total, edge.weight, edge.visits, edge.pending = 0.0, 0.0, 0, 0
+                edge.child, edge.action, edge.proof = -1, action, known[column]
+                edge.prior = prior[column] if counts else 0.0
+                free, count, mass = free + 1, count + int(counts), mass + float(edge.prior)
         scale, floor = (1 / mass, 0.0) if mass > 0 else (0.0, 1 / max(count, 1))
-        for column in range(first, first + width):
-            counts = mask[column] and results[column] != LOSS
-            moves[column].prior = prior[column] * scale + floor if counts else 0.0
+        for at in range(first, free):
+            edges[at].prior = edges[at].prior * scale + (floor if edges[at].proof >= 0 else 0.0)
+        node.first[mover], node.first[mover + 1] = first, free
+    node.status = OPEN if free > node.first[0] else ENDED
+    return free
 
 
 @njit
-def instead(nodes: np.ndarray, moves: np.ndarray, node: Any, seat: int, action: int) -> float:
+def instead(nodes: np.ndarray, edges: np.ndarray, node: Any, seat: int, move: int) -> float:
     """Returns a seat's mean return had it made another move towards `node`, or NaN if untried."""
-    first, width = 0, len(moves) // len(node.actions)
-    while node.actions[first] < 0:
+    first = 0
+    while node.moves[first] < 0:
         first += 1
-    child = moves[first * width + (action if first == seat else node.actions[first])].child
+    child = edges[move if first == seat else node.moves[first]].child
     total, visits = 0.0, 0
     while child >= 0:
         other, same = nodes[child], True
-        for mover in range(len(node.actions)):
-            same &= other.actions[mover] == (action if mover == seat else node.actions[mover])
+        for mover in range(len(node.moves)):
+            same &= other.moves[mover] == (move if mover == seat else node.moves[mover])
         if same:
             total, visits = total + other.total[seat], visits + other.visits
         child = other.sibling
@@ -62,67 +55,66 @@ def instead(nodes: np.ndarray, moves: np.ndarray, node: Any, seat: int, action: 
 
 
 @njit
-def credit_all(nodes: np.ndarray, moves: np.ndarray, node: Any, seat: int) -> bool:
-    """Credits each of a seat's moves with what it earns against the others' moves to `node`.
+def credit(nodes: np.ndarray, edges: np.ndarray, node: Any, seat: int, gain: float) -> None:
+    """Credits a simultaneous seat's moves for a simulation that passed `node`.
 
-    That takes the noise of the seat's own draw away. It returns False, and does nothing, until
-    every one of them has been tried against those.
+    Once each has been tried against the others' moves, each gets what it earns against them, which
+    takes the noise of the seat's own draw away. Until then the one that was drawn gets the `gain`.
     """
-    width = len(moves) // len(node.actions)
-    for action in range(width):
-        is_legal = moves[seat * width + action].child != ILLEGAL
-        if is_legal and np.isnan(instead(nodes, moves, node, seat, action)):
-            return False
-    for action in range(width):
-        edge = moves[seat * width + action]
-        if edge.child != ILLEGAL:
-            edge.total += instead(nodes, moves, node, seat, action)
-            edge.weight += 1
-    return True
+    first, last = nodes[node.parent].first[seat], nodes[node.parent].first[seat + 1]
+    for move in range(first, last):
+        if np.isnan(instead(nodes, edges, node, seat, move)):
+            edges[node.moves[seat]].total += gain * node.weights[seat]
+            edges[node.moves[seat]].weight += node.weights[seat]
+            return
+    for move in range(first, last):
+        edges[move].total += instead(nodes, edges, node, seat, move)
+        edges[move].weight += 1
 
 
-@njit
-def propagate(nodes: np.ndarray, edges: np.ndarray, leaf: int, was_pending: int) -> None:
+@njit(inline=True)
+def propagate(tree: Any, nodes: np.ndarray, edges: np.ndarray, leaf: int, was_pending: int) -> None:
     """Adds one simulation that ended at `leaf` to every node and edge up to the root."""
-    width = edges.shape[1] // len(nodes[leaf].actions)
-    for seat in range(len(nodes[leaf].value)):
-        index, gain = leaf, nodes[leaf].value[seat]
-        while index >= 0:
-            node = nodes[index]
+    at_once = len(nodes[leaf].moves) > 1
+    for seat in range(len(tree.low)):
+        node, gain = nodes[leaf], nodes[leaf].value[seat]
+        low, high = tree.low[seat], tree.high[seat]
+        while True:
             gain = node.reward[seat] + node.discount * gain
             node.total[seat] += gain
-            index = node.parent
             if seat == 0:
                 node.visits += 1
                 node.pending -= was_pending
-            if index < 0:
+            if node.parent < 0:
                 break
-            at_once = nodes[index].mover == ALL
-            mover = seat if at_once else 0
-            if (at_once or nodes[index].mover == seat) and node.actions[mover] >= 0:
-                edge = edges[index, mover * width + node.actions[mover]]
-                edge.visits += 1
-                edge.pending -= was_pending
-                if not (at_once and credit_all(nodes, edges[index], node, seat)):
-                    edge.total += gain * node.weights[mover]
-                    edge.weight += node.weights[mover]
+            low, high, parent = min(low, gain), max(high, gain), nodes[node.parent]
+            move = node.moves[seat if at_once else 0]
+            if move >= 0 and (at_once or seat == 0):
+                edges[move].visits += 1
+                edges[move].pending -= was_pending
+            if not at_once:
+                edges[move].total += gain if parent.mover == seat else 0.0
+            elif move >= 0:
+                credit(nodes, edges, node, seat, gain)
+            node = parent
+        tree.low[seat], tree.high[seat] = low, high
 
 
-@njit
+@njit(inline=True)
 def reach_leaf(tree: Any, nodes: np.ndarray, edges: np.ndarray, leaf: int) -> bool:
-    """Ends a descent. Returns whether it is the first to need the model at that leaf."""
-    if nodes[leaf].status != PENDING and not tree.resample:
-        propagate(nodes, edges, leaf, 0)
+    """Ends a descent. Returns whether it is the first to need the expander at that leaf."""
+    node = nodes[leaf]
+    if node.status != PENDING and not tree.replays:
+        propagate(tree, nodes, edges, leaf, 0)
         return False
-    nodes[leaf].status = PENDING
-    index, width = leaf, edges.shape[1] // len(nodes[leaf].actions)
-    while index >= 0:
-        node = nodes[index]
+    node.status = PENDING
+    node.pending += 1
+    while node.parent >= 0:
+        for mover in range(len(node.moves)):
+            if node.moves[mover] >= 0:
+                edges[node.moves[mover]].pending += 1
+        node = nodes[node.parent]
         node.pending += 1
-        index = node.parent
-        for mover in range(len(node.actions) if index >= 0 else 0):
-            if node.actions[mover] >= 0:
-                edges[index, mover * width + node.actions[mover]].pending += 1
     return nodes[leaf].pending == 1
 
 
@@ -131,34 +123,44 @@ def back_up(
     trees: np.ndarray,
     nodes: np.ndarray,
     edges: np.ndarray,
+    free: int,
     leaves: np.ndarray,
     masks: np.ndarray,
-    results: np.ndarray,
+    known: np.ndarray,
     priors: np.ndarray,
     values: np.ndarray,
-) -> bool:
-    """Stores and backs up K evaluated leaves. Returns False, at once, on a number that is not one.
+) -> int:
+    """Stores and backs up K evaluated leaves, whose nodes have their reward, discount and mover.
 
-    The leaves' nodes have their reward, discount and mover from the model. Shapes: leaves [K];
-    masks, the moves' known results and priors [K, M * A]; values [K, S].
+    Args:
+        trees, nodes, edges: the forest.
+        free: the first unused edge. There must be room for every legal move.
+        leaves: [K], in the order of their trees.
+        masks, known, priors: [K, M * A]; which moves are legal, their proofs, and their weights.
+        values: [K, S].
+
+    Returns:
+        The first edge that is unused now, or -1 if a number was NaN or infinite.
     """
-    discount = trees[0].discount
+    owner = 0
     for k in range(len(leaves)):
-        node, check = nodes[leaves[k]], 0.0
+        while leaves[k] >= trees[owner].free:
+            owner += 1
+        tree, node, check = trees[owner], nodes[leaves[k]], 0.0
         for seat in range(len(node.value)):
             node.value[seat] = values[k, seat] if node.discount > 0 else 0.0
             check += node.reward[seat] + node.value[seat]
         for column in range(priors.shape[1] if node.mover != NOBODY else 0):
             check += priors[k, column]
         if not np.isfinite(check):
-            return False
+            return -1
         for _ in range(node.length if node.parent >= 0 else 0):
-            node.discount *= discount
-        open_node(node, edges[leaves[k]], masks[k], results[k], priors[k])
-        if trees[0].prove and node.status == OPEN:
-            proofs.settle(node, edges[leaves[k]], discount)
+            node.discount *= tree.discount
+        free = open_node(node, edges, free, masks[k], known[k], priors[k])
+        if tree.prove and node.status == OPEN:
+            proofs.settle(node, edges, tree.discount)
         for _ in range(node.pending):
-            propagate(nodes, edges, leaves[k], 1)
-        if trees[0].prove and (node.status == ENDED or node.proof != UNPROVEN):
-            proofs.carry(nodes, edges, leaves[k], discount)
-    return True
+            propagate(tree, nodes, edges, leaves[k], 1)
+        if tree.prove and (node.status == ENDED or node.proof != UNPROVEN):
+            proofs.carry(nodes, edges, leaves[k], tree.discount)
+    return free

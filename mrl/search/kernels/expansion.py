@@ -1,4 +1,4 @@
-"""A native game as the model. `jit.specialise` binds `rules`, and its `lookahead` kernels.
+"""Expanding a compiled game's leaves. `jit.specialise` binds `rules` and its `lookahead`.
 
 There is one state for each node. Shapes: K leaves, S seats, M movers, A actions.
 """
@@ -9,12 +9,13 @@ import numpy as np
 
 from mrl.kernels import chance
 from mrl.kernels.jit import njit
-from mrl.search.kernels.records import ALL, LOSS, NOBODY, UNPROVEN, WIN
+from mrl.search.kernels.records import ALL, DRAW, NOBODY, UNPROVEN, WIN
 
 rules: Any = None
 lookahead: Any = None
 
 SETTLED, FREE = -2, -1  # What `foresee` returns, where it is no forced move.
+_WINS_NOW, _LOSES_NEXT = WIN - 1, 2 - WIN
 
 
 @njit
@@ -36,18 +37,20 @@ def foresee(
             continue
         line[0] = state
         lookahead.move(line[0], action, joint)
-        results[action] = int(line[0].scores[seat]) if line[0].over else UNPROVEN
-        if results[action] == WIN:
-            return SETTLED
+        if line[0].over:
+            if line[0].scores[seat] > 0:
+                results[action] = _WINS_NOW
+                return SETTLED
+            results[action] = DRAW if line[0].scores[seat] == 0 else _LOSES_NEXT
         lookahead.fill_legal(line[0], lookahead.mover(line[0]), replies)
         for reply in range(len(mask)):
             if replies[reply]:
                 line[1] = line[0]
                 lookahead.move(line[1], reply, joint)
                 if line[1].scores[seat] < 0:
-                    results[action] = LOSS
+                    results[action] = _LOSES_NEXT
                     break
-        choices += int(results[action] != LOSS)
+        choices += int(results[action] != _LOSES_NEXT)
         if results[action] == UNPROVEN:
             forced, unknown = action, unknown + 1
     if unknown == 0:
@@ -59,6 +62,7 @@ def foresee(
 def expand(
     states: np.ndarray,
     nodes: np.ndarray,
+    edges: np.ndarray,
     leaves: np.ndarray,
     stride: int,
     ranked: bool,
@@ -69,11 +73,11 @@ def expand(
 ) -> None:
     """Makes each leaf's state from its parent's, and fills in its node. A root's state is there.
 
-    Also fills the masks and the moves' known results, [K, M * A], and the zeroed `asks` [K, S],
-    which marks the seats whose evaluation is needed. With `foresight` forced moves are played at
-    once, so that every node is a real decision. `stride` is the number of nodes in a tree.
+    Also fills the masks and the zeroed `results` of the moves, [K, M * A], and the zeroed `asks`
+    [K, S], which marks the seats whose evaluation is needed. With `foresight` forced moves are
+    played at once, so that every node is a real decision. `stride` is a tree's number of nodes.
     """
-    seats, movers = asks.shape[1], len(nodes[0].actions)
+    seats, movers = asks.shape[1], len(nodes[0].moves)
     width = masks.shape[1] // movers
     joint, replies = np.empty(seats, np.int64), np.empty(width, np.bool_)
     line = np.empty(2, states.dtype)
@@ -83,14 +87,14 @@ def expand(
             states[leaves[k]] = states[node.parent]
             state.rng = seed = chance.mix(state.rng, leaves[k] % stride)  # Luck of its own.
             for seat in range(seats):
-                joint[seat] = node.actions[seat if movers > 1 else 0]
+                move = node.moves[seat if movers > 1 else 0]
+                joint[seat] = edges[move].action if move >= 0 else -1
             lookahead.advance(state, joint)
             node.lucky = state.rng != seed
             for seat in range(seats):
                 before = lookahead.worth(states[node.parent], seat, ranked)
                 node.reward[seat] = lookahead.worth(state, seat, ranked) - before
         node.discount = 0.0 if state.over else 1.0
-        results[k] = UNPROVEN
         if movers > 1:
             node.mover = NOBODY if state.over else ALL
             for seat in range(seats):

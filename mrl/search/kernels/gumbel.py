@@ -7,38 +7,54 @@ import numpy as np
 from mrl.kernels import chance
 from mrl.kernels.jit import njit
 from mrl.search.kernels import records
+from mrl.search.kernels.records import DRAW
 
-_VISIT_OFFSET = 50  # The paper's c_visit.
+_C_VISIT = 50
 
 
-@njit
+@njit(inline=True)
 def noise(tree: Any, action: int) -> float:
-    """A move's Gumbel variable, the same throughout a search."""
-    if not tree.noisy:
+    """Returns a move's Gumbel variable g, or 0 if the search does not explore."""
+    if not tree.explore:
         return 0.0
-    uniform = (float(chance.mix(tree.noise_seed, action) >> np.uint64(12)) + 0.5) * 2.0**-52
+    uniform = (float(chance.mix(tree.seed, action) >> np.uint64(12)) + 0.5) * 2.0**-52
     return -np.log(-np.log(uniform))
 
 
-@njit
-def value_weight(tree: Any, moves: np.ndarray) -> float:
-    """The slope of the paper's sigma (equation 8)."""
-    most = 0
-    for action in range(len(moves)):
-        most = max(most, moves[action].visits)
-    return (_VISIT_OFFSET + most) * tree.value_scale
+@njit(inline=True)
+def logit(edge: Any) -> float:
+    return np.log(edge.prior + 1e-12)
 
 
-@njit
-def logit(edge: Any, weight: float, untried: float) -> float:
-    """The improved policy's, with completed values (equation 11)."""
-    return np.log(edge.prior + 1e-12) + weight * records.move_value(edge, untried)
+@njit(inline=True)
+def completion(tree: Any, root: Any, edges: np.ndarray) -> tuple[float, float]:
+    """Returns the slope of sigma (equation 8), and v_mix, the value of an untried move (33)."""
+    most, visits, mass, total = 0, 0, 0.0, 0.0
+    for at in range(root.first[0], root.first[1]):
+        edge = edges[at]
+        most = max(most, edge.visits)
+        if edge.visits and not records.loses(edge):
+            visits, mass = visits + edge.visits, mass + edge.prior + 1e-12
+            total += (edge.prior + 1e-12) * completed(edge, 0.0)
+    mixed = (root.value[root.mover] + (visits * total / mass if visits else 0.0)) / (1 + visits)
+    slope = (_C_VISIT + most) * tree.value_scale * records.per_unit(tree, root.mover)
+    return slope, records.within_range(tree, root.mover, mixed)
+
+
+@njit(inline=True)
+def completed(edge: Any, v_mix: float) -> float:
+    """Returns a move's completed Q-value (equation 10)."""
+    if edge.proof == DRAW:
+        return 0.0
+    return edge.total / edge.visits if edge.visits else v_mix
 
 
 @njit
 def level(considered: int, simulations: int, spent: int) -> int:
     """Returns how many visits the next move to try has had, under sequential halving."""
-    phases = max(1, int(np.ceil(np.log2(float(considered)))))
+    phases = 1
+    while 1 << phases < considered:
+        phases += 1
     visits = 0
     while considered > 2:
         each = max(1, simulations // (phases * considered))
@@ -49,25 +65,23 @@ def level(considered: int, simulations: int, spent: int) -> int:
     return visits + spent // considered
 
 
-@njit
-def choose(tree: Any, nodes: np.ndarray, edges: np.ndarray, simulations: int) -> int:
-    """Returns the best of the root's moves that are due a visit."""
-    root, moves = nodes[tree.root], edges[tree.root]
+@njit(inline=True)
+def choose(tree: Any, root: Any, edges: np.ndarray, noisy: np.ndarray, simulations: int) -> int:
+    """Returns the best of the root's edges that are due a visit. `noisy` has each g + logit."""
     candidates = spent = 0
-    for action in range(len(moves)):
-        if records.is_candidate(moves[action]):
+    for at in range(root.first[0], root.first[1]):
+        if not records.loses(edges[at]):
             candidates += 1
-            spent += moves[action].visits + moves[action].pending
+            spent += edges[at].visits + edges[at].pending
     wasted = root.visits + root.pending - spent  # On moves that have since been proven to lose.
     due = level(min(candidates, tree.considered), simulations - wasted, spent)
-    untried = records.mean_value(edges, tree.root, 0, len(moves), root.value[root.mover])
-    weight = value_weight(tree, moves)
+    slope, v_mix = completion(tree, root, edges)
     best, best_gap, best_score = -1, 1 << 30, -np.inf
-    for action in range(len(moves)):
-        edge = moves[action]
+    for at in range(root.first[0], root.first[1]):
+        edge = edges[at]
         gap = abs(edge.visits + edge.pending - due)
-        if records.is_candidate(edge) and gap <= best_gap:
-            score = noise(tree, action) + logit(edge, weight, untried)
+        if not records.loses(edge) and gap <= best_gap:
+            score = noisy[edge.action] + slope * completed(edge, v_mix)
             if gap < best_gap or score > best_score:
-                best, best_gap, best_score = action, gap, score
+                best, best_gap, best_score = at, gap, score
     return best

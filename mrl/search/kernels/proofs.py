@@ -5,30 +5,35 @@ from typing import Any
 import numpy as np
 
 from mrl.kernels.jit import njit
-from mrl.search.kernels.records import ILLEGAL, UNPROVEN, WIN
-
-_FAR = 30_000
+from mrl.search.kernels.records import DRAW, UNPROVEN, WIN
 
 
-@njit
-def merit(edge: Any) -> int:
+@njit(inline=True)
+def merit(proof: int) -> int:
     """Orders moves by what is certain: a soon win, a late one, no proof or a draw, a late loss."""
-    return 0 if edge.proof == UNPROVEN else int(edge.proof) * (_FAR - int(edge.plies))
+    return 0 if proof == DRAW else int(proof)
+
+
+@njit(inline=True)
+def earlier(proof: int, plies: int) -> int:
+    """Returns the same result as it stands that many plies before, for the same seat."""
+    if proof == DRAW:
+        return DRAW
+    return max(int(proof) - plies, DRAW + 1) if proof > 0 else min(int(proof) + plies, -DRAW - 1)
 
 
 @njit
-def settle(node: Any, moves: np.ndarray, discount: float) -> bool:
+def settle(node: Any, edges: np.ndarray, discount: float) -> bool:
     """A position is won if one move wins, and otherwise proven once all of its moves are."""
-    best, is_open = -1, False
-    for action in range(len(moves)):
-        if moves[action].child != ILLEGAL:
-            is_open |= moves[action].proof == UNPROVEN
-            if best < 0 or merit(moves[action]) > merit(moves[best]):
-                best = action
-    if is_open and moves[best].proof != WIN:
+    best, is_open = edges[node.first[0]].proof, False
+    for at in range(node.first[0], node.first[1]):
+        is_open |= edges[at].proof == UNPROVEN
+        if merit(edges[at].proof) > merit(best):
+            best = edges[at].proof
+    if is_open and best <= DRAW:
         return False
-    node.proof, node.plies = moves[best].proof, moves[best].plies
-    worth = node.proof * discount ** float(node.plies - 1)
+    node.proof = best
+    worth = 0.0 if best == DRAW else np.sign(best) * discount ** float(WIN - abs(best) - 1)
     for seat in range(len(node.value)):
         node.value[seat] = worth if seat == node.mover else -worth
     return True
@@ -39,12 +44,13 @@ def carry(nodes: np.ndarray, edges: np.ndarray, leaf: int, discount: float) -> N
     """Takes the result of an ended or settled leaf up, as far as it is certain."""
     node = nodes[leaf]
     while node.parent >= 0:
-        parent, edge = nodes[node.parent], edges[node.parent, node.actions[0]]
-        if node.proof == UNPROVEN:
-            edge.proof = int(node.reward[parent.mover])
-        else:
-            edge.proof = node.proof if node.mover == parent.mover else -node.proof
-        edge.plies = min(int(node.plies) + int(node.length), _FAR - 1)
-        if not settle(parent, edges[node.parent], discount):
+        parent, proof = nodes[node.parent], int(node.proof)
+        if proof == UNPROVEN:
+            reward = int(node.reward[parent.mover])
+            proof = reward * WIN if reward else DRAW
+        elif proof != DRAW and node.mover != parent.mover:
+            proof = -proof
+        edges[node.moves[0]].proof = earlier(proof, int(node.length))
+        if not settle(parent, edges, discount):
             return
         node = parent

@@ -9,36 +9,47 @@ from mrl.kernels.jit import njit
 PUCT, BFS, GUMBEL = 0, 1, 2  # tree.rule; GUMBEL is for the root, with PUCT below it.
 PENDING, OPEN, ENDED = 0, 1, 2  # node.status: awaits its evaluation; has moves; has none.
 NOBODY, ALL = -1, 127  # node.mover, where it is no seat.
-UNTRIED, ILLEGAL = -1, -2  # edge.child, where it is no node.
-LOSS, DRAW, WIN, UNPROVEN = -1, 0, 1, 2  # node.proof and edge.proof, for the mover.
+# node.proof and edge.proof, for the mover. A win in n plies is WIN - n, and a loss its opposite.
+UNPROVEN, DRAW, WIN = 0, 1, 30_000
 
-TREE = [
-    ("rng", np.uint64),
-    ("noise_seed", np.uint64),
-    ("discount", np.float64),  # Of every move, on top of the model's own.
-    ("ucb_scaling", np.float64),
-    ("doubt", np.float64),  # How far below its node an untried move is valued; NaN values it 0.
-    ("value_scale", np.float64),  # Gumbel's weight of values against logits.
-    ("boldness", np.float64),  # Hedge's.
-    ("exploration", np.float64),  # The share of simultaneous moves at the root that are uniform.
-    ("root", np.int32),
-    ("free", np.int32),  # The next unused node.
-    ("considered", np.int32),  # The most moves that Gumbel compares.
-    ("rule", np.int8),
-    ("noisy", np.bool_),  # Whether the move played is a sample, rather than the best.
-    ("prove", np.bool_),  # Whether to back up proven results of a combinatorial game.
-    ("resample", np.bool_),  # Whether an ended node goes to the model again at every visit.
-]
+_MOST_ENDINGS = 256  # Outcomes of one move that are sampled merely because they cost nothing.
+
 EDGE = [
     ("total", np.float64),  # The sum of returns, each times its weight.
-    ("weight", np.float32),  # The sum of weights, which are 1 where seats take turns.
+    ("weight", np.float32),  # The sum of those weights, where seats move at once.
     ("prior", np.float32),
     ("visits", np.int32),
-    ("child", np.int32),  # The first of the nodes that the move has led to.
+    ("child", np.int32),  # The latest of the nodes that the move has led to, or -1.
+    ("action", np.int32),
     ("pending", np.int16),  # Simulations that have passed here and are not backed up yet.
-    ("plies", np.int16),  # Until the end of a proven game, this move included.
-    ("proof", np.int8),
+    ("proof", np.int16),
 ]
+
+
+def tree_fields(num_seats: int) -> list[tuple[Any, ...]]:
+    """`PlanConfig` explains those that are settings."""
+    return [
+        ("rng", np.uint64),
+        ("seed", np.uint64),  # Of all that must not depend on the order of the simulations.
+        ("discount", np.float64),
+        ("ucb_scaling", np.float64),
+        ("fpu_reduction", np.float64),  # NaN values an untried move 0.
+        ("value_scale", np.float64),
+        ("hedge_rate", np.float64),
+        ("exploration_fraction", np.float64),
+        ("dirichlet_alpha", np.float64),
+        ("value_unit", np.float64),  # 0 takes it from `low` and `high`.
+        ("low", np.float64, (num_seats,)),  # The range of the returns backed up so far.
+        ("high", np.float64, (num_seats,)),
+        ("root", np.int32),
+        ("free", np.int32),  # The next unused node.
+        ("considered", np.int32),
+        ("strata", np.int32),  # The outcomes of chance are sampled in sets of this many.
+        ("rule", np.int8),
+        ("explore", np.bool_),
+        ("prove", np.bool_),
+        ("replays", np.bool_),  # Whether an ended node goes to the expander again at every visit.
+    ]
 
 
 def node_fields(num_seats: int, num_movers: int) -> list[tuple[Any, ...]]:
@@ -47,25 +58,26 @@ def node_fields(num_seats: int, num_movers: int) -> list[tuple[Any, ...]]:
         ("value", np.float64, (num_seats,)),  # The evaluation of what follows.
         ("total", np.float64, (num_seats,)),  # The sum of returns, from that move on.
         ("discount", np.float64),  # Between `reward` and what follows.
-        ("actions", np.int32, (num_movers,)),  # That move; -1 for a seat that made none.
+        ("moves", np.int32, (num_movers,)),  # The edges of that move; -1 for a seat that made none.
         ("weights", np.float32, (num_movers,)),  # One over the chance of each at the latest visit.
+        ("first", np.int32, (num_movers + 1,)),
         ("parent", np.int32),
         ("sibling", np.int32),  # The next node behind the same edge: other moves, or other luck.
         ("visits", np.int32),
+        ("outcome", np.int16),  # How many samples of that move came before this one.
         ("pending", np.int16),
         ("length", np.int16),  # Plies in that move: more than 1 if forced ones followed it.
-        ("plies", np.int16),  # Until the end of a proven game.
+        ("proof", np.int16),
         ("lucky", np.bool_),  # Whether that move drew on chance.
         ("mover", np.int8),
         ("status", np.int8),
-        ("proof", np.int8),
     ]
 
 
-@njit
+@njit(inline=True)
 def start_node(node: Any, parent: int) -> None:
     node.parent, node.sibling = parent, -1
-    node.visits, node.pending, node.length, node.plies = 0, 0, 1, 0
+    node.visits, node.outcome, node.pending, node.length = 0, 0, 0, 1
     node.lucky, node.status, node.proof = False, PENDING, UNPROVEN
     node.discount = 1.0
     for seat in range(len(node.total)):
@@ -73,64 +85,75 @@ def start_node(node: Any, parent: int) -> None:
 
 
 @njit
-def clear(trees: np.ndarray, nodes: np.ndarray) -> None:
-    """Leaves each tree with a root that awaits its evaluation."""
+def plant(trees: np.ndarray, nodes: np.ndarray, seeds: np.ndarray, template: np.ndarray) -> None:
+    """Gives each tree the settings of `template` [1], its seed, and a root to be evaluated."""
     for i in range(len(trees)):
-        trees[i].free = trees[i].root + 1
-        start_node(nodes[trees[i].root], -1)
+        trees[i] = template[0]
+        tree = trees[i]
+        tree.rng, tree.seed = seeds[i], ~seeds[i]
+        tree.root = i * (len(nodes) // len(trees))
+        tree.free = tree.root + 1
+        for seat in range(len(tree.low)):
+            tree.low[seat], tree.high[seat] = np.inf, -np.inf
+        start_node(nodes[tree.root], -1)
 
 
 @njit
-def follow(tree: Any, nodes: np.ndarray, edge: Any, index: int, actions: np.ndarray) -> int:
-    """Returns a child for the moves [M] from a node, making one where needed.
+def follow(tree: Any, nodes: np.ndarray, edge: Any, index: int, moves: np.ndarray) -> int:
+    """Returns a child for the edges `moves` [M] of a node, making one where needed.
 
     `edge` is the first mover's. A move that draws on chance gets about sqrt(n) outcomes in n
-    visits, which share them evenly (progressive widening; Couetoux et al. 2011).
+    visits, which share them evenly (progressive widening; Couetoux et al. 2011). While all of its
+    outcomes end the game it gets a new one at every visit, since those need no evaluation.
     """
     child, found, outcomes, visits = edge.child, -1, 0, 0
-    fewest = 1 << 30
+    fewest, all_end = 1 << 30, True
     while child >= 0:
         node, same = nodes[child], True
-        for mover in range(len(actions)):
-            same &= node.actions[mover] == actions[mover]
+        for mover in range(len(node.moves)):
+            same &= node.moves[mover] == moves[mover]
         if same:
             if not node.lucky:
                 return child
             count = node.visits + node.pending
             outcomes, visits = outcomes + 1, visits + count
+            all_end &= node.status == ENDED
             if count < fewest:
                 found, fewest = child, count
         child = node.sibling
-    if visits < outcomes * outcomes + outcomes:
+    is_enough = visits < outcomes * outcomes + outcomes and outcomes % tree.strata == 0
+    if is_enough and not (all_end and outcomes < _MOST_ENDINGS):
         return found
     node = nodes[tree.free]
     start_node(node, index)
-    node.sibling, edge.child = edge.child, tree.free
-    for mover in range(len(actions)):
-        node.actions[mover], node.weights[mover] = actions[mover], 1.0
+    node.sibling, edge.child, node.outcome = edge.child, tree.free, outcomes
+    for mover in range(len(node.moves)):
+        node.moves[mover], node.weights[mover] = moves[mover], 1.0
     tree.free += 1
     return edge.child
 
 
-@njit
-def mean_value(edges: np.ndarray, index: int, first: int, count: int, estimate: float) -> float:
-    """Returns what a node is worth to a seat, given its `count` edges and the evaluation."""
-    total, visits = estimate, 1
-    for column in range(first, first + count):
-        edge = edges[index, column]
-        if edge.visits and edge.proof != LOSS:
-            total += edge.total / edge.weight * edge.visits
-            visits += edge.visits
-    return total / visits
+@njit(inline=True)
+def loses(edge: Any) -> bool:
+    return edge.proof < 0
 
 
-@njit
-def move_value(edge: Any, untried: float) -> float:
-    if edge.proof == DRAW:
-        return 0.0
-    return edge.total / edge.weight if edge.visits else untried
+@njit(inline=True)
+def per_unit(tree: Any, seat: int) -> float:
+    """Returns the factor that normalises differences between a seat's values.
+
+    Without a given unit, the returns seen so far span 2 (after Schrittwieser et al. 2020, equation
+    5). While they are all equal the factor is 0, and the prior alone decides.
+    """
+    if tree.value_unit > 0:
+        return 1 / tree.value_unit
+    span = tree.high[seat] - tree.low[seat]
+    return 2 / span if span > 0 else 0.0
 
 
-@njit
-def is_candidate(edge: Any) -> bool:
-    return edge.child != ILLEGAL and edge.proof != LOSS
+@njit(inline=True)
+def within_range(tree: Any, seat: int, value: float) -> float:
+    """Keeps an estimate among the returns seen, if values are normalised by them."""
+    if tree.value_unit > 0 or tree.high[seat] < tree.low[seat]:
+        return value
+    return min(max(value, tree.low[seat]), tree.high[seat])

@@ -14,32 +14,37 @@ import numpy as np
 from mrl.kernels import chance
 from mrl.kernels.jit import njit
 from mrl.search.kernels import backup, records
-from mrl.search.kernels.records import ILLEGAL, OPEN
+from mrl.search.kernels.records import OPEN
 
 EXPLORATION = 0.05  # The least share of uniform moves: an unlucky move must be tried again.
 _RAMP = 32  # The first strategies know little, and weigh less in the average.
 
 
 @njit
-def hedge(
-    tree: Any, nodes: np.ndarray, edges: np.ndarray, index: int, seat: int, out: np.ndarray
-) -> int:
-    """Fills `out` [A] with a seat's strategy at a node, and returns how many moves it has."""
-    first, count, top = seat * len(out), 0, -np.inf
-    untried = records.mean_value(edges, index, first, len(out), nodes[index].value[seat])
-    for action in range(len(out)):
-        if edges[index, first + action].child != ILLEGAL:
-            out[action] = records.move_value(edges[index, first + action], untried)
-            count, top = count + 1, max(top, out[action])
-    rate, total = tree.boldness * np.sqrt(nodes[index].visits + 1.0), 0.0
-    for action in range(len(out)):
-        edge = edges[index, first + action]
-        is_legal = edge.child != ILLEGAL
-        out[action] = (edge.prior + 1e-9) * np.exp(rate * (out[action] - top)) if is_legal else 0.0
-        total += out[action]
-    for action in range(len(out) if count else 0):
-        out[action] /= total
-    return count
+def fill_values(tree: Any, node: Any, moves: np.ndarray, seat: int, out: np.ndarray) -> None:
+    """Fills `out` with what each of a seat's moves has earned. An untried one gets their mean."""
+    total, visits = node.value[seat], 1
+    for edge in moves:
+        if edge.visits:
+            total, visits = total + edge.total / edge.weight * edge.visits, visits + edge.visits
+    untried = records.within_range(tree, seat, total / visits)
+    for at in range(len(moves)):
+        out[at] = moves[at].total / moves[at].weight if moves[at].visits else untried
+
+
+@njit
+def hedge(tree: Any, node: Any, moves: np.ndarray, seat: int, out: np.ndarray) -> None:
+    """Fills `out` with a seat's strategy over its moves at a node."""
+    fill_values(tree, node, moves, seat, out)
+    rate = tree.hedge_rate * records.per_unit(tree, seat) * np.sqrt(node.visits + 1.0)
+    top, total = -np.inf, 0.0
+    for at in range(len(moves)):
+        top = max(top, out[at])
+    for at in range(len(moves)):
+        out[at] = (moves[at].prior + 1e-9) * np.exp(rate * (out[at] - top))
+        total += out[at]
+    for at in range(len(moves)):
+        out[at] /= total
 
 
 @njit
@@ -49,26 +54,26 @@ def descend(
     edges: np.ndarray,
     index: int,
     shares: np.ndarray,
-    actions: np.ndarray,
+    chosen: np.ndarray,
     scratch: np.ndarray,
 ) -> int:
     """Samples a move for every seat at a node, and returns the child that they lead to."""
-    width, is_root = shares.shape[1], index == tree.root
-    strategy, weights, column = scratch[:width], scratch[width:], -1
-    uniform = max(EXPLORATION, tree.exploration * is_root)
-    for seat in range(len(actions)):
-        count, actions[seat] = hedge(tree, nodes, edges, index, seat, strategy), -1
-        if count:
-            for action in range(width):
+    node, is_root, weights, first = nodes[index], index == tree.root, scratch[shares.shape[1] :], -1
+    uniform = max(EXPLORATION, tree.exploration_fraction * is_root)
+    for seat in range(len(chosen)):
+        moves, chosen[seat] = edges[node.first[seat] : node.first[seat + 1]], -1
+        if len(moves):
+            strategy = scratch[: len(moves)]
+            hedge(tree, node, moves, seat, strategy)
+            for at in range(len(moves)):
                 if is_root:
-                    shares[seat, action] += strategy[action] * min(nodes[index].visits + 1, _RAMP)
-                if edges[index, seat * width + action].child != ILLEGAL:
-                    strategy[action] += uniform * (1 / count - strategy[action])
-            actions[seat] = chance.weighted(tree, strategy)
-            weights[seat] = 1 / strategy[actions[seat]]
-            column = seat * width + actions[seat] if column < 0 else column
-    child = records.follow(tree, nodes, edges[index, column], index, actions)
-    for seat in range(len(actions)):
+                    shares[seat, moves[at].action] += strategy[at] * min(node.visits + 1, _RAMP)
+                strategy[at] += uniform * (1 / len(moves) - strategy[at])
+            drawn = chance.weighted(tree, strategy)
+            chosen[seat], weights[seat] = node.first[seat] + drawn, 1 / strategy[drawn]
+            first = chosen[seat] if first < 0 else first
+    child = records.follow(tree, nodes, edges[first], index, chosen)
+    for seat in range(len(chosen)):
         nodes[child].weights[seat] = weights[seat]
     return child
 
@@ -80,7 +85,7 @@ def select(
     edges: np.ndarray,
     simulations: int,
     per_tree: int,
-    actions: np.ndarray,
+    chosen: np.ndarray,
     found: np.ndarray,
     shares: np.ndarray,
     scratch: np.ndarray,
@@ -90,9 +95,9 @@ def select(
     for i in range(len(trees)):
         tree, root = trees[i], nodes[trees[i].root]
         while root.pending < per_tree and root.visits + root.pending < simulations:
-            index = tree.root
+            index = int(tree.root)
             while nodes[index].status == OPEN:
-                index = descend(tree, nodes, edges, index, shares[i], actions, scratch)
+                index = descend(tree, nodes, edges, index, shares[i], chosen, scratch)
             if backup.reach_leaf(tree, nodes, edges, index):
                 found[count] = index
                 count += 1
@@ -105,6 +110,7 @@ def conclude(
     nodes: np.ndarray,
     edges: np.ndarray,
     policies: np.ndarray,
+    priors: np.ndarray,
     values: np.ndarray,
     actions: np.ndarray,
     shares: np.ndarray,
@@ -112,18 +118,19 @@ def conclude(
     scratch: np.ndarray,
 ) -> None:
     """As `turns.conclude`. A move under `threshold` times the likeliest is never played."""
-    width = shares.shape[2]
     for i in range(len(trees)):
         tree, root = trees[i], nodes[trees[i].root]
         for seat in range(shares.shape[1]):
-            policy, total, first = policies[i, seat], shares[i, seat].sum(), seat * width
-            untried = records.mean_value(edges, tree.root, first, width, root.value[seat])
-            values[i, seat], least = untried, 0.0
-            for action in range(width):
-                edge = edges[tree.root, first + action]
-                policy[action] = shares[i, seat, action] / total if total else edge.prior
-                values[i, seat] += policy[action] * (records.move_value(edge, untried) - untried)
+            moves = edges[root.first[seat] : root.first[seat + 1]]
+            policy, total, least = policies[i, seat], shares[i, seat].sum(), 0.0
+            values[i, seat] = 0.0 if len(moves) else root.value[seat]
+            fill_values(tree, root, moves, seat, scratch)
+            for at in range(len(moves)):
+                action = moves[at].action
+                priors[i, seat, action] = moves[at].prior
+                policy[action] = shares[i, seat, action] / total if total else moves[at].prior
+                values[i, seat] += policy[action] * scratch[at]
                 least = max(least, threshold * policy[action])
-            for action in range(width):
+            for action in range(len(policy)):
                 scratch[action] = policy[action] if policy[action] >= least else 0.0
-            actions[i, seat] = chance.weighted(tree, scratch[:width])
+            actions[i, seat] = chance.weighted(tree, scratch[: len(policy)])

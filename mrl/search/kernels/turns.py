@@ -7,40 +7,77 @@ import numpy as np
 from mrl.kernels import chance
 from mrl.kernels.jit import njit
 from mrl.search.kernels import backup, gumbel, proofs, records
-from mrl.search.kernels.records import BFS, DRAW, GUMBEL, ILLEGAL, OPEN, PENDING, UNPROVEN
+from mrl.search.kernels.records import BFS, DRAW, GUMBEL, OPEN, PENDING, UNPROVEN
 
 
 @njit
-def choose(tree: Any, nodes: np.ndarray, edges: np.ndarray, index: int) -> int:
-    """Returns the move to try at a node, or -1 if every one awaits its evaluation.
+def add_noise(trees: np.ndarray, nodes: np.ndarray, edges: np.ndarray, noisy: np.ndarray) -> None:
+    """Draws each opened root's noise, from its own tree's seed.
+
+    Under Gumbel that fills `noisy` [B, A] with g + logit. Otherwise Dirichlet noise is mixed into
+    the priors, and `noisy` is scratch space.
+    """
+    for i in range(len(trees)):
+        tree, root = trees[i], nodes[trees[i].root]
+        moves = edges[root.first[0] : root.first[1]]
+        if tree.rule == GUMBEL:
+            for edge in moves:
+                noisy[i, edge.action] = gumbel.noise(tree, edge.action) + gumbel.logit(edge)
+        elif tree.exploration_fraction > 0 and root.proof == UNPROVEN:
+            shares, top, total = noisy[i], -np.inf, 0.0
+            for at in range(len(moves)):
+                draw = chance.log_gamma(tree, tree.dirichlet_alpha)
+                shares[at] = -np.inf if records.loses(moves[at]) else draw
+                top = max(top, shares[at])
+            for at in range(len(moves)):
+                shares[at] = np.exp(shares[at] - top)
+                total += shares[at]
+            for at in range(len(moves)):
+                moves[at].prior += tree.exploration_fraction * (
+                    shares[at] / total - moves[at].prior
+                )
+
+
+@njit(inline=True)
+def first_play_urgency(tree: Any, node: Any, edges: np.ndarray, scale: float) -> float:
+    """Returns the normalised value of an untried move: a little under the node's mean."""
+    if np.isnan(tree.fpu_reduction):
+        return 0.0
+    total, visits = node.value[node.mover], 1
+    for at in range(node.first[0], node.first[1]):
+        if not records.loses(edges[at]):
+            total, visits = total + edges[at].total, visits + edges[at].visits
+    return scale * records.within_range(tree, node.mover, total / visits) - tree.fpu_reduction
+
+
+@njit(inline=True)
+def choose(tree: Any, nodes: np.ndarray, edges: np.ndarray, node: Any) -> int:
+    """Returns the edge to try at a node, or -1 if every one awaits its evaluation.
 
     PUCT (Silver et al. 2017) maximises Q + c P sqrt(N) / (1 + n). A pending simulation counts as a
-    visit that returned -1, which spreads the leaves of a round.
+    visit with a bad return (virtual loss), which spreads the leaves of a round.
     """
-    node, untried = nodes[index], 0.0
-    if not np.isnan(tree.doubt):
-        mean = records.mean_value(edges, index, 0, edges.shape[1], node.value[node.mover])
-        untried = mean - tree.doubt
+    scale = records.per_unit(tree, node.mover)
+    untried = first_play_urgency(tree, node, edges, scale)
+    virtual = -1.0 if tree.value_unit > 0 else (scale * tree.low[node.mover] if scale else 0.0)
     reach = tree.ucb_scaling * np.sqrt(max(1, node.visits + node.pending))
     best, best_score, ties = -1, -np.inf, 0
-    for action in range(edges.shape[1]):
-        edge = edges[index, action]
-        if not records.is_candidate(edge):
-            continue
-        if edge.pending > 0 and nodes[edge.child].status == PENDING:
+    for at in range(node.first[0], node.first[1]):
+        edge = edges[at]
+        if records.loses(edge) or (edge.pending > 0 and nodes[edge.child].status == PENDING):
             continue
         count = edge.visits + edge.pending
-        if tree.rule == BFS:
-            score = -float(count)
-        else:
-            value = (edge.total - edge.pending) / count if count else untried
-            score = (0.0 if edge.proof == DRAW else value) + reach * edge.prior / (count + 1)
-        if score > best_score:
-            best, best_score, ties = action, score, 1
-        elif score == best_score:
+        value = (scale * edge.total + virtual * edge.pending) / max(count, 1)
+        value = 0.0 if edge.proof == DRAW else (value if count else untried)
+        score = -float(count) if tree.rule == BFS else value + reach * edge.prior / (count + 1)
+        if score == best_score:
             ties += 1
             if chance.below(tree, ties) == 0:
-                best = action
+                best = at
+        else:
+            is_better = score > best_score
+            best, ties = (at if is_better else best), (1 if is_better else ties)
+            best_score = max(score, best_score)
     return best
 
 
@@ -51,13 +88,14 @@ def select(
     edges: np.ndarray,
     simulations: int,
     per_tree: int,
-    actions: np.ndarray,
+    moves: np.ndarray,
     found: np.ndarray,
+    noisy: np.ndarray,
 ) -> int:
     """Picks up to `per_tree` leaves in each tree that has not had its `simulations`.
 
-    Fills `found` and returns how many there are. None means that the search is done. `actions` [1]
-    is scratch space.
+    Fills `found` and returns how many there are. None means that the search is done. `moves` [1]
+    is scratch space, and `noisy` is what `add_noise` filled.
     """
     count = 0
     for i in range(len(trees)):
@@ -65,16 +103,16 @@ def select(
         while root.status == OPEN and root.proof == UNPROVEN:
             if root.pending >= per_tree or root.visits + root.pending >= simulations:
                 break
-            index, action = tree.root, 0
-            while action >= 0 and nodes[index].status == OPEN and nodes[index].proof == UNPROVEN:
+            index, move = int(tree.root), 0
+            while move >= 0 and nodes[index].status == OPEN and nodes[index].proof == UNPROVEN:
                 if index == tree.root and tree.rule == GUMBEL:
-                    action = gumbel.choose(tree, nodes, edges, simulations)
+                    move = gumbel.choose(tree, root, edges, noisy[i], simulations)
                 else:
-                    action = choose(tree, nodes, edges, index)
-                if action >= 0:
-                    actions[0] = action
-                    index = records.follow(tree, nodes, edges[index, action], index, actions)
-            if action < 0:
+                    move = choose(tree, nodes, edges, nodes[index])
+                if move >= 0:
+                    moves[0] = move
+                    index = records.follow(tree, nodes, edges[move], index, moves)
+            if move < 0:
                 break
             if backup.reach_leaf(tree, nodes, edges, index):
                 found[count] = index
@@ -83,38 +121,58 @@ def select(
 
 
 @njit
-def favourite(tree: Any, moves: np.ndarray, untried: float) -> int:
+def favourite(tree: Any, moves: np.ndarray, slope: float, v_mix: float) -> int:
     """Returns a soonest proven win, or else the most visited move, or else a latest loss."""
-    weight = gumbel.value_weight(tree, moves)
     best, best_key = 0, (-(1 << 30), 0, -np.inf)
-    for action in range(len(moves)):
-        edge = moves[action]
-        if edge.child != ILLEGAL:
-            score = edge.total if edge.visits else float(edge.prior)
-            if tree.rule == GUMBEL:
-                score = gumbel.noise(tree, action) + gumbel.logit(edge, weight, untried)
-            key = proofs.merit(edge), int(edge.visits), score
-            if key > best_key:
-                best, best_key = action, key
+    for at in range(len(moves)):
+        edge = moves[at]
+        score = edge.total if edge.visits else float(edge.prior)
+        if tree.rule == GUMBEL:
+            score = gumbel.logit(edge) + slope * gumbel.completed(edge, v_mix)
+            score += gumbel.noise(tree, edge.action)
+        key = proofs.merit(edge.proof), int(edge.visits), score
+        if key > best_key:
+            best, best_key = at, key
     return best
 
 
 @njit
-def fill_policy(tree: Any, root: Any, moves: np.ndarray, untried: float, out: np.ndarray) -> None:
-    """Fills the zeroed `out` [A] with the policy that the search has improved the prior to."""
-    weight, best = gumbel.value_weight(tree, moves), favourite(tree, moves, untried)
-    top = gumbel.logit(moves[best], weight, untried)
-    for action in range(len(moves)):
-        edge = moves[action]
+def fill_policy(
+    tree: Any, root: Any, moves: np.ndarray, best: Any, slope: float, v_mix: float, out: np.ndarray
+) -> None:
+    """Fills the zeroed `out` [A] with the improved policy: by visits, or Gumbel's (equation 11)."""
+    top, total = gumbel.logit(best) + slope * gumbel.completed(best, v_mix), 0.0
+    for edge in moves:
         if root.proof != UNPROVEN:
-            out[action] = edge.child != ILLEGAL and proofs.merit(edge) == proofs.merit(moves[best])
-        elif records.is_candidate(edge) and tree.rule == GUMBEL:
-            out[action] = np.exp(min(gumbel.logit(edge, weight, untried) - top, 50.0))
-        elif records.is_candidate(edge):
-            out[action] = edge.visits + edge.prior * (moves[best].visits == 0)
-    total = out.sum()
-    for action in range(len(moves)):
-        out[action] /= total
+            out[edge.action] = proofs.merit(edge.proof) == proofs.merit(best.proof)
+        elif not records.loses(edge) and tree.rule == GUMBEL:
+            improved = gumbel.logit(edge) + slope * gumbel.completed(edge, v_mix)
+            out[edge.action] = np.exp(min(improved - top, 50.0))
+        elif not records.loses(edge):
+            out[edge.action] = edge.visits + edge.prior * (best.visits == 0)
+        total += out[edge.action]
+    for edge in moves:
+        out[edge.action] /= total
+
+
+@njit
+def policy_value(
+    nodes: np.ndarray, root: Any, moves: np.ndarray, policy: np.ndarray, seat: int
+) -> float:
+    """Returns what the mover's policy is worth to any seat. Untried moves count as v_mix."""
+    value, untried, visits, mass, by_prior = 0.0, 0.0, 0, 0.0, 0.0
+    for edge in moves:
+        child, total = edge.child, 0.0
+        while child >= 0 and edge.proof != DRAW:
+            child, total = nodes[child].sibling, total + nodes[child].total[seat]
+        if edge.visits and not records.loses(edge):
+            value += policy[edge.action] * total / edge.visits
+            by_prior += (edge.prior + 1e-12) * total / edge.visits
+            visits, mass = visits + edge.visits, mass + edge.prior + 1e-12
+        elif edge.proof != DRAW:
+            untried += policy[edge.action]
+    v_mix = (root.value[seat] + (visits * by_prior / mass if visits else 0.0)) / (1 + visits)
+    return value + untried * v_mix
 
 
 @njit
@@ -123,22 +181,22 @@ def conclude(
     nodes: np.ndarray,
     edges: np.ndarray,
     policies: np.ndarray,
+    priors: np.ndarray,
     values: np.ndarray,
     actions: np.ndarray,
 ) -> None:
-    """Fills the zeroed policies [B, S, A], values [B, S] and moves to play [B, S]."""
+    """Fills the zeroed policies and priors [B, S, A], values [B, S] and actions to play [B, S]."""
     for i in range(len(trees)):
-        tree, root, moves = trees[i], nodes[trees[i].root], edges[trees[i].root]
-        policy, value = policies[i, root.mover], root.value[root.mover]
-        untried = records.mean_value(edges, tree.root, 0, len(moves), value)
-        fill_policy(tree, root, moves, untried, policy)
-        if root.proof == UNPROVEN:
-            value = 0.0
-            for action in range(len(moves)):
-                value += policy[action] * records.move_value(moves[action], untried)
+        tree, root = trees[i], nodes[trees[i].root]
+        moves, policy = edges[root.first[0] : root.first[1]], policies[i, root.mover]
+        slope, v_mix = gumbel.completion(tree, root, edges)
+        best = moves[favourite(tree, moves, slope, v_mix)]
+        fill_policy(tree, root, moves, best, slope, v_mix, policy)
+        for edge in moves:
+            priors[i, root.mover, edge.action] = edge.prior
         for seat in range(values.shape[1]):
-            values[i, seat] = value if seat == root.mover else -value / (values.shape[1] - 1)
-        if tree.noisy and tree.rule != GUMBEL:
-            actions[i, root.mover] = chance.weighted(tree, policy)
-        else:
-            actions[i, root.mover] = favourite(tree, moves, untried)
+            values[i, seat] = root.value[seat]
+            if root.proof == UNPROVEN:
+                values[i, seat] = policy_value(nodes, root, moves, policy, seat)
+        is_sampled = tree.explore and tree.rule != GUMBEL
+        actions[i, root.mover] = chance.weighted(tree, policy) if is_sampled else best.action

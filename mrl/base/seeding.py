@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from mrl import settings
+from mrl.base import settings
 
 _MASK = 2**64 - 1
 

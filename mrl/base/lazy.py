@@ -4,7 +4,7 @@ import importlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from mrl import errors
+from mrl.base import errors
 
 
 def require(module: str, extra: str) -> Any:

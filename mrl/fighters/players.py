@@ -12,7 +12,9 @@ import acme
 import dm_env
 import numpy as np
 
-from mrl import errors, interfaces, seeding
+from mrl import interfaces
+from mrl.base import errors, seeding
+from mrl.interfaces import fighter as fighter_lib
 from mrl.interfaces import wrapper
 
 
@@ -170,6 +172,7 @@ class _FighterActor(PassiveActor):
         self._fighter = self._playing = fighter
         self._environment = environment
         self._seating = interfaces.Seating.of(environment)
+        self._is_seated = fighter_lib.table_of(environment) is not None
         self._seed = seed
 
     def select_action(self, observation: Any) -> Any:
@@ -188,7 +191,7 @@ class _FighterActor(PassiveActor):
 
     def _views(self, observation: Any) -> interfaces.Views:
         self._seed = seeding.derive(self._seed, 0)
-        if hasattr(self._environment, "table"):
+        if self._is_seated:
             return self._environment.view(self._seed)
         return _ObservationViews(self._seating, observation, self._seed)
 

@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import functools
 import os
+import pickle
 import signal
 import threading
 import time
@@ -12,8 +13,8 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent import futures
 from typing import Any
 
-from mrl import errors, lazy, settings
-from mrl.process import compiling, inheritance, interrupts
+from mrl.base import errors, lazy, protocols, settings
+from mrl.process import compiling, inheritance, interrupts, plugins
 
 #: Called once in each process. What it returns takes a task and returns the result.
 MakeWorker = Callable[[], Callable[[Any], Any]]
@@ -105,9 +106,21 @@ def awaited(future: futures.Future[Any]) -> Any:
     return result
 
 
-def _make_as_heir(registries: inheritance.Packed, make_worker: MakeWorker) -> Any:
+def _bequeathed(make_worker: MakeWorker) -> MakeWorker:
+    """Returns the same for another process, which first takes over the user's code and names."""
+    try:
+        pickled = inheritance.dumps(make_worker)
+    except (TypeError, pickle.PicklingError) as error:
+        raise errors.UsageError(
+            f"the work cannot be sent to another process ({errors.summary(error)}); use --jobs=1"
+        ) from error
+    return functools.partial(_make_as_heir, plugins.pack(), inheritance.pack(), pickled)
+
+
+def _make_as_heir(code: Any, registries: inheritance.Packed, make_worker: bytes) -> Any:
     inheritance.receive(registries)
-    return make_worker()
+    plugins.receive(code)
+    return pickle.loads(make_worker)()
 
 
 class Pool:
@@ -131,7 +144,8 @@ class Pool:
 
     def close(self) -> None:
         """Ends the workers, with whatever they are doing."""
-        getattr(self._worker.made, "close", lambda: None)()
+        if protocols.offers(self._worker.made, protocols.Closing):
+            self._worker.made.close()
 
 
 class _Processes(Pool):
@@ -165,21 +179,21 @@ class _Processes(Pool):
 
 
 @dataclasses.dataclass(frozen=True)
-class Crew(settings.Settings):
+class Workers(settings.Settings):
     """Who does the work: a Ray cluster; or `jobs` new processes, or this one if that is 1."""
 
     jobs: int = settings.bounded(1, 1, 100_000)
     ray_address: str | None = None
 
     @classmethod
-    def of(cls, jobs: int | None, ray_address: str | None, default: int | None = None) -> "Crew":
+    def of(cls, jobs: int | None, ray_address: str | None, default: int | None = None) -> "Workers":
         """Without `jobs` it is every core of a cluster; or else `default`, or every core here."""
         if ray_address is None:
             return cls(settings.checked("jobs", jobs, int | None, 1, 1024) or default or cores())
-        available = lazy.load("mrl.cluster").connect(ray_address)
+        available = lazy.load("mrl.process.cluster").connect(ray_address)
         return cls(available if jobs is None else jobs, ray_address)
 
-    def at_most(self, jobs: int) -> "Crew":
+    def at_most(self, jobs: int) -> "Workers":
         return dataclasses.replace(self, jobs=max(min(self.jobs, jobs), 1))
 
     def start(self, make_worker: MakeWorker, apart: bool = False, renew: int | None = None) -> Pool:
@@ -189,14 +203,14 @@ class Crew(settings.Settings):
         """
         if self.ray_address is None and self.jobs == 1 and not apart:
             return Pool(make_worker)
-        make_worker = functools.partial(_make_as_heir, inheritance.pack(), make_worker)
+        make_worker = _bequeathed(make_worker)
         if self.ray_address is not None:
-            return lazy.load("mrl.cluster").RayPool(make_worker, self.ray_address, renew)
+            return lazy.load("mrl.process.cluster").RayPool(make_worker, self.ray_address, renew)
         return _Processes(make_worker, self.jobs)
 
 
 def results(
-    make_worker: MakeWorker, tasks: Iterable[Any], crew: Crew
+    make_worker: MakeWorker, tasks: Iterable[Any], crew: Workers
 ) -> Generator[Any, None, None]:
     """Yields `worker(task)` for each task, in order. Close it to stop early.
 
@@ -214,7 +228,7 @@ def results(
 
 
 def each_done(
-    make_worker: MakeWorker, tasks: Iterable[Any], crew: Crew, renew: int
+    make_worker: MakeWorker, tasks: Iterable[Any], crew: Workers, renew: int
 ) -> Generator[tuple[Any, Any], None, None]:
     """Starts long tasks in order, and yields each with its result as soon as that is there.
 
@@ -249,3 +263,6 @@ def each_done(
     finally:
         for pool in pools:
             pool.close()
+
+
+Crew = Workers  # Its name in the first release.

@@ -8,7 +8,8 @@ from concurrent import futures
 from typing import Any
 
 import mrl
-from mrl import errors, lazy, workers
+from mrl.base import errors, lazy
+from mrl.process import workers
 
 _CLIENT = "ray://"  # Ray Client, which needs no node on this machine.
 _CLIENT_PORT = 10001

@@ -1,18 +1,22 @@
 """Settings: `key=literal` text, and frozen dataclasses that check their own values."""
 
+import abc
 import ast
+import contextlib
 import dataclasses
+import json
 import math
 import numbers
+import operator
 import sys
 import types
 import typing
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 
-from mrl import errors
+from mrl.base import errors
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 _KINDS = {int: "a whole number", float: "a finite number", bool: "True or False", str: "text"}
@@ -73,9 +77,21 @@ def checked(
     return kind(value)
 
 
+class _Respelling(abc.ABCMeta):
+    def __call__(cls: Any, *arguments: Any, **values: Any) -> Any:
+        return type.__call__(cls, *arguments, **cls.respelled(values))
+
+
 @dataclasses.dataclass(frozen=True)
-class Settings:
+class Settings(metaclass=_Respelling):
     """A frozen dataclass whose fields are checked against their annotations and bounds."""
+
+    #: Other spellings of fields, which work wherever the fields do.
+    aliases: ClassVar[dict[str, str]] = {}
+
+    def __init_subclass__(cls) -> None:
+        for alias, name in vars(cls).get("aliases", {}).items():
+            setattr(cls, alias, property(operator.attrgetter(name)))
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
@@ -83,21 +99,38 @@ class Settings:
             object.__setattr__(self, field.name, value)
 
     @classmethod
+    def respelled(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Returns values under their fields' own names. Of two spellings the later one counts."""
+        return {cls.aliases.get(key, key): value for key, value in values.items()}
+
+    @classmethod
     def names(cls) -> list[str]:
+        """Returns those of the fields."""
         return [field.name for field in dataclasses.fields(cls)]
 
     @classmethod
     def pick(cls: type[T], values: Mapping[str, Any]) -> T:
         """Builds the settings from those of `values` that are theirs."""
+        values = cls.respelled(values)
         return cls(**{key: values[key] for key in cls.names() if key in values})
 
     def as_dict(self) -> dict[str, Any]:
+        """Returns each field's value, by name."""
         return {name: getattr(self, name) for name in self.names()}
+
+    def plain(self) -> dict[str, Any]:
+        """Returns those of `as_dict` that JSON can hold, as it would give them back."""
+        values = {}
+        for name, value in self.as_dict().items():
+            with contextlib.suppress(TypeError, ValueError):
+                values[name] = json.loads(json.dumps(value, allow_nan=False))
+        return values
 
 
 def refuse_unknown(owner: str, values: Iterable[str], *known: type[Settings]) -> None:
     """Raises if a key belongs to none of the `known` settings."""
     names = [name for settings in known for name in settings.names()]
+    aliases = {alias for settings in known for alias in settings.aliases}
     for key in values:
-        if key not in names:
+        if key not in names and key not in aliases:
             raise errors.unknown(f"{owner} setting", key, names)

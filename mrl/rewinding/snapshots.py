@@ -16,8 +16,9 @@ import dm_env
 import numpy as np
 from acme.utils import loggers
 
-from mrl import copying
+from mrl.base import protocols
 from mrl.interfaces import fighter, table
+from mrl.rewinding import copying
 
 Snapshot = list[tuple[Callable[[Any, Any], None], Any, Any]]  # (write, object, contents)
 
@@ -27,11 +28,6 @@ _TWISTER_BYTES = 625 * 4  # MT19937's words and its position among them.
 
 class OpaqueError(Exception):
     """Some object keeps state where only its own way of copying can reach it."""
-
-
-def offers_snapshots(kind: type) -> bool:
-    """Asks the class: a wrapper that forwards `snapshot` would lose its own state."""
-    return all(callable(getattr(kind, name, None)) for name in ("snapshot", "restore"))
 
 
 class _Twister:
@@ -208,7 +204,7 @@ def _find_reader(kind: type) -> Any:
         return _READERS[kind]
     if issubclass(kind, tuple):
         return Camera._tuple
-    if issubclass(kind, dm_env.Environment | table.Table) and offers_snapshots(kind):
+    if issubclass(kind, dm_env.Environment | table.Table) and protocols.offers_snapshots(kind):
         return Camera._offered
     if issubclass(kind, fighter.Fighter):
         return Camera._fighter

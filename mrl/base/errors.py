@@ -1,6 +1,8 @@
 """The errors that mrl raises on purpose. Commands print each as one line."""
 
 import difflib
+import sysconfig
+import traceback
 from collections.abc import Iterable
 
 
@@ -10,6 +12,10 @@ class Error(Exception):
 
 class UsageError(Error, ValueError):
     """A name, setting or file that cannot be used."""
+
+
+class RulesError(UsageError):
+    """A user's rules raised an exception, or broke their contract."""
 
 
 class IllegalMoveError(Error, ValueError):
@@ -41,3 +47,20 @@ def summary(error: BaseException) -> str:
     """Returns somebody else's exception as one line."""
     lines = [line.strip() for line in str(error).splitlines() if line.strip()]
     return f"{type(error).__name__}: {lines[-1][:300]}" if lines else type(error).__name__
+
+
+def located(error: BaseException) -> str:
+    """Returns an exception's `summary`, with the last line of the user's code that it passed."""
+    frames = [
+        (frame.f_code, line)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if not f"{frame.f_globals.get('__name__')}.".startswith(("mrl.", "importlib."))
+    ]
+    if isinstance(error, SyntaxError) and error.filename:
+        return f"{summary(error)}, in {error.filename}, line {error.lineno}"
+    libraries = sysconfig.get_path("stdlib"), sysconfig.get_path("purelib")
+    own = [frame for frame in frames if not frame[0].co_filename.startswith(libraries)] or frames[
+        :1
+    ]
+    places = (f", in {code.co_filename}, line {line} ({code.co_name})" for code, line in own[-1:])
+    return summary(error) + "".join(places)

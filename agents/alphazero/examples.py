@@ -1,0 +1,42 @@
+"""What self-play stores of a position, and how that becomes a network's input again."""
+
+from typing import Any
+
+import numpy as np
+
+from mrl import interfaces
+
+
+def columns(game: interfaces.Game) -> dict[str, tuple[tuple[int, ...], Any]]:
+    """Returns the shape and type of each part of an example."""
+    size = 4 * game.num_movers * game.features.size if game.dtype.hasobject else game.dtype.itemsize
+    return {
+        "states": ((size,), np.uint8),  # As `stored` returns them.
+        "policies": ((game.num_seats, game.num_actions), np.float16),  # -1 where ruled out.
+        "values": ((game.num_seats,), np.float32),
+        "seats": ((game.num_seats,), bool),  # Those that there is something to learn from.
+    }
+
+
+def size(game: interfaces.Game) -> int:
+    """Returns the bytes of one example."""
+    return sum(np.zeros(shape, dtype).nbytes for shape, dtype in columns(game).values())
+
+
+def stored(game: interfaces.Game, states: np.ndarray) -> np.ndarray:
+    """Returns bytes [B, N]: compiled states themselves, or else their movers' rows of features."""
+    if not game.dtype.hasobject:
+        return game.pack(states)
+    rows = np.zeros((len(states), game.num_movers, game.features.size), np.float32)
+    places, seats = np.nonzero(game.acting(states))
+    rows[places, seats % game.num_movers] = game.features.rows(states, places, seats)
+    return rows.reshape(len(states), -1).view(np.uint8)
+
+
+def rows(game: interfaces.Game, states: np.ndarray, seats: np.ndarray) -> np.ndarray:
+    """Returns the features, [B, D], of one acting seat in each of some `stored` states."""
+    places = np.arange(len(states))
+    if not game.dtype.hasobject:
+        return game.features.rows(game.unpack(states), places, seats)
+    by_mover = states.view(np.float32).reshape(len(states), game.num_movers, -1)
+    return by_mover[places, seats % game.num_movers]

@@ -1,0 +1,1 @@
+"""What all of mrl stands on: errors, settings, seeds, names and protocols."""

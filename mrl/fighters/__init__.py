@@ -1,0 +1,1 @@
+"""Between fighters and other kinds of player."""

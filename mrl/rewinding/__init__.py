@@ -1,0 +1,1 @@
+"""Copies and snapshots of anybody's environment."""

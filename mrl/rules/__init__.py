@@ -1,0 +1,1 @@
+"""Games in plain Python as `Game`s, and what random play tells about any game."""

@@ -1,0 +1,170 @@
+"""Plays random legal games, and names what is wrong with the rules."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from mrl import interfaces
+from mrl.base import errors
+from mrl.interfaces import actions as actions_lib
+from mrl.process import interrupts
+from mrl.rules import game as rules_game
+from mrl.rules import inspection, symmetries
+
+_MOVES_TWICE = 300  # Of each game, in the check that a move gives the same state every time.
+
+
+def faults(game: interfaces.Game, games: int = 50, seed: int = 0) -> list[str]:
+    """Returns a line for each kind of fault that some random games show."""
+    found: list[str] = []
+
+    def passes(check: Callable[[interfaces.Game, int, int], None]) -> bool:
+        try:
+            check(game, games, seed)
+        except errors.RulesError as error:
+            found.append(str(error))
+            return False
+        return True
+
+    # The later checks would only repeat a fault of the first two in other words.
+    if passes(_check_purity) and passes(_check_play):
+        for check in _check_ending, _check_redraws, _check_symmetries, _check_twin:
+            passes(check)
+    return found
+
+
+class _Games:
+    """A batch of random games. Iterating yields its states at the start and after every move."""
+
+    def __init__(self, game: interfaces.Game, count: int, seed: int, most: int | None = None):
+        self._game, self._rng, self._most = game, np.random.default_rng(seed), most
+        self.seeds = self._rng.integers(2**63, size=count)
+        self.moves: list[np.ndarray] = []
+        self._acting: list[np.ndarray] = []
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        game, states = self._game, self._game.start(self.seeds)
+        yield states
+        while not states["over"].all() and len(self.moves) != self._most:
+            interrupts.check()
+            self._acting.append(game.acting(states))
+            self.moves.append(game.random_moves(states, self._rng))
+            with self._blamed():
+                game.step(states, self.moves[-1])
+            yield states
+
+    def require(self, holds: np.ndarray, fault: str) -> None:
+        """Raises for the first game in which `holds` [B, ...] is not all true."""
+        if not holds.all():
+            index = holds.reshape(len(holds), -1).all(1).argmin()
+            played = [move[index][acts[index]] for move, acts in zip(self.moves, self._acting)]
+            moves = [np.squeeze(move).tolist() for move in played if len(move)]
+            raise rules_game.fault(self._game.name, fault, [] if self._game.action_shape else moves)
+
+    @contextlib.contextmanager
+    def _blamed(self) -> Iterator[None]:
+        try:
+            yield
+        except errors.Error:
+            raise
+        except Exception as error:  # A kernel that does not compile, or raises.
+            raise errors.RulesError(f"{self._game.name}: {errors.located(error)}") from error
+
+
+def _same(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    return np.isclose(ours, theirs) if ours.shape == theirs.shape else np.zeros(len(ours), bool)
+
+
+def _check_purity(game: Any, count: int, seed: int) -> None:
+    if isinstance(game, rules_game.RulesGame):
+        return inspection.check_purity(game, count, _MOVES_TWICE, seed)
+    one, other = _Games(game, count, seed, _MOVES_TWICE), _Games(game, count, seed, _MOVES_TWICE)
+    for states, again in zip(one, other):
+        held = game.pack(states)
+        one.require(held == game.pack(again), "chance bypasses the state's own generator")
+        game.acting(states), game.legal(states), game.observe(states)
+        one.require(held == game.pack(states), "looking at a state changes it in place")
+
+
+def _check_play(game: interfaces.Game, count: int, seed: int) -> None:
+    spec, games = game.observation_spec, _Games(game, count, seed, 1000)
+    for states in games:
+        acting, seen = game.acting(states), game.observe(states)
+        masks = game.legal(states).reshape(*acting.shape, -1)
+        games.require(acting.any(1) | states["over"], "no seat is to act in an unfinished game")
+        games.require(masks.any(2) == acting, "a seat is to move and has no legal move")
+        games.require(acting.sum(1) <= game.num_movers, "it takes turns, but two seats are to act")
+        games.require(states["forfeits"] == 0, "a legal move forfeits")
+        games.require(np.isfinite(states["scores"]), "a score is NaN or infinite")
+        low, high = actions_lib.bounds(spec)
+        games.require((low <= seen) & (seen <= high), "an observation lies outside its spec")
+        if game.combinatorial:
+            is_paid = np.isin(states["scores"], (-1, 0, 1)) & states["over"][:, None]
+            is_fair = (is_paid | (states["scores"] == 0)).all(1) & (states["scores"].sum(1) == 0)
+            games.require(is_fair, "it is combinatorial, but pays other than 1, 0 or -1 at the end")
+        game.render(states[0])
+
+
+def _check_ending(game: interfaces.Game, count: int, seed: int) -> None:
+    """A limit that the rules chose themselves is one of their rules."""
+    if not isinstance(game, rules_game.RulesGame) or game.max_moves != interfaces.Rules.max_moves:
+        return
+    *_, states = _Games(game, min(count, 8), seed)
+    if (states["step"] >= game.max_moves).any():
+        raise errors.RulesError(
+            f"{game.name}: a game never ends, or not within {game.max_moves:,} random moves; "
+            "end it in the rules, or set max_moves"
+        )
+
+
+def _check_redraws(game: interfaces.Game, count: int, seed: int) -> None:
+    games = _Games(game, count, seed, 100)
+    for states in games if game.redraws else ():
+        seats = game.acting(states).argmax(1)
+        seen, held = game.observe(states, seats), inspection.frozen(states.tolist())
+        guesses = game.redraw(states, seats, games.seeds + len(games.moves))
+        is_kept = np.full(len(states), held == inspection.frozen(states.tolist()))
+        games.require(is_kept, "redraw changed its state in place")
+        games.require(
+            _same(seen, game.observe(guesses, seats)), "redraw changes what its seat sees"
+        )
+        is_same = game.legal(states, seats) == game.legal(guesses, seats)
+        games.require(is_same, "redraw changes its seat's legal actions")
+
+
+def _check_symmetries(game: interfaces.Game, count: int, seed: int) -> None:
+    given = game.features.symmetries()
+    if len(given.columns) > 1:
+        trial = symmetries.Trial(game)
+        for columns, actions in list(zip(*given))[1:]:
+            if cause := trial.refutation(columns, actions):
+                order = np.array2string(actions, threshold=20, separator=", ")
+                raise errors.RulesError(
+                    f"{game.name}: a false symmetry, which orders the actions {order}: {cause}"
+                )
+
+
+def _check_twin(game: interfaces.Game, count: int, seed: int) -> None:
+    """The two draw their chance differently, so they are compared up to its first use."""
+    if game.twin is None:
+        return
+    keywords = game.config.as_dict()
+    twin = rules_game.RulesGame(game.twin.__name__, game.twin(**keywords), keywords)
+    games, theirs = _Games(game, count, seed), None
+    for states in games:
+        if theirs is None:
+            theirs = twin.start(games.seeds)
+        else:
+            twin.step(theirs, games.moves[-1])
+        certain = states["rng"] == games.seeds.astype(np.uint64)
+        theirs["over"][~certain], theirs["acting"][~certain] = True, False
+        for what, mine, its in (
+            ("who is to move", game.acting(states), twin.acting(theirs)),
+            ("the legal actions", game.legal(states), twin.legal(theirs)),
+            ("the scores", states["scores"], theirs["scores"]),
+            ("an observation", game.observe(states), twin.observe(theirs)),
+        ):
+            agree = _same(mine, its).reshape(count, -1).all(1) | ~certain
+            games.require(agree, f"the kernels disagree with their Python twin on {what}")

@@ -1,0 +1,1 @@
+"""What plays a search's moves: one expander for each kind of rules."""

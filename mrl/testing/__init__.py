@@ -1,0 +1,5 @@
+"""Tests for your own games, to run with yours."""
+
+from mrl.testing.games import GameTestMixin
+
+__all__ = ["GameTestMixin"]
