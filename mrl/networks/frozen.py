@@ -6,71 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mrl.kernels import jit
-from mrl.kernels.jit import njit
+from mrl.networks import dense
 
 _ZERO = np.float32(0)
-_NARROW = 16  # Outputs that fill no vector register.
-
-
-@njit(reorders=True)
-def _wide_layer(
-    x: np.ndarray, w: np.ndarray, b: np.ndarray, places: np.ndarray, out: np.ndarray
-) -> None:
-    """Boards, and what a ReLU lets through, are mostly zeros. Skipping those beats BLAS."""
-    for row in range(len(x)):
-        count = 0
-        for i in range(len(w)):
-            places[count] = i
-            count += x[row, i] != 0
-        sums = out[row]
-        for j in range(len(b)):
-            sums[j] = b[j]
-        for k in range(0, count - 3, 4):
-            p, q, r, s = places[k], places[k + 1], places[k + 2], places[k + 3]
-            xp, xq, xr, xs = x[row, p], x[row, q], x[row, r], x[row, s]
-            for j in range(len(b)):
-                sums[j] += xp * w[p, j] + xq * w[q, j] + xr * w[r, j] + xs * w[s, j]
-        for k in range(count - count % 4, count):
-            p, xp = places[k], x[row, places[k]]
-            for j in range(len(b)):
-                sums[j] += xp * w[p, j]
-
-
-@njit(reorders=True)
-def _narrow_layer(x: np.ndarray, columns: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
-    for row in range(len(x)):
-        for j in range(len(b)):
-            total = b[j]
-            for i in range(x.shape[1]):
-                total += x[row, i] * columns[j, i]
-            out[row, j] = total
-
-
-@njit(allocates=True)
-def _layer(x: np.ndarray, w: np.ndarray, b: np.ndarray, relu: bool, out: np.ndarray) -> None:
-    """Unlike with BLAS, a row's result does not depend on the other rows, to the last bit."""
-    if len(b) < _NARROW:
-        columns = np.empty((len(b), len(w)), np.float32)
-        for i in range(len(w)):
-            for j in range(len(b)):
-                columns[j, i] = w[i, j]
-        _narrow_layer(x, columns, b, out)
-    else:
-        _wide_layer(x, w, b, np.empty(len(w) + 1, np.uint32), out)
-    for row in range(len(x) if relu else 0):
-        for j in range(len(b)):
-            out[row, j] = _ZERO if out[row, j] < 0 else out[row, j]
-
-
-def _dense(x: np.ndarray, w: np.ndarray, b: np.ndarray, relu: bool) -> np.ndarray:
-    if x.shape[1:] != w.shape[:1] or w.shape[1:] != b.shape:  # The kernels trust their sizes.
-        raise ValueError(f"a layer of {w.shape} and {b.shape} cannot take {x.shape}")
-    if not jit.COMPILED:
-        return np.maximum(x @ w + b, _ZERO) if relu else x @ w + b
-    out = np.empty((len(x), len(b)), np.float32)
-    _layer(np.ascontiguousarray(x), w, b, relu, out)
-    return out
 
 
 def _conv2d(x: np.ndarray, kernel: np.ndarray, strides: Sequence[int], same: bool) -> np.ndarray:
@@ -101,7 +39,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "equal": np.equal,
     "take": lambda x, places, axis: x.take(places, axis),
     "matmul": np.matmul,
-    "dense": _dense,
+    "dense": dense.dense,
     "conv2d": _conv2d,
     "relu": lambda x: np.maximum(x, _ZERO),
     "leaky_relu": lambda x, alpha: np.where(x > 0, x, x * np.float32(alpha)),

@@ -6,7 +6,6 @@ writes them back into the same objects, so closures and shared references stay a
 
 import collections
 import ctypes
-import functools
 import random
 import types
 from collections.abc import Callable, Iterable
@@ -35,19 +34,17 @@ class _Twister:
 
     def __init__(self, generator: np.random.RandomState):
         self._generator = generator
-        self._address = generator._bit_generator.ctypes.state_address
+        address = generator._bit_generator.ctypes.state_address
+        self._words = (ctypes.c_char * _TWISTER_BYTES).from_address(address)
         self._known: tuple[bytes, Any] = (b"", None)
-
-    def _words(self) -> bytes:
-        return ctypes.string_at(self._address, _TWISTER_BYTES)
 
     def _has_moved(self) -> bool:
         # A spare normal deviate can be used up without touching the words.
-        return self._words() != self._known[0] or bool(self._known[1]["has_gauss"])
+        return self._words.raw != self._known[0] or self._known[1]["has_gauss"]
 
     def read(self) -> tuple[bytes, Any]:
         if self._has_moved():
-            self._known = (self._words(), self._generator.get_state(legacy=False))
+            self._known = (self._words.raw, self._generator.get_state(legacy=False))
         return self._known
 
     def write(self, saved: tuple[bytes, Any]) -> None:
@@ -64,6 +61,10 @@ def _write_mapping(target: Any, saved: Any) -> None:
 def _write_sequence(target: Any, saved: Any) -> None:
     target.clear()
     target.extend(saved)
+
+
+def _write_array(target: np.ndarray, saved: np.ndarray) -> None:
+    target[...] = saved
 
 
 def _write_cell(cell: types.CellType, saved: Any) -> None:
@@ -94,9 +95,8 @@ class Camera:
         snapshot: Snapshot = []
         seen = set()
         pending = list(values)
-        while pending:
-            value = pending.pop()
-            read = _reader(type(value))
+        for value in pending:  # It grows as it is read.
+            read = _READER_OF[type(value)]
             if read is not None and id(value) not in seen:
                 seen.add(id(value))
                 pending += read(self, value, snapshot)
@@ -105,7 +105,8 @@ class Camera:
     # Each reader records one kind of object and returns the objects inside it.
 
     def _object(self, value: Any, snapshot: Snapshot) -> Iterable[Any]:
-        return self._mapping(value.__dict__, snapshot)
+        snapshot.append((_write_mapping, attributes := value.__dict__, attributes.copy()))
+        return attributes.values()
 
     def _mapping(self, value: Any, snapshot: Snapshot) -> Iterable[Any]:
         snapshot.append((_write_mapping, value, dict(value)))
@@ -126,7 +127,7 @@ class Camera:
         if not value.flags.writeable:
             return ()
         if value.dtype.hasobject:
-            snapshot.append((np.copyto, value, value.copy()))
+            snapshot.append((_write_array, value, value.copy()))
             return value.flat
         if value.nbytes < _LARGE_BYTES:
             saved = value.copy()
@@ -134,7 +135,7 @@ class Camera:
             last = self._large.get(value.shape)
             same = last is not None and last.dtype == value.dtype and np.array_equal(last, value)
             saved = self._large[value.shape] = last if last is not None and same else value.copy()
-        snapshot.append((np.copyto, value, saved))
+        snapshot.append((_write_array, value, saved))
         return ()
 
     def _random_state(self, value: np.random.RandomState, snapshot: Snapshot) -> Iterable[Any]:
@@ -211,7 +212,14 @@ def _find_reader(kind: type) -> Any:
     return Camera._object if copying.is_plain(kind) else Camera._opaque
 
 
-_reader: Callable[[type], Any] = functools.cache(_find_reader)
+class _Readers(dict[type, Any]):
+    """Looking a type up here is the inner loop of a snapshot, and a cached call is slower."""
+
+    def __missing__(self, kind: type) -> Any:
+        return self.setdefault(kind, _find_reader(kind))
+
+
+_READER_OF = _Readers()
 
 
 def restore(snapshot: Snapshot) -> None:

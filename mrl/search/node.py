@@ -20,7 +20,7 @@ class Node:
     """
 
     def __init__(self, forest: forest_lib.Forest, index: int, parent: int = -1, action: int = -1):
-        """`index` is the node, or -1 if it is untried; `action` its edge, or -1 if it is illegal."""
+        """`index` is the node, or -1 if untried; `action` is its edge, or -1 if illegal."""
         _, nodes, edges = forest.arrays
         self._forest, self._index = forest, index
         self._edge = edges[action] if action >= 0 else None

@@ -15,6 +15,8 @@ from mrl.search.kernels import records
 #: Takes observations, as a list or one stacked `OLT`; returns priors [K, A] and values [K].
 Network = Callable[[Any], tuple[np.ndarray, np.ndarray]]
 
+_LAST = dm_env.StepType.LAST
+
 
 class ModelExpander(base.Expander):
     """Steps a `Model` whose checkpoint is the root of one tree.
@@ -37,7 +39,7 @@ class ModelExpander(base.Expander):
         self.num_actions = len(mask)
         self.replays = not protocols.offers_snapshots(type(model))
         self._redraws = protocols.can_redraw(model)
-        self._observations = [observation]
+        self._observations, self._is_masked = [observation], observation_lib.is_masked(observation)
         self._tokens: dict[int, Any] = {}
 
     def open(self, forest: base.Arrays, roots: np.ndarray) -> base.Leaves:
@@ -52,20 +54,18 @@ class ModelExpander(base.Expander):
         return leaves
 
     def expand(self, forest: base.Arrays, nodes: np.ndarray) -> base.Leaves:
-        leaves, self._actions = self._blank(nodes), forest.edges["action"]
-        actions = self._actions[self._moves[nodes]].tolist()
+        leaves, self._actions, self._observations = self._blank(nodes), forest.edges["action"], []
         leaves.masks.fill(True)
-        self._observations = []
-        for k, (node, action) in enumerate(zip(nodes.tolist(), actions)):
-            kind, reward, discount, observation = self._play(node, self._to_action(action))
+        for k, node in enumerate(nodes.tolist()):
+            action = self._to_action(self._actions.item(self._moves.item(node)))
+            kind, reward, discount, observation = self._play(node, action)
             discount = 1.0 if discount is None else discount
             self._rewards[node], self._discounts[node] = reward or 0.0, discount
-            is_last = kind == dm_env.StepType.LAST
-            self._movers[node] = records.NOBODY if is_last else 0
-            if not is_last and observation_lib.is_masked(observation):
+            self._movers[node] = records.NOBODY if kind == _LAST else 0
+            if self._is_masked and kind != _LAST:
                 leaves.masks[k] = observation.legal_actions
             if discount > 0:
-                leaves.asks[k] = True
+                leaves.asks[k, 0] = True
                 self._observations.append(_own_copy(observation))
         return leaves
 
@@ -85,7 +85,7 @@ class ModelExpander(base.Expander):
             self._lucky[node] = True
             self._redraw()
         timestep = self._model.step(action)
-        if not timestep.last():
+        if timestep.step_type != _LAST:
             self._tokens[node] = self._model.snapshot()
         return timestep
 
