@@ -1,9 +1,12 @@
 """What the benchmarks share. Import it first: it gives both sides one thread."""
 
+import contextlib
 import statistics
 import sys
 import time
 from collections.abc import Callable
+
+import psutil
 
 from mrl.process import workers
 
@@ -42,6 +45,21 @@ def check(
     print(f"{what} {value:,.3f}{verdict}", flush=True)
     if not met:
         _missed.append(what)
+
+
+def self_play(env, run, minutes, *flags):
+    """Trains `alphazero` by the command, and reports the memory and CPU time of all processes."""
+    flags = f"--env={env}", "--agent=alphazero", f"--minutes={minutes}", f"--run_dir={run}", *flags
+    process = psutil.Popen([sys.executable, "-m", "mrl.experiments", "train", *flags])
+    peak, seconds = 0, {}
+    while process.poll() is None:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            family = [process, *process.children(recursive=True)]
+            peak = max(peak, sum(each.memory_info().rss for each in family))
+            seconds |= {each.pid: sum(each.cpu_times()[:2]) for each in family}
+        time.sleep(0.2)
+    check("CPU-minutes, start-up included", sum(seconds.values()) / 60)
+    check("gigabytes in all processes at the peak", peak / 1e9, ceiling=4)
 
 
 def finish() -> None:

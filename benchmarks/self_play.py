@@ -7,10 +7,8 @@ hungry_geese 30.
 import pathlib
 import sys
 import tempfile
-import time
 
 import numpy as np
-import psutil
 
 from benchmarks import harness, solved_positions
 from mrl import agents, environments, search
@@ -20,20 +18,6 @@ from mrl.experiments import lib
 from tests import matrix_game
 
 MINUTES = {"tictactoe": 1, "connectx": 10, "hungry_geese": 30}
-
-
-def train(name, run):
-    flags = f"--env={name} --agent=alphazero --minutes={MINUTES[name]}".split()
-    command = [sys.executable, "-m", "mrl.experiments", "train", *flags, f"--run_dir={run}"]
-    process, peak = psutil.Popen(command), 0
-    while process.poll() is None:
-        try:
-            family = [process, *process.children(recursive=True)]
-            peak = max(peak, sum(each.memory_info().rss for each in family))
-        except psutil.NoSuchProcess:
-            pass
-        time.sleep(0.2)
-    harness.check("gigabytes in all processes at the peak", peak / 1e9, ceiling=4)
 
 
 def tictactoe(run):
@@ -94,7 +78,7 @@ def main(name, folder=None):
     with tempfile.TemporaryDirectory() as temporary:
         run = pathlib.Path(folder or temporary) / name
         if not run.exists():
-            train(name, run)
+            harness.self_play(name, run, MINUTES[name])
         globals()[name](run)
     if name == "tictactoe":
         rock_pays_double()

@@ -20,6 +20,7 @@ class Survey(NamedTuple):
     Attributes:
         length: the mean number of moves in a game, counting up to 400.
         branching: the mean number of a mover's legal actions.
+        has_chance: whether the same moves may lead elsewhere under another seed.
         rows: a sample of the movers' features, [N, D].
         mean, deviation: of what a seat goes on to gain from a position. The second is positive.
         rivalry: the slope and intercept that best turn the mover's gain into each other seat's.
@@ -27,6 +28,7 @@ class Survey(NamedTuple):
 
     length: float
     branching: float
+    has_chance: bool
     rows: np.ndarray
     mean: float
     deviation: float
@@ -64,12 +66,14 @@ def _survey(game: interfaces.Game) -> Survey:
         np.random.default_rng(0),
     )
     steps: list[Any] = []
+    moves: list[np.ndarray] = []
     while len(steps) < _MOST_MOVES and not states["over"].all():
         places, seats = np.nonzero(game.acting(states))
         choices = game.legal(states)[places, seats].sum(1)
         rows = game.features.rows(states, places, seats)
         steps.append((places, seats, choices, rows, game.worths(states)[places]))
-        game.step(states, game.random_moves(states, rng))
+        moves.append(game.random_moves(states, rng))
+        game.step(states, moves[-1])
     if not steps:
         raise errors.RulesError(f"{game.name} is over before its first move")
     places, seats, choices, rows, worths = map(np.concatenate, zip(*steps))
@@ -80,8 +84,17 @@ def _survey(game: interfaces.Game) -> Survey:
     return Survey(
         length=float(states["step"].mean()),
         branching=float(choices.mean()),
+        has_chance=_has_chance(game, states, moves),
         rows=rng.permutation(rows)[:_ROWS],
         mean=float(gains.mean()),
         deviation=float(gains.std() or abs(gains.mean()) or 1.0),
         rivalry=(slope, float(others.mean() - slope * own.mean())),
     )
+
+
+def _has_chance(game: interfaces.Game, ends: np.ndarray, moves: list[np.ndarray]) -> bool:
+    states = game.start(range(len(ends), 2 * len(ends)))
+    for joint in moves:
+        game.step(states, joint)
+    is_same = np.array_equal(game.observe(states), game.observe(ends))
+    return not (is_same and np.array_equal(states["scores"], ends["scores"]))

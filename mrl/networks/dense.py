@@ -1,0 +1,149 @@
+"""A dense layer for boards and for what a ReLU lets through, which are mostly zeros.
+
+Skipping the zeros beats BLAS. And unlike with BLAS, a row's result does not depend on the other
+rows, to the last bit, so a search does not depend on its batch.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from mrl.kernels import jit
+from mrl.kernels.jit import njit
+
+_LANES = 16  # Outputs in one vector.
+
+
+def _add_products(context: Any, builder: Any, signature: Any, arguments: Any, shape: Any) -> None:
+    """Writes the machine code that adds to `out` what one tile of `w` makes of a row `x`.
+
+    Numba would keep the sums in memory between the steps of a loop. Here they stay in registers,
+    and the loop visits only the set bits of a word that marks the inputs which are not zero.
+    """
+    from llvmlite import ir
+    from numba.core import cgutils
+
+    x, w, before, out = (
+        context.make_array(kind)(context, builder, array)
+        for kind, array in zip(signature.args, arguments[:4])
+    )
+    first, column, relu = arguments[4:]
+    word, real, (height, width) = ir.IntType(64), ir.FloatType(), shape
+    sums_type, inputs_type = ir.VectorType(real, width), ir.VectorType(real, height)
+
+    def address(array: Any, offset: Any, kind: Any) -> Any:
+        return builder.bitcast(builder.gep(array.data, [offset]), kind.as_pointer())
+
+    start = builder.load(address(before, column, sums_type), align=4)
+    sums, marks = (cgutils.alloca_once_value(builder, value) for value in (start, word(0)))
+    left = builder.sub(builder.extract_value(w.shape, 0), first)
+    with builder.if_else(builder.icmp_signed(">=", left, word(height))) as (whole, part):
+        with whole:
+            inputs = builder.load(address(x, first, inputs_type), align=4)
+            flags = builder.fcmp_unordered("!=", inputs, inputs_type(None))
+            builder.store(builder.zext(builder.bitcast(flags, ir.IntType(height)), word), marks)
+        with part, cgutils.for_range(builder, left) as loop:
+            value = builder.load(address(x, builder.add(first, loop.index), real))
+            flag = builder.zext(builder.fcmp_unordered("!=", value, real(0)), word)
+            builder.store(builder.or_(builder.load(marks), builder.shl(flag, loop.index)), marks)
+
+    test, body, done = (builder.append_basic_block() for _ in range(3))
+    builder.branch(test)
+    builder.position_at_end(test)
+    bits = builder.load(marks)
+    builder.cbranch(builder.icmp_unsigned("!=", bits, word(0)), body, done)
+    builder.position_at_end(body)
+    row = builder.add(first, builder.cttz(bits, ir.IntType(1)(1)))
+    builder.store(builder.and_(bits, builder.sub(bits, word(1))), marks)
+    lone = builder.insert_element(sums_type(None), builder.load(address(x, row, real)), word(0))
+    factor = builder.shuffle_vector(lone, lone, ir.VectorType(ir.IntType(32), width)(None))
+    offset = builder.add(builder.mul(row, builder.extract_value(w.shape, 1)), column)
+    weights = builder.load(address(w, offset, sums_type), align=4)
+    product = builder.fmul(factor, weights, flags=["contract"])
+    builder.store(builder.fadd(builder.load(sums), product, flags=["contract"]), sums)
+    builder.branch(test)
+
+    builder.position_at_end(done)
+    total, zeros = builder.load(sums), sums_type(None)
+    clipped = builder.select(builder.fcmp_ordered("<", total, zeros), zeros, total)
+    builder.store(builder.select(relu, clipped, total), address(out, column, sums_type), align=4)
+
+
+def _tile(*shape: int) -> Any:
+    """Returns `_add_products` as a function for kernels, given a tile's inputs and outputs."""
+    if not jit.COMPILED:
+        return None
+    import numba
+
+    def tile(
+        _: Any, x: Any, w: Any, before: Any, out: Any, first: Any, column: Any, relu: Any
+    ) -> Any:
+        if any(each.dtype != numba.float32 or each.layout != "C" for each in (x, w, before, out)):
+            return None  # It reads their memory as it lies.
+        signature = numba.void(x, w, before, out, numba.int64, numba.int64, numba.boolean)
+        return signature, lambda *arguments: _add_products(*arguments, shape)
+
+    return numba.extending.intrinsic(tile)
+
+
+# A tile has up to 32 KiB of weights, which stay in the fastest cache while all rows pass.
+_tile_256, _tile_128, _tile_32, _tile_16 = (
+    _tile(32, 256),
+    _tile(64, 128),
+    _tile(64, 32),
+    _tile(64, _LANES),
+)
+
+
+@njit
+def _wide_layer(x: np.ndarray, w: np.ndarray, b: np.ndarray, relu: bool, out: np.ndarray) -> None:
+    done = 0
+    while done < len(b):
+        left = len(b) - done
+        width = 256 if left >= 256 else 128 if left >= 128 else 32 if left >= 32 else _LANES
+        height, column = 32 if width == 256 else 64, min(done, len(b) - width)  # The last overlaps.
+        for first in range(0, max(len(w), 1), height):
+            clips = relu and first + height >= len(w)
+            for row in range(len(x)):
+                before = out[row] if first else b
+                if width == 256:
+                    _tile_256(x[row], w, before, out[row], first, column, clips)
+                elif width == 128:
+                    _tile_128(x[row], w, before, out[row], first, column, clips)
+                elif width == 32:
+                    _tile_32(x[row], w, before, out[row], first, column, clips)
+                else:
+                    _tile_16(x[row], w, before, out[row], first, column, clips)
+        done = column + width
+
+
+@njit(allocates=True, reorders=True)
+def _narrow_layer(x: np.ndarray, w: np.ndarray, b: np.ndarray, relu: bool, out: np.ndarray) -> None:
+    column = np.empty(len(w), np.float32)
+    for j in range(len(b)):
+        for i in range(len(w)):
+            column[i] = w[i, j]
+        for row in range(len(x)):
+            total = b[j]
+            for i in range(len(w)):
+                total += x[row, i] * column[i]
+            out[row, j] = 0 if relu and total < 0 else total
+
+
+@njit(allocates=True)
+def _layer(x: np.ndarray, w: np.ndarray, b: np.ndarray, relu: bool, out: np.ndarray) -> None:
+    if len(b) < _LANES:
+        _narrow_layer(x, w, b, relu, out)
+    else:
+        _wide_layer(x, w, b, relu, out)
+
+
+def dense(x: np.ndarray, w: np.ndarray, b: np.ndarray, relu: bool) -> np.ndarray:
+    """Returns `x @ w + b` for rows [B, D], through a ReLU if asked."""
+    if w.shape != x.shape[1:] + b.shape or w.ndim != 2:  # The kernels trust their sizes.
+        raise ValueError(f"a layer of {w.shape} and {b.shape} cannot take {x.shape}")
+    if not jit.COMPILED:
+        return np.maximum(x @ w + b, np.float32(0)) if relu else x @ w + b
+    out = np.empty((len(x), len(b)), np.float32)
+    _layer(np.ascontiguousarray(x), w, b, relu, out)
+    return out
