@@ -29,12 +29,12 @@ def measure(name, run, jobs):
     env, config, _ = GAMES[name]
 
     def battle(others, games=200, simulations=200):
-        fighters = [f"{run}:simulations={simulations}", *others]
+        fighters = [f"{run}:simulations={simulations}" if simulations else str(run), *others]
         results = lib.battle(env, fighters, games, env_config=config, seed=1, jobs=jobs)
         return results.fighters[0]
 
-    def check_score(other, floor, games=200):
-        own = battle([other], games)
+    def check_score(other, floor, games=200, simulations=200):
+        own = battle([other], games, simulations)
         what = f"+{own.wins} ={own.draws} -{own.losses}; score"
         harness.check(what, (own.wins + own.draws / 2) / games, floor)
 
@@ -43,7 +43,7 @@ def measure(name, run, jobs):
     elif name in ("othello", "hex"):
         check_score(opponents.MCTSBot(2000), 0.8 if name == "othello" else 0.9)
     elif name == "pig":
-        check_score(opponents.OptimalPig(), 0.47, 5000)
+        check_score(opponents.OptimalPig(), 0.47, 5000, simulations=None)
     elif name == "2048":
         harness.check("mean score", battle([], simulations=50).mean_reward, 5000)
     elif name == "three":

@@ -16,6 +16,18 @@ from mrl.search import forest, games, planning
 
 _CACHE_SIZE = 1 << 16
 _REPLAY_BYTES = 250_000_000
+# One move changes the odds but little. Values must then travel far, from fresh examples, and a
+# policy that hardens early can shut out the positions that would correct it.
+_AGAINST_CHANCE = {
+    "hidden_sizes": (128, 128),
+    "games_per_batch": 96,
+    "moves_per_batch": 32,
+    "samples_per_insert": 4.0,
+    "td_lambda": 0.85,
+    "train_temperature": 1.4,
+    "value_scale": 0.4,
+    "averaging": 0.1,
+}
 _SIMULTANEOUS = {
     "num_simulations": 100,
     "train_simulations": 12,
@@ -33,25 +45,29 @@ _SIMULTANEOUS = {
 
 def _surveyed(game: interfaces.Game) -> dict[str, Any]:
     """Returns the settings of a game of which only random play tells anything."""
-    facts, is_large = survey.of(game), game.num_actions > 1000
+    facts, challenge = survey.of(game), survey.games_within(game, 500)
     is_wide = game.features.size > 64 or np.abs(facts.rows).max() > 1
-    challenge = survey.games_within(game, 500)
-    values = {
+    values: dict[str, Any] = {
         "hidden_sizes": (256, 256) if is_wide else (128, 128),
         "discount": round(1 - 0.1 / max(facts.length, 5), 5),  # Enough to prefer getting on.
         "replay_capacity": min(200_000, _REPLAY_BYTES // examples.size(game)),
+        "leaf_batch": 1,  # Virtual loss distorts a narrow tree.
         "challenge_games": challenge,
         "challenge_share": round(max(0.5 - challenge**-0.5, 0), 3),  # Unless it is clearly worse.
     }
     if game.dtype.hasobject:  # Moves in Python are dear, so more is learned from each.
-        values |= {
-            "games_per_batch": 32 if is_large else 64,
-            "moves_per_batch": 16 if is_large else 32,
-        }
-        values |= {"batch_size": 256, "samples_per_insert": 4.0 if is_large else 12.0}
-        values |= {"train_simulations": 16, "test_simulations": 16 * game.takes_turns}
+        values |= {"games_per_batch": 128, "moves_per_batch": 16, "batch_size": 256}
+        values |= {"samples_per_insert": 12.0, "train_simulations": 16}
+        values["test_simulations"] = 16 * game.takes_turns
     if game.takes_turns and game.num_seats > 1:
         values |= {"opening_moves": min(int(facts.length) // 10, 6), "epsilon": 0.02}
+        if facts.has_chance:
+            values |= _AGAINST_CHANCE
+            values["train_simulations"] = int(np.clip(6 * round(facts.branching), 12, 24))
+            values["num_simulations"] = 4 * values["train_simulations"]
+            values["replay_capacity"] = min(values["replay_capacity"], 60_000)
+    if game.num_actions > 1000:
+        values |= {"games_per_batch": 32, "moves_per_batch": 16, "samples_per_insert": 4.0}
     return values
 
 
@@ -169,8 +185,7 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
         return searching.GuidedFighter(program, search, cache_size=_CACHE_SIZE * self.cache)
 
     def _unit(self, program: dict[str, Any]) -> float | None:
-        """A network knows the scale of returns better than one small tree does."""
-        return self.value_unit or program.get("scaling", {}).get("unit")
+        return self.value_unit or program.get("value_unit")
 
     def fighter(self, state: dict[str, Any]) -> interfaces.Fighter:
         return self.playing(state["program"])

@@ -43,7 +43,7 @@ class Learner:
     The average does what a falling learning rate would, without knowing when the run will end.
 
     Where the scale of returns is not known, the network gives values in deviations of random
-    play's returns from their mean. Their errors, like the search, are measured in a unit that
+    play's returns from their mean. Their errors are measured in a unit that
     follows the deviation of the targets as play improves.
     """
 
@@ -96,7 +96,11 @@ class Learner:
         options = {name: self._scale[name] for name in ("scale", "shift")}
         steps = [*program["steps"], ["rescale", [values], options]]
         outputs = [logits, len(program["constants"]) + len(steps)]
-        return {**program, "steps": steps, "outputs": outputs, "scaling": dict(self._scale)}
+        # Between rivals a small tree's range is mostly noise, and this unit is the better guide. A
+        # lone seat's returns vary far more along a game than between its moves.
+        unit = self._scale["unit"] if self._game.num_seats > 1 else None
+        scaling = {"scaling": dict(self._scale), "value_unit": unit}
+        return {**program, "steps": steps, "outputs": outputs, **scaling}
 
     def learn(self, examples: dict[str, np.ndarray]) -> None:
         config = self._config

@@ -17,6 +17,7 @@ from mrl.process import workers
 from mrl.runs import files, progress
 
 _TASK_SECONDS = 0.2  # Long enough to hide a task's overhead, short enough to share out evenly.
+_PYTHON_TASK_SECONDS = 5.0  # A search in Python rules is far quicker with many games at once.
 _MAX_BATCH, _MAX_BATCH_BYTES = 2048, 1 << 20
 
 
@@ -184,6 +185,8 @@ class Battle:
             min(_MAX_BATCH, max(_MAX_BATCH_BYTES // game.dtype.itemsize, 1)) if game else _MAX_BATCH
         )
 
+        wanted = _PYTHON_TASK_SECONDS if game and game.dtype.hasobject else _TASK_SECONDS
+
         def tasks() -> Iterator[range]:
             start = totals.games
             while start < length and totals.steps < (num_steps or sys.maxsize):
@@ -199,7 +202,7 @@ class Battle:
                 size = (
                     1
                     if is_watched
-                    else int(np.clip(count * _TASK_SECONDS / seconds, 1, min(4 * count, largest)))
+                    else int(np.clip(count * wanted / seconds, 1, min(4 * count, largest)))
                 )
                 left = (num_steps or sys.maxsize) - totals.steps
                 if left <= 0:

@@ -1,5 +1,6 @@
 """Testing a game's symmetries on random games, and finding those of a board."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -51,9 +52,14 @@ class Trial:
         self._certain = self._agreement(np.arange(game.features.size), np.arange(game.num_actions))
         self.has_chance = self._certain < len(self._moments)
 
-    def confirms(self, columns: np.ndarray, actions: np.ndarray) -> bool:
-        """Whether every game, turned, is a game too."""
-        return not self.has_chance and self._agreement(columns, actions) == len(self._moments)
+    def turned(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+        """Returns the rows [N, D] of the games and of the turned ones, if those are games too."""
+        theirs = []
+        for ours, moment in zip(self._moments, self._replayed(actions)):
+            if not moment.equals(_Moment(moment.rows, ours.masks[..., actions], ours.scores)):
+                return None
+            theirs.append(moment.rows[moment.masks.any(-1)])
+        return np.vstack([x.rows[x.masks.any(-1)] for x in self._moments]), np.vstack(theirs)
 
     def refutation(self, columns: np.ndarray, actions: np.ndarray) -> str | None:
         """Says how a symmetry fails, if it can be seen to.
@@ -75,15 +81,18 @@ class Trial:
         return None
 
     def _agreement(self, columns: np.ndarray, actions: np.ndarray) -> int:
-        """Returns for how many moments turned games, with other seeds, are the games turned."""
+        """Returns for how many moments the turned games are the games, turned."""
+        pairs = enumerate(zip(self._moments, self._replayed(actions)))
+        differing = (n for n, (ours, its) in pairs if not its.equals(ours.turned(columns, actions)))
+        return next(differing, len(self._moments))
+
+    def _replayed(self, actions: np.ndarray) -> Iterator[_Moment]:
+        """Plays the games with every move turned, and with other seeds."""
         game, turned = self._game, np.argsort(actions)
-        states = game.start(range(_GAMES, 2 * _GAMES))
-        for step, moment in enumerate(self._moments):
-            if not _moment(game, states).equals(moment.turned(columns, actions)):
-                return step
-            if step < len(self._moves):
-                game.step(states, turned[self._moves[step]])
-        return len(self._moments)
+        yield _moment(game, states := game.start(range(_GAMES, 2 * _GAMES)))
+        for joint in self._moves:
+            game.step(states, turned[joint])
+            yield _moment(game, states)
 
 
 def of(game: interfaces.Game) -> interfaces.Symmetries:
@@ -91,30 +100,44 @@ def of(game: interfaces.Game) -> interfaces.Symmetries:
     given = game.features.symmetries()
     if len(given.columns) > 1 or not isinstance(game.features, interfaces.MaskedFeatures):
         return given
-    guesses = interfaces.MaskedFeatures(game, _board_turns).symmetries()
-    if len(guesses.columns) == 1:
-        return given
-    trial = Trial(game)
-    kept = [0, *(g for g in range(1, len(guesses[0])) if trial.confirms(*(x[g] for x in guesses)))]
-    return interfaces.Symmetries(guesses.columns[kept], guesses.actions[kept])
+    found = list(_confirmed(game))
+    return interfaces.MaskedFeatures(game, lambda observation, policy: found).symmetries()
 
 
-def _board_turns(observation: np.ndarray, policy: np.ndarray) -> Iterator[tuple[Any, Any]]:
-    """Takes the observation for a board whose cells (and a pass), or columns, are the actions."""
-    side = math.isqrt(len(policy))
-    sides = {(side, side), *zip(observation.shape, observation.shape[1:])}
-    for rows, columns in sorted(sides):
-        if min(rows, columns) < 2 or observation.size % (rows * columns):
+def _confirmed(game: interfaces.Game) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yields orders of the observation and of the actions. A turn may also swap whole planes."""
+    guesses = list(_board_turns(game.features.board, game.num_actions))
+    if not guesses or (trial := Trial(game)).has_chance:
+        return
+    for planes, cells, actions in guesses:
+        if (rows := trial.turned(actions)) is None:
             continue
-        cells = rows * columns
-        for shape, axes in ((-1, rows, columns), (1, 2)), ((rows, columns, -1), (0, 1)):
-            board = observation.reshape(shape)
-            if len(policy) == columns:
-                yield np.flip(board, axes[1]), policy[::-1]
-            for k in (
-                range(0, 8, 1 if rows == columns else 2) if 0 <= len(policy) - cells < 2 else ()
-            ):
-                grid = policy[:cells].reshape(rows, columns)
-                flipped = (np.flip(board, axes[0]), grid[::-1]) if k >= 4 else (board, grid)
-                moves = np.append(np.rot90(flipped[1], k), policy[cells:])
-                yield np.rot90(flipped[0], k, axes), moves
+        unused, order = list(planes[:, cells]), np.empty(planes.size, int)
+        for plane in planes:
+            fits = [np.array_equal(rows[0][:, each], rows[1][:, plane]) for each in unused]
+            if not any(fits):
+                break
+            order[plane] = unused.pop(fits.index(True))
+        if not unused:
+            yield order, actions
+
+
+def _board_turns(shape: tuple[int, ...], num_actions: int) -> Iterator[tuple[Any, Any, Any]]:
+    """Takes an observation for a board whose cells (and a pass), or whose columns, are the actions.
+
+    Yields the places [P, cells] of its planes, with each order of the cells and of the actions.
+    """
+    places, side = np.arange(math.prod(shape)), math.isqrt(num_actions)
+    for rows, columns in sorted({(side, side), *itertools.pairwise(shape)}):
+        if min(rows, columns) < 2 or len(places) % (count := rows * columns):
+            continue
+        grid, turns = np.arange(count).reshape(rows, columns), []
+        if num_actions == columns:
+            turns.append((grid[:, ::-1].ravel(), np.arange(columns)[::-1]))
+        for k in range(1, 8) if 0 <= num_actions - count < 2 else ():
+            if (turned := np.rot90(grid[:: 1 if k < 4 else -1], k)).shape == grid.shape:
+                turns.append(
+                    (turned.ravel(), np.append(turned, range(count, num_actions)).astype(int))
+                )
+        for planes in places.reshape(-1, count), places.reshape(count, -1).T:
+            yield from ((planes, *turn) for turn in turns)

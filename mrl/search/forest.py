@@ -145,6 +145,7 @@ class Forest:
         evaluate: Evaluate,
         select: Callable[["Forest"], np.ndarray] | None = None,
         deadline: float | None = None,
+        by_rollouts: bool = False,
     ) -> "Forest":
         """Runs the simulations, in rounds of selection, expansion, evaluation and backup.
 
@@ -155,7 +156,9 @@ class Forest:
             evaluate: gives the leaves' priors and values.
             select: replaces the compiled selection. It returns new leaves, and none when done.
             deadline: the `time.monotonic()` after which no round begins.
+            by_rollouts: whether each value is that of one random game.
         """
+        self.arrays.trees["has_estimates"] = not by_rollouts
         roots = self._expander.open(self.arrays, self._roots)
         if not roots.masks.any(axis=1).all():
             raise errors.UsageError("cannot search a position that has no legal action")

@@ -27,7 +27,7 @@ def search(
         evaluate = functools.partial(guide.evaluate, expander, config.prior_temperature)
     return (
         forest.Forest(expander, seeds, config, config.explore)
-        .grow(evaluate, deadline=deadline)
+        .grow(evaluate, None, deadline, by_rollouts=not guide)
         .conclude()
     )
 

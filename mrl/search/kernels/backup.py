@@ -72,31 +72,58 @@ def credit(nodes: np.ndarray, edges: np.ndarray, node: Any, seat: int, gain: flo
         edges[move].weight += 1
 
 
+@njit
+def stratified_total(tree: Any, nodes: np.ndarray, edge: Any, seat: int, uncounted: int) -> float:
+    """Returns the sum of a seat's returns behind an edge, with the luck of its visits taken out.
+
+    Each sampled outcome weighs the same, however often it was visited. Until the first set of
+    strata is whole, the missing ones count as a network's value of the position before the move.
+    The latest visit of the node `uncounted` is left out.
+    """
+    child, means, outcomes, visits = edge.child, 0.0, 0, 0
+    while child >= 0:
+        count = nodes[child].visits - int(child == uncounted)
+        if count:
+            means += nodes[child].total[seat] / count
+            outcomes, visits = outcomes + 1, visits + count
+        child = nodes[child].sibling
+    missing = max(tree.strata - outcomes, 0) if tree.has_estimates else 0
+    means += missing * nodes[nodes[edge.child].parent].value[seat]
+    return visits * means / max(outcomes + missing, 1)
+
+
 @njit(inline=True)
 def propagate(tree: Any, nodes: np.ndarray, edges: np.ndarray, leaf: int, was_pending: int) -> None:
     """Adds one simulation that ended at `leaf` to every node and edge up to the root."""
     at_once = len(nodes[leaf].moves) > 1
     for seat in range(len(tree.low)):
-        node, gain = nodes[leaf], nodes[leaf].value[seat]
-        low, high = tree.low[seat], tree.high[seat]
+        index, low, high = leaf, tree.low[seat], tree.high[seat]
+        sampled = gain = nodes[leaf].value[seat]
         while True:
-            gain = node.reward[seat] + node.discount * gain
-            node.total[seat] += gain
+            node = nodes[index]
             if seat == 0:
                 node.visits += 1
                 node.pending -= was_pending
+            sampled = node.reward[seat] + node.discount * sampled
+            gain = node.reward[seat] + node.discount * gain
             if node.parent < 0:
+                node.total[seat] += gain
                 break
-            low, high, parent = min(low, gain), max(high, gain), nodes[node.parent]
-            move = node.moves[seat if at_once else 0]
+            low, high, move = min(low, sampled), max(high, sampled), node.moves[seat * at_once]
+            if node.lucky and tree.strata > 1 and not at_once:
+                before = stratified_total(tree, nodes, edges[move], seat, index)
+                node.total[seat] += gain
+                gain = stratified_total(tree, nodes, edges[move], seat, -1) - before
+            else:
+                node.total[seat] += gain
+            index = node.parent
             if move >= 0 and (at_once or seat == 0):
                 edges[move].visits += 1
                 edges[move].pending -= was_pending
             if not at_once:
-                edges[move].total += gain if parent.mover == seat else 0.0
+                edges[move].total += gain if nodes[index].mover == seat else 0.0
             elif move >= 0:
                 credit(nodes, edges, node, seat, gain)
-            node = parent
         tree.low[seat], tree.high[seat] = low, high
 
 

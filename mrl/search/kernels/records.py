@@ -47,6 +47,7 @@ def tree_fields(num_seats: int) -> list[tuple[Any, ...]]:
         ("strata", np.int32),  # The outcomes of chance are sampled in sets of this many.
         ("rule", np.int8),
         ("explore", np.bool_),
+        ("has_estimates", np.bool_),  # Whether a node's value is steadier than one random game's.
         ("prove", np.bool_),
         ("replays", np.bool_),  # Whether an ended node goes to the expander again at every visit.
     ]

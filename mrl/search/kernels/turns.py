@@ -156,16 +156,27 @@ def fill_policy(
 
 
 @njit
+def seat_total(tree: Any, nodes: np.ndarray, edge: Any, seat: int) -> float:
+    """Returns for any seat what `edge.total` is for the mover."""
+    if tree.strata > 1 and nodes[edge.child].lucky:
+        return backup.stratified_total(tree, nodes, edge, seat, -1)
+    child, total = edge.child, 0.0
+    while child >= 0:
+        child, total = nodes[child].sibling, total + nodes[child].total[seat]
+    return total
+
+
+@njit
 def policy_value(
-    nodes: np.ndarray, root: Any, moves: np.ndarray, policy: np.ndarray, seat: int
+    tree: Any, nodes: np.ndarray, root: Any, moves: np.ndarray, policy: np.ndarray, seat: int
 ) -> float:
     """Returns what the mover's policy is worth to any seat. Untried moves count as v_mix."""
     value, untried, visits, mass, by_prior = 0.0, 0.0, 0, 0.0, 0.0
     for edge in moves:
-        child, total = edge.child, 0.0
-        while child >= 0 and edge.proof != DRAW:
-            child, total = nodes[child].sibling, total + nodes[child].total[seat]
         if edge.visits and not records.loses(edge):
+            total = 0.0 if edge.proof == DRAW else edge.total
+            if seat != root.mover and edge.proof != DRAW:
+                total = seat_total(tree, nodes, edge, seat)
             value += policy[edge.action] * total / edge.visits
             by_prior += (edge.prior + 1e-12) * total / edge.visits
             visits, mass = visits + edge.visits, mass + edge.prior + 1e-12
@@ -197,6 +208,6 @@ def conclude(
         for seat in range(values.shape[1]):
             values[i, seat] = root.value[seat]
             if root.proof == UNPROVEN:
-                values[i, seat] = policy_value(nodes, root, moves, policy, seat)
+                values[i, seat] = policy_value(tree, nodes, root, moves, policy, seat)
         is_sampled = tree.explore and tree.rule != GUMBEL
         actions[i, root.mover] = chance.weighted(tree, policy) if is_sampled else best.action
