@@ -7,7 +7,7 @@ COMPILE := $(BIN)/python -W ignore -m compileall -qq -j0 .venv/lib || true
 PYTEST := $(BIN)/python -m pytest --quiet --numprocesses=2 --ignore=tests/football
 DEMO := runs/demo
 
-.PHONY: setup unity football demo test test-long test-football lint format bazel
+.PHONY: setup unity football demo test test-long test-football lint format docs bazel
 
 setup: .venv/.everything
 
@@ -57,6 +57,9 @@ lint: .venv/.everything
 format: .venv/.everything
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
+
+docs: .venv/.base
+	$(BIN)/python scripts/reference.py
 
 bazel: .venv/.base
 	scripts/bazel_offline.sh

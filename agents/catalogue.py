@@ -9,29 +9,13 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from mrl import interfaces
+from mrl.agents import learners
 from mrl.base import errors, registry, settings
 from mrl.fighters import players
 
 T = TypeVar("T")
 
-#: Each entry is an `AgentConfig` class.
-AGENTS = registry.Registry("agent")
-AGENTS.add("dqn", "mrl.agents.dqn.config:DQNConfig", "deep Q-learning, for discrete actions")
-AGENTS.add(
-    "boot_dqn", "mrl.agents.boot_dqn.config:BootDQNConfig", "an ensemble that explores deeply"
-)
-AGENTS.add(
-    "recurrent_dqn", "mrl.agents.recurrent_dqn.config:RecurrentDQNConfig", "DQN with a memory"
-)
-AGENTS.add("mcts", "mrl.agents.mcts.config:MCTSConfig", "search guided by a learned network")
-AGENTS.add(
-    "alphazero", "mrl.agents.alphazero.config:AlphaZeroConfig", "self-play in a game with rules"
-)
-AGENTS.add("ddpg", "mrl.agents.ddpg.config:DDPGConfig", "policy gradients, for continuous actions")
-AGENTS.add("td3", "mrl.agents.ddpg.config:TD3Config", "ddpg with twin critics and a delayed policy")
-AGENTS.add("mappo", "mrl.agents.mappo.config:MAPPOConfig", "PPO for one body, a team or a fleet")
-AGENTS.add("qmix", "mrl.agents.qmix.config:QMIXConfig", "Q-learning for a team; also VDN")
-
+AGENTS = learners.AGENTS
 #: Each entry makes a fighter from options, and has their `names()`, as a `Settings` class does.
 FIGHTERS = registry.Registry("fighter")
 for _name, _target, _summary in (

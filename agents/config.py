@@ -1,6 +1,5 @@
 """What a command needs to know of an agent. Each agent's `config.py` fills it in."""
 
-import abc
 import dataclasses
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
@@ -8,13 +7,14 @@ from typing import Any, ClassVar, Self
 import dm_env
 
 from mrl import interfaces
+from mrl.agents import learners
 from mrl.base import errors, settings
 from mrl.interfaces import observation
 
 
 @dataclasses.dataclass(frozen=True)
-class AgentConfig(settings.Settings, abc.ABC):
-    """An agent's settings. Nothing here but `build` may import TensorFlow."""
+class AgentConfig(settings.Settings):
+    """An agent's settings. Nothing here may import TensorFlow."""
 
     name: ClassVar[str]
     #: Whether it runs its own games against `self`, which is then its default opponent.
@@ -55,11 +55,11 @@ class AgentConfig(settings.Settings, abc.ABC):
         """Returns the fighter of a saved state, if that takes no agent and no TensorFlow."""
         return None
 
-    @abc.abstractmethod
     def build(
         self, seating: interfaces.Seating, environment: dm_env.Environment | None, seed: int
     ) -> interfaces.Agent:
         """Returns a new agent. `environment` is where it will act; an opponent has none."""
+        return learners.BUILDERS[self.name](self, seating, environment, seed)
 
 
 def check_spec(name: str, spec: Any) -> int:

@@ -9,7 +9,7 @@ import dm_env
 import tree
 
 from mrl import interfaces, runs
-from mrl.agents import catalogue
+from mrl.agents import learners
 from mrl.base import errors, settings
 from mrl.interfaces import bodies
 from mrl.networks import encoding
@@ -90,7 +90,7 @@ class RunFighter(interfaces.Fighter):
         self._state = checkpoints.without_training(folder.read_checkpoint(checkpoint)["agent"])
         with folder.checkpoint_path(checkpoint).open("rb") as file:
             self.version = hashlib.file_digest(file, "sha256").hexdigest()[:16]
-        kind = catalogue.AGENTS[config["agent"]]
+        kind = learners.AGENTS[config["agent"]]
         if "simulations" in options and "num_simulations" in kind.names():
             options["num_simulations"] = options.pop("simulations")
         values = {**kind.stored(config["agent_config"]), **options}

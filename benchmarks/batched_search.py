@@ -105,7 +105,7 @@ def main():
         weights += [rng.normal(0, shape[0] ** -0.5, shape).astype("f4"), np.zeros(shape[1], "f4")]
     all_moves, states = move_lists(rng)
     states = np.array(list(states), GAME.dtype)
-    for root, floor in ("puct", 4), ("gumbel", 1.5):
+    for root, floor in ("puct", 8), ("gumbel", 3):
         spent = [0.0, 0.0]
         mine = ours(states, weights, root, spent)
         mine()

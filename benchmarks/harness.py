@@ -5,6 +5,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from unittest import mock
 
 import psutil
 
@@ -45,6 +46,24 @@ def check(
     print(f"{what} {value:,.3f}{verdict}", flush=True)
     if not met:
         _missed.append(what)
+
+
+@contextlib.contextmanager
+def share_of(what, owner, method):
+    """Prints the share of the time inside that goes into one method of a class."""
+    original, spent = getattr(owner, method), 0.0
+
+    def timed(*arguments):
+        nonlocal spent
+        spent -= time.perf_counter()
+        result = original(*arguments)
+        spent += time.perf_counter()
+        return result
+
+    started = time.perf_counter()
+    with mock.patch.object(owner, method, timed):
+        yield
+    print(f"{spent / (time.perf_counter() - started):.0%} of our time is in {what}")
 
 
 def self_play(env, run, minutes, *flags):

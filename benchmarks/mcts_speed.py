@@ -11,6 +11,7 @@ from bsuite.environments import catch
 
 from benchmarks import harness
 from mrl import agents, models, networks
+from mrl.networks import bound
 
 SIMULATIONS = 50
 
@@ -68,7 +69,11 @@ def main():
         seed=0,
     )
     peer = acme_actor(theirs, network)
-    harness.race("simulations", moves(ours, agent, 100), moves(theirs, peer, 5), floor=20)
+    harness.race("simulations", moves(ours, agent, 100), moves(theirs, peer, 5), floor=40)
+    with harness.share_of("the network", bound.BoundNetwork, "predict"):
+        moves(ours, agent, 100)()
+    with harness.share_of("the environment", catch.Catch, "step"):
+        moves(ours, agent, 100)()
     harness.finish()
 
 

@@ -12,6 +12,7 @@ from benchmarks import harness
 from mrl import agents, environments
 from mrl.environments import native
 from mrl.search import planning
+from mrl.search.expanders import compiled
 
 GAME, PEER_GAME = environments.game("connectx"), pyspiel.load_game("connect_four")
 
@@ -32,7 +33,9 @@ def speed(simulations):
     def peer():
         return sum(bot.mcts_search(PEER_GAME.new_initial_state()).explore_count for _ in range(8))
 
-    harness.race(f"searches of {simulations:,}: simulations", ours, peer, floor=4)
+    harness.race(f"searches of {simulations:,}: simulations", ours, peer, floor=6)
+    with harness.share_of("rollouts", compiled.CompiledExpander, "roll_out"):
+        ours()
 
 
 def match(fighter, games):
@@ -61,7 +64,7 @@ def main():
     parser.add_argument("--games", type=int, default=200)
     games = parser.parse_args().games
     speed(20_000)
-    for simulations, count in ((1000, 5 * games), (20_000, games)):
+    for simulations, count in ((1000, 5 * games), (20_000, games)) if games else ():
         wins, draws, losses = match(agents.fighter("mcts", simulations=simulations), count)
         score = np.dot([wins, draws], [1, 0.5]) / count
         harness.check(

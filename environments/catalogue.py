@@ -7,7 +7,7 @@ from typing import Any, Literal
 import dm_env
 
 from mrl import interfaces
-from mrl.base import errors, lazy, registry, seeding, settings
+from mrl.base import errors, registry, seeding, settings
 from mrl.environments import all_seats, games, native, one_seat, table_wrappers, team, wrappers
 from mrl.environments.adapters import functions
 from mrl.environments.games import kaggle_game
@@ -66,9 +66,6 @@ VIEW_KEYS = (*one_seat.SeatConfig.names(), *WrapperConfig.names())
 
 def game(name: str, **config: Any) -> interfaces.Game:
     """Returns the rules of a registered game, or of `openspiel:NAME`, given its own keys."""
-    prefix, colon, argument = name.partition(":")
-    if colon and prefix == "openspiel":
-        return lazy.load("mrl.environments.adapters.openspiel:game")(argument, config)
     return games.make(name, config)
 
 

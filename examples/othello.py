@@ -14,7 +14,8 @@ class Othello(interfaces.Rules):
     def __init__(self, size=6):
         self.size, self.num_actions, self.shifts = size, size * size, (1, size, size + 1, size + 2)
         self.bits = [1 << (cell + cell // size) for cell in range(size * size)]
-        self.board, self.places = sum(self.bits), [bit.bit_length() - 1 for bit in self.bits]
+        self.board, places = sum(self.bits), [bit.bit_length() - 1 for bit in self.bits]
+        self.planes = np.reshape(places, (size, size, 1)) + np.array([0, 256])
 
     def start(self, rng):
         a, b = (self.bits[(self.size + 1) * (self.size // 2 - 1) + k] for k in (0, 1))
@@ -54,5 +55,5 @@ class Othello(interfaces.Rules):
         return [(lead > 0) - (lead < 0), (lead < 0) - (lead > 0)]
 
     def observe(self, state, seat):
-        both = np.array([state[0][seat], state[0][1 - seat]]) >> np.array(self.places)[:, None]
-        return (both & 1).reshape(self.size, self.size, 2)
+        both = (state[0][seat] | state[0][1 - seat] << 256).to_bytes(64, "little")
+        return np.unpackbits(np.frombuffer(both, np.uint8), bitorder="little")[self.planes]

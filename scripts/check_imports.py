@@ -1,6 +1,7 @@
-"""Checks that imports point one way, and that outside libraries stay in their adapters."""
+"""Checks that imports point one way, in no circle, and keep outside libraries in their adapters."""
 
 import ast
+import graphlib
 import pathlib
 import re
 import sys
@@ -35,6 +36,29 @@ def imported(path: pathlib.Path) -> Iterator[str]:
             yield str(node.value)
 
 
+def circles(root: pathlib.Path) -> Iterator[str]:
+    """Yields a circle of import statements, wherever in their files they stand, if there is one."""
+    trees = {}
+    for layer in LAYERS:
+        for path in (root / layer).rglob("*.py"):
+            parts = path.relative_to(root).with_suffix("").parts
+            name = ".".join(("mrl", *parts[layer == "mrl" :])).removesuffix(".__init__")
+            trees[name] = ast.parse(path.read_text("utf-8"))
+    graph = {
+        name: {
+            whole if (whole := f"{node.module}.{alias.name}") in trees else node.module
+            for node in ast.walk(tree)
+            if isinstance(node, ast.ImportFrom)
+            for alias in node.names
+        }
+        for name, tree in trees.items()
+    }
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        yield f"an import circle: {' <- '.join(error.args[1])}"
+
+
 def problems(root: pathlib.Path) -> Iterator[str]:
     for height, layer in enumerate(LAYERS):
         for path in sorted((root / layer).rglob("*.py")):
@@ -52,4 +76,4 @@ def problems(root: pathlib.Path) -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    sys.exit("\n".join(problems(ROOT)) or 0)
+    sys.exit("\n".join([*problems(ROOT), *circles(ROOT)]) or 0)

@@ -8,8 +8,9 @@ from unittest import mock
 import jsonschema
 import pytest
 
-from mrl import workers
+from mrl.environments import games
 from mrl.kernels import cache
+from mrl.process import plugins, workers
 from tests import commands
 
 workers.use_one_thread()
@@ -27,6 +28,28 @@ def check_each_schema_once():
     )
     with mock.patch.object(validator, "check_schema", lambda schema: check(json.dumps(schema))):
         yield
+
+
+@pytest.fixture(autouse=True)
+def forget_games():
+    """What one test registers or loads must not reach the next."""
+    with (
+        mock.patch.dict(games.GAMES._users),
+        mock.patch.dict(games.GAMES.summaries),
+        mock.patch.dict(plugins._loaded),
+    ):
+        yield
+
+
+@pytest.fixture
+def example():
+    """Loads a file of `examples/` as a plugin, and returns its path."""
+
+    def load(name):
+        plugins.load(path := os.path.join(os.path.dirname(__file__), f"../examples/{name}.py"))
+        return os.path.abspath(path)
+
+    return load
 
 
 @pytest.fixture

@@ -241,3 +241,9 @@ def _pool(environment: Any) -> tuple[list[interfaces.Fighter | None], list[float
                 "it can be an --eval_opponent"
             )
     return pool or [None], list(environment.opponent_weights) or [1.0]
+
+
+def build(
+    chosen: Any, seating: interfaces.Seating, environment: dm_env.Environment | None, seed: int
+) -> interfaces.Agent:
+    return AlphaZero(environment or seating.game, seed=seed, **chosen.as_dict())

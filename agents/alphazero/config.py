@@ -3,7 +3,6 @@
 import dataclasses
 from typing import Any, ClassVar, Literal
 
-import dm_env
 import numpy as np
 
 from mrl import interfaces
@@ -66,6 +65,8 @@ def _surveyed(game: interfaces.Game) -> dict[str, Any]:
             values["train_simulations"] = int(np.clip(6 * round(facts.branching), 12, 24))
             values["num_simulations"] = 4 * values["train_simulations"]
             values["replay_capacity"] = min(values["replay_capacity"], 60_000)
+    if not game.takes_turns:
+        values["hedge_rate"] = 1.0
     if game.num_actions > 1000:
         values |= {"games_per_batch": 32, "moves_per_batch": 16, "samples_per_insert": 4.0}
     return values
@@ -189,10 +190,3 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
 
     def fighter(self, state: dict[str, Any]) -> interfaces.Fighter:
         return self.playing(state["program"])
-
-    def build(
-        self, seating: interfaces.Seating, environment: dm_env.Environment | None, seed: int
-    ) -> interfaces.Agent:
-        from mrl.agents.alphazero import agent
-
-        return agent.AlphaZero(environment or seating.game, seed=seed, **self.as_dict())

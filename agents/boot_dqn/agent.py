@@ -135,3 +135,9 @@ class _MeanActor(players.PassiveActor):
 
     def select_action(self, observation: Any) -> Any:
         return self._agent._best(self._agent.q_values(observation).mean(0), observation, self._rng)
+
+
+def build(
+    chosen: Any, seating: interfaces.Seating, environment: dm_env.Environment | None, seed: int
+) -> interfaces.Agent:
+    return BootDQN(seating.spec, seed=seed, **chosen.as_dict())

@@ -2,8 +2,6 @@
 
 import dataclasses
 
-import dm_env
-
 from mrl import interfaces
 from mrl.agents import config
 from mrl.base import errors, settings
@@ -40,10 +38,3 @@ class BootDQNConfig(config.AgentConfig):
         super().check(seating)
         if not self.hidden_sizes:
             raise errors.UsageError("boot_dqn needs one or more hidden_sizes")
-
-    def build(
-        self, seating: interfaces.Seating, environment: dm_env.Environment | None, seed: int
-    ) -> interfaces.Agent:
-        from mrl.agents.boot_dqn import agent
-
-        return agent.BootDQN(seating.spec, seed=seed, **self.as_dict())

@@ -115,3 +115,9 @@ class TD3(DDPG):
     """`DDPG` with the defaults of `TD3Config`."""
 
     Config = config.TD3Config
+
+
+def build(
+    chosen: Any, seating: interfaces.Seating, environment: dm_env.Environment | None, seed: int
+) -> interfaces.Agent:
+    return DDPG(seating.spec, seed=seed, **chosen.as_dict())

@@ -3,7 +3,6 @@
 import dataclasses
 from typing import Any, Literal
 
-import dm_env
 import numpy as np
 
 from mrl import interfaces
@@ -74,13 +73,6 @@ class DDPGConfig(config.AgentConfig):
             )
         if getattr(one.rewards, "shape", None) != ():
             raise errors.UsageError(f"{self.name} needs one reward a step for each body")
-
-    def build(
-        self, seating: interfaces.Seating, environment: dm_env.Environment | None, seed: int
-    ) -> interfaces.Agent:
-        from mrl.agents.ddpg import agent
-
-        return agent.DDPG(seating.spec, seed=seed, **self.as_dict())
 
 
 @dataclasses.dataclass(frozen=True)

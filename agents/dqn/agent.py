@@ -164,3 +164,9 @@ def from_config(settings: config.DQNConfig, spec: acme.specs.EnvironmentSpec, se
         [*torso, head(config_lib.check_spec("dqn", bodies.Roster(spec).one), w_init=w_init)]
     )
     return DQN(spec, network, **arguments, seed=seed)
+
+
+def build(
+    chosen: Any, seating: interfaces.Seating, environment: dm_env.Environment | None, seed: int
+) -> interfaces.Agent:
+    return from_config(chosen, seating.spec, seed)

@@ -3,7 +3,6 @@
 import dataclasses
 from typing import Any
 
-import dm_env
 import tree
 
 from mrl import interfaces
@@ -73,10 +72,3 @@ class DQNConfig(config.AgentConfig):
 
     def check(self, seating: interfaces.Seating) -> None:
         config.check_spec(self.name, bodies.Roster(seating.spec).one)
-
-    def build(
-        self, seating: interfaces.Seating, environment: dm_env.Environment | None, seed: int
-    ) -> interfaces.Agent:
-        from mrl.agents.dqn import agent
-
-        return agent.from_config(self, seating.spec, seed)

@@ -7,6 +7,7 @@ import dm_env
 import numpy as np
 import sonnet as snt
 
+from mrl import interfaces
 from mrl.agents.mappo import advantages, config, learning
 from mrl.agents.teams import agent, collecting, policies
 from mrl.base import seeding
@@ -103,3 +104,9 @@ class MAPPO(agent.TeamAgent):
                 learner.restore(state["roles"][role])
             else:
                 learner.policy.adopt(policies.programs_of(program)[role])
+
+
+def build(
+    chosen: Any, seating: interfaces.Seating, environment: dm_env.Environment | None, seed: int
+) -> interfaces.Agent:
+    return MAPPO(environment, seed=seed, **chosen.as_dict())

@@ -3,8 +3,6 @@
 import dataclasses
 from typing import Any, ClassVar, Literal
 
-import dm_env
-
 from mrl import interfaces
 from mrl.agents.teams import config, policies
 from mrl.base import errors, protocols, settings
@@ -65,10 +63,3 @@ class MAPPOConfig(config.TeamConfig):
             super().check(seating)
         elif self.identities:
             raise errors.UsageError("units come and go, so they have no identities")
-
-    def build(
-        self, seating: interfaces.Seating, environment: dm_env.Environment | None, seed: int
-    ) -> interfaces.Agent:
-        from mrl.agents.mappo import agent
-
-        return agent.MAPPO(environment, seed=seed, **self.as_dict())

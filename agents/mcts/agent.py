@@ -174,7 +174,7 @@ def _required(environment: dm_env.Environment | None) -> dm_env.Environment:
     return environment
 
 
-def from_config(
+def build(
     chosen: config.MCTSConfig,
     seating: interfaces.Seating,
     environment: dm_env.Environment | None,
@@ -197,3 +197,6 @@ def from_config(
     network = snt.Sequential([*layers.torso(arguments.pop("hidden_sizes"), w_init), head])
     optimizer = snt.optimizers.Adam(arguments.pop("learning_rate"))
     return MCTS(network, model, optimizer, environment_spec=seating.spec, seed=seed, **arguments)
+
+
+from_config = build  # Its name in the first release.

@@ -3,8 +3,6 @@
 import dataclasses
 from typing import Any, ClassVar
 
-import dm_env
-
 from mrl import interfaces
 from mrl.agents import config
 from mrl.base import errors, settings
@@ -73,10 +71,3 @@ class MCTSConfig(SearchConfig, config.AgentConfig):
             raise errors.UsageError(
                 f"mcts needs seats that take turns; in {seating.name} they don't"
             )
-
-    def build(
-        self, seating: interfaces.Seating, environment: dm_env.Environment | None, seed: int
-    ) -> interfaces.Agent:
-        from mrl.agents.mcts import agent
-
-        return agent.from_config(self, seating, environment, seed)

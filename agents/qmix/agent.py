@@ -7,7 +7,7 @@ import numpy as np
 import sonnet as snt
 from dm_env import specs
 
-from mrl import replay
+from mrl import interfaces, replay
 from mrl.agents.dqn import acting
 from mrl.agents.qmix import config
 from mrl.agents.qmix import learning as team_learning
@@ -106,3 +106,9 @@ class QMIX(agent.TeamAgent):
         else:
             self._network.adopt(program)
             self._q_learning.renew_targets()
+
+
+def build(
+    chosen: Any, seating: interfaces.Seating, environment: dm_env.Environment | None, seed: int
+) -> interfaces.Agent:
+    return QMIX(environment, seed=seed, **chosen.as_dict())

@@ -3,8 +3,6 @@
 import dataclasses
 from typing import Any, Literal
 
-import dm_env
-
 from mrl import interfaces
 from mrl.agents.teams import config
 from mrl.base import settings
@@ -46,10 +44,3 @@ class QMIXConfig(config.TeamConfig):
         if seating.name.startswith("pettingzoo:simple"):  # An episode is some 25 steps.
             values |= {"discount": 0.9}
         return values
-
-    def build(
-        self, seating: interfaces.Seating, environment: dm_env.Environment | None, seed: int
-    ) -> interfaces.Agent:
-        from mrl.agents.qmix import agent
-
-        return agent.QMIX(environment, seed=seed, **self.as_dict())

@@ -119,3 +119,9 @@ class RecurrentDQN(online.OnlineAgent):
         taken = tf.reduce_sum(values[:-1] * tf.one_hot(actions, values.shape[2]), 2)
         losses = tf.reduce_sum(valid * tf.square(tf.stop_gradient(targets) - taken), 0)
         return tf.reduce_sum(losses) / tf.reduce_sum(valid), losses
+
+
+def build(
+    chosen: Any, seating: interfaces.Seating, environment: dm_env.Environment | None, seed: int
+) -> interfaces.Agent:
+    return RecurrentDQN(seating.spec, seed=seed, **chosen.as_dict())

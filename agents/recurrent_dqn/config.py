@@ -3,9 +3,6 @@
 import dataclasses
 from typing import ClassVar
 
-import dm_env
-
-from mrl import interfaces
 from mrl.agents import config
 from mrl.base import settings
 
@@ -40,10 +37,3 @@ class RecurrentDQNConfig(config.AgentConfig):
     min_replay_size: int = settings.bounded(100, 1)
     max_replay_size: int = settings.bounded(20_000, 1, 10**9)
     max_gradient_norm: float | None = settings.bounded(10.0, 0)
-
-    def build(
-        self, seating: interfaces.Seating, environment: dm_env.Environment | None, seed: int
-    ) -> interfaces.Agent:
-        from mrl.agents.recurrent_dqn import agent
-
-        return agent.RecurrentDQN(seating.spec, seed=seed, **self.as_dict())

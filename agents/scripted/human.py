@@ -65,7 +65,7 @@ class Human(settings.Settings, interfaces.Fighter):
         return None if seating.kaggle or is_choice else "it takes only discrete actions"
 
     def act(self, views: interfaces.Views) -> list[Any]:
-        if views.seating.game is None:
+        if views.seating.game is None or (not views.seating.kaggle and views.seating.game.redraws):
             seen = views.observation(0)
             _say(f"You see {seen.observation if observation_lib.is_masked(seen) else seen}")
         hint, read = (_orders if views.seating.spec.actions.shape else _choice)(views)

@@ -2,7 +2,9 @@
 
 import contextlib
 import dataclasses
+import inspect
 import json
+import pathlib
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -96,6 +98,7 @@ class Episode(viewer.Viewable):
         return [agent["reward"] for agent in self.steps[-1]]
 
     def save(self, path: files.PathLike) -> None:
+        """Writes it as the JSON that Kaggle does."""
         content = {
             "name": self.game.name,
             "title": self.game.title,
@@ -109,7 +112,7 @@ class Episode(viewer.Viewable):
         files.write_text(path, json.dumps(content, separators=(",", ":")))
 
     def html(self) -> str:
-        return viewer.page(self)
+        return _page(self)
 
     def __repr__(self) -> str:
         return f"<Episode of {self.game.name}: {len(self.steps)} steps, rewards {self.rewards}>"
@@ -150,3 +153,38 @@ def _explained(what: str) -> Iterator[None]:
     except kaggle_game.MALFORMED as error:
         cause = error if isinstance(error, errors.Error) else errors.summary(error)
         raise errors.UsageError(f"{what}: {cause}") from None
+
+
+def _rounded(value: Any) -> Any:
+    """Pictures need few digits, and they make up most of a page."""
+    if isinstance(value, dict):
+        return {key: _rounded(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_rounded(item) for item in value]
+    return round(value) if isinstance(value, float) else value
+
+
+def _action_text(action: Any) -> str:
+    if isinstance(action, dict):
+        return f"{len(action)} order{'s' * (len(action) != 1)}"
+    return (action if isinstance(action, str) else json.dumps(action))[:20]
+
+
+def _page(episode: Episode) -> str:
+    """Returns the HTML. The script that draws a game lies beside its rules."""
+    game, frames, acted = episode.game, [], [False] * episode.game.num_seats
+    for step, (states, _) in zip(episode.steps, episode.positions()):
+        frames.append(
+            {
+                **_rounded(game.to_kaggle(states[0])[0]["observation"]),
+                "rewards": [agent["reward"] for agent in step],
+                "statuses": [agent["status"] for agent in step],
+                "actions": [_action_text(a.get("action")) * did for a, did in zip(step, acted)],
+            }
+        )
+        acted = [agent["status"] == "ACTIVE" for agent in step]
+    source = pathlib.Path(inspect.getfile(type(game)))
+    picture = (
+        source.with_name("picture.js") if source.stem == "__init__" else source.with_suffix(".js")
+    )
+    return viewer.fill(game.title, picture, episode.names, game.kaggle_configuration(), frames)

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from mrl import interfaces
-from mrl.base import errors, lazy, settings
+from mrl.base import errors, settings
+from mrl.environments import games
 from mrl.environments.episodes import viewer
 from mrl.runs import files
 
@@ -76,7 +77,7 @@ class Transcript(viewer.Viewable):
 
     def rules(self) -> interfaces.Game:
         """Returns its game, which must be registered."""
-        return lazy.load("mrl.environments.catalogue:game")(self.name, **self.config)
+        return games.make(self.name, self.config)
 
     def replay(self, game: interfaces.Game) -> Iterator[np.ndarray]:
         """Plays it again, and yields the state [1] at the start and after each move."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from mrl import interfaces
-from mrl.base import errors, registry
+from mrl.base import errors, lazy, registry
 from mrl.interfaces import rules as rules_lib
 from mrl.rules import game as rules_game
 
@@ -95,7 +95,9 @@ def call(name: str, *arguments: Any, **values: Any) -> Any:
 
 
 def make(name: str, config: Mapping[str, Any], others: Any = ()) -> Any:
-    """Returns a registered game. `others` is as in `keywords`."""
+    """Returns a registered game, or one of OpenSpiel's. `others` is as in `keywords`."""
+    if name.startswith("openspiel:"):
+        return lazy.load("mrl.environments.adapters.openspiel:game")(name.partition(":")[2], config)
     kind = GAMES[name]
     if not has_rules(name):
         raise errors.UsageError(f"{name} is an environment, and has no rules to plan with")

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from mrl.base import errors, settings
-from mrl.environments import reacher
 from mrl.environments.episodes import viewer
+from mrl.environments.reacher import environment as reacher
 from mrl.environments.reacher import physics
 from mrl.runs import files
 

@@ -10,6 +10,7 @@ from mrl.experiments.lib.exporting import export
 from mrl.experiments.lib.reporting import write_report
 from mrl.experiments.lib.training import train
 from mrl.experiments.lib.watching import watch
+from mrl.process.plugins import load as load_plugin
 
 if TYPE_CHECKING:
     from mrl.experiments.lib.bsuite_runs import run_bsuite
@@ -22,6 +23,7 @@ __all__ = [
     "evaluate",
     "export",
     "grade",
+    "load_plugin",
     "run_bsuite",
     "tournament",
     "train",

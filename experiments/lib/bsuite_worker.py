@@ -13,7 +13,8 @@ from mrl.base import errors, seeding
 from mrl.environments.adapters.bsuite import environment as adapter
 from mrl.environments.adapters.bsuite import plan, results
 from mrl.process import interrupts, workers
-from mrl.runs import files, folder, scores, trainer
+from mrl.runs import files, folder, scores
+from mrl.training import trainer
 
 
 class Result(NamedTuple):

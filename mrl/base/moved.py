@@ -14,6 +14,8 @@ PATHS = {
     "mrl.players": "mrl.fighters.players",
     "mrl.registry": "mrl.base.registry",
     "mrl.runs.interrupts": "mrl.process.interrupts",
+    "mrl.runs.live": "mrl.training.live",
+    "mrl.runs.trainer": "mrl.training.trainer",
     "mrl.search.models": "mrl.search.expanders.model",
     "mrl.seeding": "mrl.base.seeding",
     "mrl.settings": "mrl.base.settings",

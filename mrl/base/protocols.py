@@ -6,7 +6,7 @@ forwards them. `offers` asks.
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Protocol, TypeGuard, TypeVar
+from typing import Any, Protocol, TypeGuard, TypeVar, cast
 
 import numpy as np
 
@@ -15,7 +15,7 @@ P = TypeVar("P")
 
 def offers(value: object, protocol: type[P]) -> TypeGuard[P]:
     """Whether a value has a protocol's members. `isinstance` would not look through a wrapper."""
-    return all(hasattr(value, name) for name in _members(protocol))
+    return all(hasattr(value, name) for name in _members(cast(type, protocol)))
 
 
 @functools.cache

@@ -116,6 +116,7 @@ class Table(abc.ABC):
         return standings(self.scores(), self.forfeits())
 
     def outcomes(self) -> np.ndarray:
+        """Returns [S]: 1 for a sole first place, 0 for a shared one, and -1 for any other."""
         return outcomes(self.standings())
 
 

@@ -108,9 +108,11 @@ class MLPModel(interfaces.Model):
         return predicted
 
     def snapshot(self) -> Any:
+        """Returns a token for the imagined state."""
         return self._state
 
     def restore(self, token: Any) -> None:
+        """Returns to the state of a token."""
         self._state = token
 
     def save_checkpoint(self) -> None:
@@ -125,6 +127,7 @@ class MLPModel(interfaces.Model):
         return {**self._learner.save(), **ranges}
 
     def set_learned(self, state: dict[str, Any]) -> None:
+        """Takes up what `get_learned` returned."""
         self._learner.restore(state)
         self._low[:], self._high[:], self._whole[:] = state["low"], state["high"], state["whole"]
         self._state = self._recorded = None

@@ -4,6 +4,7 @@ Skipping the zeros beats BLAS. And unlike with BLAS, a row's result does not dep
 rows, to the last bit, so a search does not depend on its batch.
 """
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -81,7 +82,7 @@ def _tile(*shape: int) -> Any:
         if any(each.dtype != numba.float32 or each.layout != "C" for each in (x, w, before, out)):
             return None  # It reads their memory as it lies.
         signature = numba.void(x, w, before, out, numba.int64, numba.int64, numba.boolean)
-        return signature, lambda *arguments: _add_products(*arguments, shape)
+        return signature, functools.partial(_add_products, shape=shape)
 
     return numba.extending.intrinsic(tile)
 

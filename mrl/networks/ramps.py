@@ -46,11 +46,11 @@ def _one_hot_places(rows: np.ndarray) -> np.ndarray:
 
     Between the two ends of such a part, every row's running sum grows by exactly 1.
     """
-    is_binary = np.isin(rows, (0, 1)).all(0)
+    is_binary = np.isin(rows, (0, 1))
     sums = np.pad(rows == 1, ((0, 0), (1, 0))).cumsum(1, np.int32)
     ends = {((column - column[0]).tobytes(), column[0]): at for at, column in enumerate(sums.T)}
     parts = [(at, ends.get((pattern, total + 1), at)) for (pattern, total), at in ends.items()]
-    parts = [(at, end) for at, end in parts if end - at > _CODES and is_binary[at:end].all()]
+    parts = [(at, end) for at, end in parts if end - at > _CODES and is_binary[:, at:end].all()]
     places = np.zeros((rows.shape[1], len(parts)), np.float32)
     for number, (at, end) in enumerate(parts):
         places[at:end, number] = np.arange(end - at)

@@ -141,11 +141,13 @@ class Replay:
             self._highest = float(priorities.max())
 
     def save(self) -> dict[str, Any]:
+        """Returns its contents and its generator, as arrays and JSON values."""
         columns = {name: column[: self._written].copy() for name, column in self._columns().items()}
         counts = {"written": self._written, "steps": self.steps, "highest": self._highest}
         return {**columns, **counts, "rng": self._rng.bit_generator.state}
 
     def restore(self, state: dict[str, Any]) -> None:
+        """Takes up what `save` returned."""
         used = min(state["written"], self._capacity)
         if state["observations"].shape != self._observations[:used].shape:
             raise errors.UsageError("the saved replay has another capacity or observation size")

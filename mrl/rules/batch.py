@@ -4,7 +4,6 @@ A state's record holds its `Position`, and what the rules said of it: who is `ac
 of the movers, and the scores. Shapes: B states, S seats, A actions.
 """
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -33,7 +32,10 @@ class Position(copying.Shared):
 
 
 def _position(state: Any, moves: list[Any]) -> Position:
-    return Position(state, functools.reduce(lambda trail, move: (trail, move), moves, None))
+    trail: Any = None
+    for move in moves:
+        trail = trail, move
+    return Position(state, trail)
 
 
 class Kernels:

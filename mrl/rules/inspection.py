@@ -48,7 +48,7 @@ def _movers(game: Any, state: Any) -> dict[Any, list[Any]]:
 def contract_fault(game: Any, state: Any) -> str | None:
     """Says what is wrong with the movers, actions or scores of a state, if anything is."""
     for seat, actions in _movers(game, state).items():
-        if not isinstance(seat, numbers.Integral | np.bool_) or not 0 <= seat < game.num_seats:
+        if not isinstance(seat, numbers.Integral | np.bool_) or not 0 <= int(seat) < game.num_seats:
             ending = "; a finished game's is None" * game.takes_turns
             return f"the mover is {seat!r}, not a seat from 0 to {game.num_seats - 1}{ending}"
         if not actions:
@@ -133,7 +133,7 @@ def seems_to_hide(game: Any, games: int = 48, moves: int = 4) -> bool:
     rng, met = random.Random(0), dict[Any, batch.Position]()
     for number in range(games):
         first, *lucks = dice.seeded([number] * (moves + 1), range(moves + 1))
-        position, pasts = _started(game, first), [()] * game.num_seats
+        position, pasts = _started(game, first), list[Any]([()] * game.num_seats)
         for luck in lucks[: game.max_moves]:
             if (move := _any_move(game, position, rng)) is None:
                 break

@@ -1,10 +1,12 @@
-"""Training runs: the one trainer, and the folder that it writes."""
+"""Training runs: their folders, schedules and scores, and `train`, which makes one."""
 
+from typing import Any
+
+from mrl.base import lazy
 from mrl.runs.folder import RunFolder
 from mrl.runs.logs import CsvLogger
 from mrl.runs.schedule import Schedule, Summary
 from mrl.runs.scores import Episode, Evaluation, Exam, Scores, evaluate
-from mrl.runs.trainer import train
 
 __all__ = [
     "CsvLogger",
@@ -18,3 +20,10 @@ __all__ = [
     "evaluate",
     "train",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """The trainer draws reports, which read this package. So it lives above it."""
+    if name not in ("train", "trainer"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return lazy.load("mrl.training.trainer" + ":train" * (name == "train"))

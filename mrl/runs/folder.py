@@ -67,16 +67,19 @@ class RunFolder:
         self._damaged: set[str] = set()
 
     def checkpoint_path(self, name: str) -> pathlib.Path:
+        """Returns the file of the checkpoint `latest`, `best` or `final`."""
         if name not in CHECKPOINTS:
             raise errors.unknown("checkpoint", name, CHECKPOINTS)
         return self.path / "checkpoints" / f"{name}.npz"
 
     def read_config(self) -> dict[str, Any]:
+        """Returns the contents of `config.json`."""
         if not self.config_path.is_file():
             raise errors.UsageError(f"{self.path} holds no run: it has no config.json")
         return files.read_json(self.config_path, VERSION)
 
     def write_config(self, config: dict[str, Any]) -> None:
+        """Replaces `config.json`, and adds the versions of the libraries."""
         files.write_json(self.config_path, VERSION, {**config, "versions": library_versions()})
 
     def read_checkpoint(self, name: str = "best") -> dict[str, Any]:
@@ -132,6 +135,7 @@ class RunFolder:
         return replacing.replaced(self.path, lambda: [p for p in self._contents() if p.exists()])
 
     def locked(self) -> contextlib.AbstractContextManager[None]:
+        """Returns a context in which no other process may write this run."""
         return exclusive(self.path / ".lock", self.path)
 
     def _contents(self) -> list[pathlib.Path]:

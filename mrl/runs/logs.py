@@ -79,6 +79,7 @@ class CsvLogger(loggers.Logger):
             self.flush()
 
     def flush(self) -> None:
+        """Writes the rows that it has buffered."""
         if not self._rows:
             return
         self._keys |= dict.fromkeys(key for row in self._rows for key in row)

@@ -45,6 +45,7 @@ class Schedule(settings.Settings):
         )
 
     def is_reached(self, recent: scores.Scores) -> bool:
+        """Whether some scores meet the goal."""
         pairs = (recent.mean_return, self.goal_score), (recent.win_rate, self.goal_win_rate)
         return any(g is not None and x >= g for x, g in pairs)
 

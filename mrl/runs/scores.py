@@ -17,6 +17,8 @@ BEST = "the best so far"
 
 
 class Episode(NamedTuple):
+    """The result of one episode."""
+
     score: float  # The return; with several bodies, their mean, or `combine_returns` of them.
     won: bool
     illegal_moves: int

@@ -201,7 +201,7 @@ class Forest:
     def _back_up(self, leaves: base.Leaves, priors: np.ndarray, values: np.ndarray) -> None:
         room = len(self.arrays.edges) - self._free
         if room < leaves.masks.size and room < (needed := np.count_nonzero(leaves.masks)):
-            self._make_room(self._free + needed)
+            self._make_room(self._free + int(needed))
         self._free = backup.back_up(
             *self.arrays, self._free, leaves.nodes, leaves.masks, leaves.results, priors, values
         )

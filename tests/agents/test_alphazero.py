@@ -48,6 +48,7 @@ def test_a_run_plays_without_tensorflow_and_only_where_it_was_trained(trained, p
         lib.battle("connectx", [str(trained), "random"], 2)
 
 
+@pytest.mark.long
 def test_neither_resuming_nor_more_processes_change_a_run(tmp_path):
     settings = {**SMALL, "past_share": 0.3, "challenge_games": 4, "train_simulations": 4}
     options = {**QUICK, "agent_config": settings, "opponents": ["self", "negamax:depth=2"]}
@@ -106,6 +107,7 @@ def test_the_archive_stays_small_and_evenly_spaced():
     assert {archive.draw(seed)["version"] for seed in range(300)} == set(range(0, 1000, 64))
 
 
+@pytest.mark.long
 def test_dqn_trains_against_its_past_versions(tmp_path):
     options = {**QUICK, "opponents": ["self"], "agent_config": {"epsilon_decay_steps": 3000}}
     lib.train(tmp_path, "tictactoe", "dqn", num_steps=6100, **options)

@@ -101,6 +101,7 @@ def test_updates_come_as_often_as_asked():
     assert [row["learner_steps"] for row in rows] == [7, 14, 21]
 
 
+@pytest.mark.long
 def test_a_run_logs_each_body_draws_as_it_goes_and_resumes_exactly(tmp_path, monkeypatch):
     pages = []
     draw = live.Report.draw

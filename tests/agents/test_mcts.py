@@ -50,6 +50,7 @@ def test_learning_lets_a_short_search_play_catch():
 
 
 @pytest.mark.parametrize("show", [float, lambda bit: {"a": np.eye(2)[bit], "b": (np.int64(3),)}])
+@pytest.mark.long
 def test_it_plans_in_a_learned_model_on_any_observation(show):
     environment = toys.Cue(show)
     model = models.MLPModel(acme.make_environment_spec(environment), 500, 16, (32,), 1e-2, seed=0)

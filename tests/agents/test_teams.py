@@ -48,6 +48,7 @@ class TwoStep(plural.Plural):
 
 
 @pytest.mark.parametrize(("mixer", "found"), [("qmix", 8), ("vdn", 7), ("none", 7)])
+@pytest.mark.long
 def test_the_two_step_game(mixer, found):
     """As in the paper, every action is random while it learns."""
     environment = TwoStep()
@@ -129,6 +130,7 @@ def test_the_critic_sees_what_the_body_does_not():
 @pytest.mark.parametrize(
     ("agent", "extra"), [("mappo", {"rehearsals": 50}), ("qmix", {"min_replay_size": 100})]
 )
+@pytest.mark.long
 def test_a_team_resumes_exactly_in_more_processes_and_is_evaluated(tmp_path, agent, extra):
     options = {"agent_config": SMALL | extra, "eval_episodes": 1, "eval_every": 10**6, "jobs": 1}
     lib.train(tmp_path / "whole", SPREAD, agent, num_steps=600, **options)

@@ -51,6 +51,7 @@ def test_a_bad_line_is_named(tmp_path, line, message):
         positions.read(save(tmp_path, f"{json.dumps(EMPTY)}\n{line}"), CONNECTX)
 
 
+@pytest.mark.long
 def test_every_proof_agrees_with_bitbully(tmp_path):
     solved_positions.write(tmp_path / "solved.jsonl", 150, earliest=18)
     states, scores = positions.read(tmp_path / "solved.jsonl", CONNECTX)

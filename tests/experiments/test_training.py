@@ -18,6 +18,7 @@ from mrl.experiments import lib
         ("bsuite:catch/0", "mcts", {"num_simulations": 5, "simulator": False}),
     ],
 )
+@pytest.mark.long
 def test_a_resumed_run_equals_one_that_never_stopped(tmp_path, env, agent, config):
     options = {"agent_config": config, "eval_episodes": 2, "seed": 3}
     lib.train(tmp_path / "whole", env, agent, num_episodes=40, **options)
@@ -39,6 +40,7 @@ def trained(tmp_path_factory):
     return folder
 
 
+@pytest.mark.long
 def test_a_run_folder_fights_from_either_side(trained):
     scores = lib.evaluate("tictactoe", trained, num_episodes=300)
     assert scores.win_rate > 0.75 and scores.illegal_moves == 0

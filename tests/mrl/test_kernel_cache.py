@@ -35,6 +35,7 @@ for name, config, (fighter, opponent) in [
 """
 
 
+@pytest.mark.long
 def test_kernels_cached_apart_work_together_and_survive_damage(python, tmp_path):
     def play(*rows):
         done = python("-c", PLAY, *rows, MRL_CACHE_DIR=str(tmp_path))

@@ -7,7 +7,7 @@ from dm_env import specs
 
 import mrl
 from mrl import models, networks
-from mrl.networks import bound, encoding
+from mrl.networks import bound, dense, encoding
 from tests import toys
 
 BOARD = encoding.Encoding(specs.Array((6, 7, 2), np.float32))
@@ -92,3 +92,18 @@ def test_the_learned_model_predicts_transitions_rewards_and_ends():
             toys.assert_same(predicted.observation, real.observation)
             assert predicted.step_type == real.step_type
             assert predicted.reward == pytest.approx(real.reward, abs=0.1)
+
+
+@pytest.mark.parametrize("outputs", [1, 15, 16, 33, 50, 128, 200, 256, 300])
+def test_a_dense_layer_is_a_matrix_product_row_by_row(outputs):
+    rng = np.random.default_rng(outputs)
+    for inputs in 1, 31, 32, 64, 65, 200:
+        x = (rng.normal(size=(5, inputs)) * (rng.random((5, inputs)) < 0.5)).astype("f")
+        w, b = rng.normal(size=(inputs, outputs)).astype("f"), rng.normal(size=outputs).astype("f")
+        np.testing.assert_allclose(dense.dense(x, w, b, False), x @ w + b, atol=1e-4)
+        np.testing.assert_allclose(dense.dense(x, w, b, True), np.maximum(x @ w + b, 0), atol=1e-4)
+        np.testing.assert_array_equal(
+            dense.dense(x[2:3], w, b, True), dense.dense(x, w, b, True)[2:3]
+        )
+        x[0, -1] = np.nan
+        assert np.isnan(dense.dense(x, w, b, True)[0]).all()

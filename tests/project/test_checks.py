@@ -1,10 +1,12 @@
 """The checks that CI runs do find what they look for."""
 
+import importlib
 import pathlib
 import shutil
 
 import pytest
 
+from mrl.base import moved
 from scripts import check_build, check_imports
 
 ROOT = pathlib.Path(__file__).parents[2]
@@ -34,9 +36,22 @@ def test_a_wrong_import_is_found(copy, path, source):
     assert problem.startswith(path)
 
 
+def test_an_import_circle_is_found(copy):
+    assert not list(check_imports.circles(copy))
+    with (copy / "agents/dqn/config.py").open("a") as file:
+        file.write("def f():\n    from mrl.agents.dqn import agent")
+    (problem,) = check_imports.circles(copy)
+    assert "mrl.agents.dqn.config" in problem and "mrl.agents.dqn.agent" in problem
+
+
 def test_a_file_that_build_misses_is_found(copy):
     (copy / "experiments/run_new.py").touch()
     (copy / "mrl/agents").unlink()
     problems = check_build.problems(copy)
     assert "no binary runs mrl/experiments/run_new.py" in problems
     assert "no library holds mrl/agents/dqn/agent.py" in problems
+
+
+@pytest.mark.parametrize(("old", "new"), moved.PATHS.items())
+def test_a_released_import_path_leads_to_its_module(old, new):
+    assert importlib.import_module(old) is importlib.import_module(new)

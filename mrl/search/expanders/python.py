@@ -142,7 +142,7 @@ class PythonExpander(game_lib.GameExpander):
         movers = np.where(is_live, acting.argmax(1) if self.num_movers == 1 else ALL, NOBODY)
         write_leaves(self._forest.nodes, nodes, movers, np.array(lucky), self._scores)
         # A simultaneous seat that sits a move out still has a future to be valued.
-        asks = acting if game.takes_turns else acting | is_live[:, None]
+        asks = acting if game.takes_turns else acting | acting.any(1, keepdims=True)
         return base.Leaves(nodes, masks, np.zeros(masks.shape, np.int16), asks)
 
     def _moves_to(self, node: int) -> list[Any]:

@@ -16,10 +16,11 @@ from mrl import interfaces
 from mrl.base import errors, protocols, seeding
 from mrl.networks import encoding
 from mrl.process import compiling, interrupts, workers
-from mrl.runs import checkpoints, files, limits, live, logs, progress, replacing, scores
+from mrl.runs import checkpoints, files, limits, logs, progress, replacing, scores
 from mrl.runs import folder as folder_lib
 from mrl.runs import schedule as schedule_lib
 from mrl.runs import tensorboard as tensorboard_lib
+from mrl.training import live
 
 WINDOW = 100  # Episodes over which training is scored and goals are judged.
 _CHECKPOINT_SECONDS = 30

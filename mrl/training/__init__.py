@@ -1,0 +1,1 @@
+"""The trainer, which writes a run's folder and its report."""

@@ -1,0 +1,87 @@
+"""OpenSpiel's games, beside the bare library."""
+
+import numpy as np
+import pyspiel
+import pytest
+
+import mrl
+from mrl import environments
+from mrl.experiments import lib
+
+GAMES = [
+    "othello",
+    "chess",
+    "backgammon",
+    "2048",
+    "leduc_poker(players=3)",
+    "goofspiel",
+    "markov_soccer",
+    "dots_and_boxes",
+]
+
+
+@pytest.mark.parametrize("name", GAMES)
+def test_every_step_is_the_librarys(name):
+    environment, rng = environments.make(f"openspiel:{name}", seed=0), np.random.default_rng(0)
+    game, timestep = pyspiel.load_game(name), environment.reset()
+    state, total, chosen = game.new_initial_state(), 0, []
+    recalls = "poker" in name
+    for _ in range(60):
+        history = environment.table.states["position"][0].state.history()
+        assert history[len(state.history()) :][: len(chosen)] == chosen
+        while len(state.history()) < len(history):
+            count = game.num_players() if state.is_simultaneous_node() else 1
+            actions = history[len(state.history()) :][:count]
+            state.apply_actions(actions) if state.is_simultaneous_node() else state.apply_action(
+                *actions
+            )
+        for seat, (seen, legal, _) in enumerate(zip(*timestep.observation)):
+            tensor = state.information_state_tensor if recalls else state.observation_tensor
+            assert seen.ravel().tolist() == tensor(seat)
+            assert np.flatnonzero(legal).tolist() == state.legal_actions(seat)
+        assert timestep.last() == state.is_terminal() and np.allclose(total, state.returns())
+        if timestep.last():
+            break
+        masks = timestep.observation.legal_actions
+        joint = (masks * rng.random(masks.shape)).argmax(1)
+        chosen, timestep = joint[masks.any(1)].tolist(), environment.step(joint)
+        total = total + timestep.reward
+
+
+def test_chance_has_the_librarys_odds():
+    game = environments.game("openspiel:2048")
+    tiles = game.observe(game.start(range(3000)), 0)
+    assert (tiles == 4).sum() / 6000 == pytest.approx(0.1, abs=0.012)
+    np.testing.assert_allclose((tiles > 0).mean(0), 2 / 16, atol=0.025)
+
+
+def test_hidden_cards_are_redrawn_where_the_game_can_and_labelled_elsewhere():
+    game = environments.game("openspiel:kuhn_poker")
+    guesses = game.redraw(game.start([0] * 40), 0, range(40))
+    assert len(np.unique(game.observe(guesses, 0), axis=0)) == 1 and not game.oracle
+    assert len(np.unique(game.observe(guesses, 1), axis=0)) == 2
+    assert environments.game("openspiel:battleship").oracle
+    assert not environments.game("openspiel:matrix_rps").oracle
+
+
+def test_parameters_are_keys():
+    for name, config in ("hex", {"board_size": 5}), ("hex(board_size=5)", {}):
+        assert environments.game(f"openspiel:{name}", **config).num_actions == 25
+    three = lib.battle("openspiel:pig", ["random"] * 3, 6, env_config={"players": 3, "winscore": 9})
+    assert sum(each.wins for each in three.fighters) == 6
+
+
+@pytest.mark.parametrize(
+    ("name", "config", "message"),
+    [
+        ("otello", {}, "did you mean 'othello'"),
+        ("hex", {"boardsize": 5}, "did you mean 'board_size'"),
+        ("hex", {"board_size": "big"}, "cannot make openspiel:hex"),
+        ("mfg_garnet", {}, "mean-field"),
+        ("negotiation", {}, "its own chance"),
+    ],
+)
+def test_what_cannot_be_played_is_refused(name, config, message, capfd):
+    with pytest.raises(mrl.UsageError, match=message):
+        environments.make(f"openspiel:{name}", **config)
+    assert not capfd.readouterr().err
