@@ -96,7 +96,7 @@ class TableWrapper(interfaces.Table):
     def _game(self, purpose: str) -> interfaces.Game:
         if self.seating.game is None or not protocols.offers(self.table, protocols.HasStates):
             raise errors.UsageError(
-                f"{purpose} needs rules, or one of Kaggle's games, not {self.seating.name}"
+                f"{purpose} needs one of Kaggle's games or rules, not {self.seating.name}"
             )
         return self.seating.game
 

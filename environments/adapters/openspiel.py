@@ -53,9 +53,10 @@ class _Spiel(rules_lib.BaseRules):
         if self._recalls:
             self._shape = game.information_state_tensor_shape()
         elif kind.provides_observation_tensor:
-            self._shape = game.observation_tensor_shape()
-            self._observer = observation.make_observation(game)  # It writes straight into an array.
-            self._seen = self._observer.tensor.reshape(self._shape)
+            with contextlib.suppress(pyspiel.SpielError), _quiet():  # Some only claim to have one.
+                self._shape = game.observation_tensor_shape()
+                self._observer = observation.make_observation(game)  # It writes into an array.
+                self._seen = self._observer.tensor.reshape(self._shape)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _rules, (self._game.get_type().short_name, self._game.get_parameters())

@@ -93,7 +93,7 @@ def test_a_function_may_make_an_environment_of_any_library():
     environments.register("chain")(lambda length=2: toys.Chain(length, (1.0, 1.0)))
     environments.register("taxi")(lambda: gymnasium.make("Taxi-v3").unwrapped)
     environments.register("zoo")(lambda rounds=3: rps.parallel_env(max_cycles=rounds))
-    environments.register("other")(dict)
+    environments.register("other")(lambda size=0: {})
     assert (
         lib.evaluate("chain", "random", env_config={"length": 5}, num_episodes=2).mean_return == 5
     )
