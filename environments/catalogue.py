@@ -116,6 +116,8 @@ def load(
     """Returns what a name stands for, before any view or wrapper."""
     prefix, colon, argument = name.partition(":")
     own, options = _own_keys(config), TableConfig.pick(config)
+    if name in games.GAMES:
+        games.refuse_clashes(name, config.keys() - own.keys())
     if colon:
         _refuse(config, ["position"], "only a native game can start from one")
         if prefix in _WITH_LIMITS and (steps := WrapperConfig.pick(config).max_episode_steps):

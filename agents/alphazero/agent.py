@@ -18,6 +18,7 @@ from mrl.base import errors, seeding
 from mrl.environments import native, one_seat
 from mrl.networks import accelerated, frozen
 from mrl.process import workers
+from mrl.rules import survey
 from mrl.runs import scores
 
 
@@ -52,6 +53,7 @@ class AlphaZero(league.LeagueAgent):
         self._environment: Any = None if is_game else environment
         self._seed = seed = seeding.resolve(seed)
         self.oracle = self._game.oracle
+        self._is_fitted = module is None and survey.is_needed(self._game)
         network = module or networks.make(config, self._game, seeding.derive(seed, "network"))
         self._learner = learning.Learner(
             self._game, network, config, seeding.derive(seed, "learn"), is_own=module is not None
@@ -151,6 +153,12 @@ class AlphaZero(league.LeagueAgent):
         return {"program": self._program, "training": training}
 
     def restore(self, state: dict[str, Any]) -> None:
+        if self._is_fitted and "scaling" not in state["program"]:  # It predates fitted networks.
+            plain = networks.make(self._config, self._game, 0, is_plain=True)
+            self._learner, self._is_fitted = (
+                learning.Learner(self._game, plain, self._config, 0),
+                False,
+            )
         if training := state.get("training"):
             self._learner.restore(training["learner"])
             self._archive.restore(training["archive"])

@@ -15,17 +15,17 @@ from mrl.search import forest, games, planning
 
 _CACHE_SIZE = 1 << 16
 _REPLAY_BYTES = 250_000_000
-# One move changes the odds but little. Targets must then be fresh and hold little luck, and a
+# One move changes the odds but little. Values must then travel far, from fresh examples, and a
 # policy that hardens early can shut out the positions that would correct it.
 _AGAINST_CHANCE = {
     "hidden_sizes": (128, 128),
     "games_per_batch": 96,
     "moves_per_batch": 32,
     "samples_per_insert": 4.0,
-    "td_lambda": 0.65,
+    "td_lambda": 0.9,
     "train_temperature": 1.4,
     "value_scale": 0.4,
-    "averaging": 0.15,
+    "averaging": 0.05,
 }
 _SIMULTANEOUS = {
     "num_simulations": 100,

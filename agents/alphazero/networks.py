@@ -41,12 +41,12 @@ class OnBoard(snt.Module):
         return tf.concat([self._stack(board), *extras], 1)
 
 
-def num_values(game: interfaces.Game) -> int:
-    """A mover's network values every seat, unless its own value tells the others'."""
-    return game.num_seats if game.takes_turns and survey.is_needed(game) else 1
-
-
-def make(config: config_lib.AlphaZeroConfig, game: interfaces.Game, seed: int) -> snt.Module:
+def make(
+    config: config_lib.AlphaZeroConfig, game: interfaces.Game, seed: int, is_plain: bool = False
+) -> snt.Module:
+    """A network that `is_plain` has no ramps and one value, whatever the game."""
+    is_fitted = survey.is_needed(game) and not is_plain
+    num_values = game.num_seats if is_fitted and game.takes_turns else 1
     w_init, stack = layers.SeededInitializer(seed), []
     if config.network == "conv":
         size = [min(4, side) for side in game.features.board[:2]]
@@ -57,9 +57,9 @@ def make(config: config_lib.AlphaZeroConfig, game: interfaces.Game, seed: int) -
         stack += [snt.Conv2D(_SQUEEZED, 1, w_init=w_init)]
     return snt.Sequential(
         [
-            *([ramps.Ramps(survey.of(game).rows)] if survey.is_needed(game) else []),
+            *([ramps.Ramps(survey.of(game).rows)] if is_fitted else []),
             *([OnBoard(game.features, stack)] if stack else []),
             *layers.torso(config.hidden_sizes, w_init),
-            layers.PolicyValueHead(game.num_actions, w_init, num_values(game)),
+            layers.PolicyValueHead(game.num_actions, w_init, num_values),
         ]
     )

@@ -29,7 +29,8 @@ def _choice(views: interfaces.Views) -> Prompt:
         for action in legal.tolist()
     }
     names = list(choices)
-    hint = " ".join(names) if len(names) <= 20 else f"{names[0]} to {names[-1]}"
+    has_gaps = np.ptp(legal) >= len(legal)
+    hint = " ".join(names) if len(names) <= 20 or has_gaps else f"{names[0]} to {names[-1]}"
     return hint, (
         {name[0]: action for name, action in choices.items() if name.isalpha()} | choices
     ).get

@@ -1,7 +1,7 @@
 """The registry of games and environments, and the built-in games: one file or folder each."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 from mrl import interfaces
@@ -67,14 +67,18 @@ def has_rules(name: str) -> bool:
     )
 
 
+def refuse_clashes(name: str, given: Iterable[str]) -> None:
+    """Refuses a key that is `given` to mrl, but may be meant for what is registered."""
+    for key in inspect.signature(GAMES[name]).parameters.keys() & given:
+        raise errors.UsageError(f"{name} has the keyword {key}, which mrl uses itself; rename it")
+
+
 def keywords(name: str, config: Mapping[str, Any], others: Any = ()) -> dict[str, Any]:
     """Returns `config` with a class's or function's defaults. `others` are keys that mrl takes."""
     parameters = inspect.signature(GAMES[name]).parameters.values()
     named = {
         p.name: p.default for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
     }
-    for key in named.keys() & set(others):
-        raise errors.UsageError(f"{name} has the keyword {key}, which mrl uses itself; rename it")
     if not any(p.kind is p.VAR_KEYWORD for p in parameters):
         for key in config.keys() - named.keys():
             raise errors.unknown(f"{name} setting", key, [*named, *others])
@@ -84,7 +88,7 @@ def keywords(name: str, config: Mapping[str, Any], others: Any = ()) -> dict[str
     return values
 
 
-def call(name: str, *arguments: Any, **values: Any) -> Any:
+def call(name: str, /, *arguments: Any, **values: Any) -> Any:
     """Calls a registered class or function, or says where in the user's code that fails."""
     try:
         return GAMES[name](*arguments, **values)

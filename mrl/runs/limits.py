@@ -15,6 +15,7 @@ from mrl.process import compiling, interrupts
 MAX_STEPS = 27_000
 # The steps and seconds that an episode may go on past a budget, by whether it is known to end.
 _GRACE = {False: (1000, 20.0), True: (MAX_STEPS, 300.0)}
+_TRIAL = 1000, 2.0
 
 
 class Limited(wrapper.Wrapper):
@@ -30,20 +31,24 @@ class Limited(wrapper.Wrapper):
         self,
         environment: dm_env.Environment,
         budget: Callable[[], tuple[float, float]] = lambda: (math.inf, math.inf),
-        warns: bool = True,
+        is_trial: bool = False,
     ):
-        """`budget` returns the steps and seconds that are left as an episode starts."""
+        """`budget` returns the steps and seconds that are left as an episode starts.
+
+        A trial is cut within seconds, and without a warning.
+        """
         super().__init__(environment)
-        self._budget, self._warns = budget, warns
+        self._budget, self._warns = budget, not is_trial
         self._ends = protocols.offers(environment, protocols.Ending) and bool(
             environment.always_ends
         )
+        self._grace = _TRIAL if is_trial else _GRACE[self._ends]
         self._steps_left = self._deadline = math.inf
         self.was_cut = False
 
     def reset(self) -> dm_env.TimeStep:
         timestep = self.environment.reset()
-        steps, seconds = (max(x, 0) + more for x, more in zip(self._budget(), _GRACE[self._ends]))
+        steps, seconds = (max(x, 0) + more for x, more in zip(self._budget(), self._grace))
         self._steps_left = steps if self._ends else min(steps, MAX_STEPS)
         self._deadline, self.was_cut = compiling.clock() + seconds, False
         return timestep

@@ -191,27 +191,27 @@ class _Run:
         done, seed = self._done, seeding.derive(self._test_seed, "actor")
         episodes = self._schedule.eval_episodes
         with self._make_test_environment(seed=self._test_seed, first_episode=0) as environment:
-            exam = self._agent.examine(environment, episodes, seed)
-            if exam is None:
+            evaluation = self._agent.examine(environment, episodes, seed)
+            if evaluation is None:
                 actor = self._agent.evaluator(environment, seed)
                 limited = limits.Limited(environment, lambda: (math.inf, self._left()[1]))
                 result = scores.evaluate(limited, actor, episodes)
-                exam = scores.Evaluation(
+                evaluation = scores.Evaluation(
                     result,
                     {},
                     self._is_best(result, protocols.offers(environment, protocols.HasOutcome)),
                 )
-        done.test, done.test_steps = exam.scores, done.steps
+        done.test, done.test_steps = evaluation.scores, done.steps
         row = {
             **self._counts(),
-            **self._columns(exam.scores),
-            "illegal_moves": exam.scores.illegal_moves,
+            **self._columns(evaluation.scores),
+            "illegal_moves": evaluation.scores.illegal_moves,
         }
-        row |= {f"against {name}": share for name, share in exam.against.items()}
+        row |= {f"against {name}": share for name, share in evaluation.against.items()}
         self._test_log.write(row)
         self._board.write("test", row)
-        if exam.is_best or done.best_test is None:
-            done.best_test = exam.scores
+        if evaluation.is_best or done.best_test is None:
+            done.best_test = evaluation.scores
             self._save_weights("best")
 
     def _is_best(self, result: scores.Scores, by_wins: bool) -> bool:
@@ -320,7 +320,7 @@ def train(
         if ray_address is not None and type(agent).loop is interfaces.Agent.loop:
             raise errors.UsageError("this agent learns in one process; leave out --ray_address")
         with make_test_environment(seed=seed, first_episode=0) as trial:
-            briefly = limits.Limited(trial, lambda: (0, 0), warns=False)
+            briefly = limits.Limited(trial, lambda: (0, 0), is_trial=True)
             scores.evaluate(briefly, agent.evaluator(trial, seed), 1)
         facts = {
             "seed": seed,

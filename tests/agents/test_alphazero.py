@@ -10,7 +10,7 @@ from mrl import agents, environments, runs
 from mrl.agents import league
 from mrl.agents.alphazero import acting, config, networks
 from mrl.experiments import lib
-from mrl.networks import accelerated, frozen
+from mrl.networks import accelerated, bound, encoding, frozen
 from tests import matrix_game, toys
 
 SMALL = {"games_per_batch": 64, "moves_per_batch": 16, "hidden_sizes": (64,), "batch_size": 128}
@@ -72,6 +72,16 @@ def test_self_play_learns_a_simultaneous_game_s_strategies_and_value():
     policies = np.exp(logits) / np.exp(logits).sum(1, keepdims=True)
     np.testing.assert_allclose(policies, [[0.5, 0.5, 0]] * 2, atol=0.12)
     np.testing.assert_allclose(values[:, 0], [0.5, -0.5], atol=0.35)
+
+
+def test_a_state_with_one_unscaled_value_is_restored_as_it_was():
+    game, settings = matrix_game.make(alone=True), {"hidden_sizes": (8,), "games_per_batch": 2}
+    plain = networks.make(config.AlphaZeroConfig(**settings), game, 1, is_plain=True)
+    rows = encoding.Encoding(game.observation_spec)
+    program = bound.BoundNetwork(plain, rows, [3, 1]).program()
+    agent = agents.AlphaZero(game, seed=0, **settings)
+    agent.restore({"program": program})
+    np.testing.assert_equal(agent.save()["program"], program)
 
 
 def test_value_targets_by_hand():

@@ -86,7 +86,7 @@ def test_a_name_of_yours_is_replaced_and_ours_are_not():
         type("Clash", (rules.Nim,), {"__init__": lambda self, reward=1: None})
     )
     with pytest.raises(mrl.UsageError, match="keyword reward, which mrl uses itself"):
-        environments.make("clash")
+        environments.make("clash", reward=2)
 
 
 def test_a_function_may_make_an_environment_of_any_library():
