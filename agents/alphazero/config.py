@@ -46,9 +46,11 @@ def _surveyed(game: interfaces.Game) -> dict[str, Any]:
     """Returns the settings of a game of which only random play tells anything."""
     facts, challenge = survey.of(game), survey.games_within(game, 500)
     is_wide = game.features.size > 64 or np.abs(facts.rows).max() > 1
+    # Enough to prefer getting on, but not so much that a large sure pay outweighs what is at stake.
+    impatience = 0.1 * 2 * facts.deviation / max(abs(facts.mean), 2 * facts.deviation)
     values: dict[str, Any] = {
         "hidden_sizes": (256, 256) if is_wide else (128, 128),
-        "discount": round(1 - 0.1 / max(facts.length, 5), 5),  # Enough to prefer getting on.
+        "discount": round(1 - impatience / max(facts.length, 5), 5),
         "replay_capacity": min(200_000, _REPLAY_BYTES // examples.size(game)),
         "leaf_batch": 1,  # Virtual loss distorts a narrow tree.
         "challenge_games": challenge,

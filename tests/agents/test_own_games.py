@@ -53,14 +53,22 @@ def test_alphazero_learns_each_seat_s_value_among_three(tmp_path):
     best, gains = game.rules.solve()
     policies, values = ask(game.start(0), 1)
     assert policies.argmax() == best
-    np.testing.assert_allclose(values[0], np.roll(gains, -1), rtol=0.06)  # Under the discount.
+    discount = runs.RunFolder(tmp_path).read_config()["agent_config"]["discount"]
+    np.testing.assert_allclose(values[0], np.roll(gains, -1) * discount**3, atol=5)
 
 
 @pytest.mark.long
 def test_alphazero_learns_to_mix_simultaneous_moves(tmp_path):
-    game, ask = trained(tmp_path, rules.Duel, 20_000, {"scale": 100}, averaging=0.5)
-    policies = ask(game.start(0), 0)[0][0]
-    assert (policies @ rules.Duel.pay).min() > -0.17  # Uniform play can be made to lose 0.33.
+    class Pennies(rules.Duel):
+        """Both seats must mix their first two moves equally, which is worth half the scale."""
+
+        pay = np.array([[1, 0, 2], [0, 1, 2], [-1, -1, -1]])
+
+    game, ask = trained(tmp_path, Pennies, 10_000, {"scale": 100}, averaging=0.5)
+    for seat, worth in enumerate([50, -50]):
+        policies, values = ask(game.start(0), seat)
+        np.testing.assert_allclose(policies[0], [0.5, 0.5, 0], atol=0.15)
+        assert values[0, 0] == pytest.approx(worth, abs=25)
 
 
 @pytest.mark.long
