@@ -4,6 +4,8 @@ import abc
 import ast
 import contextlib
 import dataclasses
+import functools
+import inspect
 import json
 import math
 import numbers
@@ -80,6 +82,11 @@ def checked(
 class _Respelling(abc.ABCMeta):
     def __call__(cls: Any, *arguments: Any, **values: Any) -> Any:
         return type.__call__(cls, *arguments, **cls.respelled(values))
+
+    @property
+    def __signature__(cls: Any) -> inspect.Signature:
+        """That of the fields, which `__call__` would hide."""
+        return inspect.signature(functools.partial(cls.__init__, None))
 
 
 @dataclasses.dataclass(frozen=True)
