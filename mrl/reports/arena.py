@@ -64,7 +64,7 @@ def page(title: str, results: arena.Results, games: Sequence[tuple[str, str]]) -
     bars: list[dict[str, Any]] = []
     for index in order:
         rating = results.ratings[index]
-        middle, low, high = (round(2 + 96 * (x - least) / (most - least), 2) for x in rating)
+        middle, low, high = (round(2 + 96 * (x - least) / (most - least or 1), 2) for x in rating)
         bars.append(
             {
                 "name": names[index],

@@ -144,6 +144,12 @@ def test_replays_are_saved_verified_and_shown(example, tmp_path, name):
     assert not (tmp_path / "games/1.json").exists()
 
 
+def test_a_game_of_one_seat_has_a_report(tmp_path):
+    results = lib.battle("wager", ["mcts:simulations=50"], 200, out_dir=tmp_path, replays=1)
+    assert results.fighters[0].mean_reward == pytest.approx(4.25, abs=0.35)  # With best play.
+    assert "games/0.html" in (tmp_path / "report.html").read_text()
+
+
 def test_every_command_takes_a_plugin(example, mrl):
     game = "--env=kuhn", f"--plugin={example('kuhn')}"
     assert "kuhn" in json.loads(mrl("describe", game[1], "--json").stdout)["environments"]

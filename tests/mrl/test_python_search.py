@@ -227,6 +227,25 @@ def test_a_model_that_redraws_is_averaged_over(scale, length):
     assert np.mean([root.children_visits.argmax() for root in roots]) < 0.2
 
 
+@pytest.mark.parametrize("leaf_batch", [1, 8])
+def test_an_ending_does_not_draw_the_simulations_of_moves_that_are_pending(leaf_batch):
+    class Ledge(rules.Tree):
+        """Action 0 ends the game at once. Each action 1 pays."""
+
+        def mover(self, state):
+            return None if 0 in state or len(state) == 20 else 0
+
+        def scores(self, state):
+            return [sum(state)]
+
+        def observe(self, state, seat):
+            return [len(state)]
+
+    game = rules.game(Ledge((0,)))
+    plans = search.plan(game, game.start(range(9)), blind(game), leaf_batch=leaf_batch, seed=0)
+    assert (plans.policies[:, 0, 1] > 0.8).all()
+
+
 def test_a_test_plans_in_the_user_s_own_model():
     class Mistaken(interfaces.Model):
         """It believes that action 0 pays, where in truth action 1 does."""

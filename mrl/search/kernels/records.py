@@ -48,6 +48,7 @@ def tree_fields(num_seats: int) -> list[tuple[Any, ...]]:
         ("rule", np.int8),
         ("explore", np.bool_),
         ("has_estimates", np.bool_),  # Whether a node's value is steadier than one random game's.
+        ("was_diverted", np.bool_),  # Whether this descent passed over a leaf that is pending.
         ("prove", np.bool_),
         ("replays", np.bool_),  # Whether an ended node goes to the expander again at every visit.
     ]

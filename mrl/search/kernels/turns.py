@@ -64,7 +64,10 @@ def choose(tree: Any, nodes: np.ndarray, edges: np.ndarray, node: Any) -> int:
     best, best_score, ties = -1, -np.inf, 0
     for at in range(node.first[0], node.first[1]):
         edge = edges[at]
-        if records.loses(edge) or (edge.pending > 0 and nodes[edge.child].status == PENDING):
+        if records.loses(edge):
+            continue
+        if edge.pending > 0 and nodes[edge.child].status == PENDING:
+            tree.was_diverted = True
             continue
         count = edge.visits + edge.pending
         value = (scale * edge.total + virtual * edge.pending) / max(count, 1)
@@ -103,7 +106,7 @@ def select(
         while root.status == OPEN and root.proof == UNPROVEN:
             if root.pending >= per_tree or root.visits + root.pending >= simulations:
                 break
-            index, move = int(tree.root), 0
+            index, move, tree.was_diverted = int(tree.root), 0, False
             while move >= 0 and nodes[index].status == OPEN and nodes[index].proof == UNPROVEN:
                 if index == tree.root and tree.rule == GUMBEL:
                     move = gumbel.choose(tree, root, edges, noisy[i], simulations)
@@ -112,7 +115,9 @@ def select(
                 if move >= 0:
                     moves[0] = move
                     index = records.follow(tree, nodes, edges[move], index, moves)
-            if move < 0:
+            # A known ending takes no place in the round, so it could draw every simulation left.
+            is_known = nodes[index].status != PENDING and not tree.prove
+            if move < 0 or (tree.was_diverted and is_known):
                 break
             if backup.reach_leaf(tree, nodes, edges, index):
                 found[count] = index
