@@ -47,6 +47,7 @@ class MCTS(online.OnlineAgent):
         exploration_fraction: float = config.SearchConfig.exploration_fraction,
         epsilon_decay_steps: int | None = None,
         normalise_values: bool = True,
+        await_leaves: bool = True,
         logger: loggers.Logger | None = None,
         seed: int | None = None,
     ):
@@ -72,6 +73,7 @@ class MCTS(online.OnlineAgent):
                 with a learned model, and 0 with any other.
             normalise_values: whether the search scales values by their range in its tree, so that
                 the scale of rewards does not matter. Acme's does not.
+            await_leaves: as in `search.PlanConfig`.
             logger: gets the loss after every fused call.
             seed: for the search and the replay.
         """

@@ -23,6 +23,7 @@ class SearchConfig(settings.Settings):
     exploration_fraction: float = settings.bounded(0.25, 0, 1)
     epsilon_decay_steps: int | None = settings.bounded(None, 0)
     normalise_values: bool = True
+    await_leaves: bool = True
 
     def search(self) -> search_config.PlanConfig:
         """Returns the same as settings of the search itself."""
@@ -41,7 +42,7 @@ class MCTSConfig(SearchConfig, config.AgentConfig):
     """
 
     name = "mcts"
-    unrecorded: ClassVar[dict[str, Any]] = {"normalise_values": False}
+    unrecorded: ClassVar[dict[str, Any]] = {"normalise_values": False, "await_leaves": False}
 
     hidden_sizes: tuple[int, ...] = settings.bounded((50, 50), 1, 16384)
     learning_rate: float = settings.bounded(1e-3, 0)

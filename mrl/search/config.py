@@ -31,6 +31,8 @@ class PlanConfig(settings.Settings):
         value_unit: the difference in value that the settings above take as 1. By default that is
             half the range of the returns in the tree, so that the scale of rewards does not matter;
             in a combinatorial or ranked game it is 1.
+        await_leaves: whether a round ends when its pending leaves divert it to a known ending.
+            Otherwise that ending can draw every simulation that is left.
     """
 
     aliases: ClassVar[dict[str, str]] = {"doubt": "fpu_reduction", "boldness": "hedge_rate"}
@@ -52,3 +54,4 @@ class PlanConfig(settings.Settings):
     exploration_fraction: float = settings.bounded(0.25, 0, 1)
     dirichlet_alpha: float = settings.bounded(1.0, 1e-6)
     value_unit: float | None = settings.bounded(None, 1e-300)
+    await_leaves: bool = True

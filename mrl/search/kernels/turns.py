@@ -112,12 +112,14 @@ def select(
                     move = gumbel.choose(tree, root, edges, noisy[i], simulations)
                 else:
                     move = choose(tree, nodes, edges, nodes[index])
-                if move >= 0:
+                if move >= 0 and edges[move].child >= 0 and not nodes[edges[move].child].lucky:
+                    index = int(edges[move].child)
+                elif move >= 0:
                     moves[0] = move
                     index = records.follow(tree, nodes, edges[move], index, moves)
             # A known ending takes no place in the round, so it could draw every simulation left.
             is_known = nodes[index].status != PENDING and not tree.prove
-            if move < 0 or (tree.was_diverted and is_known):
+            if move < 0 or (tree.await_leaves and tree.was_diverted and is_known):
                 break
             if backup.reach_leaf(tree, nodes, edges, index):
                 found[count] = index
