@@ -17,7 +17,7 @@ class MAPPOConfig(config.TeamConfig):
     Attributes:
         critic: what it sees beside the body's own row: the `team`'s rows, their `mean`, or `none`.
         share_rewards: whether each body learns from the mean of the team's rewards.
-        gae_lambda: of generalised advantage estimation.
+        trace: GAE's lambda; also spelled `gae_lambda`.
         clip: how far an action's probability may move in one batch, as a ratio.
         entropy: the weight of the bonus for it.
         rehearsals: how many past moves, of those whose returns most exceed their present values,
@@ -28,11 +28,11 @@ class MAPPOConfig(config.TeamConfig):
     """
 
     name = "mappo"
-    aliases: ClassVar[dict[str, str]] = {"trace": "gae_lambda"}
+    aliases: ClassVar[dict[str, str]] = {"gae_lambda": "trace"}
 
     critic: Literal["team", "mean", "none"] = "team"
     share_rewards: bool = False
-    gae_lambda: float = settings.bounded(0.95, 0, 1)
+    trace: float = settings.bounded(0.95, 0, 1)
     clip: float = settings.bounded(0.2, 0)
     entropy: float = settings.bounded(0.01, 0)
     epochs: int = settings.bounded(4, 1, 1000)
@@ -46,15 +46,15 @@ class MAPPOConfig(config.TeamConfig):
         if protocols.offers(
             seating.game, protocols.HasUnits
         ):  # A unit's row already sums its fleet up.
-            values |= {"critic": "none", "identities": False, "gae_lambda": 0.9, "epochs": 2}
+            values |= {"critic": "none", "identities": False, "trace": 0.9, "epochs": 2}
             values |= {"learning_rate": 1e-3, "discount": 0.98}
             return values | {"steps_per_batch": 512, "batch_size": 512, "head_start": 100_000}
         cls().check(seating)
         if seating.name.startswith("football:"):  # A pass must pay the one who makes it.
             values |= {"share_rewards": True, "epochs": 6, "learning_rate": 8e-4, "clip": 0.25}
-            values |= {"discount": 0.99, "gae_lambda": 0.9, "rehearsals": 1024}
+            values |= {"discount": 0.99, "trace": 0.9, "rehearsals": 1024}
         if seating.name.startswith("pettingzoo:simple"):  # An episode is some 25 steps.
-            values |= {"discount": 0.9, "gae_lambda": 0.9, "epochs": 6, "learning_rate": 1e-3}
+            values |= {"discount": 0.9, "trace": 0.9, "epochs": 6, "learning_rate": 1e-3}
         inputs = policies.Inputs(seating.spec, identities=True)
         return values | ({"critic": "mean"} if inputs.count * inputs.size > _MOST_TO_JOIN else {})
 
