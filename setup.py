@@ -33,6 +33,7 @@ setuptools.setup(
         "numba>=0.61",
         "numpy>=2.0",
         "pandas>=2.2.2",
+        "psutil>=5.9",
         "scipy>=1.13",
         "tensorflow>=2.18",
         "threadpoolctl>=3.5",  # Earlier releases do not see NumPy 2's BLAS.
@@ -45,6 +46,7 @@ setuptools.setup(
         "gymnasium": ["gymnasium>=1.0"],
         "openspiel": ["open-spiel>=2.0"],
         "ray": ["ray[client]>=2.40"],
+        "tune": ["optuna>=4.0"],
         "tensorboard": ["tensorboard>=2.18"],
         # `mrl setup` installs these two, which pip alone cannot.
         "football": [],
@@ -57,7 +59,6 @@ setuptools.setup(
             "mypy",
             "pgx",
             "playwright",
-            "psutil",
             "pytest",
             "pytest-xdist",
             "ruff",

@@ -5,11 +5,16 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import dm_env
+import numpy as np
+import tree
 
 from mrl import interfaces
 from mrl.agents import learners
 from mrl.base import errors, settings
 from mrl.interfaces import observation
+from mrl.networks import catalogue as network_catalogue
+
+_PICTURE_SIDE = 32
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,6 +65,29 @@ class AgentConfig(settings.Settings):
     ) -> interfaces.Agent:
         """Returns a new agent. `environment` is where it will act; an opponent has none."""
         return learners.BUILDERS[self.name](self, seating, environment, seed)
+
+
+@dataclasses.dataclass(frozen=True)
+class NetworkConfig(AgentConfig):
+    """The settings of an agent with a network.
+
+    Attributes:
+        network: `mlp`, `conv`, `tower`, or a name of yours from `networks.register`.
+    """
+
+    network: str = dataclasses.field(default="mlp", kw_only=True)
+
+    @classmethod
+    def tuned(cls, seating: interfaces.Seating, values: Mapping[str, Any]) -> Self:
+        chosen = super().tuned(seating, values)
+        network_catalogue.check(chosen.network)
+        return chosen
+
+
+def has_picture(seating: interfaces.Seating) -> bool:
+    """Whether an observation begins with a picture that is too large for dense layers."""
+    first = tree.flatten(seating.roster.one.observations)[0]
+    return first.dtype == np.uint8 and sum(side >= _PICTURE_SIDE for side in first.shape) >= 2
 
 
 def check_spec(name: str, spec: Any) -> int:

@@ -9,7 +9,7 @@ import dm_env
 import tree
 
 from mrl import interfaces, runs
-from mrl.agents import learners
+from mrl.agents import learners, programs
 from mrl.base import errors, settings
 from mrl.interfaces import bodies
 from mrl.networks import encoding
@@ -143,7 +143,7 @@ class RunFighter(interfaces.Fighter):
 
     def actor(self, environment: dm_env.Environment, seed: int) -> acme.Actor | None:
         if self._fighter:
-            return None
+            return programs.actor(self._fighter, environment, seed)
         return self._built(interfaces.Seating.of(environment), environment).evaluator(
             environment, seed
         )

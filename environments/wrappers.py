@@ -105,6 +105,7 @@ class FrameStack(Wrapper):
     def observation_spec(self) -> Any:
         def stack(spec: specs.Array) -> specs.Array:
             shape = (*spec.shape, self._count)
+            spec = spec.replace(name=f"{spec.name or 'observation'} {observation_lib.STACKED}")
             if not isinstance(spec, specs.BoundedArray):
                 return specs.Array(shape, spec.dtype, spec.name)
             low, high = np.minimum(spec.minimum, 0), np.maximum(spec.maximum, 0)

@@ -8,7 +8,7 @@ from mrl.base import errors, settings
 
 
 @dataclasses.dataclass(frozen=True)
-class BootDQNConfig(config.AgentConfig):
+class BootDQNConfig(config.NetworkConfig):
     """The defaults are the one configuration for all of bsuite.
 
     Attributes:

@@ -14,7 +14,7 @@ _LARGEST_BOUND = 1e15  # A larger one stands for none: an action's square would 
 
 
 @dataclasses.dataclass(frozen=True)
-class DDPGConfig(config.AgentConfig):
+class DDPGConfig(config.NetworkConfig):
     """Lillicrap et al. (2016). Noise is in units of half the range between an action's bounds.
 
     Attributes:

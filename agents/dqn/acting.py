@@ -9,7 +9,7 @@ from mrl.base import errors
 from mrl.fighters import players
 from mrl.interfaces import bodies
 from mrl.kernels.jit import njit
-from mrl.networks import bound
+from mrl.networks import encoding
 
 
 @njit
@@ -44,31 +44,36 @@ def decayed(final: float, steps: int, decay_steps: int) -> float:
 
 
 class QActor(players.PassiveActor):
-    """Acts on a network's Q-values, and learns nothing."""
+    """Acts on Q-values, and learns nothing."""
 
     def __init__(
         self,
-        network: bound.BoundNetwork,
+        predict: Callable[[np.ndarray], np.ndarray],
+        rows: encoding.Encoding,
         roster: bodies.Roster,
         seed: int,
         epsilon: Callable[[], float] = lambda: 0.0,
     ):
+        """`predict` turns rows [B, D] into Q-values [B, A]."""
         self.rng = np.random.default_rng(seed)
-        self._network = network
-        self._roster = roster
+        self._predict, self._encoding, self._roster = predict, rows, roster
         self._all_legal = np.ones(roster.choices.count, np.float32)
         self._epsilon = epsilon
 
     def rows(self, observation: Any) -> np.ndarray:
         """Returns one for each body."""
         if self._roster.is_plural:
-            return self._network.encoding.encode_batch(self._roster.each(observation))
-        return self._network.encoding.encode(observation)[None]
+            return self._encoding.encode_batch(self._roster.each(observation))
+        return self._encoding.encode(observation)[None]
 
     def select_action(self, observation: Any) -> Any:
-        rows, columns, rng = self.rows(observation), self._network.encoding.mask, self.rng
-        (q_values,), actions = self._network.predict(rows), np.empty(len(rows), np.int64)
-        for body in range(len(rows)):
-            mask = rows[body, columns] if columns else self._all_legal
-            actions[body] = pick(q_values[body], mask, rng.random() < self._epsilon(), rng.random())
-        return self._roster.chosen(actions)
+        rows = self.rows(observation)
+        q_values = self._predict(rows)
+        if not self._roster.is_plural:
+            return self._roster.choices.action(self._pick(rows[0], q_values[0]))
+        return self._roster.chosen(np.array(list(map(self._pick, rows, q_values))))
+
+    def _pick(self, row: np.ndarray, q_values: np.ndarray) -> int:
+        columns, rng = self._encoding.mask, self.rng
+        mask = row[columns] if columns else self._all_legal
+        return pick(q_values, mask, rng.random() < self._epsilon(), rng.random())

@@ -12,12 +12,13 @@ from acme.utils import loggers
 
 from mrl import interfaces, replay
 from mrl.agents import config as config_lib
-from mrl.agents import searching
-from mrl.agents.dqn import acting, config
+from mrl.agents import programs, searching
+from mrl.agents.dqn import acting, compiled, config
 from mrl.agents.dqn import learning as q_learning
 from mrl.base import errors, seeding
 from mrl.interfaces import bodies
-from mrl.networks import bound, encoding, layers, online
+from mrl.networks import bound, building, encoding, layers, online
+from mrl.networks.compiled import perceptrons
 
 
 class DQN(online.OnlineAgent):
@@ -85,7 +86,7 @@ class DQN(online.OnlineAgent):
                 "DQN writes no checkpoints itself; use save() or runs.train", stacklevel=2
             )
         self._epsilon = 0.05 if epsilon is None else epsilon
-        self._config = config.DQNConfig.pick({**locals(), "epsilon": float(self._epsilon)})
+        self._config = config.DQNConfig.pick({**locals(), "epsilon": float(self._epsilon), "network": "mlp"})
         self._roster = roster = bodies.Roster(environment_spec)
         num_actions = config_lib.check_spec("dqn", roster.one)
         seed = seeding.resolve(seed)
@@ -93,19 +94,37 @@ class DQN(online.OnlineAgent):
         self._encoding = encoding.Encoding(roster.one.observations)
         self._network = bound.BoundNetwork(network, self._encoding, [num_actions])
         self._acting: np.ndarray | None = None
+        self._is_between_episodes = True
         self._policy = policy_network and bound.BoundNetwork(policy_network, self._encoding, [1])
+        self._inputs = programs.Inputs(environment_spec, expands=False)
+        pictures = self._encoding.pictures()
+        fast = None if pictures or policy_network else perceptrons.of(self._network)
+        self._predict = fast.predict if fast else lambda rows: self._network.predict(rows)[0]
         self._actor = acting.QActor(
-            self._network, self._roster, seeding.derive(seed, "actor"), self._exploration
+            self._predict, self._encoding, roster, seeding.derive(seed, "actor"), self._exploration
         )
         self._q_learning = q_learning.QLearning(
             self._network, target_update_period, double_q, scale_rewards
         )
         target = self._q_learning.target
+        general = target.learner(
+            self._q_learning.loss, learning_rate, max_gradient_norm, self._q_learning.state
+        )
+        rule = compiled.Rule(
+            mask=self._encoding.mask.start if self._encoding.mask else -1,
+            priors=-1,
+            double_q=self._config.double_q,
+            loss_weight=0.5,
+            period=self._config.target_update_period,
+            max_gradient_norm=np.inf if max_gradient_norm is None else float(max_gradient_norm),
+        )
+        scale, batch_size = self._q_learning.scale, self._config.batch_size
+        self._compiled = fast and compiled.CompiledQ(fast, target, rule, batch_size, scale)
+        # Kernels keep their own weights. A module that the caller holds follows them by episodes.
+        self._shared = self._compiled
         self._learner = online.OnlineLearner(
             self._network,
-            target.learner(
-                self._q_learning.loss, learning_rate, max_gradient_norm, self._q_learning.state
-            ),
+            general,
             replay.Replay(
                 max_replay_size,
                 self._encoding.size,
@@ -115,6 +134,7 @@ class DQN(online.OnlineAgent):
                 discount=discount,
                 priority_exponent=priority_exponent,
                 importance_sampling_exponent=importance_sampling_exponent,
+                pictures=pictures,
             ),
             batch_size=self._config.batch_size,
             min_steps=-(-min_replay_size // roster.count),
@@ -122,6 +142,7 @@ class DQN(online.OnlineAgent):
             logger=logger,
             actor_rng=self._actor.rng,
             renew_targets=target.renew,
+            compiled=self._compiled,
         )
 
     def select_action(self, observation: Any) -> Any:
@@ -134,21 +155,46 @@ class DQN(online.OnlineAgent):
         return self._roster.chosen(actions[:, 0].astype(np.int64))
 
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
-        self._acting = self._roster.alive(timestep.observation)
+        if self._shared:
+            self._shared.take_weights()
+        if self._roster.is_plural:
+            self._acting = self._roster.alive(timestep.observation)
         self._learner.replay.add_first(self._actor.rows(timestep.observation))
 
     def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
-        acted, self._acting = self._acting, self._roster.alive(next_timestep.observation)
-        rows = self._actor.rows(next_timestep.observation)
-        if next_timestep.last() or self._roster.is_plural:
+        acted, rows = self._acting, self._actor.rows(next_timestep.observation)
+        if self._roster.is_plural:
+            self._acting = self._roster.alive(next_timestep.observation)
+        self._is_between_episodes = next_timestep.last()
+        if self._is_between_episodes or self._roster.is_plural:
             self._encoding.ongoing(rows)
         self._learner.add(self._roster.numbers(action), next_timestep, rows, acted=acted)
 
+    def update(self, wait: bool = False) -> None:
+        self._learner.update()
+        if self._shared and self._is_between_episodes:
+            self._shared.show_weights()
+
+    def diagnostics(self) -> dict[str, float]:
+        return {"epsilon": self._exploration(), **self._learner.notes}
+
     def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
-        return acting.QActor(self._network, self._roster, seed)
+        if self._shared:
+            self._shared.take_weights()
+        return acting.QActor(self._predict, self._encoding, self._roster, seed)
 
     def fighter(self) -> interfaces.Fighter:
+        self._learner.settle()
         return searching.GreedyFighter(self._network.program())
+
+    def save(self) -> dict[str, Any]:
+        if self._shared:
+            self._shared.take_weights()
+        return super().save()
+
+    def _playing(self) -> dict[str, Any]:
+        network = self._network
+        return programs.playing(network.program(), self._inputs) if network.has_program else {}
 
     def _exploration(self) -> float:
         steps, decay_steps = self._learner.replay.steps, self._config.epsilon_decay_steps
@@ -157,13 +203,17 @@ class DQN(online.OnlineAgent):
 
 def from_config(settings: config.DQNConfig, spec: acme.specs.EnvironmentSpec, seed: int) -> DQN:
     arguments = settings.as_dict()
-    w_init = layers.SeededInitializer(seeding.derive(seed, "network"))
-    head = layers.DuellingHead if arguments.pop("dueling") else snt.Linear
-    torso = layers.torso(arguments.pop("hidden_sizes"), w_init)
+    one = bodies.Roster(spec).one
+    builder = building.Builder.of(arguments, one.observations, seed)
+    head = layers.DuellingHead if settings.dueling else snt.Linear
     network = snt.Sequential(
-        [*torso, head(config_lib.check_spec("dqn", bodies.Roster(spec).one), w_init=w_init)]
+        [builder.torso(), head(config_lib.check_spec("dqn", one), w_init=builder.w_init)]
     )
-    return DQN(spec, network, **arguments, seed=seed)
+    for name in "network", "hidden_sizes", "dueling":
+        del arguments[name]
+    agent = DQN(spec, network, **arguments, seed=seed)
+    agent._shared = None  # Nobody else holds this module.
+    return agent
 
 
 def build(

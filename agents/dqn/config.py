@@ -6,14 +6,14 @@ from typing import Any
 import tree
 
 from mrl import interfaces
-from mrl.agents import config
+from mrl.agents import config, programs
 from mrl.base import settings
 from mrl.interfaces import bodies, observation
 from mrl.rules import survey
 
 
 @dataclasses.dataclass(frozen=True)
-class DQNConfig(config.AgentConfig):
+class DQNConfig(config.NetworkConfig):
     """The defaults are the one configuration for all of bsuite. `DQN` explains the fields."""
 
     name = "dqn"
@@ -69,6 +69,9 @@ class DQNConfig(config.AgentConfig):
             "epsilon": 0.05,
             "epsilon_decay_steps": 20_000,
         }
+
+    def fighter(self, state: dict[str, Any]) -> interfaces.Fighter | None:
+        return programs.fighter(state, expands=False)
 
     def check(self, seating: interfaces.Seating) -> None:
         config.check_spec(self.name, bodies.Roster(seating.spec).one)

@@ -13,9 +13,9 @@ class Target:
     """A copy of a network that is renewed every `period` updates."""
 
     def __init__(self, network: bound.BoundNetwork, period: int):
-        self._online, self.network, self._period = network, network.twin(), period
-        self._updates = tf.Variable(0, trainable=False, dtype=tf.int64)
-        self.variables = [*self.network.variables, self._updates]
+        self.online, self.network, self._period = network, network.twin(), period
+        self.updates = tf.Variable(0, trainable=False, dtype=tf.int64)
+        self.variables = [*self.network.variables, self.updates]
 
     def learner(
         self,
@@ -25,9 +25,10 @@ class Target:
         state: Sequence[tf.Variable] = (),
     ) -> learning.Fused:
         """Returns Adam on the online network, which keeps this copy renewed and saves it too."""
+        self.optimizer = snt.optimizers.Adam(learning_rate)
         return learning.FusedLearner(
-            self._online,
-            snt.optimizers.Adam(learning_rate),
+            self.online,
+            self.optimizer,
             loss,
             max_gradient_norm=max_gradient_norm,
             after_update=self.after_update,
@@ -35,12 +36,12 @@ class Target:
         )
 
     def after_update(self) -> None:
-        renew = self._updates.assign_add(1) % self._period == 0
-        for target, online in zip(self.network.variables, self._online.variables):
+        renew = self.updates.assign_add(1) % self._period == 0
+        for target, online in zip(self.network.variables, self.online.variables):
             target.assign(tf.where(renew, online, target))
 
     def renew(self) -> None:
-        bound.assign(self.network.variables, bound.read(self._online.variables))
+        bound.assign(self.network.variables, bound.read(self.online.variables))
 
 
 class RewardScale:
@@ -50,15 +51,18 @@ class RewardScale:
     """
 
     def __init__(self) -> None:
-        self._sums = tf.Variable(tf.zeros(2, tf.float64), trainable=False)
-        self.variables = [self._sums]
+        self.sums = tf.Variable(tf.zeros(2, tf.float64), trainable=False)
+        self.variables = [self.sums]
 
     def __call__(self, batch: replay.Transitions) -> replay.Transitions:
         returns = tf.cast(batch.returns, tf.float64)
         counted = tf.cast(batch.weights, tf.float64) * tf.abs(tf.sign(returns))
-        sums = self._sums.assign_add(tf.reduce_sum([counted, counted * tf.square(returns)], 1))
+        sums = self.sums.assign_add(tf.reduce_sum([counted, counted * tf.square(returns)], 1))
         scaled = returns * tf.sqrt(tf.math.divide_no_nan(sums[0], sums[1]))
         return batch._replace(returns=tf.cast(scaled, tf.float32))
+
+    def unit(self) -> tf.Tensor:
+        return tf.cast(tf.sqrt(tf.math.divide_no_nan(self.sums[1], self.sums[0])), tf.float32)
 
 
 class QLearning:
@@ -74,8 +78,8 @@ class QLearning:
         self._network = network
         self.target = Target(network, target_update_period)
         self._double_q = double_q
-        self._scale = RewardScale() if scale_rewards else None
-        self.state = self._scale.variables if self._scale else []
+        self.scale = RewardScale() if scale_rewards else None
+        self.state = self.scale.variables if self.scale else []
 
     def targets(self, batch: replay.Transitions) -> tf.Tensor:
         """Returns [B]. In double Q (van Hasselt et al. 2016) the online network chooses."""
@@ -89,8 +93,9 @@ class QLearning:
 
     def loss(self, batch: replay.Transitions) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns the weighted squared loss, and the TD errors [B]."""
-        batch = self._scale(batch) if self._scale else batch
+        batch = self.scale(batch) if self.scale else batch
         (q_values,) = self._network(batch.observations)
         taken = tf.reduce_sum(q_values * tf.one_hot(batch.actions, q_values.shape[1]), 1)
         td_errors = self.targets(batch) - taken
+        learning.note(value=taken * self.scale.unit() if self.scale else taken)
         return 0.5 * tf.reduce_mean(batch.weights * tf.square(td_errors)), td_errors

@@ -33,7 +33,7 @@ class SearchConfig(settings.Settings):
 
 
 @dataclasses.dataclass(frozen=True)
-class MCTSConfig(SearchConfig, config.AgentConfig):
+class MCTSConfig(SearchConfig, config.NetworkConfig):
     """The defaults are the one configuration for all of bsuite.
 
     Attributes:

@@ -8,7 +8,7 @@ from mrl.base import settings
 
 
 @dataclasses.dataclass(frozen=True)
-class RecurrentDQNConfig(config.AgentConfig):
+class RecurrentDQNConfig(config.NetworkConfig):
     """The defaults are the one configuration for all of bsuite.
 
     Attributes:

@@ -13,7 +13,7 @@ from mrl.process import workers
 
 
 @dataclasses.dataclass(frozen=True)
-class TeamConfig(config.AgentConfig):
+class TeamConfig(config.NetworkConfig):
     """How episodes are collected.
 
     Attributes:

@@ -34,12 +34,7 @@ def register(name: str, *, summary: str | None = None) -> Callable[[T], T]:
         raise errors.UsageError(f"the game name {name!r} is taken")
 
     def add(target: T) -> T:
-        if isinstance(target, str):  # The path of one that is imported when it is needed.
-            GAMES.add(name, target, summary or "")
-        elif callable(target):
-            GAMES.replace(name, target, summary or registry.summary_of(target, "a game of yours"))
-        else:
-            raise errors.UsageError(f"register takes a class or a function, not {target!r}")
+        GAMES.register(name, target, summary, "a game of yours")
         return target
 
     return add

@@ -39,6 +39,18 @@ class Registry:
         self._check_free(name)
         self._users[name], self.summaries[name] = target, summary
 
+    def register(self, name: str, target: Any, summary: str | None, default: str) -> None:
+        """What the public decorators do: they take the path of a built-in, or a user's object."""
+        if isinstance(target, str):
+            self.add(name, target, summary or "")
+        elif callable(target):
+            self.replace(name, target, summary or summary_of(target, default))
+        else:
+            raise errors.UsageError(f"register takes a class or a function, not {target!r}")
+
+    def is_users(self, name: str) -> bool:
+        return name in self and name in self._users
+
     def __contains__(self, name: str) -> bool:
         inheritance.claim(self._kind, name)
         return name in self._targets or name in self._users

@@ -20,6 +20,8 @@ class Agent(acme.Actor, acme.Saveable):
     oracle = False
     #: Whether it supplies the versions of the opponent `self` on its own.
     keeps_league = False
+    #: Whether `save` returns enough to make it again. If not, its run has no checkpoints.
+    has_checkpoints = True
 
     @abc.abstractmethod
     def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
@@ -49,6 +51,10 @@ class Agent(acme.Actor, acme.Saveable):
         raise errors.UsageError(
             f"{type(self).__name__} can neither be exported nor play against self"
         )
+
+    def diagnostics(self) -> dict[str, float]:
+        """Returns numbers that show how its learning goes, which become columns of `train.csv`."""
+        return {}
 
     def examine(self, environment: dm_env.Environment, episodes: int, seed: int) -> Any:
         """Returns a `runs.Evaluation` if it tests itself, rather than through its `evaluator`."""

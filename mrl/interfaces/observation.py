@@ -10,6 +10,7 @@ from dm_env import specs
 from mrl.interfaces import actions as actions_lib
 
 MASK_KEY = "action_mask"  # Gymnasium's and PettingZoo's, in an observation or an info.
+STACKED = "(stacked)"  # Ends the name of a spec whose last axis has the latest frames.
 
 
 class Categorical(specs.BoundedArray):
@@ -27,6 +28,11 @@ def bounded_like(spec: specs.Array, shape: tuple[int, ...], low: Any, high: Any)
     """Returns a spec of the same kind of values, with another shape and bounds."""
     kind = Categorical if is_categorical(spec) else specs.BoundedArray
     return kind(shape, spec.dtype, low, high, spec.name)
+
+
+def frames_in(spec: specs.Array) -> int:
+    """Returns how many frames a part of an observation has on its last axis, by `FrameStack`."""
+    return spec.shape[-1] if str(spec.name).endswith(STACKED) else 1
 
 
 class OLT(NamedTuple):

@@ -68,6 +68,8 @@ def digest(value: Any) -> str:
 
 def _text(value: Any, names: Iterable[str], known: dict[int, str]) -> str:
     """Spells out a value. Of a module, only the `names` that the code uses can matter."""
+    if isinstance(value, numba.core.extending._Intrinsic):
+        value = value._defn
     if isinstance(value, numba.core.dispatcher.Dispatcher | types.FunctionType):
         return known.get(id(value)) or _function_text(value, known)
     if isinstance(value, types.ModuleType) and value.__name__.partition(".")[0] not in _LIBRARIES:

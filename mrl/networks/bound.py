@@ -10,7 +10,12 @@ import tensorflow as tf
 
 from mrl.base import errors
 from mrl.networks import encoding as encoding_lib
-from mrl.networks import freezing, presenting
+from mrl.networks import freezing, frozen, presenting
+
+_AROUND_DENSE_LAYERS = {
+    *("dense", "add", "subtract", "mean"),
+    *("columns", "reshape", "concatenate", "take", "equal", "cast", "multiply"),
+}
 
 
 class BoundNetwork:
@@ -21,7 +26,8 @@ class BoundNetwork:
         weights: the values of its real-valued variables at the last `refresh`, end to end.
         views: each of those, as a part of `weights`.
         sizes: how many numbers each output has a row.
-        is_frozen: whether `predict` runs in NumPy.
+        has_program: whether it has a frozen `program`, as one without state or chance has.
+        is_frozen: whether all of that runs in NumPy, and so `predict` does.
         convolves: whether it has a convolution.
     """
 
@@ -53,7 +59,9 @@ class BoundNetwork:
         self.views = [view.reshape(v.shape) for view, v in zip(views, self._floats)]
         self.refresh()
         self._frozen = freezing.freeze(self, encoding.size, self._floats, self.views)
-        self.is_frozen = self._frozen is not None
+        self.has_program = self._frozen is not None
+        steps = self._frozen.steps if self._frozen else []
+        self.is_frozen = self.has_program and all(x.operation != frozen.FOREIGN for x in steps)
         self.convolves = any(variable.shape.rank > 3 for variable in self.variables)
         signature = [tf.TensorSpec((None, encoding.size), tf.float32)]
         self._graph = tf.function(self.__call__, input_signature=signature)
@@ -68,7 +76,7 @@ class BoundNetwork:
 
     def predict(self, rows: np.ndarray) -> list[np.ndarray]:
         """The same outputs as arrays, from the weights of the last `refresh`."""
-        if self._frozen is not None:
+        if self._frozen is not None and self.is_frozen:
             return self._frozen(rows)
         return [output.numpy() for output in self._graph(rows)]
 
@@ -82,8 +90,26 @@ class BoundNetwork:
     def program(self) -> dict[str, Any]:
         """Returns a copy of the NumPy form, for `Frozen.load`."""
         if self._frozen is None:
-            raise errors.UsageError("this network has layers that NumPy cannot run")
+            raise errors.UsageError(
+                "this network cannot be frozen: it has a layer with state or chance, or one whose "
+                "rows depend on each other"
+            )
         return self._frozen.save()
+
+    def dense_layers(self) -> list[tuple[int, ...]]:
+        """Returns the places among `variables` of each dense layer's weights and biases.
+
+        There are none unless all else that it does is to arrange numbers, add them or average them.
+        """
+        if not self._frozen or len(self._floats) < len(self.variables):
+            return []
+        places = {id(view): place for place, view in enumerate(self.views)}
+        found = [-1, *(places.get(id(each), -1) for each in self._frozen.constants)]
+        found += [-1] * len(self._frozen.steps)
+        if not {step.operation for step in self._frozen.steps} <= _AROUND_DENSE_LAYERS:
+            return []
+        dense = (step.inputs[1:] for step in self._frozen.steps if step.operation == "dense")
+        return [tuple(found[value] for value in inputs) for inputs in dense]
 
     def adopt(self, program: dict[str, Any]) -> None:
         """The reverse: takes the weights of a network of the same shape."""

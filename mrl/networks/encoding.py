@@ -14,6 +14,7 @@ from dm_env import specs
 from mrl.base import errors
 from mrl.interfaces import actions
 from mrl.interfaces import observation as observation_lib
+from mrl.replay import observations
 
 MAX_CATEGORIES = 100_000  # In one part of an observation.
 KEY = "encoding"  # In an agent's state: `RAW` or `BY_SPEC`. A state without one is raw.
@@ -96,6 +97,10 @@ def _form(spec: specs.Array) -> OneHot | Scaled | None:
     return Scaled(spec) if spec.dtype == np.uint8 and is_picture else None
 
 
+def _is_picture(spec: specs.Array) -> bool:
+    return spec.dtype == np.uint8 and math.prod(spec.shape) >= _PICTURE_SIDE**2
+
+
 def _columns(sizes: Sequence[int]) -> list[slice]:
     ends = [0, *itertools.accumulate(sizes)]
     return list(map(slice, ends, ends[1:]))
@@ -109,6 +114,7 @@ class Encoding:
     Attributes:
         spec: the observation's spec.
         leaves: its leaves, each with the columns that it takes.
+        seen_leaves: those without an `OLT`'s mask and its `terminal`.
         forms: for each leaf, how a network is to see it; `None` is as it is.
         raw: whether no leaf has a form, whatever its spec.
         size: D, the length of a row.
@@ -124,6 +130,9 @@ class Encoding:
                 raise errors.UsageError(f"a network cannot take observations of type {leaf.dtype}")
         self.leaves = list(zip(leaves, _columns([math.prod(leaf.shape) for leaf in leaves])))
         self.forms = [None if self.raw else _form(leaf) for leaf in leaves]
+        self.seen_leaves = self.leaves
+        if observation_lib.is_masked(spec):
+            self.seen_leaves = self.leaves[: len(tree.flatten(spec.observation))]
         self._nested = tree.is_nested(spec)
         self._lay_out([at for _, at in self.leaves])
 
@@ -155,6 +164,14 @@ class Encoding:
         """Returns the observation of a row."""
         parts = [row[at].reshape(leaf.shape).astype(leaf.dtype) for leaf, at in self.leaves]
         return tree.unflatten_as(self.spec, parts) if self._nested else parts[0]
+
+    def pictures(self) -> list[observations.Picture]:
+        """Returns the columns of a row that a replay can keep as bytes."""
+        return [
+            observations.Picture(at, 1.0, observation_lib.frames_in(leaf))
+            for leaf, at in self.leaves
+            if _is_picture(leaf)
+        ]
 
     def record(self) -> dict[str, str]:
         """Returns what an agent adds to its saved state."""
@@ -202,6 +219,19 @@ class Expanded(Encoding):
             pairs = zip(self.forms, self._wide)
             row = np.concatenate([form.inverse(row[at]) if form else row[at] for form, at in pairs])
         return super().decode(row)
+
+    def pictures(self) -> list[observations.Picture]:
+        return [
+            observations.Picture(at, BYTE_SCALE if form else 1.0, observation_lib.frames_in(leaf))
+            for (leaf, _), at, form in zip(self.leaves, self._wide, self.forms)
+            if _is_picture(leaf) and not isinstance(form, OneHot)
+        ]
+
+    def seen_spec(self) -> Any:
+        """Returns the specs of the parts that a row begins with: the observation without a mask."""
+        shapes = [(form or leaf).shape for form, (leaf, _) in zip(self.forms, self.seen_leaves)]
+        nest = self.spec.observation if self.mask else self.spec
+        return tree.unflatten_as(nest, [specs.Array(shape, np.float32) for shape in shapes])
 
     def _expanded(self, rows: np.ndarray) -> np.ndarray:
         if not any(self.forms):

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from mrl.networks import frozen
+from mrl.networks import foreign, frozen
 
 _BATCH = 7919  # The batch size while tracing: a prime that no layer's size is likely to be.
 
-_UNCHANGED = {"Identity", "ReadVariableOp", "StopGradient"}
+_UNCHANGED = {"Identity", "IdentityN", "ReadVariableOp", "StopGradient"}
 _RESHAPES = {"Reshape", "Squeeze", "ExpandDims"}
 _DIRECT = {
     **dict.fromkeys(("Add", "AddV2", "BiasAdd"), "add"),
@@ -18,6 +18,12 @@ _DIRECT = {
     "Sub": "subtract",
     "Mul": "multiply",
     "Maximum": "maximum",
+    "Minimum": "minimum",
+    "Neg": "negative",
+    "Abs": "absolute",
+    "Exp": "exp",
+    "Sqrt": "sqrt",
+    "Softplus": "softplus",
     "RealDiv": "divide",
     "MatMul": "matmul",
     "Relu": "relu",
@@ -41,25 +47,31 @@ def _static(tensor: tf.Tensor) -> Any:
     return value.tolist()
 
 
+def _is_transposed(op: tf.Operation) -> bool:
+    return op.type == "MatMul" and (op.get_attr("transpose_a") or op.get_attr("transpose_b"))
+
+
 def _dense_inputs(op: tf.Operation) -> list[tf.Tensor] | None:
     """Returns x, w and b if `op` is the `x @ w + b` of a linear layer."""
     if _DIRECT.get(op.type) == "add" and op.inputs[0].op.type == "MatMul":
         product, bias = op.inputs
-        if bias.dtype == tf.float32 and bias.shape == product.shape[1:]:
+        is_plain = bias.dtype == tf.float32 and not _is_transposed(product.op)
+        if is_plain and bias.shape == product.shape[1:]:
             return [*product.op.inputs, bias]
     return None
 
 
-def _translate(op: tf.Operation) -> tuple[str, Sequence[tf.Tensor], dict[str, Any]]:
-    """Returns an operation's step: its name, the tensors that it takes, and its options."""
+def _translate(tensor: tf.Tensor) -> tuple[str, Sequence[tf.Tensor], dict[str, Any]]:
+    """Returns the step that makes a tensor: its name, the tensors that it takes, its options."""
+    op = tensor.op
     inputs = list(op.inputs)
     relu = op.type == "Relu"
     if dense := _dense_inputs(inputs[0].op if relu else op):
         return "dense", dense, {"relu": relu}
-    if op.type in _DIRECT:
+    if op.type in _DIRECT and not _is_transposed(op):
         return _DIRECT[op.type], inputs, {}
     if op.type in _RESHAPES and op.outputs[0].shape.is_fully_defined():
-        shape = [-1 if size % _BATCH == 0 else size for size in op.outputs[0].shape]
+        shape = [-1 if size and size % _BATCH == 0 else size for size in op.outputs[0].shape]
         return "reshape", inputs[:1], {"shape": shape}
     if op.type == "Slice" and len(inputs[0].shape) == 2:
         start = _static(inputs[1])[1]
@@ -75,9 +87,13 @@ def _translate(op: tf.Operation) -> tuple[str, Sequence[tf.Tensor], dict[str, An
         return "cast", inputs, {"dtype": op.outputs[0].dtype.name}
     if op.type == "LeakyRelu":
         return "leaky_relu", inputs, {"alpha": op.get_attr("alpha")}
-    if op.type == "Conv2D":
+    if op.type == "Transpose":
+        return "transpose", inputs[:1], {"axes": _static(inputs[1])}
+    if op.type == "Conv2D" and set(op.get_attr("dilations")) == {1}:
         same = op.get_attr("padding") == b"SAME"
         return "conv2d", inputs, {"strides": op.get_attr("strides")[1:3], "same": same}
+    if options := foreign.describe(op, tensor.value_index):
+        return frozen.FOREIGN, inputs, options
     raise _UnsupportedError
 
 
@@ -95,7 +111,7 @@ def _trace(
         """Records how a tensor is made, and returns the name of the value that equals it."""
         op, name = tensor.op, tensor.name
         if op.type in _UNCHANGED or (op.type in _RESHAPES and tensor.shape == op.inputs[0].shape):
-            return visit(op.inputs[0])
+            return visit(op.inputs[tensor.value_index])
         if name in constants or name in steps or name == traced.inputs[0].name:
             return name
         if name in captured and id(captured[name]) in weights:
@@ -103,7 +119,7 @@ def _trace(
         elif op.type == "Const":
             constants[name] = tf.get_static_value(tensor)
         else:
-            operation, inputs, options = _translate(op)
+            operation, inputs, options = _translate(tensor)
             steps[name] = operation, [visit(each) for each in inputs], options
         return name
 

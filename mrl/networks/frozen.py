@@ -8,6 +8,7 @@ import numpy as np
 
 from mrl.networks import dense
 
+FOREIGN = "tensorflow"  # The step that stands for any operation which NumPy lacks.
 _ZERO = np.float32(0)
 
 
@@ -28,6 +29,12 @@ def _conv2d(x: np.ndarray, kernel: np.ndarray, strides: Sequence[int], same: boo
 def _mean(x: np.ndarray, axis: Sequence[int], keep: Any) -> np.ndarray:
     total = np.add.reduce(x, tuple(axis), keepdims=keep)  # `np.mean` takes five times as long.
     return total * np.float32(total.size / x.size)
+
+
+def _foreign(*inputs: np.ndarray, **options: Any) -> np.ndarray:
+    from mrl.networks import foreign
+
+    return foreign.run(inputs, **options)
 
 
 OPERATIONS: dict[str, Callable[..., Any]] = {
@@ -55,10 +62,24 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "columns": lambda x, start, stop: x[:, start:stop],
     "concatenate": lambda *parts, axis: np.concatenate(parts, axis),
     "cast": lambda x, dtype: x.astype(dtype),
+    "minimum": np.minimum,
+    "negative": np.negative,
+    "absolute": np.abs,
+    "exp": np.exp,
+    "sqrt": np.sqrt,
+    "softplus": lambda x: np.logaddexp(x, _ZERO),
+    "transpose": lambda x, axes: x.transpose(axes),
+    FOREIGN: _foreign,
 }
 
 
-def _aligned(array: np.ndarray) -> np.ndarray:
+def needs_tensorflow(program: dict[str, Any]) -> bool:
+    """Whether a saved program, or that of one of its `roles`, has a step that NumPy lacks."""
+    steps = (step for each in program.get("roles", [program]) for step in each["steps"])
+    return any(operation == FOREIGN for operation, *_ in steps)
+
+
+def aligned(array: np.ndarray) -> np.ndarray:
     """Returns a copy that starts a cache line, so that no vector load straddles two."""
     room = np.empty(array.nbytes + 64, np.uint8)
     start = -room.ctypes.data % 64
@@ -86,7 +107,7 @@ class Frozen:
         operations: dict[str, Callable[..., Any]] = OPERATIONS,
     ):
         self.constants = constants
-        self._steps = steps
+        self.steps = steps
         self._outputs = outputs
         self._calls = [
             (functools.partial(operations[name], **options), inputs)
@@ -97,7 +118,7 @@ class Frozen:
         """Returns a copy of the whole program, as arrays and JSON values."""
         return {
             "constants": [np.array(constant) for constant in self.constants],
-            "steps": [[name, list(inputs), options] for name, inputs, options in self._steps],
+            "steps": [[name, list(inputs), options] for name, inputs, options in self.steps],
             "outputs": self._outputs,
         }
 
@@ -105,7 +126,7 @@ class Frozen:
     def load(cls, program: dict[str, Any]) -> "Frozen":
         """The reverse of `save`."""
         steps = [Step(name, tuple(inputs), options) for name, inputs, options in program["steps"]]
-        return cls([_aligned(each) for each in program["constants"]], steps, program["outputs"])
+        return cls([aligned(each) for each in program["constants"]], steps, program["outputs"])
 
     def __call__(self, rows: np.ndarray) -> list[np.ndarray]:
         values = [rows, *self.constants]

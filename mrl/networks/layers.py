@@ -49,12 +49,17 @@ class DuellingMLP(DuellingHead):
     """Acme's name for a duelling head with hidden layers in each of its streams."""
 
 
-def torso(hidden_sizes: Sequence[int], w_init: Any) -> list[snt.Module]:
+def torso(hidden_sizes: Sequence[int], w_init: Any, activation: Any = tf.nn.relu) -> list[snt.Module]:
     """Returns the layers that turn an observation into features."""
-    return [snt.Flatten(), snt.nets.MLP(hidden_sizes, w_init=w_init, activate_final=True)]
+    dense = snt.nets.MLP(hidden_sizes, w_init=w_init, activation=activation, activate_final=True)
+    return [snt.Flatten(), dense]
+
+
+def head(size: int, w_init: Any, scale: float) -> snt.Module:
+    """Returns a linear layer whose first weights are scaled."""
+    return snt.Linear(size, w_init=lambda shape, dtype: scale * w_init(shape, dtype))
 
 
 def mlp(hidden_sizes: Sequence[int], size: int, w_init: Any, last_scale: float = 1.0) -> snt.Module:
-    """Returns a torso and a linear output, whose first weights are scaled."""
-    last = snt.Linear(size, w_init=lambda shape, dtype: last_scale * w_init(shape, dtype))
-    return snt.Sequential([*torso(hidden_sizes, w_init), last])
+    """Returns a torso and a `head`."""
+    return snt.Sequential([*torso(hidden_sizes, w_init), head(size, w_init, last_scale)])

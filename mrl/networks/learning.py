@@ -1,5 +1,6 @@
 """Gradient descent, several steps to one compiled TensorFlow call."""
 
+import contextvars
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,6 +15,23 @@ from mrl.process import compiling
 
 #: Takes one batch, a named tuple of arrays. Returns the loss, and a number for each item, [B].
 Loss = Callable[[Any], tuple[tf.Tensor, tf.Tensor]]
+_MOST_NOTES = 8
+_notes: contextvars.ContextVar[dict[str, tf.Tensor] | None] = contextvars.ContextVar(
+    "notes", default=None
+)
+
+
+def note(**values: tf.Tensor) -> None:
+    """Called by a loss: puts the mean of each of some tensors into the log."""
+    if (notes := _notes.get()) is not None:
+        notes.update({name: tf.reduce_mean(value) for name, value in values.items()})
+
+
+def diverged() -> errors.NumericsError:
+    return errors.NumericsError(
+        "the network's loss or weights became NaN or infinite; check the rewards and "
+        "observations, or lower the learning rate"
+    )
 
 
 class Descent:
@@ -29,8 +47,10 @@ class Descent:
         variables: Sequence[tf.Variable],
         loss: Loss,
         max_gradient_norm: float | None = None,
+        column: str | None = "gradient_norm",
     ):
-        self._optimizer = optimizer
+        """The log gets the gradients' norm, before any clipping, under `column`."""
+        self._optimizer, self._column = optimizer, column
         self._loss = loss
         self._max_gradient_norm = max_gradient_norm
         self._trainable = [variable for variable in variables if variable.trainable]
@@ -46,15 +66,22 @@ class Descent:
             tape.watch(self._trainable)
             loss, each = self._loss(batch)
         gradients = tape.gradient(loss, self._trainable)
+        norm = tf.linalg.global_norm(gradients)
+        if self._column:
+            note(**{self._column: norm})
         if self._max_gradient_norm is not None:
-            gradients, _ = tf.clip_by_global_norm(gradients, self._max_gradient_norm)
+            gradients, _ = tf.clip_by_global_norm(gradients, self._max_gradient_norm, norm)
         gradients = [None if g is None else tf.convert_to_tensor(g) for g in gradients]
         self._optimizer.apply(gradients, self._trainable)
         return loss, each
 
 
 class Fused:
-    """Calling TensorFlow costs several times a small network's update, so one call makes K."""
+    """Calling TensorFlow costs several times a small network's update, so one call makes K.
+
+    Attributes:
+        notes: the means, over the latest call's updates, of the loss and of what it gave `note`.
+    """
 
     def __init__(self, network: bound.BoundNetwork, step: Loss, state: Sequence[tf.Variable]):
         """`step` makes one update. `state` is what that changes beside the network."""
@@ -62,6 +89,8 @@ class Fused:
         self._step = step
         self._state = list(state)
         self._compiled: Any = None
+        self._names = ["loss"]
+        self.notes: dict[str, float] = {}
 
     def learn(self, batches: Any) -> tuple[float, np.ndarray]:
         """Takes a step on each of K batches, stacked as [K, B, ...], and refreshes the network.
@@ -75,15 +104,12 @@ class Fused:
             self._compiled(packed) if self._compiled else self._compile(batches, packed)
         ).numpy()
         shape = batches[0].shape[:2]
-        split = 1 + shape[0] * shape[1]
-        loss, numbers, weights = results[0], results[1:split].reshape(shape), results[split:]
-        if not np.isfinite(results).all():
-            raise errors.NumericsError(
-                "the network's loss or weights became NaN or infinite; check the rewards and "
-                "observations, or lower the learning rate"
-            )
+        notes, numbers, weights = np.split(results, _MOST_NOTES + np.array([0, np.prod(shape)]))
+        if not (np.isfinite(notes[0]) and np.isfinite(results[_MOST_NOTES:]).all()):
+            raise diverged()
         self._network.refresh(weights)
-        return float(loss), numbers
+        self.notes = dict(zip(self._names, notes.tolist()))
+        return self.notes["loss"], numbers.reshape(shape)
 
     def save(self) -> dict[str, np.ndarray]:
         return bound.read(self._state)
@@ -118,14 +144,21 @@ class Fused:
         numbers = tf.TensorArray(tf.float32, count, element_shape=(size,))
 
         def update(k: tf.Tensor, total: tf.Tensor, numbers: tf.TensorArray) -> tuple[Any, ...]:
-            loss, each = self._step(tf.nest.map_structure(lambda x: x[k], batches))
-            return k + 1, total + loss, numbers.write(k, each)
+            notes: dict[str, tf.Tensor] = {}
+            token = _notes.set(notes)
+            try:
+                loss, each = self._step(tf.nest.map_structure(lambda x: x[k], batches))
+            finally:
+                _notes.reset(token)
+            self._names = ["loss", *notes]
+            padded = [loss, *notes.values()] + [0.0] * (_MOST_NOTES - len(self._names))
+            return k + 1, total + tf.stack(padded), numbers.write(k, each)
 
         _, total, numbers = tf.while_loop(
-            lambda k, *_: k < count, update, (0, 0.0, numbers), parallel_iterations=1
+            lambda k, *_: k < count, update, (0, tf.zeros(_MOST_NOTES), numbers), parallel_iterations=1
         )
         return tf.concat(
-            [[total / count], tf.reshape(numbers.stack(), [-1]), self._network.flat_weights()], 0
+            [total / count, tf.reshape(numbers.stack(), [-1]), self._network.flat_weights()], 0
         )
 
 

@@ -1,5 +1,6 @@
 """Learning from replay as steps come in."""
 
+import abc
 from collections.abc import Callable
 from typing import Any
 
@@ -10,12 +11,40 @@ from acme.utils import loggers
 from mrl import interfaces
 from mrl import replay as replay_lib
 from mrl.networks import bound, encoding, learning
+from mrl.replay import store
 
 MAX_LAG = 16  # Steps between refreshes of the acting weights, at one update a step or more.
 
 
+class Compiled(abc.ABC):
+    """Makes the same updates as a `learning.Fused`, in kernels and on its own copy of the values.
+
+    Attributes:
+        notes: as those of a `Fused`.
+    """
+
+    notes: dict[str, float]
+
+    @abc.abstractmethod
+    def learn(self, replay: replay_lib.Replay, drawn: store.Drawn) -> np.ndarray:
+        """Takes a step on each of K batches, and returns the errors [K, B]."""
+
+    @abc.abstractmethod
+    def store(self) -> dict[str, Any]:
+        """Gives the variables its values, and returns what else a checkpoint needs."""
+
+    @abc.abstractmethod
+    def load(self, state: dict[str, Any] | None) -> None:
+        """The reverse of `store`."""
+
+
 class OnlineLearner:
-    """Fills a replay, and takes gradient steps in proportion."""
+    """Fills a replay, and takes gradient steps in proportion.
+
+    Attributes:
+        updates: how many gradient steps were taken.
+        notes: the loss and the other numbers of the latest of them.
+    """
 
     def __init__(
         self,
@@ -31,14 +60,16 @@ class OnlineLearner:
         logger: loggers.Logger | None = None,
         actor_rng: np.random.Generator | None = None,
         renew_targets: Callable[[], None] = lambda: None,
+        compiled: Compiled | None = None,
     ):
         """`fused` is the updates in one call. `prepare` may change the batches of each.
 
         `actor_rng` is saved with the rest. `renew_targets` follows a restore of weights alone.
+        Where it is given, `compiled` learns in place of `learner`.
         """
         self.replay = replay
         self._network = network
-        self._learner = learner
+        self._learner, self._compiled = learner, compiled
         self._batch_size = batch_size
         self._min_steps = max(min_steps, 1)
         self._updates_per_step = updates_per_step
@@ -47,8 +78,8 @@ class OnlineLearner:
         self._logger = logger
         self._actor_rng = actor_rng
         self._renew_targets = renew_targets
-        #: How many gradient steps were taken.
         self.updates = 0
+        self.notes: dict[str, float] = {}
 
     def add(
         self,
@@ -67,34 +98,52 @@ class OnlineLearner:
         """Takes the gradient steps that are due, once they fill a fused call."""
         due = (self.replay.steps - self._min_steps + 1) * self._updates_per_step
         while due - self.updates >= self._fused - 1e-6:
-            slots, batches = self.replay.sample(self._fused, self._batch_size)
-            loss, errors = self._learner.learn(self._prepare(batches))
+            if self._compiled:
+                drawn = self.replay.draw(self._fused, self._batch_size)
+                slots, errors = drawn.slots, self._compiled.learn(self.replay, drawn)
+            else:
+                slots, batches = self.replay.sample(self._fused, self._batch_size)
+                _, errors = self._learner.learn(self._prepare(batches))
             self.replay.prioritise(slots, errors)
             self.updates += self._fused
+            self.notes = (self._compiled or self._learner).notes
             if self._logger is not None:
-                self._logger.write({"loss": loss, "learner_steps": self.updates})
+                self._logger.write({**self.notes, "learner_steps": self.updates})
+
+    def settle(self) -> dict[str, Any] | None:
+        """Brings the variables and their NumPy copy up to date with the compiled ones."""
+        if not self._compiled:
+            return None
+        state = self._compiled.store()
+        self._network.refresh()
+        return state
 
     def save(self) -> dict[str, Any]:
         training = {
+            "compiled": self.settle(),
             "optimizer": self._learner.save(),
             "replay": self.replay.save(),
             "updates": self.updates,
+            "notes": dict(self.notes),
         }
         if self._actor_rng:
             training["actor"] = self._actor_rng.bit_generator.state
         return {"network": bound.read(self._network.variables), "training": training}
 
     def restore(self, state: dict[str, Any]) -> None:
+        self.settle()
         bound.assign(self._network.variables, state["network"])
         self._network.refresh()
         if training := state.get("training"):
             self._learner.restore(training.get("optimizer", {}))
             self.replay.restore(training["replay"])
-            self.updates = training["updates"]
+            self.updates, self.notes = training["updates"], dict(training.get("notes", {}))
             if self._actor_rng:
                 self._actor_rng.bit_generator.state = training["actor"]
         else:
             self._renew_targets()
+        if self._compiled:
+            self._compiled.load(training and training.get("compiled"))
 
 
 class OnlineAgent(interfaces.Agent):
@@ -106,9 +155,16 @@ class OnlineAgent(interfaces.Agent):
     def update(self, wait: bool = False) -> None:
         self._learner.update()
 
+    def diagnostics(self) -> dict[str, float]:
+        return self._learner.notes
+
     def save(self) -> dict[str, Any]:
-        return self._learner.save() | self._encoding.record()
+        return self._learner.save() | self._encoding.record() | self._playing()
 
     def restore(self, state: dict[str, Any]) -> None:
         self._encoding.check(state)
         self._learner.restore(state)
+
+    def _playing(self) -> dict[str, Any]:
+        """Returns its frozen `program`, if it has one, and what else its config's fighter needs."""
+        return {}

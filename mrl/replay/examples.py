@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mrl.base import errors
-from mrl.replay import checking
+from mrl.replay import checking, memory
 
 
 class Examples:
@@ -14,13 +14,10 @@ class Examples:
 
     def __init__(self, capacity: int, columns: Mapping[str, tuple[tuple[int, ...], Any]]):
         self._capacity = capacity
-        try:
-            self._columns = {
-                name: np.zeros((capacity, *shape), dtype)
-                for name, (shape, dtype) in columns.items()
-            }
-        except MemoryError as error:
-            raise errors.UsageError(f"a replay of {capacity} does not fit: {error}") from None
+        memory.check(capacity, sum(np.zeros(*column).nbytes for column in columns.values()))
+        self._columns = {
+            name: np.zeros((capacity, *shape), dtype) for name, (shape, dtype) in columns.items()
+        }
         #: How many were ever added.
         self.added = 0
 

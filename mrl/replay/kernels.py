@@ -28,23 +28,68 @@ def set_row(sums: np.ndarray, first: int, chosen: np.ndarray, priority: float) -
 
 @njit
 def set_priorities(sums: np.ndarray, slots: np.ndarray, priorities: np.ndarray) -> None:
+    half, one = np.uint64(len(sums) // 2), np.uint64(1)
     for i in range(len(slots)):
-        set_priority(sums, slots[i], priorities[i])
+        sums[half + np.uint64(slots[i])] = priorities[i]
+    level = one
+    while half >> level:
+        for i in range(len(slots)):
+            node = (half + np.uint64(slots[i])) >> level
+            sums[node] = sums[node + node] + sums[node + node + one]
+        level += one
+
+
+@njit
+def put_rows(ring: np.ndarray, marks: np.ndarray, first: int, rows: np.ndarray) -> None:
+    """Writes rows from a slot on, and marks the 64ths of each that are not all 0."""
+    span = (ring.shape[1] + 63) // 64
+    for index in range(len(rows)):
+        row, word = rows[index], 0
+        for bit in range(min(64, len(row))):
+            is_used = False
+            for column in range(np.uint64(bit * span), np.uint64(min(bit * span + span, len(row)))):
+                ring[first + index, column] = row[column]
+                is_used |= row[column] != 0
+            word |= np.int64(is_used) << bit
+        marks[first + index] = word
+
+
+@njit
+def add_step(
+    sums: np.ndarray,
+    ring: np.ndarray,
+    marks: np.ndarray,
+    slot: int,
+    priority: float,
+    rows: np.ndarray,
+) -> bool:
+    """Makes a slot a transition, and puts one row after it. Does nothing unless that is finite."""
+    is_finite = True
+    for value in rows[0]:
+        is_finite &= np.abs(value) < np.inf
+    if is_finite:
+        set_priority(sums, slot, priority)
+        set_priority(sums, (slot + 1) % len(ring), 0.0)
+        put_rows(ring, marks, (slot + 1) % len(ring), rows)
+    return is_finite
 
 
 @njit
 def draw(sums: np.ndarray, uniforms: np.ndarray, slots: np.ndarray) -> None:
-    """Fills `slots` in proportion to priority."""
-    half = len(sums) // 2
+    """Fills `slots` in proportion to priority, and uses the `uniforms` up."""
+    half, one = len(sums) // 2, np.uint64(1)
     for i in range(len(slots)):
-        node, left = 1, uniforms[i] * sums[1]
-        while node < half:
-            node *= 2
+        slots[i], uniforms[i] = 1, uniforms[i] * sums[1]
+    # All go down one level at a time, so that none waits for another's memory.
+    while len(slots) and slots[0] < half:
+        for i in range(len(slots)):
+            node = np.uint64(2 * slots[i])
             # Rounding must not lead into an empty branch.
-            right = (left >= sums[node]) & (sums[node + 1] > 0)
-            left -= sums[node] * right
-            node += right
-        slots[i] = node - half
+            right = (uniforms[i] >= sums[node]) & (sums[node + one] > 0)
+            uniforms[i] -= sums[node] * right
+            slots[i] = 2 * slots[i] + right
+    for i in range(len(slots)):
+        slots[i] -= half
 
 
 @njit
@@ -52,6 +97,7 @@ def look_ahead(
     priorities: np.ndarray,
     rewards: np.ndarray,
     discounts: np.ndarray,
+    strays: np.ndarray,
     slots: np.ndarray,
     bodies: int,
     n_step: int,
@@ -60,11 +106,14 @@ def look_ahead(
     out_discounts: np.ndarray,
     out_slots: np.ndarray,
 ) -> None:
-    """Walks up to `n_step` steps from each slot, stopping where the episode, or the data, ends."""
+    """Walks up to `n_step` steps from each slot.
+
+    It stops where the episode or the data end, and before any later step that strays.
+    """
     for i in range(len(slots)):
         slot, gain, weight = slots[i], 0.0, 1.0
-        for _ in range(n_step):
-            if priorities[slot] == 0:
+        for step in range(n_step):
+            if priorities[slot] == 0 or (step > 0 and strays[slot]):
                 break
             gain += weight * rewards[slot]
             weight *= discount * discounts[slot]

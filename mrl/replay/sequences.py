@@ -32,10 +32,10 @@ class SequenceReplay(store.Replay):
         slots = slots.reshape(*shape, -1)
         steps = slots[..., :-1]
         return drawn, Sequences(
-            self._observations.take(slots, 0),
-            self._actions[steps],
+            self.observations.take(slots),
+            self.actions[steps],
             self._rewards[steps],
             np.float32(self._discount) * self._discounts[steps],
             (self._priorities[steps] > 0).astype(np.float32),
-            self._extras.take(slots[..., 0], 0),
+            self.extras.take(slots[..., 0], 0),
         )

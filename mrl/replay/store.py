@@ -1,13 +1,17 @@
 """The store of steps."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mrl.base import errors, settings
-from mrl.replay import checking, kernels
+from mrl.replay import checking, kernels, memory, observations
 
 _MIN_PRIORITY = 1e-6
+_BYTES_BESIDE = 64  # Of a slot, beside its observation and its extras.
+_LARGEST = float(np.finfo(np.float32).max)
+_NUMBERS = int, float, np.number
 
 
 class Transitions(NamedTuple):
@@ -20,6 +24,16 @@ class Transitions(NamedTuple):
     next_observations: np.ndarray
     extras: np.ndarray
     weights: np.ndarray  # Importance weights, at most 1 in each batch.
+
+
+class Drawn(NamedTuple):
+    """`Transitions` without their contents, which stay in the store."""
+
+    slots: np.ndarray
+    ends: np.ndarray  # The slots of the next observations.
+    returns: np.ndarray
+    discounts: np.ndarray
+    weights: np.ndarray
 
 
 class Replay:
@@ -43,8 +57,13 @@ class Replay:
         discount: float = 1.0,
         priority_exponent: float = 0.0,
         importance_sampling_exponent: float = 0.0,
+        pictures: Sequence[observations.Picture] = (),
     ):
-        """An action is a whole number, or with `action_size` a vector of real ones."""
+        """An action is a whole number, or with `action_size` a vector of real ones.
+
+        `pictures`, which an `Encoding` lists, are kept as bytes. A store that the machine's memory
+        could not hold once it is full is refused.
+        """
         # Two steps more keep one whole transition while the next episode begins.
         steps = -(-settings.checked("the replay capacity", capacity, int, 1, 10**9) // bodies) + 2
         self._capacity, self._bodies = steps * bodies, bodies
@@ -55,15 +74,20 @@ class Replay:
         self._importance_exponent = importance_sampling_exponent
         self._rng = np.random.default_rng(seed)
         half = 1 << (self._capacity - 1).bit_length()
-        try:
-            self._sums = np.zeros(2 * half)
-            self._observations = np.zeros((self._capacity, observation_size), np.float32)
-            self._extras = np.zeros((self._capacity, extras_size), np.float32)
-        except MemoryError as error:
-            raise errors.UsageError(f"a replay of {capacity} steps does not fit: {error}") from None
-        self._actions: np.ndarray = np.zeros(self._capacity, np.int32)
+        others = 4 * (extras_size + (action_size or 0)) + _BYTES_BESIDE
+        memory.check(capacity, observations.bytes_each(observation_size, pictures) + others)
+        self._sums, self._size = np.zeros(2 * half), observation_size
+        self.observations = (
+            observations.WithPictures(self._capacity, observation_size, pictures, bodies)
+            if pictures
+            else observations.Observations(self._capacity, observation_size)
+        )
+        self._is_simple = bodies == 1 and action_size is None and not pictures
+        self.extras = np.zeros((self._capacity, extras_size), np.float32)
+        self.actions: np.ndarray = np.zeros(self._capacity, np.int32)
         if action_size is not None:
-            self._actions = np.zeros((self._capacity, action_size), np.float32)
+            self.actions = np.zeros((self._capacity, action_size), np.float32)
+        self._strays = np.zeros(self._capacity, bool)
         self._rewards = np.zeros(self._capacity, np.float32)
         self._discounts = np.zeros(self._capacity, np.float32)
         self._priorities = self._sums[half : half + self._capacity]
@@ -75,13 +99,15 @@ class Replay:
     def add_first(self, observation: np.ndarray) -> None:
         """Starts an episode."""
         checking.check_finite(observation=observation)
-        self._push(observation)
+        self._push(observation, is_first=True)
 
-    def _push(self, observation: np.ndarray) -> None:
-        slot = self._written % self._capacity
-        self._observations[slot : slot + self._bodies] = observation
-        kernels.set_row(self._sums, slot, self._none, 0.0)
+    def _push(self, observation: np.ndarray, is_first: bool) -> None:
+        self.observations.put(self._written, self._as_rows(observation), is_first)
+        kernels.set_row(self._sums, self._written % self._capacity, self._none, 0.0)
         self._written += self._bodies
+
+    def _as_rows(self, observation: Any) -> np.ndarray:
+        return np.ascontiguousarray(observation, np.float32).reshape(self._bodies, self._size)
 
     def add(
         self,
@@ -91,10 +117,23 @@ class Replay:
         next_observation: np.ndarray,
         extras: np.ndarray | None = None,
         acted: np.ndarray | None = None,
+        strays: bool = False,
     ) -> None:
-        """Records what followed the latest observation, for the bodies that `acted`, or all."""
+        """Records what followed the latest observation, for the bodies that `acted`, or all.
+
+        No n-step return of an earlier step goes through one that `strays` from the policy.
+        """
         if not self._written:
             raise errors.UsageError("observe_first must come before observe")
+        slot = (self._written - self._bodies) % self._capacity
+        if (
+            self._is_simple
+            and extras is None
+            and acted is None
+            and self._add_quickly(slot, action, reward, discount, next_observation)
+        ):
+            self._strays[slot] = strays
+            return
         checking.check_finite(
             observation=next_observation,
             reward=reward,
@@ -102,35 +141,68 @@ class Replay:
             action=action,
             target=extras,
         )
-        slot = (self._written - self._bodies) % self._capacity
         at = slice(slot, slot + self._bodies)
-        self._actions[at], self._rewards[at], self._discounts[at] = action, reward, discount
+        self.actions[at], self._rewards[at], self._discounts[at] = action, reward, discount
+        self._strays[at] = strays
         if extras is not None:
-            self._extras[at] = extras
+            self.extras[at] = extras
+        self._push(next_observation, is_first=False)
         kernels.set_row(self._sums, slot, self._all if acted is None else acted, self._highest)
-        self._push(next_observation)
         self.steps += 1
+
+    def _add_quickly(self, slot: int, action: Any, reward: Any, discount: Any, row: Any) -> bool:
+        """The usual step, in a tenth of the time. It returns whether the step was of that kind."""
+        ring = self.observations
+        if not (
+            isinstance(action, int | np.integer)
+            and isinstance(reward, _NUMBERS)
+            and isinstance(discount, _NUMBERS)
+            and abs(float(reward)) + abs(float(discount)) <= _LARGEST
+            and kernels.add_step(
+                self._sums, ring.rows, ring.marks, slot, self._highest, self._as_rows(row)
+            )
+        ):
+            return False
+        self.actions[slot], self._rewards[slot], self._discounts[slot] = action, reward, discount
+        self._written += 1
+        self.steps += 1
+        return True
+
+    def draw(self, *shape: int, n_step: int | None = None, discount: float | None = None) -> Drawn:
+        """Draws transitions, in a shape whose last axis is one batch.
+
+        `n_step` and `discount` replace its own, for one of several learners.
+        """
+        slots = self._draw(shape)
+        ends, (returns, discounts) = np.empty_like(slots), np.empty((2, *shape), np.float32)
+        kernels.look_ahead(
+            *(self._priorities, self._rewards, self._discounts, self._strays, slots.ravel()),
+            *(self._bodies, n_step or self._n_step),
+            self._discount if discount is None else discount,
+            *(returns.ravel(), discounts.ravel(), ends.ravel()),
+        )
+        weights = np.ones(shape, np.float32)
+        if self._priority_exponent and self._importance_exponent:
+            priorities = self._priorities[slots]
+            weights[:] = (priorities.min(-1, keepdims=True) / priorities) ** self._importance_exponent
+        return Drawn(slots, ends, returns, discounts, weights)
+
+    def transitions(self, drawn: Drawn) -> Transitions:
+        """Returns the contents of what was drawn."""
+        return Transitions(
+            observations=self.observations.take(drawn.slots),
+            actions=self.actions[drawn.slots],
+            returns=drawn.returns,
+            discounts=drawn.discounts,
+            next_observations=self.observations.take(drawn.ends),
+            extras=self.extras.take(drawn.slots, axis=0),
+            weights=drawn.weights,
+        )
 
     def sample(self, *shape: int) -> tuple[np.ndarray, Transitions]:
         """Returns slots and their transitions, in a shape whose last axis is one batch."""
-        slots = self._draw(shape).ravel()
-        ends, (returns, discounts) = np.empty_like(slots), np.empty((2, len(slots)), np.float32)
-        kernels.look_ahead(
-            *(self._priorities, self._rewards, self._discounts, slots),
-            *(self._bodies, self._n_step, self._discount, returns, discounts, ends),
-        )
-        slots = slots.reshape(shape)
-        priorities = self._priorities[slots]
-        weights = (priorities.min(axis=-1, keepdims=True) / priorities) ** self._importance_exponent
-        return slots, Transitions(
-            observations=self._observations.take(slots, axis=0),
-            actions=self._actions[slots],
-            returns=returns.reshape(shape),
-            discounts=discounts.reshape(shape),
-            next_observations=self._observations.take(ends.reshape(shape), axis=0),
-            extras=self._extras.take(slots, axis=0),
-            weights=weights.astype(np.float32),
-        )
+        drawn = self.draw(*shape)
+        return drawn.slots, self.transitions(drawn)
 
     def prioritise(self, slots: np.ndarray, td_errors: np.ndarray) -> None:
         """Sets the priorities of the latest sample. Nothing may be added in between."""
@@ -141,16 +213,24 @@ class Replay:
             self._highest = float(priorities.max())
 
     def save(self) -> dict[str, Any]:
-        """Returns its contents and its generator, as arrays and JSON values."""
+        """Returns its contents and its generator, as arrays and JSON values.
+
+        Observations of over 256 MiB are not copied, so write those out before adding more.
+        """
         columns = {name: column[: self._written].copy() for name, column in self._columns().items()}
+        columns |= self.observations.save(self._written)
         counts = {"written": self._written, "steps": self.steps, "highest": self._highest}
         return {**columns, **counts, "rng": self._rng.bit_generator.state}
 
     def restore(self, state: dict[str, Any]) -> None:
         """Takes up what `save` returned."""
         used = min(state["written"], self._capacity)
-        if state["observations"].shape != self._observations[:used].shape:
+        if len(state["observations"]) != used:
             raise errors.UsageError("the saved replay has another capacity or observation size")
+        if "frames" not in state and isinstance(self.observations, observations.WithPictures):
+            self.observations = observations.Observations(self._capacity, self._size)  # As saved.
+        self.observations.restore(state)
+        state = {"strays": False, **state}
         self._sums[:] = 0
         kernels.set_priorities(self._sums, np.arange(used), state["priorities"])
         for name, column in self._columns().items():
@@ -171,10 +251,10 @@ class Replay:
 
     def _columns(self) -> dict[str, np.ndarray]:
         return {
-            "observations": self._observations,
-            "actions": self._actions,
+            "actions": self.actions,
+            "strays": self._strays,
             "rewards": self._rewards,
             "discounts": self._discounts,
-            "extras": self._extras,
+            "extras": self.extras,
             "priorities": self._priorities,
         }

@@ -1,6 +1,6 @@
 """The checkpoint format: a NumPy `.npz` of plain arrays, and one JSON entry that nests them."""
 
-import io
+import tokenize
 import json
 import zipfile
 import zlib
@@ -14,7 +14,10 @@ from mrl.runs import files
 VERSION = 2  # In version 1 no network saw a category one-hot or a picture scaled.
 _INDEX = "index.json"
 _ARRAY = "__array__"  # In the index, `{"__array__": name}` stands for an entry of the archive.
-_DAMAGE = (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, RuntimeError, OSError)
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, RuntimeError, OSError),
+    *(SyntaxError, tokenize.TokenError),  # From an array's header.
+)
 
 
 class DamagedError(errors.UsageError):
@@ -55,8 +58,10 @@ def read(path: files.PathLike) -> dict[str, Any]:
             def fetch(entry: dict[str, Any]) -> Any:
                 if _ARRAY not in entry:
                     return entry
-                verified = io.BytesIO(archive.read(entry[_ARRAY]))
-                return np.lib.format.read_array(verified, allow_pickle=False)
+                with archive.open(entry[_ARRAY]) as file:
+                    array = np.lib.format.read_array(file, allow_pickle=False)
+                    file.read()  # The checksum is verified at the end.
+                return array
 
             index = archive.read(_INDEX)
             files.check_version(path, json.loads(index), VERSION)

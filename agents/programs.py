@@ -1,0 +1,184 @@
+"""Fighters that play a checkpoint's frozen program in any environment, without searching."""
+
+import dataclasses
+import functools
+from typing import Any
+
+import acme
+import dm_env
+import numpy as np
+
+from mrl import interfaces
+from mrl.agents import searching
+from mrl.base import errors
+from mrl.fighters import players
+from mrl.interfaces import bodies
+from mrl.interfaces import observation as observation_lib
+from mrl.networks import encoding
+
+#: A larger bound of an action stands for none: an action's square would near float32's end.
+LARGEST_BOUND = 1e15
+
+
+class Scale:
+    """Between an agent's real actions, [N, K] from -1 to 1, and those of the spec.
+
+    A number without both bounds is left as it is.
+    """
+
+    def __init__(self, roster: bodies.Roster):
+        self._roster, self._low, self._high = roster, roster.layout.low, roster.layout.high
+        is_bounded = np.maximum(np.abs(self._low), np.abs(self._high)) < LARGEST_BOUND
+        low, high = np.where(is_bounded, self._low, -1), np.where(is_bounded, self._high, 1)
+        self._middle, self._half = (high + low) / 2, (high - low) / 2
+        self.size = len(self._low)
+
+    def bounded(self, actions: np.ndarray) -> np.ndarray:
+        """Returns vectors [..., K] in the spec's units, and within its bounds."""
+        return np.minimum(np.maximum(self._middle + self._half * actions, self._low), self._high)
+
+    def outward(self, actions: np.ndarray) -> Any:
+        return self._roster.action(self.bounded(actions))
+
+    def inward(self, action: Any) -> np.ndarray:
+        offsets = self._roster.layout.pack(action, (self._roster.count,)) - self._middle
+        return offsets / np.where(self._half > 0, self._half, 1)
+
+
+class Inputs:
+    """Turns an observation into a row and a mask for each body.
+
+    Attributes:
+        size: D, the length of a row.
+        num_actions: A; or, where actions are real, K.
+    """
+
+    def __init__(
+        self,
+        spec: acme.specs.EnvironmentSpec,
+        identities: bool = False,
+        raw: bool | None = None,
+        expands: bool = True,
+    ):
+        """Unless it `expands` categories and scales pictures, the network must do that."""
+        self.roster = roster = bodies.Roster(spec)
+        self.count = roster.count
+        self.scale = Scale(roster) if roster.layout.is_real else None
+        self.num_actions = self.scale.size if self.scale else roster.choices.count
+        kind = encoding.Expanded if expands else encoding.Encoding
+        self.encoding: Any = kind(roster.one.observations, raw)
+        shown = self.count if identities and self.count > 1 else 0
+        self._numbers = np.eye(self.count, shown, dtype=np.float32)
+        self.size = self.encoding.size + shown
+
+    def rows(self, *observations: Any) -> np.ndarray:
+        """Returns [N, D] for each observation, one after another."""
+        if self.roster.is_plural:
+            each = map(self.encoding.encode_batch, map(self.roster.each, observations))
+            rows = np.concatenate(list(each))
+        else:
+            rows = self.encoding.encode_batch(list(observations))
+        rows = self.encoding.ongoing(rows)
+        if self._numbers.size:
+            return np.concatenate([rows, np.tile(self._numbers, (len(observations), 1))], 1)
+        return rows
+
+    def masks(self, rows: Any) -> Any:
+        """Returns which actions rows [..., D] allow. It takes arrays or tensors."""
+        if self.encoding.mask:
+            return rows[..., self.encoding.mask] > 0
+        return np.ones((*rows.shape[:-1], self.num_actions), bool)
+
+    def is_exportable(self) -> bool:
+        """Whether a row is just the parts of an `OLT` end to end, and an action is its number."""
+        spec, rows = self.roster.one, self.encoding
+        is_plain = not any(rows.forms) or not isinstance(rows, encoding.Expanded)
+        return (
+            is_plain
+            and not self.roster.is_plural
+            and observation_lib.is_masked(spec.observations)
+            and isinstance(spec.observations.observation, dm_env.specs.Array)
+            and isinstance(spec.actions, dm_env.specs.DiscreteArray)
+        )
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class ProgramFighter(searching.NetworkFighter):
+    """Plays each body's best action, or the mean of its real ones.
+
+    Attributes:
+        identities, raw, expands: as in `Inputs`.
+        squashes: whether real actions go through tanh.
+    """
+
+    identities: bool = False
+    raw: bool = True
+    expands: bool = True
+    squashes: bool = False
+
+    @functools.cached_property
+    def _inputs(self) -> dict[tuple[int, ...], Inputs]:
+        return {}
+
+    def inputs(self, spec: acme.specs.EnvironmentSpec) -> Inputs:
+        if (shape := spec.rewards.shape) not in self._inputs:  # It may play for any bodies.
+            self._inputs[shape] = Inputs(spec, self.identities, self.raw, self.expands)
+        return self._inputs[shape]
+
+    def action(self, inputs: Inputs, rows: np.ndarray, outputs: np.ndarray) -> Any:
+        """Returns the environment's action, given the network's first output for each body."""
+        if not np.isfinite(outputs).all():
+            raise errors.NumericsError("the network gave a NaN or an infinity")
+        if inputs.scale:
+            return inputs.scale.outward(np.tanh(outputs) if self.squashes else outputs)
+        if inputs.encoding.mask:
+            outputs = np.where(inputs.masks(rows), outputs, -np.inf)
+        return inputs.roster.chosen(outputs.argmax(1))
+
+    def choose(self, inputs: Inputs, observation: Any) -> Any:
+        rows = inputs.rows(observation)
+        return self.action(inputs, rows, self._network(rows)[0])
+
+    def act(self, views: interfaces.Views) -> list[Any]:
+        inputs = self.inputs(views.seating.spec)
+        return [self.choose(inputs, views.observation(index)) for index in range(len(views))]
+
+    def actor(self, environment: dm_env.Environment, seed: int) -> acme.Actor:
+        return _Actor(self, self.inputs(acme.make_environment_spec(environment)))
+
+
+class _Actor(players.PassiveActor):
+    """Reads the observations that it is given, which wrappers may have changed."""
+
+    def __init__(self, fighter: ProgramFighter, inputs: Inputs):
+        self._fighter = self._playing = fighter
+        self._inputs = inputs
+
+    def observe_first(self, timestep: dm_env.TimeStep) -> None:
+        self._playing = self._fighter.enter()  # type: ignore[assignment]
+
+    def select_action(self, observation: Any) -> Any:
+        return self._playing.choose(self._inputs, observation)
+
+
+def playing(program: dict[str, Any], inputs: Inputs) -> dict[str, Any]:
+    """Returns what a checkpoint holds for `fighter`."""
+    return {"program": program, "form": "game" if inputs.is_exportable() else "bodies"}
+
+
+def actor(played: interfaces.Fighter, environment: dm_env.Environment, seed: int) -> Any:
+    """Returns `Fighter.actor`. A `GreedyFighter` has none, so that a submission needs less."""
+    if isinstance(played, searching.GreedyFighter):
+        played = ProgramFighter(played.program, expands=False)
+    return played.actor(environment, seed)
+
+
+def fighter(state: dict[str, Any], **options: bool) -> interfaces.Fighter | None:
+    """Returns the fighter of a checkpoint, if that has a program. `options` are its fields."""
+    if "program" not in state:
+        return None
+    if state["form"] == "units":
+        return searching.UnitsFighter(state["program"])
+    if state["form"] == "game":
+        return searching.GreedyFighter(state["program"])
+    return ProgramFighter(state["program"], raw=encoding.is_raw(state), **options)

@@ -1,0 +1,32 @@
+"""Refuses a store that could never be filled.
+
+The system grants memory only as it is written, so such a run would be killed hours after its start.
+"""
+
+import contextlib
+import pathlib
+
+import psutil
+
+from mrl.base import errors
+
+_CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
+
+
+def limit() -> int:
+    """Returns the bytes that this machine, or this container, has."""
+    limits = [psutil.virtual_memory().total + psutil.swap_memory().total]
+    for path in _CONTAINER_LIMITS:
+        with contextlib.suppress(OSError, ValueError):
+            limits.append(int(pathlib.Path(path).read_text()))
+    return min(limits)
+
+
+def check(count: int, bytes_each: int) -> None:
+    """Raises unless that many steps or examples fit."""
+    if count * bytes_each > (most := limit()):
+        raise errors.UsageError(
+            f"a replay of {count:,} steps does not fit: it needs {count * bytes_each / 2**30:,.1f} "
+            f"GiB of memory, and there are {most / 2**30:,.1f}; set max_replay_size or "
+            f"replay_capacity well below {most // bytes_each:,}"
+        )
