@@ -49,6 +49,7 @@ class DQN(online.OnlineAgent):
         double_q: bool = True,
         scale_rewards: bool = False,
         epsilon_decay_steps: int = 0,
+        full_rate_steps: int | None = None,
         seed: int | None = None,
     ):
         """Takes the arguments of Acme's DQN, in its order.
@@ -78,6 +79,7 @@ class DQN(online.OnlineAgent):
             scale_rewards: whether to learn values in units of the typical reward, so that its size
                 makes no difference. The network's outputs are then in those units.
             epsilon_decay_steps: steps over which the chance falls from 1 to `epsilon`.
+            full_rate_steps: steps after which updates come an eighth as often; `None` for never.
             seed: for exploration and replay.
         """
         del prefetch_size, checkpoint_subpath
@@ -143,6 +145,7 @@ class DQN(online.OnlineAgent):
             actor_rng=self._actor.rng,
             renew_targets=target.renew,
             compiled=self._compiled,
+            full_rate_steps=self._config.full_rate_steps,
         )
 
     def select_action(self, observation: Any) -> Any:

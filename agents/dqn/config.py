@@ -1,7 +1,7 @@
 """DQN's settings for the commands."""
 
 import dataclasses
-from typing import Any
+from typing import Any, ClassVar
 
 import tree
 
@@ -14,9 +14,14 @@ from mrl.rules import survey
 
 @dataclasses.dataclass(frozen=True)
 class DQNConfig(config.NetworkConfig):
-    """The defaults are the one configuration for all of bsuite. `DQN` explains the fields."""
+    """`DQN` explains most fields.
+
+    Attributes:
+        dueling: whether the head has a stream for the value and one for the advantages.
+    """
 
     name = "dqn"
+    unrecorded: ClassVar[dict[str, Any]] = {"full_rate_steps": None, "network": "mlp"}
 
     hidden_sizes: tuple[int, ...] = settings.bounded((50, 50), 1, 16384)
     dueling: bool = True
@@ -35,9 +40,24 @@ class DQNConfig(config.NetworkConfig):
     epsilon: float = settings.bounded(0.01, 0, 1)
     epsilon_decay_steps: int = settings.bounded(500, 0)
     max_gradient_norm: float | None = settings.bounded(None, 0)
+    full_rate_steps: int | None = settings.bounded(None, 0)
 
     @classmethod
     def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:
+        if seating.name.startswith("bsuite:"):  # One configuration, for all of its experiments.
+            return {"full_rate_steps": 100_000}
+        if config.has_picture(seating):
+            return {
+                "network": "conv",
+                "hidden_sizes": (256,),
+                "learning_rate": 2.5e-4,
+                "n_step": 3,
+                "samples_per_insert": 8.0,
+                "target_update_period": 250,
+                "min_replay_size": 1000,
+                "max_replay_size": 100_000,
+                "epsilon_decay_steps": 20_000,
+            }
         if any(map(observation.is_categorical, tree.flatten(seating.roster.one.observations))):
             # Among named states, a move that changes nothing is only one discount worse than the
             # best. A wider gap and a steadier target keep the greedy policy out of such loops.
@@ -53,7 +73,7 @@ class DQNConfig(config.NetworkConfig):
             }
         if seating.game is None:
             # bsuite counts every random step as regret. Elsewhere only the final play matters.
-            return {} if seating.name.startswith("bsuite:") else {"epsilon_decay_steps": 3000}
+            return {"epsilon_decay_steps": 3000}
         return {
             "hidden_sizes": (128, 128),
             # In a short board game, caring for quick wins sets good and bad moves further apart.

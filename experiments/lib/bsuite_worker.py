@@ -61,10 +61,10 @@ class Runner:
         # bsuite scores the episodes of this one environment, so the agent must play them itself.
         loop = interfaces.Agent.loop(agent, recorded, counting.Counter(), workers.Workers(), make)
         is_solved = False
-        while len(window.episodes) == 0 or not (
-            is_solved or recorded.rows[-1]["episode"] == length
-        ):
-            window.episodes.append(scores.judge(loop.run_episode(), environment))
+        while not (is_solved or (recorded.rows and recorded.rows[-1]["episode"] == length)):
+            result = loop.run_episode()
+            if length - result["episodes"] < trainer.WINDOW or self.stop_when_solved:
+                window.episodes.append(scores.judge(result, environment))
             is_solved = self.stop_when_solved and plan.is_solved(bsuite_id, recorded.rows[-1])
             self.after_episode()
         facts = {

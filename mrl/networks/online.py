@@ -14,6 +14,14 @@ from mrl.networks import bound, encoding, learning
 from mrl.replay import store
 
 MAX_LAG = 16  # Steps between refreshes of the acting weights, at one update a step or more.
+_LATER_SHARE = 1 / 8
+
+
+def thinned(steps: int, full_rate_steps: int | None) -> float:
+    """Returns how many steps count for updates, when those after some count an eighth each."""
+    if full_rate_steps is None or steps <= full_rate_steps:
+        return steps
+    return full_rate_steps + _LATER_SHARE * (steps - full_rate_steps)
 
 
 class Compiled(abc.ABC):
@@ -61,6 +69,7 @@ class OnlineLearner:
         actor_rng: np.random.Generator | None = None,
         renew_targets: Callable[[], None] = lambda: None,
         compiled: Compiled | None = None,
+        full_rate_steps: int | None = None,
     ):
         """`fused` is the updates in one call. `prepare` may change the batches of each.
 
@@ -73,7 +82,7 @@ class OnlineLearner:
         self._batch_size = batch_size
         self._min_steps = max(min_steps, 1)
         self._updates_per_step = updates_per_step
-        self._prepare = prepare
+        self._prepare, self._full_rate_steps = prepare, full_rate_steps
         self._fused = fused or max(1, int(MAX_LAG * updates_per_step))
         self._logger = logger
         self._actor_rng = actor_rng
@@ -96,7 +105,8 @@ class OnlineLearner:
 
     def update(self) -> None:
         """Takes the gradient steps that are due, once they fill a fused call."""
-        due = (self.replay.steps - self._min_steps + 1) * self._updates_per_step
+        steps = thinned(self.replay.steps - self._min_steps + 1, self._full_rate_steps)
+        due = steps * self._updates_per_step
         while due - self.updates >= self._fused - 1e-6:
             if self._compiled:
                 drawn = self.replay.draw(self._fused, self._batch_size)

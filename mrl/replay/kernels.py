@@ -40,17 +40,34 @@ def set_priorities(sums: np.ndarray, slots: np.ndarray, priorities: np.ndarray) 
 
 
 @njit
+def marks_of(row: np.ndarray) -> int:
+    """Returns a word whose bit i is set unless the i-th 64th of a row is all 0."""
+    word, span = 0, (len(row) + 63) // 64
+    if span == 1:
+        for column in range(len(row)):
+            word |= np.int64(row[column] != 0) << column
+        return word
+    for first in range(0, len(row), 64):
+        count = 0
+        for column in range(np.uint64(first), np.uint64(min(first + 64, len(row)))):
+            count += row[column] != 0
+        if count:
+            for column in range(first, min(first + 64, len(row))):
+                if row[column] != 0:
+                    word |= 1 << (column // span)
+    return word
+
+
+@njit
 def put_rows(ring: np.ndarray, marks: np.ndarray, first: int, rows: np.ndarray) -> None:
-    """Writes rows from a slot on, and marks the 64ths of each that are not all 0."""
+    """Writes rows from a slot on, with their marks. Zeros over zeros are left out."""
     span = (ring.shape[1] + 63) // 64
     for index in range(len(rows)):
-        row, word = rows[index], 0
+        row, word = rows[index], marks_of(rows[index])
         for bit in range(min(64, len(row))):
-            is_used = False
-            for column in range(np.uint64(bit * span), np.uint64(min(bit * span + span, len(row)))):
-                ring[first + index, column] = row[column]
-                is_used |= row[column] != 0
-            word |= np.int64(is_used) << bit
+            if span == 1 or (word | marks[first + index]) >> bit & 1:
+                for column in range(bit * span, min(bit * span + span, len(row))):
+                    ring[first + index, column] = row[column]
         marks[first + index] = word
 
 
@@ -64,9 +81,10 @@ def add_step(
     rows: np.ndarray,
 ) -> bool:
     """Makes a slot a transition, and puts one row after it. Does nothing unless that is finite."""
-    is_finite = True
-    for value in rows[0]:
-        is_finite &= np.abs(value) < np.inf
+    count = 0
+    for column in range(rows.shape[1]):
+        count += np.abs(rows[0, column]) < np.float32(np.inf)
+    is_finite = count == rows.shape[1]
     if is_finite:
         set_priority(sums, slot, priority)
         set_priority(sums, (slot + 1) % len(ring), 0.0)

@@ -11,6 +11,7 @@ import numpy as np
 
 from mrl.kernels.jit import njit
 from mrl.networks.compiled import products
+from mrl.replay import kernels as replay_kernels
 
 WEIGHTS, FIRST_MOMENTS, SECOND_MOMENTS, GRADIENTS, TARGETS = range(5)
 _BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8
@@ -212,6 +213,7 @@ def predict(
     parts: np.ndarray,
     layers: np.ndarray,
     sources: np.ndarray,
+    categories: int,
     duels: bool,
     member: int,
     rows: np.ndarray,
@@ -224,10 +226,10 @@ def predict(
 
     It takes the fields of a `Net` one by one, since a tuple would take as long as the work.
     """
-    net = Net(parts, layers, sources, 0, layers[0], out.shape[1], duels)
+    net = Net(parts, layers, sources, categories, layers[0], out.shape[1], duels)
     inputs = Inputs(numbers[:2], numbers[2:], values)
     for index in range(len(rows)):
-        read_row(net, rows[index], -1, inputs, 0)
+        read_row(net, rows[index], replay_kernels.marks_of(rows[index]), inputs, 0)
         forward(net, parts[member, WEIGHTS], inputs, levels)
         for action in range(net.actions):
             out[index, action] = levels[-1, 0, action]

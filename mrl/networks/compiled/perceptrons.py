@@ -96,9 +96,7 @@ class Perceptrons:
         """Returns one member's results [B, A] for float32 rows [B, D]."""
         net = self.net
         out = np.empty((len(rows), net.actions), np.float32)
-        kernels.predict(
-            net.parts, net.layers, net.sources, net.duels, member, rows, *self._spare, out
-        )
+        kernels.predict(*net[:4], net.duels, member, rows, *self._spare, out)
         return out
 
     def gradients(self, rows: np.ndarray, slopes: np.ndarray) -> list[np.ndarray]:
