@@ -11,6 +11,7 @@ for _name, _folder, _config, _summary in (
     ("dqn", "dqn", "DQNConfig", "deep Q-learning, for discrete actions"),
     ("boot_dqn", "boot_dqn", "BootDQNConfig", "an ensemble that explores deeply"),
     ("recurrent_dqn", "recurrent_dqn", "RecurrentDQNConfig", "DQN with a memory"),
+    ("generalist", "generalist", "GeneralistConfig", "remembers and explores, with no tuning"),
     ("mcts", "mcts", "MCTSConfig", "search guided by a learned network"),
     ("alphazero", "alphazero", "AlphaZeroConfig", "self-play in a game with rules"),
     ("ddpg", "ddpg", "DDPGConfig", "policy gradients, for continuous actions"),

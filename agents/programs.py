@@ -14,7 +14,7 @@ from mrl.base import errors
 from mrl.fighters import players
 from mrl.interfaces import bodies
 from mrl.interfaces import observation as observation_lib
-from mrl.networks import encoding
+from mrl.networks import encoding, frozen
 
 #: A larger bound of an action stands for none: an action's square would near float32's end.
 LARGEST_BOUND = 1e15
@@ -125,40 +125,41 @@ class ProgramFighter(searching.NetworkFighter):
             self._inputs[shape] = Inputs(spec, self.identities, self.raw, self.expands)
         return self._inputs[shape]
 
-    def action(self, inputs: Inputs, rows: np.ndarray, outputs: np.ndarray) -> Any:
-        """Returns the environment's action, given the network's first output for each body."""
-        if not np.isfinite(outputs).all():
-            raise errors.NumericsError("the network gave a NaN or an infinity")
-        if inputs.scale:
-            return inputs.scale.outward(np.tanh(outputs) if self.squashes else outputs)
-        if inputs.encoding.mask:
-            outputs = np.where(inputs.masks(rows), outputs, -np.inf)
-        return inputs.roster.chosen(outputs.argmax(1))
-
-    def choose(self, inputs: Inputs, observation: Any) -> Any:
-        rows = inputs.rows(observation)
-        return self.action(inputs, rows, self._network(rows)[0])
+    def follow(self, inputs: Inputs) -> acme.Actor:
+        """Returns an actor for one seat. It reads observations as given, through any wrapper."""
+        return _Actor(self._network, inputs, self.squashes)
 
     def act(self, views: interfaces.Views) -> list[Any]:
-        inputs = self.inputs(views.seating.spec)
-        return [self.choose(inputs, views.observation(index)) for index in range(len(views))]
+        actor = self.follow(self.inputs(views.seating.spec))
+        return [actor.select_action(views.observation(index)) for index in range(len(views))]
 
     def actor(self, environment: dm_env.Environment, seed: int) -> acme.Actor:
-        return _Actor(self, self.inputs(acme.make_environment_spec(environment)))
+        return self.follow(self.inputs(acme.make_environment_spec(environment)))
+
+
+class RememberingFighter(ProgramFighter):
+    """One whose actors have a memory, so that each game needs its own."""
+
+    stateless = False
+
+    def enter(self) -> interfaces.Fighter:
+        return players.Following(self.name, lambda seating, _: self.follow(self.inputs(seating.spec)))
 
 
 class _Actor(players.PassiveActor):
-    """Reads the observations that it is given, which wrappers may have changed."""
-
-    def __init__(self, fighter: ProgramFighter, inputs: Inputs):
-        self._fighter = self._playing = fighter
-        self._inputs = inputs
-
-    def observe_first(self, timestep: dm_env.TimeStep) -> None:
-        self._playing = self._fighter.enter()  # type: ignore[assignment]
+    def __init__(self, network: frozen.Frozen, inputs: Inputs, squashes: bool):
+        self._network, self._inputs, self._squashes = network, inputs, squashes
 
     def select_action(self, observation: Any) -> Any:
-        return self._playing.choose(self._inputs, observation)
+        inputs, rows = self._inputs, self._inputs.rows(observation)
+        outputs = self._network(rows)[0]
+        if not np.isfinite(outputs).all():
+            raise errors.NumericsError("the network gave a NaN or an infinity")
+        if inputs.scale:
+            return inputs.scale.outward(np.tanh(outputs) if self._squashes else outputs)
+        if inputs.encoding.mask:
+            outputs = np.where(inputs.masks(rows), outputs, -np.inf)
+        return inputs.roster.chosen(outputs.argmax(1))
 
 
 def playing(program: dict[str, Any], inputs: Inputs) -> dict[str, Any]:

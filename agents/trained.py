@@ -11,6 +11,7 @@ import tree
 from mrl import interfaces, runs
 from mrl.agents import learners, programs
 from mrl.base import errors, settings
+from mrl.fighters import players
 from mrl.interfaces import bodies
 from mrl.networks import encoding
 from mrl.runs import checkpoints
@@ -123,7 +124,14 @@ class RunFighter(interfaces.Fighter):
         return reason and reason + self._hint
 
     def enter(self) -> interfaces.Fighter:
-        return self if self.stateless else _Following(self)
+        if self.stateless:
+            return self
+        if self._fighter:
+            return players.named(self._fighter.enter(), self.name)
+        return players.Following(self.name, self._evaluator)
+
+    def _evaluator(self, seating: interfaces.Seating, seed: int) -> acme.Actor:
+        return self._built(seating, None).evaluator(None, seed)
 
     def portable(self, seating: interfaces.Seating) -> interfaces.Fighter:
         """Returns the same play in a form that needs only NumPy."""
@@ -157,16 +165,3 @@ class RunFighter(interfaces.Fighter):
                 self._agent = self._config.build(seating, environment, seed=0)
             self._agent.restore(self._state)
         return self._agent
-
-
-class _Following(interfaces.Fighter):
-    """One seat of one game, played by a run that remembers."""
-
-    def __init__(self, run: RunFighter):
-        self.name, self._run = run.name, run
-        self._actor: Any = None
-
-    def act(self, views: interfaces.Views) -> list[Any]:
-        if self._actor is None:
-            self._actor = self._run._built(views.seating, None).evaluator(None, int(views.seeds[0]))
-        return [self._actor.select_action(views.observation(0))]

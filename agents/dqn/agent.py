@@ -187,7 +187,7 @@ class DQN(online.OnlineAgent):
         return acting.QActor(self._predict, self._encoding, self._roster, seed)
 
     def fighter(self) -> interfaces.Fighter:
-        self._learner.settle()
+        self._learner.weights.settle()
         return searching.GreedyFighter(self._network.program())
 
     def save(self) -> dict[str, Any]:

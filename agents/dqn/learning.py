@@ -74,8 +74,10 @@ class QLearning:
         target_update_period: int,
         double_q: bool,
         scale_rewards: bool = False,
+        mask: slice | None = None,
     ):
-        self._network = network
+        """`mask` has the columns of the legal actions, if the network's encoding does not."""
+        self._network, self._mask = network, mask or network.encoding.mask
         self.target = Target(network, target_update_period)
         self._double_q = double_q
         self.scale = RewardScale() if scale_rewards else None
@@ -85,8 +87,7 @@ class QLearning:
         """Returns [B]. In double Q (van Hasselt et al. 2016) the online network chooses."""
         (values,) = self.target.network(batch.next_observations)
         (choosing,) = self._network(batch.next_observations) if self._double_q else (values,)
-        mask = self._network.encoding.mask
-        if mask:
+        if mask := self._mask:
             choosing = tf.where(batch.next_observations[:, mask] > 0, choosing, choosing.dtype.min)
         best = tf.one_hot(tf.argmax(choosing, 1), values.shape[1])
         return tf.stop_gradient(batch.returns + batch.discounts * tf.reduce_sum(values * best, 1))

@@ -119,6 +119,22 @@ class ActorFighter(interfaces.Fighter):
         return np.float32(self._paid - paid)
 
 
+class Following(ActorFighter):
+    """One seat of one game, for an actor that is made, with a seed, at that seat's first move."""
+
+    def __init__(self, name: str, make: Callable[[interfaces.Seating, int], acme.Actor]):
+        self.name, self._make = name, make
+        self._action, self._paid = None, 0.0
+
+    def enter(self) -> "Following":
+        return Following(self.name, self._make)
+
+    def act(self, views: interfaces.Views) -> list[Any]:
+        if self._action is None:
+            self._actor = self._make(views.seating, int(views.seeds[0]))
+        return super().act(views)
+
+
 def named(fighter: interfaces.Fighter, name: str) -> interfaces.Fighter:
     object.__setattr__(fighter, "name", name)  # Most are frozen dataclasses.
     return fighter

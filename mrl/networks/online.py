@@ -15,6 +15,8 @@ from mrl.replay import store
 
 MAX_LAG = 16  # Steps between refreshes of the acting weights, at one update a step or more.
 _LATER_SHARE = 1 / 8
+#: May change the batches of a call on their way to TensorFlow.
+Prepare = Callable[[Any], Any]
 
 
 def thinned(steps: int, full_rate_steps: int | None) -> float:
@@ -46,6 +48,54 @@ class Compiled(abc.ABC):
         """The reverse of `store`."""
 
 
+class Weights:
+    """A network with its optimiser. Where there is a `compiled` learner, that does the work."""
+
+    def __init__(
+        self,
+        network: bound.BoundNetwork,
+        learner: learning.Fused,
+        compiled: Compiled | None,
+        renew_targets: Callable[[], None],
+    ):
+        """`renew_targets` follows a restore of weights alone."""
+        self._network, self._learner, self._compiled = network, learner, compiled
+        self._renew_targets = renew_targets
+
+    @property
+    def notes(self) -> dict[str, float]:
+        return (self._compiled or self._learner).notes
+
+    def learn(self, replay: replay_lib.Replay, drawn: store.Drawn, prepare: Prepare) -> np.ndarray:
+        """Takes a step on each of K batches, and returns the errors [K, B]."""
+        if self._compiled:
+            return self._compiled.learn(replay, drawn)
+        return self._learner.learn(prepare(replay.batches(drawn)))[1]
+
+    def settle(self) -> dict[str, Any] | None:
+        """Brings the variables and their NumPy copy up to date with the compiled ones."""
+        if not self._compiled:
+            return None
+        state = self._compiled.store()
+        self._network.refresh()
+        return state
+
+    def save(self) -> dict[str, Any]:
+        training = {"compiled": self.settle(), "optimizer": self._learner.save()}
+        return {"network": bound.read(self._network.variables), "training": training}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.settle()
+        bound.assign(self._network.variables, state["network"])
+        self._network.refresh()
+        if training := state.get("training"):
+            self._learner.restore(training.get("optimizer", {}))
+        else:
+            self._renew_targets()
+        if self._compiled:
+            self._compiled.load(training and training.get("compiled"))
+
+
 class OnlineLearner:
     """Fills a replay, and takes gradient steps in proportion.
 
@@ -64,21 +114,16 @@ class OnlineLearner:
         min_steps: int,
         updates_per_step: float = 1.0,
         fused: int | None = None,
-        prepare: Callable[[replay_lib.Transitions], Any] = lambda batches: batches,
+        prepare: Prepare = lambda batches: batches,
         logger: loggers.Logger | None = None,
         actor_rng: np.random.Generator | None = None,
         renew_targets: Callable[[], None] = lambda: None,
         compiled: Compiled | None = None,
         full_rate_steps: int | None = None,
     ):
-        """`fused` is the updates in one call. `prepare` may change the batches of each.
-
-        `actor_rng` is saved with the rest. `renew_targets` follows a restore of weights alone.
-        Where it is given, `compiled` learns in place of `learner`.
-        """
+        """`fused` is the updates in one call. `actor_rng` is saved with the rest."""
         self.replay = replay
-        self._network = network
-        self._learner, self._compiled = learner, compiled
+        self.weights = Weights(network, learner, compiled, renew_targets)
         self._batch_size = batch_size
         self._min_steps = max(min_steps, 1)
         self._updates_per_step = updates_per_step
@@ -86,7 +131,6 @@ class OnlineLearner:
         self._fused = fused or max(1, int(MAX_LAG * updates_per_step))
         self._logger = logger
         self._actor_rng = actor_rng
-        self._renew_targets = renew_targets
         self.updates = 0
         self.notes: dict[str, float] = {}
 
@@ -108,52 +152,28 @@ class OnlineLearner:
         steps = thinned(self.replay.steps - self._min_steps + 1, self._full_rate_steps)
         due = steps * self._updates_per_step
         while due - self.updates >= self._fused - 1e-6:
-            if self._compiled:
-                drawn = self.replay.draw(self._fused, self._batch_size)
-                slots, errors = drawn.slots, self._compiled.learn(self.replay, drawn)
-            else:
-                slots, batches = self.replay.sample(self._fused, self._batch_size)
-                _, errors = self._learner.learn(self._prepare(batches))
-            self.replay.prioritise(slots, errors)
+            drawn = self.replay.draw(self._fused, self._batch_size)
+            self.replay.prioritise(drawn.slots, self.weights.learn(self.replay, drawn, self._prepare))
             self.updates += self._fused
-            self.notes = (self._compiled or self._learner).notes
+            self.notes = self.weights.notes
             if self._logger is not None:
                 self._logger.write({**self.notes, "learner_steps": self.updates})
 
-    def settle(self) -> dict[str, Any] | None:
-        """Brings the variables and their NumPy copy up to date with the compiled ones."""
-        if not self._compiled:
-            return None
-        state = self._compiled.store()
-        self._network.refresh()
+    def save(self) -> dict[str, Any]:
+        state = self.weights.save()
+        counts = {"updates": self.updates, "notes": dict(self.notes)}
+        state["training"] |= {"replay": self.replay.save(), **counts}
+        if self._actor_rng:
+            state["training"]["actor"] = self._actor_rng.bit_generator.state
         return state
 
-    def save(self) -> dict[str, Any]:
-        training = {
-            "compiled": self.settle(),
-            "optimizer": self._learner.save(),
-            "replay": self.replay.save(),
-            "updates": self.updates,
-            "notes": dict(self.notes),
-        }
-        if self._actor_rng:
-            training["actor"] = self._actor_rng.bit_generator.state
-        return {"network": bound.read(self._network.variables), "training": training}
-
     def restore(self, state: dict[str, Any]) -> None:
-        self.settle()
-        bound.assign(self._network.variables, state["network"])
-        self._network.refresh()
+        self.weights.restore(state)
         if training := state.get("training"):
-            self._learner.restore(training.get("optimizer", {}))
             self.replay.restore(training["replay"])
             self.updates, self.notes = training["updates"], dict(training.get("notes", {}))
             if self._actor_rng:
                 self._actor_rng.bit_generator.state = training["actor"]
-        else:
-            self._renew_targets()
-        if self._compiled:
-            self._compiled.load(training and training.get("compiled"))
 
 
 class OnlineAgent(interfaces.Agent):

@@ -25,13 +25,12 @@ class SequenceReplay(store.Replay):
         super().__init__(capacity, observation_size, **options)
         self._length = length
 
-    def sample(self, *shape: int) -> tuple[np.ndarray, Any]:
-        drawn = self._draw(shape)
-        slots = np.empty((drawn.size, self._length + 1), np.int64)
-        kernels.stretch(self._priorities, drawn.ravel(), slots)
-        slots = slots.reshape(*shape, -1)
+    def batches(self, drawn: store.Drawn) -> Sequences:
+        slots = np.empty((drawn.slots.size, self._length + 1), np.int64)
+        kernels.stretch(self._priorities, drawn.slots.ravel(), slots)
+        slots = slots.reshape(*drawn.slots.shape, -1)
         steps = slots[..., :-1]
-        return drawn, Sequences(
+        return Sequences(
             self.observations.take(slots),
             self.actions[steps],
             self._rewards[steps],

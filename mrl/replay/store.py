@@ -187,7 +187,7 @@ class Replay:
             weights[:] = (priorities.min(-1, keepdims=True) / priorities) ** self._importance_exponent
         return Drawn(slots, ends, returns, discounts, weights)
 
-    def transitions(self, drawn: Drawn) -> Transitions:
+    def batches(self, drawn: Drawn) -> Any:
         """Returns the contents of what was drawn."""
         return Transitions(
             observations=self.observations.take(drawn.slots),
@@ -202,7 +202,7 @@ class Replay:
     def sample(self, *shape: int) -> tuple[np.ndarray, Transitions]:
         """Returns slots and their transitions, in a shape whose last axis is one batch."""
         drawn = self.draw(*shape)
-        return drawn.slots, self.transitions(drawn)
+        return drawn.slots, self.batches(drawn)
 
     def prioritise(self, slots: np.ndarray, td_errors: np.ndarray) -> None:
         """Sets the priorities of the latest sample. Nothing may be added in between."""
