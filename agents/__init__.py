@@ -3,6 +3,8 @@
 from typing import TYPE_CHECKING
 
 from mrl.agents.catalogue import fighter, register
+from mrl.agents.config import AgentConfig
+from mrl.agents.learners import register_agent
 from mrl.base import lazy
 from mrl.fighters.players import as_actor
 
@@ -11,7 +13,8 @@ if TYPE_CHECKING:
     from mrl.agents.boot_dqn.agent import BootDQN
     from mrl.agents.ddpg.agent import DDPG, TD3
     from mrl.agents.dqn.agent import DQN
-    from mrl.agents.mappo.agent import MAPPO
+    from mrl.agents.generalist.agent import Generalist
+    from mrl.agents.mappo.agent import MAPPO, PPO
     from mrl.agents.mcts.agent import MCTS
     from mrl.agents.qmix.agent import QMIX
     from mrl.agents.recurrent_dqn.agent import RecurrentDQN
@@ -21,15 +24,20 @@ __all__ = [
     "DQN",
     "MAPPO",
     "MCTS",
+    "PPO",
     "QMIX",
     "TD3",
+    "AgentConfig",
     "AlphaZero",
     "BootDQN",
+    "Generalist",
     "RecurrentDQN",
     "as_actor",
     "fighter",
     "register",
+    "register_agent",
 ]
 _FOLDERS = {name: name.lower() for name in ("AlphaZero", "DDPG", "DQN", "MAPPO", "MCTS", "QMIX")}
 _FOLDERS |= {"BootDQN": "boot_dqn", "RecurrentDQN": "recurrent_dqn", "TD3": "ddpg"}
+_FOLDERS |= {"PPO": "mappo", "Generalist": "generalist"}
 __getattr__ = lazy.attributes(__name__, {k: f"{folder}.agent" for k, folder in _FOLDERS.items()})

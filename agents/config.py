@@ -9,8 +9,7 @@ import numpy as np
 import tree
 
 from mrl import interfaces
-from mrl.agents import learners
-from mrl.base import errors, settings
+from mrl.base import errors, lazy, settings
 from mrl.interfaces import observation
 from mrl.networks import catalogue as network_catalogue
 
@@ -19,9 +18,14 @@ _PICTURE_SIDE = 32
 
 @dataclasses.dataclass(frozen=True)
 class AgentConfig(settings.Settings):
-    """An agent's settings. Nothing here may import TensorFlow."""
+    """An agent's settings, as the fields of a frozen dataclass, with its presets.
+
+    They load without TensorFlow, which only `build` needs.
+    """
 
     name: ClassVar[str]
+    #: The path `module:function` of what `build` calls, with this and its own arguments.
+    builder: ClassVar[str]
     #: Whether it runs its own games against `self`, which is then its default opponent.
     plays_itself: ClassVar[bool] = False
     #: Whether its moves depend on earlier ones, so that a run of it follows one game at a time.
@@ -64,7 +68,7 @@ class AgentConfig(settings.Settings):
         self, seating: interfaces.Seating, environment: dm_env.Environment | None, seed: int
     ) -> interfaces.Agent:
         """Returns a new agent. `environment` is where it will act; an opponent has none."""
-        return learners.BUILDERS[self.name](self, seating, environment, seed)
+        return lazy.load(self.builder)(self, seating, environment, seed)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -10,7 +10,6 @@ import tree
 
 from mrl import interfaces
 from mrl.base import errors, protocols, seeding
-from mrl.fighters import players
 from mrl.interfaces import fighter as fighter_lib
 from mrl.rewinding import copying
 
@@ -19,7 +18,10 @@ _STEPS_PER_VERSION = 2000
 
 
 class Archive:
-    """Frozen networks from evenly spaced moments of a run, and the latest."""
+    """Frozen networks from evenly spaced moments of a run, and the latest.
+
+    Every agent keeps its past versions in one. A worker's request carries two of them.
+    """
 
     def __init__(self) -> None:
         self.latest: dict[str, Any] = {}
@@ -54,6 +56,12 @@ class PastVersions(copying.Shared, interfaces.Fighter):
     def __init__(self) -> None:
         self.archive = Archive()
         self.template: Any = None  # A fighter, whose `program` each version replaces.
+
+    def lend(self, latest: Any, past: dict[str, Any]) -> None:
+        """In a worker: takes the fighter of the latest version, and the program of one other."""
+        self.template, self.archive = latest, Archive()
+        self.archive.offer(past)
+        self.archive.latest = latest.program
 
     def refusal(self, seating: interfaces.Seating) -> str | None:
         return None if seating.game else "it needs a game with native rules"
@@ -101,17 +109,6 @@ class _Version(interfaces.Fighter):
         return self._fighter.act(views)
 
 
-class LeagueAgent(interfaces.Agent):
-    """An agent that keeps its own `Archive`, and is tested as the fighter that it hands out."""
-
-    keeps_league = True
-
-    def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
-        if environment is None:
-            raise errors.UsageError("as an opponent, use the agent's fighter()")
-        return players.as_actor(self.fighter(), environment, seed)
-
-
 class SelfPlaying(interfaces.Agent):
     """An agent that learns in one seat, and hands versions of itself to its opponents' pool."""
 
@@ -139,6 +136,9 @@ class SelfPlaying(interfaces.Agent):
 
     def fighter(self) -> interfaces.Fighter:
         return self._agent.fighter()
+
+    def diagnostics(self) -> dict[str, float]:
+        return self._agent.diagnostics()
 
     def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
         return self._agent.evaluator(environment, seed)

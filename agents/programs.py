@@ -143,7 +143,9 @@ class RememberingFighter(ProgramFighter):
     stateless = False
 
     def enter(self) -> interfaces.Fighter:
-        return players.Following(self.name, lambda seating, _: self.follow(self.inputs(seating.spec)))
+        return players.Following(
+            self.name, lambda seating, _: self.follow(self.inputs(seating.spec))
+        )
 
 
 class _Actor(players.PassiveActor):

@@ -13,6 +13,7 @@ from mrl.agents import learners, programs
 from mrl.base import errors, settings
 from mrl.fighters import players
 from mrl.interfaces import bodies
+from mrl.networks import catalogue as networks
 from mrl.networks import encoding
 from mrl.runs import checkpoints
 
@@ -35,6 +36,17 @@ def read_config(folder: runs.RunFolder) -> dict[str, Any]:
         ):
             raise errors.UsageError(f"{folder.config_path} has {value!r} as its {key}")
     return config
+
+
+def require_plugins(config: Mapping[str, Any], what: str, with_network: bool = True) -> None:
+    """Refuses a run whose agent or network is from a plugin that has not been loaded."""
+    agent, network = config["agent"], str(config.get("agent_config", {}).get("network", "mlp"))
+    lacking = None if agent in learners.AGENTS else f"agent {agent}"
+    if with_network and not lacking and not learners.AGENTS.is_users(agent):
+        lacking = None if network.partition(":")[0] in networks.NETWORKS else f"network {network}"
+    if lacking and config.get("plugins"):
+        again = " ".join(f"--plugin={name}" for name in config["plugins"])
+        raise errors.UsageError(f"{what} needs the {lacking}; give {again} again")
 
 
 def rules(game: interfaces.Game) -> dict[str, Any]:
@@ -86,6 +98,7 @@ class RunFighter(interfaces.Fighter):
         config = read_config(folder)
         if not {"agent", "agent_config", "trained_on"} <= config.keys():
             raise errors.UsageError(f"{folder.config_path} does not say how to rebuild its agent")
+        require_plugins(config, run_dir, with_network=False)
         options = dict(options)
         checkpoint = options.pop("checkpoint", "best")
         self._state = checkpoints.without_training(folder.read_checkpoint(checkpoint)["agent"])
@@ -107,6 +120,7 @@ class RunFighter(interfaces.Fighter):
         self._agent: interfaces.Agent | None = None
         self._spec: Any = None
         self._fighter = self._config.fighter(self._state)
+        require_plugins(config, run_dir, with_network=self._fighter is None)
         self.options, self.stateless = options, not kind.remembers
         self.plans = self._config.plans
 

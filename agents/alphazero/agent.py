@@ -8,10 +8,9 @@ import dm_env
 import numpy as np
 import sonnet as snt
 import tensorflow as tf
-from acme.utils import counting
 
 from mrl import interfaces
-from mrl.agents import league
+from mrl.agents import league, pipeline
 from mrl.agents.alphazero import acting, learning, matches, networks
 from mrl.agents.alphazero import config as config_lib
 from mrl.base import errors, seeding
@@ -22,7 +21,7 @@ from mrl.rules import survey
 from mrl.runs import scores
 
 
-class AlphaZero(league.LeagueAgent):
+class AlphaZero(pipeline.PipelinedAgent):
     """Learns a game by playing many games of it at once, with a search before each move.
 
     In Acme's loop it plays the environment's episodes, and learns from one batch after each.
@@ -58,7 +57,7 @@ class AlphaZero(league.LeagueAgent):
         self._learner = learning.Learner(
             self._game, network, config, seeding.derive(seed, "learn"), is_own=module is not None
         )
-        has_gpu = config.network != "mlp" and tf.config.list_physical_devices("GPU")
+        has_gpu = config.network in ("conv", "tower") and tf.config.list_physical_devices("GPU")
         self._accelerated = config.inference == "tensorflow" or (
             config.inference == "auto" and bool(has_gpu)
         )
@@ -79,9 +78,9 @@ class AlphaZero(league.LeagueAgent):
             keys = seeding.derive_each(
                 seeding.derive(seed, batch), np.arange(config.games_per_batch)
             )
-            self._issue(self._game.pack(self._game.start(keys)), keys)
+            self._requests.append(self._request(self._game.pack(self._game.start(keys)), keys))
         self._fighter = self.fighter()
-        self._is_due = False
+        self._is_due, self._cache_hits = False, 0.0
 
     def fighter(self) -> interfaces.Fighter:
         return self._config.playing(self._program)
@@ -105,17 +104,10 @@ class AlphaZero(league.LeagueAgent):
     def update(self, wait: bool = False) -> None:
         if self._is_due:
             self._is_due = False
-            self._learn(self._replace(self._make_worker()(self._requests[0])))
+            self._take(self._make_worker()(self._requests.popleft()), self._requests.append)
 
-    def loop(
-        self,
-        environment: dm_env.Environment,
-        counter: counting.Counter,
-        crew: workers.Workers,
-        make_environment: Any,
-    ) -> "_Loop":
-        crew = workers.Workers(1) if self._accelerated else crew.at_most(self._config.batches)
-        return _Loop(self, crew.start(self._make_worker), counter)
+    def diagnostics(self) -> dict[str, float]:
+        return {**self._learner.notes, "cache_hits": self._cache_hits}
 
     def examine(self, environment: Any, episodes: int, seed: int) -> scores.Evaluation:
         """Plays each fixed opponent, and then the best network so far, which it may replace."""
@@ -149,6 +141,7 @@ class AlphaZero(league.LeagueAgent):
             "best": self._best,
             "issued": self._issued,
             "choices": self._choices,
+            "restarts": self._restarts,
         }
         return {"program": self._program, "training": training}
 
@@ -164,7 +157,7 @@ class AlphaZero(league.LeagueAgent):
             self._archive.restore(training["archive"])
             self._requests = collections.deque(acting.Request(**each) for each in training["tasks"])
             self._best, self._issued = training["best"], training["issued"]
-            self._choices = training["choices"]
+            self._choices, self._restarts = training["choices"], training.get("restarts", 0)
         else:
             self._learner.adopt(state["program"])
             renewed = (each._replace(program=state["program"]) for each in self._requests)
@@ -172,62 +165,30 @@ class AlphaZero(league.LeagueAgent):
         self._program = self._learner.program()
         self._fighter = self.fighter()
 
-    def _issue(self, states: np.ndarray, keys: np.ndarray) -> None:
+    def _worker(self, make_environment: Any) -> workers.MakeWorker:
+        return self._make_worker
+
+    def _workers(self, offered: workers.Workers) -> workers.Workers:
+        return workers.Workers(1) if self._accelerated else super()._workers(offered)
+
+    def _take(self, played: acting.Trajectories, submit: Any) -> pipeline.Batch:
+        submit(self._request(played.states, played.keys))  # It plays on while this learns.
+        self._learn(played)
+        episodes = [scores.Episode(score, outcome > 0, 0) for score, outcome, _ in played.results]
+        length = sum(length for *_, length in played.results) / max(len(episodes), 1)
+        moves = self._config.games_per_batch * self._config.moves_per_batch
+        return pipeline.Batch(moves, episodes, length)
+
+    def _request(self, states: np.ndarray, keys: np.ndarray) -> acting.Request:
         self._issued += 1
         seed = seeding.derive(self._seed, "task", self._issued)
-        self._requests.append(
-            acting.Request(self._program, self._archive.draw(seed), states, keys, seed)
-        )
-
-    def _replace(self, played: acting.Trajectories) -> acting.Trajectories:
-        """Swaps the oldest request, which is done, for one that goes on with its games."""
-        self._requests.popleft()
-        self._issue(played.states, played.keys)
-        return played
+        return acting.Request(self._program, self._archive.draw(seed), states, keys, seed)
 
     def _learn(self, played: acting.Trajectories) -> None:
         self._learner.learn(played.examples)
+        self._cache_hits = 1 - played.evaluated / max(played.asked, 1)
         self._program = self._learner.program()
         self._archive.offer(self._program)
-
-
-class _Loop:
-    """Takes batches back in a fixed order, so that the number of processes changes nothing."""
-
-    def __init__(self, agent: AlphaZero, pool: workers.Pool, counter: counting.Counter):
-        self._agent, self._pool, self._counter = agent, pool, counter
-        self._pending = collections.deque(map(pool.submit, agent._requests))
-
-    def run_episode(self) -> dict[str, Any]:
-        """Goes on until a batch has finished some games."""
-        agent, config = self._agent, self._agent._config
-        while True:
-            played = agent._replace(self._pending.popleft()())
-            self._pending.append(
-                self._pool.submit(agent._requests[-1])
-            )  # It plays while this learns.
-            agent._learn(played)
-            moves = config.games_per_batch * config.moves_per_batch
-            counts = self._counter.increment(steps=moves, episodes=len(played.results))
-            if played.results:
-                break
-            if agent._game.dtype.hasobject:  # Such a game may outlast the whole budget.
-                return {**counts, "batch": []}
-        returns, outcomes, lengths = zip(*played.results)
-        return {
-            **counts,
-            "episode_length": float(np.mean(lengths)),
-            "batch": [
-                scores.Episode(*each, 0) for each in zip(returns, np.greater(outcomes, 0).tolist())
-            ],
-            "columns": {
-                "loss": agent._learner.loss,
-                "cache_hits": round(1 - played.evaluated / max(played.asked, 1), 3),
-            },
-        }
-
-    def close(self) -> None:
-        self._pool.close()
 
 
 def _pool(environment: Any) -> tuple[list[interfaces.Fighter | None], list[float]]:

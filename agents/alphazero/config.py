@@ -9,7 +9,7 @@ from mrl import interfaces
 from mrl.agents import config, searching
 from mrl.agents.alphazero import examples
 from mrl.base import errors, settings
-from mrl.process import workers
+from mrl.networks import catalogue
 from mrl.rules import survey
 from mrl.search import forest, games, planning
 
@@ -79,7 +79,8 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
     """The fields of `PlanConfig` say how a trained run plays. Self-play changes those named here.
 
     Attributes:
-        network: `mlp`; `conv`, with one convolution first; or `tower`, with residual `blocks`.
+        network: `mlp`; `conv`, with one convolution of `filters` first; `tower`, with residual
+            `blocks`; or a name of yours from `networks.register`.
         hidden_sizes: of the dense layers, with which every network ends.
         inference: what runs the network in self-play. `auto` is TensorFlow for a convolutional
             one if it sees a GPU, and otherwise NumPy.
@@ -100,11 +101,12 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
     """
 
     name = "alphazero"
+    builder = "mrl.agents.alphazero.agent:build"
     plays_itself = True
     aliases: ClassVar[dict[str, str]] = {**planning.PlanConfig.aliases, "trace": "td_lambda"}
 
     leaf_batch: int = settings.bounded(8, 1, forest.MAX_LEAF_BATCH)
-    network: Literal["mlp", "conv", "tower"] = "mlp"
+    network: str = "mlp"
     hidden_sizes: tuple[int, ...] = settings.bounded((128, 128), 1, 16384)
     filters: int = settings.bounded(32, 1, 2048)
     blocks: int = settings.bounded(4, 1, 128)
@@ -137,10 +139,10 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
 
     @classmethod
     def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:
-        game, cores = seating.game, workers.cores()
+        game = seating.game
         if game is None or games.refusal(game):
             return {}
-        values: dict[str, Any] = {"batches": max(2, cores)}
+        values: dict[str, Any] = {}
         if game.features.size > 64:
             values["hidden_sizes"] = (256, 256) if game.takes_turns else (256, 128)
         if game.combinatorial:
@@ -154,16 +156,14 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
             values["hedge_rate"] = 10.0  # In a long game one move changes a rank but little.
         if survey.is_needed(game):
             values |= _surveyed(game)
-        # One process learns, and must keep up with all that play.
-        reuse = values.get("samples_per_insert", cls.samples_per_insert)
-        values["samples_per_insert"] = max(1.0, reuse * min(1, 3 / cores))
         return values
 
     def check(self, seating: interfaces.Seating) -> None:
         game = seating.game
         if game is None or games.refusal(game):
             raise errors.UsageError(f"alphazero cannot learn {seating.name}: {games.refusal(game)}")
-        if self.network != "mlp" and len(game.features.board) != 3:
+        catalogue.check(self.network)
+        if self.network in ("conv", "tower") and len(game.features.board) != 3:
             raise errors.UsageError(f"{game.name} has no board for a convolution; use network=mlp")
         width = game.num_movers * game.num_actions
         forest.check_size(max(self.num_simulations, self.test_simulations), width)

@@ -72,8 +72,7 @@ class Learner:
             mean, deviation = survey.of(game).mean, survey.of(game).deviation
             shift, scale = (0.0, 1.0) if is_own else (mean, deviation)
             self._scale = {"shift": shift, "scale": scale, "unit": deviation}
-        if not self._network.is_frozen:
-            raise errors.UsageError("alphazero needs a network of layers that NumPy can run too")
+        self._network.program()  # Workers play that, so it is refused here if there is none.
         self._learner = learning.FusedLearner(
             self._network,
             snt.optimizers.Adam(config.learning_rate),
@@ -84,7 +83,7 @@ class Learner:
         self._average = self._network.weights.copy()
         self._owed = 0.0
         self.updates = 0
-        self.loss = np.nan
+        self.notes: dict[str, float] = {}
 
     def program(self) -> dict[str, Any]:
         """Returns the network with its average weights, frozen."""
@@ -112,7 +111,10 @@ class Learner:
         self._owed += config.samples_per_insert * int(examples["seats"].sum())
         while self._owed >= self._fused * config.batch_size:
             self._owed -= self._fused * config.batch_size
-            self.loss, _ = self._learner.learn(self._sample())
+            self._learner.learn(self._sample())
+            self.notes = dict(self._learner.notes)
+            scaling = _UNSCALED | self._scale
+            self.notes["value"] = scaling["shift"] + scaling["scale"] * self.notes["value"]
             self.updates += self._fused
             share = self._fused / max(self._fused, config.averaging * self.updates)
             self._average += np.float32(share) * (self._network.weights - self._average)
@@ -127,6 +129,7 @@ class Learner:
             "owed": self._owed,
             "updates": self.updates,
             "scaling": dict(self._scale),
+            "notes": self.notes,
         }
 
     def restore(self, state: dict[str, Any]) -> None:
@@ -136,7 +139,7 @@ class Learner:
         self._average[:] = state["average"]
         self._rng.bit_generator.state = state["rng"]
         self._owed, self.updates = state["owed"], state["updates"]
-        self._scale = dict(state.get("scaling", {}))
+        self._scale, self.notes = dict(state.get("scaling", {})), state.get("notes", {})
 
     def adopt(self, program: dict[str, Any]) -> None:
         """Takes a frozen network's weights, to learn on from there."""
@@ -169,7 +172,10 @@ class Learner:
         logits, values = self._network(batch.rows)
         log_policies = tf.nn.log_softmax(tf.where(batch.policies >= 0, logits, -1e9))
         losses = -tf.reduce_sum(tf.nn.relu(batch.policies) * log_policies, 1)
-        losses += batch.weights * tf.reduce_mean(tf.square(batch.values - values), 1)
+        squares = tf.reduce_mean(tf.square(batch.values - values), 1)
+        entropies = -tf.reduce_sum(tf.exp(log_policies) * log_policies, 1)
+        learning.note(policy_loss=losses, value_loss=squares, value=values[:, 0], entropy=entropies)
+        losses += batch.weights * squares
         return tf.reduce_mean(losses), losses
 
     def _decay(self) -> None:

@@ -6,17 +6,16 @@ import acme
 import dm_env
 import numpy as np
 import tensorflow as tf
-from dm_env import specs
 
 from mrl import interfaces, replay
-from mrl.agents import searching
+from mrl.agents import programs, searching
 from mrl.agents.boot_dqn import config, ensemble
-from mrl.agents.dqn import acting
+from mrl.agents.dqn import acting, compiled
 from mrl.agents.dqn import learning as q_learning
 from mrl.base import seeding
 from mrl.fighters import players
 from mrl.interfaces import observation as observation_lib
-from mrl.networks import bound, encoding, online
+from mrl.networks import bound, building, learning, online
 
 
 class BootDQN(online.OnlineAgent):
@@ -36,47 +35,76 @@ class BootDQN(online.OnlineAgent):
         seating = interfaces.Seating("the environment", environment_spec)
         self._config = chosen = config.BootDQNConfig.tuned(seating, settings)
         self._choices, seed = seating.roster.choices, seeding.resolve(seed)
-        self._encoding = rows = encoding.Expanded(environment_spec.observations)
+        self._inputs = programs.Inputs(environment_spec)
+        self._encoding = rows = self._inputs.encoding
         self._shape = chosen.members, self._choices.count
         sizes = rows.size, *chosen.hidden_sizes, self._shape[1]
-        first, self._priors = (
-            ensemble.draw_weights(chosen.members, sizes, seeding.derive(seed, name))
-            for name in ("network", "prior")
-        )
-        self._network = bound.BoundNetwork(
-            ensemble.Ensemble(first, chosen.members),
-            encoding.Encoding(specs.Array((rows.size,), np.float32)),
-            None,
-        )
+        self._guesses: ensemble.Guesses
+        if chosen.network == "mlp":
+            self._guesses = ensemble.Batched(chosen.members, sizes, seed)
+        else:
+            builder = building.Builder.of(chosen.as_dict(), environment_spec.observations, seed)
+            self._guesses = ensemble.Separate(chosen.members, sizes, builder)
+        self._network = self._guesses.network
         self._target = q_learning.Target(self._network, chosen.target_update_period)
+        general = self._target.learner(self._loss, chosen.learning_rate)
+        self._fast = None if rows.pictures() else self._guesses.compiled()
+        rule = compiled.Rule(
+            mask=rows.mask.start if rows.mask else -1,
+            priors=rows.size,
+            double_q=False,
+            loss_weight=1.0,
+            period=chosen.target_update_period,
+            max_gradient_norm=np.inf,
+        )
         self._rng, self._member = np.random.default_rng(seeding.derive(seed, "actor")), 0
+        self._latest: Any = None
         self._learner = online.OnlineLearner(
             self._network,
-            self._target.learner(self._loss, chosen.learning_rate),
+            general,
             replay.Replay(
                 chosen.max_replay_size,
                 rows.size + int(np.prod(self._shape)),
                 seed=seeding.derive(seed, "replay"),
                 extras_size=chosen.members,
                 discount=chosen.discount,
+                pictures=rows.pictures(),
             ),
             batch_size=chosen.batch_size,
             min_steps=chosen.min_replay_size,
             updates_per_step=chosen.samples_per_insert / chosen.batch_size,
             actor_rng=self._rng,
             renew_targets=self._target.renew,
+            compiled=self._fast
+            and compiled.CompiledQ(self._fast, self._target, rule, chosen.batch_size),
         )
 
     def q_values(self, observation: Any) -> np.ndarray:
         """Returns each member's, with its prior, [K, A]."""
         row = self._encoding.encode(observation)
-        return ensemble.values_of(self._network.views, self._shape[0], row) + self._prior(row)
+        if self._fast:
+            learned = [self._fast.predict(row[None], k)[0] for k in range(self._shape[0])]
+            return np.array(learned) + self._prior(row)
+        return self._guesses.learned(row) + self._prior(row)
+
+    def diagnostics(self) -> dict[str, float]:
+        """The entropy is that of the members' choices at the latest episode's start."""
+        if self._latest is None:
+            return {}
+        mask = observation_lib.legal_actions(self._latest, self._shape[1])
+        votes = np.where(mask, self.q_values(self._latest), -np.inf).argmax(1)
+        shares = np.unique(votes, return_counts=True)[1] / len(votes)
+        return {"entropy": float(shares @ np.log(1 / shares)), **self._learner.notes}
 
     def select_action(self, observation: Any) -> Any:
-        return self._best(self.q_values(observation)[self._member], observation, self._rng)
+        if not self._fast:
+            return self._best(self.q_values(observation)[self._member], observation, self._rng)
+        row = self._encoding.encode(observation)
+        values = self._fast.predict(row[None], self._member)[0] + self._prior(row)[self._member]
+        return self._best(values, observation, self._rng)
 
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
-        self._member = int(self._rng.integers(self._shape[0]))
+        self._member, self._latest = int(self._rng.integers(self._shape[0])), timestep.observation
         self._learner.replay.add_first(self._stored(timestep.observation))
 
     def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
@@ -88,20 +116,23 @@ class BootDQN(online.OnlineAgent):
         return _MeanActor(self, seed)
 
     def fighter(self) -> interfaces.Fighter:
-        shares = np.array([1, self._config.prior_scale]) / self._config.members
-        return searching.GreedyFighter(
-            ensemble.summed([self._network.views, self._priors], shares.tolist())
-        )
+        self._learner.weights.settle()
+        return searching.GreedyFighter(self._guesses.program(self._config.prior_scale))
 
     def save(self) -> dict[str, Any]:
-        return {**super().save(), "priors": self._priors}
+        return {**super().save(), "priors": self._guesses.priors}
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
-        self._priors = state["priors"]
+        self._guesses.set_priors(state["priors"])
+
+    def _playing(self) -> dict[str, Any]:
+        if not self._network.has_program:
+            return {}
+        return programs.playing(self._guesses.program(self._config.prior_scale), self._inputs)
 
     def _prior(self, row: np.ndarray) -> np.ndarray:
-        return self._config.prior_scale * ensemble.values_of(self._priors, self._shape[0], row)
+        return self._config.prior_scale * self._guesses.prior(row)
 
     def _stored(self, observation: Any) -> np.ndarray:
         row = self._encoding.ongoing(self._encoding.encode(observation))
@@ -123,6 +154,7 @@ class BootDQN(online.OnlineAgent):
         targets = batch.returns[:, None] + batch.discounts[:, None] * tf.reduce_max(later, 2)
         taken = tf.one_hot(batch.actions, self._shape[1])[:, None]
         values = tf.reduce_sum(self._with_priors(self._network, batch.observations) * taken, 2)
+        learning.note(value=values)
         losses = tf.reduce_sum(batch.extras * tf.square(tf.stop_gradient(targets) - values), 1)
         return tf.reduce_mean(losses), losses
 

@@ -1,9 +1,10 @@
 """The settings of bootstrapped DQN."""
 
 import dataclasses
+from typing import Any
 
 from mrl import interfaces
-from mrl.agents import config
+from mrl.agents import config, programs
 from mrl.base import errors, settings
 
 
@@ -21,6 +22,7 @@ class BootDQNConfig(config.NetworkConfig):
     """
 
     name = "boot_dqn"
+    builder = "mrl.agents.boot_dqn.agent:build"
 
     members: int = settings.bounded(16, 1, 1024)
     hidden_sizes: tuple[int, ...] = settings.bounded((32, 32), 1, 16384)
@@ -33,6 +35,9 @@ class BootDQNConfig(config.NetworkConfig):
     target_update_period: int = settings.bounded(2, 1)
     min_replay_size: int = settings.bounded(128, 1)
     max_replay_size: int = settings.bounded(20_000, 1, 10**9)
+
+    def fighter(self, state: dict[str, Any]) -> interfaces.Fighter | None:
+        return programs.fighter(state)
 
     def check(self, seating: interfaces.Seating) -> None:
         super().check(seating)

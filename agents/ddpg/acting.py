@@ -4,27 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from mrl.agents import programs
 from mrl.base import errors
 from mrl.fighters import players
 from mrl.interfaces import bodies
 from mrl.networks import bound
-
-
-class Scale:
-    """Between the agent's actions, [N, K], and those of the spec."""
-
-    def __init__(self, roster: bodies.Roster):
-        self._roster, self._low, self._high = roster, roster.layout.low, roster.layout.high
-        self._middle, self._half = (self._high + self._low) / 2, (self._high - self._low) / 2
-        self.size = len(self._low)
-
-    def outward(self, actions: np.ndarray) -> Any:
-        scaled = self._middle + self._half * actions
-        return self._roster.action(np.minimum(np.maximum(scaled, self._low), self._high))
-
-    def inward(self, action: Any) -> np.ndarray:
-        offsets = self._roster.layout.pack(action, (self._roster.count,)) - self._middle
-        return offsets / np.where(self._half > 0, self._half, 1)
 
 
 class Noise:
@@ -47,7 +31,7 @@ class PolicyActor(players.PassiveActor):
     """Plays the policy without noise, and learns nothing."""
 
     def __init__(self, policy: bound.BoundNetwork, roster: bodies.Roster):
-        self.scale = Scale(roster)
+        self.scale = programs.Scale(roster)
         self._policy, self._roster = policy, roster
 
     def rows(self, observation: Any) -> np.ndarray:

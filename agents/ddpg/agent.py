@@ -10,11 +10,12 @@ import sonnet as snt
 from acme.utils import loggers
 
 from mrl import interfaces, replay
+from mrl.agents import programs
 from mrl.agents.ddpg import acting, config
 from mrl.agents.ddpg import learning as ddpg_learning
 from mrl.base import seeding
 from mrl.interfaces import bodies
-from mrl.networks import bound, encoding, layers, learning, online
+from mrl.networks import bound, building, encoding, learning, online
 
 
 class DDPG(online.OnlineAgent):
@@ -47,11 +48,15 @@ class DDPG(online.OnlineAgent):
         seating = interfaces.Seating("the environment", environment_spec)
         self._config = chosen = self.Config.tuned(seating, settings)
         self._roster = roster = bodies.Roster(environment_spec)
-        seed, size = seeding.resolve(seed), acting.Scale(roster).size
-        w_init = layers.SeededInitializer(seeding.derive(seed, "network"))
+        seed, size = seeding.resolve(seed), programs.Scale(roster).size
+        builder = building.Builder.of(chosen.as_dict(), roster.one.observations, seed)
         self._encoding = rows = encoding.Encoding(roster.one.observations)
-        policy_network = policy_network or layers.mlp(chosen.hidden_sizes, size, w_init, 0.01)
-        make_critic = make_critic or (lambda: layers.mlp(chosen.hidden_sizes, 1, w_init, 0.01))
+        policy_network = policy_network or snt.Sequential(
+            [builder.torso(), builder.head(size, 0.01)]
+        )
+        make_critic = make_critic or (
+            lambda: snt.Sequential([builder.on_rows(), builder.head(1, 0.01)])
+        )
         self._policy = bound.BoundNetwork(policy_network, rows, [size])
         self._actor = acting.PolicyActor(self._policy, roster)
         theta = chosen.theta if chosen.noise == "ou" else 1.0
@@ -72,6 +77,7 @@ class DDPG(online.OnlineAgent):
                 action_size=size,
                 n_step=chosen.n_step,
                 discount=chosen.discount,
+                pictures=rows.pictures(),
             ),
             batch_size=chosen.batch_size,
             min_steps=self._warm_up,
@@ -103,6 +109,14 @@ class DDPG(online.OnlineAgent):
 
     def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
         return self._actor
+
+    def diagnostics(self) -> dict[str, float]:
+        is_random = self._learner.replay.steps < self._warm_up
+        return {"epsilon": float(is_random), **self._learner.notes}
+
+    def _playing(self) -> dict[str, Any]:
+        has_program = self._policy.has_program
+        return {"program": self._policy.program(), "form": "bodies"} if has_program else {}
 
     def _with_draws(self, batches: replay.Transitions) -> replay.Transitions:
         """Smoothing noise comes from NumPy, so that a checkpoint holds all of the randomness."""

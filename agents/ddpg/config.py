@@ -6,11 +6,9 @@ from typing import Any, Literal
 import numpy as np
 
 from mrl import interfaces
-from mrl.agents import config
+from mrl.agents import config, programs
 from mrl.base import errors, settings
 from mrl.interfaces import bodies
-
-_LARGEST_BOUND = 1e15  # A larger one stands for none: an action's square would near float32's end.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,6 +32,7 @@ class DDPGConfig(config.NetworkConfig):
     """
 
     name = "ddpg"
+    builder = "mrl.agents.ddpg.agent:build"
 
     hidden_sizes: tuple[int, ...] = settings.bounded((128, 128), 1, 16384)
     policy_learning_rate: float = settings.bounded(1e-3, 0)
@@ -62,14 +61,17 @@ class DDPGConfig(config.NetworkConfig):
         many = {"batch_size": 256, "iterations_per_learn": 10, "min_replay_size": 500 * count}
         return many if count > 4 else {}
 
+    def fighter(self, state: dict[str, Any]) -> interfaces.Fighter | None:
+        return programs.fighter(state, expands=False, squashes=True)
+
     def check(self, seating: interfaces.Seating) -> None:
         one, layout = seating.roster.one, seating.roster.layout
         if not layout.is_real:
             raise errors.UsageError(f"{self.name} needs continuous actions; {seating.name} has not")
-        if not (largest := np.abs([layout.low, layout.high]).max()) < _LARGEST_BOUND:
+        if not (largest := np.abs([layout.low, layout.high]).max()) < programs.LARGEST_BOUND:
             raise errors.UsageError(
-                f"{self.name} needs actions with finite bounds, below {_LARGEST_BOUND:g}, to scale "
-                f"its own to; those of {seating.name} reach {largest:g}"
+                f"{self.name} needs actions with finite bounds, below {programs.LARGEST_BOUND:g}, "
+                f"to scale its own to; those of {seating.name} reach {largest:g}"
             )
         if getattr(one.rewards, "shape", None) != ():
             raise errors.UsageError(f"{self.name} needs one reward a step for each body")

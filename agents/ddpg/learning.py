@@ -37,10 +37,15 @@ class Update:
         self._targets = [*self._target_policy.variables, *_variables(self._target_critics)]
         self._updates = tf.Variable(0, trainable=False, dtype=tf.int64)
         self._fit_critics, self._fit_policy = (
-            learning.Descent(snt.optimizers.Adam(rate), variables, loss, config.max_gradient_norm)
-            for rate, variables, loss in (
-                (config.critic_learning_rate, _variables(critics), self._critic_loss),
-                (config.policy_learning_rate, policy.variables, self._policy_loss),
+            learning.Descent(snt.optimizers.Adam(rate), own, loss, config.max_gradient_norm, column)
+            for rate, own, loss, column in (
+                (
+                    config.critic_learning_rate,
+                    _variables(critics),
+                    self._critic_loss,
+                    "gradient_norm",
+                ),
+                (config.policy_learning_rate, policy.variables, self._policy_loss, None),
             )
         )
         optimisers = *self._fit_critics.state, *self._fit_policy.state
@@ -76,6 +81,7 @@ class Update:
     def _critic_loss(self, batch: replay.Transitions) -> tuple[tf.Tensor, tf.Tensor]:
         values = self._values(self._critics, batch.observations, batch.actions)
         errors = self.targets(batch) - values
+        learning.note(value=values, action_size=tf.abs(batch.actions))
         return tf.reduce_mean(tf.square(errors)), errors[0]
 
     def _policy_loss(self, batch: replay.Transitions) -> tuple[tf.Tensor, tf.Tensor]:

@@ -88,7 +88,9 @@ class DQN(online.OnlineAgent):
                 "DQN writes no checkpoints itself; use save() or runs.train", stacklevel=2
             )
         self._epsilon = 0.05 if epsilon is None else epsilon
-        self._config = config.DQNConfig.pick({**locals(), "epsilon": float(self._epsilon), "network": "mlp"})
+        self._config = config.DQNConfig.pick(
+            {**locals(), "epsilon": float(self._epsilon), "network": "mlp"}
+        )
         self._roster = roster = bodies.Roster(environment_spec)
         num_actions = config_lib.check_spec("dqn", roster.one)
         seed = seeding.resolve(seed)

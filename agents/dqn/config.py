@@ -21,6 +21,7 @@ class DQNConfig(config.NetworkConfig):
     """
 
     name = "dqn"
+    builder = "mrl.agents.dqn.agent:build"
     unrecorded: ClassVar[dict[str, Any]] = {"full_rate_steps": None, "network": "mlp"}
 
     hidden_sizes: tuple[int, ...] = settings.bounded((50, 50), 1, 16384)

@@ -17,6 +17,7 @@ from mrl.agents.export import loading, playing, sources
 from mrl.base import errors
 from mrl.environments import native
 from mrl.environments.games import kaggle_game
+from mrl.networks import frozen
 
 _CLOCK_BYTES = 1 << 27  # Of a tree that grows until the clock stops it.
 _CLOCK_LEAF_BATCH = 32
@@ -98,6 +99,8 @@ def recipe(fighter: interfaces.Fighter, game: interfaces.Game) -> dict[str, Any]
     is_ours = type(portable).__module__.startswith("mrl.")
     if not (is_ours and portable.stateless and dataclasses.is_dataclass(portable)):
         raise errors.UsageError(f"{name} cannot be exported: it is no run or built-in fighter")
+    if isinstance(portable, searching.NetworkFighter) and frozen.needs_tensorflow(portable.program):
+        raise errors.UsageError(f"{name} cannot be exported: NumPy cannot run all of its layers")
     fields = dataclasses.fields(portable)
     return {
         "classes": [(type(each).__module__, type(each).__name__) for each in (game, portable)],

@@ -1,7 +1,6 @@
 """The generalist."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import acme
@@ -17,6 +16,7 @@ from mrl.networks import building, online
 
 _FUSED = 16
 _FIRST_CALIBRATION = 256  # Steps. Each later one comes after twice as many.
+_MUCH_PROMISE = 0.1
 _LARGEST_REWARD = 4  # In the unit in which values are learned.
 
 
@@ -72,17 +72,13 @@ class Generalist(interfaces.Agent):
         self._replay.add_first(self._senses.row)
         self._novelty.start(self._senses.cell)
         self._read_mask()
-        chosen = self._config
-        share = chosen.explore_paid if self._chooser.is_paid() else chosen.explore_unpaid
-        cost = self._chooser.cost_of_exploring() / self._unit()
-        share = min(share, chosen.explore_cost / max(cost, 1e-9)) * self._novelty.promise() ** 2
-        self._explores = self._rng.random() < share
+        self._explores = self._rng.random() < self._exploring_share()
         self._acting, self._return = self._chooser.draw(), 0.0
 
     def select_action(self, observation: Any) -> Any:
         values, rng = self._members[self._acting].values(self._senses.row), self._rng
         if self._explores:
-            number = acting.pick(values, self._novelty.most_promising(self._mask), False, 0.0)
+            number = self._novelty.choose(self._mask, rng.random())
             self._strays = number != acting.pick(values, self._mask, False, 0.0)
         else:
             self._strays = rng.random() < self._config.epsilon
@@ -166,6 +162,14 @@ class Generalist(interfaces.Agent):
             self._novelty.restore(training["novelty"])
             self._rng.bit_generator.state = training["rng"]
             self._rewards, self._updates, self._calibrate_at, self._notes = training["counts"]
+
+    def _exploring_share(self) -> float:
+        chosen, promise = self._config, self._novelty.promise()
+        share = chosen.explore_unpaid * min(1.0, promise / _MUCH_PROMISE)
+        if self._chooser.is_paid():
+            share = chosen.explore_paid * promise**2
+        cost = self._chooser.cost_of_exploring() / self._unit()
+        return min(share, chosen.explore_cost / max(cost, 1e-9)) * self._novelty.recurrence**2
 
     def _read_mask(self) -> None:
         if self._encoding.mask:

@@ -1,4 +1,4 @@
-"""Which member acts in an episode: a bandit over their returns, as in Agent57 (Badia et al. 2020)."""
+"""Which member acts in an episode: a bandit over their returns (after Badia et al. 2020)."""
 
 import math
 from typing import Any
@@ -69,7 +69,12 @@ class Chooser:
 
     def save(self) -> dict[str, Any]:
         sums, credits = np.array(self._sums), np.array(self._credits)
-        return {"episodes": self._episodes, "sums": sums, "credits": credits, "explored": self._explored}
+        return {
+            "episodes": self._episodes,
+            "sums": sums,
+            "credits": credits,
+            "explored": self._explored,
+        }
 
     def restore(self, state: dict[str, Any]) -> None:
         self._episodes, self._explored = state["episodes"], state["explored"]

@@ -30,18 +30,19 @@ class GeneralistConfig(config.NetworkConfig):
     """
 
     name = "generalist"
+    builder = "mrl.agents.generalist.agent:build"
     remembers = True
 
     hidden_sizes: tuple[int, ...] = settings.bounded((64, 48), 1, 16384)
     discounts: tuple[float, ...] = settings.bounded((0.99, 0.99, 0.9995), 0, 1)
-    n_steps: tuple[int, ...] = settings.bounded((4, 4, 128), 1)
+    n_steps: tuple[int, ...] = settings.bounded((2, 4, 128), 1)
     memories: tuple[bool, ...] = (False, True, False)
-    explore_unpaid: float = settings.bounded(0.7, 0, 1)
+    explore_unpaid: float = settings.bounded(0.8, 0, 1)
     explore_paid: float = settings.bounded(0.1, 0, 1)
     explore_cost: float = settings.bounded(30.0, 0)
     epsilon: float = settings.bounded(0.01, 0, 1)
     learning_rate: float = settings.bounded(1e-3, 0)
-    input_decay: float = settings.bounded(0.0, 0, 1)
+    input_decay: float = settings.bounded(1e-4, 0, 1)
     batch_size: int = settings.bounded(32, 1, 65536)
     updates_per_step: float = settings.bounded(1.5, 1e-3)
     full_rate_steps: int | None = settings.bounded(30_000, 0)
@@ -54,7 +55,9 @@ class GeneralistConfig(config.NetworkConfig):
     def __post_init__(self) -> None:
         super().__post_init__()
         if not 0 < len(self.discounts) == len(self.n_steps) == len(self.memories):
-            raise errors.UsageError("discounts, n_steps and memories need one entry for each member")
+            raise errors.UsageError(
+                "discounts, n_steps and memories need one entry for each member"
+            )
 
     def fighter(self, state: dict[str, Any]) -> interfaces.Fighter | None:
         if "program" not in state:

@@ -11,9 +11,11 @@ import numpy as np
 
 from mrl.kernels.jit import njit
 
-_ENTRIES = 1 << 19  # Pairs of a cell and an action. Cells that share a place count as one.
+_ENTRIES = 1 << 19  # Pairs of a cell and an action. A full table starts afresh.
 _DISCOUNT = 0.99
 _RATE = 0.6  # Of a promise, towards what followed the latest try. Chance may lead elsewhere.
+_FAMILIAR = 4  # Tries in a cell, from which on it is one that recurs.
+_RECENT = 500  # The cells over which the share of those is taken.
 _LONGEST_STAY = 24  # Steps in one cell, after which its action counts as tried.
 
 
@@ -30,9 +32,14 @@ def _back_up(table: np.ndarray, cell: int, action: int, later: int) -> None:
 
 
 @njit
-def _visit(table: np.ndarray, cell: int, action: int, later: int) -> None:
+def _visit(table: np.ndarray, cell: int, action: int, later: int) -> bool:
+    """Returns whether the cell is a familiar one."""
+    tries = 0.0
+    for other in range(table.shape[1]):
+        tries += table[cell, other, 0]
     table[cell, action, 0] += 1
     _back_up(table, cell, action, later)
+    return tries >= _FAMILIAR
 
 
 @njit
@@ -49,60 +56,78 @@ def _rule_out(table: np.ndarray, cell: int, mask: np.ndarray) -> None:
 
 
 @njit
-def _most_promising(table: np.ndarray, cell: int, mask: np.ndarray, out: np.ndarray) -> int:
-    least, count = np.inf, 0
+def _most_promising(table: np.ndarray, cell: int, mask: np.ndarray, uniform: float) -> int:
+    best, ties = 0, 0
     for action in range(len(mask)):
-        if mask[action]:
-            least = min(least, table[cell, action, 1])
+        if mask[action] and (ties == 0 or table[cell, action, 1] <= table[cell, best, 1]):
+            ties = ties + 1 if table[cell, action, 1] == table[cell, best, 1] else 1
+            best = action
+    skip = int(uniform * ties)
     for action in range(len(mask)):
-        out[action] = mask[action] and table[cell, action, 1] <= least
-        count += out[action] > 0
-    return count
+        if mask[action] and table[cell, action, 1] == table[cell, best, 1]:
+            if skip == 0:
+                return action
+            skip -= 1
+    return best
 
 
 class Novelty:
-    """Follows the cells of each episode."""
+    """Follows the cells of each episode.
+
+    Attributes:
+        recurrence: the share of recent cells that were familiar. Where hardly any is, as among
+            pictures or noise, counting tells nothing.
+    """
 
     def __init__(self, num_actions: int):
-        self._table = np.zeros((max(_ENTRIES // num_actions, 1) | 1, num_actions, 2), np.float32)
+        self._table = np.zeros((max(_ENTRIES // num_actions, 2), num_actions, 2), np.float32)
+        self._places: dict[int, int] = {}
         self._trail: list[tuple[int, int, int]] = []
-        self._cell = self._stay = 0
-        self._best = np.zeros(num_actions, np.float32)
+        self._place = self._stay = self._held = 0
+        self.recurrence = 1.0
 
     def start(self, cell: int) -> None:
-        self._trail, self._cell, self._stay = [], cell % len(self._table), 0
+        self._trail, self._place, self._stay = [], self._place_of(cell), 0
 
     def rule_out(self, mask: np.ndarray) -> None:
         """Takes the promise from the actions that are illegal in the present cell."""
-        _rule_out(self._table, self._cell, mask)
+        _rule_out(self._table, self._place, mask)
 
     def promise(self) -> float:
         """Returns that of the present cell's best action, from 0 to 1."""
-        return 1 - float(self._table[self._cell, :, 1].min())
+        return 1 - float(self._table[self._place, :, 1].min())
 
-    def most_promising(self, mask: np.ndarray) -> np.ndarray:
-        """Returns the mask of the legal actions that share the highest promise."""
-        _most_promising(self._table, self._cell, mask, self._best)
-        return self._best
+    def choose(self, mask: np.ndarray, uniform: float) -> int:
+        """Returns a legal action of the highest promise, and holds on to it within a cell."""
+        if self._stay == 0 or not mask[self._held]:
+            self._held = _most_promising(self._table, self._place, mask, uniform)
+        return self._held
 
     def step(self, action: int, cell: int, is_last: bool, is_dead: bool) -> None:
-        """An action counts as tried once it has left its cell, so that exploring holds on to it."""
-        cell %= len(self._table)
+        """An action counts as tried once it has left its cell, or has stayed there for long."""
+        place = self._place_of(cell)
         self._stay += 1
-        if cell != self._cell or is_last or self._stay >= _LONGEST_STAY:
-            self._trail.append(tried := (self._cell, action, -1 if is_dead else cell))
-            _visit(self._table, *tried)
-            self._cell, self._stay = cell, 0
+        if place != self._place or is_last or self._stay >= _LONGEST_STAY:
+            self._trail.append(tried := (self._place, action, -1 if is_dead else place))
+            self.recurrence += (_visit(self._table, *tried) - self.recurrence) / _RECENT
+            self._place, self._stay = place, 0
         if is_last:
             _sweep(self._table, np.array(self._trail))
 
     def forget(self) -> None:
-        self._table[:] = 0
+        self._table[: len(self._places)] = 0
+        self._places, self._trail = {}, []
 
     def save(self) -> dict[str, Any]:
-        cells = np.flatnonzero(self._table.any((1, 2)))
-        return {"cells": cells, "entries": self._table[cells]}
+        cells, entries = np.array(list(self._places), np.int64), self._table[: len(self._places)]
+        return {"cells": cells, "entries": entries.copy(), "recurrence": self.recurrence}
 
     def restore(self, state: dict[str, Any]) -> None:
         self.forget()
-        self._table[state["cells"]] = state["entries"]
+        self._places = {cell: place for place, cell in enumerate(state["cells"].tolist())}
+        self._table[: len(self._places)], self.recurrence = state["entries"], state["recurrence"]
+
+    def _place_of(self, cell: int) -> int:
+        if len(self._places) == len(self._table):
+            self.forget()
+        return self._places.setdefault(cell, len(self._places))

@@ -1,4 +1,4 @@
-"""What the generalist makes of an observation: a row with a memory, and a cell to count visits in."""
+"""What the generalist makes of an observation: a row with a memory, and a cell to count in."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from mrl.kernels.jit import njit
 _MEMORY_WIDTH = 64  # A wider observation is folded into that many numbers for its memory.
 _KINDS = 3  # Of memory: the first observation, each number's last value that was not 0, a trace.
 _FADE = np.float32(0.5)
-_BINS = 8  # Across the range of a continuous number.
+_CELLS, _MOST_BINS = 2000, 12  # Of all continuous numbers together, and across the range of one.
 _MOST_VALUES = 128  # Of a number that counts as discrete.
 _SIZES = 0.25, 16.0  # A number is rescaled when the largest seen leaves this range.
 _EXACT = 2.0**-10
@@ -76,7 +76,7 @@ class Senses:
     def __init__(self, seen: int, num_actions: int, gauges: np.ndarray | None = None):
         self._seen, self._folded = seen, np.zeros(min(seen, _MEMORY_WIDTH), np.float32)
         self.size = seen + _KINDS * len(self._folded) + min(num_actions, _MEMORY_WIDTH)
-        self.gauges = np.float32([[1] * seen, [_BINS / 2] * seen]) if gauges is None else gauges
+        self.gauges = np.float32([[1] * seen, [4] * seen]) if gauges is None else gauges
         self.row, self.cell = np.zeros((1, self.size), np.float32), 0
         self._flat = self.row[0]
 
@@ -100,14 +100,14 @@ class Senses:
         if is_off.any():
             rows[:, : (1 + _KINDS) * self._seen] *= np.tile(factors, 1 + _KINDS)
             self.gauges *= [factors, 1 / factors]
-        for column, values in enumerate(seen[:: len(seen) // 4096 + 1].T):
-            distinct = np.unique(values)
-            if len(distinct) <= min(max(len(values) // 16, 2), _MOST_VALUES):
-                self.gauges[1, column] = 1 / _EXACT
-            else:
-                bins = _BINS / (distinct[-1] - distinct[0])
-                if not 0.5 < bins / self.gauges[1, column] < 2:
-                    self.gauges[1, column] = _power_of_two(bins)
+        sample = seen[:: len(seen) // 4096 + 1]
+        counts = np.array([len(np.unique(values)) for values in sample.T])
+        is_discrete = counts <= min(max(len(sample) // 16, 2), _MOST_VALUES)
+        self.gauges[1, is_discrete] = 1 / _EXACT
+        for column in np.flatnonzero(~is_discrete):
+            bins = min(_CELLS ** (1 / np.sum(~is_discrete)), _MOST_BINS) / np.ptp(sample[:, column])
+            if not 0.6 < bins / self.gauges[1, column] < 1.6:
+                self.gauges[1, column] = _power_of_two(bins)
         return bool((self.gauges.prod(0) != before).any())
 
 

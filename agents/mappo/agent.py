@@ -1,4 +1,4 @@
-"""The MAPPO agent."""
+"""The MAPPO agent, and PPO."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,14 +10,12 @@ import sonnet as snt
 from mrl import interfaces
 from mrl.agents.mappo import advantages, config, learning
 from mrl.agents.teams import agent, collecting, policies
-from mrl.base import seeding
-from mrl.networks import layers
 
 
 class MAPPO(agent.TeamAgent):
     """One policy for all bodies of a role, with a critic that sees the whole team."""
 
-    Config = config.MAPPOConfig
+    Config: type[config.MAPPOConfig] = config.MAPPOConfig
 
     def __init__(
         self,
@@ -30,15 +28,17 @@ class MAPPO(agent.TeamAgent):
         """Sets up untrained networks.
 
         Args:
-            environment: one seat, with one discrete action for each of its bodies or units.
+            environment: one seat, with one discrete action or real ones for each body or unit.
             make_network: returns a new module that turns flat rows into that many outputs.
             seed: for the networks, the episodes of workers and the learning.
             **settings: fields of `MAPPOConfig`, over those that suit the environment.
         """
         super().__init__(environment, seed, settings)
         chosen, inputs = self._config, self._inputs
-        w_init = layers.SeededInitializer(seeding.derive(self._seed, "network"))
-        make = make_network or (lambda size: layers.mlp(chosen.hidden_sizes, size, w_init, 0.01))
+        builder = self._builder
+        make = make_network or (
+            lambda size: snt.Sequential([builder.on_rows(), builder.head(size, 0.01)])
+        )
         self._critic = chosen.critic if inputs.count > 1 else "none"
         size = inputs.size * {"team": inputs.count, "mean": 2, "none": 1}[self._critic]
         self._learners = [
@@ -74,6 +74,7 @@ class MAPPO(agent.TeamAgent):
                     learner.remember(
                         rows[chosen], entries.actions[chosen], (returns + values)[chosen]
                     )
+                learner.anneal(self._counts["steps"])
                 improves = role == 0 or self._counts["steps"] > self._config.head_start
                 logged.append(
                     learner.learn(
@@ -106,7 +107,14 @@ class MAPPO(agent.TeamAgent):
                 learner.policy.adopt(policies.programs_of(program)[role])
 
 
+class PPO(MAPPO):
+    """`MAPPO` with the defaults of `PPOConfig`, which suit one body."""
+
+    Config = config.PPOConfig
+
+
 def build(
     chosen: Any, seating: interfaces.Seating, environment: dm_env.Environment | None, seed: int
 ) -> interfaces.Agent:
-    return MAPPO(environment, seed=seed, **chosen.as_dict())
+    kind = PPO if isinstance(chosen, config.PPOConfig) else MAPPO
+    return kind(environment, seed=seed, **chosen.as_dict())

@@ -1,10 +1,12 @@
-"""MAPPO's settings."""
+"""The settings of MAPPO and PPO."""
 
 import dataclasses
 from typing import Any, ClassVar, Literal
 
 from mrl import interfaces
-from mrl.agents.teams import config, policies
+from mrl.agents import config as agent_config
+from mrl.agents import programs
+from mrl.agents.teams import config
 from mrl.base import errors, protocols, settings
 
 _MOST_TO_JOIN = 1024  # Numbers in a team's rows, up to which a critic is shown them all.
@@ -25,9 +27,16 @@ class MAPPOConfig(config.TeamConfig):
         head_start: steps for which only the first role learns. A shipyard that judged ships
             before they can mine would stop spawning, and they would never learn to.
         normalise_values: whether the critic's targets are scaled by their running moments.
+        normalise_observations: whether each quantity in an observation is shifted and scaled by its
+            own. Categories, flags and pictures never are.
+        activation: of the network `mlp`.
+        initial_deviation: of real actions, in half the range between their bounds.
+        anneal_steps: the learning rate falls as 1 / (1 + steps / anneal_steps); `None` keeps it.
+        epochs: passes over each batch.
     """
 
     name = "mappo"
+    builder = "mrl.agents.mappo.agent:build"
     aliases: ClassVar[dict[str, str]] = {"gae_lambda": "trace"}
 
     critic: Literal["team", "mean", "none"] = "team"
@@ -39,6 +48,10 @@ class MAPPOConfig(config.TeamConfig):
     rehearsals: int = settings.bounded(0, 0)
     head_start: int = settings.bounded(0, 0)
     normalise_values: bool = True
+    normalise_observations: bool = False
+    activation: Literal["relu", "tanh", "elu"] = "relu"
+    initial_deviation: float = settings.bounded(0.6, 1e-4, 100)
+    anneal_steps: int | None = settings.bounded(None, 1)
 
     @classmethod
     def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:
@@ -55,11 +68,56 @@ class MAPPOConfig(config.TeamConfig):
             values |= {"discount": 0.99, "trace": 0.9, "rehearsals": 1024}
         if seating.name.startswith("pettingzoo:simple"):  # An episode is some 25 steps.
             values |= {"discount": 0.9, "trace": 0.9, "epochs": 6, "learning_rate": 1e-3}
-        inputs = policies.Inputs(seating.spec, identities=True)
+        inputs = programs.Inputs(seating.spec, identities=True)
         return values | ({"critic": "mean"} if inputs.count * inputs.size > _MOST_TO_JOIN else {})
 
     def check(self, seating: interfaces.Seating) -> None:
-        if not protocols.offers(seating.game, protocols.HasUnits):
+        if protocols.offers(seating.game, protocols.HasUnits):
+            if self.identities:
+                raise errors.UsageError("units come and go, so they have no identities")
+        elif not seating.roster.layout.is_real:
             super().check(seating)
-        elif self.identities:
-            raise errors.UsageError("units come and go, so they have no identities")
+        elif getattr(seating.roster.one.rewards, "shape", None) != ():
+            raise errors.UsageError(f"{self.name} needs one reward a step for each body")
+
+
+@dataclasses.dataclass(frozen=True)
+class PPOConfig(MAPPOConfig):
+    """Schulman et al. (2017), with the details that Andrychowicz et al. (2021) found to matter."""
+
+    name = "ppo"
+
+    hidden_sizes: tuple[int, ...] = settings.bounded((64, 64), 1, 16384)
+    learning_rate: float = settings.bounded(1e-3, 0)
+    batch_size: int = settings.bounded(128, 1, 65536)
+    max_gradient_norm: float | None = settings.bounded(0.5, 0)
+    batches: int = settings.bounded(1, 1, 1024)
+    steps_per_batch: int = settings.bounded(2048, 1)
+    environments: int = dataclasses.field(
+        default=8, kw_only=True, metadata={"low": 1, "high": 4096}
+    )
+    critic: Literal["team", "mean", "none"] = "none"
+    entropy: float = settings.bounded(0.0, 0)
+    epochs: int = settings.bounded(10, 1, 1000)
+    normalise_observations: bool = True
+    activation: Literal["relu", "tanh", "elu"] = "tanh"
+    anneal_steps: int | None = settings.bounded(100_000, 1)
+
+    @classmethod
+    def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:
+        if protocols.offers(seating.game, protocols.HasUnits):
+            return MAPPOConfig.preset(seating) | {"normalise_observations": False}
+        if agent_config.has_picture(seating):
+            values = {"network": "conv", "hidden_sizes": (256,), "learning_rate": 2.5e-4}
+            return values | {"epochs": 4, "entropy": 0.01, "anneal_steps": None}
+        if seating.roster.layout.is_real:
+            return {}
+        if seating.game:  # A board is flags, of which the rare ones must not be blown up.
+            values = {
+                "hidden_sizes": (128, 128),
+                "activation": "relu",
+                "epochs": 4,
+                "entropy": 0.02,
+            }
+            return values | {"normalise_observations": False, "anneal_steps": 1_000_000}
+        return {"entropy": 0.01}

@@ -7,11 +7,13 @@ import sonnet as snt
 import tensorflow as tf
 from dm_env import specs
 
+from mrl.agents import programs
 from mrl.agents.mappo import config as config_lib
+from mrl.agents.mappo import networks
 from mrl.agents.teams import policies
 from mrl.networks import bound, encoding, learning
 
-_FUSED = 4
+_FUSED = 4, 32  # The fewest and the most updates in one call. A batch takes at least eight calls.
 _MOMENTS_KEPT = 0.98  # From one batch to the next.
 _MAX_WEIGHT = 2.0
 _MAX_REHEARSED_ADVANTAGE = 1.0
@@ -25,10 +27,19 @@ class Batch(NamedTuple):
     targets: np.ndarray
 
 
-def _bind(module: snt.Module, size: int, outputs: int) -> bound.BoundNetwork:
-    return bound.BoundNetwork(
-        module, encoding.Encoding(specs.Array((size,), np.float32)), [outputs]
-    )
+def _bind(modules: list[Any], size: int, outputs: list[int]) -> bound.BoundNetwork:
+    rows = encoding.Encoding(specs.Array((size,), np.float32))
+    return bound.BoundNetwork(snt.Sequential(modules), rows, outputs)
+
+
+def _quantities(inputs: programs.Inputs) -> np.ndarray:
+    """Returns which columns of a row are neither categories, pictures, flags nor a mask."""
+    rows = inputs.encoding
+    flags = [
+        np.full(np.prod((form or leaf).shape, dtype=int), form is None and leaf.dtype != bool)
+        for (leaf, _), form in zip(rows.seen_leaves, rows.forms)
+    ]
+    return np.pad(seen := np.concatenate(flags), (0, inputs.size - len(seen)))
 
 
 class Learner:
@@ -42,32 +53,47 @@ class Learner:
         self,
         policy: snt.Module,
         critic: snt.Module,
-        inputs: policies.Inputs,
+        inputs: programs.Inputs,
         critic_size: int,
         config: config_lib.MAPPOConfig,
     ):
         self._inputs, self._config = inputs, config
-        self.policy = _bind(policy, inputs.size, inputs.num_actions)
-        self._critic = _bind(critic, critic_size, 1)
+        self._standards = [
+            networks.Standardised(np.resize(_quantities(inputs), size))
+            for size in (inputs.size, critic_size)[: 2 * config.normalise_observations]
+        ]
+        count = inputs.num_actions
+        noise = [networks.Gaussian(count, config.initial_deviation)] if inputs.scale else []
+        self.policy = _bind(
+            [*self._standards[:1], policy, *noise], inputs.size, [count] * (1 + len(noise))
+        )
+        self.policy.program()  # Workers play that, so it is refused here if there is none.
+        self._critic = _bind([*self._standards[1:], critic], critic_size, [1])
+        self._rate: Any = config.learning_rate
+        if config.anneal_steps:
+            self._rate = tf.Variable(self._rate, trainable=False)
         fit_policy, fit_critic = (
             learning.Descent(
-                snt.optimizers.Adam(config.learning_rate, epsilon=1e-5),
+                snt.optimizers.Adam(self._rate, epsilon=1e-5),
                 network.variables,
                 loss,
                 config.max_gradient_norm,
+                column,
             )
-            for network, loss in (
-                (self.policy, self._policy_loss),
-                (self._critic, self._critic_loss),
+            for network, loss, column in (
+                (self.policy, self._policy_loss, "gradient_norm"),
+                (self._critic, self._critic_loss, "critic_gradient_norm"),
             )
         )
+        updates = config.epochs * config.steps_per_batch // config.batch_size
+        self._updates_per_call = int(np.clip(updates // 8, *_FUSED))
         state = [*self._critic.variables, *fit_policy.state, *fit_critic.state]
         self._fused = learning.Fused(
             self.policy, lambda b: (fit_critic(b)[0], fit_policy(b)[1]), state
         )
         self._best: dict[str, np.ndarray] = {
             "rows": np.zeros((0, critic_size), np.float32),
-            "actions": np.zeros(0, np.int64),
+            "actions": np.zeros((0, count), np.float32) if noise else np.zeros(0, np.int64),
             "returns": np.zeros(0),
         }
         self._moments = np.zeros(3)  # Running sums of 1, of the targets, and of their squares.
@@ -75,6 +101,11 @@ class Learner:
     def values(self, rows: np.ndarray) -> np.ndarray:
         mean, deviation = self._scale()
         return mean + deviation * self._critic.predict(rows)[0][:, 0]
+
+    def anneal(self, steps: int) -> None:
+        """Sets the learning rate for a run of that many steps so far."""
+        if half := self._config.anneal_steps:
+            self._rate.assign(self._config.learning_rate / (1 + steps / half))
 
     def learn(self, batch: Batch, rng: np.random.Generator, improves: bool) -> dict[str, float]:
         """Takes all of a role's entries, with the probabilities under which they were played.
@@ -84,6 +115,11 @@ class Learner:
         config, own = self._config, batch.rows[:, : self._inputs.size]
         logs, spread = self._log_probabilities(own, batch.actions), batch.advantages.std() + 1e-6
         weights = np.exp(np.minimum(logs - batch.log_probabilities, np.log(_MAX_WEIGHT)))
+        found = {
+            "value": float(np.mean(batch.targets - batch.advantages)),
+            "explained_variance": float(1 - batch.advantages.var() / (batch.targets.var() + 1e-12)),
+        }
+        played = batch.rows
         advantages = (batch.advantages - batch.advantages.mean()) / spread
         if config.normalise_values:
             targets = batch.targets.astype(np.float64)
@@ -93,16 +129,20 @@ class Learner:
             np.float32(x)
             for x in (logs, improves * weights * advantages, (batch.targets - mean) / deviation)
         )
-        batch = Batch(batch.rows, batch.actions.astype(np.int32), *map(np.asarray, reals))
+        batch = Batch(batch.rows, batch.actions, *map(np.asarray, reals))
         if improves and len(self._best["returns"]):
             batch = Batch(*map(np.concatenate, zip(batch, self._rehearsal(spread))))
             own = batch.rows[:, : self._inputs.size]
-        calls = max(1, round(config.epochs * len(own) / (_FUSED * config.batch_size)))
+        shape = self._updates_per_call, config.batch_size
+        calls = max(1, round(config.epochs * len(own) / np.prod(shape)))
         order = np.concatenate([rng.permutation(len(own)) for _ in range(config.epochs + 1)])
-        for chosen in np.resize(order, (calls, _FUSED, config.batch_size)):
-            loss, entropies = self._fused.learn(Batch(*(part[chosen] for part in batch)))
+        for chosen in np.resize(order, (calls, *shape)):
+            self._fused.learn(Batch(*(part[chosen] for part in batch)))
+        for standard, rows in zip(self._standards, (played[:, : self._inputs.size], played)):
+            standard.add(rows)
+        self.policy.refresh()
         self._critic.refresh()
-        return {"loss": round(loss, 5), "entropy": round(float(entropies.mean()), 4)}
+        return self._fused.notes | found
 
     def remember(self, rows: np.ndarray, actions: np.ndarray, returns: np.ndarray) -> None:
         """Keeps the `rehearsals` moves, old or new, that did most better than is now expected."""
@@ -119,18 +159,20 @@ class Learner:
             "rest": self._fused.save(),
             "moments": self._moments.copy(),
             "best": self._best,
+            "standards": [each.moments for each in self._standards],
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         bound.assign(self.policy.variables, state["policy"])
         self._fused.restore(state["rest"])
         self._moments, self._best = state["moments"].copy(), state["best"]
+        for each, moments in zip(self._standards, state.get("standards", ())):
+            each.moments = moments
         self.policy.refresh()
         self._critic.refresh()
 
     def _log_probabilities(self, own: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        logs = policies.log_softmax(self.policy.predict(own)[0], self._inputs.masks(own))
-        return logs[np.arange(len(own)), actions]
+        return policies.log_probabilities(self._inputs, own, self.policy.predict(own), actions)
 
     def _rehearsal(self, spread: float) -> Batch:
         """The kept moves teach only the policy: their targets are the critic's own values."""
@@ -139,7 +181,7 @@ class Learner:
         gains = np.clip((self._best["returns"] - values) / spread, 0, _MAX_REHEARSED_ADVANTAGE)
         logs = self._log_probabilities(rows[:, : self._inputs.size], actions)
         reals = (x.astype(np.float32) for x in (logs, gains, (values - mean) / deviation))
-        return Batch(rows, actions.astype(np.int32), *reals)
+        return Batch(rows, actions, *reals)
 
     def _scale(self) -> tuple[float, float]:
         if self._moments[0] == 0:
@@ -147,14 +189,30 @@ class Learner:
         _, mean, square = self._moments / self._moments[0]
         return mean, np.sqrt(max(square - mean**2, 1e-4))
 
+    def _likelihoods(self, rows: tf.Tensor, actions: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns the log probabilities of some actions, and the entropies."""
+        if self._inputs.scale:
+            means, logs = self.policy(rows)
+            spreads = tf.reduce_sum(logs + policies.HALF_LOG_TAU, 1)
+            squares = tf.reduce_sum(tf.square((actions - means) * tf.exp(-logs)), 1)
+            return -spreads - squares / 2, spreads + self._inputs.num_actions / 2
+        logs = tf.nn.log_softmax(tf.where(self._inputs.masks(rows), self.policy(rows)[0], -1e9))
+        taken = tf.reduce_sum(logs * tf.one_hot(actions, self._inputs.num_actions), 1)
+        return taken, -tf.reduce_sum(tf.exp(logs) * logs, 1)
+
     def _policy_loss(self, batch: Batch) -> tuple[tf.Tensor, tf.Tensor]:
-        own, clip = batch.rows[:, : self._inputs.size], self._config.clip
-        logs = tf.nn.log_softmax(tf.where(self._inputs.masks(own), self.policy(own)[0], -1e9))
-        taken = tf.reduce_sum(logs * tf.one_hot(batch.actions, self._inputs.num_actions), 1)
-        ratios = tf.exp(tf.minimum(taken - batch.log_probabilities, 10.0))
+        clip = self._config.clip
+        taken, entropies = self._likelihoods(batch.rows[:, : self._inputs.size], batch.actions)
+        changes = tf.minimum(taken - batch.log_probabilities, 10.0)
+        ratios = tf.exp(changes)
         clipped = tf.clip_by_value(ratios, 1 - clip, 1 + clip)
         gains = tf.minimum(ratios * batch.advantages, clipped * batch.advantages)
-        entropies = -tf.reduce_sum(tf.exp(logs) * logs, 1)
+        learning.note(
+            policy_loss=-gains,
+            entropy=entropies,
+            kl=ratios - 1 - changes,
+            clip_fraction=tf.cast(ratios != clipped, tf.float32),
+        )
         return -tf.reduce_mean(gains + self._config.entropy * entropies), entropies
 
     def _critic_loss(self, batch: Batch) -> tuple[tf.Tensor, tf.Tensor]:

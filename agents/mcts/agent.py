@@ -18,7 +18,7 @@ from mrl.agents.mcts import learning as mcts_learning
 from mrl.base import errors, protocols, seeding, settings
 from mrl.interfaces import fighter as fighter_lib
 from mrl.interfaces import observation as observation_lib
-from mrl.networks import bound, encoding, layers, learning, online
+from mrl.networks import bound, building, encoding, layers, learning, online
 from mrl.rewinding import copying
 
 _MIN_STEPS = 10
@@ -103,6 +103,7 @@ class MCTS(online.OnlineAgent):
                 extras_size=num_actions,
                 n_step=n_step,
                 discount=discount,
+                pictures=self._encoding.pictures(),
             ),
             batch_size=settings.checked("batch_size", batch_size, int, 1),
             min_steps=_MIN_STEPS,
@@ -158,6 +159,11 @@ class MCTS(online.OnlineAgent):
         search = self._search.search().as_dict()
         return searching.GuidedFighter(self._network.program(), search, "observations")
 
+    def _playing(self) -> dict[str, Any]:
+        if not self._network.has_program:
+            return {}
+        return {"program": self._network.program(), "form": "game" if self._in_game else "model"}
+
     def save(self) -> dict[str, Any]:
         state = super().save()
         if self._learns_model:
@@ -194,9 +200,10 @@ def build(
         model = models.MLPModel(
             seating.spec, chosen.replay_capacity, chosen.batch_size, model_sizes, seed=model_seed
         )
-    w_init = layers.SeededInitializer(seeding.derive(seed, "network"))
-    head = layers.PolicyValueHead(config_lib.check_spec("mcts", seating.spec), w_init)
-    network = snt.Sequential([*layers.torso(arguments.pop("hidden_sizes"), w_init), head])
+    builder = building.Builder.of(arguments, seating.spec.observations, seed)
+    head = layers.PolicyValueHead(config_lib.check_spec("mcts", seating.spec), builder.w_init)
+    network = snt.Sequential([builder.torso(), head])
+    del arguments["network"], arguments["hidden_sizes"]
     optimizer = snt.optimizers.Adam(arguments.pop("learning_rate"))
     return MCTS(network, model, optimizer, environment_spec=seating.spec, seed=seed, **arguments)
 

@@ -4,7 +4,7 @@ import dataclasses
 from typing import Any, ClassVar
 
 from mrl import interfaces
-from mrl.agents import config
+from mrl.agents import config, searching
 from mrl.base import errors, settings
 from mrl.search import config as search_config
 from mrl.search import forest
@@ -42,6 +42,7 @@ class MCTSConfig(SearchConfig, config.NetworkConfig):
     """
 
     name = "mcts"
+    builder = "mrl.agents.mcts.agent:build"
     unrecorded: ClassVar[dict[str, Any]] = {"normalise_values": False, "await_leaves": False}
 
     hidden_sizes: tuple[int, ...] = settings.bounded((50, 50), 1, 16384)
@@ -61,6 +62,12 @@ class MCTSConfig(SearchConfig, config.NetworkConfig):
         if seating.game is None:
             return {}
         return {"hidden_sizes": (128, 128), "num_simulations": 100, "replay_capacity": 50_000}
+
+    def fighter(self, state: dict[str, Any]) -> interfaces.Fighter | None:
+        """Outside a game it plans in a model, which takes the agent."""
+        if state.get("form") != "game" or not self.simulator:
+            return None
+        return searching.GuidedFighter(state["program"], self.search().as_dict(), "observations")
 
     def check(self, seating: interfaces.Seating) -> None:
         forest.check_size(self.num_simulations, config.check_spec(self.name, seating.spec))

@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from mrl import replay
-from mrl.networks import bound
+from mrl.networks import bound, learning
 
 
 def loss(network: bound.BoundNetwork, batch: replay.Transitions) -> tuple[tf.Tensor, tf.Tensor]:
@@ -13,6 +13,8 @@ def loss(network: bound.BoundNetwork, batch: replay.Transitions) -> tuple[tf.Ten
     targets = tf.stop_gradient(batch.returns + batch.discounts * next_values[:, 0])
     if network.encoding.mask:
         logits = tf.where(batch.observations[:, network.encoding.mask] > 0, logits, -1e9)
-    cross_entropy = -tf.reduce_sum(batch.extras * tf.nn.log_softmax(logits), 1)
+    logs = tf.nn.log_softmax(logits)
+    cross_entropy = -tf.reduce_sum(batch.extras * logs, 1)
+    learning.note(value=values, entropy=-tf.reduce_sum(tf.exp(logs) * logs, 1))
     losses = tf.square(targets - values[:, 0]) + cross_entropy
     return tf.reduce_mean(losses), losses

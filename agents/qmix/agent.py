@@ -13,7 +13,7 @@ from mrl.agents.qmix import config
 from mrl.agents.qmix import learning as team_learning
 from mrl.agents.teams import agent, collecting
 from mrl.base import seeding
-from mrl.networks import bound, encoding, layers, learning, online
+from mrl.networks import bound, encoding, learning, online
 
 
 class QMIX(agent.TeamAgent):
@@ -39,8 +39,10 @@ class QMIX(agent.TeamAgent):
         """
         super().__init__(environment, seed, settings)
         chosen, inputs = self._config, self._inputs
-        w_init = layers.SeededInitializer(seeding.derive(self._seed, "network"))
-        network = network or layers.mlp(chosen.hidden_sizes, inputs.num_actions, w_init, 0.1)
+        builder, w_init = self._builder, self._builder.w_init
+        network = network or snt.Sequential(
+            [builder.on_rows(), builder.head(inputs.num_actions, 0.1)]
+        )
         rows = encoding.Encoding(specs.Array((inputs.size,), np.float32))
         self._network = bound.BoundNetwork(network, rows, [inputs.num_actions])
         self._q_learning = team = team_learning.TeamQLearning(self._network, inputs, chosen, w_init)
@@ -62,6 +64,13 @@ class QMIX(agent.TeamAgent):
                 action_size=inputs.count,
                 n_step=chosen.n_step,
                 discount=chosen.discount,
+                pictures=[
+                    each._replace(
+                        columns=slice(each.columns.start + at, each.columns.stop + at), frames=1
+                    )
+                    for at in range(0, inputs.count * (inputs.size + 1), inputs.size + 1)
+                    for each in inputs.encoding.pictures()
+                ],
             ),
             batch_size=chosen.batch_size,
             min_steps=chosen.min_replay_size,
@@ -95,7 +104,7 @@ class QMIX(agent.TeamAgent):
                 store.add(actions[step], rewards[step], discounts[step], rows[step + 1])
             is_first = not goes_on[step]
         self._learner.update()
-        return {"epsilon": round(self._epsilon(), 4)}
+        return {"epsilon": self._epsilon(), **self._learner.notes}
 
     def _save_learner(self) -> dict[str, Any]:
         return self._learner.save()

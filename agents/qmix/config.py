@@ -22,6 +22,7 @@ class QMIXConfig(config.TeamConfig):
     """
 
     name = "qmix"
+    builder = "mrl.agents.qmix.agent:build"
 
     mixer: Literal["qmix", "vdn", "none"] = "qmix"
     mixer_size: int = settings.bounded(32, 1, 4096)

@@ -7,9 +7,9 @@ import sonnet as snt
 import tensorflow as tf
 
 from mrl import replay
+from mrl.agents import programs
 from mrl.agents.qmix import config as config_lib
-from mrl.agents.teams import policies
-from mrl.networks import bound
+from mrl.networks import bound, learning
 
 
 class Mixer(snt.Module):
@@ -45,7 +45,7 @@ class TeamQLearning:
     def __init__(
         self,
         network: bound.BoundNetwork,
-        inputs: policies.Inputs,
+        inputs: programs.Inputs,
         config: config_lib.QMIXConfig,
         w_init: Any,
     ):
@@ -72,7 +72,9 @@ class TeamQLearning:
         best = tf.argmax(tf.where(self._inputs.masks(rows), choosing, choosing.dtype.min), 2)
         later = self._mixed(self._target, self._mixers[1], batch.next_observations, best)
         targets = tf.stop_gradient(batch.returns[:, None] + batch.discounts[:, None] * later)
-        errors = targets - self.team_values(batch.observations, tf.cast(batch.actions, tf.int64))
+        values = self.team_values(batch.observations, tf.cast(batch.actions, tf.int64))
+        learning.note(value=values)
+        errors = targets - values
         if self._config.mixer == "none":
             errors *= self._split(batch.observations)[1]
         return tf.reduce_mean(tf.square(errors)), errors[:, 0]

@@ -16,7 +16,7 @@ from mrl.agents.recurrent_dqn import config, network
 from mrl.base import seeding
 from mrl.fighters import players
 from mrl.interfaces import observation as observation_lib
-from mrl.networks import bound, encoding, layers, online
+from mrl.networks import bound, building, encoding, learning, online
 
 
 class _Actor(players.PassiveActor):
@@ -54,10 +54,10 @@ class RecurrentDQN(online.OnlineAgent):
         self._choices, seed = seating.roster.choices, seeding.resolve(seed)
         self._encoding = rows = encoding.Expanded(environment_spec.observations)
         size, num_actions = chosen.hidden_size, self._choices.count
+        values = chosen.as_dict() | {"hidden_sizes": (size,)}
+        builder = building.Builder.of(values, environment_spec.observations, seed)
         self._network = bound.BoundNetwork(
-            network.RecurrentQ(
-                size, num_actions, layers.SeededInitializer(seeding.derive(seed, "network"))
-            ),
+            network.RecurrentQ(size, num_actions, builder.w_init, builder.on_rows()),
             encoding.Encoding(specs.Array((rows.size + size,), np.float32)),
             [num_actions, size],
         )
@@ -73,6 +73,7 @@ class RecurrentDQN(online.OnlineAgent):
                 seed=seeding.derive(seed, "replay"),
                 extras_size=size,
                 discount=chosen.discount,
+                pictures=rows.pictures(),
             ),
             batch_size=chosen.batch_size,
             min_steps=chosen.min_replay_size,
@@ -94,6 +95,12 @@ class RecurrentDQN(online.OnlineAgent):
 
     def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
         return _Actor(self, seed, lambda: 0.0)
+
+    def diagnostics(self) -> dict[str, float]:
+        return {"epsilon": self._exploration(), **self._learner.notes}
+
+    def _playing(self) -> dict[str, Any]:
+        return {"program": self._network.program()} if self._network.has_program else {}
 
     def _exploration(self) -> float:
         chosen = self._config
@@ -118,6 +125,7 @@ class RecurrentDQN(online.OnlineAgent):
         )
         taken = tf.reduce_sum(values[:-1] * tf.one_hot(actions, values.shape[2]), 2)
         losses = tf.reduce_sum(valid * tf.square(tf.stop_gradient(targets) - taken), 0)
+        learning.note(value=tf.reduce_sum(valid * taken) / tf.reduce_sum(valid))
         return tf.reduce_sum(losses) / tf.reduce_sum(valid), losses
 
 

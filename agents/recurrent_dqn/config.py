@@ -1,10 +1,13 @@
 """The settings of recurrent DQN."""
 
 import dataclasses
-from typing import ClassVar
+from typing import Any, ClassVar
 
+from mrl import interfaces
 from mrl.agents import config
+from mrl.agents.recurrent_dqn import playing
 from mrl.base import settings
+from mrl.networks import encoding
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,6 +24,7 @@ class RecurrentDQNConfig(config.NetworkConfig):
     """
 
     name = "recurrent_dqn"
+    builder = "mrl.agents.recurrent_dqn.agent:build"
     aliases: ClassVar[dict[str, str]] = {"trace": "td_lambda"}
     remembers = True
 
@@ -37,3 +41,9 @@ class RecurrentDQNConfig(config.NetworkConfig):
     min_replay_size: int = settings.bounded(100, 1)
     max_replay_size: int = settings.bounded(20_000, 1, 10**9)
     max_gradient_norm: float | None = settings.bounded(10.0, 0)
+
+    def fighter(self, state: dict[str, Any]) -> interfaces.Fighter | None:
+        if "program" not in state:
+            return None
+        raw = encoding.is_raw(state)
+        return playing.RecurrentFighter(state["program"], raw=raw, hidden_size=self.hidden_size)

@@ -1,20 +1,19 @@
 """Playing episodes for a learner, in this process or another."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import acme
 import dm_env
 import numpy as np
-from acme.utils import loggers
 
 from mrl import replay
-from mrl.agents import league
+from mrl.agents import league, programs
 from mrl.agents.teams import policies
 from mrl.base import protocols, seeding
-from mrl.environments import units
+from mrl.environments import units, vector
 from mrl.interfaces import fighter as fighter_lib
-from mrl.runs import limits, scores
+from mrl.runs import scores
 
 
 class Request(NamedTuple):
@@ -22,6 +21,7 @@ class Request(NamedTuple):
     past: dict[str, Any] | None  # An earlier version, where the opponent is `self`.
     epsilon: float | None
     seed: int
+    episode_length: float | None = None  # Of the latest batch.
 
 
 class Entries(NamedTuple):
@@ -55,106 +55,148 @@ def roles_of(environment: Any, count: int) -> np.ndarray:
     return environment.roles if has_roles else np.zeros(count, np.int64)
 
 
-class Recorder(acme.Actor):
-    """Acts by a policy, and notes what came of it."""
+class Record:
+    """One episode as it is played. Its lists have an item for each observation, or each step."""
 
-    def __init__(self, environment: Any, inputs: policies.Inputs, policy: policies.Policy):
-        self._environment, self._inputs, self.policy = environment, inputs, policy
+    def __init__(self, timestep: dm_env.TimeStep):
+        self.observation = timestep.observation
+        self.rows: list[np.ndarray] = []
+        self.alive: list[np.ndarray] = []
+        self.actions: list[np.ndarray] = []
+        self.rewards: list[Any] = []
+        self.discounts: list[Any] = []
+        self.parents: list[np.ndarray] = []
+
+
+class Recorder:
+    """Acts by a policy in any number of episodes at once, and keeps what came of it."""
+
+    def __init__(self, environment: Any, inputs: programs.Inputs, policy: policies.Policy):
+        self._inputs, self._policy = inputs, policy
         self._roles = roles_of(environment, inputs.count)
-        self._notes: list[Entries] = []
-        self._count = self.steps = 0
+        self._has_units = protocols.offers(environment, protocols.HasRoles)
+        self._finished: list[Record] = []
+        self.steps = 0
 
-    def observe_first(self, timestep: dm_env.TimeStep) -> None:
-        self._note(timestep, np.full(self._inputs.count, -1))
+    def act(self, records: Sequence[Record]) -> Sequence[Any]:
+        """Returns the action for the latest observation of each."""
+        inputs, roster = self._inputs, self._inputs.roster
+        rows = inputs.rows(*(record.observation for record in records))
+        if not roster.is_plural:
+            chosen = self._policy.act(rows, self._roles)
+        else:
+            each = [roster.alive(record.observation) for record in records]
+            alive = np.concatenate(each)
+            acted = self._policy.act(rows[alive], np.tile(self._roles, len(records))[alive])
+            chosen = np.zeros((len(rows), *acted.shape[1:]), acted.dtype)
+            chosen[alive] = acted
+            for record, flags in zip(records, each):
+                record.alive.append(flags)
+        chosen = chosen.reshape(len(records), inputs.count, *chosen.shape[1:])
+        for record, own, numbers in zip(records, rows.reshape(*chosen.shape[:2], -1), chosen):
+            record.rows.append(own)
+            record.actions.append(numbers)
+        if inputs.scale:
+            return list(map(roster.action, inputs.scale.bounded(chosen)))
+        return list(map(roster.chosen, chosen))
 
-    def select_action(self, observation: Any) -> Any:
-        note, actions = self._notes[-1], np.zeros(self._inputs.count, np.int64)
-        rows, slots = note.rows[note.acts], note.slots[note.acts]
-        chosen = self.policy.act(rows, self._inputs.masks(rows), self._roles[slots])
-        note.actions[note.acts], note.log_probabilities[note.acts] = chosen
-        actions[slots] = chosen[0]
-        return self._inputs.roster.chosen(actions)
-
-    def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
-        note, count = self._notes[-1], self._inputs.count
-        for column, value, default in (
-            (note.rewards, next_timestep.reward, 0.0),
-            (note.discounts, next_timestep.discount, 1.0),
-        ):
-            column[:] = np.broadcast_to(default if value is None else value, count)[note.slots]
-        numbers = np.full(count + 1, -1)  # The last stands for no parent.
-        numbers[note.slots[note.acts]] = self._count - len(note.slots) + np.flatnonzero(note.acts)
-        has_units = protocols.offers(self._environment, protocols.HasRoles)
-        self._note(next_timestep, numbers[self._environment.parents if has_units else slice(count)])
+    def observe(self, record: Record, timestep: dm_env.TimeStep, environment: Any) -> bool:
+        """Returns whether the episode is over."""
+        record.observation = timestep.observation
+        record.rewards.append(0.0 if timestep.reward is None else timestep.reward)
+        record.discounts.append(1.0 if timestep.discount is None else timestep.discount)
+        if self._has_units:
+            record.parents.append(np.array(environment.parents))
         self.steps += 1
-
-    def update(self, wait: bool = False) -> None:
-        pass
+        if is_over := timestep.last():
+            record.rows.append(self._inputs.rows(timestep.observation))
+            self._finished.append(record)
+        return is_over
 
     def take(self) -> Entries:
-        """Returns what it has noted, and starts afresh. Call it between episodes."""
-        entries = Entries(*map(np.concatenate, zip(*self._notes)))
-        self._notes, self._count, self.steps = [], 0, 0
+        """Returns the finished episodes, one after another, and starts afresh."""
+        parts, steps, count = [], 0, 0
+        for record in self._finished:
+            parts.append(self._entries(record, steps, count))
+            steps, count = steps + len(record.rows), count + len(parts[-1].rows)
+        entries = Entries(*map(np.concatenate, zip(*parts)))
+        self._finished, self.steps = [], 0
         replay.check_finite(
             observation=entries.rows, reward=entries.rewards, discount=entries.discounts
         )
+        acts = entries.acts
+        entries.log_probabilities[acts] = self._policy.log_probabilities(
+            entries.rows[acts], self._roles[entries.slots[acts]], entries.actions[acts]
+        )
         return entries
 
-    def _note(self, timestep: dm_env.TimeStep, parents: np.ndarray) -> None:
-        acts = self._inputs.roster.alive(timestep.observation) & (not timestep.last())
-        slots = np.flatnonzero(acts | (parents >= 0))
-        rows, step = (
-            self._inputs.rows(timestep.observation)[slots],
-            np.full_like(slots, len(self._notes)),
-        )
-        blanks = np.zeros((3, len(slots)), np.float32)
-        self._notes.append(
-            Entries(rows, step, slots, parents[slots], acts[slots], 0 * slots, *blanks)
-        )
-        self._count += len(slots)
+    def _entries(self, record: Record, first_step: int, first_entry: int) -> Entries:
+        shape = len(record.rows), self._inputs.count
+        acts, parents = np.zeros(shape, bool), np.full(shape, -1)
+        acts[:-1] = record.alive or True
+        parents[1:] = record.parents or np.arange(shape[1])
+        before = np.arange(-1, shape[0] - 1)[:, None]
+        follows = (parents >= 0) & acts[before, parents]
+        kept = acts | follows
+        numbers = first_entry - 1 + kept.cumsum().reshape(shape)
+        actions = np.array([*record.actions, 0 * record.actions[-1]])
+        rewards, discounts, zeros = np.zeros((3, *shape), np.float32)
+        for column, values in (rewards, record.rewards), (discounts, record.discounts):
+            if shape[1] > 1:
+                values = [np.broadcast_to(value, shape[1]) for value in values]
+            column[:-1] = np.reshape(values, column[:-1].shape)
+        steps, slots = np.nonzero(kept)
+        links = np.where(follows, numbers[before, parents], -1)
+        columns = links, acts, actions, zeros, rewards, discounts
+        rows = np.array(record.rows)[kept]
+        return Entries(rows, first_step + steps, slots, *(column[kept] for column in columns))
 
 
 class Collector:
-    """A worker. A task's episodes depend on the task alone, so any process may take it."""
+    """A worker. A request's episodes depend on the request alone, so any process may take it."""
 
     def __init__(
         self,
         make_environment: Callable[..., dm_env.Environment],
-        identities: bool,
-        steps: int,
+        config: Any,
         as_fighter: Callable[[dict[str, Any]], Any],
-        raw: bool | None = None,
+        raw: bool,
     ):
-        self._make, self._identities, self._steps = make_environment, identities, steps
-        self._as_fighter, self._raw = as_fighter, raw
-        self._environment: Any = None
+        self._vector = vector.Vector(make_environment, as_bodies)
+        self._config, self._as_fighter, self._raw = config, as_fighter, raw
 
-    def __call__(self, task: Request) -> Trajectories:
-        if protocols.offers(self._environment, protocols.Reseeding):  # It is slow to start.
-            self._environment.reseed(task.seed)
-        else:
-            self.close()
-            self._environment = self._make(seed=task.seed, first_episode=0)
-        if pool := league.pool_of(self._environment):
-            pool.template, pool.archive = self._as_fighter(task.program), league.Archive()
-            pool.archive.offer(task.past or task.program)
-            pool.archive.latest = task.program
-        environment = as_bodies(self._environment)
-        spec = acme.make_environment_spec(environment)
-        inputs = policies.Inputs(spec, self._identities, self._raw)
-        policy = policies.Policy(task.program, task.epsilon, seeding.derive(task.seed, "policy"))
-        recorder, episodes = Recorder(environment, inputs, policy), []
-        loop = acme.EnvironmentLoop(
-            limits.Limited(environment), recorder, logger=loggers.NoOpLogger()
-        )
-        while recorder.steps < self._steps:
-            result = loop.run_episode()
-            if environment is not self._environment:
-                result["episode_return"] = environment.episode_return
-            episodes.append(scores.judge(result, environment))
+    def __call__(self, request: Request) -> Trajectories:
+        """Plays whole episodes: as many at once, and in all, as should give a batch's steps."""
+        config, copies = self._config, self._vector
+        length = request.episode_length or config.steps_per_batch
+        wanted = int(np.clip(round(config.steps_per_batch / length), 1, config.environments))
+        copies.open(request.seed, wanted)
+        for pool in filter(None, map(league.pool_of, copies.sources)):
+            pool.lend(self._as_fighter(request.program), request.past or request.program)
+        spec = acme.make_environment_spec(copies.environments[0])
+        inputs = programs.Inputs(spec, config.identities, self._raw)
+        seed = seeding.derive(request.seed, "policy")
+        policy = policies.Policy(request.program, inputs, request.epsilon, seed)
+        recorder, episodes = Recorder(copies.environments[0], inputs, policy), []
+        playing = {copy: Record(copies.reset(copy)) for copy in range(len(copies.environments))}
+        while playing:
+            active, records = list(playing), list(playing.values())
+            timesteps = copies.step(active, recorder.act(records))
+            for copy, record, timestep in zip(active, records, timesteps):
+                if recorder.observe(record, timestep, copies.environments[copy]):
+                    episodes.append(_judged(record, copies.environments[copy]))
+                    del playing[copy]
+                    if recorder.steps + len(playing) * length / 2 < config.steps_per_batch:
+                        playing[copy] = Record(copies.reset(copy))
         steps = recorder.steps
         return Trajectories(recorder.take(), episodes, steps)
 
     def close(self) -> None:
-        if self._environment is not None:
-            self._environment.close()
+        self._vector.close()
+
+
+def _judged(record: Record, environment: Any) -> scores.Episode:
+    """A fleet's score is its seat's, which the units' rewards only lead towards."""
+    if protocols.offers(environment, protocols.HasRoles):
+        return scores.judge({"episode_return": environment.episode_return}, environment)
+    return scores.judge({"episode_return": np.sum(record.rewards, 0, np.float64)}, environment)

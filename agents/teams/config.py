@@ -1,15 +1,12 @@
-"""The settings that MAPPO and QMIX share."""
+"""The settings that PPO, MAPPO and QMIX share."""
 
 import dataclasses
 from typing import Any
 
 from mrl import interfaces
-from mrl.agents import config, searching
-from mrl.agents.teams import policies
+from mrl.agents import config, programs
 from mrl.base import settings
 from mrl.interfaces import bodies
-from mrl.networks import encoding
-from mrl.process import workers
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,6 +16,7 @@ class TeamConfig(config.NetworkConfig):
     Attributes:
         batches: how many batches are in play at once, which bounds the processes in use.
         steps_per_batch: a batch is whole episodes, until it has that many steps.
+        environments: the most copies of the environment in which a worker plays at once.
         identities: whether each of several bodies is told its number.
     """
 
@@ -30,17 +28,12 @@ class TeamConfig(config.NetworkConfig):
     batches: int = settings.bounded(2, 1, 1024)
     steps_per_batch: int = settings.bounded(1024, 1)
     identities: bool = True
-
-    @classmethod
-    def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:
-        return {"batches": max(2, workers.cores())}
+    environments: int = dataclasses.field(
+        default=1, kw_only=True, metadata={"low": 1, "high": 4096}
+    )
 
     def check(self, seating: interfaces.Seating) -> None:
         config.check_spec(self.name, bodies.Roster(seating.spec).one)
 
-    def fighter(self, state: dict[str, Any]) -> interfaces.Fighter:
-        if state["form"] == "units":
-            return searching.UnitsFighter(state["program"])
-        if state["form"] == "game":
-            return searching.GreedyFighter(state["program"])
-        return policies.TeamFighter(state["program"], self.identities, encoding.is_raw(state))
+    def fighter(self, state: dict[str, Any]) -> interfaces.Fighter | None:
+        return programs.fighter(state, identities=self.identities)

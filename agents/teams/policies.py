@@ -1,45 +1,15 @@
-"""Acting for bodies with frozen networks, one for each role."""
+"""Sampling actions for bodies with frozen networks, one for each role."""
 
-import dataclasses
-import functools
 from collections.abc import Sequence
 from typing import Any
 
-import acme
 import numpy as np
 
-from mrl import interfaces
-from mrl.agents import searching
+from mrl.agents import programs
 from mrl.base import errors
-from mrl.interfaces import bodies
-from mrl.networks import encoding, frozen
+from mrl.networks import frozen
 
-
-class Inputs:
-    """Turns an observation into a row and a mask for each body.
-
-    Attributes:
-        size: D, the length of a row.
-    """
-
-    def __init__(self, spec: acme.specs.EnvironmentSpec, identities: bool, raw: bool | None = None):
-        self.roster = roster = bodies.Roster(spec)
-        self.count, self.num_actions = roster.count, roster.choices.count
-        self.encoding = encoding.Expanded(roster.one.observations, raw)
-        self._numbers = np.eye(self.count, dtype=np.float32)[
-            :, : self.count * (identities and self.count > 1)
-        ]
-        self.size = self.encoding.size + self._numbers.shape[1]
-
-    def rows(self, observation: Any) -> np.ndarray:
-        rows = self.encoding.ongoing(self.encoding.encode_batch(self.roster.each(observation)))
-        return np.concatenate([rows, self._numbers], 1) if self._numbers.size else rows
-
-    def masks(self, rows: Any) -> Any:
-        """Returns which actions rows [..., D] allow. It takes arrays or tensors."""
-        if self.encoding.mask:
-            return rows[..., self.encoding.mask] > 0
-        return np.ones((*rows.shape[:-1], self.num_actions), bool)
+HALF_LOG_TAU = 0.5 * float(np.log(2 * np.pi))
 
 
 def log_softmax(logits: np.ndarray, masks: np.ndarray) -> np.ndarray:
@@ -48,53 +18,57 @@ def log_softmax(logits: np.ndarray, masks: np.ndarray) -> np.ndarray:
     return logits - np.log(np.exp(logits).sum(-1, keepdims=True))
 
 
+def log_probabilities(
+    inputs: programs.Inputs, rows: np.ndarray, outputs: Sequence[np.ndarray], actions: np.ndarray
+) -> np.ndarray:
+    """Takes a policy's outputs on some rows: logits, or means and logs of deviations."""
+    if inputs.scale is None:
+        return log_softmax(outputs[0], inputs.masks(rows))[np.arange(len(rows)), actions]
+    means, logs = outputs
+    return -(0.5 * np.square((actions - means) / np.exp(logs)) + logs + HALF_LOG_TAU).sum(1)
+
+
 def programs_of(program: dict[str, Any]) -> Sequence[dict[str, Any]]:
     return program.get("roles", [program])
 
 
 class Policy:
-    """Samples from its logits; or, with an `epsilon`, takes the highest but for that share."""
+    """Samples from its outputs; or, with an `epsilon`, takes the highest but for that share."""
 
-    def __init__(self, program: dict[str, Any], epsilon: float | None, seed: int):
+    def __init__(
+        self, program: dict[str, Any], inputs: programs.Inputs, epsilon: float | None, seed: int
+    ):
         self._networks = [frozen.Frozen.load(each) for each in programs_of(program)]
-        self._epsilon, self._rng = epsilon, np.random.default_rng(seed)
+        self._inputs, self._epsilon, self._rng = inputs, epsilon, np.random.default_rng(seed)
 
-    def act(
-        self, rows: np.ndarray, masks: np.ndarray, roles: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Returns the actions of K living bodies, and their log probabilities if it samples."""
-        logits = np.empty(masks.shape, np.float32)
-        for role, network in enumerate(self._networks):
-            logits[roles == role] = network(rows[roles == role])[0]
-        if not np.isfinite(logits).all():
+    def act(self, rows: np.ndarray, roles: np.ndarray) -> np.ndarray:
+        """Returns the numbers [K] of K bodies' actions, or their real vectors, not yet bounded."""
+        inputs, rng, (scores, *logs) = self._inputs, self._rng, self._outputs(rows, roles)
+        if not np.isfinite(scores).all():
             raise errors.NumericsError("the network gave a NaN or an infinity")
+        if inputs.scale:
+            return scores + np.exp(logs[0]) * rng.standard_normal(scores.shape, np.float32)
         if self._epsilon is None:
-            logs = log_softmax(logits, masks)
-            actions = (logs + self._rng.gumbel(size=logs.shape)).argmax(1)
-            return actions, logs[np.arange(len(rows)), actions]
-        draws = self._rng.random((len(rows), 1 + masks.shape[1]))
-        scores = np.where(draws[:, :1] < self._epsilon, draws[:, 1:], logits)
-        return np.where(masks, scores, -np.inf).argmax(1), np.zeros(len(rows), np.float32)
+            scores = scores + rng.gumbel(size=scores.shape)
+        else:
+            draws = rng.random((len(rows), 1 + inputs.num_actions))
+            scores = np.where(draws[:, :1] < self._epsilon, draws[:, 1:], scores)
+        if inputs.encoding.mask:
+            scores = np.where(inputs.masks(rows), scores, -np.inf)
+        return scores.argmax(1)
 
+    def log_probabilities(self, rows: np.ndarray, roles: np.ndarray, actions: Any) -> np.ndarray:
+        """Returns those with which it samples some actions; zeros with an `epsilon`."""
+        if self._epsilon is not None:
+            return np.zeros(len(rows), np.float32)
+        return log_probabilities(self._inputs, rows, self._outputs(rows, roles), actions)
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class TeamFighter(searching.NetworkFighter):
-    """Plays each body's best action, in any environment."""
-
-    identities: bool
-    raw: bool = True  # How its network saw observations.
-
-    @functools.cached_property
-    def _inputs(self) -> dict[int, Inputs]:
-        return {}
-
-    def act(self, views: interfaces.Views) -> list[Any]:
-        spec = views.seating.spec
-        count = int(np.prod(spec.rewards.shape))
-        if count not in self._inputs:
-            self._inputs[count] = Inputs(spec, self.identities, self.raw)
-        inputs, actions = self._inputs[count], []
-        for rows in map(inputs.rows, map(views.observation, range(len(views)))):
-            scores = np.where(inputs.masks(rows), self._network(rows)[0], -np.inf)
-            actions.append(inputs.roster.chosen(scores.argmax(1)))
-        return actions
+    def _outputs(self, rows: np.ndarray, roles: np.ndarray) -> list[np.ndarray]:
+        if len(self._networks) == 1 and len(rows):
+            return self._networks[0](rows)
+        outputs = np.zeros((2, len(rows), self._inputs.num_actions), np.float32)
+        for role, network in enumerate(self._networks):
+            if (chosen := roles == role).any():
+                for whole, part in zip(outputs, network(rows[chosen])):
+                    whole[chosen] = part
+        return list(outputs)

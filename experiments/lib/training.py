@@ -24,6 +24,8 @@ _TEST_MOVES = 2000  # In a game of unknown speed.
 def _continued(folder: runs.RunFolder, given: dict[str, Any]) -> dict[str, Any]:
     """Returns the settings of an earlier run, which those now given may only repeat."""
     earlier = trained.read_config(folder)
+    if "agent" in earlier:
+        trained.require_plugins(earlier, "resuming")
     if earlier.get("agent", "") in catalogue.AGENTS and "agent_config" in earlier:
         kind = catalogue.AGENTS[earlier["agent"]]
         earlier["agent_config"] = kind.stored(earlier["agent_config"])

@@ -178,6 +178,34 @@ class Learned(Protocol):
     def set_learned(self, state: dict[str, Any]) -> None: ...
 
 
+class Acting(Protocol):
+    """Is an `acme.Actor`, by its methods."""
+
+    def select_action(self, observation: Any) -> Any: ...
+    def observe_first(self, timestep: Any) -> None: ...
+    def observe(self, action: Any, next_timestep: Any) -> None: ...
+    def update(self) -> None: ...
+
+
+class Saving(Protocol):
+    """Is an `acme.Saveable`, by its methods."""
+
+    def save(self) -> Any: ...
+    def restore(self, state: Any) -> None: ...
+
+
+class Evaluating(Protocol):
+    """Is an actor that makes another for tests, as `Agent.evaluator` does."""
+
+    def evaluator(self, environment: Any, seed: int) -> Any: ...
+
+
+class Diagnosing(Protocol):
+    """Is an actor with columns for the log, as from `Agent.diagnostics`."""
+
+    def diagnostics(self) -> dict[str, float]: ...
+
+
 def offers_snapshots(kind: type) -> bool:
     """Asks the class: a wrapper that forwards `snapshot` would lose its own state."""
     return offers(kind, Rewinding)

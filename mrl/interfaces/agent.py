@@ -22,6 +22,8 @@ class Agent(acme.Actor, acme.Saveable):
     keeps_league = False
     #: Whether `save` returns enough to make it again. If not, its run has no checkpoints.
     has_checkpoints = True
+    #: Whether a restored agent is known to go on exactly as the saved one would have.
+    resumes_exactly = True
 
     @abc.abstractmethod
     def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:

@@ -19,8 +19,8 @@ def register(name: str, *, summary: str | None = None) -> Callable[[T], T]:
     such as `hidden_sizes`, is given that; others are set by `network=NAME:key=value`. Registering
     a name of yours again replaces it.
 
-    Two more arguments are filled in. `w_init` is a seeded initialiser. A function that takes `board`
-    is given a shape [H, W, C], and its module gets flat rows that begin with such a board.
+    Two more arguments are filled in. `w_init` is a seeded initialiser. A function that takes
+    `board` is given a shape [H, W, C], and its module gets flat rows that begin with one.
 
     Args:
         name: letters, digits, `_` and `-`.

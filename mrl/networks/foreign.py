@@ -34,7 +34,9 @@ def describe(op: tf.Operation, output: int) -> dict[str, Any] | None:
     """Returns the options for `run`, as JSON values, or `None` if it cannot be a step."""
     if not _is_pure(op.type):
         return None
-    counts = [op.get_attr(each.number_attr) if each.number_attr else 0 for each in op.op_def.input_arg]
+    counts = [
+        op.get_attr(each.number_attr) if each.number_attr else 0 for each in op.op_def.input_arg
+    ]
     inferred = {name for each in op.op_def.input_arg for name in (each.type_attr, each.number_attr)}
     options = {}
     for name in {option.name for option in op.op_def.attr} - inferred:

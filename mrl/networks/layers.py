@@ -49,7 +49,9 @@ class DuellingMLP(DuellingHead):
     """Acme's name for a duelling head with hidden layers in each of its streams."""
 
 
-def torso(hidden_sizes: Sequence[int], w_init: Any, activation: Any = tf.nn.relu) -> list[snt.Module]:
+def torso(
+    hidden_sizes: Sequence[int], w_init: Any, activation: Any = tf.nn.relu
+) -> list[snt.Module]:
     """Returns the layers that turn an observation into features."""
     dense = snt.nets.MLP(hidden_sizes, w_init=w_init, activation=activation, activate_final=True)
     return [snt.Flatten(), dense]

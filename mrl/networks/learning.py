@@ -155,7 +155,10 @@ class Fused:
             return k + 1, total + tf.stack(padded), numbers.write(k, each)
 
         _, total, numbers = tf.while_loop(
-            lambda k, *_: k < count, update, (0, tf.zeros(_MOST_NOTES), numbers), parallel_iterations=1
+            lambda k, *_: k < count,
+            update,
+            (0, tf.zeros(_MOST_NOTES), numbers),
+            parallel_iterations=1,
         )
         return tf.concat(
             [total / count, tf.reshape(numbers.stack(), [-1]), self._network.flat_weights()], 0

@@ -153,7 +153,9 @@ class OnlineLearner:
         due = steps * self._updates_per_step
         while due - self.updates >= self._fused - 1e-6:
             drawn = self.replay.draw(self._fused, self._batch_size)
-            self.replay.prioritise(drawn.slots, self.weights.learn(self.replay, drawn, self._prepare))
+            self.replay.prioritise(
+                drawn.slots, self.weights.learn(self.replay, drawn, self._prepare)
+            )
             self.updates += self._fused
             self.notes = self.weights.notes
             if self._logger is not None:

@@ -184,7 +184,9 @@ class Replay:
         weights = np.ones(shape, np.float32)
         if self._priority_exponent and self._importance_exponent:
             priorities = self._priorities[slots]
-            weights[:] = (priorities.min(-1, keepdims=True) / priorities) ** self._importance_exponent
+            weights[:] = (
+                priorities.min(-1, keepdims=True) / priorities
+            ) ** self._importance_exponent
         return Drawn(slots, ends, returns, discounts, weights)
 
     def batches(self, drawn: Drawn) -> Any:

@@ -1,7 +1,7 @@
 """The checkpoint format: a NumPy `.npz` of plain arrays, and one JSON entry that nests them."""
 
-import tokenize
 import json
+import tokenize
 import zipfile
 import zlib
 from typing import Any

@@ -89,7 +89,9 @@ class RunFolder:
         """
         path = self.checkpoint_path(name)
         if not path.is_file():
-            raise errors.UsageError(f"{self.path} has no {name} checkpoint")
+            is_saved = not self.config_path.is_file() or self.read_config().get("checkpoints", True)
+            cause = "" if is_saved else ": its agent is no acme.Saveable"
+            raise errors.UsageError(f"{self.path} has no {name} checkpoint{cause}")
         try:
             return checkpoints.read(path)
         except checkpoints.DamagedError as error:

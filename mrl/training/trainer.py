@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import dm_env
+import numpy as np
 from acme.utils import counting
 
 from mrl import interfaces
@@ -30,6 +31,7 @@ _CHECKPOINT_SHARE = 0.01  # Of the time, at most, goes into saving.
 EnvironmentFactory = Callable[..., dm_env.Environment]
 #: Called as `make(environment, seed)`.
 AgentFactory = Callable[[dm_env.Environment, int], interfaces.Agent]
+AfterTest = Callable[[int, scores.Scores], bool]
 
 
 @dataclasses.dataclass
@@ -57,7 +59,9 @@ class _Run:
         done: _Progress,
         goal_in_tests: bool,
         board: tensorboard_lib.Board,
+        after_test: AfterTest | None,
     ):
+        self._after_test = after_test
         self._folder = folder
         self._schedule = schedule
         self._environment = environment
@@ -118,6 +122,8 @@ class _Run:
             if self._period() > period:
                 self._test()
                 period = self._period()
+                if self._after_test and self._after_test(period, scores.Scores(*done.test)):
+                    break
             if done.seconds > self._save_at:
                 self._save()
             if report.is_due() and not stop.is_set():
@@ -175,8 +181,9 @@ class _Run:
             **self._columns(recent),
             "illegal_moves": sum(episode.illegal_moves for episode in episodes),
             **{f"return_{body}": round(x, 5) for body, x in enumerate(each)},
-            **result.get("columns", {}),
         }
+        own = {**self._agent.diagnostics(), **result.get("columns", {})}
+        row |= {name: _rounded(value) for name, value in own.items() if name not in row}
         self._train_log.write(row)
         self._board.write("train", row)
         return recent
@@ -224,7 +231,8 @@ class _Run:
     def _write(self, name: str, agent_state: dict[str, Any]) -> None:
         self._done.recent = list(self._window.episodes)
         state = {"agent": agent_state, "progress": vars(self._done)}
-        self._folder.write_checkpoint(name, state)
+        if self._agent.has_checkpoints:
+            self._folder.write_checkpoint(name, state)
 
     def _save_weights(self, name: str) -> None:
         self._write(name, checkpoints.without_training(self._agent.save()))
@@ -238,8 +246,14 @@ class _Run:
         self._save_at = compiling.clock() - self._started + pause
 
 
+def _rounded(value: Any) -> Any:
+    return float(f"{value:.5g}") if isinstance(value, float | np.floating) else value
+
+
 def _resume_point(folder: folder_lib.RunFolder) -> tuple[_Progress, dict[str, Any] | None]:
     if not folder.checkpoint_path("latest").exists():
+        if not folder.read_config().get("checkpoints", True):
+            folder.read_checkpoint("latest")  # It says why there is none.
         if folder.train_log.exists():
             raise errors.UsageError(f"{folder.path} has no latest checkpoint to resume from")
         return _Progress(), None  # It was stopped before its first episode.
@@ -271,6 +285,7 @@ def train(
     resume: bool = False,
     overwrite: bool = False,
     show_progress: bool = False,
+    after_test: AfterTest | None = None,
 ) -> schedule_lib.Summary:
     """Trains an agent and records the run.
 
@@ -289,6 +304,7 @@ def train(
         resume: whether to continue from the latest checkpoint. Rows logged after it are redone.
         overwrite: whether to replace a run that the folder holds.
         show_progress: whether to draw a progress bar.
+        after_test: called with each test's number and scores. The run ends if it returns true.
     """
     folder = folder_lib.RunFolder(run_dir)
     if resume and overwrite:
@@ -316,6 +332,7 @@ def train(
             with encoding.raw_observations(encoding.is_raw(agent_state)):
                 agent = make_agent(environment, seeding.derive(seed, "agent"))
             agent.restore(agent_state)
+            del agent_state  # It may be gigabytes.
         # Whatever can fail at once must do so before the folder is touched.
         if ray_address is not None and type(agent).loop is interfaces.Agent.loop:
             raise errors.UsageError("this agent learns in one process; leave out --ray_address")
@@ -326,6 +343,8 @@ def train(
             "seed": seed,
             "schedule": schedule.as_dict(),
             "oracle": agent.oracle,
+            "checkpoints": agent.has_checkpoints,
+            "resumes_exactly": agent.resumes_exactly,
             "goal_in_tests": goal_in_tests,
             "has_winner": protocols.offers(environment, protocols.HasOutcome),
             "tensorboard": tensorboard or earlier.get("tensorboard", resume),
@@ -352,6 +371,7 @@ def train(
             done,
             goal_in_tests,
             board,
+            after_test,
         )
         summary = run.run(crew, make_environment, show_progress)
         if not summary.interrupted:

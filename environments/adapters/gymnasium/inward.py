@@ -144,7 +144,7 @@ class GymnasiumEnvironment(dm_env.Environment):
             config, self._untried = self._untried, {}
             with engines.blaming(self.name, config):
                 return self._environment.step(copy.deepcopy(action))
-        return self._environment.step(copy.deepcopy(action))
+        return self._environment.step(action if type(action) is int else copy.deepcopy(action))
 
 
 def _own_spaces(environment: Any) -> list[Any]:

@@ -36,6 +36,9 @@ class Reader(copying.Shared):
             raise errors.UsageError(f"{name}: {error}") from None
         self.choices = actions.Choices.of(self.action_spec)
         self._layout = actions.Layout(self.action_spec)
+        self._numbers = range(0)
+        if isinstance(action_space, spaces.spaces.Discrete):
+            self._numbers = range(action_space.start, action_space.start + action_space.n)
         self._warned: set[str] = set()
 
     def observation(self, value: Any) -> Any:
@@ -47,6 +50,11 @@ class Reader(copying.Shared):
 
     def action(self, value: Any) -> Any:
         """Returns a copy of an action in its space's types. A `Box` may be overstepped."""
+        if (
+            isinstance(value, int | np.integer)
+            and self._numbers.start <= value < self._numbers.stop
+        ):
+            return int(value)
         try:
             action = self._conformed(value, self.action_spec, "action", is_action=True)
         except _MisfitError as error:
@@ -57,6 +65,8 @@ class Reader(copying.Shared):
         return int(action) if isinstance(self._action_space, spaces.spaces.Discrete) else action
 
     def reward(self, value: Any) -> float:
+        if isinstance(value, float) and math.isfinite(value):
+            return float(value)
         try:
             if isinstance(value, str | bytes):
                 raise TypeError
@@ -141,7 +151,8 @@ class Reader(copying.Shared):
                 array = given.astype(spec.dtype)
         is_real = spec.dtype.kind == "f"
         is_changed = not is_real and given.dtype != spec.dtype and (array != given).any()
-        if is_changed or not ((spec.minimum <= array) & (array <= spec.maximum)).all():
+        inside = np.count_nonzero((spec.minimum <= array) & (array <= spec.maximum))
+        if is_changed or inside < array.size:
             if np.isnan(given).any() and not is_action:
                 raise errors.NumericsError(f"{self._name} gave a NaN in its {path}")
             if is_changed:

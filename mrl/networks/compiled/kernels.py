@@ -17,7 +17,7 @@ WEIGHTS, FIRST_MOMENTS, SECOND_MOMENTS, GRADIENTS, TARGETS = range(5)
 _BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8
 _ZERO = np.float32(0)
 #: How a column of an observation's row feeds the first layer. A number is scaled and goes to
-#: `place`, or nowhere if that is -1. One of `count` categories, from `low` on, goes that far past it.
+#: `place`, or nowhere if that is -1. Each of `count` categories, from `low` on, has its own.
 SOURCE = np.dtype([("place", "i4"), ("count", "i4"), ("low", "f4"), ("scale", "f4")])
 
 
@@ -185,7 +185,10 @@ def descend(
     correction = np.sqrt(1 - _BETA2 ** np.float64(step))
     rates[0], rates[1] = _BETA1, (1 - _BETA1) * scale
     rates[2], rates[3] = _BETA2, (1 - _BETA2) * scale * scale
-    rates[4], rates[6] = _EPSILON * correction, -rate * correction / (1 - _BETA1 ** np.float64(step))
+    rates[4], rates[6] = (
+        _EPSILON * correction,
+        -rate * correction / (1 - _BETA1 ** np.float64(step)),
+    )
     for member in range(len(net.parts)):
         parts = net.parts[member]
         for layer in range(len(net.layers)):

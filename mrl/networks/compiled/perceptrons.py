@@ -136,7 +136,9 @@ def _guessed(network: bound.BoundNetwork) -> Perceptrons | None:
         return None
     shapes = [tuple(network.variables[weights].shape) for weights, _ in pairs]
     (actions,) = network.sizes
-    duels = len(pairs) > 1 and {shapes[-2], shapes[-1]} == {(shapes[-1][0], n) for n in (actions, 1)}
+    duels = len(pairs) > 1 and {shapes[-2], shapes[-1]} == {
+        (shapes[-1][0], n) for n in (actions, 1)
+    }
     if duels and shapes[-2][1] == 1:
         pairs[-2:], shapes[-2:] = pairs[:-3:-1], shapes[:-3:-1]
     sizes = [size, *(outputs for _, outputs in shapes[: len(shapes) - duels])]
@@ -150,7 +152,9 @@ def _guessed(network: bound.BoundNetwork) -> Perceptrons | None:
     def places(part: np.ndarray) -> list[np.ndarray]:
         views = [view[0] for view in made.by_layer(part)]
         if duels:
-            views[-2:] = [view[..., at] for at in (slice(-1), slice(-1, None)) for view in views[-2:]]
+            views[-2:] = [
+                view[..., at] for at in (slice(-1), slice(-1, None)) for view in views[-2:]
+            ]
         return [views[index] for index in np.argsort(list(itertools.chain(*pairs)))]
 
     made.places = places

@@ -1,0 +1,1 @@
+"""Users' agents: any `acme.Actor` becomes one that every command can run."""
