@@ -31,8 +31,10 @@ py_library(
         "replay",
         "report",
         "setup",
+        "sweep",
         "tournament",
         "train",
+        "tune",
     ]
 ]
 

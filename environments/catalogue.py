@@ -111,14 +111,18 @@ def as_trained(name: str, recorded: dict[str, Any]) -> dict[str, Any]:
 
 
 def load(
-    name: str, seed: int, first_episode: int, config: dict[str, Any]
+    name: Any, seed: int, first_episode: int, config: dict[str, Any]
 ) -> interfaces.Table | dm_env.Environment:
-    """Returns what a name stands for, before any view or wrapper."""
+    """Returns what a name or an object stands for, before any view or wrapper."""
+    given, name = name, name if isinstance(name, str) else functions.name_of(name)
     prefix, colon, argument = name.partition(":")
     own, options = _own_keys(config), TableConfig.pick(config)
-    if name in games.GAMES:
+    if given is name and name in games.GAMES:
         games.refuse_clashes(name, config.keys() - own.keys())
-    if colon:
+    if given is not name:
+        _refuse(config, ["position"], "only a game that is given by its name can start from one")
+        source = functions.of_object(given, seed, first_episode, own)
+    elif colon:
         _refuse(config, ["position"], "only a native game can start from one")
         if prefix in _WITH_LIMITS and (steps := WrapperConfig.pick(config).max_episode_steps):
             own["max_episode_steps"] = steps
@@ -164,7 +168,7 @@ def load(
 
 
 def make(
-    name: str,
+    name: Any,
     *,
     seed: int | None = None,
     opponents: Any = None,
@@ -175,6 +179,8 @@ def make(
 
     Args:
         name: a registered one such as `connectx`, or `library:name` such as `bsuite:catch/0`.
+            Or an object: `Rules`, a `Game`, a `dm_env`, Gymnasium or PettingZoo environment, or a
+            class or function that makes one. A `dm_env` environment keeps its own chance.
         seed: makes the sequence of episodes repeatable.
         opponents: a fighter, Kaggle-style function or actor, or a list of them to draw from. With
             opponents the environment is one seat of the game, and without them all seats.

@@ -11,6 +11,7 @@ from mrl import arena, runs
 from mrl.base import protocols
 from mrl.experiments import command, flags
 from mrl.reports import arena as reports
+from mrl.reports import numbers
 
 FLAGS = flags.FLAGS
 FLAG_NAMES = """env fighter num_episodes num_steps jobs ray_address render verbose force out_dir
@@ -120,6 +121,15 @@ def result(results: arena.Results, out_dir: str | None, *, rated: bool) -> comma
         "out_dir": out_dir,
     }
     return command.Result("\n".join(lines), data)
+
+
+def group_lines(groups: Sequence[dict[str, Any]]) -> list[str]:
+    """Returns the table of a sweep's groups; nothing if there are none."""
+    rows = [
+        [name, str(runs), numbers.with_interval(*estimate) if runs else "none"]
+        for name, runs, *estimate in map(dict.values, groups)
+    ]
+    return columns([["group", "runs", "interquartile mean (95% interval)"], *rows]) if rows else []
 
 
 def body_lines(scores: runs.Scores | None) -> list[str]:

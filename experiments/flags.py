@@ -10,20 +10,43 @@ from typing import Any
 from absl import flags
 
 from mrl.base import errors, settings
-from mrl.runs import files
+from mrl.runs import files, schedule
 
 _TEXT, _WHOLE, _NUMBER = flags.DEFINE_string, flags.DEFINE_integer, flags.DEFINE_float
 _SWITCH, _REPEATED = flags.DEFINE_boolean, flags.DEFINE_multi_string
 
+
+class _Remembering(flags.Flag[str]):
+    """Text of which the last counts, but for a command that asks for `every` one."""
+
+    def __init__(self, name: str, default: Any, description: str):
+        self.given: list[str] = []
+        super().__init__(
+            flags.ArgumentParser(), flags.ArgumentSerializer(), name, default, description
+        )
+
+    def parse(self, argument: Any) -> None:
+        super().parse(argument)
+        self.given = [*self.given[: self.present - 1], argument]
+
+
+def _remembered(name: str, default: Any, description: str) -> None:
+    flags.DEFINE_flag(_Remembering(name, default, description))
+
+
 _FLAGS: dict[str, tuple[Any, Any, str]] = {
-    "env": (_TEXT, None, "The environment, such as connectx or bsuite:catch/0."),
+    "env": (_remembered, None, "The environment, such as connectx or bsuite:catch/0."),
     "env_config": (_REPEATED, [], "key=literal: the game's keys, seating, shaping or wrappers."),
-    "agent": (_TEXT, None, "The agent; `mrl describe` lists them."),
+    "agent": (_remembered, None, "The agent; `mrl describe` lists them."),
     "agent_config": (_REPEATED, [], "key=literal: one of the agent's settings."),
     "fighter": (_REPEATED, [], "A fighter such as mcts:simulations=200, a run folder or a bot.py."),
     "opponent": (_REPEATED, [], "A fighter for the other seats, or self; several make a pool."),
     "eval_opponent": (_REPEATED, [], "The opponent in tests, if not that of training."),
     "seed": (_WHOLE, None, "The source of all randomness (0)."),
+    "seeds": (_TEXT, None, "Seeds with commas, or a range such as 0..9 (five)."),
+    "vary": (_REPEATED, [], "key=a,b: values of an agent's setting, or of env.key."),
+    "space": (_REPEATED, [], "key=low..high, or key=a,b,c: where a setting is searched."),
+    "trials": (_WHOLE, 20, "How many settings to try."),
     "minutes": (_NUMBER, None, "A budget in minutes (2, if there is no other budget)."),
     "num_steps": (_WHOLE, None, "A budget in steps."),
     "num_episodes": (_WHOLE, None, "How many episodes to play."),
@@ -55,9 +78,13 @@ _FLAGS: dict[str, tuple[Any, Any, str]] = {
     "render": (_SWITCH, False, "Print every position."),
     "verbose": (_SWITCH, False, "Print each step's actions, rewards and statuses."),
     "force": (_SWITCH, False, "Seat a fighter even if it says that it cannot play."),
-    "out_dir": (_TEXT, None, "A folder for the games, replays, logs and report."),
+    "out_dir": (_TEXT, None, "A folder for the results and their report."),
     "replays": (_WHOLE, 12, "How many games --out_dir gets as episodes and pages."),
-    "plugin": (_REPEATED, [], "A Python file or module that registers games or fighters."),
+    "plugin": (
+        _REPEATED,
+        [],
+        "A Python file or module that registers games, agents, networks or fighters.",
+    ),
     "delay": (_NUMBER, None, "Seconds between steps (0.3 when only watching)."),
     "part": (_TEXT, None, "What to install: unity or football."),
     "tensorboard": (_SWITCH, False, "Also log to the run's folder tensorboard."),
@@ -79,6 +106,10 @@ _PATHS = [
 ]
 _FIGHTERS = ("fighter", "opponent", "eval_opponent")
 
+#: The flags that `training` reads.
+TRAINING = """opponent minutes num_steps num_episodes goal_score goal_win_rate max_episode_steps
+    eval_every eval_episodes eval_opponent env_config agent_config simulator resume overwrite
+    tensorboard jobs ray_address seed"""
 FLAGS = flags.FLAGS
 
 
@@ -124,7 +155,7 @@ def usage(name: str) -> str:
     definer, default, description = _FLAGS[name]
     spelling = f"--[no]{name}" if default is True else f"--{name}"
     notes = " Repeatable." * (
-        definer is _REPEATED and name.endswith(("config", "opponent", "plugin"))
+        definer is _REPEATED and name.endswith(("config", "opponent", "plugin", "vary", "space"))
     )
     notes += f" Default: {default}." if type(default) in (str, int) else ""
     return f"  {spelling:<22}{description}{notes}"
@@ -138,6 +169,47 @@ def one(name: str, default: Any = None) -> Any:
     if isinstance(value, list):
         value = value[0] if value else None
     return default if value is None else value
+
+
+def every(name: str) -> list[str]:
+    """Returns all values that `--env` or `--agent` was given."""
+    flag: Any = FLAGS[name]
+    return list(flag.given)
+
+
+def keyed(name: str) -> dict[str, str]:
+    """Returns the texts of a repeated flag of the form `key=text`."""
+    found: dict[str, str] = {}
+    for pair in FLAGS[name].value:
+        key, equals, text = (part.strip() for part in pair.partition("="))
+        if not key or not equals:
+            raise errors.UsageError(f"--{name} takes key=values, not {pair!r}")
+        if found.setdefault(key, text) != text:
+            raise errors.UsageError(f"--{name} has {key} twice")
+    return found
+
+
+def seeds() -> list[int] | None:
+    if FLAGS.seeds is None:
+        return None if one("seed") is None else [one("seed")]
+    if ends := re.fullmatch(r"\s*(\d{1,9})\s*\.\.\s*(\d{1,9})\s*", FLAGS.seeds):
+        first, last = map(int, ends.groups())
+        settings.checked("the number of seeds", last + 1 - first, int, 1, 10_000)
+        return list(range(first, last + 1))
+    return [settings.checked("a seed", each, int, 0) for each in settings.literals(FLAGS.seeds)]
+
+
+def training() -> dict[str, Any]:
+    """Returns the arguments that `train`, `sweep` and `tune` take alike."""
+    passed = *schedule.Schedule.names(), "jobs", "ray_address", "tensorboard", "overwrite"
+    return {
+        "opponents": FLAGS.opponent,
+        "eval_opponents": FLAGS.eval_opponent,
+        "env_config": env_config(),
+        "agent_config": agent_config(),
+        "show_progress": True,
+        **{name: FLAGS[name].value for name in passed},
+    }
 
 
 def required(name: str) -> Any:

@@ -2,17 +2,23 @@
 
 import os
 
-from mrl.experiments import command, flags, lib
+from mrl.experiments import command, contest_text, flags, lib
 
 FLAGS = flags.FLAGS
 
 
 def main() -> command.Result:
-    """Draws the learning curves of each --run_dir, or of each --results_dir, in one page."""
+    """Draws the learning curves of each --run_dir, or of each --results_dir, in one page.
+
+    Runs that differ only in their seed are grouped, and compared with intervals as in a sweep.
+    """
     folders = [*FLAGS.run_dir, *FLAGS.results_dir]
     out = FLAGS.out or os.path.join(folders[0] if len(folders) == 1 else "", "report.html")
-    lib.write_report(out, run_dirs=FLAGS.run_dir, results_dirs=FLAGS.results_dir)
-    return command.Result(f"Report: {os.path.abspath(out)}", {"report": out})
+    groups = lib.write_report(out, run_dirs=FLAGS.run_dir, results_dirs=FLAGS.results_dir)
+    lines = [*contest_text.group_lines(groups), f"Report: {os.path.abspath(out)}"]
+    return command.Result(
+        "\n".join(lines), {"report": out} | ({"groups": groups} if groups else {})
+    )
 
 
 COMMAND = command.Command("report", main, "run_dir results_dir out")

@@ -19,21 +19,7 @@ def main() -> command.Result:
 
 def _train(run_dir: str) -> command.Result:
     summary = lib.train(
-        run_dir,
-        FLAGS.env,
-        FLAGS.agent,
-        opponents=FLAGS.opponent,
-        eval_opponents=FLAGS.eval_opponent,
-        env_config=flags.env_config(),
-        agent_config=flags.agent_config(),
-        seed=FLAGS.seed,
-        jobs=FLAGS.jobs,
-        ray_address=FLAGS.ray_address,
-        tensorboard=FLAGS.tensorboard,
-        resume=FLAGS.resume,
-        overwrite=FLAGS.overwrite,
-        show_progress=True,
-        **{name: FLAGS[name].value for name in runs.Schedule.names()},
+        run_dir, FLAGS.env, FLAGS.agent, seed=FLAGS.seed, resume=FLAGS.resume, **flags.training()
     )
     if summary.interrupted:
         ending = "Interrupted and saved (--resume goes on)"
@@ -66,13 +52,7 @@ def _train(run_dir: str) -> command.Result:
     return command.Result("\n".join(lines), data, 130 if summary.interrupted else 0)
 
 
-COMMAND = command.Command(
-    "train",
-    main,
-    """env agent run_dir opponent minutes num_steps num_episodes goal_score goal_win_rate
-    max_episode_steps eval_every eval_episodes eval_opponent env_config agent_config simulator
-    resume overwrite tensorboard jobs ray_address seed""",
-)
+COMMAND = command.Command("train", main, f"env agent run_dir {flags.TRAINING}")
 
 if __name__ == "__main__":
     COMMAND.run()

@@ -3,7 +3,6 @@
 import copy
 import functools
 import random
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -12,30 +11,9 @@ import dm_env
 import numpy as np
 
 from mrl import interfaces
-from mrl.agents.own import checking
 from mrl.base import errors, protocols, seeding
+from mrl.interfaces import actions
 from mrl.runs import states
-
-_LIBRARIES = "tensorflow", "torch"  # Whose global generators are seeded once an actor is made.
-
-
-def _seed_globals(seed: int) -> None:
-    random.seed(seed)
-    np.random.seed(seed % 2**32)
-
-
-def _seeded(make: Callable[[int], Any], seed: int) -> Any:
-    """Makes the actor again if it has only now imported a library that needs a seed."""
-    loaded = [name for name in _LIBRARIES if name in sys.modules]
-    _seed_globals(seed)
-    if "tensorflow" in loaded:
-        sys.modules["tensorflow"].random.set_seed(seed % 2**31)
-    if "torch" in loaded:
-        sys.modules["torch"].manual_seed(seed)
-    actor = make(seed)
-    return (
-        actor if sum(x in sys.modules for x in _LIBRARIES) == len(loaded) else _seeded(make, seed)
-    )
 
 
 def _called(name: str, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
@@ -51,13 +29,13 @@ def _called(name: str, function: Callable[..., Any], /, *arguments: Any, **keywo
 def made(name: str, make: Callable[[int], Any], spec: Any, seed: int) -> interfaces.Agent:
     """Returns the agent of `make(seed)`. Some libraries take seeds only below 2³¹."""
     remake = functools.partial(_called, name, make)
-    actor = _seeded(remake, seed % 2**31)
+    actor = seeding.with_libraries_seeded(remake, seed % 2**31)
     if not protocols.offers(actor, protocols.Acting):
         raise errors.UsageError(
             f"the agent {name} must be an acme.Actor, not {type(actor).__name__}"
         )
     if isinstance(actor, interfaces.Agent):  # A variant of one of mrl's needs no help.
-        check, select = checking.Check(name, spec.actions), actor.select_action
+        check, select = actions.Check(name, spec.actions), actor.select_action
         vars(actor)["select_action"] = lambda observation: check(select(observation))
         return actor
     return OwnAgent(name, actor, remake, spec, seed % 2**31)
@@ -68,11 +46,11 @@ class _Checked(acme.Actor):
 
     def __init__(self, name: str, actor: Any, spec: Any, seed: int):
         self._name, self._actor, self._spec, self._seed = name, actor, spec, seed
-        self._check, self._episodes = checking.Check(name, spec.actions), 0
+        self._check, self._episodes = actions.Check(name, spec.actions), 0
 
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
         self._episodes += 1
-        _seed_globals(seeding.derive(self._seed, self._episodes))
+        seeding.seed_globals(seeding.derive(self._seed, self._episodes))
         _called(self._name, self._actor.observe_first, timestep)
 
     def select_action(self, observation: Any) -> Any:

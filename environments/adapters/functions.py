@@ -1,5 +1,6 @@
-"""Registered functions, as environments of whichever library theirs belong to."""
+"""Users' functions and objects, as environments of whichever library they belong to."""
 
+import copy
 import functools
 import inspect
 from typing import Any
@@ -7,8 +8,10 @@ from typing import Any
 import dm_env
 
 from mrl import interfaces
-from mrl.base import errors, lazy, seeding
-from mrl.environments import games
+from mrl.base import errors, lazy, seeding, settings
+from mrl.environments import games, native
+from mrl.interfaces import rules as rules_lib
+from mrl.rules import game as rules_game
 
 _ADAPTERS = "mrl.environments.adapters.{}.inward:wrap"
 
@@ -43,12 +46,63 @@ def load(
     name: str, seed: int, first_episode: int, config: dict[str, Any]
 ) -> interfaces.Table | dm_env.Environment:
     make = _maker(name, seeding.derive(seed, first_episode), config)
-    found = _library_of(name, made := make())
+    return _adapted(name, make, make(), seed, first_episode, config)
+
+
+def _adapted(
+    name: str, make: Any, made: Any, seed: int, first_episode: int, config: dict[str, Any]
+) -> interfaces.Table | dm_env.Environment:
+    """`made` is the one to play, and `make` returns another like it."""
+    found = _library_of(name, made)
     if "masks" in config and found != "gymnasium":
         raise errors.UsageError(f"masks does not apply: {name} is not of Gymnasium")
     if found == "dm_env":
         return made
-    made.close()
+    unused = [made]
+
+    def first_or_new() -> Any:
+        return unused.pop() if unused else make()
+
     if found == "pettingzoo":
-        return lazy.load(_ADAPTERS.format(found))(name, make, made)
-    return lazy.load(_ADAPTERS.format(found))(name, make, seed, first_episode, config)
+        return lazy.load(_ADAPTERS.format(found))(name, first_or_new, made)
+    return lazy.load(_ADAPTERS.format(found))(name, first_or_new, seed, first_episode, config)
+
+
+def name_of(source: Any) -> str:
+    inner = getattr(source, "unwrapped", source)
+    return str(getattr(source, "__name__", type(inner).__name__))
+
+
+def of_object(
+    source: Any, seed: int, first_episode: int, config: dict[str, Any]
+) -> interfaces.Table | dm_env.Environment:
+    """Takes what `register` does, or an instance of that. Only the former has keys of its own."""
+    name, own = name_of(source), {key: value for key, value in config.items() if key != "masks"}
+    if inspect.isclass(source) and issubclass(source, interfaces.Game):
+        settings.refuse_unknown(name, own, source.Config)
+        source, own = source(source.Config(**own)), {}
+    if (
+        inspect.isclass(source)
+        or inspect.isroutine(source)
+        or isinstance(source, functools.partial)
+    ):
+        if "seed" in inspect.signature(source).parameters:
+            own["seed"] = seeding.derive(seed, first_episode) % 2**31
+        make = functools.partial(source, **own)
+        try:
+            made = make()
+        except Exception as error:
+            raise errors.RulesError(f"cannot make {name} ({errors.located(error)})") from error
+    else:
+        for key in own:
+            raise errors.UsageError(f"{key} does not apply: this {name} is already made")
+        made, make = source, functools.partial(copy.deepcopy, source)
+    if isinstance(made, rules_lib.BaseRules):
+        made = rules_game.RulesGame(name, made, own)
+    if isinstance(made, interfaces.Game):
+        return native.GameTable(made, None)
+    return (
+        made
+        if isinstance(made, interfaces.Table)
+        else _adapted(name, make, made, seed, first_episode, config)
+    )

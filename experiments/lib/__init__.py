@@ -8,7 +8,10 @@ from mrl.experiments.lib.contests import battle, tournament
 from mrl.experiments.lib.evaluation import evaluate, grade
 from mrl.experiments.lib.exporting import export
 from mrl.experiments.lib.reporting import write_report
+from mrl.experiments.lib.studies import Range
+from mrl.experiments.lib.sweeping import sweep
 from mrl.experiments.lib.training import train
+from mrl.experiments.lib.tuning import tune
 from mrl.experiments.lib.watching import watch
 from mrl.process.plugins import load as load_plugin
 
@@ -18,6 +21,7 @@ else:  # The other commands start without bsuite and pandas.
     __getattr__ = lazy.attributes(__name__, {"run_bsuite": "bsuite_runs"})
 
 __all__ = [
+    "Range",
     "battle",
     "check",
     "evaluate",
@@ -25,8 +29,10 @@ __all__ = [
     "grade",
     "load_plugin",
     "run_bsuite",
+    "sweep",
     "tournament",
     "train",
+    "tune",
     "watch",
     "write_report",
 ]

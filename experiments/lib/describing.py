@@ -15,6 +15,7 @@ from mrl.environments import games
 from mrl.experiments.lib import seats
 from mrl.interfaces import bodies
 from mrl.interfaces import fighter as fighter_lib
+from mrl.networks import catalogue as networks
 
 
 def catalogue() -> dict[str, Any]:
@@ -26,6 +27,7 @@ def catalogue() -> dict[str, Any]:
     return {
         "environments": {**games.GAMES.summaries, **environments.SOLO.summaries, **libraries},
         "agents": agents.AGENTS.summaries,
+        "networks": networks.NETWORKS.summaries,
         "fighters": {
             **fighters,
             "kaggle:NAME": "one of Kaggle's own agents",

@@ -1,6 +1,6 @@
 """Training a named agent on a named environment."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import dm_env
@@ -75,6 +75,27 @@ def _test_length(training: seats.SeatFactory) -> int:
     return usual if count < 8 else -(-usual // count)
 
 
+def _seat(chosen: Mapping[str, Any]) -> seats.SeatFactory:
+    default = catalogue.SELF if catalogue.AGENTS[chosen["agent"]].plays_itself else "random"
+    return seats.SeatFactory(chosen["env"], chosen["opponents"], chosen["env_config"], default)
+
+
+def check(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Refuses the arguments of a new run as `train` would, without building its agent.
+
+    Returns:
+        The agent's settings.
+    """
+    chosen = {"opponents": [], "eval_opponents": [], "env_config": {}, **arguments}
+    added = environments.for_learning(chosen["env"], chosen["env_config"])
+    training = _seat(chosen | {"env_config": added | chosen["env_config"]})
+    _testing(chosen["env"], training, chosen["eval_opponents"])
+    given = {name: chosen[name] for name in runs.Schedule.names() if name in chosen}
+    runs.Schedule(**{"minutes": _DEFAULT_MINUTES, **given})
+    kind = catalogue.AGENTS[chosen["agent"]]
+    return kind.tuned(training.seating, chosen.get("agent_config", {})).as_dict()
+
+
 def train(
     run_dir: files.PathLike,
     env: str | None = None,
@@ -91,6 +112,7 @@ def train(
     resume: bool = False,
     overwrite: bool = False,
     show_progress: bool = False,
+    after_test: Callable[[int, runs.Scores], bool] | None = None,
     **schedule: Any,
 ) -> runs.Summary:
     """Does what `mrl train` does. `schedule` takes the fields of `runs.Schedule`.
@@ -122,9 +144,7 @@ def train(
         if not schedule.keys() & set(_BUDGETS):
             schedule["minutes"] = _DEFAULT_MINUTES
 
-    kind = catalogue.AGENTS[chosen["agent"]]
-    default = catalogue.SELF if kind.plays_itself else "random"
-    training = seats.SeatFactory(chosen["env"], chosen["opponents"], chosen["env_config"], default)
+    kind, training = catalogue.AGENTS[chosen["agent"]], _seat(chosen)
     if reason := trained.mismatch(chosen.get("trained_on", {}), training.seating):
         raise errors.UsageError(f"cannot resume {folder.path} in {chosen['env']}: {reason}")
     config = kind.tuned(training.seating, chosen["agent_config"])
@@ -162,4 +182,5 @@ def train(
         resume=resume,
         overwrite=overwrite,
         show_progress=show_progress,
+        after_test=after_test,
     )

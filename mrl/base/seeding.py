@@ -1,10 +1,11 @@
-"""Seeds. Everything random is derived from one, and global generators are left as they were."""
+"""Seeds. Everything random is derived from one, and only users' code draws on global generators."""
 
 import contextlib
 import random
 import secrets
+import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from mrl.base import settings
 
 _MASK = 2**64 - 1
+_LIBRARIES = {"tensorflow", "torch"}
 
 
 def resolve(seed: int | None) -> int:
@@ -33,12 +35,32 @@ def derive_each(seeds: Any, keys: np.ndarray) -> np.ndarray:
     return _mix(np.array(seeds, np.uint64, ndmin=1), keys.astype(np.uint64))
 
 
+def seed_globals(seed: int) -> None:
+    """Seeds Python's and NumPy's global generators, for a user's agent."""
+    random.seed(seed)
+    np.random.seed(seed % 2**32)
+
+
+def with_libraries_seeded(make: Callable[[int], Any], seed: int) -> Any:
+    """Returns `make(seed)`, after seeding those and TensorFlow's and PyTorch's, if they are loaded.
+
+    It is called again if it has only now imported one of them.
+    """
+    loaded = _LIBRARIES & sys.modules.keys()
+    seed_globals(seed)
+    if "tensorflow" in loaded:
+        sys.modules["tensorflow"].random.set_seed(seed % 2**31)
+    if "torch" in loaded:
+        sys.modules["torch"].manual_seed(seed)
+    made = make(seed)
+    return made if _LIBRARIES & sys.modules.keys() == loaded else with_libraries_seeded(make, seed)
+
+
 @contextlib.contextmanager
 def global_generators(seed: int) -> Iterator[None]:
     """Seeds Python's and NumPy's for code that draws on them, and then puts them back."""
     python, numpy = random.getstate(), np.random.get_state()
-    random.seed(seed)
-    np.random.seed(seed % 2**32)
+    seed_globals(seed)
     try:
         yield
     finally:

@@ -10,6 +10,7 @@ import json
 import math
 import numbers
 import operator
+import re
 import sys
 import types
 import typing
@@ -33,11 +34,29 @@ def parse(pairs: Iterable[str]) -> dict[str, Any]:
         key, equals, text = (part.strip() for part in pair.partition("="))
         if not key or not equals:
             raise errors.UsageError(f"expected key=value, got {pair!r}")
-        try:
-            values[key] = ast.literal_eval(text)
-        except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-            values[key] = _WORDS.get(text.lower(), text)
+        values[key] = literal(text)
     return values
+
+
+def literal(text: str) -> Any:
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        return _WORDS.get(text.lower(), text)
+
+
+def literals(text: str) -> list[Any]:
+    """Reads values with commas between them. Those inside brackets or quotes belong to a value."""
+    parts, depth = [""], 0
+    for token in re.findall(r"""'[^']*'|"[^"]*"|.""", text, re.DOTALL):
+        depth += (token in "([{") - (token in ")]}")
+        if token == "," and depth == 0:
+            parts.append("")
+        else:
+            parts[-1] += token
+    if depth or not all(map(str.strip, parts)):
+        raise errors.UsageError(f"expected values with commas between them, got {text!r}")
+    return [literal(part.strip()) for part in parts]
 
 
 def bounded(default: Any, low: float = -math.inf, high: float = math.inf) -> Any:

@@ -23,7 +23,8 @@ _notes: contextvars.ContextVar[dict[str, tf.Tensor] | None] = contextvars.Contex
 
 def note(**values: tf.Tensor) -> None:
     """Called by a loss: puts the mean of each of some tensors into the log."""
-    if (notes := _notes.get()) is not None:
+    notes = _notes.get()
+    if notes is not None:
         notes.update({name: tf.reduce_mean(value) for name, value in values.items()})
 
 

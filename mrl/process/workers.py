@@ -227,42 +227,54 @@ def results(
             yield pending.popleft()()
 
 
-def each_done(
-    make_worker: MakeWorker, tasks: Iterable[Any], crew: Workers, renew: int
-) -> Generator[tuple[Any, Any], None, None]:
-    """Starts long tasks in order, and yields each with its result as soon as that is there.
+class Lanes:
+    """Does long tasks. Each job has a process of its own, so that a crash costs one task."""
 
-    Each job has a process of its own, so a crash costs one task, whose result is then the
-    `WorkerDiedError`. A process is replaced after `renew` tasks, which frees what they left behind.
-    """
-    waiting = collections.deque(tasks)
-    alone = dataclasses.replace(crew, jobs=1)
-    start = functools.partial(alone.start, make_worker, apart=len(waiting) > 1, renew=renew)
-    pools, served = (
-        [start() for _ in range(min(crew.jobs, len(waiting)))],
-        collections.Counter[int](),
-    )
-    idle = list(range(len(pools)))
-    running: dict[futures.Future[Any], tuple[int, Any]] = {}
-    try:
+    def __init__(self, make_worker: MakeWorker, crew: Workers, renew: int, apart: bool = True):
+        """A process is replaced after `renew` tasks, which frees what they left behind."""
+        alone = dataclasses.replace(crew, jobs=1)
+        self._start = functools.partial(alone.start, make_worker, apart=apart, renew=renew)
+        self._jobs, self._renew = crew.jobs, renew
+        self._pools: dict[int, Pool] = {}
+        self._served = collections.Counter[int]()
+
+    def each_done(self, tasks: Iterable[Any]) -> Generator[tuple[Any, Any], None, None]:
+        """Starts tasks in order, and yields each with its result as soon as that is there.
+
+        The result of one whose process died is the `WorkerDiedError`.
+        """
+        waiting, idle = collections.deque(tasks), list(reversed(range(self._jobs)))
+        running: dict[futures.Future[Any], tuple[int, Any]] = {}
         while waiting or running:
             while waiting and idle:
                 job, task = idle.pop(), waiting.popleft()
-                if served[job] >= renew:
-                    pools[job].close()
-                    pools[job], served[job] = start(), 0
-                running[pools[job].start(task)] = job, task
+                if self._served[job] >= self._renew:
+                    self._pools.pop(job).close()
+                if job not in self._pools:
+                    self._pools[job], self._served[job] = self._start(), 0
+                running[self._pools[job].start(task)] = job, task
             for future in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
                 job, task = running.pop(future)
                 try:
-                    result, served[job] = pools[job].finish(future), served[job] + 1
+                    result = self._pools[job].finish(future)
+                    self._served[job] += 1
                 except WorkerDiedError as error:
-                    result, served[job] = error, renew
+                    result, self._served[job] = error, self._renew
                 idle.append(job)
                 yield task, result
-    finally:
-        for pool in pools:
-            pool.close()
+
+    def close(self) -> None:
+        while self._pools:
+            self._pools.popitem()[1].close()
+
+
+def each_done(
+    make_worker: MakeWorker, tasks: Iterable[Any], crew: Workers, renew: int
+) -> Generator[tuple[Any, Any], None, None]:
+    """`Lanes.each_done`, in lanes of its own. A lone task stays in this process."""
+    tasks = list(tasks)
+    with contextlib.closing(Lanes(make_worker, crew, renew, apart=len(tasks) > 1)) as lanes:
+        yield from lanes.each_done(tasks)
 
 
 Crew = Workers  # Its name in the first release.

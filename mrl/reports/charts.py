@@ -1,6 +1,8 @@
-"""Charts as SVG."""
+"""Charts as SVG, and for papers as PDF."""
 
 import io
+import textwrap
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -8,6 +10,9 @@ import numpy as np
 from matplotlib import figure, patches, style, ticker
 
 _MAX_POINTS = 400
+_LINE, _LINES = 64, 3  # The characters in a line of a label, and its lines.
+_COLOURS = 10
+_DASHES = "-", "--", ":", "-."  # They tell curves apart once the colours have run out.
 
 
 class Curve(NamedTuple):
@@ -18,6 +23,7 @@ class Curve(NamedTuple):
     spread: np.ndarray | None = None  # Drawn as a band of y ± spread.
     dots: bool = False  # For a few measurements, rather than a running mean.
     faint: bool = False  # For one of many, which the legend leaves out.
+    band: tuple[np.ndarray, np.ndarray] | None = None  # Its lower and upper edge.
 
 
 class Series(NamedTuple):
@@ -28,56 +34,118 @@ class Series(NamedTuple):
     partial: Sequence[bool]
 
 
-def _drawn(draw: Callable[[Any], Any], size: tuple[float, float], **options: Any) -> str:
-    """Returns the SVG of what a function draws on a pair of axes."""
+class Chart(str):
+    """The text of an SVG, which can be drawn again as a PDF."""
+
+    pdf: Callable[[], bytes]
+
+
+def _drawn(draw: Callable[[Any], Any], size: tuple[float, float], **options: Any) -> Chart:
+    """Returns what a function draws on a pair of axes."""
     settings = {"svg.hashsalt": "mrl", "svg.fonttype": "none", "text.parse_math": False}
-    with style.context(["default", settings]):
-        drawing, text = figure.Figure(figsize=size, layout="constrained"), io.StringIO()
-        draw(drawing.add_subplot(**options))
-        unsigned = dict.fromkeys(("Date", "Creator", "Format", "Type"))
-        drawing.savefig(text, format="svg", metadata=unsigned)
-    return text.getvalue()[text.getvalue().index("<svg") :]
+
+    def saved(kind: str, *unsigned: str) -> bytes:
+        with style.context(["default", settings, {"pdf.fonttype": 42}]), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")  # A browser has other fonts.
+            drawing, file = figure.Figure(figsize=size, layout="constrained"), io.BytesIO()
+            draw(drawing.add_subplot(**options))
+            drawing.savefig(file, format=kind, metadata=dict.fromkeys(unsigned))
+        return file.getvalue()
+
+    text = saved("svg", "Date", "Creator", "Format", "Type").decode()
+    chart = Chart(text[text.index("<svg") :])
+    chart.pdf = lambda: saved("pdf", "CreationDate")
+    return chart
 
 
-def _drawable(label: str) -> str:
-    """A folder's name may hold bytes that are no text, and that no font can draw."""
-    return label.encode(errors="backslashreplace").decode()
+def _drawable(label: str, width: int = _LINE) -> str:
+    """Breaks a long label into lines, and leaves out the middle of one that is longer still.
+
+    A folder's name may also hold bytes that are no text, and that no font can draw.
+    """
+    text, half = label.encode(errors="backslashreplace").decode(), width * (_LINES - 1) // 2
+    text = text if len(text) <= 2 * half + 1 else f"{text[:half]}…{text[-half:]}"
+    return "\n".join(textwrap.wrap(text, width))
 
 
 def _legend(axes: Any, series: Sequence[Series]) -> None:
     keys = [patches.Patch(color=f"C{colour}") for colour in range(len(series))]
-    labels = [_drawable(each.label) for each in series]
-    axes.figure.legend(keys, labels, loc="outside upper center", ncols=4, fontsize=9, frameon=False)
+    labels = [_drawable(each.label, 40) for each in series]
+    axes.figure.legend(keys, labels, loc="outside upper center", ncols=3, fontsize=9, frameon=False)
 
 
-def svg(curves: Sequence[Curve], x_label: str, y_label: str, *, percent: bool = False) -> str:
-    """Draws curves on one pair of axes."""
+def svg(
+    curves: Sequence[Curve],
+    x_label: str,
+    y_label: str,
+    *,
+    percent: bool = False,
+    small: bool = False,
+    logarithmic: bool = False,
+) -> Chart:
+    """Draws curves on one pair of axes, with their names below. A `small` chart has no names."""
+    labels = [_drawable(curve.label) for curve in curves if curve.label and not curve.faint]
+    labels = [] if small or len(labels) > _COLOURS * len(_DASHES) else labels
+    columns = max(1, min(4, 72 // (max(map(len, labels), default=0) + 8)))
+    rows = sum(label.count("\n") + 1 for label in labels) / columns
 
     def draw(axes: Any) -> None:
         lines: list[Any] = []
         for curve in curves:
             count = len(curve.x)
             keep = np.unique(np.linspace(0, count - 1, min(count, _MAX_POINTS), dtype=int))
-            x, y, colour = curve.x[keep], curve.y[keep], f"C{curve.colour}"
+            x, y, colour = curve.x[keep], curve.y[keep], f"C{curve.colour % _COLOURS}"
             look = {"linewidth": 0.5, "alpha": 0.4} if curve.faint else {"linewidth": 1.3}
-            (line,) = axes.plot(
-                x, y, "o--" if curve.dots else "-", color=colour, markersize=4, **look
+            dashes = "o--" if curve.dots else _DASHES[curve.colour // _COLOURS % len(_DASHES)]
+            (line,) = axes.plot(x, y, dashes, color=colour, markersize=4, **look)
+            lines += [line] if curve.label and not curve.faint else []
+            band = (
+                curve.band
+                if curve.spread is None
+                else (curve.y - curve.spread, curve.y + curve.spread)
             )
-            lines += [] if curve.faint else [(line, _drawable(curve.label))]
-            if curve.spread is not None:
-                spread = curve.spread[keep]
-                axes.fill_between(x, y - spread, y + spread, color=colour, alpha=0.12, linewidth=0)
-        axes.set(xlabel=x_label, ylabel=y_label)
+            if band is not None:
+                edges = (edge[keep] for edge in band)
+                axes.fill_between(x, *edges, color=colour, alpha=0.15, linewidth=0)
+        axes.set(xlabel=x_label, ylabel=_drawable(y_label, 30))
         axes.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
+        if small:
+            axes.locator_params(axis="x", nbins=4)
+        if logarithmic:
+            axes.set_yscale("log")
         if percent:
             axes.set_ylim(-0.03, 1.03)
             axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
         axes.grid(alpha=0.25)
         axes.spines[["top", "right"]].set_visible(False)
-        if 0 < len(lines) <= 12:
-            axes.legend(*zip(*lines), fontsize=8, loc="best")
+        if labels:
+            place = {"loc": "outside lower center", "ncols": columns}
+            axes.figure.legend(lines, labels, fontsize=8, frameon=False, **place)
 
-    return _drawn(draw, (5.4, 3.3))
+    return _drawn(draw, (3.6, 2.3) if small else (5.6, 3.2 + 0.17 * np.ceil(rows)))
+
+
+def intervals(
+    labels: Sequence[str], estimates: Sequence[Any], runs: Sequence[Any], what: str
+) -> Chart:
+    """Draws a row for each label: a value, its interval from `low` to `high`, and each run."""
+    names = [_drawable(label, 28) for label in labels]
+    height = 0.2 + 0.14 * max(name.count("\n") + 1 for name in names)
+
+    def draw(axes: Any) -> None:
+        for row, ((value, low, high), scores) in enumerate(zip(estimates, runs)):
+            colour = f"C{row % _COLOURS}"
+            if low is not None:
+                axes.barh(row, high - low, 0.55, low, color=colour, alpha=0.35)
+            axes.plot(scores, [row] * len(scores), ".", color=colour)
+            axes.vlines(value, row - 0.35, row + 0.35, color="black")
+        axes.set(xlabel=what, ylim=(len(names) - 0.5, -0.5))
+        axes.set_yticks(range(len(names)), names, fontsize=8)
+        axes.use_sticky_edges = False
+        axes.grid(axis="x", alpha=0.25)
+        axes.spines[["top", "right"]].set_visible(False)
+
+    return _drawn(draw, (5.6, 0.9 + height * len(names)))
 
 
 def radar(names: Sequence[str], series: Sequence[Series]) -> str:

@@ -6,62 +6,54 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mrl.base import errors
-from mrl.reports import charts, pages
-from mrl.runs import files, folder, logs
+from mrl.reports import charts, numbers, pages, stored
+from mrl.runs import files
 
 TITLE = "Training report"
-_MOST_BYTES = 1 << 19  # Of a log that are read: a chart shows only some hundred points.
-_COLUMNS = ("steps", "episodes", "seconds", "mean_return", "std_return", "win_rate")
 _GOALS = {"mean_return": "goal_score", "win_rate": "goal_win_rate"}
 _NOTE = (
     "Lines: the last 100 training episodes, exploration included, with a band of one standard "
     "deviation. Dots: tests without exploration."
 )
+_STRENGTH_NOTE = (
+    "Tests against fixed opponents. In self-play the training return stays level, since each side "
+    "is as good as the other, so it is not drawn."
+)
 _CHALLENGE_NOTE = (
-    "Against the best so far a draw counts as half a win, and from 50% the new network replaces "
-    "it. In self-play the training lines above stay level: each side is as good as the other."
+    "Against the best so far a draw counts as half a win, and a network that holds its own there "
+    "replaces it."
 )
 _BODIES_NOTE = (
     "Thin lines: each body's return, by episode or batch. The goal is for the last 100 episodes."
 )
 
 
-class _Run:
+class _Run(stored.Run):
     def __init__(self, run_dir: files.PathLike, colour: int):
-        run = folder.RunFolder(run_dir)
-        self.config = run.read_config()
-        self.name = run.path.resolve().name
-        self.environment = str(self.config.get("env", "environment"))
-        self.is_game = bool(self.config.get("has_winner"))
-        self.is_oracle = bool(self.config.get("oracle"))
-        self.schedule = self.config.get("schedule") or {}
-        if not isinstance(self.schedule, dict):
-            raise errors.UsageError(f"{run.config_path} has {self.schedule!r} as its schedule")
+        super().__init__(run_dir)
         self.colour = colour
-        self.train, self.test = (
-            logs.read(path, _COLUMNS, _MOST_BYTES)
-            if path.exists()
-            else pd.DataFrame(columns=_COLUMNS)
-            for path in (run.train_log, run.test_log)
-        )
 
     def row(self) -> dict[str, Any]:
         def last(log: pd.DataFrame, layout: str) -> str:
             return layout.format(**log.iloc[-1]) if len(log) else "none"
 
-        score = "{mean_return:.3f} ± {std_return:.3f}" + (", {win_rate:.0%} wins" * self.is_game)
+        def score(log: pd.DataFrame) -> str:
+            if not len(log):
+                return "none"
+            text = numbers.with_spread(log.mean_return.iloc[-1], log.std_return.iloc[-1])
+            return text + last(log, ", {win_rate:.0%} wins") * self.is_game
+
         opponents = self.config.get("opponents")
         against = f" against {', '.join(map(str, opponents))}" if opponents else ""
         return {
             "run": self.name,
             "agent": str(self.config.get("agent", "")) + " (oracle)" * self.is_oracle,
             "environment": self.environment + against,
+            "last test": score(self.test),
+            "last 100 episodes": score(self.train),
             "steps": last(self.train, "{steps:,.0f}"),
             "episodes": last(self.train, "{episodes:,.0f}"),
             "seconds": last(self.train, "{seconds:,.0f}"),
-            "last 100 episodes": last(self.train, score),
-            "last test": last(self.test, score),
             "goal": self.goal(),
         }
 
@@ -69,7 +61,7 @@ class _Run:
         """Says when the goal was first reached."""
         goals = [(name, self.schedule.get(key)) for name, key in _GOALS.items()]
         goals = [(name, goal) for name, goal in goals if goal is not None]
-        log = self.test if self.config.get("goal_in_tests") else self.train.query("episodes >= 100")
+        log = self.test if self.plays_itself else self.train.query("episodes >= 100")
         for name, goal in goals:
             for row in log[log[name] >= goal].head(1).itertuples():
                 return (
@@ -101,12 +93,23 @@ class _Run:
 
     def curves(self, column: str) -> list[charts.Curve]:
         curves = []
-        for label, log in ((self.name, self.train), (f"{self.name}, test", self.test)):
+        both = (self.name, self.train), (self.name if self.plays_itself else "", self.test)
+        for label, log in both[self.plays_itself :]:
             is_test = log is self.test
             spread = None if is_test or column != "mean_return" else log.std_return.to_numpy(float)
             x, y = log.steps.to_numpy(float), log[column].to_numpy(float)
             curves.append(charts.Curve(label, x, y, self.colour, spread, dots=is_test))
         return curves
+
+
+def _diagnostics(runs: Sequence[_Run]) -> list[str]:
+    """Returns a small chart for each column that a learner logs."""
+    drawn: list[str] = []
+    for column in dict.fromkeys(column for run in runs for column in run.diagnostics()):
+        curves = [charts.Curve("", *stored.smoothed(run.train, column), run.colour) for run in runs]
+        is_wide = stored.spans_decades(np.concatenate([curve.y for curve in curves]))
+        drawn.append(charts.svg(curves, "steps", column, small=True, logarithmic=is_wide))
+    return drawn
 
 
 def content(run_dirs: Sequence[files.PathLike]) -> tuple[list[dict[str, Any]], list[pages.Section]]:
@@ -122,13 +125,18 @@ def content(run_dirs: Sequence[files.PathLike]) -> tuple[list[dict[str, Any]], l
         drawn = [charts.svg(returns, "steps", "return")]
         if any(run.is_game for run in group):
             wins = [curve for run in group for curve in run.curves("win_rate")]
-            drawn.append(charts.svg(wins, "steps", "wins", percent=True))
-        notes = [_NOTE] + [pages.ORACLE_NOTE] * any(run.is_oracle for run in group)
-        sections.append(pages.Section(environment, drawn, notes))
+            drawn.insert(0, charts.svg(wins, "steps", "wins", percent=True))
+        notes = [_NOTE] * any(not run.plays_itself for run in group)
+        notes += [_STRENGTH_NOTE] * any(run.plays_itself for run in group)
+        notes += [pages.ORACLE_NOTE] * any(run.is_oracle for run in group)
         for run in group:
             if curves := run.challenges():
                 chart = charts.svg(curves, "steps", "wins", percent=True)
-                sections.append(pages.Section(f"{run.name}: tests", [chart], [_CHALLENGE_NOTE]))
+                sections.append(pages.Section(f"{run.name}: strength", [chart], [_CHALLENGE_NOTE]))
+        sections.append(pages.Section(environment, drawn, notes))
+        if small := _diagnostics(group):
+            sections.append(pages.Section(f"{environment}: learning", small))
+        for run in group:
             if each := run.bodies():
                 sections.append(pages.Section(f"{run.name}: each body", [each], [_BODIES_NOTE]))
     return [run.row() for run in runs], sections

@@ -1,9 +1,13 @@
 """Progress bars, on standard error."""
 
 import sys
+import threading
 from typing import Any
 
 import tqdm
+
+# Its own lock is a semaphore, which a worker that is ended would leave behind with a warning.
+tqdm.tqdm.set_lock(threading.RLock())
 
 
 def bar(description: str, total: float | None, *, show: bool, **options: Any) -> tqdm.tqdm:

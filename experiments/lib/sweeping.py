@@ -1,0 +1,175 @@
+"""Sweeps: agents × settings × seeds."""
+
+import hashlib
+import itertools
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from mrl import runs
+from mrl.agents import catalogue
+from mrl.base import errors, seeding, settings
+from mrl.environments import catalogue as environments
+from mrl.experiments.lib import batches, reporting, training
+from mrl.process import plugins, workers
+from mrl.runs import files, progress
+
+ENV = "env."  # Marks a key of the environment's among those that are varied.
+_MOST_RUNS = 10_000
+_SHARED = ("opponents", "eval_opponents", "env_config", "agent_config", "tensorboard")
+
+
+def shared_arguments(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns those arguments of `train` that all runs have, without the ones left empty."""
+    for key in options.keys() - {*_SHARED, *runs.Schedule.names()}:
+        raise errors.unknown("argument", key, [*_SHARED, *runs.Schedule.names()])
+    given = {key: value for key, value in options.items() if value is not None}
+    return {key: value for key, value in given.items() if value or key not in _SHARED}
+
+
+def with_values(arguments: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns `train`'s arguments with some of the agent's or the environment's keys on top."""
+    own = {key: value for key, value in values.items() if not key.startswith(ENV)}
+    others = {key.removeprefix(ENV): value for key, value in values.items() if key not in own}
+    return {
+        **arguments,
+        "agent_config": {**arguments.get("agent_config", {}), **own},
+        "env_config": {**arguments.get("env_config", {}), **others},
+    }
+
+
+def _knows(agent: str, key: str) -> bool:
+    kind = catalogue.AGENTS[agent]
+    return key.startswith(ENV) or key in kind.names() or key in kind.aliases
+
+
+def refuse_unknown(agents: Sequence[str], keys: Sequence[str]) -> None:
+    """Refuses a key that none of the agents has."""
+    for key in keys:
+        if not any(_knows(agent, key) for agent in agents):
+            names = {name for agent in agents for name in catalogue.AGENTS[agent].names()}
+            error = errors.unknown(f"{' or '.join(agents)} setting", key, names)
+            hint = "" if "did you mean" in str(error) else f"; an environment's key is {ENV}{key}"
+            raise errors.UsageError(f"{error}{hint}")
+
+
+def _folder_name(text: str) -> str:
+    """Keeps what is safe in a path. If that loses anything, a hash keeps the names apart."""
+    safe = re.sub(r"[^a-z0-9_.=+,-]+", "_", plain := text.replace(" ", ","), flags=re.ASCII)[:80]
+    digest = hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:6]
+    return safe if safe == plain else f"{safe}-{digest}"
+
+
+def _groups(agents: Sequence[str], vary: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """A key is varied for the agents that have it."""
+    for agent in agents:
+        keys = [key for key in vary if _knows(agent, key)]
+        for values in itertools.product(*(vary[key] for key in keys)):
+            yield agent, dict(zip(keys, values))
+
+
+def _listed(name: str, values: Any) -> list[Any]:
+    items = list(values) if isinstance(values, list | tuple | range) else [values]
+    if not items or values is None:
+        raise errors.UsageError(f"a sweep needs one or more of {name}")
+    if len(set(map(str, items))) < len(items):
+        raise errors.UsageError(f"{name} has a value twice")
+    return items
+
+
+def _resumed(out_dir: files.PathLike) -> dict[str, Any]:
+    """A folder from elsewhere must not run code."""
+    stored = batches.stored_plan(out_dir, "sweep")
+    arguments = stored["fixed"] | stored["plan"]
+    if stored.get("plugins") and not plugins.names():
+        again = " ".join(f"--plugin={name}" for name in stored["plugins"])
+        raise errors.UsageError(f"the sweep was made with plugins; give {again} again")
+    fighters = [*arguments.get("opponents", ()), *arguments.get("eval_opponents", ())]
+    code = [*filter(catalogue.names_a_file, fighters)]
+    for name in *code, *filter(environments.imports_a_module, arguments.get("env", ())):
+        raise errors.UsageError(f"resuming would run {name}; give the whole command again")
+    return arguments
+
+
+def sweep(
+    out_dir: files.PathLike,
+    env: str | Sequence[str] | None = None,
+    agents: str | Sequence[str] | None = None,
+    *,
+    seeds: Sequence[int] | None = None,
+    vary: Mapping[str, Sequence[Any]] | None = None,
+    jobs: int | None = None,
+    ray_address: str | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    show_progress: bool = False,
+    **options: Any,
+) -> dict[str, Any]:
+    """Does what `mrl sweep` does, and returns what its `--json` prints.
+
+    Args:
+        out_dir: gets `runs/`, `results.csv`, `figures/` and `report.html`. Runs that it has
+            finished are kept, so a second call goes on, and may add agents, values or seeds.
+        env, agents: one name or several.
+        seeds: by default 0 to 4.
+        vary: values for settings of the agents, or as `env.KEY` for the environment's.
+        jobs, ray_address: how many runs train at once (one a core), and where.
+        resume: whether to take the arguments from the folder, if `env` and `agents` are left out.
+        overwrite: whether to drop the folder's runs first.
+        show_progress: whether to draw a progress bar.
+        **options: the opponents, settings and schedule, as `train` takes them.
+    """
+    from mrl.reports import groups as groups_lib
+    from mrl.reports import stored
+
+    if resume and overwrite:
+        raise errors.UsageError("resume and overwrite exclude each other")
+    shared = shared_arguments(options)
+    if resume and not (env or agents):
+        given = {"seeds": seeds, "vary": vary or None, **shared}
+        arguments = _resumed(out_dir) | {k: v for k, v in given.items() if v is not None}
+        return sweep(
+            out_dir, jobs=jobs, ray_address=ray_address, show_progress=show_progress, **arguments
+        )
+    envs, names = _listed("--env", env), _listed("--agent", agents)
+    seeds = list(map(seeding.resolve, _listed("--seeds", range(5) if seeds is None else seeds)))
+    vary = {key: _listed(f"--vary={key}", values) for key, values in (vary or {}).items()}
+    refuse_unknown(names, [*vary, *shared.get("agent_config", {})])
+    groups = list(itertools.islice(_groups(names, vary), _MOST_RUNS + 1))
+    settings.checked("the number of runs", len(groups) * len(envs) * len(seeds), int, 1, _MOST_RUNS)
+    planned: dict[tuple[int, str, int], batches.Job] = {}
+    for (number, (agent, values)), name in itertools.product(enumerate(groups), envs):
+        own = {k: v for k, v in shared.get("agent_config", {}).items() if _knows(agent, k)}
+        arguments = with_values(shared | {"env": name, "agent": agent, "agent_config": own}, values)
+        training.check(arguments)
+        place = f"{_folder_name(name)}/{_folder_name(groups_lib.name_of(agent, values))}"
+        for seed in seeds:
+            planned[number, name, seed] = batches.Job(
+                f"{place}/seed_{seed}", arguments | {"seed": seed}
+            )
+    plan = {"env": envs, "agents": names, "seeds": seeds, "vary": vary}
+    own_files = "report.html", reporting.TABLE
+    crew, failed = workers.Workers.of(jobs, ray_address), {}
+    with batches.opened(out_dir, "sweep", shared, plan, own_files, crew, overwrite) as batch:
+        skipped = sum(batch.finished(job) is not None for job in planned.values())
+        by_seed = sorted(planned.values(), key=lambda job: seeds.index(job.arguments["seed"]))
+        with progress.bar("sweep", len(planned), show=show_progress, unit=" runs") as bar:
+            for job, result in batch.results(by_seed):
+                failed |= {job.name: result} if isinstance(result, str) else {}
+                bar.update()
+        found = [groups_lib.Group(groups_lib.name_of(*group), group[1], []) for group in groups]
+        for (number, *_), job in planned.items():
+            if job.name not in failed:
+                found[number].runs.append(stored.Run(batch.run_dir(job)))
+        failed = dict(sorted(failed.items()))
+        summary = reporting.write_groups(
+            page := batch.path / "report.html", batch.path, found, failed
+        )
+    return {
+        "groups": summary,
+        "failed": failed,
+        "ran": len(planned) - skipped - len(failed),
+        "skipped": skipped,
+        "report": str(page),
+        "table": str(batch.path / reporting.TABLE),
+    }

@@ -1,0 +1,72 @@
+"""A run folder, as reports read it."""
+
+import functools
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mrl.base import errors
+from mrl.runs import files, folder, logs
+
+_MOST_BYTES = 1 << 19  # Of a log that are read: a chart shows only some hundred points.
+_COLUMNS = ("steps", "episodes", "seconds", "mean_return", "std_return", "win_rate")
+_OF_THE_TRAINER = re.compile(r"episode_(length|return)|illegal_moves|oracle|restarts|return_\d+")
+
+
+class Run:
+    """Its `train` and `test` logs, and what its settings say."""
+
+    def __init__(self, run_dir: files.PathLike):
+        self._folder = run = folder.RunFolder(run_dir)
+        self.path, self.config = run_dir, run.read_config()
+        self.name = run.path.resolve().name
+        self.environment = str(self.config.get("env", "environment"))
+        self.is_game = bool(self.config.get("has_winner"))
+        self.is_oracle = bool(self.config.get("oracle"))
+        self.plays_itself = bool(self.config.get("goal_in_tests"))
+        self.schedule = self.config.get("schedule") or {}
+        for key in "schedule", "agent_config", "env_config":
+            if not isinstance(value := self.config.get(key) or {}, dict):
+                raise errors.UsageError(f"{run.config_path} has {value!r} as its {key}")
+        self.test = self._read(run.test_log)
+
+    @functools.cached_property
+    def train(self) -> pd.DataFrame:
+        return self._read(self._folder.train_log)
+
+    def _read(self, path: Any) -> pd.DataFrame:
+        if not path.exists():
+            return pd.DataFrame(columns=_COLUMNS)
+        return logs.read(path, _COLUMNS, _MOST_BYTES)
+
+    def diagnostics(self) -> list[str]:
+        """Returns the columns of the training log that are the agent's or the game's own."""
+        names = (name for name in self.train if name not in _COLUMNS)
+        return [
+            name
+            for name in names
+            if not _OF_THE_TRAINER.fullmatch(name) and len(series(self.train, name)[0])
+        ]
+
+
+def series(log: pd.DataFrame, column: str) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the steps and the values of a column's finite numbers."""
+    if column not in log:
+        return np.zeros(0), np.zeros(0)
+    values = pd.to_numeric(log[column], errors="coerce").to_numpy(float)
+    return log.steps.to_numpy(float)[np.isfinite(values)], values[np.isfinite(values)]
+
+
+def smoothed(log: pd.DataFrame, column: str, points: int = 100) -> tuple[np.ndarray, np.ndarray]:
+    """Returns `series`, as the means of at most that many stretches."""
+    x, y = series(log, column)
+    starts = np.unique(np.linspace(0, len(x), points, endpoint=False, dtype=int))[: len(x)]
+    counts = np.diff(starts, append=len(x))
+    return np.add.reduceat(x, starts) / counts, np.add.reduceat(y, starts) / counts
+
+
+def spans_decades(values: np.ndarray) -> bool:
+    """Whether a chart of some values needs a logarithmic axis."""
+    return bool(len(values) and values.min() > 0 and values.max() > 100 * values.min())
