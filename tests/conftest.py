@@ -1,3 +1,4 @@
+import contextlib
 import functools
 import json
 import os
@@ -8,8 +9,10 @@ from unittest import mock
 import jsonschema
 import pytest
 
+from mrl.agents import learners
 from mrl.environments import games
 from mrl.kernels import cache
+from mrl.networks import catalogue as networks
 from mrl.process import plugins, workers
 from tests import commands
 
@@ -34,10 +37,12 @@ def check_each_schema_once():
 def forget_games():
     """What one test registers or loads must not reach the next."""
     with (
-        mock.patch.dict(games.GAMES._users),
-        mock.patch.dict(games.GAMES.summaries),
         mock.patch.dict(plugins._loaded),
+        contextlib.ExitStack() as stack,
     ):
+        for registry in games.GAMES, learners.AGENTS, networks.NETWORKS:
+            stack.enter_context(mock.patch.dict(registry._users))
+            stack.enter_context(mock.patch.dict(registry.summaries))
         yield
 
 

@@ -74,7 +74,18 @@ class DQNConfig(config.NetworkConfig):
             }
         if seating.game is None:
             # bsuite counts every random step as regret. Elsewhere only the final play matters.
-            return {"epsilon_decay_steps": 3000}
+            return {
+                "hidden_sizes": (64, 64),
+                "learning_rate": 5e-4,
+                "n_step": 3,
+                "batch_size": 64,
+                "target_update_period": 100,
+                "min_replay_size": 500,
+                "max_replay_size": 200_000,
+                "importance_sampling_exponent": 0.6,
+                "epsilon": 0.03,
+                "epsilon_decay_steps": 5000,
+            }
         return {
             "hidden_sizes": (128, 128),
             # In a short board game, caring for quick wins sets good and bad moves further apart.

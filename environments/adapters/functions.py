@@ -26,7 +26,9 @@ def _maker(name: str, seed: int, config: dict[str, Any]) -> Any:
 def _library_of(name: str, made: Any) -> str:
     """Goes by the names of its classes, so as to import no library that is not in use."""
     libraries = [kind.__module__.partition(".")[0] for kind in type(made).__mro__]
-    for library in "dm_env", "pettingzoo", "gymnasium":
+    if isinstance(made, dm_env.Environment):
+        return "dm_env"
+    for library in "pettingzoo", "gymnasium":
         if library in libraries:
             return library
     raise errors.UsageError(

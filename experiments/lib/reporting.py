@@ -23,10 +23,11 @@ def write_groups(
     if table := groups_lib.table(groups):
         logs.write_rows(folder / TABLE, table)
     for section in sections:
-        stem = re.sub(r"[\W_]+", "_", section.heading, flags=re.ASCII).strip("_")[-80:]
         chart: Any
-        for number, chart in enumerate(section.charts, 1):
-            with files.atomic(folder / FIGURES / f"{stem}_{number}.pdf") as file:
+        for chart in section.charts:
+            words = f"{section.heading.removesuffix(': learning')} {chart.shows}"
+            stem = "_".join(re.findall(r"[A-Za-z0-9]+", words.replace("'", "")))[-120:]
+            with files.atomic(folder / FIGURES / f"{stem}.pdf") as file:
                 file.write(chart.pdf())
     failures = [{"run": name, "cause": cause} for name, cause in failed.items()]
     sections = [pages.Section("Failed runs", [], rows=failures)] * bool(failed) + sections

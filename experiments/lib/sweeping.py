@@ -55,7 +55,7 @@ def refuse_unknown(agents: Sequence[str], keys: Sequence[str]) -> None:
 
 def _folder_name(text: str) -> str:
     """Keeps what is safe in a path. If that loses anything, a hash keeps the names apart."""
-    safe = re.sub(r"[^a-z0-9_.=+,-]+", "_", plain := text.replace(" ", ","), flags=re.ASCII)[:80]
+    safe = re.sub(r"[^\w.=+,-]+", "_", plain := text.replace(" ", ","), flags=re.ASCII)[:80]
     digest = hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:6]
     return safe if safe == plain else f"{safe}-{digest}"
 

@@ -38,9 +38,12 @@ class Chart(str):
     """The text of an SVG, which can be drawn again as a PDF."""
 
     pdf: Callable[[], bytes]
+    shows = ""  # The name of its quantity.
 
 
-def _drawn(draw: Callable[[Any], Any], size: tuple[float, float], **options: Any) -> Chart:
+def _drawn(
+    draw: Callable[[Any], Any], size: tuple[float, float], shows: str = "", **options: Any
+) -> Chart:
     """Returns what a function draws on a pair of axes."""
     settings = {"svg.hashsalt": "mrl", "svg.fonttype": "none", "text.parse_math": False}
 
@@ -54,7 +57,7 @@ def _drawn(draw: Callable[[Any], Any], size: tuple[float, float], **options: Any
 
     text = saved("svg", "Date", "Creator", "Format", "Type").decode()
     chart = Chart(text[text.index("<svg") :])
-    chart.pdf = lambda: saved("pdf", "CreationDate")
+    chart.pdf, chart.shows = lambda: saved("pdf", "CreationDate"), shows
     return chart
 
 
@@ -113,6 +116,10 @@ def svg(
             axes.locator_params(axis="x", nbins=4)
         if logarithmic:
             axes.set_yscale("log")
+            axes.yaxis.set(
+                major_formatter=ticker.StrMethodFormatter("{x:g}"),
+                minor_formatter=ticker.NullFormatter(),
+            )
         if percent:
             axes.set_ylim(-0.03, 1.03)
             axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
@@ -122,7 +129,7 @@ def svg(
             place = {"loc": "outside lower center", "ncols": columns}
             axes.figure.legend(lines, labels, fontsize=8, frameon=False, **place)
 
-    return _drawn(draw, (3.6, 2.3) if small else (5.6, 3.2 + 0.17 * np.ceil(rows)))
+    return _drawn(draw, (3.6, 2.3) if small else (5.6, 3.2 + 0.17 * np.ceil(rows)), y_label)
 
 
 def intervals(
@@ -133,6 +140,7 @@ def intervals(
     height = 0.2 + 0.14 * max(name.count("\n") + 1 for name in names)
 
     def draw(axes: Any) -> None:
+        axes.use_sticky_edges = False
         for row, ((value, low, high), scores) in enumerate(zip(estimates, runs)):
             colour = f"C{row % _COLOURS}"
             if low is not None:
@@ -141,11 +149,10 @@ def intervals(
             axes.vlines(value, row - 0.35, row + 0.35, color="black")
         axes.set(xlabel=what, ylim=(len(names) - 0.5, -0.5))
         axes.set_yticks(range(len(names)), names, fontsize=8)
-        axes.use_sticky_edges = False
         axes.grid(axis="x", alpha=0.25)
         axes.spines[["top", "right"]].set_visible(False)
 
-    return _drawn(draw, (5.6, 0.9 + height * len(names)))
+    return _drawn(draw, (5.6, 0.9 + height * len(names)), what)
 
 
 def radar(names: Sequence[str], series: Sequence[Series]) -> str:

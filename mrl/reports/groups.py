@@ -188,7 +188,7 @@ def content(groups: Sequence[Group]) -> tuple[list[dict[str, Any]], list[pages.S
         small = []
         for column in dict.fromkeys(column for run in runs for column in run.diagnostics()):
             curves = _curves(groups, name, "train", column)
-            is_wide = stored.spans_decades(np.concatenate([curve.y for curve in curves]))
+            is_wide = stored.spans_decades(column, np.concatenate([curve.y for curve in curves]))
             small.append(charts.svg(curves, "steps", column, small=True, logarithmic=is_wide))
         sections += [pages.Section(f"{name}: learning", small)] * bool(small)
     heading = "interquartile mean (95% interval)" + ", scaled" * (len(names) > 1)

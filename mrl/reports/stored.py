@@ -12,6 +12,7 @@ from mrl.runs import files, folder, logs
 
 _MOST_BYTES = 1 << 19  # Of a log that are read: a chart shows only some hundred points.
 _COLUMNS = ("steps", "episodes", "seconds", "mean_return", "std_return", "win_rate")
+_FIRST = "loss", "value", "entropy", "epsilon", "gradient_norm"
 _OF_THE_TRAINER = re.compile(r"episode_(length|return)|illegal_moves|oracle|restarts|return_\d+")
 
 
@@ -43,12 +44,11 @@ class Run:
 
     def diagnostics(self) -> list[str]:
         """Returns the columns of the training log that are the agent's or the game's own."""
-        names = (name for name in self.train if name not in _COLUMNS)
-        return [
-            name
-            for name in names
-            if not _OF_THE_TRAINER.fullmatch(name) and len(series(self.train, name)[0])
+        names = [name for name in self.train if not _OF_THE_TRAINER.fullmatch(name)]
+        names = [
+            name for name in names if name not in _COLUMNS and len(series(self.train, name)[0])
         ]
+        return sorted(names, key=lambda name: (*_FIRST, name).index(name))
 
 
 def series(log: pd.DataFrame, column: str) -> tuple[np.ndarray, np.ndarray]:
@@ -67,6 +67,7 @@ def smoothed(log: pd.DataFrame, column: str, points: int = 100) -> tuple[np.ndar
     return np.add.reduceat(x, starts) / counts, np.add.reduceat(y, starts) / counts
 
 
-def spans_decades(values: np.ndarray) -> bool:
+def spans_decades(column: str, values: np.ndarray) -> bool:
     """Whether a chart of some values needs a logarithmic axis."""
-    return bool(len(values) and values.min() > 0 and values.max() > 100 * values.min())
+    is_size = column.endswith(("loss", "norm")) and len(values)
+    return bool(is_size and values.min() > 0 and values.max() > 100 * values.min())

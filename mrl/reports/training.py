@@ -107,7 +107,7 @@ def _diagnostics(runs: Sequence[_Run]) -> list[str]:
     drawn: list[str] = []
     for column in dict.fromkeys(column for run in runs for column in run.diagnostics()):
         curves = [charts.Curve("", *stored.smoothed(run.train, column), run.colour) for run in runs]
-        is_wide = stored.spans_decades(np.concatenate([curve.y for curve in curves]))
+        is_wide = stored.spans_decades(column, np.concatenate([curve.y for curve in curves]))
         drawn.append(charts.svg(curves, "steps", column, small=True, logarithmic=is_wide))
     return drawn
 

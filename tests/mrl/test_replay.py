@@ -1,7 +1,12 @@
 import numpy as np
 import pytest
+from dm_env import specs
 
-from mrl import replay
+import mrl
+from mrl import environments, interfaces, replay, testing
+from mrl.experiments import lib
+from mrl.networks import encoding
+from tests import toys
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -51,3 +56,45 @@ def test_a_restored_store_samples_the_same():
     for each in (store, other):
         each.add(1, 1, 1, [9])
     np.testing.assert_equal(other.sample(50), store.sample(50))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_pictures_come_back_as_from_a_plain_store_in_a_fraction_of_the_room(seed):
+    rng = np.random.default_rng(seed)
+    frames, capacity = int(rng.integers(1, 5)), int(rng.integers(1, 30))
+    seen = {"a": specs.Array((2,), "f"), "picture": specs.Array((16, 16, 3), np.uint8)}
+    spec = interfaces.observation.seat_spec(seen, specs.DiscreteArray(2), (2,))
+    environment = environments.FrameStack(testing.Environment(spec, 1 + seed % 6), frames)
+    rows = (encoding.Expanded if seed % 2 else encoding.Encoding)(environment.observation_spec())
+
+    def made(pictures):
+        return replay.Replay(capacity, rows.size, seed=0, n_step=2, pictures=pictures)
+
+    plain, packed, timestep = made(()), made(rows.pictures()), environment.reset()
+    for _ in range(40):
+        for store in plain, packed:
+            row = rows.encode(timestep.observation)
+            store.add_first(row) if timestep.first() else store.add(0, 1.0, 1.0, row)
+        timestep = environment.step(toys.legal_move(timestep.observation, rng))
+    for saved in packed.save(), plain.save():  # The second is as earlier releases stored it.
+        (restored := made(rows.pictures())).restore(saved)
+        (again := made(())).restore(plain.save())
+        np.testing.assert_equal(restored.sample(99), again.sample(99))
+    (kept,) = packed.save()["frames"]
+    assert kept.dtype == np.uint8 and kept.shape[1] == 16 * 16 * 3 and len(kept) < capacity + 6
+
+
+def test_a_store_that_cannot_fit_is_refused_before_the_run_starts(tmp_path):
+    environments.register("camera")(lambda: toys.Cue(lambda _: np.zeros((85, 85, 3), np.uint8)))
+    with pytest.raises(mrl.UsageError, match=r"needs 20,\d+\.\d GiB .* max_replay_size"):
+        lib.train(tmp_path / "run", "camera", "dqn", agent_config={"max_replay_size": 10**9})
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_return_stops_before_a_step_that_strays():
+    store = replay.Replay(10, 1, seed=0, n_step=9)
+    store.add_first([0])
+    for step in range(4):
+        store.add(0, 1, 1, [step + 1], strays=step == 2)
+    drawn = store.draw(99)
+    assert set(zip(*drawn[:3])) == {(0, 2, 2), (1, 2, 1), (2, 4, 2), (3, 4, 1)}
