@@ -1,6 +1,7 @@
 """What a command needs to know of an agent. Each agent's `config.py` fills it in."""
 
 import dataclasses
+import types
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -37,6 +38,11 @@ class AgentConfig(settings.Settings):
     def plans(self) -> bool:
         """Whether a trained run searches a game's states as it plays."""
         return False
+
+    @classmethod
+    def named(cls, name: str, **members: Any) -> Any:
+        """Returns a subclass for the agent of that name."""
+        return types.new_class(name, (cls,), {}, lambda body: body.update(members, name=name))
 
     @classmethod
     def stored(cls, values: Mapping[str, Any]) -> dict[str, Any]:

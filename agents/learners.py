@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from mrl.agents import config
 from mrl.agents.own import config as own
@@ -31,11 +31,10 @@ def register_agent(name: str, *, summary: str | None = None) -> Callable[[T], T]
 
     def add(target: T) -> T:
         if inspect.isclass(target) and issubclass(target, config.AgentConfig):
-            members = {"name": name, "__doc__": target.__doc__}
-            AGENTS.register(name, type(target)(name, (target,), members), summary, "yours")
+            kind: Any = target.named(name, __doc__=target.__doc__)
         else:
             kind = own.of(name, target) if callable(target) else target
-            AGENTS.register(name, kind, summary, "an agent of yours")
+        AGENTS.register(name, kind, summary, "an agent of yours")
         return target
 
     return add

@@ -180,7 +180,7 @@ def every(name: str) -> list[str]:
 def keyed(name: str) -> dict[str, str]:
     """Returns the texts of a repeated flag of the form `key=text`."""
     found: dict[str, str] = {}
-    for pair in FLAGS[name].value:
+    for pair in FLAGS[name].value or ():
         key, equals, text = (part.strip() for part in pair.partition("="))
         if not key or not equals:
             raise errors.UsageError(f"--{name} takes key=values, not {pair!r}")

@@ -42,7 +42,7 @@ def main() -> command.Result:
                 f"interrupted; the same command with --out_dir={out_dir} goes on"
             ) from None
     score = result["confirmed"] and numbers.with_interval(
-        *map(result.get, ("score", "low", "high"))
+        result["score"], result["low"], result["high"]
     )
     lines = [
         f"The best of {result['trials']} trials, of which {result['pruned']} were stopped early:",

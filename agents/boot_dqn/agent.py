@@ -75,8 +75,9 @@ class BootDQN(online.OnlineAgent):
             updates_per_step=chosen.samples_per_insert / chosen.batch_size,
             actor_rng=self._rng,
             renew_targets=self._target.renew,
-            compiled=self._fast
-            and compiled.CompiledQ(self._fast, self._target, rule, chosen.batch_size),
+            compiled=compiled.CompiledQ(self._fast, self._target, rule, chosen.batch_size)
+            if self._fast
+            else None,
         )
 
     def q_values(self, observation: Any) -> np.ndarray:

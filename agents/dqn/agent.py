@@ -123,7 +123,7 @@ class DQN(online.OnlineAgent):
             max_gradient_norm=np.inf if max_gradient_norm is None else float(max_gradient_norm),
         )
         scale, batch_size = self._q_learning.scale, self._config.batch_size
-        self._compiled = fast and compiled.CompiledQ(fast, target, rule, batch_size, scale)
+        self._compiled = compiled.CompiledQ(fast, target, rule, batch_size, scale) if fast else None
         # Kernels keep their own weights. A module that the caller holds follows them by episodes.
         self._shared = self._compiled
         self._learner = online.OnlineLearner(

@@ -40,7 +40,7 @@ class _Room(NamedTuple):
 
 
 @njit(inline=True)
-def _prior(rule: Rule, row: np.ndarray, place: int) -> float:
+def _prior(rule: Rule, row: np.ndarray, place: int) -> Any:
     return row[rule.priors + place] if rule.priors >= 0 else np.float32(0)
 
 
@@ -69,7 +69,6 @@ def _learn(
     drawn: store.Drawn,
     done: int,
     rate: float,
-    decay: float,
     errors: np.ndarray,
 ) -> tuple[float, float, float]:
     """Returns the mean loss, the mean value of the actions taken, and the last gradient's norm."""
@@ -106,7 +105,7 @@ def _learn(
         if k == count - 1 or rule.max_gradient_norm < np.inf:
             norm = kernels.gradient_norm(net, step)
         scale = rule.max_gradient_norm / norm if norm > rule.max_gradient_norm else 1.0
-        kernels.descend(net, step, rule.patience, rate, decay, scale, room.rates)
+        kernels.descend(net, step, rule.patience, rate, scale, room.rates)
         if step % rule.period == 0:
             kernels.renew_targets(net, step - rule.period - rule.patience)
     return loss / count, values / (count * size * len(net.parts)), norm
@@ -130,7 +129,6 @@ class CompiledQ(online.Compiled):
 
     Attributes:
         rate: Adam's.
-        decay: the share by which the first layer's weights shrink in each update.
     """
 
     def __init__(
@@ -143,9 +141,13 @@ class CompiledQ(online.Compiled):
     ):
         self._networks, self._target, self._rule, self._scale = networks, target, rule, scale
         self._room = _Room(
-            *(networks.inputs(batch_size), networks.inputs(batch_size)),
-            *(networks.levels(batch_size) for _ in range(3)),
-            *(networks.spare(), perceptrons.zeros(7)),
+            now=networks.inputs(batch_size),
+            later=networks.inputs(batch_size),
+            levels=networks.levels(batch_size),
+            targets=networks.levels(batch_size),
+            slopes=networks.levels(batch_size),
+            spare=networks.spare(),
+            rates=perceptrons.zeros(6),
         )
         adam = target.optimizer
         self._variables: dict[int, Sequence[tf.Variable]] = {
@@ -155,7 +157,7 @@ class CompiledQ(online.Compiled):
             kernels.TARGETS: target.network.variables,
         }
         self._weights = list(zip(networks.views(kernels.WEIGHTS), target.online.variables))
-        self.rate, self.decay, self.notes = float(adam.learning_rate), 0.0, {}
+        self.rate, self.notes = float(adam.learning_rate), {}
         self.load(None)
 
     def learn(self, replay: replay_lib.Replay, drawn: store.Drawn) -> np.ndarray:
@@ -166,7 +168,7 @@ class CompiledQ(online.Compiled):
         loss, value, norm = _learn(
             *(self._networks.net, self._rule, self._room),
             *(ring.rows, ring.marks, replay.actions, replay.extras, drawn),
-            *(self._done, self.rate, self.decay, errors),
+            *(self._done, self.rate, errors),
         )
         if not loss + norm < np.inf:
             raise learning.diverged()
@@ -180,6 +182,8 @@ class CompiledQ(online.Compiled):
                 variable.assign(view.reshape(variable.shape).copy())
         self._target.updates.assign(self._done)
         self._target.optimizer.step.assign(self._done)
+        if isinstance(rate := self._target.optimizer.learning_rate, tf.Variable):
+            rate.assign(self.rate)
         if self._scale:
             self._scale.sums.assign(self._sums.copy())
         self._shown = self._done, [view.copy() for view, _ in self._weights]

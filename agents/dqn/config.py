@@ -76,8 +76,7 @@ class DQNConfig(config.NetworkConfig):
             # bsuite counts every random step as regret. Elsewhere only the final play matters.
             return {
                 "hidden_sizes": (64, 64),
-                "learning_rate": 5e-4,
-                "n_step": 3,
+                "n_step": 5,
                 "batch_size": 64,
                 "target_update_period": 100,
                 "min_replay_size": 500,

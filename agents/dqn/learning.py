@@ -20,7 +20,7 @@ class Target:
     def learner(
         self,
         loss: learning.Loss,
-        learning_rate: float,
+        learning_rate: float | tf.Variable,
         max_gradient_norm: float | None = None,
         state: Sequence[tf.Variable] = (),
     ) -> learning.Fused:

@@ -16,6 +16,7 @@ from mrl.networks import building, online
 
 _FUSED = 16
 _FIRST_CALIBRATION = 256  # Steps. Each later one comes after twice as many.
+_LEAST_RATE = 0.2
 _MUCH_PROMISE = 0.1
 _LARGEST_REWARD = 4  # In the unit in which values are learned.
 
@@ -109,11 +110,12 @@ class Generalist(interfaces.Agent):
         steps = online.thinned(self._replay.steps - chosen.min_replay_size, chosen.full_rate_steps)
         while steps * chosen.updates_per_step - self._updates >= _FUSED:
             index, unit = self._chooser.next_to_learn(), self._unit()
-            horizon = {"n_step": chosen.n_steps[index], "discount": chosen.discounts[index]}
-            drawn = self._replay.draw(_FUSED, chosen.batch_size, **horizon)
+            n_step, discount = chosen.n_steps[index], chosen.discounts[index]
+            drawn = self._replay.draw(_FUSED, chosen.batch_size, n_step=n_step, discount=discount)
             np.divide(drawn.returns, unit, drawn.returns)
-            td_errors = self._members[index].learn(drawn)
-            if chosen.n_steps[index] == min(chosen.n_steps):  # Longer targets are mostly noise.
+            share = max((1 + self._replay.steps / chosen.anneal_steps) ** -0.5, _LEAST_RATE)
+            td_errors = self._members[index].learn(drawn, share * chosen.learning_rate)
+            if n_step == min(chosen.n_steps):  # Longer targets are mostly noise.
                 self._replay.prioritise(drawn.slots, td_errors)
             self._updates += _FUSED
             if index == self._acting or not self._notes:

@@ -23,8 +23,7 @@ class GeneralistConfig(config.NetworkConfig):
         epsilon: the chance of a random action in the other episodes.
         updates_per_step: of all members together.
         full_rate_steps: steps after which updates come an eighth as often.
-        input_decay: the share by which the first layer's weights shrink in an update, so that
-            inputs without use are forgotten.
+        anneal_steps: the learning rate falls as 1 / √(1 + steps / anneal_steps), to a fifth.
         target_update_period: a member's updates between renewals of its target network.
         priority_exponent, importance_sampling_exponent: of prioritised replay.
     """
@@ -35,16 +34,16 @@ class GeneralistConfig(config.NetworkConfig):
 
     hidden_sizes: tuple[int, ...] = settings.bounded((64, 48), 1, 16384)
     discounts: tuple[float, ...] = settings.bounded((0.99, 0.99, 0.9995), 0, 1)
-    n_steps: tuple[int, ...] = settings.bounded((2, 4, 128), 1)
+    n_steps: tuple[int, ...] = settings.bounded((3, 4, 128), 1)
     memories: tuple[bool, ...] = (False, True, False)
     explore_unpaid: float = settings.bounded(0.8, 0, 1)
-    explore_paid: float = settings.bounded(0.1, 0, 1)
+    explore_paid: float = settings.bounded(0.06, 0, 1)
     explore_cost: float = settings.bounded(30.0, 0)
     epsilon: float = settings.bounded(0.01, 0, 1)
-    learning_rate: float = settings.bounded(1e-3, 0)
-    input_decay: float = settings.bounded(1e-4, 0, 1)
+    learning_rate: float = settings.bounded(1.5e-3, 0)
+    anneal_steps: int = settings.bounded(5000, 1)
     batch_size: int = settings.bounded(32, 1, 65536)
-    updates_per_step: float = settings.bounded(1.5, 1e-3)
+    updates_per_step: float = settings.bounded(1.2, 1e-3)
     full_rate_steps: int | None = settings.bounded(30_000, 0)
     target_update_period: int = settings.bounded(8, 1)
     min_replay_size: int = settings.bounded(32, 1)

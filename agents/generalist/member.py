@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import sonnet as snt
+import tensorflow as tf
 from dm_env import specs
 
 from mrl import replay as replay_lib
@@ -37,7 +38,8 @@ class Member:
         learning = q_learning.QLearning(
             self.network, config.target_update_period, double_q=True, mask=seen.mask
         )
-        self._general = learning.target.learner(learning.loss, config.learning_rate)
+        self._rate = tf.Variable(config.learning_rate, trainable=False)
+        self._general = learning.target.learner(learning.loss, self._rate)
         self._fast = None if seen.pictures() else perceptrons.of(self.network)
         rule = compiled.Rule(
             mask=seen.mask.start if seen.mask else -1,
@@ -47,11 +49,11 @@ class Member:
             period=config.target_update_period,
             max_gradient_norm=np.inf,
         )
-        self._compiled = self._fast and compiled.CompiledQ(
-            self._fast, learning.target, rule, config.batch_size
+        self._compiled = (
+            compiled.CompiledQ(self._fast, learning.target, rule, config.batch_size)
+            if self._fast
+            else None
         )
-        if self._compiled:
-            self._compiled.decay = config.input_decay
         self.weights = online.Weights(
             self.network, self._general, self._compiled, learning.target.renew
         )
@@ -62,7 +64,12 @@ class Member:
             return self._fast.predict(rows)[0]
         return self.network.predict(rows[:, : self._size])[0][0]
 
-    def learn(self, drawn: store.Drawn) -> np.ndarray:
+    def learn(self, drawn: store.Drawn, rate: float) -> np.ndarray:
+        """Returns the errors. `rate` is Adam's."""
+        if self._compiled:
+            self._compiled.rate = rate
+        else:
+            self._rate.assign(rate)
         return self.weights.learn(self._replay, drawn, self._own_columns)
 
     def _own_columns(self, batches: replay_lib.Transitions) -> Any:

@@ -22,7 +22,7 @@ def _perceive(
     action: int,
     row: np.ndarray,
     folded: np.ndarray,
-) -> int:
+) -> Any:
     """Moves `row` on to an observation, after an action, or -1 at a start. Returns its cell.
 
     `gauges` [2, D] has each number's scale, and its bins in a unit. `folded` keeps the latest
@@ -76,7 +76,8 @@ class Senses:
     def __init__(self, seen: int, num_actions: int, gauges: np.ndarray | None = None):
         self._seen, self._folded = seen, np.zeros(min(seen, _MEMORY_WIDTH), np.float32)
         self.size = seen + _KINDS * len(self._folded) + min(num_actions, _MEMORY_WIDTH)
-        self.gauges = np.float32([[1] * seen, [4] * seen]) if gauges is None else gauges
+        first = np.array([[1] * seen, [4] * seen], np.float32)
+        self.gauges = first if gauges is None else gauges
         self.row, self.cell = np.zeros((1, self.size), np.float32), 0
         self._flat = self.row[0]
 

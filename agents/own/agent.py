@@ -36,7 +36,7 @@ def made(name: str, make: Callable[[int], Any], spec: Any, seed: int) -> interfa
         )
     if isinstance(actor, interfaces.Agent):  # A variant of one of mrl's needs no help.
         check, select = actions.Check(name, spec.actions), actor.select_action
-        vars(actor)["select_action"] = lambda observation: check(select(observation))
+        actor.select_action = lambda observation: check(select(observation))
         return actor
     return OwnAgent(name, actor, remake, spec, seed % 2**31)
 

@@ -81,5 +81,5 @@ def of(name: str, make: Callable[..., Any]) -> type[config.AgentConfig]:
         for place, each in enumerate(signature.parameters.values())
         if each.kind is each.KEYWORD_ONLY or (place > 1 and each.kind is each.POSITIONAL_OR_KEYWORD)
     }
-    members = {"name": name, "make": staticmethod(make), "parameters": parameters}
-    return type(OwnConfig)(name, (OwnConfig,), members | {"__doc__": make.__doc__})
+    members = {"make": staticmethod(make), "parameters": parameters}
+    return OwnConfig.named(name, __doc__=make.__doc__, **members)

@@ -197,6 +197,6 @@ class Collector:
 
 def _judged(record: Record, environment: Any) -> scores.Episode:
     """A fleet's score is its seat's, which the units' rewards only lead towards."""
-    if protocols.offers(environment, protocols.HasRoles):
-        return scores.judge({"episode_return": environment.episode_return}, environment)
-    return scores.judge({"episode_return": np.sum(record.rewards, 0, np.float64)}, environment)
+    is_fleet = bool(record.parents)
+    total = environment.episode_return if is_fleet else np.sum(record.rewards, 0, np.float64)
+    return scores.judge({"episode_return": total}, environment)

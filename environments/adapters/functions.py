@@ -82,7 +82,8 @@ def of_object(
     name, own = name_of(source), {key: value for key, value in config.items() if key != "masks"}
     if inspect.isclass(source) and issubclass(source, interfaces.Game):
         settings.refuse_unknown(name, own, source.Config)
-        source, own = source(source.Config(**own)), {}
+        kind: Any = source
+        source, own = kind(kind.Config(**own)), {}
     if (
         inspect.isclass(source)
         or inspect.isroutine(source)

@@ -28,9 +28,9 @@ class Job(NamedTuple):
     stop: Callable[[int, runs.Scores], bool] | None = None  # As `after_test`.
 
 
-def runs_in(path: files.PathLike) -> list[pathlib.Path]:
+def runs_in(path: files.PathLike) -> list[files.PathLike]:
     """Returns the finished runs of a batch; none for any other folder."""
-    return sorted(each.parent for each in files.path_of(path).glob(f"runs/**/{_RESULT}"))
+    return [each.parent for each in sorted(files.path_of(path).glob(f"runs/**/{_RESULT}"))]
 
 
 def _train(run_dir: pathlib.Path, job: Job) -> dict[str, Any]:
@@ -50,7 +50,12 @@ def _train(run_dir: pathlib.Path, job: Job) -> dict[str, Any]:
         was_stopped = job.stop is not None and job.stop(number, scores)
         return was_stopped
 
-    options = {"jobs": 1, "resume": resume, "overwrite": not resume, "after_test": after_test}
+    options: dict[str, Any] = {
+        "jobs": 1,
+        "resume": resume,
+        "overwrite": not resume,
+        "after_test": after_test,
+    }
     summary = training.train(run_dir, **job.arguments, **options)
     pruning = {"tests": list(tests.items()), "stopped": was_stopped} if job.stop else {}
     return {"score": summary.test.mean_return, **pruning}

@@ -149,7 +149,8 @@ def sweep(
             )
     plan = {"env": envs, "agents": names, "seeds": seeds, "vary": vary}
     own_files = "report.html", reporting.TABLE
-    crew, failed = workers.Workers.of(jobs, ray_address), {}
+    crew = workers.Workers.of(jobs, ray_address)
+    failed: dict[str, str] = {}
     with batches.opened(out_dir, "sweep", shared, plan, own_files, crew, overwrite) as batch:
         skipped = sum(batch.finished(job) is not None for job in planned.values())
         by_seed = sorted(planned.values(), key=lambda job: seeds.index(job.arguments["seed"]))

@@ -68,7 +68,8 @@ def tune(
     fresh = [seeding.derive(seed, "confirm", n) % 2**31 for n in range(_CONFIRMING_RUNS)]
     seeds = list(dict.fromkeys(map(seeding.resolve, seeds or fresh)))
     fixed, plan = arguments | {"space": searched.plain(), "seed": seed}, {"trials": trials}
-    crew, failed = workers.Workers.of(jobs, ray_address), {}
+    crew = workers.Workers.of(jobs, ray_address)
+    failed: dict[str, str] = {}
 
     def job(name: str, parameters: dict[str, Any], seed: int, stop: Any = None) -> batches.Job:
         own = sweeping.with_values(arguments, searched.values(parameters))
@@ -77,7 +78,10 @@ def tune(
     def results(batch: batches.Batch, due: list[batches.Job]) -> list[dict[str, Any]]:
         found: dict[str, Any] = {}
         for each, result in batch.results(due):
-            (failed if isinstance(result, str) else found)[each.name] = result
+            if isinstance(result, str):
+                failed[each.name] = result
+            else:
+                found[each.name] = result
             bar.update()
         return [found.get(each.name, {}) for each in due]
 

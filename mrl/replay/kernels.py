@@ -45,7 +45,7 @@ def marks_of(row: np.ndarray) -> int:
     word, span = 0, (len(row) + 63) // 64
     if span == 1:
         for column in range(len(row)):
-            word |= np.int64(row[column] != 0) << column
+            word |= int(row[column] != 0) << column
         return word
     for first in range(0, len(row), 64):
         count = 0

@@ -77,7 +77,7 @@ class Environment(dm_env.Environment):
         self._legal = None
         if observation_lib.is_masked(seen):
             self._legal = seen.legal_actions >= min(seen.legal_actions.max(), 0.5)
-            is_last = np.float32([self._step == self._length])
+            is_last = np.array([self._step == self._length], np.float32)
             seen = seen._replace(legal_actions=self._legal.astype(np.float32), terminal=is_last)
         return seen
 

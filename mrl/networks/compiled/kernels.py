@@ -162,7 +162,7 @@ def wake(net: Net, inputs: Inputs, step: int, patience: int) -> None:
 @njit(reorders=True)
 def gradient_norm(net: Net, step: int) -> float:
     """Returns the norm of all members' gradients together."""
-    total = 0.0
+    total = np.float64(0)
     for member in range(len(net.parts)):
         gradients = net.parts[member, GRADIENTS]
         for row in range(len(gradients)):
@@ -170,22 +170,22 @@ def gradient_norm(net: Net, step: int) -> float:
                 squares = _ZERO
                 for column in range(gradients.shape[1]):
                     squares += gradients[row, column] * gradients[row, column]
-                total += squares
+                total += np.float64(squares)
     return np.sqrt(total)
 
 
 @njit
 def descend(
-    net: Net, step: int, patience: int, rate: float, decay: float, scale: float, rates: np.ndarray
+    net: Net, step: int, patience: int, rate: float, scale: float, rates: np.ndarray
 ) -> None:
     """Takes Adam's step number `step`, from 1 on, with gradients times `scale`, and clears them.
 
-    The weights of the first layer also shrink by the share `decay`. `rates` [7] is spare room.
+    `rates` [6] is spare room.
     """
     correction = np.sqrt(1 - _BETA2 ** np.float64(step))
     rates[0], rates[1] = _BETA1, (1 - _BETA1) * scale
     rates[2], rates[3] = _BETA2, (1 - _BETA2) * scale * scale
-    rates[4], rates[6] = (
+    rates[4], rates[5] = (
         _EPSILON * correction,
         -rate * correction / (1 - _BETA1 ** np.float64(step)),
     )
@@ -195,7 +195,6 @@ def descend(
             first, size, width = net.layers[layer]
             for row in range(first, first + size + 1):
                 if row >= len(net.touched) or step - net.touched[row] <= patience:
-                    rates[5] = 1 - decay * (row < len(net.touched))
                     for column in range(0, width, products.LANES):
                         products.adam_vector(parts, rates, row, column)
 

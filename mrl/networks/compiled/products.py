@@ -96,7 +96,7 @@ def _write_adam(context: Any, builder: Any, signature: Any, arguments: Any) -> N
     zeros = vector(None)
     places = [_address(builder, parts, (_WORD(n), *arguments[2:]), vector) for n in range(4)]
     weights, first, second, gradient = (builder.load(place, align=4) for place in places)
-    factors = [builder.load(_address(builder, rates, (_WORD(n),), _REAL)) for n in range(7)]
+    factors = [builder.load(_address(builder, rates, (_WORD(n),), _REAL)) for n in range(6)]
 
     def mixed(*pairs: tuple[int, Any]) -> Any:
         total = vector([-0.0] * LANES)
@@ -117,7 +117,7 @@ def _write_adam(context: Any, builder: Any, signature: Any, arguments: Any) -> N
     first = flushed(mixed((0, first), (1, gradient)))
     second = flushed(mixed((2, second), (3, builder.fmul(gradient, gradient))))
     divisor = _plus_product(builder, call("sqrt", second), factors[4], vector([1.0] * LANES))
-    weights = mixed((5, weights), (6, builder.fdiv(first, divisor)))
+    weights = _plus_product(builder, weights, factors[5], builder.fdiv(first, divisor))
     for value, place in zip((weights, first, second, zeros), places):
         builder.store(value, place, align=4)
 
@@ -126,8 +126,8 @@ def _write_adam(context: Any, builder: Any, signature: Any, arguments: Any) -> N
 def adam_vector(_: Any, parts: Any, rates: Any, row: Any, column: Any) -> Any:
     """Takes Adam's step in one vector of weights, and clears its gradient g.
 
-    `parts` [4, R, W] has the weights w, the moments m and v, and g. With the seven `rates` r,
-    m = r0 m + r1 g, v = r2 v + r3 g², and w = r5 w + r6 m / (√v + r4).
+    `parts` [4, R, W] has the weights w, the moments m and v, and g. With the six `rates` r,
+    m = r0 m + r1 g, v = r2 v + r3 g², and w = w + r5 m / (√v + r4).
     """
     return numba.void(parts, rates, numba.int64, numba.int64), _write_adam
 
