@@ -76,13 +76,15 @@ class DQNConfig(config.NetworkConfig):
             # bsuite counts every random step as regret. Elsewhere only the final play matters.
             return {
                 "hidden_sizes": (64, 64),
-                "n_step": 5,
+                # A slow drift towards failure shows only over a long horizon.
+                "discount": 0.995,
+                "n_step": 10,
                 "batch_size": 64,
-                "target_update_period": 100,
+                "target_update_period": 50,
                 "min_replay_size": 500,
                 "max_replay_size": 200_000,
                 "importance_sampling_exponent": 0.6,
-                "epsilon": 0.03,
+                "epsilon": 0.05,
                 "epsilon_decay_steps": 5000,
             }
         return {

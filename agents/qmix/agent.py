@@ -24,7 +24,7 @@ class QMIX(agent.TeamAgent):
     def __init__(
         self,
         environment: dm_env.Environment,
-        network: snt.Module | None = None,
+        network: snt.Module | str | None = None,
         *,
         seed: int | None = None,
         **settings: Any,
@@ -33,10 +33,12 @@ class QMIX(agent.TeamAgent):
 
         Args:
             environment: one seat, with one discrete action for each of its bodies.
-            network: turns one body's flat rows into Q-values [B, A].
+            network: turns one body's flat rows into Q-values [B, A]; or the name of a torso.
             seed: for the networks, the episodes of workers and the replay.
             **settings: fields of `QMIXConfig`, over those that suit the environment.
         """
+        if isinstance(network, str):
+            settings["network"], network = network, None
         super().__init__(environment, seed, settings)
         chosen, inputs = self._config, self._inputs
         builder, w_init = self._builder, self._builder.w_init

@@ -12,10 +12,10 @@ _KEEP_BIAS = 2.0  # An untrained memory then lasts some ten steps, so that its u
 class RecurrentQ(snt.Module):
     """Called on [B, D + H], it returns Q-values [B, A] and the next memory [B, H]."""
 
-    def __init__(self, size: int, num_actions: int, w_init: Any, torso: snt.Module):
+    def __init__(self, size: int, num_actions: int, w_init: Any, torso: snt.Module | None = None):
         super().__init__()
         self._size = size
-        self._torso = torso
+        self._torso = torso or snt.nets.MLP([size], w_init=w_init, activate_final=True)
         self._from_input = [snt.Linear(size, w_init=w_init) for _ in range(3)]
         self._from_memory = [snt.Linear(size, w_init=w_init) for _ in range(3)]
         self._head = snt.nets.MLP([size, num_actions], w_init=w_init)

@@ -77,7 +77,7 @@ class Builder:
             raise errors.UsageError(
                 f"the network {self._name} must return a Sonnet module, not {type(made).__name__}"
             )
-        before = [snt.Flatten()] if self._takes_rows else []
+        before = [tf.convert_to_tensor, snt.Flatten()] if self._takes_rows else []
         return snt.Sequential([*before, made, snt.Flatten()])
 
     def on_rows(self) -> snt.Module:

@@ -93,7 +93,7 @@ class _Run(stored.Run):
 
     def curves(self, column: str) -> list[charts.Curve]:
         curves = []
-        both = (self.name, self.train), (self.name if self.plays_itself else "", self.test)
+        both = (self.name, self.train), (f"{self.name}, test", self.test)
         for label, log in both[self.plays_itself :]:
             is_test = log is self.test
             spread = None if is_test or column != "mean_return" else log.std_return.to_numpy(float)

@@ -34,7 +34,7 @@ def test_train_evaluate_and_report(mrl, tmp_path):
     assert json.loads(done.stdout)["win_rate"] >= 0.8
 
     assert mrl("report", "--run_dir=run", "--out=out/page.html").returncode == 0
-    assert (tmp_path / "out/page.html").read_text().count("<svg") == 2
+    assert (tmp_path / "out/page.html").read_text().count("<svg") == 6
 
 
 def test_bsuite_writes_what_bsuite_reads_and_keeps_it(mrl, tmp_path):
