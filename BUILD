@@ -10,6 +10,7 @@ py_library(
         "mrl/**/*.css",
         "mrl/**/*.html",
         "mrl/**/*.js",
+        "mrl/**/*.xz",
     ]),
     imports = ["."],
 )

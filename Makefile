@@ -60,6 +60,7 @@ format: .venv/.everything
 
 docs: .venv/.base
 	$(BIN)/python scripts/reference.py
+	$(BIN)/python scripts/agent_pages.py
 
 bazel: .venv/.base
 	scripts/bazel_offline.sh

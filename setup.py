@@ -16,7 +16,7 @@ setuptools.setup(
     long_description_content_type="text/markdown",
     python_requires=">=3.11",
     packages=setuptools.find_packages(include=["mrl", "mrl.*"]),
-    package_data={"": ["py.typed", "*.html", "*.css", "*.js"]},
+    package_data={"": ["py.typed", "*.html", "*.css", "*.js", "*.tar.xz"]},
     install_requires=[
         "absl-py>=2.0",
         "bsuite>=0.3.6",

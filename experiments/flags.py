@@ -60,6 +60,7 @@ _FLAGS: dict[str, tuple[Any, Any, str]] = {
     "overwrite": (_SWITCH, False, "Replace earlier results."),
     "bsuite_id": (_TEXT, "catch/0", "Ids, experiments or SWEEP, with commas."),
     "results_dir": (_REPEATED, [], "A folder of bsuite results."),
+    "baseline": (_REPEATED, [], "bsuite results that come with mrl: dqn or generalist."),
     "simulator": (_SWITCH, True, "Plan in a copy of the environment, not in a learned model."),
     "positions": (_TEXT, None, "A file of solved positions to grade the fighter on."),
     "file": (_TEXT, None, "An episode: Kaggle's JSON, or one that mrl saved."),
@@ -155,7 +156,8 @@ def usage(name: str) -> str:
     definer, default, description = _FLAGS[name]
     spelling = f"--[no]{name}" if default is True else f"--{name}"
     notes = " Repeatable." * (
-        definer is _REPEATED and name.endswith(("config", "opponent", "plugin", "vary", "space"))
+        definer is _REPEATED
+        and name.endswith(("config", "opponent", "plugin", "vary", "space", "baseline"))
     )
     notes += f" Default: {default}." if type(default) in (str, int) else ""
     return f"  {spelling:<22}{description}{notes}"

@@ -33,6 +33,8 @@ def main() -> command.Result:
         ]
         for name, score in shown.items()
     ]
+    if len(result["scores"]) > 1 and result["mean"] is not None:
+        rows.append(["mean of these experiments", f"{result['mean']:.3f}", ""])
     rows += [[name, "not run", cause] for name, cause in result["gaps"].items()]
     rows += [[name, "failed", cause] for name, cause in result["failed"].items()]
     lines = [

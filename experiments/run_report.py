@@ -14,14 +14,16 @@ def main() -> command.Result:
     """
     folders = [*FLAGS.run_dir, *FLAGS.results_dir]
     out = FLAGS.out or os.path.join(folders[0] if len(folders) == 1 else "", "report.html")
-    groups = lib.write_report(out, run_dirs=FLAGS.run_dir, results_dirs=FLAGS.results_dir)
+    groups = lib.write_report(
+        out, run_dirs=FLAGS.run_dir, results_dirs=FLAGS.results_dir, baselines=FLAGS.baseline
+    )
     lines = [*contest_text.group_lines(groups), f"Report: {os.path.abspath(out)}"]
     return command.Result(
         "\n".join(lines), {"report": out} | ({"groups": groups} if groups else {})
     )
 
 
-COMMAND = command.Command("report", main, "run_dir results_dir out")
+COMMAND = command.Command("report", main, "run_dir results_dir baseline out")
 
 if __name__ == "__main__":
     COMMAND.run()

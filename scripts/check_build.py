@@ -14,7 +14,7 @@ def sources(root: pathlib.Path) -> list[str]:
     found = []
     for folder in ("mrl", *SIBLINGS):
         for path in (root / folder).rglob("*"):
-            if path.suffix in (".py", ".html", ".css", ".js"):
+            if path.suffix in (".py", ".html", ".css", ".js", ".xz"):
                 name = path.relative_to(root).as_posix()
                 found.append(name if folder == "mrl" else f"mrl/{name}")
     return sorted(set(found))

@@ -82,6 +82,8 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
         network: `mlp`; `conv`, with one convolution of `filters` first; `tower`, with residual
             `blocks`; or a name of yours from `networks.register`.
         hidden_sizes: of the dense layers, with which every network ends.
+        filters, blocks: of the convolutional networks.
+        weight_decay: decoupled from the gradient, as in AdamW.
         inference: what runs the network in self-play. `auto` is TensorFlow for a convolutional
             one if it sees a GPU, and otherwise NumPy.
         train_simulations, train_root, train_temperature: the search of self-play.

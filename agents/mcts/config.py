@@ -38,7 +38,8 @@ class MCTSConfig(SearchConfig, config.NetworkConfig):
 
     Attributes:
         simulator: whether to plan in a copy of the environment (in a game, with its rules) or in
-            an `MLPModel` with `model_hidden_sizes`.
+            an `MLPModel`.
+        model_hidden_sizes: of that.
     """
 
     name = "mcts"

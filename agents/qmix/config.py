@@ -15,6 +15,7 @@ class QMIXConfig(config.TeamConfig):
     Attributes:
         mixer: how the bodies' values make the team's: by a monotonic network of the state (`qmix`),
             as their sum (`vdn`), or not at all (`none`), so that each learns the team's return.
+        mixer_size: the hidden units of that network.
         samples_per_insert: steps learned from, for each that is played.
         tau: how far the target networks move towards the learning ones in an update.
         epsilon, epsilon_decay_steps: the chance of a random action falls from 1 to it over them.

@@ -19,6 +19,7 @@ class RecurrentDQNConfig(config.NetworkConfig):
         sequence_length: the steps through which a gradient flows. A stretch that does not begin its
             episode starts from the memory that the agent had when it played there.
         batch_size: stretches in an update.
+        updates_per_step: for each step of the environment.
         td_lambda: of Peng's Q(lambda).
         epsilon, epsilon_decay_steps: the chance of a random action falls from 1 to it over them.
     """

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mrl.environments.adapters.bsuite import plan, summary
+from mrl.environments.adapters.bsuite import baselines, plan, summary
 from mrl.reports import charts, pages
 from mrl.runs import files
 
+_MEAN = "mean of all experiments"
 _PARTIAL_NOTE = (
     "Partial, drawn hollow or hatched: settings or episodes are missing, so the score does not "
     "compare with a full sweep's. What was not run is left out, and not counted as 0."
@@ -60,9 +61,17 @@ def _series(label: str, scored: Sequence[Any]) -> charts.Series:
     return charts.Series(label, values, [each is not None and each.is_partial for each in scored])
 
 
-def page(folders: Sequence[files.PathLike]) -> str:
+def content(
+    folders: Sequence[files.PathLike], beside: Sequence[str] = ()
+) -> tuple[list[dict[str, str]], list[pages.Section]]:
+    """Returns the table and the sections. `beside` names baselines."""
     found = [summary.experiments(each) for each in folders]
-    labels, capable = _labels(folders, found), [summary.capabilities(each) for each in found]
+    labels = _labels(folders, found)
+    for name in beside:
+        with baselines.unpacked(name) as folder:
+            found.append(summary.experiments(folder))
+        labels.append(f"{name} (baseline)" if folders else name)
+    capable = [summary.capabilities(each) | {_MEAN: summary.mean(each)} for each in found]
     names = [name for name in plan.EXPERIMENTS if any(name in each for each in found)]
 
     def table(heading: str, rows: Sequence[str], scores: list[Any]) -> list[dict[str, str]]:
@@ -90,6 +99,7 @@ def page(folders: Sequence[files.PathLike]) -> str:
     notes = [_PARTIAL_NOTE] * any(each.is_partial for one in capable for each in one.values())
     notes += [pages.ORACLE_NOTE] * any(map(_is_oracle, found))
     notes += [_MIXED_NOTE] * any(map(_is_mixed, found))
+    notes += [baselines.MNIST_NOTE] * bool(beside)
     tags = summary.CAPABILITIES
     sections = [
         pages.Section("Capabilities", [charts.radar(tags, series(tags, capable))], notes),
@@ -100,4 +110,8 @@ def page(folders: Sequence[files.PathLike]) -> str:
         ),
         pages.Section("Learning curves", curves, [_CURVES_NOTE]),
     ]
-    return pages.report("bsuite report", table("capability", tags, capable), sections)
+    return table("capability", [*tags, _MEAN], capable), sections
+
+
+def page(folders: Sequence[files.PathLike], beside: Sequence[str] = ()) -> str:
+    return pages.report("bsuite report", *content(folders, beside))

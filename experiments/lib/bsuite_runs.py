@@ -98,6 +98,7 @@ def _outcome(
     return {
         "scores": {name: each.score for name, each in found.items()},
         "capabilities": {name: each.score for name, each in capable.items()},
+        "mean": summary.mean(found).score,
         "partial": [name for name, each in both.items() if each.is_partial],
         "oracle": [name for name, each in both.items() if each.is_oracle],
         "settings": {
@@ -155,13 +156,13 @@ def run_bsuite(
                 due = [each for each in due if each not in needy]
         if overwrite:
             _condemn(results_dir, due, runner)
-        costs = {each: runner.length(each) * plan.typical_steps(each) for each in due}
+        costs = {each: plan.cost(each, runner.length(each)) for each in due}
         layout = "{l_bar}{bar}| {elapsed} passed, {remaining} left{postfix}"
         with progress.bar(
-            "bsuite", sum(costs.values()), show=show_progress, bar_format=layout
+            "bsuite", sum(costs.values()), show=show_progress, bar_format=layout, smoothing=0
         ) as bar:
             if is_watched := len(due) == 1 and crew.ray_address is None:
-                step = functools.partial(bar.update, plan.typical_steps(due[0]))
+                step = functools.partial(bar.update, costs[due[0]] / runner.length(due[0]))
                 runner = dataclasses.replace(runner, after_episode=step)
             due.sort(key=lambda each: -costs[each])
             finished = workers.each_done(lambda: runner, due, crew, _SETTINGS_PER_PROCESS)

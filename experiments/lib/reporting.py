@@ -40,22 +40,23 @@ def write_report(
     *,
     run_dirs: Sequence[files.PathLike] = (),
     results_dirs: Sequence[files.PathLike] = (),
+    baselines: Sequence[str] = (),
 ) -> list[dict[str, Any]]:
     """Does what `mrl report` does: one offline page on runs, or on folders of bsuite results.
 
     If some runs differ only in their seed, the page compares such groups, as a sweep's does. Its
     table and figures then go to a folder beside it, and the groups' scores are returned. A sweep's
-    folder stands for its finished runs.
+    folder stands for its finished runs. `baselines` names bsuite results that come with mrl.
     """
-    if bool(run_dirs) == bool(results_dirs):
+    if bool(run_dirs) == bool(results_dirs or baselines):
         raise errors.UsageError("a report needs --run_dir or --results_dir, and not both")
     from mrl.reports import groups, pages, stored, training
 
     pages.check_path(out)
-    if results_dirs:
+    if not run_dirs:
         from mrl.experiments.lib import bsuite_report
 
-        pages.write(out, bsuite_report.page(results_dirs))
+        pages.write(out, bsuite_report.page(results_dirs, baselines))
         return []
     run_dirs = [run for path in run_dirs for run in batches.runs_in(path) or [path]]
     found = groups.of(list(map(stored.Run, run_dirs)))

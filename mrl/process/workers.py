@@ -7,6 +7,7 @@ import functools
 import os
 import pickle
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable
@@ -60,6 +61,10 @@ def cores() -> int:
 
 def _start(make_worker: MakeWorker, driver: int) -> None:
     global _worker
+    from loky import process_executor
+
+    # It would take a replay or TensorFlow's import for a leak, and replace this process unasked.
+    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
     for number in signal.SIGINT, signal.SIGTERM:  # The driver decides what they mean.
         signal.signal(number, signal.SIG_IGN)
     os.dup2(2, 1)  # Standard output is the driver's, for results.

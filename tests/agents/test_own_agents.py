@@ -2,6 +2,7 @@
 
 import collections
 import json
+import pathlib
 import random
 
 import acme
@@ -19,6 +20,7 @@ from mrl.agents.learners import AGENTS
 from mrl.experiments import lib
 from mrl.fighters import players
 from mrl.networks import foreign
+from mrl.reports import stored
 from mrl.runs import checkpoints, states
 from tests import toys
 
@@ -182,6 +184,8 @@ def test_an_own_network_is_seeded_logged_resumed_and_played_as_a_program(tmp_pat
     last = logs_of(whole).iloc[-1]
     assert np.isfinite([last.loss, last.value, last.get("entropy", last.get("epsilon"))]).all()
     assert last.gradient_norm > 0
+    page = pathlib.Path(toys.ROOT, f"docs/agents/{agent}.md").read_text()
+    assert all(f"| `{column}` |" in page for column in stored.Run(whole).diagnostics())
     del networks.catalogue.NETWORKS._users["odd"]
     assert lib.evaluate(env, whole, num_episodes=2).illegal_moves == 0
     if agent == "dqn":

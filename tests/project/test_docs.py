@@ -5,10 +5,10 @@ import re
 
 import pytest
 
-from scripts import reference
+from scripts import agent_pages, reference
 
 ROOT = pathlib.Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 @pytest.mark.long
@@ -36,6 +36,12 @@ def test_the_reference_is_that_of_the_docstrings_and_lacks_none():
     page, missing = reference.build()
     assert missing == []
     assert page == reference.PAGE.read_text(), "run `make docs`"
+
+
+def test_each_agent_s_page_has_all_of_its_settings():
+    pages, missing = agent_pages.build()
+    assert missing == []
+    assert all(page == path.read_text() for path, page in pages.items()), "run `make docs`"
 
 
 def test_the_tutorial_s_excerpts_are_python():

@@ -36,6 +36,17 @@ def typical_steps(bsuite_id: str) -> int:
     )
 
 
+def cost(bsuite_id: str, episodes: int) -> float:
+    """Returns about how long a setting takes, in steps of a small task late in its run.
+
+    Early steps cost more, since the Q-learners update more often then. So do wide observations.
+    """
+    steps, setting = episodes * typical_steps(bsuite_id), sweep.SETTINGS[bsuite_id]
+    width = 784 if bsuite_id.startswith("mnist") else setting.get("size", 0) ** 2 / 3
+    width += 4 * (setting.get("n_distractor", 0) + setting.get("num_bits", 0))
+    return (steps + min(steps, 100_000) / 2) * (1 + width / 500) + episodes + 5000
+
+
 def is_solved(bsuite_id: str, row: Mapping[str, Any]) -> bool:
     """Whether a logged row settles a pass-or-fail experiment, so that the run may stop.
 

@@ -62,16 +62,22 @@ def experiments(
 
 def capabilities(found: dict[str, Experiment]) -> dict[str, Capability]:
     """An experiment without a score is left out, and never counted as 0."""
-    summed = {}
-    for tag in CAPABILITIES:
-        names = [name for name in plan.EXPERIMENTS if tag in _tags(name)]
-        scored = [found[name] for name in names if name in found and found[name].score is not None]
-        summed[tag] = Capability(
-            float(np.mean(np.array([each.score for each in scored]))) if scored else None,
-            len(scored) < len(names) or any(each.is_partial for each in scored),
-            any(each.is_oracle for each in scored),
-        )
-    return summed
+    return {
+        tag: mean(found, [name for name in plan.EXPERIMENTS if tag in _tags(name)])
+        for tag in CAPABILITIES
+    }
+
+
+def mean(
+    found: dict[str, Experiment], names: Sequence[str] = tuple(plan.EXPERIMENTS)
+) -> Capability:
+    """Returns the mean score of some experiments; by default of all."""
+    scored = [found[name] for name in names if name in found and found[name].score is not None]
+    return Capability(
+        float(np.mean(np.array([each.score for each in scored]))) if scored else None,
+        len(scored) < len(names) or any(each.is_partial for each in scored),
+        any(each.is_oracle for each in scored),
+    )
 
 
 def _tags(experiment: str) -> tuple[str, ...]:
