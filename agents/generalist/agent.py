@@ -66,8 +66,7 @@ class Generalist(interfaces.Agent):
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
         if self._replay.steps >= self._calibrate_at:
             self._calibrate_at = 2 * self._replay.steps
-            rows = self._replay.observations.rows[: self._replay.steps]
-            if self._senses.calibrate(rows, self._encoding.mask or slice(0)):
+            if self._senses.calibrate(self._replay.rows(), self._encoding.mask or slice(0)):
                 self._novelty.forget()
         self._senses.perceive(self._encoding.encode(timestep.observation), -1)
         self._replay.add_first(self._senses.row)

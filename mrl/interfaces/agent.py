@@ -6,10 +6,11 @@ from typing import Any
 
 import acme
 import dm_env
-from acme.utils import counting, loggers
+from acme.utils import counting
 
 from mrl.base import errors
 from mrl.interfaces import fighter as fighter_lib
+from mrl.interfaces import loop as loop_lib
 from mrl.process import workers
 
 
@@ -75,4 +76,4 @@ class Agent(acme.Actor, acme.Saveable):
         that may be empty. It may add `columns` for the log, and have a `close`. `crew` has the
         workers that can play for it, in environments of their own.
         """
-        return acme.EnvironmentLoop(environment, self, counter, loggers.NoOpLogger())
+        return loop_lib.Loop(environment, self, counter)

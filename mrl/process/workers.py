@@ -7,7 +7,6 @@ import functools
 import os
 import pickle
 import signal
-import sys
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable
@@ -27,6 +26,8 @@ _ONE_THREAD = dict.fromkeys(
 )
 _QUIET = {"TF_ENABLE_ONEDNN_OPTS": "0", "TF_CPP_MIN_LOG_LEVEL": "3"}
 
+# loky would take a replay or TensorFlow's import for a leak, and replace the process unasked.
+_NO_LEAKS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
 _POLL_SECONDS = 0.2
 
 _worker: Any = None
@@ -61,10 +62,6 @@ def cores() -> int:
 
 def _start(make_worker: MakeWorker, driver: int) -> None:
     global _worker
-    from loky import process_executor
-
-    # It would take a replay or TensorFlow's import for a leak, and replace this process unasked.
-    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
     for number in signal.SIGINT, signal.SIGTERM:  # The driver decides what they mean.
         signal.signal(number, signal.SIG_IGN)
     os.dup2(2, 1)  # Standard output is the driver's, for results.
@@ -159,7 +156,10 @@ class _Processes(Pool):
 
         self._broken = loky.BrokenProcessPool
         self._executor = loky.ProcessPoolExecutor(
-            jobs, initializer=_start, initargs=(make_worker, os.getpid()), env=_ONE_THREAD
+            jobs,
+            initializer=_start,
+            initargs=(make_worker, os.getpid()),
+            env=_ONE_THREAD | _NO_LEAKS,
         )
 
     def submit(self, task: Any) -> Callable[[], Any]:

@@ -168,6 +168,10 @@ class Replay:
         self.steps += 1
         return True
 
+    def rows(self) -> np.ndarray:
+        """Returns a view of the observations that it holds, without any pictures."""
+        return self.observations.rows[: self._written]
+
     def draw(self, *shape: int, n_step: int | None = None, discount: float | None = None) -> Drawn:
         """Draws transitions, in a shape whose last axis is one batch.
 

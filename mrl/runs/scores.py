@@ -11,6 +11,7 @@ import numpy as np
 from acme.utils import loggers
 
 from mrl.base import errors, protocols, settings
+from mrl.interfaces import loop as loop_lib
 from mrl.runs import limits
 
 BEST = "the best so far"
@@ -106,7 +107,7 @@ def evaluate(
     limited = (
         environment if isinstance(environment, limits.Limited) else limits.Limited(environment)
     )
-    loop = acme.EnvironmentLoop(limited, actor, logger=loggers.NoOpLogger(), should_update=False)
+    loop = loop_lib.Loop(limited, actor, should_update=False)
     for _ in range(num_episodes):
         window.episodes.append(judge(loop.run_episode(), environment))
         after_episode()

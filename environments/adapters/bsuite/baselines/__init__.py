@@ -11,8 +11,8 @@ from mrl.runs import files
 
 _FOLDER, _SUFFIX = pathlib.Path(__file__).parent, ".tar.xz"
 MNIST_NOTE = (
-    "The baselines' mnist experiments drew on MNIST's 10,000 test digits, and not on bsuite's 60,000 "
-    "training digits."
+    "The baselines' mnist experiments drew on MNIST's 10,000 test digits, and not on bsuite's "
+    "60,000 training digits."
 )
 
 
