@@ -140,7 +140,7 @@ class Batched(Guesses):
 
 class _SideBySide(snt.Module):
     def __init__(self, modules: Sequence[snt.Module]):
-        super().__init__()
+        super().__init__(name="side_by_side")
         self._modules = list(modules)
 
     def __call__(self, rows: tf.Tensor) -> tf.Tensor:

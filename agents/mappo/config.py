@@ -110,8 +110,8 @@ class PPOConfig(MAPPOConfig):
         if agent_config.has_picture(seating):
             values = {"network": "conv", "hidden_sizes": (256,), "learning_rate": 2.5e-4}
             return values | {"epochs": 4, "entropy": 0.01, "anneal_steps": None}
-        if seating.roster.layout.is_real:
-            return {}
+        if seating.roster.layout.is_real:  # With a shorter horizon a fast fall beats a steady gait.
+            return {"discount": 0.996, "anneal_steps": 200_000}
         if seating.game:  # A board is flags, of which the rare ones must not be blown up.
             values = {
                 "hidden_sizes": (128, 128),
