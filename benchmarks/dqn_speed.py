@@ -39,11 +39,11 @@ def main():
         experiment.run(peer, peer_environment, 200)
         return 200 * 9
 
-    harness.race("steps", ours, theirs, floor=8)
+    harness.race("steps", ours, theirs, floor=40)
     for seed in range(3):
         with tempfile.TemporaryDirectory() as folder:
             result = lib.run_bsuite("dqn", "catch/0", folder, seed=seed)
-        harness.check(f"seed {seed}: bsuite score", result["scores"]["catch"], 0.9)
+        harness.check(f"seed {seed}: bsuite score", result["scores"]["catch"], 0.95)
     harness.finish()
 
 

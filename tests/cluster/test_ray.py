@@ -2,6 +2,7 @@
 
 import json
 import os
+import pathlib
 import socket
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import numpy as np
 import pytest
 
 from mrl import runs
+from tests import toys
 from tests.cluster import two_nodes
 
 pytestmark = pytest.mark.long
@@ -97,6 +99,14 @@ def test_a_sweep_through_the_client_is_the_same(both, cluster, tmp_path):
     assert here["scores"] == there["scores"] and there["ran"] == 3
     for path in (tmp_path / "here").glob("*.csv"):
         assert path.read_text() == (tmp_path / "ray" / path.name).read_text()
+
+
+def test_a_sweep_of_an_own_agent_is_the_same(both, tmp_path):
+    (tmp_path / "mine.py").write_text(pathlib.Path(toys.ROOT, "examples/reinforce.py").read_text())
+    flags = "--plugin=mine.py", "--env=gymnasium:CartPole-v1", "--agent=reinforce", "--seeds=0..1"
+    flags += "--vary=step_size=0.01,0.1", "--num_steps=2000", "--out_dir={}"
+    here, there = both("sweep", *flags)
+    assert here["groups"] == there["groups"] and len(there["groups"]) == 2 and not there["failed"]
 
 
 def test_self_play_is_the_same(both, tmp_path):

@@ -16,11 +16,12 @@ from bsuite.experiments import summary_analysis
 from bsuite.logging import csv_load
 
 import mrl
+from mrl import environments, interfaces
 from mrl.agents import catalogue, config
-from mrl.environments.adapters.bsuite import mnist, plan, results, summary
+from mrl.environments.adapters.bsuite import baselines, mnist, plan, results, summary
 from mrl.experiments import lib
 from mrl.experiments.lib import bsuite_runs
-from mrl.runs import logs
+from mrl.runs import files, logs
 from tests import toys
 from tests.mrl import test_runs
 
@@ -213,3 +214,23 @@ def test_episodes_past_bsuites_number_change_no_score(tmp_path):
     for logged in rows, [*rows, past]:
         logs.write_rows(results.csv_path(tmp_path, "bandit/0"), logged)
         assert summary.experiments(tmp_path)["bandit"].score == pytest.approx(0.9)
+
+
+@pytest.mark.parametrize("name", ["dqn", "generalist"])
+def test_a_baseline_is_a_whole_sweep_of_today_s_agent(name):
+    seating = interfaces.Seating.of(environments.make("bsuite:catch/0"))
+    with baselines.unpacked(name) as folder:
+        assert sorted(results.ids_in(folder)) == sorted(sweep.SWEEP)
+        facts = [results.describe(folder, each) for each in sweep.SWEEP]
+        lengths = {each: results.read(folder, each).episode.max() for each in sweep.SWEEP}
+    settings = files.recordable(catalogue.AGENTS[name].tuned(seating, {}).as_dict())
+    assert lengths == dict(sweep.EPISODES)
+    assert all(each["agent_config"] == settings and not each["oracle"] for each in facts)
+
+
+def test_a_report_sets_a_folder_beside_a_baseline(tmp_path, dice):
+    lib.run_bsuite("dice", "catch/0", tmp_path / "mine", num_episodes=20, jobs=1)
+    lib.report(out := tmp_path / "x.html", results_dirs=[tmp_path / "mine"], baselines=["dqn"])
+    assert all(text in out.read_text() for text in ("dqn (baseline)", "10,000 test digits"))
+    with pytest.raises(mrl.UsageError, match="generalist"):
+        lib.report(out, baselines=["generalsit"])
