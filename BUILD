@@ -25,6 +25,7 @@ py_library(
         "battle",
         "bsuite",
         "check",
+        "compare",
         "describe",
         "evaluate",
         "export",

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from mrl import interfaces
 from mrl.agents import learners
+from mrl.agents.files import bundles
 from mrl.base import errors, registry, settings
 from mrl.fighters import players
 
@@ -110,7 +111,8 @@ def _split(description: str) -> tuple[str, dict[str, Any]]:
 
 
 def _is_file(name: str) -> bool:
-    return name not in FIGHTERS and (name.endswith(".py") or os.path.isfile(name))
+    is_code = name.endswith(".py") or os.path.isfile(name) or bundles.is_bundle(name)
+    return name not in FIGHTERS and is_code
 
 
 def names_a_file(description: str) -> bool:
@@ -123,7 +125,8 @@ def fighter(player: Any, **options: Any) -> interfaces.Fighter:
 
     Args:
         player: a name (`negamax`), a name with options (`mcts:simulations=200`), one of Kaggle's
-            (`kaggle:greedy`), a run folder, a Kaggle-style file or function or an `acme.Actor`.
+            (`kaggle:greedy`), a run folder, a Kaggle submission (a file, a folder or a `.tar.gz`),
+            a Kaggle-style function or an `acme.Actor`.
         **options: the same as options in the name.
     """
     if not isinstance(player, str | os.PathLike):
@@ -146,7 +149,7 @@ def fighter(player: Any, **options: Any) -> interfaces.Fighter:
 
         settings.refuse_unknown(name, options)
         return kaggle.KaggleFighter(name.removeprefix("kaggle:"))
-    if os.path.isdir(name):
+    if os.path.isdir(name) and not _is_file(name):
         from mrl.agents import trained
 
         return trained.RunFighter(name, options)

@@ -77,7 +77,7 @@ class OneSeat(dm_env.Environment):
         self._config = config
         self._seed = seed
         self._episode = first_episode
-        self._moves = moves.Moves(table.seating.spec.actions)
+        self._moves = moves.of(table.seating.spec.actions)
         self._camera = snapshots.Camera()
         self._running = False
         self._seated: dict[int, interfaces.Fighter] = {}

@@ -14,6 +14,7 @@ for _name, _summary in {
     "tune": "search for the best settings, and confirm them on fresh seeds",
     "evaluate": "score a fighter or a trained run",
     "battle": "play fighters against each other, with error bars",
+    "compare": "say whether a new fighter is better than an old one, in few games",
     "tournament": "rate fighters in a round robin",
     "play": "watch a game, or play one yourself",
     "bsuite": "run an agent on the bsuite benchmark",

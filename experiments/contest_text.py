@@ -10,8 +10,10 @@ import numpy as np
 from mrl import arena, runs
 from mrl.base import protocols
 from mrl.experiments import command, flags
+from mrl.interfaces import moves
 from mrl.reports import arena as reports
 from mrl.reports import numbers
+from mrl.runs import files
 
 FLAGS = flags.FLAGS
 FLAG_NAMES = """env fighter num_episodes num_steps jobs ray_address render verbose force out_dir
@@ -23,7 +25,8 @@ class Commentator:
 
     def __init__(self, render: bool, verbose: bool):
         self._render, self._verbose = render, verbose
-        self._names = reports.labels([command.printable(name) for name in FLAGS.fighter])
+        given = [*FLAGS.fighter, *(FLAGS.opponent if "opponent" in FLAGS else ())]
+        self._names = reports.labels([command.printable(name) for name in given])
         self._before: Any = None
 
     def __call__(self, step: arena.Step) -> None:
@@ -43,6 +46,8 @@ class Commentator:
             self._before = table.states.copy()[0]
 
     def _action(self, step: arena.Step, seat: int) -> Any:
+        if isinstance(sent := step.actions.get(seat), moves.Sent):
+            return files.recordable(sent.action)
         if seat not in step.actions or self._before is None:
             return np.asarray(step.actions.get(seat)).tolist()
         game: Any = step.table.seating.game
@@ -103,6 +108,7 @@ def result(results: arena.Results, out_dir: str | None, *, rated: bool) -> comma
             "",
             command.printable(
                 f"{names[incident.fighter]}: {incident.status} in game {incident.game}"
+                + f", at step {incident.step}" * (incident.step is not None)
             ),
         ]
         lines += [f"  {command.printable(line)}" for line in incident.message.splitlines()[-20:]]
@@ -118,6 +124,7 @@ def result(results: arena.Results, out_dir: str | None, *, rated: bool) -> comma
             {"mean": mean, "longest": longest} for mean, longest in results.move_seconds
         ],
         "incidents": [each._asdict() for each in results.incidents],
+        "worst_losses": [each._asdict() for each in results.worst_losses],
         "out_dir": out_dir,
     }
     return command.Result("\n".join(lines), data)

@@ -47,6 +47,12 @@ _FLAGS: dict[str, tuple[Any, Any, str]] = {
     "vary": (_REPEATED, [], "key=a,b: values of an agent's setting, or of env.key."),
     "space": (_REPEATED, [], "key=low..high, or key=a,b,c: where a setting is searched."),
     "trials": (_WHOLE, 20, "How many settings to try."),
+    "margin": (
+        _NUMBER,
+        0.075,
+        "The difference in the share of points that counts as none (0.075).",
+    ),
+    "debug": (_SWITCH, False, "Run the bot in this process up to --step, for a debugger."),
     "minutes": (_NUMBER, None, "A budget in minutes (2, if there is no other budget)."),
     "num_steps": (_WHOLE, None, "A budget in steps."),
     "num_episodes": (_WHOLE, None, "How many episodes to play."),

@@ -8,6 +8,7 @@ from mrl.experiments import command, flags, lib
 def main() -> command.Result:
     """Writes a run or a built-in fighter as one file for Kaggle: --out (submission.py).
 
+    --out may be a .tar.gz, and then the --fighter also a bot of yours, with any constants set.
     Where kaggle-environments is installed, the file first plays in Kaggle's own runner.
     """
     out = flags.one("out", "submission.py")
@@ -27,7 +28,7 @@ def main() -> command.Result:
         for each in rehearsals
     ]
     if flags.FLAGS.rehearse and not rehearsals:
-        lines.append("  Not rehearsed: that needs the kaggle extra, and a game that Kaggle has.")
+        lines.append("  Not rehearsed: that needs the kaggle extra, and an --env that Kaggle has.")
     data = {"out": out, "bytes": size, "rehearsals": [each._asdict() for each in rehearsals]}
     return command.Result("\n".join(lines), data)
 

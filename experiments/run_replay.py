@@ -2,10 +2,13 @@
 
 import itertools
 import json
+import operator
+import sys
 from typing import Any
 
 from mrl import environments
 from mrl.base import errors
+from mrl.environments.adapters.kaggle import replays
 from mrl.experiments import command, flags
 from mrl.experiments.lib import replaying
 from mrl.reports import pages
@@ -19,6 +22,8 @@ def _position(episode: Any, count: int, number: int) -> str:
         raise errors.UsageError(f"the episode has steps 0 to {count - 1}, not {number}")
     if isinstance(episode, environments.Transcript):
         return "\n".join(map(command.printable, episode.steps[number]["text"].splitlines()))
+    if isinstance(episode, replays.Replay):
+        return "\n".join(map(command.printable, episode.render(number).splitlines()))
     position = next(itertools.islice(episode.positions(), number % count, None))
     is_game = isinstance(episode, environments.Episode)
     return episode.game.render(position.states[0]) if is_game else position.render()
@@ -26,9 +31,10 @@ def _position(episode: Any, count: int, number: int) -> str:
 
 def _outline(episode: Any) -> tuple[str, list[str], int, list[str]]:
     """Returns the environment's name, the players, the number of positions and the statuses."""
-    if isinstance(episode, environments.Episode):
+    if isinstance(episode, environments.Episode | replays.Replay):
         statuses = [agent["status"] for agent in episode.steps[-1]]
-        return episode.game.name, episode.names, len(episode.steps), statuses
+        name = episode.name if isinstance(episode, replays.Replay) else episode.game.name
+        return name, episode.names, len(episode.steps), statuses
     if isinstance(episode, environments.Transcript):
         return episode.name, episode.names, len(episode.steps), episode.steps[-1]["statuses"]
     if FLAGS.fighter:
@@ -37,14 +43,26 @@ def _outline(episode: Any) -> tuple[str, list[str], int, list[str]]:
     return "reacher", [f"arm {arm}" for arm in range(arms)], steps + 1, ["DONE"] * arms
 
 
+def _debugged(episode: Any, seat: int, seed: int) -> replaying.Move:
+    """At a terminal, Python's debugger stops where the move begins."""
+    import pdb
+
+    call = pdb.runcall if sys.stdin.isatty() else operator.call
+    return replaying.debug(episode, flags.one("fighter"), seat, FLAGS.step, call, seed)
+
+
 def main() -> command.Result:
     """Reads an episode. Verifies it, shows a --step, or has a --fighter take a --seat."""
     episode = replaying.load(flags.required("file"))
     name, teams, count, statuses = _outline(episode)
     if FLAGS.env not in (None, name, f"kaggle:{name}"):
         raise errors.UsageError(f"{FLAGS.file} is an episode of {name}, not {FLAGS.env}")
-    if FLAGS.seat is not None and not FLAGS.fighter:
-        raise errors.UsageError("--seat needs a --fighter to take it")
+    if (FLAGS.seat is not None or FLAGS.debug) and not FLAGS.fighter:
+        raise errors.UsageError(
+            f"--{'debug' if FLAGS.debug else 'seat'} needs a --fighter to take it"
+        )
+    if FLAGS.verify and isinstance(episode, replays.Replay):
+        raise errors.UsageError(f"--verify needs native rules, and mrl has none of {name}")
     data: dict[str, Any] = {
         "name": name,
         "teams": teams,
@@ -60,7 +78,10 @@ def main() -> command.Result:
         lines += [f"step {FLAGS.step}:", data["position"]]
     if FLAGS.fighter:
         seat, seed = flags.one("seat", 0), flags.one("seed", 0)
-        moves = list(replaying.second_guess(episode, flags.one("fighter"), seat, seed))
+        if FLAGS.debug:
+            moves = [_debugged(episode, seat, seed)]
+        else:
+            moves = list(replaying.second_guess(episode, flags.one("fighter"), seat, seed))
         data["moves"] = [move._asdict() for move in moves]
         for step, move, recorded, seconds, fault in moves:
             both = f"{json.dumps(move)}, recorded {json.dumps(recorded)}"
@@ -79,7 +100,7 @@ def main() -> command.Result:
     return command.Result("\n".join(lines), data, 1 if data["mismatches"] else 0)
 
 
-COMMAND = command.Command("replay", main, "file verify step fighter seat html env seed")
+COMMAND = command.Command("replay", main, "file verify step fighter seat debug html env seed")
 
 if __name__ == "__main__":
     COMMAND.run()

@@ -1,81 +1,82 @@
-"""A Kaggle-style file as a fighter."""
+"""A Kaggle submission as a fighter."""
 
 import ast
 import copy
 import dataclasses
 import hashlib
-import importlib.util
-import json
 import os
-import pathlib
-import warnings
+import shutil
+import sys
 from typing import Any
 
 from mrl import interfaces
-from mrl.agents.files import process
+from mrl.agents.files import bundles, process, sources
 from mrl.base import errors, settings
 from mrl.environments.games import kaggle_game
 from mrl.process import compiling
 
-MAX_BYTES = 100 << 20  # Kaggle's limit on a submission.
-_GRACE_SECONDS = 1.0  # For starting the process and passing messages, which the clock leaves out.
+_GRACE_SECONDS = 1.0  # For passing messages, which the clock leaves out.
 
 
 @dataclasses.dataclass(frozen=True)
 class Limits(settings.Settings):
-    """`overage` is the bank of seconds beyond `actTimeout`; `memory_mb` caps the bot's data."""
+    """A bot's options that are mrl's own. Any other sets one of its module-level constants.
 
-    overage: float = settings.bounded(kaggle_game.OVERAGE_SECONDS, 0)
+    Attributes:
+        overage: the bank of seconds beyond `actTimeout`; by default the game's.
+        memory_mb: caps the bot's data.
+        python: the interpreter that runs it; by default mrl's.
+    """
+
+    overage: float | None = settings.bounded(None, 0)
     memory_mb: int = settings.bounded(4096, 32, 1 << 30)
-
-
-def _read(path: str) -> tuple[str, ast.Module]:
-    try:
-        if os.path.getsize(path) > MAX_BYTES:
-            raise errors.UsageError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MiB")
-        raw = pathlib.Path(path).read_bytes()
-        encoding = json.detect_encoding(raw)
-        source = importlib.util.decode_source(raw) if encoding == "utf-8" else raw.decode(encoding)
-        syntax = ast.parse(source, path)
-        compile(syntax, path, "exec")
-    except OSError as error:
-        raise errors.UsageError(f"cannot read the fighter {path}: {error.strerror}") from None
-    except errors.UsageError:
-        raise
-    except UnicodeError as error:
-        raise errors.UsageError(f"{path} is not Unicode text ({error}); save it as UTF-8") from None
-    except (SyntaxError, ValueError, RecursionError) as error:
-        raise errors.UsageError(f"{path} has a syntax error: {error}") from None
-    if encoding != "utf-8" or raw.decode(errors="ignore").encode() != raw:
-        warnings.warn(
-            f"Kaggle would not load {path}: it reads only UTF-8 without a BOM", stacklevel=1
-        )
-    return source, syntax
+    python: str | None = None
 
 
 class FileFighter(interfaces.Fighter):
-    """Runs the file anew for each game, under Kaggle's clock.
+    """Runs a file, a folder or an archive anew for each game, under Kaggle's clock.
 
     That contains a bot's faults. It is no sandbox: the bot can do all that its user can.
+
+    Attributes:
+        bundle: its files.
+        source: the text of the main one, with any constants set.
     """
 
     def __init__(self, path: str, options: dict[str, Any]):
         if os.name != "posix":
             raise errors.UsageError("files as fighters need Linux or macOS; on Windows, use WSL")
-        settings.refuse_unknown("bot file", options, Limits)
-        self.name, self._limits = path, Limits(**options)
-        source, syntax = _read(path)
-        self.version = hashlib.sha256(source.encode(errors="replace")).hexdigest()[:16]
-        self._setup = {
-            "path": os.path.abspath(path),
-            "source": source,
-            "memory": self._limits.memory_mb << 20,
-        }
+        self.name, self._limits, self.bundle = path, Limits.pick(options), bundles.Bundle(path)
+        self._python = _interpreter(self._limits.python)
+        is_ours, main = self._python == sys.executable, self.bundle.main
+        shown = os.path.join(path, main) if bundles.is_bundle(path) else path
+        source = sources.read(self.bundle.files[main], shown, is_ours)
+        values = {key: value for key, value in options.items() if key not in Limits.names()}
+        for key in sorted(values.keys() - (known := sources.constants(source) if values else {})):
+            raise errors.unknown("bot file setting", key, [*known, *Limits.names()])
+        self.source = sources.with_constants(source, values)
+        others = self.bundle.digest if len(self.bundle.files) > 1 else ""
+        self.version = hashlib.sha256((self.source + others).encode(errors="replace")).hexdigest()[
+            :16
+        ]
+        self._libraries = self.bundle.libraries()
         self._process: process.BotProcess | None = None
         self._overage, self._used = self._limits.overage, 0.0
         self._began = compiling.clock()
-        if not any(isinstance(each, ast.FunctionDef | ast.ClassDef) for each in syntax.body):
+        process.runner_of(self._python).send(self._libraries)  # It imports while mrl starts.
+        kinds = map(type, ast.parse(self.source).body) if is_ours else [ast.FunctionDef]
+        if not {ast.FunctionDef, ast.ClassDef} & set(kinds):
             self._check_for_callable()
+
+    def setup(self, seed: int) -> dict[str, Any]:
+        """Returns what `runner.load` takes."""
+        return {
+            "path": os.path.join(self.bundle.folder(), self.bundle.main),
+            "alias": self.bundle.alias(),
+            "source": self.source,
+            "memory": self._limits.memory_mb << 20,
+            "seed": seed,
+        }
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "FileFighter":
         if self._process is not None:
@@ -86,9 +87,11 @@ class FileFighter(interfaces.Fighter):
 
     def _check_for_callable(self) -> None:
         """Only running it can tell. A file that fails or stalls in that will lose its games."""
-        trial = process.BotProcess({**self._setup, "seed": 0})
+        trial = process.BotProcess(self._python, self._libraries, self.setup(0))
         try:
-            reply = trial.ask({}, min(self._overage, 10) + _GRACE_SECONDS)
+            reply = trial.ask(
+                {}, min(10 if self._overage is None else self._overage, 10) + _GRACE_SECONDS
+            )
         finally:
             trial.stop()
         if reply == {"callable": False}:
@@ -104,8 +107,13 @@ class FileFighter(interfaces.Fighter):
 
     def act(self, views: interfaces.Views) -> list[Any]:
         observation, configuration = views.kaggle(0)
+        if self.fault:  # Some engines go on asking.
+            return [None]
         if self._process is None:
-            self._process = process.BotProcess({**self._setup, "seed": int(views.seeds[0])})
+            self._setup = self.setup(int(views.seeds[0]))
+            self._process = process.BotProcess(self._python, self._libraries, self._setup)
+        if self._overage is None:
+            self._overage = observation.get("remainingOverageTime", kaggle_game.OVERAGE_SECONDS)
         request = {
             "observation": {**observation, "remainingOverageTime": self._overage},
             "configuration": {**configuration, "__raw_path__": self._setup["path"]},
@@ -137,3 +145,14 @@ class FileFighter(interfaces.Fighter):
         self.fault = interfaces.Fault(status, message)
         self.leave()
         return [None]
+
+
+def _interpreter(name: str | None) -> str:
+    """Takes a program, or the folder of a virtual environment."""
+    if name is None:
+        return sys.executable
+    path = os.path.expanduser(name)
+    found = shutil.which(os.path.join(path, "bin/python") if os.path.isdir(path) else path)
+    if found is None:
+        raise errors.UsageError(f"there is no Python {name!r}")
+    return os.path.abspath(found)

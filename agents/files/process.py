@@ -1,20 +1,81 @@
-"""The other end of `runner`: starts it, and talks to it without ever waiting past a deadline."""
+"""The other end of `runner`: starts it, and talks to a bot without waiting past a deadline."""
 
 import contextlib
 import json
 import os
 import pathlib
+import select
 import selectors
 import signal
+import socket
 import subprocess
-import sys
 import time
 import weakref
+from collections.abc import Sequence
 from typing import Any
 
-MAX_OUTPUT = 1 << 16  # Bytes that are kept of what a bot prints in a game.
+import numpy as np
+
+from mrl.base import errors
+
+MAX_OUTPUT = 1 << 16  # Bytes that are kept of what a bot prints in a game,
+_FIRST_OUTPUT = 1 << 13  # of which these are from its start and the others from its end.
 _MAX_REPLY = 1 << 22
+_START_SECONDS = 120  # For importing libraries.
 _RUNNER = str(pathlib.Path(__file__).with_name("runner.py"))
+
+
+def _environment() -> dict[str, str]:
+    return {"PYTHONHASHSEED": "0", **os.environ, "PYTHONIOENCODING": "utf-8:backslashreplace"}
+
+
+class _Runner:
+    """One for each Python serves all bots of this process, and ends with it."""
+
+    def __init__(self, python: str):
+        self._control, theirs = socket.socketpair()
+        try:
+            self.process = subprocess.Popen(
+                [python, "-u", "-B", _RUNNER, str(theirs.fileno())],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+                env=_environment(),
+            )
+        except OSError as error:
+            raise errors.UsageError(f"cannot run the Python {python}: {error.strerror}") from None
+        finally:
+            theirs.close()
+        self._imported: set[str] = set()
+
+    def send(self, libraries: Sequence[str], descriptors: Sequence[int] = ()) -> None:
+        new = [name for name in libraries if name not in self._imported]
+        self._imported.update(new)
+        if new or descriptors:
+            with contextlib.suppress(OSError):  # Whoever waits for it will notice.
+                socket.send_fds(self._control, [b" "], descriptors)
+                self._control.sendall(json.dumps(new).encode() + b"\n")
+
+
+_runners: dict[tuple[Any, ...], _Runner] = {}
+
+
+def runner_of(python: str) -> _Runner:
+    """Returns a running one. Variables that Python reads as it starts each have their own."""
+    key = os.getpid(), python, *(x for x in os.environ.items() if x[0].startswith("PYTHON"))
+    if key not in _runners or _runners[key].process.poll() is not None:
+        _runners[key] = _Runner(python)
+    return _runners[key]
+
+
+def _revived(entries: dict[str, Any]) -> Any:
+    """NumPy's numbers come back as what they were, since an engine may take or refuse them."""
+    if entries.keys() != {"__foreign__", "value"}:
+        return entries
+    kind = np.sctypeDict.get(entries["__foreign__"], np.array)
+    return kind(entries["value"])
 
 
 def _kill_session(session: int) -> None:
@@ -24,49 +85,52 @@ def _kill_session(session: int) -> None:
                 os.kill(int(path.name), signal.SIGKILL)
 
 
-def _stop(process: subprocess.Popen[bytes], lifeline: int, pipes: list[int]) -> None:
-    os.close(lifeline)
-    try:
-        process.wait(1)
-    except subprocess.TimeoutExpired:
-        pass
-    finally:
-        process.kill()
-        if process.wait():  # It could not tidy up, so the bot's group may be left.
-            _kill_session(process.pid)
-        for pipe in pipes:
-            os.close(pipe)
+def _stop(runner: _Runner, bot: int, lifeline: socket.socket, pipes: list[int]) -> None:
+    with contextlib.suppress(OSError):
+        lifeline.shutdown(socket.SHUT_WR)
+    if not select.select([lifeline], [], [], 1)[0] or runner.process.poll() is not None:
+        _kill_session(bot)  # The runner could not tidy up.
+    lifeline.close()
+    for pipe in pipes:
+        os.close(pipe)
 
 
 class BotProcess:
     """One bot, from its first move until `stop`."""
 
-    def __init__(self, setup: dict[str, Any]):
+    def __init__(self, python: str, libraries: Sequence[str], setup: dict[str, Any]):
+        """If importing the `libraries` ahead fails, the bot is left to import them itself."""
+        if not (self._start(python, libraries) or self._start(python, ())):
+            raise errors.UsageError(f"{python} cannot run bots; it must be Python 3.9 or later")
+        place = {"cwd": os.getcwd(), "environment": _environment()}
+        self._unsent = json.dumps(setup | place).encode() + b"\n"
+        self._first, self._last, self._dropped = b"", b"", 0
+
+    def _start(self, python: str, libraries: Sequence[str]) -> bool:
         (its_requests, self._requests), (self._replies, its_replies) = os.pipe(), os.pipe()
-        (its_lifeline, lifeline), (self._printed, its_output) = os.pipe(), os.pipe()
-        theirs = (its_requests, its_replies, its_lifeline)
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-u", "-B", _RUNNER, *map(str, theirs)],
-            stdin=subprocess.DEVNULL,
-            stdout=its_output,
-            stderr=its_output,
-            pass_fds=theirs,
-            start_new_session=True,
-            env={"PYTHONHASHSEED": "0", **os.environ, "PYTHONIOENCODING": "utf-8:backslashreplace"},
-        )
-        for pipe in (*theirs, its_output):
+        (self._printed, its_output), (lifeline, its_lifeline) = os.pipe(), socket.socketpair()
+        theirs = its_requests, its_replies, its_output, its_lifeline.detach()
+        ours, runner = [self._requests, self._replies, self._printed], runner_of(python)
+        runner.send(libraries, theirs)
+        for pipe in theirs:
             os.close(pipe)
-        ours = [self._requests, self._replies, self._printed]
         for pipe in ours:
             os.set_blocking(pipe, False)
-        self.stop = weakref.finalize(self, _stop, process, lifeline, ours)
-        self._unsent = json.dumps(setup).encode() + b"\n"
-        self._output, self._dropped = b"", 0
+        bot = 0
+        with contextlib.suppress(OSError, ValueError):
+            if select.select([lifeline], [], [], _START_SECONDS)[0]:
+                bot = int(lifeline.recv(32))
+        self.stop = weakref.finalize(self, _stop, runner, bot or -1, lifeline, ours)
+        if not bot:
+            runner.process.kill()
+            runner.process.wait()
+            self.stop()
+        return bool(bot)
 
     @property
     def output(self) -> str:
-        rest = f"\n[{self._dropped:,} more bytes]" if self._dropped else ""
-        return self._output.decode(errors="replace") + rest
+        gap = f"\n[{self._dropped:,} more bytes]\n".encode() if self._dropped else b""
+        return (self._first + gap + self._last).decode(errors="replace")
 
     def ask(self, request: dict[str, Any], seconds: float) -> dict[str, Any] | None:
         """Returns the reply, or `None` if none came in time."""
@@ -90,7 +154,7 @@ class BotProcess:
                         selector.unregister(self._requests)
         self._listen()
         try:
-            return dict(json.loads(reply.partition(b"\n")[0]))
+            return dict(json.loads(reply.partition(b"\n")[0], object_hook=_revived))
         except (ValueError, TypeError, RecursionError):
             return {"error": "the process ended, or its reply was too large or unreadable"}
 
@@ -106,6 +170,8 @@ class BotProcess:
             chunk = os.read(self._printed, 1 << 20)
         except BlockingIOError:
             return True
-        kept = chunk[: MAX_OUTPUT - len(self._output)]
-        self._output, self._dropped = self._output + kept, self._dropped + len(chunk) - len(kept)
+        room = _FIRST_OUTPUT - len(self._first)
+        self._first, rest = self._first + chunk[:room], self._last + chunk[room:]
+        self._last = rest[_FIRST_OUTPUT - MAX_OUTPUT :]
+        self._dropped += len(rest) - len(self._last)
         return bool(chunk)

@@ -1,29 +1,36 @@
-"""The program that runs one bot for one game. It imports nothing of mrl, so that it starts fast.
+"""The program that runs bots. It imports nothing of mrl, so that any Python from 3.9 on can be it.
 
-Its arguments are three pipes: requests and replies, which carry a line of JSON each, and a lifeline
-that is never written to. The bot runs in a child. When the bot ends, or the lifeline closes because
-mrl is done or dead, this process kills all that the bot started.
+It imports the bots' libraries once, and forks a child for each seat of each game, which so starts
+from fresh module state. Its argument is a socket. Each message there is a line of JSON with the
+libraries to import; one that starts a game also brings four descriptors: requests and replies,
+which carry a line of JSON each, the bot's output, and a lifeline. When the bot ends, or its
+lifeline closes because mrl is done or dead, this process kills all that the bot started.
 """
+
+from __future__ import annotations
 
 import contextlib
 import ctypes
 import glob
+import importlib
 import importlib.machinery
 import json
 import os
 import random
 import resource
+import select
 import signal
+import socket
 import sys
-import threading
 import time
 import traceback
 from typing import Any, TextIO
 
+SERVERS_FOLDER = "/kaggle_simulations"  # A submission is unpacked into its `agent`.
 _PR_SET_CHILD_SUBREAPER = 36
 
 
-class Struct(dict[str, Any]):
+class Struct(dict):  # type: ignore[type-arg]
     """A dict whose keys are attributes too."""
 
     def __init__(self, entries: dict[str, Any]):
@@ -34,28 +41,56 @@ class Struct(dict[str, Any]):
         return Struct, (dict(self),)
 
 
-class NumpySeeder:
-    """An import hook that seeds NumPy's global generator, if and when the bot loads it."""
+class _Hooks:
+    """Seeds NumPy if and when the bot loads it, and shows its own modules where their folder is."""
 
-    def __init__(self, seed: int):
-        self._seed = seed % 2**32
+    def __init__(self, seed: int, folder: str, alias: str):
+        self._seed, self._folder, self._alias = seed % 2**32, os.path.join(folder, ""), alias
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
-        spec: Any = name == "numpy.random" and importlib.machinery.PathFinder.find_spec(name, path)
-        if spec:
+        if name in sys.builtin_module_names:
+            return None
+        spec: Any = importlib.machinery.PathFinder.find_spec(name, path)
+        if spec and name == "numpy.random":
             execute = spec.loader.exec_module
             spec.loader.exec_module = lambda module: (execute(module), module.seed(self._seed))
-        return spec or None
+            return spec
+        origin = os.path.realpath(spec.origin) if spec and spec.origin else ""
+        if not (origin.startswith(self._folder) and origin.endswith(".py")):
+            return None
+        source = spec.loader.get_source(name)
+        if SERVERS_FOLDER in source:
+            code = compile(source.replace(SERVERS_FOLDER, self._alias), spec.origin, "exec")
+            spec.loader.get_code = lambda _: code
+        return spec
 
 
-def load(path: str, source: str, seed: int) -> Any:
+def _unshadow(folder: str) -> None:
+    """Some of Kaggle's games put folders of theirs on the path, with modules such as `agents`."""
+    inside = os.path.join("kaggle_environments", "envs")
+    own = {name.partition(".")[0] for name in os.listdir(folder)}
+    for name, module in list(sys.modules.items()):
+        if name.partition(".")[0] in own and inside in str(vars(module).get("__spec__")):
+            del sys.modules[name]
+    sys.path[:] = [path for path in sys.path if inside not in path]
+
+
+def load(setup: dict[str, Any]) -> Any:
     """Kaggle's rule: siblings can be imported while loading, and the last callable is the agent."""
+    path, seed, alias = setup["path"], setup["seed"], setup["alias"]
+    folder = os.path.dirname(path)
     sys.argv[:] = [path]
     random.seed(seed)
-    sys.meta_path.insert(0, NumpySeeder(seed))
+    if "numpy.random" in sys.modules:
+        sys.modules["numpy.random"].seed(seed % 2**32)
+    if "torch" in sys.modules:
+        sys.modules["torch"].default_generator.manual_seed(seed)
+    if os.path.isdir(folder):
+        _unshadow(folder)
+    sys.meta_path.insert(0, _Hooks(seed, os.path.realpath(folder), alias))
     scope: dict[str, Any] = {}
-    sys.path.append(os.path.dirname(path))
-    exec(compile(source, path, "exec"), scope)
+    sys.path.append(folder)
+    exec(compile(setup["source"].replace(SERVERS_FOLDER, alias), path, "exec"), scope)
     sys.path.pop()
     return next((value for value in reversed(scope.values()) if callable(value)), None)
 
@@ -67,79 +102,149 @@ def answer(agent: Any, request: Struct) -> Any:
     return agent(*arguments)
 
 
+def _limit_memory(more: int) -> None:
+    """The libraries that are loaded already may be another bot's, and do not count."""
+    with contextlib.suppress(ValueError, OSError), open("/proc/self/statm") as file:
+        more += int(file.read().split()[5]) * resource.getpagesize()
+    with contextlib.suppress(ValueError, OSError):  # Some systems have no such limit.
+        resource.setrlimit(resource.RLIMIT_DATA, (more, more))
+
+
+def _plain(value: Any) -> Any:
+    """Kaggle takes no NumPy number for an int, so none must turn into one here."""
+    return {"__foreign__": type(value).__name__, "value": getattr(value, "tolist", str)()}
+
+
 def serve(requests: TextIO, replies: TextIO) -> None:
     setup, agent = json.loads(requests.readline()), None
-    with contextlib.suppress(ValueError, OSError):  # Some systems have no such limit.
-        resource.setrlimit(resource.RLIMIT_DATA, (setup["memory"], setup["memory"]))
+    with contextlib.suppress(OSError):
+        os.chdir(setup["cwd"])
+    os.environ.clear()
+    os.environ.update(setup["environment"])
+    _limit_memory(setup["memory"])
     for line in requests:
         request, started = json.loads(line, object_hook=Struct), time.perf_counter()
         try:
             if agent is None:  # As on Kaggle, loading is part of the first move.
-                agent = load(setup["path"], setup["source"], setup["seed"])
+                agent = load(setup)
             if agent is None or not request:
                 reply = json.dumps({"callable": agent is not None})
             else:
-                content = {
-                    "action": answer(agent, request),
-                    "seconds": time.perf_counter() - started,
-                }
-                # Kaggle takes no NumPy number for an int, so none must turn into one here.
-                reply = json.dumps(
-                    content, default=lambda value: f"<{type(value).__name__}>", skipkeys=True
-                )
+                action = answer(agent, request)
+                content = {"action": action, "seconds": time.perf_counter() - started}
+                reply = json.dumps(content, default=_plain, skipkeys=True)
         except BaseException as error:
             frames = error.__traceback__
             while frames and frames.tb_frame.f_code.co_filename == __file__:
                 frames = frames.tb_next
-            reply = json.dumps(
-                {"error": "".join(traceback.format_exception(type(error), error, frames))[-8000:]}
-            )
+            text = "".join(traceback.format_exception(type(error), error, frames))
+            reply = json.dumps({"error": text[-8000:]})
         print(reply, file=replies, flush=True)
 
 
-def kill_orphans() -> None:
-    """Ends what the bot started outside its group. On Linux that has become this process's."""
-    while True:
-        orphans = []
-        for status in glob.glob("/proc/[0-9]*/stat"):  # Not all kernels list a process's children.
-            with contextlib.suppress(OSError, IndexError), open(status, "rb") as file:
-                if int(file.read().rpartition(b")")[2].split()[1]) == os.getpid():
-                    orphans.append(status.split("/")[2])
-        if not orphans:
-            return
-        for orphan in map(int, orphans):
-            os.kill(orphan, signal.SIGKILL)
-            os.waitpid(orphan, 0)
+def _children() -> list[int]:
+    with contextlib.suppress(OSError), open(f"/proc/self/task/{os.getpid()}/children") as file:
+        return list(map(int, file.read().split()))
+    found = []
+    for status in glob.glob("/proc/[0-9]*/stat"):  # Not all kernels list a process's children.
+        with contextlib.suppress(OSError, IndexError), open(status, "rb") as stat:
+            if int(stat.read().rpartition(b")")[2].split()[1]) == os.getpid():
+                found.append(int(status.split("/")[2]))
+    return found
 
 
-def main() -> None:
+def _adopt_orphans() -> None:
+    """On Linux, what a descendant leaves behind then becomes this process's child."""
     if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    requests, replies, lifeline = map(int, sys.argv[1:])
-    bot = os.fork()
-    if bot == 0:
-        os.setpgid(0, 0)  # A bot that kills its own group must leave this process to tidy up.
-        os.close(lifeline)
-        serve(os.fdopen(requests), os.fdopen(replies, "w"))
-        os._exit(0)
-    os.close(requests)
+        _LIBC.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
-    def watch_lifeline() -> None:
-        os.read(lifeline, 1)
-        with contextlib.suppress(ProcessLookupError):
+
+class Server:
+    def __init__(self, control: socket.socket):
+        self._control = control
+        self._bots: dict[int, tuple[int, int]] = {}  # Each one's replies and lifeline, by its id.
+        self._signals, self._wake = os.pipe()
+        os.set_blocking(self._wake, False)
+        signal.set_wakeup_fd(self._wake)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        _adopt_orphans()
+
+    def run(self) -> None:
+        while True:
+            lifelines = {lifeline: bot for bot, (_, lifeline) in self._bots.items()}
+            ready = select.select([self._control, self._signals, *lifelines], [], [])[0]
+            for bot in (lifelines[each] for each in ready if each in lifelines):
+                self._end(bot)
+            if self._signals in ready:
+                os.read(self._signals, 4096)
+                for bot in list(self._bots):
+                    ended, status = os.waitpid(bot, os.WNOHANG)
+                    if ended:
+                        self._end(bot, status)
+            if self._control in ready and not self._obey():
+                break
+        for bot in list(self._bots):
+            self._end(bot)
+
+    def _obey(self) -> bool:
+        """Returns whether mrl is still there."""
+        line, descriptors, _, _ = socket.recv_fds(self._control, 1, 4)
+        while line and not line.endswith(b"\n"):
+            line += self._control.recv(1) or b"[]\n"
+        for name in json.loads(line or "[]"):
+            with contextlib.suppress(BaseException):  # The bot will meet the same error itself.
+                importlib.import_module(name)
+        if descriptors:
+            self._start(*descriptors)
+        return bool(line)
+
+    def _start(self, requests: int, replies: int, output: int, lifeline: int) -> None:
+        bot = os.fork()
+        if bot == 0:
+            try:
+                os.setsid()  # A bot that kills its own group must leave this process to tidy up.
+                _adopt_orphans()
+                signal.set_wakeup_fd(-1)
+                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                os.dup2(output, 1)
+                os.dup2(output, 2)
+                others = [each for pair in self._bots.values() for each in pair]
+                for each in (self._control.detach(), self._signals, self._wake, lifeline, *others):
+                    os.close(each)
+                serve(os.fdopen(requests), os.fdopen(replies, "w"))
+            finally:
+                os._exit(0)
+        os.close(requests)
+        os.close(output)
+        self._bots[bot] = replies, lifeline
+        with contextlib.suppress(OSError):
+            os.write(lifeline, str(bot).encode())
+
+    def _end(self, bot: int, status: int | None = None) -> None:
+        replies, lifeline = self._bots.pop(bot)
+        with contextlib.suppress(OSError):
+            os.killpg(bot, signal.SIGKILL)
+        if status is None:
             os.kill(bot, signal.SIGKILL)
-
-    threading.Thread(target=watch_lifeline, daemon=True).start()
-    code = os.waitstatus_to_exitcode(os.waitpid(bot, 0)[1])
-    cause = f"exited with status {code}" if code >= 0 else f"was killed ({signal.strsignal(-code)})"
-    os.set_blocking(replies, False)
-    with contextlib.suppress(OSError):
-        os.write(replies, f"{json.dumps({'error': f'the process {cause}'})}\n".encode())
-    with contextlib.suppress(OSError):
-        os.killpg(bot, signal.SIGKILL)
-    kill_orphans()
-    os._exit(0)
+            status = os.waitpid(bot, 0)[1]
+        code = os.waitstatus_to_exitcode(status)
+        cause = (
+            f"was killed ({signal.strsignal(-code)})" if code < 0 else f"exited with status {code}"
+        )
+        os.set_blocking(replies, False)
+        with contextlib.suppress(OSError):
+            os.write(replies, f"{json.dumps({'error': f'the process {cause}'})}\n".encode())
+        while orphans := set(_children()) - self._bots.keys():
+            for orphan in orphans:
+                os.kill(orphan, signal.SIGKILL)
+                os.waitpid(orphan, 0)
+        os.close(replies)
+        os.close(lifeline)
 
 
 if __name__ == "__main__":
-    main()
+    _LIBC = ctypes.CDLL(None)
+    if sys.path[0] == os.path.dirname(os.path.abspath(__file__)):
+        del sys.path[0]  # Its neighbours would hide a bot's modules.
+    Server(socket.socket(fileno=int(sys.argv[1]))).run()
+    os._exit(0)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from mrl.base import lazy
 from mrl.experiments.lib.checking import check
-from mrl.experiments.lib.contests import battle, tournament
+from mrl.experiments.lib.contests import battle, compare, tournament
 from mrl.experiments.lib.evaluation import evaluate, grade
 from mrl.experiments.lib.exporting import export
 from mrl.experiments.lib.reporting import write_report
@@ -12,6 +12,7 @@ from mrl.experiments.lib.studies import Range
 from mrl.experiments.lib.sweeping import sweep
 from mrl.experiments.lib.training import train
 from mrl.experiments.lib.tuning import tune
+from mrl.experiments.lib.tuning_fighters import tune_fighter
 from mrl.experiments.lib.watching import watch
 from mrl.process.plugins import load as load_plugin
 
@@ -24,6 +25,7 @@ __all__ = [
     "Range",
     "battle",
     "check",
+    "compare",
     "evaluate",
     "export",
     "grade",
@@ -33,6 +35,7 @@ __all__ = [
     "tournament",
     "train",
     "tune",
+    "tune_fighter",
     "watch",
     "write_report",
 ]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from mrl import agents, arena, environments
-from mrl.arena import ledger
+from mrl.arena import comparing, ledger
 from mrl.base import errors, protocols
 from mrl.environments import catalogue, table_wrappers
 from mrl.environments.games import kaggle_game
@@ -23,19 +23,26 @@ def _named(fighter: Any) -> Any:
     return players.named(made, fighter) if isinstance(fighter, str) else made
 
 
-def _save_replay(
-    contest: arena.Battle, labels: list[str], folder: pathlib.Path, kept: arena.Kept
-) -> None:
+def _replayed(contest: arena.Battle, kept: arena.Kept) -> Any:
     table = table_wrappers.Recorded(contest.table)
     table.start(kept.seed)
     for joint in kept.actions:
         table.play(joint)
-    episode = dataclasses.replace(table.episode(), names=[labels[index] for index in kept.lineup])
+    episode = table.episode()
     if isinstance(episode, environments.Transcript):
         episode.steps[-1]["statuses"] = kept.statuses  # The rules know only that it was a forfeit.
     else:
         for agent, status in (pair for step in episode.steps for pair in zip(step, kept.statuses)):
             agent["status"] = status if agent["status"] in kaggle_game.OFFENCES else agent["status"]
+    return episode
+
+
+def _save_replay(contest: arena.Battle, folder: pathlib.Path, kept: arena.Kept) -> None:
+    from mrl.reports import arena as reports
+
+    labels = reports.labels(contest.names)
+    names = [labels[index] for index in kept.lineup]
+    episode = dataclasses.replace(kept.episode or _replayed(contest, kept), names=names)
     path = folder / f"{kept.game}.json"
     if path not in ledger.own_episodes(folder, path.name):
         for other in filter(pathlib.Path.exists, (path, path.with_suffix(".html"))):
@@ -58,8 +65,16 @@ def _links(folder: pathlib.Path) -> list[tuple[str, str]]:
     return links
 
 
+def _limit(table: Any) -> float | None:
+    """Returns the seconds that one of Kaggle's games gives a move."""
+    if not table.seating.kaggle:
+        return None
+    table.start(0)
+    return table.view(0, 0).kaggle(0)[1].get("actTimeout")
+
+
 def _contest(
-    kind: type[arena.Battle],
+    kind: Callable[..., arena.Battle],
     env: str,
     fighters: Sequence[Any],
     num_episodes: int | None = None,
@@ -76,7 +91,7 @@ def _contest(
     resume: bool = False,
     overwrite: bool = False,
     show_progress: bool = False,
-) -> arena.Results:
+) -> tuple[Any, arena.Results]:
     from mrl.reports import arena as reports
 
     config = dict(env_config or {})
@@ -92,6 +107,7 @@ def _contest(
         force=force,
     )
     folder = files.path_of(out_dir or "") / "games"
+    can_record = contest.table.records or protocols.offers(contest.table, protocols.HasStates)
     results = contest.run(
         num_episodes,
         num_steps=num_steps,
@@ -100,14 +116,16 @@ def _contest(
         resume=resume,
         overwrite=overwrite,
         description={"env_config": config},
-        keep=replays if out_dir and protocols.offers(contest.table, protocols.HasStates) else 0,
-        on_kept=functools.partial(_save_replay, contest, reports.labels(contest.names), folder),
+        keep=replays if out_dir and can_record else 0,
+        on_kept=functools.partial(_save_replay, contest, folder),
         show_progress=show_progress,
     )
     if out_dir:
-        page = reports.page(f"{kind.__name__}: {env}", results, _links(folder))
+        title = f"{type(contest).__name__}: {env}"
+        verdict = contest.verdict() if isinstance(contest, arena.Comparison) else None
+        page = reports.page(title, results, _links(folder), _limit(contest.table), verdict)
         files.write_text(folder.with_name("report.html"), page)
-    return results
+    return contest, results
 
 
 def battle(
@@ -118,11 +136,30 @@ def battle(
     The options are those of `arena.Battle` and its `run`, with `env_config`, and `replays`: how
     many games `out_dir` gets as episodes and pages.
     """
-    return _contest(arena.Battle, env, fighters, num_episodes, **options)
+    return _contest(arena.Battle, env, fighters, num_episodes, **options)[1]
 
 
 def tournament(
     env: str, fighters: Sequence[Any], num_episodes: int, **options: Any
 ) -> arena.Results:
-    """Does what `mrl tournament` does. It takes `battle`'s options, and resumes unasked."""
-    return _contest(arena.Tournament, env, fighters, num_episodes, **{"resume": True, **options})
+    """Does what `mrl tournament` does. It takes `battle`'s options, and resumes unasked.
+
+    Fighters that the folder's tournament lacks join it.
+    """
+    return _contest(arena.Tournament, env, fighters, num_episodes, **{"resume": True, **options})[1]
+
+
+def compare(
+    env: str,
+    new: Any,
+    old: Any,
+    *,
+    opponents: Sequence[Any] = (),
+    margin: float = comparing.MARGIN,
+    num_episodes: int = 2000,
+    **options: Any,
+) -> tuple[arena.Verdict, arena.Results]:
+    """Does what `mrl compare` does, in at most `num_episodes` games, with `battle`'s options."""
+    kind = functools.partial(arena.Comparison, margin=margin)
+    contest, results = _contest(kind, env, [new, old, *opponents], num_episodes, **options)
+    return contest.verdict(), results

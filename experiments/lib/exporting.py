@@ -1,17 +1,23 @@
 """Exporting a named fighter as a Kaggle submission."""
 
+import functools
 import pathlib
 import tempfile
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import IO, Any
 
 from mrl import agents
 from mrl.agents import trained
 from mrl.agents.export import submission
+from mrl.agents.files import bundles
+from mrl.agents.files import fighter as file_fighter
 from mrl.base import errors
 from mrl.environments import games
 from mrl.environments.adapters import kaggle
+from mrl.experiments.lib import contests, seats
 from mrl.runs import files
+
+Rehearse = Callable[[pathlib.Path], list[kaggle.Rehearsal]]
 
 
 def export(
@@ -28,12 +34,18 @@ def export(
     `env` defaults to the game that a run was trained on. Nothing is written unless all goes well.
     """
     out, player, config = files.path_of(out), agents.fighter(fighter), dict(env_config or {})
-    if out.suffix != ".py":
-        raise errors.UsageError(f"a submission is a .py file, which {out} is not")
+    is_archive = out.name.endswith(bundles.SUFFIXES)
+    if out.suffix != ".py" and not is_archive:
+        raise errors.UsageError(f"a submission is a .py file or a .tar.gz, which {out} is not")
     if out.exists() and not overwrite:
         raise errors.UsageError(f"{out} exists; use --overwrite, or choose another --out")
-    if out.exists() and not submission.is_one(out):
+    if out.exists() and not (bundles.is_ours(out) if is_archive else submission.is_one(out)):
         raise errors.UsageError(f"mrl did not write {out}; choose another --out")
+    if isinstance(player, file_fighter.FileFighter):
+        if not is_archive:
+            raise errors.UsageError("a bot of yours is packed as an archive: --out=NAME.tar.gz")
+        pack = functools.partial(player.bundle.pack, main=player.source.encode())
+        return _write(out, pack, _in_the_arena(env, config) if rehearse and env else None)
     if env is None and not isinstance(player, trained.RunFighter):
         raise errors.UsageError(f"--env must say which game {player.name} is to play")
     if env is None and isinstance(player, trained.RunFighter):
@@ -42,17 +54,52 @@ def export(
     if name not in games.KAGGLE_GAMES and (":" in name or name != env or name in games.GAMES):
         raise errors.UsageError(f"a submission plays one of Kaggle's native games, not {env}")
     game = games.make(name, config)
-    text, rehearsals = submission.text(player, game), []
-    if rehearse and kaggle.can_rehearse(game):
-        with tempfile.TemporaryDirectory() as folder:
-            files.write_text(draft := pathlib.Path(folder, out.name), text)
-            rehearsals = [
-                kaggle.rehearse(draft, game, seat) for seat in (0, -1)[: 1 + game.takes_turns]
-            ]
+    text = submission.text(player, game).encode()
+
+    def write(file: IO[bytes]) -> None:
+        bundles.write_archive(file, {bundles.MAIN: text}) if is_archive else file.write(text)
+
+    def in_kaggle_s_runner(draft: pathlib.Path) -> list[kaggle.Rehearsal]:
+        (main := draft.with_name(bundles.MAIN)).write_bytes(text)
+        return [kaggle.rehearse(main, game, seat) for seat in (0, -1)[: 1 + game.takes_turns]]
+
+    return _write(
+        out, write, in_kaggle_s_runner if rehearse and kaggle.can_rehearse(game) else None
+    )
+
+
+def _in_the_arena(env: str, config: dict[str, Any]) -> Rehearse:
+    """An archive plays itself on Kaggle's engine, as it must to be accepted there."""
+    name = f"kaggle:{env.removeprefix('kaggle:')}"
+
+    def play(draft: pathlib.Path) -> list[kaggle.Rehearsal]:
+        with seats.SeatFactory(name, [str(draft)], config)(seed=0) as environment:
+            count = environment.table.num_seats
+        results = contests.battle(name, [str(draft)] * count, 1, env_config=config)
+        fault = next((each for each in results.incidents if each.status != "DONE"), None)
+        status, error = (
+            (fault.status, fault.message.strip().rpartition("\n")[2]) if fault else ("DONE", "")
+        )
+        reward, longest = results.fighters[0].mean_reward, results.move_seconds[0][1]
+        return [kaggle.Rehearsal(0, "itself", status, reward, longest, longest, error)]
+
+    return play
+
+
+def _write(
+    out: pathlib.Path, write: Callable[[IO[bytes]], Any], rehearse: Rehearse | None
+) -> list[kaggle.Rehearsal]:
+    with tempfile.TemporaryDirectory() as folder:
+        with (draft := pathlib.Path(folder, out.name)).open("wb") as file:
+            write(file)
+        if (content := draft.read_bytes())[bundles.MAX_BYTES :]:
+            raise errors.UsageError(f"it is larger than Kaggle's {bundles.MAX_BYTES >> 20} MiB")
+        rehearsals = rehearse(draft) if rehearse else []
     for each in rehearsals:
         if each.status != "DONE":
             raise errors.Error(
                 f"in rehearsal the submission ended with {each.status}: {each.error}"
             )
-    files.write_text(out, text)
+    with files.atomic(out) as file:
+        file.write(content)
     return rehearsals

@@ -10,7 +10,7 @@ import dm_env
 import numpy as np
 
 from mrl import interfaces
-from mrl.arena import ledger, playing, schedules, tally
+from mrl.arena import ladder, ledger, playing, schedules, tally
 from mrl.base import errors, protocols, seeding, settings
 from mrl.fighters import players
 from mrl.process import workers
@@ -18,6 +18,7 @@ from mrl.runs import files, progress
 
 _TASK_SECONDS = 0.2  # Long enough to hide a task's overhead, short enough to share out evenly.
 _PYTHON_TASK_SECONDS = 5.0  # A search in Python rules is far quicker with many games at once.
+_MOST_FORFEITS_KEPT = 200
 _MAX_BATCH, _MAX_BATCH_BYTES = 2048, 1 << 20
 
 
@@ -33,6 +34,8 @@ def _table_of(make_environment: Callable[[], Any]) -> interfaces.Table:
 
 class Battle:
     """Plays one fighter a seat, rotating them through the seats on each seed.
+
+    Fewer fighters take several seats each, if the seats divide among them.
 
     The results depend on the seed alone, and not on `jobs`.
     """
@@ -78,7 +81,7 @@ class Battle:
 
     def _check_count(self) -> None:
         seats, given = self.table.num_seats, len(self.fighters)
-        if given != seats:
+        if given != seats and (given < 2 or seats % given):
             game = self.table.seating.game
             hint = "; its setting `players` changes that" * bool(
                 game and "players" in game.config.as_dict()
@@ -118,11 +121,13 @@ class Battle:
             overwrite: whether to replace them.
             description: JSON values that must be the same for games to be resumed.
             keep: how many games `on_kept` is given: a battle's first, a tournament's spread out.
+                With any, it is also given the first 200 forfeits and each fighter's worst losses.
             on_kept: takes each of them, with all that it takes to play it again.
             show_progress: whether to draw a progress bar.
         """
         num_episodes = settings.checked("num_episodes", num_episodes, int | None, 1)
         num_steps = settings.checked("num_steps", num_steps, int | None, 1)
+        self._take_over(ledger.stored(out_dir) if out_dir and resume and not overwrite else {})
         schedule, length = self._plan(num_episodes)
         if length is None and num_steps is None:
             raise errors.UsageError("a battle needs num_episodes or num_steps")
@@ -135,6 +140,7 @@ class Battle:
                 facts = {**self._facts(num_episodes), **(description or {})}
                 stack.enter_context(book.opened(facts, resume, overwrite))
                 if earlier := book.earlier_games():
+                    self._counted(earlier)
                     totals.add(earlier)
                     totals.resumed = totals.games
             bar = progress.bar(
@@ -149,18 +155,48 @@ class Battle:
                 self._forced,
                 kept,
                 watch,
+                bool(kept),
             )
-            batches = self._batches(
-                referee, totals, length or sys.maxsize, num_steps, watch is not None
-            )
-            for games in stack.enter_context(contextlib.closing(batches)):
-                for game in games.kept:
-                    on_kept(game)
+            crew = workers.Workers(1) if watch else self._crew
+            pool = stack.enter_context(contextlib.closing(crew.start(referee)))
+            worst: dict[int, playing.Kept] = {}
+            room = _MOST_FORFEITS_KEPT
+            while schedule:
+                plan = schedule, length or sys.maxsize, num_steps or sys.maxsize
+                for games in self._batches(pool, crew, totals, *plan, is_watched=bool(watch)):
+                    for game in games.kept:
+                        if game.game in kept or (game.is_wanted and (room := room - 1) >= 0):
+                            on_kept(game)
+                        else:
+                            worst[game.game] = game
+                    if book:
+                        book.add(games)
+                    totals.add(games)
+                    worst = {x.game: worst[x.game] for x in totals.worst.all() if x.game in worst}
+                    bar.update(len(games.numbers))
+                is_spent = totals.steps >= (num_steps or sys.maxsize)
+                if not (longer := None if is_spent else self._extended(totals, num_episodes)):
+                    break
+                schedule, length, bar.total = longer, longer.length, longer.length
                 if book:
-                    book.add(games)
-                totals.add(games)
-                bar.update(len(games.numbers))
+                    book.extend({**facts, **self._facts(num_episodes)})
+            for game in worst.values():
+                on_kept(game)
         return totals.results()
+
+    def _take_over(self, earlier: dict[str, Any]) -> None:
+        """Sees the settings of the games that are to be resumed."""
+
+    def _counted(self, games: playing.Games) -> int:
+        """Returns how many of the next games are still needed."""
+        return len(games.numbers)
+
+    def _is_settled(self) -> bool:
+        return False
+
+    def _extended(self, totals: tally.Tally, num_episodes: int | None) -> schedules.Ladder | None:
+        """Returns a longer schedule, if the results so far call for one."""
+        return None
 
     def _facts(self, num_episodes: int | None) -> dict[str, Any]:
         return {
@@ -173,12 +209,14 @@ class Battle:
 
     def _batches(
         self,
-        referee: Any,
+        pool: workers.Pool,
+        crew: workers.Workers,
         totals: tally.Tally,
+        schedule: schedules.Schedule,
         length: int,
-        num_steps: int | None,
+        num_steps: int,
         is_watched: bool,
-    ) -> Any:
+    ) -> Iterator[playing.Games]:
         """Yields the games that are still to play, in batches sized by how long they take."""
         game, size = self.table.seating.game, 1
         largest = (
@@ -187,34 +225,69 @@ class Battle:
 
         wanted = _PYTHON_TASK_SECONDS if game and game.dtype.hasobject else _TASK_SECONDS
 
-        def tasks() -> Iterator[range]:
+        def tasks() -> Iterator[tuple[range, schedules.Schedule]]:
             start = totals.games
-            while start < length and totals.steps < (num_steps or sys.maxsize):
+            while start < length and totals.steps < num_steps and not self._is_settled():
                 task = range(start, min(start + size, length))
-                yield task
+                yield task, schedule
                 start = task.stop
 
-        with contextlib.closing(
-            workers.results(referee, tasks(), workers.Workers(1) if is_watched else self._crew)
-        ) as results:
-            for games, seconds in results:
-                count = len(games.numbers)
-                size = (
-                    1
-                    if is_watched
-                    else int(np.clip(count * wanted / seconds, 1, min(4 * count, largest)))
-                )
-                left = (num_steps or sys.maxsize) - totals.steps
-                if left <= 0:
-                    return
-                yield games.first(int(np.searchsorted(games.steps.cumsum(), left)) + 1)
+        for games, seconds in workers.in_order(pool, tasks(), crew):
+            count = len(games.numbers)
+            if not is_watched:
+                size = int(np.clip(count * wanted / seconds, 1, min(4 * count, largest)))
+            if (left := num_steps - totals.steps) <= 0 or self._is_settled():
+                return
+            games = games.first(int(np.searchsorted(games.steps.cumsum(), left)) + 1)
+            yield games.first(self._counted(games))
 
 
 class Tournament(Battle):
     """A round robin of any number of fighters. `num_episodes` is how often each pair meets.
 
-    Where a game has more than two seats, the tables are sampled, and pairs meet about that often.
+    Where a game has more than two seats, pairs meet about that often. Fighters who are added to the
+    tournament of a folder play only the games that tell most about them.
     """
+
+    def run(self, num_episodes: int | None = None, **options: Any) -> tally.Results:
+        """Does what `Battle.run` does."""
+        given = self.fighters, list(self.names), self._forced
+        try:
+            return super().run(num_episodes, **options).reordered(np.argsort(self._order).tolist())
+        finally:
+            self.fighters, self.names, self._forced = given
+
+    def _take_over(self, earlier: dict[str, Any]) -> None:
+        """A folder's fighters keep their numbers, and new ones come after them."""
+        left, order = dict(enumerate(self.names)), []
+        for name in earlier.get("fighters", ()):
+            order += [n for n in left if left[n] == name and n not in order][:1]
+        self._order = order + [n for n in left if n not in order]
+        self._forced = {self._order.index(n) for n in self._forced}
+        self.fighters = [self.fighters[n] for n in self._order]
+        self.names[:] = [self.names[n] for n in self._order]
+        self._is_sampled = bool(earlier) and earlier.get("tables") != "covering"
+        founders = earlier.get("founders", len(order) if earlier else len(left))
+        self._founders = min(max(settings.checked("founders", founders, int), 2), len(left))
+        self._tables = earlier.get("ladder", [])
+        shape = len(self._tables), self.table.num_seats
+        numbers = settings.checked(
+            "a ladder's fighter", np.ravel(self._tables), tuple[int, ...], 0, len(left) - 1
+        )
+        self._tables = np.reshape(numbers, shape).astype(int).tolist()
+
+    def _extended(self, totals: tally.Tally, num_episodes: int | None) -> schedules.Ladder | None:
+        most = 2 * (num_episodes or 0) * (len(self.fighters) - 1)
+        wave = ladder.next_tables(totals, self._founders, self.table.num_seats, most)
+        self._tables = self._tables + wave
+        return self._ladder(num_episodes or 0) if wave else None
+
+    def _ladder(self, num_episodes: int) -> schedules.Ladder:
+        seats = self.table.num_seats
+        first = schedules.RoundRobin(
+            self._founders, seats, self._seed, num_episodes, self._is_sampled
+        )
+        return schedules.Ladder(first, len(self.fighters), self._tables)
 
     def _check_count(self) -> None:
         if min(len(self.fighters), self.table.num_seats) < 2:
@@ -226,10 +299,14 @@ class Tournament(Battle):
     def _plan(self, num_episodes: int | None) -> tuple[schedules.Schedule, int | None]:
         if num_episodes is None:
             raise errors.UsageError("a tournament needs num_episodes")
-        schedule = schedules.RoundRobin(
-            len(self.fighters), self.table.num_seats, self._seed, num_episodes
-        )
+        schedule = self._ladder(num_episodes)
         return schedule, schedule.length
 
     def _facts(self, num_episodes: int | None) -> dict[str, Any]:
-        return {**super()._facts(num_episodes), "num_episodes": num_episodes}
+        return {
+            **super()._facts(num_episodes),
+            "num_episodes": num_episodes,
+            "tables": "sampled" if self._is_sampled else "covering",
+            "founders": self._founders,
+            "ladder": self._tables,
+        }

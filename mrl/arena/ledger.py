@@ -15,7 +15,7 @@ from mrl.base import errors
 from mrl.interfaces import table
 from mrl.runs import files, folder, logs, replacing
 
-VERSION = 1
+VERSION = 2  # In version 1 a tournament had no ladder, and sampled its tables.
 MAX_LOGS = 1000  # Files of forfeits, and as many of output alone.
 _SEAT_COLUMNS = ("fighter", "name", "reward", "place", "status")
 # How mrl's own episodes and logs begin. Users keep theirs, and Kaggle's, under like names.
@@ -37,6 +37,20 @@ def own_episodes(games_folder: pathlib.Path, pattern: str = "*.json") -> list[pa
     """Returns the episodes that a battle or tournament saved there, in the order of its games."""
     numbered = (path for path in games_folder.glob(pattern) if path.stem.isdecimal())
     return sorted((p for p in numbered if _begins(p, _EPISODE)), key=lambda path: int(path.stem))
+
+
+def stored(path: files.PathLike) -> dict[str, Any]:
+    """Returns the settings of the games that a folder holds; none if it holds no games of mrl's."""
+    settings_path = files.path_of(path) / "arena.json"
+    return files.read_json(settings_path, VERSION) if folder.is_ours(settings_path, VERSION) else {}
+
+
+def _goes_on(key: str, earlier: dict[str, Any], settings: dict[str, Any]) -> bool:
+    """A tournament may gain fighters, and has taken its ladder from the folder."""
+    old, new = earlier.get(key), settings[key]
+    if "ladder" in settings and key in ("fighters", "fighter versions") and isinstance(old, list):
+        return old == new[: len(old)]
+    return old == new or key in ("tables", "founders", "ladder")
 
 
 class Ledger:
@@ -67,17 +81,20 @@ class Ledger:
                 raise errors.UsageError(f"{self.path} holds results; use --resume or --overwrite")
             else:
                 earlier = files.read_json(self._settings_path, VERSION)
-                for key, value in settings.items():
-                    if earlier.get(key) != value:
+                for key in settings:
+                    if not _goes_on(key, earlier, settings):
                         raise errors.UsageError(
                             f"{self.path} holds games with other {key}; "
                             "use --overwrite or another --out_dir"
                         )
-            files.write_json(
-                self._settings_path, VERSION, {**settings, "versions": folder.library_versions()}
-            )
+            self.extend(settings)
             yield
             replacing.finish(self.path)
+
+    def extend(self, settings: dict[str, Any]) -> None:
+        """Replaces the settings, as a ladder grows."""
+        content = {**files.recordable(settings), "versions": folder.library_versions()}
+        files.write_json(self._settings_path, VERSION, content)
 
     def _own_files(self) -> list[pathlib.Path]:
         episodes = own_episodes(self.path / "games")
@@ -101,6 +118,8 @@ class Ledger:
         )
         if len(rows) and not statuses[-1].any(-1).all() and self._lacks_last_newline():
             rows, statuses = rows[:-1], statuses[:-1]
+        if isinstance(self._schedule, schedules.Ladder) and len(rows) > self._schedule.length:
+            raise errors.UsageError(f"{self._games_path} was changed: it has too many rows")
         games = playing.Games.blank(self._schedule, np.arange(len(rows)))
         is_ours = np.array_equal(
             rows[["game", *columns["fighter"]]], np.column_stack([games.numbers, games.lineups])
@@ -131,7 +150,8 @@ class Ledger:
             if self._logs[bool(incident.message)] > MAX_LOGS:
                 continue
             heading = f"{self._names[incident.fighter]}: {incident.status}"
-            text = "\n\n".join(filter(None, [heading, incident.message, incident.output]))
+            when = "" if incident.step is None else f"At step {incident.step}."
+            text = "\n\n".join(filter(None, [heading, when, incident.message, incident.output]))
             files.write_text(
                 self.path / "logs" / f"game_{incident.game}_seat_{incident.seat}.txt", text + "\n"
             )

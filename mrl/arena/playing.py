@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mrl import interfaces
-from mrl.arena import schedules
+from mrl.arena import losses, schedules
 from mrl.base import errors, seeding
 from mrl.interfaces import moves
 from mrl.interfaces import table as table_lib
@@ -32,6 +32,7 @@ class Incident(NamedTuple):
     status: str
     message: str  # The traceback or cause of a forfeit.
     output: str
+    step: int | None = None  # Of the position in which it forfeited.
 
 
 class Step(NamedTuple):
@@ -54,6 +55,8 @@ class Kept(NamedTuple):
     lineup: list[int]
     actions: list[np.ndarray]
     statuses: list[str]
+    episode: Any = None  # The table's own record, if it keeps one.
+    is_wanted: bool = True  # If not, it is only some fighter's worst loss so far.
 
 
 @dataclasses.dataclass
@@ -109,15 +112,20 @@ class Referee:
         forced: Container[int] = (),
         kept: Container[int] = (),
         watch: Callable[[Step], Any] | None = None,
+        keeps_losses: bool = False,
     ):
-        """Any error of a `forced` fighter is its own. The actions of `kept` games are returned."""
+        """Any error of a `forced` fighter is its own. The actions of `kept` games are returned.
+
+        If it `keeps_losses`, so are those of forfeits, and of each fighter's worst losses so far.
+        """
+        self._losses = losses.Worst(len(fighters)) if keeps_losses else None
         self._table = make_table()
         self._fighters = fighters
         self._schedule = schedule
         self._forced = forced
         self._kept = kept
         self._watch = watch
-        self._moves = moves.Moves(self._table.seating.spec.actions)
+        self._moves = moves.of(self._table.seating.spec.actions)
         self._can_batch = np.array(
             [f.stateless and i not in forced for i, f in enumerate(fighters)]
         )
@@ -128,9 +136,11 @@ class Referee:
                 fighter.act(self._table.view(seat, 0))
         self._can_batch &= self._table.batches and watch is None
 
-    def __call__(self, numbers: range) -> tuple[Games, float]:
-        """Returns the results, and the seconds that they took."""
+    def __call__(self, numbers: range | tuple[range, schedules.Schedule]) -> tuple[Games, float]:
+        """Returns the results, and the seconds that they took. A task may bring a new schedule."""
         started = time.perf_counter()
+        if isinstance(numbers, tuple):
+            numbers, self._schedule = numbers
         games = Games.blank(self._schedule, np.array(numbers))
         seeds = (
             self._schedule.game_seeds(games.numbers),
@@ -140,6 +150,11 @@ class Referee:
         batched &= [number not in self._kept for number in numbers]
         if batched.any():
             self._play_together(games, np.flatnonzero(batched), *seeds)
+            if self._losses:  # A batch keeps no moves, so those of interest are played again.
+                rows = np.flatnonzero(batched)
+                batched[rows] = ~self._losses.could_enter(
+                    games.lineups[rows], games.standings[rows]
+                )
         for row in np.flatnonzero(~batched).tolist():
             self._play_alone(games, row, int(seeds[0][row]), int(seeds[1][row]))
         return games, time.perf_counter() - started
@@ -175,6 +190,7 @@ class Referee:
     def _play_alone(self, games: Games, row: int, seed: int, key: int) -> None:
         table, number, lineup = self._table, int(games.numbers[row]), games.lineups[row].tolist()
         faults: dict[int, interfaces.Fault] = {}
+        forfeited_at: dict[int, int] = {}
         joints, step = [], 0
         with contextlib.ExitStack() as stack:
             players = [self._fighters[fighter].enter() for fighter in lineup]
@@ -191,11 +207,14 @@ class Referee:
                     joint[seat], fault = self._ask(players[seat], lineup[seat], views)
                     games.add_time(row, seat, time.perf_counter() - started)
                     if fault:
-                        faults[seat] = fault
+                        joint[seat] = self._moves.forfeit(fault.status)
+                        faults.setdefault(seat, fault)
                 before, step = table.scores(), step + 1
                 table.play(joint)
-                if number in self._kept:
+                if number in self._kept or self._losses:
                     joints.append(joint)
+                for seat in {*faults, *np.flatnonzero(table.forfeits()).tolist()}:
+                    forfeited_at.setdefault(seat, step - 1)
                 self._show(
                     number, step, lineup, {seat: joint[seat] for seat in acting}, before, faults
                 )
@@ -207,8 +226,13 @@ class Referee:
         games.standings[row] = table.standings()
         games.goals[row] = table.goals()
         statuses = self._statuses(faults)
-        if number in self._kept:
-            games.kept.append(Kept(number, seed, lineup, joints, statuses))
+        is_wanted = number in self._kept or bool(self._losses and forfeited_at)
+        is_worst = self._losses and self._losses.add(
+            [number], games.lineups[[row]], games.standings[[row]]
+        )
+        if is_wanted or is_worst:
+            episode = table.episode() if table.records else None
+            games.kept.append(Kept(number, seed, lineup, joints, statuses, episode, is_wanted))
         for seat, status in enumerate(statuses):
             games.statuses[row, seat] = STATUSES.index(status)
             message = (
@@ -216,7 +240,13 @@ class Referee:
             )
             if message or players[seat].output:
                 incident = Incident(
-                    number, seat, lineup[seat], status, message, players[seat].output
+                    number,
+                    seat,
+                    lineup[seat],
+                    status,
+                    message,
+                    players[seat].output,
+                    forfeited_at.get(seat),
                 )
                 games.incidents.append(incident)
 

@@ -8,6 +8,8 @@ import numpy as np
 
 from mrl.base import seeding
 
+_MOST_TABLES = 1000  # After which they come again.
+
 
 class Schedule(abc.ABC):
     """Games come in rounds of S, in which the same fighters take each seat on the same seed."""
@@ -43,16 +45,25 @@ class Schedule(abc.ABC):
 
 
 class Rotation(Schedule):
-    """One table, without end."""
+    """One table, without end. Fewer fighters than seats take them in turn."""
 
     def _tables(self, games: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return np.broadcast_to(np.arange(self.num_seats), (len(games), self.num_seats)), games
+        table = np.arange(self.num_seats) % self.num_fighters
+        return np.broadcast_to(table, (len(games), self.num_seats)), games
 
 
 class RoundRobin(Schedule):
-    """Every pair plays `games_a_pair`. With more seats, tables are sampled to about that effect."""
+    """Every pair plays `games_a_pair`. With more seats, tables are chosen to about that effect."""
 
-    def __init__(self, num_fighters: int, num_seats: int, seed: int, games_a_pair: int):
+    def __init__(
+        self,
+        num_fighters: int,
+        num_seats: int,
+        seed: int,
+        games_a_pair: int,
+        is_sampled: bool = False,
+    ):
+        """Tables seat the pairs that have met least, unless `is_sampled` asks for random ones."""
         super().__init__(num_fighters, num_seats, seed)
         # Half of the pairs are turned, or an odd number of games would favour the first named.
         pairs = itertools.combinations(range(num_fighters), 2)
@@ -63,6 +74,13 @@ class RoundRobin(Schedule):
             games = self.length / math.comb(min(num_seats, num_fighters), 2)
             enough = math.ceil(num_fighters / num_seats)  # For everyone to play.
             self.length = num_seats * max(math.ceil(games / num_seats), enough)
+        self._covering: np.ndarray | None = None
+        if num_seats > 2 and num_fighters > num_seats and not is_sampled:
+            self._covering, needed = _covering(
+                num_fighters, num_seats, min(self.length, _MOST_TABLES), seed
+            )
+            # With few games, a table that stayed for a whole round would keep pairs from meeting.
+            self._stay = num_seats if needed * num_seats <= self.length else 1
 
     def samples(self, count: int) -> frozenset[int]:
         """Takes the first game of each table, then the second, and so on."""
@@ -73,6 +91,8 @@ class RoundRobin(Schedule):
     def _tables(self, games: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if self.num_seats == 2:
             return self._pairs[games // self._games_a_pair], games % self._games_a_pair
+        if self._covering is not None:
+            return self._covering[games // self._stay % len(self._covering)], games
         # Each shuffle of the field is dealt out to as many tables as it takes, the last of which
         # wraps around. A field smaller than a table so has some fighters sit twice.
         count, seats = self.num_fighters, self.num_seats
@@ -82,3 +102,63 @@ class RoundRobin(Schedule):
         )
         dealt = (places[:, None] * seats + np.arange(seats)) % count
         return np.take_along_axis(keys.argsort(1), dealt, 1), games
+
+
+def _covering(num_fighters: int, num_seats: int, count: int, seed: int) -> tuple[np.ndarray, float]:
+    """Returns tables, each of those who have met least, and how many it takes for all to meet."""
+    rng, met = np.random.default_rng(seed), np.zeros((num_fighters, num_fighters))
+    tables, needed = np.zeros((count, num_seats), np.int64), math.inf
+    for number, table in enumerate(tables):
+        costs = np.log1p(met) + 1e-4 * met.sum(1) + 1e-5 * rng.random(num_fighters)
+        np.fill_diagonal(costs, np.inf)
+        table[:2] = np.unravel_index((costs + costs.T).argmin(), costs.shape)
+        for seat in range(2, num_seats):
+            table[seat] = costs[table[:seat]].sum(0).argmin()
+        met[np.ix_(table, table)] += 1
+        needed = min(needed, number + 1) if met.all() else needed
+    return tables, needed
+
+
+class Ladder(Schedule):
+    """A round robin of its first fighters, and then a round at each of some further tables."""
+
+    def __init__(self, first: RoundRobin, num_fighters: int, tables: list[list[int]]):
+        super().__init__(num_fighters, first.num_seats, first.seed)
+        self.first, self.tables = first, tables
+        self.length = first.length + self.num_seats * len(tables)
+
+    def samples(self, count: int) -> frozenset[int]:
+        return self.first.samples(count)
+
+    def _tables(self, games: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        tables, turns = self.first._tables(np.minimum(games, self.first.length - 1))
+        if not self.tables:
+            return tables, turns
+        later = games - self.first.length
+        added = np.array(self.tables)[np.maximum(later, 0) // self.num_seats]
+        fresh = later + self.num_seats * self.first.length  # Seeds that no earlier game had.
+        return np.where(later[:, None] < 0, tables, added), np.where(later < 0, turns, fresh)
+
+
+class Paired(Schedule):
+    """Fighters 0 and 1 are treated alike in each block of games, which has one seed.
+
+    They meet each other; or, if there are more fighters, each takes each seat against those.
+    """
+
+    def __init__(self, num_fighters: int, num_seats: int, seed: int):
+        super().__init__(num_fighters, num_seats, seed)
+        self.is_direct = num_fighters == 2
+        self.block = 2 if self.is_direct else 2 * num_seats
+
+    def _tables(self, games: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        blocks, seats = games // self.block, np.arange(self.num_seats)
+        if self.is_direct:  # Over the blocks, each seat has each neighbour.
+            keys = seeding.derive_each(self.seed, blocks[:, None] * self.num_seats + seats)
+            return (keys.argsort(1) + games[:, None]) % 2, blocks * self.num_seats
+        others = 2 + (blocks[:, None] * (self.num_seats - 1) + seats) % (self.num_fighters - 2)
+        return np.where(seats == 0, games[:, None] % 2, others), games // 2
+
+    def fighter_seeds(self, games: np.ndarray) -> np.ndarray:
+        """Common opponents also have the same luck against both."""
+        return super().fighter_seeds(games if self.is_direct else games // 2)

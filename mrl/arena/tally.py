@@ -3,10 +3,11 @@
 import dataclasses
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from mrl.arena import losses as losses_lib
 from mrl.arena import playing, ratings
 from mrl.interfaces import table
 
@@ -38,6 +39,7 @@ class Results:
         cross_table: the share of points that a row's fighter took from a column's, if they met.
         move_seconds: each fighter's mean and longest move.
         incidents: the first few forfeits and printouts.
+        worst_losses: each fighter's few, by their margin in reward.
     """
 
     games: int
@@ -48,6 +50,19 @@ class Results:
     cross_table: list[list[float | None]]
     move_seconds: list[tuple[float, float]]
     incidents: list[playing.Incident]
+    worst_losses: Sequence[losses_lib.Loss] = ()
+
+    def reordered(self, order: Sequence[int]) -> "Results":
+        """Returns the same with the fighter `order[n]` in place n."""
+        lists = {
+            name: [getattr(self, name)[index] for index in order]
+            for name in ("fighters", "ratings", "move_seconds")
+        }
+        lists["cross_table"] = [[self.cross_table[row][x] for x in order] for row in order]
+        for name in "incidents", "worst_losses":
+            lists[name] = [x._replace(fighter=order.index(x.fighter)) for x in getattr(self, name)]
+        changes: dict[str, Any] = lists
+        return dataclasses.replace(self, **changes)
 
 
 def wilson(successes: int, count: int) -> tuple[float, float]:
@@ -74,6 +89,7 @@ class Tally:
         self._above, self._level = np.zeros((2, count, count), int)
         self._moves, self._seconds, self._longest = np.zeros((3, count))
         self._incidents: list[playing.Incident] = []
+        self.worst = losses_lib.Worst(count)
         # Games on one seed are related, so the spread of rewards is taken over whole rounds.
         self._open_round = np.zeros((count, 2))  # Each fighter's total reward and games.
         self._moments = np.zeros((count, 3, 3))  # Of (reward, games, 1), over the closed rounds.
@@ -91,6 +107,7 @@ class Tally:
         np.add.at(self._seconds, lineups, games.seconds)
         np.maximum.at(self._longest, lineups, games.longest)
         self._add_rewards(games)
+        self.worst.add(games.numbers.tolist(), lineups, games.standings)
         for incident in games.incidents:
             alike = sum(
                 (each.fighter, each.status) == (incident.fighter, incident.status)
@@ -115,9 +132,13 @@ class Tally:
         products = rows[..., :, None] * rows[..., None, :]
         return np.cumsum(np.concatenate([self._moments[None], products]), 0)[-1]
 
+    def met(self) -> np.ndarray:
+        """Returns how often each pair has met, [F, F]."""
+        return self._above + self._above.T + self._level
+
     def results(self) -> Results:
         moments = self._with_rounds(self._open_round[None])
-        met = self._above + self._above.T + self._level
+        met = self.met()
         shares = (self._above + self._level / 2) / np.maximum(met, 1)
         means = self._seconds / np.maximum(self._moves, 1)
         return Results(
@@ -129,6 +150,7 @@ class Tally:
             np.ma.masked_array(shares, met == 0).tolist(),
             list(zip(means.tolist(), self._longest.tolist())),
             list(self._incidents),
+            self.worst.all(),
         )
 
     def _record(self, index: int, moments: np.ndarray) -> Record:

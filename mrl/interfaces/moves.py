@@ -1,5 +1,6 @@
 """Checks one seat's action before it reaches a table."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,10 @@ class Moves:
             return action if np.isfinite(action).all() else self._invalid
         return action if ((self._low <= action) & (action <= self._high)).all() else self._invalid
 
+    def forfeit(self, status: str) -> Any:
+        """Returns the move of a seat that could not make one."""
+        return self._invalid
+
     def read_each(self, actions: Any) -> Any:
         """`read` for a batch. An array of whole numbers passes: the rules check its range."""
         is_array = isinstance(actions, np.ndarray) and actions.dtype.kind == "i"
@@ -72,3 +77,39 @@ class Moves:
         if self._choices and mask.shape == (self._choices.count,):
             return str(self._choices.action(np.flatnonzero(mask)).tolist())
         return f"arrays of shape {self._shape} from {self._low.min()} to {self._high.max()}"
+
+
+@dataclasses.dataclass(frozen=True)
+class Sent:
+    """An action in an engine's own form, or the `fault` (ERROR or TIMEOUT) in its place."""
+
+    action: Any = None
+    fault: str | None = None
+
+
+class SentMoves(Moves):
+    """Actions of any form, which only their engine can judge. Their spec is of type `object`."""
+
+    def __init__(self) -> None:
+        pass
+
+    def read(self, action: Any) -> Sent:
+        if action is None:
+            return self.forfeit("ERROR")
+        return action if isinstance(action, Sent) else Sent(action)
+
+    def forfeit(self, status: str) -> Sent:
+        return Sent(fault=status)
+
+    def is_legal(self, move: Any, mask: np.ndarray) -> bool:
+        return move.fault is None
+
+    def idle(self, num_seats: int) -> np.ndarray:
+        return np.full(num_seats, Sent())
+
+    def describe(self, mask: np.ndarray) -> str:
+        return "those that the engine takes"
+
+
+def of(spec: specs.Array) -> Moves:
+    return SentMoves() if spec.dtype == object else Moves(spec)

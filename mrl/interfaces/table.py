@@ -22,6 +22,8 @@ class Table(abc.ABC):
     is_cooperative = False
     #: Whether a seat that is not to act at the start may join later, rather than wait for its turn.
     has_latecomers = False
+    #: Whether `episode` returns the game so far, without a wrapper to record it.
+    records = False
     #: Whether its games are known to end, however they are played.
     always_ends = False
     #: Whether its engine can take the process down, so that learners keep it in other ones.

@@ -221,15 +221,20 @@ def results(
 
     Tasks are drawn only a few ahead, so they may depend on earlier results and may never end.
     """
+    with contextlib.closing(crew.start(make_worker)) as pool:
+        yield from in_order(pool, tasks, crew)
+
+
+def in_order(pool: Pool, tasks: Iterable[Any], crew: Workers) -> Generator[Any, None, None]:
+    """`results`, in a pool that goes on."""
     ahead = 1 if crew.jobs == 1 else 4 * crew.jobs
     pending: collections.deque[Callable[[], Any]] = collections.deque()
-    with contextlib.closing(crew.start(make_worker)) as pool:
-        for task in tasks:
-            pending.append(pool.submit(task))
-            if len(pending) >= ahead:
-                yield pending.popleft()()
-        while pending:
+    for task in tasks:
+        pending.append(pool.submit(task))
+        if len(pending) >= ahead:
             yield pending.popleft()()
+    while pending:
+        yield pending.popleft()()
 
 
 class Lanes:

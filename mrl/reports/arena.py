@@ -1,6 +1,7 @@
 """The results of a battle or tournament, as a table and as a page."""
 
 import collections
+import pathlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -57,8 +58,27 @@ def rating_text(rating: arena.Rating) -> str:
     return f"{rating.rating:.0f} ± {(rating.high - rating.low) / 2:.0f}"
 
 
-def page(title: str, results: arena.Results, games: Sequence[tuple[str, str]]) -> str:
-    """Returns the HTML. `games` are links with their texts."""
+def verdict_text(verdict: arena.Verdict) -> str:
+    words = {
+        "better": "The new fighter is better",
+        "worse": "The new fighter is worse",
+        "same": "The two are the same, within the margin",
+        "undecided": "Undecided",
+    }
+    return (
+        f"{words[verdict.verdict]}: {verdict.difference:+.1%} of the points "
+        f"({verdict.low:+.1%} to {verdict.high:+.1%}) after {verdict.games:,} games."
+    )
+
+
+def page(
+    title: str,
+    results: arena.Results,
+    games: Sequence[tuple[str, str]],
+    limit: float | None = None,
+    verdict: arena.Verdict | None = None,
+) -> str:
+    """Returns the HTML. `games` are links with their texts, and `limit` the seconds of a move."""
     order, names = ranking(results), labels([record.name for record in results.fighters])
     least, most = min(r.low for r in results.ratings), max(r.high for r in results.ratings)
     bars: list[dict[str, Any]] = []
@@ -78,7 +98,26 @@ def page(title: str, results: arena.Results, games: Sequence[tuple[str, str]]) -
         "arena.html",
         title=title,
         summary=f"{results.games:,} games, {results.steps:,} steps. Intervals are of 95%.",
+        verdict=verdict and verdict_text(verdict),
         rows=rows(results, order),
+        clocks=[
+            {
+                "fighter": names[index],
+                "mean move": _duration(results.move_seconds[index][0]),
+                "longest": _duration(longest),
+                "limit": _duration(limit),
+                "longest, of the limit": f"{longest / limit:.0%}",
+            }
+            for index in order
+            if limit and (longest := results.move_seconds[index][1])
+        ],
+        troubles=[
+            (f"{names[x.fighter]}: {x.status} at step {x.step}", x.game, x.message[-2000:])
+            for x in results.incidents
+            if x.message
+        ]
+        + [(f"{names[x.fighter]} lost by {x.margin:,g}", x.game, "") for x in results.worst_losses],
+        links={pathlib.PurePath(link).stem: link for link, _ in games},
         bars=bars,
         cross=[[results.cross_table[row][column] for column in order] for row in order],
         games=games,

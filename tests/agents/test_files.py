@@ -165,7 +165,10 @@ def test_printing_is_no_fault_and_is_capped(bot):
     path = bot("import os\ndef agent(obs):\n print('é' * 10**5)\n os.write(2, b'\\xff')\n return 1")
     results = lib.battle("rps", [path, "rock"], 1, env_config={"episodeSteps": 30})
     assert results.fighters[0][1:5] == (1, 0, 0, 0)
-    assert results.incidents[0].output == "é" * 32768 + f"\n[{29 * 200_002 - 65536:,} more bytes]"
+    start, gap, end = results.incidents[0].output.partition(
+        f"\n[{29 * 200_002 - 65536:,} more bytes]\n"
+    )
+    assert start == "é" * 4096 and gap and end.endswith("é" * 28_000 + "\n\ufffd")
 
 
 def test_a_bot_dies_with_a_killed_arena(bot, tmp_path):

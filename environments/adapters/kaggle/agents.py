@@ -1,0 +1,85 @@
+"""The agents that come with Kaggle's games."""
+
+import ast
+import contextlib
+import copy
+import functools
+import inspect
+import pathlib
+from typing import Any
+
+from mrl import interfaces
+from mrl.base import errors
+from mrl.environments.adapters.kaggle import engines
+from mrl.fighters import players
+
+
+def _game(seating: interfaces.Seating) -> str:
+    return seating.game.name if seating.game else seating.name.removeprefix("kaggle:")
+
+
+class KaggleFighter(interfaces.Fighter):
+    """One of the agents that come with Kaggle's engines.
+
+    They keep their memory in module variables, so each seat of each game gets its own.
+    """
+
+    def __init__(self, agent: str):
+        self.name = f"kaggle:{agent}"
+        self._agent = agent
+        self._functions: dict[str, Any] = {}
+        self._memory: dict[str, Any] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return KaggleFighter, (self._agent,), {"name": self.name, "_memory": self._memory}
+
+    def refusal(self, seating: interfaces.Seating) -> str | None:
+        if not seating.kaggle or _game(seating) not in set(engines.names()) - {"football"}:
+            return "it needs one of Kaggle's games"
+        agents = engines.make(_game(seating), {}).agents
+        if self._agent not in agents:
+            return str(errors.unknown("Kaggle agent", self._agent, agents))
+        self._functions[_game(seating)] = agents[self._agent]
+        return None
+
+    def enter(self) -> "KaggleFighter":
+        fresh = KaggleFighter(self._agent)
+        fresh._functions = self._functions
+        return fresh
+
+    def act(self, views: interfaces.Views) -> list[Any]:
+        name = _game(views.seating)
+        if name not in self._functions:
+            self.check(views.seating)
+        function = self._functions[name]
+        if not inspect.isfunction(function):  # An object, whose memory is itself.
+            self._memory = self._memory or {"agent": copy.deepcopy(function)}
+            with engines.seeded(int(views.seeds[0])):
+                action = self._memory["agent"](*map(players.structify, views.kaggle(0)))
+            return [views.from_kaggle(0, action)]
+        scope = function.__globals__
+        if self._memory is None:
+            self._memory = copy.deepcopy(_first_memory(function.__code__.co_filename))
+        theirs = {key: scope[key] for key in self._memory}
+        arguments = map(players.structify, views.kaggle(0)[: function.__code__.co_argcount])
+        scope.update(self._memory)
+        try:
+            with engines.seeded(int(views.seeds[0])):
+                return [views.from_kaggle(0, function(*arguments))]
+        finally:
+            self._memory = {key: scope[key] for key in theirs}
+            scope.update(theirs)
+
+
+@functools.cache
+def _first_memory(path: str) -> dict[str, Any]:
+    """Returns the variables that a module starts as `None`, a number or `{}`, from its source.
+
+    Their present values would not do: Kaggle's own runner may have played in this process.
+    """
+    memory = {}
+    for node in ast.parse(pathlib.Path(path).read_bytes()).body:
+        if isinstance(node, ast.Assign) and isinstance(name := node.targets[0], ast.Name):
+            with contextlib.suppress(ValueError):
+                memory[name.id] = ast.literal_eval(node.value)
+    return {k: v for k, v in memory.items() if v is None or type(v) is int or v == {}}

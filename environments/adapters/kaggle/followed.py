@@ -1,0 +1,70 @@
+"""Kaggle's engine of a game with native rules, which follow it and give the arrays and masks."""
+
+from typing import Any
+
+from mrl import interfaces
+from mrl.base import seeding
+from mrl.environments import native
+from mrl.environments.adapters.kaggle import engines
+from mrl.environments.games import kaggle_game
+
+
+class KaggleTable(native.GameTable):
+    """One game in Kaggle's engine."""
+
+    def __init__(self, game: kaggle_game.KaggleGame):
+        super().__init__(game)
+        self.seating = native.seating(game, f"kaggle:{game.name}")
+        self.batches = False
+        self._rules = game
+        self.engine = engines.make(game.name, game.kaggle_configuration())
+        self._seed = 0
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "KaggleTable":
+        twin = KaggleTable(self._rules)  # The engine's own `clone` rejects some of its states.
+        twin.restore(self.snapshot())
+        return twin
+
+    def start(self, seed: int) -> None:
+        self._seed, self.engine.logs = seed, []
+        self._configure()
+        with engines.seeded(seed):
+            self.engine.reset(self.num_seats)
+        self.states = self._rules.from_kaggle(self.engine.state, seed)
+
+    def play(self, actions: Any) -> None:
+        joint, acting = self.game.joint_actions(actions), self.acting()
+        if not acting:
+            return
+        # The bandit engine crashes on the default action of a seat that has forfeited.
+        moves: list[Any] = [-1 if has else None for has in self.forfeits()]
+        for seat in acting:
+            moves[seat] = self._rules.action_to_kaggle(self.states[0], seat, joint[seat])
+        with engines.seeded(seeding.derive(self._seed, len(self.engine.steps))):
+            step = self.engine.step(moves)
+        if self._rules.follow(self.states, step):  # Should they ever differ, the engine is right.
+            self.states = self._rules.from_kaggle(step, self._seed)
+
+    play_and_look = interfaces.Table.play_and_look
+
+    def view(self, seat: int, seed: int) -> native.GameViews:
+        seen = self._rules.seen_in(self.engine.state, seat)
+        return native.RecordedView(
+            self.seating, self.states, seat, seed, seen, self.engine.configuration
+        )
+
+    def snapshot(self) -> Any:
+        return super().snapshot(), tuple(self.engine.steps), self._seed  # Past steps never change.
+
+    def restore(self, token: Any) -> None:
+        states, steps, seed = token
+        super().restore(states)
+        self.engine.steps, self.engine.state = list(steps), steps[-1]
+        if seed != self._seed:
+            self._seed = seed
+            self._configure()
+
+    def _configure(self) -> None:
+        """Left alone, Halite would play its first map again and again."""
+        for key, value in self._rules.kaggle_configuration(self.game.start(self._seed)[0]).items():
+            setattr(self.engine.configuration, key, value)  # `update` would miss the attribute.

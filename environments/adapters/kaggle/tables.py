@@ -1,0 +1,120 @@
+"""Any of Kaggle's games, with its JSON observations and actions. Only fighters can play it."""
+
+from typing import Any
+
+import numpy as np
+from dm_env import specs
+
+from mrl import interfaces
+from mrl.base import errors, seeding, settings
+from mrl.environments.adapters.kaggle import engines, replays
+from mrl.environments.games import kaggle_game
+from mrl.interfaces import moves
+from mrl.interfaces import observation as observation_lib
+
+_SEED_KEYS = "seed", "randomSeed"
+
+
+def seating_of(name: str) -> interfaces.Seating:
+    nothing, action = specs.Array((0,), np.float32), specs.Array((), object, "JSON action")
+    spec = observation_lib.seat_spec(nothing, action, (1,))
+    return interfaces.Seating(f"kaggle:{name}", spec, kaggle=True)
+
+
+class JsonView(interfaces.Views):
+    def __init__(self, seating: interfaces.Seating, seat: int, seed: int, shown: tuple[Any, Any]):
+        super().__init__(seating, np.array([seat]), np.array([seed], np.uint64))
+        self._shown = shown
+
+    def observation(self, index: int) -> Any:
+        raise errors.UsageError(f"{self.seating.name} has only Kaggle's form, and no arrays")
+
+    def kaggle(self, index: int) -> tuple[dict[str, Any], dict[str, Any]]:
+        return self._shown
+
+    def from_kaggle(self, index: int, action: Any) -> moves.Sent:
+        return moves.Sent(action)
+
+
+class JsonTable(interfaces.Table):
+    """Each game has an engine of its own, since some keep a seed or a map from the one before."""
+
+    always_ends = records = True
+
+    def __init__(self, name: str, config: dict[str, Any]):
+        """`players` chooses among the game's numbers of seats; by default the fewest above 1."""
+        self._name, self._config = name, dict(config)
+        specification = engines.make(name, {}).specification
+        counts, keys = list(specification.agents), specification.configuration
+        usual = min((count for count in counts if count > 1), default=1)
+        given = usual if "players" in keys else self._config.pop("players", usual)
+        self.num_seats = settings.checked("players", given, int)
+        if self.num_seats not in counts:
+            raise errors.UsageError(f"{name} is for {counts} players, not {self.num_seats}")
+        for key in sorted(self._config.keys() - keys.keys()):
+            raise errors.unknown(f"{name} setting", key, [*keys, "players"])
+        self._seed_keys = [key for key in _SEED_KEYS if key in keys and key not in self._config]
+        self.seating = seating_of(name)
+        self.start(0)
+
+    def start(self, seed: int) -> None:
+        seeds = dict.fromkeys(self._seed_keys, seed % (2**31 - 1) + 1)
+        self._seed, self.engine = seed, engines.make(self._name, self._config | seeds, seed)
+        self._run(self.engine.reset, self.num_seats)
+        self._scores = np.zeros(self.num_seats)
+
+    def acting(self) -> list[int]:
+        return [seat for seat, agent in enumerate(self.engine.state) if agent.status == "ACTIVE"]
+
+    def play(self, actions: Any) -> None:
+        if not (acting := self.acting()):
+            return
+        faults = {"TIMEOUT": engines.library().errors.DeadlineExceeded, "ERROR": RuntimeError}
+        joint: list[Any] = [None] * self.num_seats
+        for seat in acting:
+            move = (
+                actions[seat]
+                if isinstance(actions[seat], moves.Sent)
+                else moves.Sent(actions[seat])
+            )
+            joint[seat] = faults[move.fault]() if move.fault else move.action
+        self._run(self.engine.step, joint, [{} for _ in joint])
+        for seat, agent in enumerate(self.engine.state):
+            self._scores[seat] = self._scores[seat] if agent.reward is None else agent.reward
+
+    def observe(self, seat: int) -> observation_lib.OLT:
+        flags = np.array([[seat in self.acting()], [not self.acting()]], np.float32)
+        return observation_lib.OLT(np.zeros(0, np.float32), *flags)
+
+    def view(self, seat: int, seed: int) -> JsonView:
+        seen = replays.seen_in(self.engine.state, seat, self.engine.specification.observation)
+        return JsonView(self.seating, seat, seed, (seen, dict(self.engine.configuration)))
+
+    def scores(self) -> np.ndarray:
+        return self._scores.copy()
+
+    def forfeits(self) -> np.ndarray:
+        return np.array([agent.status in kaggle_game.OFFENCES for agent in self.engine.state])
+
+    def has_left(self, seat: int) -> bool:
+        return self.engine.state[seat].status == "DONE"
+
+    def render(self) -> str:
+        return str(self.engine.render(mode="ansi"))
+
+    def episode(self) -> replays.Replay:
+        return replays.Replay.of(self.engine)
+
+    def snapshot(self) -> Any:
+        raise errors.UsageError(f"Kaggle's engine of {self._name} cannot be rewound")
+
+    def restore(self, token: Any) -> None:
+        self.snapshot()
+
+    def _run(self, function: Any, *arguments: Any) -> None:
+        try:
+            with engines.seeded(seeding.derive(self._seed, len(self.engine.steps))):
+                function(*arguments)
+        except Exception as error:
+            cause = errors.located(error)
+            raise errors.Error(f"Kaggle's engine of {self._name} failed ({cause})") from error

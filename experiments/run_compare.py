@@ -1,0 +1,37 @@
+"""`mrl compare`."""
+
+from mrl.base import errors
+from mrl.experiments import command, contest_text, flags, lib
+from mrl.reports import arena as reports
+
+FLAGS = flags.FLAGS
+
+
+def main() -> command.Result:
+    """Says whether a new --fighter is better than an old one, which is named second.
+
+    They meet on paired seeds and seats, or each meets the same --opponent. It stops as soon as the
+    answer is known, or else after --num_episodes (2,000).
+    """
+    if len(FLAGS.fighter) != 2:
+        raise errors.UsageError(f"give two --fighter, new and then old; got {len(FLAGS.fighter)}")
+    verdict, results = lib.compare(
+        flags.required("env"),
+        *FLAGS.fighter,
+        opponents=FLAGS.opponent,
+        margin=FLAGS.margin,
+        num_episodes=flags.one("num_episodes", 2000),
+        num_steps=FLAGS.num_steps,
+        out_dir=FLAGS.out_dir,
+        resume=FLAGS.resume,
+        **contest_text.options(),
+    )
+    table = contest_text.result(results, FLAGS.out_dir, rated=False)
+    text = f"{table.text}\n\n{reports.verdict_text(verdict)}"
+    return command.Result(text, table.data | verdict._asdict())
+
+
+COMMAND = command.Command("compare", main, f"{contest_text.FLAG_NAMES} opponent margin")
+
+if __name__ == "__main__":
+    COMMAND.run()
