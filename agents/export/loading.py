@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 STAND_INS = "mrl.agents.export.stand_ins"
+BINDING = "mrl.agents.export.binding"
 REPLACED = ("acme", "dm_env", "tree", "mrl.kernels.cache")
 _SHARE_OF_OVERAGE = 0.5  # That the first move may wait for Numba.
 
@@ -23,16 +24,17 @@ def array(dtype: str, shape: tuple[int, ...], text: str) -> np.ndarray:
 class Package:
     """Serves sources under a name of their own, so that they meet no other copy of mrl."""
 
-    def __init__(self, sources: dict[str, str], compiles: bool):
+    def __init__(self, sources: dict[str, str], numba: str | None, library: Any = None):
+        """`numba` names the module that stands in for it, if any does."""
         self._sources = sources
-        self._replaced = REPLACED + (() if compiles else ("numba",))
-        self._root = f"mrl_{zlib.crc32(repr(sources).encode()):08x}_{int(compiles)}"
+        self._replaced = dict.fromkeys(REPLACED, STAND_INS) | ({"numba": numba} if numba else {})
+        own = repr((sources, numba, library and zlib.crc32(library["code"])))
+        self._root = f"mrl_{zlib.crc32(own.encode()):08x}"
         if self._root not in sys.modules:  # A later game in this process finds it compiled.
             sys.meta_path.insert(0, self)
 
     def load(self, name: str) -> Any:
-        if name in self._replaced or name.partition(".")[0] in self._replaced:
-            name = STAND_INS
+        name = self._replaced.get(name) or self._replaced.get(name.partition(".")[0], name)
         return importlib.import_module(self._root + name.removeprefix("mrl"))
 
     def find_spec(self, name: str, *_: Any) -> Any:
@@ -66,15 +68,19 @@ class Package:
 
 
 class Seat:
-    """Plays one game: in plain Python until Numba has compiled, however long that takes."""
+    """Plays one game: by the library if it can, or else in plain Python until Numba has compiled."""
 
-    def __init__(self, sources: dict[str, str], recipe: Any, configuration: Any, use_numba: bool):
-        self._arguments = sources, recipe, configuration
-        self._player = self._make(compiles=False)
+    def __init__(
+        self, sources: dict[str, str], recipe: Any, configuration: Any, use_numba: bool, library: Any
+    ):
+        self._sources, self._recipe, self._configuration = sources, recipe, configuration
+        self._library, self._is_to_compile = library, use_numba
+        self._player: Any = None
         self._compiled: Any = None
-        self._is_to_compile = use_numba
 
     def __call__(self, observation: Any) -> Any:
+        if self._player is None:
+            self._player = self._by_library(observation) or self._make(observation, STAND_INS)
         if self._is_to_compile:
             self._is_to_compile = False
             thread = threading.Thread(target=self._compile, args=(observation,), daemon=True)
@@ -85,14 +91,29 @@ class Seat:
             self._player = self._compiled
         return self._player(observation)
 
-    def _make(self, compiles: bool) -> Any:
-        sources, recipe, configuration = self._arguments
-        load = Package(sources, compiles).load
-        return load("mrl.agents.export.playing").Player(recipe, load, configuration)
+    def _make(self, observation: Any, numba: str | None) -> Any:
+        load = Package(self._sources, numba, self._library).load
+        kind = load("mrl.agents.export.playing").Player
+        return kind(self._recipe, load, self._configuration, observation)
+
+    def _by_library(self, observation: Any) -> Any:
+        if not self._library:
+            return None
+        binding = Package(self._sources, BINDING, self._library).load(BINDING)
+        try:
+            binding.load(self._library)
+            player = self._make(observation, BINDING)
+            if binding.spelled(player.game.blank) != self._library["state"]:
+                raise OSError("it is for another board or number of seats")
+        except OSError as error:
+            print(f"playing without the library ({error})", file=sys.stderr)
+            return None
+        self._is_to_compile = False
+        return player
 
     def _compile(self, observation: Any) -> None:
         try:
-            player = self._make(compiles=True)
+            player = self._make(observation, None)
             player.warm_up(observation)
             self._compiled = player
         except ImportError:

@@ -17,15 +17,23 @@ _WARM_UP_SECONDS = 0.05
 class Player:
     """Plays one seat of one game."""
 
-    def __init__(self, recipe: Any, load: Callable[[str], Any], configuration: Mapping[str, Any]):
+    def __init__(
+        self,
+        recipe: Any,
+        load: Callable[[str], Any],
+        configuration: Mapping[str, Any],
+        observation: Mapping[str, Any],
+    ):
         """`recipe` is what `submission.recipe` returns; `load` imports a module."""
+        kind, fighter = (getattr(load(module), name) for module, name in recipe["classes"])
+        if kind.seats_field:  # Kaggle's configuration does not say how many play.
+            configuration = {**configuration, "players": len(observation[kind.seats_field])}
         for key, trained in recipe["trained_on"].items():
             if configuration.get(key, trained) != trained:
                 raise errors.UsageError(
                     f"this agent was trained with {key} {trained}, not {configuration[key]}"
                 )
-        kind, fighter = (getattr(load(module), name) for module, name in recipe["classes"])
-        self._game = game = kind(kind.Config.pick({**recipe["game"], **configuration}))
+        self.game = game = kind(kind.Config.pick({**recipe["game"], **configuration}))
         self._seating = native.seating(game)
         self._fighter = fighter(**recipe["fighter"])
         self._fighter.check(self._seating)
@@ -37,7 +45,7 @@ class Player:
         self._action: Any = None
 
     def __call__(self, observation: Mapping[str, Any]) -> Any:
-        deadline, game = time.monotonic() + self._seconds, self._game
+        deadline, game = time.monotonic() + self._seconds, self.game
         seat = game.seat_of(observation)
         self._states = game.track(self._states, self._action, observation, secrets.randbits(63))
         self._action = self._act(self._states, seat, deadline)
@@ -46,9 +54,9 @@ class Player:
     def warm_up(self, observation: Mapping[str, Any]) -> None:
         """Compiles the kernels. A first search is out of time before it has reached them all."""
         for _ in range(2):
-            states, seat = self._game.from_kaggle(observation), self._game.seat_of(observation)
+            states, seat = self.game.from_kaggle(observation), self.game.seat_of(observation)
             action = self._act(states, seat, time.monotonic() + _WARM_UP_SECONDS)
-            self._game.action_to_kaggle(states[0], seat, action)
+            self.game.action_to_kaggle(states[0], seat, action)
 
     def take_over(self, other: "Player") -> None:
         self._states, self._action = other._states, other._action

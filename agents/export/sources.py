@@ -34,7 +34,7 @@ def _imports(source: str) -> Iterator[str]:
 def collect(roots: Iterable[str]) -> dict[str, str]:
     """Returns the source of each module, and of all that they import. Other packages are empty."""
     found: dict[str, str] = {}
-    waiting = [loading.STAND_INS, *roots]
+    waiting = [loading.STAND_INS, loading.BINDING, *roots]
     while waiting:
         name = waiting.pop()
         if name in found or {name, name.partition(".")[0]} & _AT_HAND:

@@ -13,7 +13,7 @@ import numpy as np
 import mrl
 from mrl import interfaces
 from mrl.agents import searching, trained
-from mrl.agents.export import loading, playing, sources
+from mrl.agents.export import library, loading, playing, sources
 from mrl.base import errors
 from mrl.environments import native
 from mrl.environments.games import kaggle_game
@@ -25,16 +25,20 @@ _CLOCK_LEAF_BATCH = 32
 _TEMPLATE = '''\
 """A Kaggle agent for {game}, exported by mrl {version}. It needs only NumPy.
 
-SOURCES holds the modules of mrl that play, and RECIPE the settings and any weights.
+SOURCES holds the modules of mrl that play, and LIBRARY their kernels as machine code, and RECIPE the
+settings and any weights.
 """
 
-USE_NUMBA = True  # Where it is installed. The first move waits for it, on overage time.
+USE_LIBRARY = True  # On Linux for x86-64 with AVX2.
+USE_NUMBA = True  # Failing that, where it is installed. The first move waits for it, on overage time.
 
 {loader}
 
 SOURCES = {{
 {sources}
 }}
+
+LIBRARY = {library}
 
 RECIPE = {recipe}
 
@@ -46,7 +50,7 @@ def agent(observation, configuration):
     seat = tuple(observation.get(key) for key in ("mark", "index", "player", "agentIndex"))
     step, (player, last) = observation.get("step", 0), _players.get(seat, (None, 0))
     if player is None or step <= last:
-        player = Seat(SOURCES, RECIPE, configuration, USE_NUMBA)
+        player = Seat(SOURCES, RECIPE, configuration, USE_NUMBA, USE_LIBRARY and LIBRARY)
     _players[seat] = player, step
     return player(observation)
 '''
@@ -77,8 +81,8 @@ def _quoted(source: str) -> str:
 
 
 def _to_the_clock(fighter: interfaces.Fighter, game: interfaces.Game) -> interfaces.Fighter:
-    """Lets a network's search go on for as long as Kaggle allows, where seats take turns."""
-    if not isinstance(fighter, searching.GuidedFighter) or not game.takes_turns:
+    """Lets a network's search go on for as long as Kaggle allows."""
+    if not isinstance(fighter, searching.GuidedFighter):
         return fighter
     most = _CLOCK_BYTES // searching.node_bytes(game)
     search = {**fighter.search, "num_simulations": most, "leaf_batch": _CLOCK_LEAF_BATCH}
@@ -119,5 +123,6 @@ def text(fighter: interfaces.Fighter, game: interfaces.Game) -> str:
         version=mrl.__version__,
         loader=textwrap.dedent(inspect.getsource(loading).split('"""\n\n', 1)[1]),
         sources="\n".join(f"{name!r}: {_quoted(source)}," for name, source in modules.items()),
+        library=_literal(library.build(made, game)),
         recipe=_literal(made),
     )

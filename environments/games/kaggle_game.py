@@ -62,6 +62,8 @@ class KaggleGame(interfaces.Game):
     hidden: ClassVar[tuple[str, ...]] = ()
     #: The field of an observation that tells its seat, and what that is for seat 0.
     seat_field: ClassVar[tuple[str, int]] = ("", 0)
+    #: The field with an entry for each seat, where their number can vary.
+    seats_field: ClassVar[str] = ""
 
     @abc.abstractmethod
     def _shared(self, state: Any) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Exporting a named fighter as a Kaggle submission."""
 
 import functools
+import math
 import pathlib
 import tempfile
 from collections.abc import Callable, Mapping
@@ -17,6 +18,7 @@ from mrl.environments.adapters import kaggle
 from mrl.experiments.lib import contests, seats
 from mrl.runs import files
 
+_REHEARSED_STEPS = 20  # Of a simultaneous game, by a search, which uses its clock in each.
 Rehearse = Callable[[pathlib.Path], list[kaggle.Rehearsal]]
 
 
@@ -61,7 +63,10 @@ def export(
 
     def in_kaggle_s_runner(draft: pathlib.Path) -> list[kaggle.Rehearsal]:
         (main := draft.with_name(bundles.MAIN)).write_bytes(text)
-        return [kaggle.rehearse(main, game, seat) for seat in (0, -1)[: 1 + game.takes_turns]]
+        if game.takes_turns:
+            return [kaggle.rehearse(main, game, seat) for seat in (0, -1)]
+        steps = min(game.config.episodeSteps, _REHEARSED_STEPS if player.plans else math.inf)
+        return [kaggle.rehearse(main, games.make(name, config | {"episodeSteps": steps}), 0)]
 
     return _write(
         out, write, in_kaggle_s_runner if rehearse and kaggle.can_rehearse(game) else None

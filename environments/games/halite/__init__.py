@@ -59,6 +59,7 @@ class Halite(kaggle_game.KaggleGame):
     ranked = True
     shared = ("halite", "players")
     seat_field = "player", 0
+    seats_field = "players"
     config: HaliteConfig
 
     windows = staticmethod(windows.around_units)

@@ -36,6 +36,7 @@ class HungryGeese(kaggle_game.KaggleGame):
     ranked = True
     shared = ("geese", "food")
     seat_field = "index", 0
+    seats_field = "geese"
 
     def __init__(self, config: GeeseConfig):
         self._rows, self._columns = config.rows, config.columns
