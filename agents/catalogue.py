@@ -42,6 +42,7 @@ for _name, _target, _summary in (
     FIGHTERS.add(_name, f"mrl.agents.scripted.{_target}", _summary)
 
 SELF = "self"  # The opponent that stands for the learner's past versions.
+_FOOTBALL = "builtin_ai", "do_nothing", "run_left", "run_right"
 _YARDSTICKS = {
     "hungry_geese": ["greedy", "flood_fill"],
     "rps": ["frequency"],
@@ -142,13 +143,12 @@ def fighter(player: Any, **options: Any) -> interfaces.Fighter:
 
         settings.refuse_unknown(name, options)
         return league.PastVersions()
-    if name.removeprefix("kaggle:") in ("builtin_ai", "do_nothing", "run_left", "run_right"):
-        return fighter(name.removeprefix("kaggle:"), **options)
     if name.startswith("kaggle:"):
         from mrl.environments.adapters import kaggle
 
         settings.refuse_unknown(name, options)
-        return kaggle.KaggleFighter(name.removeprefix("kaggle:"))
+        agent = name.removeprefix("kaggle:")
+        return kaggle.KaggleFighter(agent, fighter(agent) if agent in _FOOTBALL else None)
     if os.path.isdir(name) and not _is_file(name):
         from mrl.agents import trained
 

@@ -68,10 +68,15 @@ class Package:
 
 
 class Seat:
-    """Plays one game: by the library if it can, or else in plain Python until Numba has compiled."""
+    """Plays one game: by the library, or failing that in plain Python until Numba has compiled."""
 
     def __init__(
-        self, sources: dict[str, str], recipe: Any, configuration: Any, use_numba: bool, library: Any
+        self,
+        sources: dict[str, str],
+        recipe: Any,
+        configuration: Any,
+        use_numba: bool,
+        library: Any,
     ):
         self._sources, self._recipe, self._configuration = sources, recipe, configuration
         self._library, self._is_to_compile = library, use_numba

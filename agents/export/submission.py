@@ -25,12 +25,12 @@ _CLOCK_LEAF_BATCH = 32
 _TEMPLATE = '''\
 """A Kaggle agent for {game}, exported by mrl {version}. It needs only NumPy.
 
-SOURCES holds the modules of mrl that play, and LIBRARY their kernels as machine code, and RECIPE the
+SOURCES holds the modules of mrl that play, LIBRARY their kernels as machine code, and RECIPE the
 settings and any weights.
 """
 
 USE_LIBRARY = True  # On Linux for x86-64 with AVX2.
-USE_NUMBA = True  # Failing that, where it is installed. The first move waits for it, on overage time.
+USE_NUMBA = True  # Failing that, if installed. The first move waits for it, on overage time.
 
 {loader}
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from mrl import agents, arena, environments
+from mrl.arena import battle as battles
 from mrl.arena import comparing, ledger
 from mrl.base import errors, protocols
 from mrl.environments import catalogue, table_wrappers
@@ -73,6 +74,19 @@ def _limit(table: Any) -> float | None:
     return table.view(0, 0).kaggle(0)[1].get("actTimeout")
 
 
+def _maker(env: str, env_config: Mapping[str, Any]) -> Callable[[], Any]:
+    config = dict(env_config)
+    if str(env).startswith("kaggle:") and "seed" in config:
+        config["randomSeed"] = config.pop("seed")
+    for key in config.keys() & {*catalogue.VIEW_KEYS, *catalogue.ARGUMENTS, "record"}:
+        raise errors.UsageError(f"{key} does not apply in the arena")
+    return functools.partial(environments.make, env, seed=0, **config)
+
+
+def num_seats(env: str, env_config: Mapping[str, Any]) -> int:
+    return battles.table_of(_maker(env, env_config)).num_seats
+
+
 def _contest(
     kind: Callable[..., arena.Battle],
     env: str,
@@ -95,11 +109,8 @@ def _contest(
     from mrl.reports import arena as reports
 
     config = dict(env_config or {})
-    for key in config.keys() & {*catalogue.VIEW_KEYS, *catalogue.ARGUMENTS, "record"}:
-        raise errors.UsageError(f"{key} does not apply in the arena")
-    make = functools.partial(environments.make, env, seed=0, **config)
     contest = kind(
-        make,
+        _maker(env, config),
         list(map(_named, fighters)),
         seed=seed,
         jobs=jobs,

@@ -15,7 +15,7 @@ from mrl.agents.files import fighter as file_fighter
 from mrl.base import errors
 from mrl.environments import games
 from mrl.environments.adapters import kaggle
-from mrl.experiments.lib import contests, seats
+from mrl.experiments.lib import contests
 from mrl.runs import files
 
 _REHEARSED_STEPS = 20  # Of a simultaneous game, by a search, which uses its clock in each.
@@ -78,8 +78,7 @@ def _in_the_arena(env: str, config: dict[str, Any]) -> Rehearse:
     name = f"kaggle:{env.removeprefix('kaggle:')}"
 
     def play(draft: pathlib.Path) -> list[kaggle.Rehearsal]:
-        with seats.SeatFactory(name, [str(draft)], config)(seed=0) as environment:
-            count = environment.table.num_seats
+        count = contests.num_seats(name, config)
         results = contests.battle(name, [str(draft)] * count, 1, env_config=config)
         fault = next((each for each in results.incidents if each.status != "DONE"), None)
         status, error = (

@@ -13,7 +13,7 @@ from mrl.agents.files import fighter as file_fighter
 from mrl.agents.files import sources
 from mrl.arena import tally
 from mrl.base import errors, seeding, settings
-from mrl.experiments.lib import batches, contests, seats, studies
+from mrl.experiments.lib import batches, contests, studies
 from mrl.process import workers
 from mrl.runs import files, logs, progress
 
@@ -95,8 +95,7 @@ def tune_fighter(
     for values in studies.extremes(space):
         agents.fighter(fighter, **values)
     searched = studies.Space(space, functools.partial(_is_whole, made[0]))
-    with seats.SeatFactory(env, [fighter, *opponents], config)(seed=0) as environment:
-        count = environment.table.num_seats
+    count = contests.num_seats(env, config)
     fixed = {"env": env, "fighters": [fighter, *opponents], "env_config": config, "seed": seed}
     fixed |= {"fighter versions": [each.version for each in made], "num_episodes": games}
     groups = [opponents[at:] + opponents[:at] for at in range(0, len(opponents), max(count - 1, 1))]

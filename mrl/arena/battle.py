@@ -22,7 +22,7 @@ _MOST_FORFEITS_KEPT = 200
 _MAX_BATCH, _MAX_BATCH_BYTES = 2048, 1 << 20
 
 
-def _table_of(make_environment: Callable[[], Any]) -> interfaces.Table:
+def table_of(make_environment: Callable[[], Any]) -> interfaces.Table:
     environment = make_environment()
     table = vars(environment).get("table")
     if table is None or protocols.offers(environment, protocols.Seated):
@@ -60,7 +60,7 @@ class Battle:
             ray_address: of a Ray cluster to play on.
             force: whether to seat a fighter that says it cannot play. Its errors then forfeit.
         """
-        self._make_table = functools.partial(_table_of, make_environment)
+        self._make_table = functools.partial(table_of, make_environment)
         self.table = self._make_table()
         self.fighters = [players.as_fighter(fighter) for fighter in fighters]
         game = self.table.seating.game
@@ -269,7 +269,8 @@ class Tournament(Battle):
         self._is_sampled = bool(earlier) and earlier.get("tables") != "covering"
         founders = earlier.get("founders", len(order) if earlier else len(left))
         self._founders = min(max(settings.checked("founders", founders, int), 2), len(left))
-        self._tables = earlier.get("ladder", [])
+        is_same_field = len(order) == len(earlier.get("fighters", ()))  # If not, it is refused.
+        self._tables = earlier.get("ladder", []) if is_same_field else []
         shape = len(self._tables), self.table.num_seats
         numbers = settings.checked(
             "a ladder's fighter", np.ravel(self._tables), tuple[int, ...], 0, len(left) - 1

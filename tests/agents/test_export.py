@@ -69,7 +69,10 @@ def compare(python, tmp_path, name, fighter, moves, **keys):
         timestep = environment.step(action)
     (tmp_path / "shown.json").write_text(json.dumps(shown))
     done = python("-c", BARE, "bot.py", "shown.json")
-    assert done.returncode == 0, done.stderr
+    assert (done.returncode, done.stderr) == (0, "")  # It says so if it goes without its library.
+    text = (bot := tmp_path / "bot.py").read_text()
+    bot.write_text(text.replace("USE_LIBRARY = True", "USE_LIBRARY = False"))
+    assert python("-c", BARE, "bot.py", "shown.json").stdout == done.stdout
     return ours, json.loads(done.stdout)
 
 
@@ -102,6 +105,7 @@ def test_so_do_the_other_agents(python, tmp_path, agent):
         ("connectx", "mcts:simulations=1000000", {"actTimeout": 0.05, "rows": 4, "columns": 4}),
         ("connectx", "negamax:depth=30", {"actTimeout": 0.05, "rows": 8, "columns": 9}),
         ("halite", "miner", {"episodeSteps": 8, "size": 7}),
+        ("halite", "miner", {"episodeSteps": 8, "size": 7, "players": 2}),
         ("rps", "history", {"episodeSteps": 10}),
         ("mab", "thompson", {"episodeSteps": 5, "banditCount": 5}),
     ],
@@ -113,7 +117,7 @@ def test_kaggle_s_runner_accepts_it_and_it_keeps_to_the_clock(tmp_path, name, fi
     assert kaggle.rehearse(bot, environments.game(name, **keys), 1).status == "DONE"
 
 
-def test_the_command_rehearses_with_numba(mrl, tmp_path):
+def test_the_command_rehearses(mrl, tmp_path):
     done = mrl("export", "--fighter=negamax", "--env=connectx", "--json")
     rehearsals = json.loads(done.stdout)["rehearsals"]
     assert [(each["seat"], each["status"], each["error"]) for each in rehearsals] == [
@@ -157,6 +161,7 @@ def test_it_plays_while_numba_compiles_and_then_goes_over_with_its_memory(tmp_pa
     lib.export("frequency", tmp_path / "bot.py", env="rps", rehearse=False)
     scope, release = {}, threading.Event()
     exec((tmp_path / "bot.py").read_text(), scope)
+    scope["USE_LIBRARY"] = False
     compile_now = scope["Seat"]._compile
     scope["Seat"]._compile = lambda *arguments: (release.wait(), compile_now(*arguments))
     others = set(threading.enumerate())
@@ -171,3 +176,14 @@ def test_it_plays_while_numba_compiles_and_then_goes_over_with_its_memory(tmp_pa
         thread.join()
     ((seat, _),) = scope["_players"].values()
     assert play(30, lastOpponentAction=2) == 1 and seat._player is seat._compiled
+
+
+def test_without_a_compiler_it_warns_and_plays_any_number_of_seats(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    keys = {"episodeSteps": 8, "size": 7}
+    with pytest.warns(UserWarning, match="C compiler"):
+        lib.export(
+            "miner", bot := tmp_path / "bot.py", env="halite", env_config=keys, rehearse=False
+        )
+    bot.write_text(bot.read_text().replace("USE_NUMBA = True", "USE_NUMBA = False"))
+    assert kaggle.rehearse(bot, environments.game("halite", players=2, **keys), 1).status == "DONE"

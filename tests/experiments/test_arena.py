@@ -115,8 +115,8 @@ def test_a_failing_function_forfeits_and_the_battle_goes_on(bad, status, message
 
 
 def test_mistakes_come_before_any_game():
-    with pytest.raises(mrl.UsageError, match="halite needs 4 fighters, but got 2"):
-        lib.battle("halite", ["miner", "miner"], 1)
+    with pytest.raises(mrl.UsageError, match="halite needs 4 fighters, but got 3"):
+        lib.battle("halite", ["miner"] * 3, 1)
     with pytest.raises(mrl.UsageError, match="negamax cannot play rps: it needs"):
         lib.battle("rps", ["negamax", "rock"], 1)
     with pytest.raises(mrl.UsageError, match="needs all seats"):
@@ -171,7 +171,7 @@ def test_a_tournament_resumes_from_a_torn_or_resaved_file(tmp_path):
 
     assert (whole.resumed, resumed.resumed) == (0, 90)
     with pytest.raises(mrl.UsageError, match="other fighters"):
-        lib.tournament("tictactoe", FIELD[::-1], 30, out_dir=tmp_path)
+        lib.tournament("tictactoe", ["mcts", *FIELD[1:]], 30, out_dir=tmp_path)
     with pytest.raises(mrl.UsageError, match="--resume or --overwrite"):
         lib.battle("tictactoe", FIELD[:2], 30, out_dir=tmp_path)
     path.write_text("\n".join([lines[0], *lines[5:], ""]))

@@ -24,16 +24,20 @@ class KaggleFighter(interfaces.Fighter):
     They keep their memory in module variables, so each seat of each game gets its own.
     """
 
-    def __init__(self, agent: str):
+    def __init__(self, agent: str, in_football: interfaces.Fighter | None = None):
+        """Football does not run on Kaggle's engine, so there `in_football` plays in its place."""
         self.name = f"kaggle:{agent}"
-        self._agent = agent
+        self._agent, self._in_football = agent, in_football
         self._functions: dict[str, Any] = {}
         self._memory: dict[str, Any] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return KaggleFighter, (self._agent,), {"name": self.name, "_memory": self._memory}
+        arguments = self._agent, self._in_football
+        return KaggleFighter, arguments, {"name": self.name, "_memory": self._memory}
 
     def refusal(self, seating: interfaces.Seating) -> str | None:
+        if self._in_football and not self._in_football.refusal(seating):
+            return None
         if not seating.kaggle or _game(seating) not in set(engines.names()) - {"football"}:
             return "it needs one of Kaggle's games"
         agents = engines.make(_game(seating), {}).agents
@@ -43,11 +47,13 @@ class KaggleFighter(interfaces.Fighter):
         return None
 
     def enter(self) -> "KaggleFighter":
-        fresh = KaggleFighter(self._agent)
+        fresh = KaggleFighter(self._agent, self._in_football)
         fresh._functions = self._functions
         return fresh
 
     def act(self, views: interfaces.Views) -> list[Any]:
+        if self._in_football and not self._in_football.refusal(views.seating):
+            return list(self._in_football.act(views))
         name = _game(views.seating)
         if name not in self._functions:
             self.check(views.seating)

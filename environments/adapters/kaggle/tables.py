@@ -51,6 +51,8 @@ class JsonTable(interfaces.Table):
         self.num_seats = settings.checked("players", given, int)
         if self.num_seats not in counts:
             raise errors.UsageError(f"{name} is for {counts} players, not {self.num_seats}")
+        if "seed" in keys and "randomSeed" in self._config:  # `make` has a seed of its own.
+            self._config["seed"] = self._config.pop("randomSeed")
         for key in sorted(self._config.keys() - keys.keys()):
             raise errors.unknown(f"{name} setting", key, [*keys, "players"])
         self._seed_keys = [key for key in _SEED_KEYS if key in keys and key not in self._config]

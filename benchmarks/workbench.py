@@ -1,0 +1,179 @@
+"""The arena on Kaggle's games: `python -m ... NAME [ARGUMENT ...]`, for a function's name."""
+
+import itertools
+import json
+import pathlib
+import subprocess
+import sys
+import tempfile
+import time
+
+import numpy as np
+
+import mrl
+from benchmarks import harness
+from mrl import agents, environments, interfaces
+from mrl.arena import comparing, sequential
+from mrl.environments.adapters.kaggle import engines
+from mrl.experiments import lib
+from tests import simulated_players
+
+#: Agents that are known to call no language model, in the order of preference.
+OFFLINE = [
+    "starter",
+    "nearest_enemy",
+    "miner",
+    "do_nothing",
+    "first",
+    "pass",
+    "random",
+    "reactionary",
+]
+TRIVIAL = "import kaggle_environments{}\ndef agent(obs):\n    return obs.board.index(0)\n"
+LOOP = """
+import sys, kaggle_environments
+for _ in range(40):
+    assert kaggle_environments.make("connectx").run([sys.argv[1]] * 2)[-1][0].status == "DONE"
+"""
+
+
+def games(*names):
+    """Two games of each installed game, their pages, and the first beside Kaggle's own runner."""
+    for name in names or engines.names():
+        try:
+            print(name, _beside_kaggle(name), flush=True)
+        except mrl.UsageError as error:
+            print(name, "does not run:", error, flush=True)
+
+
+def _beside_kaggle(name):
+    engine = engines.make(name, {})
+    if "werewolf" in name or not (offline := [x for x in OFFLINE if x in engine.agents]):
+        return f"has no agent that is known to be offline: {list(engine.agents)}"
+    keys = engine.specification.configuration
+    config = {key: 3 for key in ("seed", "randomSeed") if key in keys}
+    config["episodeSteps"] = min(engine.configuration.episodeSteps, 60)
+    seats = environments.make(f"kaggle:{name}").table.num_seats
+    with tempfile.TemporaryDirectory() as folder:
+        fighters = [f"kaggle:{offline[0]}"] * seats
+        results = lib.battle(f"kaggle:{name}", fighters, 2, env_config=config, out_dir=folder)
+        ours = json.loads(pathlib.Path(folder, "games/0.json").read_text())["steps"]
+        page = pathlib.Path(folder, "games/0.html").stat().st_size
+    with engines.seeded(0):  # Its runner is given the same moves, so that play is deterministic.
+        moves = [
+            iter(
+                [
+                    b[seat]["action"]
+                    for a, b in itertools.pairwise(ours)
+                    if a[seat]["status"] == "ACTIVE"
+                ]
+            )
+            for seat in range(seats)
+        ]
+        theirs = engines.make(name, config).run([lambda _, x=x: next(x) for x in moves])
+    ends = [[(each["reward"], each["status"]) for each in steps[-1]] for steps in (ours, theirs)]
+    verdict = "the same" if ends[0] == ends[1] else f"other than {ends[1]}"
+    return f"{offline[0]}: {results.steps} steps, {page // 1000} kB, {ends[0]}: {verdict}"
+
+
+def bot_speed(*libraries):
+    """40 games between trivial bots, start-up included. `torch` has them import that too."""
+    with tempfile.TemporaryDirectory() as folder:
+        (bot := pathlib.Path(folder, "bot.py")).write_text(
+            TRIVIAL.format("".join(f", {name}" for name in libraries))
+        )
+        flags = "--env=connectx", "--num_episodes=40", "--jobs=1", *[f"--fighter={bot}"] * 2
+        commands = ["-m", "mrl.experiments", "battle", *flags], ["-c", LOOP, bot]
+        seconds = np.zeros((4, 2))
+        for place in np.ndindex(seconds.shape):
+            started = time.perf_counter()
+            subprocess.run([sys.executable, *commands[place[1]]], check=True, capture_output=True)
+            seconds[place] = time.perf_counter() - started
+    ours, theirs = np.median(seconds[1:], 0)
+    harness.check(f"{ours:.1f} s against Kaggle's {theirs:.1f} s; ratio", theirs / ours, 1)
+
+
+def compare():
+    """A fixed test at 5% needs 259 games to find a 60% fighter nine times in ten."""
+    rng = np.random.default_rng(1)
+    for chance in 0.5, 0.6:
+        verdicts, counts = [], []
+        for _ in range(1000):
+            test, games = sequential.SequentialTest(comparing.MARGIN, 0.5), 0
+            while test.verdict() == "undecided" and games < 2000:
+                test.add(rng.binomial(2, chance) / 2 - 0.5)
+                games += 2
+            verdicts.append(test.verdict())
+            counts.append(games)
+        better, worse = (verdicts.count(each) / 1000 for each in ("better", "worse"))
+        if chance == 0.5:
+            harness.check("equal ones called different", better + worse, ceiling=0.05)
+        else:
+            harness.check("a 60% one found", better, 0.9)
+        harness.check("  in games", np.mean(counts), ceiling=None if chance == 0.5 else 259)
+
+
+@environments.register("higher")
+class Higher(interfaces.Rules):
+    """Each seat names a number, and the higher wins."""
+
+    num_seats, num_actions = 2, 400
+
+    def start(self, rng):
+        return ()
+
+    def mover(self, state):
+        return len(state) if len(state) < 2 else None
+
+    def legal(self, state):
+        return range(self.num_actions)
+
+    def step(self, state, action, rng):
+        return (*state, action)
+
+    def scores(self, state):
+        return state if len(state) == 2 else (0, 0)
+
+    def observe(self, state, seat):
+        return np.zeros(1)
+
+
+@agents.register("rated")
+def rated(observation, *, elo=0):
+    return int(np.clip(120 + 20 * (elo / simulated_players.ELO + np.random.gumbel()), 0, 399))
+
+
+def ladder():
+    """A 13th joins 12 fighters of known strength, beside the smallest new tournament as precise."""
+    rng, shares, errors = np.random.default_rng(0), [], []
+    for seed in range(10):
+        elos = rng.normal(0, 150, 13).round()
+        field = [f"rated:elo={elo}" for elo in elos]
+        with tempfile.TemporaryDirectory() as folder:
+            options = {"seed": seed, "out_dir": folder, "replays": 0}
+            lib.tournament("higher", field[:12], 20, **options)
+            grown = lib.tournament("higher", field, 20, **options)
+        new = grown.ratings[12]
+        margin, each = (new.high - new.low) / 2, 1
+        while True:
+            anew = simulated_players.results(rng, elos / simulated_players.ELO, 2, each := each + 1)
+            if (anew.ratings[12].high - anew.ratings[12].low) / 2 <= 50:
+                break
+        shares.append((grown.games - grown.resumed) / anew.games)
+        errors.append(abs(new.rating - 1000 - elos[12] + elos.mean()))
+        harness.check(f"{grown.games - grown.resumed} games; ±", margin, ceiling=50)
+    harness.check("the largest share of a new tournament's games", max(shares), ceiling=0.5)
+    harness.check("the largest error in its rating", max(errors))
+
+
+def real(env, opponent, *bots):
+    """Each of some real submissions plays one game, in which nobody may forfeit."""
+    for bot in bots:
+        results = lib.battle(env, [bot, opponent], 1)
+        what = f"{bot}: {results.steps} steps, at most {results.move_seconds[0][1]:.2f} s; forfeits"
+        harness.check(what, sum(each.forfeits for each in results.fighters), ceiling=0)
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])
+    harness.finish()
