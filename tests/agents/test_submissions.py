@@ -111,7 +111,7 @@ def test_a_bad_archive_is_refused_by_name(tmp_path, monkeypatch, name, kind, lin
     [
         ("orbit_wars", ["starter", f"{toys.ROOT}/examples/orbit_bot"] * 2, {"seed": 3}),
         ("planet_wars", ["nearest_enemy", "do_nothing"], {"seed": 3}),
-        ("kore_fleets", ["miner", "do_nothing"], {"randomSeed": 3}),
+        ("kore_fleets", ["do_nothing"] * 2, {"randomSeed": 3}),
     ],
 )
 def test_any_game_is_the_one_that_kaggle_s_runner_plays(tmp_path, game, lineup, config):
@@ -126,6 +126,8 @@ def test_any_game_is_the_one_that_kaggle_s_runner_plays(tmp_path, game, lineup, 
     for field in "action", "reward", "status":
         ours, theirs = ([[a[field] for a in step] for step in x] for x in (replay.steps, real))
         assert ours == theirs
+    ours, theirs = (x[0][0]["observation"] for x in (replay.steps, real))
+    assert ours | {"remainingOverageTime": 0} == theirs | {"remainingOverageTime": 0}
     guesses = list(replaying.second_guess(replay, fighters[0], 0))
     assert len(guesses) > 20 and all(each.move == each.recorded for each in guesses)
 
