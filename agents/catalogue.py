@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from mrl import interfaces
 from mrl.agents import learners
+from mrl.agents.files import bundles
 from mrl.base import errors, registry, settings
 from mrl.fighters import players
 
@@ -41,6 +42,7 @@ for _name, _target, _summary in (
     FIGHTERS.add(_name, f"mrl.agents.scripted.{_target}", _summary)
 
 SELF = "self"  # The opponent that stands for the learner's past versions.
+_FOOTBALL = "builtin_ai", "do_nothing", "run_left", "run_right"
 _YARDSTICKS = {
     "hungry_geese": ["greedy", "flood_fill"],
     "rps": ["frequency"],
@@ -110,7 +112,8 @@ def _split(description: str) -> tuple[str, dict[str, Any]]:
 
 
 def _is_file(name: str) -> bool:
-    return name not in FIGHTERS and (name.endswith(".py") or os.path.isfile(name))
+    is_code = name.endswith(".py") or os.path.isfile(name) or bundles.is_bundle(name)
+    return name not in FIGHTERS and is_code
 
 
 def names_a_file(description: str) -> bool:
@@ -123,7 +126,8 @@ def fighter(player: Any, **options: Any) -> interfaces.Fighter:
 
     Args:
         player: a name (`negamax`), a name with options (`mcts:simulations=200`), one of Kaggle's
-            (`kaggle:greedy`), a run folder, a Kaggle-style file or function or an `acme.Actor`.
+            (`kaggle:greedy`), a run folder, a Kaggle submission (a file, a folder or a `.tar.gz`),
+            a Kaggle-style function or an `acme.Actor`.
         **options: the same as options in the name.
     """
     if not isinstance(player, str | os.PathLike):
@@ -139,14 +143,13 @@ def fighter(player: Any, **options: Any) -> interfaces.Fighter:
 
         settings.refuse_unknown(name, options)
         return league.PastVersions()
-    if name.removeprefix("kaggle:") in ("builtin_ai", "do_nothing", "run_left", "run_right"):
-        return fighter(name.removeprefix("kaggle:"), **options)
     if name.startswith("kaggle:"):
         from mrl.environments.adapters import kaggle
 
         settings.refuse_unknown(name, options)
-        return kaggle.KaggleFighter(name.removeprefix("kaggle:"))
-    if os.path.isdir(name):
+        agent = name.removeprefix("kaggle:")
+        return kaggle.KaggleFighter(agent, fighter(agent) if agent in _FOOTBALL else None)
+    if os.path.isdir(name) and not _is_file(name):
         from mrl.agents import trained
 
         return trained.RunFighter(name, options)
