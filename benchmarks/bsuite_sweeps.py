@@ -16,10 +16,16 @@ from mrl.environments.adapters.bsuite import baselines, results, summary
 from mrl.experiments import lib
 from mrl.experiments.lib import bsuite_report
 
-SUBSET = (
-    "catch/0 deep_sea/4 deep_sea_stochastic/1 memory_len/9 memory_size/3 umbrella_length/9 "
-    "discounting_chain/2 discounting_chain/8"
-).split()
+SUBSET = [
+    "catch/0",
+    "deep_sea/4",
+    "deep_sea_stochastic/1",
+    "memory_len/9",
+    "memory_size/3",
+    "umbrella_length/9",
+    "discounting_chain/2",
+    "discounting_chain/8",
+]
 ABLATIONS = {
     "no_memory": {"memories": (False, False, False)},
     "no_exploring": {"explore_unpaid": 0, "explore_paid": 0},
