@@ -45,13 +45,16 @@ def _fighter(out_dir: str, env: str, space: dict[str, Any]) -> tuple[dict[str, A
         if FLAGS[name].present:
             raise errors.UsageError(f"--{name} does not apply to a --fighter")
     found = lib.tune_fighter(
-        *(out_dir, env, flags.required("fighter"), space),
+        out_dir,
+        env,
+        flags.required("fighter"),
+        space,
         opponents=FLAGS.opponent,
         num_episodes=flags.one("num_episodes", 40),
         env_config=flags.env_config(),
         seed=flags.one("seed", 0),
         show_progress=True,
-        **{name: FLAGS[name].value for name in ("trials", "jobs", "ray_address", "overwrite")},
+        **{name: flags.one(name) for name in ("trials", "jobs", "ray_address", "overwrite")},
     )
     return (
         found,

@@ -58,6 +58,7 @@ def _calls(recipe: dict[str, Any], game: Any) -> dict[tuple[str, Any], tuple[Any
         configuration = game.kaggle_configuration() | {"actTimeout": _SECONDS}
         return playing.Player(recipe, importlib.import_module, configuration, observation)
 
+    seats: dict[int, playing.Player] = {}
     states, moves = None, 0
     while moves < _MOVES:
         if states is None or states["over"][0]:

@@ -30,7 +30,7 @@ SERVERS_FOLDER = "/kaggle_simulations"  # A submission is unpacked into its `age
 _PR_SET_CHILD_SUBREAPER = 36
 
 
-class Struct(dict):  # type: ignore[type-arg]
+class Struct(dict):
     """A dict whose keys are attributes too."""
 
     def __init__(self, entries: dict[str, Any]):
@@ -172,7 +172,7 @@ class Server:
     def run(self) -> None:
         while True:
             lifelines = {lifeline: bot for bot, (_, lifeline) in self._bots.items()}
-            ready = select.select([self._control, self._signals, *lifelines], [], [])[0]
+            ready = select.select([self._control.fileno(), self._signals, *lifelines], [], [])[0]
             for bot in (lifelines[each] for each in ready if each in lifelines):
                 self._end(bot)
             if self._signals in ready:
@@ -181,7 +181,7 @@ class Server:
                     ended, status = os.waitpid(bot, os.WNOHANG)
                     if ended:
                         self._end(bot, status)
-            if self._control in ready and not self._obey():
+            if self._control.fileno() in ready and not self._obey():
                 break
         for bot in list(self._bots):
             self._end(bot)

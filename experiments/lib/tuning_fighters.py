@@ -43,7 +43,8 @@ def _play(
         results = contests.battle(env, lineup, match.games, env_config=config, seed=match.seed)
     except errors.Error as error:
         return str(error)
-    return float(np.mean(results.cross_table[0][1:])), results.fighters[0].mean_reward or 0.0
+    shares = np.array(results.cross_table[0][1:], float)
+    return float(shares.mean()), results.fighters[0].mean_reward or 0.0
 
 
 def _is_whole(fighter: Any, key: str) -> bool:
@@ -102,7 +103,7 @@ def tune_fighter(
     crew, own_files = workers.Workers.of(jobs, ray_address), (studies.STORE, _TABLE)
 
     def play(match: _Match) -> Any:
-        found = [_play(env, fighter, each, config, count, match) for each in groups]
+        found: list[Any] = [_play(env, fighter, each, config, count, match) for each in groups]
         return next((x for x in found if isinstance(x, str)), None) or tuple(np.mean(found, 0))
 
     def played(candidates: list[dict[str, Any]], games: int, stage: str) -> list[Any]:
@@ -132,7 +133,8 @@ def tune_fighter(
         contextlib.closing(lanes),
         progress.bar("tune", total, show=show_progress, unit=" games") as bar,
     ):
-        study, causes = studies.Study(batch.path, searched, seed), {}
+        study = studies.Study(batch.path, searched, seed)
+        causes: dict[str, str] = {}
         while wave := study.wave(trials):
             results = played(list(map(searched.values, wave.values())), games, "trials")
             for (number, parameters), result in zip(wave.items(), results):
