@@ -16,6 +16,7 @@ from mrl import agents, environments, interfaces
 from mrl.arena import comparing, sequential
 from mrl.environments.adapters.kaggle import engines
 from mrl.experiments import lib
+from mrl.experiments.lib import contests
 from tests import simulated_players
 
 #: Agents that are known to call no language model, in the order of preference.
@@ -27,7 +28,7 @@ OFFLINE = [
     "first",
     "pass",
     "random",
-    "reactionary",
+    "random_agent",
 ]
 TRIVIAL = "import kaggle_environments{}\ndef agent(obs):\n    return obs.board.index(0)\n"
 LOOP = """
@@ -47,13 +48,14 @@ def games(*names):
 
 
 def _beside_kaggle(name):
-    engine = engines.make(name, {})
+    engine = engines.sample(name)
     if "werewolf" in name or not (offline := [x for x in OFFLINE if x in engine.agents]):
         return f"has no agent that is known to be offline: {list(engine.agents)}"
     keys = engine.specification.configuration
     config = {key: 3 for key in ("seed", "randomSeed") if key in keys}
-    config["episodeSteps"] = min(engine.configuration.episodeSteps, 60)
-    seats = environments.make(f"kaggle:{name}").table.num_seats
+    config |= {"includeLegalActions": True} if "includeLegalActions" in keys else {}
+    config["episodeSteps"] = min(engine.configuration.episodeSteps, 30)
+    seats = contests.num_seats(f"kaggle:{name}", {})
     with tempfile.TemporaryDirectory() as folder:
         fighters = [f"kaggle:{offline[0]}"] * seats
         results = lib.battle(f"kaggle:{name}", fighters, 2, env_config=config, out_dir=folder)
@@ -70,7 +72,7 @@ def _beside_kaggle(name):
             )
             for seat in range(seats)
         ]
-        theirs = engines.make(name, config).run([lambda _, x=x: next(x) for x in moves])
+        theirs = engines.make(name, config).run([lambda _, __, x=x: next(x) for x in moves])
     ends = [[(each["reward"], each["status"]) for each in steps[-1]] for steps in (ours, theirs)]
     verdict = "the same" if ends[0] == ends[1] else f"other than {ends[1]}"
     return f"{offline[0]}: {results.steps} steps, {page // 1000} kB, {ends[0]}: {verdict}"

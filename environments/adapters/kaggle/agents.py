@@ -40,7 +40,7 @@ class KaggleFighter(interfaces.Fighter):
             return None
         if not seating.kaggle or _game(seating) not in set(engines.names()) - {"football"}:
             return "it needs one of Kaggle's games"
-        agents = engines.make(_game(seating), {}).agents
+        agents = engines.sample(_game(seating)).agents
         if self._agent not in agents:
             return str(errors.unknown("Kaggle agent", self._agent, agents))
         self._functions[_game(seating)] = agents[self._agent]

@@ -61,3 +61,9 @@ def make(name: str, configuration: dict[str, Any], seed: int = 0) -> Any:
     except Exception as error:  # A game may need a library or a program that is not there.
         cause = str(error).partition("\n")[0] or errors.summary(error)
         raise errors.UsageError(f"Kaggle cannot make {name} ({cause[:300]})") from error
+
+
+@functools.cache
+def sample(name: str) -> Any:
+    """Returns an engine to look at, and not to play in. Some take seconds to make."""
+    return make(name, {})

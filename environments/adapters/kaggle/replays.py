@@ -1,5 +1,6 @@
 """An episode of any of Kaggle's games, which needs no native rules."""
 
+import copy
 import dataclasses
 import json
 from typing import Any
@@ -89,7 +90,7 @@ class Replay(viewer.Viewable):
     def observation(self, number: int, seat: int) -> dict[str, Any]:
         """Returns what a seat's agent was shown at a step."""
         if not isinstance(self.content.get("specification"), dict):
-            self.content["specification"] = engines.make(self.name, {}).specification
+            self.content["specification"] = engines.sample(self.name).specification
         return seen_in(self.steps[number], seat, self.content["specification"]["observation"])
 
     def save(self, path: files.PathLike) -> None:
@@ -121,7 +122,7 @@ class Replay(viewer.Viewable):
         return self.content | {"info": (self.content.get("info") or {}) | {"TeamNames": self.names}}
 
     def _engine(self, content: dict[str, Any]) -> Any:
-        engine, structify = engines.make(self.name, {}), engines.library().utils.structify
+        engine, structify = copy.copy(engines.sample(self.name)), engines.library().utils.structify
         engine.configuration = structify({**engine.configuration, **content["configuration"]})
         engine.steps, engine.logs, engine.info = (
             structify(content["steps"]),

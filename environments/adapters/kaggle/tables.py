@@ -44,7 +44,7 @@ class JsonTable(interfaces.Table):
     def __init__(self, name: str, config: dict[str, Any]):
         """`players` chooses among the game's numbers of seats; by default the fewest above 1."""
         self._name, self._config = name, dict(config)
-        specification = engines.make(name, {}).specification
+        specification = engines.sample(name).specification
         counts, keys = list(specification.agents), specification.configuration
         usual = min((count for count in counts if count > 1), default=1)
         given = usual if "players" in keys else self._config.pop("players", usual)
@@ -57,9 +57,13 @@ class JsonTable(interfaces.Table):
             raise errors.unknown(f"{name} setting", key, [*keys, "players"])
         self._seed_keys = [key for key in _SEED_KEYS if key in keys and key not in self._config]
         self.seating = seating_of(name)
+        self._seed = -1
+        self.engine: Any = None
         self.start(0)
 
     def start(self, seed: int) -> None:
+        if seed == self._seed and len(self.engine.steps) == 1:
+            return
         seeds = dict.fromkeys(self._seed_keys, seed % (2**31 - 1) + 1)
         self._seed, self.engine = seed, engines.make(self._name, self._config | seeds, seed)
         self._run(self.engine.reset, self.num_seats)
