@@ -29,6 +29,7 @@ py_library(
         "describe",
         "evaluate",
         "export",
+        "imitate",
         "play",
         "replay",
         "report",

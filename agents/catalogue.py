@@ -24,7 +24,7 @@ for _name, _target, _summary in (
     ("negamax", "negamax:Negamax", "alpha-beta to a fixed depth"),
     ("mcts", "rollouts:RolloutMCTS", "search with random rollouts"),
     ("human", "human:Human", "you, at the terminal"),
-    ("miner", "miner:Miner", "halite: mines, spawns, converts and dodges"),
+    ("miner", "miner:Miner", "halite: mines, grows, defends and hunts"),
     ("greedy", "geese:Greedy", "hungry_geese: the nearest food"),
     ("flood_fill", "geese:FloodFill", "hungry_geese: room first, then food"),
     ("rock", "rps:Rock", "rps: always rock"),
@@ -32,8 +32,10 @@ for _name, _target, _summary in (
     ("scissors", "rps:Scissors", "rps: always scissors"),
     ("frequency", "rps:Frequency", "rps: counters the opponent's frequencies"),
     ("history", "rps:History", "rps: counters what followed the same rounds before"),
+    ("ensemble", "predictors:Ensemble", "rps: the best of many predictors, or else at random"),
     ("ucb", "bandits:UCB", "mab: upper confidence bounds"),
     ("thompson", "bandits:Thompson", "mab: Thompson sampling"),
+    ("watcher", "watcher:Watcher", "mab: also learns from the opponent's pulls"),
     ("builtin_ai", "football:BuiltinAI", "football: the engine's own AI"),
     ("do_nothing", "football:DoNothing", "football: stands still"),
     ("run_left", "football:RunLeft", "football: runs towards its own goal"),
@@ -47,7 +49,7 @@ _YARDSTICKS = {
     "hungry_geese": ["greedy", "flood_fill"],
     "rps": ["frequency"],
     "mab": ["ucb"],
-    "halite": ["miner"],
+    "halite": ["miner:classic=True"],
 }
 
 
@@ -109,6 +111,14 @@ def _split(description: str) -> tuple[str, dict[str, Any]]:
     if not colon or os.path.exists(description) or ("=" not in options and name not in FIGHTERS):
         return description, {}
     return name, settings.parse(re.split(r",(?=\s*\w+\s*=)", options))
+
+
+def as_first_released(description: str) -> str:
+    """Returns the name that a fighter of a folder without fighters' versions has today."""
+    name, options = _split(description)
+    if name != "miner" or "classic" in options:
+        return description
+    return f"{description}{',' if options else ':'}classic=True"
 
 
 def _is_file(name: str) -> bool:

@@ -36,6 +36,10 @@ class Archive:
             self._kept, self._stride = self._kept[::2], 2 * self._stride
         self._offered += 1
 
+    def begin(self, program: dict[str, Any]) -> None:
+        """Forgets all other versions."""
+        self.latest, self._kept, self._offered, self._stride = program, [program], 1, 1
+
     def draw(self, seed: int) -> dict[str, Any]:
         return self._kept[seeding.derive(seed, "version") % len(self._kept)]
 
@@ -64,7 +68,7 @@ class PastVersions(copying.Shared, interfaces.Fighter):
         self.archive.latest = latest.program
 
     def refusal(self, seating: interfaces.Seating) -> str | None:
-        return None if seating.game else "it needs a game with native rules"
+        return None if seating.is_known else "it needs a game with native rules, or an encoding"
 
     def enter(self) -> interfaces.Fighter:
         if self.template is None:
@@ -92,6 +96,11 @@ def pool_of(environment: Any) -> PastVersions | None:
     return (
         pool_in(environment.opponents) if protocols.offers(environment, protocols.Opposed) else None
     )
+
+
+def standings_of(environment: Any) -> list[float]:
+    """Returns the learner's against each opponent; none unless they decide whom it meets."""
+    return list(environment.standings if protocols.offers(environment, protocols.InLeague) else ())
 
 
 class _Version(interfaces.Fighter):
@@ -150,6 +159,7 @@ class SelfPlaying(interfaces.Agent):
 
     def restore(self, state: dict[str, Any]) -> None:
         self._agent.restore(state)
-        if "training" in state:
+        self._archive.begin(vars(self.fighter())["program"])
+        if "league" in state.get("training", ()):
             self._archive.restore(state["training"]["league"]["archive"])
             self._steps = state["training"]["league"]["steps"]

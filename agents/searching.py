@@ -109,8 +109,7 @@ class UnitsFighter(NetworkFighter):
         return [frozen.Frozen.load(program) for program in self.program["roles"]]
 
     def act(self, views: interfaces.Views) -> np.ndarray:
-        game: Any = views.seating.game
-        units, actions = game.units, []
+        units, actions = views.seating.units, []
         for index, seed in enumerate(views.seeds):
             survey = units.survey(views.observation(index))
             seen, masks, alive = survey.bodies

@@ -15,9 +15,9 @@ from mrl.fighters import players
 from mrl.interfaces import bodies
 from mrl.networks import catalogue as networks
 from mrl.networks import encoding
-from mrl.runs import checkpoints
+from mrl.runs import checkpoints, files
 
-_FREE_KEYS = ("randomSeed", "episodeSteps", "actTimeout", "runTimeout", "agentTimeout", "timeout")
+FREE_KEYS = ("randomSeed", "episodeSteps", "actTimeout", "runTimeout", "agentTimeout", "timeout")
 _KINDS: dict[str, type] = {
     **dict.fromkeys(("env", "agent"), str),
     **dict.fromkeys(("opponents", "eval_opponents", "plugins"), list),
@@ -51,7 +51,7 @@ def require_plugins(config: Mapping[str, Any], what: str, with_network: bool = T
 
 def rules(game: interfaces.Game) -> dict[str, Any]:
     """Returns the settings of a game that a trained agent depends on."""
-    return {key: value for key, value in game.config.plain().items() if key not in _FREE_KEYS}
+    return {key: value for key, value in game.config.plain().items() if key not in FREE_KEYS}
 
 
 def signature(seating: interfaces.Seating) -> dict[str, Any]:
@@ -72,6 +72,7 @@ def signature(seating: interfaces.Seating) -> dict[str, Any]:
             for key, value in (rules(game) if game else {}).items()
             if key not in _NO_RULES
         },
+        **(files.recordable(seating.encoder.keywords) if seating.encoder else {}),
         "observation shapes": shapes,
         "actions": actions,
         **({"seats": game.num_seats} if game and not seating.kaggle else {}),
@@ -101,7 +102,7 @@ class RunFighter(interfaces.Fighter):
         require_plugins(config, run_dir, with_network=False)
         options = dict(options)
         checkpoint = options.pop("checkpoint", "best")
-        self._state = checkpoints.without_training(folder.read_checkpoint(checkpoint)["agent"])
+        self.state = checkpoints.without_training(folder.read_checkpoint(checkpoint)["agent"])
         with folder.checkpoint_path(checkpoint).open("rb") as file:
             self.version = hashlib.file_digest(file, "sha256").hexdigest()[:16]
         kind = learners.AGENTS[config["agent"]]
@@ -109,20 +110,21 @@ class RunFighter(interfaces.Fighter):
             options["num_simulations"] = options.pop("simulations")
         values = {**kind.stored(config["agent_config"]), **options}
         settings.refuse_unknown(kind.name, values, kind)
-        self._config = kind(**values)
+        self.config = kind(**values)
         self.trained_on = config["trained_on"]
         self._bodies = config.get("bodies", 1)
         self.rules = {k: v for k, v in self.trained_on.items() if k not in _NO_RULES}
+        self.env, self.plugins = config.get("env"), config.get("plugins", [])
         self.env_config = config.get("env_config", {})
         self.reads_masks = bool(self.env_config.get("masks"))
         frames = self.env_config.get("frame_stack")
         self._hint = f"; it needs a one-seat view with frame_stack={frames}" if frames else ""
         self._agent: interfaces.Agent | None = None
         self._spec: Any = None
-        self._fighter = self._config.fighter(self._state)
+        self._fighter = self.config.fighter(self.state)
         require_plugins(config, run_dir, with_network=self._fighter is None)
         self.options, self.stateless = options, not kind.remembers
-        self.plans = self._config.plans
+        self.plans = self.config.plans
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "RunFighter":
         return self
@@ -132,7 +134,7 @@ class RunFighter(interfaces.Fighter):
 
     def refusal(self, seating: interfaces.Seating) -> str | None:
         count = bodies.Roster(seating.spec).count
-        if self._config.as_dict().get("identities") and self._bodies != count:
+        if self.config.as_dict().get("identities") and self._bodies != count:
             return f"it was trained with {self._bodies} bodies, not {count}"
         reason = mismatch(self.trained_on, seating)
         return reason and reason + self._hint
@@ -175,7 +177,7 @@ class RunFighter(interfaces.Fighter):
     ) -> interfaces.Agent:
         if self._agent is None or seating.spec.rewards != self._spec.rewards:
             self._spec = seating.spec
-            with encoding.raw_observations(encoding.is_raw(self._state)):
-                self._agent = self._config.build(seating, environment, seed=0)
-            self._agent.restore(self._state)
+            with encoding.raw_observations(encoding.is_raw(self.state)):
+                self._agent = self.config.build(seating, environment, seed=0)
+            self._agent.restore(self.state)
         return self._agent

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from mrl.base import lazy
 from mrl.environments.catalogue import game, make
+from mrl.environments.encodings import KaggleEncoding
 from mrl.environments.episodes.episode import Episode
 from mrl.environments.episodes.transcript import Transcript
 from mrl.environments.games import register
@@ -19,6 +20,7 @@ __all__ = [
     "Bodies",
     "Episode",
     "FrameStack",
+    "KaggleEncoding",
     "SinglePrecision",
     "StepLimit",
     "Transcript",

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import dm_env
 
 from mrl import interfaces
-from mrl.base import errors, registry, seeding, settings
+from mrl.base import errors, lazy, registry, seeding, settings
 from mrl.environments import all_seats, games, native, one_seat, table_wrappers, team, wrappers
 from mrl.environments.adapters import functions
 from mrl.environments.games import kaggle_game
@@ -75,7 +75,7 @@ def _own_keys(config: dict[str, Any]) -> dict[str, Any]:
 
 def _library(name: str, config: dict[str, Any]) -> str:
     """Returns the prefix of a name, or the library of what a registered function makes."""
-    is_function = name in games.GAMES and not games.has_rules(name)
+    is_function = name in games.GAMES and not games.has_rules(name) and not games.is_encoding(name)
     return functions.library(name, _own_keys(config)) if is_function else name.partition(":")[0]
 
 
@@ -144,7 +144,10 @@ def load(
         source = native.GameTable(rules, position)
     elif name in games.GAMES:
         _refuse(config, ["position"], "only a native game can start from one")
-        source = functions.load(name, seed, first_episode, own)
+        if games.is_encoding(name):
+            source = lazy.load("mrl.environments.adapters.kaggle.encoded:load")(name, own)
+        else:
+            source = functions.load(name, seed, first_episode, own)
     elif "/" in name:
         raise errors.UsageError(f"unknown environment {name!r}; did you mean 'bsuite:{name}'?")
     else:
@@ -164,7 +167,7 @@ def load(
         source = table_wrappers.Rewarded(source, options.reward)
     elif settings.checked("reward", options.reward, Literal["raw", "rank"]) == "rank":
         source = table_wrappers.Ranked(source)
-    return table_wrappers.Recorded(source) if options.record else source
+    return table_wrappers.Recorded(source) if options.record and not source.records else source
 
 
 def make(

@@ -4,7 +4,7 @@ import bisect
 import dataclasses
 import itertools
 import reprlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 import dm_env
@@ -14,9 +14,12 @@ from mrl import interfaces
 from mrl.base import errors, seeding, settings
 from mrl.fighters import players
 from mrl.interfaces import moves
+from mrl.interfaces import table as table_lib
 from mrl.rewinding import snapshots
 
 MAX_RETRIES = 10  # Penalised moves in a row before a forfeit, so that every episode ends.
+_STANDING_RATE = 0.02  # How far one meeting moves a standing.
+_LEAST_PREFERENCE = 0.05  # An opponent that is never met again would be forgotten.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,6 +33,8 @@ class SeatConfig(settings.Settings):
         win_reward, draw_reward, loss_reward: replace the last move's reward.
         illegal: what an illegal move does. `raise` leaves the position as it was, `forfeit` loses
             the game, and `penalty` pays `illegal_reward` and asks again.
+        prefer_losses: whether an opponent is drawn the more often, the worse the caller has lately
+            done against it.
     """
 
     switch_seats: float = settings.bounded(0.0, 0, 1)
@@ -40,6 +45,7 @@ class SeatConfig(settings.Settings):
     loss_reward: float | None = None
     illegal: Literal["raise", "forfeit", "penalty"] = "forfeit"
     illegal_reward: float = -1.0
+    prefer_losses: bool = False
 
 
 class OneSeat(dm_env.Environment):
@@ -50,6 +56,9 @@ class OneSeat(dm_env.Environment):
         seat: the caller's seat in this episode.
         outcome: 1, 0 or -1 for a win, draw or loss, once the episode has ended.
         illegal_moves: how many the caller has made in this episode.
+        meetings: once it has ended, each other seat's place in the pool, and the caller's point
+            against it: 1 for finishing above it, and a half for a tie.
+        standings: with `prefer_losses`, the running mean of those points for each of the pool.
     """
 
     def __init__(
@@ -73,11 +82,12 @@ class OneSeat(dm_env.Environment):
         self.always_ends = table.always_ends
         self.opponents = tuple(opponents)
         self.opponent_weights = weights
-        self._cumulative = tuple(itertools.accumulate(weights))
+        self.standings = (0.5,) * len(opponents) * config.prefer_losses
+        self.meetings: Sequence[tuple[int, float]] = ()
         self._config = config
         self._seed = seed
         self._episode = first_episode
-        self._moves = moves.of(table.seating.spec.actions)
+        self._moves = moves.of(table.seating)
         self._camera = snapshots.Camera()
         self._running = False
         self._seated: dict[int, interfaces.Fighter] = {}
@@ -99,6 +109,21 @@ class OneSeat(dm_env.Environment):
             return {}
         return {"goals": int(goals[self.seat]), "conceded": int(goals.sum() - goals[self.seat])}
 
+    def chances(self) -> Sequence[float]:
+        """Returns how often each of the pool is now drawn, in proportion (Vinyals et al. 2019)."""
+        preferences = [_LEAST_PREFERENCE + (1 - each) ** 2 for each in self.standings]
+        return [x * y for x, y in zip(self.opponent_weights, preferences or itertools.repeat(1))]
+
+    def count_meetings(self, meetings: Iterable[tuple[int, float]]) -> None:
+        """Takes games into the `standings`; also those that were played elsewhere."""
+        if standings := list(self.standings):
+            for place, point in meetings:
+                standings[place] += _STANDING_RATE * (point - standings[place])
+            self.standings = tuple(standings)
+
+    def set_standings(self, standings: Sequence[float]) -> None:
+        self.standings = tuple(standings) or self.standings
+
     def reset(self) -> dm_env.TimeStep:
         self._unseat()
         self._chance = seeding.derive(self._seed, self._episode)
@@ -107,7 +132,8 @@ class OneSeat(dm_env.Environment):
         seats = self.table.num_seats
         switch = seats > 1 and self._uniform() < self._config.switch_seats
         self.seat = 1 + int(self._uniform() * (seats - 1)) if switch else 0
-        self._seated = {seat: self._draw_opponent() for seat in range(seats) if seat != self.seat}
+        self._drawn = {seat: self._draw_opponent() for seat in range(seats) if seat != self.seat}
+        self._seated = {seat: self.opponents[at].enter() for seat, at in self._drawn.items()}
         self.outcome, self.illegal_moves, self._retries = None, 0, 0
         self._paid = float(self.table.scores()[self.seat])
         self._running = True
@@ -192,11 +218,9 @@ class OneSeat(dm_env.Environment):
     def _uniform(self) -> float:
         return (self._next_seed() >> 11) * 2.0**-53
 
-    def _draw_opponent(self) -> interfaces.Fighter:
-        fighter = self.opponents[
-            bisect.bisect(self._cumulative, self._uniform() * self._cumulative[-1])
-        ]
-        return fighter.enter()
+    def _draw_opponent(self) -> int:
+        cumulative = list(itertools.accumulate(self.chances()))
+        return bisect.bisect(cumulative, self._uniform() * cumulative[-1])
 
     def _observe(self) -> interfaces.OLT:
         observation = self.table.observe(self.seat)
@@ -236,7 +260,14 @@ class OneSeat(dm_env.Environment):
         for seat, fighter in self._seated.items():
             fighter.end(self.table.view(seat, self._next_seed()))
         self._unseat()
-        self.outcome = int(self.table.outcomes()[self.seat])
+        standings = self.table.standings()
+        self.outcome = int(table_lib.outcomes(standings)[self.seat])
+        own = standings[self.seat]
+        self.meetings = [
+            (place, float((own > standings[seat]) + (own == standings[seat]) / 2))
+            for seat, place in self._drawn.items()
+        ]
+        self.count_meetings(self.meetings)
         config = self._config
         shaped = (config.loss_reward, config.draw_reward, config.win_reward)[self.outcome + 1]
         reward = reward if shaped is None else shaped

@@ -10,6 +10,11 @@ from mrl.environments import plural
 from mrl.interfaces import bodies
 
 
+def spec_of(units: Any) -> Any:
+    rows = specs.Array((units.size,), np.float32)
+    return bodies.spec_of(len(units.roles), rows, specs.DiscreteArray(units.num_actions))
+
+
 class UnitsView(plural.Plural):
     """Wraps one seat of a game that has `units`. Units fill their role's slots anew at each step.
 
@@ -20,12 +25,9 @@ class UnitsView(plural.Plural):
     """
 
     def __init__(self, environment: Any):
-        self._environment, self._units = environment, environment.game.units
+        self._environment, self._units = environment, environment.table.seating.units
         self.roles, self.always_ends = self._units.roles, environment.always_ends
-        rows = specs.Array((self._units.size,), np.float32)
-        self.spec = bodies.spec_of(
-            len(self.roles), rows, specs.DiscreteArray(self._units.num_actions)
-        )
+        self.spec = spec_of(self._units)
         self._is_running = False
 
     @property
@@ -47,7 +49,9 @@ class UnitsView(plural.Plural):
             self._units.survey(timestep.observation),
             not timestep.last(),
         )
-        self.parents, rewards = self._units.credit(before, orders, self._survey, timestep.last())
+        self.parents, rewards = self._units.credit(
+            before, orders, self._survey, timestep.last(), reward=float(timestep.reward)
+        )
         discounts = np.full_like(rewards, timestep.discount)
         return dm_env.TimeStep(timestep.step_type, rewards, discounts, self._survey.bodies)
 

@@ -10,6 +10,7 @@ for _name, _summary in {
     "describe": "list environments, agents and fighters, or show one environment",
     "check": "play random games of an environment, and name what is wrong with it",
     "train": "train an agent, with tests, checkpoints and a report",
+    "imitate": "teach an agent the moves of Kaggle's episodes, or of a fighter",
     "sweep": "train agents × settings × seeds, and compare them with intervals",
     "tune": "search for the best settings, and confirm them on fresh seeds",
     "evaluate": "score a fighter or a trained run",

@@ -47,6 +47,13 @@ _FLAGS: dict[str, tuple[Any, Any, str]] = {
     "vary": (_REPEATED, [], "key=a,b: values of an agent's setting, or of env.key."),
     "space": (_REPEATED, [], "key=low..high, or key=a,b,c: where a setting is searched."),
     "trials": (_WHOLE, 20, "How many settings to try."),
+    "init_from": (_TEXT, None, "A run whose weights this one starts from."),
+    "episodes": (_TEXT, None, "A folder of Kaggle's episodes."),
+    "team": (_REPEATED, [], "Learn only from the seats of this team."),
+    "winners": (_SWITCH, False, "Learn only from seats that came first."),
+    "teacher": (_TEXT, None, "A fighter to learn from."),
+    "dagger": (_NUMBER, 0.5, "The share of games that the learner plays for its teacher (0.5)."),
+    "reuse": (_NUMBER, 8.0, "How often a move is learned from, each time that it is read (8)."),
     "margin": (
         _NUMBER,
         0.075,
@@ -110,8 +117,9 @@ _PATHS = [
     "positions",
     "mnist_dir",
     "plugin",
+    "episodes",
 ]
-_FIGHTERS = ("fighter", "opponent", "eval_opponent")
+_FIGHTERS = ("fighter", "opponent", "eval_opponent", "teacher", "init_from")
 
 #: The flags that `training` reads.
 TRAINING = """opponent minutes num_steps num_episodes goal_score goal_win_rate max_episode_steps
@@ -163,7 +171,7 @@ def usage(name: str) -> str:
     spelling = f"--[no]{name}" if default is True else f"--{name}"
     notes = " Repeatable." * (
         definer is _REPEATED
-        and name.endswith(("config", "opponent", "plugin", "vary", "space", "baseline"))
+        and name.endswith(("config", "opponent", "plugin", "vary", "space", "baseline", "team"))
     )
     notes += f" Default: {default}." if type(default) in (str, int) else ""
     return f"  {spelling:<22}{description}{notes}"

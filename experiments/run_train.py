@@ -1,5 +1,7 @@
 """`mrl train`."""
 
+import pathlib
+
 from mrl import runs
 from mrl.experiments import command, contest_text, flags, lib
 
@@ -7,6 +9,8 @@ FLAGS = flags.FLAGS
 
 
 def _stem() -> str:
+    if FLAGS.init_from:
+        return f"from_{pathlib.PurePath(FLAGS.init_from).name}"
     return f"{flags.required('env')}_{flags.required('agent')}"
 
 
@@ -19,7 +23,13 @@ def main() -> command.Result:
 
 def _train(run_dir: str) -> command.Result:
     summary = lib.train(
-        run_dir, FLAGS.env, FLAGS.agent, seed=FLAGS.seed, resume=FLAGS.resume, **flags.training()
+        run_dir,
+        FLAGS.env,
+        FLAGS.agent,
+        seed=FLAGS.seed,
+        resume=FLAGS.resume,
+        init_from=FLAGS.init_from,
+        **flags.training(),
     )
     if summary.interrupted:
         ending = "Interrupted and saved (--resume goes on)"
@@ -52,7 +62,7 @@ def _train(run_dir: str) -> command.Result:
     return command.Result("\n".join(lines), data, 130 if summary.interrupted else 0)
 
 
-COMMAND = command.Command("train", main, f"env agent run_dir {flags.TRAINING}")
+COMMAND = command.Command("train", main, f"env agent run_dir init_from {flags.TRAINING}")
 
 if __name__ == "__main__":
     COMMAND.run()

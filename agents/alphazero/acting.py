@@ -4,6 +4,8 @@ A worker keeps nothing between requests and never loads TensorFlow, so any proce
 Shapes: T moves, B games, S seats, A actions.
 """
 
+import contextlib
+import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +16,8 @@ from mrl.agents.alphazero import config as config_lib
 from mrl.agents.alphazero import examples as examples_lib
 from mrl.base import errors, seeding
 from mrl.environments import native
+from mrl.fighters import players as players_lib
+from mrl.interfaces import moves as moves_lib
 from mrl.interfaces import table
 from mrl.networks import frozen
 from mrl.search import forest, games, guide, planning
@@ -21,6 +25,7 @@ from mrl.search import forest, games, guide, planning
 _CACHE_SIZE = 1 << 17
 _CURRENT, _PAST, _RANDOM = -1, -2, -3  # Who has a seat, where it is no fighter of the pool.
 _MOST_RESTARTS = 1000  # Of a game that chance may end before its first move.
+_MOST_FOLLOWING = 24  # Fighters with a memory at once. Each may be a process.
 
 
 class Request(NamedTuple):
@@ -31,6 +36,7 @@ class Request(NamedTuple):
     states: np.ndarray  # As `Game.pack` returns them.
     keys: np.ndarray  # uint64 [B]: each game's seed, which also decides who plays it.
     seed: int
+    chances: Sequence[float] = ()  # Of each opponent, if not those that the worker was made with.
 
 
 class Trajectories(NamedTuple):
@@ -42,6 +48,8 @@ class Trajectories(NamedTuple):
     results: list[tuple[float, int, int]]  # The home seat's return, its outcome, and the length.
     asked: int
     evaluated: int
+    moves: int
+    meetings: list[tuple[int, float]]  # As those of a one-seat environment.
 
 
 class _Step(NamedTuple):
@@ -101,6 +109,9 @@ class SelfPlay:
 
     Opponents and random moves only vary the positions. Training targets always come from the
     learner's own search.
+
+    A fighter with a memory, such as a bot, cannot follow a game from one worker to the next. Its
+    share of a request's moves is therefore played in whole games, apart from the batch.
     """
 
     def __init__(
@@ -115,51 +126,101 @@ class SelfPlay:
         self._game = game
         self._config = config
         self._pool = pool
-        self._cumulative = np.cumsum(weights) / np.sum(weights)
+        self._weights = weights
+        self._remembers = np.array([bool(each and not each.stateless) for each in pool])
         self._load = load
         self._seating = native.seating(game)
 
     def __call__(self, request: Request) -> Trajectories:
-        game, config, rng = self._game, self._config, np.random.default_rng(request.seed)
-        search = config.self_play_search(request.program)
-        current = guide.Guide(
+        game, config = self._game, self._config
+        self._rng = np.random.default_rng(request.seed)
+        self._search = config.self_play_search(request.program)
+        self._current = guide.Guide(
             game.features, self._load(request.program), _CACHE_SIZE * config.cache
         )
-        past = guide.Guide(game.features, self._load(request.past))
+        self._past = guide.Guide(game.features, self._load(request.past))
+        self._ended: list[Any] = []
+        self._meetings: list[tuple[int, float]] = []
+        self._following: dict[tuple[int, int], interfaces.Fighter] = {}
         states, keys = game.unpack(request.states), request.keys.copy()
+        chances = np.array(request.chances or self._weights) / sum(request.chances or self._weights)
+        share, parts = chances[self._remembers].sum(), []
+        if length := round((1 - share) * config.moves_per_batch):
+            self._draw_among(chances * ~self._remembers)
+            parts.append(self._move_on(states, keys, length))
+        moves = length * len(states)
+        while share and moves < config.moves_per_batch * len(states):
+            self._draw_among(chances * self._remembers)
+            examples, count = self._whole_games()
+            parts, moves = [*parts, examples], moves + count
+        examples = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        counts = self._current.asked, self._current.evaluated, moves
+        return Trajectories(examples, game.pack(states), keys, self._ended, *counts, self._meetings)
+
+    def _draw_among(self, chances: np.ndarray) -> None:
+        self._cumulative = np.cumsum(chances) / np.cumsum(chances)[-1]
+
+    def _move_on(self, states: np.ndarray, keys: np.ndarray, length: int) -> dict[str, np.ndarray]:
+        steps = []
+        self._restart(states, keys)
+        for _ in range(length):
+            steps.append(self._step(states, keys))
+            self._restart(states, keys)
+        return _examples(steps)
+
+    def _whole_games(self) -> tuple[dict[str, np.ndarray], int]:
+        """Returns their examples, and how many moves they had."""
+        count = min(self._config.games_per_batch, -(-_MOST_FOLLOWING // self._game.num_seats))
+        keys = self._rng.integers(2**64, size=count, dtype=np.uint64)
+        states, steps = self._game.start(keys), []
+        self._restart(states, keys)
+        with contextlib.ExitStack() as stack:
+            for key, place, home in zip(keys.tolist(), self._drawn(keys), self._home(keys)):
+                opponent: Any = self._pool[place]
+                for seat in set(range(self._game.num_seats)) - {home}:
+                    self._following[key, seat] = opponent.enter()
+                    stack.callback(self._following.pop, (key, seat))
+                    stack.callback(self._following[key, seat].leave)
+            while len(live := np.flatnonzero(~states["over"])):
+                step = self._step(going := states.take(live), keys[live])
+                states.put(live, going)
+                steps.append(_Step(*(np.zeros((count, *x.shape[1:]), x.dtype) for x in step)))
+                for whole, part in zip(steps[-1], step):
+                    whole[live] = part
+        self._count(states, keys)
+        return _examples(steps), int(states["step"].sum())
+
+    def _step(self, states: np.ndarray, keys: np.ndarray) -> _Step:
+        """Makes one move in each game."""
+        game, config, search = self._game, self._config, self._search
         # With foresight a search never asks the network about a forced move or a decided one.
         least_choices = 2 if games.foresees(game, search) else 1
-        steps, results = [], self._restart(states, keys, rng)
-        for _ in range(config.moves_per_batch):
-            seeds = rng.integers(2**64, size=len(states), dtype=np.uint64)
-            plans = search_fairly(game, states, seeds, search, current)
-            moves = self._moves(states, keys, plans, past, rng)
-            before, worth = examples_lib.stored(game, states), game.worths(states)
-            game.step(states, moves)
-            allowed = (plans.priors > 0) | (plans.policies > 0)
-            step = _Step(
-                states=before,
-                policies=np.where(allowed, plans.policies, -1).astype(np.float16),
-                seats=(allowed.sum(-1) >= least_choices) & (plans.simulations > 0)[:, None],
-                values=plans.values,
-                rewards=game.worths(states) - worth,
-                discounts=config.discount * ~states["over"],
-                lambdas=config.td_lambda * ((moves == plans.moves).all(1) & ~plans.proven),
-            )
-            steps.append(step)
-            results += self._restart(states, keys, rng)
-        examples = _examples(_Step(*map(np.stack, zip(*steps))))
-        counts = current.asked, current.evaluated
-        return Trajectories(examples, game.pack(states), keys, results, *counts)
+        is_full = config.full_search_share == 1 or self._rng.random() < config.full_search_share
+        if not is_full:
+            search = dataclasses.replace(search, num_simulations=config.fast_simulations)
+        seeds = self._rng.integers(2**64, size=len(states), dtype=np.uint64)
+        plans = search_fairly(game, states, seeds, search, self._current)
+        moves = self._moves(states, keys, plans)
+        before, worth = examples_lib.stored(game, states), game.worths(states)
+        game.step(states, moves)
+        allowed = (plans.priors > 0) | (plans.policies > 0)
+        return _Step(
+            states=before,
+            policies=np.where(allowed, is_full * plans.policies, -1).astype(np.float16),
+            seats=(allowed.sum(-1) >= least_choices) & (plans.simulations > 0)[:, None],
+            values=plans.values,
+            rewards=game.worths(states) - worth,
+            discounts=config.discount * ~states["over"],
+            lambdas=config.td_lambda * ((moves == plans.moves).all(1) & ~plans.proven),
+        )
 
-    def _restart(self, states: np.ndarray, keys: np.ndarray, rng: Any) -> list[Any]:
-        """Replaces the finished games by new ones, and returns their results."""
-        results: list[Any] = []
+    def _restart(self, states: np.ndarray, keys: np.ndarray) -> None:
+        """Counts the finished games, and replaces them by new ones."""
         for _ in range(_MOST_RESTARTS):
             if len(ended := np.flatnonzero(states["over"])) == 0:
-                return results
-            results += self._results(states.take(ended), keys[ended])
-            keys[ended] = rng.integers(2**64, size=len(ended), dtype=np.uint64)
+                return
+            self._count(states.take(ended), keys[ended])
+            keys[ended] = self._rng.integers(2**64, size=len(ended), dtype=np.uint64)
             states.put(ended, self._game.start(keys[ended]))
         raise errors.RulesError(f"{self._game.name} is nearly always over before its first move")
 
@@ -167,21 +228,24 @@ class SelfPlay:
         """Returns the seat in each game that is never an opponent's."""
         return (_uniform(keys, 0) * self._game.num_seats).astype(np.int64)
 
-    def _players(self, states: np.ndarray, keys: np.ndarray, rng: Any) -> np.ndarray:
+    def _drawn(self, keys: np.ndarray) -> np.ndarray:
+        """Returns the place in the pool of each game's opponent."""
+        return np.searchsorted(self._cumulative, _uniform(keys, 1), side="right")
+
+    def _players(self, states: np.ndarray, keys: np.ndarray) -> np.ndarray:
         """Returns who chooses each seat's move, [B, S]."""
-        config, seats = self._config, np.arange(self._game.num_seats)
-        drawn = np.searchsorted(self._cumulative, _uniform(keys, 1), side="right")
+        config, seats, drawn = self._config, np.arange(self._game.num_seats), self._drawn(keys)
         itself = np.where(_uniform(keys, 2) < config.past_share, _PAST, _CURRENT)
         opponents = np.where(np.array([each is None for each in self._pool])[drawn], itself, drawn)
-        players = np.where(seats == self._home(keys)[:, None], _CURRENT, opponents[:, None])
+        is_home = seats == self._home(keys)[:, None]
+        players = np.where(is_home, _CURRENT, opponents[:, None])
         opening = states["step"] < np.floor(_uniform(keys, 3) * (config.opening_moves + 1))
-        players[opening[:, None] | (rng.random(players.shape) < config.epsilon)] = _RANDOM
+        is_random = opening[:, None] | (self._rng.random(players.shape) < config.epsilon)
+        players[is_random & (is_home | ~self._remembers[drawn, None])] = _RANDOM
         return np.where(self._game.acting(states), players, _CURRENT)
 
-    def _moves(
-        self, states: np.ndarray, keys: np.ndarray, plans: forest.Plans, past: guide.Guide, rng: Any
-    ) -> np.ndarray:
-        moves, players = plans.moves.copy(), self._players(states, keys, rng)
+    def _moves(self, states: np.ndarray, keys: np.ndarray, plans: forest.Plans) -> np.ndarray:
+        moves, players = plans.moves.copy(), self._players(states, keys)
         for player in set(np.unique(players).tolist()) - {_CURRENT}:
             places, seats = np.nonzero(players == player)
             seeds = seeding.derive_each(keys[places], states["step"][places] * 256 + seats)
@@ -191,22 +255,35 @@ class SelfPlay:
                 moves[places, seats] = (draws * views.legal).argmax(1)
             elif player == _PAST:
                 bare = self._config.search(num_simulations=0)
-                chosen = planning.search(self._game, views.states, seeds, bare, past).moves
+                chosen = planning.search(self._game, views.states, seeds, bare, self._past).moves
                 moves[places, seats] = chosen[np.arange(len(places)), seats]
+            elif self._remembers[player]:
+                for place, seat, seed in zip(places, seats, seeds):
+                    moves[place, seat] = self._ask(states.take([place]), keys[place], seat, seed)
             else:
                 fighter: Any = self._pool[player]
                 moves[places, seats] = fighter.act(views)
         return moves
 
-    def _results(self, states: np.ndarray, keys: np.ndarray) -> list[tuple[float, int, int]]:
+    def _ask(self, states: np.ndarray, key: int, seat: Any, seed: Any) -> int:
+        fighter = self._following[key, seat]
+        action = fighter.act(native.GameViews(self._seating, states, np.array([seat]), seed[None]))
+        players_lib.warn_of_fault(fighter)
+        return moves_lib.of(self._seating).read(action[0])
+
+    def _count(self, states: np.ndarray, keys: np.ndarray) -> None:
+        """Notes the results of finished games."""
         home = np.arange(len(states)), self._home(keys)
-        outcomes = table.outcomes(table.standings(states["scores"], states["forfeits"]))
-        parts = states["scores"][home], outcomes[home], states["step"]
-        return list(zip(*(part.tolist() for part in parts)))
+        standings = table.standings(states["scores"], states["forfeits"])
+        parts = states["scores"][home], table.outcomes(standings)[home], states["step"]
+        self._ended += zip(*(part.tolist() for part in parts))
+        own, others = standings[home][:, None], max(self._game.num_seats - 1, 1)
+        points = (((own > standings) + (own == standings) / 2).sum(1) - 0.5) / others
+        self._meetings += zip(self._drawn(keys).tolist(), points.tolist())
 
 
-def _examples(steps: _Step) -> dict[str, np.ndarray]:
-    """Takes T steps, stacked."""
+def _examples(each: Sequence[_Step]) -> dict[str, np.ndarray]:
+    steps = _Step(*map(np.stack, zip(*each)))
     values = value_targets(steps.values, steps.rewards, steps.discounts, steps.lambdas)
     found = {
         "states": steps.states,

@@ -15,7 +15,7 @@ from mrl.agents.alphazero import acting, learning, matches, networks
 from mrl.agents.alphazero import config as config_lib
 from mrl.base import errors, seeding
 from mrl.environments import native, one_seat
-from mrl.networks import accelerated, frozen
+from mrl.networks import accelerated, cloning, frozen
 from mrl.process import workers
 from mrl.rules import survey
 from mrl.runs import scores
@@ -160,10 +160,18 @@ class AlphaZero(pipeline.PipelinedAgent):
             self._choices, self._restarts = training["choices"], training.get("restarts", 0)
         else:
             self._learner.adopt(state["program"])
-            renewed = (each._replace(program=state["program"]) for each in self._requests)
-            self._requests = collections.deque(renewed)
+            self._begin()
         self._program = self._learner.program()
         self._fighter = self.fighter()
+
+    def students(self) -> list[cloning.Student]:
+        return [self._learner.student(self._begin)]
+
+    def _begin(self) -> None:
+        """Makes the present weights the first that self-play knows of."""
+        self._archive.begin(program := self._learner.program())
+        renewed = (each._replace(program=program, past=program) for each in self._requests)
+        self._program, self._requests = program, collections.deque(renewed)
 
     def _worker(self, make_environment: Any) -> workers.MakeWorker:
         return self._make_worker
@@ -172,17 +180,19 @@ class AlphaZero(pipeline.PipelinedAgent):
         return workers.Workers(1) if self._accelerated else super()._workers(offered)
 
     def _take(self, played: acting.Trajectories, submit: Any) -> pipeline.Batch:
+        if self._environment is not None:
+            self._environment.count_meetings(played.meetings)
         submit(self._request(played.states, played.keys))  # It plays on while this learns.
         self._learn(played)
         episodes = [scores.Episode(score, outcome > 0, 0) for score, outcome, _ in played.results]
         length = sum(length for *_, length in played.results) / max(len(episodes), 1)
-        moves = self._config.games_per_batch * self._config.moves_per_batch
-        return pipeline.Batch(moves, episodes, length)
+        return pipeline.Batch(played.moves, episodes, length)
 
     def _request(self, states: np.ndarray, keys: np.ndarray) -> acting.Request:
         self._issued += 1
         seed = seeding.derive(self._seed, "task", self._issued)
-        return acting.Request(self._program, self._archive.draw(seed), states, keys, seed)
+        chances = self._environment.chances() if league.standings_of(self._environment) else ()
+        return acting.Request(self._program, self._archive.draw(seed), states, keys, seed, chances)
 
     def _learn(self, played: acting.Trajectories) -> None:
         self._learner.learn(played.examples)
@@ -204,11 +214,8 @@ def _pool(environment: Any) -> tuple[list[interfaces.Fighter | None], list[float
         None if isinstance(each, league.PastVersions) else each for each in environment.opponents
     ]
     for fighter in pool:
-        if fighter is not None and not fighter.stateless:
-            raise errors.UsageError(
-                f"{fighter.name} plays one game at a time, which self-play cannot wait for; "
-                "it can be an --eval_opponent"
-            )
+        if fighter is not None and fighter.needs_terminal:
+            raise errors.UsageError(f"{fighter.name} plays one game at a time, and self-play many")
     return pool or [None], list(environment.opponent_weights) or [1.0]
 
 

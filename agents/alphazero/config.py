@@ -100,6 +100,9 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
         test_simulations: in tests.
         challenge_games: in which a tested network meets the best so far.
         challenge_share: the score in them, with a draw as half, at which it replaces that.
+        full_search_share, fast_simulations: only that share of the moves of self-play gets the
+            whole search. The others get a fast one, and teach only the value (Wu 2019).
+        kl_weight: of a penalty for straying from the first policy, which `--init_from` gives.
     """
 
     name = "alphazero"
@@ -134,6 +137,9 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
     test_simulations: int = settings.bounded(32, 0)
     challenge_games: int = settings.bounded(200, 1)
     challenge_share: float = settings.bounded(0.5, 0, 1)
+    full_search_share: float = settings.bounded(1.0, 0.01, 1)
+    fast_simulations: int = settings.bounded(8, 1, 4096)
+    kl_weight: float = settings.bounded(0.0, 0)
 
     @property
     def plans(self) -> bool:

@@ -1,5 +1,6 @@
 """Fitting the network to what self-play found."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from mrl.agents.alphazero import config as config_lib
 from mrl.agents.alphazero import examples as stored
 from mrl.base import errors
 from mrl.kernels.jit import njit
-from mrl.networks import bound, encoding, learning
+from mrl.networks import anchoring, bound, cloning, encoding, learning
 from mrl.replay import examples as examples_lib
 from mrl.rules import survey, symmetries
 
@@ -73,11 +74,13 @@ class Learner:
             shift, scale = (0.0, 1.0) if is_own else (mean, deviation)
             self._scale = {"shift": shift, "scale": scale, "unit": deviation}
         self._network.program()  # Workers play that, so it is refused here if there is none.
+        self._anchor = anchoring.Anchor(self._network, config.kl_weight)
         self._learner = learning.FusedLearner(
             self._network,
             snt.optimizers.Adam(config.learning_rate),
             self._loss,
             after_update=self._decay,
+            state=self._anchor.variables,
         )
         self._fused = max(1, _ROWS_AT_ONCE // config.batch_size)
         self._average = self._network.weights.copy()
@@ -145,7 +148,22 @@ class Learner:
         """Takes a frozen network's weights, to learn on from there."""
         self._network.adopt(program)
         self._scale = dict(program.get("scaling", {}))
+        self._settle()
+
+    def student(self, after: Callable[[], None]) -> cloning.Student:
+        def targets(lessons: cloning.Lessons) -> np.ndarray:
+            scaling, count = _UNSCALED | self._scale, self._network.sizes[1]
+            return (lessons.returns[:, :count] - scaling["shift"]) / scaling["scale"]
+
+        def settle() -> None:
+            self._settle()
+            after()
+
+        return cloning.Student(self._network, lambda outputs, _: outputs[1], targets, settle)
+
+    def _settle(self) -> None:
         self._average[:] = self._network.weights
+        self._anchor.drop()
 
     def _sample(self) -> Batch:
         """Each example is one seat of one position, under one of the game's symmetries."""
@@ -175,7 +193,9 @@ class Learner:
         squares = tf.reduce_mean(tf.square(batch.values - values), 1)
         entropies = -tf.reduce_sum(tf.exp(log_policies) * log_policies, 1)
         learning.note(policy_loss=losses, value_loss=squares, value=values[:, 0], entropy=entropies)
-        losses += batch.weights * squares
+        losses += batch.weights * squares + self._anchor.penalty(
+            batch.rows, logits, batch.policies >= 0
+        )
         return tf.reduce_mean(losses), losses
 
     def _decay(self) -> None:

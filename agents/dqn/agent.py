@@ -17,7 +17,7 @@ from mrl.agents.dqn import acting, compiled, config
 from mrl.agents.dqn import learning as q_learning
 from mrl.base import errors, seeding
 from mrl.interfaces import bodies
-from mrl.networks import bound, building, encoding, layers, online
+from mrl.networks import bound, building, cloning, encoding, layers, online
 from mrl.networks.compiled import perceptrons
 
 
@@ -51,6 +51,7 @@ class DQN(online.OnlineAgent):
         epsilon_decay_steps: int = 0,
         full_rate_steps: int | None = None,
         seed: int | None = None,
+        kl_weight: float = 0.0,
     ):
         """Takes the arguments of Acme's DQN, in its order.
 
@@ -81,6 +82,8 @@ class DQN(online.OnlineAgent):
             epsilon_decay_steps: steps over which the chance falls from 1 to `epsilon`.
             full_rate_steps: steps after which updates come an eighth as often; `None` for never.
             seed: for exploration and replay.
+            kl_weight: of a penalty for straying from the first weights' policy, which `--init_from`
+                gives. The policy is the softmax of ten times the Q-values.
         """
         del prefetch_size, checkpoint_subpath
         if checkpoint:
@@ -102,13 +105,13 @@ class DQN(online.OnlineAgent):
         self._policy = policy_network and bound.BoundNetwork(policy_network, self._encoding, [1])
         self._inputs = programs.Inputs(environment_spec, expands=False)
         pictures = self._encoding.pictures()
-        fast = None if pictures or policy_network else perceptrons.of(self._network)
+        fast = None if pictures or policy_network or kl_weight else perceptrons.of(self._network)
         self._predict = fast.predict if fast else lambda rows: self._network.predict(rows)[0]
         self._actor = acting.QActor(
             self._predict, self._encoding, roster, seeding.derive(seed, "actor"), self._exploration
         )
         self._q_learning = q_learning.QLearning(
-            self._network, target_update_period, double_q, scale_rewards
+            self._network, target_update_period, double_q, scale_rewards, kl_weight=kl_weight
         )
         target = self._q_learning.target
         general = target.learner(
@@ -145,7 +148,7 @@ class DQN(online.OnlineAgent):
             updates_per_step=roster.count * samples_per_insert / batch_size,
             logger=logger,
             actor_rng=self._actor.rng,
-            renew_targets=target.renew,
+            renew_targets=self._q_learning.begin,
             compiled=self._compiled,
             full_rate_steps=self._config.full_rate_steps,
         )
@@ -191,6 +194,23 @@ class DQN(online.OnlineAgent):
     def fighter(self) -> interfaces.Fighter:
         self._learner.weights.settle()
         return searching.GreedyFighter(self._network.program())
+
+    def students(self) -> list[cloning.Student]:
+        paid = np.zeros(2)  # How many rewards were not 0, and the sum of their squares.
+
+        def prepare(lessons: cloning.Lessons) -> None:
+            paid[:] += np.count_nonzero(lessons.rewards), np.square(lessons.rewards).sum()
+
+        def targets(lessons: cloning.Lessons) -> np.ndarray:
+            is_scaled = self._config.scale_rewards and paid[1]
+            return lessons.returns * (np.sqrt(paid[0] / paid[1]) if is_scaled else 1)
+
+        def values(outputs: list[tf.Tensor], batch: Any) -> tf.Tensor:
+            taken = tf.one_hot(batch.actions, outputs[0].shape[1])
+            return tf.reduce_sum(outputs[0] * taken, 1, keepdims=True)
+
+        settle, temperature = self._learner.weights.follow, q_learning.TEMPERATURE
+        return [cloning.Student(self._network, values, targets, settle, prepare, (), temperature)]
 
     def save(self) -> dict[str, Any]:
         if self._shared:

@@ -42,6 +42,7 @@ class DQNConfig(config.NetworkConfig):
     epsilon_decay_steps: int = settings.bounded(500, 0)
     max_gradient_norm: float | None = settings.bounded(None, 0)
     full_rate_steps: int | None = settings.bounded(None, 0)
+    kl_weight: float = settings.bounded(0.0, 0)
 
     @classmethod
     def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:

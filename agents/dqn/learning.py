@@ -6,7 +6,9 @@ import sonnet as snt
 import tensorflow as tf
 
 from mrl import replay
-from mrl.networks import bound, learning
+from mrl.networks import anchoring, bound, learning
+
+TEMPERATURE = 0.1  # At which Q-values stand for a policy, in imitation and in the KL penalty.
 
 
 class Target:
@@ -75,13 +77,20 @@ class QLearning:
         double_q: bool,
         scale_rewards: bool = False,
         mask: slice | None = None,
+        kl_weight: float = 0.0,
     ):
         """`mask` has the columns of the legal actions, if the network's encoding does not."""
         self._network, self._mask = network, mask or network.encoding.mask
         self.target = Target(network, target_update_period)
         self._double_q = double_q
         self.scale = RewardScale() if scale_rewards else None
-        self.state = self.scale.variables if self.scale else []
+        self._anchor = anchoring.Anchor(network, kl_weight, TEMPERATURE)
+        self.state = [*(self.scale.variables if self.scale else ()), *self._anchor.variables]
+
+    def begin(self) -> None:
+        """Takes the network's present weights for its first."""
+        self.target.renew()
+        self._anchor.drop()
 
     def targets(self, batch: replay.Transitions) -> tf.Tensor:
         """Returns [B]. In double Q (van Hasselt et al. 2016) the online network chooses."""
@@ -99,4 +108,8 @@ class QLearning:
         taken = tf.reduce_sum(q_values * tf.one_hot(batch.actions, q_values.shape[1]), 1)
         td_errors = self.targets(batch) - taken
         learning.note(value=taken * self.scale.unit() if self.scale else taken)
-        return 0.5 * tf.reduce_mean(batch.weights * tf.square(td_errors)), td_errors
+        loss = 0.5 * tf.reduce_mean(batch.weights * tf.square(td_errors))
+        if self._anchor.variables:
+            masks = batch.observations[:, self._mask] > 0 if self._mask else True
+            loss += tf.reduce_mean(self._anchor.penalty(batch.observations, q_values, masks))
+        return loss, td_errors

@@ -98,7 +98,7 @@ class Seat:
 
     def _make(self, observation: Any, numba: str | None) -> Any:
         load = Package(self._sources, numba, self._library).load
-        kind = load("mrl.agents.export.playing").Player
+        kind = load(self._recipe["player"]).Player
         return kind(self._recipe, load, self._configuration, observation)
 
     def _by_library(self, observation: Any) -> Any:

@@ -21,7 +21,7 @@ def _path(name: str) -> pathlib.Path | None:
     return next((path for path in paths if exists and path.is_file()), None)
 
 
-def _imports(source: str) -> Iterator[str]:
+def imports(source: str) -> Iterator[str]:
     """Yields the modules whose contents a module uses as it loads."""
     for node in ast.parse(source).body:
         if isinstance(node, ast.Import):
@@ -43,6 +43,6 @@ def collect(roots: Iterable[str]) -> dict[str, str]:
         if path is None:
             raise errors.UsageError(f"it needs {name}, which a submission cannot hold")
         found[name] = path.read_text("utf-8")
-        waiting += _imports(found[name])
+        waiting += imports(found[name])
     packages = {name.rsplit(".", up)[0] for name in found for up in range(name.count(".") + 1)}
     return {name: found.get(name, "") for name in sorted(packages)}

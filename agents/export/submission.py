@@ -2,6 +2,7 @@
 
 import base64
 import dataclasses
+import importlib.util
 import inspect
 import pathlib
 import textwrap
@@ -12,8 +13,8 @@ import numpy as np
 
 import mrl
 from mrl import interfaces
-from mrl.agents import searching, trained
-from mrl.agents.export import library, loading, playing, sources
+from mrl.agents import programs, searching, trained
+from mrl.agents.export import encoded, library, loading, playing, sources
 from mrl.base import errors
 from mrl.environments import native
 from mrl.environments.games import kaggle_game
@@ -30,7 +31,7 @@ settings and any weights.
 """
 
 USE_LIBRARY = True  # On Linux for x86-64 with AVX2.
-USE_NUMBA = True  # Failing that, if installed. The first move waits for it, on overage time.
+USE_NUMBA = {use_numba}  # Failing that, if installed. The first move waits for it, on overage time.
 
 {loader}
 
@@ -89,28 +90,40 @@ def _to_the_clock(fighter: interfaces.Fighter, game: interfaces.Game) -> interfa
     return dataclasses.replace(fighter, search=search)
 
 
+def _portable(fighter: interfaces.Fighter, seating: interfaces.Seating) -> Any:
+    """Returns the same play as a dataclass of plain values."""
+    fighter.check(seating)
+    name, portable = fighter.name, fighter
+    if isinstance(fighter, trained.RunFighter):
+        portable = fighter.portable(seating)
+        if seating.game and "num_simulations" not in fighter.options:
+            portable = _to_the_clock(portable, seating.game)
+    if not (type(portable).__module__.startswith("mrl.") and dataclasses.is_dataclass(portable)):
+        raise errors.UsageError(f"{name} cannot be exported: it is no run or built-in fighter")
+    if portable.needs_terminal or isinstance(portable, programs.RememberingFighter):
+        raise errors.UsageError(f"{name} cannot be exported: it needs more than NumPy")
+    if isinstance(portable, searching.NetworkFighter) and frozen.needs_tensorflow(portable.program):
+        raise errors.UsageError(f"{name} cannot be exported: NumPy cannot run all of its layers")
+    return portable
+
+
+def _recipe(player: Any, first: tuple[str, str], portable: Any) -> dict[str, Any]:
+    fields = dataclasses.fields(portable)
+    return {
+        "player": player.__name__,
+        "classes": [first, (type(portable).__module__, type(portable).__name__)],
+        "fighter": {field.name: getattr(portable, field.name) for field in fields},
+    }
+
+
 def recipe(fighter: interfaces.Fighter, game: interfaces.Game) -> dict[str, Any]:
     """Returns, as plain values, how to make the game and the fighter again."""
     if not isinstance(game, kaggle_game.KaggleGame):
         raise errors.UsageError(f"{game.name} is not one of Kaggle's games")
-    seating, name, trained_on = native.seating(game), fighter.name, {}
-    fighter.check(seating)
-    portable: Any = fighter
-    if isinstance(fighter, trained.RunFighter):
-        portable, trained_on = fighter.portable(seating), trained.rules(game)
-        if "num_simulations" not in fighter.options:
-            portable = _to_the_clock(portable, game)
-    is_ours = type(portable).__module__.startswith("mrl.")
-    if not (is_ours and portable.stateless and dataclasses.is_dataclass(portable)):
-        raise errors.UsageError(f"{name} cannot be exported: it is no run or built-in fighter")
-    if isinstance(portable, searching.NetworkFighter) and frozen.needs_tensorflow(portable.program):
-        raise errors.UsageError(f"{name} cannot be exported: NumPy cannot run all of its layers")
-    fields = dataclasses.fields(portable)
-    return {
-        "classes": [(type(each).__module__, type(each).__name__) for each in (game, portable)],
+    portable, kind = _portable(fighter, native.seating(game)), type(game)
+    return _recipe(playing, (kind.__module__, kind.__name__), portable) | {
         "game": game.config.as_dict(),
-        "trained_on": trained_on,
-        "fighter": {field.name: getattr(portable, field.name) for field in fields},
+        "trained_on": trained.rules(game) if isinstance(fighter, trained.RunFighter) else {},
     }
 
 
@@ -118,11 +131,34 @@ def text(fighter: interfaces.Fighter, game: interfaces.Game) -> str:
     """Returns the whole of `submission.py`."""
     made = recipe(fighter, game)
     modules = sources.collect([playing.__name__, *(module for module, _ in made["classes"])])
+    return _filled(game.name, made, modules, library.build(made, game), use_numba=True)
+
+
+def encoded_text(fighter: interfaces.Fighter, seating: interfaces.Seating) -> str:
+    """The same for a game that an encoding shows. It carries the file that defines that."""
+    encoder, kind = seating.encoder, type(seating.encoder.encoding)
+    try:
+        plugin = importlib.util.decode_source(pathlib.Path(inspect.getfile(kind)).read_bytes())
+    except (OSError, TypeError):
+        raise errors.UsageError(f"to be exported, {encoder.name} must be in a file") from None
+    made = _recipe(encoded, (encoded.PLUGIN, kind.__name__), _portable(fighter, seating))
+    made["encoder"] = encoder.name, encoder.keywords, encoder.shape
+    needed = [
+        name
+        for name in sources.imports(plugin)
+        if name not in ("mrl", *encoded.REGISTRIES) and not name.startswith("kaggle_environments")
+    ]
+    modules = sources.collect([encoded.__name__, made["classes"][1][0], *needed])
+    return _filled(encoder.game, made, modules | {encoded.PLUGIN: plugin}, None, use_numba=False)
+
+
+def _filled(game: str, made: Any, modules: dict[str, str], compiled: Any, use_numba: bool) -> str:
     return _TEMPLATE.format(
-        game=game.name,
+        game=game,
         version=mrl.__version__,
+        use_numba=use_numba,
         loader=textwrap.dedent(inspect.getsource(loading).split('"""\n\n', 1)[1]),
         sources="\n".join(f"{name!r}: {_quoted(source)}," for name, source in modules.items()),
-        library=_literal(library.build(made, game)),
+        library=_literal(compiled),
         recipe=_literal(made),
     )

@@ -8,8 +8,9 @@ import numpy as np
 import sonnet as snt
 
 from mrl import interfaces
-from mrl.agents.mappo import advantages, config, learning
+from mrl.agents.mappo import config, credit, learning
 from mrl.agents.teams import agent, collecting, policies
+from mrl.networks import cloning
 
 
 class MAPPO(agent.TeamAgent):
@@ -39,8 +40,8 @@ class MAPPO(agent.TeamAgent):
         make = make_network or (
             lambda size: snt.Sequential([builder.on_rows(), builder.head(size, 0.01)])
         )
-        self._critic = chosen.critic if inputs.count > 1 else "none"
-        size = inputs.size * {"team": inputs.count, "mean": 2, "none": 1}[self._critic]
+        self._credit = credit.Credit.of(chosen, inputs.count, self._units)
+        size = inputs.size * {"team": inputs.count, "mean": 2, "none": 1}[self._credit.critic]
         self._learners = [
             learning.Learner(make(inputs.num_actions), make(1), inputs, size, chosen)
             for _ in range(self._roles.max() + 1)
@@ -51,21 +52,12 @@ class MAPPO(agent.TeamAgent):
         return {"roles": programs} if self._form == "units" else programs[0]
 
     def _learn(self, entries: collecting.Entries) -> dict[str, float]:
-        rows, roles = self._for_the_critic(entries), self._roles[entries.slots]
-        values, found = np.zeros(len(rows)), np.zeros(len(rows))
+        rows, roles = self._credit.rows(entries), self._roles[entries.slots]
+        values = np.zeros(len(rows))
         for role, learner in enumerate(self._learners):
             values[roles == role] = learner.values(rows[roles == role])
-        rewards = entries.rewards * entries.acts
-        if self._config.share_rewards:
-            totals, counts = (np.bincount(entries.steps, x) for x in (rewards, entries.acts))
-            rewards = (totals / np.maximum(counts, 1))[entries.steps].astype(np.float32)
-        discounts = self._config.discount * entries.discounts
-        returns, steps = (
-            np.zeros(len(rows)),
-            (entries.parents, entries.acts, rewards, discounts, values),
-        )
-        advantages.estimate(*steps, self._config.gae_lambda, found)
-        advantages.estimate(*steps, 1.0, returns)
+        found, _ = self._credit.advantages(entries, values, self._config.gae_lambda)
+        returns, values = self._credit.advantages(entries, values, 1.0)
         columns = rows, entries.actions, entries.log_probabilities, found, found + values
         logged: list[dict[str, float]] = [{}]
         for role, learner in reversed(list(enumerate(self._learners))):
@@ -83,28 +75,22 @@ class MAPPO(agent.TeamAgent):
                 )
         return logged[-1]
 
-    def _for_the_critic(self, entries: collecting.Entries) -> np.ndarray:
-        """Returns each entry's row, followed by its team's in turn or by their mean."""
-        if self._critic == "none":
-            return entries.rows
-        count = self._inputs.count
-        teams = np.zeros((entries.steps[-1] + 1, count, self._inputs.size), np.float32)
-        teams[entries.steps, entries.slots] = entries.rows
-        if self._critic == "mean":
-            means = teams.sum(1) / np.maximum(np.bincount(entries.steps), 1)[:, None]
-            return np.concatenate([entries.rows, means[entries.steps]], 1, dtype=np.float32)
-        turns = (entries.slots[:, None] + np.arange(count)) % count
-        return teams[entries.steps[:, None], turns].reshape(len(turns), -1)
+    def students(self) -> list[cloning.Student]:
+        return [learner.student(self._begin) for learner in self._learners]
 
     def _save_learner(self) -> dict[str, Any]:
         return {"roles": [learner.save() for learner in self._learners]}
 
-    def _restore_learner(self, state: dict[str, Any] | None, program: dict[str, Any]) -> None:
+    def save(self) -> dict[str, Any]:
+        return super().save() | {"critics": [learner.critic() for learner in self._learners]}
+
+    def _restore_learner(self, state: dict[str, Any] | None, whole: dict[str, Any]) -> None:
         for role, learner in enumerate(self._learners):
             if state:
                 learner.restore(state["roles"][role])
             else:
-                learner.policy.adopt(policies.programs_of(program)[role])
+                critic = whole["critics"][role] if "critics" in whole else None
+                learner.adopt(policies.programs_of(whole["program"])[role], critic)
 
 
 class PPO(MAPPO):

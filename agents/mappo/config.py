@@ -7,7 +7,7 @@ from mrl import interfaces
 from mrl.agents import config as agent_config
 from mrl.agents import programs
 from mrl.agents.teams import config
-from mrl.base import errors, protocols, settings
+from mrl.base import errors, settings
 
 _MOST_TO_JOIN = 1024  # Numbers in a team's rows, up to which a critic is shown them all.
 
@@ -33,6 +33,7 @@ class MAPPOConfig(config.TeamConfig):
         initial_deviation: of real actions, in half the range between their bounds.
         anneal_steps: the learning rate falls as 1 / (1 + steps / anneal_steps); `None` keeps it.
         epochs: passes over each batch.
+        kl_weight: of a penalty for straying from the first policy, which `--init_from` gives.
     """
 
     name = "mappo"
@@ -52,13 +53,15 @@ class MAPPOConfig(config.TeamConfig):
     activation: Literal["relu", "tanh", "elu"] = "relu"
     initial_deviation: float = settings.bounded(0.6, 1e-4, 100)
     anneal_steps: int | None = settings.bounded(None, 1)
+    kl_weight: float = settings.bounded(0.0, 0)
 
     @classmethod
     def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:
         values = super().preset(seating)
-        if protocols.offers(
-            seating.game, protocols.HasUnits
-        ):  # A unit's row already sums its fleet up.
+        if seating.units and seating.units.are_pooled:
+            values |= {"critic": "mean", "identities": False, "trace": 0.9, "epochs": 3}
+            return values | {"steps_per_batch": 2048, "batch_size": 1024, "environments": 4}
+        if seating.units:  # A unit's row already sums its fleet up.
             values |= {"critic": "none", "identities": False, "trace": 0.9, "epochs": 2}
             values |= {"learning_rate": 1e-3, "discount": 0.98}
             return values | {"steps_per_batch": 512, "batch_size": 512, "head_start": 100_000}
@@ -72,7 +75,7 @@ class MAPPOConfig(config.TeamConfig):
         return values | ({"critic": "mean"} if inputs.count * inputs.size > _MOST_TO_JOIN else {})
 
     def check(self, seating: interfaces.Seating) -> None:
-        if protocols.offers(seating.game, protocols.HasUnits):
+        if seating.units:
             if self.identities:
                 raise errors.UsageError("units come and go, so they have no identities")
         elif not seating.roster.layout.is_real:
@@ -105,14 +108,14 @@ class PPOConfig(MAPPOConfig):
 
     @classmethod
     def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:
-        if protocols.offers(seating.game, protocols.HasUnits):
+        if seating.units:
             return MAPPOConfig.preset(seating) | {"normalise_observations": False}
         if agent_config.has_picture(seating):
             values = {"network": "conv", "hidden_sizes": (256,), "learning_rate": 2.5e-4}
             return values | {"epochs": 4, "entropy": 0.01, "anneal_steps": None}
         if seating.roster.layout.is_real:  # With a shorter horizon a fast fall beats a steady gait.
             return {"discount": 0.996, "anneal_steps": 200_000}
-        if seating.game:  # A board is flags, of which the rare ones must not be blown up.
+        if seating.is_known:  # A board is flags, of which the rare ones must not be blown up.
             values = {
                 "hidden_sizes": (128, 128),
                 "activation": "relu",

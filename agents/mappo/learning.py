@@ -1,5 +1,7 @@
 """The policy and the critic of one role."""
 
+import contextlib
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +13,8 @@ from mrl.agents import programs
 from mrl.agents.mappo import config as config_lib
 from mrl.agents.mappo import networks
 from mrl.agents.teams import policies
-from mrl.networks import bound, encoding, learning
+from mrl.base import errors
+from mrl.networks import anchoring, bound, cloning, encoding, learning
 
 _FUSED = 4, 32  # The fewest and the most updates in one call. A batch takes at least eight calls.
 _MOMENTS_KEPT = 0.98  # From one batch to the next.
@@ -69,6 +72,7 @@ class Learner:
         )
         self.policy.program()  # Workers play that, so it is refused here if there is none.
         self._critic = _bind([*self._standards[1:], critic], critic_size, [1])
+        self._anchor = anchoring.Anchor(self.policy, config.kl_weight)
         self._rate: Any = config.learning_rate
         if config.anneal_steps:
             self._rate = tf.Variable(self._rate, trainable=False)
@@ -88,6 +92,7 @@ class Learner:
         updates = config.epochs * config.steps_per_batch // config.batch_size
         self._updates_per_call = int(np.clip(updates // 8, *_FUSED))
         state = [*self._critic.variables, *fit_policy.state, *fit_critic.state]
+        state += self._anchor.variables
         self._fused = learning.Fused(
             self.policy, lambda b: (fit_critic(b)[0], fit_policy(b)[1]), state
         )
@@ -122,8 +127,7 @@ class Learner:
         played = batch.rows
         advantages = (batch.advantages - batch.advantages.mean()) / spread
         if config.normalise_values:
-            targets = batch.targets.astype(np.float64)
-            self._moments = _MOMENTS_KEPT * self._moments + [1, targets.mean(), np.mean(targets**2)]
+            self._follow(batch.targets)
         mean, deviation = self._scale()
         reals = (
             np.float32(x)
@@ -138,8 +142,7 @@ class Learner:
         order = np.concatenate([rng.permutation(len(own)) for _ in range(config.epochs + 1)])
         for chosen in np.resize(order, (calls, *shape)):
             self._fused.learn(Batch(*(part[chosen] for part in batch)))
-        for standard, rows in zip(self._standards, (played[:, : self._inputs.size], played)):
-            standard.add(rows)
+        self._standardise(played)
         self.policy.refresh()
         self._critic.refresh()
         return self._fused.notes | found
@@ -151,6 +154,46 @@ class Learner:
         gains = both["returns"] - self.values(both["rows"])
         kept = np.argsort(-gains)[: min(self._config.rehearsals, np.count_nonzero(gains > 0))]
         self._best = {name: column[kept] for name, column in both.items()}
+
+    def student(self, after: Callable[[], None]) -> cloning.Student:
+        def prepare(lessons: cloning.Lessons) -> None:
+            if self._config.normalise_values:
+                self._follow(lessons.returns)
+            self._standardise(lessons.rows)
+
+        def targets(lessons: cloning.Lessons) -> np.ndarray:
+            mean, deviation = self._scale()
+            return (lessons.returns - mean) / deviation
+
+        def settle() -> None:
+            self._settle()
+            after()
+
+        def values(_: Any, batch: Any) -> tf.Tensor:
+            return self._critic(batch.rows)[0]
+
+        return cloning.Student(
+            self.policy, values, targets, settle, prepare, self._critic.variables
+        )
+
+    def critic(self) -> dict[str, Any]:
+        """Returns what a later run needs beside the policy, to start from this one."""
+        standards = [each.moments for each in self._standards]
+        weights = bound.read(self._critic.variables)
+        return {"weights": weights, "moments": self._moments.copy(), "standards": standards}
+
+    def adopt(self, program: dict[str, Any], critic: dict[str, Any] | None) -> None:
+        """A critic that saw other things, or that an early checkpoint lacks, starts afresh."""
+        self.policy.adopt(program)
+        if critic:
+            for each, moments in zip(self._standards[:1], critic["standards"]):
+                each.moments = moments
+            with contextlib.suppress(errors.UsageError):
+                bound.assign(self._critic.variables, critic["weights"])
+                self._moments = critic["moments"].copy()
+                for each, moments in zip(self._standards, critic["standards"]):
+                    each.moments = moments
+        self._settle()
 
     def save(self) -> dict[str, Any]:
         policy = bound.read(self.policy.variables)
@@ -171,6 +214,19 @@ class Learner:
         self.policy.refresh()
         self._critic.refresh()
 
+    def _settle(self) -> None:
+        self.policy.refresh()
+        self._critic.refresh()
+        self._anchor.drop()
+
+    def _follow(self, targets: np.ndarray) -> None:
+        targets = targets.astype(np.float64)
+        self._moments = _MOMENTS_KEPT * self._moments + [1, targets.mean(), np.mean(targets**2)]
+
+    def _standardise(self, rows: np.ndarray) -> None:
+        for standard, seen in zip(self._standards, (rows[:, : self._inputs.size], rows)):
+            standard.add(seen)
+
     def _log_probabilities(self, own: np.ndarray, actions: np.ndarray) -> np.ndarray:
         return policies.log_probabilities(self._inputs, own, self.policy.predict(own), actions)
 
@@ -189,20 +245,26 @@ class Learner:
         _, mean, square = self._moments / self._moments[0]
         return mean, np.sqrt(max(square - mean**2, 1e-4))
 
-    def _likelihoods(self, rows: tf.Tensor, actions: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns the log probabilities of some actions, and the entropies."""
+    def _likelihoods(self, rows: tf.Tensor, actions: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        """Returns the log probabilities of some actions, the entropies, and the penalties."""
         if self._inputs.scale:
             means, logs = self.policy(rows)
             spreads = tf.reduce_sum(logs + policies.HALF_LOG_TAU, 1)
             squares = tf.reduce_sum(tf.square((actions - means) * tf.exp(-logs)), 1)
-            return -spreads - squares / 2, spreads + self._inputs.num_actions / 2
-        logs = tf.nn.log_softmax(tf.where(self._inputs.masks(rows), self.policy(rows)[0], -1e9))
+            penalties = self._anchor.gaussian_penalty(rows, means, logs)
+            return -spreads - squares / 2, spreads + self._inputs.num_actions / 2, penalties
+        masks, logits = self._inputs.masks(rows), self.policy(rows)[0]
+        logs, penalties = (
+            anchoring.log_policies(logits, masks),
+            self._anchor.penalty(rows, logits, masks),
+        )
         taken = tf.reduce_sum(logs * tf.one_hot(actions, self._inputs.num_actions), 1)
-        return taken, -tf.reduce_sum(tf.exp(logs) * logs, 1)
+        return taken, -tf.reduce_sum(tf.exp(logs) * logs, 1), penalties
 
     def _policy_loss(self, batch: Batch) -> tuple[tf.Tensor, tf.Tensor]:
         clip = self._config.clip
-        taken, entropies = self._likelihoods(batch.rows[:, : self._inputs.size], batch.actions)
+        own = batch.rows[:, : self._inputs.size]
+        taken, entropies, penalties = self._likelihoods(own, batch.actions)
         changes = tf.minimum(taken - batch.log_probabilities, 10.0)
         ratios = tf.exp(changes)
         clipped = tf.clip_by_value(ratios, 1 - clip, 1 + clip)
@@ -213,8 +275,8 @@ class Learner:
             kl=ratios - 1 - changes,
             clip_fraction=tf.cast(ratios != clipped, tf.float32),
         )
-        return -tf.reduce_mean(gains + self._config.entropy * entropies), entropies
+        return -tf.reduce_mean(gains + self._config.entropy * entropies - penalties), entropies
 
     def _critic_loss(self, batch: Batch) -> tuple[tf.Tensor, tf.Tensor]:
-        errors = batch.targets - self._critic(batch.rows)[0][:, 0]
-        return tf.reduce_mean(tf.square(errors)), errors
+        gaps = batch.targets - self._critic(batch.rows)[0][:, 0]
+        return tf.reduce_mean(tf.square(gaps)), gaps

@@ -111,11 +111,11 @@ class QMIX(agent.TeamAgent):
     def _save_learner(self) -> dict[str, Any]:
         return self._learner.save()
 
-    def _restore_learner(self, state: dict[str, Any] | None, program: dict[str, Any]) -> None:
+    def _restore_learner(self, state: dict[str, Any] | None, whole: dict[str, Any]) -> None:
         if state:
             self._learner.restore(state)
         else:
-            self._network.adopt(program)
+            self._network.adopt(whole["program"])
             self._q_learning.renew_targets()
 
 

@@ -31,7 +31,7 @@ class TeamAgent(pipeline.PipelinedAgent):
         league.check_unstacked(environment, self._config.name)
         view = collecting.as_bodies(environment)
         self._inputs = programs.Inputs(acme.make_environment_spec(view), self._config.identities)
-        is_game = seating.game and self._inputs.is_exportable()
+        is_game = seating.is_known and self._inputs.is_exportable()
         self._form = "units" if view is not environment else "game" if is_game else "bodies"
         seen = self._inputs.roster.one.observations
         self._builder = building.Builder.of(self._config.as_dict(), seen, self._seed)
@@ -43,7 +43,7 @@ class TeamAgent(pipeline.PipelinedAgent):
         self._notes: dict[str, float] = {}
         self._recorder: collecting.Recorder | None = None
         self._is_between_episodes = True
-        self._view = view
+        self._view, self._environment, self._units = view, environment, seating.units
 
     @abc.abstractmethod
     def _program(self) -> dict[str, Any]:
@@ -57,8 +57,8 @@ class TeamAgent(pipeline.PipelinedAgent):
     def _save_learner(self) -> dict[str, Any]: ...
 
     @abc.abstractmethod
-    def _restore_learner(self, state: dict[str, Any] | None, program: dict[str, Any]) -> None:
-        """Without a state, only the acting weights are known."""
+    def _restore_learner(self, state: dict[str, Any] | None, whole: dict[str, Any]) -> None:
+        """Without its own state, it has only the weights in the `whole` of the agent's."""
 
     def _epsilon(self) -> float | None:
         """Returns the share of random actions, or `None` to sample from the network's logits."""
@@ -115,6 +115,8 @@ class TeamAgent(pipeline.PipelinedAgent):
 
     def _take(self, played: collecting.Trajectories, submit: Any) -> pipeline.Batch:
         self._counts["steps"] += played.steps
+        if played.meetings:
+            self._environment.count_meetings(played.meetings)
         self._notes = self._learn(played.entries)  # On the core that the batch has left free.
         length = played.steps / len(played.episodes)
         submit(self._request(length))
@@ -133,7 +135,7 @@ class TeamAgent(pipeline.PipelinedAgent):
     def restore(self, state: dict[str, Any]) -> None:
         self._inputs.encoding.check(state)
         training = state.get("training")
-        self._restore_learner(training and training["learner"], state["program"])
+        self._restore_learner(training and training["learner"], state)
         if training:
             self._rng.bit_generator.state = training["rng"]
             self._requests = collections.deque(
@@ -143,6 +145,11 @@ class TeamAgent(pipeline.PipelinedAgent):
             self._restarts = self._counts.pop("restarts")
             if self._archive:
                 self._archive.restore(training["archive"])
+
+    def _begin(self) -> None:
+        """Makes the present weights the first that its opponents know of."""
+        if self._archive:
+            self._archive.begin(self._program())
 
     def _kind(self) -> dict[str, str]:
         """Returns what a fighter must know beside the program."""
@@ -154,7 +161,8 @@ class TeamAgent(pipeline.PipelinedAgent):
         if self._archive:
             self._archive.offer(program)
         past = self._archive.draw(seed) if self._archive else None
-        return collecting.Request(program, past, self._epsilon(), seed, episode_length)
+        standings = league.standings_of(self._environment)
+        return collecting.Request(program, past, self._epsilon(), seed, episode_length, standings)
 
 
 def _as_fighter(config: config_lib.TeamConfig, kind: dict[str, str], program: Any) -> Any:

@@ -22,6 +22,7 @@ class Request(NamedTuple):
     epsilon: float | None
     seed: int
     episode_length: float | None = None  # Of the latest batch.
+    standings: Sequence[float] = ()  # Against each opponent.
 
 
 class Entries(NamedTuple):
@@ -42,12 +43,13 @@ class Trajectories(NamedTuple):
     entries: Entries
     episodes: list[scores.Episode]
     steps: int
+    meetings: Sequence[tuple[int, float]] = ()
 
 
 def as_bodies(environment: Any) -> Any:
     """Returns the view in which a seat's units, if its game has any, are its bodies."""
-    has_units = protocols.offers(fighter_lib.game_of(environment), protocols.HasUnits)
-    return units.UnitsView(environment) if has_units else environment
+    table = fighter_lib.table_of(environment)
+    return units.UnitsView(environment) if table and table.seating.units else environment
 
 
 def roles_of(environment: Any, count: int) -> np.ndarray:
@@ -66,6 +68,29 @@ class Record:
         self.rewards: list[Any] = []
         self.discounts: list[Any] = []
         self.parents: list[np.ndarray] = []
+
+
+def entries_of(record: Record, first_step: int = 0, first_entry: int = 0) -> Entries:
+    """Takes a finished episode, and the numbers from which to count."""
+    shape = len(record.rows), len(record.rows[0])
+    acts, parents = np.zeros(shape, bool), np.full(shape, -1)
+    acts[:-1] = record.alive or True
+    parents[1:] = record.parents or np.arange(shape[1])
+    before = np.arange(-1, shape[0] - 1)[:, None]
+    follows = (parents >= 0) & acts[before, parents]
+    kept = acts | follows
+    numbers = first_entry - 1 + kept.cumsum().reshape(shape)
+    actions = np.array([*record.actions, 0 * record.actions[-1]])
+    rewards, discounts, zeros = np.zeros((3, *shape), np.float32)
+    for column, values in (rewards, record.rewards), (discounts, record.discounts):
+        if shape[1] > 1:
+            values = [np.broadcast_to(value, shape[1]) for value in values]
+        column[:-1] = np.reshape(values, column[:-1].shape)
+    steps, slots = np.nonzero(kept)
+    links = np.where(follows, numbers[before, parents], -1)
+    columns = links, acts, actions, zeros, rewards, discounts
+    rows = np.array(record.rows)[kept]
+    return Entries(rows, first_step + steps, slots, *(column[kept] for column in columns))
 
 
 class Recorder:
@@ -117,7 +142,7 @@ class Recorder:
         """Returns the finished episodes, one after another, and starts afresh."""
         parts, steps, count = [], 0, 0
         for record in self._finished:
-            parts.append(self._entries(record, steps, count))
+            parts.append(entries_of(record, steps, count))
             steps, count = steps + len(record.rows), count + len(parts[-1].rows)
         entries = Entries(*map(np.concatenate, zip(*parts)))
         self._finished, self.steps = [], 0
@@ -129,27 +154,6 @@ class Recorder:
             entries.rows[acts], self._roles[entries.slots[acts]], entries.actions[acts]
         )
         return entries
-
-    def _entries(self, record: Record, first_step: int, first_entry: int) -> Entries:
-        shape = len(record.rows), self._inputs.count
-        acts, parents = np.zeros(shape, bool), np.full(shape, -1)
-        acts[:-1] = record.alive or True
-        parents[1:] = record.parents or np.arange(shape[1])
-        before = np.arange(-1, shape[0] - 1)[:, None]
-        follows = (parents >= 0) & acts[before, parents]
-        kept = acts | follows
-        numbers = first_entry - 1 + kept.cumsum().reshape(shape)
-        actions = np.array([*record.actions, 0 * record.actions[-1]])
-        rewards, discounts, zeros = np.zeros((3, *shape), np.float32)
-        for column, values in (rewards, record.rewards), (discounts, record.discounts):
-            if shape[1] > 1:
-                values = [np.broadcast_to(value, shape[1]) for value in values]
-            column[:-1] = np.reshape(values, column[:-1].shape)
-        steps, slots = np.nonzero(kept)
-        links = np.where(follows, numbers[before, parents], -1)
-        columns = links, acts, actions, zeros, rewards, discounts
-        rows = np.array(record.rows)[kept]
-        return Entries(rows, first_step + steps, slots, *(column[kept] for column in columns))
 
 
 class Collector:
@@ -173,6 +177,9 @@ class Collector:
         copies.open(request.seed, wanted)
         for pool in filter(None, map(league.pool_of, copies.sources)):
             pool.lend(self._as_fighter(request.program), request.past or request.program)
+        meetings: list[tuple[int, float]] = []
+        for source in copies.sources if request.standings else ():
+            source.set_standings(request.standings)
         spec = acme.make_environment_spec(copies.environments[0])
         inputs = programs.Inputs(spec, config.identities, self._raw)
         seed = seeding.derive(request.seed, "policy")
@@ -185,11 +192,12 @@ class Collector:
             for copy, record, timestep in zip(active, records, timesteps):
                 if recorder.observe(record, timestep, copies.environments[copy]):
                     episodes.append(_judged(record, copies.environments[copy]))
+                    meetings += copies.sources[copy].meetings if request.standings else ()
                     del playing[copy]
                     if recorder.steps + len(playing) * length / 2 < config.steps_per_batch:
                         playing[copy] = Record(copies.reset(copy))
         steps = recorder.steps
-        return Trajectories(recorder.take(), episodes, steps)
+        return Trajectories(recorder.take(), episodes, steps, meetings)
 
     def close(self) -> None:
         self._vector.close()

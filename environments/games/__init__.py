@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from mrl import interfaces
 from mrl.base import errors, lazy, registry
+from mrl.environments import encodings
 from mrl.interfaces import rules as rules_lib
 from mrl.rules import game as rules_game
 
@@ -20,9 +21,10 @@ RESERVED = ("reacher",)
 def register(name: str, *, summary: str | None = None) -> Callable[[T], T]:
     """A decorator that names a game or an environment, for `make` and for every command.
 
-    It takes a class of `Rules`, `SimultaneousRules` or `Game`, or a function that makes a `dm_env`,
-    Gymnasium or PettingZoo environment. The keywords of the class or function, or the fields of a
-    `Game`'s `Config`, are the `--env_config` keys; a function that takes `seed` is given one.
+    It takes a class of `Rules`, `SimultaneousRules`, `Game` or `KaggleEncoding`, or a function that
+    makes a `dm_env`, Gymnasium or PettingZoo environment. The keywords of the class or function, or
+    the fields of a `Game`'s `Config`, are the `--env_config` keys; a function that takes `seed` is
+    given one.
     Registering a name of yours again replaces it, so a notebook's cell can be edited and run again.
 
     Args:
@@ -59,6 +61,14 @@ def has_rules(name: str) -> bool:
         return False
     return inspect.isclass(kind := GAMES[name]) and issubclass(
         kind, interfaces.Game | rules_lib.BaseRules
+    )
+
+
+def is_encoding(name: str) -> bool:
+    return (
+        name in GAMES
+        and inspect.isclass(kind := GAMES[name])
+        and issubclass(kind, encodings.KaggleEncoding)
     )
 
 

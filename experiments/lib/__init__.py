@@ -7,6 +7,7 @@ from mrl.experiments.lib.checking import check
 from mrl.experiments.lib.contests import battle, compare, tournament
 from mrl.experiments.lib.evaluation import evaluate, grade
 from mrl.experiments.lib.exporting import export
+from mrl.experiments.lib.imitating import imitate
 from mrl.experiments.lib.reporting import write_report
 from mrl.experiments.lib.studies import Range
 from mrl.experiments.lib.sweeping import sweep
@@ -29,6 +30,7 @@ __all__ = [
     "evaluate",
     "export",
     "grade",
+    "imitate",
     "load_plugin",
     "run_bsuite",
     "sweep",

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from mrl import agents, arena, environments
+from mrl.agents import catalogue as fighters_by_name
 from mrl.arena import battle as battles
 from mrl.arena import comparing, ledger
 from mrl.base import errors, protocols
@@ -18,10 +19,15 @@ from mrl.fighters import players
 from mrl.runs import files
 
 
-def _named(fighter: Any) -> Any:
-    """A fighter keeps the name that it was asked for by, options and all."""
-    made = agents.fighter(fighter)
-    return players.named(made, fighter) if isinstance(fighter, str) else made
+def _named(fighter: Any, earlier: dict[str, Any]) -> Any:
+    """A fighter keeps the name that it was asked for by, and in a folder the play that it had."""
+    if not isinstance(fighter, str):
+        return agents.fighter(fighter)
+    is_first = (fighter, "") in zip(
+        earlier.get("fighters", ()), earlier.get("fighter versions", ())
+    )
+    name = fighters_by_name.as_first_released(fighter) if is_first else fighter
+    return players.named(agents.fighter(name), fighter)
 
 
 def _replayed(contest: arena.Battle, kept: arena.Kept) -> Any:
@@ -109,9 +115,10 @@ def _contest(
     from mrl.reports import arena as reports
 
     config = dict(env_config or {})
+    earlier = ledger.stored(out_dir) if out_dir and resume and not overwrite else {}
     contest = kind(
         _maker(env, config),
-        list(map(_named, fighters)),
+        [_named(each, earlier) for each in fighters],
         seed=seed,
         jobs=jobs,
         ray_address=ray_address,

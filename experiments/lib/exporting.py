@@ -13,7 +13,7 @@ from mrl.agents.export import submission
 from mrl.agents.files import bundles
 from mrl.agents.files import fighter as file_fighter
 from mrl.base import errors
-from mrl.environments import games
+from mrl.environments import catalogue, games
 from mrl.environments.adapters import kaggle
 from mrl.experiments.lib import contests
 from mrl.runs import files
@@ -53,13 +53,21 @@ def export(
     if env is None and isinstance(player, trained.RunFighter):
         env, config = player.trained_on["game"], {**player.rules, **config}
     name = str(env).removeprefix("kaggle:")
+    if isinstance(player, trained.RunFighter):
+        name = _own_game(player, name)
+    if games.is_encoding(name):
+        own = player.env_config if isinstance(player, trained.RunFighter) else {}
+        config = {k: v for k, v in (own | config).items() if k not in catalogue.VIEW_KEYS}
+        table = catalogue.load(name, 0, 0, config)
+        write = _writer(submission.encoded_text(player, table.seating).encode(), is_archive)
+        encoder = table.seating.encoder
+        keys = config.keys() - {*encoder.keywords, *catalogue.TableConfig.names()}
+        play = _in_the_arena(encoder.game, {key: config[key] for key in keys})
+        return _write(out, write, play if rehearse else None)
     if name not in games.KAGGLE_GAMES and (":" in name or name != env or name in games.GAMES):
         raise errors.UsageError(f"a submission plays one of Kaggle's native games, not {env}")
     game = games.make(name, config)
     text = submission.text(player, game).encode()
-
-    def write(file: IO[bytes]) -> None:
-        bundles.write_archive(file, {bundles.MAIN: text}) if is_archive else file.write(text)
 
     def in_kaggle_s_runner(draft: pathlib.Path) -> list[kaggle.Rehearsal]:
         (main := draft.with_name(bundles.MAIN)).write_bytes(text)
@@ -69,8 +77,25 @@ def export(
         return [kaggle.rehearse(main, games.make(name, config | {"episodeSteps": steps}), 0)]
 
     return _write(
-        out, write, in_kaggle_s_runner if rehearse and kaggle.can_rehearse(game) else None
+        out,
+        _writer(text, is_archive),
+        in_kaggle_s_runner if rehearse and kaggle.can_rehearse(game) else None,
     )
+
+
+def _own_game(run: trained.RunFighter, name: str) -> str:
+    """A run that learned through an encoding may be asked for by Kaggle's name of the game."""
+    own = run.trained_on["game"]
+    if run.plugins and ":" not in own and own not in games.GAMES:
+        again = " ".join(f"--plugin={each}" for each in run.plugins)
+        raise errors.UsageError(f"exporting needs the game {own}; give {again} again")
+    return own if games.is_encoding(own) and games.GAMES[own].game == name else name
+
+
+def _writer(text: bytes, is_archive: bool) -> Callable[[IO[bytes]], Any]:
+    if is_archive:
+        return lambda file: bundles.write_archive(file, {bundles.MAIN: text})
+    return lambda file: file.write(text)
 
 
 def _in_the_arena(env: str, config: dict[str, Any]) -> Rehearse:

@@ -11,6 +11,8 @@ from mrl.base import errors
 from mrl.environments import catalogue
 from mrl.fighters import players
 
+OF_THE_POOL = "opponent_weights", "prefer_losses"
+
 
 def for_fighter(
     name: str, fighter: interfaces.Fighter, opponents: Sequence[str], config: Mapping[str, Any]
@@ -49,13 +51,18 @@ class SeatFactory:
         if isinstance(source, interfaces.Table) and is_open and source.is_cooperative:
             self.config["team"] = True
         if isinstance(source, interfaces.Table) and not self.config.get("team"):
-            self.opponents = self.opponents or [default if source.seating.game else "random"]
+            self.opponents = self.opponents or [default if source.seating.is_known else "random"]
             self.config.setdefault("switch_seats", 1 - 1 / source.num_seats)
         source.close()
         made = {name: agents.fighter(name) for name in self.opponents}
         self.fighters = [players.named(made[name], name) for name in self.opponents]
         with self(seed=0) as environment:
             self.seating = interfaces.Seating.of(environment)
+
+    def against(self, opponents: Sequence[str]) -> "SeatFactory":
+        """Returns the same seat with other opponents, who are all drawn equally often."""
+        config = {key: value for key, value in self.config.items() if key not in OF_THE_POOL}
+        return SeatFactory(self._name, opponents, config)
 
     def __call__(self, *, seed: int, first_episode: int = 0) -> dm_env.Environment:
         return environments.make(

@@ -1,13 +1,15 @@
 """Training a named agent on a named environment."""
 
+import functools
+import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import dm_env
 
 from mrl import interfaces, runs
-from mrl.agents import catalogue, league, trained
-from mrl.base import errors, protocols, settings
+from mrl.agents import catalogue, league, starting, trained
+from mrl.base import errors, settings
 from mrl.environments import catalogue as environments
 from mrl.environments import games
 from mrl.experiments.lib import seats
@@ -19,6 +21,7 @@ from mrl.runs import files
 _BUDGETS = ("minutes", "num_steps", "num_episodes")
 _DEFAULT_MINUTES = 2
 _TEST_MOVES = 2000  # In a game of unknown speed.
+Around = Callable[[interfaces.Agent, Any, seats.SeatFactory, int], interfaces.Agent]
 
 
 def _continued(folder: runs.RunFolder, given: dict[str, Any]) -> dict[str, Any]:
@@ -30,6 +33,11 @@ def _continued(folder: runs.RunFolder, given: dict[str, Any]) -> dict[str, Any]:
         kind = catalogue.AGENTS[earlier["agent"]]
         earlier["agent_config"] = kind.stored(earlier["agent_config"])
         given = {**given, "agent_config": kind.respelled(given["agent_config"])}
+    for key in ("opponents", "eval_opponents"):
+        before = list(map(catalogue.as_first_released, given[key]))
+        if "opponent_versions" not in earlier and key in earlier:
+            earlier[key] = list(map(catalogue.as_first_released, earlier[key]))
+        given = {**given, key: before if before == earlier.get(key) else given[key]}
     for key, value in files.recordable(given).items():
         if key not in earlier:
             raise errors.UsageError(f"{folder.config_path} lacks {key!r}, so it cannot be resumed")
@@ -41,13 +49,29 @@ def _continued(folder: runs.RunFolder, given: dict[str, Any]) -> dict[str, Any]:
     for key in ("opponents", "eval_opponents"):  # A folder from elsewhere must not run code.
         for name in () if given[key] else filter(catalogue.names_a_file, earlier[key]):
             raise errors.UsageError(f"resuming would run {name}; give the --{key[:-1]} flags again")
-    if environments.imports_a_module(env := earlier["env"]) and not given["env"]:
-        raise errors.UsageError(f"resuming would import a module; give --env={env} again")
-    if earlier.get("plugins") and ":" not in env and env not in games.GAMES:
-        again = " ".join(f"--plugin={name}" for name in earlier["plugins"])
-        raise errors.UsageError(f"resuming needs the game {env}; give {again} again")
+    _require_environment(env := earlier["env"], earlier.get("plugins", ()), given, "resuming")
     view = environments.as_trained(env, earlier["env_config"])
     return {**earlier, "env_config": {**view, **earlier["env_config"], **given["env_config"]}}
+
+
+def _inherited(first: trained.RunFighter, given: dict[str, Any]) -> dict[str, Any]:
+    """Fills in what a new run takes over from the one that it starts from."""
+    if not given["env"]:
+        _require_environment(first.env, first.plugins, given, "starting from it")
+        own = {k: v for k, v in first.env_config.items() if k not in seats.OF_THE_POOL}
+        given = given | {"env": first.env, "env_config": own | given["env_config"]}
+    kind = catalogue.AGENTS[agent := given["agent"] or first.config.name]
+    values = starting.settings(first, kind) | kind.respelled(given["agent_config"])
+    return given | {"agent": agent, "agent_config": values}
+
+
+def _require_environment(env: Any, plugins: Sequence[str], given: Any, what: str) -> None:
+    """A folder alone never runs code."""
+    if environments.imports_a_module(env := str(env)) and not given["env"]:
+        raise errors.UsageError(f"{what} would import a module; give --env={env} again")
+    if plugins and ":" not in env and env not in games.GAMES and env not in environments.SOLO:
+        again = " ".join(f"--plugin={name}" for name in plugins)
+        raise errors.UsageError(f"{what} needs the game {env}; give {again} again")
 
 
 def _testing(env: str, training: seats.SeatFactory, given: Sequence[str]) -> seats.SeatFactory:
@@ -55,11 +79,11 @@ def _testing(env: str, training: seats.SeatFactory, given: Sequence[str]) -> sea
     if catalogue.SELF in given:
         raise errors.UsageError("a test needs fixed opponents, which self is not")
     if not given and catalogue.SELF not in training.opponents:
-        return training
+        config = dict(training.config)
+        is_fixed = not config.pop("prefer_losses", False)
+        return training if is_fixed else seats.SeatFactory(env, training.opponents, config)
     fixed = [name for name in training.opponents if name != catalogue.SELF]
-    unweighted = {k: v for k, v in training.config.items() if k != "opponent_weights"}
-    names = given or fixed or catalogue.yardsticks(training.seating)
-    return seats.SeatFactory(env, names, unweighted)
+    return training.against(given or fixed or catalogue.yardsticks(training.seating))
 
 
 def _test_length(training: seats.SeatFactory) -> int:
@@ -70,7 +94,7 @@ def _test_length(training: seats.SeatFactory) -> int:
     if seating.game and survey.is_needed(seating.game):
         return survey.games_within(seating.game, _TEST_MOVES)
     if training.opponents:
-        return usual if protocols.offers(seating.game, protocols.HasUnits) else 200
+        return usual if seating.units or seating.encoder else 200
     count = bodies.Roster(seating.spec).count
     return usual if count < 8 else -(-usual // count)
 
@@ -113,11 +137,17 @@ def train(
     overwrite: bool = False,
     show_progress: bool = False,
     after_test: Callable[[int, runs.Scores], bool] | None = None,
+    init_from: files.PathLike | None = None,
+    around: Around | None = None,
     **schedule: Any,
 ) -> runs.Summary:
     """Does what `mrl train` does. `schedule` takes the fields of `runs.Schedule`.
 
     A resumed run needs only its folder. It keeps its settings, and may get a new schedule.
+
+    With `init_from` it starts from that run's weights, and by default in its environment and with
+    its agent. `around` takes the new agent, its settings, its seat and a seed, and returns the
+    agent that is run in its place, as imitation does.
     """
     folder = runs.RunFolder(run_dir)
     settings.refuse_unknown("schedule", schedule, runs.Schedule)
@@ -131,15 +161,28 @@ def train(
         "agent_config": dict(agent_config or {}),
         "seed": seed,
     }
+    origin = os.fspath(init_from) if init_from else None
     if resume:
         chosen = _continued(folder, chosen)
+        if origin not in (None, chosen.get("init_from")):
+            raise errors.UsageError(
+                f"cannot resume {folder.path} from {origin}: it began otherwise"
+            )
+        origin = chosen.get("init_from")
+    is_new = not (resume and folder.checkpoint_path("latest").exists())
+    first = starting.source(origin) if origin and is_new else None
+    if first and not resume:
+        chosen = _inherited(first, chosen)
+    if resume:
         new_budget = dict.fromkeys(_BUDGETS) if schedule.keys() & set(_BUDGETS) else {}
         schedule = {**chosen.get("schedule", {}), **new_budget, **schedule}
         settings.refuse_unknown(f"{folder.config_path}'s schedule", schedule, runs.Schedule)
-    elif env is None or agent is None:
+    elif chosen["env"] is None or chosen["agent"] is None:
         raise errors.UsageError("a new run needs --env and --agent")
     else:
-        added = environments.for_learning(env, chosen["env_config"])
+        added = environments.for_learning(chosen["env"], chosen["env_config"])
+        if len(set(opponents)) > 1 and "opponent_weights" not in chosen["env_config"]:
+            added["prefer_losses"] = True
         chosen["env_config"] = added | chosen["env_config"]
         if not schedule.keys() & set(_BUDGETS):
             schedule["minutes"] = _DEFAULT_MINUTES
@@ -156,7 +199,9 @@ def train(
     def make_agent(environment: dm_env.Environment, seed: int) -> interfaces.Agent:
         if pool:
             league.check_unstacked(environment, "the opponent self")
-        made = config.build(training.seating, environment, seed)
+        build = functools.partial(starting.agent, first, config) if first else config.build
+        made = build(training.seating, environment, seed)
+        made = around(made, config, training, seed) if around else made
         return league.SelfPlaying(made, pool) if pool and not made.keeps_league else made
 
     return runs.train(
@@ -174,8 +219,10 @@ def train(
             **{key: chosen[key] for key in ("env", "agent", "eval_opponents")},
             "plugins": plugins.names() or chosen.get("plugins", []),
             "opponents": training.opponents,
+            "opponent_versions": [each.version for each in training.fighters],
             "env_config": training.config,
             "agent_config": config.as_dict(),
+            **({"init_from": origin} if origin else {}),
             "bodies": bodies.Roster(training.seating.spec).count,
             "trained_on": trained.signature(training.seating),
         },

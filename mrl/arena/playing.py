@@ -125,7 +125,7 @@ class Referee:
         self._forced = forced
         self._kept = kept
         self._watch = watch
-        self._moves = moves.of(self._table.seating.spec.actions)
+        self._moves = moves.of(self._table.seating)
         self._can_batch = np.array(
             [f.stateless and i not in forced for i, f in enumerate(fighters)]
         )

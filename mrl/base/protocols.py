@@ -60,6 +60,20 @@ class Opposed(Protocol):
     opponents: Sequence[Any]
 
 
+class InLeague(Protocol):
+    """Keeps count of how its caller does against each of its opponents."""
+
+    opponents: Sequence[Any]
+    standings: Sequence[float]
+    meetings: Sequence[tuple[int, float]]
+
+    def chances(self) -> Sequence[float]: ...
+
+    def count_meetings(self, meetings: Any) -> None: ...
+
+    def set_standings(self, standings: Sequence[float]) -> None: ...
+
+
 class HasStates(Protocol):
     """Is a table whose position is a state [1] of its game."""
 

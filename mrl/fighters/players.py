@@ -14,28 +14,9 @@ import numpy as np
 
 from mrl import interfaces
 from mrl.base import errors, seeding
+from mrl.fighters.structs import Struct, structify
 from mrl.interfaces import fighter as fighter_lib
 from mrl.interfaces import wrapper
-
-
-class Struct(dict[str, Any]):
-    """A dict whose keys are attributes too, as Kaggle's observations are."""
-
-    def __getattr__(self, name: str) -> Any:
-        try:
-            return self[name]
-        except KeyError:
-            raise AttributeError(name) from None
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        self[name] = value
-
-
-def structify(value: Any) -> Any:
-    """Returns a deep copy of JSON values in which every dict is a `Struct`."""
-    if isinstance(value, dict):
-        return Struct({key: structify(item) for key, item in value.items()})
-    return [structify(item) for item in value] if isinstance(value, list) else value
 
 
 def _takes_configuration(function: Callable[..., Any]) -> bool:

@@ -49,6 +49,10 @@ class Agent(acme.Actor, acme.Saveable):
     def restore(self, state: dict[str, Any]) -> None:
         """Takes up a saved state, with or without its `training` part."""
 
+    def students(self) -> list[Any]:
+        """Returns what `mrl imitate` teaches: a `networks.cloning.Student` for each role."""
+        raise errors.UsageError(f"{type(self).__name__} cannot imitate")
+
     def fighter(self) -> fighter_lib.Fighter:
         """Returns a copy of its present play in a native game, which needs only NumPy."""
         raise errors.UsageError(

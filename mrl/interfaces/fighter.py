@@ -24,6 +24,19 @@ class Seating(copying.Shared):
     spec: acme.specs.EnvironmentSpec  # Of one seat.
     game: game_lib.Game | None = None  # The native rules, where there are any.
     kaggle: bool = False  # Whether views come in Kaggle's form too.
+    encoder: Any = None  # What makes arrays of that form, where there are no native rules.
+    own_units: Any = None
+
+    @property
+    def units(self) -> Any:
+        """What makes bodies of a changing number of units, or `None`."""
+        game = self.game
+        return game.units if protocols.offers(game, protocols.HasUnits) else self.own_units
+
+    @property
+    def is_known(self) -> bool:
+        """Whether mrl makes its arrays from the game itself, as it can for any seat."""
+        return bool(self.game or self.encoder)
 
     @functools.cached_property
     def roster(self) -> bodies.Roster:
@@ -36,7 +49,9 @@ class Seating(copying.Shared):
         is_named = protocols.offers(environment, protocols.Named)
         name = environment.name if is_named else type(environment).__name__
         kaggle = (table := table_of(environment)) is not None and table.seating.kaggle
-        return cls(str(name), acme.make_environment_spec(environment), game_of(environment), kaggle)
+        own = (table.seating.encoder, table.seating.own_units) if table else ()
+        spec = acme.make_environment_spec(environment)
+        return cls(str(name), spec, game_of(environment), kaggle, *own)
 
 
 def game_of(source: Any) -> game_lib.Game | None:

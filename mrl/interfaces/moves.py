@@ -111,5 +111,24 @@ class SentMoves(Moves):
         return "those that the engine takes"
 
 
-def of(spec: specs.Array) -> Moves:
+class MixedMoves(Moves):
+    """Actions of a spec, among which those in the engine's own form pass."""
+
+    def read(self, action: Any) -> Any:
+        return action if isinstance(action, Sent) else super().read(action)
+
+    def forfeit(self, status: str) -> Sent:
+        return Sent(fault=status)
+
+    def is_legal(self, move: Any, mask: np.ndarray) -> bool:
+        return move.fault is None if isinstance(move, Sent) else super().is_legal(move, mask)
+
+    def idle(self, num_seats: int) -> np.ndarray:
+        return np.full(num_seats, Sent())
+
+
+def of(seating: Any) -> Moves:
+    spec = seating.spec.actions
+    if seating.encoder:
+        return MixedMoves(spec)
     return SentMoves() if spec.dtype == object else Moves(spec)

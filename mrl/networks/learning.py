@@ -15,7 +15,7 @@ from mrl.process import compiling
 
 #: Takes one batch, a named tuple of arrays. Returns the loss, and a number for each item, [B].
 Loss = Callable[[Any], tuple[tf.Tensor, tf.Tensor]]
-_MOST_NOTES = 8
+_MOST_NOTES = 10
 _notes: contextvars.ContextVar[dict[str, tf.Tensor] | None] = contextvars.ContextVar(
     "notes", default=None
 )

@@ -80,6 +80,12 @@ class Weights:
         self._network.refresh()
         return state
 
+    def follow(self) -> None:
+        """Takes up weights that something else has given the variables."""
+        self._renew_targets()
+        if self._compiled:
+            self._compiled.load(None)
+
     def save(self) -> dict[str, Any]:
         training = {"compiled": self.settle(), "optimizer": self._learner.save()}
         return {"network": bound.read(self._network.variables), "training": training}

@@ -72,6 +72,7 @@ class Evaluation(NamedTuple):
     scores: Scores
     against: dict[str, float]  # Its share of wins against each opponent, and its score for `BEST`.
     is_best: bool
+    columns: Mapping[str, float] = {}  # Any others for the log.
 
 
 Exam = Evaluation  # Its name in the first release.

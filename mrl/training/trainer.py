@@ -45,6 +45,7 @@ class _Progress:
     test: Any = None
     test_steps: int = -1
     best_test: Any = None
+    standings: Any = ()
 
 
 class _Run:
@@ -70,6 +71,9 @@ class _Run:
         self._test_seed = seeding.derive(seed, "test")
         self._done = done
         self._board = board
+        self._league = environment if protocols.offers(environment, protocols.InLeague) else None
+        if self._league:
+            self._league.set_standings(done.standings)
         self._goal_in_tests = goal_in_tests
         self._window = scores.Window(WINDOW, done.recent)
         self._train_log = logs.CsvLogger(folder.train_log, buffered=True)
@@ -183,6 +187,8 @@ class _Run:
             **{f"return_{body}": round(x, 5) for body, x in enumerate(each)},
         }
         own = {**self._agent.diagnostics(), **result.get("columns", {})}
+        if league := self._league:
+            own |= {f"against {x.name}": y for x, y in zip(league.opponents, league.standings)}
         row |= {name: _rounded(value) for name, value in own.items() if name not in row}
         self._train_log.write(row)
         self._board.write("train", row)
@@ -215,6 +221,7 @@ class _Run:
             "illegal_moves": evaluation.scores.illegal_moves,
         }
         row |= {f"against {name}": share for name, share in evaluation.against.items()}
+        row |= evaluation.columns
         self._test_log.write(row)
         self._board.write("test", row)
         if evaluation.is_best or done.best_test is None:
@@ -230,6 +237,7 @@ class _Run:
 
     def _write(self, name: str, agent_state: dict[str, Any]) -> None:
         self._done.recent = list(self._window.episodes)
+        self._done.standings = self._league.standings if self._league else ()
         state = {"agent": agent_state, "progress": vars(self._done)}
         if self._agent.has_checkpoints:
             self._folder.write_checkpoint(name, state)

@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+from scipy import optimize
 
 import mrl
 from mrl import agents, environments, runs
+from mrl.agents.scripted import assignment
 from mrl.environments import native
 from mrl.experiments import lib
 
@@ -76,3 +78,52 @@ def test_bandit_players_find_the_good_arms(fighter):
 def test_a_specialist_refuses_other_games():
     with pytest.raises(mrl.UsageError, match="miner cannot play rps: it plays halite"):
         lib.evaluate("rps", "miner")
+
+
+def test_the_assignment_is_the_cheapest():
+    rng = np.random.default_rng(0)
+    for count in rng.integers(1, 12, 200):
+        columns = np.array(
+            [[n, *rng.permutation(np.delete(range(14), n))[:4]] for n in range(count)]
+        )
+        costs, chosen = rng.integers(20, size=columns.shape) / 1.0, np.zeros(count, np.int64)
+        assignment.cheapest(columns, costs, 15, chosen)
+        table = np.full((count, 14), 1e6)
+        np.put_along_axis(table, columns, costs, 1)
+        taken = columns[range(count), chosen]
+        assert len(set(taken)) == count
+        assert (
+            table[range(count), taken].sum() == table[optimize.linear_sum_assignment(table)].sum()
+        )
+
+
+def test_the_miner_guards_its_shipyard_and_beats_the_classic_one():
+    ships = {f"1-{n}": [cell, 0] for n, cell in enumerate([41, 0, 8, 72], 2)}
+    players = [[0, {"1-1": 40}, ships], [0, {}, {"1-9": [39, 0]}]]
+    position = {"halite": [50] * 81, "players": players, "player": 0, "step": 100}
+    assert move("halite", "miner", position, size=9, players=2)["1-2"] == "WEST"
+    assert lib.battle("halite", ["miner", *["miner:classic=True"] * 3], 4).fighters[0].wins == 4
+
+
+def test_an_earlier_folder_goes_on_with_the_miner_that_it_had(tmp_path):
+    options = {"env_config": {"episodeSteps": 40, "players": 2}, "out_dir": tmp_path}
+    whole = lib.battle(
+        "halite", ["miner:classic=True", "random"], 4, env_config=options["env_config"]
+    )
+    lib.battle("halite", ["miner:classic=True", "random"], 2, **options)
+    (path := tmp_path / "arena.json").write_text(path.read_text().replace(":classic=True", ""))
+    resumed = lib.battle("halite", ["miner", "random"], 4, resume=True, **options)
+    assert resumed.fighters[0].mean_reward == whole.fighters[0].mean_reward
+
+
+@pytest.mark.parametrize("signs", [3, 5])
+def test_the_ensemble_exploits_patterns(signs):
+    config = {"episodeSteps": 300, "signs": signs}
+    for other in "rock", "frequency", "history":
+        results = lib.battle("rps", ["ensemble", other], 2, env_config=config)
+        assert results.fighters[0].mean_reward > 40
+
+
+def test_the_watcher_gains_by_watching():
+    results = lib.battle("mab", ["watcher", "watcher:returning=0,leaving=0,greed=0"], 10)
+    assert results.fighters[0].mean_reward > results.fighters[1].mean_reward + 10

@@ -15,6 +15,8 @@ from mrl.fighters import players
 
 
 def _game(seating: interfaces.Seating) -> str:
+    if seating.encoder:
+        return seating.encoder.game
     return seating.game.name if seating.game else seating.name.removeprefix("kaggle:")
 
 

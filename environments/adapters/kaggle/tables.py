@@ -93,8 +93,12 @@ class JsonTable(interfaces.Table):
         return observation_lib.OLT(np.zeros(0, np.float32), *flags)
 
     def view(self, seat: int, seed: int) -> JsonView:
+        return JsonView(self.seating, seat, seed, self.shown(seat))
+
+    def shown(self, seat: int) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Returns what Kaggle gives a seat's agent."""
         seen = replays.seen_in(self.engine.state, seat, self.engine.specification.observation)
-        return JsonView(self.seating, seat, seed, (seen, dict(self.engine.configuration)))
+        return seen, dict(self.engine.configuration)
 
     def scores(self) -> np.ndarray:
         return self._scores.copy()

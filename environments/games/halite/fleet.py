@@ -38,6 +38,7 @@ class Fleet:
     """The `units` of Halite."""
 
     roles = np.repeat([rules.SHIPS, rules.YARDS], [SHIPS, YARDS])
+    are_pooled = False
     num_actions = rules.ORDERS
     size = (2 * RADIUS + 1) ** 2 * len(_PLANES) + _FACTS
 
@@ -86,13 +87,19 @@ class Fleet:
         grid[(self.roles[alive], *survey.places[alive].T)] = orders[alive]
         return grid
 
+    def orders(self, survey: Survey, action: np.ndarray) -> np.ndarray:
+        """The reverse of `action`. A shipyard takes any order but a spawn for none."""
+        orders = np.asarray(action)[(self.roles, *survey.places.T)] * survey.bodies.alive
+        return np.where((self.roles == rules.YARDS) & (orders != rules.SPAWN), 0, orders)
+
     def credit(
-        self, before: Survey, orders: np.ndarray, after: Survey, is_last: bool
+        self, before: Survey, orders: np.ndarray, after: Survey, is_last: bool, reward: float = 0.0
     ) -> tuple[np.ndarray, np.ndarray]:
         """Returns each slot's parent in `before`, and the rewards of those.
 
         A ship is paid for what it mines and banks, and a shipyard pays for a spawn. What a unit
-        begets is its future too, so over a game the rewards add up to the change in the bank.
+        begets is its future too, so over a game the rewards add up to the change in the bank,
+        and the seat's own `reward` is not needed.
         """
         cells, fills = self._destinations(before, orders)
         makers = np.full((2, self._side**2), -1)

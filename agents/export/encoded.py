@@ -1,0 +1,30 @@
+"""What runs inside the submission of a run that learned through a user's encoding."""
+
+import secrets
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from mrl.environments import encodings
+
+PLUGIN = "mrl.plugin"
+#: What a plugin may import of mrl for the sake of registering alone.
+REGISTRIES = "mrl.environments", "mrl.agents"
+
+
+class Player:
+    """Plays one seat. Its arguments are those of `playing.Player`."""
+
+    def __init__(self, recipe: Any, load: Callable[[str], Any], configuration: Any, _: Any):
+        for package in map(load, REGISTRIES):
+            package.register = package.register_agent = lambda *_, **__: lambda target: target
+            package.KaggleEncoding = encodings.KaggleEncoding
+        kind, fighter = (getattr(load(module), name) for module, name in recipe["classes"])
+        name, keywords, shape = recipe["encoder"]
+        self._encoder = encodings.Encoder(name, kind(**keywords), keywords, tuple(shape))
+        self._fighter, self._seating = fighter(**recipe["fighter"]), self._encoder.seating()
+        self._configuration = configuration
+
+    def __call__(self, observation: Mapping[str, Any]) -> Any:
+        shown = observation, self._configuration
+        view = encodings.EncodedView(self._seating, 0, secrets.randbits(64), shown)
+        return self._encoder.decode(self._fighter.act(view)[0], shown)

@@ -1,0 +1,1 @@
+"""Teaching an agent the moves of episode files, or of a fighter."""

@@ -1,0 +1,146 @@
+"""An agent that learns from lessons, and is saved as the agent that it teaches."""
+
+import collections
+import dataclasses
+from typing import Any
+
+import acme
+import dm_env
+import numpy as np
+
+from mrl import interfaces
+from mrl.agents import pipeline, searching
+from mrl.agents.imitation import courses, teachers
+from mrl.agents.teams import policies
+from mrl.base import errors, seeding
+from mrl.fighters import players
+from mrl.networks import cloning, frozen
+from mrl.process import workers
+from mrl.replay import examples
+from mrl.runs import scores
+
+_BATCHES = 2  # In play at once.
+_BATCH_SIZE, _UPDATES_A_CALL = 256, 16
+_LEARNING_RATE, _ANNEAL_UPDATES = 2e-3, 2000  # It falls as 1 / sqrt(1 + updates / that).
+_VALUE_WEIGHT = 0.25
+_MOST_LESSONS, _MOST_BYTES = 500_000, 600 << 20  # That are kept to be drawn from, for each role.
+_NEAR = 0.1  # Real actions agree within that much of half their range.
+
+
+class Imitator(players.PassiveActor, pipeline.PipelinedAgent):
+    """Workers make lessons, which are shuffled in a ring of bounded size.
+
+    Attributes:
+        agreement: on the held-out games, in the test that was best by it; `None` without any.
+    """
+
+    resumes_exactly = False  # The ring is not saved.
+
+    def __init__(self, agent: interfaces.Agent, source: Any, reuse: float, seed: int):
+        """`source` is a `Folder` or a `Teacher`. Each lesson is drawn `reuse` times on average."""
+        self._agent, self._source, self._reuse, self._seed = agent, source, reuse, seed
+        self._students = agent.students()
+        self._cloners = [cloning.Cloner(each, _VALUE_WEIGHT) for each in self._students]
+        self._rings: dict[int, examples.Examples] = {}
+        self._rng = np.random.default_rng(seeding.derive(seed, "lessons"))
+        self._owed = [0.0] * len(self._students)
+        self._counts = {"issued": 0, "updates": 0}
+        self._notes: dict[str, float] = {}
+        self._requests = collections.deque()
+        self.agreement: float | None = None
+
+    def select_action(self, observation: Any) -> Any:
+        raise errors.UsageError("imitation learns in runs.train, and not in Acme's loop")
+
+    def fighter(self) -> interfaces.Fighter:
+        """Returns the policy alone, without any search."""
+        fighter = self._agent.fighter()
+        if isinstance(fighter, searching.GuidedFighter):
+            return dataclasses.replace(fighter, search={**fighter.search, "num_simulations": 0})
+        return fighter
+
+    def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
+        return teachers.actor_of(self.fighter(), environment, seed)
+
+    def examine(self, environment: Any, episodes: int, seed: int) -> scores.Evaluation:
+        played = scores.evaluate(environment, self.evaluator(environment, seed), episodes)
+        if (agreement := self._agreement()) is None:
+            return scores.Evaluation(played, {}, True)
+        if is_best := agreement >= (self.agreement or 0):
+            self.agreement = agreement
+        self._notes["agreement"] = agreement
+        return scores.Evaluation(played, {}, is_best, {"agreement": round(agreement, 5)})
+
+    def diagnostics(self) -> dict[str, float]:
+        return self._notes
+
+    def save(self) -> dict[str, Any]:
+        return self._agent.save() | {"imitation": {**self._counts, "agreement": self.agreement}}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        if "imitation" not in state:
+            raise errors.UsageError("this run has been trained since; go on with `mrl train`")
+        self._agent.restore(state)
+        self._counts = dict(state["imitation"])
+        self.agreement = self._counts.pop("agreement")
+
+    def _worker(self, make_environment: Any) -> workers.MakeWorker:
+        while len(self._requests) < _BATCHES:
+            self._requests.append(self._request())
+        worker = self._source.worker
+        return lambda: worker
+
+    def _request(self) -> Any:
+        self._counts["issued"] += 1
+        seed = seeding.derive(self._seed, "task", self._counts["issued"])
+        return self._source.request(seed, self.fighter())
+
+    def _take(self, played: courses.Material, submit: Any) -> pipeline.Batch:
+        self._source.take(played)
+        submit(self._request())
+        if lessons := played.lessons:
+            is_known = lessons["actions"] >= 0 if lessons["actions"].ndim == 1 else True
+            for role in reversed(range(len(self._students))):
+                if (chosen := is_known & (lessons["roles"] == role)).any():
+                    self._learn(role, {x: lessons[x][chosen] for x in cloning.Lessons._fields})
+        length = played.steps / max(len(played.episodes), 1)
+        return pipeline.Batch(played.steps, played.episodes, length)
+
+    def _learn(self, role: int, lessons: courses.Lessons) -> None:
+        if role not in self._rings:
+            columns = {name: (x.shape[1:], x.dtype) for name, x in lessons.items()}
+            room = _MOST_BYTES // sum(x[:1].nbytes for x in lessons.values())
+            self._rings[role] = examples.Examples(min(room, _MOST_LESSONS), columns)
+        ring, student, count = (
+            self._rings[role],
+            self._students[role],
+            _BATCH_SIZE * _UPDATES_A_CALL,
+        )
+        ring.add(lessons)
+        student.prepare(cloning.Lessons(**lessons))
+        self._owed[role] += self._reuse * len(lessons["rows"])
+        while self._owed[role] > 0:
+            self._owed[role] -= count
+            rate = _LEARNING_RATE * (1 + self._counts["updates"] / _ANNEAL_UPDATES) ** -0.5
+            drawn = cloning.Lessons(**ring.sample(self._rng, count, ring.added))
+            self._notes |= self._cloners[role].learn(drawn, _UPDATES_A_CALL, rate)
+            self._counts["updates"] += _UPDATES_A_CALL * (role == 0)
+        student.settle()
+
+    def _agreement(self) -> float | None:
+        """Forced moves do not count, and one that the student could not make counts as missed."""
+        lessons, hits = self._source.held_out, list[np.ndarray]()
+        programs = policies.programs_of(vars(self.fighter())["program"]) if lessons else ()
+        for role, program in enumerate(programs):
+            chosen = (lessons["roles"] == role) & (
+                (lessons["masks"].sum(1) > 1) | (lessons["actions"].ndim > 1)
+            )
+            rows, masks, actions = (lessons[x][chosen] for x in ("rows", "masks", "actions"))
+            if len(rows):
+                rows = np.ascontiguousarray(rows[:, : self._students[role].policy.encoding.size])
+                outputs = frozen.Frozen.load(program)(rows)[0]
+                if actions.ndim > 1:
+                    hits.append((np.abs(outputs.clip(-1, 1) - actions) < _NEAR).all(1))
+                else:
+                    hits.append(np.where(masks, outputs, -np.inf).argmax(1) == actions)
+        return float(np.concatenate(hits).mean()) if hits else None

@@ -1,0 +1,245 @@
+"""Lessons from a folder of Kaggle's episodes, which are read again and again as they are needed."""
+
+import collections
+import contextlib
+import dataclasses
+import json
+import os
+import zlib
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mrl import interfaces
+from mrl.agents import trained
+from mrl.agents.imitation import courses
+from mrl.base import errors, seeding
+from mrl.environments import native
+from mrl.environments.adapters.kaggle import replays
+from mrl.environments.episodes import episode as episode_lib
+from mrl.environments.episodes import reading
+from mrl.environments.games import kaggle_game
+from mrl.process import workers
+from mrl.runs import files, progress, scores
+
+_SURVEYED_FILES, _SURVEYED_MOVES = 1000, 200_000  # Of use, in which held-out games are looked for.
+_HELD_OUT_SHARE, _HELD_OUT_BYTES = 0.1, 64 << 20
+_MOVES_A_REQUEST = 4096
+
+
+class _SkippedError(Exception):
+    pass
+
+
+class Request(NamedTuple):
+    paths: dict[int, str]
+    keys: tuple[int, int]  # Games whose key is in this range give lessons.
+    seed: int = 0
+
+
+@dataclasses.dataclass(frozen=True)
+class Reader:
+    """A worker. `configuration` is that of Kaggle's engine, where there are no native rules."""
+
+    seating: interfaces.Seating
+    num_seats: int
+    configuration: dict[str, Any]
+    course: courses.Course
+    teams: Sequence[str]
+    winners: bool
+
+    def __call__(self, request: Request) -> courses.Material:
+        parts: list[courses.Lessons] = []
+        episodes, steps, causes = [], 0, {}
+        for number, path in request.paths.items():
+            try:
+                episode, seats = self._open(path)
+                if request.keys[0] <= _key(episode) < request.keys[1]:
+                    each = self._encoded if self.seating.encoder else self._native
+                    shown = list(each(episode, seats))
+                    parts += map(self.course, shown)
+                    steps += sum(len(one.labels) for one in shown)
+                    own, rewards = episode.rewards[seats[0]], episode.rewards
+                    episodes.append(scores.Episode(own, sum(x >= own for x in rewards) == 1, 0))
+                causes[number] = ""
+            except _SkippedError as skipped:
+                causes[number] = str(skipped)
+        return courses.Material(courses.joined(parts), episodes, steps, causes)
+
+    def survey(self, path: str) -> tuple[int, int] | str:
+        """Returns a game's key and about how many moves it gives; or why it is skipped."""
+        try:
+            episode, seats = self._open(path)
+        except _SkippedError as skipped:
+            return str(skipped)
+        return _key(episode), sum(len(_turns(episode, seat)) for seat in seats)
+
+    def _open(self, path: str) -> tuple[Any, list[int]]:
+        game, encoder = self.seating.game, self.seating.encoder
+        try:
+            content = reading.read_json(path)
+            name = content.get("name") if isinstance(content, dict) else None
+            if name and "steps" in content and name != (game.name if game else encoder.game):
+                raise _SkippedError("other game")
+            if not name:
+                raise _SkippedError("unreadable")
+            episode: Any = (episode_lib.Episode if game else replays.Replay).read(path, content)
+        except errors.UsageError as error:
+            cause = str(error).removeprefix(path)
+            is_cut = "truncated" in cause or "is empty" in cause
+            raise _SkippedError("cut off" if is_cut else "unreadable") from None
+        if len(episode.names) != self.num_seats or not self._has_our_settings(episode):
+            raise _SkippedError("other settings")
+        statuses = {agent["status"] for step in episode.steps for agent in step}
+        if statuses & set(kaggle_game.OFFENCES):
+            raise _SkippedError("forfeited")
+        if None in episode.rewards or any(x["status"] == "ACTIVE" for x in episode.steps[-1]):
+            raise _SkippedError("cut off")
+        seats = [
+            seat
+            for seat, (team, reward) in enumerate(zip(episode.names, episode.rewards))
+            if (team in self.teams or not self.teams)
+            and (reward == max(episode.rewards) > min(episode.rewards) or not self.winners)
+            and _turns(episode, seat)
+        ]
+        if not seats:
+            raise _SkippedError("no chosen seat")
+        return episode, seats
+
+    def _has_our_settings(self, episode: Any) -> bool:
+        if self.seating.game:
+            return trained.rules(episode.game) == trained.rules(self.seating.game)
+        theirs = {**self.configuration, **episode.configuration}
+        keys = self.configuration.keys() - {*trained.FREE_KEYS, "seed"}
+        return all(theirs[key] == self.configuration[key] for key in keys)
+
+    def _native(self, episode: Any, seats: list[int]) -> Iterator[courses.Demonstration]:
+        game, seating = episode.game, native.seating(episode.game)
+        try:
+            packed = [game.pack(position.states) for position in episode.positions()]
+            states = game.unpack(np.concatenate(packed))
+            joints = list(map(game.joint_from_kaggle, states, episode.steps[1:]))
+        except errors.UsageError:
+            raise _SkippedError("unreadable") from None
+        acting = game.acting(states)[:-1]
+        if not acting[:, seats].any(0).all():
+            raise _SkippedError("unreadable")
+        for seat in seats:
+            turns = np.flatnonzero(acting[:, seat])
+            own, labels = states.take([*turns, -1]), [joints[turn][seat] for turn in turns]
+            masks, ends = (x.astype(np.float32) for x in (game.legal(own, seat), own["over"]))
+            seen = list(map(interfaces.OLT, game.observe(own, seat), masks, ends[:, None]))
+            paid = np.diff(own["scores"][:, seat]), np.arange(len(turns), 0, -1) > 1
+            yield courses.Demonstration(seating, seat, seen, own, labels, labels, *paid)
+
+    def _encoded(self, episode: Any, seats: list[int]) -> Iterator[courses.Demonstration]:
+        encoder, configuration = self.seating.encoder, self.configuration | episode.configuration
+        for seat in seats:
+            turns, steps = _turns(episode, seat), episode.steps
+            shown = [(episode.observation(turn, seat), configuration) for turn in turns]
+            actions = [steps[turn + 1][seat].get("action") for turn in turns]
+            labels, seen = (
+                list(map(encoder.encode, actions, shown)),
+                list(map(encoder.observe, shown)),
+            )
+            totals = [
+                (steps[turn][seat]["reward"] or 0) + encoder.progress(each) if turn else 0
+                for turn, each in zip(turns, shown)
+            ]
+            paid = np.diff([*totals, episode.rewards[seat]]), np.arange(len(turns), 0, -1) > 1
+            seen.append(seen[-1])  # It is never learned from.
+            yield courses.Demonstration(self.seating, seat, seen, None, labels, labels, *paid)
+
+
+def _turns(episode: Any, seat: int) -> list[int]:
+    return [at for at, step in enumerate(episode.steps[:-1]) if step[seat]["status"] == "ACTIVE"]
+
+
+def _key(episode: Any) -> int:
+    """Goes by the moves, so that a game which was saved twice is never on both sides."""
+    moves = [[agent.get("action") for agent in step] for step in episode.steps]
+    return seeding.derive(zlib.crc32(json.dumps(moves).encode()), 0) >> 32
+
+
+class Folder:
+    """Hands the files out, in a new order at each pass.
+
+    Attributes:
+        held_out: the lessons of whole games that are never learned from.
+    """
+
+    def __init__(
+        self,
+        path: files.PathLike,
+        reader: Reader,
+        seed: int,
+        crew: workers.Workers,
+        show_progress: bool = False,
+    ):
+        if not os.path.isdir(path):
+            raise errors.UsageError(f"there is no folder of episodes {os.fspath(path)!r}")
+        self._paths = sorted(
+            os.path.join(parent, name)
+            for parent, _, names in os.walk(path)
+            for name in names
+            if name.lower().endswith((".json", ".gz")) and not name.startswith(".")
+        )
+        self.worker, self._causes = reader, dict[int, str]()
+        self._rng, self._waiting = np.random.default_rng(seed), list[int]()
+        found = self._survey(crew, show_progress)
+        if not found:
+            counts = ", ".join(f"{count} {cause}" for cause, count in self.skipped().items())
+            raise errors.UsageError(
+                f"{os.fspath(path)} has no episode of {reader.seating.name} to learn from"
+                f" ({counts or 'it has no .json file'})"
+            )
+        keys = sorted({key for key, _ in found.values()})
+        self._first_key = keys[min(max(round(_HELD_OUT_SHARE * len(keys)), 1), len(keys) - 1)]
+        self._count = -(-_MOVES_A_REQUEST * len(found) // sum(x for _, x in found.values()))
+        self._is_spare = {at for at, (key, _) in found.items() if key < self._first_key}
+        parts, size = [], 0
+        for number in self._is_spare:
+            if size < _HELD_OUT_BYTES:
+                material = reader(Request({number: self._paths[number]}, (0, self._first_key)))
+                self.take(material)
+                parts.append(material.lessons)
+                size += sum(column.nbytes for column in material.lessons.values())
+        self.held_out = courses.joined(parts)
+
+    def request(self, seed: int, learner: interfaces.Fighter) -> Request:
+        if not self._waiting:
+            order = self._rng.permutation(len(self._paths)).tolist()
+            self._waiting = [x for x in order if not (self._causes.get(x) or x in self._is_spare)]
+            if not self._waiting:
+                raise errors.UsageError(f"no episode is left to learn from: {self.skipped()}")
+        numbers, self._waiting = self._waiting[: self._count], self._waiting[self._count :]
+        return Request({x: self._paths[x] for x in numbers}, (self._first_key, 1 << 32), seed)
+
+    def take(self, material: courses.Material) -> None:
+        self._causes |= material.causes
+
+    def skipped(self) -> dict[str, int]:
+        return dict(collections.Counter(sorted(filter(None, self._causes.values()))))
+
+    def facts(self) -> dict[str, Any]:
+        usable = len(self._causes) - sum((skipped := self.skipped()).values())
+        unread = len(self._paths) - len(self._causes)
+        return {"episodes": usable, "skipped": skipped, "unread": unread}
+
+    def _survey(self, crew: workers.Workers, show_progress: bool) -> dict[int, tuple[int, int]]:
+        order, found, moves = self._rng.permutation(len(self._paths)).tolist(), {}, 0
+        crew, survey = crew.at_most(max(len(order) // 100, 1)), self.worker.survey
+        results = workers.results(lambda: survey, (self._paths[x] for x in order), crew)
+        with (
+            contextlib.closing(results),
+            progress.bar("episodes", len(order), show=show_progress, unit=" files") as bar,
+        ):
+            for number, result in zip(order, results):
+                self._causes[number] = result if isinstance(result, str) else ""
+                if not isinstance(result, str):
+                    found[number], moves = result, moves + result[1]
+                if len(found) >= _SURVEYED_FILES or moves >= _SURVEYED_MOVES:
+                    break
+                bar.update()
+        return found

@@ -1,0 +1,60 @@
+"""Starting a new run from the weights of another."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import tree
+
+from mrl import interfaces
+from mrl.agents import catalogue, trained
+from mrl.base import errors
+from mrl.networks import encoding
+
+#: The settings that shape a network, or say what its outputs mean.
+_INHERITED = (
+    *("network", "hidden_sizes", "filters", "blocks", "activation", "dueling", "identities"),
+    *("normalise_observations", "normalise_values", "scale_rewards"),
+)
+
+
+def source(description: str) -> trained.RunFighter:
+    """Takes a run's folder, with any `checkpoint` as an option."""
+    run = None if catalogue.names_a_file(description) else catalogue.fighter(description)
+    if not isinstance(run, trained.RunFighter):
+        raise errors.UsageError(f"--init_from takes the folder of a run, not {description}")
+    return run
+
+
+def settings(run: trained.RunFighter, kind: Any) -> dict[str, Any]:
+    """Returns those that a new run takes over, or that suit one which already plays well."""
+    values = {k: v for k, v in run.config.as_dict().items() if k in _INHERITED}
+    values |= {"epsilon_decay_steps": 0}
+    return {key: value for key, value in values.items() if key in kind.names()}
+
+
+def _shapes(state: dict[str, Any]) -> list[tuple[int, ...]]:
+    arrays = tree.flatten(state.get("program") or state.get("network") or state)
+    return [each.shape for each in arrays if isinstance(each, np.ndarray) and each.ndim > 1]
+
+
+def _text(name: str, state: dict[str, Any]) -> str:
+    return f"{name} with layers of {', '.join('×'.join(map(str, x)) for x in _shapes(state))}"
+
+
+def agent(
+    run: trained.RunFighter, config: Any, seating: interfaces.Seating, environment: Any, seed: int
+) -> interfaces.Agent:
+    """Returns a new agent with a run's weights, and nothing else of it."""
+    with encoding.raw_observations(encoding.is_raw(run.state)):
+        made = config.build(seating, environment, seed)
+    own, reason = made.save(), trained.mismatch(run.trained_on, seating)
+    if run.config.builder != config.builder or _shapes(own) != _shapes(run.state):
+        raise errors.UsageError(
+            f"cannot start from {run.name}: it is {_text(run.config.name, run.state)}, "
+            f"and this run {_text(config.name, own)}{f'; {reason}' if reason else ''}"
+        )
+    if reason:
+        warnings.warn(f"starting from {run.name}, although {reason}", stacklevel=1)
+    made.restore(run.state)
+    return made
