@@ -29,6 +29,7 @@ OFFLINE = [
     "pass",
     "random",
     "random_agent",
+    "reactionary",
 ]
 TRIVIAL = "import kaggle_environments{}\ndef agent(obs):\n    return obs.board.index(0)\n"
 LOOP = """
@@ -49,7 +50,7 @@ def games(*names):
 
 def _beside_kaggle(name):
     engine = engines.sample(name)
-    if "werewolf" in name or not (offline := [x for x in OFFLINE if x in engine.agents]):
+    if not (offline := [x for x in OFFLINE if x in engine.agents]):
         return f"has no agent that is known to be offline: {list(engine.agents)}"
     keys = engine.specification.configuration
     config = {key: 3 for key in ("seed", "randomSeed") if key in keys}
@@ -73,6 +74,8 @@ def _beside_kaggle(name):
             for seat in range(seats)
         ]
         theirs = engines.make(name, config).run([lambda _, __, x=x: next(x) for x in moves])
+        if theirs[-1][0].status == "ERROR":  # Its engine records actions in another form.
+            theirs = engines.make(name, config).run([offline[0]] * seats)
     ends = [[(each["reward"], each["status"]) for each in steps[-1]] for steps in (ours, theirs)]
     verdict = "the same" if ends[0] == ends[1] else f"other than {ends[1]}"
     return f"{offline[0]}: {results.steps} steps, {page // 1000} kB, {ends[0]}: {verdict}"

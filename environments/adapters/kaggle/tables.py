@@ -42,11 +42,16 @@ class JsonTable(interfaces.Table):
     always_ends = records = True
 
     def __init__(self, name: str, config: dict[str, Any]):
-        """`players` chooses among the game's numbers of seats; by default the fewest above 1."""
+        """`players` chooses among the game's numbers of seats; by default the fewest above 1.
+
+        A game that lists its `agents` has that many.
+        """
         self._name, self._config = name, dict(config)
         specification = engines.sample(name).specification
         counts, keys = list(specification.agents), specification.configuration
         usual = min((count for count in counts if count > 1), default=1)
+        cast = self._config.get("agents", engines.sample(name).configuration.get("agents"))
+        usual = len(cast) if isinstance(cast, list) and len(cast) in counts else usual
         given = usual if "players" in keys else self._config.pop("players", usual)
         self.num_seats = settings.checked("players", given, int)
         if self.num_seats not in counts:
