@@ -211,7 +211,8 @@ def steer(state: Any, seat: int, chart: np.ndarray, fleet: np.ndarray, orders: n
             cell = cells[number, order] = reached(state, ship.cell, order)
             costs[number, order] = cost_of(state, seat, chart, ship, cell)
             # At the very end ships may share a shipyard: the one that is left banks all cargo.
-            if ship.job == CONVERTING or (left <= 4 and chart[cell].way_home == 0):
+            docks = left <= 4 and chart[cell].way_home == 0 and ship.cargo > 0
+            if ship.job == CONVERTING or docks:
                 cells[number, order] = len(chart) + number
     assignment.cheapest(cells, costs, len(chart) + len(fleet) + 1, moves)
     for cell in range(len(chart)):

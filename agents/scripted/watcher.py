@@ -17,19 +17,24 @@ from mrl.environments.games.mab import rules
 from mrl.kernels import chance
 from mrl.kernels.jit import njit
 
-RATES = 20  # The first rates, evenly spaced, among which an arm's belief is divided.
+RATES = 16  # The first rates, evenly spaced, among which an arm's belief is divided.
 # After the belief, an arm's row has its mean and deviation; the wins and share left as they were a
-# step ago; and the step of the others' pull that is still to be judged, and the share left then.
-MEAN, DEVIATION, WINS, LEFT, PULLED_AT, LEFT_THEN, COLUMNS = range(RATES, RATES + 7)
+# step ago; the step of the others' latest pull, and the share left then; and the step of its own.
+MEAN, DEVIATION, WINS, LEFT, PULLED_AT, LEFT_THEN, OWN_AT, COLUMNS = range(RATES, RATES + 8)
+AT_ONCE = 2  # Steps within which a pull is a repeat, or an answer to one's own.
 
 
 class Weights(NamedTuple):
     exploration: float
+    late_exploration: float
+    repeating: float
     returning: float
+    pausing: float
     leaving: float
     fading: float
     patience: float
-    greed: float
+    echo: float
+    following: float
 
 
 @njit
@@ -58,18 +63,22 @@ def watch(state: Any, seat: int, memory: np.ndarray, weights: Weights) -> None:
                 won = min(max(state.records[seat, arm, rules.WINS] - row[WINS], 0.0), 1.0)
                 row[WINS] = state.records[seat, arm, rules.WINS]
                 update(row, row[LEFT], won, 1 - won)
+                row[OWN_AT] = state.step
                 continue
             if row[PULLED_AT]:
+                is_repeat = state.step - row[PULLED_AT] <= AT_ONCE
+                wins = weights.repeating if is_repeat else weights.returning
+                wins *= weights.echo if row[PULLED_AT] <= row[OWN_AT] else 1.0
                 theirs = state.records[other, arm, rules.PULLS]
-                update(row, row[LEFT_THEN], weights.returning / theirs**weights.fading, 0.0)
+                update(row, row[LEFT_THEN], wins / theirs**weights.fading, 0.0)
             row[PULLED_AT], row[LEFT_THEN] = state.step, row[LEFT]
     for arm in range(state.arms):
         row = memory[arm]
-        row[LEFT] = state.left[arm]
-        if row[PULLED_AT] and state.step - row[PULLED_AT] >= weights.patience:
+        row[LEFT], away = state.left[arm], state.step - row[PULLED_AT]
+        if row[PULLED_AT] and (away == AT_ONCE or away == int(weights.patience)):
             theirs = max(state.pulls[arm] - state.records[seat, arm, rules.PULLS], 1.0)
-            update(row, row[LEFT_THEN], 0.0, weights.leaving / theirs**weights.fading)
-            row[PULLED_AT] = 0
+            misses = weights.pausing if away == AT_ONCE else weights.leaving
+            update(row, row[LEFT_THEN], 0.0, misses / theirs**weights.fading)
 
 
 @njit
@@ -77,19 +86,21 @@ def pull(
     states: np.ndarray, seats: np.ndarray, out: np.ndarray, memories: Any, weights: Any
 ) -> None:
     for i in range(len(states)):
-        state, memory, best = states[i], memories[i], -1.0
+        state, memory, best = states[i], memories[i], -np.inf
         if memory[0, MEAN] == 0:
             for arm in range(state.arms):
                 memory[arm, :RATES], memory[arm, LEFT] = 1.0, 1.0
                 update(memory[arm], 1.0, 0.0, 0.0)
         watch(state, seats[i], memory, weights)
-        hope = weights.exploration * (1 - state.step / state.max_moves)
+        progress = state.step / state.max_moves
+        hope = weights.exploration * (1 - progress) + weights.late_exploration * progress
         first = chance.below(state, state.arms)  # Ties go to the next arm from there.
         for offset in range(state.arms):
             arm = (first + offset) % state.arms
             row = memory[arm]
             rate = (row[MEAN] + hope * row[DEVIATION]) * row[LEFT]
-            rate *= 1 + weights.greed * (row[PULLED_AT] > 0)
+            lead = 2 * state.records[seats[i], arm, rules.PULLS] - state.pulls[arm]
+            rate *= max(state.decay, 0.9) ** (weights.following * min(max(lead, -100), 100))
             if rate > best:
                 best, out[i] = rate, arm
 
@@ -99,22 +110,29 @@ class Watcher(specialist.Specialist):
     """Pulls the arm with the highest hopeful rate. The defaults were tuned in self-play.
 
     Attributes:
-        exploration: the deviations that are added to an arm's mean, at the start of a game.
-        returning: the part of a win that an opponent's return to an arm counts as.
-        leaving: the part of a miss that its staying away for `patience` steps counts as.
-        fading: the power of its pulls of that arm by which both are divided.
-        greed: the share that is added to the rate of an arm which an opponent is wearing down.
+        exploration, late_exploration: the deviations that are added to an arm's mean, at the start
+            of a game and at its end.
+        repeating, returning: the wins that an opponent's pulling an arm again counts as, at once
+            and later.
+        pausing, leaving: the misses that not doing so counts as, at once and for `patience` steps.
+        fading: the power of its pulls of that arm by which all four are divided.
+        echo: the share of those wins that counts if it may only be following this player.
+        following: each pull that it is ahead of this player undoes that share of a pull's decay.
     """
 
     name, game = "watcher", "mab"
     stateless = False
 
-    exploration: float = settings.bounded(0.7, 0)
-    returning: float = settings.bounded(0.8, 0, 10)
-    leaving: float = settings.bounded(0.6, 0, 10)
-    fading: float = settings.bounded(0.5, 0, 10)
-    patience: float = settings.bounded(30.0, 1)
-    greed: float = settings.bounded(0.02, -1)
+    exploration: float = 0.5
+    late_exploration: float = -0.35
+    repeating: float = settings.bounded(1.55, 0, 10)
+    returning: float = settings.bounded(0.4, 0, 10)
+    pausing: float = settings.bounded(0.6, 0, 10)
+    leaving: float = settings.bounded(0.75, 0, 10)
+    fading: float = settings.bounded(0.73, 0, 10)
+    patience: float = settings.bounded(50.0, 3, 10**6)
+    echo: float = settings.bounded(0.37, 0, 1)
+    following: float = settings.bounded(0.42, -1, 1)
 
     @functools.cached_property
     def _memories(self) -> list[np.ndarray]:

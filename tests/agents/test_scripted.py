@@ -38,7 +38,8 @@ def test_the_miner_flees_a_lighter_ship_and_ignores_a_heavier_one():
     assert (order(0), order(90)) == ({"2-1": "WEST"}, {})
 
 
-def test_the_miner_grows_and_never_sinks_its_own_ships():
+@pytest.mark.parametrize(("miner", "most"), [("miner", 30), ("miner:classic=True", 16)])
+def test_the_miner_grows_and_never_sinks_its_own_ships(miner, most):
     lost = []
 
     def count_losses(before, after, seat):
@@ -47,9 +48,11 @@ def test_the_miner_grows_and_never_sinks_its_own_ships():
         return after.scores[seat] - before.scores[seat]
 
     environment = environments.make("halite", players=1, opponents=[], seed=0, reward=count_losses)
-    scores = runs.evaluate(environment, agents.as_actor(agents.fighter("miner"), environment), 1)
-    sunk, ships, yards = np.array(lost[:-1]).T  # On the last move all may dock at once.
-    assert sunk.sum() == 0 and ships.max() == 16 and yards.max() > 1 and scores.mean_return > 50_000
+    scores = runs.evaluate(environment, agents.as_actor(agents.fighter(miner), environment), 1)
+    sunk, ships, yards = np.array(lost[:-4]).T  # On the last moves all may dock at once.
+    assert (
+        sunk.sum() == 0 and ships.max() == most and yards.max() > 1 and scores.mean_return > 50_000
+    )
 
 
 @pytest.mark.parametrize(
@@ -125,5 +128,7 @@ def test_the_ensemble_exploits_patterns(signs):
 
 
 def test_the_watcher_gains_by_watching():
-    results = lib.battle("mab", ["watcher", "watcher:returning=0,leaving=0,greed=0"], 10)
+    results = lib.battle(
+        "mab", ["watcher", "watcher:repeating=0,returning=0,pausing=0,leaving=0,following=0"], 10
+    )
     assert results.fighters[0].mean_reward > results.fighters[1].mean_reward + 10

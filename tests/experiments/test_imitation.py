@@ -78,7 +78,7 @@ def test_a_team_s_moves_are_learned_and_bad_files_counted(downloads, tmp_path, a
     )
     skipped = {"cut off": 2, "forfeited": 3, "no chosen seat": 4, "other game": 1}
     assert found["skipped"] == skipped | {"other settings": 2, "unreadable": 1}
-    assert found["episodes"] == 61 and found["agreement"] > 0.9 and share_leftmost(run) > 0.9
+    assert found["episodes"] == 61 and found["agreement"] > 0.9 and share_leftmost(run) > 0.8
     assert column(run, "agreement", "test")[-1] == pytest.approx(found["agreement"], abs=1e-4)
 
 

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import json
+import pathlib
 from typing import Any
 
 from mrl.base import errors
@@ -113,10 +114,22 @@ class Replay(viewer.Viewable):
             page = self._engine(content).render(mode="html")
         except errors.Error:
             raise
-        except Exception as error:
-            cause = errors.summary(error)
-            raise errors.UsageError(f"Kaggle cannot draw this {self.name} ({cause})") from error
+        except Exception:  # Not every game has one.
+            return self._as_text()
         return page.replace(json.dumps(_STAND_IN)[1:-1], r"\u003c")
+
+    def _as_text(self) -> str:
+        frames = [
+            {
+                "rewards": [agent["reward"] for agent in step],
+                "statuses": [agent["status"] for agent in step],
+                "actions": [""] * len(step),
+                "text": "\n".join(_text(agent.get("action"))[:500] for agent in step),
+            }
+            for step in self.steps
+        ]
+        picture = pathlib.Path(viewer.__file__).with_name("transcript.js")
+        return viewer.fill(self.name, picture, self.names, {}, frames)
 
     def _named(self) -> dict[str, Any]:
         return self.content | {"info": (self.content.get("info") or {}) | {"TeamNames": self.names}}
