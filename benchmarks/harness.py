@@ -2,6 +2,7 @@
 
 import contextlib
 import statistics
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -66,11 +67,13 @@ def share_of(what, owner, method):
     print(f"{spent / (time.perf_counter() - started):.0%} of our time is in {what}")
 
 
-def self_play(env, run, minutes, *flags):
-    """Trains `alphazero` by the command, and reports the memory and CPU time of all processes."""
-    flags = f"--env={env}", "--agent=alphazero", f"--minutes={minutes}", f"--run_dir={run}", *flags
-    process = psutil.Popen([sys.executable, "-m", "mrl.experiments", "train", *flags])
-    peak, seconds = 0, {}
+def command(*arguments):
+    """Runs one of mrl's, and reports the CPU time and the memory of all its processes.
+
+    Returns what it printed, and the peak.
+    """
+    line = [sys.executable, "-m", "mrl.experiments", *arguments]
+    process, peak, seconds = psutil.Popen(line, stdout=subprocess.PIPE, text=True), 0, {}
     while process.poll() is None:
         with contextlib.suppress(psutil.NoSuchProcess):
             family = [process, *process.children(recursive=True)]
@@ -79,6 +82,12 @@ def self_play(env, run, minutes, *flags):
         time.sleep(0.2)
     check("CPU-minutes, start-up included", sum(seconds.values()) / 60)
     check("gigabytes in all processes at the peak", peak / 1e9, ceiling=4)
+    return process.stdout.read(), peak
+
+
+def self_play(env, run, minutes, *flags):
+    flags = f"--env={env}", "--agent=alphazero", f"--minutes={minutes}", f"--run_dir={run}", *flags
+    print(command("train", *flags)[0])
 
 
 def finish() -> None:

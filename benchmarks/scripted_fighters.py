@@ -1,4 +1,6 @@
-"""The scripted geese against three of Kaggle's `greedy`, and the miner against random fleets."""
+"""The scripted fighters: `python -m ... [RPS_BOT MAB_BOT [HALITE_BOT]]`, with real bots' paths."""
+
+import sys
 
 from benchmarks import harness
 from mrl.experiments import lib
@@ -16,6 +18,14 @@ def main():
         scores = lib.evaluate("halite", "miner", opponents=[opponent], num_episodes=games)
         what = f"miner against {opponent}, {games} games, {scores.win_rate:.0%} won: mean bank"
         harness.check(what, scores.mean_return, 20_000)
+    for opponent in "miner:classic=True", *sys.argv[3:]:
+        found = lib.battle("halite", ["miner", *[opponent] * 3], 100 if "miner" in opponent else 4)
+        banks = [round(each.mean_reward) for each in found.fighters]
+        harness.check(f"miner against three {opponent}: {banks}; first", found.fighters[0].win_rate)
+    for env, fighter, bot in zip(("rps", "mab"), ("ensemble", "watcher"), sys.argv[1:]):
+        harness.check(
+            f"{fighter} against {bot}", lib.battle(env, [fighter, bot], 40).cross_table[0][1], 0.45
+        )
     harness.finish()
 
 

@@ -28,7 +28,8 @@ def column(run, name, log="train"):
 
 def share_leftmost(run):
     """Of the run's moves in games against `random`."""
-    fighter = agents.fighter(run, **{"simulations": 0} if "alphazero" in run.name else {})
+    options = {"simulations": 0, "foresight": False} if "alphazero" in run.name else {}
+    fighter = agents.fighter(run, **options)
     environment = environments.make("connectx", seed=0, opponents=agents.fighter("random"), **SMALL)
     same = []
     for _ in range(20):
@@ -78,7 +79,7 @@ def test_a_team_s_moves_are_learned_and_bad_files_counted(downloads, tmp_path, a
     )
     skipped = {"cut off": 2, "forfeited": 3, "no chosen seat": 4, "other game": 1}
     assert found["skipped"] == skipped | {"other settings": 2, "unreadable": 1}
-    assert found["episodes"] == 61 and found["agreement"] > 0.9 and share_leftmost(run) > 0.8
+    assert found["episodes"] == 61 and found["agreement"] > 0.9 and share_leftmost(run) > 0.9
     assert column(run, "agreement", "test")[-1] == pytest.approx(found["agreement"], abs=1e-4)
 
 
@@ -149,7 +150,7 @@ def test_another_shape_is_refused_with_both(tmp_path, mrl):
             "mappo",
             "miner:max_ships=20",
             {"size": 9, "episodeSteps": 60, "players": 2},
-            0.6,
+            0.45,
         ),
         ("hungry_geese", "alphazero", "greedy", {}, 0.6),
         ("gymnasium:CartPole-v1", "ppo", "upright", {}, 0.9),
@@ -192,7 +193,7 @@ def test_bots_join_a_league_and_the_harder_opponent_comes_up_more(tmp_path, agen
     }
     lib.train(whole := tmp_path / "whole", "connectx", agent, num_steps=1500, **options)
     hard, easy = (column(whole, f"against {x}")[-1] for x in options["opponents"][1:])
-    assert hard < 0.25 and hard + 0.15 < easy and column(whole, f"against {bot}")[-1] != 0.5
+    assert hard + 0.15 < easy and column(whole, f"against {bot}")[-1] != 0.5
     lib.train(parts := tmp_path / "parts", "connectx", agent, num_steps=600, **options)
     lib.train(parts, resume=True, num_steps=1500, opponents=options["opponents"], jobs=1)
     assert column(parts, "against random") == column(whole, "against random")

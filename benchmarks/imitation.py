@@ -1,0 +1,118 @@
+"""Cloning, and improving on a clone: `python -m ... NAME FOLDER [BOT]`, for a function's name.
+
+What the folder already holds is measured as it is. A real bot is only ever played against.
+"""
+
+import json
+import pathlib
+import sys
+
+import kaggle_environments
+import numpy as np
+
+from benchmarks import harness
+from mrl import agents, environments
+from mrl.environments import native
+from mrl.experiments import lib
+
+CLASSIC = "miner:classic=True"
+
+
+def files(folder):
+    """2,000 games of `flood_fill` geese, and then each of them under ten names."""
+    games, teacher = folder / "battle/games", agents.fighter("flood_fill")
+    if not games.exists():
+        environment = environments.make("hungry_geese", seed=0, opponents=teacher, record=True)
+        actor = agents.as_actor(teacher, environment, 0)
+        for number in range(2000):
+            timestep = environment.reset()
+            while not timestep.last():
+                timestep = environment.step(actor.select_action(timestep.observation))
+            environment.episode().save(games / f"{number}.json")
+        for copy in range(10):
+            (many := folder / f"many/{copy}").mkdir(parents=True)
+            for path in games.iterdir():
+                (many / path.name).hardlink_to(path)
+    peaks = []
+    for episodes, steps in (games, 1_500_000), (folder / "many", 500_000):
+        flags = "--env=hungry_geese", "--agent=alphazero", f"--episodes={episodes}", "--json"
+        run = f"--run_dir={folder}/{episodes.name}_run", f"--num_steps={steps}", "--overwrite"
+        printed, peak = harness.command("imitate", *flags, *run)
+        harness.check(f"{episodes}: agreement", json.loads(printed)["agreement"], 0.9)
+        peaks.append(peak)
+    harness.check("the ratio of the peaks", peaks[1] / peaks[0], ceiling=1.05)
+    _best_possible(
+        sorted(games.iterdir())[:20], teacher, agents.fighter(f"{folder}/games_run:simulations=0")
+    )
+
+
+def _best_possible(paths, teacher, clone):
+    """The teacher draws among equal moves, so no player can foretell more than its likeliest."""
+    best, within = [], []
+    for episode in map(environments.Episode.load, paths):
+        game = episode.game
+        states = game.unpack(np.concatenate([game.pack(x.states) for x in episode.positions()]))
+        places, seats = np.nonzero(game.acting(states))
+
+        def moves(fighter, seed, game=game, own=states.take(places), seats=seats):
+            seeds = np.random.default_rng(seed).integers(2**64, size=len(seats), dtype=np.uint64)
+            return fighter.act(native.GameViews(native.seating(game), own, seats, seeds))
+
+        chances = np.mean([np.eye(4)[moves(teacher, seed)] for seed in range(400)], 0)
+        best += chances.max(1).tolist()
+        within += (chances[np.arange(len(seats)), moves(clone, 0)] > 0).tolist()
+    harness.check("the agreement of a perfect clone", np.mean(best))
+    harness.check("moves of the clone's that the teacher might make", np.mean(within))
+
+
+def planets(folder, minutes=30):
+    """Neither the teacher nor the league nor the tests have Kaggle's agent in them."""
+    lib.load_plugin(str(pathlib.Path(__file__).parents[1] / "examples/planet_wars.py"))
+    options = {"opponents": ["self", "expander"], "agent_config": {"kl_weight": 0.05}}
+    run = _recipe(
+        folder, "planets", "expander", float(minutes) / 6, float(minutes) * 5 / 6, options
+    )
+    lib.export(run, bot := folder / "submission.py", overwrite=True)
+    wins = 0
+    for number in range(100):
+        lineup = [str(bot), "nearest_enemy"][:: -1 if number % 2 else 1]
+        last = kaggle_environments.make("planet_wars", {"seed": number}).run(lineup)[-1]
+        wins += (last[number % 2].reward or 0) / 2 + 0.5 * (last[number % 2].status == "DONE")
+    harness.check("against nearest_enemy, in Kaggle's runner", wins / 100, 0.7)
+    for each in folder / "clone", run:
+        results = lib.battle("planets", [str(each), "expander"], 40)
+        harness.check(f"{each.name} against its teacher", results.cross_table[0][1])
+
+
+def halite(folder, bot=None):
+    options = {"opponents": [CLASSIC], "agent_config": {"kl_weight": 0.05, "learning_rate": 2e-4}}
+    run = _recipe(folder, "halite", "miner:max_ships=20", 30, 60, options)
+    for fighter, opponent, games, floor in (
+        (folder / "clone", CLASSIC, 100, None),
+        (run, CLASSIC, 100, 0.4),
+        (run, "miner", 20, None),
+        *[(run, bot, 4, None)] * bool(bot),
+    ):
+        _first_places("halite", str(fighter), opponent, games, floor)
+
+
+def _recipe(folder, env, teacher, cloning, training, options):
+    if not (clone := folder / "clone").exists():
+        rivals = [x for x in options["opponents"] if x != "self"]
+        print(
+            lib.imitate(clone, env, "mappo", teacher=teacher, opponents=rivals, minutes=cloning)[0]
+        )
+    if not (run := folder / "run").exists():
+        print(lib.train(run, init_from=clone, minutes=training, **options))
+    return run
+
+
+def _first_places(env, fighter, opponent, games, floor):
+    found = lib.battle(env, [fighter, *[opponent] * 3], games, jobs=2).fighters
+    what = f"{fighter} against three {opponent}: {[round(x.mean_reward) for x in found]}; first"
+    harness.check(what, (found[0].wins + found[0].draws / 2) / games, floor)
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](pathlib.Path(sys.argv[2]), *sys.argv[3:])
+    harness.finish()
