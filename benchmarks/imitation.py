@@ -53,16 +53,18 @@ def _best_possible(paths, teacher, clone):
         game = episode.game
         states = game.unpack(np.concatenate([game.pack(x.states) for x in episode.positions()]))
         places, seats = np.nonzero(game.acting(states))
-
-        def moves(fighter, seed, game=game, own=states.take(places), seats=seats):
-            seeds = np.random.default_rng(seed).integers(2**64, size=len(seats), dtype=np.uint64)
-            return fighter.act(native.GameViews(native.seating(game), own, seats, seeds))
-
-        chances = np.mean([np.eye(4)[moves(teacher, seed)] for seed in range(400)], 0)
+        own = states.take(places)
+        draws = [_moves(teacher, game, own, seats, seed) for seed in range(400)]
+        chances = np.eye(4)[draws].mean(0)
         best += chances.max(1).tolist()
-        within += (chances[np.arange(len(seats)), moves(clone, 0)] > 0).tolist()
+        within += (chances[np.arange(len(seats)), _moves(clone, game, own, seats, 0)] > 0).tolist()
     harness.check("the agreement of a perfect clone", np.mean(best))
     harness.check("moves of the clone's that the teacher might make", np.mean(within))
+
+
+def _moves(fighter, game, states, seats, seed):
+    seeds = np.random.default_rng(seed).integers(2**64, size=len(seats), dtype=np.uint64)
+    return fighter.act(native.GameViews(native.seating(game), states, seats, seeds))
 
 
 def planets(folder, minutes=30):
