@@ -50,7 +50,8 @@ def test_overwriting_a_battle_removes_its_own_files_and_no_others(tmp_path):
         battle(tmp_path, replays=2, overwrite=True)
     assert {(tmp_path / name).read_text() for name in theirs} == {'{"id": "mine"}'}
     left = {path.name for path in (tmp_path / "games").iterdir()}
-    assert left == {"0.json", "1.json", "1.html", "7.json", "7.html", "x.py"}
+    worst_loss = {"3.json", "3.html"}
+    assert left == {"0.json", "1.json", "1.html", "7.json", "7.html", "x.py"} | worst_loss
 
 
 @pytest.mark.parametrize("content", ['{"width": 3}', '{"format_version": 1}', "no JSON"])
