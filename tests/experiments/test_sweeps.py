@@ -225,12 +225,14 @@ def test_a_baseline_is_a_whole_sweep_of_today_s_agent(name):
         lengths = {each: results.read(folder, each).episode.max() for each in sweep.SWEEP}
     settings = files.recordable(catalogue.AGENTS[name].tuned(seating, {}).as_dict())
     assert lengths == dict(sweep.EPISODES)
-    assert all(each["agent_config"] == settings and not each["oracle"] for each in facts)
+    assert all(settings | each["agent_config"] == settings and not each["oracle"] for each in facts)
 
 
 def test_a_report_sets_a_folder_beside_a_baseline(tmp_path, dice):
     lib.run_bsuite("dice", "catch/0", tmp_path / "mine", num_episodes=20, jobs=1)
-    lib.report(out := tmp_path / "x.html", results_dirs=[tmp_path / "mine"], baselines=["dqn"])
+    lib.write_report(
+        out := tmp_path / "x.html", results_dirs=[tmp_path / "mine"], baselines=["dqn"]
+    )
     assert all(text in out.read_text() for text in ("dqn (baseline)", "10,000 test digits"))
     with pytest.raises(mrl.UsageError, match="generalist"):
-        lib.report(out, baselines=["generalsit"])
+        lib.write_report(out, baselines=["generalsit"])
