@@ -89,7 +89,7 @@ def bot_speed(*libraries):
         )
         flags = "--env=connectx", "--num_episodes=40", "--jobs=1", *[f"--fighter={bot}"] * 2
         commands = ["-m", "mrl.experiments", "battle", *flags], ["-c", LOOP, bot]
-        seconds = np.zeros((4, 2))
+        seconds = np.zeros((3, 2))
         for place in np.ndindex(seconds.shape):
             started = time.perf_counter()
             subprocess.run([sys.executable, *commands[place[1]]], check=True, capture_output=True)
