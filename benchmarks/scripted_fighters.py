@@ -15,7 +15,9 @@ def main():
             f"{fighter} against kaggle:greedy, 500 games: sole first", scores.win_rate, floor
         )
     for opponent, games in (("random", 200), ("kaggle:random", 20)):
-        scores = lib.evaluate("halite", "miner", opponents=[opponent], num_episodes=games)
+        scores = lib.evaluate(
+            "halite", "miner:classic=True", opponents=[opponent], num_episodes=games
+        )
         what = f"miner against {opponent}, {games} games, {scores.win_rate:.0%} won: mean bank"
         harness.check(what, scores.mean_return, 20_000)
     for opponent in "miner:classic=True", *sys.argv[3:]:
