@@ -238,12 +238,12 @@ class Referee:
             message = (
                 faults[seat].message if seat in faults else "an illegal move" * (status != "DONE")
             )
-            if message or players[seat].output:
+            if message or players[seat].output:  # Some engines let a crashed seat end as DONE.
                 incident = Incident(
                     number,
                     seat,
                     lineup[seat],
-                    status,
+                    faults[seat].status if seat in faults else status,
                     message,
                     players[seat].output,
                     forfeited_at.get(seat),

@@ -181,3 +181,11 @@ def test_tuning_finds_two_constants(tmp_path):
     found = lib.tune_fighter(tmp_path / "study", "rps", bot, space, trials=40, jobs=1, **options)
     assert abs(found["best"]["A"] - 0.3) < 0.1 and abs(found["best"]["B"] - 70) < 10
     assert found["score"] == 1 and isinstance(found["best"]["B"], int)
+
+
+def test_a_crash_that_the_engine_forgives_still_stops_an_export(tmp_path):
+    (tmp_path / "bot.py").write_text(
+        "def agent(obs):\n    return [] if obs.step < 5 or obs.player else 1 / 0"
+    )
+    with pytest.raises(mrl.Error, match="ERROR: ZeroDivisionError"):
+        lib.export(tmp_path / "bot.py", tmp_path / "a.tar.gz", env="orbit_wars", env_config=SHORT)
