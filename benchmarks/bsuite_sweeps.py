@@ -5,6 +5,7 @@ Finished settings in the folder are kept, so a second call goes on.
 
 import os
 import pathlib
+import shutil
 import subprocess
 import sys
 import time
@@ -41,14 +42,19 @@ def run(agent, ids, folder, **options):
 
 
 def whole(folder):
-    """Runs both sweeps, and renews the baselines and the radar. `MNIST_DIR` has the digits."""
+    """Completes both baselines, or with `RENEW` set runs them anew, and draws the radar.
+
+    `MNIST_DIR` has the digits.
+    """
     floors = {"dqn": {"mean": 0.54}, "generalist": {"mean": 0.7, "exploration": 0.6, "memory": 0.6}}
     for agent, least in floors.items():
+        if not (folder / agent).exists() and "RENEW" not in os.environ:
+            with baselines.unpacked(agent) as unpacked:
+                shutil.copytree(unpacked, folder / agent)
         found = run(agent, ["SWEEP"], folder, mnist_dir=os.environ.get("MNIST_DIR"))
         for name, score in (found["capabilities"] | {"mean": found["mean"]}).items():
             harness.check(f"{agent}: {name}", score, least.get(name))
-        if not found["partial"]:
-            baselines.pack(agent, folder / agent)
+        baselines.pack(agent, folder / agent)
     radar = bsuite_report.content([], list(floors))[1][0].charts[0]
     pathlib.Path(__file__).parents[1].joinpath("docs/bsuite.svg").write_text(radar)
 

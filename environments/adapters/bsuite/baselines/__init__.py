@@ -1,4 +1,4 @@
-"""Whole sweeps of mrl's own agents, packed, which a report can set beside a user's results."""
+"""Sweeps of mrl's own agents, packed, which a report can set beside a user's results."""
 
 import contextlib
 import pathlib
