@@ -37,7 +37,7 @@ def pack(name: str, results_dir: files.PathLike) -> None:
     """Replaces a baseline by a folder's results."""
 
     def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
-        return member.replace(mtime=0, uid=0, gid=0, uname="", gname="")
+        return member.replace(mtime=0, uid=0, gid=0, uname="", gname="", deep=False)
 
     paths = sorted(files.path_of(results_dir).glob("bsuite_id_*"), key=lambda x: (x.suffix, x.name))
     with (
