@@ -181,7 +181,7 @@ def fighter(state: dict[str, Any], **options: bool) -> interfaces.Fighter | None
     if "program" not in state:
         return None
     if state["form"] == "units":
-        return searching.UnitsFighter(state["program"])
+        return searching.UnitsFighter(state["program"], bearings=state.get("bearings", False))
     if state["form"] == "game":
         return searching.GreedyFighter(state["program"])
     return ProgramFighter(state["program"], raw=encoding.is_raw(state), **options)

@@ -103,13 +103,14 @@ class UnitsFighter(NetworkFighter):
     """
 
     temperature: float = 0.5
+    bearings: bool = False
 
     @functools.cached_property
     def _networks(self) -> list[frozen.Frozen]:
         return [frozen.Frozen.load(program) for program in self.program["roles"]]
 
     def act(self, views: interfaces.Views) -> np.ndarray:
-        units, actions = views.seating.units, []
+        units, actions = views.seating.units_seeing(self.bearings), []
         for index, seed in enumerate(views.seeds):
             survey = units.survey(views.observation(index))
             seen, masks, alive = survey.bodies

@@ -99,8 +99,8 @@ class _Steps:
     _inputs: programs.Inputs | None = None
 
     def __call__(self, shown: Demonstration) -> Lessons:
-        config, units = self.config, shown.seating.units
-        is_team = isinstance(config, mappo.MAPPOConfig)
+        config, is_team = self.config, isinstance(self.config, mappo.MAPPOConfig)
+        units = shown.seating.units_seeing(is_team and config.bearings)
         if self._inputs is None:
             spec = units_lib.spec_of(units) if units else shown.seating.spec
             self._inputs = programs.Inputs(spec, is_team and config.identities, expands=is_team)

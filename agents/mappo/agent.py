@@ -34,10 +34,14 @@ class MAPPO(agent.TeamAgent):
             seed: for the networks, the episodes of workers and the learning.
             **settings: fields of `MAPPOConfig`, over those that suit the environment.
         """
+        self._make_network, self._settings = make_network, settings
+        self._set_up(environment, seed, settings)
+
+    def _set_up(self, environment: Any, seed: int | None, settings: dict[str, Any]) -> None:
         super().__init__(environment, seed, settings)
         chosen, inputs = self._config, self._inputs
         builder = self._builder
-        make = make_network or (
+        make = self._make_network or (
             lambda size: snt.Sequential([builder.on_rows(), builder.head(size, 0.01)])
         )
         self._credit = credit.Credit.of(chosen, inputs.count, self._units)
@@ -83,6 +87,13 @@ class MAPPO(agent.TeamAgent):
 
     def save(self) -> dict[str, Any]:
         return super().save() | {"critics": [learner.critic() for learner in self._learners]}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """Unless the settings say, a fleet sees what the saved one saw."""
+        seen = {"bearings": state.get("bearings", False)} | self._settings
+        if self._form == "units" and seen["bearings"] != self._config.bearings:
+            self._set_up(self._environment, self._seed, seen)
+        super().restore(state)
 
     def _restore_learner(self, state: dict[str, Any] | None, whole: dict[str, Any]) -> None:
         for role, learner in enumerate(self._learners):

@@ -34,11 +34,13 @@ class MAPPOConfig(config.TeamConfig):
         anneal_steps: the learning rate falls as 1 / (1 + steps / anneal_steps); `None` keeps it.
         epochs: passes over each batch.
         kl_weight: of a penalty for straying from the first policy, which `--init_from` gives.
+        bearings: whether a unit of Halite sees where each move leads, in place of a window.
     """
 
     name = "mappo"
     builder = "mrl.agents.mappo.agent:build"
     aliases: ClassVar[dict[str, str]] = {"gae_lambda": "trace"}
+    unrecorded: ClassVar[dict[str, Any]] = {"bearings": False}
 
     critic: Literal["team", "mean", "none"] = "team"
     share_rewards: bool = False
@@ -54,6 +56,11 @@ class MAPPOConfig(config.TeamConfig):
     initial_deviation: float = settings.bounded(0.6, 1e-4, 100)
     anneal_steps: int | None = settings.bounded(None, 1)
     kl_weight: float = settings.bounded(0.0, 0)
+    bearings: bool = False
+
+    @property
+    def has_bearings(self) -> bool:
+        return self.bearings
 
     @classmethod
     def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:
@@ -63,7 +70,7 @@ class MAPPOConfig(config.TeamConfig):
             return values | {"steps_per_batch": 2048, "batch_size": 1024, "environments": 4}
         if seating.units:  # A unit's row already sums its fleet up.
             values |= {"critic": "none", "identities": False, "trace": 0.9, "epochs": 2}
-            values |= {"learning_rate": 1e-3, "discount": 0.98}
+            values |= {"learning_rate": 1e-3, "discount": 0.98, "bearings": True}
             return values | {"steps_per_batch": 512, "batch_size": 512, "head_start": 100_000}
         cls().check(seating)
         if seating.name.startswith("football:"):  # A pass must pay the one who makes it.
@@ -75,6 +82,8 @@ class MAPPOConfig(config.TeamConfig):
         return values | ({"critic": "mean"} if inputs.count * inputs.size > _MOST_TO_JOIN else {})
 
     def check(self, seating: interfaces.Seating) -> None:
+        if self.bearings and (not seating.units or seating.units.are_pooled):
+            raise errors.UsageError(f"only halite has bearings, and {seating.name} has none")
         if seating.units:
             if self.identities:
                 raise errors.UsageError("units come and go, so they have no identities")

@@ -29,7 +29,7 @@ class TeamAgent(pipeline.PipelinedAgent):
         self._config: Any = self.Config.tuned(seating, settings)
         self._seed = seeding.resolve(seed)
         league.check_unstacked(environment, self._config.name)
-        view = collecting.as_bodies(environment)
+        view = collecting.as_bodies(environment, self._config.has_bearings)
         self._inputs = programs.Inputs(acme.make_environment_spec(view), self._config.identities)
         is_game = seating.is_known and self._inputs.is_exportable()
         self._form = "units" if view is not environment else "game" if is_game else "bodies"
@@ -151,9 +151,10 @@ class TeamAgent(pipeline.PipelinedAgent):
         if self._archive:
             self._archive.begin(self._program())
 
-    def _kind(self) -> dict[str, str]:
+    def _kind(self) -> dict[str, Any]:
         """Returns what a fighter must know beside the program."""
-        return {"form": self._form, **self._inputs.encoding.record()}
+        seen = {"bearings": True} if self._config.has_bearings else {}
+        return {"form": self._form, **seen, **self._inputs.encoding.record()}
 
     def _request(self, episode_length: float | None = None) -> collecting.Request:
         self._counts["issued"] += 1
@@ -165,5 +166,5 @@ class TeamAgent(pipeline.PipelinedAgent):
         return collecting.Request(program, past, self._epsilon(), seed, episode_length, standings)
 
 
-def _as_fighter(config: config_lib.TeamConfig, kind: dict[str, str], program: Any) -> Any:
+def _as_fighter(config: config_lib.TeamConfig, kind: dict[str, Any], program: Any) -> Any:
     return config.fighter({**kind, "program": program})

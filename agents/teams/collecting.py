@@ -46,10 +46,11 @@ class Trajectories(NamedTuple):
     meetings: Sequence[tuple[int, float]] = ()
 
 
-def as_bodies(environment: Any) -> Any:
+def as_bodies(environment: Any, bearings: bool = False) -> Any:
     """Returns the view in which a seat's units, if its game has any, are its bodies."""
     table = fighter_lib.table_of(environment)
-    return units.UnitsView(environment) if table and table.seating.units else environment
+    has_units = table and table.seating.units
+    return units.UnitsView(environment, bearings) if has_units else environment
 
 
 def roles_of(environment: Any, count: int) -> np.ndarray:
@@ -166,7 +167,9 @@ class Collector:
         as_fighter: Callable[[dict[str, Any]], Any],
         raw: bool,
     ):
-        self._vector = vector.Vector(make_environment, as_bodies)
+        self._vector = vector.Vector(
+            make_environment, lambda each: as_bodies(each, config.has_bearings)
+        )
         self._config, self._as_fighter, self._raw = config, as_fighter, raw
 
     def __call__(self, request: Request) -> Trajectories:

@@ -32,6 +32,10 @@ class TeamConfig(config.NetworkConfig):
         default=1, kw_only=True, metadata={"low": 1, "high": 4096}
     )
 
+    @property
+    def has_bearings(self) -> bool:
+        return False
+
     def check(self, seating: interfaces.Seating) -> None:
         config.check_spec(self.name, bodies.Roster(seating.spec).one)
 

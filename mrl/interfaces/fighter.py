@@ -33,6 +33,10 @@ class Seating(copying.Shared):
         game = self.game
         return game.units if protocols.offers(game, protocols.HasUnits) else self.own_units
 
+    def units_seeing(self, bearings: bool) -> Any:
+        """Returns `units`, or those of Halite that see their `bearings`."""
+        return self.units.with_bearings if bearings else self.units
+
     @property
     def is_known(self) -> bool:
         """Whether mrl makes its arrays from the game itself, as it can for any seat."""

@@ -5,11 +5,12 @@ shipyard, its richest ship converts. And an order that would put two of its ship
 dropped. Halite is in the observation's units of 500.
 """
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mrl.environments.games.halite import rules, windows
+from mrl.environments.games.halite import bearings, rules, windows
 from mrl.interfaces import bodies
 
 SHIPS, YARDS = 20, 3
@@ -40,11 +41,19 @@ class Fleet:
     roles = np.repeat([rules.SHIPS, rules.YARDS], [SHIPS, YARDS])
     are_pooled = False
     num_actions = rules.ORDERS
-    size = (2 * RADIUS + 1) ** 2 * len(_PLANES) + _FACTS
 
-    def __init__(self, config: Any):
+    def __init__(self, config: Any, has_bearings: bool = False):
+        """If it `has_bearings`, those replace all of a unit's window but its own cell."""
+        self._config, self._has_bearings = config, has_bearings
+        self._radius = 0 if has_bearings else RADIUS
+        self._window = (2 * self._radius + 1) ** 2 * len(_PLANES)
+        self.size = self._window + bearings.SIZE * has_bearings + _FACTS
         self._side, self._steps = config.size, config.episodeSteps - 1
         self._spawn_cost, self._convert_cost = config.spawnCost / 500, config.convertCost / 500
+
+    @functools.cached_property
+    def with_bearings(self) -> "Fleet":
+        return Fleet(self._config, has_bearings=True)
 
     def survey(self, observation: Any) -> Survey:
         """Takes the seat's `OLT`. A unit sees its window, and facts of itself and its fleet."""
@@ -52,13 +61,16 @@ class Fleet:
         rows = np.zeros((count, self.size), np.float32)
         masks = np.zeros((count, self.num_actions), np.float32)
         places, alive = np.zeros((count, 2), np.int64), np.zeros(count, bool)
-        found = windows.around_units(planes, RADIUS)
+        found = windows.around_units(planes, self._radius)
         for layer, (first, room) in enumerate(((0, SHIPS), (SHIPS, YARDS))):
             down, across, seen = (part[:room] for part in found[layer])
             at = slice(first, first + len(down))
-            rows[at, :-_FACTS] = seen[..., _PLANES].reshape(len(down), self.size - _FACTS)
+            rows[at, : self._window] = seen[..., _PLANES].reshape(len(down), self._window)
             masks[at] = observation.legal_actions[layer, down, across]
             places[at, 0], places[at, 1], alive[at] = down, across, True
+        if self._has_bearings:
+            left = float(round((1 - planes[0, 0, rules.PROGRESS]) * self._steps))
+            rows[alive, self._window : -_FACTS] = bearings.of(planes, places[alive], left)
         masks[alive, 0] = 1  # Also once the game is over.
         cargo = planes[places[:, 0], places[:, 1], rules.OWN_CARGO] * (alive & (self.roles == 0))
         home = self._way_home(places, alive)
