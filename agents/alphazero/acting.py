@@ -166,7 +166,7 @@ class SelfPlay:
         for _ in range(length):
             steps.append(self._step(states, keys))
             self._restart(states, keys)
-        return _examples(steps)
+        return self._examples(steps)
 
     def _whole_games(self) -> tuple[dict[str, np.ndarray], int]:
         """Returns their examples, and how many moves they had."""
@@ -188,7 +188,7 @@ class SelfPlay:
                 for whole, part in zip(steps[-1], step):
                     whole[live] = part
         self._count(states, keys)
-        return _examples(steps), int(states["step"].sum())
+        return self._examples(steps), int(states["step"].sum())
 
     def _step(self, states: np.ndarray, keys: np.ndarray) -> _Step:
         """Makes one move in each game."""
@@ -281,17 +281,19 @@ class SelfPlay:
         points = (((own > standings) + (own == standings) / 2).sum(1) - 0.5) / others
         self._meetings += zip(self._drawn(keys).tolist(), points.tolist())
 
-
-def _examples(each: Sequence[_Step]) -> dict[str, np.ndarray]:
-    steps = _Step(*map(np.stack, zip(*each)))
-    values = value_targets(steps.values, steps.rewards, steps.discounts, steps.lambdas)
-    found = {
-        "states": steps.states,
-        "policies": steps.policies,
-        "values": values.astype(np.float32),
-        "seats": steps.seats,
-    }
-    return {name: column[steps.seats.any(-1)] for name, column in found.items()}
+    def _examples(self, each: Sequence[_Step]) -> dict[str, np.ndarray]:
+        steps = _Step(*map(np.stack, zip(*each)))
+        values = value_targets(steps.values, steps.rewards, steps.discounts, steps.lambdas)
+        found = {
+            "states": steps.states,
+            "policies": steps.policies,
+            "values": values.astype(np.float32),
+            "seats": steps.seats,
+        }
+        if self._config.looks_ahead:
+            goes_on = steps.discounts > 0
+            found |= examples_lib.ahead(self._game, steps.states, steps.policies, goes_on)
+        return {name: column[steps.seats.any(-1)] for name, column in found.items()}
 
 
 def _uniform(keys: np.ndarray, purpose: int) -> np.ndarray:

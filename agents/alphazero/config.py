@@ -79,8 +79,9 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
     """The fields of `PlanConfig` say how a trained run plays. Self-play changes those named here.
 
     Attributes:
-        network: `mlp`; `conv`, with one convolution of `filters` first; `tower`, with residual
-            `blocks`; or a name of yours from `networks.register`.
+        network: `mlp`; `squared`, whose first layer's outputs are squared; `conv`, with one
+            convolution of `filters` first; `tower`, with residual `blocks`; or a name of yours from
+            `networks.register`.
         hidden_sizes: of the dense layers, with which every network ends.
         filters, blocks: of the convolutional networks.
         weight_decay: decoupled from the gradient, as in AdamW.
@@ -102,6 +103,8 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
         challenge_share: the score in them, with a draw as half, at which it replaces that.
         full_search_share, fast_simulations: only that share of the moves of self-play gets the
             whole search. The others get a fast one, and teach only the value (Wu 2019).
+        reply_weight, outlook_weight: of two auxiliary losses (Wu 2019): the cross entropy of the
+            next move's policy, and the mean squared error of the board eight moves on.
         kl_weight: of a penalty for straying from the first policy, which `--init_from` gives.
     """
 
@@ -139,11 +142,17 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
     challenge_share: float = settings.bounded(0.5, 0, 1)
     full_search_share: float = settings.bounded(1.0, 0.01, 1)
     fast_simulations: int = settings.bounded(8, 1, 4096)
+    reply_weight: float = settings.bounded(0.0, 0)
+    outlook_weight: float = settings.bounded(0.0, 0)
     kl_weight: float = settings.bounded(0.0, 0)
 
     @property
     def plans(self) -> bool:
         return self.num_simulations > 0
+
+    @property
+    def looks_ahead(self) -> bool:
+        return self.reply_weight + self.outlook_weight > 0
 
     @classmethod
     def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:

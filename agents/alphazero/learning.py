@@ -9,6 +9,7 @@ import tensorflow as tf
 from dm_env import specs
 
 from mrl import interfaces
+from mrl.agents.alphazero import auxiliary, networks
 from mrl.agents.alphazero import config as config_lib
 from mrl.agents.alphazero import examples as stored
 from mrl.base import errors
@@ -28,6 +29,8 @@ class Batch(NamedTuple):
     policies: np.ndarray  # Negative where a move is ruled out.
     values: np.ndarray  # In the network's own scale, for the seats from the row's own on.
     weights: np.ndarray  # Of the squared error in those values.
+    replies: np.ndarray  # These two are empty without auxiliary targets.
+    changes: np.ndarray
 
 
 @njit
@@ -60,7 +63,8 @@ class Learner:
         self._game, self._config = game, config
         self._rng = np.random.default_rng(seed)
         self._symmetries = symmetries.of(game)
-        self._examples = examples_lib.Examples(config.replay_capacity, stored.columns(game))
+        columns = stored.columns(game, config.looks_ahead)
+        self._examples = examples_lib.Examples(config.replay_capacity, columns)
         rows = encoding.Encoding(specs.Array((game.features.size,), np.float32))
         self._network = bound.BoundNetwork(module, rows, None)
         if self._network.sizes not in ([game.num_actions, 1], [game.num_actions, game.num_seats]):
@@ -75,12 +79,20 @@ class Learner:
             self._scale = {"shift": shift, "scale": scale, "unit": deviation}
         self._network.program()  # Workers play that, so it is refused here if there is none.
         self._anchor = anchoring.Anchor(self._network, config.kl_weight)
+        self._heads, beside = auxiliary.Heads(game, config), []
+        if config.looks_ahead:
+            if not isinstance(module, networks.Network):
+                raise errors.UsageError("auxiliary targets need a torso that `network=` names")
+            blank = tf.zeros((1, game.features.size))
+            self._heads(module.body(blank), tf.zeros((1, game.num_actions)), blank)
+            beside = list(self._heads.variables)
         self._learner = learning.FusedLearner(
             self._network,
             snt.optimizers.Adam(config.learning_rate),
             self._loss,
+            variables=[*self._network.variables, *beside],
             after_update=self._decay,
-            state=self._anchor.variables,
+            state=[*self._anchor.variables, *beside],
         )
         self._fused = max(1, _ROWS_AT_ONCE // config.batch_size)
         self._average = self._network.weights.copy()
@@ -174,28 +186,42 @@ class Learner:
             np.arange(count),
             (rng.random(drawn["seats"].shape) + drawn["seats"]).argmax(1),
         )
-        plain = stored.rows(self._game, drawn["states"], seats)
-        chosen, rows = rng.integers(len(self._symmetries.columns), size=count), np.empty_like(plain)
-        turn(plain, self._symmetries.columns, chosen, rows)
-        policies = drawn["policies"][places, seats].astype(np.float32)
-        policies = np.take_along_axis(policies, self._symmetries.actions[chosen], 1)
+        chosen = rng.integers(len(self._symmetries.columns), size=count)
+
+        def shown(states: np.ndarray) -> np.ndarray:
+            plain = stored.rows(self._game, states, seats)
+            turn(plain, self._symmetries.columns, chosen, turned := np.empty_like(plain))
+            return turned
+
+        def chances(policies: np.ndarray) -> np.ndarray:
+            own = policies[places, seats].astype(np.float32)
+            return np.take_along_axis(own, self._symmetries.actions[chosen], 1)
+
+        rows, policies = shown(drawn["states"]), chances(drawn["policies"])
+        replies = chances(drawn["replies"]) if self._config.reply_weight else rows[:, :0]
+        changes = shown(drawn["later"]) - rows if self._config.outlook_weight else rows[:, :0]
         later = (seats[:, None] + np.arange(self._network.sizes[1])) % self._game.num_seats
         shift, scale, unit = (self._scale.get(name, usual) for name, usual in _UNSCALED.items())
         values = (drawn["values"][places[:, None], later] - shift) / scale
         weights = np.full(count, self._config.value_weight * (scale / unit) ** 2, np.float32)
-        parts = rows, policies, values, weights
+        parts = rows, policies, values, weights, replies, changes
         return Batch(*(part.reshape(*shape, *part.shape[1:]) for part in parts))
 
     def _loss(self, batch: Batch) -> tuple[tf.Tensor, tf.Tensor]:
-        logits, values = self._network(batch.rows)
+        if self._config.looks_ahead:
+            features = self._network.module.body(batch.rows)
+            logits, values = self._network.module.head(features)
+            values = tf.reshape(values, batch.values.shape)
+            beside = self._heads(features, batch.replies, batch.changes)
+        else:
+            (logits, values), beside = self._network(batch.rows), 0.0
         log_policies = tf.nn.log_softmax(tf.where(batch.policies >= 0, logits, -1e9))
         losses = -tf.reduce_sum(tf.nn.relu(batch.policies) * log_policies, 1)
         squares = tf.reduce_mean(tf.square(batch.values - values), 1)
         entropies = -tf.reduce_sum(tf.exp(log_policies) * log_policies, 1)
         learning.note(policy_loss=losses, value_loss=squares, value=values[:, 0], entropy=entropies)
-        losses += batch.weights * squares + self._anchor.penalty(
-            batch.rows, logits, batch.policies >= 0
-        )
+        losses += batch.weights * squares + beside
+        losses += self._anchor.penalty(batch.rows, logits, batch.policies >= 0)
         return tf.reduce_mean(losses), losses
 
     def _decay(self) -> None:

@@ -2,12 +2,24 @@
 
 import numpy as np
 import sonnet as snt
+import tensorflow as tf
 from dm_env import specs
 
 from mrl import interfaces
 from mrl.agents.alphazero import config as config_lib
 from mrl.networks import building, layers, ramps
 from mrl.rules import survey
+
+
+class Network(snt.Module):
+    """Its variables are saved in the order of its attributes' names."""
+
+    def __init__(self, body: snt.Module, head: snt.Module):
+        super().__init__()
+        self.body, self.head = body, head
+
+    def __call__(self, rows: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        return self.head(self.body(rows))
 
 
 def make(
@@ -17,10 +29,6 @@ def make(
     is_fitted = survey.is_needed(game) and not is_plain
     num_values = game.num_seats if is_fitted and game.takes_turns else 1
     builder = building.Builder(config.as_dict(), specs.Array(game.features.board, np.float32), seed)
-    return snt.Sequential(
-        [
-            *([ramps.Ramps(survey.of(game).rows)] if is_fitted else []),
-            builder.on_rows(),
-            layers.PolicyValueHead(game.num_actions, builder.w_init, num_values),
-        ]
-    )
+    first = [ramps.Ramps(survey.of(game).rows)] if is_fitted else []
+    body = snt.Sequential([*first, builder.on_rows()])
+    return Network(body, layers.PolicyValueHead(game.num_actions, builder.w_init, num_values))

@@ -48,7 +48,7 @@ class Builder:
         self.w_init = layers.SeededInitializer(seed)
         self._make = catalogue.NETWORKS[self._name]
         wanted = inspect.signature(self._make).parameters
-        self._takes_rows = "board" in wanted or self._name == "mlp"
+        self._takes_rows = "board" in wanted or self._name in ("mlp", "squared")
         known = {**settings, "w_init": self.w_init, **options}
         self._arguments = {name: known[name] for name in wanted if name in known}
         self._mixing = settings.get("hidden_sizes", (64,))[-1:]

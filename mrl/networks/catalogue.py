@@ -37,6 +37,7 @@ def register(name: str, *, summary: str | None = None) -> Callable[[T], T]:
 
 for _name, _summary in (
     ("mlp", "dense layers of hidden_sizes"),
+    ("squared", "the same, with the first one's outputs squared"),
     ("conv", "convolutions, and then those layers"),
     ("tower", "residual blocks of convolutions, and then those layers"),
 ):

@@ -58,6 +58,12 @@ def mlp(hidden_sizes: Sequence[int], w_init: Any, activation: str = "relu") -> s
     return snt.Sequential(layers.torso(hidden_sizes, w_init, getattr(tf.nn, activation)))
 
 
+def squared(hidden_sizes: Sequence[int], w_init: Any) -> snt.Module:
+    """A square holds the products of pairs of inputs, which ReLUs can only piece together."""
+    first, rest = (layers.torso(sizes, w_init) for sizes in (hidden_sizes[:1], hidden_sizes[1:]))
+    return snt.Sequential([*first, tf.square, *rest[1:]])
+
+
 def conv(
     board: Sequence[int], hidden_sizes: Sequence[int], w_init: Any, filters: int = 32
 ) -> snt.Module:
