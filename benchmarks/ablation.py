@@ -27,7 +27,7 @@ VARIANTS = {
         "squared": _GOOSE,
     },
 }
-SIMULATIONS = {"connectx": 100, "hungry_geese": 12}  # In the comparisons.
+IN_COMPARISONS = {"connectx": "simulations=100,explore=True", "hungry_geese": "simulations=12"}
 
 
 def main(game, folder, minutes, *names):
@@ -42,9 +42,7 @@ def main(game, folder, minutes, *names):
         print(name, (folder / name / "results.csv").read_text())
         for simulations in (0, 800) if game == "connectx" else ():
             print(simulations, lib.grade(solved, f"{run}:simulations={simulations}"))
-        runs.append(
-            f"{run}:simulations={SIMULATIONS[game]}" + ",explore=True" * (game == "connectx")
-        )
+        runs.append(f"{run}:{IN_COMPARISONS[game]}")
         if len(runs) > 1:
             print(lib.compare(game, runs[-1], runs[0], num_episodes=600)[0], flush=True)
 
