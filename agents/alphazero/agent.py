@@ -46,7 +46,10 @@ class AlphaZero(pipeline.PipelinedAgent):
         """
         is_game = isinstance(environment, interfaces.Game)
         seating = native.seating(environment) if is_game else interfaces.Seating.of(environment)
+        if module is not None:
+            settings = {"network": "mlp", **settings}
         self._config = config = config_lib.AlphaZeroConfig.tuned(seating, settings)
+        self._given = settings
         assert seating.game is not None
         self._game = seating.game
         self._environment: Any = None if is_game else environment
@@ -146,6 +149,12 @@ class AlphaZero(pipeline.PipelinedAgent):
         return {"program": self._program, "training": training}
 
     def restore(self, state: dict[str, Any]) -> None:
+        is_squared = any(step[0] == "square" for step in state["program"]["steps"])
+        if self._config.network == "squared" and "network" not in self._given and not is_squared:
+            self._given = {**self._given, "network": "mlp"}  # It predates that preset.
+            self._config = self._config.tuned(native.seating(self._game), self._given)
+            network = networks.make(self._config, self._game, 0)
+            self._learner = learning.Learner(self._game, network, self._config, 0)
         if self._is_fitted and "scaling" not in state["program"]:  # It predates fitted networks.
             plain = networks.make(self._config, self._game, 0, is_plain=True)
             self._learner, self._is_fitted = (

@@ -1,7 +1,8 @@
 """AlphaZero's settings."""
 
 import dataclasses
-from typing import Any, ClassVar, Literal
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -27,6 +28,8 @@ _AGAINST_CHANCE = {
     "value_scale": 0.4,
     "averaging": 0.05,
 }
+# These go together: another network keeps the usual sizes and rate.
+_SQUARED = {"network": "squared", "hidden_sizes": (512, 64), "learning_rate": 3e-3}
 _SIMULTANEOUS = {
     "num_simulations": 100,
     "train_simulations": 12,
@@ -155,7 +158,20 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
         return self.reply_weight + self.outlook_weight > 0
 
     @classmethod
+    def tuned(cls, seating: interfaces.Seating, values: Mapping[str, Any]) -> Self:
+        if values.get("network", "squared") != "squared":
+            usual = {"learning_rate": cls.learning_rate, "hidden_sizes": cls.hidden_sizes}
+            values = {**usual, **cls._for_any_network(seating), **values}
+        return super().tuned(seating, values)
+
+    @classmethod
     def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:
+        values = cls._for_any_network(seating)
+        is_measured = values and seating.game and seating.game.name == "connectx"
+        return values | _SQUARED if is_measured else values
+
+    @classmethod
+    def _for_any_network(cls, seating: interfaces.Seating) -> dict[str, Any]:
         game = seating.game
         if game is None or games.refusal(game):
             return {}

@@ -16,6 +16,7 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
         x, kernel, strides, "SAME" if same else "VALID"
     ),
     "relu": tf.nn.relu,
+    "square": tf.square,
     "take": lambda x, places, axis: tf.gather(x, places, axis=axis),
     "rescale": frozen.OPERATIONS["rescale"],
     "columns": frozen.OPERATIONS["columns"],

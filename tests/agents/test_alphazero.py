@@ -84,6 +84,17 @@ def test_a_state_with_one_unscaled_value_is_restored_as_it_was():
     np.testing.assert_equal(agent.save()["program"], program)
 
 
+def test_an_mlp_keeps_its_own_presets_and_is_restored_where_the_preset_is_squared():
+    game = environments.game("connectx")
+    saved = agents.AlphaZero(game, seed=0, network="mlp").save()
+    shapes = [each.shape for each in saved["program"]["constants"]]
+    assert (256, 256) in shapes
+    agent = agents.AlphaZero(game, seed=1)
+    assert (512, 64) in [each.shape for each in agent.save()["program"]["constants"]]
+    agent.restore(saved)
+    np.testing.assert_equal(agent.save()["program"], saved["program"])
+
+
 def test_value_targets_by_hand():
     values = np.array([0.1, 0.2, 0.3, 0.4]).reshape(4, 1, 1)
     rewards = np.array([0.0, 1, 0, 0]).reshape(4, 1, 1)
