@@ -67,13 +67,12 @@ def _moves(fighter, game, states, seats, seed):
     return fighter.act(native.GameViews(native.seating(game), states, seats, seeds))
 
 
-def planets(folder, minutes=30):
+def planets(folder):
     """Neither the teacher nor the league nor the tests have Kaggle's agent in them."""
     lib.load_plugin(str(pathlib.Path(__file__).parents[1] / "examples/planet_wars.py"))
     options = {"opponents": ["self", "expander"], "agent_config": {"kl_weight": 0.05}}
-    run = _recipe(
-        folder, "planets", "expander", float(minutes) / 6, float(minutes) * 5 / 6, options
-    )
+    cloning = {"teacher": "expander", "num_steps": 8000}
+    run = _recipe(folder, "planets", cloning, options | {"num_steps": 45_000})
     lib.export(run, bot := folder / "submission.py", overwrite=True)
     wins = 0
     for number in range(100):
@@ -87,8 +86,10 @@ def planets(folder, minutes=30):
 
 
 def halite(folder, bot=None):
-    options = {"opponents": [CLASSIC], "agent_config": {"kl_weight": 0.05, "learning_rate": 2e-4}}
-    run = _recipe(folder, "halite", "miner:max_ships=20", 30, 60, options)
+    settings = {"kl_weight": 0.02, "learning_rate": 3e-4, "entropy": 0, "epochs": 1}
+    cloning = {"teacher": "miner:max_ships=20", "reuse": 6, "num_steps": 30_000}
+    training = {"opponents": [CLASSIC], "agent_config": settings, "num_steps": 400_000}
+    run = _recipe(folder, "halite", cloning, training | {"eval_episodes": 8})
     for fighter, opponent, games, floor in (
         (folder / "clone", CLASSIC, 100, None),
         (run, CLASSIC, 100, 0.4),
@@ -98,14 +99,12 @@ def halite(folder, bot=None):
         _first_places("halite", str(fighter), opponent, games, floor)
 
 
-def _recipe(folder, env, teacher, cloning, training, options):
+def _recipe(folder, env, cloning, training):
     if not (clone := folder / "clone").exists():
-        rivals = [x for x in options["opponents"] if x != "self"]
-        print(
-            lib.imitate(clone, env, "mappo", teacher=teacher, opponents=rivals, minutes=cloning)[0]
-        )
+        rivals = [x for x in training["opponents"] if x != "self"]
+        print(lib.imitate(clone, env, "mappo", opponents=rivals, **cloning)[0])
     if not (run := folder / "run").exists():
-        print(lib.train(run, init_from=clone, minutes=training, **options))
+        print(lib.train(run, init_from=clone, **training))
     return run
 
 
