@@ -86,17 +86,19 @@ def planets(folder):
 
 
 def halite(folder, bot=None):
-    settings = {"kl_weight": 0.02, "learning_rate": 3e-4, "entropy": 0, "epochs": 1}
+    settings = {"kl_weight": 0.5, "learning_rate": 5e-5, "entropy": 0, "epochs": 1}
+    settings |= {"share_rewards": True, "discount": 0.995, "trace": 0.98}
     cloning = {"teacher": "miner:max_ships=20", "reuse": 6, "num_steps": 30_000}
-    training = {"opponents": [CLASSIC], "agent_config": settings, "num_steps": 400_000}
-    run = _recipe(folder, "halite", cloning, training | {"eval_episodes": 8})
+    training = {"opponents": [CLASSIC], "agent_config": settings, "num_steps": 60_000}
+    run = _recipe(folder, "halite", cloning, training | {"eval_episodes": 4})
+    clone, run = (f"{each}:checkpoint=final" for each in (folder / "clone", run))
     for fighter, opponent, games, floor in (
-        (folder / "clone", CLASSIC, 100, None),
+        (clone, CLASSIC, 100, None),
         (run, CLASSIC, 100, 0.4),
-        (run, "miner", 20, None),
+        (run, "miner", 8, None),
         *[(run, bot, 4, None)] * bool(bot),
     ):
-        _first_places("halite", str(fighter), opponent, games, floor)
+        _first_places("halite", fighter, opponent, games, floor)
 
 
 def _recipe(folder, env, cloning, training):
