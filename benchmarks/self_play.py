@@ -1,7 +1,7 @@
-"""What `mrl train --agent=alphazero` reaches with its presets: `python -m ... GAME [FOLDER]`.
+"""What `alphazero` reaches with its presets: `python -m ... GAME [FOLDER [BOT]]`.
 
-A folder that already holds a run is measured as it is. Tic-tac-toe takes 1 minute, connectx 10 and
-hungry_geese 30.
+A folder that already holds a run is measured as it is. The budgets are what two cores of a 2 GHz
+Xeon play in 10 minutes of connectx and an hour of hungry_geese, which also meets any real bot.
 """
 
 import pathlib
@@ -17,7 +17,7 @@ from mrl.environments.adapters import kaggle
 from mrl.experiments import lib
 from tests import matrix_game
 
-MINUTES = {"tictactoe": 1, "connectx": 10, "hungry_geese": 30}
+STEPS = {"tictactoe": 800_000, "connectx": 2_500_000, "hungry_geese": 6_200_000}
 
 
 def tictactoe(run):
@@ -46,8 +46,8 @@ def connectx(run):
     for fighter in "random", "negamax", f"{run}:simulations=0":
         print(fighter.removeprefix(str(run)), lib.grade(path, fighter))
     grades = lib.grade(path, f"{run}:simulations=800")
-    harness.check("perfect moves", grades.perfect, 0.76)
-    harness.check("good moves", grades.good, 0.94)
+    harness.check("perfect moves", grades.perfect, 0.89)
+    harness.check("good moves", grades.good, 0.96)
     lib.export(run, bot := run.parent / "submission.py", rehearse=False, overwrite=True)
     game = environments.game("connectx")
     played = [kaggle.rehearse(bot, game, seed % 2, "negamax", seed) for seed in range(20)]
@@ -59,7 +59,12 @@ def connectx(run):
     print(f"the first move took {first:.1f} s, and the longest after it {longest:.2f} s")
 
 
-def hungry_geese(run):
+def hungry_geese(run, *bots):
+    for bot in bots:
+        lineup = [f"{run}:simulations=1000", *[bot] * 3]
+        own = lib.battle("hungry_geese", lineup, 100, jobs=2).fighters[0]
+        print(own)
+        harness.check(f"sole first against three {bot}", own.win_rate, 0.7)
     for opponent, floor in ("kaggle:greedy", 0.85), ("flood_fill", 0.5):
         for fighter, least in (f"{run}:simulations=0", None), (str(run), floor):
             results = lib.battle("hungry_geese", [fighter, *[opponent] * 3], 200, jobs=2)
@@ -74,12 +79,13 @@ def rock_pays_double():
     harness.check("the largest distance from the equilibrium in 100 searches", error, ceiling=0.05)
 
 
-def main(name, folder=None):
+def main(name, folder=None, *bots):
     with tempfile.TemporaryDirectory() as temporary:
         run = pathlib.Path(folder or temporary) / name
         if not run.exists():
-            harness.self_play(name, run, MINUTES[name])
-        globals()[name](run)
+            flags = f"--env={name}", "--agent=alphazero", f"--num_steps={STEPS[name]}"
+            print(harness.command("train", *flags, f"--run_dir={run}")[0])
+        globals()[name](run, *bots)
     if name == "tictactoe":
         rock_pays_double()
     harness.finish()

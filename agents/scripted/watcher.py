@@ -123,16 +123,16 @@ class Watcher(specialist.Specialist):
     name, game = "watcher", "mab"
     stateless = False
 
-    exploration: float = 0.5
-    late_exploration: float = -0.35
-    repeating: float = settings.bounded(1.55, 0, 10)
-    returning: float = settings.bounded(0.4, 0, 10)
-    pausing: float = settings.bounded(0.6, 0, 10)
-    leaving: float = settings.bounded(0.75, 0, 10)
-    fading: float = settings.bounded(0.73, 0, 10)
-    patience: float = settings.bounded(50.0, 3, 10**6)
-    echo: float = settings.bounded(0.37, 0, 1)
-    following: float = settings.bounded(0.42, -1, 1)
+    exploration: float = 0.23
+    late_exploration: float = -0.24
+    repeating: float = settings.bounded(1.87, 0, 10)
+    returning: float = settings.bounded(0.26, 0, 10)
+    pausing: float = settings.bounded(0.67, 0, 10)
+    leaving: float = settings.bounded(0.71, 0, 10)
+    fading: float = settings.bounded(0.77, 0, 10)
+    patience: float = settings.bounded(46.0, 3, 10**6)
+    echo: float = settings.bounded(0.29, 0, 1)
+    following: float = settings.bounded(0.63, -1, 1)
 
     @functools.cached_property
     def _memories(self) -> list[np.ndarray]:
