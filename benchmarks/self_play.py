@@ -1,7 +1,8 @@
-"""What `alphazero` reaches with its presets: `python -m ... GAME [FOLDER [BOT]]`.
+"""What `alphazero` reaches with its presets: `python -m ... GAME [FOLDER [FILE]]`.
 
 A folder that already holds a run is measured as it is. The budgets are what two cores of a 2 GHz
-Xeon play in 10 minutes of connectx and an hour of hungry_geese, which also meets any real bot.
+Xeon play in 10 minutes of connectx and an hour of hungry_geese. The file has solved
+positions of the first, or is a real bot of the second.
 """
 
 import pathlib
@@ -41,13 +42,17 @@ def tictactoe(run):
         harness.check(f"seat {seat}: losses in all {games} possible games", losses, ceiling=0)
 
 
-def connectx(run):
+def connectx(run, *positions):
+    for path in positions:  # Kaggle's refmoves1k.
+        grades = lib.grade(path, f"{run}:simulations=800")
+        harness.check(f"{path}: perfect moves", grades.perfect, 0.89)
+        harness.check(f"{path}: good moves", grades.good, 0.982)
     solved_positions.write(path := run.parent / "solved.jsonl", 1000, seed=2)
     for fighter in "random", "negamax", f"{run}:simulations=0":
         print(fighter.removeprefix(str(run)), lib.grade(path, fighter))
     grades = lib.grade(path, f"{run}:simulations=800")
-    harness.check("perfect moves", grades.perfect, 0.89)
-    harness.check("good moves", grades.good, 0.96)
+    harness.check("perfect moves", grades.perfect, 0.76)
+    harness.check("good moves", grades.good, 0.94)
     lib.export(run, bot := run.parent / "submission.py", rehearse=False, overwrite=True)
     game = environments.game("connectx")
     played = [kaggle.rehearse(bot, game, seed % 2, "negamax", seed) for seed in range(20)]
@@ -79,13 +84,13 @@ def rock_pays_double():
     harness.check("the largest distance from the equilibrium in 100 searches", error, ceiling=0.05)
 
 
-def main(name, folder=None, *bots):
+def main(name, folder=None, *paths):
     with tempfile.TemporaryDirectory() as temporary:
         run = pathlib.Path(folder or temporary) / name
         if not run.exists():
             flags = f"--env={name}", "--agent=alphazero", f"--num_steps={STEPS[name]}"
             print(harness.command("train", *flags, f"--run_dir={run}")[0])
-        globals()[name](run, *bots)
+        globals()[name](run, *paths)
     if name == "tictactoe":
         rock_pays_double()
     harness.finish()

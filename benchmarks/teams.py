@@ -30,7 +30,10 @@ RUNS = {
 def measure(name, run):
     env, agent, config, minutes = RUNS[name]
     if not run.exists():
-        lib.train(run, env, agent, env_config=config, minutes=minutes, show_progress=True)
+        options = {"agent_config": {"bearings": False}} if env == "halite" else {}
+        lib.train(
+            run, env, agent, env_config=config, minutes=minutes, show_progress=True, **options
+        )
     print(pd.read_csv(run / "test.csv")[["steps", "seconds", "mean_return", "win_rate"]])
     evaluate = functools.partial(lib.evaluate, env, env_config=config, seed=1)
     if env == SPREAD:

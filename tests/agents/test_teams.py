@@ -183,6 +183,19 @@ def test_a_fleet_trains_against_itself_and_is_exported(tmp_path):
     assert (played.status, played.error) == ("DONE", "") and played.reward < 5000  # It has built.
 
 
+def test_a_fleet_that_saw_windows_is_restored_to_see_them():
+    environment = environments.make(
+        "halite", size=9, episodeSteps=10, opponents=agents.fighter("miner")
+    )
+    old = agents.MAPPO(environment, seed=0, bearings=False, **SMALL).save()
+    old.pop("bearings", None)
+    agent = agents.MAPPO(environment, seed=1, **SMALL)
+    assert agent.save()["bearings"]
+    agent.restore(old)
+    np.testing.assert_equal(agent.save()["program"], old["program"])
+    assert toys.loop(environment, agent).run_episode()["episode_length"] > 0
+
+
 def test_without_the_engine_football_names_the_command(monkeypatch):
     monkeypatch.setattr(building, "is_installed", lambda: False)
     engine.library.cache_clear()
