@@ -224,7 +224,7 @@ def test_a_baseline_has_full_length_results_of_today_s_agent(name):
         facts = [results.describe(folder, each) for each in ids]
         lengths = {each: results.read(folder, each).episode.max() for each in ids}
     settings = files.recordable(catalogue.AGENTS[name].tuned(seating, {}).as_dict())
-    assert len(ids) > 300 and lengths.items() <= sweep.EPISODES.items()
+    assert lengths == dict(sweep.EPISODES)
     assert all(settings | each["agent_config"] == settings and not each["oracle"] for each in facts)
 
 

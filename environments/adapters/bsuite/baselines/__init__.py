@@ -1,4 +1,4 @@
-"""Sweeps of mrl's own agents, packed, which a report can set beside a user's results."""
+"""Whole sweeps of mrl's own agents, packed, which a report can set beside a user's results."""
 
 import contextlib
 import pathlib
