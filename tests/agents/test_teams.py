@@ -193,7 +193,7 @@ def test_a_fleet_that_saw_windows_is_restored_to_see_them():
     assert agent.save()["bearings"]
     agent.restore(old)
     np.testing.assert_equal(agent.save()["program"], old["program"])
-    assert toys.loop(environment, agent).run_episode()["episode_length"] > 0
+    assert not agent.save().get("bearings")
 
 
 def test_without_the_engine_football_names_the_command(monkeypatch):
