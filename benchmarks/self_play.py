@@ -66,11 +66,11 @@ def connectx(run, *positions):
 
 
 def hungry_geese(run, *bots):
-    for bot, search in itertools.product(bots, ("1000", "2000,threshold=1")):
-        lineup = [f"{run}:simulations={search}", *[bot] * 3]
+    for bot, play in itertools.product(bots, ("1000", "2000,threshold=1")):
+        lineup = [f"{run}:simulations={play}", *[bot] * 3]
         own = lib.battle("hungry_geese", lineup, 100, jobs=2).fighters[0]
         print(own)
-        harness.check(f"{search}: sole first against three {bot}", own.win_rate, 0.7)
+        harness.check(f"{play}: sole first against three {bot}", own.win_rate, 0.7)
     for opponent, floor in ("kaggle:greedy", 0.85), ("flood_fill", 0.5):
         for fighter, least in (f"{run}:simulations=0", None), (str(run), floor):
             results = lib.battle("hungry_geese", [fighter, *[opponent] * 3], 200, jobs=2)
