@@ -85,8 +85,8 @@ def command(*arguments):
     return process.stdout.read(), peak
 
 
-def self_play(env, run, minutes, *flags):
-    flags = f"--env={env}", "--agent=alphazero", f"--minutes={minutes}", f"--run_dir={run}", *flags
+def self_play(env, run, *flags):
+    flags = f"--env={env}", "--agent=alphazero", f"--run_dir={run}", *flags
     print(command("train", *flags)[0])
 
 

@@ -64,7 +64,7 @@ def main():
         if not run.exists():
             flags = [f"--env_config={key}={value}" for key, value in config.items()]
             flags += [f"--plugin={EXAMPLE}", f"--jobs={options.jobs}"]
-            harness.self_play(env, run, options.minutes or minutes, *flags)
+            harness.self_play(env, run, f"--minutes={options.minutes or minutes}", *flags)
         measure(options.name, run, options.jobs)
     harness.finish()
 

@@ -89,8 +89,7 @@ def main(name, folder=None, *paths):
     with tempfile.TemporaryDirectory() as temporary:
         run = pathlib.Path(folder or temporary) / name
         if not run.exists():
-            flags = f"--env={name}", "--agent=alphazero", f"--num_steps={STEPS[name]}"
-            print(harness.command("train", *flags, f"--run_dir={run}")[0])
+            harness.self_play(name, run, f"--num_steps={STEPS[name]}")
         globals()[name](run, *paths)
     if name == "tictactoe":
         rock_pays_double()
