@@ -55,10 +55,15 @@ class AgentConfig(settings.Settings):
         return {}
 
     @classmethod
+    def preset_under(cls, seating: interfaces.Seating, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Returns the preset, where that depends on the values that the user has `given`."""
+        return cls.preset(seating)
+
+    @classmethod
     def tuned(cls, seating: interfaces.Seating, values: Mapping[str, Any]) -> Self:
         """Returns the settings for an environment, with the user's `values` on top."""
         settings.refuse_unknown(cls.name, values, cls)
-        config = cls(**{**cls.preset(seating), **values})
+        config = cls(**{**cls.preset_under(seating, values), **values})
         config.check(seating)
         return config
 

@@ -37,7 +37,9 @@ def moves(
     size, found = max(1, _BYTES_AT_ONCE // tree_bytes), []
     for start in range(0, len(views), size):
         states, seeds = views.states[start : start + size], views.seeds[start : start + size]
-        found.append(planning.search(game, states, seeds, config, guide, views.deadline).moves)
+        seats = views.seats[start : start + size]
+        plans = planning.search(game, states, seeds, config, guide, views.deadline, seats)
+        found.append(plans.moves)
     return np.concatenate(found)[np.arange(len(views)), views.seats]
 
 
@@ -73,7 +75,7 @@ class GuidedFighter(NetworkFighter):
     """Searches with a policy and value network. `search` has fields of `PlanConfig`."""
 
     search: dict[str, Any]
-    inputs: Literal["features", "observations"] = "features"
+    inputs: Literal["features", "digest", "observations"] = "features"
     cache_size: int = 0
 
     plans = True
@@ -89,7 +91,8 @@ class GuidedFighter(NetworkFighter):
     def act(self, views: interfaces.Views) -> np.ndarray:
         game: Any = views.seating.game
         if game not in self._guides:
-            shown = game.features if self.inputs == "features" else features.Observations(game)
+            is_plain = self.inputs == "observations"
+            shown = features.Observations(game) if is_plain else getattr(game, self.inputs)
             self._guides.clear()
             self._guides[game] = guide_lib.Guide(shown, self._network, self.cache_size)
         return moves(views, self._config, self._guides[game])

@@ -14,7 +14,7 @@ from mrl.networks import encoding
 #: The settings that shape a network, or say what its outputs mean.
 _INHERITED = (
     *("network", "hidden_sizes", "filters", "blocks", "activation", "dueling", "identities"),
-    *("normalise_observations", "normalise_values", "scale_rewards", "bearings"),
+    *("normalise_observations", "normalise_values", "scale_rewards", "bearings", "digest"),
 )
 
 

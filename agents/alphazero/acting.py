@@ -135,10 +135,9 @@ class SelfPlay:
         game, config = self._game, self._config
         self._rng = np.random.default_rng(request.seed)
         self._search = config.self_play_search(request.program)
-        self._current = guide.Guide(
-            game.features, self._load(request.program), _CACHE_SIZE * config.cache
-        )
-        self._past = guide.Guide(game.features, self._load(request.past))
+        shown = config.features(game)
+        self._current = guide.Guide(shown, self._load(request.program), _CACHE_SIZE * config.cache)
+        self._past = guide.Guide(shown, self._load(request.past))
         self._ended: list[Any] = []
         self._meetings: list[tuple[int, float]] = []
         self._following: dict[tuple[int, int], interfaces.Fighter] = {}

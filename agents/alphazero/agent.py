@@ -20,6 +20,11 @@ from mrl.process import workers
 from mrl.rules import survey
 from mrl.runs import scores
 
+_FIRST_DESIGN = {
+    "network": "mlp",
+    "digest": False,
+}  # Of a state that does not say, and of a module.
+
 
 class AlphaZero(pipeline.PipelinedAgent):
     """Learns a game by playing many games of it at once, with a search before each move.
@@ -46,31 +51,13 @@ class AlphaZero(pipeline.PipelinedAgent):
         """
         is_game = isinstance(environment, interfaces.Game)
         seating = native.seating(environment) if is_game else interfaces.Seating.of(environment)
-        if module is not None:
-            settings = {"network": "mlp", **settings}
-        self._config = config = config_lib.AlphaZeroConfig.tuned(seating, settings)
-        self._given = settings
-        assert seating.game is not None
-        self._game = seating.game
+        self._game: Any = seating.game
+        self._seating, self._module = seating, module
         self._environment: Any = None if is_game else environment
         self._seed = seed = seeding.resolve(seed)
-        self.oracle = self._game.oracle
-        self._is_fitted = module is None and survey.is_needed(self._game)
-        network = module or networks.make(config, self._game, seeding.derive(seed, "network"))
-        self._learner = learning.Learner(
-            self._game, network, config, seeding.derive(seed, "learn"), is_own=module is not None
-        )
-        has_gpu = config.network in ("conv", "tower") and tf.config.list_physical_devices("GPU")
-        self._accelerated = config.inference == "tensorflow" or (
-            config.inference == "auto" and bool(has_gpu)
-        )
-        self._make_worker = functools.partial(
-            acting.SelfPlay,
-            self._game,
-            config,
-            *_pool(self._environment),
-            accelerated.load if self._accelerated else frozen.Frozen.load,
-        )
+        self._given = settings if module is None else _FIRST_DESIGN | settings
+        self._set_up(self._given)
+        config, self.oracle = self._config, self._game.oracle
         self._program = self._learner.program()
         self._best: dict[str, Any] | None = None
         self._archive = league.Archive()
@@ -84,6 +71,26 @@ class AlphaZero(pipeline.PipelinedAgent):
             self._requests.append(self._request(self._game.pack(self._game.start(keys)), keys))
         self._fighter = self.fighter()
         self._is_due, self._cache_hits = False, 0.0
+
+    def _set_up(self, settings: dict[str, Any], is_plain: bool = False) -> None:
+        """Makes all that depends on the design of the network."""
+        self._config = config = config_lib.AlphaZeroConfig.tuned(self._seating, settings)
+        game, is_own = self._game, self._module is not None
+        self._is_fitted = not is_own and not is_plain and survey.is_needed(game)
+        first, learning_seed = (seeding.derive(self._seed, each) for each in ("network", "learn"))
+        network = self._module or networks.make(config, game, first, is_plain)
+        self._learner = learning.Learner(game, network, config, learning_seed, is_own)
+        has_gpu = config.network in ("conv", "tower") and tf.config.list_physical_devices("GPU")
+        self._accelerated = config.inference == "tensorflow" or (
+            config.inference == "auto" and bool(has_gpu)
+        )
+        self._make_worker = functools.partial(
+            acting.SelfPlay,
+            game,
+            config,
+            *_pool(self._environment),
+            accelerated.load if self._accelerated else frozen.Frozen.load,
+        )
 
     def fighter(self) -> interfaces.Fighter:
         return self._config.playing(self._program)
@@ -146,21 +153,15 @@ class AlphaZero(pipeline.PipelinedAgent):
             "choices": self._choices,
             "restarts": self._restarts,
         }
-        return {"program": self._program, "training": training}
+        design = {key: getattr(self._config, key) for key in _FIRST_DESIGN}
+        return {"program": self._program, "training": training, "design": design}
 
     def restore(self, state: dict[str, Any]) -> None:
-        is_squared = any(step[0] == "square" for step in state["program"]["steps"])
-        if self._config.network == "squared" and "network" not in self._given and not is_squared:
-            self._given = {**self._given, "network": "mlp"}  # It predates that preset.
-            self._config = self._config.tuned(native.seating(self._game), self._given)
-            network = networks.make(self._config, self._game, 0)
-            self._learner = learning.Learner(self._game, network, self._config, 0)
-        if self._is_fitted and "scaling" not in state["program"]:  # It predates fitted networks.
-            plain = networks.make(self._config, self._game, 0, is_plain=True)
-            self._learner, self._is_fitted = (
-                learning.Learner(self._game, plain, self._config, 0),
-                False,
-            )
+        """Unless the settings say, the network takes the design of the saved one."""
+        settings = state.get("design", _FIRST_DESIGN) | self._given
+        is_plain = self._is_fitted and "scaling" not in state["program"]  # It predates fitting.
+        if is_plain or any(settings[key] != getattr(self._config, key) for key in _FIRST_DESIGN):
+            self._set_up(settings, is_plain)
         if training := state.get("training"):
             self._learner.restore(training["learner"])
             self._archive.restore(training["archive"])

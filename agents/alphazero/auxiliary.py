@@ -22,7 +22,7 @@ class Heads(snt.Module):
         self._weights = config.reply_weight, config.outlook_weight
         self._reply, self._outlook = (
             snt.Linear(size, w_init=snt.initializers.Zeros())
-            for size in (game.num_actions, math.prod(game.features.board))
+            for size in (game.num_actions, math.prod(config.features(game).board))
         )
 
     def __call__(self, features: tf.Tensor, replies: tf.Tensor, changes: tf.Tensor) -> Any:

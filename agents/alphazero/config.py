@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -28,8 +28,12 @@ _AGAINST_CHANCE = {
     "value_scale": 0.4,
     "averaging": 0.05,
 }
-# These go together: another network keeps the usual sizes and rate.
-_SQUARED = {"network": "squared", "hidden_sizes": (512, 64), "learning_rate": 3e-3}
+# Each was measured as a whole. Whoever changes its `_DESIGN` gets none of it.
+_MEASURED: dict[str, dict[str, Any]] = {
+    "connectx": {"network": "squared", "hidden_sizes": (512, 64), "learning_rate": 3e-3},
+    "hungry_geese": {"digest": True, "hidden_sizes": (128, 128)},
+}
+_DESIGN = "network", "digest"
 _SIMULTANEOUS = {
     "num_simulations": 100,
     "train_simulations": 12,
@@ -85,6 +89,8 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
         network: `mlp`; `squared`, whose first layer's outputs are squared; `conv`, with one
             convolution of `filters` first; `tower`, with residual `blocks`; or a name of yours from
             `networks.register`.
+        digest: whether it is shown the game's `digest`, which Hungry Geese has, in place of its
+            `features`.
         hidden_sizes: of the dense layers, with which every network ends.
         filters, blocks: of the convolutional networks.
         weight_decay: decoupled from the gradient, as in AdamW.
@@ -114,6 +120,7 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
     name = "alphazero"
     builder = "mrl.agents.alphazero.agent:build"
     plays_itself = True
+    unrecorded: ClassVar[dict[str, Any]] = {"digest": False, "others_rate": None}
     aliases: ClassVar[dict[str, str]] = {**planning.PlanConfig.aliases, "trace": "td_lambda"}
 
     leaf_batch: int = settings.bounded(8, 1, forest.MAX_LEAF_BATCH)
@@ -148,6 +155,7 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
     reply_weight: float = settings.bounded(0.0, 0)
     outlook_weight: float = settings.bounded(0.0, 0)
     kl_weight: float = settings.bounded(0.0, 0)
+    digest: bool = False
 
     @property
     def plans(self) -> bool:
@@ -158,17 +166,17 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
         return self.reply_weight + self.outlook_weight > 0
 
     @classmethod
-    def tuned(cls, seating: interfaces.Seating, values: Mapping[str, Any]) -> Self:
-        if values.get("network", "squared") != "squared":
-            usual = {"learning_rate": cls.learning_rate, "hidden_sizes": cls.hidden_sizes}
-            values = {**usual, **cls._for_any_network(seating), **values}
-        return super().tuned(seating, values)
+    def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:
+        return cls.preset_under(seating, {})
 
     @classmethod
-    def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:
-        values = cls._for_any_network(seating)
-        is_measured = values and seating.game and seating.game.name == "connectx"
-        return values | _SQUARED if is_measured else values
+    def preset_under(cls, seating: interfaces.Seating, given: Mapping[str, Any]) -> dict[str, Any]:
+        game, values = seating.game, cls._for_any_network(seating)
+        measured = _MEASURED.get(game.name, {}) if game and values else {}
+        design = {key: measured.get(key, getattr(cls, key)) for key in _DESIGN}
+        is_kept = all(given.get(key, value) == value for key, value in design.items())
+        is_possible = not design["digest"] or (game and game.digest)
+        return values | measured if is_kept and is_possible else values
 
     @classmethod
     def _for_any_network(cls, seating: interfaces.Seating) -> dict[str, Any]:
@@ -196,11 +204,19 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
         if game is None or games.refusal(game):
             raise errors.UsageError(f"alphazero cannot learn {seating.name}: {games.refusal(game)}")
         catalogue.check(self.network)
+        if self.digest and game.digest is None:
+            raise errors.UsageError(
+                f"{game.name} has no digest; hungry_geese on its usual board has"
+            )
         if self.network in ("conv", "tower") and len(game.features.board) != 3:
             raise errors.UsageError(f"{game.name} has no board for a convolution; use network=mlp")
         width = game.num_movers * game.num_actions
         forest.check_size(max(self.num_simulations, self.test_simulations), width)
         forest.check_size(self.train_simulations, width, self.games_per_batch)
+
+    def features(self, game: interfaces.Game) -> interfaces.Features:
+        """Returns what the network is shown."""
+        return (self.digest and game.digest) or game.features
 
     def search(self, **changes: Any) -> planning.PlanConfig:
         return planning.PlanConfig.pick({**self.as_dict(), **changes})
@@ -218,7 +234,8 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
     def playing(self, program: dict[str, Any], **changes: Any) -> searching.GuidedFighter:
         """Returns the fighter that searches with a frozen network."""
         search = self.search(value_unit=self._unit(program), **changes).as_dict()
-        return searching.GuidedFighter(program, search, cache_size=_CACHE_SIZE * self.cache)
+        inputs: Any = "digest" if self.digest else "features"
+        return searching.GuidedFighter(program, search, inputs, _CACHE_SIZE * self.cache)
 
     def _unit(self, program: dict[str, Any]) -> float | None:
         return self.value_unit or program.get("value_unit")

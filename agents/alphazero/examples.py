@@ -57,10 +57,10 @@ def stored(game: interfaces.Game, states: np.ndarray) -> np.ndarray:
     return rows.reshape(len(states), -1).view(np.uint8)
 
 
-def rows(game: interfaces.Game, states: np.ndarray, seats: np.ndarray) -> np.ndarray:
+def rows(shown: interfaces.Features, states: np.ndarray, seats: np.ndarray) -> np.ndarray:
     """Returns the features, [B, D], of one acting seat in each of some `stored` states."""
-    places = np.arange(len(states))
+    game, places = shown.game, np.arange(len(states))
     if not game.dtype.hasobject:
-        return game.features.rows(game.unpack(states), places, seats)
+        return shown.rows(game.unpack(states), places, seats)
     by_mover = states.view(np.float32).reshape(len(states), game.num_movers, -1)
     return by_mover[places, seats % game.num_movers]

@@ -62,10 +62,11 @@ class Learner:
         """A module that `is_own`, the user's, gives values in the game's own scale."""
         self._game, self._config = game, config
         self._rng = np.random.default_rng(seed)
-        self._symmetries = symmetries.of(game)
+        self._features = config.features(game)
+        self._symmetries = self._features.symmetries() if config.digest else symmetries.of(game)
         columns = stored.columns(game, config.looks_ahead)
         self._examples = examples_lib.Examples(config.replay_capacity, columns)
-        rows = encoding.Encoding(specs.Array((game.features.size,), np.float32))
+        rows = encoding.Encoding(specs.Array((self._features.size,), np.float32))
         self._network = bound.BoundNetwork(module, rows, None)
         if self._network.sizes not in ([game.num_actions, 1], [game.num_actions, game.num_seats]):
             raise errors.UsageError(
@@ -83,7 +84,7 @@ class Learner:
         if config.looks_ahead:
             if not isinstance(module, networks.Network):
                 raise errors.UsageError("auxiliary targets need a torso that `network=` names")
-            blank = tf.zeros((1, game.features.size))
+            blank = tf.zeros((1, self._features.size))
             self._heads(module.body(blank), tf.zeros((1, game.num_actions)), blank)
             beside = list(self._heads.variables)
         self._learner = learning.FusedLearner(
@@ -189,7 +190,7 @@ class Learner:
         chosen = rng.integers(len(self._symmetries.columns), size=count)
 
         def shown(states: np.ndarray) -> np.ndarray:
-            plain = stored.rows(self._game, states, seats)
+            plain = stored.rows(self._features, states, seats)
             turn(plain, self._symmetries.columns, chosen, turned := np.empty_like(plain))
             return turned
 

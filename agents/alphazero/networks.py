@@ -28,7 +28,9 @@ def make(
     """A network that `is_plain` has no ramps and one value, whatever the game."""
     is_fitted = survey.is_needed(game) and not is_plain
     num_values = game.num_seats if is_fitted and game.takes_turns else 1
-    builder = building.Builder(config.as_dict(), specs.Array(game.features.board, np.float32), seed)
+    builder = building.Builder(
+        config.as_dict(), specs.Array(config.features(game).board, np.float32), seed
+    )
     first = [ramps.Ramps(survey.of(game).rows)] if is_fitted else []
     body = snt.Sequential([*first, builder.on_rows()])
     return Network(body, layers.PolicyValueHead(game.num_actions, builder.w_init, num_values))

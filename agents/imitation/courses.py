@@ -50,7 +50,7 @@ Course = Callable[[Demonstration], Lessons]
 
 def of(config: Any) -> Course:
     if isinstance(config, alphazero.AlphaZeroConfig):
-        return functools.partial(_positions, config.discount)
+        return functools.partial(_positions, config)
     if isinstance(config, mappo.MAPPOConfig | dqn.DQNConfig):
         return _Steps(config)
     raise errors.UsageError(f"{config.name} cannot imitate; alphazero, ppo, mappo and dqn can")
@@ -71,17 +71,17 @@ def _checked(lessons: Lessons) -> Lessons:
     return lessons
 
 
-def _positions(discount: float, shown: Demonstration) -> Lessons:
+def _positions(config: alphazero.AlphaZeroConfig, shown: Demonstration) -> Lessons:
     """A search's network sees the game's features, and values each seat's worth."""
     game: Any = shown.seating.game
     states: Any = shown.states
-    count = len(shown.labels)
+    count, discount = len(shown.labels), config.discount
     seats, gaps = np.full(count, shown.seat), np.diff(states["step"])
     returns = np.diff(game.worths(states), axis=0) * discount ** (gaps[:, None] - 1.0)
     for turn in reversed(range(count - 1)):
         returns[turn] += discount ** gaps[turn] * returns[turn + 1]
     lessons = {
-        "rows": game.features.rows(states, np.arange(count), seats),
+        "rows": config.features(game).rows(states, np.arange(count), seats),
         "masks": game.legal(states[:-1], seats),
         "actions": np.array(shown.labels, np.int64),
         "returns": np.roll(returns, -shown.seat, 1).astype(np.float32),

@@ -152,6 +152,11 @@ class Game(copying.Shared, abc.ABC):
             return features_lib.Features(self)
         return features_lib.MaskedFeatures(self, self.twin(**self.config.as_dict()).symmetries)
 
+    @functools.cached_property
+    def digest(self) -> features_lib.Features | None:
+        """What a small network may be shown in place of the `features`, if anything."""
+        return None
+
     def start(self, seeds: Any) -> np.ndarray:
         """Returns a new game for each seed."""
         seeds = np.array(seeds, np.uint64, ndmin=1)

@@ -25,6 +25,9 @@ class PlanConfig(settings.Settings):
         prove: whether to back up the certain results of a combinatorial game.
         foresight: whether to look two plies beyond each of its leaves, and play forced moves.
         hedge_rate: how fast a simultaneous seat turns to its better moves.
+        others_rate: in a search for one seat, the most that this rate grows to for the others.
+            They cannot know what it will do, so they stay near their priors (Jacob et al. 2022).
+            `None` treats all seats alike, which aims at an equilibrium.
         threshold: a simultaneous move under this share of the likeliest's chance is not played.
         explore: whether to play as in self-play: with noise at the root, and a sampled move.
         exploration_fraction, dirichlet_alpha: that noise's share (Gumbel has its own) and shape.
@@ -55,3 +58,4 @@ class PlanConfig(settings.Settings):
     dirichlet_alpha: float = settings.bounded(1.0, 1e-6)
     value_unit: float | None = settings.bounded(None, 1e-300)
     await_leaves: bool = True
+    others_rate: float | None = settings.bounded(None, 0)

@@ -105,6 +105,7 @@ class Forest:
         config: config_lib.PlanConfig,
         has_noise: bool,
         breadth_first: bool = False,
+        own_seats: np.ndarray | None = None,
     ):
         """Plants the trees.
 
@@ -114,6 +115,7 @@ class Forest:
             config: the settings.
             has_noise: whether its `exploration_fraction` applies.
             breadth_first: whether that rule replaces PUCT.
+            own_seats: [B], if each tree is searched for one seat.
         """
         self._expander, self._config, self.num_actions = expander, config, expander.num_actions
         seats, movers, size = expander.num_seats, expander.num_movers, config.num_simulations + 1
@@ -128,11 +130,14 @@ class Forest:
             exploration_fraction=config.exploration_fraction * has_noise,
             strata=expander.strata,
             replays=expander.replays,
+            seat=-1,
         )
         trees = np.empty(len(seeds), template.dtype)
         nodes = np.empty(len(seeds) * size, _node_dtype(seats, movers))
         edges = np.empty(len(nodes) * usual_moves(movers * self.num_actions), _EDGE)
         records.plant(trees, nodes, np.array(seeds, np.uint64), template)
+        if own_seats is not None and config.others_rate is not None:
+            trees["seat"] = own_seats
         self.arrays, self._free = base.Arrays(trees, nodes, edges), 0
         self._roots = np.arange(0, len(nodes), size)
         self._chosen = np.empty(movers, np.int64)

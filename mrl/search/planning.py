@@ -19,14 +19,18 @@ def search(
     config: PlanConfig,
     guide: guide_lib.Guide | None = None,
     deadline: float | None = None,
+    seats: np.ndarray | None = None,
 ) -> forest.Plans:
-    """Searches each state with its own seed. Without a guide, leaves are rolled out."""
+    """Searches each state with its own seed. Without a guide, leaves are rolled out.
+
+    `seats` [B] are those whose moves are wanted, if not all are.
+    """
     expander = games.expander(game, states, config)
     evaluate: forest.Evaluate = expander.roll_out
     if guide:
         evaluate = functools.partial(guide.evaluate, expander, config.prior_temperature)
     return (
-        forest.Forest(expander, seeds, config, config.explore)
+        forest.Forest(expander, seeds, config, config.explore, own_seats=seats)
         .grow(evaluate, None, deadline, by_rollouts=not guide)
         .conclude()
     )

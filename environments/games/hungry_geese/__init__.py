@@ -11,8 +11,8 @@ from dm_env import specs
 from mrl import interfaces
 from mrl.base import errors, settings
 from mrl.environments.games import kaggle_game, torus
+from mrl.environments.games.hungry_geese import digest, floods, rules
 from mrl.environments.games.hungry_geese import features as shown
-from mrl.environments.games.hungry_geese import rules
 
 MAX_SIDE = 128
 
@@ -68,6 +68,10 @@ class HungryGeese(kaggle_game.KaggleGame):
     def features(self) -> interfaces.Features:
         fits = self._columns <= shown.MAX_COLUMNS
         return shown.Prospects(self) if fits else interfaces.Features(self)
+
+    @functools.cached_property
+    def digest(self) -> interfaces.Features | None:
+        return digest.Digest(self) if floods.fit(self._rows, self._columns) else None
 
     def render(self, state: Any) -> str:
         """Seat 0's goose is a's with a capital head, and so on. Food is a star."""

@@ -201,20 +201,10 @@ def show(
             sum_up(state, seats[k], sums[k])
 
 
-class Prospects(features.Features):
-    """The board, where each move leads, and how the race for length stands."""
+class AboutTheHead(features.Features):
+    """Rows with the head at the centre of their board, and with a part for each of the `_moves`."""
 
-    def __init__(self, game: Any):
-        board = game.config.rows, game.config.columns, PLANES
-        super().__init__(game, board, extras=4 * PER_MOVE + PER_STATE)
-        self._moves = slice(-PER_STATE - 4 * PER_MOVE, -PER_STATE)
-
-    def rows(self, states: np.ndarray, places: np.ndarray, seats: np.ndarray) -> np.ndarray:
-        out = np.zeros((len(places), self.size), np.float32)
-        boards = out[:, : self._moves.start].reshape(len(out), *self.board)
-        moves = out[:, self._moves].reshape(len(out), 4, PER_MOVE)
-        show(states, places, seats, boards, moves, out[:, -PER_STATE:])
-        return out
+    _moves: slice
 
     def symmetries(self) -> features.Symmetries:
         """Mirrors about the head, in either axis and in both."""
@@ -230,3 +220,19 @@ class Prospects(features.Features):
         for columns, actions in zip(*found):
             columns[self._moves] = columns[self._moves].reshape(4, -1)[actions].ravel()
         return found
+
+
+class Prospects(AboutTheHead):
+    """The board, where each move leads, and how the race for length stands."""
+
+    def __init__(self, game: Any):
+        board = game.config.rows, game.config.columns, PLANES
+        super().__init__(game, board, extras=4 * PER_MOVE + PER_STATE)
+        self._moves = slice(-PER_STATE - 4 * PER_MOVE, -PER_STATE)
+
+    def rows(self, states: np.ndarray, places: np.ndarray, seats: np.ndarray) -> np.ndarray:
+        out = np.zeros((len(places), self.size), np.float32)
+        boards = out[:, : self._moves.start].reshape(len(out), *self.board)
+        moves = out[:, self._moves].reshape(len(out), 4, PER_MOVE)
+        show(states, places, seats, boards, moves, out[:, -PER_STATE:])
+        return out

@@ -36,6 +36,7 @@ def tree_fields(num_seats: int) -> list[tuple[Any, ...]]:
         ("fpu_reduction", np.float64),  # NaN values an untried move 0.
         ("value_scale", np.float64),
         ("hedge_rate", np.float64),
+        ("others_rate", np.float64),
         ("exploration_fraction", np.float64),
         ("dirichlet_alpha", np.float64),
         ("value_unit", np.float64),  # 0 takes it from `low` and `high`.
@@ -44,6 +45,7 @@ def tree_fields(num_seats: int) -> list[tuple[Any, ...]]:
         ("root", np.int32),
         ("free", np.int32),  # The next unused node.
         ("considered", np.int32),
+        ("seat", np.int32),  # That the search is for, if it has an `others_rate`; otherwise -1.
         ("strata", np.int32),  # The outcomes of chance are sampled in sets of this many.
         ("rule", np.int8),
         ("explore", np.bool_),

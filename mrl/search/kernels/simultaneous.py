@@ -37,6 +37,8 @@ def hedge(tree: Any, node: Any, moves: np.ndarray, seat: int, out: np.ndarray) -
     """Fills `out` with a seat's strategy over its moves at a node."""
     fill_values(tree, node, moves, seat, out)
     rate = tree.hedge_rate * records.per_unit(tree, seat) * np.sqrt(node.visits + 1.0)
+    if tree.seat >= 0 and seat != tree.seat:
+        rate = min(rate, tree.others_rate * records.per_unit(tree, seat))
     top, total = -np.inf, 0.0
     for at in range(len(moves)):
         top = max(top, out[at])
