@@ -20,10 +20,8 @@ from mrl.process import workers
 from mrl.rules import survey
 from mrl.runs import scores
 
-_FIRST_DESIGN = {
-    "network": "mlp",
-    "digest": False,
-}  # Of a state that does not say, and of a module.
+# Of a saved state that does not say, and of the user's own module.
+_FIRST_DESIGN = {"network": "mlp", "digest": False}
 
 
 class AlphaZero(pipeline.PipelinedAgent):

@@ -205,9 +205,7 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
             raise errors.UsageError(f"alphazero cannot learn {seating.name}: {games.refusal(game)}")
         catalogue.check(self.network)
         if self.digest and game.digest is None:
-            raise errors.UsageError(
-                f"{game.name} has no digest; hungry_geese on its usual board has"
-            )
+            raise errors.UsageError(f"{game.name} has no digest; small boards of geese have one")
         if self.network in ("conv", "tower") and len(game.features.board) != 3:
             raise errors.UsageError(f"{game.name} has no board for a convolution; use network=mlp")
         width = game.num_movers * game.num_actions

@@ -9,6 +9,7 @@ import mrl
 from mrl import agents, environments, runs
 from mrl.agents import league
 from mrl.agents.alphazero import acting, config, examples, networks
+from mrl.environments import native
 from mrl.experiments import lib
 from mrl.networks import accelerated, bound, encoding, frozen
 from tests import matrix_game, toys
@@ -91,8 +92,27 @@ def test_an_mlp_keeps_its_own_presets_and_is_restored_where_the_preset_is_square
     assert (256, 256) in shapes
     agent = agents.AlphaZero(game, seed=1)
     assert (512, 64) in [each.shape for each in agent.save()["program"]["constants"]]
-    agent.restore(saved)
+    agent.restore({key: saved[key] for key in ("program", "training")})
     np.testing.assert_equal(agent.save()["program"], saved["program"])
+
+
+def test_geese_get_their_digest_unless_the_network_or_the_saved_state_needs_the_board():
+    game, small = environments.game("hungry_geese"), {"games_per_batch": 2, "moves_per_batch": 2}
+    seating, kind = native.seating(game), config.AlphaZeroConfig
+    large = native.seating(environments.game("hungry_geese", rows=20))
+    assert kind.tuned(seating, {}).digest and not kind.tuned(seating, {"network": "conv"}).digest
+    assert not kind.tuned(large, {}).digest and not kind.tuned(seating, kind.stored({})).digest
+    with pytest.raises(mrl.UsageError, match="has no digest"):
+        kind.tuned(large, {"digest": True})
+    saved = agents.AlphaZero(game, seed=0, digest=False, **small).save()
+    agent = agents.AlphaZero(game, seed=1, **small)
+    assert agent.fighter().inputs == "digest"
+    agent.restore({key: saved[key] for key in ("program", "training")})
+    assert agent.fighter().inputs == "features"
+    np.testing.assert_equal(agent.save()["program"], saved["program"])
+    agent.observe(0, dm_env.termination(0.0, None))
+    agent.update()
+    assert agent.save()["training"]["issued"] == 3
 
 
 def test_value_targets_by_hand():
