@@ -31,7 +31,13 @@ _AGAINST_CHANCE = {
 # Each was measured as a whole. Whoever changes its `_DESIGN` gets none of it.
 _MEASURED: dict[str, dict[str, Any]] = {
     "connectx": {"network": "squared", "hidden_sizes": (512, 64), "learning_rate": 3e-3},
-    "hungry_geese": {"digest": True, "hidden_sizes": (128, 128)},
+    "hungry_geese": {
+        "digest": True,
+        "batch_size": 1024,
+        "samples_per_insert": 5.0,
+        "replay_capacity": 250_000,
+        "averaging": 0.06,
+    },
 }
 _DESIGN = "network", "digest"
 _SIMULTANEOUS = {

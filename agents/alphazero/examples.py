@@ -57,9 +57,11 @@ def stored(game: interfaces.Game, states: np.ndarray) -> np.ndarray:
     return rows.reshape(len(states), -1).view(np.uint8)
 
 
-def rows(shown: interfaces.Features, states: np.ndarray, seats: np.ndarray) -> np.ndarray:
-    """Returns the features, [B, D], of one acting seat in each of some `stored` states."""
-    game, places = shown.game, np.arange(len(states))
+def rows(
+    shown: interfaces.Features, states: np.ndarray, places: np.ndarray, seats: np.ndarray
+) -> np.ndarray:
+    """Returns the features, [K, D], of K acting seats, each at a place in some `stored` states."""
+    game = shown.game
     if not game.dtype.hasobject:
         return shown.rows(game.unpack(states), places, seats)
     by_mover = states.view(np.float32).reshape(len(states), game.num_movers, -1)

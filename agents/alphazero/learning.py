@@ -179,18 +179,18 @@ class Learner:
         self._anchor.drop()
 
     def _sample(self) -> Batch:
-        """Each example is one seat of one position, under one of the game's symmetries."""
+        """Each example is one seat of one position, under one of the game's symmetries.
+
+        The seats of a position come together, since their features share most of the work.
+        """
         shape, rng = (self._fused, self._config.batch_size), self._rng
         count = shape[0] * shape[1]
         drawn = self._examples.sample(rng, count, latest=-(-self._examples.added // 2))
-        places, seats = (
-            np.arange(count),
-            (rng.random(drawn["seats"].shape) + drawn["seats"]).argmax(1),
-        )
+        places, seats = (np.array(each[:count]) for each in np.nonzero(drawn["seats"]))
         chosen = rng.integers(len(self._symmetries.columns), size=count)
 
         def shown(states: np.ndarray) -> np.ndarray:
-            plain = stored.rows(self._features, states, seats)
+            plain = stored.rows(self._features, states, places, seats)
             turn(plain, self._symmetries.columns, chosen, turned := np.empty_like(plain))
             return turned
 
