@@ -33,8 +33,8 @@ _MEASURED: dict[str, dict[str, Any]] = {
     "connectx": {"network": "squared", "hidden_sizes": (512, 64), "learning_rate": 3e-3},
     "hungry_geese": {
         "digest": True,
-        "batch_size": 1024,
-        "samples_per_insert": 5.0,
+        "hidden_sizes": (192, 96),
+        "samples_per_insert": 4.0,
         "replay_capacity": 250_000,
         "averaging": 0.06,
     },
