@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from mrl import environments
+from mrl import environments, interfaces
 from mrl.environments.games.hungry_geese import digest, floods
 from tests.environments.test_features import play
 
@@ -118,3 +118,9 @@ def test_a_turned_row_is_that_of_the_mirrored_geese(board):
 
 def test_a_board_past_two_words_has_no_digest():
     assert environments.game("hungry_geese", rows=9, columns=11).digest is None
+
+
+def test_a_subclass_with_features_of_its_own_has_no_digest():
+    usual = environments.game("hungry_geese")
+    own = type("Own", (type(usual),), {"features": property(interfaces.Features)})
+    assert usual.digest is not None and own(usual.config).digest is None

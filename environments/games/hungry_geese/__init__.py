@@ -71,7 +71,9 @@ class HungryGeese(kaggle_game.KaggleGame):
 
     @functools.cached_property
     def digest(self) -> interfaces.Features | None:
-        return digest.Digest(self) if floods.fit(self._rows, self._columns) else None
+        """A subclass that has features of its own is shown those."""
+        is_usual = type(self.features) is shown.Prospects
+        return digest.Digest(self) if is_usual and floods.fit(self._rows, self._columns) else None
 
     def render(self, state: Any) -> str:
         """Seat 0's goose is a's with a capital head, and so on. Food is a star."""
