@@ -37,14 +37,14 @@ def untrained_run(folder, name, **keys):
     """Writes a run whose network is one layer of random weights."""
     game = environments.game(name, **keys)
     seating, rng = native.seating(game), np.random.default_rng(0)
-    sizes = game.num_actions, 1
-    shapes = [shape for size in sizes for shape in ((game.features.size, size), (size,))]
+    config = alphazero.AlphaZeroConfig.tuned(seating, {})
+    inputs, sizes, settings = config.features(game).size, (game.num_actions, 1), config.as_dict()
+    shapes = [shape for size in sizes for shape in ((inputs, size), (size,))]
     program = {
         "constants": [rng.normal(0, 0.1, shape).astype(np.float32) for shape in shapes],
         "steps": [["dense", [0, at, at + 1], {"relu": False}] for at in (1, 3)],
         "outputs": [5, 6],
     }
-    settings = alphazero.AlphaZeroConfig.tuned(seating, {}).as_dict()
     run = runs.RunFolder(folder)
     run.write_config(
         {"agent": "alphazero", "agent_config": settings, "trained_on": trained.signature(seating)}
