@@ -26,7 +26,9 @@ _RUNNER = str(pathlib.Path(__file__).with_name("runner.py"))
 
 
 def _environment() -> dict[str, str]:
-    return {"PYTHONHASHSEED": "0", **os.environ, "PYTHONIOENCODING": "utf-8:backslashreplace"}
+    # Beside other bots, torch's threads spin as they wait for a core, and a move takes far longer.
+    defaults = {"PYTHONHASHSEED": "0", "OMP_NUM_THREADS": "1"}
+    return {**defaults, **os.environ, "PYTHONIOENCODING": "utf-8:backslashreplace"}
 
 
 class _Runner:

@@ -48,6 +48,18 @@ def folder_bot(folder, sign):
     return str(folder)
 
 
+@pytest.mark.parametrize("chosen", [None, "3"])
+def test_a_bot_has_one_thread_unless_the_user_chooses(tmp_path, monkeypatch, chosen):
+    monkeypatch.setenv("OMP_NUM_THREADS", chosen or "")
+    if chosen is None:
+        monkeypatch.delenv("OMP_NUM_THREADS")
+    (bot := tmp_path / "bot.py").write_text(
+        "import os\ndef agent(obs):\n"
+        f"    assert os.environ['OMP_NUM_THREADS'] == '{chosen or 1}'\n    return 0\n"
+    )
+    assert not lib.battle("rps", [str(bot), "random"], 1, env_config=SHORT, jobs=1).incidents
+
+
 def test_a_folder_and_an_archive_each_see_their_own_files_and_start_afresh(tmp_path):
     rock, paper = folder_bot(tmp_path / "rock", 0), folder_bot(tmp_path / "paper", 1)
     (rehearsal,) = lib.export(paper, packed := tmp_path / "a.tar.gz", env="rps", env_config=SHORT)
