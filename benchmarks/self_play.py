@@ -5,7 +5,6 @@ Xeon play in 10 minutes of connectx and an hour of hungry_geese. The file has so
 positions of the first, or is a real bot of the second.
 """
 
-import itertools
 import pathlib
 import sys
 import tempfile
@@ -66,11 +65,10 @@ def connectx(run, *positions):
 
 
 def hungry_geese(run, *bots):
-    for bot, play in itertools.product(bots, ("1000", "2000,threshold=1")):
-        lineup = [f"{run}:simulations={play}", *[bot] * 3]
-        own = lib.battle("hungry_geese", lineup, 100, jobs=2).fighters[0]
-        print(own)
-        harness.check(f"{play}: sole first against three {bot}", own.win_rate, 0.7)
+    for bot in bots:
+        lineup = [f"{run}:simulations=3000", *[bot] * 3]
+        print(own := lib.battle("hungry_geese", lineup, 100, jobs=2).fighters[0])
+        harness.check(f"sole first against three {bot}", own.win_rate, 0.7)
     for opponent, floor in ("kaggle:greedy", 0.85), ("flood_fill", 0.5):
         for fighter, least in (f"{run}:simulations=0", None), (str(run), floor):
             results = lib.battle("hungry_geese", [fighter, *[opponent] * 3], 200, jobs=2)

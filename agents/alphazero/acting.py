@@ -253,7 +253,7 @@ class SelfPlay:
                 draws = np.random.default_rng(seeds).random(views.legal.shape)
                 moves[places, seats] = (draws * views.legal).argmax(1)
             elif player == _PAST:
-                bare = self._config.search(num_simulations=0)
+                bare = self._config.search(**self._config.in_training(num_simulations=0))
                 chosen = planning.search(self._game, views.states, seeds, bare, self._past).moves
                 moves[places, seats] = chosen[np.arange(len(places)), seats]
             elif self._remembers[player]:

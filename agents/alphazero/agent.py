@@ -120,7 +120,7 @@ class AlphaZero(pipeline.PipelinedAgent):
     def examine(self, environment: Any, episodes: int, seed: int) -> scores.Evaluation:
         """Plays each fixed opponent, and then the best network so far, which it may replace."""
         config, table, opponents = self._config, environment.table, environment.opponents
-        search = {"num_simulations": config.test_simulations, "root": config.train_root}
+        search = config.in_training(num_simulations=config.test_simulations, root=config.train_root)
         fighter = config.playing(self._program, **search)
         played, columns = [], {}
         for opponent in opponents:

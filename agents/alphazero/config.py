@@ -37,6 +37,8 @@ _MEASURED: dict[str, dict[str, Any]] = {
         "samples_per_insert": 4.0,
         "replay_capacity": 250_000,
         "averaging": 0.06,
+        "others_rate": 5.0,
+        "threshold": 1.0,
     },
 }
 _DESIGN = "network", "digest"
@@ -224,6 +226,10 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
 
     def search(self, **changes: Any) -> planning.PlanConfig:
         return planning.PlanConfig.pick({**self.as_dict(), **changes})
+
+    def in_training(self, **changes: Any) -> dict[str, Any]:
+        """Returns the changes for past versions and tests, whose moves must stay varied."""
+        return {"threshold": min(self.threshold, planning.PlanConfig.threshold), **changes}
 
     def self_play_search(self, program: dict[str, Any]) -> planning.PlanConfig:
         return self.search(
