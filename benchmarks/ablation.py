@@ -23,7 +23,8 @@ VARIANTS = {
         "impatient": _SQUARED | {"discount": 0.95},
     },
     "hungry_geese": {
-        "plain": {"network": "mlp", "hidden_sizes": (256, 128), "learning_rate": 1e-3},
+        "plain": {"digest": False},
+        "digest": {"digest": True},
         "squared": _GOOSE,
     },
 }
