@@ -9,18 +9,11 @@ from mrl import interfaces
 from mrl.agents.scripted import specialist
 from mrl.environments.games import torus
 from mrl.environments.games.hungry_geese import rules
+from mrl.environments.games.hungry_geese.rules import food_distance
 from mrl.kernels import chance
 from mrl.kernels.jit import njit
 
 NEVER = 1 << 20
-
-
-@njit
-def food_distance(state: Any, cell: int) -> int:
-    nearest = state.rows + state.columns
-    for i in range(state.food_count):
-        nearest = min(nearest, torus.distance(cell, state.food[i], state.rows, state.columns))
-    return nearest
 
 
 @njit

@@ -10,7 +10,7 @@ import numpy as np
 
 from mrl.environments.games import torus
 from mrl.environments.games.hungry_geese import features as prospects
-from mrl.environments.games.hungry_geese import floods
+from mrl.environments.games.hungry_geese import floods, rules
 from mrl.environments.games.hungry_geese.floods import HORIZON, Grid
 from mrl.kernels.jit import njit
 
@@ -38,14 +38,6 @@ PER_STATE = prospects.PER_STATE + 3  # With the rivals again, one-hot.
 @njit
 def _nearness(moves: int) -> float:
     return 2 / (moves + 1) if moves else 0.0
-
-
-@njit
-def _food_gap(state: Any, cell: int) -> int:
-    gap = state.rows + state.columns
-    for i in range(state.food_count):
-        gap = min(gap, torus.distance(cell, state.food[i], state.rows, state.columns))
-    return gap
 
 
 @njit
@@ -97,7 +89,7 @@ def weigh_moves(
             floods.allow(chart, seat, eats, room, territory)
             has_eaten = int(eats)
         move[SENSIBLE], move[TAIL], move[EATS] = 1, not floods.meets(start, room[0]), eats
-        move[FOOD_GAP] = _food_gap(state, cell) / 8
+        move[FOOD_GAP] = rules.food_distance(state, cell) / 8
         for goose in range(len(state.lengths)):
             if goose != seat and floods.meets(start, chart.claims[goose, 0]):
                 move[MEETS_LONGER if state.lengths[goose] > length else MEETS_OTHER] = 1

@@ -94,6 +94,14 @@ def sensible(state: Any, seat: int, mask: np.ndarray) -> None:
 
 
 @njit
+def food_distance(state: Any, cell: int) -> int:
+    nearest = state.rows + state.columns
+    for i in range(state.food_count):
+        nearest = min(nearest, torus.distance(cell, state.food[i], state.rows, state.columns))
+    return nearest
+
+
+@njit
 def eat(state: Any, cell: int) -> bool:
     for i in range(state.food_count):
         if state.food[i] == cell:
