@@ -179,14 +179,15 @@ class Learner:
         self._anchor.drop()
 
     def _sample(self) -> Batch:
-        """Each example is one seat of one position, under one of the game's symmetries.
-
-        The seats of a position come together, since their features share most of the work.
-        """
+        """Each example is one seat of one position, under one of the game's symmetries."""
         shape, rng = (self._fused, self._config.batch_size), self._rng
         count = shape[0] * shape[1]
         drawn = self._examples.sample(rng, count, latest=-(-self._examples.added // 2))
-        places, seats = (np.array(each[:count]) for each in np.nonzero(drawn["seats"]))
+        if self._config.digest:  # Its seats share most of the work, so they come together.
+            places, seats = (np.array(each[:count]) for each in np.nonzero(drawn["seats"]))
+        else:
+            places = np.arange(count)
+            seats = (rng.random(drawn["seats"].shape) + drawn["seats"]).argmax(1)
         chosen = rng.integers(len(self._symmetries.columns), size=count)
 
         def shown(states: np.ndarray) -> np.ndarray:

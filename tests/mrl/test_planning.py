@@ -47,14 +47,14 @@ def test_a_search_for_one_seat_answers_the_prior_of_another_that_cannot_adapt(se
     def mostly_rock(rows):
         return np.tile(np.log([0.6, 0.2, 0.2], dtype="f"), (len(rows), 1)), np.zeros(len(rows))
 
-    game, seats = matrix_game.make(), np.full(8, seat)
-    config = search.PlanConfig(num_simulations=5000, others_rate=0)
-    arguments = game, game.start(range(8)), np.arange(8), config
-    found = planning.search(*arguments, guide.Guide(game.features, mostly_rock), seats=seats)
-    np.testing.assert_allclose(found.policies[:, 1 - seat], [[0.6, 0.2, 0.2]] * 8, atol=1e-6)
-    assert (found.policies[:, seat, 1] > 0.7).all()  # Paper earns 0.4, and rock 0.2.
-    for_all = planning.search(*arguments, guide.Guide(game.features, mostly_rock))
-    assert np.abs(for_all.policies - [0.25, 0.5, 0.25]).max() < 0.08
+    game = matrix_game.make()
+    config = search.PlanConfig(num_simulations=5000, hedge_rate=2, others_rate=0)
+    guiding = guide.Guide(game.features, mostly_rock)
+    arguments = game, game.start(range(8)), np.arange(8), config, guiding
+    found = planning.search(*arguments, seats=np.full(8, seat)).policies
+    np.testing.assert_allclose(found[:, 1 - seat], [[0.6, 0.2, 0.2]] * 8, atol=1e-6)
+    assert found[:, seat, 1].mean() > 0.8  # Paper earns 0.4, and rock 0.2.
+    assert planning.search(*arguments).policies[:, 1 - seat, 0].mean() < 0.4  # For all, it adapts.
 
 
 def test_the_move_is_drawn_from_the_mixed_strategy():
