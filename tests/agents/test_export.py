@@ -77,17 +77,17 @@ def compare(python, tmp_path, name, fighter, moves, **keys):
 
 
 @pytest.mark.parametrize(
-    ("name", "options", "keys"),
+    ("name", "options", "moves", "keys"),
     [
-        ("connectx", "simulations=20", {"actTimeout": 100}),
-        ("hungry_geese", "simulations=0,threshold=1", {}),
+        ("connectx", "simulations=20", 8, {"actTimeout": 100}),
+        ("hungry_geese", "simulations=0,threshold=1", 32, {}),
     ],
 )
 def test_with_numpy_alone_a_run_makes_the_moves_of_its_folder(
-    python, tmp_path, name, options, keys
+    python, tmp_path, name, options, moves, keys
 ):
     run = untrained_run(tmp_path / "run", name)
-    ours, theirs = compare(python, tmp_path, name, f"{run}:{options}", 8, **keys)
+    ours, theirs = compare(python, tmp_path, name, f"{run}:{options}", moves, **keys)
     assert ours == theirs and len(ours) > 3 and len(set(ours)) > 1
 
 
