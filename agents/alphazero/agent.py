@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import typing
 from typing import Any
 
 import dm_env
@@ -49,7 +50,7 @@ class AlphaZero(pipeline.PipelinedAgent):
         """
         is_game = isinstance(environment, interfaces.Game)
         seating = native.seating(environment) if is_game else interfaces.Seating.of(environment)
-        self._game: Any = seating.game
+        self._game = typing.cast(interfaces.Game, seating.game)  # `_set_up` refuses any other.
         self._seating, self._module = seating, module
         self._environment: Any = None if is_game else environment
         self._seed = seed = seeding.resolve(seed)

@@ -187,10 +187,10 @@ def show(
                 moves[k, direction, i] = weighed[seat, direction, i]
         sum_up_goose(state, seat, seat, weighed[seat], geese[k, 0])
         rivals = 0
-        for goose in order:
-            if goose != seat and state.lengths[goose] and rivals + 1 < GEESE:
+        for rival in order:
+            if rival != seat and state.lengths[rival] and rivals + 1 < GEESE:
                 rivals += 1
-                sum_up_goose(state, seat, goose, weighed[goose], geese[k, rivals])
+                sum_up_goose(state, seat, int(rival), weighed[rival], geese[k, rivals])
         prospects.sum_up(state, seat, sums[k])
         sums[k, prospects.PER_STATE + max(rivals - 1, 0)] = 1
 

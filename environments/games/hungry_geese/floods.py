@@ -14,9 +14,9 @@ from mrl.kernels.jit import njit
 
 HORIZON = 12
 
-Cells = tuple[int, int]
+Cells = tuple[Any, Any]
 #: The columns; where each word's last row begins; and the cells of a row and of the first column.
-Grid = tuple[int, int, int, int, int]
+Grid = tuple[Any, ...]
 
 
 def fit(rows: int, columns: int) -> bool:
