@@ -21,9 +21,6 @@ from mrl.process import workers
 from mrl.rules import survey
 from mrl.runs import scores
 
-# Of a saved state that does not say, and of the user's own module.
-_FIRST_DESIGN = {"network": "mlp", "digest": False}
-
 
 class AlphaZero(pipeline.PipelinedAgent):
     """Learns a game by playing many games of it at once, with a search before each move.
@@ -54,7 +51,7 @@ class AlphaZero(pipeline.PipelinedAgent):
         self._seating, self._module = seating, module
         self._environment: Any = None if is_game else environment
         self._seed = seed = seeding.resolve(seed)
-        self._given = settings if module is None else _FIRST_DESIGN | settings
+        self._given = settings if module is None else config_lib.DESIGN | settings
         self._set_up(self._given)
         config, self.oracle = self._config, self._game.oracle
         self._program = self._learner.program()
@@ -152,14 +149,16 @@ class AlphaZero(pipeline.PipelinedAgent):
             "choices": self._choices,
             "restarts": self._restarts,
         }
-        design = {key: getattr(self._config, key) for key in _FIRST_DESIGN}
+        design = {key: getattr(self._config, key) for key in config_lib.DESIGN}
         return {"program": self._program, "training": training, "design": design}
 
     def restore(self, state: dict[str, Any]) -> None:
         """Unless the settings say, the network takes the design of the saved one."""
-        settings = state.get("design", _FIRST_DESIGN) | self._given
+        settings = state.get("design", config_lib.DESIGN) | self._given
         is_plain = self._is_fitted and "scaling" not in state["program"]  # It predates fitting.
-        if is_plain or any(settings[key] != getattr(self._config, key) for key in _FIRST_DESIGN):
+        if is_plain or any(
+            settings[key] != getattr(self._config, key) for key in config_lib.DESIGN
+        ):
             self._set_up(settings, is_plain)
         if training := state.get("training"):
             self._learner.restore(training["learner"])

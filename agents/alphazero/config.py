@@ -28,7 +28,10 @@ _AGAINST_CHANCE = {
     "value_scale": 0.4,
     "averaging": 0.05,
 }
-# Each was measured as a whole. Whoever changes its `_DESIGN` gets none of it.
+#: The settings that make a network's design, as they are for a module of the user's, and for a
+#: saved state or a preset that does not say.
+DESIGN = {"network": "mlp", "digest": False}
+# Each was measured as a whole. Whoever changes its design gets none of it.
 _MEASURED: dict[str, dict[str, Any]] = {
     "connectx": {"network": "squared", "hidden_sizes": (512, 64), "learning_rate": 3e-3},
     "hungry_geese": {
@@ -41,7 +44,6 @@ _MEASURED: dict[str, dict[str, Any]] = {
         "threshold": 1.0,
     },
 }
-_DESIGN = "network", "digest"
 _SIMULTANEOUS = {
     "num_simulations": 100,
     "train_simulations": 12,
@@ -181,7 +183,7 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
     def preset_under(cls, seating: interfaces.Seating, given: Mapping[str, Any]) -> dict[str, Any]:
         game, values = seating.game, cls._for_any_network(seating)
         measured = _MEASURED.get(game.name, {}) if game and values else {}
-        design = {key: measured.get(key, getattr(cls, key)) for key in _DESIGN}
+        design = {key: measured.get(key, usual) for key, usual in DESIGN.items()}
         is_kept = all(given.get(key, value) == value for key, value in design.items())
         is_possible = not design["digest"] or (game and game.digest)
         return values | measured if is_kept and is_possible else values
