@@ -38,8 +38,7 @@ def files(folder):
         flags = "--env=hungry_geese", "--agent=alphazero", f"--episodes={episodes}", "--json"
         run = f"--run_dir={folder}/{episodes.name}_run", f"--num_steps={steps}", "--overwrite"
         printed, peak = harness.command("imitate", *flags, *run)
-        floor = 0.9 if episodes == games else None  # The shorter run is for its memory.
-        harness.check(f"{episodes}: agreement", json.loads(printed)["agreement"], floor)
+        harness.check(f"{episodes}: agreement", json.loads(printed)["agreement"], 0.9)
         peaks.append(peak)
     harness.check("the ratio of the peaks", peaks[1] / peaks[0], ceiling=1.05)
     _best_possible(
