@@ -14,45 +14,58 @@ from mrl import agents, environments, networks, runs
 from mrl.experiments import lib
 from tests.released import record
 
-ARCHIVES = sorted(pathlib.Path(__file__).parent.glob("*.tar.xz"))
+RUNS = [
+    *(("format_1", name) for name in record.SINCE_FORMAT_1),
+    *(("format_2", name) for name in record.RUNS),
+]
 
 
-@pytest.fixture(params=ARCHIVES, ids=lambda path: path.name)
-def expected(request, tmp_path):
-    shutil.unpack_archive(request.param, tmp_path)
-    return json.loads((tmp_path / "expected.json").read_text())
+def unpack(archive, folder):
+    """Returns what the release found when it stored the archive."""
+    shutil.unpack_archive(pathlib.Path(__file__).with_name(f"{archive}.tar.xz"), folder)
+    return json.loads((folder / "expected.json").read_text())
 
 
-def test_there_are_archives():
-    assert ARCHIVES
-
-
-@pytest.mark.parametrize("name", record.RUNS)
-def test_a_run_plays_as_it_did(tmp_path, expected, name):
+@pytest.mark.parametrize(("archive", "name"), RUNS)
+def test_a_run_plays_as_it_did(tmp_path, archive, name):
+    expected = unpack(archive, tmp_path)
     assert record.play(tmp_path, name) == pytest.approx(expected[name]["return"], rel=1e-5)
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("name", record.RUNS)
-def test_a_run_resumes_and_keeps_its_way_of_seeing(tmp_path, expected, name):
-    before, steps = pd.read_csv(tmp_path / name / "train.csv"), expected[name]["steps"]
+@pytest.mark.parametrize(("archive", "name"), RUNS)
+def test_a_run_resumes_and_keeps_its_way_of_seeing(tmp_path, archive, name):
+    expected = unpack(archive, tmp_path)
+    before, steps = pd.read_csv(tmp_path / name / "test.csv"), expected[name]["steps"]
     lib.train(tmp_path / name, resume=True, num_steps=steps, jobs=1)  # It only saves anew.
-    if (
-        name != "dqn_game"
-    ):  # Its values are all equal on an empty board, and a program draws no lots.
+    # The Q-values of this one are all equal on an empty board, and a program draws no lots.
+    if (archive, name) != ("format_1", "dqn_game"):
         assert record.play(tmp_path, name) == pytest.approx(expected[name]["return"], rel=1e-5)
     assert lib.train(tmp_path / name, resume=True, num_steps=steps + 20, jobs=1).steps >= steps + 20
-    after = pd.read_csv(tmp_path / name / "train.csv")
+    after = pd.read_csv(tmp_path / name / "test.csv")
     pd.testing.assert_frame_equal(after[: len(before)][before.columns], before, check_dtype=False)
 
 
-def test_results_are_found_and_not_made_again(tmp_path, expected):
-    results, sweep = record.tournament(tmp_path), record.sweep(tmp_path)
+@pytest.mark.parametrize("archive", ["format_1", "format_2"])
+def test_results_are_found_and_not_made_again(tmp_path, archive):
+    expected = unpack(archive, tmp_path)
+    results, bsuite = record.tournament(tmp_path), record.bsuite(tmp_path)
     assert (results.resumed, [each.wins for each in results.fighters]) == (6, expected["wins"])
-    assert (sweep["ran"], sweep["scores"]) == (0, expected["scores"])
+    assert (bsuite["ran"], bsuite["scores"]) == (0, expected["scores"])
 
 
-def test_an_agent_made_by_hand_never_misreads_a_raw_network(tmp_path, expected):
+def test_a_sweep_and_studies_are_found_and_not_made_again(tmp_path):
+    expected = unpack("format_2", tmp_path)
+    sweep = record.sweep(tmp_path)
+    assert (sweep["ran"], [group["iqm"] for group in sweep["groups"]]) == (0, expected["sweep"])
+    checkpoints = {path: path.read_bytes() for path in tmp_path.glob("study/**/*.npz")}
+    assert record.study(tmp_path)["best"] == expected["study"]
+    assert checkpoints == {path: path.read_bytes() for path in tmp_path.glob("study/**/*.npz")}
+    assert record.fighter_study(tmp_path)["best"] == expected["fighter_study"]
+
+
+def test_an_agent_made_by_hand_never_misreads_a_raw_network(tmp_path):
+    expected = unpack("format_1", tmp_path)
     state = runs.RunFolder(tmp_path / "dqn_picture").read_checkpoint("final")["agent"]
     spec = acme.make_environment_spec(environments.make(record.QUIZ, **record.PICTURE))
 
