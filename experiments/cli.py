@@ -4,6 +4,7 @@ import sys
 
 import mrl
 from mrl.base import errors, registry
+from mrl.process import interrupts
 
 COMMANDS = registry.Registry("command")
 for _name, _summary in {
@@ -27,6 +28,7 @@ for _name, _summary in {
     COMMANDS.add(_name, f"mrl.experiments.run_{_name}:COMMAND", _summary)
 
 
+@interrupts.quiet_on_closed_pipe()
 def main() -> None:
     name, *arguments = sys.argv[1:] or ["--help"]
     if name in ("help", "--help", "-h", "--helpshort", "--helpfull"):

@@ -4,7 +4,6 @@ import contextlib
 import inspect
 import io
 import json
-import os
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -43,6 +42,7 @@ class Command:
         self._flag_names = [*flag_names.split(), "plugin", "json"]
         flags.define(self._flag_names)
 
+    @interrupts.quiet_on_closed_pipe()
     def run(self, arguments: Sequence[str] | None = None) -> None:
         argv = [f"mrl {self._name}", *(sys.argv[1:] if arguments is None else arguments)]
         if {"-h", "--help", "--helpshort"} & set(argv):
@@ -80,9 +80,8 @@ class Command:
             result = self._result()
         except errors.Error as error:
             self._fail(error, 2 if isinstance(error, errors.UsageError) else 1)
-        except BrokenPipeError:  # The reader, such as `head`, has had enough.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-            return 1
+        except BrokenPipeError:
+            raise
         except (OSError, MemoryError) as error:
             self._fail(error, 1)
         except KeyboardInterrupt as error:
@@ -96,7 +95,10 @@ class Command:
                 for plugin in flags.FLAGS.plugin:
                     plugins.load(plugin)
                 return self._main()
-        except Exception:
+        except (Exception, SystemExit) as error:
             if interrupts.was_received():  # An import or a kernel has made another error of it.
                 raise KeyboardInterrupt from None
+            is_named = isinstance(error, errors.Error | OSError | MemoryError)
+            if isinstance(error, SystemExit) or (not is_named and plugins.has_raised(error)):
+                raise errors.Error(errors.located(error)) from error
             raise

@@ -86,7 +86,7 @@ def result(results: arena.Results, out_dir: str | None, *, rated: bool) -> comma
             for i, row in zip(order, rows)
         ]
     lines = columns([list(rows[0]), *(list(row.values()) for row in rows)])
-    lines.append(f"{results.games:,} games, {results.steps:,} steps; intervals are of 95%.")
+    lines.append(reports.summary(results))
     if results.resumed:
         lines.append(f"{results.resumed:,} of the games were already in {out_dir}.")
     if rated:
@@ -117,6 +117,7 @@ def result(results: arena.Results, out_dir: str | None, *, rated: bool) -> comma
     data = {
         "games": results.games,
         "resumed": results.resumed,
+        "repeats": results.repeats,
         "steps": results.steps,
         "fighters": records,
         **({"cross_table": results.cross_table} if rated else {}),
@@ -132,11 +133,21 @@ def result(results: arena.Results, out_dir: str | None, *, rated: bool) -> comma
 
 def group_lines(groups: Sequence[dict[str, Any]]) -> list[str]:
     """Returns the table of a sweep's groups; nothing if there are none."""
+    if not groups:
+        return []
+    from mrl.reports import groups as groups_lib
+
     rows = [
-        [name, str(runs), numbers.with_interval(*estimate) if runs else "none"]
-        for name, runs, *estimate in map(dict.values, groups)
+        [
+            groups_lib.label(each),
+            str(each["runs"]),
+            numbers.with_interval(each["iqm"], each["low"], each["high"])
+            if each["runs"]
+            else "none",
+        ]
+        for each in groups
     ]
-    return columns([["group", "runs", "interquartile mean (95% interval)"], *rows]) if rows else []
+    return columns([["group", "runs", "interquartile mean (95% interval)"], *rows])
 
 
 def body_lines(scores: runs.Scores | None) -> list[str]:
@@ -147,6 +158,7 @@ def body_lines(scores: runs.Scores | None) -> list[str]:
 
 def scored(scores: runs.Scores) -> command.Result:
     """Returns the result of one fighter's episodes."""
-    lines = [f"{scores}, {scores.illegal_moves} illegal moves in {scores.episodes:,} episodes"]
+    text = f"{scores}; {scores.illegal_moves} illegal moves in {scores.episodes:,} episodes"
+    lines = [command.printable(text)]
     lines += [f"  each body  {line}" for line in body_lines(scores)]
     return command.Result("\n".join(lines), scores._asdict())

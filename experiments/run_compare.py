@@ -11,7 +11,8 @@ def main() -> command.Result:
     """Says whether a new --fighter is better than an old one, which is named second.
 
     They meet on paired seeds and seats, or each meets the same --opponent. It stops as soon as the
-    answer is known, or else after --num_episodes (2,000).
+    answer is known, or else after --num_episodes (2,000). Fighters that would repeat their games
+    are given random openings.
     """
     if len(FLAGS.fighter) != 2:
         raise errors.UsageError(f"give two --fighter, new and then old; got {len(FLAGS.fighter)}")
@@ -20,6 +21,7 @@ def main() -> command.Result:
         *FLAGS.fighter,
         opponents=FLAGS.opponent,
         margin=FLAGS.margin,
+        by=FLAGS.by,
         num_episodes=flags.one("num_episodes", 2000),
         num_steps=FLAGS.num_steps,
         out_dir=FLAGS.out_dir,
@@ -31,7 +33,7 @@ def main() -> command.Result:
     return command.Result(text, table.data | verdict._asdict())
 
 
-COMMAND = command.Command("compare", main, f"{contest_text.FLAG_NAMES} opponent margin")
+COMMAND = command.Command("compare", main, f"{contest_text.FLAG_NAMES} opponent margin by")
 
 if __name__ == "__main__":
     COMMAND.run()

@@ -42,7 +42,8 @@ def _train(run_dir: str) -> command.Result:
         *(f"  each body          {line}" for line in contest_text.body_lines(summary.train)),
         f"  last test          {summary.test}",
         f"  best test          {summary.best_test}",
-        *["  oracle             it planned with hidden knowledge"] * summary.oracle,
+        *["  oracle             it planned with knowledge that an agent could not have"]
+        * summary.oracle,
         f"  report             {runs.RunFolder(run_dir).report_path}",
     ]
     data = {
@@ -51,7 +52,15 @@ def _train(run_dir: str) -> command.Result:
         "seconds": summary.seconds,
         **{
             name: getattr(summary.train, name, None)
-            for name in ("mean_return", "std_return", "win_rate", "body_returns", "counts")
+            for name in (
+                "mean_return",
+                "std_return",
+                "win_rate",
+                "draw_rate",
+                "opponents",
+                "body_returns",
+                "counts",
+            )
         },
         "goal_reached": summary.goal_reached,
         "oracle": summary.oracle,
@@ -59,7 +68,9 @@ def _train(run_dir: str) -> command.Result:
         "best_test": summary.best_test._asdict(),
         "run_dir": run_dir,
     }
-    return command.Result("\n".join(lines), data, 130 if summary.interrupted else 0)
+    return command.Result(
+        "\n".join(map(command.printable, lines)), data, 130 if summary.interrupted else 0
+    )
 
 
 COMMAND = command.Command("train", main, f"env agent run_dir init_from {flags.TRAINING}")

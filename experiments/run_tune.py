@@ -19,6 +19,10 @@ def _values(key: str, text: str) -> Any:
     return lib.Range(*ends)
 
 
+def _against(found: dict[str, Any]) -> str:
+    return f" against {', '.join(found['opponents'])}" * bool(found["opponents"])
+
+
 def _agent(out_dir: str, env: str, space: dict[str, Any]) -> tuple[dict[str, Any], str]:
     options = {"trials": FLAGS.trials, "seed": flags.one("seed", 0), **flags.training()}
     found = lib.tune(
@@ -26,6 +30,7 @@ def _agent(out_dir: str, env: str, space: dict[str, Any]) -> tuple[dict[str, Any
     )
     estimate = found["score"], found["low"], found["high"]
     score = numbers.with_interval(*estimate) if found["confirmed"] else "nothing"
+    score += _against(found) + " (oracle)" * found["oracle"]
     return found, (
         f"On {len(found['confirmed'])} fresh seeds it scores {score}; in its trial it scored "
         f"{numbers.rounded(found['trial_score'])}. {found['pruned']} trials were stopped early."
@@ -56,12 +61,13 @@ def _fighter(out_dir: str, env: str, space: dict[str, Any]) -> tuple[dict[str, A
         show_progress=True,
         **{name: flags.one(name) for name in ("trials", "jobs", "ray_address", "overwrite")},
     )
-    return (
-        found,
-        "In {games} fresh games it takes {score:.0%} of points ({low:.0%} to {high:.0%}).".format(
-            **found
-        ),
-    )
+    text = "In {games} fresh games it takes {score:.0%} of points ({low:.0%} to {high:.0%})"
+    text = text.format(**found) + _against(found) + "."
+    if found["faults"]:
+        text += f" It had a fault in {found['faults']} of them ({found['fault']})."
+    if found["opponent_faults"]:
+        text += f" Its opponents had {found['opponent_faults']} faults."
+    return found, text
 
 
 def main() -> command.Result:

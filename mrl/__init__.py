@@ -4,7 +4,6 @@ The library is in the subpackages: `environments`, `agents`, `models`, `search`,
 and `interfaces`. Importing any of them is quick: TensorFlow loads when a network is first needed.
 """
 
-from mrl.base import moved
 from mrl.base.errors import (
     DriftError,
     Error,
@@ -16,6 +15,3 @@ from mrl.base.errors import (
 
 __version__ = "0.1.0"
 __all__ = ["DriftError", "Error", "IllegalMoveError", "NumericsError", "RulesError", "UsageError"]
-__getattr__ = moved.attribute
-
-moved.install()

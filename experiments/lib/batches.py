@@ -1,10 +1,10 @@
 """Many training runs under one folder, on every core or a cluster, for a sweep or a study."""
 
 import contextlib
-import os
+import errno
+import json
 import pathlib
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -12,12 +12,11 @@ from mrl import runs
 from mrl.base import errors
 from mrl.experiments.lib import training
 from mrl.process import plugins, workers
-from mrl.runs import files, folder
+from mrl.runs import dependencies, files, migrations, results
 
-VERSION = 1  # Of a batch's settings, and of each run's `result.json`.
 _RESULT = "result.json"
 _RUNS_PER_PROCESS = 16  # TensorFlow keeps what it has compiled for each agent.
-_LOCK_SECONDS = 10  # For the workers of a killed command to notice, and let go of their runs.
+_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 
 class Job(NamedTuple):
@@ -28,163 +27,178 @@ class Job(NamedTuple):
     stop: Callable[[int, runs.Scores], bool] | None = None  # As `after_test`.
 
 
-def runs_in(path: files.PathLike) -> list[files.PathLike]:
-    """Returns the finished runs of a batch; none for any other folder."""
-    return [each.parent for each in sorted(files.path_of(path).glob(f"runs/**/{_RESULT}"))]
+class Failure(NamedTuple):
+    """Why a run has no result. One that `was_stopped` by a signal has not failed of itself."""
+
+    cause: str
+    was_stopped: bool = False
 
 
-def _train(run_dir: pathlib.Path, job: Job) -> dict[str, Any]:
+def key_of(arguments: Mapping[str, Any]) -> str:
+    """Returns a text that is the same for the same arguments, also once they were stored."""
+    return json.dumps(files.recordable(arguments), sort_keys=True)
+
+
+def result_of(run_dir: pathlib.Path) -> dict[str, Any] | None:
+    """Returns the `arguments` and the `score` of a batch's run, if it is finished."""
+    path = run_dir / _RESULT
+    return migrations.read(path, "result") if path.is_file() else None
+
+
+def runs_in(path: files.PathLike) -> list[pathlib.Path] | None:
+    """Returns the finished runs of a sweep or a study, and `None` for any other folder."""
+    for folder in (results.ResultFolder(path, kind) for kind in (results.SWEEP, results.STUDY)):
+        if folder.holds_result():
+            return sorted(filter(result_of, (folder.path / name for name in folder.runs())))
+    return None
+
+
+def _train(run: runs.RunFolder, job: Job) -> Failure | None:
     """Resumes an unfinished run if that is known to change nothing, or else starts it again."""
-    run, tests = runs.RunFolder(run_dir), {}
-    for _ in range(_LOCK_SECONDS * 10 * run.path.exists()):
-        with contextlib.suppress(errors.UsageError), run.locked():
-            break
-        time.sleep(0.1)
-    resume = job.stop is None and run.checkpoint_path("latest").exists()
-    resume = resume and bool(run.read_config().get("resumes_exactly"))
-    was_stopped = False
+    run.wait_for_lock()
+    resume = job.stop is None and run.checkpoint_path("latest").exists() and run.holds_result()
+    resume = resume and run.read_config()["resumes_exactly"] and not result_of(run.path)
+    tests, was_pruned = {}, False
 
     def after_test(number: int, scores: runs.Scores) -> bool:
-        nonlocal was_stopped
+        nonlocal was_pruned
         tests[number] = scores.mean_return
-        was_stopped = job.stop is not None and job.stop(number, scores)
-        return was_stopped
+        was_pruned = job.stop is not None and job.stop(number, scores)
+        return was_pruned
 
-    options: dict[str, Any] = {
-        "jobs": 1,
-        "resume": resume,
-        "overwrite": not resume,
-        "after_test": after_test,
-    }
-    summary = training.train(run_dir, **job.arguments, **options)
-    pruning = {"tests": list(tests.items()), "stopped": was_stopped} if job.stop else {}
-    return {"score": summary.test.mean_return, **pruning}
+    options: dict[str, Any] = {"jobs": 1, "resume": resume, "overwrite": not resume}
+    summary = training.train(run.path, **job.arguments, **options, after_test=after_test)
+    if summary.interrupted:
+        return Failure("a signal stopped it; the same command goes on", was_stopped=True)
+    result = {"arguments": job.arguments, "score": summary.test.mean_return}
+    result |= {"tests": list(tests.items()), "stopped": was_pruned} if job.stop else {}
+    with run.claimed():
+        run.write_json(_RESULT, result)
+    return None
 
 
 class _Worker:
-    """On a cluster no disk is shared, so there a run's files come back with its result."""
+    """Returns a failure, or the run's files. On a cluster no disk is shared, so they are sent."""
 
     def __init__(self, home: pathlib.Path | None):
         self._home = home
 
-    def __call__(self, job: Job) -> tuple[dict[str, Any], dict[str, bytes]] | str:
+    def __call__(self, job: Job) -> Failure | dict[str, tuple[bytes, str]]:
         try:
             if self._home:
-                return _train(self._home / job.name, job), {}
+                return _train(runs.RunFolder(self._home / job.name), job) or {}
             with tempfile.TemporaryDirectory() as temporary:
-                result = _train(path := pathlib.Path(temporary), job)
-                made = (
-                    each for each in path.rglob("*.*") if not each.name.startswith((".", "latest"))
-                )
-                return result, {os.path.relpath(each, path): each.read_bytes() for each in made}
+                failure = _train(runs.RunFolder(temporary), job)
+                made = runs.RunFolder(temporary).contents()
+                return failure or {name: made[name] for name in made if "/latest." not in name}
         except Exception as error:
-            return str(error) if isinstance(error, errors.Error) else errors.located(error)
+            if isinstance(error, OSError) and error.errno in _NO_ROOM:
+                raise  # It says nothing about the run's settings.
+            return Failure(str(error) if isinstance(error, errors.Error) else errors.located(error))
 
 
 class Batch:
     """The folder, while one command has it."""
 
-    def __init__(self, path: pathlib.Path, crew: workers.Workers):
-        self.path = path
-        worker = _Worker(None if crew.ray_address else (path / "runs").absolute())
+    def __init__(self, folder: results.ResultFolder, crew: workers.Workers):
+        self.folder = folder
+        worker = _Worker(None if crew.ray_address else (folder.path / "runs").absolute())
         self.lanes = workers.Lanes(lambda: worker, crew, _RUNS_PER_PROCESS)
 
     def run_dir(self, job: Job) -> pathlib.Path:
-        return self.path / "runs" / job.name
+        return self.folder.path / "runs" / job.name
+
+    def finished_jobs(self) -> list[Job]:
+        """Returns the jobs of all the finished runs that the folder holds."""
+        found = ((name, result_of(self.folder.path / name)) for name in self.folder.runs())
+        return [Job(name.removeprefix("runs/"), each["arguments"]) for name, each in found if each]
 
     def finished(self, job: Job) -> dict[str, Any] | None:
-        """Returns the job's result, if its folder has one and the run that it is of."""
-        path = self.run_dir(job) / _RESULT
-        if not (path.exists() and runs.RunFolder(path.parent).test_log.exists()):
+        """Returns the job's result, if it has one."""
+        run = runs.RunFolder(self.run_dir(job))
+        if self.folder.is_foreign(f"runs/{job.name}") or not (result := result_of(run.path)):
             return None
-        result = files.read_json(path, VERSION)
-        return result if result.get("arguments") == files.recordable(job.arguments) else None
+        if key_of(result["arguments"]) != key_of(job.arguments) or not run.holds_result():
+            return None
+        config = run.read_config()
+        for key in job.arguments.keys() & set(runs.Schedule.names()):
+            if config["schedule"].get(key) != job.arguments[key]:
+                raise self.folder.unlike(f"a run that was since trained further, {job.name}")
+        return result if config["finished"] else None
 
-    def results(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, dict[str, Any] | str]]:
-        """Yields each job with its result, or the cause of its failure, as they end."""
+    def results(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, dict[str, Any] | Failure]]:
+        """Yields each job with its result, as they end. One that was stopped gets a second try."""
         due = []
         for job in jobs:
             if result := self.finished(job):
                 yield job, result
-                continue
-            due.append(job)
-            if (stale := self.run_dir(job) / _RESULT).exists():
-                runs.RunFolder(stale.parent).clear()
-                stale.unlink()
-        for job, outcome in self.lanes.each_done(due):
-            if not isinstance(outcome, tuple):
-                yield job, str(outcome)
-                continue
-            for name, content in outcome[1].items():
-                with files.atomic(self.run_dir(job) / name) as file:
-                    file.write(content)
-            result = {"arguments": files.recordable(job.arguments), **outcome[0]}
-            files.write_json(self.run_dir(job) / _RESULT, VERSION, result)
-            yield job, result
+            else:
+                self.folder.reserve_run(f"runs/{job.name}")
+                due.append(job)
+        for is_last_try in False, True:
+            stopped = []
+            for job, outcome in self.lanes.each_done(due):
+                has_died = isinstance(outcome, workers.WorkerDiedError)
+                if isinstance(outcome, dict):
+                    yield job, self._received(job, outcome)
+                elif not is_last_try and (has_died or outcome.was_stopped):
+                    stopped.append(job)
+                else:
+                    yield job, Failure(str(outcome)) if has_died else outcome
+            due = stopped
+
+    def _received(self, job: Job, sent: dict[str, tuple[bytes, str]]) -> dict[str, Any]:
+        run = runs.RunFolder(self.run_dir(job))
+        if sent:
+            with run.claimed(overwrite=True):
+                for name in sorted(sent, key=lambda name: name == _RESULT):
+                    run.write(name, *sent[name])
+                run.finish()
+        return migrations.read(run.path / _RESULT, "result")
 
 
-def stored_plan(path: files.PathLike, kind: str) -> dict[str, Any]:
-    """Returns the arguments with which a `sweep` or a `study` was last started."""
-    settings_path = files.path_of(path) / f"{kind}.json"
-    if not settings_path.is_file():
-        raise errors.UsageError(f"{path} holds no {kind}: it has no {kind}.json")
-    content = files.read_json(settings_path, VERSION)
-    if not all(isinstance(content.get(key), dict) for key in ("fixed", "plan")):
-        raise errors.UsageError(f"{settings_path} does not say what the {kind} is to run")
+def stored_plan(folder: results.ResultFolder) -> dict[str, Any]:
+    """Returns the arguments with which a sweep or a study was last started."""
+    content = folder.read_settings()
+    if not all(isinstance(content.get(key), dict) for key in ("fixed", "plan", "depends_on")):
+        path = folder.path / str(folder.kind.settings)
+        raise errors.UsageError(f"{path} does not say what the {folder.kind.name} is to run")
     return content
-
-
-def _clear(path: pathlib.Path, own_files: Sequence[str]) -> None:
-    for result in path.glob(f"runs/**/{_RESULT}"):
-        result.unlink()
-    for config in list(path.glob("runs/**/config.json")):
-        if folder.is_ours(config, folder.VERSION):
-            runs.RunFolder(config.parent).clear()
-    for name in own_files:
-        (path / name).unlink(missing_ok=True)
 
 
 @contextlib.contextmanager
 def opened(
-    path: files.PathLike,
-    kind: str,
+    folder: results.ResultFolder,
     fixed: Mapping[str, Any],
     plan: Mapping[str, Any],
-    own_files: Sequence[str],
+    depends_on: Mapping[str, str],
     crew: workers.Workers,
     overwrite: bool,
 ) -> Iterator[Batch]:
-    """Takes a folder, and records what it is to hold.
+    """Takes a folder, and records what it is to hold. Call its `finish` once all runs have ended.
 
     Args:
-        path: the folder.
-        kind: `sweep` or `study`.
+        folder: of a sweep or a study.
         fixed: the arguments that must be those of earlier results.
         plan: those that may change, such as the seeds.
-        own_files: what the command writes there, beside its settings and `runs/`.
+        depends_on: the versions of code and fighters, which must be those of earlier results too.
         crew: who trains.
-        overwrite: whether to drop earlier results.
+        overwrite: whether to replace earlier results.
     """
-    path, fixed = files.path_of(path), files.recordable(fixed)
-    settings_path = path / f"{kind}.json"
-    if path.exists() and not path.is_dir():
-        raise errors.UsageError(f"{path} is a file, not a folder")
-    if not folder.is_ours(settings_path, VERSION):
-        for name in (settings_path.name, "runs", *own_files):
-            if (path / name).exists():
-                raise errors.UsageError(f"{path / name} is in the way; choose another --out_dir")
-    with folder.exclusive(path / ".lock", path):
-        if settings_path.exists() and overwrite:
-            _clear(path, own_files)
-        elif settings_path.exists():
-            earlier = stored_plan(path, kind)["fixed"]
+    fixed = files.recordable(fixed)
+    for name in folder.runs() if overwrite else ():
+        runs.RunFolder(folder.path / name).wait_for_lock()
+    with folder.claimed(overwrite):
+        if folder.holds_result():
+            stored = stored_plan(folder)
+            earlier = stored["fixed"]
             for key in sorted(k for k in {*fixed, *earlier} if earlier.get(k) != fixed.get(k)):
-                raise errors.UsageError(
-                    f"{path} holds a {kind} with {key} {earlier.get(key)}, not {fixed.get(key)}; "
-                    "use --overwrite or another --out_dir"
-                )
-        content = {"fixed": fixed, "plan": files.recordable(plan), "plugins": plugins.names()}
-        files.write_json(settings_path, VERSION, content | {"versions": folder.library_versions()})
-        batch = Batch(path, crew)
+                raise folder.unlike(f"{key} {earlier.get(key)}, not {fixed.get(key)}")
+            if what := dependencies.changed(stored["depends_on"], depends_on):
+                raise folder.unlike(what)
+            depends_on = {**stored["depends_on"], **depends_on}
+        content = {"fixed": fixed, "plan": plan, "depends_on": depends_on}
+        folder.write_settings(content | {"plugins": plugins.names()})
+        batch = Batch(folder, crew)
         with contextlib.closing(batch.lanes):
             yield batch

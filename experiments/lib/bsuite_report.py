@@ -18,8 +18,8 @@ _PARTIAL_NOTE = (
     "compare with a full sweep's. What was not run is left out, and not counted as 0."
 )
 _MIXED_NOTE = (
-    "Mixed: the folder has results of several agents or configurations, as while a sweep is "
-    "overwriting it. bsuite compares agents that keep one configuration throughout."
+    "A folder has results of several agents or configurations, as while a sweep is overwriting it. "
+    "Each is scored apart, since bsuite compares agents that keep one configuration throughout."
 )
 _CURVES_NOTE = (
     "The mean return between one logged episode and the next, over the settings that ran."
@@ -31,14 +31,11 @@ def _labels(folders: Sequence[files.PathLike], found: list[dict[str, Any]]) -> l
     agents = [", ".join(sorted({a for each in one.values() for a in each.agents})) for one in found]
     names = [agent or pathlib.Path(path).resolve().name for agent, path in zip(agents, folders)]
     names = names if len(set(names)) == len(names) else [os.fspath(path) for path in folders]
-    return [
-        name + " (mixed)" * _is_mixed(one) + " (oracle)" * _is_oracle(one)
-        for name, one in zip(names, found)
+    names = [
+        f"{name} #{names[:n].count(name) + 1}" if names.count(name) > 1 else name
+        for n, name in enumerate(names)
     ]
-
-
-def _is_mixed(found: dict[str, summary.Experiment]) -> bool:
-    return len(set().union(*(each.configurations for each in found.values()))) > 1
+    return [name + " (oracle)" * _is_oracle(one) for name, one in zip(names, found)]
 
 
 def _is_oracle(found: dict[str, summary.Experiment]) -> bool:
@@ -65,8 +62,9 @@ def content(
     folders: Sequence[files.PathLike], beside: Sequence[str] = ()
 ) -> tuple[list[dict[str, str]], list[pages.Section]]:
     """Returns the table and the sections. `beside` names baselines."""
-    found = [summary.experiments(each) for each in folders]
-    labels = _labels(folders, found)
+    parts = [(folder, ids) for folder in folders for ids in summary.alike(folder)]
+    found = [summary.experiments(*part) for part in parts]
+    labels = _labels([folder for folder, _ in parts], found)
     for name in beside:
         with baselines.unpacked(name) as folder:
             found.append(summary.experiments(folder))
@@ -98,7 +96,7 @@ def content(
     ]
     notes = [_PARTIAL_NOTE] * any(each.is_partial for one in capable for each in one.values())
     notes += [pages.ORACLE_NOTE] * any(map(_is_oracle, found))
-    notes += [_MIXED_NOTE] * any(map(_is_mixed, found))
+    notes += [_MIXED_NOTE] * (len(parts) > len(folders))
     notes += [baselines.MNIST_NOTE] * bool(beside)
     tags = summary.CAPABILITIES
     sections = [

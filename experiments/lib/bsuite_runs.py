@@ -12,9 +12,10 @@ from mrl import environments, interfaces
 from mrl.agents import catalogue
 from mrl.base import errors, seeding, settings
 from mrl.environments.adapters.bsuite import environment, mnist, plan, results, summary
-from mrl.experiments.lib import bsuite_worker
+from mrl.experiments.lib import bsuite_worker, dependencies
 from mrl.process import workers
-from mrl.runs import files, folder, progress
+from mrl.runs import files, progress
+from mrl.runs import results as folders
 
 _SETTINGS_PER_PROCESS = 24  # TensorFlow keeps what it has compiled for each agent.
 _SUCCESSOR = "to_be_replaced_by"
@@ -24,8 +25,13 @@ class _ForeignError(errors.UsageError):
     pass
 
 
+def _difference(facts: dict[str, Any], wanted: dict[str, Any], steps: float) -> str | None:
+    other_seed = "another seed" if facts.get("seed") != wanted["seed"] else None
+    return results.difference(facts, wanted, steps) or other_seed
+
+
 def _own_episodes(
-    results_dir: files.PathLike, bsuite_id: str, runner: bsuite_worker.Runner
+    folder: folders.ResultFolder, bsuite_id: str, runner: bsuite_worker.Runner
 ) -> float:
     """Returns how far a setting has run: all if it is solved.
 
@@ -34,65 +40,65 @@ def _own_episodes(
     Raises:
         _ForeignError: its results are of another agent, configuration or seed.
     """
-    if not (path := results.csv_path(results_dir, bsuite_id)).exists():
+    if not (path := results.csv_path(folder.path, bsuite_id)).exists():
         return 0
     try:
-        facts = results.describe(results_dir, bsuite_id)
-        if facts.get(_SUCCESSOR) == runner.identity():
+        facts = results.describe(folder.path, bsuite_id)
+        if not facts:
+            if folder.is_foreign(path.name):
+                raise _ForeignError(f"mrl did not write {path}")
+            return 0  # A kill fell between its two files.
+        wanted, successor = runner.identity(bsuite_id), facts.get(_SUCCESSOR)
+        if successor and not _difference(successor, wanted, math.inf):
             return 0
-        if isinstance(stored := facts.get("agent_config"), dict):  # It may predate a setting.
-            facts["agent_config"] = runner.identity()["agent_config"] | runner.config.respelled(
-                stored
-            )
-        for key, value in runner.identity().items():
-            if facts.get(key) != value:
-                raise _ForeignError(f"{path} has results of another {key}")
-        episodes = results.read(results_dir, bsuite_id).episode.max()
+        log = results.read(folder.path, bsuite_id)
+        if what := _difference(facts, wanted, log.steps.max()):
+            raise _ForeignError(f"{path} has results of {what}")
     except (_ForeignError, files.NewerVersionError):
         raise
     except errors.UsageError as error:
         warnings.warn(f"{error}; it counts as not run", stacklevel=1)
         return 0
-    return math.inf if runner.stop_when_solved and facts.get("solved") else episodes
+    return math.inf if runner.stop_when_solved and facts.get("solved") else log.episode.max()
 
 
-def _due(results_dir: files.PathLike, ids: list[str], runner: bsuite_worker.Runner) -> list[str]:
+def _due(folder: folders.ResultFolder, ids: list[str], runner: bsuite_worker.Runner) -> list[str]:
     try:
-        return [
-            each for each in ids if _own_episodes(results_dir, each, runner) < runner.length(each)
-        ]
+        return [each for each in ids if _own_episodes(folder, each, runner) < runner.length(each)]
     except _ForeignError as error:
         raise errors.UsageError(f"{error}; use --overwrite or another --results_dir") from None
 
 
-def _condemn(results_dir: files.PathLike, ids: list[str], runner: bsuite_worker.Runner) -> None:
+def _mark_for_overwrite(
+    folder: folders.ResultFolder, ids: list[str], runner: bsuite_worker.Runner
+) -> None:
     """Notes beside each result who is to overwrite it, so that a stopped sweep can go on."""
     noted = {}
     for each in ids:
-        if (path := results.csv_path(results_dir, each)).exists():
-            if not path.with_suffix(".json").exists():
+        if (path := results.csv_path(folder.path, each)).exists():
+            if folder.is_foreign(path.name) or folder.is_foreign(path.with_suffix(".json").name):
                 raise errors.UsageError(f"mrl did not write {path}; choose another --results_dir")
             try:
-                noted[each] = results.describe(results_dir, each)
+                noted[each] = results.describe(folder.path, each)
             except files.NewerVersionError:
                 raise
             except errors.UsageError:
                 pass  # Being damaged, it is due anyway.
-    for each, facts in noted.items():
-        results.annotate(results_dir, each, facts | {_SUCCESSOR: runner.identity()})
+    for each, facts in filter(lambda pair: pair[1], noted.items()):
+        results.annotate(folder, each, facts | {_SUCCESSOR: runner.identity(each)})
 
 
 def _outcome(
-    results_dir: files.PathLike, asked: list[str], runner: bsuite_worker.Runner
+    folder: folders.ResultFolder, asked: list[str], runner: bsuite_worker.Runner
 ) -> dict[str, Any]:
     """Scores the experiments of some ids, on all of this runner's results that the folder has."""
     own = []
     for each in plan.ids_of(",".join(set(map(environment.experiment_of, asked)))):
         try:
-            own += [each] if _own_episodes(results_dir, each, runner) else []
+            own += [each] if _own_episodes(folder, each, runner) else []
         except _ForeignError as error:
             warnings.warn(f"{error}; it is left out of the score", stacklevel=1)
-    found, ids = summary.experiments(results_dir, own), [each for each in own if each in asked]
+    found, ids = summary.experiments(folder.path, own), [each for each in own if each in asked]
     capable = {k: v for k, v in summary.capabilities(found).items() if v.score is not None}
     both: dict[str, Any] = found | capable
     return {
@@ -103,7 +109,7 @@ def _outcome(
         "oracle": [name for name, each in both.items() if each.is_oracle],
         "settings": {
             each: {
-                key: results.describe(results_dir, each).get(key)
+                key: results.describe(folder.path, each).get(key)
                 for key in ("mean_return", "solved", "cpu_seconds")
             }
             for each in ids
@@ -139,23 +145,27 @@ def run_bsuite(
         interfaces.Seating.of(environments.make("bsuite:catch/0")), agent_config or {}
     )
     num_episodes = settings.checked("num_episodes", num_episodes, int | None, 1)
+    versions = dependencies.of(agent=agent, agent_config=config.as_dict())
     runner = bsuite_worker.Runner(
-        config, seeding.resolve(seed), num_episodes, stop_when_solved, None
+        config, seeding.resolve(seed), num_episodes, stop_when_solved, None, versions
     )
-    failed, gaps = {}, {}
-    with folder.exclusive(files.path_of(results_dir) / ".lock", results_dir):
-        due = list(ids) if overwrite else _due(results_dir, ids, runner)
+    if mnist_dir and any(each.startswith("mnist") for each in ids):
+        with contextlib.suppress(mnist.MissingError):  # It is named below, if it matters.
+            runner = dataclasses.replace(runner, digits=mnist.load(mnist_dir))
+    failed, gaps, folder = {}, {}, folders.ResultFolder(results_dir, folders.BSUITE)
+    with folder.claimed():
+        due = list(ids) if overwrite else _due(folder, ids, runner)
         skipped = len(ids) - len(due)
         if needy := [each for each in due if each.startswith("mnist")]:
             try:
-                runner = dataclasses.replace(runner, digits=mnist.load(mnist_dir))
+                runner = dataclasses.replace(runner, digits=runner.digits or mnist.load(mnist_dir))
             except mnist.MissingError as error:
                 if len(needy) == len(ids):
                     raise
                 gaps = {each.partition("/")[0]: str(error) for each in needy}
                 due = [each for each in due if each not in needy]
         if overwrite:
-            _condemn(results_dir, due, runner)
+            _mark_for_overwrite(folder, due, runner)
         costs = {each: plan.cost(each, runner.length(each)) for each in due}
         layout = "{l_bar}{bar}| {elapsed} passed, {remaining} left{postfix}"
         with progress.bar(
@@ -169,12 +179,12 @@ def run_bsuite(
             with contextlib.closing(finished):
                 for count, (each, result) in enumerate(finished, 1):
                     if isinstance(result, bsuite_worker.Result):
-                        results.write(results_dir, each, *result)
+                        results.write(folder, each, *result)
                     else:
                         failed[each] = str(result)
                     bar.set_postfix_str(f"{count} of {len(due)} settings", refresh=False)
                     bar.update(0 if is_watched else costs[each])
-    outcome = _outcome(results_dir, ids, runner)
+    outcome = _outcome(folder, ids, runner)
     return outcome | {
         "ran": len(due) - len(failed),
         "skipped": skipped,

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import hashlib
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -13,8 +14,9 @@ from mrl.base import errors, seeding
 from mrl.environments.adapters.bsuite import environment as adapter
 from mrl.environments.adapters.bsuite import plan, results
 from mrl.process import interrupts, workers
-from mrl.runs import files, folder, scores
-from mrl.training import trainer
+from mrl.runs import files, scores
+from mrl.runs import results as folders
+from mrl.training import running
 
 
 class Result(NamedTuple):
@@ -31,6 +33,7 @@ class Runner:
     num_episodes: int | None
     stop_when_solved: bool
     digits: Any
+    depends_on: dict[str, str]
     after_episode: Callable[[], Any] = lambda: None
 
     def __call__(self, bsuite_id: str) -> Result | str:
@@ -42,10 +45,18 @@ class Runner:
                 raise
             return str(error) if isinstance(error, errors.Error) else errors.summary(error)
 
-    def identity(self) -> dict[str, Any]:
+    def identity(self, bsuite_id: str) -> dict[str, Any]:
         """Returns what must be the same for earlier results to count."""
+        versions = dict(self.depends_on)
+        if self.digits and bsuite_id.startswith("mnist"):  # The labels tell one set from another.
+            versions["MNIST digits"] = hashlib.sha256(self.digits[1].tobytes()).hexdigest()[:16]
         return files.recordable(
-            {"agent": self.config.name, "agent_config": self.config.as_dict(), "seed": self.seed}
+            {
+                "agent": self.config.name,
+                "agent_config": self.config.as_dict(),
+                "seed": self.seed,
+                "depends_on": versions,
+            }
         )
 
     def length(self, bsuite_id: str) -> int:
@@ -57,13 +68,13 @@ class Runner:
         environment, length = make(seed=seed, first_episode=0), self.length(bsuite_id)
         seating = interfaces.Seating.of(environment)
         agent = self.config.build(seating, environment, seeding.derive(seed, "agent"))
-        recorded, window = results.Recorded(environment, length), scores.Window(trainer.WINDOW)
+        recorded, window = results.Recorded(environment, length), scores.Window(running.WINDOW)
         # bsuite scores the episodes of this one environment, so the agent must play them itself.
         loop = interfaces.Agent.loop(agent, recorded, counting.Counter(), workers.Workers(), make)
         is_solved = False
         while not (is_solved or (recorded.rows and recorded.rows[-1]["episode"] == length)):
             result = loop.run_episode()
-            if length - result["episodes"] < trainer.WINDOW or self.stop_when_solved:
+            if length - result["episodes"] < running.WINDOW or self.stop_when_solved:
                 window.episodes.append(scores.judge(result, environment))
             is_solved = self.stop_when_solved and plan.is_solved(bsuite_id, recorded.rows[-1])
             self.after_episode()
@@ -72,6 +83,6 @@ class Runner:
             "solved": bool(is_solved),
             "mean_return": window.scores().mean_return,
             "cpu_seconds": round(time.process_time() - started, 1),
-            "versions": folder.library_versions(),
+            "versions": folders.library_versions(),
         }
-        return Result(recorded.rows, self.identity() | facts)
+        return Result(recorded.rows, self.identity(bsuite_id) | facts)

@@ -35,7 +35,7 @@ def check(
         return checking.faults(source.game, num_episodes, seed)
     source.close()
     try:
-        factory = seats.SeatFactory(env, config=catalogue.for_learning(env, config) | config)
+        factory = seats.SeatFactory(env, config=config)
         with factory(seed=seed) as environment:
             return [f"{env}: {fault}" for fault in _faults(environment, num_episodes, seed)]
     except Exception as error:

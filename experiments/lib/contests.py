@@ -3,31 +3,25 @@
 import dataclasses
 import functools
 import pathlib
-import warnings
+import re
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from mrl import agents, arena, environments
-from mrl.agents import catalogue as fighters_by_name
 from mrl.arena import battle as battles
-from mrl.arena import comparing, ledger
 from mrl.base import errors, protocols
 from mrl.environments import catalogue, table_wrappers
 from mrl.environments.games import kaggle_game
-from mrl.experiments.lib import replaying
+from mrl.experiments.lib import dependencies, replaying
 from mrl.fighters import players
-from mrl.runs import files
+from mrl.runs import files, results
 
 
-def _named(fighter: Any, earlier: dict[str, Any]) -> Any:
-    """A fighter keeps the name that it was asked for by, and in a folder the play that it had."""
-    if not isinstance(fighter, str):
-        return agents.fighter(fighter)
-    is_first = (fighter, "") in zip(
-        earlier.get("fighters", ()), earlier.get("fighter versions", ())
-    )
-    name = fighters_by_name.as_first_released(fighter) if is_first else fighter
-    return players.named(agents.fighter(name), fighter)
+def _named(fighter: Any) -> Any:
+    """A fighter keeps the name that it was asked for by."""
+    made = agents.fighter(fighter)
+    return players.named(made, fighter) if isinstance(fighter, str) else made
 
 
 def _replayed(contest: arena.Battle, kept: arena.Kept) -> Any:
@@ -44,31 +38,30 @@ def _replayed(contest: arena.Battle, kept: arena.Kept) -> Any:
     return episode
 
 
-def _save_replay(contest: arena.Battle, folder: pathlib.Path, kept: arena.Kept) -> None:
+def _save_replay(contest: arena.Battle, folder: results.ResultFolder, kept: arena.Kept) -> None:
     from mrl.reports import arena as reports
 
     labels = reports.labels(contest.names)
     names = [labels[index] for index in kept.lineup]
     episode = dataclasses.replace(kept.episode or _replayed(contest, kept), names=names)
-    path = folder / f"{kept.game}.json"
-    if path not in ledger.own_episodes(folder, path.name):
-        for other in filter(pathlib.Path.exists, (path, path.with_suffix(".html"))):
-            return warnings.warn(f"{other} is not mrl's, so that game is not saved", stacklevel=1)
-    episode.save(path)
-    files.write_text(path.with_suffix(".html"), episode.html())
+    with tempfile.TemporaryDirectory() as temporary:
+        episode.save(path := pathlib.Path(temporary, "episode.json"))
+        if folder.write(f"games/{kept.game}.json", path.read_bytes()):
+            folder.write_page(f"games/{kept.game}.html", episode.html())
 
 
-def _links(folder: pathlib.Path) -> list[tuple[str, str]]:
-    links = []
-    for path in ledger.own_episodes(folder):
-        if not path.with_suffix(".html").exists():
+def _links(folder: results.ResultFolder) -> list[tuple[str, str]]:
+    own, links = set(folder.own_files()), []
+    numbers = (int(found[1]) for x in own if (found := re.fullmatch(r"games/(\d+)\.json", x)))
+    for number in sorted(numbers):
+        if f"games/{number}.html" not in own:
             continue
-        episode, number = replaying.load(path), path.stem
+        episode = replaying.load(folder.path / f"games/{number}.json")
         sides = (
             f"{name} ({'forfeit' if r is None else f'{r:g}'})"
             for name, r in zip(episode.names, episode.rewards)
         )
-        links.append((f"{folder.name}/{number}.html", f"Game {number}: {', '.join(sides)}"))
+        links.append((f"games/{number}.html", f"Game {number}: {', '.join(sides)}"))
     return links
 
 
@@ -115,35 +108,36 @@ def _contest(
     from mrl.reports import arena as reports
 
     config = dict(env_config or {})
-    earlier = ledger.stored(out_dir) if out_dir and resume and not overwrite else {}
     contest = kind(
         _maker(env, config),
-        [_named(each, earlier) for each in fighters],
+        list(map(_named, fighters)),
         seed=seed,
         jobs=jobs,
         ray_address=ray_address,
         force=force,
     )
-    folder = files.path_of(out_dir or "") / "games"
+    folder: Any = results.ResultFolder(out_dir, results.CONTEST) if out_dir else None
     can_record = contest.table.records or protocols.offers(contest.table, protocols.HasStates)
-    results = contest.run(
+
+    def write_report(found: arena.Results) -> None:
+        title = f"{type(contest).__name__}: {env}"
+        verdict = contest.verdict() if isinstance(contest, arena.Comparison) else None
+        page = reports.page(title, found, _links(folder), _limit(contest.table), verdict)
+        folder.write_page(results.REPORT, page)
+
+    return contest, contest.run(
         num_episodes,
         num_steps=num_steps,
         watch=watch,
-        out_dir=out_dir,
+        out_dir=folder,
         resume=resume,
         overwrite=overwrite,
-        description={"env_config": config},
-        keep=replays if out_dir and can_record else 0,
+        description={"env_config": config, "depends_on": dependencies.of(env)},
+        keep=replays if folder and can_record else 0,
         on_kept=functools.partial(_save_replay, contest, folder),
+        on_end=write_report if folder else lambda found: None,
         show_progress=show_progress,
     )
-    if out_dir:
-        title = f"{type(contest).__name__}: {env}"
-        verdict = contest.verdict() if isinstance(contest, arena.Comparison) else None
-        page = reports.page(title, results, _links(folder), _limit(contest.table), verdict)
-        files.write_text(folder.with_name("report.html"), page)
-    return contest, results
 
 
 def battle(
@@ -173,11 +167,15 @@ def compare(
     old: Any,
     *,
     opponents: Sequence[Any] = (),
-    margin: float = comparing.MARGIN,
+    margin: float | None = None,
+    by: str = "points",
     num_episodes: int = 2000,
     **options: Any,
 ) -> tuple[arena.Verdict, arena.Results]:
-    """Does what `mrl compare` does, in at most `num_episodes` games, with `battle`'s options."""
-    kind = functools.partial(arena.Comparison, margin=margin)
-    contest, results = _contest(kind, env, [new, old, *opponents], num_episodes, **options)
-    return contest.verdict(), results
+    """Does what `mrl compare` does, in at most `num_episodes` games, with `battle`'s options.
+
+    `margin` and `by` are those of `arena.Comparison`.
+    """
+    kind = functools.partial(arena.Comparison, margin=margin, by=by)
+    contest, found = _contest(kind, env, [new, old, *opponents], num_episodes, **options)
+    return contest.verdict(), found

@@ -7,6 +7,7 @@ from mrl import agents, interfaces, runs
 from mrl.agents import catalogue
 from mrl.base import errors, seeding, settings
 from mrl.experiments.lib import seats, training
+from mrl.interfaces import normalising
 from mrl.process import workers
 from mrl.runs import files
 
@@ -22,8 +23,8 @@ def imitate(
     teams: Sequence[str] = (),
     winners: bool = False,
     teacher: str | None = None,
-    dagger: float = 0.5,
-    reuse: float = 8.0,
+    dagger: float | None = None,
+    reuse: float | None = None,
     agent_config: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> tuple[dict[str, Any], runs.Summary]:
@@ -37,27 +38,54 @@ def imitate(
         teacher: a fighter, in place of `episodes`. It also takes the other seats, unless there
             are `opponents`.
         dagger: the share of games that the learner plays, while the teacher labels its positions.
+            By default it is 0.5.
         reuse: how often each move is learned from, for each time that it is read or made.
-        **options: the others of `train`.
+            By default it is 8.
+        **options: the others of `train`. A resumed imitation keeps its source and these choices.
 
     Returns:
         The `agreement` on held-out games, how many `episodes` were of use, how many were `skipped`
         by cause, and how many files are still `unread`; and the run's summary.
     """
     from mrl.agents.imitation import courses, teachers
+    from mrl.agents.imitation import episodes as episode_files
 
+    given = {"teams": sorted(teams), "winners": winners, "dagger": dagger, "reuse": reuse}
+    given = {
+        key: value for key, value in given.items() if value not in ([], None) and value is not False
+    }
+    earlier = (
+        runs.RunFolder(run_dir).read_config().get("imitation", {}) if options.get("resume") else {}
+    )
+    chosen: dict[str, Any] = (
+        {"teams": [], "winners": False, "dagger": 0.5, "reuse": 8.0} | earlier | given
+    )
+    teams, winners = chosen["teams"], chosen["winners"]
     if (episodes is None) == (teacher is None):
         raise errors.UsageError("imitation needs --episodes or a --teacher, and not both")
     if teacher and (teams or winners):
         raise errors.UsageError("--team and --winners choose among --episodes")
-    dagger = settings.checked("dagger", dagger, float, 0, 1)
-    reuse = settings.checked("reuse", reuse, float, 0.01, 10_000)
+    dagger = settings.checked("dagger", chosen["dagger"], float, 0, 1)
+    reuse = settings.checked("reuse", chosen["reuse"], float, 0.01, 10_000)
     if options.get("ray_address"):
         raise errors.UsageError("imitation runs on one machine; leave out --ray_address")
     if not options.get("resume"):
         options["eval_episodes"] = options.get("eval_episodes") or _TEST_EPISODES
         if agent == "dqn":  # Otherwise large returns would drown the differences between moves.
             agent_config = {"scale_rewards": True, **(agent_config or {})}
+    if teacher is None:
+        chosen |= {"teacher": None, "source_version": episode_files.version_of(episodes)}
+    else:
+        fighter = agents.fighter(teacher)
+        name = teacher if isinstance(teacher, str) else fighter.name
+        chosen |= {"teacher": name, "source_version": fighter.version}
+    for key in (key for key in earlier if earlier[key] != chosen[key]):
+        what = "other episodes, or another version of its teacher"
+        what = what if key == "source_version" else f"{key} {earlier[key]}, not {chosen[key]}"
+        raise errors.UsageError(
+            f"cannot resume {run_dir}: it learned with {what}; a new run can start from its "
+            "weights with --init_from"
+        )
     made: list[Any] = []
 
     def around(pupil: interfaces.Agent, config: Any, seat: seats.SeatFactory, seed: int) -> Any:
@@ -65,9 +93,15 @@ def imitate(
 
         course, own = courses.of(config), seeding.derive(seed, "source")
         if teacher is not None:
-            (fighter := agents.fighter(teacher)).check(seat.seating)
+            fighter.check(seat.seating)
             others = [x for x in options.get("opponents", ()) if x != catalogue.SELF] or [teacher]
             make = seat.against(others) if seat.opponents else seat
+            with make(seed=0) as environment:
+                if normalising.statistics_of(environment):
+                    raise errors.UsageError(
+                        "a teacher's moves cannot be learned behind a wrapper that normalises, "
+                        "whose statistics keep changing; leave the wrapper out"
+                    )
             source: Any = teachers.Teacher(
                 teachers.Demonstrator(make, fighter, course), dagger, own
             )
@@ -77,7 +111,13 @@ def imitate(
         return made[1]
 
     summary = training.train(
-        run_dir, env, agent, agent_config=agent_config, around=around, **options
+        run_dir,
+        env,
+        agent,
+        agent_config=agent_config,
+        around=around,
+        description={"imitation": chosen},
+        **options,
     )
     return {"agreement": made[1].agreement, **made[0].facts()}, summary
 

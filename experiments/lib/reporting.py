@@ -1,38 +1,35 @@
 """Reports on run folders, on groups of them, and on bsuite results."""
 
-import pathlib
 import re
 from collections.abc import Sequence
 from typing import Any
 
 from mrl.base import errors
 from mrl.experiments.lib import batches
-from mrl.runs import files, logs
+from mrl.runs import files, logs, results
 
 TABLE, FIGURES = "results.csv", "figures"
 
 
 def write_groups(
-    page: pathlib.Path, folder: pathlib.Path, groups: Sequence[Any], failed: dict[str, str]
-) -> list[dict[str, Any]]:
-    """Writes a page on groups, and into a folder its table and figures. Returns their scores."""
+    folder: results.ResultFolder, groups: Sequence[Any], failed: dict[str, str]
+) -> tuple[str, list[dict[str, Any]]]:
+    """Writes the table and the figures of some groups. Returns their page, and their scores."""
     from mrl.reports import groups as groups_lib
     from mrl.reports import pages
 
     rows, sections = groups_lib.content(groups)
     if table := groups_lib.table(groups):
-        logs.write_rows(folder / TABLE, table)
+        folder.write(TABLE, logs.table_bytes(table))
     for section in sections:
         chart: Any
         for chart in section.charts:
             words = f"{section.heading.removesuffix(': learning')} {chart.shows}"
             stem = "_".join(re.findall(r"[A-Za-z0-9]+", words.replace("'", "")))[-120:]
-            with files.atomic(folder / FIGURES / f"{stem}.pdf") as file:
-                file.write(chart.pdf())
+            folder.write(f"{FIGURES}/{stem}.pdf", chart.pdf())
     failures = [{"run": name, "cause": cause} for name, cause in failed.items()]
     sections = [pages.Section("Failed runs", [], rows=failures)] * bool(failed) + sections
-    pages.write(page, pages.report("Sweep report", rows, sections))
-    return groups_lib.summary(groups)
+    return pages.report("Sweep report", rows, sections), groups_lib.summary(groups)
 
 
 def write_report(
@@ -58,15 +55,22 @@ def write_report(
 
         pages.write(out, bsuite_report.page(results_dirs, baselines))
         return []
-    run_dirs = [run for path in run_dirs for run in batches.runs_in(path) or [path]]
+    named = [run for path in run_dirs for run in _runs_at(path)]
+    run_dirs = list({files.path_of(run).resolve(): run for run in named}.values())
     found = groups.of(list(map(stored.Run, run_dirs)))
-    repeats = (
-        len({run.config.get("seed") for run in group.runs if run.environment == name}) > 1
-        for group in found
-        for name in groups.environments(found)
-    )
-    if not any(repeats):
+    if not any(len(group.runs) > len({run.environment for run in group.runs}) for group in found):
         pages.write(out, training.page(run_dirs))
         return []
-    page = files.path_of(out)
-    return write_groups(page, page.with_name(f"{page.stem}_files"), found, {})
+    path = files.path_of(out)
+    folder = results.ResultFolder(path.with_name(f"{path.stem}_files"), results.FIGURES)
+    with folder.claimed():
+        page, summary = write_groups(folder, found, {})
+        pages.write(path, page)
+    return summary
+
+
+def _runs_at(path: files.PathLike) -> Sequence[files.PathLike]:
+    found = batches.runs_in(path)
+    if found == []:
+        raise errors.UsageError(f"{path} has no finished run")
+    return found or [path]

@@ -10,6 +10,7 @@ from mrl.agents import trained
 from mrl.base import errors
 from mrl.environments import catalogue
 from mrl.fighters import players
+from mrl.interfaces import wrapper
 
 OF_THE_POOL = "opponent_weights", "prefer_losses"
 
@@ -20,7 +21,7 @@ def for_fighter(
     """Returns the seat of one fighter. A run gets the view of it that it was trained in."""
     own = {}
     if isinstance(fighter, trained.RunFighter) and not opponents:
-        own = catalogue.as_trained(name, fighter.env_config)
+        own = catalogue.as_trained(name, fighter.env_config, dict(config))
     return SeatFactory(name, opponents, {**own, **config})
 
 
@@ -48,8 +49,15 @@ class SeatFactory:
             raise errors.UsageError(f"{key} is not a setting of the environment; see --help")
         source = catalogue.load(name, 0, 0, self.config)
         is_open = not opponents and "team" not in self.config
-        if isinstance(source, interfaces.Table) and is_open and source.is_cooperative:
-            self.config["team"] = True
+        if isinstance(source, wrapper.Masked):
+            self.config["masks"] = True
+        if isinstance(source, interfaces.Table) and is_open:
+            if source.is_cooperative is None:
+                raise errors.UsageError(
+                    f"{name} does not say whether its agents are a team; give an --opponent or "
+                    '--env_config=team=True, or add "is_cooperative" to its metadata'
+                )
+            self.config |= {"team": True} if source.is_cooperative else {}
         if isinstance(source, interfaces.Table) and not self.config.get("team"):
             self.opponents = self.opponents or [default if source.seating.is_known else "random"]
             self.config.setdefault("switch_seats", 1 - 1 / source.num_seats)

@@ -1,14 +1,19 @@
 """A search over settings with Optuna, whose trials do not depend on how many run at once."""
 
+import contextlib
 import dataclasses
 import functools
 import pathlib
-from collections.abc import Callable, Mapping, Sequence
+import sqlite3
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from mrl.base import errors, lazy, seeding
+from mrl.runs import logs, manifest, results
 
-STORE = "study.db"
+_STORE, _TABLE = "study.db", "trials.csv"
+_CANNOT_WRITE = tuple(f"SQLITE_{x}" for x in ("IOERR", "FULL", "READONLY", "CANTOPEN", "BUSY"))
 WAVE = 4  # Trials that are chosen together, from the results of those before them.
 _LOGARITHMIC = 20  # A range whose ends differ by this factor is searched by its logarithm.
 
@@ -22,9 +27,14 @@ class Range:
 
 
 class Outcome(NamedTuple):
-    score: float | None  # `None` if the trial failed.
+    """How a trial ended."""
+
+    objective: float | None  # What the search maximises; `None` if the trial failed.
     tests: Sequence[tuple[int, float]] = ()
     was_pruned: bool = False
+    notes: Mapping[
+        str, Any
+    ] = {}  # Its `score`, if that is not the objective, its `faults`, its `cause` of failure.
 
 
 def _optuna() -> Any:
@@ -84,6 +94,18 @@ def _study_of(trials: Sequence[Any], **options: Any) -> Any:
     return study
 
 
+def _with_failures_as_worst(trials: Sequence[Any]) -> list[Any]:
+    """TPE ignores a failed trial, and would take the region around it for unexplored."""
+    values = [each.value for each in trials if each.value is not None] or [0.0]
+    worst = min(values) - max(max(values) - min(values), 1)
+    return [
+        _optuna().trial.create_trial(value=worst, params=x.params, distributions=x.distributions)
+        if x.value is None
+        else x
+        for x in trials
+    ]
+
+
 def _should_prune(
     earlier: Sequence[Any], tests: dict[int, float], number: int, scores: Any
 ) -> bool:
@@ -99,20 +121,40 @@ def _should_prune(
 class Study:
     """Optuna's own, in a SQLite file that its dashboard opens."""
 
-    def __init__(self, folder: pathlib.Path, space: Space, seed: int):
-        from sqlalchemy import engine, exc
-
-        url = engine.URL.create("sqlite", database=str(folder / STORE)).render_as_string()
-        self._space, self._seed, self._optuna = space, seed, _optuna()
-        try:
-            self._study = self._optuna.create_study(
-                storage=url, study_name="mrl", direction="maximize", load_if_exists=True
-            )
+    def __init__(self, folder: results.ResultFolder, space: Space, seed: int):
+        self._folder, self._space, self._seed, self._optuna = folder, space, seed, _optuna()
+        self._path = folder.reserve(_STORE)
+        folder.reserve(f"{_STORE}-journal")
+        with self._storing():
+            if not self._path.exists():  # Optuna cannot open one whose making was cut short.
+                with tempfile.TemporaryDirectory() as temporary:
+                    self._opened(blank := pathlib.Path(temporary, _STORE))
+                    folder.write(_STORE, blank.read_bytes(), manifest.RESERVED)
+            self._study = self._opened(self._path)
             self.trials = self._study.trials
-        except (exc.SQLAlchemyError, RuntimeError) as error:
-            raise errors.UsageError(
-                f"{folder / STORE} is damaged ({errors.summary(error)})"
-            ) from None
+
+    def _opened(self, path: pathlib.Path) -> Any:
+        from sqlalchemy import engine
+
+        url = engine.URL.create("sqlite", database=str(path)).render_as_string()
+        return self._optuna.create_study(
+            storage=url, study_name="mrl", direction="maximize", load_if_exists=True
+        )
+
+    @contextlib.contextmanager
+    def _storing(self) -> Iterator[None]:
+        """Tells a database that cannot be written from one that is damaged."""
+        from sqlalchemy import exc
+
+        try:
+            yield
+        except (exc.SQLAlchemyError, RuntimeError, self._optuna.exceptions.OptunaError) as error:
+            cause: Any = error
+            while not isinstance(cause, sqlite3.Error) and (cause.__cause__ or cause.__context__):
+                cause = cause.__cause__ or cause.__context__
+            if getattr(cause, "sqlite_errorname", "").startswith(_CANNOT_WRITE):
+                raise OSError(f"cannot write {self._path} ({cause})") from None
+            raise errors.UsageError(f"{self._path} is damaged ({errors.summary(cause)})") from None
 
     def wave(self, total: int) -> dict[int, dict[str, Any]]:
         """Returns the next trials' parameters by their numbers; none once there are `total`."""
@@ -121,7 +163,7 @@ class Study:
             sampler = self._optuna.samplers.TPESampler(
                 n_startup_trials=2 * WAVE, seed=seeding.derive(self._seed, number) % 2**32
             )
-            study = _study_of(self.trials[:first], sampler=sampler)
+            study = _study_of(_with_failures_as_worst(self.trials[:first]), sampler=sampler)
             found[number] = study.ask(self._space.distributions).params
         return found
 
@@ -133,24 +175,37 @@ class Study:
         states = self._optuna.trial.TrialState
         state = states.PRUNED if outcome.was_pruned else states.COMPLETE
         trial = self._optuna.trial.create_trial(
-            state=states.FAIL if outcome.score is None else state,
-            value=outcome.score,
+            state=states.FAIL if outcome.objective is None else state,
+            value=outcome.objective,
             params=parameters,
             distributions=self._space.distributions,
             intermediate_values=dict(outcome.tests),
+            user_attrs=dict(outcome.notes),
         )
-        self._study.add_trial(trial)
-        self.trials = self._study.trials
+        with self._storing():
+            self._study.add_trial(trial)
+            self.trials = self._study.trials
 
-    def rows(self) -> list[dict[str, Any]]:
-        """Returns each trial's number, state, score and settings."""
-        return [
-            {"trial": each.number, "state": each.state.name.lower(), "score": each.value}
+    def write_table(self) -> None:
+        """Writes each trial's number, state, score and settings, and a bot's faults."""
+        has_faults = any("faults" in each.user_attrs for each in self.trials)
+        rows = (
+            {"trial": each.number, "state": each.state.name.lower()}
+            | {"score": each.user_attrs.get("score", each.value)}
             | self._space.values(each.params)
+            | ({"faults": each.user_attrs.get("faults")} if has_faults else {})
             for each in self.trials
-        ]
+        )
+        self._folder.write(_TABLE, logs.table_bytes(rows))
 
-    def best(self) -> Any:
-        """Returns the best trial that ran to its end, or `None`."""
+    def failures(self) -> dict[str, str]:
+        """Returns the cause of each failed trial."""
+        failed = (each for each in self.trials if each.value is None)
+        return {f"trial_{x.number}": x.user_attrs.get("cause", "unknown") for x in failed}
+
+    def ranking(self) -> list[Any]:
+        """Returns the trials that ran to their end, best first."""
         whole = [each for each in self.trials if each.state.name == "COMPLETE"]
-        return max(whole, key=lambda each: each.value, default=None)
+        if not whole:
+            raise errors.Error(f"every trial failed: {next(iter(self.failures().values()))}")
+        return sorted(whole, key=lambda each: -each.value)

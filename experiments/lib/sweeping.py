@@ -12,7 +12,7 @@ from mrl.base import errors, seeding, settings
 from mrl.environments import catalogue as environments
 from mrl.experiments.lib import batches, reporting, training
 from mrl.process import plugins, workers
-from mrl.runs import files, progress
+from mrl.runs import files, progress, results
 
 ENV = "env."  # Marks a key of the environment's among those that are varied.
 _MOST_RUNS = 10_000
@@ -40,7 +40,7 @@ def with_values(arguments: Mapping[str, Any], values: Mapping[str, Any]) -> dict
 
 def _knows(agent: str, key: str) -> bool:
     kind = catalogue.AGENTS[agent]
-    return key.startswith(ENV) or key in kind.names() or key in kind.aliases
+    return key.startswith(ENV) or key in kind.names()
 
 
 def refuse_unknown(agents: Sequence[str], keys: Sequence[str]) -> None:
@@ -77,11 +77,11 @@ def _listed(name: str, values: Any) -> list[Any]:
     return items
 
 
-def _resumed(out_dir: files.PathLike) -> dict[str, Any]:
+def _resumed(folder: results.ResultFolder) -> dict[str, Any]:
     """A folder from elsewhere must not run code."""
-    stored = batches.stored_plan(out_dir, "sweep")
+    stored = batches.stored_plan(folder)
     arguments = stored["fixed"] | stored["plan"]
-    if stored.get("plugins") and not plugins.names():
+    if stored["plugins"] and not plugins.names():
         again = " ".join(f"--plugin={name}" for name in stored["plugins"])
         raise errors.UsageError(f"the sweep was made with plugins; give {again} again")
     fighters = [*arguments.get("opponents", ()), *arguments.get("eval_opponents", ())]
@@ -89,6 +89,59 @@ def _resumed(out_dir: files.PathLike) -> dict[str, Any]:
     for name in *code, *filter(environments.imports_a_module, arguments.get("env", ())):
         raise errors.UsageError(f"resuming would run {name}; give the whole command again")
     return arguments
+
+
+def _planned(
+    envs: Sequence[str], groups: Sequence[Any], seeds: Sequence[int], shared: Mapping[str, Any]
+) -> tuple[list[batches.Job], dict[str, Any], dict[str, str]]:
+    """Checks every run of a sweep.
+
+    Returns:
+        Their jobs, the agent's settings for each by its `key_of`, and the sweep's `depends_on`.
+    """
+    from mrl.reports import groups as groups_lib
+
+    jobs, configs, versions = [], {}, dict[str, str]()
+    for (agent, values), name in itertools.product(groups, envs):
+        own = {k: v for k, v in shared.get("agent_config", {}).items() if _knows(agent, k)}
+        arguments = with_values(
+            {**shared, "env": name, "agent": agent, "agent_config": own}, values
+        )
+        config, depends_on = training.check(arguments)
+        versions |= depends_on
+        place = f"{_folder_name(name)}/{_folder_name(groups_lib.name_of(agent, values))}"
+        for seed in seeds:
+            jobs.append(batches.Job(f"{place}/seed_{seed}", arguments | {"seed": seed}))
+            configs[batches.key_of(jobs[-1].arguments)] = files.recordable(config)
+    return jobs, configs, versions
+
+
+def _grouped(
+    batch: batches.Batch,
+    jobs: Sequence[batches.Job],
+    vary: Sequence[str],
+    shared: Mapping[str, Any],
+) -> list[Any]:
+    """Returns the jobs' groups, each with its finished runs, by environment and seed."""
+    from mrl.reports import groups, stored
+
+    def settings_of(arguments: Mapping[str, Any]) -> dict[str, Any]:
+        others = {ENV + key: value for key, value in arguments.get("env_config", {}).items()}
+        return files.recordable(arguments.get("agent_config", {}) | others)
+
+    found: dict[str, groups.Group] = {}
+    common = settings_of(shared)
+    for job in jobs:
+        own = settings_of(job.arguments)
+        varied = {key: own[key] for key in vary if key in own}
+        varied |= {k: v for k, v in own.items() if k not in common or common[k] != v}
+        name = groups.name_of(job.arguments["agent"], varied)
+        group = found.setdefault(name, groups.Group(name, varied, []))
+        group.runs.extend([stored.Run(batch.run_dir(job))] if batch.finished(job) else [])
+    envs = {name: n for n, name in enumerate(dict.fromkeys(job.arguments["env"] for job in jobs))}
+    for group in found.values():
+        group.runs.sort(key=lambda run: (envs[run.environment], run.config["seed"]))
+    return list(found.values())
 
 
 def sweep(
@@ -110,24 +163,23 @@ def sweep(
     Args:
         out_dir: gets `runs/`, `results.csv`, `figures/` and `report.html`. Runs that it has
             finished are kept, so a second call goes on, and may add agents, values or seeds.
+            The results are those of all its finished runs.
         env, agents: one name or several.
         seeds: by default 0 to 4.
         vary: values for settings of the agents, or as `env.KEY` for the environment's.
         jobs, ray_address: how many runs train at once (one a core), and where.
         resume: whether to take the arguments from the folder, if `env` and `agents` are left out.
-        overwrite: whether to drop the folder's runs first.
+            Any `seeds` are then added to the earlier ones.
+        overwrite: whether to replace the folder's runs.
         show_progress: whether to draw a progress bar.
         **options: the opponents, settings and schedule, as `train` takes them.
     """
-    from mrl.reports import groups as groups_lib
-    from mrl.reports import stored
-
     if resume and overwrite:
         raise errors.UsageError("resume and overwrite exclude each other")
-    shared = shared_arguments(options)
+    shared, folder = shared_arguments(options), results.ResultFolder(out_dir, results.SWEEP)
     if resume and not (env or agents):
-        given = {"seeds": seeds, "vary": vary or None, **shared}
-        arguments = _resumed(out_dir) | {k: v for k, v in given.items() if v is not None}
+        arguments: dict[str, Any] = _resumed(folder) | shared | ({"vary": vary} if vary else {})
+        arguments["seeds"] = list(dict.fromkeys([*arguments["seeds"], *(seeds or ())]))
         return sweep(
             out_dir, jobs=jobs, ray_address=ray_address, show_progress=show_progress, **arguments
         )
@@ -137,40 +189,36 @@ def sweep(
     refuse_unknown(names, [*vary, *shared.get("agent_config", {})])
     groups = list(itertools.islice(_groups(names, vary), _MOST_RUNS + 1))
     settings.checked("the number of runs", len(groups) * len(envs) * len(seeds), int, 1, _MOST_RUNS)
-    planned: dict[tuple[int, str, int], batches.Job] = {}
-    for (number, (agent, values)), name in itertools.product(enumerate(groups), envs):
-        own = {k: v for k, v in shared.get("agent_config", {}).items() if _knows(agent, k)}
-        arguments = with_values(shared | {"env": name, "agent": agent, "agent_config": own}, values)
-        training.check(arguments)
-        place = f"{_folder_name(name)}/{_folder_name(groups_lib.name_of(agent, values))}"
-        for seed in seeds:
-            planned[number, name, seed] = batches.Job(
-                f"{place}/seed_{seed}", arguments | {"seed": seed}
-            )
+    planned, configs, versions = _planned(envs, groups, seeds, shared)
     plan = {"env": envs, "agents": names, "seeds": seeds, "vary": vary}
-    own_files = "report.html", reporting.TABLE
     crew = workers.Workers.of(jobs, ray_address)
     failed: dict[str, str] = {}
-    with batches.opened(out_dir, "sweep", shared, plan, own_files, crew, overwrite) as batch:
-        skipped = sum(batch.finished(job) is not None for job in planned.values())
-        by_seed = sorted(planned.values(), key=lambda job: seeds.index(job.arguments["seed"]))
+    with batches.opened(folder, shared, plan, versions, crew, overwrite) as batch:
+        earlier = {batches.key_of(job.arguments): job for job in batch.finished_jobs()}
+        for key in earlier.keys() & configs.keys():
+            used = runs.RunFolder(batch.run_dir(earlier[key])).read_config()["agent_config"]
+            for name in (x for x in used if configs[key].get(x, used[x]) != used[x]):
+                raise folder.unlike(f"{name} {used[name]}, not {configs[key][name]}")
+        planned = [earlier.pop(batches.key_of(job.arguments), job) for job in planned]
+        skipped = sum(batch.finished(job) is not None for job in planned)
+        by_seed = sorted(planned, key=lambda job: seeds.index(job.arguments["seed"]))
         with progress.bar("sweep", len(planned), show=show_progress, unit=" runs") as bar:
             for job, result in batch.results(by_seed):
-                failed |= {job.name: result} if isinstance(result, str) else {}
+                failed |= {job.name: result.cause} if isinstance(result, batches.Failure) else {}
                 bar.update()
-        found = [groups_lib.Group(groups_lib.name_of(*group), group[1], []) for group in groups]
-        for (number, *_), job in planned.items():
-            if job.name not in failed:
-                found[number].runs.append(stored.Run(batch.run_dir(job)))
+        found = _grouped(batch, [*planned, *earlier.values()], list(vary), shared)
         failed = dict(sorted(failed.items()))
-        summary = reporting.write_groups(
-            page := batch.path / "report.html", batch.path, found, failed
-        )
+        page, summary = reporting.write_groups(folder, found, failed)
+        folder.write_page(results.REPORT, page)
+        if failed:
+            folder.warn_of_kept()
+        else:
+            folder.finish()
     return {
         "groups": summary,
         "failed": failed,
         "ran": len(planned) - skipped - len(failed),
         "skipped": skipped,
-        "report": str(page),
-        "table": str(batch.path / reporting.TABLE),
+        "report": str(folder.path / results.REPORT),
+        "table": str(folder.path / reporting.TABLE),
     }

@@ -12,10 +12,11 @@ from mrl.agents import catalogue, league, starting, trained
 from mrl.base import errors, settings
 from mrl.environments import catalogue as environments
 from mrl.environments import games
-from mrl.experiments.lib import seats
+from mrl.experiments.lib import dependencies, seats
 from mrl.interfaces import bodies
 from mrl.process import plugins
 from mrl.rules import survey
+from mrl.runs import dependencies as recorded
 from mrl.runs import files
 
 _BUDGETS = ("minutes", "num_steps", "num_episodes")
@@ -29,15 +30,6 @@ def _continued(folder: runs.RunFolder, given: dict[str, Any]) -> dict[str, Any]:
     earlier = trained.read_config(folder)
     if "agent" in earlier:
         trained.require_plugins(earlier, "resuming")
-    if earlier.get("agent", "") in catalogue.AGENTS and "agent_config" in earlier:
-        kind = catalogue.AGENTS[earlier["agent"]]
-        earlier["agent_config"] = kind.stored(earlier["agent_config"])
-        given = {**given, "agent_config": kind.respelled(given["agent_config"])}
-    for key in ("opponents", "eval_opponents"):
-        before = list(map(catalogue.as_first_released, given[key]))
-        if "opponent_versions" not in earlier and key in earlier:
-            earlier[key] = list(map(catalogue.as_first_released, earlier[key]))
-        given = {**given, key: before if before == earlier.get(key) else given[key]}
     for key, value in files.recordable(given).items():
         if key not in earlier:
             raise errors.UsageError(f"{folder.config_path} lacks {key!r}, so it cannot be resumed")
@@ -50,8 +42,8 @@ def _continued(folder: runs.RunFolder, given: dict[str, Any]) -> dict[str, Any]:
         for name in () if given[key] else filter(catalogue.names_a_file, earlier[key]):
             raise errors.UsageError(f"resuming would run {name}; give the --{key[:-1]} flags again")
     _require_environment(env := earlier["env"], earlier.get("plugins", ()), given, "resuming")
-    view = environments.as_trained(env, earlier["env_config"])
-    return {**earlier, "env_config": {**view, **earlier["env_config"], **given["env_config"]}}
+    config = {**earlier["env_config"], **given["env_config"]}
+    return {**earlier, "env_config": environments.as_trained(env, config, config) | config}
 
 
 def _inherited(first: trained.RunFighter, given: dict[str, Any]) -> dict[str, Any]:
@@ -59,9 +51,10 @@ def _inherited(first: trained.RunFighter, given: dict[str, Any]) -> dict[str, An
     if not given["env"]:
         _require_environment(first.env, first.plugins, given, "starting from it")
         own = {k: v for k, v in first.env_config.items() if k not in seats.OF_THE_POOL}
+        own = environments.as_trained(str(first.env), own, own) | own
         given = given | {"env": first.env, "env_config": own | given["env_config"]}
     kind = catalogue.AGENTS[agent := given["agent"] or first.config.name]
-    values = starting.settings(first, kind) | kind.respelled(given["agent_config"])
+    values = starting.settings(first, kind) | given["agent_config"]
     return given | {"agent": agent, "agent_config": values}
 
 
@@ -104,20 +97,28 @@ def _seat(chosen: Mapping[str, Any]) -> seats.SeatFactory:
     return seats.SeatFactory(chosen["env"], chosen["opponents"], chosen["env_config"], default)
 
 
-def check(arguments: Mapping[str, Any]) -> dict[str, Any]:
+def _versions(
+    chosen: Mapping[str, Any], config: Any, training: seats.SeatFactory, testing: seats.SeatFactory
+) -> dict[str, str]:
+    fighters = [*training.fighters, *testing.fighters]
+    return dependencies.of(chosen["env"], chosen["agent"], config.as_dict(), fighters)
+
+
+def check(arguments: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
     """Refuses the arguments of a new run as `train` would, without building its agent.
 
     Returns:
-        The agent's settings.
+        The agent's settings, and the run's `depends_on`.
     """
     chosen = {"opponents": [], "eval_opponents": [], "env_config": {}, **arguments}
-    added = environments.for_learning(chosen["env"], chosen["env_config"])
-    training = _seat(chosen | {"env_config": added | chosen["env_config"]})
-    _testing(chosen["env"], training, chosen["eval_opponents"])
+    training = _seat(chosen)
+    testing = _testing(chosen["env"], training, chosen["eval_opponents"])
     given = {name: chosen[name] for name in runs.Schedule.names() if name in chosen}
     runs.Schedule(**{"minutes": _DEFAULT_MINUTES, **given})
-    kind = catalogue.AGENTS[chosen["agent"]]
-    return kind.tuned(training.seating, chosen.get("agent_config", {})).as_dict()
+    config = catalogue.AGENTS[chosen["agent"]].tuned(
+        training.seating, chosen.get("agent_config", {})
+    )
+    return config.as_dict(), _versions(chosen, config, training, testing)
 
 
 def train(
@@ -139,6 +140,7 @@ def train(
     after_test: Callable[[int, runs.Scores], bool] | None = None,
     init_from: files.PathLike | None = None,
     around: Around | None = None,
+    description: Mapping[str, Any] | None = None,
     **schedule: Any,
 ) -> runs.Summary:
     """Does what `mrl train` does. `schedule` takes the fields of `runs.Schedule`.
@@ -147,7 +149,8 @@ def train(
 
     With `init_from` it starts from that run's weights, and by default in its environment and with
     its agent. `around` takes the new agent, its settings, its seat and a seed, and returns the
-    agent that is run in its place, as imitation does.
+    agent that is run in its place, as imitation does. `description` has further JSON values for
+    `config.json`.
     """
     folder = runs.RunFolder(run_dir)
     settings.refuse_unknown("schedule", schedule, runs.Schedule)
@@ -180,10 +183,8 @@ def train(
     elif chosen["env"] is None or chosen["agent"] is None:
         raise errors.UsageError("a new run needs --env and --agent")
     else:
-        added = environments.for_learning(chosen["env"], chosen["env_config"])
         if len(set(opponents)) > 1 and "opponent_weights" not in chosen["env_config"]:
-            added["prefer_losses"] = True
-        chosen["env_config"] = added | chosen["env_config"]
+            chosen["env_config"] = {"prefer_losses": True} | chosen["env_config"]
         if not schedule.keys() & set(_BUDGETS):
             schedule["minutes"] = _DEFAULT_MINUTES
 
@@ -195,6 +196,13 @@ def train(
         schedule["eval_episodes"] = _test_length(training)
     pool = league.pool_in(training.fighters)
     testing = _testing(chosen["env"], training, chosen["eval_opponents"])
+    versions = _versions(chosen, config, training, testing)
+    versions |= {"run that it starts from": first.version} if first else {}
+    if what := recorded.changed(chosen.get("depends_on", {}), versions):
+        raise errors.UsageError(
+            f"cannot resume {folder.path}: it was trained with {what}; a new run can start from "
+            "its weights with --init_from"
+        )
 
     def make_agent(environment: dm_env.Environment, seed: int) -> interfaces.Agent:
         if pool:
@@ -216,10 +224,11 @@ def train(
         ray_address=ray_address,
         tensorboard=tensorboard,
         description={
+            **(description or {}),
             **{key: chosen[key] for key in ("env", "agent", "eval_opponents")},
             "plugins": plugins.names() or chosen.get("plugins", []),
             "opponents": training.opponents,
-            "opponent_versions": [each.version for each in training.fighters],
+            "depends_on": chosen.get("depends_on", {}) | versions,
             "env_config": training.config,
             "agent_config": config.as_dict(),
             **({"init_from": origin} if origin else {}),
@@ -230,4 +239,5 @@ def train(
         overwrite=overwrite,
         show_progress=show_progress,
         after_test=after_test,
+        start=first.seen_as if first else None,
     )

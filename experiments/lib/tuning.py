@@ -1,6 +1,5 @@
 """Tuning an agent's settings."""
 
-import collections
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,24 +9,24 @@ from mrl.agents import catalogue
 from mrl.base import errors, seeding, settings
 from mrl.experiments.lib import batches, studies, sweeping, training
 from mrl.process import workers
-from mrl.runs import files, logs, progress
+from mrl.runs import files, progress, results
 
-_TABLE = "trials.csv"
 _CONFIRMING_RUNS = 5
 
 
-def _space(space: Mapping[str, Any], arguments: dict[str, Any]) -> studies.Space:
-    """Refuses the space unless a run could start with each of its extremes."""
+def _space(
+    space: Mapping[str, Any], arguments: dict[str, Any]
+) -> tuple[studies.Space, dict[str, str]]:
+    """Returns the space and the study's `depends_on`, if a run could start with each extreme."""
     sweeping.refuse_unknown([arguments["agent"]], list(space))
     checked = [training.check(sweeping.with_values(arguments, x)) for x in studies.extremes(space)]
     kind = catalogue.AGENTS[arguments["agent"]]
 
     def is_whole(key: str) -> bool:
-        name = kind.aliases.get(key, key)
-        values = checked[0].get(name), kind().as_dict().get(name)
+        values = checked[0][0].get(key), kind().as_dict().get(key)
         return not any(isinstance(value, float) for value in values)
 
-    return studies.Space(space, is_whole)
+    return studies.Space(space, is_whole), {k: v for _, each in checked for k, v in each.items()}
 
 
 def tune(
@@ -56,65 +55,72 @@ def tune(
         seed: for the search, and for the trials' own seeds.
         seeds: on which the best trial is confirmed; by default five that no trial had.
         jobs, ray_address: how many runs train at once, and where.
-        overwrite: whether to drop the folder's study first.
+        overwrite: whether to replace the folder's study.
         show_progress: whether to draw a progress bar.
         **options: the opponents, other settings and schedule, as `train` takes them.
     """
-    from mrl.reports import statistics
+    from mrl.reports import statistics, stored
 
     trials, seed = settings.checked("trials", trials, int, 1, 10_000), seeding.resolve(seed)
     arguments = sweeping.shared_arguments(options) | {"env": env, "agent": agent}
-    searched = _space(space, arguments)
+    searched, versions = _space(space, arguments)
     fresh = [seeding.derive(seed, "confirm", n) % 2**31 for n in range(_CONFIRMING_RUNS)]
     seeds = list(dict.fromkeys(map(seeding.resolve, seeds or fresh)))
     fixed, plan = arguments | {"space": searched.plain(), "seed": seed}, {"trials": trials}
     crew = workers.Workers.of(jobs, ray_address)
-    failed: dict[str, str] = {}
+    folder = results.ResultFolder(out_dir, results.STUDY)
 
     def job(name: str, parameters: dict[str, Any], seed: int, stop: Any = None) -> batches.Job:
         own = sweeping.with_values(arguments, searched.values(parameters))
         return batches.Job(name, own | {"seed": seed}, stop)
 
-    def results(batch: batches.Batch, due: list[batches.Job]) -> list[dict[str, Any]]:
-        found: dict[str, Any] = {}
+    def ended(batch: batches.Batch, due: list[batches.Job]) -> list[Any]:
+        found = {}
         for each, result in batch.results(due):
-            if isinstance(result, str):
-                failed[each.name] = result
-            else:
-                found[each.name] = result
+            if isinstance(result, batches.Failure) and result.was_stopped:
+                raise errors.Error(f"{each.name} is unfinished: {result.cause}")
+            found[each.name] = result
             bar.update()
-        return [found.get(each.name, {}) for each in due]
+        return [found[each.name] for each in due]
 
     with (
-        batches.opened(
-            out_dir, "study", fixed, plan, (studies.STORE, _TABLE), crew, overwrite
-        ) as batch,
+        batches.opened(folder, fixed, plan, versions, crew, overwrite) as batch,
         progress.bar("tune", trials + len(seeds), show=show_progress, unit=" runs") as bar,
     ):
-        study = studies.Study(batch.path, searched, seed)
+        study = studies.Study(folder, searched, seed)
         bar.update(min(len(study.trials), trials))
         while wave := study.wave(trials):
             due = [
                 job(f"trial_{n}", each, seeding.derive(seed, "trial", n) % 2**31, study.pruner())
                 for n, each in wave.items()
             ]
-            for parameters, result in zip(wave.values(), results(batch, due)):
-                keys = result.get("score"), result.get("tests", ()), result.get("stopped", False)
-                study.add(parameters, studies.Outcome(*keys))
-            logs.write_rows(batch.path / _TABLE, study.rows())
-        if (best := study.best()) is None:
-            raise errors.Error(f"every trial failed: {next(iter(failed.values()), 'earlier')}")
+            for parameters, result in zip(wave.values(), ended(batch, due)):
+                study.add(parameters, _outcome(result))
+            study.write_table()
+        study.write_table()
+        best, failed = study.ranking()[0], study.failures()
         due = [job(f"confirm_{best.number}/seed_{each}", best.params, each) for each in seeds]
-        scores = np.array([result["score"] for result in results(batch, due) if result])
+        confirmed = dict(zip((each.name for each in due), ended(batch, due)))
+        failed |= {name: x.cause for name, x in confirmed.items() if isinstance(x, batches.Failure)}
+        scores = np.array([x["score"] for name, x in confirmed.items() if name not in failed])
+        run = next((stored.Run(batch.run_dir(x)) for x in due if x.name not in failed), None)
+        folder.finish()
     estimate = statistics.interquartile_mean([scores]) if len(scores) else [None] * 3
-    states = collections.Counter(row["state"] for row in study.rows())
     return {
         "best": searched.values(best.params),
         **dict(zip(("score", "low", "high"), estimate)),
+        "opponents": run.tested_against if run else [],
+        "oracle": bool(run and run.is_oracle),
         "confirmed": scores.tolist(),
         "trial_score": best.value,
         "trials": len(study.trials),
-        "pruned": states["pruned"],
+        "pruned": sum(each.state.name == "PRUNED" for each in study.trials),
         "failed": dict(sorted(failed.items())),
-        "out_dir": str(batch.path),
+        "out_dir": str(folder.path),
     }
+
+
+def _outcome(result: Any) -> studies.Outcome:
+    if isinstance(result, batches.Failure):
+        return studies.Outcome(None, notes={"cause": result.cause})
+    return studies.Outcome(result["score"], result["tests"], result["stopped"])

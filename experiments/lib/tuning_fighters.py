@@ -13,11 +13,10 @@ from mrl.agents.files import fighter as file_fighter
 from mrl.agents.files import sources
 from mrl.arena import tally
 from mrl.base import errors, seeding, settings
-from mrl.experiments.lib import batches, contests, studies
+from mrl.experiments.lib import batches, contests, dependencies, studies
 from mrl.process import workers
-from mrl.runs import files, logs, progress
+from mrl.runs import files, progress, results
 
-_TABLE = "trials.csv"
 _FINALISTS = 3
 _LONGER = 4  # How many times a trial's games a finalist plays, and then the winner.
 _REWARD_WEIGHT = 1e-4  # Rewards only break ties between equal shares.
@@ -29,22 +28,61 @@ class _Match(NamedTuple):
     seed: int
 
 
+class _Score(NamedTuple):
+    """How a fighter did in some games."""
+
+    share: float  # Of the points.
+    reward: float
+    games: int
+    counted: int  # The games that did not merely repeat others.
+    faults: int  # The games in which it raised, ran out of time or moved illegally.
+    opponent_faults: int
+    fault: str  # The first of its own, in a line.
+
+    @property
+    def objective(self) -> float:
+        """Rewards break ties between equal shares. Each game with a fault costs a whole point."""
+        return (
+            self.share + _REWARD_WEIGHT * float(np.arcsinh(self.reward)) - self.faults / self.games
+        )
+
+
 def _play(
     env: str,
     fighter: str,
-    opponents: Sequence[str],
+    groups: Sequence[Sequence[str]],
     config: dict[str, Any],
     seats: int,
     match: _Match,
-) -> tuple[float, float] | str:
-    """Returns the fighter's share of the points, and its mean reward; or the cause of a failure."""
-    lineup = [agents.fighter(fighter, **match.values), *np.resize(opponents, seats - 1).tolist()]
+) -> _Score | str:
+    """Plays each group of opponents. Returns the fighter's score, or the cause of a failure."""
+    found = []
     try:
-        results = contests.battle(env, lineup, match.games, env_config=config, seed=match.seed)
+        for opponents in groups:
+            others = np.resize(opponents, seats - 1).tolist()
+            lineup = [agents.fighter(fighter, **match.values), *others]
+            found.append(
+                contests.battle(env, lineup, match.games, env_config=config, seed=match.seed)
+            )
     except errors.Error as error:
         return str(error)
-    shares = np.array(results.cross_table[0][1:], float)
-    return float(shares.mean()), results.fighters[0].mean_reward or 0.0
+    faults = [x for each in found for x in each.incidents if x.fighter == 0 and x.message]
+    score = _Score(
+        share=float(np.array([each.cross_table[0][1:] for each in found], float).mean()),
+        reward=float(np.mean([each.fighters[0].mean_reward or 0.0 for each in found])),
+        games=sum(each.games for each in found),
+        counted=sum(each.games - each.repeats for each in found),
+        faults=sum(each.fighters[0].faults for each in found),
+        opponent_faults=sum(x.faults for each in found for x in each.fighters[1:]),
+        fault="".join(f"{x.status}: {x.message.strip().splitlines()[-1]}" for x in faults[:1]),
+    )
+    return f"it had a fault in every game ({score.fault})" if score.faults == score.games else score
+
+
+def _outcome(result: Any) -> studies.Outcome:
+    if not isinstance(result, _Score):
+        return studies.Outcome(None, notes={"cause": str(result)})
+    return studies.Outcome(result.objective, notes={"score": result.share, "faults": result.faults})
 
 
 def _is_whole(fighter: Any, key: str) -> bool:
@@ -100,11 +138,14 @@ def tune_fighter(
     fixed = {"env": env, "fighters": [fighter, *opponents], "env_config": config, "seed": seed}
     fixed |= {"fighter versions": [each.version for each in made], "num_episodes": games}
     groups = [opponents[at:] + opponents[:at] for at in range(0, len(opponents), max(count - 1, 1))]
-    crew, own_files = workers.Workers.of(jobs, ray_address), (studies.STORE, _TABLE)
-
-    def play(match: _Match) -> Any:
-        found: list[Any] = [_play(env, fighter, each, config, count, match) for each in groups]
-        return next((x for x in found if isinstance(x, str)), None) or tuple(np.mean(found, 0))
+    crew, folder = (
+        workers.Workers.of(jobs, ray_address),
+        results.ResultFolder(out_dir, results.STUDY),
+    )
+    fixed["space"], play = (
+        searched.plain(),
+        functools.partial(_play, env, fighter, groups, config, count),
+    )
 
     def played(candidates: list[dict[str, Any]], games: int, stage: str) -> list[Any]:
         matches = [_Match(values, games, seeding.derive(seed, stage)) for values in candidates]
@@ -114,54 +155,39 @@ def tune_fighter(
             bar.update(games)
         return [found[place] for place in range(len(matches))]
 
-    def objective(result: Any) -> float | None:
-        is_score = isinstance(result, tuple)
-        return float(result[0] + _REWARD_WEIGHT * np.arcsinh(result[1])) if is_score else None
-
     lanes = workers.Lanes(lambda: lambda task: play(task[1]), crew, 10**6, apart=crew.jobs > 1)
     total = games * (trials + _LONGER * (_FINALISTS + 2))
     with (
-        batches.opened(
-            out_dir,
-            "study",
-            fixed | {"space": searched.plain()},
-            {"trials": trials},
-            own_files,
-            crew,
-            overwrite,
-        ) as batch,
+        batches.opened(folder, fixed, {"trials": trials}, dependencies.of(env), crew, overwrite),
         contextlib.closing(lanes),
         progress.bar("tune", total, show=show_progress, unit=" games") as bar,
     ):
-        study = studies.Study(batch.path, searched, seed)
-        causes: dict[str, str] = {}
+        study = studies.Study(folder, searched, seed)
         while wave := study.wave(trials):
-            results = played(list(map(searched.values, wave.values())), games, "trials")
-            for (number, parameters), result in zip(wave.items(), results):
-                study.add(parameters, studies.Outcome(objective(result)))
-                causes |= {} if isinstance(result, tuple) else {f"trial_{number}": str(result)}
-            logs.write_rows(batch.path / _TABLE, study.rows())
-        rows = sorted(
-            (x for x in study.rows() if x["score"] is not None), key=lambda x: -x["score"]
-        )
-        if not rows:
-            raise errors.Error(f"every trial failed: {next(iter(causes.values()), 'earlier')}")
-        finalists = [{key: row[key] for key in space} for row in rows[:_FINALISTS]]
-        finalists.append(_middle(space, rows[: max(len(rows) // 4, 1)]))
-        scores = [objective(x) or 0 for x in played(finalists, _LONGER * games, "final")]
-        best = finalists[int(np.argmax(scores))]
-        (result,) = played([best], _LONGER * games, "confirm")
-    if not isinstance(result, tuple):
-        raise errors.Error(f"the best trial failed when it was confirmed: {result}")
-    confirming = _LONGER * games * len(groups)
-    low, high = tally.wilson(round(result[0] * confirming), confirming)
+            found = played(list(map(searched.values, wave.values())), games, "trials")
+            for parameters, result in zip(wave.values(), found):
+                study.add(parameters, _outcome(result))
+            study.write_table()
+        study.write_table()
+        ranked = [searched.values(trial.params) for trial in study.ranking()]
+        finalists = [*ranked[:_FINALISTS], _middle(space, ranked[: max(len(ranked) // 4, 1)])]
+        finals = map(_outcome, played(finalists, _LONGER * games, "final"))
+        best = finalists[
+            np.argmax([-np.inf if x.objective is None else x.objective for x in finals])
+        ]
+        (score,) = played([best], _LONGER * games, "confirm")
+        if not isinstance(score, _Score):
+            raise errors.Error(f"the best trial failed when it was confirmed: {score}")
+        folder.finish()
+    low, high = tally.wilson(score.share * score.counted, score.counted)
     return {
         "best": best,
-        "score": float(result[0]),
+        "score": score.share,
         "low": low,
         "high": high,
-        "games": confirming,
+        "opponents": opponents,
+        **{key: getattr(score, key) for key in ("games", "faults", "opponent_faults", "fault")},
         "trials": len(study.trials),
-        "failed": causes,
-        "out_dir": str(batch.path),
+        "failed": study.failures(),
+        "out_dir": str(folder.path),
     }

@@ -14,7 +14,7 @@ from mrl.arena import ladder, ledger, playing, schedules, tally
 from mrl.base import errors, protocols, seeding, settings
 from mrl.fighters import players
 from mrl.process import workers
-from mrl.runs import files, progress
+from mrl.runs import files, progress, results
 
 _TASK_SECONDS = 0.2  # Long enough to hide a task's overhead, short enough to share out evenly.
 _PYTHON_TASK_SECONDS = 5.0  # A search in Python rules is far quicker with many games at once.
@@ -68,6 +68,8 @@ class Battle:
             fighter.name + " (oracle)" * bool(fighter.plans and game and game.oracle)
             for fighter in self.fighters
         ]
+        #: Whether the game is known to have no chance and to hide nothing.
+        self.is_deterministic = bool(game and game.combinatorial)
         self._seed = seeding.resolve(seed)
         self._crew = workers.Workers.of(jobs, ray_address, default=1)
         if any(fighter.needs_terminal for fighter in self.fighters):
@@ -102,13 +104,14 @@ class Battle:
         *,
         num_steps: int | None = None,
         watch: Callable[[playing.Step], Any] | None = None,
-        out_dir: files.PathLike | None = None,
+        out_dir: files.PathLike | results.ResultFolder | None = None,
         resume: bool = False,
         overwrite: bool = False,
         description: Mapping[str, Any] | None = None,
         keep: int = 0,
         on_kept: Callable[[playing.Kept], Any] = lambda game: None,
         show_progress: bool = False,
+        on_end: Callable[[tally.Results], Any] = lambda found: None,
     ) -> tally.Results:
         """Plays until either budget is spent.
 
@@ -124,19 +127,23 @@ class Battle:
                 With any, it is also given the first 200 forfeits and each fighter's worst losses.
             on_kept: takes each of them, with all that it takes to play it again.
             show_progress: whether to draw a progress bar.
+            on_end: takes the results while `out_dir` is still held, and so may add a report to it.
         """
         num_episodes = settings.checked("num_episodes", num_episodes, int | None, 1)
         num_steps = settings.checked("num_steps", num_steps, int | None, 1)
-        self._take_over(ledger.stored(out_dir) if out_dir and resume and not overwrite else {})
+        folder = out_dir
+        if folder is not None and not isinstance(folder, results.ResultFolder):
+            folder = results.ResultFolder(folder, results.CONTEST)
+        self._take_over(ledger.stored(folder) if folder and resume and not overwrite else {})
         schedule, length = self._plan(num_episodes)
         if length is None and num_steps is None:
             raise errors.UsageError("a battle needs num_episodes or num_steps")
-        totals = tally.Tally(self.names, self.table.num_seats)
+        totals = tally.Tally(self.names, self.table.num_seats, self.is_deterministic)
         kept = schedule.samples(settings.checked("replays", keep, int, 0, 10_000))
         with contextlib.ExitStack() as stack:
             book = None
-            if out_dir is not None:
-                book = ledger.Ledger(out_dir, self.names, schedule)
+            if folder is not None:
+                book = ledger.Ledger(folder, self.names, schedule)
                 facts = {**self._facts(num_episodes), **(description or {})}
                 stack.enter_context(book.opened(facts, resume, overwrite))
                 if earlier := book.earlier_games():
@@ -179,10 +186,14 @@ class Battle:
                     break
                 schedule, length, bar.total = longer, longer.length, longer.length
                 if book:
-                    book.extend({**facts, **self._facts(num_episodes)})
+                    book.record(self._facts(num_episodes))
             for game in worst.values():
                 on_kept(game)
-        return totals.results()
+            on_end(found := self._in_given_order(totals.results()))
+        return found
+
+    def _in_given_order(self, found: tally.Results) -> tally.Results:
+        return found
 
     def _take_over(self, earlier: dict[str, Any]) -> None:
         """Sees the settings of the games that are to be resumed."""
@@ -205,6 +216,7 @@ class Battle:
             "fighters": self.names,
             "fighter versions": [fighter.version for fighter in self.fighters],
             "seed": self._seed,
+            "depends_on": {},
         }
 
     def _batches(
@@ -253,9 +265,12 @@ class Tournament(Battle):
         """Does what `Battle.run` does."""
         given = self.fighters, list(self.names), self._forced
         try:
-            return super().run(num_episodes, **options).reordered(np.argsort(self._order).tolist())
+            return super().run(num_episodes, **options)
         finally:
             self.fighters, self.names, self._forced = given
+
+    def _in_given_order(self, found: tally.Results) -> tally.Results:
+        return found.reordered(np.argsort(self._order).tolist())
 
     def _take_over(self, earlier: dict[str, Any]) -> None:
         """A folder's fighters keep their numbers, and new ones come after them."""
@@ -266,8 +281,8 @@ class Tournament(Battle):
         self._forced = {self._order.index(n) for n in self._forced}
         self.fighters = [self.fighters[n] for n in self._order]
         self.names[:] = [self.names[n] for n in self._order]
-        self._is_sampled = bool(earlier) and earlier.get("tables") != "covering"
-        founders = earlier.get("founders", len(order) if earlier else len(left))
+        self._is_sampled = earlier.get("tables") == "sampled"
+        founders = earlier.get("founders", len(left))
         self._founders = min(max(settings.checked("founders", founders, int), 2), len(left))
         is_same_field = len(order) == len(earlier.get("fighters", ()))  # If not, it is refused.
         self._tables = earlier.get("ladder", []) if is_same_field else []

@@ -2,9 +2,6 @@
 
 import collections
 import contextlib
-import os
-import pathlib
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -13,136 +10,98 @@ import numpy as np
 from mrl.arena import playing, schedules
 from mrl.base import errors
 from mrl.interfaces import table
-from mrl.runs import files, folder, logs, replacing
+from mrl.runs import dependencies, files, results
 
-VERSION = 2  # In version 1 a tournament had no ladder, and sampled its tables.
 MAX_LOGS = 1000  # Files of forfeits, and as many of output alone.
+GAMES = "games.csv"
 _SEAT_COLUMNS = ("fighter", "name", "reward", "place", "status")
-# How mrl's own episodes and logs begin. Users keep theirs, and Kaggle's, under like names.
-_EPISODE = re.compile(
-    rb'\{"name":"[^"]*","title":"[^"]*","schema_version":\d+,"configuration":'
-    rb'|\{"format_version":\d+,"transcript":'
-)
-_LOG = re.compile(rf".*: ({'|'.join(playing.STATUSES)})\n".encode())
 
 
-def _begins(path: pathlib.Path, pattern: re.Pattern[bytes]) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return bool(pattern.match(file.read(8192)))
-
-
-def own_episodes(games_folder: pathlib.Path, pattern: str = "*.json") -> list[pathlib.Path]:
-    """Returns the episodes that a battle or tournament saved there, in the order of its games."""
-    numbered = (path for path in games_folder.glob(pattern) if path.stem.isdecimal())
-    return sorted((p for p in numbered if _begins(p, _EPISODE)), key=lambda path: int(path.stem))
-
-
-def stored(path: files.PathLike) -> dict[str, Any]:
+def stored(folder: results.ResultFolder) -> dict[str, Any]:
     """Returns the settings of the games that a folder holds; none if it holds no games of mrl's."""
-    settings_path = files.path_of(path) / "arena.json"
-    return files.read_json(settings_path, VERSION) if folder.is_ours(settings_path, VERSION) else {}
+    return folder.read_settings() if folder.holds_result() else {}
 
 
-def _goes_on(key: str, earlier: dict[str, Any], settings: dict[str, Any]) -> bool:
+def _difference(earlier: dict[str, Any], settings: dict[str, Any]) -> str | None:
     """A tournament may gain fighters, and has taken its ladder from the folder."""
-    old, new = earlier.get(key), settings[key]
-    if "ladder" in settings and key in ("fighters", "fighter versions") and isinstance(old, list):
-        return old == new[: len(old)]
-    return old == new or key in ("tables", "founders", "ladder")
+    for key in settings:
+        old, new = earlier.get(key), settings[key]
+        if (
+            "ladder" in settings
+            and key in ("fighters", "fighter versions")
+            and isinstance(old, list)
+        ):
+            new = new[: len(old)]
+        if old != new and key not in ("tables", "founders", "ladder", "depends_on"):
+            return f"other {key}"
+    return dependencies.changed(earlier["depends_on"], settings["depends_on"])
 
 
 class Ledger:
-    """`arena.json`, `games.csv`, `logs/`, and what a command adds: `games/` and `report.html`."""
+    """`arena.json`, `games.csv` and `logs/`."""
 
-    def __init__(self, path: files.PathLike, names: Sequence[str], schedule: schedules.Schedule):
-        self.path = files.path_of(path)
-        self._settings_path, self._games_path = self.path / "arena.json", self.path / "games.csv"
-        self._names = names
-        self._schedule = schedule
+    def __init__(
+        self, folder: results.ResultFolder, names: Sequence[str], schedule: schedules.Schedule
+    ):
+        self._folder, self._names, self._schedule = folder, names, schedule
         self._logs: collections.Counter[bool] = collections.Counter()
 
     @contextlib.contextmanager
     def opened(self, settings: dict[str, Any], resume: bool, overwrite: bool) -> Iterator[None]:
         """Claims the folder. Games that it holds must be of the same settings to be resumed."""
-        settings = files.recordable(settings)
-        with folder.exclusive(self.path / ".lock", self.path), contextlib.ExitStack() as stack:
-            if not folder.is_ours(self._settings_path, VERSION):
-                if resume and self._settings_path.exists():
-                    files.read_json(self._settings_path, VERSION)  # It may say what is wrong.
-                names = "arena.json", "games.csv", "logs", "games", "report.html"
-                for path in (self.path / name for name in names):
-                    if path.is_file() or (path.is_dir() and any(path.iterdir())):
-                        raise errors.UsageError(f"{path} is in the way; choose another --out_dir")
-            elif overwrite:
-                stack.enter_context(replacing.replaced(self.path, self._own_files))
-            elif not resume:
-                raise errors.UsageError(f"{self.path} holds results; use --resume or --overwrite")
-            else:
-                earlier = files.read_json(self._settings_path, VERSION)
-                for key in settings:
-                    if not _goes_on(key, earlier, settings):
-                        raise errors.UsageError(
-                            f"{self.path} holds games with other {key}; "
-                            "use --overwrite or another --out_dir"
-                        )
-            self.extend(settings)
+        folder = self._folder
+        if resume and not overwrite and (folder.path / "arena.json").exists():
+            folder.read_settings()  # It says what is wrong with a damaged one.
+        with folder.claimed(overwrite):
+            if folder.own_files() and not (resume and folder.holds_result()):
+                raise errors.UsageError(f"{folder.path} holds results; use --resume or --overwrite")
+            earlier = stored(folder)
+            if what := earlier and _difference(earlier, files.recordable(settings)):
+                raise folder.unlike(str(what))
+            self._settings = {"depends_on": earlier.get("depends_on", {})}
+            self.record(settings)
+            self._log = folder.open_log(GAMES, "game", np.inf, buffered=True)
             yield
-            replacing.finish(self.path)
+            folder.finish()
 
-    def extend(self, settings: dict[str, Any]) -> None:
-        """Replaces the settings, as a ladder grows."""
-        content = {**files.recordable(settings), "versions": folder.library_versions()}
-        files.write_json(self._settings_path, VERSION, content)
-
-    def _own_files(self) -> list[pathlib.Path]:
-        episodes = own_episodes(self.path / "games")
-        texts = [p for p in self.path.glob("logs/game_*_seat_*.txt") if _begins(p, _LOG)]
-        paths = [*episodes, *(path.with_suffix(".html") for path in episodes), *texts]
-        paths += [self.path / "report.html", self._games_path, self._settings_path]
-        return [path for path in paths if path.is_file()]
+    def record(self, settings: dict[str, Any]) -> None:
+        """Updates the folder's settings, as a ladder grows."""
+        versions = self._settings["depends_on"] | settings["depends_on"]
+        self._settings |= settings | {"depends_on": versions}
+        self._folder.write_settings(self._settings)
 
     def earlier_games(self) -> playing.Games | None:
-        """Returns the games that the folder holds, less a row that a kill has torn."""
-        if not self._games_path.exists():
-            return None
+        """Returns the games that the folder holds."""
         seats = range(self._schedule.num_seats)
-        columns = {kind: [f"{kind}_{seat}" for seat in seats] for kind in _SEAT_COLUMNS}
-        numeric = ["game", "steps", *columns["fighter"], *columns["reward"], *columns["place"]]
-        rows = logs.read(self._games_path, numeric)
-        for name in set(columns["status"]) - set(rows):
-            raise errors.UsageError(f"{self._games_path} lacks the column {name!r}")
-        statuses = (
-            np.char.upper(rows[columns["status"]].to_numpy(str))[..., None] == playing.STATUSES
+        columns = {kind: [f"{kind}_{seat}" for seat in seats] for kind in (*_SEAT_COLUMNS, "fault")}
+        numeric = ["game", "steps"]
+        numeric += [x for kind in ("fighter", "reward", "place", "fault") for x in columns[kind]]
+        rows = self._folder.read_log(GAMES, numeric)
+        if rows is None or rows.empty:
+            return None
+        changed = errors.UsageError(
+            f"{self._folder.path / GAMES} was changed: its rows are not the games played"
         )
-        if len(rows) and not statuses[-1].any(-1).all() and self._lacks_last_newline():
-            rows, statuses = rows[:-1], statuses[:-1]
         if isinstance(self._schedule, schedules.Ladder) and len(rows) > self._schedule.length:
-            raise errors.UsageError(f"{self._games_path} was changed: it has too many rows")
+            raise changed
+        for name in set(columns["status"]) - set(rows):
+            raise errors.UsageError(f"{self._folder.path / GAMES} lacks the column {name!r}")
+        words = np.char.upper(rows[columns["status"]].to_numpy(str))
+        statuses = words[..., None] == playing.STATUSES
         games = playing.Games.blank(self._schedule, np.arange(len(rows)))
         is_ours = np.array_equal(
             rows[["game", *columns["fighter"]]], np.column_stack([games.numbers, games.lineups])
         )
         is_finite = np.isfinite(rows[numeric].to_numpy(float)).all()
         if not (is_ours and is_finite and statuses.any(-1).all()):
-            raise errors.UsageError(
-                f"{self._games_path} was changed: its rows are not the games played"
-            )
-        logs.keep_until(self._games_path, "game", len(rows) - 1)  # New rows must match the old.
-        games.steps, games.rewards = (
-            rows["steps"].to_numpy(int),
-            rows[columns["reward"]].to_numpy(float),
-        )
-        games.statuses = statuses.argmax(-1)
+            raise changed
+        games.steps = rows["steps"].to_numpy(int)
+        games.rewards = rows[columns["reward"]].to_numpy(float)
+        games.statuses, games.faults = statuses.argmax(-1), rows[columns["fault"]].to_numpy(bool)
+        games.hashes = np.array([int(text[1:], 16) for text in rows["moves_hash"]], np.uint64)
         games.goals = rows.reindex(columns=[f"goals_{seat}" for seat in seats]).to_numpy(float)
         games.standings = table.standings(-rows[columns["place"]].to_numpy(float), games.statuses)
-        return games if len(rows) else None
-
-    def _lacks_last_newline(self) -> bool:
-        with self._games_path.open("rb") as file:
-            file.seek(-1, os.SEEK_END)
-            return file.read() != b"\n"
+        return games
 
     def add(self, games: playing.Games) -> None:
         for incident in games.incidents:
@@ -152,19 +111,23 @@ class Ledger:
             heading = f"{self._names[incident.fighter]}: {incident.status}"
             when = "" if incident.step is None else f"At step {incident.step}."
             text = "\n\n".join(filter(None, [heading, when, incident.message, incident.output]))
-            files.write_text(
-                self.path / "logs" / f"game_{incident.game}_seat_{incident.seat}.txt", text + "\n"
-            )
-        with contextlib.closing(logs.CsvLogger(self._games_path, buffered=True)) as log:
+            name = f"logs/game_{incident.game}_seat_{incident.seat}.txt"
+            self._folder.write(name, f"{text}\n".encode(errors="backslashreplace"))
+        with contextlib.closing(self._log):
             for row in self._rows(games):
-                log.write(row)
+                self._log.write(row)
 
     def _rows(self, games: playing.Games) -> Iterator[dict[str, Any]]:
         places = 1 + (games.standings[:, None, :] > games.standings[:, :, None]).sum(-1)
-        arrays = games.numbers, games.steps, games.lineups, games.rewards, places, games.statuses
-        for goals, number, steps, *by_seat in zip(*(x.tolist() for x in (games.goals, *arrays))):
+        of_game = games.numbers, games.steps, games.hashes, games.goals, games.faults
+        of_seats = games.lineups, games.rewards, places, games.statuses
+        for number, steps, hashed, goals, faults, *by_seat in zip(
+            *(x.tolist() for x in (*of_game, *of_seats))
+        ):
             row = {"game": number, "steps": steps}
             for seat, (fighter, reward, place, status) in enumerate(zip(*by_seat)):
                 values = fighter, self._names[fighter], reward, place, playing.STATUSES[status]
                 row |= {f"{kind}_{seat}": value for kind, value in zip(_SEAT_COLUMNS, values)}
-            yield row | {f"goals_{seat}": int(n) for seat, n in enumerate(goals) if n >= 0}
+            row |= {f"goals_{seat}": int(n) for seat, n in enumerate(goals) if n >= 0}
+            row["moves_hash"] = f"#{hashed:x}"
+            yield row | {f"fault_{seat}": int(fault) for seat, fault in enumerate(faults)}

@@ -5,9 +5,11 @@ Both ways give the same games. Shapes: G games, S seats, F fighters.
 
 import contextlib
 import dataclasses
+import functools
 import itertools
 import time
 import traceback
+import zlib
 from collections.abc import Callable, Container, Sequence
 from typing import Any, NamedTuple
 
@@ -21,6 +23,7 @@ from mrl.interfaces import table as table_lib
 from mrl.process import interrupts
 
 STATUSES = ("DONE", "INVALID", "ERROR", "TIMEOUT")
+_MULTIPLIER = np.uint64(0xD1342543DE82EF95)
 
 
 class Incident(NamedTuple):
@@ -69,6 +72,8 @@ class Games:
     rewards: np.ndarray  # [G, S]
     standings: np.ndarray  # [G, S]
     statuses: np.ndarray  # [G, S], as places in `STATUSES`.
+    faults: np.ndarray  # bool [G, S]: whether a seat forfeited, or failed and was let go on.
+    hashes: np.ndarray  # uint64 [G]: of the moves and the rewards, so equal for a repeated game.
     moves: np.ndarray  # [G, S]: how many each seat made,
     seconds: np.ndarray  # [G, S]: how long they took,
     longest: np.ndarray  # [G, S]: and the longest. A batch's time is shared out equally.
@@ -87,6 +92,10 @@ class Games:
             },
         }
         arrays["goals"] = np.full(lineups.shape, np.nan)
+        arrays |= {
+            "faults": np.zeros(lineups.shape, bool),
+            "hashes": np.zeros(len(numbers), np.uint64),
+        }
         return cls(numbers, lineups, np.zeros(len(numbers), int), **arrays, incidents=[], kept=[])
 
     def first(self, count: int) -> "Games":
@@ -99,6 +108,30 @@ class Games:
         self.moves[rows, seats] += 1
         self.seconds[rows, seats] += seconds
         self.longest[rows, seats] = np.maximum(self.longest[rows, seats], seconds)
+
+
+def _hashed(hashes: np.ndarray, moves_made: np.ndarray) -> np.ndarray:
+    """Returns the hashes [G] of some games, after a further joint action in each, [G, S, ...]."""
+    if moves_made.dtype.kind != "i":  # Real numbers and Kaggle's JSON, of one game at a time.
+        moves_made = _text_hash(moves_made.tolist())
+    words = moves_made.reshape(len(hashes), -1).astype(np.uint64)
+    return (hashes + np.uint64(1)) * _MULTIPLIER + words @ _weights(words.shape[1])
+
+
+@functools.cache
+def _weights(count: int) -> np.ndarray:
+    return seeding.derive_each(0, np.arange(count)) | np.uint64(1)
+
+
+def _text_hash(values: Any) -> np.ndarray:
+    return np.array([zlib.crc32(repr(values).encode(errors="backslashreplace"))])
+
+
+def _random_moves(views: interfaces.Views, seeds: Any, key: Any) -> np.ndarray:
+    """Returns a legal move for each view, which depends on its game's seed and on `key` alone."""
+    totals = views.legal.cumsum(1).astype(np.uint64)
+    drawn = seeding.derive_each(seeds, np.array(key, ndmin=1)) % np.maximum(totals[:, -1], 1)
+    return (totals > drawn[:, None]).argmax(1)
 
 
 class Referee:
@@ -157,6 +190,9 @@ class Referee:
                 )
         for row in np.flatnonzero(~batched).tolist():
             self._play_alone(games, row, int(seeds[0][row]), int(seeds[1][row]))
+        for rewards in games.rewards.T:
+            games.hashes = seeding.derive_each(games.hashes, (rewards + 0.0).view(np.uint64))
+        games.faults |= games.statuses > 0
         return games, time.perf_counter() - started
 
     def _play_together(
@@ -174,8 +210,13 @@ class Referee:
                 its_seeds = seeding.derive_each(keys[rows[its]], step * game.num_seats + its_seats)
                 started = time.perf_counter()
                 views = self._table.views(states.take(its), its_seats, its_seeds)
+                if step < self._schedule.opening_moves:
+                    key = step * game.num_seats + its_seats
+                    joint[its, its_seats] = _random_moves(views, seeds[rows[its]], key)
+                    continue
                 joint[its, its_seats] = self._moves.read_each(self._fighters[fighter].act(views))
                 games.add_time(rows[its], its_seats, (time.perf_counter() - started) / len(its))
+            games.hashes[rows] = _hashed(games.hashes[rows], joint)
             game.step(states, joint)
             step += 1
             over = states["over"]
@@ -191,7 +232,7 @@ class Referee:
         table, number, lineup = self._table, int(games.numbers[row]), games.lineups[row].tolist()
         faults: dict[int, interfaces.Fault] = {}
         forfeited_at: dict[int, int] = {}
-        joints, step = [], 0
+        joints, step, hashed = [], 0, np.zeros(1, np.uint64)
         with contextlib.ExitStack() as stack:
             players = [self._fighters[fighter].enter() for fighter in lineup]
             for player in players:
@@ -209,6 +250,10 @@ class Referee:
                     if fault:
                         joint[seat] = self._moves.forfeit(fault.status)
                         faults.setdefault(seat, fault)
+                    elif step < self._schedule.opening_moves:  # A bot was still shown the position.
+                        place = step * table.num_seats + seat
+                        joint[seat] = _random_moves(views, np.uint64(seed), place).item()
+                hashed = _hashed(hashed, joint[None])
                 before, step = table.scores(), step + 1
                 table.play(joint)
                 if number in self._kept or self._losses:
@@ -221,7 +266,8 @@ class Referee:
             for seat, player in enumerate(players):
                 if seat not in faults:
                     player.end(table.view(seat, key))
-        games.steps[row] = step
+        games.steps[row], games.hashes[row] = step, hashed[0]
+        games.faults[row, list(faults)] = True
         games.rewards[row] = table.scores()
         games.standings[row] = table.standings()
         games.goals[row] = table.goals()

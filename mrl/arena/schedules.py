@@ -14,6 +14,9 @@ _MOST_TABLES = 1000  # After which they come again.
 class Schedule(abc.ABC):
     """Games come in rounds of S, in which the same fighters take each seat on the same seed."""
 
+    #: How many moves of each game are drawn at random, from its seed.
+    opening_moves = 0
+
     def __init__(self, num_fighters: int, num_seats: int, seed: int):
         self.num_fighters = num_fighters
         self.num_seats = num_seats

@@ -1,4 +1,4 @@
-"""Running totals, whose size does not grow with the number of games."""
+"""Running totals, whose size is bounded however many games there are."""
 
 import dataclasses
 import math
@@ -8,14 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mrl.arena import losses as losses_lib
-from mrl.arena import playing, ratings
+from mrl.arena import playing, ratings, repeats
 from mrl.interfaces import table
 
 MAX_INCIDENTS = 5  # Of each fighter and status. A folder keeps more.
 
 
 class Record(NamedTuple):
-    """One fighter's results. Forfeits are among the losses, and intervals are of 95%."""
+    """One fighter's results. Forfeits are among the losses.
+
+    Intervals are of 95%, and count a repeated game once. A lone seat neither wins nor loses.
+    """
 
     name: str
     wins: int
@@ -23,10 +26,11 @@ class Record(NamedTuple):
     losses: int
     forfeits: int
     mean_reward: float | None
-    reward_interval: tuple[float, float] | None  # `None` until it has played two rounds.
+    reward_interval: tuple[float, float] | None  # `None` without two different rounds.
     win_rate: float | None
-    win_rate_interval: tuple[float, float]
+    win_rate_interval: tuple[float, float] | None
     goals: int | None = None  # In a game that has them.
+    faults: int = 0  # Its forfeits, and the games that went on after it raised or ran out of time.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,6 +44,7 @@ class Results:
         move_seconds: each fighter's mean and longest move.
         incidents: the first few forfeits and printouts.
         worst_losses: each fighter's few, by their margin in reward.
+        repeats: how many of the games only repeated others, and count once in the intervals.
     """
 
     games: int
@@ -51,6 +56,7 @@ class Results:
     move_seconds: list[tuple[float, float]]
     incidents: list[playing.Incident]
     worst_losses: Sequence[losses_lib.Loss] = ()
+    repeats: int = 0
 
     def reordered(self, order: Sequence[int]) -> "Results":
         """Returns the same with the fighter `order[n]` in place n."""
@@ -65,7 +71,7 @@ class Results:
         return dataclasses.replace(self, **changes)
 
 
-def wilson(successes: int, count: int) -> tuple[float, float]:
+def wilson(successes: float, count: float) -> tuple[float, float]:
     """Returns Wilson's score interval for a proportion."""
     if count == 0:
         return 0.0, 1.0
@@ -78,13 +84,15 @@ def wilson(successes: int, count: int) -> tuple[float, float]:
 class Tally:
     """Takes games in order. Sums are made game by game, so they do not depend on the batches."""
 
-    def __init__(self, names: Sequence[str], num_seats: int):
+    def __init__(self, names: Sequence[str], num_seats: int, is_deterministic: bool = False):
+        """`is_deterministic` says that the game has no chance, and hides nothing."""
         count = len(names)
+        self._repeats = repeats.Repeats(is_deterministic)
         self.games = self.resumed = self.steps = 0
         self._names = names
         self._num_seats = num_seats
         self._outcomes = np.zeros((count, 3), int)  # Losses, draws, wins.
-        self._forfeits = np.zeros(count, int)
+        self._forfeits, self._faults = np.zeros((2, count), int)
         self._goals = np.zeros(count)
         self._above, self._level = np.zeros((2, count, count), int)
         self._moves, self._seconds, self._longest = np.zeros((3, count))
@@ -96,7 +104,12 @@ class Tally:
 
     def add(self, games: playing.Games) -> None:
         lineups = games.lineups
-        np.add.at(self._outcomes, (lineups, table.outcomes(games.standings) + 1), 1)
+        np.add.at(
+            self._outcomes, (lineups, table.outcomes(games.standings) + 1), self._num_seats > 1
+        )
+        np.add.at(self._faults, lineups, games.faults)
+        for lineup, game in zip(map(tuple, lineups.tolist()), games.hashes.tolist()):
+            self._repeats.add(lineup, game)
         np.add.at(self._forfeits, lineups, games.statuses > 0)
         np.add.at(self._goals, lineups, games.goals)
         pairs = np.broadcast_arrays(lineups[:, :, None], lineups[:, None, :])
@@ -136,37 +149,48 @@ class Tally:
         """Returns how often each pair has met, [F, F]."""
         return self._above + self._above.T + self._level
 
+    def _evidence(self) -> np.ndarray:
+        """Returns [F, F]: the share of a pair's games that count, or of one fighter's own."""
+        played, counted = np.zeros((2, len(self._names), len(self._names)))
+        for lineup, count in self._repeats.played.items():
+            pairs = np.ix_(lineup, lineup)
+            played[pairs] += count
+            counted[pairs] += self._repeats.counted(lineup)
+        return counted / np.maximum(played, 1)
+
     def results(self) -> Results:
         moments = self._with_rounds(self._open_round[None])
-        met = self.met()
+        met, evidence = self.met(), self._evidence()
         shares = (self._above + self._level / 2) / np.maximum(met, 1)
         means = self._seconds / np.maximum(self._moves, 1)
         return Results(
             self.games,
             self.resumed,
             self.steps,
-            [self._record(index, moments[index]) for index in range(len(self._names))],
-            ratings.fit(self._above, self._level, self._num_seats),
+            [self._record(n, moments[n], evidence[n, n]) for n in range(len(self._names))],
+            ratings.fit(evidence * self._above, evidence * self._level, self._num_seats),
             np.ma.masked_array(shares, met == 0).tolist(),
             list(zip(means.tolist(), self._longest.tolist())),
             list(self._incidents),
             self.worst.all(),
+            self.games - sum(map(self._repeats.counted, self._repeats.played)),
         )
 
-    def _record(self, index: int, moments: np.ndarray) -> Record:
+    def _record(self, index: int, moments: np.ndarray, evidence: float) -> Record:
         from scipy import special
 
         losses, draws, wins = self._outcomes[index].tolist()
         total, games, rounds = moments[2].tolist()
         mean, interval = total / games if games else None, None
-        if mean is not None and rounds > 1:
+        if mean is not None and (counted := rounds * evidence) > 2 - 1e-9:
             squares = max(moments[0, 0] - 2 * mean * moments[0, 1] + mean**2 * moments[1, 1], 0)
-            error = math.sqrt(squares * rounds / (rounds - 1)) / games
-            margin = float(special.stdtrit(rounds - 1, 0.975)) * error
+            error = math.sqrt(squares * rounds / (counted - 1)) / games
+            margin = float(special.stdtrit(counted - 1, 0.975)) * error
             interval = mean - margin, mean + margin
         return Record(
             *(self._names[index], wins, draws, losses, int(self._forfeits[index]), mean, interval),
-            wins / games if games else None,
-            wilson(wins, int(games)),
+            wins / games if games and self._num_seats > 1 else None,
+            wilson(evidence * wins, evidence * games) if self._num_seats > 1 else None,
             int(self._goals[index]) if np.isfinite(self._goals).all() else None,
+            int(self._faults[index]),
         )

@@ -104,6 +104,20 @@ class HasOutcome(Protocol):
     outcome: int | None
 
 
+class MayLackWinner(Protocol):
+    """Says whether its `outcome` means anything. A lone seat has nobody to win against."""
+
+    has_winner: bool
+
+
+class KeepsStatistics(Protocol):
+    """Normalises what it shows by running statistics, which a run must save with its weights."""
+
+    def statistics(self) -> dict[str, Any]: ...
+
+    def set_statistics(self, statistics: Mapping[str, Any], frozen: bool = False) -> None: ...
+
+
 class Counting(Protocol):
     """Counts things of its own in an episode, such as goals."""
 

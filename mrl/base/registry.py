@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from mrl.base import errors, lazy
-from mrl.process import inheritance
+from mrl.process import inheritance, sources
 
 
 def check_name(name: Any) -> None:
@@ -26,6 +26,8 @@ class Registry:
         self._targets: dict[str, Any] = {}
         self._users: dict[str, Any] = {}
         self.summaries: dict[str, str] = {}
+        #: For each of a user's entries, a hash of the text that defines it.
+        self.versions: dict[str, str] = {}
         if is_inherited:
             inheritance.share(kind, self._users)
 
@@ -38,6 +40,7 @@ class Registry:
         """Registers a user's object, in place of any earlier one of theirs."""
         self._check_free(name)
         self._users[name], self.summaries[name] = target, summary
+        self.versions[name] = sources.of_definition(target)
 
     def register(self, name: str, target: Any, summary: str | None, default: str) -> None:
         """What the public decorators do: they take the path of a built-in, or a user's object."""

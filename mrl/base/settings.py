@@ -1,15 +1,11 @@
 """Settings: `key=literal` text, and frozen dataclasses that check their own values."""
 
-import abc
 import ast
 import contextlib
 import dataclasses
-import functools
-import inspect
 import json
 import math
 import numbers
-import operator
 import re
 import sys
 import types
@@ -98,36 +94,16 @@ def checked(
     return kind(value)
 
 
-class _Respelling(abc.ABCMeta):
-    def __call__(cls: Any, *arguments: Any, **values: Any) -> Any:
-        return type.__call__(cls, *arguments, **cls.respelled(values))
-
-    @property
-    def __signature__(cls: Any) -> inspect.Signature:
-        """That of the fields, which `__call__` would hide."""
-        return inspect.signature(functools.partial(cls.__init__, None))
-
-
 @dataclasses.dataclass(frozen=True)
-class Settings(metaclass=_Respelling):
+class Settings:
     """A frozen dataclass whose fields are checked against their annotations and bounds."""
 
-    #: Other spellings of fields, which work wherever the fields do.
-    aliases: ClassVar[dict[str, str]] = {}
-
-    def __init_subclass__(cls) -> None:
-        for alias, name in vars(cls).get("aliases", {}).items():
-            setattr(cls, alias, property(operator.attrgetter(name)))
+    aliases: ClassVar[dict[str, str]] = {}  # TEMPORARY
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             value = checked(field.name, getattr(self, field.name), field.type, **field.metadata)
             object.__setattr__(self, field.name, value)
-
-    @classmethod
-    def respelled(cls, values: Mapping[str, Any]) -> dict[str, Any]:
-        """Returns values under their fields' own names. Of two spellings the later one counts."""
-        return {cls.aliases.get(key, key): value for key, value in values.items()}
 
     @classmethod
     def names(cls) -> list[str]:
@@ -137,7 +113,6 @@ class Settings(metaclass=_Respelling):
     @classmethod
     def pick(cls: type[T], values: Mapping[str, Any]) -> T:
         """Builds the settings from those of `values` that are theirs."""
-        values = cls.respelled(values)
         return cls(**{key: values[key] for key in cls.names() if key in values})
 
     def as_dict(self) -> dict[str, Any]:
@@ -156,7 +131,6 @@ class Settings(metaclass=_Respelling):
 def refuse_unknown(owner: str, values: Iterable[str], *known: type[Settings]) -> None:
     """Raises if a key belongs to none of the `known` settings."""
     names = [name for settings in known for name in settings.names()]
-    aliases = {alias for settings in known for alias in settings.aliases}
     for key in values:
-        if key not in names and key not in aliases:
+        if key not in names:
             raise errors.unknown(f"{owner} setting", key, names)

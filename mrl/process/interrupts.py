@@ -75,6 +75,19 @@ def saving() -> Iterator[None]:
         _is_saving = before
 
 
+@contextlib.contextmanager
+def quiet_on_closed_pipe() -> Iterator[None]:
+    """Exits with 1 and no traceback if the reader of the output, such as `head`, has gone."""
+    try:
+        try:
+            yield
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Python flushes once more as it exits.
+        sys.exit(1)
+
+
 def was_received() -> bool:
     """Whether a signal has come since `enforce`. Libraries may turn one into any exception."""
     return _received.is_set()

@@ -6,16 +6,18 @@ import pathlib
 import pickle
 import re
 import sys
+import traceback
 import types
 from typing import Any, NamedTuple
 
 from mrl.base import errors
-from mrl.process import inheritance
+from mrl.process import inheritance, sources
 
 
 class _Plugin(NamedTuple):
     path: str | None  # A module that is imported by its name has none.
     source: bytes
+    version: str = ""
 
 
 _loaded: dict[str, _Plugin] = {}  # By the name of its module.
@@ -28,9 +30,10 @@ def load(plugin: str) -> None:
         name = "mrl_plugin_" + re.sub(r"\W", "_", path.stem)
         while name in _loaded and _loaded[name].path != str(path):
             name += "_"
-        _run(name, _Plugin(str(path), path.read_bytes()))
+        _run(name, _Plugin(str(path), path.read_bytes(), sources.of_file(path, path.parent)))
     elif re.fullmatch(r"\w+(\.\w+)*", plugin) and not plugin.endswith(".py"):
         _run(plugin, _Plugin(None, b""))
+        _loaded[plugin] = _Plugin(None, b"", module_version(sys.modules[plugin]))
     else:
         raise errors.UsageError(f"there is no Python file {plugin!r}")
 
@@ -38,6 +41,27 @@ def load(plugin: str) -> None:
 def names() -> list[str]:
     """Returns the files and modules that were loaded."""
     return [plugin.path or name for name, plugin in _loaded.items()]
+
+
+def has_raised(error: BaseException) -> bool:
+    """Whether an exception came out of a plugin's code."""
+    frames = traceback.walk_tb(error.__traceback__)
+    return any(frame.f_globals.get("__name__") in _loaded for frame, _ in frames)
+
+
+def versions() -> dict[str, str]:
+    """Returns a hash of each one's text, and of the neighbouring files that it imports."""
+    return {plugin.path or name: plugin.version for name, plugin in _loaded.items()}
+
+
+def module_version(module: types.ModuleType) -> str:
+    """Returns such a hash for a module that was imported by its name."""
+    if not (file := getattr(module, "__file__", None)):
+        return ""
+    path = pathlib.Path(file)
+    return sources.of_file(
+        path, path.parents[module.__name__.count(".") + (path.stem == "__init__")]
+    )
 
 
 def _run(name: str, plugin: _Plugin) -> None:
@@ -51,7 +75,7 @@ def _run(name: str, plugin: _Plugin) -> None:
             module = sys.modules[name] = types.ModuleType(name)
             module.__file__ = plugin.path
             exec(compile(plugin.source, plugin.path, "exec", dont_inherit=True), vars(module))
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise errors.UsageError(
             f"{plugin.path or name} failed ({errors.located(error)})"
         ) from error

@@ -285,6 +285,3 @@ def each_done(
     tasks = list(tasks)
     with contextlib.closing(Lanes(make_worker, crew, renew, apart=len(tasks) > 1)) as lanes:
         yield from lanes.each_done(tasks)
-
-
-Crew = Workers  # Its name in the first release.

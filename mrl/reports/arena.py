@@ -37,16 +37,18 @@ def rows(results: arena.Results, order: Sequence[int]) -> list[dict[str, str]]:
         reward = "" if record.mean_reward is None else _number(record.mean_reward)
         if record.reward_interval:
             reward += f" ± {_number((record.reward_interval[1] - record.reward_interval[0]) / 2)}"
-        low, high = record.win_rate_interval
+        keys = ["wins", "draws", "losses"] * (record.win_rate_interval is not None) + ["forfeits"]
+        keys += ["faults"] * any(each.faults > each.forfeits for each in results.fighters)
+        keys += ["goals"] * (record.goals is not None)
+        rate = {}
+        if record.win_rate_interval:
+            low, high = record.win_rate_interval
+            rate["win rate"] = f"{record.win_rate or 0:.1%} ({low:.1%} to {high:.1%})"
         table.append(
             {
                 "fighter": names[index],
-                **{
-                    key: f"{getattr(record, key):,}"
-                    for key in ("wins", "draws", "losses", "forfeits", "goals")
-                    if getattr(record, key) is not None
-                },
-                "win rate": f"{record.win_rate or 0:.1%} ({low:.1%} to {high:.1%})",
+                **{key: f"{getattr(record, key):,}" for key in keys},
+                **rate,
                 "mean reward": reward,
                 "move (longest)": f"{_duration(mean)} ({_duration(longest)})" if longest else "",
             }
@@ -65,10 +67,25 @@ def verdict_text(verdict: arena.Verdict) -> str:
         "same": "The two are the same, within the margin",
         "undecided": "Undecided",
     }
-    return (
-        f"{words[verdict.verdict]}: {verdict.difference:+.1%} of the points "
-        f"({verdict.low:+.1%} to {verdict.high:+.1%}) after {verdict.games:,} games."
+    layout, unit = (
+        ("{:+.1%}", "of the points") if verdict.by == "points" else ("{:+,.4g}", "in reward")
     )
+    text = f"{words[verdict.verdict]}: {layout.format(verdict.difference)} {unit}"
+    if verdict.low is not None:
+        text += f" ({layout.format(verdict.low)} to {layout.format(verdict.high)})"
+    text += f" after {verdict.games:,} games."
+    if verdict.opening_moves:
+        text += (
+            f" The fighters repeat their games, so each began with {verdict.opening_moves} random "
+            f"move{'s' * (verdict.opening_moves > 1)}."
+        )
+    return text
+
+
+def summary(results: arena.Results) -> str:
+    text = f"{results.games:,} games, {results.steps:,} steps; intervals are of 95%."
+    repeats = f" They leave out {results.repeats:,} games that only repeat others."
+    return text + repeats * bool(results.repeats)
 
 
 def page(
@@ -97,7 +114,7 @@ def page(
     return pages.render(
         "arena.html",
         title=title,
-        summary=f"{results.games:,} games, {results.steps:,} steps. Intervals are of 95%.",
+        summary=summary(results),
         verdict=verdict and verdict_text(verdict),
         rows=rows(results, order),
         clocks=[

@@ -1,5 +1,7 @@
 """Runs that differ only in their seed, as groups: their scores, and how sure those are."""
 
+import collections
+import hashlib
 import itertools
 import json
 from collections.abc import Sequence
@@ -10,15 +12,12 @@ import numpy as np
 from mrl.reports import charts, numbers, pages, statistics, stored
 
 _POINTS = 60
+_UNFINISHED = "unfinished_at_step"
 _SCORE_NOTE = (
     "A run's score is the mean return of its last test. Bars: the interquartile mean of a group's "
-    "runs, with a 95% bootstrap interval; dots: the runs. Bands are that interval at each step. "
-    "With fewer than five runs an interval is hardly more than their range."
+    "runs, with a 95% interval; dots: the runs. Bands are that interval at each step."
 )
-_ACROSS_NOTE = (
-    "Scores are scaled so that in each environment the worst run has 0 and the best 1. The "
-    "bootstrap is stratified: it redraws the runs of each environment apart."
-)
+_ACROSS_NOTE = "Scores are scaled so that in each environment the worst run has 0 and the best 1."
 _CHANCE_NOTE = (
     "The probability that a run of the row's group scores more than one of the column's, with a "
     "tie as half, and its 95% interval."
@@ -32,41 +31,64 @@ class Group(NamedTuple):
 
 
 def _settings(run: stored.Run) -> dict[str, Any]:
+    """Returns all that a run's score depends on, but for its agent, environment and seed."""
     config = run.config
-    budget = {key: run.schedule.get(key) for key in ("minutes", "num_steps", "num_episodes")}
+    ends = "minutes", "num_steps", "num_episodes", "goal_score", "goal_win_rate"
+    versions = sorted(map(str, config.get("depends_on", {}).values()))
+    imitation = config.get("imitation") or {}
     return {
         **(config.get("agent_config") or {}),
         **{f"env.{key}": value for key, value in (config.get("env_config") or {}).items()},
-        **{key: config.get(key) for key in ("opponents", "eval_opponents")},
-        **budget,
+        **{key: config.get(key) for key in ("opponents", "eval_opponents", "init_from")},
+        **{f"imitation.{key}": value for key, value in imitation.items()},
+        **{key: run.schedule.get(key) for key in ends},
+        "versions": hashlib.sha256(str(versions).encode()).hexdigest()[:6] if versions else None,
+        _UNFINISHED: None if config["finished"] else max(map(int, run.test.steps), default=0),
     }
 
 
+def _text(value: Any) -> str:
+    """A tuple is stored as a list, and must keep its name."""
+    return str(
+        tuple(value)
+        if isinstance(value, list) and all(type(x) is not str for x in value)
+        else value
+    )
+
+
 def name_of(agent: str, varied: dict[str, Any]) -> str:
-    return " ".join([agent, *(f"{key}={value}" for key, value in varied.items())])
+    return " ".join([agent, *(f"{key}={_text(value)}" for key, value in varied.items())])
 
 
 def of(runs: Sequence[stored.Run]) -> list[Group]:
     """Groups runs by agent, and by the settings in which its runs in one environment differ.
 
-    A run that names no agent is a group of its own.
+    A run that names no agent is a group of its own. A copy of a run is left out, since it is no
+    second sample.
     """
+    kinds = [(str(run.config.get("agent") or run.path), run.environment) for run in runs]
+    texts = [{k: json.dumps(v) for k, v in _settings(run).items() if v is not None} for run in runs]
+    sizes = collections.Counter(kinds)
+    shared = collections.Counter((kind, *x) for kind, own in zip(kinds, texts) for x in own.items())
     found: dict[str, Group] = {}
-    for run in runs:
-        agent, own = str(run.config.get("agent") or run.path), _settings(run)
-        peers = [
-            _settings(other)
-            for other in runs
-            if (other.config.get("agent"), other.environment) == (agent, run.environment)
-        ]
+    seen = set()
+    for run, kind, own in zip(runs, kinds, texts):
         varied = {
-            key: value
-            for key, value in own.items()
-            if value is not None and len({json.dumps(each.get(key)) for each in peers}) > 1
+            k: json.loads(v)
+            for k, v in own.items()
+            if shared[kind, k, v] < sizes[kind] or k == _UNFINISHED
         }
-        name = name_of(agent, varied)
-        found.setdefault(name, Group(name, varied, [])).runs.append(run)
+        name = name_of(kind[0], varied)
+        sample = name, run.environment, str(run.config.get("seed")), str(run.test.steps.tolist())
+        if sample not in seen:
+            seen.add(sample)
+            found.setdefault(name, Group(name, varied, [])).runs.append(run)
     return list(found.values())
+
+
+def label(row: dict[str, Any]) -> str:
+    """Returns the name in a row of `summary`, with what a reader of its score must know."""
+    return row["name"] + stored.against(row["opponents"]) + " (oracle)" * row["oracle"]
 
 
 def environments(groups: Sequence[Group]) -> list[str]:
@@ -93,13 +115,20 @@ def _scores(groups: Sequence[Group], names: Sequence[str]) -> list[dict[str, np.
 
 
 def summary(groups: Sequence[Group]) -> list[dict[str, Any]]:
-    """Returns each group's `name`, `runs`, `iqm`, `low` and `high`, which may be `None`."""
+    """Returns each group's `name`, `runs`, `iqm`, `low`, `high`, `opponents` and `oracle`."""
     rows = []
     for group, scores in zip(groups, _scores(groups, environments(groups))):
         estimate = statistics.interquartile_mean(list(scores.values())) if scores else [None] * 3
         counts = {"name": group.name, "runs": sum(map(len, scores.values()))}
-        rows.append(counts | dict(zip(("iqm", "low", "high"), estimate)))
+        opponents = dict.fromkeys(name for run in group.runs for name in run.tested_against)
+        marks = {"opponents": list(opponents), "oracle": any(run.is_oracle for run in group.runs)}
+        rows.append(counts | dict(zip(("iqm", "low", "high"), estimate)) | marks)
     return rows
+
+
+def _last(run: stored.Run, column: str) -> float | None:
+    value = run.test[column].iloc[-1]
+    return None if np.isnan(value) else value
 
 
 def table(groups: Sequence[Group]) -> list[dict[str, Any]]:
@@ -110,11 +139,19 @@ def table(groups: Sequence[Group]) -> list[dict[str, Any]]:
             "group": group.name,
             "env": run.environment,
             "agent": run.config.get("agent"),
-            **{key: group.varied.get(key) for key in keys},
+            **{
+                key: _text(group.varied[key])
+                if isinstance(group.varied.get(key), list)
+                else group.varied.get(key)
+                for key in keys
+            },
             "seed": run.config.get("seed"),
             **{name: int(run.test[name].iloc[-1]) for name in ("steps", "episodes")},
-            **{name: run.test[name].iloc[-1] for name in ("mean_return", "std_return", "win_rate")},
+            **{name: _last(run, name) for name in ("mean_return", "std_return", "win_rate")},
             "best_return": run.test.mean_return.max(),
+            "draw_rate": _last(run, "draw_rate"),
+            "tested_against": ", ".join(run.tested_against),
+            "oracle": int(run.is_oracle),
         }
         for group in groups
         for run in group.runs
@@ -146,7 +183,8 @@ def _comparison(
     estimates = [statistics.interquartile_mean(list(s.values())) if s else unknown for s in scores]
     dots = [np.concatenate([[], *each.values()]) for each in scores]
     what = "last test's return" if len(names) == 1 else "scaled score"
-    bars = charts.intervals([group.name for group in groups], estimates, dots, what)
+    labels = [group.name + " (oracle)" * any(x.is_oracle for x in group.runs) for group in groups]
+    bars = charts.intervals(labels, estimates, dots, what)
     notes = [_SCORE_NOTE] + [_ACROSS_NOTE] * (len(names) > 1)
     notes += [pages.ORACLE_NOTE] * any(run.is_oracle for group in groups for run in group.runs)
     places = [place for place, each in enumerate(scores) if each]
@@ -194,7 +232,7 @@ def content(groups: Sequence[Group]) -> tuple[list[dict[str, Any]], list[pages.S
     heading = "interquartile mean (95% interval)" + ", scaled" * (len(names) > 1)
     rows = [
         {
-            "group": f"{number}. {row['name']}",
+            "group": f"{number}. {label(row)}",
             "runs": row["runs"],
             heading: numbers.with_interval(row["iqm"], row["low"], row["high"])
             if row["runs"]

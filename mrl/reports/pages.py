@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import jinja2
 
 from mrl.base import errors
-from mrl.runs import files
+from mrl.runs import files, seals
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("mrl.reports", "."),
@@ -35,14 +35,20 @@ def render(template: str, **values: Any) -> str:
 
 
 def check_path(path: files.PathLike) -> None:
-    """Asking for the suffix keeps a slip of the hand from replacing a log."""
+    """Refuses to replace anything but a page that mrl wrote, and that is unchanged since."""
     if not os.fspath(path).lower().endswith((".html", ".htm")):
         raise errors.UsageError(f"a page is an .html file, which {path} is not")
+    if (file := files.path_of(path)).is_file() and not seals.is_intact(file):
+        raise errors.UsageError(
+            f"{path} is not a page as mrl wrote it; remove it, or choose another name"
+        )
 
 
 def write(path: files.PathLike, page: str) -> None:
+    """Writes a page that belongs to no result folder."""
     check_path(path)
-    files.write_text(path, page)
+    with files.atomic(files.path_of(path)) as file:
+        file.write(seals.sealed(page))
 
 
 def report(

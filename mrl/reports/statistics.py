@@ -1,17 +1,19 @@
-"""Summaries of a few runs' scores, after Agarwal et al. (2021).
+"""Summaries of a few runs' scores, after Agarwal et al. (2021), with intervals for few runs.
 
-Scores come as one array for each environment, with a number for each run. The bootstrap is
-stratified: it redraws each environment's runs apart.
+Scores come as one array for each environment, with a number for each run. A percentile bootstrap
+of two to five runs is too narrow, and has no width where one group wins every pair. So the
+intervals here are closed forms: Student's for the interquartile mean, and Wilson's for the
+probability of improvement.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
 
-_DRAWS = 4000
-_LEVEL = 0.95
+_TRIM = 0.25
+_UPPER = 0.975  # The quantile at the upper end of a 95% interval.
 Scores = Sequence[np.ndarray]
 
 
@@ -23,53 +25,67 @@ class Estimate(NamedTuple):
     high: float | None
 
 
-def _redrawn(scores: Scores, rng: np.random.Generator, draws: int = _DRAWS) -> list[np.ndarray]:
-    return [each[rng.integers(len(each), size=(draws, len(each)))] for each in scores]
+def _half_width(scores: Scores) -> np.ndarray:
+    """Takes arrays [runs, ...], and returns half of the interval of their interquartile mean.
 
-
-def _tail(runs: int) -> float:
-    """Returns the share of the draws that lies beyond each end of an interval.
-
-    With few runs the plain 2.5% holds the truth too seldom, for the reasons that make Student's t
-    wider than the normal. This is the expanded percentile of Hesterberg (2015).
+    That mean varies as the mean of the winsorised scores does, divided by the share of the scores
+    that it keeps (Tukey and McLaughlin 1963). Each environment adds its own variance, and the
+    degrees of freedom are Welch's. A few winsorised scores can be all alike, so the interval is
+    never narrower than that of the plain mean.
     """
-    width = stats.t.ppf((1 + _LEVEL) / 2, runs - 1) * np.sqrt(runs / (runs - 1))
-    return float(stats.norm.cdf(-width))
+    pooled = np.sort(np.concatenate(scores), 0)
+    count, cut = len(pooled), int(_TRIM * len(pooled))
+    winsorised = [np.clip(each, pooled[cut], pooled[-1 - cut]) for each in scores]
+    widths = []
+    for groups, kept in (winsorised, count - 2 * cut), (scores, count):
+        parts = np.array([len(each) * each.var(0, ddof=1) for each in groups])
+        variance, spread = parts.sum(0), sum(x**2 / (len(y) - 1) for x, y in zip(parts, groups))
+        freedom = np.divide(variance**2, spread, np.ones_like(variance), where=spread > 0)
+        quantile = stats.t.ppf(_UPPER, np.minimum(freedom, max(kept - 1, 1)))
+        widths.append(quantile * np.sqrt(variance) / kept)
+    return np.maximum(*widths)
 
 
-def _estimate(statistic: Callable[..., np.ndarray], *groups: Scores) -> Estimate:
-    """`statistic` takes each group as arrays [draws, runs], and returns [draws]."""
-    value = float(statistic(*([each[None] for each in group] for group in groups))[0])
-    if min(len(each) for group in groups for each in group) < 2:
-        return Estimate(value, None, None)
-    rng, tail = np.random.default_rng(0), _tail(min(sum(map(len, group)) for group in groups))
-    draws = statistic(*(_redrawn(list(map(np.sort, group)), rng) for group in groups))
-    low, high = np.quantile(draws, [tail, 1 - tail]).tolist()
-    return Estimate(value, min(low, value), max(high, value))
+def _interval(scores: Scores) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Takes arrays [runs, ...], and returns their interquartile mean and its interval.
+
+    Scores are often lopsided, as when most runs solve a task and a few fail. So in one environment
+    the interval also spans the sign test's for the median, which holds for any distribution.
+    """
+    pooled = np.sort(np.concatenate(scores), 0)
+    middle, half = stats.trim_mean(pooled, _TRIM, 0), _half_width(scores)
+    low, high = middle - half, middle + half
+    if len(scores) == 1:
+        outside = max(int(stats.binom.ppf(1 - _UPPER, len(pooled), 0.5)) - 1, 0)
+        low, high = np.minimum(low, pooled[outside]), np.maximum(high, pooled[-1 - outside])
+    return middle, low, high
 
 
 def interquartile_mean(scores: Scores) -> Estimate:
     """Returns the mean of all runs without the best and the worst quarter."""
-    return _estimate(lambda each: stats.trim_mean(np.concatenate(each, 1), 0.25, 1), scores)
+    if min(map(len, scores)) < 2:
+        return Estimate(float(stats.trim_mean(np.concatenate(scores), _TRIM)), None, None)
+    return Estimate(*(x.item() for x in _interval([np.sort(each)[:, None] for each in scores])))
 
 
 def chance_to_beat(ours: Scores, theirs: Scores) -> Estimate:
-    """Returns the probability that a run of ours beats one of theirs, with a tie as half."""
+    """Returns the probability that a run of ours beats one of theirs, with a tie as half.
 
-    def mean_share(first: Scores, second: Scores) -> np.ndarray:
-        pairs = [(x.shape[1], y.shape[1], np.concatenate([x, y], 1)) for x, y in zip(first, second)]
-        ranks = [stats.rankdata(both, axis=1)[:, :n].mean(1) for n, _, both in pairs]
-        return np.mean([(r - (n + 1) / 2) / m for r, (n, m, _) in zip(ranks, pairs)], 0)
-
-    return _estimate(mean_share, ours, theirs)
+    Whatever the scores' distributions, the estimate p in one environment has a variance of at most
+    p (1 - p) / n, where n is the smaller number of runs (Birnbaum and Klose 1957). The interval is
+    Wilson's for that variance.
+    """
+    tests = (stats.mannwhitneyu(x, y).statistic / (len(x) * len(y)) for x, y in zip(ours, theirs))
+    value = float(np.mean(list(tests)))
+    sizes = np.array([min(len(x), len(y)) for x, y in zip(ours, theirs)])
+    if sizes.min() < 2:
+        return Estimate(value, None, None)
+    count, square = len(sizes) ** 2 / np.sum(1 / sizes), stats.norm.ppf(_UPPER) ** 2
+    half = np.sqrt(square * (count * value * (1 - value) + square / 4))
+    low, high = ((count * value + square / 2 + sign * half) / (count + square) for sign in (-1, 1))
+    return Estimate(value, float(np.clip(low, 0, value)), float(np.clip(high, value, 1)))
 
 
 def band(curves: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Takes runs' values [runs, T]. Returns the interquartile mean at each T, and its interval."""
-    middle = stats.trim_mean(curves, 0.25, 0)
-    if len(curves) < 2:
-        return middle, middle, middle
-    (drawn,) = _redrawn([curves], np.random.default_rng(0), 500)
-    tail = _tail(len(curves))
-    low, high = np.quantile(stats.trim_mean(drawn, 0.25, 1), [tail, 1 - tail], 0)
-    return middle, low, high
+    return _interval([curves]) if len(curves) > 1 else (curves[0], curves[0], curves[0])

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from mrl.base import errors
-from mrl.runs import files, folder, logs
+from mrl.runs import files, folder, scores
 
 _MOST_BYTES = 1 << 19  # Of a log that are read: a chart shows only some hundred points.
-_COLUMNS = ("steps", "episodes", "seconds", "mean_return", "std_return", "win_rate")
+_COLUMNS = ("steps", "episodes", "seconds", "mean_return", "std_return")
+_RATES = ("win_rate", "draw_rate")
 _FIRST = "loss", "value", "entropy", "epsilon", "gradient_norm"
 _OF_THE_TRAINER = re.compile(r"episode_(length|return)|illegal_moves|oracle|restarts|return_\d+")
 
@@ -28,27 +29,41 @@ class Run:
         self.is_oracle = bool(self.config.get("oracle"))
         self.plays_itself = bool(self.config.get("goal_in_tests"))
         self.schedule = self.config.get("schedule") or {}
-        for key in "schedule", "agent_config", "env_config":
+        for key in "schedule", "agent_config", "env_config", "depends_on":
             if not isinstance(value := self.config.get(key) or {}, dict):
                 raise errors.UsageError(f"{run.config_path} has {value!r} as its {key}")
-        self.test = self._read(run.test_log)
+        self.test = self._read(run.test_log.name)
 
     @functools.cached_property
     def train(self) -> pd.DataFrame:
-        return self._read(self._folder.train_log)
+        return self._read(self._folder.train_log.name)
 
-    def _read(self, path: Any) -> pd.DataFrame:
-        if not path.exists():
-            return pd.DataFrame(columns=_COLUMNS)
-        return logs.read(path, _COLUMNS, _MOST_BYTES)
+    @property
+    def tested_against(self) -> list[str]:
+        """The fighters that its tests met."""
+        columns = [x.removeprefix("against ") for x in self.test if x.startswith("against ")]
+        return self.config.get("tested_against") or [x for x in columns if x != scores.BEST]
+
+    def _read(self, name: str) -> pd.DataFrame:
+        log = self._folder.read_log(name, _COLUMNS, _MOST_BYTES)
+        log = pd.DataFrame(columns=_COLUMNS) if log is None else log
+        rates = log.reindex(columns=_RATES).apply(pd.to_numeric, errors="coerce")
+        return log.assign(**(rates if self.is_game else dict.fromkeys(_RATES, np.nan)))
 
     def diagnostics(self) -> list[str]:
         """Returns the columns of the training log that are the agent's or the game's own."""
         names = [name for name in self.train if not _OF_THE_TRAINER.fullmatch(name)]
         names = [
-            name for name in names if name not in _COLUMNS and len(series(self.train, name)[0])
+            name
+            for name in names
+            if name not in (*_COLUMNS, *_RATES) and len(series(self.train, name)[0])
         ]
         return sorted(names, key=lambda name: (*_FIRST, name).index(name))
+
+
+def against(opponents: Any) -> str:
+    """Returns the words that follow a score and name its opponents, if it has any."""
+    return f" against {', '.join(map(str, opponents))}" if opponents else ""
 
 
 def series(log: pd.DataFrame, column: str) -> tuple[np.ndarray, np.ndarray]:

@@ -37,20 +37,23 @@ class _Run(stored.Run):
         def last(log: pd.DataFrame, layout: str) -> str:
             return layout.format(**log.iloc[-1]) if len(log) else "none"
 
-        def score(log: pd.DataFrame) -> str:
+        def score(log: pd.DataFrame, opponents: Any) -> str:
             if not len(log):
                 return "none"
-            text = numbers.with_spread(log.mean_return.iloc[-1], log.std_return.iloc[-1])
-            return text + last(log, ", {win_rate:.0%} wins") * self.is_game
+            row = log.iloc[-1]
+            parts = [numbers.with_spread(row.mean_return, row.std_return)]
+            rates = ("wins", row.win_rate), ("draws", row.draw_rate)
+            parts += [f"{rate:.0%} {name}" for name, rate in rates if np.isfinite(rate)]
+            if (faults := row.get("opponent_faults", 0)) > 0:
+                parts.append(f"an opponent's fault in {faults:.0%}")
+            return ", ".join(parts) + stored.against(opponents) + " (oracle)" * self.is_oracle
 
-        opponents = self.config.get("opponents")
-        against = f" against {', '.join(map(str, opponents))}" if opponents else ""
         return {
             "run": self.name,
             "agent": str(self.config.get("agent", "")) + " (oracle)" * self.is_oracle,
-            "environment": self.environment + against,
-            "last test": score(self.test),
-            "last 100 episodes": score(self.train),
+            "environment": self.environment,
+            "last test": score(self.test, self.tested_against),
+            "last 100 episodes": score(self.train, self.config.get("opponents")),
             "steps": last(self.train, "{steps:,.0f}"),
             "episodes": last(self.train, "{episodes:,.0f}"),
             "seconds": last(self.train, "{seconds:,.0f}"),

@@ -6,13 +6,12 @@ from mrl.base import lazy
 from mrl.runs.folder import RunFolder
 from mrl.runs.logs import CsvLogger
 from mrl.runs.schedule import Schedule, Summary
-from mrl.runs.scores import Episode, Evaluation, Exam, Scores, evaluate
+from mrl.runs.scores import Episode, Evaluation, Scores, evaluate
 
 __all__ = [
     "CsvLogger",
     "Episode",
     "Evaluation",
-    "Exam",
     "RunFolder",
     "Schedule",
     "Scores",
@@ -24,6 +23,6 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """The trainer draws reports, which read this package. So it lives above it."""
-    if name not in ("train", "trainer"):
+    if name != "train":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return lazy.load("mrl.training.trainer" + ":train" * (name == "train"))
+    return lazy.load("mrl.training.trainer:train")

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from mrl.base import errors
-from mrl.runs import files
+from mrl.runs import files, migrations
 
-VERSION = 2  # In version 1 no network saw a category one-hot or a picture scaled.
 _INDEX = "index.json"
 _ARRAY = "__array__"  # In the index, `{"__array__": name}` stands for an entry of the archive.
 _DAMAGE = (
@@ -39,7 +38,7 @@ def write(
         arrays[name] = value
         return {_ARRAY: name}
 
-    index = json.dumps({"format_version": VERSION, "state": state}, default=set_aside)
+    index = json.dumps({"format_version": migrations.FORMAT, "state": state}, default=set_aside)
     with (
         files.atomic(path, previous) as file,
         zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
@@ -51,7 +50,10 @@ def write(
 
 
 def read(path: files.PathLike) -> dict[str, Any]:
-    """The reverse of `write`. Nothing is unpickled, and every entry's checksum is verified."""
+    """Returns what `write` saved, in the present format.
+
+    Nothing is unpickled, and every entry's checksum is verified.
+    """
     try:
         with zipfile.ZipFile(path) as archive:
 
@@ -64,8 +66,9 @@ def read(path: files.PathLike) -> dict[str, Any]:
                 return array
 
             index = archive.read(_INDEX)
-            files.check_version(path, json.loads(index), VERSION)
-            return json.loads(index, object_hook=fetch)["state"]
+            files.check_version(path, json.loads(index), migrations.FORMAT)
+            content = json.loads(index, object_hook=fetch)
+            return migrations.checkpoint(content["state"], content["format_version"], path)
     except errors.UsageError:
         raise
     except _DAMAGE as error:

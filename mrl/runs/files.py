@@ -57,9 +57,12 @@ def path_of(path: PathLike) -> pathlib.Path:
 
 
 @contextlib.contextmanager
-def open_text(path: PathLike) -> Iterator[IO[str]]:
-    """Opens UTF-8 text, or the UTF-16 that Notepad and PowerShell save, with or without a BOM."""
-    with open(path, "rb") as file:
+def open_text(path: PathLike, content: bytes | None = None) -> Iterator[IO[str]]:
+    """Opens UTF-8 text, or the UTF-16 that Notepad and PowerShell save, with or without a BOM.
+
+    With `content`, those bytes are read, and `path` only names them.
+    """
+    with io.BufferedReader(io.FileIO(path) if content is None else io.BytesIO(content)) as file:
         try:
             yield io.TextIOWrapper(file, json.detect_encoding(file.peek(4)), newline="")
         except UnicodeError as error:

@@ -1,23 +1,19 @@
-"""CSV logs."""
+"""Writing CSV logs."""
 
-import array
 import csv
 import io
+import itertools
 import os
 import pathlib
-import sys
-import tempfile
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 from acme.utils import loggers
 
-from mrl.runs import files, tables
-
-if TYPE_CHECKING:
-    import pandas as pd
+from mrl.base import errors
+from mrl.runs import files
 
 _FLUSH_SECONDS = 1.0
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -40,7 +36,7 @@ def _lines(rows: Iterable[Iterable[Any]]) -> bytes:
 
 
 def _append(path: pathlib.Path, content: bytes) -> None:
-    """Adds all of it or, on a full disk, none."""
+    """Adds all of the content or, on a full disk, none."""
     size = path.stat().st_size
     try:
         with path.open("ab") as log:
@@ -51,23 +47,27 @@ def _append(path: pathlib.Path, content: bytes) -> None:
         raise
 
 
+def table_bytes(rows: Iterable[Mapping[str, Any]]) -> bytes:
+    """Returns the content of a CSV file, for rows that all have the same columns."""
+    rows = list(rows)
+    return _lines([rows[0], *(map(_cell, row.values()) for row in rows)])
+
+
 class CsvLogger(loggers.Logger):
     """An Acme logger that keeps every row and column, and continues a file that exists.
 
-    Rows are appended whole. A new column rewrites the file, atomically, and so does the first row
-    added to one that another program has saved in its own way.
+    Rows are appended whole. A new column rewrites the file, atomically.
     """
 
     def __init__(self, path: files.PathLike, *, buffered: bool = False):
         """A `buffered` logger writes once a second, and needs the `close` that Acme never calls."""
         self._path, self._buffered = files.path_of(path), buffered
         self._columns: list[str] = []
-        self._keys: dict[str, None] = {}  # Those written so far, in order.
         self._rows: list[Mapping[str, Any]] = []
         self._flushed, self._is_appendable = 0.0, False
         if self._path.exists() and self._path.stat().st_size:
-            with tables.opened(self._path) as rows:
-                self._columns = rows.headings
+            with files.open_text(self._path) as text:
+                self._columns = next(csv.reader(text), [])
             with self._path.open("rb") as file:
                 has_our_header = file.readline(1 << 20) == _lines([self._columns])
                 file.seek(-1, os.SEEK_END)
@@ -82,108 +82,57 @@ class CsvLogger(loggers.Logger):
         """Writes the rows that it has buffered."""
         if not self._rows:
             return
-        self._keys |= dict.fromkeys(key for row in self._rows for key in row)
-        if not self._is_appendable or not self._keys.keys() <= set(self._columns):
-            self._rewrite()
+        keys = dict.fromkeys(key for row in self._rows for key in row)
+        new = [key for key in keys if key not in self._columns]
+        if len(new) == len(keys) and any(mark in "".join(self._columns) for mark in ";\t"):
+            raise errors.UsageError(f"{self._path} must have commas between its columns")
+        if new or not self._is_appendable:
+            self._rewrite(new)
         # Taken first: were Ctrl-C to fall just after the write, `close` would add them again.
         rows, self._rows, self._flushed = self._rows, [], time.monotonic()
-        try:
-            _append(self._path, _lines(map(row.get, self._columns) for row in rows))
-        except OSError:
-            self._rows = rows
-            raise
+        self._add(rows)
 
     def close(self) -> None:
         self.flush()
 
-    def _rewrite(self) -> None:
-        """Adds the new keys as columns. One that differs from a heading by its case replaces it."""
-        new = [key for key in self._keys if key not in self._columns]
-        spellings = {str(key).lower(): key for key in new}
-        columns = [
-            name if name in self._keys else spellings.pop(name.lower(), name)
-            for name in self._columns
-        ]
-        new = [key for key in new if key not in columns]
+    def _add(self, rows: list[Mapping[str, Any]]) -> bytes:
+        """Appends rows, and returns their lines."""
+        try:
+            _append(self._path, lines := _lines(map(row.get, self._columns) for row in rows))
+        except OSError:
+            self._rows = rows
+            raise
+        return lines
+
+    def _rewrite(self, new_columns: list[str]) -> None:
         with files.atomic(self._path) as file:
-            file.write(_lines([columns + new]))
+            file.write(_lines([self._columns + new_columns]))
             if self._columns:
-                with tables.opened(self._path) as rows:
-                    file.writelines(_lines([row + [""] * len(new)]) for row in rows)
-        self._columns, self._is_appendable = columns + new, True
+                with files.open_text(self._path) as text:
+                    rows = itertools.islice(filter(None, csv.reader(text)), 1, None)
+                    file.writelines(_lines([row + [""] * len(new_columns)]) for row in rows)
+        self._columns, self._is_appendable = self._columns + new_columns, True
 
 
-def read(
-    path: files.PathLike, columns: Sequence[str], most_bytes: int | None = None
-) -> "pd.DataFrame":
-    """Reads a log whose `columns` hold numbers, in the rising order of the first of them.
+def truncate(path: pathlib.Path, column: str, last: float) -> None:
+    """Cuts a log before the first row that a kill has torn, or whose `column` exceeds `last`."""
+    size = position = 0
+    with path.open("rb") as file:
 
-    Of a log longer than `most_bytes` it takes evenly spaced rows, and the last.
-    """
-    import pandas as pd
+        def whole_lines() -> Iterator[str]:
+            nonlocal position
+            for line in itertools.takewhile(lambda each: each.endswith(b"\n"), file):
+                position += len(line)
+                yield line.decode()
 
-    stride = os.path.getsize(path) // (most_bytes or sys.maxsize) + 1
-    with tables.opened(path, columns) as rows:
-        place = rows.names.index(columns[0]) if columns else None
-        kept: dict[int, list[str]] = {}
-        highest: tuple[float, int, list[str]] | None = None
-        for number, row in enumerate(rows, 1):
-            key = number if place is None else float(row[place])
-            if highest is None or key >= highest[0]:
-                highest = key, number, row
-            if number % stride == 0:
-                kept[number] = row
-        if highest:
-            kept[highest[1]] = highest[2]
-    table = pd.DataFrame(list(kept.values()), columns=rows.names, dtype=str)
-    table = table.loc[:, ~table.columns.duplicated()]
-    for name in table:
-        cells = table[name].str.strip().replace("", np.nan)
-        numbers = pd.to_numeric(cells, errors="coerce")
-        is_text = (numbers.isna() & cells.notna() & (cells.astype(str).str.lower() != "nan")).any()
-        table[name] = cells if is_text else cells.astype(numbers.dtype)  # To the last bit.
-    return table.sort_values(list(columns[:1]), kind="stable", ignore_index=True)
-
-
-def write_rows(path: files.PathLike, rows: Iterable[Mapping[str, Any]]) -> None:
-    """Replaces a log by rows that all have the same columns."""
-    rows = list(rows)
-    with files.atomic(path) as file:
-        file.write(_lines([rows[0], *(map(_cell, row.values()) for row in rows)]))
-
-
-def keep_until(path: pathlib.Path, column: str, last: float) -> None:
-    """Drops the rows in which a rising `column` is past `last`.
-
-    The rest are written in its order and in mrl's own form. It holds 16 bytes of each at a time.
-    """
-    if not path.exists():
-        return
-    keys, ends = array.array("d"), array.array("q", [0])
-    with tempfile.TemporaryFile(dir=path.parent) as spool, tables.opened(path, [column]) as rows:
-        place, write = rows.names.index(column), _spooler(spool, ends)
-        for row in rows:
-            if (key := float(row[place])) <= last:
-                keys.append(key)
-                write(row)
-        with files.atomic(path) as file:
-            file.write(_lines([rows.names]))
-            for row_number in np.argsort(keys, kind="stable"):
-                spool.seek(ends[row_number])
-                file.write(spool.read(ends[row_number + 1] - ends[row_number]))
-
-
-def _spooler(spool: Any, ends: "array.array[int]") -> Callable[[list[str]], Any]:
-    """Returns a function that writes a row to a binary file, and notes where it ends."""
-
-    class Sink:
-        def write(self, line: str) -> None:
-            ends.append(ends[-1] + spool.write(line.encode(errors="backslashreplace")))
-
-    return csv.writer(Sink(), lineterminator="\n").writerow
-
-
-def drop_torn_row(path: pathlib.Path) -> None:
-    """Removes a last line that a kill has left without some of its cells."""
-    with files.atomic(path) as file, tables.opened(path) as rows:
-        file.writelines(_lines([row]) for row in (rows.headings, *rows))
+        try:
+            rows = csv.reader(whole_lines())
+            header = next(rows)
+            size, place = position, header.index(column)
+            for row in rows:
+                if len(row) < len(header) or float(row[place]) > last:
+                    break
+                size = position
+        except (csv.Error, ValueError, StopIteration) as error:
+            raise errors.UsageError(f"{path} is damaged ({errors.summary(error)})") from None
+    os.truncate(path, size)

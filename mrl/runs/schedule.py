@@ -14,7 +14,8 @@ class Schedule(settings.Settings):
     Attributes:
         minutes, num_steps, num_episodes: the budget of the whole run, earlier sittings included.
             The first to run out stops it. Time spent compiling does not count.
-        goal_score, goal_win_rate: stop once the last 100 episodes reach either.
+        goal_score, goal_win_rate: stop once the last 100 episodes reach either. Only a game
+            against other seats has a win rate.
         eval_every: steps between tests. By default a test follows each tenth of the budget.
         eval_episodes: episodes in a test.
     """
@@ -47,7 +48,7 @@ class Schedule(settings.Settings):
     def is_reached(self, recent: scores.Scores) -> bool:
         """Whether some scores meet the goal."""
         pairs = (recent.mean_return, self.goal_score), (recent.win_rate, self.goal_win_rate)
-        return any(g is not None and x >= g for x, g in pairs)
+        return any(g is not None and x is not None and x >= g for x, g in pairs)
 
 
 @dataclasses.dataclass(frozen=True)

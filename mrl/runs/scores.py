@@ -21,27 +21,42 @@ class Episode(NamedTuple):
     """The result of one episode."""
 
     score: float  # The return; with several bodies, their mean, or `combine_returns` of them.
-    won: bool
+    won: bool | None  # `None` where the environment does not define winning.
     illegal_moves: int
     bodies: Sequence[float] = ()  # Each one's return.
     counts: Mapping[str, float] = {}  # What else it counts, such as goals.
+    drawn: bool = False
+
+
+def has_winner(environment: Any) -> bool:
+    """Whether an environment defines winning, as a game against other seats does."""
+    return protocols.offers(environment, protocols.HasOutcome) and (
+        not protocols.offers(environment, protocols.MayLackWinner) or environment.has_winner
+    )
+
+
+def opponents_in(environment: Any) -> list[str]:
+    """Returns the names of the fighters in the other seats."""
+    is_opposed = protocols.offers(environment, protocols.Opposed)
+    return list(dict.fromkeys(each.name for each in environment.opponents)) if is_opposed else []
 
 
 def judge(result: loggers.LoggingData, environment: dm_env.Environment) -> Episode:
     """Scores what a loop's `run_episode` returned.
 
-    A game says who won, through the result's or the environment's `outcome`. Elsewhere a positive
-    return counts as a win.
+    A game says who won, through the result's or the environment's `outcome`.
     """
     returns = np.asarray(result["episode_return"])
     combines = protocols.offers(environment, protocols.Combining) and returns.ndim > 0
     score = float(environment.combine_returns(returns) if combines else returns.mean())
     if not math.isfinite(score):
         raise errors.NumericsError("the environment gave a NaN or infinite reward")
-    outcome = environment.outcome if protocols.offers(environment, protocols.HasOutcome) else score
+    is_game = "outcome" in result or has_winner(environment)
+    outcome = result.get("outcome", environment.outcome if has_winner(environment) else None)
     return Episode(
         score=score,
-        won=(result.get("outcome", outcome) or 0) > 0,
+        won=(outcome or 0) > 0 if is_game else None,
+        drawn=outcome == 0,
         illegal_moves=environment.illegal_moves
         if protocols.offers(environment, protocols.Masking)
         else 0,
@@ -56,14 +71,21 @@ class Scores(NamedTuple):
     episodes: int
     mean_return: float
     std_return: float
-    win_rate: float
+    win_rate: float | None  # `None` where the environment does not define winning.
     illegal_moves: int
     body_returns: Sequence[float] = ()  # Each body's mean, where there are several.
-    counts: Mapping[str, float] = {}  # Their means.
+    counts: Mapping[str, float] = {}  # The means of what else episodes count, such as goals.
+    draw_rate: float | None = None
+    opponents: Sequence[str] = ()  # The names of the fighters in the other seats.
+    oracle: bool = False  # Whether the player planned with knowledge that its seat could not have.
 
     def __str__(self) -> str:
-        counts = "".join(f", {mean:.2f} {name}" for name, mean in self.counts.items())
-        return f"{self.mean_return:.3f} ± {self.std_return:.3f}, {self.win_rate:.1%} wins{counts}"
+        parts = [f"{self.mean_return:.3f} ± {self.std_return:.3f}"]
+        rates = ("wins", self.win_rate), ("draws", self.draw_rate)
+        parts += [f"{rate:.1%} {name}" for name, rate in rates if rate is not None]
+        parts += [f"{mean:.2f} {name}" for name, mean in self.counts.items()]
+        against = f" against {', '.join(self.opponents)}" * bool(self.opponents)
+        return ", ".join(parts) + against + " (oracle)" * self.oracle
 
 
 class Evaluation(NamedTuple):
@@ -75,9 +97,6 @@ class Evaluation(NamedTuple):
     columns: Mapping[str, float] = {}  # Any others for the log.
 
 
-Exam = Evaluation  # Its name in the first release.
-
-
 class Window:
     """The latest episodes."""
 
@@ -86,12 +105,14 @@ class Window:
 
     def scores(self) -> Scores:
         count = len(self.episodes)
-        scores, wins, illegal, each, counts = zip(*self.episodes)
+        scores, wins, illegal, each, counts, draws = zip(*self.episodes)
         mean = math.fsum(scores) / count
         deviation = math.dist(scores, (mean,) * count) / math.sqrt(count)
         means = np.mean(each, 0).tolist() if each[0] else []
-        counted = {name: sum(one[name] for one in counts) / count for name in counts[0]}
-        return Scores(count, mean, deviation, sum(wins) / count, sum(illegal), means, counted)
+        names = dict.fromkeys(name for one in counts for name in one) if any(counts) else {}
+        counted = {name: sum(one.get(name, 0) for one in counts) / count for name in names}
+        won, drawn = (None, None) if None in wins else (sum(wins) / count, sum(draws) / count)
+        return Scores(count, mean, deviation, won, sum(illegal), means, counted, drawn)
 
 
 def evaluate(
@@ -110,8 +131,12 @@ def evaluate(
     )
     loop = loop_lib.Loop(limited, actor, should_update=False)
     for _ in range(num_episodes):
-        window.episodes.append(judge(loop.run_episode(), environment))
+        episode = judge(loop.run_episode(), environment)
+        if protocols.offers(actor, protocols.Counting):
+            episode = episode._replace(counts={**episode.counts, **actor.counts})
+        window.episodes.append(episode)
         after_episode()
         if limited.was_cut:
             break
-    return window.scores()
+    is_oracle = protocols.offers(actor, protocols.Oracular) and bool(actor.oracle)
+    return window.scores()._replace(opponents=opponents_in(environment), oracle=is_oracle)

@@ -1,122 +1,110 @@
-"""Reading mrl's CSV files row by row, also after a spreadsheet or an editor has saved them."""
+"""Reading a CSV file with pandas, and checking that its numbers are numbers."""
 
-import contextlib
 import csv
-import itertools
-import math
-import re
-from collections.abc import Iterator, Sequence
-from typing import IO
+import os
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from mrl.base import errors
 from mrl.runs import files
 
-_PREAMBLES = ("sep=", '"sep=', "#TYPE ")  # Excel's hint and PowerShell's, above the header.
+if TYPE_CHECKING:
+    import pandas as pd
+
+_ROWS_AT_ONCE = 5000
 _COUNTS = ("steps", "episodes", "episode", "game")
-_DECIMAL = re.compile(r"[-+]?\d*[.,]\d+(?:[eE][-+]?\d+)?")
-_GROUPED = re.compile(r"\d{1,3}(?:[.,]\d{3})+")
 
 
-def _name(heading: str) -> str:
-    """Only the first word is mrl's. Others may be a user's, and keep their case."""
-    first, space, rest = heading.strip().partition(" ")
-    return first.lower() + space + rest
+def read_cells(
+    path: files.PathLike,
+    columns: Sequence[str],
+    *,
+    is_private: bool = False,
+    stride: int = 1,
+    content: bytes | None = None,
+) -> "pd.DataFrame":
+    """Returns a table's cells as text, in the rising order of the first of `columns`.
 
-
-class Rows:
-    """The rows of an open file, as text with decimal points. Empty ones are passed over.
-
-    Attributes:
-        headings: the columns, as the file spells them.
-        names: the same, as mrl does.
-        is_open_ended: whether the latest line lacked its newline.
+    Args:
+        path: the file.
+        columns: those that must have a number in every row.
+        is_private: whether the file is mrl's private copy. A spreadsheet may have saved any other.
+        stride: only one in that many rows is kept, and the last.
+        content: is read in place of the file's own.
     """
+    import pandas as pd
 
-    def __init__(self, path: files.PathLike, file: IO[str], numeric: Sequence[str]):
-        self._path, self.is_open_ended = path, False
-        lines = itertools.dropwhile(
-            lambda line: line.startswith(_PREAMBLES) or not line.strip(",;\t\r\n "),
-            self._lines(file),
-        )
-        header = next(lines, "")
-        separator = ","
-        with contextlib.suppress(csv.Error):  # A single column has none.
-            separator = csv.Sniffer().sniff(header, ",;\t|").delimiter
-        self._reader = csv.reader(
-            itertools.chain([header], lines), delimiter=separator, skipinitialspace=True
-        )
-        self.headings = [heading.strip() for heading in next(self._reader, [])]
-        while self.headings and not self.headings[-1]:
-            self.headings.pop()
-        self.names = list(map(_name, self.headings))
-        for name in numeric:
-            if name not in self.names:
-                raise errors.UsageError(
-                    f"{path} lacks the column {name!r}; its header is {header.strip()[:80]!r}"
-                )
-        self._numeric = [(name, self.names.index(name)) for name in numeric]
-        self._counts = [(name, self.names.index(name)) for name in _COUNTS if name in self.names]
-        self._count = 0
-        self._marks: dict[str, str] = {}  # The first number seen with each decimal mark.
-
-    def __iter__(self) -> Iterator[list[str]]:
-        width = len(self.names)
-        for row in self._reader:
-            text = "".join(row)
-            if not text.strip():
-                continue
-            self._count += 1
-            if len(row) < width and self.is_open_ended:
-                return  # A kill has torn it.
-            if len(row) != width:
-                if "".join(row[width:]).strip():
-                    raise self._error(f"has {len(row)} cells under {width} headings")
-                row = (row + [""] * width)[:width]
-            for name, place in self._counts:
-                if not row[place].isdigit() and _GROUPED.fullmatch(row[place].strip()):
-                    raise self._grouping(f"{row[place]!r} under {name}")
-            if "," in text or "." not in self._marks:
-                row = list(map(self._with_point, self.names, row))
-            for name, place in self._numeric:
-                try:
-                    is_number = not math.isnan(float(row[place]))
-                except ValueError:
-                    is_number = False
-                if not is_number and self.is_open_ended and not "".join(row[place:]):
-                    return
-                if not is_number and not row[place].strip():
-                    raise self._error(f"has no {name} in row {self._count} of its data")
-                if not is_number:
-                    raise self._error(f"has {row[place]!r} under {name}, which must be a number")
-            yield row
-
-    def _lines(self, file: IO[str]) -> Iterator[str]:
-        for line in file:
-            self.is_open_ended = line[-1] not in "\r\n"
-            yield line
-
-    def _with_point(self, name: str, cell: str) -> str:
-        if not _DECIMAL.fullmatch(number := cell.strip()):
-            return cell
-        self._marks.setdefault("," if "," in number else ".", number)
-        if len(self._marks) > 1:
-            raise self._grouping(
-                f"{next(iter(self._marks.values()))!r} and {number!r} under {name}"
-            )
-        return number.replace(",", ".")
-
-    def _grouping(self, found: str) -> errors.UsageError:
-        return self._error(f"has {found}; save it without thousands separators")
-
-    def _error(self, fault: str) -> errors.UsageError:
-        return errors.UsageError(f"{self._path}, by line {self._reader.line_num}, {fault}")
-
-
-@contextlib.contextmanager
-def opened(path: files.PathLike, numeric: Sequence[str] = ()) -> Iterator[Rows]:
-    """Opens a table that must have a number in every row of the `numeric` columns."""
-    with files.open_text(path) as file:
+    options: dict[str, Any] = {} if is_private else {"sep": None, "engine": "python"}
+    kept = []
+    with files.open_text(path, content) as file:
+        options["skiprows"] = int(file.readline().startswith("sep="))  # A hint for Excel.
+        file.seek(0)
         try:
-            yield Rows(path, file, numeric)
-        except csv.Error as error:
+            for chunk in pd.read_csv(
+                file, dtype=str, keep_default_na=False, chunksize=_ROWS_AT_ONCE, **options
+            ):
+                chunk = _checked(path, chunk if is_private else _tidied(chunk, columns), columns)
+                keys = chunk[columns[0]].to_numpy(float)
+                kept.append(
+                    chunk[((chunk.index + 1) % stride == 0) | (keys == keys.max(initial=0))]
+                )
+        except (pd.errors.ParserError, pd.errors.EmptyDataError, csv.Error) as error:
             raise errors.UsageError(f"{path} is not a CSV table ({error})") from None
+    table = pd.concat(kept) if kept else pd.DataFrame(columns=list(columns), dtype=str)
+    order = np.argsort(table[columns[0]].to_numpy(float), kind="stable")
+    return table.iloc[order].reset_index(drop=True)
+
+
+def read(
+    path: files.PathLike,
+    columns: Sequence[str],
+    *,
+    is_private: bool = False,
+    most_bytes: int | None = None,
+) -> "pd.DataFrame":
+    """Returns `read_cells`, with numbers in every column that has no text.
+
+    Of a file longer than `most_bytes` it takes evenly spaced rows, and the last.
+    """
+    import pandas as pd
+
+    stride = os.path.getsize(path) // (most_bytes or sys.maxsize) + 1
+    table = read_cells(path, columns, is_private=is_private, stride=stride)
+    for name in table:
+        cells = table[name].str.strip().replace("", np.nan)
+        numbers = pd.to_numeric(cells, errors="coerce")
+        is_text = (numbers.isna() & cells.notna() & (cells.astype(str).str.lower() != "nan")).any()
+        table[name] = cells if is_text else cells.astype(numbers.dtype)  # To the last bit.
+    return table
+
+
+def _tidied(chunk: "pd.DataFrame", columns: Sequence[str]) -> "pd.DataFrame":
+    """Returns rows with mrl's own headings and with decimal points, less the empty ones."""
+    chunk = chunk.rename(columns=lambda x: x.strip().lower() if x.strip().lower() in columns else x)
+    chunk = chunk.loc[:, ~chunk.columns.duplicated()].fillna("")
+    chunk = chunk.loc[(chunk != "").any(axis=1)]
+    if any(chunk[name].str.contains(".", regex=False).any() for name in columns if name in chunk):
+        return chunk  # Beside decimal points, a comma could only group thousands.
+    return chunk.replace(r"^(-?\d+),(\d+([eE].*)?)$", r"\1.\2", regex=True)
+
+
+def _checked(path: files.PathLike, chunk: "pd.DataFrame", columns: Sequence[str]) -> "pd.DataFrame":
+    import pandas as pd
+
+    if chunk.index.dtype != int:
+        raise errors.UsageError(f"{path} has rows with more cells than it has headings")
+    for name in columns:
+        if name not in chunk:
+            raise errors.UsageError(f"{path} lacks the column {name!r}; it has {list(chunk)[:9]}")
+        is_wrong = pd.to_numeric(chunk[name], errors="coerce").isna()
+        if name in _COUNTS:
+            is_wrong |= chunk[name].str.contains(r"\.\d{3}")
+        for row, cell in chunk[name][is_wrong].head(1).items():
+            raise errors.UsageError(
+                f"{path} has {cell!r} under {name} in row {row + 1} of its data, which must be a "
+                "number without thousands separators"
+            )
+    return chunk

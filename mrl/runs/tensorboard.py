@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from mrl.base import lazy
-from mrl.runs import files
+from mrl.runs import folder as folder_lib
 
 _SECONDS_PER_ROW = 0.2  # Some agents finish thousands of episodes a second.
 
@@ -19,9 +19,14 @@ def require() -> Any:
 class Board:
     """Gets the numbers of the CSV logs, by steps. With no folder it does nothing."""
 
-    def __init__(self, folder: files.PathLike | None):
-        self._writer = folder and require().Writer(os.fspath(folder))
+    def __init__(self, folder: folder_lib.RunFolder | None):
+        self._writer: Any = None
         self._due_at = 0.0
+        if folder:
+            before = set(folder.tensorboard_path.glob("*"))
+            self._writer = require().Writer(os.fspath(folder.tensorboard_path))
+            for path in set(folder.tensorboard_path.glob(f"events.*.{os.getpid()}.*")) - before:
+                folder.adopt(path.relative_to(folder.path).as_posix())
 
     def write(self, log: str, row: Mapping[str, Any]) -> None:
         if not self._writer or (log == "train" and time.monotonic() < self._due_at):

@@ -5,6 +5,7 @@ import time
 from typing import Any
 
 from mrl.runs import folder as folder_lib
+from mrl.runs import results
 
 REFRESH_SECONDS = 10
 _SHARE = 0.02  # Of the time, at most, goes into drawing.
@@ -33,7 +34,9 @@ class Report:
         started = time.monotonic()
         rows, sections = training.content([self._folder.path])
         reload = None if is_final else REFRESH_SECONDS
-        pages.write(self._folder.report_path, pages.report(training.TITLE, rows, sections, reload))
+        self._folder.write_page(
+            results.REPORT, pages.report(training.TITLE, rows, sections, reload)
+        )
         if self._output is not None:
             charts = "".join(chart for section in sections for chart in section.charts)
             self._output.update({"text/html": charts}, raw=True)

@@ -1,272 +1,37 @@
-"""The one trainer: a budget, a goal, tests, logs and checkpoints around any agent's loop."""
+"""The one trainer: it makes or restores an agent, takes the run's folder, and trains."""
 
 import contextlib
-import dataclasses
-import math
-import threading
-import time
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import dm_env
-import numpy as np
-from acme.utils import counting
 
 from mrl import interfaces
-from mrl.base import errors, protocols, seeding
+from mrl.base import errors, seeding
+from mrl.interfaces import normalising
 from mrl.networks import encoding
-from mrl.process import compiling, interrupts, workers
-from mrl.runs import checkpoints, files, limits, logs, progress, replacing, scores
+from mrl.process import workers
+from mrl.runs import checkpoints, files, limits, scores
 from mrl.runs import folder as folder_lib
 from mrl.runs import schedule as schedule_lib
 from mrl.runs import tensorboard as tensorboard_lib
-from mrl.training import live
+from mrl.training import running
 
-WINDOW = 100  # Episodes over which training is scored and goals are judged.
-_CHECKPOINT_SECONDS = 30
-_CHECKPOINT_SHARE = 0.01  # Of the time, at most, goes into saving.
-
-#: Called as `make(seed=, first_episode=)`, like `environments.make`.
-EnvironmentFactory = Callable[..., dm_env.Environment]
 #: Called as `make(environment, seed)`.
 AgentFactory = Callable[[dm_env.Environment, int], interfaces.Agent]
-AfterTest = Callable[[int, scores.Scores], bool]
 
 
-@dataclasses.dataclass
-class _Progress:
-    """The trainer's own part of a checkpoint."""
-
-    steps: int = 0
-    episodes: int = 0
-    seconds: float = 0.0
-    recent: list[Any] = dataclasses.field(default_factory=list)
-    test: Any = None
-    test_steps: int = -1
-    best_test: Any = None
-    standings: Any = ()
-
-
-class _Run:
-    def __init__(
-        self,
-        folder: folder_lib.RunFolder,
-        schedule: schedule_lib.Schedule,
-        environment: dm_env.Environment,
-        agent: interfaces.Agent,
-        make_test_environment: EnvironmentFactory,
-        seed: int,
-        done: _Progress,
-        goal_in_tests: bool,
-        board: tensorboard_lib.Board,
-        after_test: AfterTest | None,
-    ):
-        self._after_test = after_test
-        self._folder = folder
-        self._schedule = schedule
-        self._environment = environment
-        self._agent = agent
-        self._make_test_environment = make_test_environment
-        self._test_seed = seeding.derive(seed, "test")
-        self._done = done
-        self._board = board
-        self._league = environment if protocols.offers(environment, protocols.InLeague) else None
-        if self._league:
-            self._league.set_standings(done.standings)
-        self._goal_in_tests = goal_in_tests
-        self._window = scores.Window(WINDOW, done.recent)
-        self._train_log = logs.CsvLogger(folder.train_log, buffered=True)
-        self._test_log = logs.CsvLogger(folder.test_log)
-        self._started = compiling.clock() - done.seconds
-        self._save_at = done.seconds + _CHECKPOINT_SECONDS
-
-    def run(
-        self, crew: workers.Workers, make_environment: EnvironmentFactory, show_progress: bool
-    ) -> schedule_lib.Summary:
-        done = self._done
-        counter = counting.Counter()
-        counter.increment(steps=done.steps, episodes=done.episodes)
-        report = live.Report(self._folder)
-        layout = "{l_bar}{bar}| {elapsed} passed, {remaining} left{postfix}"
-        with (
-            contextlib.ExitStack() as stack,
-            contextlib.closing(self._train_log),
-            interrupts.deferred() as stop,
-            progress.bar(
-                "train", 1, show=show_progress, initial=min(self._spent(), 1), bar_format=layout
-            ) as bar,
-        ):
-            limited = limits.Limited(self._environment, self._left)
-            loop = self._agent.loop(limited, counter, crew, make_environment)
-            if protocols.offers(loop, protocols.Closing):
-                stack.callback(loop.close)
-            if done.test is None:
-                self._test()
-                self._save()
-            with contextlib.suppress(interrupts.Abandoned):
-                self._train(loop, stop, report, bar)
-            self._save()
-        with interrupts.saving():
-            report.draw(is_final=True)
-        recent = self._recent()
-        return schedule_lib.Summary(
-            *(done.steps, done.episodes, done.seconds, recent),
-            test=scores.Scores(*done.test),
-            best_test=scores.Scores(*done.best_test),
-            goal_reached=self._is_reached(recent),
-            interrupted=stop.is_set(),
-            oracle=self._agent.oracle,
-        )
-
-    def _train(self, loop: Any, stop: threading.Event, report: live.Report, bar: Any) -> None:
-        done, recent, period = self._done, self._recent(), self._period()
-        while not (self._spent() >= 1 or stop.is_set() or self._is_reached(recent)):
-            recent = self._record(loop.run_episode())
-            if self._period() > period:
-                self._test()
-                period = self._period()
-                if self._after_test and self._after_test(period, scores.Scores(*done.test)):
-                    break
-            if done.seconds > self._save_at:
-                self._save()
-            if report.is_due() and not stop.is_set():
-                self._train_log.flush()
-                report.draw(is_final=False)
-            if not bar.disable:
-                rate = done.steps / done.seconds
-                bar.set_postfix_str(f"{done.steps} steps, {rate:.0f}/s, {recent}", refresh=False)
-                bar.update(min(self._spent(), 1) - bar.n)
-        if not stop.is_set():
-            if done.test_steps < done.steps:
-                self._test()
-            self._save_weights("final")
-
-    def _recent(self) -> scores.Scores | None:
-        return self._window.scores() if self._window.episodes else None
-
-    def _is_reached(self, recent: scores.Scores | None) -> bool:
-        """Against itself an agent wins half the time however good it is, so there tests decide."""
-        if self._goal_in_tests:
-            return self._schedule.is_reached(scores.Scores(*self._done.test))
-        return (
-            recent is not None and recent.episodes >= WINDOW and self._schedule.is_reached(recent)
-        )
-
-    def _spent(self) -> float:
-        return self._schedule.spent(self._done.seconds, self._done.steps, self._done.episodes)
-
-    def _left(self) -> tuple[float, float]:
-        return self._schedule.left(compiling.clock() - self._started, self._done.steps)
-
-    def _period(self) -> int:
-        """A test is due whenever this number rises."""
-        every = self._schedule.eval_every
-        return self._done.steps // every if every else int(10 * min(self._spent(), 2))
-
-    def _counts(self) -> dict[str, Any]:
-        done = self._done
-        done.seconds = compiling.clock() - self._started
-        return {"steps": done.steps, "episodes": done.episodes, "seconds": round(done.seconds, 3)}
-
-    def _record(self, result: Mapping[str, Any]) -> scores.Scores | None:
-        self._done.steps, self._done.episodes = result["steps"], result["episodes"]
-        if result.get("batch") == []:
-            self._counts()
-            return self._recent()
-        episodes = result.get("batch") or [scores.judge(result, self._environment)]
-        self._window.episodes.extend(episodes)
-        recent = self._window.scores()
-        each = [math.fsum(x) / len(x) for x in zip(*(episode.bodies for episode in episodes))]
-        row = {
-            **self._counts(),
-            "episode_length": result["episode_length"],
-            "episode_return": math.fsum(episode.score for episode in episodes) / len(episodes),
-            **self._columns(recent),
-            "illegal_moves": sum(episode.illegal_moves for episode in episodes),
-            **{f"return_{body}": round(x, 5) for body, x in enumerate(each)},
-        }
-        own = {**self._agent.diagnostics(), **result.get("columns", {})}
-        if league := self._league:
-            own |= {f"against {x.name}": y for x, y in zip(league.opponents, league.standings)}
-        row |= {name: _rounded(value) for name, value in own.items() if name not in row}
-        self._train_log.write(row)
-        self._board.write("train", row)
-        return recent
-
-    def _columns(self, result: scores.Scores) -> dict[str, Any]:
-        statistics = ("mean_return", "std_return", "win_rate")
-        rounded = {name: float(f"{getattr(result, name):.7g}") for name in statistics}
-        return {**rounded, **dict(result.counts), "oracle": int(self._agent.oracle)}
-
-    def _test(self) -> None:
-        """Every test plays the same episodes, in an environment that training never sees."""
-        done, seed = self._done, seeding.derive(self._test_seed, "actor")
-        episodes = self._schedule.eval_episodes
-        with self._make_test_environment(seed=self._test_seed, first_episode=0) as environment:
-            evaluation = self._agent.examine(environment, episodes, seed)
-            if evaluation is None:
-                actor = self._agent.evaluator(environment, seed)
-                limited = limits.Limited(environment, lambda: (math.inf, self._left()[1]))
-                result = scores.evaluate(limited, actor, episodes)
-                evaluation = scores.Evaluation(
-                    result,
-                    {},
-                    self._is_best(result, protocols.offers(environment, protocols.HasOutcome)),
-                )
-        done.test, done.test_steps = evaluation.scores, done.steps
-        row = {
-            **self._counts(),
-            **self._columns(evaluation.scores),
-            "illegal_moves": evaluation.scores.illegal_moves,
-        }
-        row |= {f"against {name}": share for name, share in evaluation.against.items()}
-        row |= evaluation.columns
-        self._test_log.write(row)
-        self._board.write("test", row)
-        if evaluation.is_best or done.best_test is None:
-            done.best_test = evaluation.scores
-            self._save_weights("best")
-
-    def _is_best(self, result: scores.Scores, by_wins: bool) -> bool:
-        def rank(test: scores.Scores) -> tuple[float, ...]:
-            return (test.win_rate * by_wins, test.mean_return)
-
-        best = self._done.best_test
-        return best is None or rank(result) >= rank(scores.Scores(*best))
-
-    def _write(self, name: str, agent_state: dict[str, Any]) -> None:
-        self._done.recent = list(self._window.episodes)
-        self._done.standings = self._league.standings if self._league else ()
-        state = {"agent": agent_state, "progress": vars(self._done)}
-        if self._agent.has_checkpoints:
-            self._folder.write_checkpoint(name, state)
-
-    def _save_weights(self, name: str) -> None:
-        self._write(name, checkpoints.without_training(self._agent.save()))
-
-    @interrupts.saving()
-    def _save(self) -> None:
-        self._train_log.flush()  # The log must never be behind the checkpoint.
-        began = time.monotonic()
-        self._write("latest", self._agent.save())
-        pause = max(_CHECKPOINT_SECONDS, (time.monotonic() - began) / _CHECKPOINT_SHARE)
-        self._save_at = compiling.clock() - self._started + pause
-
-
-def _rounded(value: Any) -> Any:
-    return float(f"{value:.5g}") if isinstance(value, float | np.floating) else value
-
-
-def _resume_point(folder: folder_lib.RunFolder) -> tuple[_Progress, dict[str, Any] | None]:
+def _resume_point(folder: folder_lib.RunFolder) -> tuple[running.Progress, dict[str, Any] | None]:
+    """Returns how far a run has come, and its latest checkpoint if it has one."""
     if not folder.checkpoint_path("latest").exists():
-        if not folder.read_config().get("checkpoints", True):
+        if not folder.read_config()["checkpoints"]:
             folder.read_checkpoint("latest")  # It says why there is none.
         if folder.train_log.exists():
             raise errors.UsageError(f"{folder.path} has no latest checkpoint to resume from")
-        return _Progress(), None  # It was stopped before its first episode.
+        return running.Progress(), None  # It was stopped before its first episode.
     saved = folder.read_checkpoint("latest")
-    done = _Progress(**saved["progress"])
+    done = running.Progress(**saved["progress"])
     # The best checkpoint may be newer, and must not lose to a worse one.
     if folder.checkpoint_path("best").exists():
         try:
@@ -274,17 +39,23 @@ def _resume_point(folder: folder_lib.RunFolder) -> tuple[_Progress, dict[str, An
         except checkpoints.DamagedError as error:
             warnings.warn(f"{error}; the next test replaces it", stacklevel=1)
             done.test = done.best_test = None
-    return done, saved["agent"]
+    return done, saved
+
+
+def _check_free(folder: folder_lib.RunFolder, overwrite: bool) -> None:
+    folder.check_free()
+    if not overwrite and folder.own_files():
+        raise errors.UsageError(f"{folder.path} already holds a run; use --resume or --overwrite")
 
 
 def train(
     run_dir: files.PathLike,
-    make_environment: EnvironmentFactory,
+    make_environment: running.EnvironmentFactory,
     make_agent: AgentFactory,
     schedule: schedule_lib.Schedule,
     *,
     seed: int | None = None,
-    make_test_environment: EnvironmentFactory | None = None,
+    make_test_environment: running.EnvironmentFactory | None = None,
     goal_in_tests: bool = False,
     jobs: int | None = None,
     ray_address: str | None = None,
@@ -293,7 +64,8 @@ def train(
     resume: bool = False,
     overwrite: bool = False,
     show_progress: bool = False,
-    after_test: AfterTest | None = None,
+    after_test: running.AfterTest | None = None,
+    start: Mapping[str, Any] | None = None,
 ) -> schedule_lib.Summary:
     """Trains an agent and records the run.
 
@@ -313,6 +85,8 @@ def train(
         overwrite: whether to replace a run that the folder holds.
         show_progress: whether to draw a progress bar.
         after_test: called with each test's number and scores. The run ends if it returns true.
+        start: the `encoding` and the `statistics` of a checkpoint whose weights `make_agent` gives
+            the agent, so that they are shown observations as they were in training.
     """
     folder = folder_lib.RunFolder(run_dir)
     if resume and overwrite:
@@ -324,29 +98,32 @@ def train(
     seed = seeding.resolve(earlier.get("seed", seed))
     make_test_environment = make_test_environment or make_environment
     with contextlib.ExitStack() as stack:
-        done, agent_state = _Progress(), None
+        done, saved = running.Progress(), None
         if resume:
-            stack.enter_context(folder.locked())
-            done, agent_state = _resume_point(folder)
+            stack.enter_context(folder.claimed())
+            done, saved = _resume_point(folder)
         else:
-            folder.check_free(overwrite)
+            _check_free(folder, overwrite)
         environment = make_environment(
             seed=seeding.derive(seed, "train"), first_episode=done.episodes
         )
         stack.enter_context(environment)
-        if agent_state is None:
+        if schedule.goal_win_rate is not None and not scores.has_winner(environment):
+            raise errors.UsageError("nobody wins in this environment; give a --goal_score instead")
+        source = saved or start or {"encoding": encoding.present_scheme(), "statistics": {}}
+        normalising.resume(environment, source["statistics"])
+        with encoding.encoded_as(scheme := source["encoding"]):
             agent = make_agent(environment, seeding.derive(seed, "agent"))
-        else:
-            with encoding.raw_observations(encoding.is_raw(agent_state)):
-                agent = make_agent(environment, seeding.derive(seed, "agent"))
-            agent.restore(agent_state)
-            del agent_state  # It may be gigabytes.
+        if saved:
+            agent.restore(saved["agent"])
+        del saved, source  # They may be gigabytes.
         # Whatever can fail at once must do so before the folder is touched.
         if ray_address is not None and type(agent).loop is interfaces.Agent.loop:
             raise errors.UsageError("this agent learns in one process; leave out --ray_address")
         with make_test_environment(seed=seed, first_episode=0) as trial:
             briefly = limits.Limited(trial, lambda: (0, 0), is_trial=True)
             scores.evaluate(briefly, agent.evaluator(trial, seed), 1)
+            tested_against = scores.opponents_in(trial)
         facts = {
             "seed": seed,
             "schedule": schedule.as_dict(),
@@ -354,22 +131,18 @@ def train(
             "checkpoints": agent.has_checkpoints,
             "resumes_exactly": agent.resumes_exactly,
             "goal_in_tests": goal_in_tests,
-            "has_winner": protocols.offers(environment, protocols.HasOutcome),
-            "tensorboard": tensorboard or earlier.get("tensorboard", resume),
+            "has_winner": scores.has_winner(environment),
+            "tested_against": tested_against,
+            "tensorboard": tensorboard or earlier.get("tensorboard", False),
+            "finished": False,
         }
-        config = {**earlier, **files.recordable(description or {}), **facts}
-        if resume:
-            logs.keep_until(folder.train_log, "episodes", done.episodes)
-            logs.keep_until(folder.test_log, "steps", done.test_steps)
-        else:
-            stack.enter_context(folder.locked())
-            folder.check_free(overwrite)
-            stack.enter_context(folder.replaced())
-        folder.drop_leftovers()
-        folder.write_config(config)
-        board = tensorboard_lib.Board(folder.tensorboard_path if tensorboard else None)
+        if not resume:
+            stack.enter_context(folder.claimed(overwrite))
+            _check_free(folder, overwrite)
+        folder.write_config({**earlier, **files.recordable(description or {}), **facts})
+        board = tensorboard_lib.Board(folder if tensorboard else None)
         stack.callback(board.close)
-        run = _Run(
+        run = running.Run(
             folder,
             schedule,
             environment,
@@ -380,8 +153,9 @@ def train(
             goal_in_tests,
             board,
             after_test,
+            scheme,
         )
         summary = run.run(crew, make_environment, show_progress)
         if not summary.interrupted:
-            replacing.finish(folder.path)
+            folder.finish()
         return summary

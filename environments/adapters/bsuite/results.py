@@ -1,4 +1,4 @@
-"""bsuite's results files: one CSV an id, which its own `csv_load` reads."""
+"""bsuite's results files: for each id a JSON file, and a CSV file that its `csv_load` reads."""
 
 import pathlib
 import types
@@ -14,9 +14,7 @@ from bsuite.utils import wrappers
 from mrl.base import errors
 from mrl.environments.adapters.bsuite import environment as environment_lib
 from mrl.process import interrupts
-from mrl.runs import files, logs
-
-VERSION = 1  # Of the JSON file beside each CSV.
+from mrl.runs import dependencies, files, logs, migrations, results, tables
 
 
 def csv_path(results_dir: files.PathLike, bsuite_id: str) -> pathlib.Path:
@@ -38,20 +36,41 @@ class Recorded(wrappers.Logging):
 
 
 def write(
-    results_dir: files.PathLike, bsuite_id: str, rows: list[dict[str, Any]], facts: dict[str, Any]
+    folder: results.ResultFolder, bsuite_id: str, rows: list[dict[str, Any]], facts: dict[str, Any]
 ) -> None:
-    """Replaces an earlier result only once both files of this one are on the disk."""
-    path = csv_path(results_dir, bsuite_id)
-    # A kill between the two renames must not leave new facts beside old rows, which would count.
-    with interrupts.held(), files.atomic(path.with_suffix(".json")) as notes:
-        notes.write(files.json_text(VERSION, facts).encode())
-        notes.flush()
-        logs.write_rows(path, rows)
+    """Replaces an earlier result only once both files of this one are on the disk.
+
+    The JSON file has the rows too, so nothing depends on what a spreadsheet makes of the CSV file.
+    """
+    path, content = csv_path(folder.path, bsuite_id), files.recordable({**facts, "rows": rows})
+    with interrupts.held(), files.atomic(folder.reserve(path.with_suffix(".json").name)) as record:
+        record.write(files.json_text(migrations.FORMAT, content).encode())
+        record.flush()
+        folder.write(path.name, logs.table_bytes(rows))
 
 
-def annotate(results_dir: files.PathLike, bsuite_id: str, facts: dict[str, Any]) -> None:
+def annotate(folder: results.ResultFolder, bsuite_id: str, facts: dict[str, Any]) -> None:
     """Replaces what `describe` returns."""
-    files.write_json(csv_path(results_dir, bsuite_id).with_suffix(".json"), VERSION, facts)
+    folder.write_json(csv_path(folder.path, bsuite_id).with_suffix(".json").name, facts)
+
+
+def difference(facts: dict[str, Any], wanted: dict[str, Any], steps: float) -> str | None:
+    """Says how a result of that many steps is unlike one of the `wanted` agent, if it is.
+
+    `full_rate_steps` makes no difference to a result that ended before it took effect.
+    """
+
+    def settings(identity: dict[str, Any]) -> Any:
+        config = identity.get("agent_config") or {}
+        is_idle = (config.get("full_rate_steps") or 0) >= steps
+        return config | ({"full_rate_steps": None} if is_idle else {})
+
+    if facts.get("agent") != wanted.get("agent"):
+        return "another agent"
+    found, asked = settings(facts), settings(wanted)
+    for key in (x for x in found | asked if found.get(x) != asked.get(x)):
+        return f"another agent_config, with {key} {found.get(key)}"
+    return dependencies.changed(facts.get("depends_on", {}), wanted.get("depends_on", {}))
 
 
 def ids_in(results_dir: files.PathLike) -> list[str]:
@@ -66,7 +85,8 @@ def read(results_dir: files.PathLike, bsuite_id: str) -> pd.DataFrame:
     """Returns one id's log, with the columns that bsuite's analysis adds."""
     path = csv_path(results_dir, bsuite_id)
     needed = ["steps", "episode", "total_return", *_scored_columns(bsuite_id)]
-    table = logs.read(path, needed)
+    rows = describe(results_dir, bsuite_id).get("rows")
+    table = pd.DataFrame(rows) if rows else tables.read(path, needed)
     if table.empty:
         raise errors.UsageError(f"{path} has no rows")
     for name in needed:
@@ -93,4 +113,4 @@ def _scored_columns(bsuite_id: str) -> list[str]:
 def describe(results_dir: files.PathLike, bsuite_id: str) -> dict[str, Any]:
     """Returns what mrl noted about a result; nothing if another program wrote it."""
     path = csv_path(results_dir, bsuite_id).with_suffix(".json")
-    return files.read_json(path, VERSION) if path.is_file() else {}
+    return migrations.read(path, "bsuite") if path.is_file() else {}

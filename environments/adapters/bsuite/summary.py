@@ -1,7 +1,6 @@
 """The scores of a folder of results: for each experiment, and for bsuite's seven capabilities."""
 
 import importlib
-import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -21,7 +20,6 @@ class Experiment(NamedTuple):
     score: float | None  # `None` if there are too few episodes for one.
     logs: list[pd.DataFrame]  # One for each setting that has results.
     agents: list[str]
-    configurations: set[str]  # The different settings of agents that its results are of.
     is_partial: bool  # Whether a setting is missing, or ran short without being solved.
     is_oracle: bool
 
@@ -30,6 +28,21 @@ class Capability(NamedTuple):
     score: float | None  # The mean of its experiments that have one.
     is_partial: bool
     is_oracle: bool
+
+
+def alike(results_dir: files.PathLike) -> list[list[str]]:
+    """Divides a folder's ids by agent and configuration, with the largest part first."""
+    facts = {each: results.describe(results_dir, each) for each in results.ids_in(results_dir)}
+    steps = {each: results.read(results_dir, each).steps.max() for each in facts}
+    parts: list[list[str]] = []
+    for each in sorted(facts, key=lambda each: -steps[each]):  # The longest depend on the most.
+        fitting = (
+            x for x in parts if not results.difference(facts[each], facts[x[0]], steps[each])
+        )
+        if not (part := next(fitting, [])):
+            parts.append(part)
+        part.append(each)
+    return sorted(([x for x in facts if x in part] for part in parts), key=lambda x: -len(x))
 
 
 def experiments(
@@ -53,7 +66,6 @@ def experiments(
                 scoring.score(name, scored) if len(scored) else None,
                 logs,
                 sorted({str(fact["agent"]) for fact in facts if "agent" in fact}),
-                {json.dumps(fact.get("agent_config"), sort_keys=True) for fact in facts},
                 bool(whole < plan.EXPERIMENTS[name]),
                 any(fact.get("oracle") for fact in facts),
             )

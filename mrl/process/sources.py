@@ -1,0 +1,46 @@
+"""Hashes of a user's source code, by which results tell that it has changed."""
+
+import ast
+import contextlib
+import hashlib
+import inspect
+import pathlib
+from collections.abc import Iterator
+from typing import Any
+
+
+def _hash(texts: list[bytes]) -> str:
+    return hashlib.sha256(b"\0".join(texts).replace(b"\r\n", b"\n")).hexdigest()[:16]
+
+
+def of_definition(target: Any) -> str:
+    """Returns a hash of a function's or a class's text; nothing where Python has not kept that."""
+    with contextlib.suppress(OSError, TypeError, SyntaxError):
+        return _hash([inspect.getsource(target).encode(errors="backslashreplace")])
+    return ""
+
+
+def of_file(path: pathlib.Path, root: pathlib.Path) -> str:
+    """Returns a hash of a Python file, and of every file below `root` that it imports."""
+    texts, waiting = {}, [path]
+    while waiting:
+        if (file := waiting.pop()) not in texts:
+            texts[file] = file.read_bytes()
+            waiting += filter(pathlib.Path.is_file, _imported(texts[file], file, root))
+    return _hash(list(texts.values()))
+
+
+def _imported(text: bytes, file: pathlib.Path, root: pathlib.Path) -> Iterator[pathlib.Path]:
+    """Yields the files that a module's import statements could mean."""
+    with contextlib.suppress(SyntaxError, ValueError, IndexError):
+        for node in ast.walk(ast.parse(text)):
+            if isinstance(node, ast.Import):
+                base, names = root, [alias.name for alias in node.names]
+            elif isinstance(node, ast.ImportFrom):
+                base = file.parents[node.level - 1] if node.level else root
+                names = [f"{node.module or ''}.{alias.name}".lstrip(".") for alias in node.names]
+            else:
+                continue
+            for parts in (name.split(".") for name in names if name.partition(".")[0] != "mrl"):
+                for module in (base.joinpath(*parts[: n + 1]) for n in range(len(parts))):
+                    yield from (module.with_suffix(".py"), module / "__init__.py")

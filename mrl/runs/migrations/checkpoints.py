@@ -1,0 +1,89 @@
+"""Migrations of checkpoints."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from mrl.runs import files
+from mrl.runs.migrations import settings
+
+
+def weights_by_name(saved: Any, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, np.ndarray]:
+    """Names the weights that formats 1 and 2 saved by position, and returns others as they are.
+
+    Only the network knows its variables' names, so this migration runs as they are assigned.
+
+    Args:
+        saved: arrays by name or by position; or a list of them, or all of them end to end.
+        shapes: those of the variables, in the order in which those formats saved them. A change to
+            that order needs a table here; a test holds every stored weight to its name.
+    """
+    if isinstance(saved, np.ndarray):
+        parts = np.split(saved, np.cumsum([np.prod(x, dtype=int) for x in shapes.values()])[:-1])
+        saved = [np.resize(part, shape) for part, shape in zip(parts, shapes.values())]
+    if isinstance(saved, list):
+        saved = {str(place): value for place, value in enumerate(saved)}
+    is_positional = list(saved) == list(map(str, range(len(shapes))))
+    return dict(zip(shapes, saved.values())) if is_positional else saved
+
+
+def constant_names(program: dict[str, Any], present: list[str | None]) -> list[str | None]:
+    """Returns the names of a frozen program's weights. Formats 1 and 2 went by the order of use."""
+    return program.get("names", present if len(present) == len(program["constants"]) else [])
+
+
+def _dicts(value: Any) -> Iterator[dict[str, Any]]:
+    """Yields the dicts of a nest, from the outside in."""
+    if isinstance(value, dict):
+        yield value
+    if isinstance(value, dict | list):
+        for item in list(value.values()) if isinstance(value, dict) else value:
+            yield from _dicts(item)
+
+
+def _fill_in(part: dict[str, Any], version: int) -> None:
+    """Adds what a part of a built-in agent's state lacked. Each is known by its keys."""
+    keys = part.keys()
+    training = part.get("training") if isinstance(part.get("training"), dict) else {}
+    if version == 1 and (isinstance(part.get("network"), dict) or {"program", "form"} <= keys):
+        part.setdefault("encoding", "raw")
+    if {"replay", "updates", "optimizer"} <= keys:
+        part.setdefault("notes", {})
+        part.setdefault("compiled", None)
+        part["replay"].setdefault("strays", False)
+    if {"policy", "rest", "moments"} <= keys:  # PPO's learner.
+        part.setdefault("standards", [])
+    if {"program", "form"} <= keys and "network" not in keys:  # PPO, MAPPO or QMIX.
+        part.setdefault("critics", None)
+        part.setdefault("bearings", False)
+    if {"examples", "average", "owed"} <= keys:  # AlphaZero's learner.
+        part.setdefault("scaling", {})
+        part.setdefault("notes", {})
+    is_alphazero = "program" in keys and keys <= {"program", "training", "design", "imitation"}
+    if is_alphazero and isinstance(part["program"], dict) and "steps" in part["program"]:
+        part.setdefault("design", {"network": "mlp", "digest": False})
+        if training:
+            training.setdefault("restarts", 0)
+
+
+def _drop_win_rates(progress: dict[str, Any]) -> None:
+    """Where nobody wins, a positive return used to count as a win."""
+    for episode in progress["recent"]:
+        episode[1] = None
+    for test in filter(None, (progress["test"], progress["best_test"])):
+        test[3] = None
+
+
+def checkpoint(state: dict[str, Any], version: int, path: files.PathLike) -> dict[str, Any]:
+    """Returns the content of a checkpoint of that version in the present format."""
+    if version > 2 or not {"agent", "progress"} <= state.keys():  # Only the trainer's changed.
+        return state
+    config = files.path_of(path).parent.parent / "config.json"
+    if config.is_file() and not settings.read(config, "run").get("has_winner"):
+        _drop_win_rates(state["progress"])
+    parts = list(_dicts(state["agent"]))
+    for part in parts:
+        _fill_in(part, version)
+    found = (part["encoding"] for part in parts if isinstance(part.get("encoding"), str))
+    return state | {"encoding": next(found, "raw" if version == 1 else "by spec"), "statistics": {}}
