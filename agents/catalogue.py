@@ -25,6 +25,7 @@ for _name, _target, _summary in (
     ("mcts", "rollouts:RolloutMCTS", "search with random rollouts"),
     ("human", "human:Human", "you, at the terminal"),
     ("miner", "miner:Miner", "halite: mines, grows, defends and hunts"),
+    ("simple_miner", "miner:SimpleMiner", "halite: mines and grows, but neither defends nor hunts"),
     ("greedy", "geese:Greedy", "hungry_geese: the nearest food"),
     ("flood_fill", "geese:FloodFill", "hungry_geese: room first, then food"),
     ("rock", "rps:Rock", "rps: always rock"),
@@ -49,7 +50,7 @@ _YARDSTICKS = {
     "hungry_geese": ["greedy", "flood_fill"],
     "rps": ["frequency"],
     "mab": ["ucb"],
-    "halite": ["miner:classic=True"],
+    "halite": ["simple_miner"],
 }
 
 
@@ -67,7 +68,6 @@ class _Registered:
 
     name: str
     target: Any
-    aliases = ()
 
     def names(self) -> list[str]:
         parameters = inspect.signature(self.target).parameters.values()
@@ -84,7 +84,13 @@ class _Registered:
             inspect.signature(self.target).bind(**options)
         except TypeError as error:
             raise errors.UsageError(f"{self.name}: {error}; write {self.name}:key=value") from None
-        made = players.as_fighter(self.target(**options))
+        try:
+            made = players.as_fighter(self.target(**options))
+        except errors.Error:
+            raise
+        except (Exception, SystemExit) as error:
+            cause = errors.located(error)
+            raise errors.UsageError(f"cannot make the fighter {self.name} ({cause})") from error
         object.__setattr__(made, "version", made.version or players.source_version(self.target))
         return players.named(made, self.name)
 
@@ -111,14 +117,6 @@ def _split(description: str) -> tuple[str, dict[str, Any]]:
     if not colon or os.path.exists(description) or ("=" not in options and name not in FIGHTERS):
         return description, {}
     return name, settings.parse(re.split(r",(?=\s*\w+\s*=)", options))
-
-
-def as_first_released(description: str) -> str:
-    """Returns the name that a fighter of a folder without fighters' versions has today."""
-    name, options = _split(description)
-    if name != "miner" or "classic" in options:
-        return description
-    return f"{description}{',' if options else ':'}classic=True"
 
 
 def _is_file(name: str) -> bool:

@@ -6,15 +6,13 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import dm_env
-import numpy as np
 import tree
 
 from mrl import interfaces
 from mrl.base import errors, lazy, settings
 from mrl.interfaces import observation
 from mrl.networks import catalogue as network_catalogue
-
-_PICTURE_SIDE = 32
+from mrl.networks import encoding
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,8 +29,6 @@ class AgentConfig(settings.Settings):
     plays_itself: ClassVar[bool] = False
     #: Whether its moves depend on earlier ones, so that a run of it follows one game at a time.
     remembers: ClassVar[bool] = False
-    #: What a stored run did where it does not record a setting, if that is not today's default.
-    unrecorded: ClassVar[dict[str, Any]] = {}
 
     @property
     def plans(self) -> bool:
@@ -43,11 +39,6 @@ class AgentConfig(settings.Settings):
     def named(cls, name: str, **members: Any) -> Any:
         """Returns a subclass for the agent of that name."""
         return types.new_class(name, (cls,), {}, lambda body: body.update(members, name=name))
-
-    @classmethod
-    def stored(cls, values: Mapping[str, Any]) -> dict[str, Any]:
-        """Returns the settings of a stored run, as they are written today."""
-        return {**cls.unrecorded, **cls.respelled(values)}
 
     @classmethod
     def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:
@@ -101,8 +92,7 @@ class NetworkConfig(AgentConfig):
 
 def has_picture(seating: interfaces.Seating) -> bool:
     """Whether an observation begins with a picture that is too large for dense layers."""
-    first = tree.flatten(seating.roster.one.observations)[0]
-    return first.dtype == np.uint8 and sum(side >= _PICTURE_SIDE for side in first.shape) >= 2
+    return encoding.is_picture(tree.flatten(seating.roster.one.observations)[0])
 
 
 def check_spec(name: str, spec: Any) -> int:

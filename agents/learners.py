@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from mrl.agents import config
 from mrl.agents.own import config as own
 from mrl.base import registry
+from mrl.process import sources
 
 T = TypeVar("T")
 #: Each entry is an `AgentConfig` class.
@@ -35,6 +36,8 @@ def register_agent(name: str, *, summary: str | None = None) -> Callable[[T], T]
         else:
             kind = own.of(name, target) if callable(target) else target
         AGENTS.register(name, kind, summary, "an agent of yours")
+        if callable(target):
+            AGENTS.versions[name] = sources.of_definition(target)
         return target
 
     return add

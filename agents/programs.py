@@ -57,7 +57,7 @@ class Inputs:
         self,
         spec: acme.specs.EnvironmentSpec,
         identities: bool = False,
-        raw: bool | None = None,
+        scheme: str | None = None,
         expands: bool = True,
     ):
         """Unless it `expands` categories and scales pictures, the network must do that."""
@@ -66,7 +66,7 @@ class Inputs:
         self.scale = Scale(roster) if roster.layout.is_real else None
         self.num_actions = self.scale.size if self.scale else roster.choices.count
         kind = encoding.Expanded if expands else encoding.Encoding
-        self.encoding: Any = kind(roster.one.observations, raw)
+        self.encoding: Any = kind(roster.one.observations, scheme)
         shown = self.count if identities and self.count > 1 else 0
         self._numbers = np.eye(self.count, shown, dtype=np.float32)
         self.size = self.encoding.size + shown
@@ -92,9 +92,9 @@ class Inputs:
     def is_exportable(self) -> bool:
         """Whether a row is just the parts of an `OLT` end to end, and an action is its number."""
         spec, rows = self.roster.one, self.encoding
-        is_plain = not any(rows.forms) or not isinstance(rows, encoding.Expanded)
+        is_unformed = not any(rows.forms) or not isinstance(rows, encoding.Expanded)
         return (
-            is_plain
+            is_unformed
             and not self.roster.is_plural
             and observation_lib.is_masked(spec.observations)
             and isinstance(spec.observations.observation, dm_env.specs.Array)
@@ -107,12 +107,12 @@ class ProgramFighter(searching.NetworkFighter):
     """Plays each body's best action, or the mean of its real ones.
 
     Attributes:
-        identities, raw, expands: as in `Inputs`.
+        identities, scheme, expands: as in `Inputs`.
         squashes: whether real actions go through tanh.
     """
 
     identities: bool = False
-    raw: bool = True
+    scheme: str = encoding.RAW
     expands: bool = True
     squashes: bool = False
 
@@ -122,7 +122,7 @@ class ProgramFighter(searching.NetworkFighter):
 
     def inputs(self, spec: acme.specs.EnvironmentSpec) -> Inputs:
         if (shape := spec.rewards.shape) not in self._inputs:  # It may play for any bodies.
-            self._inputs[shape] = Inputs(spec, self.identities, self.raw, self.expands)
+            self._inputs[shape] = Inputs(spec, self.identities, self.scheme, self.expands)
         return self._inputs[shape]
 
     def follow(self, inputs: Inputs) -> acme.Actor:
@@ -181,7 +181,7 @@ def fighter(state: dict[str, Any], **options: bool) -> interfaces.Fighter | None
     if "program" not in state:
         return None
     if state["form"] == "units":
-        return searching.UnitsFighter(state["program"], bearings=state.get("bearings", False))
+        return searching.UnitsFighter(state["program"], bearings=state["bearings"])
     if state["form"] == "game":
         return searching.GreedyFighter(state["program"])
-    return ProgramFighter(state["program"], raw=encoding.is_raw(state), **options)
+    return ProgramFighter(state["program"], scheme=state[encoding.KEY], **options)

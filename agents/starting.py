@@ -9,7 +9,6 @@ import tree
 from mrl import interfaces
 from mrl.agents import catalogue, trained
 from mrl.base import errors
-from mrl.networks import encoding
 
 #: The settings that shape a network, or say what its outputs mean.
 _INHERITED = (
@@ -46,10 +45,9 @@ def agent(
     run: trained.RunFighter, config: Any, seating: interfaces.Seating, environment: Any, seed: int
 ) -> interfaces.Agent:
     """Returns a new agent with a run's weights, and nothing else of it."""
-    with encoding.raw_observations(encoding.is_raw(run.state)):
-        made = config.build(seating, environment, seed)
+    made = config.build(seating, environment, seed)
     own, reason = made.save(), trained.mismatch(run.trained_on, seating)
-    if run.config.builder != config.builder or _shapes(own) != _shapes(run.state):
+    if run.config.builder != config.builder or sorted(_shapes(own)) != sorted(_shapes(run.state)):
         raise errors.UsageError(
             f"cannot start from {run.name}: it is {_text(run.config.name, run.state)}, "
             f"and this run {_text(config.name, own)}{f'; {reason}' if reason else ''}"

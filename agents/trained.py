@@ -12,7 +12,7 @@ from mrl import interfaces, runs
 from mrl.agents import learners, programs
 from mrl.base import errors, settings
 from mrl.fighters import players
-from mrl.interfaces import bodies
+from mrl.interfaces import bodies, normalising
 from mrl.networks import catalogue as networks
 from mrl.networks import encoding
 from mrl.runs import checkpoints, files
@@ -21,7 +21,7 @@ FREE_KEYS = ("randomSeed", "episodeSteps", "actTimeout", "runTimeout", "agentTim
 _KINDS: dict[str, type] = {
     **dict.fromkeys(("env", "agent"), str),
     **dict.fromkeys(("opponents", "eval_opponents", "plugins"), list),
-    **dict.fromkeys(("env_config", "agent_config", "schedule", "trained_on"), dict),
+    **dict.fromkeys(("env_config", "agent_config", "schedule", "trained_on", "depends_on"), dict),
 }
 _NO_RULES = ("game", "observation shapes", "actions", "seats")
 
@@ -102,13 +102,16 @@ class RunFighter(interfaces.Fighter):
         require_plugins(config, run_dir, with_network=False)
         options = dict(options)
         checkpoint = options.pop("checkpoint", "best")
-        self.state = checkpoints.without_training(folder.read_checkpoint(checkpoint)["agent"])
+        saved = folder.read_checkpoint(checkpoint)
+        self.state = checkpoints.without_training(saved["agent"])
+        #: How its weights were shown observations: the `encoding`, and the running `statistics`.
+        self.seen_as = {key: saved[key] for key in ("encoding", "statistics")}
         with folder.checkpoint_path(checkpoint).open("rb") as file:
             self.version = hashlib.file_digest(file, "sha256").hexdigest()[:16]
         kind = learners.AGENTS[config["agent"]]
         if "simulations" in options and "num_simulations" in kind.names():
             options["num_simulations"] = options.pop("simulations")
-        values = {**kind.stored(config["agent_config"]), **options}
+        values = {**config["agent_config"], **options}
         settings.refuse_unknown(kind.name, values, kind)
         self.config = kind(**values)
         self.trained_on = config["trained_on"]
@@ -166,6 +169,7 @@ class RunFighter(interfaces.Fighter):
         ]
 
     def actor(self, environment: dm_env.Environment, seed: int) -> acme.Actor | None:
+        normalising.freeze(environment, self.seen_as["statistics"])
         if self._fighter:
             return programs.actor(self._fighter, environment, seed)
         return self._built(interfaces.Seating.of(environment), environment).evaluator(
@@ -177,7 +181,7 @@ class RunFighter(interfaces.Fighter):
     ) -> interfaces.Agent:
         if self._agent is None or seating.spec.rewards != self._spec.rewards:
             self._spec = seating.spec
-            with encoding.raw_observations(encoding.is_raw(self.state)):
+            with encoding.encoded_as(self.seen_as["encoding"]):
                 self._agent = self.config.build(seating, environment, seed=0)
             self._agent.restore(self.state)
         return self._agent

@@ -52,10 +52,10 @@ def main():
 
     harness.race("tic-tac-toe games", tictactoe, pettingzoo_games, floor=50)
     harness.check("10,000 of them, seconds", seconds(tictactoe), ceiling=2)
-    lib.battle("halite", ["miner:classic=True"] * 4, 1)
+    lib.battle("halite", ["simple_miner"] * 4, 1)
     harness.check(
         "100 Halite games of four miners, seconds",
-        seconds(lambda: lib.battle("halite", ["miner:classic=True"] * 4, 100)),
+        seconds(lambda: lib.battle("halite", ["simple_miner"] * 4, 100)),
         ceiling=30,
     )
 

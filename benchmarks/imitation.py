@@ -15,7 +15,7 @@ from mrl import agents, environments
 from mrl.environments import native
 from mrl.experiments import lib
 
-CLASSIC = "miner:classic=True"
+SIMPLE = "simple_miner"
 
 
 def files(folder):
@@ -87,14 +87,14 @@ def planets(folder):
 
 def halite(folder, bot=None):
     settings = {"kl_weight": 0.5, "learning_rate": 5e-5, "entropy": 0, "epochs": 1}
-    settings |= {"share_rewards": True, "discount": 0.995, "trace": 0.98}
+    settings |= {"share_rewards": True, "discount": 0.995, "gae_lambda": 0.98}
     cloning = {"teacher": "miner:max_ships=20", "reuse": 6, "num_steps": 30_000}
-    training = {"opponents": [CLASSIC], "agent_config": settings, "num_steps": 60_000}
+    training = {"opponents": [SIMPLE], "agent_config": settings, "num_steps": 60_000}
     run = _recipe(folder, "halite", cloning, training | {"eval_episodes": 4})
     clone, run = (f"{each}:checkpoint=final" for each in (folder / "clone", run))
     for fighter, opponent, games, floor in (
-        (clone, CLASSIC, 100, None),
-        (run, CLASSIC, 100, 0.4),
+        (clone, SIMPLE, 100, None),
+        (run, SIMPLE, 100, 0.4),
         (run, "miner", 8, None),
         *[(run, bot, 4, None)] * bool(bot),
     ):

@@ -15,12 +15,10 @@ def main():
             f"{fighter} against kaggle:greedy, 500 games: sole first", scores.win_rate, floor
         )
     for opponent, games in (("random", 200), ("kaggle:random", 20)):
-        scores = lib.evaluate(
-            "halite", "miner:classic=True", opponents=[opponent], num_episodes=games
-        )
+        scores = lib.evaluate("halite", "simple_miner", opponents=[opponent], num_episodes=games)
         what = f"miner against {opponent}, {games} games, {scores.win_rate:.0%} won: mean bank"
         harness.check(what, scores.mean_return, 20_000)
-    for opponent in "miner:classic=True", *sys.argv[3:]:
+    for opponent in "simple_miner", *sys.argv[3:]:
         found = lib.battle("halite", ["miner", *[opponent] * 3], 100 if "miner" in opponent else 4)
         banks = [round(each.mean_reward) for each in found.fighters]
         harness.check(f"miner against three {opponent}: {banks}; first", found.fighters[0].win_rate)

@@ -43,7 +43,7 @@ def measure(name, run):
         )
     elif env == "halite":
         harness.check("bank against three random", evaluate(run).mean_return, 15_000)
-        results = lib.battle(env, [str(run), *["miner:classic=True"] * 3], 20)
+        results = lib.battle(env, [str(run), *["simple_miner"] * 3], 20)
         print("against three miners:", results.fighters[0], "and a miner:", results.fighters[1])
     else:
         harness.check("wins of 100", evaluate(run).win_rate, 0.95 if name == "empty_goal" else 0.3)

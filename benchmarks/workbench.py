@@ -104,7 +104,7 @@ def compare():
     for chance in 0.5, 0.6:
         verdicts, counts = [], []
         for _ in range(1000):
-            test, games = sequential.SequentialTest(comparing.MARGIN, 0.5), 0
+            test, games = sequential.BettingTest(comparing.MARGIN, 0.5), 0
             while test.verdict() == "undecided" and games < 2000:
                 test.add(rng.binomial(2, chance) / 2 - 0.5)
                 games += 2

@@ -92,22 +92,19 @@ def imports_a_module(name: str) -> bool:
     return name.partition(":")[0] in _WITH_LIMITS and name.count(":") > 1
 
 
-def for_learning(name: str, config: dict[str, Any]) -> dict[str, Any]:
-    """Returns the settings that a new run adds to its environment's, and so records."""
-    prefix = _library(name, config)
-    if prefix == "gymnasium" and "masks" not in config:
-        probe: Any = load(name, 0, 0, config)
-        with probe:
-            return {"masks": True} if probe.gives_masks() else {}
-    return {"channels": "last"} if prefix == "unity" else {}
+def as_trained(name: str, recorded: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]:
+    """Returns the settings under which a run sees an environment as it did in its training.
 
-
-def as_trained(name: str, recorded: dict[str, Any]) -> dict[str, Any]:
-    """Returns the settings under which a run with the `recorded` ones sees `name` as it did."""
-    prefix = name.partition(":")[0]
-    if prefix == "unity":
-        return {"channels": recorded.get("channels", "as_sent")}
-    return {"team": recorded.get("team", False)} if prefix == "pettingzoo" else {}
+    Args:
+        name: the environment.
+        recorded: the run's own settings, which have `masks` or `team` if it saw it so.
+        config: the other settings with which the environment is to be made.
+    """
+    library = _library(name, config)
+    if library == "unity":
+        return {key: recorded[key] for key in recorded.keys() & {"channels"}}
+    key = {"gymnasium": "masks", "pettingzoo": "team"}.get(library)
+    return {key: recorded.get(key, False)} if key else {}
 
 
 def load(

@@ -55,6 +55,7 @@ class OneSeat(dm_env.Environment):
         opponents, opponent_weights: the pool, and how often each of it is drawn.
         seat: the caller's seat in this episode.
         outcome: 1, 0 or -1 for a win, draw or loss, once the episode has ended.
+        has_winner: whether there are other seats to win against.
         illegal_moves: how many the caller has made in this episode.
         meetings: once it has ended, each other seat's place in the pool, and the caller's point
             against it: 1 for finishing above it, and a half for a tie.
@@ -73,6 +74,13 @@ class OneSeat(dm_env.Environment):
         if len(weights) != len(opponents) or (opponents and not sum(weights) > 0):
             raise errors.UsageError(
                 f"opponent_weights must be {len(opponents)} numbers, one an opponent and not all 0"
+            )
+        self.has_winner = table.num_seats > 1
+        if not self.has_winner and {config.win_reward, config.draw_reward, config.loss_reward} != {
+            None
+        }:
+            raise errors.UsageError(
+                f"{table.seating.name} has one seat, and so no win or loss to pay"
             )
         for fighter in opponents:
             fighter.check(table.seating)
@@ -94,6 +102,7 @@ class OneSeat(dm_env.Environment):
         self.seat = 0
         self.outcome: int | None = None
         self.illegal_moves = 0
+        self._has_faulty_opponent = False
 
     @property
     def is_plain(self) -> bool:
@@ -104,10 +113,12 @@ class OneSeat(dm_env.Environment):
 
     @property
     def counts(self) -> dict[str, int]:
-        goals = self.table.goals()
-        if goals is None:
-            return {}
-        return {"goals": int(goals[self.seat]), "conceded": int(goals.sum() - goals[self.seat])}
+        """The episode's goals, and `opponent_faults` if an opponent has failed or forfeited."""
+        counts = {"opponent_faults": 1} if self._has_faulty_opponent else {}
+        if (goals := self.table.goals()) is not None:
+            own = int(goals[self.seat])
+            counts |= {"goals": own, "conceded": int(goals.sum()) - own}
+        return counts
 
     def chances(self) -> Sequence[float]:
         """Returns how often each of the pool is now drawn, in proportion (Vinyals et al. 2019)."""
@@ -136,7 +147,7 @@ class OneSeat(dm_env.Environment):
         self._seated = {seat: self.opponents[at].enter() for seat, at in self._drawn.items()}
         self.outcome, self.illegal_moves, self._retries = None, 0, 0
         self._paid = float(self.table.scores()[self.seat])
-        self._running = True
+        self._running, self._has_faulty_opponent = True, False
         self._play_others()
         observation = self._observe()
         if not self._acting:  # Over before the caller's first move: any move collects the result.
@@ -243,7 +254,7 @@ class OneSeat(dm_env.Environment):
     def _ask(self, seat: int) -> Any:
         fighter, views = self._seated[seat], self.table.view(seat, self._next_seed())
         action = fighter.act(views)[0]
-        players.warn_of_fault(fighter)
+        self._has_faulty_opponent |= players.warn_of_fault(fighter)
         move = self._moves.read(action)
         if self._config.illegal == "raise" and not self._moves.is_legal(move, views.legal[0]):
             raise self._illegal(f"opponent {fighter.name}'s", action, views.legal[0])
@@ -263,6 +274,7 @@ class OneSeat(dm_env.Environment):
         standings = self.table.standings()
         self.outcome = int(table_lib.outcomes(standings)[self.seat])
         own = standings[self.seat]
+        self._has_faulty_opponent |= any(standings[seat] == -np.inf for seat in self._seated)
         self.meetings = [
             (place, float((own > standings[seat]) + (own == standings[seat]) / 2))
             for seat, place in self._drawn.items()

@@ -28,7 +28,7 @@ class TableWrapper(interfaces.Table):
         self.memo: Any = None
 
     @property
-    def is_cooperative(self) -> bool:  # type: ignore[override]
+    def is_cooperative(self) -> bool | None:  # type: ignore[override]
         return self.table.is_cooperative
 
     @property

@@ -6,7 +6,8 @@ import sys
 import numpy as np
 from dm_env import specs
 
-from mrl import interfaces, settings
+from mrl import interfaces
+from mrl.base import settings
 from mrl.kernels import chance
 from mrl.kernels.jit import njit
 

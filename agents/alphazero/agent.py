@@ -18,7 +18,6 @@ from mrl.base import errors, seeding
 from mrl.environments import native, one_seat
 from mrl.networks import accelerated, cloning, frozen
 from mrl.process import workers
-from mrl.rules import survey
 from mrl.runs import scores
 
 
@@ -68,13 +67,12 @@ class AlphaZero(pipeline.PipelinedAgent):
         self._fighter = self.fighter()
         self._is_due, self._cache_hits = False, 0.0
 
-    def _set_up(self, settings: dict[str, Any], is_plain: bool = False) -> None:
+    def _set_up(self, settings: dict[str, Any]) -> None:
         """Makes all that depends on the design of the network."""
         self._config = config = config_lib.AlphaZeroConfig.tuned(self._seating, settings)
         game, is_own = self._game, self._module is not None
-        self._is_fitted = not is_own and not is_plain and survey.is_needed(game)
         first, learning_seed = (seeding.derive(self._seed, each) for each in ("network", "learn"))
-        network = self._module or networks.make(config, game, first, is_plain)
+        network = self._module or networks.make(config, game, first)
         self._learner = learning.Learner(game, network, config, learning_seed, is_own)
         has_gpu = config.network in ("conv", "tower") and tf.config.list_physical_devices("GPU")
         self._accelerated = config.inference == "tensorflow" or (
@@ -123,7 +121,8 @@ class AlphaZero(pipeline.PipelinedAgent):
         played, columns = [], {}
         for opponent in opponents:
             match = matches.play(table, fighter, opponent, -(-episodes // len(opponents)), seed)
-            columns[opponent.name] = float(np.mean([episode.won for episode in match.episodes]))
+            if table.num_seats > 1:
+                columns[opponent.name] = float(np.mean([bool(each.won) for each in match.episodes]))
             played += match.episodes
         is_best = True
         if self._best is not None and table.num_seats > 1:
@@ -154,18 +153,15 @@ class AlphaZero(pipeline.PipelinedAgent):
 
     def restore(self, state: dict[str, Any]) -> None:
         """Unless the settings say, the network takes the design of the saved one."""
-        settings = state.get("design", config_lib.DESIGN) | self._given
-        is_plain = self._is_fitted and "scaling" not in state["program"]  # It predates fitting.
-        if is_plain or any(
-            settings[key] != getattr(self._config, key) for key in config_lib.DESIGN
-        ):
-            self._set_up(settings, is_plain)
+        settings = state["design"] | self._given
+        if any(settings[key] != getattr(self._config, key) for key in config_lib.DESIGN):
+            self._set_up(settings)
         if training := state.get("training"):
             self._learner.restore(training["learner"])
             self._archive.restore(training["archive"])
             self._requests = collections.deque(acting.Request(**each) for each in training["tasks"])
             self._best, self._issued = training["best"], training["issued"]
-            self._choices, self._restarts = training["choices"], training.get("restarts", 0)
+            self._choices, self._restarts = training["choices"], training["restarts"]
         else:
             self._learner.adopt(state["program"])
             self._begin()
@@ -192,7 +188,7 @@ class AlphaZero(pipeline.PipelinedAgent):
             self._environment.count_meetings(played.meetings)
         submit(self._request(played.states, played.keys))  # It plays on while this learns.
         self._learn(played)
-        episodes = [scores.Episode(score, outcome > 0, 0) for score, outcome, _ in played.results]
+        episodes = [matches.episode(*each[:2], self._game.num_seats) for each in played.results]
         length = sum(length for *_, length in played.results) / max(len(episodes), 1)
         return pipeline.Batch(played.moves, episodes, length)
 

@@ -80,20 +80,20 @@ class Learner:
             self._scale = {"shift": shift, "scale": scale, "unit": deviation}
         self._network.program()  # Workers play that, so it is refused here if there is none.
         self._anchor = anchoring.Anchor(self._network, config.kl_weight)
-        self._heads, beside = auxiliary.Heads(game, config), []
+        self._heads, beside = auxiliary.Heads(game, config), dict[str, tf.Variable]()
         if config.looks_ahead:
             if not isinstance(module, networks.Network):
                 raise errors.UsageError("auxiliary targets need a torso that `network=` names")
             blank = tf.zeros((1, self._features.size))
             self._heads(module.body(blank), tf.zeros((1, game.num_actions)), blank)
-            beside = list(self._heads.variables)
+            beside = bound.named(self._heads)
         self._learner = learning.FusedLearner(
             self._network,
             snt.optimizers.Adam(config.learning_rate),
             self._loss,
-            variables=[*self._network.variables, *beside],
+            variables=bound.grouped(network=self._network.named, heads=beside),
             after_update=self._decay,
-            state=[*self._anchor.variables, *beside],
+            state=bound.grouped(reference=self._anchor.variables, heads=beside),
         )
         self._fused = max(1, _ROWS_AT_ONCE // config.batch_size)
         self._average = self._network.weights.copy()
@@ -137,8 +137,8 @@ class Learner:
 
     def save(self) -> dict[str, Any]:
         return {
-            "network": bound.read(self._network.variables),
-            "average": self._average.copy(),
+            "network": bound.read(self._network.named),
+            "average": self._network.split(self._average.copy()),
             "optimizer": self._learner.save(),
             "examples": self._examples.save(),
             "rng": self._rng.bit_generator.state,
@@ -149,13 +149,14 @@ class Learner:
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        bound.assign(self._network.variables, state["network"])
+        bound.assign(self._network.named, state["network"])
         self._learner.restore(state["optimizer"])
         self._examples.restore(state["examples"])
-        self._average[:] = state["average"]
+        average = bound.matched(state["average"], self._network.split(self._average))
+        self._average[:] = np.concatenate(list(average.values()), None)
         self._rng.bit_generator.state = state["rng"]
         self._owed, self.updates = state["owed"], state["updates"]
-        self._scale, self.notes = dict(state.get("scaling", {})), state.get("notes", {})
+        self._scale, self.notes = dict(state["scaling"]), state["notes"]
 
     def adopt(self, program: dict[str, Any]) -> None:
         """Takes a frozen network's weights, to learn on from there."""

@@ -16,6 +16,13 @@ class Match(NamedTuple):
     share: float  # Of the opponents that it finished above, with a tie as a half.
 
 
+def episode(score: float, outcome: int, num_seats: int, illegal_moves: int = 0) -> scores.Episode:
+    """Returns the result of a game, whose `outcome` is 1, 0 or -1. A lone seat cannot win."""
+    if num_seats == 1:
+        return scores.Episode(score, None, illegal_moves)
+    return scores.Episode(score, outcome > 0, illegal_moves, drawn=outcome == 0)
+
+
 def play(
     table: interfaces.Table,
     fighter: interfaces.Fighter,
@@ -30,7 +37,14 @@ def play(
     games, _ = referee(range(count))
     own = games.lineups == 0
     mine, theirs = games.standings[own][:, None], games.standings[~own].reshape(count, -1)
-    wins = table_lib.outcomes(games.standings)[own] > 0
-    parts = games.rewards[own].tolist(), wins.tolist(), (games.statuses[own] > 0).tolist()
+    parts = games.rewards, table_lib.outcomes(games.standings), games.statuses > 0
+    episodes = [
+        episode(score, outcome, seats, int(forfeited))._replace(
+            counts={"opponent_faults": 1} if has_fault else {}
+        )
+        for score, outcome, forfeited, has_fault in zip(
+            *(part[own].tolist() for part in parts), (games.faults & ~own).any(1)
+        )
+    ]
     share = np.mean((mine > theirs) + (mine == theirs) / 2) if seats > 1 else 0.5
-    return Match([scores.Episode(*each) for each in zip(*parts)], float(share))
+    return Match(episodes, float(share))

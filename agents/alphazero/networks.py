@@ -12,7 +12,7 @@ from mrl.rules import survey
 
 
 class Network(snt.Module):
-    """Its variables are saved in the order of its attributes' names."""
+    """A torso, and the policy and value head on top of it."""
 
     def __init__(self, body: snt.Module, head: snt.Module):
         super().__init__()
@@ -22,11 +22,9 @@ class Network(snt.Module):
         return self.head(self.body(rows))
 
 
-def make(
-    config: config_lib.AlphaZeroConfig, game: interfaces.Game, seed: int, is_plain: bool = False
-) -> snt.Module:
-    """A network that `is_plain` has no ramps and one value, whatever the game."""
-    is_fitted = survey.is_needed(game) and not is_plain
+def make(config: config_lib.AlphaZeroConfig, game: interfaces.Game, seed: int) -> snt.Module:
+    """Returns the network. In a game of unknown scale it gets input ramps, and a value a seat."""
+    is_fitted = survey.is_needed(game)
     num_values = game.num_seats if is_fitted and game.takes_turns else 1
     builder = building.Builder(
         config.as_dict(), specs.Array(config.features(game).board, np.float32), seed

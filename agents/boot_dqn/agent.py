@@ -121,16 +121,22 @@ class BootDQN(online.OnlineAgent):
         return searching.GreedyFighter(self._guesses.program(self._config.prior_scale))
 
     def save(self) -> dict[str, Any]:
-        return {**super().save(), "priors": self._guesses.priors}
+        return {**super().save(), "priors": self._named_priors()}
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
-        self._guesses.set_priors(state["priors"])
+        self._guesses.set_priors(
+            list(bound.matched(state["priors"], self._named_priors()).values())
+        )
 
     def _playing(self) -> dict[str, Any]:
         if not self._network.has_program:
             return {}
         return programs.playing(self._guesses.program(self._config.prior_scale), self._inputs)
+
+    def _named_priors(self) -> dict[str, np.ndarray]:
+        """A prior has the layers of its member, and so the same names."""
+        return dict(zip(self._network.named, self._guesses.priors, strict=True))
 
     def _prior(self, row: np.ndarray) -> np.ndarray:
         return self._config.prior_scale * self._guesses.prior(row)

@@ -164,7 +164,7 @@ class Separate(Guesses):
             )
             for _ in range(2)
         )
-        self.priors = list(bound.read(self._prior.variables).values())
+        self.priors = list(bound.read(self._prior.named).values())
 
     def learned(self, row: np.ndarray) -> np.ndarray:
         return self.network.predict(row[None])[0].reshape(self._shape)
@@ -173,7 +173,7 @@ class Separate(Guesses):
         return self._prior.predict(row[None])[0].reshape(self._shape)
 
     def set_priors(self, priors: list[np.ndarray]) -> None:
-        bound.assign(self._prior.variables, {str(n): each for n, each in enumerate(priors)})
+        bound.assign(self._prior.named, dict(zip(self._prior.named, priors)))
         self._prior.refresh()
         self.priors = priors
 

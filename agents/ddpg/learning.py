@@ -12,8 +12,8 @@ from mrl.agents.ddpg import config as config_lib
 from mrl.networks import bound, learning, presenting
 
 
-def _variables(modules: Sequence[snt.Module]) -> list[tf.Variable]:
-    return [variable for module in modules for variable in module.variables]
+def _variables(modules: Sequence[snt.Module]) -> dict[str, tf.Variable]:
+    return bound.grouped(**{str(n): bound.named(each) for n, each in enumerate(modules)})
 
 
 class Update:
@@ -33,8 +33,10 @@ class Update:
         self._policy, self._critics, self._config = policy, critics, config
         self._values(critics, tf.zeros((2, policy.encoding.size)), tf.zeros((2, action_size)))
         self._target_policy, self._target_critics = policy.twin(), copy.deepcopy(critics)
-        self._online = [*policy.variables, *_variables(critics)]
-        self._targets = [*self._target_policy.variables, *_variables(self._target_critics)]
+        self._online = bound.grouped(policy=policy.named, critics=_variables(critics))
+        self._targets = bound.grouped(
+            policy=self._target_policy.named, critics=_variables(self._target_critics)
+        )
         self._updates = tf.Variable(0, trainable=False, dtype=tf.int64)
         self._fit_critics, self._fit_policy = (
             learning.Descent(snt.optimizers.Adam(rate), own, loss, config.max_gradient_norm, column)
@@ -45,11 +47,16 @@ class Update:
                     self._critic_loss,
                     "gradient_norm",
                 ),
-                (config.policy_learning_rate, policy.variables, self._policy_loss, None),
+                (config.policy_learning_rate, policy.named, self._policy_loss, None),
             )
         )
-        optimisers = *self._fit_critics.state, *self._fit_policy.state
-        self.state = [*_variables(critics), *self._targets, *optimisers, self._updates]
+        self.state = bound.grouped(
+            critics=_variables(critics),
+            targets=self._targets,
+            critic_optimizer=self._fit_critics.state,
+            policy_optimizer=self._fit_policy.state,
+            updates=self._updates,
+        )
 
     def __call__(self, batch: replay.Transitions) -> tuple[tf.Tensor, tf.Tensor]:
         result = self._fit_critics(batch)
@@ -71,7 +78,7 @@ class Update:
         return tf.stop_gradient(batch.returns + batch.discounts * tf.reduce_min(values, 0))
 
     def renew_targets(self) -> None:
-        bound.assign(self._targets, bound.read(self._online))
+        bound.copy_values(self._online, self._targets)
 
     def _values(self, critics: Sequence[snt.Module], rows: tf.Tensor, actions: tf.Tensor) -> Any:
         """Returns [critics, B]."""
@@ -92,6 +99,6 @@ class Update:
 
     def _improve(self, batch: replay.Transitions) -> None:
         self._fit_policy(batch)
-        for target, online in zip(self._targets, self._online):
+        for target, online in zip(self._targets.values(), self._online.values()):
             if target.dtype.is_floating:
                 target.assign_add(self._config.tau * (online - target))

@@ -210,7 +210,7 @@ class DQN(online.OnlineAgent):
             return tf.reduce_sum(outputs[0] * taken, 1, keepdims=True)
 
         settle, temperature = self._learner.weights.follow, q_learning.TEMPERATURE
-        return [cloning.Student(self._network, values, targets, settle, prepare, (), temperature)]
+        return [cloning.Student(self._network, values, targets, settle, prepare, {}, temperature)]
 
     def save(self) -> dict[str, Any]:
         if self._shared:

@@ -1,7 +1,7 @@
 """DQN's settings for the commands."""
 
 import dataclasses
-from typing import Any, ClassVar
+from typing import Any
 
 import tree
 
@@ -22,7 +22,6 @@ class DQNConfig(config.NetworkConfig):
 
     name = "dqn"
     builder = "mrl.agents.dqn.agent:build"
-    unrecorded: ClassVar[dict[str, Any]] = {"full_rate_steps": None, "network": "mlp"}
 
     hidden_sizes: tuple[int, ...] = settings.bounded((50, 50), 1, 16384)
     dueling: bool = True

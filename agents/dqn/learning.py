@@ -1,7 +1,5 @@
 """The Q-learning loss and its target network."""
 
-from collections.abc import Sequence
-
 import sonnet as snt
 import tensorflow as tf
 
@@ -17,14 +15,14 @@ class Target:
     def __init__(self, network: bound.BoundNetwork, period: int):
         self.online, self.network, self._period = network, network.twin(), period
         self.updates = tf.Variable(0, trainable=False, dtype=tf.int64)
-        self.variables = [*self.network.variables, self.updates]
+        self.variables = bound.grouped(target=self.network.named, updates=self.updates)
 
     def learner(
         self,
         loss: learning.Loss,
         learning_rate: float | tf.Variable,
         max_gradient_norm: float | None = None,
-        state: Sequence[tf.Variable] = (),
+        state: bound.Named | None = None,
     ) -> learning.Fused:
         """Returns Adam on the online network, which keeps this copy renewed and saves it too."""
         self.optimizer = snt.optimizers.Adam(learning_rate)
@@ -34,7 +32,7 @@ class Target:
             loss,
             max_gradient_norm=max_gradient_norm,
             after_update=self.after_update,
-            state=[*self.variables, *state],
+            state={**self.variables, **(state or {})},
         )
 
     def after_update(self) -> None:
@@ -43,7 +41,7 @@ class Target:
             target.assign(tf.where(renew, online, target))
 
     def renew(self) -> None:
-        bound.assign(self.network.variables, bound.read(self.online.variables))
+        bound.copy_values(self.online.named, self.network.named)
 
 
 class RewardScale:
@@ -54,7 +52,7 @@ class RewardScale:
 
     def __init__(self) -> None:
         self.sums = tf.Variable(tf.zeros(2, tf.float64), trainable=False)
-        self.variables = [self.sums]
+        self.variables = {"sums": self.sums}
 
     def __call__(self, batch: replay.Transitions) -> replay.Transitions:
         returns = tf.cast(batch.returns, tf.float64)
@@ -85,7 +83,10 @@ class QLearning:
         self._double_q = double_q
         self.scale = RewardScale() if scale_rewards else None
         self._anchor = anchoring.Anchor(network, kl_weight, TEMPERATURE)
-        self.state = [*(self.scale.variables if self.scale else ()), *self._anchor.variables]
+        self.state = bound.grouped(
+            reward_scale=self.scale.variables if self.scale else {},
+            reference=self._anchor.variables,
+        )
 
     def begin(self) -> None:
         """Takes the network's present weights for its first."""

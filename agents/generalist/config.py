@@ -62,4 +62,4 @@ class GeneralistConfig(config.NetworkConfig):
         if "program" not in state:
             return None
         own = {key: state[key] for key in ("gauges", "columns")}
-        return playing.GeneralistFighter(state["program"], raw=encoding.is_raw(state), **own)
+        return playing.GeneralistFighter(state["program"], scheme=state[encoding.KEY], **own)

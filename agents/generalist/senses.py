@@ -92,7 +92,7 @@ class Senses:
         Returns whether the cells have changed.
         """
         if self._seen > _MEMORY_WIDTH:
-            return False
+            return self._rescale_all(rows, fixed)
         before, seen = self.gauges.prod(0), rows[:, : self._seen]
         largest = np.abs(seen).max(0)
         is_off = (largest > 0) & ((largest < _SIZES[0]) | (largest > _SIZES[1]))
@@ -110,6 +110,20 @@ class Senses:
             if not 0.6 < bins / self.gauges[1, column] < 1.6:
                 self.gauges[1, column] = _power_of_two(bins)
         return bool((self.gauges.prod(0) != before).any())
+
+    def _rescale_all(self, rows: np.ndarray, fixed: Any) -> bool:
+        """Gives a wide observation one scale, since most of its numbers may still be unseen."""
+        is_free = np.ones(self._seen, bool)
+        is_free[fixed] = False
+        largest = np.abs(rows[:, : self._seen]).max(0)[is_free]
+        typical = np.median(largest[largest > 0]) if largest.any() else 1
+        if _SIZES[0] <= typical <= _SIZES[1]:
+            return False
+        factor = np.float32(1 / _power_of_two(typical))
+        scaled = np.concatenate([is_free, np.ones(_KINDS * _MEMORY_WIDTH, bool)])
+        rows[:, : len(scaled)] *= np.where(scaled, factor, 1)
+        self.gauges[0, is_free] *= factor
+        return True
 
 
 def _power_of_two(value: Any) -> Any:

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import dataclasses
+import hashlib
 import json
 import os
 import zlib
@@ -29,7 +30,28 @@ _MOVES_A_REQUEST = 4096
 
 
 class _SkippedError(Exception):
-    pass
+    """Says why a file is of no use. `teams` are the names in its game, if it got that far."""
+
+    def __init__(self, cause: str, teams: Sequence[str] = ()):
+        super().__init__(cause)
+        self.teams = teams
+
+
+def _paths(folder: Any) -> list[str]:
+    if not os.path.isdir(folder):
+        raise errors.UsageError(f"there is no folder of episodes {os.fspath(folder)!r}")
+    return sorted(
+        os.path.join(parent, name)
+        for parent, _, names in os.walk(folder)
+        for name in names
+        if name.lower().endswith((".json", ".gz")) and not name.startswith(".")
+    )
+
+
+def version_of(folder: Any) -> str:
+    """Returns a hash of the names and sizes of a folder's episode files."""
+    sizes = [(os.path.relpath(x, folder), os.lstat(x).st_size) for x in _paths(folder)]
+    return hashlib.sha256(json.dumps(sizes).encode()).hexdigest()[:16]
 
 
 class Request(NamedTuple):
@@ -61,19 +83,20 @@ class Reader:
                     parts += map(self.course, shown)
                     steps += sum(len(one.labels) for one in shown)
                     own, rewards = episode.rewards[seats[0]], episode.rewards
-                    episodes.append(scores.Episode(own, sum(x >= own for x in rewards) == 1, 0))
+                    firsts = rewards.count(own) if own == max(rewards) else 0
+                    episodes.append(scores.Episode(own, firsts == 1, 0, drawn=firsts > 1))
                 causes[number] = ""
             except _SkippedError as skipped:
                 causes[number] = str(skipped)
         return courses.Material(courses.joined(parts), episodes, steps, causes)
 
-    def survey(self, path: str) -> tuple[int, int] | str:
-        """Returns a game's key and about how many moves it gives; or why it is skipped."""
+    def survey(self, path: str) -> tuple[tuple[int, int] | str, Sequence[str]]:
+        """Returns a game's key and its number of moves, or why it is skipped; and its teams."""
         try:
             episode, seats = self._open(path)
         except _SkippedError as skipped:
-            return str(skipped)
-        return _key(episode), sum(len(_turns(episode, seat)) for seat in seats)
+            return str(skipped), skipped.teams
+        return (_key(episode), sum(len(_turns(episode, seat)) for seat in seats)), episode.names
 
     def _open(self, path: str) -> tuple[Any, list[int]]:
         game, encoder = self.seating.game, self.seating.encoder
@@ -93,7 +116,7 @@ class Reader:
             raise _SkippedError("other settings")
         statuses = {agent["status"] for step in episode.steps for agent in step}
         if statuses & set(kaggle_game.OFFENCES):
-            raise _SkippedError("forfeited")
+            raise _SkippedError("forfeited", episode.names)
         if None in episode.rewards or any(x["status"] == "ACTIVE" for x in episode.steps[-1]):
             raise _SkippedError("cut off")
         seats = [
@@ -104,7 +127,7 @@ class Reader:
             and _turns(episode, seat)
         ]
         if not seats:
-            raise _SkippedError("no chosen seat")
+            raise _SkippedError("no chosen seat", episode.names)
         return episode, seats
 
     def _has_our_settings(self, episode: Any) -> bool:
@@ -177,14 +200,7 @@ class Folder:
         crew: workers.Workers,
         show_progress: bool = False,
     ):
-        if not os.path.isdir(path):
-            raise errors.UsageError(f"there is no folder of episodes {os.fspath(path)!r}")
-        self._paths = sorted(
-            os.path.join(parent, name)
-            for parent, _, names in os.walk(path)
-            for name in names
-            if name.lower().endswith((".json", ".gz")) and not name.startswith(".")
-        )
+        self._paths = _paths(path)
         self.worker, self._causes = reader, dict[int, str]()
         self._rng, self._waiting = np.random.default_rng(seed), list[int]()
         found = self._survey(crew, show_progress)
@@ -229,17 +245,23 @@ class Folder:
 
     def _survey(self, crew: workers.Workers, show_progress: bool) -> dict[int, tuple[int, int]]:
         order, found, moves = self._rng.permutation(len(self._paths)).tolist(), {}, 0
+        teams: set[str] = set()
         crew, survey = crew.at_most(max(len(order) // 100, 1)), self.worker.survey
         results = workers.results(lambda: survey, (self._paths[x] for x in order), crew)
         with (
             contextlib.closing(results),
             progress.bar("episodes", len(order), show=show_progress, unit=" files") as bar,
         ):
-            for number, result in zip(order, results):
+            for number, (result, names) in zip(order, results):
+                teams.update(map(str, names))
                 self._causes[number] = result if isinstance(result, str) else ""
                 if not isinstance(result, str):
                     found[number], moves = result, moves + result[1]
-                if len(found) >= _SURVEYED_FILES or moves >= _SURVEYED_MOVES:
+                is_enough = len(found) >= _SURVEYED_FILES or moves >= _SURVEYED_MOVES
+                if is_enough and teams >= set(self.worker.teams):
                     break
                 bar.update()
+        for team in self.worker.teams if teams else ():
+            if team not in teams:
+                raise errors.unknown("team", team, teams)
         return found

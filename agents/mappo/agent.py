@@ -90,7 +90,7 @@ class MAPPO(agent.TeamAgent):
 
     def restore(self, state: dict[str, Any]) -> None:
         """Unless the settings say, a fleet sees what the saved one saw."""
-        seen = {"bearings": state.get("bearings", False)} | self._settings
+        seen = {"bearings": state["bearings"]} | self._settings
         if self._form == "units" and seen["bearings"] != self._config.bearings:
             self._set_up(self._environment, self._seed, seen)
         super().restore(state)
@@ -100,7 +100,7 @@ class MAPPO(agent.TeamAgent):
             if state:
                 learner.restore(state["roles"][role])
             else:
-                critic = whole["critics"][role] if "critics" in whole else None
+                critic = whole["critics"] and whole["critics"][role]
                 learner.adopt(policies.programs_of(whole["program"])[role], critic)
 
 

@@ -1,7 +1,7 @@
 """The settings of MAPPO and PPO."""
 
 import dataclasses
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 from mrl import interfaces
 from mrl.agents import config as agent_config
@@ -19,7 +19,7 @@ class MAPPOConfig(config.TeamConfig):
     Attributes:
         critic: what it sees beside the body's own row: the `team`'s rows, their `mean`, or `none`.
         share_rewards: whether each body learns from the mean of the team's rewards.
-        trace: GAE's lambda; also spelled `gae_lambda`.
+        gae_lambda: the λ of generalised advantage estimation.
         clip: how far an action's probability may move in one batch, as a ratio.
         entropy: the weight of the bonus for it.
         rehearsals: how many past moves, of those whose returns most exceed their present values,
@@ -39,12 +39,10 @@ class MAPPOConfig(config.TeamConfig):
 
     name = "mappo"
     builder = "mrl.agents.mappo.agent:build"
-    aliases: ClassVar[dict[str, str]] = {"gae_lambda": "trace"}
-    unrecorded: ClassVar[dict[str, Any]] = {"bearings": False}
 
     critic: Literal["team", "mean", "none"] = "team"
     share_rewards: bool = False
-    trace: float = settings.bounded(0.95, 0, 1)
+    gae_lambda: float = settings.bounded(0.95, 0, 1)
     clip: float = settings.bounded(0.2, 0)
     entropy: float = settings.bounded(0.01, 0)
     epochs: int = settings.bounded(4, 1, 1000)
@@ -66,18 +64,18 @@ class MAPPOConfig(config.TeamConfig):
     def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:
         values = super().preset(seating)
         if seating.units and seating.units.are_pooled:
-            values |= {"critic": "mean", "identities": False, "trace": 0.9, "epochs": 3}
+            values |= {"critic": "mean", "identities": False, "gae_lambda": 0.9, "epochs": 3}
             return values | {"steps_per_batch": 2048, "batch_size": 1024, "environments": 4}
         if seating.units:  # A unit's row already sums its fleet up.
-            values |= {"critic": "none", "identities": False, "trace": 0.9, "epochs": 2}
+            values |= {"critic": "none", "identities": False, "gae_lambda": 0.9, "epochs": 2}
             values |= {"learning_rate": 1e-3, "discount": 0.98, "bearings": True}
             return values | {"steps_per_batch": 512, "batch_size": 512, "head_start": 100_000}
         cls().check(seating)
         if seating.name.startswith("football:"):  # A pass must pay the one who makes it.
             values |= {"share_rewards": True, "epochs": 6, "learning_rate": 8e-4, "clip": 0.25}
-            values |= {"discount": 0.99, "trace": 0.9, "rehearsals": 1024}
+            values |= {"discount": 0.99, "gae_lambda": 0.9, "rehearsals": 1024}
         if seating.name.startswith("pettingzoo:simple"):  # An episode is some 25 steps.
-            values |= {"discount": 0.9, "trace": 0.9, "epochs": 6, "learning_rate": 1e-3}
+            values |= {"discount": 0.9, "gae_lambda": 0.9, "epochs": 6, "learning_rate": 1e-3}
         inputs = programs.Inputs(seating.spec, identities=True)
         return values | ({"critic": "mean"} if inputs.count * inputs.size > _MOST_TO_JOIN else {})
 

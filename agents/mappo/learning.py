@@ -79,7 +79,7 @@ class Learner:
         fit_policy, fit_critic = (
             learning.Descent(
                 snt.optimizers.Adam(self._rate, epsilon=1e-5),
-                network.variables,
+                network.named,
                 loss,
                 config.max_gradient_norm,
                 column,
@@ -91,8 +91,12 @@ class Learner:
         )
         updates = config.epochs * config.steps_per_batch // config.batch_size
         self._updates_per_call = int(np.clip(updates // 8, *_FUSED))
-        state = [*self._critic.variables, *fit_policy.state, *fit_critic.state]
-        state += self._anchor.variables
+        state = bound.grouped(
+            critic=self._critic.named,
+            policy_optimizer=fit_policy.state,
+            critic_optimizer=fit_critic.state,
+            reference=self._anchor.variables,
+        )
         self._fused = learning.Fused(
             self.policy, lambda b: (fit_critic(b)[0], fit_policy(b)[1]), state
         )
@@ -172,31 +176,29 @@ class Learner:
         def values(_: Any, batch: Any) -> tf.Tensor:
             return self._critic(batch.rows)[0]
 
-        return cloning.Student(
-            self.policy, values, targets, settle, prepare, self._critic.variables
-        )
+        return cloning.Student(self.policy, values, targets, settle, prepare, self._critic.named)
 
     def critic(self) -> dict[str, Any]:
         """Returns what a later run needs beside the policy, to start from this one."""
         standards = [each.moments for each in self._standards]
-        weights = bound.read(self._critic.variables)
+        weights = bound.read(self._critic.named)
         return {"weights": weights, "moments": self._moments.copy(), "standards": standards}
 
     def adopt(self, program: dict[str, Any], critic: dict[str, Any] | None) -> None:
-        """A critic that saw other things, or that an early checkpoint lacks, starts afresh."""
+        """Takes saved weights. Without a `critic` that saw the same inputs, this one stays new."""
         self.policy.adopt(program)
         if critic:
             for each, moments in zip(self._standards[:1], critic["standards"]):
                 each.moments = moments
             with contextlib.suppress(errors.UsageError):
-                bound.assign(self._critic.variables, critic["weights"])
+                bound.assign(self._critic.named, critic["weights"])
                 self._moments = critic["moments"].copy()
                 for each, moments in zip(self._standards, critic["standards"]):
                     each.moments = moments
         self._settle()
 
     def save(self) -> dict[str, Any]:
-        policy = bound.read(self.policy.variables)
+        policy = bound.read(self.policy.named)
         return {
             "policy": policy,
             "rest": self._fused.save(),
@@ -206,10 +208,10 @@ class Learner:
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        bound.assign(self.policy.variables, state["policy"])
+        bound.assign(self.policy.named, state["policy"])
         self._fused.restore(state["rest"])
         self._moments, self._best = state["moments"].copy(), state["best"]
-        for each, moments in zip(self._standards, state.get("standards", ())):
+        for each, moments in zip(self._standards, state["standards"]):
             each.moments = moments
         self.policy.refresh()
         self._critic.refresh()

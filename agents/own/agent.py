@@ -3,7 +3,7 @@
 import copy
 import functools
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import acme
@@ -22,7 +22,7 @@ def _called(name: str, function: Callable[..., Any], /, *arguments: Any, **keywo
         return function(*arguments, **keywords)
     except (errors.Error, MemoryError):
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise errors.Error(f"the agent {name} failed ({errors.located(error)})") from error
 
 
@@ -97,11 +97,20 @@ class OwnAgent(_Checked, interfaces.Agent):
     def diagnostics(self) -> dict[str, float]:
         if not protocols.offers(self._actor, protocols.Diagnosing):
             return {}
-        return _called(self._name, self._actor.diagnostics)
+        columns = _called(self._name, self._actor.diagnostics)
+        if not isinstance(columns, Mapping):
+            raise errors.UsageError(
+                f"the diagnostics of {self._name} must be a dict of numbers, not {columns!r:.80}"
+            )
+        return dict(columns)
 
     def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
         if protocols.offers(self._actor, protocols.Evaluating):
             own = _called(self._name, self._actor.evaluator, environment, seed % 2**31)
+            if not protocols.offers(own, protocols.Acting):
+                raise errors.UsageError(
+                    f"the evaluator of {self._name} must return an acme.Actor, not {own!r:.80}"
+                )
             return _Checked(self._name, own, self._spec, seed)
         if not self.has_checkpoints:
             return _Copy(self._name, self._copied, self._spec, seed)

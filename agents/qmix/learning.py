@@ -55,12 +55,10 @@ class TeamQLearning:
             mixer(tf.zeros((2, inputs.count)), tf.zeros((2, inputs.count * (inputs.size + 1))))
         self._target = network.twin()
         self._mixers = (*mixers, *copy.deepcopy(mixers)) or (None, None)
-        own, target = ([] if each is None else list(each.variables) for each in self._mixers)
-        self.trainable, self._targets = (
-            [*network.variables, *own],
-            [*self._target.variables, *target],
-        )
-        self.state = [*own, *self._targets]
+        own, target = ({} if each is None else bound.named(each) for each in self._mixers)
+        self.trainable = bound.grouped(network=network.named, mixer=own)
+        self._targets = bound.grouped(network=self._target.named, mixer=target)
+        self.state = bound.grouped(mixer=own, targets=self._targets)
 
     def team_values(self, observations: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
         """Returns [B, 1] for the actions [B, N], or with no mixer [B, N]."""
@@ -80,11 +78,11 @@ class TeamQLearning:
         return tf.reduce_mean(tf.square(errors)), errors[:, 0]
 
     def after_update(self) -> None:
-        for target, online in zip(self._targets, self.trainable):
+        for target, online in zip(self._targets.values(), self.trainable.values()):
             target.assign_add(self._config.tau * (online - target))
 
     def renew_targets(self) -> None:
-        bound.assign(self._targets, bound.read(self.trainable))
+        bound.copy_values(self.trainable, self._targets)
 
     def _split(self, observations: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         each = tf.reshape(observations, (-1, self._inputs.count, self._inputs.size + 1))

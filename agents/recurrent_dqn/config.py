@@ -1,7 +1,7 @@
 """The settings of recurrent DQN."""
 
 import dataclasses
-from typing import Any, ClassVar
+from typing import Any
 
 from mrl import interfaces
 from mrl.agents import config
@@ -26,7 +26,6 @@ class RecurrentDQNConfig(config.NetworkConfig):
 
     name = "recurrent_dqn"
     builder = "mrl.agents.recurrent_dqn.agent:build"
-    aliases: ClassVar[dict[str, str]] = {"trace": "td_lambda"}
     remembers = True
 
     hidden_size: int = settings.bounded(32, 1, 16384)
@@ -46,5 +45,6 @@ class RecurrentDQNConfig(config.NetworkConfig):
     def fighter(self, state: dict[str, Any]) -> interfaces.Fighter | None:
         if "program" not in state:
             return None
-        raw = encoding.is_raw(state)
-        return playing.RecurrentFighter(state["program"], raw=raw, hidden_size=self.hidden_size)
+        return playing.RecurrentFighter(
+            state["program"], scheme=state[encoding.KEY], hidden_size=self.hidden_size
+        )

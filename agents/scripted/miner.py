@@ -186,26 +186,28 @@ def command_each(
 
 
 @dataclasses.dataclass(frozen=True)
-class Miner(specialist.Specialist):
+class SimpleMiner(specialist.Specialist):
     """Sends each ship where it earns most a step, and adds ships and shipyards while they pay.
 
-    Attributes:
-        max_ships: by default 30, or 16 if it is classic.
-        classic: whether it plays as this file has it, and not by `tactics`: it neither defends
-            nor hunts, and sees danger only a step ahead.
+    It neither defends nor hunts, and sees danger only a step ahead.
     """
 
-    name, game = "miner", "halite"
+    name, game = "simple_miner", "halite"
 
-    max_ships: int | None = settings.bounded(None, 1)
-    classic: bool = False
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        object.__setattr__(self, "version", "" if self.classic else "2")
+    max_ships: int = settings.bounded(16, 1)
 
     def act(self, views: interfaces.Views) -> np.ndarray:
-        if not self.classic:
-            return self._run(tactics.command_each, views, self.max_ships or 30)
         chart = np.empty(views.seating.spec.actions.shape[-1] ** 2, _CHART)
-        return self._run(command_each, views, chart, self.max_ships or 16)
+        return self._run(command_each, views, chart, self.max_ships)
+
+
+@dataclasses.dataclass(frozen=True)
+class Miner(specialist.Specialist):
+    """Mines as `SimpleMiner` does, and also defends its shipyards and hunts laden ships."""
+
+    name, game, version = "miner", "halite", "2"
+
+    max_ships: int = settings.bounded(30, 1)
+
+    def act(self, views: interfaces.Views) -> np.ndarray:
+        return self._run(tactics.command_each, views, self.max_ships)

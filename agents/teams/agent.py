@@ -15,6 +15,7 @@ from mrl.agents import league, pipeline, programs
 from mrl.agents.teams import collecting, policies
 from mrl.agents.teams import config as config_lib
 from mrl.base import errors, seeding
+from mrl.interfaces import normalising
 from mrl.networks import building
 from mrl.process import workers
 
@@ -107,16 +108,20 @@ class TeamAgent(pipeline.PipelinedAgent):
             self._recorder = None
 
     def _worker(self, make_environment: Callable[..., dm_env.Environment]) -> workers.MakeWorker:
-        config, raw = self._config, self._inputs.encoding.raw
+        config, scheme = self._config, self._inputs.encoding.scheme
         while len(self._requests) < config.batches:
             self._requests.append(self._request())
         as_fighter = functools.partial(_as_fighter, config, self._kind())
-        return functools.partial(collecting.Collector, make_environment, config, as_fighter, raw)
+        return functools.partial(collecting.Collector, make_environment, config, as_fighter, scheme)
 
     def _take(self, played: collecting.Trajectories, submit: Any) -> pipeline.Batch:
         self._counts["steps"] += played.steps
         if played.meetings:
             self._environment.count_meetings(played.meetings)
+        totals = normalising.statistics_of(self._environment)
+        normalising.resume(
+            self._environment, {x: totals[x] + y for x, y in played.statistics.items()}
+        )
         self._notes = self._learn(played.entries)  # On the core that the batch has left free.
         length = played.steps / len(played.episodes)
         submit(self._request(length))
@@ -153,8 +158,11 @@ class TeamAgent(pipeline.PipelinedAgent):
 
     def _kind(self) -> dict[str, Any]:
         """Returns what a fighter must know beside the program."""
-        seen = {"bearings": True} if self._config.has_bearings else {}
-        return {"form": self._form, **seen, **self._inputs.encoding.record()}
+        return {
+            "form": self._form,
+            "bearings": self._config.has_bearings,
+            **self._inputs.encoding.record(),
+        }
 
     def _request(self, episode_length: float | None = None) -> collecting.Request:
         self._counts["issued"] += 1
@@ -163,7 +171,10 @@ class TeamAgent(pipeline.PipelinedAgent):
             self._archive.offer(program)
         past = self._archive.draw(seed) if self._archive else None
         standings = league.standings_of(self._environment)
-        return collecting.Request(program, past, self._epsilon(), seed, episode_length, standings)
+        statistics = normalising.statistics_of(self._environment)
+        return collecting.Request(
+            program, past, self._epsilon(), seed, episode_length, standings, statistics
+        )
 
 
 def _as_fighter(config: config_lib.TeamConfig, kind: dict[str, Any], program: Any) -> Any:

@@ -13,6 +13,7 @@ from mrl.agents.teams import policies
 from mrl.base import protocols, seeding
 from mrl.environments import units, vector
 from mrl.interfaces import fighter as fighter_lib
+from mrl.interfaces import normalising
 from mrl.runs import scores
 
 
@@ -23,6 +24,9 @@ class Request(NamedTuple):
     seed: int
     episode_length: float | None = None  # Of the latest batch.
     standings: Sequence[float] = ()  # Against each opponent.
+    statistics: normalising.Statistics = (
+        normalising.NONE
+    )  # With which each copy of the environment starts.
 
 
 class Entries(NamedTuple):
@@ -44,6 +48,9 @@ class Trajectories(NamedTuple):
     episodes: list[scores.Episode]
     steps: int
     meetings: Sequence[tuple[int, float]] = ()
+    statistics: normalising.Statistics = (
+        normalising.NONE
+    )  # What the copies have added to the request's.
 
 
 def as_bodies(environment: Any, bearings: bool = False) -> Any:
@@ -165,12 +172,12 @@ class Collector:
         make_environment: Callable[..., dm_env.Environment],
         config: Any,
         as_fighter: Callable[[dict[str, Any]], Any],
-        raw: bool,
+        scheme: str,
     ):
         self._vector = vector.Vector(
             make_environment, lambda each: as_bodies(each, config.has_bearings)
         )
-        self._config, self._as_fighter, self._raw = config, as_fighter, raw
+        self._config, self._as_fighter, self._scheme = config, as_fighter, scheme
 
     def __call__(self, request: Request) -> Trajectories:
         """Plays whole episodes: as many at once, and in all, as should give a batch's steps."""
@@ -183,8 +190,10 @@ class Collector:
         meetings: list[tuple[int, float]] = []
         for source in copies.sources if request.standings else ():
             source.set_standings(request.standings)
+        for source in copies.sources:
+            normalising.resume(source, request.statistics)
         spec = acme.make_environment_spec(copies.environments[0])
-        inputs = programs.Inputs(spec, config.identities, self._raw)
+        inputs = programs.Inputs(spec, config.identities, self._scheme)
         seed = seeding.derive(request.seed, "policy")
         policy = policies.Policy(request.program, inputs, request.epsilon, seed)
         recorder, episodes = Recorder(copies.environments[0], inputs, policy), []
@@ -200,7 +209,9 @@ class Collector:
                     if recorder.steps + len(playing) * length / 2 < config.steps_per_batch:
                         playing[copy] = Record(copies.reset(copy))
         steps = recorder.steps
-        return Trajectories(recorder.take(), episodes, steps, meetings)
+        found = list(map(normalising.statistics_of, copies.sources))
+        added: Any = {x: sum(each[x] - y for each in found) for x, y in request.statistics.items()}
+        return Trajectories(recorder.take(), episodes, steps, meetings, added)
 
     def close(self) -> None:
         self._vector.close()

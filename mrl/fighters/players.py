@@ -121,11 +121,15 @@ def named(fighter: interfaces.Fighter, name: str) -> interfaces.Fighter:
     return fighter
 
 
-def warn_of_fault(fighter: interfaces.Fighter) -> None:
-    """Outside the arena nothing keeps tracebacks, and a broken bot must not pass for a weak one."""
+def warn_of_fault(fighter: interfaces.Fighter) -> bool:
+    """Warns of a fault in the fighter's latest move, and returns whether there was one.
+
+    Outside the arena nothing keeps tracebacks, and a broken bot must not pass for a weak one.
+    """
     if fighter.fault:
         cause = fighter.fault.message.strip().rpartition("\n")[2]
         warnings.warn(f"{fighter.name} forfeits with {fighter.fault.status}: {cause}", stacklevel=1)
+    return bool(fighter.fault)
 
 
 def as_fighter(player: Any) -> interfaces.Fighter:
@@ -171,15 +175,17 @@ class _FighterActor(PassiveActor):
         self._seating = interfaces.Seating.of(environment)
         self._is_seated = fighter_lib.table_of(environment) is not None
         self._seed = seed
+        self.counts: dict[str, int] = {}  # Has `faults` once the fighter fails in this episode.
 
     def select_action(self, observation: Any) -> Any:
         action = self._playing.act(self._views(observation))[0]
-        warn_of_fault(self._playing)
+        if warn_of_fault(self._playing):
+            self.counts = {"faults": 1}
         return action
 
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
         self._playing.leave()
-        self._playing = self._fighter.enter()
+        self._playing, self.counts = self._fighter.enter(), {}
 
     def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
         if next_timestep.last():

@@ -6,10 +6,18 @@ from mrl.base import lazy
 from mrl.networks.catalogue import register
 
 if TYPE_CHECKING:
-    from mrl.networks.encoding import raw_observations
+    from mrl.networks.encoding import encoded_as, raw_observations
     from mrl.networks.layers import DuellingHead, DuellingMLP, PolicyValueHead
 
-__all__ = ["DuellingHead", "DuellingMLP", "PolicyValueHead", "raw_observations", "register"]
+__all__ = [
+    "DuellingHead",
+    "DuellingMLP",
+    "PolicyValueHead",
+    "encoded_as",
+    "raw_observations",
+    "register",
+]
 __getattr__ = lazy.attributes(
-    __name__, {**dict.fromkeys(__all__, "layers"), "raw_observations": "encoding"}
+    __name__,
+    {**dict.fromkeys(__all__, "layers"), "encoded_as": "encoding", "raw_observations": "encoding"},
 )

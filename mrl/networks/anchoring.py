@@ -15,19 +15,18 @@ class Anchor:
     """A fixed copy of a network. With a `weight` of 0 there is none, and it costs nothing.
 
     Attributes:
-        variables: the copy's, to be saved with the optimiser.
+        variables: the copy's by name, to be saved with the optimiser.
     """
 
     def __init__(self, network: bound.BoundNetwork, weight: float, temperature: float = 1.0):
         """The policy is the softmax of the first output over `temperature`."""
         self._network, self._weight, self._temperature = network, weight, temperature
         self._copy = network.twin() if weight else None
-        self.variables = self._copy.variables if self._copy else []
+        self.variables = self._copy.named if self._copy else {}
 
     def drop(self) -> None:
         """Fixes the copy at the network's present weights."""
-        if self.variables:
-            bound.assign(self.variables, bound.read(self._network.variables))
+        bound.copy_values(self._network.named, self.variables)
 
     def penalty(self, rows: tf.Tensor, logits: tf.Tensor, masks: Any) -> Any:
         """Returns [B]: the weighted KL divergence of the present policy from the copy's."""

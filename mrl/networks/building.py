@@ -21,7 +21,7 @@ class OnObservation(snt.Module):
 
     def __init__(self, torso: snt.Module, spec: Any, mixing: list[snt.Module]):
         super().__init__()
-        rows = encoding.Encoding(spec, raw=True)
+        rows = encoding.Encoding(spec, encoding.RAW)
         present, _ = presenting.first_accepted(torso, rows, None)
         self._torso, self._size = torso, rows.size
         self._present = lambda part: present(rows, part)

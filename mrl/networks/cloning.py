@@ -1,7 +1,7 @@
 """Fitting a policy to another player's moves, and a value to what came of them."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,7 +39,7 @@ class Student:
     targets: Callable[[Lessons], np.ndarray]
     settle: Callable[[], None]
     prepare: Callable[[Lessons], None] = lambda lessons: None
-    variables: Sequence[tf.Variable] = ()
+    variables: bound.Named = dataclasses.field(default_factory=dict)
     temperature: float = 1.0
 
 
@@ -53,7 +53,7 @@ class Cloner:
             student.policy,
             snt.optimizers.Adam(self._rate),
             self._loss,
-            variables=[*student.policy.variables, *student.variables],
+            variables=bound.grouped(policy=student.policy.named, values=student.variables),
             max_gradient_norm=10.0,
         )
 

@@ -17,31 +17,37 @@ from mrl.interfaces import observation as observation_lib
 from mrl.replay import observations
 
 MAX_CATEGORIES = 100_000  # In one part of an observation.
-KEY = "encoding"  # In an agent's state: `RAW` or `BY_SPEC`. A state without one is raw.
-RAW, BY_SPEC = "raw", "by spec"
+KEY = "encoding"  # In an agent's state: its scheme.
+#: The schemes by which a network sees observations. With `RAW` it gets every number as it is. With
+#: the others categories are one-hot, and bytes are scaled: by `LINEAR` all alike, and by `DEFAULT`
+#: so that small codes stay apart, unless their array has the size of a picture.
+RAW, LINEAR, DEFAULT = "raw", "by spec", "by spec and size"
 BYTE_SCALE = np.float32(1 / 255)
-_PICTURE_SIDE = 16  # From which on unbounded bytes are a picture, and not a board.
+PICTURE_SIDE = 32  # From this height and width on, an array of bytes is a picture.
+_BYTES_SIDE = 16  # From this on, bytes without bounds are scaled, and replay keeps them as bytes.
 
-_is_raw = contextvars.ContextVar("is_raw", default=False)
+_scheme = contextvars.ContextVar("scheme", default=DEFAULT)
 
 
 @contextlib.contextmanager
-def raw_observations(raw: bool = True) -> Iterator[None]:
-    """Agents made inside show their networks every number as it is: none one-hot, none scaled."""
-    token = _is_raw.set(raw)
+def encoded_as(scheme: str) -> Iterator[None]:
+    """Agents made inside see observations as a saved state's did; `scheme` is its `encoding`."""
+    if scheme not in (RAW, LINEAR, DEFAULT):
+        raise errors.unknown("encoding", scheme, (RAW, LINEAR, DEFAULT))
+    token = _scheme.set(scheme)
     try:
         yield
     finally:
-        _is_raw.reset(token)
+        _scheme.reset(token)
 
 
-def is_raw(state: Any) -> bool:
-    """Whether an agent's saved state, or those of the agents that it wraps, have raw networks."""
-    if not isinstance(state, dict):
-        return True
-    return (
-        state[KEY] == RAW if isinstance(state.get(KEY), str) else all(map(is_raw, state.values()))
-    )
+def raw_observations(raw: bool = True) -> contextlib.AbstractContextManager[None]:
+    """Agents made inside show their networks every number as it is: none one-hot, none scaled."""
+    return encoded_as(RAW if raw else DEFAULT)
+
+
+def present_scheme() -> str:
+    return _scheme.get()
 
 
 class OneHot:
@@ -87,18 +93,49 @@ class Scaled:
         return np.rint(row / BYTE_SCALE).clip(0, 255)
 
 
-def _form(spec: specs.Array) -> OneHot | Scaled | None:
-    if observation_lib.is_categorical(spec):
+class CodesOrPixels:
+    """Scales a small array of bytes, which may hold either codes or pixels, and loses neither.
+
+    In each observation, a channel whose values are all at most 31 is multiplied by -1/4, and any
+    other by 1/255. Codes such as 1 and 2 then stay apart, and the sign shows which scale was used.
+
+    Attributes:
+        by_channel: [B, cells, channels]. A flat array or a single plane has one channel.
+    """
+
+    LARGEST_CODE, CODE_SCALE = np.float32(31), np.float32(-1 / 4)
+
+    def __init__(self, spec: specs.Array):
+        self.shape, channels = spec.shape, spec.shape[-1] if len(spec.shape) > 2 else 1
+        self.by_channel = (-1, math.prod(spec.shape) // channels, channels)
+
+    def __call__(self, columns: np.ndarray) -> np.ndarray:
+        cells = columns.reshape(self.by_channel)
+        are_codes = cells.max(1, keepdims=True) <= self.LARGEST_CODE
+        return (cells * np.where(are_codes, self.CODE_SCALE, BYTE_SCALE)).reshape(columns.shape)
+
+    def inverse(self, row: np.ndarray) -> np.ndarray:
+        return np.rint(row / np.where(row < 0, self.CODE_SCALE, BYTE_SCALE)).clip(0, 255)
+
+
+def _form(spec: specs.Array, scheme: str) -> OneHot | Scaled | CodesOrPixels | None:
+    if scheme != RAW and observation_lib.is_categorical(spec):
         return OneHot(spec)
     if isinstance(spec, specs.BoundedArray):
-        is_picture = spec.shape != () and np.all(spec.maximum == 255)
+        spans_bytes = spec.shape != () and np.all(spec.maximum == 255)
     else:
-        is_picture = sum(side >= _PICTURE_SIDE for side in spec.shape) >= 2
-    return Scaled(spec) if spec.dtype == np.uint8 and is_picture else None
+        spans_bytes = sum(side >= _BYTES_SIDE for side in spec.shape) >= 2
+    if scheme == RAW or spec.dtype != np.uint8 or not spans_bytes:
+        return None
+    return Scaled(spec) if scheme == LINEAR or is_picture(spec) else CodesOrPixels(spec)
 
 
-def _is_picture(spec: specs.Array) -> bool:
-    return spec.dtype == np.uint8 and math.prod(spec.shape) >= _PICTURE_SIDE**2
+def is_picture(spec: specs.Array) -> bool:
+    return spec.dtype == np.uint8 and sum(side >= PICTURE_SIDE for side in spec.shape) >= 2
+
+
+def _is_many_bytes(spec: specs.Array) -> bool:
+    return spec.dtype == np.uint8 and math.prod(spec.shape) >= _BYTES_SIDE**2
 
 
 def _columns(sizes: Sequence[int]) -> list[slice]:
@@ -116,20 +153,20 @@ class Encoding:
         leaves: its leaves, each with the columns that it takes.
         seen_leaves: those without an `OLT`'s mask and its `terminal`.
         forms: for each leaf, how a network is to see it; `None` is as it is.
-        raw: whether no leaf has a form, whatever its spec.
+        scheme: by which the forms were chosen.
         size: D, the length of a row.
         mask: the columns of the legal actions, if the observation is an `OLT`.
     """
 
-    def __init__(self, spec: Any, raw: bool | None = None):
-        """By default it is raw only inside `raw_observations`."""
-        self.spec, self.raw = spec, _is_raw.get() if raw is None else raw
+    def __init__(self, spec: Any, scheme: str | None = None):
+        """By default the scheme is that of `encoded_as`."""
+        self.spec, self.scheme = spec, scheme or present_scheme()
         self._paths, leaves = zip(*tree.flatten_with_path(spec))
         for leaf in leaves:
             if np.dtype(leaf.dtype).kind not in "biuf":
                 raise errors.UsageError(f"a network cannot take observations of type {leaf.dtype}")
         self.leaves = list(zip(leaves, _columns([math.prod(leaf.shape) for leaf in leaves])))
-        self.forms = [None if self.raw else _form(leaf) for leaf in leaves]
+        self.forms = [_form(leaf, self.scheme) for leaf in leaves]
         self.seen_leaves = self.leaves
         if observation_lib.is_masked(spec):
             self.seen_leaves = self.leaves[: len(tree.flatten(spec.observation))]
@@ -170,22 +207,21 @@ class Encoding:
         return [
             observations.Picture(at, 1.0, observation_lib.frames_in(leaf))
             for leaf, at in self.leaves
-            if _is_picture(leaf)
+            if _is_many_bytes(leaf)
         ]
 
     def record(self) -> dict[str, str]:
         """Returns what an agent adds to its saved state."""
-        return {KEY: RAW if self.raw else BY_SPEC}
+        return {KEY: self.scheme}
 
     def check(self, state: dict[str, Any]) -> None:
         """Refuses the state of a network that saw these observations in another way."""
-        if is_raw(state) and any(self.forms):
+        saved = Encoding(self.spec, state[KEY]).forms
+        if list(map(type, saved)) != list(map(type, self.forms)):
             raise errors.UsageError(
-                "the saved network saw categories and bytes as plain numbers; make the agent "
-                "inside `with networks.raw_observations():` to restore it"
+                "the saved network saw its observations in another way; make the agent inside "
+                f"`with networks.encoded_as({state[KEY]!r}):` to restore it"
             )
-        if self.raw and not is_raw(state) and any(Encoding(self.spec, raw=False).forms):
-            raise errors.UsageError("the saved network was not made with raw observations")
 
     def _row(self, observation: Any) -> np.ndarray:
         if self._nested:
@@ -202,8 +238,8 @@ class Encoding:
 class Expanded(Encoding):
     """Rows with the forms applied already, for networks that take one flat vector."""
 
-    def __init__(self, spec: Any, raw: bool | None = None):
-        super().__init__(spec, raw)
+    def __init__(self, spec: Any, scheme: str | None = None):
+        super().__init__(spec, scheme)
         shapes = [(form or leaf).shape for form, (leaf, _) in zip(self.forms, self.leaves)]
         self._wide = _columns(list(map(math.prod, shapes)))
         self._lay_out(self._wide)
@@ -224,7 +260,7 @@ class Expanded(Encoding):
         return [
             observations.Picture(at, BYTE_SCALE if form else 1.0, observation_lib.frames_in(leaf))
             for (leaf, _), at, form in zip(self.leaves, self._wide, self.forms)
-            if _is_picture(leaf) and not isinstance(form, OneHot)
+            if _is_many_bytes(leaf) and not isinstance(form, OneHot | CodesOrPixels)
         ]
 
     def seen_spec(self) -> Any:

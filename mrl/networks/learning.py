@@ -1,7 +1,7 @@
 """Gradient descent, several steps to one compiled TensorFlow call."""
 
 import contextvars
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -39,13 +39,13 @@ class Descent:
     """One step of an optimiser on a loss, which it returns.
 
     Attributes:
-        state: the optimiser's variables.
+        state: the optimiser's variables, each named after the variable that it belongs to.
     """
 
     def __init__(
         self,
         optimizer: snt.Optimizer,
-        variables: Sequence[tf.Variable],
+        variables: bound.Named,
         loss: Loss,
         max_gradient_norm: float | None = None,
         column: str | None = "gradient_norm",
@@ -54,13 +54,18 @@ class Descent:
         self._optimizer, self._column = optimizer, column
         self._loss = loss
         self._max_gradient_norm = max_gradient_norm
-        self._trainable = [variable for variable in variables if variable.trainable]
+        names = [name for name, variable in variables.items() if variable.trainable]
+        self._trainable = [variables[name] for name in names]
         if not self._trainable:
             raise errors.UsageError("the network has no trainable variables")
         # An optimiser makes its variables on first use, which is too late for a compiled loop.
         if hasattr(optimizer, "_initialize"):
             optimizer._initialize(self._trainable)
-        self.state = list(tf.Module.variables.fget(optimizer))
+        self.state = {}
+        for path, variable in bound.named(optimizer).items():
+            slot, _, place = path.rpartition("/")  # Such as `m/3`, for the fourth variable.
+            is_slot = place.isdecimal() and len(getattr(optimizer, slot, ())) == len(names)
+            self.state[f"{slot}/{names[int(place)]}" if is_slot else path] = variable
 
     def __call__(self, batch: Any) -> tuple[tf.Tensor, tf.Tensor]:
         with tf.GradientTape(watch_accessed_variables=False) as tape:
@@ -84,11 +89,11 @@ class Fused:
         notes: the means, over the latest call's updates, of the loss and of what it gave `note`.
     """
 
-    def __init__(self, network: bound.BoundNetwork, step: Loss, state: Sequence[tf.Variable]):
+    def __init__(self, network: bound.BoundNetwork, step: Loss, state: bound.Named):
         """`step` makes one update. `state` is what that changes beside the network."""
         self._network = network
         self._step = step
-        self._state = list(state)
+        self._state = dict(state)
         self._compiled: Any = None
         self._names = ["loss"]
         self.notes: dict[str, float] = {}
@@ -175,20 +180,20 @@ class FusedLearner(Fused):
         optimizer: snt.Optimizer,
         loss: Loss,
         *,
-        variables: Sequence[tf.Variable] = (),
+        variables: bound.Named | None = None,
         max_gradient_norm: float | None = None,
         after_update: Callable[[], None] = lambda: None,
-        state: Sequence[tf.Variable] = (),
+        state: bound.Named | None = None,
     ):
         """`after_update` runs in the graph after each step; `state` is saved with the optimiser.
 
         It trains the network's variables, unless it is given others.
         """
-        descend = Descent(optimizer, variables or network.variables, loss, max_gradient_norm)
+        descend = Descent(optimizer, variables or network.named, loss, max_gradient_norm)
 
         def step(batch: Any) -> tuple[tf.Tensor, tf.Tensor]:
             result = descend(batch)
             after_update()
             return result
 
-        super().__init__(network, step, [*descend.state, *state])
+        super().__init__(network, step, {**bound.grouped(optimizer=descend.state), **(state or {})})

@@ -88,18 +88,18 @@ class Weights:
 
     def save(self) -> dict[str, Any]:
         training = {"compiled": self.settle(), "optimizer": self._learner.save()}
-        return {"network": bound.read(self._network.variables), "training": training}
+        return {"network": bound.read(self._network.named), "training": training}
 
     def restore(self, state: dict[str, Any]) -> None:
         self.settle()
-        bound.assign(self._network.variables, state["network"])
+        bound.assign(self._network.named, state["network"])
         self._network.refresh()
         if training := state.get("training"):
-            self._learner.restore(training.get("optimizer", {}))
+            self._learner.restore(training["optimizer"])
         else:
             self._renew_targets()
         if self._compiled:
-            self._compiled.load(training and training.get("compiled"))
+            self._compiled.load(training and training["compiled"])
 
 
 class OnlineLearner:
@@ -179,7 +179,7 @@ class OnlineLearner:
         self.weights.restore(state)
         if training := state.get("training"):
             self.replay.restore(training["replay"])
-            self.updates, self.notes = training["updates"], dict(training.get("notes", {}))
+            self.updates, self.notes = training["updates"], dict(training["notes"])
             if self._actor_rng:
                 self._actor_rng.bit_generator.state = training["actor"]
 

@@ -18,6 +18,14 @@ Presenter = Callable[[encoding_lib.Encoding, tf.Tensor], Any]
 _REFUSALS = (ValueError, TypeError, AttributeError, KeyError, tf.errors.OpError)
 
 
+def _codes_or_pixels(form: encoding_lib.CodesOrPixels, part: tf.Tensor) -> tf.Tensor:
+    """Does what the form does to arrays, in operations that can be frozen."""
+    cells = tf.reshape(part, form.by_channel)
+    excess = tf.reduce_mean(tf.nn.relu(cells - form.LARGEST_CODE), 1, keepdims=True)
+    are_codes, scale = tf.cast(tf.equal(excess, 0.0), tf.float32), encoding_lib.BYTE_SCALE
+    return cells * (are_codes * (form.CODE_SCALE - scale) + scale)
+
+
 def _nest(encoding: encoding_lib.Encoding, rows: tf.Tensor, formed: bool, cast: bool) -> Any:
     parts = []
     for (leaf, at), form in zip(encoding.leaves, encoding.forms):
@@ -27,6 +35,8 @@ def _nest(encoding: encoding_lib.Encoding, rows: tf.Tensor, formed: bool, cast: 
         if formed and isinstance(form, encoding_lib.OneHot):
             matches = tf.equal(tf.gather(part, form.sources, axis=1), form.values)
             parts.append(tf.reshape(tf.cast(matches, tf.float32), (-1, *form.shape)))
+        elif formed and isinstance(form, encoding_lib.CodesOrPixels):
+            parts.append(tf.reshape(_codes_or_pixels(form, part), (-1, *leaf.shape)))
         elif formed and form:
             parts.append(tf.reshape(part * encoding_lib.BYTE_SCALE, (-1, *leaf.shape)))
         else:
@@ -82,12 +92,20 @@ def first_accepted(
     rows, failures, presenters = tf.zeros((2, encoding.size)), [], _PRESENTERS
 
     def suits(present: Presenter) -> bool:
+        """A module may stack a tuple's equal parts, and take them for the batch."""
+        trial = copy.deepcopy(module)
         try:
-            return sizes_of(copy.deepcopy(module)(present(encoding, rows))) == output_sizes
+            outputs = {
+                size: trial(present(encoding, tf.zeros((size, encoding.size)))) for size in (2, 3)
+            }
         except _REFUSALS:
             return False
+        are_batches = all(
+            x.shape[:1] == [size] for size in outputs for x in tf.nest.flatten(outputs[size])
+        )
+        return are_batches and output_sizes in (None, sizes_of(outputs[2]))
 
-    if any(encoding.forms):
+    if any(encoding.forms) or len(encoding.seen_leaves) > 1:
         # A module that makes its own one-hot rows or embeddings may fail only after it has made
         # variables for the wrong shape, so copies of it are tried.
         found = next(filter(suits, _PRESENTERS + _LAST_RESORTS), None)

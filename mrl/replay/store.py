@@ -236,7 +236,6 @@ class Replay:
         if "frames" not in state and isinstance(self.observations, observations.WithPictures):
             self.observations = observations.Observations(self._capacity, self._size)  # As saved.
         self.observations.restore(state)
-        state = {"strays": False, **state}
         self._sums[:] = 0
         kernels.set_priorities(self._sums, np.arange(used), state["priorities"])
         for name, column in self._columns().items():

@@ -38,7 +38,7 @@ def test_the_miner_flees_a_lighter_ship_and_ignores_a_heavier_one():
     assert (order(0), order(90)) == ({"2-1": "WEST"}, {})
 
 
-@pytest.mark.parametrize(("miner", "most"), [("miner", 30), ("miner:classic=True", 16)])
+@pytest.mark.parametrize(("miner", "most"), [("miner", 30), ("simple_miner", 16)])
 def test_the_miner_grows_and_never_sinks_its_own_ships(miner, most):
     lost = []
 
@@ -105,15 +105,13 @@ def test_the_miner_guards_its_shipyard_and_beats_the_classic_one():
     players = [[0, {"1-1": 40}, ships], [0, {}, {"1-9": [39, 0]}]]
     position = {"halite": [50] * 81, "players": players, "player": 0, "step": 100}
     assert move("halite", "miner", position, size=9, players=2)["1-2"] == "WEST"
-    assert lib.battle("halite", ["miner", *["miner:classic=True"] * 3], 4).fighters[0].wins == 4
+    assert lib.battle("halite", ["miner", *["simple_miner"] * 3], 4).fighters[0].wins == 4
 
 
 def test_an_earlier_folder_goes_on_with_the_miner_that_it_had(tmp_path):
     options = {"env_config": {"episodeSteps": 40, "players": 2}, "out_dir": tmp_path}
-    whole = lib.battle(
-        "halite", ["miner:classic=True", "random"], 4, env_config=options["env_config"]
-    )
-    lib.battle("halite", ["miner:classic=True", "random"], 2, **options)
+    whole = lib.battle("halite", ["simple_miner", "random"], 4, env_config=options["env_config"])
+    lib.battle("halite", ["simple_miner", "random"], 2, **options)
     (path := tmp_path / "arena.json").write_text(path.read_text().replace(":classic=True", ""))
     resumed = lib.battle("halite", ["miner", "random"], 4, resume=True, **options)
     assert resumed.fighters[0].mean_reward == whole.fighters[0].mean_reward

@@ -21,7 +21,7 @@ pytestmark = pytest.mark.long
 # Each task waits until two nodes have begun one. The second node then stalls, and is lost.
 LOSS = """
 import pathlib, sys, time
-from mrl import workers
+from mrl.process import workers
 
 folder = pathlib.Path(sys.argv[2])
 
@@ -35,7 +35,7 @@ def work(task):
         time.sleep(0.1)
     return task * task
 
-for result in workers.results(lambda: work, range(12), workers.Crew.of(None, sys.argv[1])):
+for result in workers.results(lambda: work, range(12), workers.Workers.of(None, sys.argv[1])):
     print(result, flush=True)
 """
 

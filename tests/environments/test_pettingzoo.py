@@ -7,9 +7,11 @@ import pytest
 from gymnasium import spaces
 
 import mrl
-from mrl import agents, environments, seeding, workers
+from mrl import agents, environments
+from mrl.base import seeding
 from mrl.environments import catalogue
 from mrl.experiments import lib
+from mrl.process import workers
 from mrl.runs import limits
 from tests import outside
 
@@ -200,7 +202,7 @@ def test_workers_see_what_the_caller_registered():
 
     config = dict(zip(names, [{"team": False}, {}]))
     assert list(map(play, names)) == [3, 6]
-    pool = workers.Crew(1).start(lambda: play, apart=True)
+    pool = workers.Workers(1).start(lambda: play, apart=True)
     try:
         assert [pool.submit(name)() for name in names] == [3, 6]
     finally:

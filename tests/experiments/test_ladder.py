@@ -12,7 +12,7 @@ from mrl.experiments import lib
 
 
 def decided(chance, rng):
-    test = sequential.SequentialTest(comparing.MARGIN, 0.5)
+    test = sequential.BettingTest(comparing.MARGIN, 0.5)
     for games, wins in enumerate(rng.binomial(2, chance, 1000), 1):
         test.add(wins / 2 - 0.5)
         if test.verdict() != "undecided":

@@ -14,10 +14,11 @@ import pandas as pd
 import pytest
 
 import mrl
-from mrl import runs, workers
+from mrl import runs
 from mrl.experiments import flags, lib
-from mrl.process import compiling, interrupts
-from mrl.runs import logs, replacing
+from mrl.process import compiling, interrupts, workers
+from mrl.runs import logs, results
+from mrl.training import live
 from tests import toys
 from tests.mrl import test_runs
 
@@ -46,7 +47,7 @@ def test_overwriting_a_battle_removes_its_own_files_and_no_others(tmp_path):
     theirs = "games/0.json", "games/7.json", "games/7.html", "games/x.py", "logs/game_1_seat_0.txt"
     for name in theirs:
         (tmp_path / name).write_text('{"id": "mine"}')
-    with pytest.warns(UserWarning, match=r"0\.json is not mrl's"):
+    with pytest.warns(UserWarning, match=r"0\.json is not as mrl wrote it"):
         battle(tmp_path, replays=2, overwrite=True)
     assert {(tmp_path / name).read_text() for name in theirs} == {'{"id": "mine"}'}
     left = {path.name for path in (tmp_path / "games").iterdir()}
@@ -104,7 +105,7 @@ def test_a_run_outlives_a_successor_that_fails(tmp_path, monkeypatch):
     before, log = test_runs.contents(tmp_path), (tmp_path / "train.csv").read_bytes()
     fail()
     assert test_runs.contents(tmp_path) == before
-    monkeypatch.setattr(replacing, "_WORTH_KEEPING_SECONDS", 0)
+    monkeypatch.setattr(results, "_WORTH_KEEPING_SECONDS", 0)
     with pytest.warns(UserWarning, match="kept in"):
         fail()
     assert (tmp_path / ".replaced/train.csv").read_bytes() == log
@@ -229,7 +230,7 @@ def test_compiling_does_not_use_up_minutes(tmp_path, monkeypatch):
     now = [0.0]
     monkeypatch.setattr(time, "monotonic", lambda: now[0])
     monkeypatch.setattr(compiling, "_seconds", 0.0)
-    monkeypatch.setattr(runs.trainer.live.Report, "draw", lambda *_, **__: None)
+    monkeypatch.setattr(live.Report, "draw", lambda *_, **__: None)
 
     class Compiling(test_runs.Scripted):
         def update(self, wait=False):
@@ -250,7 +251,7 @@ def test_numba_is_timed_here_and_in_workers():
 
         return numba.njit(lambda: 7)()
 
-    for pool in (workers.Crew(1).start(lambda: work, apart) for apart in (False, True)):
+    for pool in (workers.Workers(1).start(lambda: work, apart) for apart in (False, True)):
         with contextlib.closing(pool):
             before = compiling.seconds()
             assert pool.submit(None)() == 7 and compiling.seconds() > before

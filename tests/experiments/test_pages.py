@@ -6,9 +6,10 @@ import shutil
 import pytest
 from playwright import sync_api
 
-from mrl import agents, environments, players
+from mrl import agents, environments
 from mrl.environments import games
 from mrl.experiments import lib
+from mrl.fighters import players
 
 HOSTILE = "</script><script>window.ran=1</script><img src=x onerror='window.ran=1'>"
 PIXELS = "document.getElementById('board').toDataURL()"

@@ -12,7 +12,7 @@ import pytest
 import mrl
 from mrl import interfaces, runs
 from mrl.reports import training
-from mrl.runs import checkpoints, logs
+from mrl.runs import checkpoints, tables
 from tests import toys
 
 
@@ -57,7 +57,8 @@ def train(path, script=lambda episodes: episodes % 2, resume=False, overwrite=Fa
 
 
 def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    paths = (path for path in folder.rglob("*") if path.name not in ("lock", "manifest.jsonl"))
+    return {path: path.read_bytes() for path in paths if path.is_file()}
 
 
 @pytest.mark.parametrize(
@@ -199,7 +200,7 @@ def test_the_logger_continues_a_file_adds_columns_and_keeps_text_as_text(tmp_pat
 )
 def test_a_log_saved_by_a_spreadsheet_reads_the_same(tmp_path, content):
     (tmp_path / "log.csv").write_bytes(content)
-    assert logs.read(tmp_path / "log.csv", ["a", "b"]).to_dict("list") == {
+    assert tables.read(tmp_path / "log.csv", ["a", "b"]).to_dict("list") == {
         "a": [1, 2],
         "b": [0.5, 0.1],
     }
@@ -209,7 +210,7 @@ def test_a_log_saved_by_a_spreadsheet_reads_the_same(tmp_path, content):
 def test_a_broken_log_is_refused(tmp_path, content):
     (tmp_path / "log.csv").write_bytes(content)
     with pytest.raises(mrl.UsageError, match=r"log\.csv"):
-        logs.read(tmp_path / "log.csv", ["a", "b"])
+        tables.read(tmp_path / "log.csv", ["a", "b"])
 
 
 def test_a_runs_name_stays_text_in_the_report(tmp_path):

@@ -13,18 +13,20 @@ import pandas as pd
 import pytest
 
 import mrl
-from mrl import runs, workers
-from mrl.runs import logs
+from mrl import runs
+from mrl.process import workers
+from mrl.runs import logs, tables
 from tests import toys
 from tests.mrl import test_runs
 
 # Saves and logs all the time, so that a kill is likely to fall inside a write.
 BUSY = """
 import os, sys
-from mrl.runs import logs, trainer
+from mrl.runs import logs
+from mrl.training import running
 from tests.mrl import test_runs
 
-trainer._CHECKPOINT_SECONDS, trainer._CHECKPOINT_SHARE, logs._FLUSH_SECONDS = 0.002, 1, 0
+running._CHECKPOINT_SECONDS, running._CHECKPOINT_SHARE, logs._FLUSH_SECONDS = 0.002, 1, 0
 for _ in sys.stdin:
     if (child := os.fork()) == 0:
         test_runs.train("run", resume=os.path.exists("run"), num_episodes=10**9)
@@ -113,15 +115,9 @@ def test_a_log_without_its_last_newline_keeps_its_last_row(tmp_path):
     assert_whole(tmp_path, 6)
 
 
-def test_a_column_keeps_its_capitals_through_a_resume(tmp_path):
-    logs.write_rows(path := tmp_path / "test.csv", [{"Steps": 1, "against MyBot": 0.5}])
-    logs.keep_until(path, "steps", 1)
-    assert path.read_text() == "steps,against MyBot\n1,0.5\n"
-
-
 def test_ray_is_refused_to_a_lone_learner_before_anything_is_overwritten(tmp_path, monkeypatch):
     test_runs.train(tmp_path, num_episodes=2)
-    monkeypatch.setattr(workers.Crew, "of", lambda *_: workers.Crew(2, "127.0.0.1:1"))
+    monkeypatch.setattr(workers.Workers, "of", lambda *_: workers.Workers(2, "127.0.0.1:1"))
     makers = lambda **_: toys.Chain(), lambda *_: test_runs.Scripted(lambda _: 0)
     with pytest.raises(mrl.UsageError, match="leave out --ray_address"):
         runs.train(tmp_path, *makers, runs.Schedule(1), ray_address="127.0.0.1:1", overwrite=True)
@@ -129,8 +125,8 @@ def test_ray_is_refused_to_a_lone_learner_before_anything_is_overwritten(tmp_pat
 
 
 def test_a_long_log_is_thinned_and_keeps_its_end(tmp_path):
-    logs.write_rows(tmp_path / "log.csv", ({"n": n} for n in range(1, 10_002)))
-    numbers = logs.read(tmp_path / "log.csv", ["n"], most_bytes=5000).n
+    (tmp_path / "log.csv").write_bytes(logs.table_bytes({"n": n} for n in range(1, 10_002)))
+    numbers = tables.read(tmp_path / "log.csv", ["n"], is_private=True, most_bytes=5000).n
     assert 900 < len(numbers) < 1100 and numbers.iloc[-1] == 10_001 and (np.diff(numbers) > 0).all()
 
 
@@ -138,5 +134,5 @@ def test_a_crash_costs_one_task():
     def work(task):
         return os._exit(1) if task == 1 else task
 
-    found = dict(workers.each_done(lambda: work, range(5), workers.Crew(2), renew=100))
+    found = dict(workers.each_done(lambda: work, range(5), workers.Workers(2), renew=100))
     assert isinstance(found.pop(1), workers.WorkerDiedError) and found == {0: 0, 2: 2, 3: 3, 4: 4}

@@ -5,9 +5,11 @@ import pathlib
 import shutil
 
 import acme
+import numpy as np
 import pandas as pd
 import pytest
 import sonnet as snt
+import tree
 
 import mrl
 from mrl import agents, environments, networks, runs
@@ -18,6 +20,10 @@ RUNS = [
     *(("format_1", name) for name in record.SINCE_FORMAT_1),
     *(("format_2", name) for name in record.RUNS),
 ]
+#: Format 1's `mcts` searched in a way that is gone, so only its weights are checked.
+SEARCHED_OTHERWISE = "format_1", "mcts"
+#: For each run, and each place where it saved weights by position, their names in order.
+WEIGHT_NAMES = json.loads(pathlib.Path(__file__).with_name("weight_names.json").read_text())
 
 
 def unpack(archive, folder):
@@ -26,7 +32,18 @@ def unpack(archive, folder):
     return json.loads((folder / "expected.json").read_text())
 
 
-@pytest.mark.parametrize(("archive", "name"), RUNS)
+def weights(run):
+    """Returns the dicts of arrays in a run's latest checkpoint, by their places in it."""
+    found = {}
+    for path, value in tree.flatten_with_path(
+        runs.RunFolder(run).read_checkpoint("latest")["agent"]
+    ):
+        if isinstance(value, np.ndarray):
+            found.setdefault(".".join(map(str, path[:-1])), {})[str(path[-1])] = value
+    return found
+
+
+@pytest.mark.parametrize(("archive", "name"), [each for each in RUNS if each != SEARCHED_OTHERWISE])
 def test_a_run_plays_as_it_did(tmp_path, archive, name):
     expected = unpack(archive, tmp_path)
     assert record.play(tmp_path, name) == pytest.approx(expected[name]["return"], rel=1e-5)
@@ -37,9 +54,16 @@ def test_a_run_plays_as_it_did(tmp_path, archive, name):
 def test_a_run_resumes_and_keeps_its_way_of_seeing(tmp_path, archive, name):
     expected = unpack(archive, tmp_path)
     before, steps = pd.read_csv(tmp_path / name / "test.csv"), expected[name]["steps"]
+    old = weights(tmp_path / name)
     lib.train(tmp_path / name, resume=True, num_steps=steps, jobs=1)  # It only saves anew.
+    new = weights(tmp_path / name)
+    for place in old.keys() & WEIGHT_NAMES[name].keys():
+        names = WEIGHT_NAMES[name][place]
+        assert new[place].keys() == set(names)
+        for position, each in enumerate(names):
+            np.testing.assert_array_equal(new[place][each], old[place][str(position)])
     # The Q-values of this one are all equal on an empty board, and a program draws no lots.
-    if (archive, name) != ("format_1", "dqn_game"):
+    if (archive, name) not in (("format_1", "dqn_game"), SEARCHED_OTHERWISE):
         assert record.play(tmp_path, name) == pytest.approx(expected[name]["return"], rel=1e-5)
     assert lib.train(tmp_path / name, resume=True, num_steps=steps + 20, jobs=1).steps >= steps + 20
     after = pd.read_csv(tmp_path / name / "test.csv")
@@ -73,7 +97,7 @@ def test_an_agent_made_by_hand_never_misreads_a_raw_network(tmp_path):
         torso = snt.nets.MLP([8], activate_final=True)
         return agents.DQN(spec, snt.Sequential([snt.Flatten(), torso, networks.DuellingHead(3)]))
 
-    with pytest.raises(mrl.UsageError, match="raw_observations"):
+    with pytest.raises(mrl.UsageError, match="encoded_as"):
         made().restore(state)
     with networks.raw_observations():
         agent = made()

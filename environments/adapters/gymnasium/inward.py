@@ -3,7 +3,7 @@
 import contextlib
 import copy
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import dm_env
@@ -11,7 +11,7 @@ import numpy as np
 
 from mrl.base import errors, lazy, seeding, settings
 from mrl.environments.adapters import rewinding
-from mrl.environments.adapters.gymnasium import engines, reading
+from mrl.environments.adapters.gymnasium import engines, normalising, reading
 from mrl.interfaces import wrapper
 from mrl.process import inheritance
 from mrl.rewinding import snapshots
@@ -19,7 +19,6 @@ from mrl.rewinding import snapshots
 gymnasium = lazy.require("gymnasium", "gymnasium")
 
 _NOTHING_HIDDEN = ("Acrobot", "CartPole", "MountainCar", "MountainCarContinuous", "Pendulum")
-_PROBE_STEPS = 100
 
 
 class GymnasiumEnvironment(dm_env.Environment):
@@ -27,6 +26,7 @@ class GymnasiumEnvironment(dm_env.Environment):
 
     Attributes:
         illegal_moves: how many actions of this episode a mask ruled out. They are played anyway.
+        refuses_masks: whether a mask is an error, because nobody would obey it.
     """
 
     def __init__(
@@ -44,6 +44,7 @@ class GymnasiumEnvironment(dm_env.Environment):
         self._environment = environment = make()
         self._reader = reading.Reader(name, environment.observation_space, environment.action_space)
         self._spaces = _own_spaces(environment)
+        self._has_mask_method = self._mask_method() is not None
         spec = environment.spec  # One that was not made by name has none.
         self.hides_nothing = spec is not None and spec.name in _NOTHING_HIDDEN
         self.always_ends = spec is not None and spec.max_episode_steps is not None
@@ -52,6 +53,8 @@ class GymnasiumEnvironment(dm_env.Environment):
         self._episode = first_episode
         self._running = False
         self._mask: Any = None
+        self._ahead: tuple[int, Any] | None = None  # A seed, and what its reset has returned.
+        self.refuses_masks = False
         self._trail: rewinding.Trail | None = None
         self._camera: snapshots.Camera | None = snapshots.Camera((gymnasium.Space,))
         if isinstance(environment.unwrapped, gymnasium.utils.EzPickle):
@@ -60,10 +63,13 @@ class GymnasiumEnvironment(dm_env.Environment):
     def __deepcopy__(self, memo: dict[int, Any]) -> "GymnasiumEnvironment":
         twin = GymnasiumEnvironment(self.name, self._make, self._seed, self._episode)
         twin.restore((self._standing(), self._trail, None, None))
+        twin.set_statistics(self.statistics(), normalising.is_frozen(self._environment))
         return twin
 
     def reset(self) -> dm_env.TimeStep:
-        observation, info = self._start(seeding.derive(self._seed, self._episode) >> 32)
+        seed, ahead = self._next_seed(), self._ahead
+        observation, info = ahead[1] if ahead and ahead[0] == seed else self._start(seed)
+        self._ahead = None
         self._episode += 1
         self._running, self.illegal_moves = True, 0
         return dm_env.restart(self._seen(observation, info))
@@ -85,14 +91,30 @@ class GymnasiumEnvironment(dm_env.Environment):
         """Returns the legal actions of the latest observation, float32 [A]."""
         return self._reader.mask(self._mask)
 
-    def gives_masks(self) -> bool:
-        """Plays the start of an episode, and says whether a mask came with any observation."""
-        timestep, choices, rng = self.reset(), self._reader.choices, np.random.default_rng(0)
-        for _ in range(_PROBE_STEPS):
-            if choices is None or self._mask is not None or timestep.last():
-                break
-            timestep = self.step(choices.action(rng.integers(choices.count)))
-        return self._mask is not None and choices is not None
+    def declares_masks(self) -> bool:
+        """Whether it has `action_masks()`, or an `action_mask` with its first observation.
+
+        That begins its next episode, which the next `reset` returns.
+        """
+        if self._reader.is_continuous:
+            return False
+        if self._has_mask_method:
+            return True
+        try:
+            result = self._start(seed := self._next_seed())
+        except Exception:
+            return False  # The next `reset` raises it again.
+        self._ahead = seed, result
+        return self._reader.given_mask(*result) is not None
+
+    def statistics(self) -> dict[str, np.ndarray]:
+        """Returns the sums kept by its `NormalizeObservation` and `NormalizeReward` wrappers."""
+        return normalising.read(self._environment)
+
+    def set_statistics(self, statistics: Mapping[str, np.ndarray], frozen: bool = False) -> None:
+        if statistics:
+            self._ahead = None
+            normalising.write(self._environment, statistics, frozen)
 
     def snapshot(self) -> Any:
         """Takes the state itself where Python holds all of it, and otherwise the way there."""
@@ -111,7 +133,7 @@ class GymnasiumEnvironment(dm_env.Environment):
                 space._np_random = generator  # A reset since then has replaced it.
         else:
             rewinding.retrace(self._trail, trail, self._start, self._play)
-        self._trail = trail
+        self._trail, self._ahead = trail, None
         self._episode, self._running, self._mask, self.illegal_moves = standing
 
     def observation_spec(self) -> Any:
@@ -126,8 +148,25 @@ class GymnasiumEnvironment(dm_env.Environment):
     def _standing(self) -> tuple[Any, ...]:
         return self._episode, self._running, self._mask, self.illegal_moves
 
+    def _next_seed(self) -> int:
+        return seeding.derive(self._seed, self._episode) >> 32
+
+    def _mask_method(self) -> Any:
+        """Returns the outermost `action_masks`, the method that Stable-Baselines3 asks for."""
+        layers = normalising.layers(self._environment)
+        return next(
+            (x.action_masks for x in layers if callable(getattr(x, "action_masks", 0))), None
+        )
+
     def _seen(self, observation: Any, info: Any) -> Any:
         self._mask = self._reader.given_mask(observation, info)
+        if self._mask is None and self._has_mask_method:
+            self._mask = copy.deepcopy(self._mask_method()())
+        if self._mask is not None and self.refuses_masks and not self._reader.is_continuous:
+            raise errors.UsageError(
+                f"{self.name} gives an action_mask, though it had none at its first reset; say "
+                "--env_config=masks=True to have it obeyed, or masks=False"
+            )
         return self._reader.observation(observation)
 
     def _start(self, seed: int) -> Any:
@@ -161,7 +200,7 @@ def _own_spaces(environment: Any) -> list[Any]:
 
 
 def load(name: str, seed: int, first_episode: int, config: dict[str, Any]) -> dm_env.Environment:
-    """The key `masks` makes observations `OLT`s; the rest go to Gymnasium."""
+    """The key `masks` says whether observations are `OLT`s; the rest go to Gymnasium."""
     name, own = engines.imported(name), {k: v for k, v in config.items() if k != "masks"}
     inheritance.join("gymnasium", gymnasium.registry)
     inheritance.claim("gymnasium", name)
@@ -176,7 +215,10 @@ def wrap(
     name: str, make: Callable[[], Any], seed: int, first_episode: int, config: dict[str, Any]
 ) -> dm_env.Environment:
     """Returns the environment of a function that has been given its keys of `config` already."""
-    has_masks = settings.checked("masks", config.get("masks", False), bool)
+    has_masks = settings.checked("masks", config.get("masks"), bool | None)
     own = {key: value for key, value in config.items() if key not in ("masks", "max_episode_steps")}
     environment = GymnasiumEnvironment(name, make, seed, first_episode, own)
+    if has_masks is None:
+        has_masks = environment.declares_masks()
+        environment.refuses_masks = not has_masks
     return wrapper.Masked(environment) if has_masks else environment

@@ -25,6 +25,7 @@ class Reader(copying.Shared):
     Attributes:
         observation_spec, action_spec: those of the spaces.
         choices: the actions, if they can be numbered.
+        is_continuous: whether all actions are real numbers, to which no mask applies.
     """
 
     def __init__(self, name: str, observation_space: Any, action_space: Any):
@@ -36,6 +37,7 @@ class Reader(copying.Shared):
             raise errors.UsageError(f"{name}: {error}") from None
         self.choices = actions.Choices.of(self.action_spec)
         self._layout = actions.Layout(self.action_spec)
+        self.is_continuous = self._layout.is_real
         self._numbers = range(0)
         if isinstance(action_space, spaces.spaces.Discrete):
             self._numbers = range(action_space.start, action_space.start + action_space.n)
@@ -94,7 +96,8 @@ class Reader(copying.Shared):
         if self.choices is None:
             raise errors.UsageError(
                 f"{self._name} has an action_mask, which mrl can obey only if all actions are "
-                f"discrete, with up to {actions.MAX_COMBINATIONS:,} combinations"
+                f"discrete, with up to {actions.MAX_COMBINATIONS:,} combinations; "
+                "masks=False ignores it"
             )
         try:
             return masks.combined(self._action_space, given).astype(np.float32)

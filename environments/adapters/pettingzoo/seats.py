@@ -62,7 +62,7 @@ class Observations(copying.Shared):
         self._encodings: list[encoding.Encoding] = []
         self._pads = not _are_equal(own)
         if any(_outline(spec) != _outline(own[0]) for spec in own):
-            self._encodings = [encoding.Expanded(spec, raw=False) for spec in own]
+            self._encodings = [encoding.Expanded(spec, encoding.LINEAR) for spec in own]
             own = [specs.Array((each.size,), np.float32, "observation") for each in self._encodings]
         self.spec = tree.map_structure(_union, *own) if self._pads else own[0]
 

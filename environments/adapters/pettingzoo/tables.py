@@ -20,8 +20,6 @@ from mrl.interfaces import observation as observation_lib
 
 # Games whose observations and actions are laid out as the native ones are.
 _TWINS = {"tictactoe_v3": "tictactoe", "connect_four_v3": "connectx"}
-# PettingZoo's manual calls these families cooperative, though some pay each agent its own score.
-_COOPERATIVE_PACKAGES = ("pettingzoo.butterfly.", "pettingzoo.sisl.")
 
 
 class _Views(interfaces.Views):
@@ -264,15 +262,9 @@ class TurnTable(ZooTable):
 class ParallelTable(ZooTable):
     has_latecomers = True
 
-    @functools.cached_property
-    def is_cooperative(self) -> bool:  # type: ignore[override]
-        """What the environment's `metadata` declares, or else what its rewards show."""
-        declared = getattr(self._environment, "metadata", {}).get("is_cooperative")
-        if declared is not None:
-            return bool(declared)
-        if type(self._environment.unwrapped).__module__.startswith(_COOPERATIVE_PACKAGES):
-            return True
-        return cooperation.is_team(ParallelTable(self._name, self._make, self._max_steps))
+    @property
+    def is_cooperative(self) -> bool | None:  # type: ignore[override]
+        return self.num_seats > 1 and cooperation.is_team(self._environment)
 
     def _begin(self, result: Any) -> None:
         if not (isinstance(result, tuple) and len(result) == 2):

@@ -1,0 +1,58 @@
+"""Reads and writes the running statistics of Gymnasium's normalising wrappers."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from mrl.base import errors
+
+#: The attributes in which `NormalizeObservation` and `NormalizeReward` keep a `RunningMeanStd`.
+_ATTRIBUTES = {"obs_rms": "observation", "return_rms": "return"}
+
+
+def layers(environment: Any) -> Iterator[Any]:
+    """Yields an environment's wrappers from the outside in, and then the environment itself."""
+    while environment is not environment.unwrapped:
+        yield environment
+        environment = environment.env
+    yield environment
+
+
+def _normalisers(environment: Any) -> dict[str, tuple[Any, Any]]:
+    """Returns each such wrapper with its moments, under names such as `observation 0`."""
+    found: dict[str, tuple[Any, Any]] = {}
+    for attribute, label in _ATTRIBUTES.items():
+        wrappers = [layer for layer in layers(environment) if attribute in vars(layer)]
+        found |= {f"{label} {n}": (x, getattr(x, attribute)) for n, x in enumerate(wrappers)}
+    return found
+
+
+def read(environment: Any) -> dict[str, np.ndarray]:
+    """Returns for each wrapper [3, ...]: the sums of 1, of its values and of their squares."""
+    found = {}
+    for name, (_, moments) in _normalisers(environment).items():
+        mean, variance = np.float64(moments.mean), np.float64(moments.var)
+        found[name] = moments.count * np.array([np.ones_like(mean), mean, variance + mean**2])
+    return found
+
+
+def write(environment: Any, statistics: Mapping[str, np.ndarray], frozen: bool) -> None:
+    """The reverse of `read`. If `frozen`, the wrappers stop updating them."""
+    wrappers = _normalisers(environment)
+    for name, (count, total, squares) in statistics.items():
+        if name not in wrappers and name.startswith("observation"):
+            raise errors.UsageError(
+                "the run was trained behind NormalizeObservation, which this environment lacks"
+            )
+        if name in wrappers:
+            wrapper, moments = wrappers[name]
+            moments.count, moments.mean = float(np.max(count)), total / count
+            moments.var = np.maximum(squares / count - moments.mean**2, 0)
+            if frozen:
+                wrapper.update_running_mean = False
+
+
+def is_frozen(environment: Any) -> bool:
+    wrappers = _normalisers(environment).values()
+    return not all(getattr(wrapper, "update_running_mean", True) for wrapper, _ in wrappers)
