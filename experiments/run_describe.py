@@ -1,6 +1,5 @@
 """`mrl describe`."""
 
-from mrl.agents import catalogue
 from mrl.experiments import command, flags
 from mrl.experiments.lib import describing
 
@@ -10,10 +9,7 @@ def main() -> command.Result:
     env, agent = flags.FLAGS.env, flags.FLAGS.agent
     if agent:
         facts = describing.agent(agent, env, flags.env_config())
-        aliases = catalogue.AGENTS[agent].aliases
-        shown = facts[agent] | {alias: f"another spelling of {aliases[alias]}" for alias in aliases}
-        return command.Result(describing.as_text({agent: shown}), facts)
-    if env:
+    elif env:
         facts = describing.environment(env, flags.env_config(), flags.one("seed", 0))
     else:
         facts = describing.catalogue()

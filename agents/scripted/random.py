@@ -33,6 +33,8 @@ class Random(settings.Settings, interfaces.Fighter):
     def refusal(self, seating: interfaces.Seating) -> str | None:
         if seating.game:
             return None
+        if any(spec.dtype == object for spec in tree.flatten(seating.spec.actions)):
+            return "its actions are JSON, which only the game's own agents know; try kaggle:random"
         layout = actions_lib.Layout(seating.spec.actions)
         with np.errstate(all="ignore"):
             is_bounded = np.isfinite(np.subtract(layout.high, layout.low, dtype=float)).all()
@@ -44,6 +46,9 @@ class Random(settings.Settings, interfaces.Fighter):
             return _picks(views).reshape(len(views), *spec.actions.shape)
         if _is_numbered(roster := views.seating.roster):
             return [roster.chosen(numbers) for numbers in _picks(views)]
+        if _has_mask_rows(spec):
+            numbers = _picks(views).reshape(len(views), *spec.actions.shape)
+            return (numbers + spec.actions.minimum).astype(spec.actions.dtype)
         return [
             tree.map_structure(
                 functools.partial(_within, np.random.default_rng(seed)), spec.actions
@@ -66,6 +71,15 @@ def _is_numbered(roster: bodies.Roster) -> bool:
     if choices and observation_lib.is_masked(seen):
         return seen.legal_actions.shape == (choices.count,)
     return bool(choices) and isinstance(roster.one.actions, specs.DiscreteArray)
+
+
+def _has_mask_rows(spec: Any) -> bool:
+    """Whether an action is an array of choices, each of which has its own row of the mask."""
+    if not (observation_lib.is_masked(spec.observations) and isinstance(spec.actions, specs.Array)):
+        return False
+    shape = spec.actions.shape
+    is_choices = spec.actions.dtype.kind in "iu" and bool(shape)
+    return is_choices and spec.observations.legal_actions.shape[:-1] == shape
 
 
 def _within(rng: np.random.Generator, spec: specs.BoundedArray) -> np.ndarray:

@@ -14,6 +14,7 @@ from mrl.runs import files
 MAX_BYTES = 128 << 20  # After any decompression.
 MAX_DEPTH = 32
 
+_WRAPPERS = "replay", "result"
 _STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
@@ -39,14 +40,32 @@ def _depths(text: str) -> np.ndarray:
     return np.cumsum(2 * opens.astype(np.int8) - 1, dtype=np.int32)
 
 
-def read_json(path: files.PathLike) -> Any:
-    """Reads JSON in UTF-8, UTF-16 or UTF-32, with or without a BOM or gzip."""
+def _decoded(path: files.PathLike) -> str:
     content = _content(path)
     try:
-        text = content.decode(json.detect_encoding(content))
+        return content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
         cause = "is truncated" if error.end == len(error.object) else "is not UTF-8 or UTF-16 text"
         raise errors.UsageError(f"{path} {cause} ({error.reason} at byte {error.start})") from None
+
+
+def read_json(path: files.PathLike) -> Any:
+    """Reads an episode's JSON in UTF-8, UTF-16 or UTF-32, with or without a BOM or gzip.
+
+    Kaggle's API sends an episode as JSON text under `replay`, at times within a `result`.
+    Scrapers save that whole answer, or the text alone as a JSON string.
+    """
+    content = _parsed(path, _decoded(path))
+    while True:
+        if isinstance(content, str):
+            content = _parsed(path, content)
+        elif isinstance(content, dict) and "steps" not in content and content.keys() & _WRAPPERS:
+            content = next(content[key] for key in _WRAPPERS if key in content)
+        else:
+            return content
+
+
+def _parsed(path: files.PathLike, text: str) -> Any:
     if not text.strip():
         raise errors.UsageError(f"{path} is empty")
     depths = _depths(text)

@@ -1,5 +1,6 @@
 """Facts about what mrl offers, as sections of named values."""
 
+import json
 import textwrap
 from typing import Any
 
@@ -12,6 +13,8 @@ from mrl.agents import catalogue as agents
 from mrl.base import errors
 from mrl.environments import catalogue as environments
 from mrl.environments import games
+from mrl.environments.adapters import kaggle
+from mrl.environments.adapters.kaggle import engines
 from mrl.experiments.lib import seats
 from mrl.interfaces import bodies
 from mrl.interfaces import fighter as fighter_lib
@@ -52,7 +55,40 @@ def _spec_text(spec: specs.Array) -> str:
     return f"{spec.dtype} {list(spec.shape)}{bounds}"
 
 
+def _kaggle_game(name: str, config: dict[str, Any], seed: int) -> dict[str, Any]:
+    """Describes one of Kaggle's games that has JSON in place of arrays, from its specification."""
+    table: Any = environments.load(name, seed, 0, config)
+    table.start(seed)
+    engine = engines.sample(name.removeprefix("kaggle:"))
+    observation, configuration = table.view(0, seed).kaggle(0)
+    fields = engine.specification.observation
+    return {
+        "environment": {
+            "name": name,
+            "seats": table.num_seats,
+            "agents": "none, until an encoding turns its JSON into arrays",
+            "fighters": [f"kaggle:{each}" for each in engine.agents],
+        },
+        "specs of one seat": {
+            **{f"observations.{key}": _schema_text(fields.get(key, {})) for key in observation},
+            "actions": _schema_text(engine.specification.action),
+        },
+        "configuration": json.loads(json.dumps(configuration)),
+        "start": table.render(),
+    }
+
+
+def _schema_text(schema: dict[str, Any]) -> str:
+    kinds = schema.get("type", "any")
+    kind = " or ".join(kinds) if isinstance(kinds, list) else kinds
+    return ": ".join(filter(None, [kind, " ".join(schema.get("description", "").split())]))
+
+
 def environment(name: str, config: dict[str, Any], seed: int) -> dict[str, Any]:
+    """Returns an environment's seats, specs and first position, and who can play it."""
+    library, _, game = name.partition(":")
+    if library == "kaggle" and game not in (*kaggle.NAMES, "football"):
+        return _kaggle_game(name, config, seed)
     factory = seats.SeatFactory(name, config=config)
     seating, roster = factory.seating, bodies.Roster(factory.seating.spec)
     with factory(seed=seed) as made:
@@ -91,14 +127,10 @@ def _fits(agent: str, seating: interfaces.Seating) -> bool:
 
 
 def agent(name: str, env: str | None, env_config: dict[str, Any]) -> dict[str, Any]:
-    """Returns an agent's settings: its defaults, or its preset for an environment.
-
-    Their other spellings come last.
-    """
+    """Returns an agent's settings: its defaults, or its preset for an environment."""
     kind = agents.AGENTS[name]
     config = kind.tuned(seats.SeatFactory(env, config=env_config).seating, {}) if env else kind()
-    values = config.as_dict()
-    return {name: values | {alias: values[field] for alias, field in kind.aliases.items()}}
+    return {name: config.as_dict()}
 
 
 def as_text(facts: dict[str, Any]) -> str:
@@ -107,7 +139,7 @@ def as_text(facts: dict[str, Any]) -> str:
         if isinstance(content, dict):
             width = max(map(len, content), default=0) + 2
             content = "\n".join(
-                f"{key:<{width}}{', '.join(value) if isinstance(value, list) else value}"
+                f"{key:<{width}}{', '.join(map(str, value)) if isinstance(value, list) else value}"
                 for key, value in content.items()
             )
         sections.append(f"{heading}\n{textwrap.indent(content, '  ')}")

@@ -80,6 +80,21 @@ def test_a_faulty_encoding_is_named(members, message):
         lib.evaluate("mine", "random", num_episodes=1, env_config=SHORT)
 
 
+def test_random_play_obeys_each_unit_s_mask():
+    chosen = set()
+    members = {
+        "game": "rps",
+        "num_actions": 4,
+        "max_units": 3,
+        "observe": lambda *_: [[0], [1]],
+        "legal": lambda *_: [[0, 1, 1, 0], [0, 0, 0, 1]],
+        "decode": lambda self, choices, *_: chosen.add(tuple(choices)) or 0,
+    }
+    environments.register("mine")(type("Mine", (environments.KaggleEncoding,), members))
+    lib.evaluate("mine", "random", num_episodes=1, env_config=SHORT)
+    assert chosen == {(1, 3), (2, 3)}
+
+
 @pytest.mark.long
 def test_one_body_imitates_files_and_is_exported_with_its_keywords(mrl, tmp_path):
     (tmp_path / "signs.py").write_text(PLUGIN)

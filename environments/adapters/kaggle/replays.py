@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import json
 import pathlib
+import re
 from typing import Any
 
 from mrl.base import errors
@@ -12,6 +13,8 @@ from mrl.environments.episodes import viewer
 from mrl.runs import files
 
 _FIRST = "name", "title", "schema_version", "configuration"  # By these mrl knows its own files.
+_NOT_STARTED = "Game state uninitialized."  # What OpenSpiel's renderer says without a live game.
+_GENERATOR = '<meta name="generator" content="mrl">'  # By this mrl knows its own pages.
 _STAND_IN = "\ue000"  # For `<`, until Kaggle has put the episode into a script.
 
 
@@ -38,6 +41,23 @@ def _text(content: Any) -> str:
         return value.tolist() if hasattr(value, "tolist") else repr(value)
 
     return json.dumps(content, separators=(",", ":"), default=plain, skipkeys=True)
+
+
+def _observed(step: list[Any]) -> str:
+    """Returns the seats' observations. OpenSpiel's games have theirs as text."""
+    seen = [x["observation"].get("observationString") or _text(x["observation"]) for x in step]
+    if len(set(seen)) == 1:
+        return str(seen[0])
+    return "\n".join(f"seat {seat}:\n{text}" for seat, text in enumerate(seen))
+
+
+def text_of(engine: Any) -> str:
+    """Returns an engine's position as the game's own text, or else as what its seats observe."""
+    try:
+        text = engine.render(mode="ansi")
+    except Exception:  # Several of Kaggle's renderers need a game in progress.
+        text = None
+    return str(text) if text and text != _NOT_STARTED else _observed(engine.state)
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -98,14 +118,14 @@ class Replay(viewer.Viewable):
         files.write_text(path, _text(dict.fromkeys(_FIRST) | self._named()))
 
     def render(self, number: int) -> str:
-        """Returns a step as the game's own text, or else its first seat's observation."""
+        """Returns a step as the game's own text, or else as what its seats observed."""
         engine = self._engine(self.content)
-        engine.steps = engine.steps[: number % len(self.steps) + 1]
-        engine.state = engine.steps[-1]
-        try:
-            return str(engine.render(mode="ansi"))
-        except Exception:  # Several of Kaggle's need a game in progress.
-            return _text(self.observation(number, 0))
+        steps, texts = engine.steps, []
+        for each in number % len(steps), 0, len(steps) - 1:
+            engine.steps, engine.state = steps[: each + 1], steps[each]
+            texts.append(text_of(engine))
+        # Some renderers draw the live game that their engine holds, and ignore a recorded step.
+        return texts[0] if len(set(texts)) > 1 else _observed(self.steps[number])
 
     def html(self) -> str:
         """Returns Kaggle's own viewer. It puts the episode into a script without escaping it."""
@@ -116,7 +136,9 @@ class Replay(viewer.Viewable):
             raise
         except Exception:  # Not every game has one.
             return self._as_text()
-        return page.replace(json.dumps(_STAND_IN)[1:-1], r"\u003c")
+        page = page.replace(json.dumps(_STAND_IN)[1:-1], r"\u003c")
+        doctype, rest = re.split(r"(?i)\A(\s*<!doctype[^>]*>|)", page, maxsplit=1)[1:]
+        return f"{doctype}{_GENERATOR}{rest}"
 
     def _as_text(self) -> str:
         frames = [

@@ -7,12 +7,10 @@ from dm_env import specs
 
 from mrl import interfaces
 from mrl.base import errors, seeding, settings
-from mrl.environments.adapters.kaggle import engines, replays
+from mrl.environments.adapters.kaggle import engines, offences, replays
 from mrl.environments.games import kaggle_game
 from mrl.interfaces import moves
 from mrl.interfaces import observation as observation_lib
-
-_SEED_KEYS = "seed", "randomSeed"
 
 
 def seating_of(name: str) -> interfaces.Seating:
@@ -60,11 +58,18 @@ class JsonTable(interfaces.Table):
             self._config["seed"] = self._config.pop("randomSeed")
         for key in sorted(self._config.keys() - keys.keys()):
             raise errors.unknown(f"{name} setting", key, [*keys, "players"])
-        self._seed_keys = [key for key in _SEED_KEYS if key in keys and key not in self._config]
+        self._seed_keys = [
+            key for key in engines.SEED_KEYS if key in keys and key not in self._config
+        ]
         self.seating = seating_of(name)
         self._seed = -1
         self.engine: Any = None
         self.start(0)
+
+    @property
+    def configuration(self) -> dict[str, Any]:
+        """The keys that the user chose, as Kaggle's `make` takes them."""
+        return dict(self._config)
 
     def start(self, seed: int) -> None:
         if seed == self._seed and len(self.engine.steps) == 1:
@@ -73,6 +78,7 @@ class JsonTable(interfaces.Table):
         self._seed, self.engine = seed, engines.make(self._name, self._config | seeds, seed)
         self._run(self.engine.reset, self.num_seats)
         self._scores = np.zeros(self.num_seats)
+        self._forfeits = np.zeros(self.num_seats, bool)
 
     def acting(self) -> list[int]:
         return [seat for seat, agent in enumerate(self.engine.state) if agent.status == "ACTIVE"]
@@ -89,7 +95,9 @@ class JsonTable(interfaces.Table):
                 else moves.Sent(actions[seat])
             )
             joint[seat] = faults[move.fault]() if move.fault else move.action
+        offenders = offences.in_actions(self.engine, joint, acting)
         self._run(self.engine.step, joint, [{} for _ in joint])
+        self._forfeits[offenders + offences.in_statuses(self.engine, acting, offenders)] = True
         for seat, agent in enumerate(self.engine.state):
             self._scores[seat] = self._scores[seat] if agent.reward is None else agent.reward
 
@@ -103,22 +111,30 @@ class JsonTable(interfaces.Table):
     def shown(self, seat: int) -> tuple[dict[str, Any], dict[str, Any]]:
         """Returns what Kaggle gives a seat's agent."""
         seen = replays.seen_in(self.engine.state, seat, self.engine.specification.observation)
-        return seen, dict(self.engine.configuration)
+        return seen, engines.shown_configuration(self._name, self.engine.configuration)
 
     def scores(self) -> np.ndarray:
         return self._scores.copy()
 
     def forfeits(self) -> np.ndarray:
-        return np.array([agent.status in kaggle_game.OFFENCES for agent in self.engine.state])
+        """Returns the seats that committed a fault, whatever status the engine has given them."""
+        return self._forfeits.copy()
 
     def has_left(self, seat: int) -> bool:
         return self.engine.state[seat].status == "DONE"
 
     def render(self) -> str:
-        return str(self.engine.render(mode="ansi"))
+        return replays.text_of(self.engine)
 
     def episode(self) -> replays.Replay:
-        return replays.Replay.of(self.engine)
+        """Returns Kaggle's record, in which a seat that did no wrong ends as DONE."""
+        replay = replays.Replay.of(self.engine)
+        for seat, agent in enumerate(replay.steps[-1]):
+            if agent["status"] in kaggle_game.OFFENCES and not self._forfeits[seat]:
+                agent["status"] = replay.content["statuses"][seat] = "DONE"
+                agent["reward"] = kaggle_game.plain(self._scores[seat])
+                replay.content["rewards"][seat] = agent["reward"]
+        return replay
 
     def snapshot(self) -> Any:
         raise errors.UsageError(f"Kaggle's engine of {self._name} cannot be rewound")
