@@ -1,15 +1,19 @@
 """`mrl export`."""
 
 import os
+import tarfile
 
 from mrl.experiments import command, flags, lib
+from mrl.runs import files
+
+_NAMES_SHOWN = 20
 
 
 def main() -> command.Result:
     """Writes a run or a built-in fighter as one file for Kaggle: --out (submission.py).
 
     --out may be a .tar.gz, and then the --fighter also a bot of yours, with any constants set.
-    Where kaggle-environments is installed, the file first plays in Kaggle's own runner.
+    The submission first plays in Kaggle's own runner, and is written only if it finishes.
     """
     out = flags.one("out", "submission.py")
     rehearsals = lib.export(
@@ -20,15 +24,19 @@ def main() -> command.Result:
         rehearse=flags.FLAGS.rehearse,
         overwrite=flags.FLAGS.overwrite,
     )
-    size = os.path.getsize(out)
+    size = os.path.getsize(path := files.path_of(out))
     lines = [f"Wrote {command.printable(out)} ({size / 1000:,.0f} kB)."]
+    if not out.endswith(".py"):
+        with tarfile.open(path) as archive:
+            names = [command.printable(member.name) for member in archive if member.isfile()]
+        more = f", and {len(names) - _NAMES_SHOWN:,} more" * (len(names) > _NAMES_SHOWN)
+        lines.append(f"  It holds {', '.join(names[:_NAMES_SHOWN])}{more}.")
     lines += [
-        f"  In Kaggle's runner, seat {each.seat} against {each.opponent}: reward {each.reward:g}; "
-        f"first move {each.first_seconds:.1f} s, longest after it {each.longest_seconds:.2f} s."
+        f"  In Kaggle's runner, seat {each.seat} against {each.opponent}: "
+        f"reward {each.reward or 0:g}; first move {each.first_seconds:.1f} s, "
+        f"longest after it {each.longest_seconds:.2f} s."
         for each in rehearsals
     ]
-    if flags.FLAGS.rehearse and not rehearsals:
-        lines.append("  Not rehearsed: that needs the kaggle extra, and an --env that Kaggle has.")
     data = {"out": out, "bytes": size, "rehearsals": [each._asdict() for each in rehearsals]}
     return command.Result("\n".join(lines), data)
 

@@ -3,10 +3,15 @@
 import itertools
 import json
 import operator
+import os
+import pdb
 import sys
+import types
 from typing import Any
 
-from mrl import environments
+from mrl import agents, environments
+from mrl.agents.files import bundles
+from mrl.agents.files import fighter as file_fighter
 from mrl.base import errors
 from mrl.environments.adapters.kaggle import replays
 from mrl.experiments import command, flags
@@ -43,12 +48,27 @@ def _outline(episode: Any) -> tuple[str, list[str], int, list[str]]:
     return "reacher", [f"arm {arm}" for arm in range(arms)], steps + 1, ["DONE"] * arms
 
 
+class _Debugger(pdb.Pdb):
+    """Runs on to the bot's own code, past any decorator of a library, and stops there."""
+
+    def __init__(self, bundle: bundles.Bundle):
+        super().__init__()
+        folders = bundle.folder(), os.path.join(bundle.alias(), "agent")
+        self._files = {os.path.join(folder, name) for folder in folders for name in bundle.files}
+        self._has_arrived = False
+
+    def stop_here(self, frame: types.FrameType) -> bool:
+        self._has_arrived |= frame.f_code.co_filename in self._files
+        return self._has_arrived and super().stop_here(frame)
+
+
 def _debugged(episode: Any, seat: int, seed: int) -> replaying.Move:
     """At a terminal, Python's debugger stops where the move begins."""
-    import pdb
-
-    call = pdb.runcall if sys.stdin.isatty() else operator.call
-    return replaying.debug(episode, flags.one("fighter"), seat, FLAGS.step, call, seed)
+    bot = agents.fighter(flags.one("fighter"))
+    call: Any = operator.call
+    if sys.stdin.isatty() and isinstance(bot, file_fighter.FileFighter):
+        call = _Debugger(bot.bundle).runcall
+    return replaying.debug(episode, bot, seat, FLAGS.step, call, seed)
 
 
 def main() -> command.Result:

@@ -10,7 +10,7 @@ import sys
 from typing import Any
 
 from mrl import interfaces
-from mrl.agents.files import bundles, process, sources
+from mrl.agents.files import bundles, process, scanning, sources
 from mrl.base import errors, settings
 from mrl.environments.games import kaggle_game
 from mrl.process import compiling
@@ -41,37 +41,39 @@ class FileFighter(interfaces.Fighter):
     Attributes:
         bundle: its files.
         source: the text of the main one, with any constants set.
+        python: the interpreter that runs it.
     """
 
     def __init__(self, path: str, options: dict[str, Any]):
         if os.name != "posix":
             raise errors.UsageError("files as fighters need Linux or macOS; on Windows, use WSL")
         self.name, self._limits, self.bundle = path, Limits.pick(options), bundles.Bundle(path)
-        self._python = _interpreter(self._limits.python)
-        is_ours, main = self._python == sys.executable, self.bundle.main
+        self.python = _interpreter(self._limits.python)
+        is_ours, main = self.python == sys.executable, self.bundle.main
         shown = os.path.join(path, main) if bundles.is_bundle(path) else path
         source = sources.read(self.bundle.files[main], shown, is_ours)
         values = {key: value for key, value in options.items() if key not in Limits.names()}
         for key in sorted(values.keys() - (known := sources.constants(source) if values else {})):
             raise errors.unknown("bot file setting", key, [*known, *Limits.names()])
         self.source = sources.with_constants(source, values)
-        others = self.bundle.digest if len(self.bundle.files) > 1 else ""
-        self.version = hashlib.sha256((self.source + others).encode(errors="replace")).hexdigest()[
-            :16
-        ]
-        self._libraries = self.bundle.libraries()
+        covered = (self.source + self.bundle.digest).encode(errors="replace")
+        self.version = hashlib.sha256(covered).hexdigest()[:16]
+        names, sets_variables = scanning.libraries(self.bundle.files, main)
+        self._libraries = process.Libraries(tuple(names), is_exclusive=sets_variables)
         self._process: process.BotProcess | None = None
         self._overage, self._used = self._limits.overage, 0.0
         self._began = compiling.clock()
-        process.runner_of(self._python).send(self._libraries)  # It imports while mrl starts.
+        process.runner_of(self.python, self._libraries).send(names)  # It imports as mrl starts.
         kinds = map(type, ast.parse(self.source).body) if is_ours else [ast.FunctionDef]
         if not {ast.FunctionDef, ast.ClassDef} & set(kinds):
             self._check_for_callable()
 
     def setup(self, seed: int) -> dict[str, Any]:
-        """Returns what `runner.load` takes."""
+        """Returns what `runner` needs in order to load the bot."""
+        folder = self.bundle.folder()
         return {
-            "path": os.path.join(self.bundle.folder(), self.bundle.main),
+            "path": os.path.join(folder, self.bundle.main),
+            "files": list(self.bundle.files) if folder == self.bundle.home else None,
             "alias": self.bundle.alias(),
             "source": self.source,
             "memory": self._limits.memory_mb << 20,
@@ -87,7 +89,7 @@ class FileFighter(interfaces.Fighter):
 
     def _check_for_callable(self) -> None:
         """Only running it can tell. A file that fails or stalls in that will lose its games."""
-        trial = process.BotProcess(self._python, self._libraries, self.setup(0))
+        trial = process.BotProcess(self.python, self._libraries, self.setup(0))
         try:
             reply = trial.ask(
                 {}, min(10 if self._overage is None else self._overage, 10) + _GRACE_SECONDS
@@ -111,7 +113,7 @@ class FileFighter(interfaces.Fighter):
             return [None]
         if self._process is None:
             self._setup = self.setup(int(views.seeds[0]))
-            self._process = process.BotProcess(self._python, self._libraries, self._setup)
+            self._process = process.BotProcess(self.python, self._libraries, self._setup)
         if self._overage is None:
             self._overage = observation.get("remainingOverageTime", kaggle_game.OVERAGE_SECONDS)
         request = {

@@ -12,7 +12,7 @@ import subprocess
 import time
 import weakref
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,14 @@ _START_SECONDS = 120  # For importing libraries.
 _RUNNER = str(pathlib.Path(__file__).with_name("runner.py"))
 
 
+class Libraries(NamedTuple):
+    """The modules to import once, before any of a bot's games."""
+
+    names: tuple[str, ...] = ()
+    #: Whether no others may be loaded: the bot sets variables that they would read on import.
+    is_exclusive: bool = False
+
+
 def _environment() -> dict[str, str]:
     # Beside other bots, torch's threads spin as they wait for a core, and a move takes far longer.
     defaults = {"PYTHONHASHSEED": "0", "OMP_NUM_THREADS": "1"}
@@ -32,7 +40,7 @@ def _environment() -> dict[str, str]:
 
 
 class _Runner:
-    """One for each Python serves all bots of this process, and ends with it."""
+    """A process that forks bots for this process, and ends with it."""
 
     def __init__(self, python: str):
         self._control, theirs = socket.socketpair()
@@ -64,9 +72,10 @@ class _Runner:
 _runners: dict[tuple[Any, ...], _Runner] = {}
 
 
-def runner_of(python: str) -> _Runner:
-    """Returns a running one. Variables that Python reads as it starts each have their own."""
-    key = os.getpid(), python, *(x for x in os.environ.items() if x[0].startswith("PYTHON"))
+def runner_of(python: str, libraries: Libraries) -> _Runner:
+    """Returns a live runner. Bots share one, unless they need it to have started otherwise."""
+    variables = [each for each in os.environ.items() if each[0].startswith("PYTHON")]
+    key = os.getpid(), python, libraries.is_exclusive and libraries.names, *variables
     if key not in _runners or _runners[key].process.poll() is not None:
         _runners[key] = _Runner(python)
     return _runners[key]
@@ -100,20 +109,21 @@ def _stop(runner: _Runner, bot: int, lifeline: socket.socket, pipes: list[int]) 
 class BotProcess:
     """One bot, from its first move until `stop`."""
 
-    def __init__(self, python: str, libraries: Sequence[str], setup: dict[str, Any]):
+    def __init__(self, python: str, libraries: Libraries, setup: dict[str, Any]):
         """If importing the `libraries` ahead fails, the bot is left to import them itself."""
-        if not (self._start(python, libraries) or self._start(python, ())):
+        none_ahead = libraries._replace(names=())
+        if not (self._start(python, libraries) or self._start(python, none_ahead)):
             raise errors.UsageError(f"{python} cannot run bots; it must be Python 3.9 or later")
         place = {"cwd": os.getcwd(), "environment": _environment()}
         self._unsent = json.dumps(setup | place).encode() + b"\n"
         self._first, self._last, self._dropped = b"", b"", 0
 
-    def _start(self, python: str, libraries: Sequence[str]) -> bool:
+    def _start(self, python: str, libraries: Libraries) -> bool:
         (its_requests, self._requests), (self._replies, its_replies) = os.pipe(), os.pipe()
         (self._printed, its_output), (lifeline, its_lifeline) = os.pipe(), socket.socketpair()
         theirs = its_requests, its_replies, its_output, its_lifeline.detach()
-        ours, runner = [self._requests, self._replies, self._printed], runner_of(python)
-        runner.send(libraries, theirs)
+        ours, runner = [self._requests, self._replies, self._printed], runner_of(python, libraries)
+        runner.send(libraries.names, theirs)
         for pipe in theirs:
             os.close(pipe)
         for pipe in ours:

@@ -12,6 +12,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import glob
+import hashlib
 import importlib
 import importlib.machinery
 import json
@@ -27,6 +28,8 @@ import traceback
 from typing import Any, TextIO
 
 SERVERS_FOLDER = "/kaggle_simulations"  # A submission is unpacked into its `agent`.
+ACCESSES = ".mrl_bots"  # In a bot's folder: the record of files that it was seen to use.
+_SEEDED = "numpy.random", "torch"
 _PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -41,26 +44,98 @@ class Struct(dict):
         return Struct, (dict(self),)
 
 
-class _Hooks:
-    """Seeds NumPy if and when the bot loads it, and shows its own modules where their folder is."""
+def _seed_library(module: Any, seed: int) -> None:
+    if module.__name__ == "torch":
+        module.default_generator.manual_seed(seed)
+    else:
+        module.seed(seed % 2**32)
 
-    def __init__(self, seed: int, folder: str, alias: str):
-        self._seed, self._folder, self._alias = seed % 2**32, os.path.join(folder, ""), alias
+
+def _own_name(path: Any, setup: dict[str, Any]) -> str | None:
+    """Returns a path relative to the bot's folder, or `None` if it lies elsewhere."""
+    path, folder = os.path.abspath(os.fsdecode(path)), os.path.dirname(setup["path"])
+    for start in os.path.join(setup["alias"], "agent"), folder, os.path.realpath(folder):
+        if path.startswith(os.path.join(start, "")):
+            return os.path.relpath(path, start)
+    return None
+
+
+class _Accesses:
+    """An audit hook that records the bot's logs, and the files that mrl did not know it to read.
+
+    It records an access before it happens, so a bot that is killed leaves nothing unrecorded.
+    """
+
+    def __init__(self, setup: dict[str, Any]):
+        self._setup, self._counted = setup, set(setup["files"])
+        self._folder, main = os.path.split(setup["path"])
+        self._records = os.path.join(self._folder, ACCESSES, main)
+        self._seen: set[str] = set()
+
+    def __call__(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and not isinstance(arguments[0], int):
+            writes = arguments[2] & (os.O_WRONLY | os.O_APPEND | os.O_TRUNC | os.O_EXCL)
+            self._note(arguments[0], "written" if writes else "read")
+        elif event == "os.rename":
+            self._note(arguments[1], "written")
+
+    def _note(self, path: Any, kind: str) -> None:
+        with contextlib.suppress(OSError, ValueError):
+            name = _own_name(path, self._setup)
+            if name is None or name in self._seen or _is_library_or_record(name):
+                return
+            exists = os.path.isfile(path)
+            if exists or kind == "written":  # A game's first use of a file tells what it is.
+                self._seen.add(name)
+                if kind == "written" or name not in self._counted:
+                    self._record(name, kind, exists)
+
+    def _record(self, name: str, kind: str, exists: bool) -> None:
+        key = hashlib.sha256(os.fsencode(name)).hexdigest()[:16]
+        if os.path.exists(record := os.path.join(self._records, f"{kind}_{key}.json")):
+            return
+        entry: dict[str, Any] = {"name": name, "digest": None, "was_counted": name in self._counted}
+        if exists and (kind == "read" or entry["was_counted"]):
+            with open(os.path.join(self._folder, name), "rb") as content:
+                entry["digest"] = hashlib.sha256(content.read()).hexdigest()
+        os.makedirs(self._records, exist_ok=True)
+        with open(record, "x") as file:
+            json.dump({"format_version": 1, **entry}, file)
+
+
+def _is_library_or_record(name: str) -> bool:
+    parts = name.split(os.sep)
+    is_python = any(part.startswith("python3") for part in parts[:-1])
+    return is_python or bool({ACCESSES, "__pycache__", "site-packages"} & set(parts))
+
+
+class _Hooks:
+    """Seeds libraries as the bot imports them, and shows its own modules where their folder is."""
+
+    def __init__(self, setup: dict[str, Any]):
+        self._setup = setup
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
         if name in sys.builtin_module_names:
             return None
         spec: Any = importlib.machinery.PathFinder.find_spec(name, path)
-        if spec and name == "numpy.random":
-            execute = spec.loader.exec_module
-            spec.loader.exec_module = lambda module: (execute(module), module.seed(self._seed))
+        if spec and spec.origin and name in _SEEDED:
+            execute, seed = spec.loader.exec_module, self._setup["seed"]
+
+            def execute_and_seed(module: Any) -> None:
+                execute(module)
+                _seed_library(module, seed)
+
+            spec.loader.exec_module = execute_and_seed
             return spec
-        origin = os.path.realpath(spec.origin) if spec and spec.origin else ""
-        if not (origin.startswith(self._folder) and origin.endswith(".py")):
+        origin = spec.origin if spec and spec.origin else ""
+        if not (origin.endswith(".py") and _own_name(origin, self._setup)):
             return None
         source = spec.loader.get_source(name)
         if SERVERS_FOLDER in source:
-            code = compile(source.replace(SERVERS_FOLDER, self._alias), spec.origin, "exec")
+            code = compile(
+                source.replace(SERVERS_FOLDER, self._setup["alias"]), spec.origin, "exec"
+            )
             spec.loader.get_code = lambda _: code
         return spec
 
@@ -81,13 +156,11 @@ def load(setup: dict[str, Any]) -> Any:
     folder = os.path.dirname(path)
     sys.argv[:] = [path]
     random.seed(seed)
-    if "numpy.random" in sys.modules:
-        sys.modules["numpy.random"].seed(seed % 2**32)
-    if "torch" in sys.modules:
-        sys.modules["torch"].default_generator.manual_seed(seed)
+    for name in sys.modules.keys() & _SEEDED:
+        _seed_library(sys.modules[name], seed)
     if os.path.isdir(folder):
         _unshadow(folder)
-    sys.meta_path.insert(0, _Hooks(seed, os.path.realpath(folder), alias))
+    sys.meta_path.insert(0, _Hooks(setup))
     scope: dict[str, Any] = {}
     sys.path.append(folder)
     exec(compile(setup["source"].replace(SERVERS_FOLDER, alias), path, "exec"), scope)
@@ -95,11 +168,10 @@ def load(setup: dict[str, Any]) -> Any:
     return next((value for value in reversed(scope.values()) if callable(value)), None)
 
 
-def answer(agent: Any, request: Struct) -> Any:
+def arguments_of(agent: Any, request: Struct) -> list[Any]:
+    """Returns what Kaggle passes: as much of the observation and configuration as is taken."""
     arguments = [request["observation"], request["configuration"]]
-    if hasattr(agent, "__code__"):
-        arguments = arguments[: agent.__code__.co_argcount]
-    return agent(*arguments)
+    return arguments[: agent.__code__.co_argcount] if hasattr(agent, "__code__") else arguments
 
 
 def _limit_memory(more: int) -> None:
@@ -122,6 +194,8 @@ def serve(requests: TextIO, replies: TextIO) -> None:
     os.environ.clear()
     os.environ.update(setup["environment"])
     _limit_memory(setup["memory"])
+    if setup["files"] is not None:
+        sys.addaudithook(_Accesses(setup))
     for line in requests:
         request, started = json.loads(line, object_hook=Struct), time.perf_counter()
         try:
@@ -130,7 +204,7 @@ def serve(requests: TextIO, replies: TextIO) -> None:
             if agent is None or not request:
                 reply = json.dumps({"callable": agent is not None})
             else:
-                action = answer(agent, request)
+                action = agent(*arguments_of(agent, request))
                 content = {"action": action, "seconds": time.perf_counter() - started}
                 reply = json.dumps(content, default=_plain, skipkeys=True)
         except BaseException as error:

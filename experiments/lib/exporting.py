@@ -1,25 +1,24 @@
 """Exporting a named fighter as a Kaggle submission."""
 
-import functools
 import math
+import os
 import pathlib
 import tempfile
-from collections.abc import Callable, Mapping
-from typing import IO, Any
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from mrl import agents
+from mrl import agents, interfaces
 from mrl.agents import trained
-from mrl.agents.export import submission
-from mrl.agents.files import bundles
+from mrl.agents.export import packing, submission
+from mrl.agents.files import archives, bundles
 from mrl.agents.files import fighter as file_fighter
 from mrl.base import errors
 from mrl.environments import catalogue, games
 from mrl.environments.adapters import kaggle
-from mrl.experiments.lib import contests
+from mrl.environments.adapters.kaggle import rehearsing, tables
 from mrl.runs import files
 
 _REHEARSED_STEPS = 20  # Of a simultaneous game, by a search, which uses its clock in each.
-Rehearse = Callable[[pathlib.Path], list[kaggle.Rehearsal]]
 
 
 def export(
@@ -31,56 +30,98 @@ def export(
     rehearse: bool = True,
     overwrite: bool = False,
 ) -> list[kaggle.Rehearsal]:
-    """Does what `mrl export` does. Returns the rehearsals: none, if Kaggle's runner is not at hand.
+    """Does what `mrl export` does, and returns the rehearsals.
 
-    `env` defaults to the game that a run was trained on. Nothing is written unless all goes well.
+    The submission is written only if it finishes its games in Kaggle's own runner. `env` defaults
+    to the game that a run was trained on. `overwrite` replaces only an earlier export.
     """
     out, player, config = files.path_of(out), agents.fighter(fighter), dict(env_config or {})
-    is_archive = out.name.endswith(bundles.SUFFIXES)
+    is_archive = out.name.endswith(archives.SUFFIXES)
     if out.suffix != ".py" and not is_archive:
         raise errors.UsageError(f"a submission is a .py file or a .tar.gz, which {out} is not")
-    if out.exists() and not overwrite:
-        raise errors.UsageError(f"{out} exists; use --overwrite, or choose another --out")
-    if out.exists() and not (bundles.is_ours(out) if is_archive else submission.is_one(out)):
+    _check_free(out, overwrite)
+    with tempfile.TemporaryDirectory() as folder:
+        draft = pathlib.Path(folder, "draft.tar.gz" if is_archive else "draft.py")
+        if isinstance(player, file_fighter.FileFighter):
+            if not is_archive:
+                raise errors.UsageError("a bot of yours is packed as an archive: --out=NAME.tar.gz")
+            if rehearse and env is None:
+                raise errors.UsageError(f"--env must say which game {player.name} is to play")
+            match = _self_play(str(env), config) if rehearse else None
+            rehearsals = packing.pack(player, draft, match)
+        else:
+            text, matches = _generated(player, env, config, rehearse)
+            with draft.open("wb") as file:
+                if is_archive:
+                    archives.write(file, {bundles.MAIN: text.encode()})
+                else:
+                    file.write(text.encode())
+            rehearsals = [_rehearsed(draft, match) for match in matches]
+        content = draft.read_bytes()
+    for each in rehearsals:
+        if each.status != "DONE":
+            raise errors.Error(
+                f"in rehearsal the submission ended with {each.status}: {each.error}"
+            )
+    if len(content) > archives.MAX_BYTES:
+        limit = archives.MAX_BYTES >> 20
+        raise errors.UsageError(f"the submission is larger than Kaggle's {limit} MiB")
+    _check_free(out, overwrite)  # The rehearsals may have taken minutes.
+    with files.atomic(out) as file:
+        file.write(content)
+    return rehearsals
+
+
+def _check_free(out: pathlib.Path, overwrite: bool) -> None:
+    if not os.path.lexists(out):
+        return
+    if not (out.is_file() and (archives.is_ours(out) or submission.is_one(out))):
         raise errors.UsageError(f"mrl did not write {out}; choose another --out")
-    if isinstance(player, file_fighter.FileFighter):
-        if not is_archive:
-            raise errors.UsageError("a bot of yours is packed as an archive: --out=NAME.tar.gz")
-        pack = functools.partial(player.bundle.pack, main=player.source.encode())
-        return _write(out, pack, _in_the_arena(env, config) if rehearse and env else None)
-    if env is None and not isinstance(player, trained.RunFighter):
-        raise errors.UsageError(f"--env must say which game {player.name} is to play")
-    if env is None and isinstance(player, trained.RunFighter):
-        env, config = player.trained_on["game"], {**player.rules, **config}
+    if not overwrite:
+        raise errors.UsageError(f"{out} exists; use --overwrite, or choose another --out")
+
+
+def _generated(
+    player: interfaces.Fighter, env: str | None, config: dict[str, Any], rehearse: bool
+) -> tuple[str, Sequence[rehearsing.Match]]:
+    """Returns the source of a run's or a built-in fighter's submission, and its rehearsals."""
+    run = player if isinstance(player, trained.RunFighter) else None
+    if env is None:
+        if run is None:
+            raise errors.UsageError(f"--env must say which game {player.name} is to play")
+        env, config = run.trained_on["game"], {**run.rules, **config}
     name = str(env).removeprefix("kaggle:")
-    if isinstance(player, trained.RunFighter):
-        name = _own_game(player, name)
+    name = _own_game(run, name) if run else name
     if games.is_encoding(name):
-        own = player.env_config if isinstance(player, trained.RunFighter) else {}
-        config = {k: v for k, v in (own | config).items() if k not in catalogue.VIEW_KEYS}
-        table = catalogue.load(name, 0, 0, config)
-        write = _writer(submission.encoded_text(player, table.seating).encode(), is_archive)
-        encoder = table.seating.encoder
-        keys = config.keys() - {*encoder.keywords, *catalogue.TableConfig.names()}
-        play = _in_the_arena(encoder.game, {key: config[key] for key in keys})
-        return _write(out, write, play if rehearse else None)
+        config = (run.env_config if run else {}) | config
+        config = {key: value for key, value in config.items() if key not in catalogue.VIEW_KEYS}
+        seating = catalogue.load(name, 0, 0, config).seating
+        keys = config.keys() - {*seating.encoder.keywords, *catalogue.TableConfig.names()}
+        kaggles = {key: config[key] for key in keys}
+        matches = [_self_play(seating.encoder.game, kaggles)] if rehearse else []
+        return submission.encoded_text(player, seating), matches
     if name not in games.KAGGLE_GAMES and (":" in name or name != env or name in games.GAMES):
         raise errors.UsageError(f"a submission plays one of Kaggle's native games, not {env}")
     game = games.make(name, config)
-    text = submission.text(player, game).encode()
+    text = submission.text(player, game)
+    if not rehearse:
+        return text, []
+    rehearsing.require(name)
+    if game.takes_turns:
+        return text, [rehearsing.Match.against(game, seat) for seat in (0, -1)]
+    steps = min(game.config.episodeSteps, _REHEARSED_STEPS if player.plans else math.inf)
+    return text, [rehearsing.Match.against(games.make(name, config | {"episodeSteps": steps}), 0)]
 
-    def in_kaggle_s_runner(draft: pathlib.Path) -> list[kaggle.Rehearsal]:
-        (main := draft.with_name(bundles.MAIN)).write_bytes(text)
-        if game.takes_turns:
-            return [kaggle.rehearse(main, game, seat) for seat in (0, -1)]
-        steps = min(game.config.episodeSteps, _REHEARSED_STEPS if player.plans else math.inf)
-        return [kaggle.rehearse(main, games.make(name, config | {"episodeSteps": steps}), 0)]
 
-    return _write(
-        out,
-        _writer(text, is_archive),
-        in_kaggle_s_runner if rehearse and kaggle.can_rehearse(game) else None,
-    )
+def _rehearsed(draft: pathlib.Path, match: rehearsing.Match) -> kaggle.Rehearsal:
+    """A plugin may go on without a file that it cannot find, and then play otherwise."""
+    findings = rehearsing.play(draft, match)
+    for path in filter(os.path.isfile, sorted(findings.elsewhere - findings.written)):
+        raise errors.UsageError(
+            f"the submission reads {path}, which Kaggle would not have; "
+            "put that data into the plugin's own file"
+        )
+    return findings.rehearsal
 
 
 def _own_game(run: trained.RunFighter, name: str) -> str:
@@ -92,43 +133,12 @@ def _own_game(run: trained.RunFighter, name: str) -> str:
     return own if games.is_encoding(own) and games.GAMES[own].game == name else name
 
 
-def _writer(text: bytes, is_archive: bool) -> Callable[[IO[bytes]], Any]:
-    if is_archive:
-        return lambda file: bundles.write_archive(file, {bundles.MAIN: text})
-    return lambda file: file.write(text)
-
-
-def _in_the_arena(env: str, config: dict[str, Any]) -> Rehearse:
-    """An archive plays itself on Kaggle's engine, as it must to be accepted there."""
-    name = f"kaggle:{env.removeprefix('kaggle:')}"
-
-    def play(draft: pathlib.Path) -> list[kaggle.Rehearsal]:
-        count = contests.num_seats(name, config)
-        results = contests.battle(name, [str(draft)] * count, 1, env_config=config)
-        fault = next((each for each in results.incidents if each.status != "DONE"), None)
-        status, error = (
-            (fault.status, fault.message.strip().rpartition("\n")[2]) if fault else ("DONE", "")
-        )
-        reward, longest = results.fighters[0].mean_reward, results.move_seconds[0][1]
-        return [kaggle.Rehearsal(0, "itself", status, reward, longest, longest, error)]
-
-    return play
-
-
-def _write(
-    out: pathlib.Path, write: Callable[[IO[bytes]], Any], rehearse: Rehearse | None
-) -> list[kaggle.Rehearsal]:
-    with tempfile.TemporaryDirectory() as folder:
-        with (draft := pathlib.Path(folder, out.name)).open("wb") as file:
-            write(file)
-        if (content := draft.read_bytes())[bundles.MAX_BYTES :]:
-            raise errors.UsageError(f"it is larger than Kaggle's {bundles.MAX_BYTES >> 20} MiB")
-        rehearsals = rehearse(draft) if rehearse else []
-    for each in rehearsals:
-        if each.status != "DONE":
-            raise errors.Error(
-                f"in rehearsal the submission ended with {each.status}: {each.error}"
-            )
-    with files.atomic(out) as file:
-        file.write(content)
-    return rehearsals
+def _self_play(env: str, config: dict[str, Any]) -> rehearsing.Match:
+    """Returns the game in which a submission has every seat, which is how Kaggle validates one."""
+    name = env.removeprefix("kaggle:")
+    rehearsing.require(name)
+    if name in kaggle.NAMES:
+        game: Any = games.make(name, config)
+        return rehearsing.Match(name, game.kaggle_configuration(), [None] * game.num_seats)
+    table = tables.JsonTable(name, config)
+    return rehearsing.Match(name, table.configuration, [None] * table.num_seats)

@@ -15,7 +15,7 @@ from mrl.agents.files import fighter as file_fighter
 from mrl.agents.files import runner
 from mrl.base import errors, seeding
 from mrl.environments import games, native
-from mrl.environments.adapters.kaggle import replays, tables
+from mrl.environments.adapters.kaggle import engines, replays, tables
 from mrl.environments.episodes import reading, transcript
 from mrl.environments.reacher import recording
 from mrl.interfaces import moves
@@ -84,16 +84,21 @@ def shown(episode: Any, seat: int) -> Iterator[tuple[int, Any, Any]]:
             yield number, episode.observation(number, seat), after[seat].get("action")
 
 
+def _shown_configuration(episode: Any) -> dict[str, Any]:
+    """Returns the configuration as bots saw it. The record may also hold the seed of the deal."""
+    if isinstance(episode, replays.Replay) and engines.has(episode.name):
+        return engines.shown_configuration(episode.name, episode.configuration)
+    return episode.configuration
+
+
 def _guess_json(episode: Any, fighter: interfaces.Fighter, seat: int, seed: int) -> Iterator[Move]:
     fighter.check(seating := tables.seating_of(episode.name))
-    fighter = fighter.enter()
+    fighter, configuration = fighter.enter(), _shown_configuration(episode)
     with contextlib.ExitStack() as stack:
         stack.callback(fighter.leave)
         for number, seen, recorded in shown(episode, seat):
             key, started = seeding.derive(seed, number), time.perf_counter()
-            (sent,) = fighter.act(
-                tables.JsonView(seating, seat, key, (seen, episode.configuration))
-            )
+            (sent,) = fighter.act(tables.JsonView(seating, seat, key, (seen, configuration)))
             move = sent and files.recordable(sent.action)
             yield Move(number, move, recorded, time.perf_counter() - started, fighter.fault)
             if fighter.fault:
@@ -105,7 +110,7 @@ def debug(
 ) -> Move:
     """Loads a bot into this process, and shows it its seat's observations up to a step.
 
-    Its exceptions are not caught. The last move is made by `call(function, *arguments)`.
+    Its exceptions are not caught. The last move is made by `call(agent, *arguments)`.
     """
     bot, turns = agents.fighter(fighter), list(shown(episode, seat))
     if not isinstance(bot, file_fighter.FileFighter):
@@ -121,14 +126,14 @@ def debug(
     for number, seen, _ in turns:
         shown_now = {
             "observation": seen,
-            "configuration": {**episode.configuration, "__raw_path__": setup["path"]},
+            "configuration": {**_shown_configuration(episode), "__raw_path__": setup["path"]},
         }
         request, started = (
             json.loads(json.dumps(shown_now), object_hook=runner.Struct),
             time.perf_counter(),
         )
-        is_last = number == turns[-1][0]
-        move = call(runner.answer, agent, request) if is_last else runner.answer(agent, request)
+        arguments = runner.arguments_of(agent, request)
+        move = call(agent, *arguments) if number == turns[-1][0] else agent(*arguments)
     return Move(number, files.recordable(move), turns[-1][2], time.perf_counter() - started, None)
 
 

@@ -11,7 +11,7 @@ import pytest
 
 import mrl
 from mrl import agents
-from mrl.agents.files import bundles, sources
+from mrl.agents.files import archives, sources
 from mrl.environments.adapters.kaggle import engines
 from mrl.experiments import lib
 from mrl.experiments.lib import replaying
@@ -65,7 +65,7 @@ def test_a_folder_and_an_archive_each_see_their_own_files_and_start_afresh(tmp_p
     (rehearsal,) = lib.export(paper, packed := tmp_path / "a.tar.gz", env="rps", env_config=SHORT)
     results = lib.battle("rps", [str(packed), rock], 4, env_config=SHORT)
     assert results.fighters[0].wins == 4 and not results.incidents and rehearsal.status == "DONE"
-    lib.export(f"{paper}:SHIFT=2", packed, overwrite=True)  # Paper becomes scissors.
+    lib.export(f"{paper}:SHIFT=2", packed, overwrite=True, rehearse=False)  # Now scissors.
     results = lib.battle("rps", [f"{packed}:python={sys.prefix}", rock], 2, env_config=SHORT)
     assert results.fighters[1].wins == 2 and not results.incidents
     before = agents.fighter(rock).version
@@ -105,7 +105,7 @@ def test_constants_are_set_where_they_stand():
     ],
 )
 def test_a_bad_archive_is_refused_by_name(tmp_path, monkeypatch, name, kind, link, message):
-    monkeypatch.setattr(bundles, "MAX_UNPACKED", 5000)
+    monkeypatch.setattr(archives, "MAX_UNPACKED", 5000)
     member = tarfile.TarInfo(name)
     member.type, member.linkname, member.size = kind, link, 9000 * (name == "main.py")
     with tarfile.open(path := tmp_path / "bad.tar.gz", "w:gz") as archive:

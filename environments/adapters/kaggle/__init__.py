@@ -8,9 +8,9 @@ from mrl.environments import games
 from mrl.environments.adapters.kaggle import tables
 from mrl.environments.adapters.kaggle.agents import KaggleFighter
 from mrl.environments.adapters.kaggle.followed import KaggleTable
-from mrl.environments.adapters.kaggle.rehearsing import Rehearsal, can_rehearse, rehearse
+from mrl.environments.adapters.kaggle.rehearsing import Rehearsal, rehearse
 
-__all__ = ["KaggleFighter", "KaggleTable", "Rehearsal", "can_rehearse", "load", "rehearse"]
+__all__ = ["KaggleFighter", "KaggleTable", "Rehearsal", "load", "rehearse"]
 NAMES = tuple(name for name in games.KAGGLE_GAMES if name != "tictactoe")  # With native rules.
 
 

@@ -1,0 +1,134 @@
+"""Packs a user's bot into an archive that has the files which it uses, and no others."""
+
+import os
+import pathlib
+import posixpath
+import re
+from collections.abc import Container, Iterable
+
+from mrl.agents.files import archives, bundles, runner, scanning
+from mrl.agents.files import fighter as file_fighter
+from mrl.base import errors
+from mrl.environments.adapters.kaggle import rehearsing
+
+_MAX_REHEARSALS = 8  # Each may reveal one more file whose name the bot computes.
+_MACHINE_CODE = b"\x7fELF"
+_WORD = re.compile(rb"[\w.\-]+")
+
+
+def pack(
+    bot: file_fighter.FileFighter, draft: pathlib.Path, match: rehearsing.Match | None
+) -> list[rehearsing.Rehearsal]:
+    """Writes a bot's archive to `draft`, and returns the rehearsal of exactly that archive.
+
+    The bot first plays with all of its files, and is given any that it looks for in its folder and
+    that were not known to be its own. Files that it neither names nor used are then left out, and
+    it plays again. Without a `match` nothing is known to be unused, and all its files are packed.
+    """
+    contents = archives.Contents(bot.name, dict(bot.bundle.files), set(bot.bundle.executables))
+    if match is None:
+        _write(bot, contents, draft)
+        return []
+    findings = _rehearse_until_whole(bot, contents, draft, match)
+    _refuse_files_elsewhere(bot, findings)
+    listed = {x for x in contents.files if (posixpath.dirname(x) or ".") in findings.listed}
+    added = contents.files.keys() - bot.bundle.files.keys()
+    unused = _unused(contents, bot.bundle.needed | findings.found | listed | added)
+    if findings.rehearsal.status == "DONE" and unused:
+        _write(bot, contents, draft, without=unused)
+        second = rehearsing.play(draft, match, bot.python, bot.bundle.home)
+        if second.rehearsal.status == "DONE" and not _left_at_home(second, bot.bundle) & unused:
+            return [second.rehearsal]
+        _write(bot, contents, draft)  # It needs one of them after all, in a way that was not seen.
+    return [findings.rehearsal]
+
+
+def _write(
+    bot: file_fighter.FileFighter,
+    contents: archives.Contents,
+    draft: pathlib.Path,
+    without: Iterable[str] = (),
+) -> None:
+    files = {
+        name: contents.files[name] for name in contents.files.keys() - {bot.bundle.main, *without}
+    }
+    with draft.open("wb") as file:
+        files[bundles.MAIN] = bot.source.encode()
+        archives.write(file, files, contents.executables, bot.bundle.folders)
+
+
+def _rehearse_until_whole(
+    bot: file_fighter.FileFighter,
+    contents: archives.Contents,
+    draft: pathlib.Path,
+    match: rehearsing.Match,
+) -> rehearsing.Findings:
+    """Adds to `contents` the files that the bot looks for, until it looks for no more."""
+    for _ in range(_MAX_REHEARSALS):
+        _write(bot, contents, draft)
+        findings = rehearsing.play(draft, match, bot.python, bot.bundle.home)
+        wanted = _left_at_home(findings, bot.bundle) - contents.files.keys()
+        if not wanted:
+            return findings
+        for name in sorted(wanted):
+            path = pathlib.Path(str(bot.bundle.home), name)
+            contents.reserve(name, path.stat().st_size, os.access(path, os.X_OK))
+            contents.files[name] = path.read_bytes()
+    raise errors.UsageError(
+        f"{bot.name} keeps looking for more files beside it; "
+        f"put them in a folder with the bot as {bundles.MAIN}, and export that folder"
+    )
+
+
+def _left_at_home(findings: rehearsing.Findings, bundle: bundles.Bundle) -> set[str]:
+    """Returns the files that a bot looked for in vain, and that its own folder has."""
+    if bundle.home is None:
+        return set()
+    modules = {path for name in findings.missing_modules for path in scanning.module_paths(name)}
+    names = findings.missing | modules
+    if findings.rehearsal.status == "DONE":  # A bot may ask whether its log exists.
+        names -= bundle.logs
+    names = {name for name in names if "__pycache__" not in name}
+    return {name for name in names if os.path.isfile(os.path.join(bundle.home, name))}
+
+
+def _refuse_files_elsewhere(bot: file_fighter.FileFighter, findings: rehearsing.Findings) -> None:
+    """Refuses a bot that finds a file here, and would fail or play without it on Kaggle."""
+    found = set(map(posixpath.basename, findings.found))
+    for path in sorted(findings.elsewhere):
+        exists = any(os.path.isfile(os.path.join(x or "", path)) for x in ("", bot.bundle.home))
+        is_cache = path in findings.written
+        name = posixpath.basename(path)
+        if exists and not is_cache and name not in found and path not in bot.bundle.logs:
+            place = f"{runner.SERVERS_FOLDER}/agent/{path if path in bot.bundle.files else name}"
+            raise errors.UsageError(
+                f"{bot.name} reads {path}, which it would not find on Kaggle; "
+                f"keep that file beside the bot, and open it as {place}"
+            )
+
+
+def _unused(contents: archives.Contents, used: Container[str]) -> set[str]:
+    """Returns the files that a bot shows no sign of using.
+
+    A file that a used one mentions counts as used, since a bot may look its name up in a table and
+    open it only in some games. What a program or a compiled library opens cannot be seen at all.
+    """
+    by_word: dict[bytes, list[str]] = {}
+    for name in contents.files:
+        last = posixpath.basename(name)
+        for word in {last, last.partition(".")[0]}:
+            by_word.setdefault(os.fsencode(word), []).append(name)
+    waiting = [name for name in contents.files if name in used]
+    kept = set(waiting)
+    while waiting:
+        data = contents.files[name := waiting.pop()]
+        if data.startswith(_MACHINE_CODE) or (data.startswith(b"#!") and not name.endswith(".py")):
+            return set()
+        if name.endswith(".py"):
+            words = {os.fsencode(word) for word in scanning.words(data)}
+        else:
+            words = set() if b"\0" in data[:4096] else {x[0] for x in _WORD.finditer(data)}
+        mentioned = {x for word in words for x in by_word.pop(word, ())} - kept
+        kept |= mentioned
+        waiting += mentioned
+    return contents.files.keys() - kept
