@@ -105,7 +105,7 @@ class BotFolder:
         return found
 
     def _without_logs(self, names: Iterable[str]) -> set[str]:
-        found = set()
+        found: set[str] = set()
         for name in names:
             (self.logs if self._is_log(name) else found).add(name)
         return found
