@@ -113,10 +113,16 @@ def register(name: str) -> Callable[[T], T]:
 
 def _split(description: str) -> tuple[str, dict[str, Any]]:
     """Reads `name` or `name:key=value,key=value`. A path may itself hold a colon."""
-    name, colon, options = description.rpartition(":")
-    if not colon or os.path.exists(description) or ("=" not in options and name not in FIGHTERS):
+    colons = [found.start() for found in re.finditer(r":(?=\s*\w+\s*=)", description)]
+    if not colons and description.rpartition(":")[0] in FIGHTERS:
+        colons = [description.rindex(":")]
+    if not colons or os.path.exists(description):
         return description, {}
-    return name, settings.parse(re.split(r",(?=\s*\w+\s*=)", options))
+    colon = next((at for at in reversed(colons) if os.path.exists(description[:at])), colons[0])
+    # An option runs to the next `,key=` that is not inside quotes.
+    option = r"""(?:(?<!\w)(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")|(?!,\s*\w+\s*=).)+"""
+    pairs = re.findall(f"(?:^|,)({option})", description[colon + 1 :], re.DOTALL)
+    return description[:colon], settings.parse(pairs)
 
 
 def _is_file(name: str) -> bool:

@@ -99,7 +99,7 @@ _FLAGS: dict[str, tuple[Any, Any, str]] = {
     "delay": (_NUMBER, None, "Seconds between steps (0.3 when only watching)."),
     "part": (_TEXT, None, "What to install: unity or football."),
     "tensorboard": (_SWITCH, False, "Also log to the run's folder tensorboard."),
-    "rehearse": (_SWITCH, True, "Play the file in Kaggle's runner, if that is installed."),
+    "rehearse": (_SWITCH, True, "Play the submission in Kaggle's runner before writing it."),
     "out": (_TEXT, None, "The file to write."),
     "json": (_SWITCH, False, "Print the result as JSON, alone on standard output."),
 }

@@ -9,10 +9,27 @@ import json
 import os
 import pathlib
 import posixpath
+import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from mrl.agents.files import archives, results, runner, scanning
+from mrl.agents.files import archives, runner, scanning
+from mrl.runs import results, seals
+
+#: How an episode, a transcript and an exported submission begin.
+_SIGNATURE = re.compile(
+    rb'\{"name":"[^"]*","title":"[^"]*","schema_version":\d+,"configuration":'
+    rb'|\{"format_version":\d+,"transcript":'
+    rb'|"""A Kaggle agent for \S+, exported by mrl '
+)
+
+
+def _is_signed(path: pathlib.Path) -> bool:
+    """Whether a file says that mrl wrote it, as those do that need no result folder."""
+    if path.suffix == ".html":
+        return seals.is_intact(path)
+    with path.open("rb") as file:
+        return bool(_SIGNATURE.match(file.read(1024))) or archives.is_ours(path)
 
 
 class Access(NamedTuple):
@@ -129,7 +146,7 @@ class BotFolder:
                 self._results[folder] = results.listed_in(folder)
             if path in self._results[folder]:
                 return True
-        return results.is_signed(path)
+        return _is_signed(path)
 
     def _walk(self, folder: str, above: tuple[pathlib.Path, ...]) -> Iterator[str]:
         """Yields a folder's files. It follows links, except those that lead back to above them."""

@@ -358,6 +358,10 @@ class Log(logs.CsvLogger):
         return status and (status.st_size, status.st_mtime_ns)
 
 
-def written_by_mrl(folder: pathlib.Path) -> set[pathlib.Path]:
-    """Returns the files of all the results that a folder holds, with those of their runs."""
-    return {folder / name for kind in KINDS for name in ResultFolder(folder, kind).everything()}
+def listed_in(folder: pathlib.Path) -> set[pathlib.Path]:
+    """Returns the files that the manifests of a folder's results list; none if it has no result."""
+    found: set[pathlib.Path] = set()
+    for kind in KINDS:
+        with contextlib.suppress(errors.UsageError, OSError):
+            found.update(folder / name for name in ResultFolder(folder, kind)._manifest.entries)
+    return found

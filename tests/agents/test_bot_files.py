@@ -1,7 +1,6 @@
 """Which files are a bot's: what its version covers, and what its archive holds."""
 
 import hashlib
-import json
 import os
 import pathlib
 import tarfile
@@ -139,9 +138,8 @@ def test_results_in_a_bot_s_folder_are_not_its_files(out_dir):
 
 
 def test_a_manifest_says_which_files_of_a_folder_are_results():
-    lines = [{"format_version": 1}, "scores.csv"]
-    write({"v1/main.py": PLAY, "v1/r/scores.csv": "", "v1/r/train.csv": ""})
-    write({"v1/r/.mrl/manifest.jsonl": "".join(json.dumps(each) + "\n" for each in lines)})
+    write({"v1/main.py": PLAY, "v1/r/train.csv": ""})
+    lib.battle("tictactoe", ["random", "random"], 2, out_dir="v1/r")
     assert set(agents.fighter("v1").bundle.files) == {"main.py", "r/train.csv"}
 
 

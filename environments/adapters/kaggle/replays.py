@@ -4,7 +4,6 @@ import copy
 import dataclasses
 import json
 import pathlib
-import re
 from typing import Any
 
 from mrl.base import errors
@@ -14,7 +13,6 @@ from mrl.runs import files
 
 _FIRST = "name", "title", "schema_version", "configuration"  # By these mrl knows its own files.
 _NOT_STARTED = "Game state uninitialized."  # What OpenSpiel's renderer says without a live game.
-_GENERATOR = '<meta name="generator" content="mrl">'  # By this mrl knows its own pages.
 _STAND_IN = "\ue000"  # For `<`, until Kaggle has put the episode into a script.
 
 
@@ -136,9 +134,7 @@ class Replay(viewer.Viewable):
             raise
         except Exception:  # Not every game has one.
             return self._as_text()
-        page = page.replace(json.dumps(_STAND_IN)[1:-1], r"\u003c")
-        doctype, rest = re.split(r"(?i)\A(\s*<!doctype[^>]*>|)", page, maxsplit=1)[1:]
-        return f"{doctype}{_GENERATOR}{rest}"
+        return page.replace(json.dumps(_STAND_IN)[1:-1], r"\u003c")
 
     def _as_text(self) -> str:
         frames = [
