@@ -87,6 +87,10 @@ def has_sides(name: str, config: dict[str, Any], fighters: int) -> bool:
     return not (isinstance(table, interfaces.Table) and table.is_cooperative)
 
 
+def is_gymnasium(name: str, config: dict[str, Any]) -> bool:
+    return _library(name, config) == "gymnasium"
+
+
 def imports_a_module(name: str) -> bool:
     """Whether a name is of the form `library:module:Name-v0`."""
     return name.partition(":")[0] in _WITH_LIMITS and name.count(":") > 1

@@ -16,6 +16,7 @@ def results(rng, strengths, num_seats, games_a_pair, draws=0.0):
         len(strengths), num_seats, int(rng.integers(2**32)), games_a_pair
     )
     games = playing.Games.blank(schedule, np.arange(schedule.length))
+    games.hashes = games.numbers  # No game repeats another.
     seated = strengths[games.lineups]
     games.standings = games.rewards = seated + rng.gumbel(size=seated.shape)
     if draws:

@@ -22,6 +22,10 @@ def for_fighter(
     own = {}
     if isinstance(fighter, trained.RunFighter) and not opponents:
         own = catalogue.as_trained(name, fighter.env_config, dict(config))
+    elif isinstance(fighter, players.FunctionFighter) and catalogue.is_gymnasium(
+        name, dict(config)
+    ):
+        own = {"masks": False}  # A function is given the library's own observation.
     return SeatFactory(name, opponents, {**own, **config})
 
 

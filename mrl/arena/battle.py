@@ -141,7 +141,7 @@ class Battle:
         totals = tally.Tally(self.names, self.table.num_seats, self.is_deterministic)
         kept = schedule.samples(settings.checked("replays", keep, int, 0, 10_000))
         with contextlib.ExitStack() as stack:
-            book = None
+            book = earlier = None
             if folder is not None:
                 book = ledger.Ledger(folder, self.names, schedule)
                 facts = {**self._facts(num_episodes), **(description or {})}
@@ -187,10 +187,22 @@ class Battle:
                 schedule, length, bar.total = longer, longer.length, longer.length
                 if book:
                     book.record(self._facts(num_episodes))
+            if book and earlier and kept:  # A kill may have come before their losses were saved.
+                numbers = {x.game for x in totals.worst.all() if x.game < totals.resumed}
+                for number in (x for x in sorted(numbers) if not book.has_episode(x)):
+                    worst |= self._played_again(schedule, number, earlier.hashes[number])
             for game in worst.values():
                 on_kept(game)
             on_end(found := self._in_given_order(totals.results()))
         return found
+
+    def _played_again(
+        self, schedule: schedules.Schedule, number: int, hashed: int
+    ) -> dict[int, playing.Kept]:
+        """Returns a stored game by its number; nothing if it now goes otherwise."""
+        referee = playing.Referee(self._make_table, self.fighters, schedule, self._forced, {number})
+        games, _ = referee(range(number, number + 1))
+        return {number: games.kept[0]} if games.hashes[0] == hashed else {}
 
     def _in_given_order(self, found: tally.Results) -> tally.Results:
         return found

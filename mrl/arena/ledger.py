@@ -37,6 +37,10 @@ def _difference(earlier: dict[str, Any], settings: dict[str, Any]) -> str | None
     return dependencies.changed(earlier["depends_on"], settings["depends_on"])
 
 
+def _places(standings: np.ndarray) -> np.ndarray:
+    return 1 + (standings[:, None, :] > standings[:, :, None]).sum(-1)
+
+
 class Ledger:
     """`arena.json`, `games.csv` and `logs/`."""
 
@@ -100,8 +104,14 @@ class Ledger:
         games.statuses, games.faults = statuses.argmax(-1), rows[columns["fault"]].to_numpy(bool)
         games.hashes = np.array([int(text[1:], 16) for text in rows["moves_hash"]], np.uint64)
         games.goals = rows.reindex(columns=[f"goals_{seat}" for seat in seats]).to_numpy(float)
-        games.standings = table.standings(-rows[columns["place"]].to_numpy(float), games.statuses)
+        places = rows[columns["place"]].to_numpy(float)
+        by_reward = table.standings(games.rewards, games.statuses)  # These keep a loss's margin.
+        do_agree = (_places(by_reward) == places).all(1, keepdims=True)
+        games.standings = np.where(do_agree, by_reward, table.standings(-places, games.statuses))
         return games
+
+    def has_episode(self, game: int) -> bool:
+        return (self._folder.path / f"games/{game}.json").exists()
 
     def add(self, games: playing.Games) -> None:
         for incident in games.incidents:
@@ -118,9 +128,8 @@ class Ledger:
                 self._log.write(row)
 
     def _rows(self, games: playing.Games) -> Iterator[dict[str, Any]]:
-        places = 1 + (games.standings[:, None, :] > games.standings[:, :, None]).sum(-1)
         of_game = games.numbers, games.steps, games.hashes, games.goals, games.faults
-        of_seats = games.lineups, games.rewards, places, games.statuses
+        of_seats = games.lineups, games.rewards, _places(games.standings), games.statuses
         for number, steps, hashed, goals, faults, *by_seat in zip(
             *(x.tolist() for x in (*of_game, *of_seats))
         ):

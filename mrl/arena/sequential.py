@@ -98,7 +98,9 @@ class NormalTest(Test):
         precision = 8 / _TIGHTEST_AT  # The paper's rho squared, for a level of 95%.
         growth = self._count * precision + 1
         square = 2 * growth / precision * math.log(math.sqrt(growth) / 0.05)
-        half = self._deviation() * math.sqrt(square) / self._count
+        # A small sample of skewed results tends to understate their deviation.
+        deviation = self._deviation() * (1 + _LEAST_RESULTS / self._count)
+        half = deviation * math.sqrt(square) / self._count
         return self.mean - half, self.mean + half
 
     def _deviation(self) -> float:

@@ -79,7 +79,7 @@ class Replacement:
 
     def begin(self) -> None:
         """Sets the result aside. If an earlier one is there already, this one is unfinished."""
-        if not self._step and self.aside.is_dir() and any(self.aside.iterdir()):
+        if not self._step and any(path.is_file() for path in self.aside.rglob("*")):
             raise errors.UsageError(f"{self.aside} is in the way; move it elsewhere")
         self._run("restarting" if self._step else "setting_aside")
 
@@ -100,9 +100,9 @@ class Replacement:
                     _move(source, folder if source is aside else aside, self._own_files(source))
                 else:
                     remove(source, self._own_files(source))
-                if source is aside:
+                for parent, _, _ in os.walk(aside, topdown=False) if source is aside else ():
                     with contextlib.suppress(OSError):
-                        aside.rmdir()
+                        os.rmdir(parent)
                 step = _NEXT[str(step)]
 
     def _note(self, step: str | None) -> str | None:

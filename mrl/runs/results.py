@@ -137,7 +137,7 @@ class ResultFolder:
                 self._manifest.save()
                 migrations.update_in_place(self.path, self.kind.name)
             self._replacement().recover()
-            self._drop_leftovers()
+            replacing.remove(self.path, self._leftovers())
             if overwrite and self.own_files():
                 self._replacement().begin()
             began = time.monotonic()
@@ -158,6 +158,7 @@ class ResultFolder:
             self._manifest.keep_only(x for x in self._manifest.entries if (self.path / x).exists())
 
     def warn_of_kept(self) -> None:
+        """Says where the earlier result is, if its successor has not replaced it yet."""
         if (replacement := self._replacement()).marker:
             where = replacement.aside
             warnings.warn(f"the result that was to be replaced is kept in {where}", stacklevel=1)
@@ -185,6 +186,7 @@ class ResultFolder:
         return [name for name, hows in self._manifest.entries.items() if manifest.RUN in hows]
 
     def write_json(self, name: str, content: Mapping[str, Any]) -> None:
+        """Writes a JSON file with the format's version."""
         files.write_json(self.reserve(name), migrations.FORMAT, files.recordable(content))
 
     def write(self, name: str, content: bytes, how: str | None = None) -> bool:
@@ -196,6 +198,7 @@ class ResultFolder:
         return may_write
 
     def write_page(self, name: str, page: str) -> None:
+        """Does what `write` does, for the HTML of a page."""
         self.write(name, seals.sealed(page), manifest.PAGE)
 
     def is_foreign(self, name: str) -> bool:
@@ -257,7 +260,7 @@ class ResultFolder:
 
     def everything(self) -> list[str]:
         """Returns `own_files`, with the manifest and any result that is set aside."""
-        replacement, found = self._replacement(), self.own_files()
+        replacement, found = self._replacement(), self._leftovers() + self.own_files()
         if replacement.marker:
             found += [f"{replacing.ASIDE}/{name}" for name in self.own_files(replacement.aside)]
             found.append(self._private_name(replacement.marker.name))
@@ -306,13 +309,12 @@ class ResultFolder:
         flag = self.kind.flag
         return errors.UsageError(f"{self.path / name} is in the way; choose another --{flag}")
 
-    def _drop_leftovers(self) -> None:
-        """Removes the partial files of a killed process."""
-        listed = {self.path / name for name in self._manifest.entries}
-        for parent in {path.parent for path in listed}:
-            for path in parent.glob(".*.tmp"):
-                if parent / re.sub(r"^\.(.*)\.\d+\.tmp$", r"\1", path.name) in listed:
-                    path.unlink()
+    def _leftovers(self) -> list[str]:
+        """Returns the partial files of a killed process."""
+        listed = self._manifest.entries
+        parents = {(self.path / name).parent for name in listed}
+        found = (x.relative_to(self.path).as_posix() for y in parents for x in y.glob(".*.tmp"))
+        return [x for x in found if re.sub(r"\.([^/]*)\.\d+\.tmp$", r"\1", x) in listed]
 
 
 def _begins_with(whole: pathlib.Path, part: pathlib.Path) -> bool:

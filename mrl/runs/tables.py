@@ -38,7 +38,7 @@ def read_cells(
     import pandas as pd
 
     options: dict[str, Any] = {} if is_private else {"sep": None, "engine": "python"}
-    kept = []
+    kept, count = [], 0
     with files.open_text(path, content) as file:
         options["skiprows"] = int(file.readline().startswith("sep="))  # A hint for Excel.
         file.seek(0)
@@ -46,6 +46,8 @@ def read_cells(
             for chunk in pd.read_csv(
                 file, dtype=str, keep_default_na=False, chunksize=_ROWS_AT_ONCE, **options
             ):
+                if list(chunk.index) != list(range(count, count := count + len(chunk))):
+                    raise errors.UsageError(f"{path} has rows with more cells than it has headings")
                 chunk = _checked(path, chunk if is_private else _tidied(chunk, columns), columns)
                 keys = chunk[columns[0]].to_numpy(float)
                 kept.append(
@@ -94,8 +96,6 @@ def _tidied(chunk: "pd.DataFrame", columns: Sequence[str]) -> "pd.DataFrame":
 def _checked(path: files.PathLike, chunk: "pd.DataFrame", columns: Sequence[str]) -> "pd.DataFrame":
     import pandas as pd
 
-    if chunk.index.dtype != int:
-        raise errors.UsageError(f"{path} has rows with more cells than it has headings")
     for name in columns:
         if name not in chunk:
             raise errors.UsageError(f"{path} lacks the column {name!r}; it has {list(chunk)[:9]}")

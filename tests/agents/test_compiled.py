@@ -60,7 +60,8 @@ def of_spec(kind, **settings):
 )
 def test_the_kernels_make_the_updates_that_tensorflow_does(make, environment, monkeypatch):
     def trained():
-        agent = make(played := environment())
+        with encoding.encoded_as(encoding.LINEAR):  # The kernels can only scale bytes.
+            agent = make(played := environment())
         first = agent.save()
         toys.loop(played, agent).run(3)
         state = agent.save()

@@ -108,12 +108,14 @@ def test_the_miner_guards_its_shipyard_and_beats_the_classic_one():
     assert lib.battle("halite", ["miner", *["simple_miner"] * 3], 4).fighters[0].wins == 4
 
 
-def test_an_earlier_folder_goes_on_with_the_miner_that_it_had(tmp_path):
+@pytest.mark.parametrize("stored", ["miner", "miner:classic=True"])
+def test_an_earlier_folder_goes_on_with_the_miner_that_it_had(tmp_path, stored):
     options = {"env_config": {"episodeSteps": 40, "players": 2}, "out_dir": tmp_path}
     whole = lib.battle("halite", ["simple_miner", "random"], 4, env_config=options["env_config"])
     lib.battle("halite", ["simple_miner", "random"], 2, **options)
-    (path := tmp_path / "arena.json").write_text(path.read_text().replace(":classic=True", ""))
-    resumed = lib.battle("halite", ["miner", "random"], 4, resume=True, **options)
+    text = (path := tmp_path / "arena.json").read_text().replace("simple_miner", stored)
+    path.write_text(text.replace('"format_version": 3', '"format_version": 2'))
+    resumed = lib.battle("halite", ["simple_miner", "random"], 4, resume=True, **options)
     assert resumed.fighters[0].mean_reward == whole.fighters[0].mean_reward
 
 

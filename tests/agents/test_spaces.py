@@ -56,8 +56,9 @@ def test_a_network_sees_categories_as_gymnasium_flattens_them():
 @pytest.mark.parametrize(
     ("spec", "top"),
     [
-        (specs.BoundedArray((4, 4, 3), np.uint8, 0, 255), 7 / 255),
-        (specs.Array((16, 16), np.uint8), 7 / 255),
+        (specs.BoundedArray((32, 32, 3), np.uint8, 0, 255), 7 / 255),
+        (specs.BoundedArray((4, 4, 3), np.uint8, 0, 255), -7 / 4),
+        (specs.Array((32, 32), np.uint8), 7 / 255),
         (specs.Array((6, 7), np.uint8), 7),
         (specs.BoundedArray((16, 16), np.uint8, 0, 9), 7),
         (specs.BoundedArray((16, 16), np.float32, 0, 255), 7),

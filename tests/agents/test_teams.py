@@ -188,7 +188,6 @@ def test_a_fleet_that_saw_windows_is_restored_to_see_them():
         "halite", size=9, episodeSteps=10, opponents=agents.fighter("miner")
     )
     old = agents.MAPPO(environment, seed=0, bearings=False, **SMALL).save()
-    old.pop("bearings", None)
     agent = agents.MAPPO(environment, seed=1, **SMALL)
     assert agent.save()["bearings"]
     agent.restore(old)

@@ -31,7 +31,7 @@ def test_all_of_both_families_are_compared():
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "error::UserWarning")
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_every_step_is_the_librarys(name):
-    ours, theirs = environments.make(f"gymnasium:{name}", seed=0), gymnasium.make(name)
+    ours, theirs = environments.make(f"gymnasium:{name}", seed=0, masks=False), gymnasium.make(name)
     theirs.action_space.seed(0)
     timestep = None
     for _ in range(1100):
@@ -91,8 +91,8 @@ def test_a_mask_in_the_observation_is_obeyed_beside_any_keys(others):
     seen = spaces.Dict({"action_mask": spaces.MultiBinary(4), **dict.fromkeys(others, ONE)})
     given = {"action_mask": np.int8([0, 0, 1, 0]), **others}
     name = outside.script(seen, spaces.Discrete(4, start=-1), given)
-    toys.assert_same(environments.make(name).reset().observation, given)
-    masked = environments.make(name, masks=True).reset().observation
+    toys.assert_same(environments.make(name, masks=False).reset().observation, given)
+    masked = environments.make(name).reset().observation
     toys.assert_same(masked.observation, others.get("observation", given))
     lib.evaluate(name, "random", num_episodes=5)
     assert set(outside.Script.played) == {1}

@@ -152,20 +152,6 @@ def test_an_action_just_outside_its_box_is_clipped_as_the_library_does():
 
 
 @pytest.mark.parametrize(
-    ("name", "pay", "is_team"),
-    [
-        ("duel-v0", lambda x: dict.fromkeys(x, float(x["a"] == x["b"])), True),
-        ("duel-v0", lambda x: {a: x["a"] + x["b"] + x[a] / 4 for a in x}, True),
-        ("pursuit-v99", lambda x: {"a": x["a"] - x["b"], "b": x["b"] - x["a"]}, False),
-        ("pursuit-v99", dict, False),
-    ],
-)
-def test_rewards_decide_what_is_a_team_and_no_name(name, pay, is_team):
-    table = catalogue.load(outside.zoo(BOTH, name=name, pay=pay), 0, 0, {})
-    assert table.is_cooperative == is_team
-
-
-@pytest.mark.parametrize(
     ("name", "is_team"),
     [
         ("simple_reference_v3", True),

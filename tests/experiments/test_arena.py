@@ -33,6 +33,9 @@ def test_random_tictactoe_has_its_known_odds(tmp_path):
     assert (first.wins, first.draws, first.losses) == (second.losses, second.draws, second.wins)
     assert (first.wins, first.mean_reward) == ((own == 1).sum(), own.mean())
     error = own.reshape(-1, 2).mean(1).std(ddof=1) / 100
+    different = len(games.drop_duplicates(["fighter_0", "moves_hash"]))
+    assert 18_000 < different == 20_000 - results.repeats < 20_000
+    error *= np.sqrt(20_000 / different)
     assert first.reward_interval == pytest.approx(
         own.mean() + np.array([-1.96, 1.96]) * error, abs=1e-5
     )
@@ -174,7 +177,7 @@ def test_a_tournament_resumes_from_a_torn_or_resaved_file(tmp_path):
         lib.tournament("tictactoe", ["mcts", *FIELD[1:]], 30, out_dir=tmp_path)
     with pytest.raises(mrl.UsageError, match="--resume or --overwrite"):
         lib.battle("tictactoe", FIELD[:2], 30, out_dir=tmp_path)
-    path.write_text("\n".join([lines[0], *lines[5:], ""]))
+    (tmp_path / ".mrl/contest/games.csv").write_text("\n".join([lines[0], *lines[5:], ""]))
     with pytest.raises(mrl.UsageError, match="was changed"):
         lib.tournament("tictactoe", FIELD, 30, out_dir=tmp_path)
     assert lib.battle("tictactoe", FIELD[:2], 3, out_dir=tmp_path, overwrite=True).games == 3

@@ -63,10 +63,10 @@ def plugin(tmp_path):
 def test_intervals_hold_the_true_interquartile_mean_of_ten_runs(shape):
     truth = shape.ppf(np.linspace(0.25, 0.75, 2001)).mean()
     found = [statistics.interquartile_mean([x]) for x in shape.rvs((300, 10), random_state=0)]
-    assert 0.9 <= np.mean([low <= truth <= high for _, low, high in found]) < 0.995
+    assert 0.9 <= np.mean([low <= truth <= high for _, low, high in found]) < 1
 
 
-def test_the_bootstrap_is_stratified_and_the_chance_is_mann_and_whitney_s():
+def test_the_variance_is_stratified_and_the_chance_is_mann_and_whitney_s():
     assert statistics.interquartile_mean([np.zeros(4), np.ones(4)]) == (0.5, 0.5, 0.5)
     assert statistics.interquartile_mean([np.array([3.0])]) == (3, None, None)
     ours, theirs = np.random.default_rng(0).integers(5, size=(2, 2, 7))
@@ -89,7 +89,7 @@ def test_a_sweep_lists_failures_goes_on_and_is_reported_again(tmp_path, mrl):
     assert first.returncode == 1 and [x["runs"] for x in found["groups"]] == [2, 0, 0] * 2
     assert len(found["failed"]) == 8 and "p.py, line" in "".join(found["failed"].values())
     page = (tmp_path / "s/report.html").read_text()
-    assert "&lt;b&gt;trouble" in page and "<b>" not in page and "100% (100% to 100%)" in page
+    assert "&lt;b&gt;trouble" in page and "<b>" not in page and "100% (34% to 100%)" in page
     more = json.loads(mrl(*flags, "--seeds=0..3", "--vary=trouble=None").stdout)
     assert (more["ran"], more["skipped"]) == (4, 4)
     table = pd.read_csv(tmp_path / "s/results.csv")

@@ -66,10 +66,11 @@ def test_it_skips_the_finished_redoes_the_rest_and_goes_on_after_a_failure(tmp_p
     assert (first["ran"], first["failed"]) == (21, {"bandit/1": "ZeroDivisionError: no luck"})
     results.csv_path(tmp_path, "bandit/4").unlink()
     results.csv_path(tmp_path, "bandit/5").write_text("steps\n")
-    with pytest.warns(UserWarning, match="bandit-5.*counts as not run"):
-        second = run(20)
-    assert (second["ran"], second["skipped"], second["scores"]) == (2, 19, first["scores"])
-    assert run(30)["ran"] == 21 and "bandit" in first["partial"]
+    second = run(20)
+    assert (second["ran"], second["skipped"], second["scores"]) == (1, 20, first["scores"])
+    with pytest.warns(UserWarning, match=r"bandit-5.*kept as"):
+        assert run(30)["ran"] == 21
+    assert "bandit" in first["partial"]
     with pytest.raises(mrl.UsageError, match="another seed; use --overwrite"):
         run(30, seed=1)
     results.csv_path(tmp_path, "bandit/6").with_suffix(".json").write_text("")
@@ -97,12 +98,12 @@ def test_an_overwrite_that_was_stopped_goes_on_and_is_marked_till_then(tmp_path,
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(bsuite_runs.workers, "each_done", stopped)
         run("old", overwrite=True, **new)
-    assert last.read_text() == before and "dice (mixed)" in report()
+    assert last.read_text() == before and "old #2" in report()
     with pytest.raises(mrl.UsageError, match="another"):
         run("old", seed=2)
     rest = run("old", **new)
     assert (rest["ran"], rest["skipped"], rest["scores"]) == (13, 7, run("new", **new)["scores"])
-    assert run("old", **new)["ran"] == 0 and "(mixed)" not in report()
+    assert run("old", **new)["ran"] == 0 and "old #2" not in report()
 
 
 def test_results_of_a_newer_version_are_not_overwritten(tmp_path):
@@ -177,7 +178,7 @@ def test_a_baseline_s_folder_is_read_compared_and_survives_a_spreadsheet(tmp_pat
     text = pd.read_csv(path)[::-1].to_csv(sep=";", decimal=",", index=False, lineterminator="\r\n")
     path.write_bytes((text + ";;;;;\r\n\r\n").encode("utf-8-sig"))
     assert summary.experiments(path.parent)["catch_noise"].score == pytest.approx(before)
-    with pytest.raises(mrl.UsageError, match="another agent"):
+    with pytest.raises(mrl.UsageError, match="mrl did not write"):
         lib.run_bsuite("dice", "catch_noise/0", path.parent)
 
     lib.run_bsuite("dice", "catch_noise/0,bandit/0", tmp_path / "ours", num_episodes=50)
@@ -190,8 +191,8 @@ def test_a_baseline_s_folder_is_read_compared_and_survives_a_spreadsheet(tmp_pat
 @pytest.mark.parametrize(
     ("rows", "cause"),
     [
-        ("1;1;0,5;0,5\n2;2;1,5;1.254", "'1.254' under total_regret; save it without thousands"),
-        ("1;1;0,5;0,5\n2;2;;1", "no total_return in row 2"),
+        ("1;1;0,5;0,5\n2;2;1,5;1.254", "'0,5' under total_return.*without thousands"),
+        ("1;1;0,5;0,5\n2;2;;1", "'' under total_return in row 2"),
         ("1;1;0,5;inf", "an infinity under total_regret"),
     ],
 )
@@ -204,7 +205,7 @@ def test_a_result_that_could_be_misread_is_refused_with_the_cause(tmp_path, rows
 
 def test_a_title_above_the_header_is_quoted(tmp_path):
     results.csv_path(tmp_path, "bandit/0").write_text("My results,,,\nsteps,episode,a,b\n1,1,1,1\n")
-    with pytest.raises(mrl.UsageError, match="lacks the column 'steps'; its header is 'My results"):
+    with pytest.raises(mrl.UsageError, match=r"lacks the column 'steps'; it has \['My results"):
         results.read(tmp_path, "bandit/0")
 
 
@@ -212,7 +213,7 @@ def test_episodes_past_bsuites_number_change_no_score(tmp_path):
     rows = [{"steps": n, "episode": n, "total_return": 0, "total_regret": 500} for n in (1, 10_000)]
     past = {"steps": 20_000, "episode": 20_000, "total_return": 0, "total_regret": 9000}
     for logged in rows, [*rows, past]:
-        logs.write_rows(results.csv_path(tmp_path, "bandit/0"), logged)
+        results.csv_path(tmp_path, "bandit/0").write_bytes(logs.table_bytes(logged))
         assert summary.experiments(tmp_path)["bandit"].score == pytest.approx(0.9)
 
 

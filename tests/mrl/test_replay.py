@@ -62,7 +62,7 @@ def test_a_restored_store_samples_the_same():
 def test_pictures_come_back_as_from_a_plain_store_in_a_fraction_of_the_room(seed):
     rng = np.random.default_rng(seed)
     frames, capacity = int(rng.integers(1, 5)), int(rng.integers(1, 30))
-    seen = {"a": specs.Array((2,), "f"), "picture": specs.Array((16, 16, 3), np.uint8)}
+    seen = {"a": specs.Array((2,), "f"), "picture": specs.Array((32, 32, 3), np.uint8)}
     spec = interfaces.observation.seat_spec(seen, specs.DiscreteArray(2), (2,))
     environment = environments.FrameStack(testing.Environment(spec, 1 + seed % 6), frames)
     rows = (encoding.Expanded if seed % 2 else encoding.Encoding)(environment.observation_spec())
@@ -81,7 +81,7 @@ def test_pictures_come_back_as_from_a_plain_store_in_a_fraction_of_the_room(seed
         (again := made(())).restore(plain.save())
         np.testing.assert_equal(restored.sample(99), again.sample(99))
     (kept,) = packed.save()["frames"]
-    assert kept.dtype == np.uint8 and kept.shape[1] == 16 * 16 * 3 and len(kept) < capacity + 6
+    assert kept.dtype == np.uint8 and kept.shape[1] == 32 * 32 * 3 and len(kept) < capacity + 6
 
 
 def test_a_store_that_cannot_fit_is_refused_before_the_run_starts(tmp_path):

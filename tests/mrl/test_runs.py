@@ -76,11 +76,24 @@ def test_the_first_budget_to_run_out_stops_it(tmp_path, budget, episodes):
 
 @pytest.mark.parametrize(
     ("goal", "episodes"),
-    [({"goal_score": 2.4}, 130), ({"goal_win_rate": 0.9}, 140), ({"goal_score": -1}, 100)],
+    [({"goal_score": 2.4}, 130), ({"goal_score": -1}, 100)],
 )
 def test_a_goal_takes_100_episodes(tmp_path, goal, episodes):
     summary = train(tmp_path, lambda done: int(done >= 50), num_episodes=500, **goal)
     assert (summary.episodes, summary.goal_reached) == (episodes, True)
+
+
+def test_a_goal_of_wins_is_for_an_environment_with_an_outcome(tmp_path):
+    class Match(toys.Chain):
+        outcome = None
+
+        def step(self, action):
+            self.outcome = action  # A win, or a draw.
+            return super().step(action)
+
+    makers = lambda **_: Match(), lambda *_: Scripted(lambda done: int(done >= 50))
+    summary = runs.train(tmp_path, *makers, runs.Schedule(num_episodes=500, goal_win_rate=0.9))
+    assert (summary.episodes, summary.train.win_rate, summary.train.draw_rate) == (140, 0.9, 0.1)
 
 
 def test_logs_tests_and_checkpoints(tmp_path):
@@ -91,7 +104,7 @@ def test_logs_tests_and_checkpoints(tmp_path):
     window = log.episode_return.rolling(100, min_periods=1)
     np.testing.assert_allclose(log.mean_return, window.mean(), atol=1e-6)
     np.testing.assert_allclose(log.std_return, window.std(ddof=0), atol=1e-6)
-    assert summary.train.win_rate == log.win_rate.iloc[-1] == 0.3
+    assert summary.train.win_rate is None and log.win_rate.isna().all()
     saved = {
         name: runs.RunFolder(tmp_path).read_checkpoint(name)["agent"]
         for name in ("best", "final", "latest")

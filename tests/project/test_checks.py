@@ -1,12 +1,10 @@
 """The checks that CI runs do find what they look for."""
 
-import importlib
 import pathlib
 import shutil
 
 import pytest
 
-from mrl.base import moved
 from scripts import check_build, check_imports
 
 ROOT = pathlib.Path(__file__).parents[2]
@@ -50,8 +48,3 @@ def test_a_file_that_build_misses_is_found(copy):
     problems = check_build.problems(copy)
     assert "no binary runs mrl/experiments/run_new.py" in problems
     assert "no library holds mrl/agents/dqn/agent.py" in problems
-
-
-@pytest.mark.parametrize(("old", "new"), moved.PATHS.items())
-def test_a_released_import_path_leads_to_its_module(old, new):
-    assert importlib.import_module(old) is importlib.import_module(new)

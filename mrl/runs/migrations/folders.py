@@ -49,6 +49,7 @@ def _run(folder: pathlib.Path) -> Entries:
             (path, "reserved") for path in events if path.suffix != ".v2"
         )  # `tf.summary`'s.
     yield from ((path, "reserved") for path in _beginning_with(folder, "result.json", _JSON))
+    yield from ((path, None) for path in _beginning_with(folder, ".lock", rb"\Z"))
     yield folder / "report.html", "page"
     yield folder / "config.json", "reserved"
 
