@@ -15,12 +15,16 @@ class Model(dm_env.Environment):
       replay from the root. A token can be restored any number of times.
     - `redraw(seed)`: replaces whatever the agent cannot know (future chance, hidden values) by a
       fresh guess. The search calls it after `save_checkpoint`.
+    - `sample(token, action, seed, redraw)`, as `Simulator` has it: the search takes its steps
+      through this, in a model whose generators would otherwise repeat the real world's draws.
     - `get_learned() -> state` and `set_learned(state)`: what a learned model adds to its agent's
       checkpoints. Such a model can `reset` to any observation.
     """
 
     #: Whether planning in this model can see what the agent could not.
     oracle = False
+    #: Why a search in it is refused without `oracle=True`, if it is.
+    leak: str | None = None
 
     @abc.abstractmethod
     def reset(self, initial_state: Any = None) -> dm_env.TimeStep:

@@ -1,6 +1,7 @@
 """A model that is a private copy of the real environment."""
 
 import copy
+import functools
 from typing import Any
 
 import dm_env
@@ -8,9 +9,10 @@ import numpy as np
 import tree
 
 from mrl import interfaces
-from mrl.base import errors, protocols
+from mrl.base import errors, protocols, seeding
 from mrl.interfaces import wrapper
-from mrl.rewinding import copying, snapshots
+from mrl.models import sampling
+from mrl.rewinding import copying, generators, snapshots
 
 
 def _agree(ours: Any, theirs: Any) -> bool:
@@ -27,11 +29,34 @@ def _leaves_agree(ours: Any, theirs: Any) -> bool:
     return inexact and np.allclose(ours, theirs, rtol=1e-6, atol=1e-12, equal_nan=True)
 
 
+def _leak(environment: dm_env.Environment) -> str | None:
+    """Returns why a search in a copy might read what another seat of a game keeps hidden."""
+    for table, _ in generators.walk(environment).values():
+        is_shared = isinstance(table, interfaces.Table) and table.num_seats > 1
+        if is_shared and not table.seating.hides_nothing:
+            return (
+                f"a search in a copy of {table.seating.name} might read what its seat cannot know; "
+                "add `hides = False` to the environment's class if it hides nothing, write the "
+                "game as Rules with `redraw`, or set oracle=True to let the search see everything"
+            )
+    return None
+
+
 class Simulator(interfaces.Model):
     """Mirrors any copyable environment step for step, random generator included.
 
     Make it while the environment is between episodes. From then on it must get the same resets and
     actions; `reset(observation)` and `update` raise `DriftError` when the two disagree.
+
+    A search steps it through `sample`, and so never foresees the real environment's chance. It does
+    plan from the true state, unless the environment has `redraw(seed)`.
+
+    Attributes:
+        game: the rules, if the environment is one seat of a game. A search then plans with them.
+        redraws: whether `redraw` does anything.
+        oracle: whether a search in it may see what the agent could not.
+        leak: why a search in it is refused without `oracle=True`, if it is. That is so where the
+            environment is a game of several seats that might hide something from them.
     """
 
     def __init__(self, env: dm_env.Environment):
@@ -51,15 +76,13 @@ class Simulator(interfaces.Model):
                 f"Simulator cannot copy {type(env).__name__} ({errors.summary(error)}); "
                 "give it a __deepcopy__, or plan with MLPModel"
             ) from error
-        #: The rules, if the environment is one seat of a game. Search then plans with them.
         self.game = interfaces.Seating.of(self._env).game
-        if self.game:
-            self.game.vet()
         self._redraws = protocols.can_redraw(self._env)
-        #: Whether `redraw` does anything.
         self.redraws = self._redraws or type(self).redraw is not Simulator.redraw
         is_open = protocols.offers(self._env, protocols.Disclosing) and self._env.hides_nothing
         self.oracle = self.game.oracle if self.game else not (self._redraws or is_open)
+        self.leak = None if self.game or self.redraws else _leak(self._env)
+        self._sampler = sampling.Sampler(self._env, env)
         self._camera: snapshots.Camera | None = snapshots.Camera()
         self._needs_reset = True
         self.save_checkpoint()
@@ -85,7 +108,7 @@ class Simulator(interfaces.Model):
     def update(
         self, timestep: dm_env.TimeStep, action: Any, next_timestep: dm_env.TimeStep
     ) -> dm_env.TimeStep:
-        ours = self.step(action)
+        ours = self._sampler.follow(lambda: self.step(action))
         if isinstance(next_timestep, wrapper.Cut):
             self._needs_reset = True
             return ours
@@ -115,10 +138,41 @@ class Simulator(interfaces.Model):
             snapshots.restore(snapshot)
 
     def save_checkpoint(self) -> None:
+        self._sampler.begin()
         self._checkpoint = self.snapshot()
 
     def load_checkpoint(self) -> None:
         self.restore(self._checkpoint)
+
+    def sample(
+        self, token: Any, action: Any, seed: int, redraw: bool = False
+    ) -> tuple[dm_env.TimeStep, bool]:
+        """Returns to a token's state, and takes a step whose chance comes from `seed`.
+
+        Args:
+            token: from `snapshot`.
+            action: as for `step`.
+            seed: for every generator that the step draws on, the global ones included.
+            redraw: whether to call `redraw` before the step.
+
+        Returns:
+            The timestep, and whether another seed might have given another.
+        """
+        step = functools.partial(self._redraw_and_step, seed) if redraw else self.step
+        timestep, drew = self._sampler.sample(self._rewound, token, step, action, seed)
+        return timestep, drew or redraw
+
+    def _rewound(self, token: Any) -> dm_env.Environment:
+        self.restore(token)
+        return self._env
+
+    def _redraw_and_step(self, seed: int, action: Any) -> dm_env.TimeStep:
+        self.redraw(seeding.derive(seed, "redraw"))
+        return self.step(action)
+
+    def reseed_chance(self, seed: int) -> None:
+        """Seeds the copy's own generators anew, until the next `restore` or `load_checkpoint`."""
+        self._sampler.reseed(self._env, seed)
 
     def redraw(self, seed: int) -> None:
         """Guesses anew what the agent cannot know, if the environment offers that."""
@@ -145,5 +199,5 @@ class Simulator(interfaces.Model):
         return errors.DriftError(
             f"the simulator has drifted from its environment: their {what} differ. Either one was "
             "reset or stepped without the other, or the environment draws on something that a "
-            "copy lacks, such as a global random generator"
+            "copy lacks, such as a global random generator in its reset"
         )

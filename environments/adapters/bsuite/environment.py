@@ -13,8 +13,8 @@ from mrl.base import errors, seeding, settings
 from mrl.environments import wrappers
 from mrl.environments.adapters.bsuite import mnist
 
-# Here a copy knows nothing that the observations do not tell. Elsewhere it foresees noise, exposes
-# what is to be remembered, or gives away what is to be learned.
+# Here a copy knows nothing that the observations do not tell. Elsewhere it exposes what is to be
+# remembered, gives away what is to be learned, or lets a search average a noisy reward for free.
 _NOTHING_HIDDEN = frozenset(
     {"catch", "catch_scale", "cartpole", "cartpole_scale", "cartpole_swingup"}
     | {"mountain_car", "mountain_car_scale"}

@@ -1,7 +1,7 @@
 """The expander of any `Model`."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import dm_env
 import numpy as np
@@ -9,6 +9,7 @@ import tree
 
 from mrl.base import protocols, seeding
 from mrl.interfaces import observation as observation_lib
+from mrl.rewinding import generators
 from mrl.search.expanders import base
 from mrl.search.kernels import records
 
@@ -18,11 +19,20 @@ Network = Callable[[Any], tuple[np.ndarray, np.ndarray]]
 _LAST = dm_env.StepType.LAST
 
 
+class _Sampling(Protocol):
+    """Is a model that can take a step with chance of its own, as `Simulator.sample` does."""
+
+    def sample(self, token: Any, action: Any, seed: int, redraw: bool) -> Any: ...
+
+    def reseed_chance(self, seed: int) -> None: ...
+
+
 class ModelExpander(base.Expander):
     """Steps a `Model` whose checkpoint is the root of one tree.
 
-    With snapshots it keeps a token a node and steps once a leaf. If the model can `redraw`, it does
-    so before each step, and every move is sampled as one that draws on chance. Without snapshots it
+    With snapshots it keeps a token a node and steps once a leaf. A move that draws on a
+    simulator's generators is sampled as chance. So is every move of a model that can `redraw`,
+    which it does before each step. Without snapshots it
     replays the path from the root and takes each reward on it anew, which averages as well.
     """
 
@@ -33,12 +43,16 @@ class ModelExpander(base.Expander):
         mask: np.ndarray,
         seed: int,
         to_action: Callable[[int], Any] = int,
+        oracle: bool = False,
     ):
-        """`to_action` turns a move's number into the model's own action."""
-        self._model, self._mask, self._seed, self._to_action = model, mask, seed, to_action
+        """`to_action` turns a move's number into the model's own. An `oracle` redraws nothing."""
+        self._model, self._mask, self._to_action = model, mask, to_action
+        self._seed = seeding.derive(seed, "model")
         self.num_actions = len(mask)
         self.replays = not protocols.offers_snapshots(type(model))
-        self._redraws = protocols.can_redraw(model)
+        self._redraws = protocols.can_redraw(model) and not oracle
+        self._samples = protocols.offers(type(model), _Sampling)
+        self._reseeds = protocols.offers(model, generators.KeepsChance)  # A wrapped simulator.
         self._observations, self._is_masked = [observation], observation_lib.is_masked(observation)
         self._tokens: dict[int, Any] = {}
 
@@ -80,11 +94,14 @@ class ModelExpander(base.Expander):
     def _play(self, node: int, action: Any) -> dm_env.TimeStep:
         if self.replays:
             return self._replay(self._parents[node], action)
-        self._model.restore(self._tokens[self._parents.item(node)])
-        if self._redraws:
-            self._lucky[node] = True
-            self._redraw()
-        timestep = self._model.step(action)
+        token = self._tokens[self._parents.item(node)]
+        if self._samples:
+            seed = self._seed + node  # Seeds are mixed before their use.
+            timestep, self._lucky[node] = self._model.sample(token, action, seed, self._redraws)
+        else:
+            self._model.restore(token)
+            self._lucky[node] = self._redraw()
+            timestep = self._model.step(action)
         if timestep.step_type != _LAST:
             self._tokens[node] = self._model.snapshot()
         return timestep
@@ -95,8 +112,7 @@ class ModelExpander(base.Expander):
             path.append(parent)
             parent = self._parents[parent]
         self._model.load_checkpoint()
-        if self._redraws:
-            self._redraw()
+        self._redraw()
         ended = False
         for node in reversed(path):
             move = self._to_action(self._actions[self._moves[node]])
@@ -105,9 +121,15 @@ class ModelExpander(base.Expander):
             ended = timestep.last()
         return dm_env.termination(0.0, None) if ended else self._model.step(action)
 
-    def _redraw(self) -> None:
-        self._seed = seeding.derive(self._seed, "redraw")
-        self._model.redraw(self._seed)
+    def _redraw(self) -> bool:
+        """Gives the model new chance and new hidden values, and says whether it offers either."""
+        if self._reseeds or self._redraws:
+            self._seed = seeding.derive(self._seed, "redraw")
+        if self._reseeds:
+            self._model.reseed_chance(self._seed)
+        if self._redraws:
+            self._model.redraw(self._seed)
+        return self._reseeds or self._redraws
 
 
 def _own_copy(observation: Any) -> Any:

@@ -1,0 +1,114 @@
+"""Steps of a copied environment whose chance is not that of the real one."""
+
+from collections.abc import Callable
+from typing import Any
+
+import dm_env
+
+from mrl.base import seeding
+from mrl.rewinding import generators
+
+
+class Sampler:
+    """Seeds a copy's generators anew for each step of a search that draws on them.
+
+    Seeding costs more than a step of a small environment, and most steps of most environments draw
+    nothing. So a step is first tried as it is. If it did draw, its result is thrown away and it is
+    taken again with new seeds, as is every later step.
+    """
+
+    def __init__(self, environment: dm_env.Environment | None, original: dm_env.Environment | None):
+        self._own: generators.Own | None = None
+        self._common = generators.Common(environment, original)
+        self._seeds_own = self._seeds_common = False
+        self._before_search: Any = None  # The common generators' states, as the search left them.
+        self._untouched: tuple[generators.Own, Any] | None = None  # With their fingerprint.
+        self._has_tried = False  # Whether this search has taken a step.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Sampler, (None, None)  # In another process it shares only the global generators.
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Sampler":
+        twin = Sampler(None, None)
+        twin._common = self._common
+        return twin
+
+    def begin(self) -> None:
+        """Starts a search. Since the last one the environment may have made other generators."""
+        self._own = self._untouched = None
+        self._has_tried = False
+
+    def reseed(self, environment: dm_env.Environment, seed: int) -> None:
+        """Seeds all the generators that are the environment's own."""
+        self._generators_of(environment).reseed(seed)
+
+    def sample(
+        self,
+        rewind: Callable[[Any], dm_env.Environment],
+        token: Any,
+        step: Callable[[Any], dm_env.TimeStep],
+        action: Any,
+        seed: int,
+    ) -> tuple[dm_env.TimeStep, bool]:
+        """Returns the result of a step, and whether it depended on chance.
+
+        Args:
+            rewind, token: `rewind(token)` returns the environment, in its state before the step.
+            step, action: `step(action)` takes the step.
+            seed: for the step's chance.
+        """
+        common = self._common
+        saved = self._before_search = common.save()
+        if self._untouched is not None:  # No step has drawn yet, which is the case to make quick.
+            own, fingerprint = self._untouched
+            environment, timestep = rewind(token), step(action)
+            if common.fingerprint() != saved[0]:
+                common.load(saved)
+            elif own.fingerprint() == fingerprint and own.is_current(environment):
+                return timestep, False
+            self._untouched = None
+        while True:
+            own, common_before = self._generators_of(environment := rewind(token)), saved[0]
+            seeds_own = self._seeds_own or own.is_opaque
+            if seeds_own:
+                own.reseed(seed)
+            if self._seeds_common:
+                common.reseed(seeding.derive(seed, "common"))
+                common_before = common.fingerprint()
+            own_before = own.fingerprint()
+            try:
+                timestep = step(action)
+            finally:
+                drew_common = common.fingerprint() != common_before
+                if drew_common or self._seeds_common:
+                    common.load(saved)
+            # A step may also draw on a copy of a generator, and keep that in its place.
+            drew_own = own.fingerprint() != own_before or not own.is_current(environment)
+            if drew_own <= seeds_own and drew_common <= self._seeds_common:
+                break
+            self._seeds_own |= drew_own
+            self._seeds_common |= drew_common
+        if not (seeds_own or self._seeds_common or self._has_tried):
+            self._untouched = own, own_before
+        self._has_tried = True  # If a restore replaces the generators, the quick way cannot work.
+        return timestep, drew_own or drew_common or own.is_opaque
+
+    def follow(self, step: Callable[[], dm_env.TimeStep]) -> dm_env.TimeStep:
+        """Takes the step that the real environment has just taken, after a search.
+
+        If the two draw on a common generator, the copy gets the numbers that the real one got.
+        """
+        earlier, self._before_search = self._before_search, None
+        if earlier is None or not self._seeds_common:
+            return step()
+        present = self._common.save()
+        self._common.load(earlier)
+        try:
+            return step()
+        finally:
+            self._common.load(present)
+
+    def _generators_of(self, environment: dm_env.Environment) -> generators.Own:
+        if self._own is None or not self._own.is_current(environment):
+            self._own = generators.Own(environment, self._common.shared)
+        return self._own
