@@ -39,12 +39,13 @@ def _quiet() -> Iterator[None]:
 class _Spiel(rules_lib.BaseRules):
     """A state is OpenSpiel's own, but never a chance node: a move includes the chance after it."""
 
-    def __init__(self, game: Any):
+    def __init__(self, game: Any, name: str, parameters: Mapping[str, Any]):
+        """`name` and `parameters` load the game. Its own type does not always say the same."""
         self._game, kind = game, game.get_type()
+        self.name, self.parameters = name, dict(parameters)
         self.num_seats, self.num_actions = game.num_players(), game.num_distinct_actions()
         self.max_moves = 2**31 - 1  # Each game ends by its own rules.
         self.hides = kind.information == pyspiel.GameType.Information.IMPERFECT_INFORMATION
-        self._has_chance = kind.chance_mode != pyspiel.GameType.ChanceMode.DETERMINISTIC
         # Where something is hidden, a seat needs its memory as well as what it sees now.
         self._recalls = kind.provides_information_state_tensor and (
             self.hides or not kind.provides_observation_tensor
@@ -59,7 +60,7 @@ class _Spiel(rules_lib.BaseRules):
                 self._seen = self._observer.tensor.reshape(self._shape)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _rules, (self._game.get_type().short_name, self._game.get_parameters())
+        return _rules, (self.name, self.parameters)
 
     def start(self, rng: np.random.Generator) -> Any:
         return self._after_chance(self._game.new_initial_state(), rng)
@@ -80,6 +81,14 @@ class _Spiel(rules_lib.BaseRules):
         places = [zlib.crc32(f"{at}{x}".encode()) % _TEXT_FEATURES for at, x in enumerate(text)]
         return np.bincount(places, minlength=_TEXT_FEATURES) > 0
 
+    def view(self, state: Any, seat: int) -> str | None:
+        kind = self._game.get_type()
+        if self.hides and kind.provides_observation_string:
+            return state.observation_string(seat)
+        if self.hides and kind.provides_information_state_string:
+            return state.information_state_string(seat)
+        return None
+
     def redraw(self, state: Any, seat: int, rng: np.random.Generator) -> Any:
         return state.resample_from_infostate(seat, rng.random)
 
@@ -90,7 +99,7 @@ class _Spiel(rules_lib.BaseRules):
         return False
 
     def _after_chance(self, state: Any, rng: np.random.Generator) -> Any:
-        while self._has_chance and state.is_chance_node():
+        while state.is_chance_node():  # Even a deterministic type may have one, as chess960 does.
             left = rng.random()
             for action, probability in state.chance_outcomes():  # noqa: B007
                 if (left := left - probability) < 0:
@@ -107,8 +116,7 @@ class _Turns(_Spiel, interfaces.Rules):
         return state.legal_actions()
 
     def step(self, state: Any, action: int, rng: np.random.Generator) -> Any:
-        state = state.child(action)
-        return self._after_chance(state, rng) if self._has_chance else state
+        return self._after_chance(state.child(action), rng)
 
 
 class _AtOnce(_Spiel, interfaces.SimultaneousRules):
@@ -129,37 +137,60 @@ class _AtOnce(_Spiel, interfaces.SimultaneousRules):
         return self._after_chance(state, rng)
 
 
+class _SpielGame(rules_game.RulesGame):
+    """Its rules are the library's, so a user can neither break them nor add to them."""
+
+    def vet(self) -> None:
+        pass
+
+    def _remedy(self) -> str:
+        return "OpenSpiel cannot redraw this game, so write it as Rules with `redraw`"
+
+
 def _rules(name: str, config: Mapping[str, Any]) -> _Spiel:
-    if name.startswith(("python_", "chat_game")):
+    if "python_" in f"{name} {config}" or name.startswith("chat_game"):
         importlib.import_module("open_spiel.python.games")  # These register on import.
     kinds = {kind.short_name: kind for kind in pyspiel.registered_games()}
     if (short := name.partition("(")[0]) not in kinds:
         raise errors.unknown("OpenSpiel game", short, kinds)
-    kind, defaults = kinds[short], kinds[short].parameter_specification
-    if kind.dynamics == pyspiel.GameType.Dynamics.MEAN_FIELD:
-        raise errors.UsageError(f"openspiel:{short} is a mean-field game, which has no seats")
-    if kind.chance_mode == pyspiel.GameType.ChanceMode.SAMPLED_STOCHASTIC:
-        raise errors.UsageError(f"openspiel:{short} draws its own chance, which mrl cannot seed")
+    defaults = kinds[short].parameter_specification
     for key in config.keys() - defaults.keys():
         raise errors.unknown(f"openspiel:{short} setting", key, defaults)
-    is_real = {key: type(value) is float for key, value in defaults.items()}
-    values = {k: float(v) if is_real[k] and type(v) is int else v for k, v in config.items()}
     try:
         with _quiet():
-            named = pyspiel.game_parameters_from_string(name)
-            game = pyspiel.load_game(named.pop("name"), {**named, **values})
+            values = pyspiel.game_parameters_from_string(name) | dict(config)
+            values = {k: _typed(v, defaults.get(k)) for k, v in values.items() if k != "name"}
+            game = pyspiel.load_game(short, values)
+            _check_kind(short, game.get_type())  # A wrapper has its true type only once loaded.
             game.new_initial_state()
+    except errors.Error:
+        raise
     except (pyspiel.SpielError, TypeError, ValueError, IndexError, RuntimeError) as error:
         raise errors.UsageError(f"cannot make openspiel:{name} ({errors.summary(error)})") from None
+    # A wrapper may report the parameters of the game inside it, or none.
+    reported = {key: value for key, value in game.get_parameters().items() if key in defaults}
     at_once = game.get_type().dynamics == pyspiel.GameType.Dynamics.SIMULTANEOUS
-    return (_AtOnce if at_once else _Turns)(game)
+    return (_AtOnce if at_once else _Turns)(game, short, values | reported)
+
+
+def _typed(value: Any, default: Any) -> Any:
+    """OpenSpiel takes no whole number for a real one, and no name for a wrapped game."""
+    if isinstance(default, dict) and isinstance(value, str):
+        return pyspiel.game_parameters_from_string(value)
+    return float(value) if type(default) is float and type(value) is int else value
+
+
+def _check_kind(name: str, kind: Any) -> None:
+    if kind.dynamics == pyspiel.GameType.Dynamics.MEAN_FIELD:
+        raise errors.UsageError(f"openspiel:{name} is a mean-field game, which has no seats")
+    if kind.chance_mode == pyspiel.GameType.ChanceMode.SAMPLED_STOCHASTIC:
+        raise errors.UsageError(f"openspiel:{name} draws its own chance, which mrl cannot seed")
 
 
 def game(name: str, config: Mapping[str, Any]) -> interfaces.Game:
     """The keys are the game's parameters, which the name may hold too: `hex(board_size=7)`."""
     rules = _rules(name, config)
-    short, parameters = rules._game.get_type().short_name, rules._game.get_parameters()
-    return rules_game.RulesGame(f"openspiel:{short}", rules, parameters)
+    return _SpielGame(f"openspiel:{rules.name}", rules, rules.parameters)
 
 
 def load(name: str, seed: int, first_episode: int, config: dict[str, Any]) -> interfaces.Table:

@@ -1,5 +1,7 @@
 """OpenSpiel's games, beside the bare library."""
 
+import pickle
+
 import numpy as np
 import pyspiel
 import pytest
@@ -55,13 +57,60 @@ def test_chance_has_the_librarys_odds():
     np.testing.assert_allclose((tiles > 0).mean(0), 2 / 16, atol=0.025)
 
 
-def test_hidden_cards_are_redrawn_where_the_game_can_and_labelled_elsewhere():
+def test_hidden_cards_are_redrawn_where_the_game_can_and_refused_elsewhere():
     game = environments.game("openspiel:kuhn_poker")
     guesses = game.redraw(game.start([0] * 40), 0, range(40))
-    assert len(np.unique(game.observe(guesses, 0), axis=0)) == 1 and not game.oracle
+    assert len(np.unique(game.observe(guesses, 0), axis=0)) == 1 and not game.leak()
     assert len(np.unique(game.observe(guesses, 1), axis=0)) == 2
-    assert environments.game("openspiel:battleship").oracle
-    assert not environments.game("openspiel:matrix_rps").oracle
+    assert not environments.game("openspiel:matrix_rps").leak()
+    for name in "phantom_ttt", "turn_based_simultaneous_game(game=matrix_rps())":
+        with pytest.raises(mrl.UsageError, match="oracle=True"):
+            lib.battle(f"openspiel:{name}", ["mcts:simulations=5", "random"], 1)
+
+
+def test_a_seats_view_does_not_change_with_the_other_seats_card():
+    game = environments.game("openspiel:leduc_poker")
+    guesses = game.redraw(game.start([0] * 20), 0, range(20))
+    assert len({game.view(each, 0) for each in guesses}) == 1
+    assert len({game.view(each, 1) for each in guesses}) > 1
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "chess(chess960=True)",
+        "liars_dice_ir",
+        "misere(game=tic_tac_toe())",
+        "zerosum(game=kuhn_poker())",
+        "turn_based_simultaneous_game(game=goofspiel(num_cards=3))",
+        "repeated_game(stage_game=matrix_rps(),num_repetitions=3)",
+        "start_at(game=tic_tac_toe(),history=0;1)",
+        "normal_form_extensive_game(game=kuhn_poker())",
+        "restricted_nash_response(game=kuhn_poker())",
+    ],
+)
+def test_wrappers_and_variants_play_and_are_made_again_from_a_pickle_or_their_keys(name):
+    game = environments.game(f"openspiel:{name}")
+    copies = pickle.loads(pickle.dumps(game)), environments.game(game.name, **game.config.plain())
+    ends = []
+    for each in game, *copies:
+        states, rng = each.start(range(3)), np.random.default_rng(0)
+        assert each.acting(states).any(1).all()
+        for _ in range(12):
+            each.step(states, each.random_moves(states, rng))
+        ends.append([position.state.history() for position in states["position"]])
+    assert ends[0] == ends[1] == ends[2]
+    assert game.num_actions == pyspiel.load_game(name).num_distinct_actions()
+
+
+def test_chess960_draws_its_start():
+    game = environments.game("openspiel:chess", chess960=True)
+    assert len({game.render(each) for each in game.start(range(10))}) > 5
+
+
+def test_a_wrapped_game_may_be_given_as_a_key():
+    game = environments.game("openspiel:misere", game="hex(board_size=3)")
+    assert game.num_actions == 9
 
 
 def test_parameters_are_keys():
@@ -78,6 +127,8 @@ def test_parameters_are_keys():
         ("hex", {"boardsize": 5}, "did you mean 'board_size'"),
         ("hex", {"board_size": "big"}, "cannot make openspiel:hex"),
         ("mfg_garnet", {}, "mean-field"),
+        ("misere(game=negotiation())", {}, "its own chance"),
+        ("misere", {}, "cannot make openspiel:misere"),
         ("negotiation", {}, "its own chance"),
     ],
 )
