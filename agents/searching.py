@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import warnings
 from typing import Any, Literal
 
 import numpy as np
@@ -29,14 +28,13 @@ def moves(
 ) -> np.ndarray:
     """Returns each view's move by search."""
     game: Any = views.seating.game
-    if reason := games.refusal(game):
+    if reason := games.refusal(game, config.oracle or not config.num_simulations):
         raise errors.UsageError(f"cannot search: {reason}")
-    if config.num_simulations and game.oracle:
-        warnings.warn(f"oracle: a search in {game.name} sees what its seat could not", stacklevel=1)
+    known = views.true_states if config.oracle else views.states
     tree_bytes = (config.num_simulations + 1) * node_bytes(game)
     size, found = max(1, _BYTES_AT_ONCE // tree_bytes), []
     for start in range(0, len(views), size):
-        states, seeds = views.states[start : start + size], views.seeds[start : start + size]
+        states, seeds = known[start : start + size], views.seeds[start : start + size]
         seats = views.seats[start : start + size]
         plans = planning.search(game, states, seeds, config, guide, views.deadline, seats)
         found.append(plans.moves)
@@ -78,7 +76,16 @@ class GuidedFighter(NetworkFighter):
     inputs: Literal["features", "digest", "observations"] = "features"
     cache_size: int = 0
 
-    plans = True
+    @property
+    def plans(self) -> bool:  # type: ignore[override]
+        return self._config.num_simulations > 0
+
+    @property
+    def oracle(self) -> bool:  # type: ignore[override]
+        return self.plans and self._config.oracle
+
+    def refusal(self, seating: interfaces.Seating) -> str | None:
+        return games.refusal(seating.game, self.oracle or not self.plans)
 
     @functools.cached_property
     def _config(self) -> planning.PlanConfig:

@@ -60,6 +60,13 @@ class GameViews(interfaces.Views):
     def states(self) -> np.ndarray:
         return self._game.redraw(self._states, self.seats, self.seeds)
 
+    @functools.cached_property
+    def true_states(self) -> np.ndarray:
+        return self._game.reseed(self._states, self.seeds)
+
+    def text(self, index: int) -> str:
+        return self._game.view(self._states[index], int(self.seats[index]))
+
     def kaggle(self, index: int) -> tuple[dict[str, Any], dict[str, Any]]:
         state, seat = self._states[index], int(self.seats[index])
         return self._game.kaggle_observation(state, seat), self._game.kaggle_configuration(state)
@@ -94,6 +101,7 @@ class GameTable(interfaces.Table):
 
     def __init__(self, game: interfaces.Game, position: np.ndarray | None = None):
         """Every game starts from `position`, with chance of its own, if that is given."""
+        game.vet()
         self.game = game
         self._position = position
         self.batches = position is None
@@ -159,6 +167,10 @@ class GameTable(interfaces.Table):
     def restore(self, token: Any) -> None:
         is_raw = isinstance(token, bytes)
         self.states = np.frombuffer(bytearray(token), self.game.dtype) if is_raw else token.copy()
+
+    def reseed_chance(self, seed: int) -> None:
+        """Gives the game other future chance. A `Simulator` calls it on its copy."""
+        self.states["rng"] = seed
 
     def _seats(self, seat: int) -> np.ndarray:
         if not 0 <= seat < self.num_seats:

@@ -1,4 +1,4 @@
-"""Kuhn poker: a hidden card, and the `redraw` that keeps a search from seeing it."""
+"""Kuhn poker: a hidden card, which `redraw` keeps from a search and `view` from a human."""
 
 import numpy as np
 
@@ -45,7 +45,18 @@ class Kuhn(interfaces.Rules):
         other = (own + int(rng.integers(1, 3))) % 3
         return (own, other) if seat == 0 else (other, own), state[1]
 
+    def view(self, state, seat):
+        """A seat sees its own card, and the other's only at a showdown."""
+        cards, bets = state
+        is_showdown = self.mover(state) is None and bets[-2:] != (BET, PASS)
+        return text(
+            [card if is_showdown or n == seat else None for n, card in enumerate(cards)], bets
+        )
+
     def render(self, state):
-        """Hides the cards until the end, since `mrl play` shows this to both seats."""
-        cards = " ".join("JQK"[card] for card in state[0]) if self.mover(state) is None else "? ?"
-        return f"{cards}  {' '.join(('pass', 'bet')[bet] for bet in state[1])}"
+        return text(*state)
+
+
+def text(cards, bets):
+    shown = " ".join("?" if card is None else "JQK"[card] for card in cards)
+    return f"{shown}  {' '.join(('pass', 'bet')[bet] for bet in bets)}"

@@ -10,6 +10,7 @@ class Othello(interfaces.Rules):
     """Othello on 6×6. A seat with no move is skipped, so the other may move twice."""
 
     num_seats = 2
+    hides = False
 
     def __init__(self, size=6):
         self.size, self.num_actions, self.shifts = size, size * size, (1, size, size + 1, size + 2)

@@ -96,6 +96,7 @@ class Othello(interfaces.Game):
     """Othello on 6×6, compiled."""
 
     takes_turns = True
+    hides = False
     twin = othello.Othello
 
     @dataclasses.dataclass(frozen=True)

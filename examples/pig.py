@@ -18,6 +18,7 @@ class Pig(interfaces.Rules):
     """Roll a die for as long as you dare. A 1 loses the turn's points; holding banks them."""
 
     num_actions = 2
+    hides = False  # A roll that is still to come is no part of the state.
 
     def __init__(self, players=2, goal=50):
         self.num_seats, self.goal = players, goal

@@ -1,22 +1,50 @@
 """`mrl play`."""
 
 import os
+import secrets
+import sys
 import time
 from typing import Any
 
-from mrl import arena
+from mrl import arena, interfaces
+from mrl.agents.scripted import human
 from mrl.base import errors, protocols, settings
-from mrl.environments import catalogue
+from mrl.environments import catalogue, native
 from mrl.experiments import command, contest_text, flags, lib
 
 FLAGS = flags.FLAGS
 
 
-def _alone(env: str, fighter: str) -> command.Result:
+def _is_human(fighter: str) -> bool:
+    return fighter.partition(":")[0] == human.Human.name
+
+
+def _seat_text(table: interfaces.Table, seat: int) -> str:
+    views = table.view(seat, 0)
+    has_board = table.seating.game and table.seating.hides_nothing
+    return (
+        table.render() if has_board and not isinstance(views, native.GameViews) else views.text(0)
+    )
+
+
+def _show_humans(step: arena.Step) -> None:
+    """Prints what the humans' seats may see. Of several that share a terminal, only the movers."""
+    seats = [seat for seat, index in enumerate(step.lineup) if _is_human(FLAGS.fighter[index])]
+    if len(seats) > 1 and step.table.seating.hides_nothing:
+        seats = [seat for seat in seats if step.statuses[seat] == "ACTIVE"][:1] or seats[:1]
+    elif len(seats) > 1 and "ACTIVE" in step.statuses:
+        seats = [seat for seat in seats if step.statuses[seat] == "ACTIVE"]
+    for seat in seats:
+        command.say(f"{_seat_text(step.table, seat)}\n")
+
+
+def _alone(env: str, fighter: str, seed: int) -> command.Result:
     delay = settings.checked("delay", flags.one("delay", 0), float, 0, 3600)
 
     def show(environment: Any) -> None:
-        if FLAGS.render and protocols.offers(environment, protocols.Rendering):
+        is_open = protocols.offers(environment, protocols.Disclosing) and environment.hides_nothing
+        may_see = is_open or not _is_human(fighter)
+        if FLAGS.render and may_see and protocols.offers(environment, protocols.Rendering):
             command.say(environment.render())
         time.sleep(delay)
 
@@ -25,7 +53,7 @@ def _alone(env: str, fighter: str) -> command.Result:
         fighter,
         num_episodes=flags.one("num_episodes", 1),
         env_config=flags.env_config(),
-        seed=flags.one("seed", 0),
+        seed=seed,
         html=FLAGS.html,
         show=show,
     )
@@ -35,20 +63,36 @@ def _alone(env: str, fighter: str) -> command.Result:
 def main() -> command.Result:
     """Shows a game in the terminal, with a --fighter for each seat. `human` is you.
 
+    A human is shown only what its seat may see. Every call deals anew, unless it has a --seed.
+
     In an environment of one seat the --fighter plays without exploration: a Unity build in its
     window, and the reacher into an --html page.
     """
-    if not catalogue.has_sides(flags.required("env"), flags.env_config(), len(FLAGS.fighter)):
-        return _alone(FLAGS.env, flags.required("fighter"))
+    env, seed = flags.required("env"), flags.one("seed", secrets.randbits(32))
+    if catalogue.has_sides(env, flags.env_config(), len(FLAGS.fighter)):
+        result = _at_table(env, seed)
+    else:
+        result = _alone(env, flags.required("fighter"), seed)
+    if flags.one("seed") is None:  # Only now, since the seed tells the deal.
+        print(f"--seed={seed} plays this again.", file=sys.stderr)
+    return result
+
+
+def _at_table(env: str, seed: int) -> command.Result:
     if FLAGS.html:
         raise errors.UsageError("a game's pages come from mrl battle --out_dir; leave out --html")
-    commentator = contest_text.Commentator(render=True, verbose=True)
-    is_live = os.isatty(1) and "human" not in FLAGS.fighter
+    has_human = any(map(_is_human, FLAGS.fighter))
+    # The other seats' actions and rewards may be secret too.
+    open_commentator = contest_text.Commentator(render=not has_human, verbose=True)
+    discreet_commentator = contest_text.Commentator(render=False, verbose=False)
+    is_live = os.isatty(1) and not has_human
     delay = settings.checked("delay", flags.one("delay", 0.3 * is_live), float, 0, 3600)
     endings = []
 
     def watch(step: arena.Step) -> None:
-        commentator(step)
+        is_open = not has_human or step.table.seating.hides_nothing
+        (open_commentator if is_open else discreet_commentator)(step)
+        _show_humans(step)
         if "ACTIVE" in step.statuses:
             time.sleep(delay)
             return
@@ -57,11 +101,11 @@ def main() -> command.Result:
         endings.append(command.printable(said[0]) if said else "Nobody wins.")
 
     results = lib.battle(
-        flags.required("env"),
-        FLAGS.fighter,
+        env,
+        [human.Accompanied() if name == human.Human.name else name for name in FLAGS.fighter],
         flags.one("num_episodes", 1),
         env_config=flags.env_config(),
-        seed=flags.one("seed", 0),
+        seed=seed,
         force=FLAGS.force,
         watch=watch,
     )

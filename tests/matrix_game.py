@@ -56,6 +56,7 @@ class MatrixConfig(settings.Settings):
 class Matrix(interfaces.Game):
     name = "matrix"
     Config = MatrixConfig
+    hides = False
 
     def __init__(self, config):
         self.takes_turns = config.alone

@@ -40,6 +40,8 @@ class Nim(interfaces.Rules):
 class Tree(interfaces.Rules):
     """Seats choose in the order `movers`, and each path pays every seat a number of its own."""
 
+    hides = False
+
     def __init__(self, movers=(0, 1, 1, 2), num_actions=2, seed=0, scale=1.0, shift=0.0):
         self.movers, self.num_seats, self.num_actions = movers, max(movers) + 1, num_actions
         shape = (num_actions,) * len(movers)
@@ -80,6 +82,7 @@ class Wager(interfaces.Rules):
     """One seat sees a stake from 1 to 6. It takes that, or else the roll of a die."""
 
     num_seats, num_actions = 1, 2
+    hides = False
 
     def __init__(self, scale=1.0):
         self.scale = scale
@@ -129,3 +132,28 @@ class Duel(interfaces.SimultaneousRules):
 
     def observe(self, state, seat):
         return np.eye(2)[seat]
+
+
+class Secret(interfaces.Rules):
+    """Seat 0 hides a coin in one of two hands, and seat 1 wins by naming it. No chance is drawn."""
+
+    num_seats, num_actions = 2, 2
+
+    def start(self, rng):
+        return ()
+
+    def mover(self, state):
+        return len(state) if len(state) < 2 else None
+
+    def legal(self, state):
+        return 0, 1
+
+    def step(self, state, action, rng):
+        return *state, action
+
+    def scores(self, state):
+        gain = 0 if len(state) < 2 else 1 if state[0] == state[1] else -1
+        return -gain, gain
+
+    def observe(self, state, seat):
+        return [len(state)]

@@ -80,30 +80,6 @@ def value_targets(
     return targets
 
 
-def search_fairly(
-    game: interfaces.Game,
-    states: np.ndarray,
-    seeds: np.ndarray,
-    config: planning.PlanConfig,
-    guiding: guide.Guide,
-) -> forest.Plans:
-    """Searches for every acting seat, in a state with all that this seat cannot know redrawn.
-
-    Seats that move at once share one search, unless the game hides something from them.
-    """
-    if game.takes_turns or not game.redraws:
-        seen = game.redraw(states, game.acting(states).argmax(1), seeds)
-        return planning.search(game, seen, seeds, config, guiding)
-    plans, *others = (
-        planning.search(game, game.redraw(states, seat, seeds), seeds + seat, config, guiding)
-        for seat in range(game.num_seats)
-    )
-    for seat, its in enumerate(others, 1):
-        plans.policies[:, seat], plans.priors[:, seat] = its.policies[:, seat], its.priors[:, seat]
-        plans.values[:, seat], plans.moves[:, seat] = its.values[:, seat], its.moves[:, seat]
-    return plans
-
-
 class SelfPlay:
     """Searches every position for every acting seat.
 
@@ -198,7 +174,7 @@ class SelfPlay:
         if not is_full:
             search = dataclasses.replace(search, num_simulations=config.fast_simulations)
         seeds = self._rng.integers(2**64, size=len(states), dtype=np.uint64)
-        plans = search_fairly(game, states, seeds, search, self._current)
+        plans = planning.search_fairly(game, states, seeds, search, self._current)
         moves = self._moves(states, keys, plans)
         before, worth = examples_lib.stored(game, states), game.worths(states)
         game.step(states, moves)

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -29,7 +29,7 @@ _AGAINST_CHANCE = {
     "averaging": 0.05,
 }
 #: The settings that make a network's design, as they are for a module of the user's, and for a
-#: saved state or a preset that does not say.
+#: preset that does not say.
 DESIGN = {"network": "mlp", "digest": False}
 # Each was measured as a whole. Whoever changes its design gets none of it.
 _MEASURED: dict[str, dict[str, Any]] = {
@@ -130,8 +130,6 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
     name = "alphazero"
     builder = "mrl.agents.alphazero.agent:build"
     plays_itself = True
-    unrecorded: ClassVar[dict[str, Any]] = {"digest": False, "others_rate": None}
-    aliases: ClassVar[dict[str, str]] = {**planning.PlanConfig.aliases, "trace": "td_lambda"}
 
     leaf_batch: int = settings.bounded(8, 1, forest.MAX_LEAF_BATCH)
     network: str = "mlp"
@@ -191,7 +189,7 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
     @classmethod
     def _for_any_network(cls, seating: interfaces.Seating) -> dict[str, Any]:
         game = seating.game
-        if game is None or games.refusal(game):
+        if game is None or games.refusal(game, oracle=True):
             return {}
         values: dict[str, Any] = {}
         if game.features.size > 64:
@@ -211,8 +209,8 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
 
     def check(self, seating: interfaces.Seating) -> None:
         game = seating.game
-        if game is None or games.refusal(game):
-            raise errors.UsageError(f"alphazero cannot learn {seating.name}: {games.refusal(game)}")
+        if (reason := games.refusal(game, self.oracle)) or game is None:
+            raise errors.UsageError(f"alphazero cannot learn {seating.name}: {reason}")
         catalogue.check(self.network)
         if self.digest and game.digest is None:
             raise errors.UsageError(f"{game.name} has no digest; small boards of geese have one")

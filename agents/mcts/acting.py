@@ -8,6 +8,7 @@ import numpy as np
 
 from mrl import interfaces
 from mrl.agents.mcts import config
+from mrl.base import protocols
 from mrl.interfaces import actions, fighter
 from mrl.kernels.jit import njit
 from mrl.networks import bound
@@ -35,6 +36,7 @@ class SearchActor(acme.Actor):
     Attributes:
         policy: the visit shares of the latest search, [A].
         value: that search's value of the position.
+        oracle: whether its search may see what its seat could not.
     """
 
     def __init__(
@@ -48,6 +50,9 @@ class SearchActor(acme.Actor):
         updates_model: bool = True,
     ):
         """Without `updates_model` the model is reset to each observation, and learns nothing."""
+        single.check_fair(model, settings.oracle)
+        is_learned = protocols.offers(model, protocols.Learned)  # It has no true state to read.
+        self.oracle = single.is_oracle(model, settings.oracle and not is_learned)
         self.rng = np.random.default_rng(seed)
         self._network = network
         self._game = fighter.game_of(model)

@@ -47,7 +47,7 @@ class MCTS(online.OnlineAgent):
         exploration_fraction: float = config.SearchConfig.exploration_fraction,
         epsilon_decay_steps: int | None = None,
         normalise_values: bool = True,
-        await_leaves: bool = True,
+        oracle: bool = False,
         logger: loggers.Logger | None = None,
         seed: int | None = None,
     ):
@@ -58,12 +58,12 @@ class MCTS(online.OnlineAgent):
             model: a `Simulator`, an `MLPModel`, any other `Model`, or a native `Game`.
             optimizer: a Sonnet optimiser, which takes one step for each of the environment's.
             n_step: rewards in a value target before it bootstraps.
-            discount: on top of the environment's own.
-            replay_capacity: observations kept.
-            num_simulations: for each move.
+            discount: the discount factor, which multiplies the environment's own.
+            replay_capacity: how many observations the replay buffer keeps.
+            num_simulations: how many simulations the search runs for each move.
             environment_spec: one discrete action; observations of any structure.
             batch_size: transitions in an update.
-            ucb_scaling: PUCT's c.
+            ucb_scaling: the exploration constant c of PUCT.
             leaf_batch: the most leaves that one network call evaluates.
             temperature: 0 plays the most visited move; 1 samples by visits, as Acme does.
             dirichlet_alpha: the concentration of the noise at the root.
@@ -73,7 +73,8 @@ class MCTS(online.OnlineAgent):
                 with a learned model, and 0 with any other.
             normalise_values: whether the search scales values by their range in its tree, so that
                 the scale of rewards does not matter. Acme's does not.
-            await_leaves: as in `search.PlanConfig`.
+            oracle: whether the search may read what its seat cannot know. Without it, a game of
+                several seats that might hide something and cannot `redraw` is refused.
             logger: gets the loss after every fused call.
             seed: for the search and the replay.
         """
@@ -84,14 +85,13 @@ class MCTS(online.OnlineAgent):
         self._game = fighter_lib.game_of(model)
         self._in_game = self._game is not None
         self._learns_model = protocols.offers(model, protocols.Learned)
-        sees_all = protocols.offers(self._model, protocols.Oracular) and self._model.oracle
-        self.oracle = self._game.oracle if self._game else sees_all
         self._action_spec = environment_spec.actions
         self._encoding = encoding.Encoding(environment_spec.observations)
         self._network = bound.BoundNetwork(network, self._encoding, [num_actions, 1])
         self._actor = acting.SearchActor(
             self._network, model, self._action_spec, self._search, seeding.derive(seed, "actor")
         )
+        self.oracle = self._actor.oracle
         loss = functools.partial(mcts_learning.loss, self._network)
         self._learner = online.OnlineLearner(
             self._network,
@@ -206,6 +206,3 @@ def build(
     del arguments["network"], arguments["hidden_sizes"]
     optimizer = snt.optimizers.Adam(arguments.pop("learning_rate"))
     return MCTS(network, model, optimizer, environment_spec=seating.spec, seed=seed, **arguments)
-
-
-from_config = build  # Its name in the first release.

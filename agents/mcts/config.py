@@ -1,7 +1,7 @@
 """The MCTS agent's settings for the commands."""
 
 import dataclasses
-from typing import Any, ClassVar
+from typing import Any
 
 from mrl import interfaces
 from mrl.agents import config, searching
@@ -23,7 +23,7 @@ class SearchConfig(settings.Settings):
     exploration_fraction: float = settings.bounded(0.25, 0, 1)
     epsilon_decay_steps: int | None = settings.bounded(None, 0)
     normalise_values: bool = True
-    await_leaves: bool = True
+    oracle: bool = False
 
     def search(self) -> search_config.PlanConfig:
         """Returns the same as settings of the search itself."""
@@ -39,12 +39,11 @@ class MCTSConfig(SearchConfig, config.NetworkConfig):
     Attributes:
         simulator: whether to plan in a copy of the environment (in a game, with its rules) or in
             an `MLPModel`.
-        model_hidden_sizes: of that.
+        model_hidden_sizes: the sizes of the hidden layers of that `MLPModel`.
     """
 
     name = "mcts"
     builder = "mrl.agents.mcts.agent:build"
-    unrecorded: ClassVar[dict[str, Any]] = {"normalise_values": False, "await_leaves": False}
 
     hidden_sizes: tuple[int, ...] = settings.bounded((50, 50), 1, 16384)
     learning_rate: float = settings.bounded(1e-3, 0)
@@ -80,3 +79,5 @@ class MCTSConfig(SearchConfig, config.NetworkConfig):
             raise errors.UsageError(
                 f"mcts needs seats that take turns; in {seating.name} they don't"
             )
+        if not self.oracle and (leak := seating.game.leak()):
+            raise errors.UsageError(f"mcts cannot learn {seating.name}: {leak}")

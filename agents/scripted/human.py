@@ -11,7 +11,6 @@ import numpy as np
 from mrl import interfaces
 from mrl.base import errors, settings
 from mrl.interfaces import moves
-from mrl.interfaces import observation as observation_lib
 
 Prompt = tuple[str, Callable[[str], Any]]  # A hint, and what turns an answer into an action.
 
@@ -55,20 +54,20 @@ def _orders(views: interfaces.Views) -> Prompt:
 
 @dataclasses.dataclass(frozen=True)
 class Human(settings.Settings, interfaces.Fighter):
-    """Asks until it gets a legal move."""
+    """Shows what its seat may see, and asks until it gets a legal move."""
 
     name = "human"
     needs_terminal = True
     reads_masks = True
+    shows_view = True
 
     def refusal(self, seating: interfaces.Seating) -> str | None:
         is_choice = seating.roster.numbered and getattr(seating.spec.actions, "shape", None) == ()
         return None if seating.kaggle or is_choice else "it takes only discrete actions"
 
     def act(self, views: interfaces.Views) -> list[Any]:
-        if views.seating.game is None or (not views.seating.kaggle and views.seating.game.redraws):
-            seen = views.observation(0)
-            _say(f"You see {seen.observation if observation_lib.is_masked(seen) else seen}")
+        if self.shows_view:
+            _say(views.text(0))
         hint, read = (_orders if views.seating.spec.actions.shape else _choice)(views)
         checker = moves.Moves(views.seating.spec.actions)
         while True:
@@ -80,3 +79,9 @@ class Human(settings.Settings, interfaces.Fighter):
             if checker.is_legal(move, views.legal[0]):
                 return [move]
             _say("That is not a legal move.")
+
+
+class Accompanied(Human):
+    """A human whose view is printed by whoever runs the game, after every move."""
+
+    shows_view = False

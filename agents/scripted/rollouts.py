@@ -19,6 +19,7 @@ class RolloutMCTS(settings.Settings, interfaces.Fighter):
         simulations: for each move; fewer once the result is proven.
         exploration: PUCT's c times the prior of one move.
         leaf_batch: the most leaves of one tree that are rolled out together.
+        oracle: whether it reads what its seat cannot know. Its results are then labelled so.
     """
 
     name = "mcts"
@@ -28,12 +29,13 @@ class RolloutMCTS(settings.Settings, interfaces.Fighter):
     simulations: int = settings.bounded(1000, 1, 10_000_000)
     exploration: float = settings.bounded(0.7, 0)
     leaf_batch: int = settings.bounded(128, 1, forest.MAX_LEAF_BATCH)
+    oracle: bool = False
 
     def refusal(self, seating: interfaces.Seating) -> str | None:
-        game = seating.game
-        if game is not None and not games.refusal(game):
+        game, reason = seating.game, games.refusal(seating.game, self.oracle)
+        if game is not None and not reason:
             forest.check_size(self.simulations, game.num_movers * game.num_actions)
-        return games.refusal(game)
+        return reason
 
     def act(self, views: interfaces.Views) -> np.ndarray:
         assert views.seating.game is not None
@@ -47,4 +49,5 @@ class RolloutMCTS(settings.Settings, interfaces.Fighter):
             leaf_batch=self.leaf_batch,
             fpu_reduction=None,
             foresight=False,
+            oracle=self.oracle,
         )

@@ -99,7 +99,7 @@ def call(name: str, /, *arguments: Any, **values: Any) -> Any:
         return GAMES[name](*arguments, **values)
     except errors.Error:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise errors.RulesError(f"cannot make {name} ({errors.located(error)})") from error
 
 
@@ -113,7 +113,7 @@ def make(name: str, config: Mapping[str, Any], others: Any = ()) -> Any:
     if issubclass(kind, rules_lib.BaseRules):
         values = keywords(name, config, others)
         return rules_game.RulesGame(name, call(name, **values), values)
-    for key in config.keys() - {*kind.Config.names(), *kind.Config.aliases}:
+    for key in config.keys() - set(kind.Config.names()):
         raise errors.unknown(f"{name} setting", key, [*kind.Config.names(), *others])
     if "name" not in vars(kind):
         kind.name = name

@@ -38,7 +38,7 @@ def check(
         factory = seats.SeatFactory(env, config=catalogue.for_learning(env, config) | config)
         with factory(seed=seed) as environment:
             return [f"{env}: {fault}" for fault in _faults(environment, num_episodes, seed)]
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         is_ours = isinstance(error, errors.Error)
         return [str(error) if is_ours else f"{env}: {errors.located(error)}"]
 

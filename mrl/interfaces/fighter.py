@@ -26,6 +26,12 @@ class Seating(copying.Shared):
     kaggle: bool = False  # Whether views come in Kaggle's form too.
     encoder: Any = None  # What makes arrays of that form, where there are no native rules.
     own_units: Any = None
+    hides: bool | None = None  # As `Game.hides`, where there are no native rules.
+
+    @property
+    def hides_nothing(self) -> bool:
+        """Whether the game is declared to show every seat its whole state."""
+        return (self.game.hides if self.game else self.hides) is False
 
     @property
     def units(self) -> Any:
@@ -116,6 +122,18 @@ class Views:
         """Native states, [B], in which all that the seat cannot know is redrawn."""
         raise errors.UsageError(f"{self.seating.name} has no native rules")
 
+    @functools.cached_property
+    def true_states(self) -> np.ndarray:
+        """Native states, [B], with their hidden values, for an `oracle`. Future chance is new."""
+        return self.states
+
+    def text(self, index: int) -> str:
+        """Returns what the seat may see of one game, for a person."""
+        seen = self.observation(index)
+        return game_lib.observation_text(
+            seen.observation if observation_lib.is_masked(seen) else seen
+        )
+
     def from_kaggle(self, index: int, action: Any) -> Any:
         """Returns the action that one in Kaggle's form stands for. An invalid one will forfeit."""
         raise errors.UsageError(f"{self.seating.name} has no Kaggle form")
@@ -145,8 +163,10 @@ class Fighter(abc.ABC):
     needs_terminal = False
     #: Whether it is to be shown `OLT`s where an environment keeps its masks out of sight.
     reads_masks = False
-    #: Whether it searches a game's states, and so is an oracle in a game that cannot redraw them.
+    #: Whether it searches a game's states.
     plans = False
+    #: Whether it was given `oracle=True`, and so reads what its seat cannot know.
+    oracle = False
     #: Changes when its code or weights do, so that old games are not taken for its own.
     version = ""
     #: Set by a fighter in a game: why its move forfeits, and after `leave`, what it printed.
@@ -156,6 +176,13 @@ class Fighter(abc.ABC):
     def refusal(self, seating: Seating) -> str | None:
         """Returns why it cannot play there, or `None` if it can."""
         return None
+
+    def is_oracle(self, seating: Seating) -> bool:
+        """Whether its scores there must be labelled as an oracle's.
+
+        That is so with `oracle=True`, and for any search in a game that is `Game.oracle`.
+        """
+        return self.oracle or bool(self.plans and seating.game and seating.game.oracle)
 
     def enter(self) -> "Fighter":
         """Returns the fighter that takes a seat in a new game: this one, or one with no memory."""

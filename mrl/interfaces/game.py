@@ -1,7 +1,9 @@
 """A game is rules only: compiled kernels over a batch of fixed-size states."""
 
 import abc
+import dis
 import functools
+import sys
 import zlib
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -9,10 +11,19 @@ from typing import Any, ClassVar
 import numpy as np
 from dm_env import specs
 
-from mrl.base import errors, settings
+from mrl.base import errors, seeding, settings
 from mrl.interfaces import features as features_lib
 from mrl.kernels import batch, jit, lookahead
 from mrl.rewinding import copying
+
+# All that the bytecode of a function holds if its body is `pass` or a docstring.
+_IDLE_OPERATIONS = {"RESUME", "NOP", "LOAD_CONST", "RETURN_VALUE", "RETURN_CONST"}
+
+
+def observation_text(observation: Any) -> str:
+    """Returns an observation as a person is shown it, with no entry left out."""
+    with np.printoptions(threshold=sys.maxsize, precision=3, suppress=True, linewidth=100):
+        return f"You see {observation}"
 
 
 class Game(copying.Shared, abc.ABC):
@@ -35,7 +46,8 @@ class Game(copying.Shared, abc.ABC):
     - `step(state, actions)` plays the joint action [S]; any number may come, and one out of range
       forfeits. An action outside the mask does what the game says, usually the same;
     - `observe(state, seat, out)` fills a zeroed observation;
-    - `redraw(state, seat)` guesses anew what the seat cannot know, with a fresh generator;
+    - `redraw(state, seat)` guesses anew what the seat cannot know, with a fresh generator. Its body
+      is empty in a game that hides nothing, which says so with `hides = False`;
     - optionally `sensible(state, seat, mask)` marks, like `legal`, the moves that are worth a
       search. It must leave one.
 
@@ -55,6 +67,9 @@ class Game(copying.Shared, abc.ABC):
     combinatorial: ClassVar[bool] = False
     #: Whether seats play for their final rank, so that the size of a score means nothing.
     ranked: ClassVar[bool] = False
+    #: Whether a state holds something that a seat may not know. A class need not say if it is
+    #: `combinatorial`, has a `redraw` kernel that is not empty, or has a `twin` that says.
+    hides: bool | None = None
 
     def __init__(
         self,
@@ -103,6 +118,10 @@ class Game(copying.Shared, abc.ABC):
         self.blank["stamp"] = self._stamp = zlib.crc32(f"{self.name} {config}".encode())
         self.blank["max_moves"] = self.max_moves = max_moves
         self.kernels = self._batch_kernels()
+        if self.hides and self.combinatorial:
+            raise errors.RulesError(f"{self.name} hides something, so it is not combinatorial")
+        if self.hides is None:
+            self.hides = self._implied_hides()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.config,)
@@ -130,20 +149,21 @@ class Game(copying.Shared, abc.ABC):
 
     @functools.cached_property
     def redraws(self) -> bool:
-        """Whether `redraw` changes more than the generator, as seen in a few random games."""
-        states, rng = self.start(range(8)), np.random.default_rng(0)
-        for step in range(min(self.max_moves, 32)):
-            guesses = self.redraw(states, step % self.num_seats, step)
-            guesses["rng"] = states["rng"]
-            if guesses.tobytes() != states.tobytes():
-                return True
-            self.step(states, self.random_moves(states, rng))
-        return False
+        """Whether `redraw` replaces hidden values, and not only the generator."""
+        if self.hides is False:
+            return False
+        kernel = self.rules.redraw
+        operations = dis.get_instructions(getattr(kernel, "py_func", kernel))
+        return any(each.opname not in _IDLE_OPERATIONS for each in operations)
 
     @functools.cached_property
     def oracle(self) -> bool:
-        """Whether a search in it sees what its seat could not."""
-        return False
+        """Whether every search in it may see what its seat could not, and is labelled so.
+
+        That is a game of one seat that might hide something and has no `redraw`. With more seats
+        such a search is refused, as `leak` explains.
+        """
+        return self.num_seats == 1 and self.hides is not False and not self.redraws
 
     @functools.cached_property
     def features(self) -> features_lib.Features:
@@ -210,6 +230,12 @@ class Game(copying.Shared, abc.ABC):
         self.kernels.redraw(states, self._seats(states, seats), seeds)
         return states
 
+    def reseed(self, states: np.ndarray, seeds: Any) -> np.ndarray:
+        """Returns copies that keep their hidden values, but have other future chance."""
+        states = self.copy(states)
+        states["rng"] = seeding.derive_each(seeds, np.zeros(1))
+        return states
+
     def random_moves(self, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Returns joint actions [B, S] that are uniform among the legal ones."""
         masks = self.legal(states)
@@ -232,7 +258,23 @@ class Game(copying.Shared, abc.ABC):
         return packed.reshape(-1).copy().view(self.dtype)
 
     def vet(self) -> None:
-        """Refuses rules that a search would silently misread."""
+        """Raises `RulesError` for faults that would otherwise give wrong results without a word."""
+
+    def leak(self, states: np.ndarray | None = None) -> str | None:
+        """Returns why a search might read what its seat cannot know, and what to do about it.
+
+        It returns `None` if the search is fair, and in a game of one seat, where `oracle` tells.
+
+        Args:
+            states: the positions to be searched, once they are known.
+        """
+        if self.num_seats == 1 or self.hides is False or self.redraws:
+            return None
+        cause = "it hides something" if self.hides else self._doubt(states)
+        return cause and (
+            f"a search might read what its seat cannot know, since {cause}; {self._remedy()}, "
+            "or set oracle=True to let the search see everything"
+        )
 
     def locate(self, observation: np.ndarray) -> np.ndarray:
         """Returns the state, [1], in which the seat to act sees `observation`."""
@@ -240,7 +282,17 @@ class Game(copying.Shared, abc.ABC):
 
     @abc.abstractmethod
     def render(self, state: Any) -> str:
-        """Returns one state as text."""
+        """Returns the whole of one state as text, hidden parts included."""
+
+    def view(self, state: Any, seat: int) -> str:
+        """Returns the text that one seat may see of one state.
+
+        By default that is `render` if the game hides nothing, and otherwise the seat's observation.
+        """
+        states = self.copy(state)
+        if self.hides is False or (self.hides is None and not self._doubt(states)):
+            return self.render(state)
+        return observation_text(self.observe(states, seat)[0])
 
     def copy(self, states: Any) -> np.ndarray:
         """Returns a checkpoint of some states, or of one. NumPy's own copy goes field by field."""
@@ -258,6 +310,24 @@ class Game(copying.Shared, abc.ABC):
         if actions.dtype == np.uint64:
             actions = np.minimum(actions, self.num_actions)  # Out of range must stay so.
         return np.ascontiguousarray(actions, np.int64)
+
+    def _implied_hides(self) -> bool | None:
+        """Returns what the game's other declarations say of `hides`, if they say anything."""
+        if self.combinatorial:
+            return False
+        if self.redraws:
+            return True
+        twin = self.twin and self.twin(**self.config.as_dict())
+        return twin and (twin.can_redraw() or twin.hides)
+
+    def _doubt(self, states: np.ndarray | None) -> str | None:
+        """Returns why a game that does not declare `hides` is not known to hide nothing."""
+        return "it does not say whether it hides anything"
+
+    def _remedy(self) -> str:
+        """Returns the change to the game's code that would make a search fair."""
+        declare = f"add `hides = False` to {type(self).__name__} if it hides nothing, "
+        return declare * (not self.hides) + "fill in its kernel `redraw(state, seat)`"
 
     def _batch_kernels(self) -> Any:
         for name in "start", "acts", "legal", "step", "observe", "redraw":

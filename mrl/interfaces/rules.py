@@ -10,21 +10,25 @@ import numpy as np
 class BaseRules(abc.ABC):
     """What `Rules` and `SimultaneousRules` share.
 
-    The object holds no position. A state is any value, and no method may change one that it is
-    given. The constructor's keywords are the game's `--env_config` keys.
+    The object holds no position: whatever changes during a game belongs in the state. A state is
+    any value, and no method may change one that it is given.
+
+    The constructor's keywords are the game's `--env_config` keys.
 
     Attributes:
         num_seats: S, from 1 to 100.
         num_actions: A. An action is a whole number from 0 to A - 1.
         max_moves: after this many moves a game ends, with the scores that it has.
-        hides: whether a state holds something that a seat may not know. Without `redraw`, a search
-            then sees it, and is labelled oracle.
+        hides: whether a state holds something that a seat may not know, such as another seat's
+            cards or the order of a deck. Defining `redraw` implies `True`. If it is left at `None`,
+            a game of several seats is searched only where mrl can prove that every seat knows the
+            state, which takes time at every move.
     """
 
     num_seats: int
     num_actions: int
     max_moves: int = 10_000
-    hides: bool = False
+    hides: bool | None = None
 
     @abc.abstractmethod
     def start(self, rng: np.random.Generator) -> Any:
@@ -39,8 +43,16 @@ class BaseRules(abc.ABC):
         """Returns what a seat sees, as an array of one fixed shape, in a finished game too."""
 
     def render(self, state: Any) -> str:
-        """Returns a state as text, for `mrl play` and replay pages."""
+        """Returns the whole of a state as text, hidden parts included, for spectators."""
         return str(state)
+
+    def view(self, state: Any, seat: int) -> str | None:
+        """Returns the text that one seat may see, which is all that `mrl play` shows a human.
+
+        With the default, `None`, the seat is shown `render` if the game hides nothing, and
+        otherwise the array from `observe`.
+        """
+        return None
 
     def symmetries(
         self, observation: np.ndarray, policy: np.ndarray

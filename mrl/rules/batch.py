@@ -4,6 +4,7 @@ A state's record holds its `Position`, and what the rules said of it: who is `ac
 of the movers, and the scores. Shapes: B states, S seats, A actions.
 """
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -13,29 +14,40 @@ from mrl.rules import dice as dice_lib
 
 
 class Position(copying.Shared):
-    """A user's state, and the chain of (earlier moves, move) that led to it."""
+    """A user's state, and how it came about. A chain is `None` or (earlier chain, latest item).
 
-    __slots__ = ("state", "trail")
+    Attributes:
+        state: as the rules returned it.
+        trail: the chain of the moves that led to it.
+        unproven: in a game that does not declare `hides`, the chain of the earlier states whose
+            moves `visibility.Prover` has yet to examine.
+    """
 
-    def __init__(self, state: Any, trail: Any = None):
-        self.state, self.trail = state, trail
+    __slots__ = ("state", "trail", "unproven")
+
+    def __init__(self, state: Any, trail: Any = None, unproven: Any = None):
+        self.state, self.trail, self.unproven = state, trail, unproven
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _position, (self.state, self.moves())  # A long chain would overflow the stack.
+        # Pickling a long chain would overflow the stack.
+        return _position, (self.state, self.moves(), unchained(self.unproven))
 
     def moves(self) -> list[Any]:
-        moves, link = [], self.trail
-        while link:
-            link, move = link
-            moves.append(move)
-        return moves[::-1]
+        return unchained(self.trail)
 
 
-def _position(state: Any, moves: list[Any]) -> Position:
-    trail: Any = None
-    for move in moves:
-        trail = trail, move
-    return Position(state, trail)
+def unchained(chain: Any) -> list[Any]:
+    """Returns the items of a chain, the earliest first."""
+    items = []
+    while chain:
+        chain, item = chain
+        items.append(item)
+    return items[::-1]
+
+
+def _position(state: Any, *lists: list[Any]) -> Position:
+    chains = (functools.reduce(lambda chain, item: (chain, item), each, None) for each in lists)
+    return Position(state, *chains)
 
 
 class Kernels:

@@ -11,7 +11,7 @@ from mrl.base import errors
 from mrl.interfaces import actions as actions_lib
 from mrl.process import interrupts
 from mrl.rules import game as rules_game
-from mrl.rules import inspection, symmetries
+from mrl.rules import inspection, symmetries, visibility
 
 _MOVES_TWICE = 300  # Of each game, in the check that a move gives the same state every time.
 
@@ -30,7 +30,7 @@ def faults(game: interfaces.Game, games: int = 50, seed: int = 0) -> list[str]:
 
     # The later checks would only repeat a fault of the first two in other words.
     if passes(_check_purity) and passes(_check_play):
-        for check in _check_ending, _check_redraws, _check_symmetries, _check_twin:
+        for check in _check_ending, _check_hiding, _check_redraws, _check_symmetries, _check_twin:
             passes(check)
     return found
 
@@ -69,7 +69,7 @@ class _Games:
             yield
         except errors.Error:
             raise
-        except Exception as error:  # A kernel that does not compile, or raises.
+        except rules_game.FAILURES as error:  # A kernel that does not compile, or raises.
             raise errors.RulesError(f"{self._game.name}: {errors.located(error)}") from error
 
 
@@ -105,6 +105,7 @@ def _check_play(game: interfaces.Game, count: int, seed: int) -> None:
             is_fair = (is_paid | (states["scores"] == 0)).all(1) & (states["scores"].sum(1) == 0)
             games.require(is_fair, "it is combinatorial, but pays other than 1, 0 or -1 at the end")
         game.render(states[0])
+        game.view(states[0], int(acting[0].argmax()))
 
 
 def _check_ending(game: interfaces.Game, count: int, seed: int) -> None:
@@ -117,6 +118,30 @@ def _check_ending(game: interfaces.Game, count: int, seed: int) -> None:
             f"{game.name}: a game never ends, or not within {game.max_moves:,} random moves; "
             "end it in the rules, or set max_moves"
         )
+
+
+def _check_hiding(game: interfaces.Game, count: int, seed: int) -> None:
+    """Holds `hides = False`, or a `redraw` that never changes a state, against random games."""
+    if type(game) is not rules_game.RulesGame or game.hides is None:
+        return  # An adapter's game has its library's word for it.
+    if game.hides and (not game.redraws or _ever_redraws(game, count, seed)):
+        return
+    if visibility.seems_to_hide(game):
+        claim = "redraw changes nothing" if game.redraws else "it declares hides = False"
+        raise errors.RulesError(
+            f"{game.name}: {claim}, but two states that look the same to a seat play out "
+            "differently; show the difference in observe, or draw it anew in redraw"
+        )
+
+
+def _ever_redraws(game: rules_game.RulesGame, count: int, seed: int) -> bool:
+    games = _Games(game, count, seed, 100)
+    for states in games:
+        guesses = game.redraw(states, game.acting(states).argmax(1), games.seeds)
+        for true, guess in zip(states["position"], guesses["position"]):
+            if inspection.frozen(true.state) != inspection.frozen(guess.state):
+                return True
+    return False
 
 
 def _check_redraws(game: interfaces.Game, count: int, seed: int) -> None:

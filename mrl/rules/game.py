@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import reprlib
+import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -12,12 +13,19 @@ from dm_env import specs
 
 from mrl import interfaces
 from mrl.base import errors, settings
-from mrl.rules import batch, dice, inspection
+from mrl.rules import batch, dice, inspection, visibility
 
 #: Returns the moves that led to the k-th of some states. It is called only for an error.
 History = Callable[[int], list[Any]]
 
+#: What a user's rules may raise. A call of `sys.exit()` there is a fault like any other.
+FAILURES = Exception, SystemExit
+
 _MOST_SEATS, _MOST_ACTIONS, _MOVES_SHOWN = 100, 1_000_000, 400
+
+# The settings under which each class of rules has passed `vet`. A vector of environments makes
+# hundreds of games of one class.
+_vetted: "weakref.WeakKeyDictionary[type, set[str]]" = weakref.WeakKeyDictionary()
 
 
 def fault(name: str, what: str, moves: Sequence[Any]) -> errors.RulesError:
@@ -53,6 +61,9 @@ class RulesGame(interfaces.Game):
             seats = settings.checked("num_seats", rules.num_seats, int, 1, _MOST_SEATS)
             actions = settings.checked("num_actions", rules.num_actions, int, 1, _MOST_ACTIONS)
             max_moves = settings.checked("max_moves", rules.max_moves, int, 1, 2**31 - 1)
+            hides = settings.checked("hides", rules.hides, bool | None)
+            self.redraws = rules.can_redraw()
+            self.hides = self.redraws or hides
             seen = np.asarray(rules.observe(rules.start(self.dice.rng), 0))
         if seen.dtype.kind not in "biuf":
             raise self.fault(
@@ -69,6 +80,7 @@ class RulesGame(interfaces.Game):
             max_moves=max_moves,
         )
         self._is_vetted = False
+        self._prover = visibility.Prover(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.name, self.rules, self.config.as_dict())
@@ -83,22 +95,24 @@ class RulesGame(interfaces.Game):
 
         return interfaces.MaskedFeatures(self, symmetries)
 
-    @functools.cached_property
-    def redraws(self) -> bool:
-        return self.rules.can_redraw()
-
-    @functools.cached_property
-    def oracle(self) -> bool:
-        return not self.redraws and bool(self.rules.hides or inspection.seems_to_hide(self))
-
     def vet(self) -> None:
-        if not self._is_vetted:
+        if self._is_vetted:
+            return
+        scalars = {k: v for k, v in vars(self.rules).items() if isinstance(v, int | float | str)}
+        key, passed = f"{self.config} {scalars}", _vetted.setdefault(type(self.rules), set())
+        if key not in passed:
             inspection.check_purity(self, games=4, moves=60)
-            self._is_vetted = True
+            passed.add(key)
+        self._is_vetted = True
 
     def render(self, state: Any) -> str:
         with self.blamed(state["position"].moves):
             return str(self.rules.render(state["position"].state))
+
+    def view(self, state: Any, seat: int) -> str:
+        with self.blamed(state["position"].moves):
+            text = self.rules.view(state["position"].state, seat)
+        return super().view(state, seat) if text is None else str(text)
 
     def copy(self, states: Any) -> np.ndarray:
         return np.array(states, self.dtype, ndmin=1)
@@ -138,9 +152,10 @@ class RulesGame(interfaces.Game):
         self.dice.memory.raw = luck
         try:
             state = self.rules.step(position.state, move, self.dice.rng)
-        except Exception as error:
+        except FAILURES as error:
             raise self.blame(error, [*position.moves(), move]) from error
-        return batch.Position(state, (position.trail, move))
+        unproven = (position.unproven, position.state) if self.hides is None else None
+        return batch.Position(state, (position.trail, move), unproven)
 
     def describe(
         self, states: Sequence[Any], steps: Sequence[int], history: History
@@ -158,7 +173,7 @@ class RulesGame(interfaces.Game):
                 elif step < last and (seat := rules.mover(state)) is not None:
                     actions.extend(rules.legal(state))
                     turns.append((k, seat, len(actions)))
-        except Exception as error:
+        except FAILURES as error:
             raise self.blame(error, history(k)) from error
         try:
             return *self._masks(len(states), turns, actions), self._scores(scores)
@@ -182,7 +197,7 @@ class RulesGame(interfaces.Game):
                     )
                     raise self.fault(fault, history(k))
                 out[k] = seen
-        except Exception as error:
+        except FAILURES as error:
             raise self.blame(error, history(k)) from error
         if not np.isfinite(out).all():
             k = int(np.isfinite(out.reshape(len(out), -1)).all(1).argmin())
@@ -217,10 +232,12 @@ class RulesGame(interfaces.Game):
     def fault(self, what: str, moves: Sequence[Any]) -> errors.RulesError:
         return fault(self.name, what, moves)
 
-    def blame(self, error: Exception, moves: Sequence[Any]) -> errors.RulesError:
+    def blame(self, error: BaseException, moves: Sequence[Any]) -> errors.RulesError:
         """Returns the error for an exception in the rules."""
         if isinstance(error, errors.RulesError):
             return errors.RulesError(str(error))
+        if isinstance(error, SystemExit):
+            return self.fault(f"the rules must not exit ({errors.located(error)})", moves)
         is_ours = isinstance(error, errors.Error)
         return self.fault(str(error) if is_ours else errors.located(error), moves)
 
@@ -228,8 +245,22 @@ class RulesGame(interfaces.Game):
     def blamed(self, moves: list[Any] | Callable[[], list[Any]]) -> Iterator[None]:
         try:
             yield
-        except Exception as error:
+        except FAILURES as error:
             raise self.blame(error, moves() if callable(moves) else moves) from error
+
+    def _implied_hides(self) -> None:
+        return None
+
+    def _doubt(self, states: np.ndarray | None) -> str | None:
+        self.vet()
+        if states is None:
+            return self._prover.doubt_in_random_games
+        return next(filter(None, map(self._prover.doubt, states["position"])), None)
+
+    def _remedy(self) -> str:
+        owner = type(self.rules).__name__
+        declare = f"add `hides = False` to {owner} if it hides nothing, " * (not self.hides)
+        return f"{declare}define `{owner}.redraw(self, state, seat, rng)`"
 
     def _batch_kernels(self) -> batch.Kernels:
         return batch.Kernels(self)

@@ -1,7 +1,7 @@
 """The settings of a search."""
 
 import dataclasses
-from typing import ClassVar, Literal
+from typing import Literal
 
 from mrl.base import settings
 
@@ -34,11 +34,9 @@ class PlanConfig(settings.Settings):
         value_unit: the difference in value that the settings above take as 1. By default that is
             half the range of the returns in the tree, so that the scale of rewards does not matter;
             in a combinatorial or ranked game it is 1.
-        await_leaves: whether a round ends when its pending leaves divert it to a known ending.
-            Otherwise that ending can draw every simulation that is left.
+        oracle: whether the search may read what its seat cannot know, such as the other seats'
+            cards. Its results are then labelled as an oracle's. It still cannot foresee chance.
     """
-
-    aliases: ClassVar[dict[str, str]] = {"doubt": "fpu_reduction", "boldness": "hedge_rate"}
 
     num_simulations: int = settings.bounded(200, 0)
     root: Literal["puct", "gumbel"] = "puct"
@@ -57,5 +55,5 @@ class PlanConfig(settings.Settings):
     exploration_fraction: float = settings.bounded(0.25, 0, 1)
     dirichlet_alpha: float = settings.bounded(1.0, 1e-6)
     value_unit: float | None = settings.bounded(None, 1e-300)
-    await_leaves: bool = True
     others_rate: float | None = settings.bounded(None, 0)
+    oracle: bool = False

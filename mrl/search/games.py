@@ -3,6 +3,7 @@
 import numpy as np
 
 from mrl import interfaces
+from mrl.base import errors
 from mrl.rules import game as rules_game
 from mrl.search import config as config_lib
 from mrl.search.expanders import compiled, python
@@ -11,11 +12,13 @@ from mrl.search.expanders import game as game_expander
 _MAX_FORESIGHT_WORK = 1 << 17  # Bytes of states that two plies may copy at each leaf.
 
 
-def refusal(game: interfaces.Game | None) -> str | None:
-    """Returns why a game cannot be searched, if it cannot."""
+def refusal(game: interfaces.Game | None, oracle: bool = False) -> str | None:
+    """Returns why a game cannot be searched, if it cannot. An `oracle` may read hidden state."""
     if game is None:
         return "it needs a game with native rules"
-    return f"a move in {game.name} is too many choices to search" if game.action_shape else None
+    if game.action_shape:
+        return f"a move in {game.name} is too many choices to search"
+    return None if oracle else game.leak()
 
 
 def foresees(game: interfaces.Game, config: config_lib.PlanConfig) -> bool:
@@ -27,6 +30,9 @@ def foresees(game: interfaces.Game, config: config_lib.PlanConfig) -> bool:
 def expander(
     game: interfaces.Game, states: np.ndarray, config: config_lib.PlanConfig
 ) -> game_expander.GameExpander:
+    """Returns the expander of some positions. Every search of a game passes its check for leaks."""
+    if config.num_simulations and not config.oracle and (leak := game.leak(states)):
+        raise errors.UsageError(f"cannot search {game.name}: {leak}")
     if isinstance(game, rules_game.RulesGame):
-        return python.PythonExpander(game, states)
+        return python.PythonExpander(game, states, config.oracle)
     return compiled.CompiledExpander(game, states, foresees(game, config))

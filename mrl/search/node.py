@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mrl.search import forest as forest_lib
-from mrl.search.kernels import records
+from mrl.search.kernels import records, turns
 
 
 class Node:
@@ -100,6 +100,18 @@ class Node:
         """Each child's `value`, [A]."""
         edges = self._edges
         return self._by_action(edges["total"] / np.maximum(edges["visits"], 1), np.float64)
+
+    @property
+    def children_scaled_values(self) -> np.ndarray:
+        """Each child's value as PUCT weighs it, [A].
+
+        Where values are normalised, the returns in the tree span 2, and an untried move has the
+        mean value of this position. Otherwise these are the `children_values`.
+        """
+        trees, _, edges = self._forest.arrays
+        scale = records.per_unit(trees[0], self._record["mover"])
+        untried = turns.first_play_urgency(trees[0], self._record, edges, scale)
+        return np.where(self.children_visits > 0, scale * self.children_values, untried)
 
     @property
     def _record(self) -> Any:

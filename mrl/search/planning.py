@@ -23,6 +23,7 @@ def search(
 ) -> forest.Plans:
     """Searches each state with its own seed. Without a guide, leaves are rolled out.
 
+    The states are taken as they are, so the caller must have redrawn them.
     `seats` [B] are those whose moves are wanted, if not all are.
     """
     expander = games.expander(game, states, config)
@@ -36,6 +37,32 @@ def search(
     )
 
 
+def search_fairly(
+    game: interfaces.Game,
+    states: np.ndarray,
+    seeds: np.ndarray,
+    config: PlanConfig,
+    guide: guide_lib.Guide | None = None,
+) -> forest.Plans:
+    """Searches for every acting seat, in a state with all that this seat cannot know redrawn.
+
+    Seats that move at once share one search, unless the game hides something from them.
+    """
+    if config.oracle:
+        return search(game, game.reseed(states, seeds), seeds, config, guide)
+    if game.takes_turns or not game.redraws:
+        seen = game.redraw(states, game.acting(states).argmax(1), seeds)
+        return search(game, seen, seeds, config, guide)
+    plans, *others = (
+        search(game, game.redraw(states, seat, seeds), seeds + seat, config, guide)
+        for seat in range(game.num_seats)
+    )
+    for seat, its in enumerate(others, 1):
+        plans.policies[:, seat], plans.priors[:, seat] = its.policies[:, seat], its.priors[:, seat]
+        plans.values[:, seat], plans.moves[:, seat] = its.values[:, seat], its.moves[:, seat]
+    return plans
+
+
 def plan(
     game: interfaces.Game,
     states: np.ndarray,
@@ -47,8 +74,8 @@ def plan(
 ) -> forest.Plans:
     """Searches a batch of unfinished positions, whether seats take turns or move at once.
 
-    Chance is sampled. Whatever else a state holds is taken as known, so `game.redraw` it first
-    where a seat must not see all.
+    Chance is sampled, and what a seat cannot know is redrawn for that seat. A game of several seats
+    that might hide something and has no `redraw` is refused, unless `oracle=True`.
 
     Args:
         game: the rules.
@@ -60,14 +87,13 @@ def plan(
         cache_size: how many of the network's answers to keep.
         **options: the fields of `PlanConfig`.
     """
-    if reason := games.refusal(game):
-        raise errors.UsageError(f"cannot plan: {reason}")
     settings.refuse_unknown("search", options, PlanConfig)
+    config = PlanConfig(**options)
+    if reason := games.refusal(game, config.oracle or not config.num_simulations):
+        raise errors.UsageError(f"cannot plan: {reason}")
     if not game.acting(states).any(1).all() or len(states) == 0:
         raise errors.UsageError("a search needs one or more positions, and none that is over")
     seeds = seeding.derive_each(seeding.resolve(seed), np.arange(len(states)))
-    states = game.copy(states)
-    states["rng"] = seeding.derive_each(seeds, np.zeros(1))
     cache_size = settings.checked("cache_size", cache_size, int, 0, 1 << 26)
     guide = guide_lib.Guide(game.features, network, cache_size) if network else None
-    return search(game, states, seeds, PlanConfig(**options), guide)
+    return search_fairly(game, states, seeds, config, guide)

@@ -39,9 +39,9 @@ def bfs(node: node_lib.Node) -> np.int32:
 
 
 def puct(node: node_lib.Node, ucb_scaling: float = 1.0) -> np.int32:
-    """The legal move with the highest Q + c P sqrt(N) / (1 + n)."""
+    """The legal move with the highest Q + c P sqrt(N) / (1 + n), for normalised values Q."""
     reach = ucb_scaling * np.sqrt(max(node.visit_count, 1))
-    scores = node.children_values + reach * node.children_priors / (node.children_visits + 1)
+    scores = node.children_scaled_values + reach * node.children_priors / (node.children_visits + 1)
     return argmax(np.where(node.legal_actions, scores, -np.inf))
 
 

@@ -37,17 +37,21 @@ def search(
         raise errors.UsageError(f"in {game.name} all seats move at once; use search.plan")
     if mask.shape != (num_actions,) or (game and game.num_actions != num_actions):
         raise errors.UsageError(f"num_actions is {num_actions}, which does not fit the model")
+    check_fair(model, config.oracle)
     evaluate: forest_lib.Evaluate
     with contextlib.ExitStack() as stack:
         if game:
-            rules = games.expander(game, _state_of(model, game, observation, seed), config)
+            state = _state_of(model, game, observation, seed, config.oracle)
+            rules = games.expander(game, state, config)
             guiding = guide.Guide(features_lib.Observations(game), _on_rows(game, network))
             evaluate = functools.partial(guiding.evaluate, rules, 1.0)
             forest = forest_lib.Forest(rules, [seed], config, True, search_policy is policies.bfs)
         else:
             model.save_checkpoint()
             stack.callback(model.load_checkpoint)
-            stepper = model_expander.ModelExpander(model, observation, mask, seed, to_action)
+            stepper = model_expander.ModelExpander(
+                model, observation, mask, seed, to_action, config.oracle
+            )
             evaluate = functools.partial(stepper.evaluate, network)
             forest = forest_lib.Forest(stepper, [seed], config, True, search_policy is policies.bfs)
         select = None
@@ -58,12 +62,29 @@ def search(
         return forest.grow(_within(mask, evaluate) if game else evaluate, select)
 
 
-def _state_of(model: Any, game: interfaces.Game, observation: Any, seed: int) -> np.ndarray:
-    """Returns the state [1] behind an observation, with all that it does not tell redrawn."""
+def check_fair(model: Any, oracle: bool) -> None:
+    """Refuses a model or a game in which a search might read what another seat keeps hidden."""
+    game = fighter.game_of(model)
+    if not oracle and (leak := game.leak() if game else getattr(model, "leak", None)):
+        raise errors.UsageError(f"cannot search {game.name}: {leak}" if game else leak)
+
+
+def is_oracle(model: Any, oracle: bool) -> bool:
+    """Whether the scores of a search in a model or a game must be labelled as an oracle's."""
+    source = fighter.game_of(model) or model
+    return oracle or (protocols.offers(source, protocols.Oracular) and source.oracle)
+
+
+def _state_of(
+    model: Any, game: interfaces.Game, observation: Any, seed: int, oracle: bool
+) -> np.ndarray:
+    """Returns the state [1] behind an observation. Unless for an `oracle`, it is redrawn."""
     if not game.can_locate and protocols.offers(model, protocols.Seated):
-        return model.view(seed).states
+        views = model.view(seed)
+        return views.true_states if oracle else views.states
     seen = observation.observation if observation_lib.is_masked(observation) else observation
-    return game.locate(seen)
+    states = game.locate(seen)
+    return game.redraw(states, game.acting(states).argmax(1), seed)
 
 
 def _on_rows(game: interfaces.Game, network: model_expander.Network) -> guide.RowNetwork:
@@ -115,7 +136,8 @@ def mcts(
     leaf_batch: int = 1,
     batched: bool = False,
     seed: int | None = None,
-    normalise_values: bool = False,
+    normalise_values: bool = True,
+    oracle: bool = False,
 ) -> node_lib.Node:
     """Searches from an observation and returns the root. The model is left as it was.
 
@@ -131,9 +153,11 @@ def mcts(
         exploration_fraction: the share of the root's prior that is noise.
         leaf_batch: how many leaves `puct` or `bfs` may pick before they are evaluated.
         batched: whether `evaluation` takes stacked observations and returns [K, A] and [K].
-        seed: for ties, noise and redraws.
+        seed: for ties, noise, chance and redraws.
         normalise_values: whether `puct` scales values by their range in the tree, as MuZero does,
             so that the scale of rewards does not matter. Acme's does not.
+        oracle: whether the search may read what its seat cannot know. Without it, a game of
+            several seats that might hide something and cannot `redraw` is refused.
     """
 
     def network(observations: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -162,6 +186,7 @@ def mcts(
         exploration_fraction=exploration_fraction,
         dirichlet_alpha=dirichlet_alpha,
         value_unit=None if normalise_values else 1.0,
+        oracle=oracle,
         **options,
     )
     forest = search(

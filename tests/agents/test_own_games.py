@@ -8,8 +8,7 @@ import pytest
 import tensorflow as tf
 
 import mrl
-from mrl import agents, environments, runs
-from mrl.environments import native
+from mrl import environments, runs
 from mrl.experiments import lib
 from mrl.networks import frozen, ramps
 from tests import rules
@@ -117,10 +116,21 @@ def test_a_game_that_outlasts_the_budget_and_hides_its_state(tmp_path):
     environments.register("secret")(Secret)
     settings = {**SMALL, "moves_per_batch": 2, "test_simulations": 0}
     options = {"agent_config": settings, "env_config": {"stones": 99}, **QUICK}
-    with pytest.warns(UserWarning, match="oracle"):
-        summary = lib.train(tmp_path, "secret", "alphazero", num_steps=100, **options)
+    with pytest.raises(mrl.UsageError, match=r"Secret\.redraw.*oracle=True"):
+        lib.train(tmp_path, "secret", "alphazero", num_steps=100, **options)
+    assert not list(tmp_path.iterdir())
+    settings["oracle"] = True
+    summary = lib.train(tmp_path, "secret", "alphazero", num_steps=100, **options)
     assert (summary.steps, summary.episodes, summary.oracle) == (128, 0, True)
     assert json.loads((tmp_path / "config.json").read_text())["oracle"]
+
+    def battle(fighter):
+        return lib.battle("secret", [fighter, "random"], 1, env_config={"stones": 99}).fighters[0]
+
+    assert battle(f"{tmp_path}:simulations=2").name.endswith("(oracle)")
+    assert not battle(f"{tmp_path}:simulations=0").name.endswith("(oracle)")
+    with pytest.raises(mrl.UsageError, match=r"cannot play secret: .*oracle=True"):
+        battle(f"{tmp_path}:oracle=False")
 
 
 def test_ramps_tell_counts_apart_beyond_the_sample_and_order_one_hot_parts():
@@ -131,17 +141,3 @@ def test_ramps_tell_counts_apart_beyond_the_sample_and_order_one_hot_parts():
     rows = np.c_[2 ** np.arange(1, 12), np.eye(20)[:11]].astype("f")
     added = layer(tf.constant(rows)).numpy()[:, 21:]
     assert set(added.ravel()) == {0, 1} and (np.diff(added.sum(1)) == 2).all()
-
-
-def test_released_spellings_of_settings_work():
-    seating = native.seating(environments.game("hungry_geese"))
-    config = agents.catalogue.AGENTS["alphazero"].tuned(
-        seating, {"trace": 0.1, "doubt": None, "boldness": 2}
-    )
-    assert (config.td_lambda, config.fpu_reduction, config.hedge_rate, config.trace) == (
-        0.1,
-        None,
-        2,
-        0.1,
-    )
-    assert "trace" not in config.as_dict()

@@ -159,7 +159,7 @@ def test_every_command_takes_a_plugin(example, mrl):
     assert "wins." in mrl("play", *game, "--fighter=mcts:simulations=9", "--fighter=random").stdout
     assert mrl("evaluate", *game, "--fighter=random", "--out=game.json").returncode == 0
     assert "0 mismatching" in mrl("replay", "--file=game.json", "--verify", game[1]).stdout
-    assert "? ?" in mrl("replay", "--file=game.json", "--step=0").stdout
+    assert re.search("[JQK] [JQK]", mrl("replay", "--file=game.json", "--step=0").stdout)
     assert "Kaggle's" in mrl("export", *game, "--fighter=random").stderr
     for command in "bsuite", "report", "setup", "tournament", "train":
         assert "no Python file 'none.py'" in mrl(command, "--plugin=none.py").stderr
@@ -177,16 +177,6 @@ def test_a_reward_function_gets_the_user_s_own_states():
     taken = environments.make("nim", reward=lambda before, after, seat: before[0] - after[0])
     taken.reset()
     assert taken.step([2, 0]).reward.tolist() == [3, 3]
-
-
-def test_a_shuffled_deck_without_redraw_is_labelled(example):
-    example("kuhn")
-    kuhn = environments.games.GAMES["kuhn"]
-    environments.register("peek")(type("Peek", (kuhn,), {"redraw": mrl.interfaces.Rules.redraw}))
-    with pytest.warns(UserWarning, match="oracle"):
-        results = lib.battle("peek", ["mcts:simulations=5", "random"], 2)
-    assert [each.name for each in results.fighters] == ["mcts:simulations=5 (oracle)", "random"]
-    assert not any(environments.game(name).oracle for name in ("nim", "wager", "duel", "tree"))
 
 
 SCRIPT = """

@@ -44,6 +44,50 @@ class GlobalStart(rules.Nim):
         return int(np.random.default_rng().integers(1, 11)), 0
 
 
+class CountsMoves(rules.Nim):
+    moves = 0
+
+    def mover(self, state):
+        return super().mover(state) if self.moves != 100_000 else None
+
+    def step(self, state, action, rng):
+        self.moves += 1
+        return super().step(state, action, rng)
+
+
+class SharesHistory(rules.Nim):
+    history = []  # noqa: RUF012
+
+    def step(self, state, action, rng):
+        self.history.append(action)
+        return super().step(state, action, rng)
+
+
+class KeepsPrize(rules.Nim):
+    def start(self, rng):
+        self.prize = rng.random()
+        return super().start(rng)
+
+    def scores(self, state):
+        return [self.prize, 0]
+
+
+class KeepsLastMove(rules.Nim):
+    last = 0
+
+    def step(self, state, action, rng):
+        self.last = action
+        return super().step(state, action, rng)
+
+    def observe(self, state, seat):
+        return [state[0], self.last]
+
+
+class TwoFlags(rules.Secret):
+    def legal(self, state):
+        return [1, 1]
+
+
 def changed(name, method):
     return type("Changed", (rules.Nim,), {name: method})
 
@@ -53,6 +97,19 @@ FAULTS = {
     "step changed its state": SharedDeck,
     "bypasses rng.*step": GlobalChance,
     "bypasses rng.*start": GlobalStart,
+    "state of their own in self.moves": CountsMoves,
+    "state of their own in self.history": SharesHistory,
+    "state of their own.*asked again": KeepsPrize,
+    "state of their own in self.last": KeepsLastMove,
+    r"not a mask.*\[1, 1\]": TwoFlags,
+    "declares hides = False": type("Liar", (rules.Secret,), {"hides": False}),
+    "redraw changes nothing": type(
+        "Idle", (rules.Secret,), {"redraw": lambda _, state, *__: state}
+    ),
+    "hides must be True or False": changed("hides", "no"),
+    "must not exit.*test_checking.py": changed("step", lambda *_: sys.exit()),
+    "must not exit.*at the start": changed("observe", lambda *_: sys.exit(0)),
+    "cannot make faulty .SystemExit": changed("__init__", lambda self: sys.exit()),
     "no legal move": changed("legal", lambda self, state: range(min(3, state[0] - 1))),
     "not a mask": changed("legal", lambda self, state: [True, state[0] > 1, state[0] > 2]),
     "from 0 to 2": changed("legal", lambda self, state: [-1]),
@@ -82,6 +139,35 @@ def test_a_search_refuses_rules_that_it_would_misread(kind):
     game = rules.game(kind())
     with pytest.raises(mrl.RulesError, match=r"in place|bypasses"):
         search.plan(game, game.start(0))
+
+
+@pytest.mark.parametrize("kind", [InPlace, CountsMoves, KeepsPrize, TwoFlags])
+def test_no_work_starts_on_faulty_rules(kind, tmp_path):
+    environments.register("faulty")(kind)
+    for work in (
+        lambda: environments.make("faulty"),
+        lambda: lib.battle("faulty", ["random"] * 2, 1, out_dir=tmp_path / "battle"),
+        lambda: lib.train(tmp_path / "run", "faulty", "dqn", num_steps=10),
+    ):
+        with pytest.raises(mrl.RulesError):
+            work()
+    assert not list(tmp_path.iterdir())
+
+
+def test_rules_may_keep_a_cache_and_scratch_space():
+    class Thrifty(rules.Nim):
+        def __init__(self):
+            super().__init__()
+            self.known, self.scratch = {}, np.zeros(2)
+
+        def legal(self, state):
+            return self.known.setdefault(state, super().legal(state))
+
+        def observe(self, state, seat):
+            self.scratch[:] = state
+            return self.scratch
+
+    assert checking.faults(rules.game(Thrifty())) == []
 
 
 def test_a_state_may_fill_a_cache_of_its_own():

@@ -9,7 +9,6 @@ import pytest
 import sonnet as snt
 
 from mrl import agents, environments, interfaces, models, networks, search
-from mrl.agents.alphazero import acting
 from mrl.rules import dice
 from mrl.search import forest, games, guide, planning
 from tests import rules, toys
@@ -204,7 +203,7 @@ def test_self_play_searches_for_each_seat_in_a_state_redrawn_for_that_seat():
         return 8 * rows.reshape(len(rows), 5, -1)[..., 1], np.zeros(len(rows))
 
     config, seeds = search.PlanConfig(num_simulations=0), np.arange(6, dtype=np.uint64)
-    plans = acting.search_fairly(game, states, seeds, config, guide.Guide(game.features, network))
+    plans = planning.search_fairly(game, states, seeds, config, guide.Guide(game.features, network))
     weights = np.exp(8 * game.observe(states)[..., 1])
     np.testing.assert_allclose(plans.policies, weights / weights.sum(2, keepdims=True), rtol=1e-4)
 
@@ -223,7 +222,7 @@ def test_a_model_that_redraws_is_averaged_over(scale, length):
     gamble.scale = scale
     model = models.Simulator(gamble)
     arguments = model.reset().observation, model, search.puct, lambda _: ([0.5, 0.5], 0.0), 400, 2
-    roots = [search.mcts(*arguments, seed=seed, normalise_values=True) for seed in range(30)]
+    roots = [search.mcts(*arguments, seed=seed) for seed in range(30)]
     assert np.mean([root.children_visits.argmax() for root in roots]) < 0.2
 
 

@@ -86,7 +86,9 @@ def test_the_tree_equals_a_plain_python_one(seed, kind, policy):
     def evaluation(observation):
         return priors[observation.argmax()], values[observation.argmax()]
 
-    root = plan(environment, policy, 200, kind, evaluation=evaluation, discount=0.9)
+    root = plan(
+        environment, policy, 200, kind, evaluation=evaluation, discount=0.9, normalise_values=False
+    )
     found = [(child.visit_count, child.total_value) for child in root.children.values()]
     assert found == reference_visits(environment, 200, evaluation, 0.9)
 
@@ -199,6 +201,16 @@ def test_puct_takes_its_scaling_from_a_partial():
         plan(toys.Chain(1), functools.partial(search.puct, ucb_scaling=c)) for c in (0.1, 100)
     )
     assert greedy.children_visits[0] <= 1 and curious.children_visits[0] > 40
+
+
+@pytest.mark.parametrize("policy", [search.puct, lambda node: search.puct(node)])
+def test_the_scale_of_rewards_changes_no_visit(policy):
+    pays = np.array([1, 1, 1, 1, 1, 9, 1, 1])
+    visits = [
+        plan(toys.Chain(2, tuple(scale * pays)), policy, 60).children_visits.tolist()
+        for scale in (2.0**-14, 1.0, 2.0**14)  # Powers of two round alike.
+    ]
+    assert visits[0] == visits[1] == visits[2] and np.argmax(visits[0]) == 5
 
 
 def test_visit_count_policy():

@@ -57,6 +57,7 @@ class Halite(kaggle_game.KaggleGame):
     title = "Halite 4"
     Config = HaliteConfig
     ranked = True
+    hides = False
     shared = ("halite", "players")
     seat_field = "player", 0
     seats_field = "players"

@@ -34,6 +34,7 @@ class HungryGeese(kaggle_game.KaggleGame):
     title = "Hungry Geese"
     Config = GeeseConfig
     ranked = True
+    hides = False
     shared = ("geese", "food")
     seat_field = "index", 0
     seats_field = "geese"

@@ -27,6 +27,7 @@ class MAB(kaggle_game.KaggleGame):
     title = "Adversarial Multi-armed Bandit"
     Config = MABConfig
     ranked = True
+    hides = redraws = True  # The arms' thresholds, and the other seats' wins.
     shared = ("lastActions",)
     hidden = ("thresholds",)
     seat_field = "agentIndex", 0
@@ -56,9 +57,15 @@ class MAB(kaggle_game.KaggleGame):
         self.blank["decay"] = min(config.decayRate, 1)  # Kaggle never lets a threshold grow.
 
     def render(self, state: Any) -> str:
-        pulled = ", ".join(str(arm) if arm >= 0 else "none" for arm in state["latest"])
         scores = ", ".join(f"{score:g}" for score in state["scores"])
-        return f"step {state['step']}: pulled {pulled}; scores {scores}"
+        return f"{self._pulls_text(state)}; scores {scores}"
+
+    def view(self, state: Any, seat: int) -> str:
+        return f"{self._pulls_text(state)}; your score {state['scores'][seat]:g}"
+
+    def _pulls_text(self, state: Any) -> str:
+        pulled = ", ".join(str(arm) if arm >= 0 else "none" for arm in state["latest"])
+        return f"step {state['step']}: pulled {pulled}"
 
     def _shared(self, state: Any) -> dict[str, Any]:
         latest = [arm if arm >= 0 else None for arm in state["latest"].tolist()]

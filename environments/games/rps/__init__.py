@@ -26,6 +26,7 @@ class RPS(kaggle_game.KaggleGame):
     title = "Rock Paper Scissors"
     Config = RPSConfig
     ranked = True
+    hides = False
 
     def __init__(self, config: RPSConfig):
         fields = [

@@ -68,6 +68,11 @@ class PythonExpander(game_lib.GameExpander):
     game: rules_game.RulesGame
     strata = dice_lib.STRATA
 
+    def __init__(self, game: rules_game.RulesGame, roots: np.ndarray, oracle: bool = False):
+        """An `oracle` searches the roots as they are, and redraws nothing."""
+        super().__init__(game, roots)
+        self._guesses = game.redraws and game.takes_turns and not oracle
+
     def open(self, forest: base.Arrays, roots: np.ndarray) -> base.Leaves:
         self.game.vet()
         self._stride = len(forest.nodes) // len(forest.trees)
@@ -85,7 +90,7 @@ class PythonExpander(game_lib.GameExpander):
         actions = np.empty((len(nodes), self.num_movers), np.int64)
         words = np.empty((2, len(nodes), dice_lib.WORDS), np.uint64)
         read_leaves(*forest, nodes, parents, actions, words)
-        self._forest, lucky, guesses = forest, [], game.redraws and game.takes_turns
+        self._forest, lucky, guesses = forest, [], self._guesses
         moves = actions[:, 0].tolist() if game.takes_turns else game.joint_moves(actions)
         step, rng, memory = game.rules.step, dice.rng, dice.memory
         try:
@@ -99,7 +104,7 @@ class PythonExpander(game_lib.GameExpander):
                 memory.raw = luck
                 states[node], steps[node] = step(state, move, rng), steps[parent] + 1
                 lucky.append(is_guess or memory.raw != luck)
-        except Exception as error:
+        except rules_game.FAILURES as error:
             raise game.blame(error, self._moves_to(node)) from error
         return self._described(nodes, lucky)
 
@@ -125,7 +130,7 @@ class PythonExpander(game_lib.GameExpander):
                 values[k] = game.rules.scores(
                     game.play_out(self._states[node], left, uniform, played)
                 )
-            except Exception as error:
+            except rules_game.FAILURES as error:
                 raise game.blame(error, [*self._moves_to(node), *played]) from error
         values[live] -= self._scores[nodes]
         return np.ones(leaves.masks.shape, np.float32), values

@@ -51,7 +51,6 @@ def tree_fields(num_seats: int) -> list[tuple[Any, ...]]:
         ("explore", np.bool_),
         ("has_estimates", np.bool_),  # Whether a node's value is steadier than one random game's.
         ("was_diverted", np.bool_),  # Whether this descent passed over a leaf that is pending.
-        ("await_leaves", np.bool_),
         ("prove", np.bool_),
         ("replays", np.bool_),  # Whether an ended node goes to the expander again at every visit.
     ]

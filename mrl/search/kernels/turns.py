@@ -119,7 +119,7 @@ def select(
                     index = records.follow(tree, nodes, edges[move], index, moves)
             # A known ending takes no place in the round, so it could draw every simulation left.
             is_known = nodes[index].status != PENDING and not tree.prove
-            if move < 0 or (tree.await_leaves and tree.was_diverted and is_known):
+            if move < 0 or (tree.was_diverted and is_known):
                 break
             if backup.reach_leaf(tree, nodes, edges, index):
                 found[count] = index
