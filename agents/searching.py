@@ -70,11 +70,19 @@ class GreedyFighter(NetworkFighter):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class GuidedFighter(NetworkFighter):
-    """Searches with a policy and value network. `search` has fields of `PlanConfig`."""
+    """Searches with a policy and value network.
+
+    Attributes:
+        search: fields of `PlanConfig`.
+        inputs: what the network is shown of a position.
+        cache_size: how many of the network's answers are kept.
+        value_factor: turns the network's values into returns.
+    """
 
     search: dict[str, Any]
     inputs: Literal["features", "digest", "observations"] = "features"
     cache_size: int = 0
+    value_factor: float = 1.0
 
     @property
     def plans(self) -> bool:  # type: ignore[override]
@@ -101,8 +109,13 @@ class GuidedFighter(NetworkFighter):
             is_plain = self.inputs == "observations"
             shown = features.Observations(game) if is_plain else getattr(game, self.inputs)
             self._guides.clear()
-            self._guides[game] = guide_lib.Guide(shown, self._network, self.cache_size)
+            network = self._network if self.value_factor == 1 else self._scaled
+            self._guides[game] = guide_lib.Guide(shown, network, self.cache_size)
         return moves(views, self._config, self._guides[game])
+
+    def _scaled(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        logits, values = self._network(rows)
+        return logits, values * self.value_factor
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -35,7 +35,8 @@ def _show_humans(step: arena.Step) -> None:
     elif len(seats) > 1 and "ACTIVE" in step.statuses:
         seats = [seat for seat in seats if step.statuses[seat] == "ACTIVE"]
     for seat in seats:
-        command.say(f"{_seat_text(step.table, seat)}\n")
+        heading = f"Seat {seat}:\n" * (len(seats) > 1)
+        command.say(f"{heading}{_seat_text(step.table, seat)}\n")
 
 
 def _alone(env: str, fighter: str, seed: int) -> command.Result:

@@ -11,6 +11,7 @@ from mrl.agents.mcts import config
 from mrl.base import protocols
 from mrl.interfaces import actions, fighter
 from mrl.kernels.jit import njit
+from mrl.models import units
 from mrl.networks import bound
 from mrl.search import node, policies, single
 
@@ -42,6 +43,7 @@ class SearchActor(acme.Actor):
     def __init__(
         self,
         network: bound.BoundNetwork,
+        unit: units.RewardUnit,
         model: Any,
         action_spec: Any,
         settings: config.SearchConfig,
@@ -54,7 +56,7 @@ class SearchActor(acme.Actor):
         is_learned = protocols.offers(model, protocols.Learned)  # It has no true state to read.
         self.oracle = single.is_oracle(model, settings.oracle and not is_learned)
         self.rng = np.random.default_rng(seed)
-        self._network = network
+        self._network, self._unit = network, unit
         self._game = fighter.game_of(model)
         self._model = model
         # Where an observation does not tell a game's state, a simulator must keep up with it.
@@ -113,4 +115,4 @@ class SearchActor(acme.Actor):
         masks = np.ascontiguousarray(rows[:, encoding.mask]) if encoding.mask else self._all_legal
         priors = np.empty(logits.shape, np.float32)
         softmax(logits, masks, priors)
-        return priors, values[:, 0]
+        return priors, values[:, 0] * self._unit.size

@@ -18,8 +18,10 @@ from mrl.agents.mcts import learning as mcts_learning
 from mrl.base import errors, protocols, seeding, settings
 from mrl.interfaces import fighter as fighter_lib
 from mrl.interfaces import observation as observation_lib
+from mrl.models import units
 from mrl.networks import bound, building, encoding, layers, learning, online
 from mrl.rewinding import copying
+from mrl.rules import survey
 
 _MIN_STEPS = 10
 _LEARNED_MODEL_DECAY_STEPS = 4000
@@ -47,6 +49,7 @@ class MCTS(online.OnlineAgent):
         exploration_fraction: float = config.SearchConfig.exploration_fraction,
         epsilon_decay_steps: int | None = None,
         normalise_values: bool = True,
+        scale_rewards: bool = True,
         oracle: bool = False,
         logger: loggers.Logger | None = None,
         seed: int | None = None,
@@ -73,6 +76,8 @@ class MCTS(online.OnlineAgent):
                 with a learned model, and 0 with any other.
             normalise_values: whether the search scales values by their range in its tree, so that
                 the scale of rewards does not matter. Acme's does not.
+            scale_rewards: whether the network's value is in units of the largest reward so far (in
+                a game, of the typical gain in random play), so that it learns alike at any scale.
             oracle: whether the search may read what its seat cannot know. Without it, a game of
                 several seats that might hide something and cannot `redraw` is refused.
             logger: gets the loss after every fused call.
@@ -88,11 +93,17 @@ class MCTS(online.OnlineAgent):
         self._action_spec = environment_spec.actions
         self._encoding = encoding.Encoding(environment_spec.observations)
         self._network = bound.BoundNetwork(network, self._encoding, [num_actions, 1])
+        self._unit = _value_unit(self._game, self._search.scale_rewards)
         self._actor = acting.SearchActor(
-            self._network, model, self._action_spec, self._search, seeding.derive(seed, "actor")
+            self._network,
+            self._unit,
+            model,
+            self._action_spec,
+            self._search,
+            seeding.derive(seed, "actor"),
         )
         self.oracle = self._actor.oracle
-        loss = functools.partial(mcts_learning.loss, self._network)
+        loss = functools.partial(mcts_learning.loss, self._network, self._unit)
         self._learner = online.OnlineLearner(
             self._network,
             learning.FusedLearner(self._network, optimizer, loss),
@@ -127,6 +138,7 @@ class MCTS(online.OnlineAgent):
 
     def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
         self._actor.observe(action, next_timestep)
+        self._unit.observe(next_timestep.reward)
         row = self._encoding.ongoing(self._encoding.encode(next_timestep.observation))
         if self._in_game:
             # The search values both seats' positions under best play. Returns against a weak
@@ -145,6 +157,7 @@ class MCTS(online.OnlineAgent):
             model = copying.clone(model)  # The user's own, which a test must leave as it was.
         return acting.SearchActor(
             self._network,
+            self._unit,
             model,
             self._action_spec,
             dataclasses.replace(self._search, temperature=0.0, exploration_fraction=0.0),
@@ -156,8 +169,7 @@ class MCTS(online.OnlineAgent):
         if not self._in_game:
             # Its values are those of one seat, and would mislead a game's search.
             return searching.GreedyFighter(self._network.program())
-        search = self._search.search().as_dict()
-        return searching.GuidedFighter(self._network.program(), search, "observations")
+        return self._search.playing(self._network.program(), self._unit.size)
 
     def _playing(self) -> dict[str, Any]:
         if not self._network.has_program:
@@ -165,15 +177,25 @@ class MCTS(online.OnlineAgent):
         return {"program": self._network.program(), "form": "game" if self._in_game else "model"}
 
     def save(self) -> dict[str, Any]:
-        state = super().save()
+        state = super().save() | {"value_unit": self._unit.size}
         if self._learns_model:
             state["model"] = self._model.get_learned()
         return state
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
+        self._unit.set(state["value_unit"])
         if self._learns_model:
             self._model.set_learned(state["model"])
+
+
+def _value_unit(game: interfaces.Game | None, scales: bool) -> units.RewardUnit:
+    """In a game the targets are the search's own values, so the unit must not follow them."""
+    if not scales or (game and not survey.is_needed(game)):
+        return units.RewardUnit(1.0)
+    if game is None:
+        return units.RewardUnit()
+    return units.RewardUnit(max(survey.of(game).deviation, abs(survey.of(game).mean)))
 
 
 def _required(environment: dm_env.Environment | None) -> dm_env.Environment:
@@ -198,7 +220,12 @@ def build(
     else:
         model_seed = seeding.derive(seed, "model")
         model = models.MLPModel(
-            seating.spec, chosen.replay_capacity, chosen.batch_size, model_sizes, seed=model_seed
+            seating.spec,
+            chosen.replay_capacity,
+            chosen.batch_size,
+            model_sizes,
+            scale_rewards=chosen.scale_rewards,
+            seed=model_seed,
         )
     builder = building.Builder.of(arguments, seating.spec.observations, seed)
     head = layers.PolicyValueHead(config_lib.check_spec("mcts", seating.spec), builder.w_init)

@@ -23,6 +23,7 @@ class SearchConfig(settings.Settings):
     exploration_fraction: float = settings.bounded(0.25, 0, 1)
     epsilon_decay_steps: int | None = settings.bounded(None, 0)
     normalise_values: bool = True
+    scale_rewards: bool = True
     oracle: bool = False
 
     def search(self) -> search_config.PlanConfig:
@@ -30,6 +31,11 @@ class SearchConfig(settings.Settings):
         unit = None if self.normalise_values else 1.0
         own = {"fpu_reduction": None, "foresight": False, "value_unit": unit}
         return search_config.PlanConfig.pick({**self.as_dict(), **own})
+
+    def playing(self, program: dict[str, Any], value_unit: float) -> searching.GuidedFighter:
+        """Returns the fighter that searches a game with a frozen network of that unit of value."""
+        search = self.search().as_dict()
+        return searching.GuidedFighter(program, search, "observations", value_factor=value_unit)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,7 +73,7 @@ class MCTSConfig(SearchConfig, config.NetworkConfig):
         """Outside a game it plans in a model, which takes the agent."""
         if state.get("form") != "game" or not self.simulator:
             return None
-        return searching.GuidedFighter(state["program"], self.search().as_dict(), "observations")
+        return self.playing(state["program"], float(state["value_unit"]))
 
     def check(self, seating: interfaces.Seating) -> None:
         forest.check_size(self.num_simulations, config.check_spec(self.name, seating.spec))

@@ -95,7 +95,7 @@ class _Spiel(rules_lib.BaseRules):
     def can_redraw(self) -> bool:
         rng = np.random.default_rng(0)
         with contextlib.suppress(pyspiel.SpielError, AttributeError), _quiet():
-            return self.hides and self.redraw(self.start(rng), 0, rng) is not None
+            return bool(self.hides) and self.redraw(self.start(rng), 0, rng) is not None
         return False
 
     def _after_chance(self, state: Any, rng: np.random.Generator) -> Any:
@@ -167,7 +167,7 @@ def _rules(name: str, config: Mapping[str, Any]) -> _Spiel:
         raise
     except (pyspiel.SpielError, TypeError, ValueError, IndexError, RuntimeError) as error:
         raise errors.UsageError(f"cannot make openspiel:{name} ({errors.summary(error)})") from None
-    # A wrapper may report the parameters of the game inside it, or none.
+    # A game may report the parameters of another that it is built on, or none.
     reported = {key: value for key, value in game.get_parameters().items() if key in defaults}
     at_once = game.get_type().dynamics == pyspiel.GameType.Dynamics.SIMULTANEOUS
     return (_AtOnce if at_once else _Turns)(game, short, values | reported)

@@ -317,8 +317,10 @@ class Game(copying.Shared, abc.ABC):
             return False
         if self.redraws:
             return True
-        twin = self.twin and self.twin(**self.config.as_dict())
-        return twin and (twin.can_redraw() or twin.hides)
+        if self.twin is None:
+            return None
+        twin = self.twin(**self.config.as_dict())
+        return twin.can_redraw() or twin.hides
 
     def _doubt(self, states: np.ndarray | None) -> str | None:
         """Returns why a game that does not declare `hides` is not known to hide nothing."""

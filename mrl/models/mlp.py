@@ -13,6 +13,7 @@ from dm_env import specs
 from mrl import interfaces, replay
 from mrl.base import errors, seeding, settings
 from mrl.interfaces import actions as actions_lib
+from mrl.models import units
 from mrl.networks import bound, encoding, layers, learning, online
 
 
@@ -33,9 +34,15 @@ class MLPModel(interfaces.Model):
         learning_rate: float = 1e-3,
         terminal_tol: float = 0.5,
         *,
+        scale_rewards: bool = True,
         seed: int | None = None,
     ):
-        """`terminal_tol` is the chance of going on below which an episode counts as ended."""
+        """`terminal_tol` is the chance of going on below which an episode counts as ended.
+
+        With `scale_rewards` the network predicts rewards in units of the largest so far, so that it
+        learns alike at any scale.
+        """
+        self._unit = units.RewardUnit(None if scale_rewards else 1.0)
         seed = seeding.resolve(seed)
         batch_size = settings.checked("batch_size", batch_size, int, 1)
         tolerance = settings.checked("terminal_tol", terminal_tol, float, 1e-12, 1 - 1e-12)
@@ -83,7 +90,7 @@ class MLPModel(interfaces.Model):
         if self._low[0] <= self._high[0]:  # Something has been seen.
             np.rint(row, out=row, where=self._whole)
             row = np.minimum(np.maximum(row, self._low), self._high)
-        observation, reward = self._encoding.decode(row), float(output[-2])
+        observation, reward = self._encoding.decode(row), float(output[-2]) * self._unit.size
         if output[-1] < self._terminal_logit:
             self._state = None
             return dm_env.termination(reward, observation)
@@ -103,6 +110,7 @@ class MLPModel(interfaces.Model):
             self._widen(before)
         self._learner.add(self._choices.number(action), next_timestep, after)
         self._widen(after)
+        self._unit.observe(next_timestep.reward)
         self._learner.update()
         self._state = self._recorded = None if next_timestep.last() else after
         return predicted
@@ -124,11 +132,12 @@ class MLPModel(interfaces.Model):
     def get_learned(self) -> dict[str, Any]:
         """Returns what it has learned, in the form of `Agent.save`."""
         ranges = {"low": self._low.copy(), "high": self._high.copy(), "whole": self._whole.copy()}
-        return {**self._learner.save(), **ranges}
+        return {**self._learner.save(), **ranges, "reward_unit": self._unit.size}
 
     def set_learned(self, state: dict[str, Any]) -> None:
         """Takes up what `get_learned` returned."""
         self._learner.restore(state)
+        self._unit.set(state["reward_unit"])
         self._low[:], self._high[:], self._whole[:] = state["low"], state["high"], state["whole"]
         self._state = self._recorded = None
 
@@ -150,7 +159,7 @@ class MLPModel(interfaces.Model):
         goes_on = tf.cast(batch.discounts > 0, tf.float32)
         losses = (
             tf.reduce_sum(tf.square(output[:, :-2] - change), 1)
-            + tf.square(output[:, -2] - batch.returns)
+            + tf.square(output[:, -2] - self._unit.measure(batch.returns))
             + tf.nn.sigmoid_cross_entropy_with_logits(goes_on, output[:, -1])
         )
         return tf.reduce_mean(losses), losses

@@ -1,12 +1,14 @@
 """Steps of a copied environment whose chance is not that of the real one."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import dm_env
 
 from mrl.base import seeding
 from mrl.rewinding import generators
+
+T = TypeVar("T")
 
 
 class Sampler:
@@ -23,6 +25,7 @@ class Sampler:
         self._seeds_own = self._seeds_common = False
         self._before_search: Any = None  # The common generators' states, as the search left them.
         self._untouched: tuple[generators.Own, Any] | None = None  # With their fingerprint.
+        self._reseeded: dict[int, tuple[Any, Any]] = {}  # Generators, with their former states.
         self._has_tried = False  # Whether this search has taken a step.
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -36,20 +39,25 @@ class Sampler:
     def begin(self) -> None:
         """Starts a search. Since the last one the environment may have made other generators."""
         self._own = self._untouched = None
-        self._has_tried = False
+        self._has_tried, self._reseeded = False, {}
+
+    def undo(self) -> None:
+        """Takes back the new seeds. An environment's own snapshots may leave out a generator."""
+        while self._reseeded:
+            generators.set_state(*self._reseeded.popitem()[1])
 
     def reseed(self, environment: dm_env.Environment, seed: int) -> None:
         """Seeds all the generators that are the environment's own."""
-        self._generators_of(environment).reseed(seed)
+        self._reseed(self._generators_of(environment), seed)
 
     def sample(
         self,
         rewind: Callable[[Any], dm_env.Environment],
         token: Any,
-        step: Callable[[Any], dm_env.TimeStep],
+        step: Callable[[Any], T],
         action: Any,
         seed: int,
-    ) -> tuple[dm_env.TimeStep, bool]:
+    ) -> tuple[T, bool]:
         """Returns the result of a step, and whether it depended on chance.
 
         Args:
@@ -71,7 +79,7 @@ class Sampler:
             own, common_before = self._generators_of(environment := rewind(token)), saved[0]
             seeds_own = self._seeds_own or own.is_opaque
             if seeds_own:
-                own.reseed(seed)
+                self._reseed(own, seed)
             if self._seeds_common:
                 common.reseed(seeding.derive(seed, "common"))
                 common_before = common.fingerprint()
@@ -107,6 +115,12 @@ class Sampler:
             return step()
         finally:
             self._common.load(present)
+
+    def _reseed(self, own: generators.Own, seed: int) -> None:
+        for generator in own.generators:
+            if id(generator) not in self._reseeded:
+                self._reseeded[id(generator)] = generator, generators.get_state(generator)
+        own.reseed(seed)
 
     def _generators_of(self, environment: dm_env.Environment) -> generators.Own:
         if self._own is None or not self._own.is_current(environment):

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import dm_env
@@ -142,6 +143,7 @@ class Simulator(interfaces.Model):
         self._checkpoint = self.snapshot()
 
     def load_checkpoint(self) -> None:
+        self._sampler.undo()
         self.restore(self._checkpoint)
 
     def sample(
@@ -162,6 +164,14 @@ class Simulator(interfaces.Model):
         timestep, drew = self._sampler.sample(self._rewound, token, step, action, seed)
         return timestep, drew or redraw
 
+    def sample_path(self, token: Any, actions: Sequence[Any], seed: int) -> list[dm_env.TimeStep]:
+        """Does what `sample` does for several actions in a row, as far as the episode goes."""
+
+        def play(actions: Sequence[Any]) -> list[dm_env.TimeStep]:
+            return [self.step(action) for action in actions if not self._needs_reset]
+
+        return self._sampler.sample(self._rewound, token, play, actions, seed)[0]
+
     def _rewound(self, token: Any) -> dm_env.Environment:
         self.restore(token)
         return self._env
@@ -171,7 +181,7 @@ class Simulator(interfaces.Model):
         return self.step(action)
 
     def reseed_chance(self, seed: int) -> None:
-        """Seeds the copy's own generators anew, until the next `restore` or `load_checkpoint`."""
+        """Seeds the copy's own generators anew, until the next `load_checkpoint`."""
         self._sampler.reseed(self._env, seed)
 
     def redraw(self, seed: int) -> None:

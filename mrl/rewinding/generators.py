@@ -60,8 +60,7 @@ def _array_parts(array: np.ndarray) -> Iterable[Any]:
     return array.flat if array.dtype.hasobject else ()
 
 
-@functools.lru_cache(4096)
-def _kind_of(kind: type) -> _Kind:
+def _classify(kind: type) -> _Kind:
     parts: Callable[[Any], Iterable[Any]] = gc.get_referents
     if kind is types.FunctionType:
         parts = _function_parts
@@ -71,6 +70,9 @@ def _kind_of(kind: type) -> _Kind:
         parts = lambda value: ()  # noqa: E731
     offered = protocols.offers(kind, KeepsChance), protocols.offers(kind, Retracing)
     return _Kind(copying.is_constant(kind), issubclass(kind, _GENERATORS), *offered, parts)
+
+
+_kind_of: Callable[[type], _Kind] = functools.lru_cache(4096)(_classify)
 
 
 def walk(
@@ -199,7 +201,7 @@ class Common(_Watched):
         values += [value for owner in (*kinds, *modules) for value in vars(owner).values()]
         values = [x.bit_generator if type(x) is np.random.Generator else x for x in values]
         found = {id(x): x for x in values if issubclass(type(x), _GENERATORS)}
-        super().__init__([x for x in found.values() if not isinstance(x, random.SystemRandom)])
+        super().__init__(list(found.values()))
         self._saved: tuple[Any, list[Any]] = None, []
 
     def reseed(self, seed: int) -> None:
@@ -208,22 +210,26 @@ class Common(_Watched):
     def save(self) -> tuple[Any, list[Any]]:
         """Returns their fingerprint and their states. The states are read only if they changed."""
         if (fingerprint := self.fingerprint()) != self._saved[0]:
-            self._saved = fingerprint, list(map(_get_state, self.generators))
+            self._saved = fingerprint, list(map(get_state, self.generators))
         return self._saved
 
     def load(self, saved: tuple[Any, list[Any]]) -> None:
         """Puts them back as `save` found them."""
         for generator, state in zip(self.generators, saved[1]):
-            if isinstance(generator, random.Random):
-                generator.setstate(state)
-            elif isinstance(generator, np.random.RandomState):
-                generator.set_state(state)
-            else:
-                generator.state = state
+            set_state(generator, state)
 
 
-def _get_state(generator: Any) -> Any:
+def get_state(generator: Any) -> Any:
     if isinstance(generator, random.Random):
-        return generator.getstate()
+        return None if isinstance(generator, random.SystemRandom) else generator.getstate()
     is_legacy = isinstance(generator, np.random.RandomState)
     return generator.get_state(legacy=False) if is_legacy else generator.state
+
+
+def set_state(generator: Any, state: Any) -> None:
+    if isinstance(generator, np.random.RandomState):
+        generator.set_state(state)
+    elif isinstance(generator, np.random.BitGenerator):
+        generator.state = state
+    elif state is not None:
+        generator.setstate(state)

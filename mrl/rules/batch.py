@@ -4,7 +4,6 @@ A state's record holds its `Position`, and what the rules said of it: who is `ac
 of the movers, and the scores. Shapes: B states, S seats, A actions.
 """
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -45,9 +44,15 @@ def unchained(chain: Any) -> list[Any]:
     return items[::-1]
 
 
-def _position(state: Any, *lists: list[Any]) -> Position:
-    chains = (functools.reduce(lambda chain, item: (chain, item), each, None) for each in lists)
-    return Position(state, *chains)
+def _chained(items: list[Any]) -> Any:
+    chain: Any = None
+    for item in items:
+        chain = chain, item
+    return chain
+
+
+def _position(state: Any, moves: list[Any], unproven: list[Any]) -> Position:
+    return Position(state, _chained(moves), _chained(unproven))
 
 
 class Kernels:

@@ -1,7 +1,9 @@
 """Looking into the states of Python rules, for faults that their answers alone do not show."""
 
+import enum
 import numbers
 import random
+import re
 import reprlib
 import types
 from collections.abc import Iterator, Mapping
@@ -17,27 +19,40 @@ _OWN_STATE = "the rules keep state of their own"
 _KEEP_IN_STATE = "whatever changes during a game belongs in the state"
 
 
-def frozen(value: Any, within: tuple[int, ...] = ()) -> Any:
-    """Returns a hashable copy of a value, which equals that of any value with the same contents."""
+def frozen(value: Any, strict: bool = False, within: tuple[int, ...] = ()) -> Any:
+    """Returns a hashable copy of a value, which equals that of any value with the same contents.
+
+    Args:
+        value: anything.
+        strict: whether a part whose contents cannot be read, such as an engine in C, differs from
+            every other. If not, it equals any other of its class.
+        within: the ids of the values that hold this one.
+    """
     if value is None or isinstance(value, numbers.Number | str | bytes | np.generic):
         return "NaN" if value != value else value
-    if id(value) in within or isinstance(value, _OPAQUE):
+    if id(value) in within:
         return type(value).__name__
+    if isinstance(value, _OPAQUE):
+        return object() if strict else type(value).__name__
     within = (*within, id(value))
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         return value.shape, value.tobytes()
     if isinstance(value, Mapping):
-        return frozenset(frozen(item, within) for item in value.items())
+        return frozenset(frozen(item, strict, within) for item in value.items())
     if isinstance(value, set | frozenset):
-        return frozenset(frozen(item, within) for item in value)
+        return frozenset(frozen(item, strict, within) for item in value)
     if isinstance(value, tuple | list | np.ndarray):
-        return tuple(frozen(item, within) for item in value)
+        return tuple(frozen(item, strict, within) for item in value)
     try:
         _, _, *contents = value.__reduce_ex__(2)  # What `copy` would read, of any class.
     except (TypeError, ValueError):
-        return repr(value)
+        contents = []
     parts = [list(part) if isinstance(part, Iterator) else part for part in contents]
-    return frozen(parts, within) if any(part is not None for part in parts) else repr(value)
+    if any(part is not None for part in parts):
+        return frozen(parts, strict, within)
+    if strict and not isinstance(value, enum.Enum | range):
+        return object()
+    return re.sub(" at 0x[0-9a-fA-F]+", "", repr(value))
 
 
 def legal_by_seat(game: Any, state: Any) -> dict[Any, list[Any]]:

@@ -21,6 +21,8 @@ _MOST_OUTCOMES = 4096  # Of one state, over all moves and throws.
 _MOST_REMEMBERED = 100_000  # Proven states.
 _OTHER_CHANCE = "it draws numbers that no seat is known to see"
 
+_contents = functools.partial(inspection.frozen, strict=True)
+
 
 class _UnlistableError(BaseException):
     """The outcomes of a call cannot be listed. Rules that catch `Exception` let this one pass."""
@@ -89,7 +91,7 @@ class Prover:
         if self._doubt_at_start:
             return self._doubt_at_start
         for count, state in enumerate(earlier := batch.unchained(position.unproven)):
-            if (key := inspection.frozen(state)) in self._proven:
+            if (key := _contents(state)) in self._proven:
                 continue
             back = len(earlier) - count
             with self._game.blamed(lambda back=back: [*position.moves()[:-back], self._move]):
@@ -149,7 +151,7 @@ class Prover:
                     seen = np.asarray(rules.observe(state, seat), np.float32).tobytes()
                     known = seat, joint.get(seat), seen, frozenset(legal.get(seat, ()))
                     other = met.setdefault(known, state)
-                    if other is not state and inspection.frozen(other) != inspection.frozen(state):
+                    if other is not state and _contents(other) != _contents(state):
                         return f"two different states give seat {seat} the same observation"
         except _UnlistableError as error:
             return str(error)

@@ -37,6 +37,27 @@ def test_it_learns_the_true_values_and_the_searchs_policy():
     assert (logits[:, 1] > logits[:, 0] + 1).numpy().all()
 
 
+@pytest.mark.parametrize("simulator", [True, False])
+def test_the_scale_of_rewards_changes_nothing_that_it_learns(simulator):
+    def learned(scale):
+        environment = toys.Chain(4, (0.0, scale, -scale))
+        spec = acme.make_environment_spec(environment)
+        chosen = agents.catalogue.AGENTS["mcts"](
+            num_simulations=8,
+            hidden_sizes=(8,),
+            model_hidden_sizes=(8,),
+            simulator=simulator,
+            epsilon_decay_steps=40,
+        )
+        agent = chosen.build(mrl.interfaces.Seating("chain", spec), environment, seed=0)
+        toys.loop(environment, agent).run(20)
+        state = agent.save()
+        assert state.pop("value_unit") == scale
+        return state["program"]
+
+    np.testing.assert_equal(learned(2.0**-12), learned(2.0**12))  # Powers of two round alike.
+
+
 def test_learning_lets_a_short_search_play_catch():
     def score():
         test = catch.Catch(seed=1)

@@ -93,6 +93,27 @@ def test_a_coin_is_valued_at_its_mean_and_the_real_tosses_are_left_alone(source)
         assert model.update(first, 1, environment.step(1)).reward == reward
 
 
+def test_a_generator_that_the_environments_own_snapshots_leave_out_is_put_back():
+    class Thrifty(Bet):
+        for_resets = None
+
+        def reset(self):
+            self.for_resets = self.for_resets or np.random.default_rng(1)
+            return super().reset()._replace(observation=self.for_resets.random(2))
+
+        def snapshot(self):
+            return self.position, self.source.getstate()
+
+        def restore(self, token):
+            self.position = token[0]
+            self.source.setstate(token[1])
+
+    environment = Thrifty(random.Random(0), random.Random.random)
+    model = models.Simulator(environment)
+    searched(model, model.reset(environment.reset().observation).observation)
+    toys.assert_same(model.reset(), environment.reset())
+
+
 class LateCoin(gymnasium.Env):
     """A coin is tossed unseen at the first step. The second step pays for having called it."""
 
@@ -141,6 +162,21 @@ def test_gymnasiums_chance_is_not_foreseen_at_any_depth(source):
             yield timestep.reward
 
     assert list(rewards(plans=True)) == list(rewards(plans=False))
+
+
+def test_draws_that_decide_nothing_do_not_split_the_tree():
+    class Idle(toys.Chain):
+        def step(self, action):
+            self.rng.random()
+            return super().step(action)
+
+    idle = Idle(40)
+    idle.rng = np.random.default_rng(0)
+    plain, drawing = (
+        searched(model, model.reset().observation, 60)
+        for model in map(models.Simulator, (toys.Chain(40), idle))
+    )
+    assert drawing.total_value == plain.total_value
 
 
 def test_a_wrapped_simulator_samples_too():

@@ -87,6 +87,33 @@ def test_a_game_that_might_hide_something_is_refused_by_every_search(kind, tmp_p
     assert lib.battle("mine", ["random"] * 2, 2).games == 2 and lib.check("mine") == []
 
 
+def test_a_state_that_cannot_be_read_is_played_but_not_taken_for_open():
+    class Sealed:
+        def __init__(self, moves):
+            self.moves = moves
+
+        def __reduce_ex__(self, protocol):
+            raise TypeError("like an engine in C")
+
+    class Boxed(rules.Secret):
+        def start(self, rng):
+            return Sealed(())
+
+        def mover(self, state):
+            return super().mover(state.moves)
+
+        def step(self, state, action, rng):
+            return Sealed((*state.moves, action))
+
+        def scores(self, state):
+            return super().scores(state.moves)
+
+        def observe(self, state, seat):
+            return super().observe(state.moves, seat)
+
+    assert "the same observation" in environments.make(Boxed).table.game.leak()
+
+
 def test_a_secret_that_random_games_never_reach_is_refused_when_it_is_made():
     class Deep(rules.Secret):
         """Only after 30 moves of 1 in a row does a move go unseen."""

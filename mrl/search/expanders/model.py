@@ -1,6 +1,6 @@
 """The expander of any `Model`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import dm_env
@@ -24,16 +24,19 @@ class _Sampling(Protocol):
 
     def sample(self, token: Any, action: Any, seed: int, redraw: bool) -> Any: ...
 
-    def reseed_chance(self, seed: int) -> None: ...
+    def sample_path(self, token: Any, actions: Sequence[Any], seed: int) -> Any: ...
 
 
 class ModelExpander(base.Expander):
     """Steps a `Model` whose checkpoint is the root of one tree.
 
-    With snapshots it keeps a token a node and steps once a leaf. A move that draws on a
-    simulator's generators is sampled as chance. So is every move of a model that can `redraw`,
-    which it does before each step. Without snapshots it
-    replays the path from the root and takes each reward on it anew, which averages as well.
+    With snapshots it keeps a token for each node, and steps once for each leaf. Without them it
+    replays the path from the root and takes each reward on it anew, which averages over chance.
+
+    Every move of a model that can `redraw` is sampled as chance, and so is a move that draws on a
+    simulator's generators. But some environments draw numbers that decide nothing, as Gymnasium's
+    Taxi does, and several copies of one outcome would only make the tree shallow. So such moves get
+    one outcome each, until playing the way to some leaf again, with another seed, ends otherwise.
     """
 
     def __init__(
@@ -55,6 +58,8 @@ class ModelExpander(base.Expander):
         self._reseeds = protocols.offers(model, generators.KeepsChance)  # A wrapped simulator.
         self._observations, self._is_masked = [observation], observation_lib.is_masked(observation)
         self._tokens: dict[int, Any] = {}
+        self._chance_matters = self._redraws
+        self._drawing: list[int] = []  # The nodes whose moves drew, until chance matters.
 
     def open(self, forest: base.Arrays, roots: np.ndarray) -> base.Leaves:
         nodes = forest.nodes
@@ -71,8 +76,7 @@ class ModelExpander(base.Expander):
         leaves, self._actions, self._observations = self._blank(nodes), forest.edges["action"], []
         leaves.masks.fill(True)
         for k, node in enumerate(nodes.tolist()):
-            action = self._to_action(self._actions.item(self._moves.item(node)))
-            kind, reward, discount, observation = self._play(node, action)
+            kind, reward, discount, observation = self._play(node, self._action_to(node))
             discount = 1.0 if discount is None else discount
             self._rewards[node], self._discounts[node] = reward or 0.0, discount
             self._movers[node] = records.NOBODY if kind == _LAST else 0
@@ -93,29 +97,55 @@ class ModelExpander(base.Expander):
 
     def _play(self, node: int, action: Any) -> dm_env.TimeStep:
         if self.replays:
-            return self._replay(self._parents[node], action)
+            return self._replay(self._parents.item(node), action)
         token = self._tokens[self._parents.item(node)]
         if self._samples:
             seed = self._seed + node  # Seeds are mixed before their use.
-            timestep, self._lucky[node] = self._model.sample(token, action, seed, self._redraws)
+            timestep, drew = self._model.sample(token, action, seed, self._redraws)
         else:
             self._model.restore(token)
-            self._lucky[node] = self._redraw()
+            drew = self._redraw()
             timestep = self._model.step(action)
         if timestep.step_type != _LAST:
             self._tokens[node] = self._model.snapshot()
+        if self._chance_matters or not self._samples:
+            self._lucky[node] = drew
+        elif drew or self._drawing:
+            timestep = timestep._replace(observation=_own_copy(timestep.observation))
+            self._drawing += [node] * drew
+            # An ending has no subtree to split, and each new sample of it is one more test.
+            self._lucky[node] = timestep.step_type == _LAST
+            if not self._repeats(node, timestep):
+                self._chance_matters, self._lucky[self._drawing] = True, True
         return timestep
 
-    def _replay(self, parent: int, action: Any) -> dm_env.TimeStep:
+    def _repeats(self, node: int, timestep: dm_env.TimeStep) -> bool:
+        """Whether the moves to a new leaf give the same rewards and `timestep` under a new seed."""
+        path, seed = self._path(node), seeding.derive(self._seed, "again", node)
+        again = self._model.sample_path(self._tokens[0], list(map(self._action_to, path)), seed)
+        rewards = [each.reward or 0.0 for each in again[:-1]]
+        if rewards != self._rewards[path[:-1]].tolist():
+            return False
+        first, second = tree.flatten(tuple(timestep)), tree.flatten(tuple(again[-1]))
+        return len(first) == len(second) and all(map(np.array_equal, first, second))
+
+    def _path(self, node: int) -> list[int]:
+        """Returns the nodes from a child of the root down to `node`."""
         path = []
-        while parent > 0:
-            path.append(parent)
-            parent = self._parents[parent]
+        while node > 0:
+            path.append(node)
+            node = self._parents.item(node)
+        return path[::-1]
+
+    def _action_to(self, node: int) -> Any:
+        return self._to_action(self._actions.item(self._moves.item(node)))
+
+    def _replay(self, parent: int, action: Any) -> dm_env.TimeStep:
         self._model.load_checkpoint()
         self._redraw()
         ended = False
-        for node in reversed(path):
-            move = self._to_action(self._actions[self._moves[node]])
+        for node in self._path(parent):
+            move = self._action_to(node)
             timestep = dm_env.termination(0.0, None) if ended else self._model.step(move)
             self._rewards[node] = timestep.reward or 0.0
             ended = timestep.last()
