@@ -15,8 +15,8 @@ class Model(dm_env.Environment):
       replay from the root. A token can be restored any number of times.
     - `redraw(seed)`: replaces whatever the agent cannot know (future chance, hidden values) by a
       fresh guess. The search calls it after `save_checkpoint`.
-    - `sample` and `sample_path`, as `Simulator` has them: the search takes its steps through
-      these, in a model whose generators would otherwise repeat the real world's draws.
+    - `watch`, `has_not_drawn`, `sample` and `sample_path`, as `Simulator` has them: with these the
+      search gives new chance to a model whose generators would repeat the real world's draws.
     - `get_learned() -> state` and `set_learned(state)`: what a learned model adds to its agent's
       checkpoints. Such a model can `reset` to any observation.
     """

@@ -11,6 +11,10 @@ from mrl.rewinding import generators
 T = TypeVar("T")
 
 
+def _never() -> bool:
+    return False
+
+
 class Sampler:
     """Seeds a copy's generators anew for each step of a search that draws on them.
 
@@ -24,9 +28,8 @@ class Sampler:
         self._common = generators.Common(environment, original)
         self._seeds_own = self._seeds_common = False
         self._before_search: Any = None  # The common generators' states, as the search left them.
-        self._untouched: tuple[generators.Own, Any] | None = None  # With their fingerprint.
+        self._is_unused: Callable[[], bool] = _never
         self._reseeded: dict[int, tuple[Any, Any]] = {}  # Generators, with their former states.
-        self._has_tried = False  # Whether this search has taken a step.
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Sampler, (None, None)  # In another process it shares only the global generators.
@@ -38,8 +41,7 @@ class Sampler:
 
     def begin(self) -> None:
         """Starts a search. Since the last one the environment may have made other generators."""
-        self._own = self._untouched = None
-        self._has_tried, self._reseeded = False, {}
+        self._own, self._reseeded = None, {}
 
     def undo(self) -> None:
         """Takes back the new seeds. An environment's own snapshots may leave out a generator."""
@@ -49,6 +51,25 @@ class Sampler:
     def reseed(self, environment: dm_env.Environment, seed: int) -> None:
         """Seeds all the generators that are the environment's own."""
         self._reseed(self._generators_of(environment), seed)
+
+    def watch(self, environment: dm_env.Environment) -> bool:
+        """Prepares for `has_not_drawn`. Returns `False` if the steps are known to draw."""
+        if self._seeds_own or self._seeds_common:
+            return False
+        if self._own is not None and self._is_unused():  # Nothing has changed since the last call.
+            return True
+        own = self._generators_of(environment)
+        if not own.is_opaque:
+            self._before_search = self._common.save()
+            self._is_unused = generators.watch(own, self._common)
+        return not own.is_opaque
+
+    def has_not_drawn(self, environment: dm_env.Environment) -> bool:
+        """Whether no step has drawn since `watch`. If one has, the common generators are reset."""
+        if self._is_unused() and self._own is not None and self._own.is_current(environment):
+            return True
+        self._common.load(self._before_search)
+        return False
 
     def sample(
         self,
@@ -67,14 +88,6 @@ class Sampler:
         """
         common = self._common
         saved = self._before_search = common.save()
-        if self._untouched is not None:  # No step has drawn yet, which is the case to make quick.
-            own, fingerprint = self._untouched
-            environment, timestep = rewind(token), step(action)
-            if common.fingerprint() != saved[0]:
-                common.load(saved)
-            elif own.fingerprint() == fingerprint and own.is_current(environment):
-                return timestep, False
-            self._untouched = None
         while True:
             own, common_before = self._generators_of(environment := rewind(token)), saved[0]
             seeds_own = self._seeds_own or own.is_opaque
@@ -96,9 +109,6 @@ class Sampler:
                 break
             self._seeds_own |= drew_own
             self._seeds_common |= drew_common
-        if not (seeds_own or self._seeds_common or self._has_tried):
-            self._untouched = own, own_before
-        self._has_tried = True  # If a restore replaces the generators, the quick way cannot work.
         return timestep, drew_own or drew_common or own.is_opaque
 
     def follow(self, step: Callable[[], dm_env.TimeStep]) -> dm_env.TimeStep:
@@ -124,5 +134,5 @@ class Sampler:
 
     def _generators_of(self, environment: dm_env.Environment) -> generators.Own:
         if self._own is None or not self._own.is_current(environment):
-            self._own = generators.Own(environment, self._common.shared)
+            self._own, self._is_unused = generators.Own(environment, self._common.shared), _never
         return self._own

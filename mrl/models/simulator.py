@@ -146,6 +146,14 @@ class Simulator(interfaces.Model):
         self._sampler.undo()
         self.restore(self._checkpoint)
 
+    def watch(self) -> bool:
+        """Starts to watch the generators. Returns `False` if the steps are known to draw."""
+        return self._sampler.watch(self._env)
+
+    def has_not_drawn(self) -> bool:
+        """Whether no step since `watch` drew a random number, so that none needed `sample`."""
+        return self._sampler.has_not_drawn(self._env)
+
     def sample(
         self, token: Any, action: Any, seed: int, redraw: bool = False
     ) -> tuple[dm_env.TimeStep, bool]:

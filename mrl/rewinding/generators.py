@@ -100,12 +100,16 @@ def walk(
 def _memory(generator: Any) -> Iterator[Any]:
     """Yields windows on the memory in which a generator keeps its state. They are only read.
 
-    Asking a Mersenne Twister for its state costs more than a step of most small environments.
+    Asking a Mersenne Twister for its state costs more than a step of most small environments. Of
+    its 624 words three are enough, with the position among them: a draw moves that, or renews all.
     """
-    is_python = isinstance(generator, random.Random)
-    kind = random.Random.__mro__[1] if is_python else type(generator)
-    size = kind.__basicsize__ - object.__basicsize__
-    yield (ctypes.c_char * size).from_address(id(generator) + object.__basicsize__)
+    start = id(generator) + object.__basicsize__
+    size = type(generator).__basicsize__ - object.__basicsize__
+    if isinstance(generator, random.Random):  # The position comes before the words.
+        size = 4 * 4
+    elif isinstance(generator, np.random.MT19937):  # It comes after them.
+        start, size = generator.ctypes.state_address + 621 * 4, 4 * 4
+    yield (ctypes.c_char * size).from_address(start)
     if isinstance(generator, np.random.RandomState):  # It holds only a spare normal deviate itself.
         yield from _memory(generator._bit_generator)
 
@@ -131,6 +135,23 @@ class _Watched:
 
     def fingerprint(self) -> list[Any]:
         return [*map(_BYTES_OF, self._windows), *map(_SPARE_DEVIATE_OF, self._pythons)]
+
+
+def watch(first: _Watched, second: _Watched) -> Callable[[], bool]:
+    """Returns a function that says whether both fingerprints are still what they are now."""
+    windows = [(window, window.raw) for window in first._windows + second._windows]
+    deviates = [(each, each.gauss_next) for each in first._pythons + second._pythons]
+
+    def is_unused() -> bool:  # A search calls it after every step, and plain loops are quickest.
+        for window, raw in windows:
+            if window.raw != raw:
+                return False
+        for generator, deviate in deviates:  # noqa: SIM110
+            if generator.gauss_next != deviate:
+                return False
+        return True
+
+    return is_unused
 
 
 def _seed_each(generators: list[Any], seed: int) -> None:

@@ -45,6 +45,8 @@ SOURCES = {
     "RandomState(PCG64)": (lambda: np.random.RandomState(np.random.PCG64(0)), lambda x: x.rand()),
     "spare deviate": (_with_a_spare_deviate, lambda x: x.randn() + 0.5),
     "Random": (lambda: random.Random(0), lambda x: x.random()),
+    "624 words": (lambda: random.Random(0), lambda x: x.getrandbits(624 * 32) % 2),
+    "624 NumPy words": (lambda: np.random.RandomState(0), lambda x: x.rand(312)[-1]),
     "bound method": (lambda: random.Random(0).random, lambda x: x()),
     "partial": (lambda: functools.partial(np.random.default_rng(0).uniform, 0), lambda x: x(1)),
     "slots": (_slotted, lambda x: x.rng.random()),
@@ -112,6 +114,18 @@ def test_a_generator_that_the_environments_own_snapshots_leave_out_is_put_back()
     model = models.Simulator(environment)
     searched(model, model.reset(environment.reset().observation).observation)
     toys.assert_same(model.reset(), environment.reset())
+
+
+def test_an_evaluation_may_draw_on_the_global_generators():
+    def evaluation(observation):
+        drawn.append(random.random())
+        return [0.5, 0.5], 0.0
+
+    drawn, model = [], models.Simulator(toys.Chain(9))
+    random.seed(0)
+    search.mcts(model.reset().observation, model, search.puct, evaluation, 20, 2)
+    plain = random.Random(0)
+    assert drawn == [plain.random() for _ in drawn] and len(drawn) > 9
 
 
 class LateCoin(gymnasium.Env):

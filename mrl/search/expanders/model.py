@@ -22,6 +22,10 @@ _LAST = dm_env.StepType.LAST
 class _Sampling(Protocol):
     """Is a model that can take a step with chance of its own, as `Simulator.sample` does."""
 
+    def watch(self) -> bool: ...
+
+    def has_not_drawn(self) -> bool: ...
+
     def sample(self, token: Any, action: Any, seed: int, redraw: bool) -> Any: ...
 
     def sample_path(self, token: Any, actions: Sequence[Any], seed: int) -> Any: ...
@@ -59,6 +63,7 @@ class ModelExpander(base.Expander):
         self._observations, self._is_masked = [observation], observation_lib.is_masked(observation)
         self._tokens: dict[int, Any] = {}
         self._chance_matters = self._redraws
+        self._watches = self._samples and not self._redraws  # Until some step draws.
         self._drawing: list[int] = []  # The nodes whose moves drew, until chance matters.
 
     def open(self, forest: base.Arrays, roots: np.ndarray) -> base.Leaves:
@@ -75,6 +80,8 @@ class ModelExpander(base.Expander):
     def expand(self, forest: base.Arrays, nodes: np.ndarray) -> base.Leaves:
         leaves, self._actions, self._observations = self._blank(nodes), forest.edges["action"], []
         leaves.masks.fill(True)
+        # Anew for each round, since an evaluation may draw on the global generators.
+        self._watches = self._watches and self._model.watch()
         for k, node in enumerate(nodes.tolist()):
             kind, reward, discount, observation = self._play(node, self._action_to(node))
             discount = 1.0 if discount is None else discount
@@ -99,6 +106,18 @@ class ModelExpander(base.Expander):
         if self.replays:
             return self._replay(self._parents.item(node), action)
         token = self._tokens[self._parents.item(node)]
+        if self._watches:
+            self._model.restore(token)
+            timestep = self._model.step(action)
+            if self._model.has_not_drawn():
+                if timestep.step_type != _LAST:
+                    self._tokens[node] = self._model.snapshot()
+                return timestep
+            self._watches = False
+        return self._sample(node, token, action)
+
+    def _sample(self, node: int, token: Any, action: Any) -> dm_env.TimeStep:
+        """Takes the step to a node with chance of its own, and marks whether that matters."""
         if self._samples:
             seed = self._seed + node  # Seeds are mixed before their use.
             timestep, drew = self._model.sample(token, action, seed, self._redraws)
