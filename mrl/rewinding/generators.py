@@ -131,7 +131,7 @@ class _Watched:
     def __init__(self, generators: list[Any]):
         self.generators = generators
         self._windows = [window for each in generators for window in _memory(each)]
-        self._pythons = [each for each in generators if isinstance(each, random.Random)]
+        self._pythons: list[Any] = [each for each in generators if isinstance(each, random.Random)]
 
     def fingerprint(self) -> list[Any]:
         return [*map(_BYTES_OF, self._windows), *map(_SPARE_DEVIATE_OF, self._pythons)]
