@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import warnings
 from typing import Any, Literal
 
 import numpy as np
@@ -29,14 +28,13 @@ def moves(
 ) -> np.ndarray:
     """Returns each view's move by search."""
     game: Any = views.seating.game
-    if reason := games.refusal(game):
+    if reason := games.refusal(game, config.oracle or not config.num_simulations):
         raise errors.UsageError(f"cannot search: {reason}")
-    if config.num_simulations and game.oracle:
-        warnings.warn(f"oracle: a search in {game.name} sees what its seat could not", stacklevel=1)
+    known = views.true_states if config.oracle else views.states
     tree_bytes = (config.num_simulations + 1) * node_bytes(game)
     size, found = max(1, _BYTES_AT_ONCE // tree_bytes), []
     for start in range(0, len(views), size):
-        states, seeds = views.states[start : start + size], views.seeds[start : start + size]
+        states, seeds = known[start : start + size], views.seeds[start : start + size]
         seats = views.seats[start : start + size]
         plans = planning.search(game, states, seeds, config, guide, views.deadline, seats)
         found.append(plans.moves)
@@ -72,13 +70,30 @@ class GreedyFighter(NetworkFighter):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class GuidedFighter(NetworkFighter):
-    """Searches with a policy and value network. `search` has fields of `PlanConfig`."""
+    """Searches with a policy and value network.
+
+    Attributes:
+        search: fields of `PlanConfig`.
+        inputs: what the network is shown of a position.
+        cache_size: how many of the network's answers are kept.
+        value_factor: turns the network's values into returns.
+    """
 
     search: dict[str, Any]
     inputs: Literal["features", "digest", "observations"] = "features"
     cache_size: int = 0
+    value_factor: float = 1.0
 
-    plans = True
+    @property
+    def plans(self) -> bool:  # type: ignore[override]
+        return self._config.num_simulations > 0
+
+    @property
+    def oracle(self) -> bool:  # type: ignore[override]
+        return self.plans and self._config.oracle
+
+    def refusal(self, seating: interfaces.Seating) -> str | None:
+        return games.refusal(seating.game, self.oracle or not self.plans)
 
     @functools.cached_property
     def _config(self) -> planning.PlanConfig:
@@ -94,8 +109,13 @@ class GuidedFighter(NetworkFighter):
             is_plain = self.inputs == "observations"
             shown = features.Observations(game) if is_plain else getattr(game, self.inputs)
             self._guides.clear()
-            self._guides[game] = guide_lib.Guide(shown, self._network, self.cache_size)
+            network = self._network if self.value_factor == 1 else self._scaled
+            self._guides[game] = guide_lib.Guide(shown, network, self.cache_size)
         return moves(views, self._config, self._guides[game])
+
+    def _scaled(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        logits, values = self._network(rows)
+        return logits, values * self.value_factor
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """The MCTS agent's settings for the commands."""
 
 import dataclasses
-from typing import Any, ClassVar
+from typing import Any
 
 from mrl import interfaces
 from mrl.agents import config, searching
@@ -23,13 +23,19 @@ class SearchConfig(settings.Settings):
     exploration_fraction: float = settings.bounded(0.25, 0, 1)
     epsilon_decay_steps: int | None = settings.bounded(None, 0)
     normalise_values: bool = True
-    await_leaves: bool = True
+    scale_rewards: bool = True
+    oracle: bool = False
 
     def search(self) -> search_config.PlanConfig:
         """Returns the same as settings of the search itself."""
         unit = None if self.normalise_values else 1.0
         own = {"fpu_reduction": None, "foresight": False, "value_unit": unit}
         return search_config.PlanConfig.pick({**self.as_dict(), **own})
+
+    def playing(self, program: dict[str, Any], value_unit: float) -> searching.GuidedFighter:
+        """Returns the fighter that searches a game with a frozen network of that unit of value."""
+        search = self.search().as_dict()
+        return searching.GuidedFighter(program, search, "observations", value_factor=value_unit)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,12 +45,11 @@ class MCTSConfig(SearchConfig, config.NetworkConfig):
     Attributes:
         simulator: whether to plan in a copy of the environment (in a game, with its rules) or in
             an `MLPModel`.
-        model_hidden_sizes: of that.
+        model_hidden_sizes: the sizes of the hidden layers of that `MLPModel`.
     """
 
     name = "mcts"
     builder = "mrl.agents.mcts.agent:build"
-    unrecorded: ClassVar[dict[str, Any]] = {"normalise_values": False, "await_leaves": False}
 
     hidden_sizes: tuple[int, ...] = settings.bounded((50, 50), 1, 16384)
     learning_rate: float = settings.bounded(1e-3, 0)
@@ -68,7 +73,7 @@ class MCTSConfig(SearchConfig, config.NetworkConfig):
         """Outside a game it plans in a model, which takes the agent."""
         if state.get("form") != "game" or not self.simulator:
             return None
-        return searching.GuidedFighter(state["program"], self.search().as_dict(), "observations")
+        return self.playing(state["program"], float(state["value_unit"]))
 
     def check(self, seating: interfaces.Seating) -> None:
         forest.check_size(self.num_simulations, config.check_spec(self.name, seating.spec))
@@ -80,3 +85,5 @@ class MCTSConfig(SearchConfig, config.NetworkConfig):
             raise errors.UsageError(
                 f"mcts needs seats that take turns; in {seating.name} they don't"
             )
+        if not self.oracle and (leak := seating.game.leak()):
+            raise errors.UsageError(f"mcts cannot learn {seating.name}: {leak}")

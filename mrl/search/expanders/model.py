@@ -1,7 +1,7 @@
 """The expander of any `Model`."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
 
 import dm_env
 import numpy as np
@@ -9,6 +9,7 @@ import tree
 
 from mrl.base import protocols, seeding
 from mrl.interfaces import observation as observation_lib
+from mrl.rewinding import generators
 from mrl.search.expanders import base
 from mrl.search.kernels import records
 
@@ -18,12 +19,28 @@ Network = Callable[[Any], tuple[np.ndarray, np.ndarray]]
 _LAST = dm_env.StepType.LAST
 
 
+class _Sampling(Protocol):
+    """Is a model that can take a step with chance of its own, as `Simulator.sample` does."""
+
+    def watch(self) -> bool: ...
+
+    def has_not_drawn(self) -> bool: ...
+
+    def sample(self, token: Any, action: Any, seed: int, redraw: bool) -> Any: ...
+
+    def sample_path(self, token: Any, actions: Sequence[Any], seed: int) -> Any: ...
+
+
 class ModelExpander(base.Expander):
     """Steps a `Model` whose checkpoint is the root of one tree.
 
-    With snapshots it keeps a token a node and steps once a leaf. If the model can `redraw`, it does
-    so before each step, and every move is sampled as one that draws on chance. Without snapshots it
-    replays the path from the root and takes each reward on it anew, which averages as well.
+    With snapshots it keeps a token for each node, and steps once for each leaf. Without them it
+    replays the path from the root and takes each reward on it anew, which averages over chance.
+
+    Every move of a model that can `redraw` is sampled as chance, and so is a move that draws on a
+    simulator's generators. But some environments draw numbers that decide nothing, as Gymnasium's
+    Taxi does, and several copies of one outcome would only make the tree shallow. So such moves get
+    one outcome each, until playing the way to some leaf again, with another seed, ends otherwise.
     """
 
     def __init__(
@@ -33,14 +50,21 @@ class ModelExpander(base.Expander):
         mask: np.ndarray,
         seed: int,
         to_action: Callable[[int], Any] = int,
+        oracle: bool = False,
     ):
-        """`to_action` turns a move's number into the model's own action."""
-        self._model, self._mask, self._seed, self._to_action = model, mask, seed, to_action
+        """`to_action` turns a move's number into the model's own. An `oracle` redraws nothing."""
+        self._model, self._mask, self._to_action = model, mask, to_action
+        self._seed = seeding.derive(seed, "model")
         self.num_actions = len(mask)
         self.replays = not protocols.offers_snapshots(type(model))
-        self._redraws = protocols.can_redraw(model)
+        self._redraws = protocols.can_redraw(model) and not oracle
+        self._samples = protocols.offers(type(model), _Sampling)
+        self._reseeds = protocols.offers(model, generators.KeepsChance)  # A wrapped simulator.
         self._observations, self._is_masked = [observation], observation_lib.is_masked(observation)
         self._tokens: dict[int, Any] = {}
+        self._chance_matters = self._redraws
+        self._watches = self._samples and not self._redraws  # Until some step draws.
+        self._drawing: list[int] = []  # The nodes whose moves drew, until chance matters.
 
     def open(self, forest: base.Arrays, roots: np.ndarray) -> base.Leaves:
         nodes = forest.nodes
@@ -56,9 +80,10 @@ class ModelExpander(base.Expander):
     def expand(self, forest: base.Arrays, nodes: np.ndarray) -> base.Leaves:
         leaves, self._actions, self._observations = self._blank(nodes), forest.edges["action"], []
         leaves.masks.fill(True)
+        # Anew for each round, since an evaluation may draw on the global generators.
+        self._watches = self._watches and self._model.watch()
         for k, node in enumerate(nodes.tolist()):
-            action = self._to_action(self._actions.item(self._moves.item(node)))
-            kind, reward, discount, observation = self._play(node, action)
+            kind, reward, discount, observation = self._play(node, self._action_to(node))
             discount = 1.0 if discount is None else discount
             self._rewards[node], self._discounts[node] = reward or 0.0, discount
             self._movers[node] = records.NOBODY if kind == _LAST else 0
@@ -79,35 +104,81 @@ class ModelExpander(base.Expander):
 
     def _play(self, node: int, action: Any) -> dm_env.TimeStep:
         if self.replays:
-            return self._replay(self._parents[node], action)
-        self._model.restore(self._tokens[self._parents.item(node)])
-        if self._redraws:
-            self._lucky[node] = True
-            self._redraw()
-        timestep = self._model.step(action)
+            return self._replay(self._parents.item(node), action)
+        token = self._tokens[self._parents.item(node)]
+        if self._watches:
+            self._model.restore(token)
+            timestep = self._model.step(action)
+            if self._model.has_not_drawn():
+                if timestep.step_type != _LAST:
+                    self._tokens[node] = self._model.snapshot()
+                return timestep
+            self._watches = False
+        return self._sample(node, token, action)
+
+    def _sample(self, node: int, token: Any, action: Any) -> dm_env.TimeStep:
+        """Takes the step to a node with chance of its own, and marks whether that matters."""
+        if self._samples:
+            seed = self._seed + node  # Seeds are mixed before their use.
+            timestep, drew = self._model.sample(token, action, seed, self._redraws)
+        else:
+            self._model.restore(token)
+            drew = self._redraw()
+            timestep = self._model.step(action)
         if timestep.step_type != _LAST:
             self._tokens[node] = self._model.snapshot()
+        if self._chance_matters or not self._samples:
+            self._lucky[node] = drew
+        elif drew or self._drawing:
+            timestep = timestep._replace(observation=_own_copy(timestep.observation))
+            self._drawing += [node] * drew
+            # An ending has no subtree to split, and each new sample of it is one more test.
+            self._lucky[node] = timestep.step_type == _LAST
+            if not self._repeats(node, timestep):
+                self._chance_matters, self._lucky[self._drawing] = True, True
         return timestep
 
-    def _replay(self, parent: int, action: Any) -> dm_env.TimeStep:
+    def _repeats(self, node: int, timestep: dm_env.TimeStep) -> bool:
+        """Whether the moves to a new leaf give the same rewards and `timestep` under a new seed."""
+        path, seed = self._path(node), seeding.derive(self._seed, "again", node)
+        again = self._model.sample_path(self._tokens[0], list(map(self._action_to, path)), seed)
+        rewards = [each.reward or 0.0 for each in again[:-1]]
+        if rewards != self._rewards[path[:-1]].tolist():
+            return False
+        first, second = tree.flatten(tuple(timestep)), tree.flatten(tuple(again[-1]))
+        return len(first) == len(second) and all(map(np.array_equal, first, second))
+
+    def _path(self, node: int) -> list[int]:
+        """Returns the nodes from a child of the root down to `node`."""
         path = []
-        while parent > 0:
-            path.append(parent)
-            parent = self._parents[parent]
+        while node > 0:
+            path.append(node)
+            node = self._parents.item(node)
+        return path[::-1]
+
+    def _action_to(self, node: int) -> Any:
+        return self._to_action(self._actions.item(self._moves.item(node)))
+
+    def _replay(self, parent: int, action: Any) -> dm_env.TimeStep:
         self._model.load_checkpoint()
-        if self._redraws:
-            self._redraw()
+        self._redraw()
         ended = False
-        for node in reversed(path):
-            move = self._to_action(self._actions[self._moves[node]])
+        for node in self._path(parent):
+            move = self._action_to(node)
             timestep = dm_env.termination(0.0, None) if ended else self._model.step(move)
             self._rewards[node] = timestep.reward or 0.0
             ended = timestep.last()
         return dm_env.termination(0.0, None) if ended else self._model.step(action)
 
-    def _redraw(self) -> None:
-        self._seed = seeding.derive(self._seed, "redraw")
-        self._model.redraw(self._seed)
+    def _redraw(self) -> bool:
+        """Gives the model new chance and new hidden values, and says whether it offers either."""
+        if self._reseeds or self._redraws:
+            self._seed = seeding.derive(self._seed, "redraw")
+        if self._reseeds:
+            self._model.reseed_chance(self._seed)
+        if self._redraws:
+            self._model.redraw(self._seed)
+        return self._reseeds or self._redraws
 
 
 def _own_copy(observation: Any) -> Any:
