@@ -128,6 +128,7 @@ class RunFighter(interfaces.Fighter):
         require_plugins(config, run_dir, with_network=self._fighter is None)
         self.options, self.stateless = options, not kind.remembers
         self.plans = self.config.plans
+        self.oracle = self.plans and self.config.as_dict().get("oracle", False)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "RunFighter":
         return self
@@ -140,7 +141,9 @@ class RunFighter(interfaces.Fighter):
         if self.config.as_dict().get("identities") and self._bodies != count:
             return f"it was trained with {self._bodies} bodies, not {count}"
         reason = mismatch(self.trained_on, seating)
-        return reason and reason + self._hint
+        if reason:
+            return reason + self._hint
+        return self._fighter.refusal(seating) if self._fighter and self.plans else None
 
     def enter(self) -> interfaces.Fighter:
         if self.stateless:

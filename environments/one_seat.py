@@ -191,6 +191,10 @@ class OneSeat(dm_env.Environment):
         self.table.restore(position)
         snapshots.restore(memories)
 
+    def reseed_chance(self, seed: int) -> None:
+        """Gives the opponents other seeds. A `Simulator` calls it on its copy."""
+        self._chance = seed
+
     def view(self, seed: int) -> interfaces.Views:
         """Returns the caller's seat as a fighter would see it."""
         return self.table.view(self.seat, seed)

@@ -21,25 +21,28 @@ FLAG_NAMES = """env fighter num_episodes num_steps jobs ray_address render verbo
 
 
 class Commentator:
-    """Prints the steps of games as they are played."""
+    """Prints the steps of games as they are played, less what a human at the table may not see."""
 
     def __init__(self, render: bool, verbose: bool):
         self._render, self._verbose = render, verbose
         given = [*FLAGS.fighter, *(FLAGS.opponent if "opponent" in FLAGS else ())]
         self._names = reports.labels([command.printable(name) for name in given])
+        self._has_human = any(name.partition(":")[0] == "human" for name in given)
         self._before: Any = None
 
     def __call__(self, step: arena.Step) -> None:
+        # The other seats' actions and rewards may be as secret as the position.
+        is_open = not self._has_human or step.table.seating.hides_nothing
         if step.number == 0:
             seats = (f"seat {seat}: {self._names[index]}" for seat, index in enumerate(step.lineup))
             command.say(f"game {step.game}; {', '.join(seats)}")
-        elif self._verbose:
+        elif self._verbose and is_open:
             actions = [self._action(step, seat) for seat in range(len(step.lineup))]
             command.say(
                 f"step {step.number}: actions {json.dumps(actions)}, rewards {step.rewards}, "
                 f"statuses {' '.join(step.statuses)}"
             )
-        if self._render:
+        if self._render and is_open:
             command.say(f"{step.table.render()}\n")
         table, self._before = step.table, None
         if step.table.seating.kaggle and protocols.offers(table, protocols.HasStates):

@@ -42,7 +42,7 @@ _FLAGS: dict[str, tuple[Any, Any, str]] = {
     "fighter": (_REPEATED, [], "A fighter such as mcts:simulations=200, a run folder or a bot.py."),
     "opponent": (_REPEATED, [], "A fighter for the other seats, or self; several make a pool."),
     "eval_opponent": (_REPEATED, [], "The opponent in tests, if not that of training."),
-    "seed": (_WHOLE, None, "The source of all randomness (0)."),
+    "seed": (_WHOLE, None, "The source of all randomness (0; in play, a new one)."),
     "seeds": (_TEXT, None, "Seeds with commas, or a range such as 0..9 (five)."),
     "vary": (_REPEATED, [], "key=a,b: values of an agent's setting, or of env.key."),
     "space": (_REPEATED, [], "key=low..high, or key=a,b,c: where a setting is searched."),

@@ -83,16 +83,13 @@ def _at_table(env: str, seed: int) -> command.Result:
     if FLAGS.html:
         raise errors.UsageError("a game's pages come from mrl battle --out_dir; leave out --html")
     has_human = any(map(_is_human, FLAGS.fighter))
-    # The other seats' actions and rewards may be secret too.
-    open_commentator = contest_text.Commentator(render=not has_human, verbose=True)
-    discreet_commentator = contest_text.Commentator(render=False, verbose=False)
+    commentator = contest_text.Commentator(render=not has_human, verbose=True)
     is_live = os.isatty(1) and not has_human
     delay = settings.checked("delay", flags.one("delay", 0.3 * is_live), float, 0, 3600)
     endings = []
 
     def watch(step: arena.Step) -> None:
-        is_open = not has_human or step.table.seating.hides_nothing
-        (open_commentator if is_open else discreet_commentator)(step)
+        commentator(step)
         _show_humans(step)
         if "ACTIVE" in step.statuses:
             time.sleep(delay)

@@ -52,7 +52,7 @@ class AlphaZero(pipeline.PipelinedAgent):
         self._seed = seed = seeding.resolve(seed)
         self._given = settings if module is None else config_lib.DESIGN | settings
         self._set_up(self._given)
-        config, self.oracle = self._config, self._game.oracle
+        config, self.oracle = self._config, self._config.oracle or self._game.oracle
         self._program = self._learner.program()
         self._best: dict[str, Any] | None = None
         self._archive = league.Archive()

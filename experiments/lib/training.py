@@ -30,6 +30,8 @@ def _continued(folder: runs.RunFolder, given: dict[str, Any]) -> dict[str, Any]:
     earlier = trained.read_config(folder)
     if "agent" in earlier:
         trained.require_plugins(earlier, "resuming")
+    if given["agent_config"].get("oracle") and "oracle" in earlier.get("agent_config", ()):
+        earlier["agent_config"]["oracle"] = True  # The run is labelled so from then on.
     for key, value in files.recordable(given).items():
         if key not in earlier:
             raise errors.UsageError(f"{folder.config_path} lacks {key!r}, so it cannot be resumed")

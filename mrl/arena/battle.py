@@ -63,9 +63,8 @@ class Battle:
         self._make_table = functools.partial(table_of, make_environment)
         self.table = self._make_table()
         self.fighters = [players.as_fighter(fighter) for fighter in fighters]
-        game = self.table.seating.game
         self.names = [
-            fighter.name + " (oracle)" * bool(fighter.plans and game and game.oracle)
+            fighter.name + " (oracle)" * fighter.is_oracle(self.table.seating)
             for fighter in self.fighters
         ]
         #: Whether the game is known to have no chance and to hide nothing.

@@ -11,7 +11,7 @@ import sys
 import types
 import typing
 from collections.abc import Iterable, Mapping
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -97,8 +97,6 @@ def checked(
 @dataclasses.dataclass(frozen=True)
 class Settings:
     """A frozen dataclass whose fields are checked against their annotations and bounds."""
-
-    aliases: ClassVar[dict[str, str]] = {}  # TEMPORARY
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):

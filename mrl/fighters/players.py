@@ -71,6 +71,7 @@ class ActorFighter(interfaces.Fighter):
     def __init__(self, actor: acme.Actor):
         self.name = type(actor).__name__
         self._actor = actor
+        self.oracle = getattr(actor, "oracle", False) is True
         self._action: Any = None
         self._paid = 0.0
 
@@ -173,6 +174,7 @@ class _FighterActor(PassiveActor):
         self._fighter = self._playing = fighter
         self._environment = environment
         self._seating = interfaces.Seating.of(environment)
+        self.oracle = fighter.is_oracle(self._seating)
         self._is_seated = fighter_lib.table_of(environment) is not None
         self._seed = seed
         self.counts: dict[str, int] = {}  # Has `faults` once the fighter fails in this episode.
@@ -204,6 +206,7 @@ class _MaskedActor(PassiveActor):
 
     def __init__(self, actor: acme.Actor, masked: wrapper.Masked):
         self._actor, self._masked = actor, masked
+        self.oracle = getattr(actor, "oracle", False)
 
     def select_action(self, observation: Any) -> Any:
         return self._actor.select_action(self._masked.seen(observation))

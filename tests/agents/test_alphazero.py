@@ -11,7 +11,7 @@ from mrl.agents import league
 from mrl.agents.alphazero import acting, config, examples, networks
 from mrl.environments import native
 from mrl.experiments import lib
-from mrl.networks import accelerated, bound, encoding, frozen
+from mrl.networks import accelerated, frozen
 from tests import matrix_game, toys
 
 SMALL = {"games_per_batch": 64, "moves_per_batch": 16, "hidden_sizes": (64,), "batch_size": 128}
@@ -75,16 +75,6 @@ def test_self_play_learns_a_simultaneous_game_s_strategies_and_value():
     np.testing.assert_allclose(values[:, 0], [0.5, -0.5], atol=0.35)
 
 
-def test_a_state_with_one_unscaled_value_is_restored_as_it_was():
-    game, settings = matrix_game.make(alone=True), {"hidden_sizes": (8,), "games_per_batch": 2}
-    plain = networks.make(config.AlphaZeroConfig(**settings), game, 1, is_plain=True)
-    rows = encoding.Encoding(game.observation_spec)
-    program = bound.BoundNetwork(plain, rows, [3, 1]).program()
-    agent = agents.AlphaZero(game, seed=0, **settings)
-    agent.restore({"program": program})
-    np.testing.assert_equal(agent.save()["program"], program)
-
-
 def test_an_mlp_keeps_its_own_presets_and_is_restored_where_the_preset_is_squared():
     game = environments.game("connectx")
     saved = agents.AlphaZero(game, seed=0, network="mlp").save()
@@ -92,7 +82,7 @@ def test_an_mlp_keeps_its_own_presets_and_is_restored_where_the_preset_is_square
     assert (256, 256) in shapes
     agent = agents.AlphaZero(game, seed=1)
     assert (512, 64) in [each.shape for each in agent.save()["program"]["constants"]]
-    agent.restore({key: saved[key] for key in ("program", "training")})
+    agent.restore({key: saved[key] for key in ("program", "training", "design")})
     np.testing.assert_equal(agent.save()["program"], saved["program"])
 
 
@@ -107,7 +97,7 @@ def test_geese_get_their_digest_unless_the_network_or_the_saved_state_needs_the_
     saved = agents.AlphaZero(game, seed=0, digest=False, **small).save()
     agent = agents.AlphaZero(game, seed=1, **small)
     assert agent.fighter().inputs == "digest"
-    agent.restore({key: saved[key] for key in ("program", "training")})
+    agent.restore({key: saved[key] for key in ("program", "training", "design")})
     assert agent.fighter().inputs == "features"
     np.testing.assert_equal(agent.save()["program"], saved["program"])
     agent.observe(0, dm_env.termination(0.0, None))

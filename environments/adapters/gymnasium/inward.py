@@ -21,7 +21,7 @@ gymnasium = lazy.require("gymnasium", "gymnasium")
 _NOTHING_HIDDEN = ("Acrobot", "CartPole", "MountainCar", "MountainCarContinuous", "Pendulum")
 
 
-class GymnasiumEnvironment(dm_env.Environment):
+class GymnasiumEnvironment(rewinding.Retraced, dm_env.Environment):
     """Seeds each episode. A truncation keeps the discount 1.
 
     Attributes:

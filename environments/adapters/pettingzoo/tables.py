@@ -20,6 +20,7 @@ from mrl.interfaces import observation as observation_lib
 
 # Games whose observations and actions are laid out as the native ones are.
 _TWINS = {"tictactoe_v3": "tictactoe", "connect_four_v3": "connectx"}
+_OPEN_BOARDS = ("chess_v6", "go_v5")  # Other games in which every seat sees the whole state.
 
 
 class _Views(interfaces.Views):
@@ -54,7 +55,7 @@ class _Views(interfaces.Views):
         return game.action_from_kaggle(self.states[0], int(self.seats[0]), action)
 
 
-class ZooTable(interfaces.Table):
+class ZooTable(rewinding.Retraced, interfaces.Table):
     """A copy of a PettingZoo environment starts afresh, so snapshots replay the actions.
 
     Attributes:
@@ -85,7 +86,10 @@ class ZooTable(interfaces.Table):
             self._observations.spec, self._actions.spec, (self._actions.mask_size,)
         )
         twin = games.make(_TWINS[name], {}) if name in _TWINS else None
-        self.seating = interfaces.Seating(f"pettingzoo:{name}", spec, twin, twin is not None)
+        hides = False if name in _OPEN_BOARDS else getattr(environment.unwrapped, "hides", None)
+        self.seating = interfaces.Seating(
+            f"pettingzoo:{name}", spec, twin, twin is not None, hides=hides
+        )
         cycles = getattr(environment.unwrapped, "max_cycles", None)
         self.cycles = cycles if isinstance(cycles, int) else None
         self.always_ends = self.cycles is not None

@@ -48,6 +48,10 @@ def _fill_in(part: dict[str, Any], version: int) -> None:
     training = part.get("training") if isinstance(part.get("training"), dict) else {}
     if version == 1 and (isinstance(part.get("network"), dict) or {"program", "form"} <= keys):
         part.setdefault("encoding", "raw")
+    if isinstance(part.get("network"), dict):  # MCTS's needs it, and no other agent minds it.
+        part.setdefault("value_unit", 1.0)
+    if {"low", "high", "whole"} <= keys:  # An `MLPModel`.
+        part.setdefault("reward_unit", 1.0)
     if {"replay", "updates", "optimizer"} <= keys:
         part.setdefault("notes", {})
         part.setdefault("compiled", None)

@@ -23,14 +23,14 @@ _RENAMED: dict[str, dict[str, str | None]] = {
     "mcts": {"await_leaves": None},
     "recurrent_dqn": {"trace": "td_lambda"},
 }
-#: By agent, what format 1 did where it had no setting yet.
+#: By agent, what a run did where there was no setting yet.
 _UNRECORDED: dict[str, dict[str, Any]] = {
     "dqn": {"network": "mlp", "full_rate_steps": None, "kl_weight": 0.0},
     "boot_dqn": {"network": "mlp"},
     "recurrent_dqn": {"network": "mlp"},
-    "mcts": {"network": "mlp", "normalise_values": False},
+    "mcts": {"network": "mlp", "normalise_values": False, "scale_rewards": False, "oracle": False},
     "mappo": {"bearings": False},
-    "alphazero": {"digest": False},
+    "alphazero": {"digest": False, "others_rate": None, "oracle": False},
 }
 #: A setting by which a user's subclass of a built-in agent's settings can be recognised.
 _TELLTALES = {"rehearsals": "mappo", "games_per_batch": "alphazero", "model_hidden_sizes": "mcts"}
@@ -110,7 +110,12 @@ def _result(content: dict[str, Any], _: pathlib.Path) -> dict[str, Any]:
 
 def _contest(content: dict[str, Any], _: pathlib.Path) -> dict[str, Any]:
     pairs = zip(content["fighters"], content["fighter versions"])
-    contest = {**content, "fighters": [fighter(name, not version) for name, version in pairs]}
+    names = [fighter(name, not version) for name, version in pairs]
+    if len(names) > 1:  # Between seats, a search that reads hidden state now has to be asked for.
+        names = [
+            x.replace(" (oracle)", f"{',' if '=' in x else ':'}oracle=True (oracle)") for x in names
+        ]
+    contest = {**content, "fighters": names}
     if content["kind"] == "tournament":
         contest = {
             "tables": "sampled",
