@@ -11,6 +11,7 @@ from typing import Any
 
 PAGE = pathlib.Path(__file__).resolve().parents[1] / "docs/reference.md"
 PACKAGES = "environments interfaces kernels testing agents search models networks replay runs arena"
+_INTERNAL_BASES = {"ResultFolder"}  # Their methods are for mrl's own commands.
 _HEAD = "# Reference\n\n`make docs` generates this page from the docstrings.\n"
 
 
@@ -37,7 +38,7 @@ def _members(kind: type) -> Iterator[tuple[str, Any]]:
         {field.name for field in dataclasses.fields(kind)} if dataclasses.is_dataclass(kind) else ()
     )
     public = {getattr(package, name) for package in packages() for name in package.__all__}
-    for owner in kind.__mro__:
+    for owner in (each for each in kind.__mro__ if each.__name__ not in _INTERNAL_BASES):
         if owner is not kind and (owner in public or not owner.__module__.startswith("mrl")):
             continue
         for name, member in vars(owner).items():

@@ -68,7 +68,7 @@ class Battle:
             for fighter in self.fighters
         ]
         #: Whether the game is known to have no chance and to hide nothing.
-        self.is_deterministic = bool(game and game.combinatorial)
+        self.is_deterministic = bool((game := self.table.seating.game) and game.combinatorial)
         self._seed = seeding.resolve(seed)
         self._crew = workers.Workers.of(jobs, ray_address, default=1)
         if any(fighter.needs_terminal for fighter in self.fighters):
