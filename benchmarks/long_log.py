@@ -25,7 +25,8 @@ def lengthen(folder):
     run = runs.RunFolder(folder)
     header, *_, last = run.train_log.read_text().splitlines()
     rest = last.split(",", 2)[2]
-    with run.train_log.open("w") as log:
+    run.train_log.unlink()
+    with (run.path / ".mrl/run/train.csv").open("w") as log:
         print(header, file=log)
         log.writelines(f"{9 * n},{n},{rest}\n" for n in range(1, ROWS + 1))
     state = run.read_checkpoint("latest")

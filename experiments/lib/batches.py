@@ -25,6 +25,7 @@ class Job(NamedTuple):
     name: str  # Its folder, below `runs/`.
     arguments: dict[str, Any]  # Of `lib.train`.
     stop: Callable[[int, runs.Scores], bool] | None = None  # As `after_test`.
+    settings: Mapping[str, Any] = {}  # Arguments that replace some of those, and are not recorded.
 
 
 class Failure(NamedTuple):
@@ -67,7 +68,9 @@ def _train(run: runs.RunFolder, job: Job) -> Failure | None:
         return was_pruned
 
     options: dict[str, Any] = {"jobs": 1, "resume": resume, "overwrite": not resume}
-    summary = training.train(run.path, **job.arguments, **options, after_test=after_test)
+    summary = training.train(
+        run.path, **{**job.arguments, **job.settings}, **options, after_test=after_test
+    )
     if summary.interrupted:
         return Failure("a signal stopped it; the same command goes on", was_stopped=True)
     result = {"arguments": job.arguments, "score": summary.test.mean_return}

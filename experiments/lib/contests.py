@@ -132,7 +132,10 @@ def _contest(
         out_dir=folder,
         resume=resume,
         overwrite=overwrite,
-        description={"env_config": config, "depends_on": dependencies.of(env)},
+        description={
+            "env_config": config,
+            "depends_on": dependencies.of(env) | dependencies.of_engine(env, contest.table),
+        },
         keep=replays if folder and can_record else 0,
         on_kept=functools.partial(_save_replay, contest, folder),
         on_end=write_report if folder else lambda found: None,

@@ -6,9 +6,20 @@ from typing import Any
 
 from mrl import interfaces
 from mrl.agents import learners
-from mrl.environments import catalogue, games
+from mrl.base import protocols
+from mrl.environments import catalogue, games, table_wrappers
 from mrl.networks import catalogue as networks
-from mrl.process import plugins
+from mrl.process import plugins, sources
+
+
+def of_engine(env: Any, source: Any) -> dict[str, str]:
+    """Returns the version of the class behind a Gymnasium or PettingZoo environment or table."""
+    while isinstance(source, table_wrappers.TableWrapper):
+        source = source.table
+    if not protocols.offers(source, protocols.Adapting):
+        return {}
+    version = sources.of_class(source.adapted_class)
+    return {f"class behind {env}": version} if version else {}
 
 
 def of(
@@ -27,6 +38,6 @@ def of(
     ):
         found[f"{label} {name}"] = registry.versions.get(str(name), "")
     if catalogue.imports_a_module(str(env)):
-        found[f"environment {env}"] = plugins.module_version(sys.modules[env.split(":")[1]])
+        found[f"module of {env}"] = sources.of_module(sys.modules[env.split(":")[1]])
     found |= {f"fighter {fighter.name}": fighter.version for fighter in fighters}
     return {name: version for name, version in found.items() if version}

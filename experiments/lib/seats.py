@@ -9,6 +9,7 @@ from mrl import agents, environments, interfaces
 from mrl.agents import trained
 from mrl.base import errors
 from mrl.environments import catalogue
+from mrl.experiments.lib import dependencies
 from mrl.fighters import players
 from mrl.interfaces import wrapper
 
@@ -38,6 +39,7 @@ class SeatFactory:
     Attributes:
         opponents, config: as given, with those defaults filled in.
         fighters: the opponents, made.
+        depends_on: the version of the class that an adapter wraps, if there is one.
     """
 
     def __init__(
@@ -65,6 +67,7 @@ class SeatFactory:
         if isinstance(source, interfaces.Table) and not self.config.get("team"):
             self.opponents = self.opponents or [default if source.seating.is_known else "random"]
             self.config.setdefault("switch_seats", 1 - 1 / source.num_seats)
+        self.depends_on = dependencies.of_engine(name, source)
         source.close()
         made = {name: agents.fighter(name) for name in self.opponents}
         self.fighters = [players.named(made[name], name) for name in self.opponents]

@@ -88,32 +88,63 @@ def _resumed(folder: results.ResultFolder) -> dict[str, Any]:
     code = [*filter(catalogue.names_a_file, fighters)]
     for name in *code, *filter(environments.imports_a_module, arguments.get("env", ())):
         raise errors.UsageError(f"resuming would run {name}; give the whole command again")
+    for key in {"env", "agents", "seeds", "vary"} - arguments.keys():
+        raise errors.UsageError(f"the sweep.json of {folder.path} lacks its {key}")
     return arguments
+
+
+def _kind(arguments: Mapping[str, Any]) -> str:
+    """Returns a text that is the same for the runs that differ only in their seed."""
+    return batches.key_of({**arguments, "seed": None})
+
+
+def _alike(
+    batch: batches.Batch, resolved: Mapping[str, training.Resolved], resume: bool
+) -> dict[str, dict[str, Any]]:
+    """Compares the folder's runs with those now planned, since defaults may have changed.
+
+    Returns:
+        By `_kind`, the settings that new runs must take over to be like the earlier ones.
+    """
+    taken_over = {}
+    for job in batch.finished_jobs():
+        if (kind := _kind(job.arguments)) in resolved:
+            config = runs.RunFolder(batch.run_dir(job)).read_config()
+            if what := resolved[kind].difference(config):
+                if not resume:
+                    raise batch.folder.unlike(
+                        f"{what} (--resume alone keeps the folder's settings)"
+                    )
+                own = config["env_config"]
+                view = environments.as_trained(config["env"], own, own)
+                taken_over[kind] = {
+                    "agent_config": config["agent_config"],
+                    "env_config": view | own,
+                }
+    return taken_over
 
 
 def _planned(
     envs: Sequence[str], groups: Sequence[Any], seeds: Sequence[int], shared: Mapping[str, Any]
-) -> tuple[list[batches.Job], dict[str, Any], dict[str, str]]:
+) -> tuple[list[batches.Job], dict[str, training.Resolved]]:
     """Checks every run of a sweep.
 
     Returns:
-        Their jobs, the agent's settings for each by its `key_of`, and the sweep's `depends_on`.
+        Their jobs, and by each one's `_kind` what it would record.
     """
     from mrl.reports import groups as groups_lib
 
-    jobs, configs, versions = [], {}, dict[str, str]()
+    jobs, resolved = [], {}
     for (agent, values), name in itertools.product(groups, envs):
         own = {k: v for k, v in shared.get("agent_config", {}).items() if _knows(agent, k)}
         arguments = with_values(
             {**shared, "env": name, "agent": agent, "agent_config": own}, values
         )
-        config, depends_on = training.check(arguments)
-        versions |= depends_on
+        resolved[_kind(arguments)] = training.check(arguments)
         place = f"{_folder_name(name)}/{_folder_name(groups_lib.name_of(agent, values))}"
         for seed in seeds:
             jobs.append(batches.Job(f"{place}/seed_{seed}", arguments | {"seed": seed}))
-            configs[batches.key_of(jobs[-1].arguments)] = files.recordable(config)
-    return jobs, configs, versions
+    return jobs, resolved
 
 
 def _grouped(
@@ -177,28 +208,28 @@ def sweep(
     if resume and overwrite:
         raise errors.UsageError("resume and overwrite exclude each other")
     shared, folder = shared_arguments(options), results.ResultFolder(out_dir, results.SWEEP)
-    if resume and not (env or agents):
-        arguments: dict[str, Any] = _resumed(folder) | shared | ({"vary": vary} if vary else {})
-        arguments["seeds"] = list(dict.fromkeys([*arguments["seeds"], *(seeds or ())]))
-        return sweep(
-            out_dir, jobs=jobs, ray_address=ray_address, show_progress=show_progress, **arguments
-        )
+    if is_resumed := resume and not (env or agents):
+        stored = _resumed(folder)
+        env, agents, stored_vary = (stored.pop(key) for key in ("env", "agents", "vary"))
+        seeds = list(dict.fromkeys([*stored.pop("seeds"), *(seeds or ())]))
+        shared, vary = shared_arguments(stored) | shared, vary or stored_vary
     envs, names = _listed("--env", env), _listed("--agent", agents)
     seeds = list(map(seeding.resolve, _listed("--seeds", range(5) if seeds is None else seeds)))
     vary = {key: _listed(f"--vary={key}", values) for key, values in (vary or {}).items()}
     refuse_unknown(names, [*vary, *shared.get("agent_config", {})])
     groups = list(itertools.islice(_groups(names, vary), _MOST_RUNS + 1))
     settings.checked("the number of runs", len(groups) * len(envs) * len(seeds), int, 1, _MOST_RUNS)
-    planned, configs, versions = _planned(envs, groups, seeds, shared)
+    planned, resolved = _planned(envs, groups, seeds, shared)
+    versions = {k: v for each in resolved.values() for k, v in each.depends_on.items()}
     plan = {"env": envs, "agents": names, "seeds": seeds, "vary": vary}
     crew = workers.Workers.of(jobs, ray_address)
     failed: dict[str, str] = {}
     with batches.opened(folder, shared, plan, versions, crew, overwrite) as batch:
         earlier = {batches.key_of(job.arguments): job for job in batch.finished_jobs()}
-        for key in earlier.keys() & configs.keys():
-            used = runs.RunFolder(batch.run_dir(earlier[key])).read_config()["agent_config"]
-            for name in (x for x in used if configs[key].get(x, used[x]) != used[x]):
-                raise folder.unlike(f"{name} {used[name]}, not {configs[key][name]}")
+        taken_over = _alike(batch, resolved, is_resumed)
+        planned = [
+            job._replace(settings=taken_over.get(_kind(job.arguments), {})) for job in planned
+        ]
         planned = [earlier.pop(batches.key_of(job.arguments), job) for job in planned]
         skipped = sum(batch.finished(job) is not None for job in planned)
         by_seed = sorted(planned, key=lambda job: seeds.index(job.arguments["seed"]))

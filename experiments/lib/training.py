@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import dm_env
 
@@ -103,15 +103,30 @@ def _versions(
     chosen: Mapping[str, Any], config: Any, training: seats.SeatFactory, testing: seats.SeatFactory
 ) -> dict[str, str]:
     fighters = [*training.fighters, *testing.fighters]
-    return dependencies.of(chosen["env"], chosen["agent"], config.as_dict(), fighters)
+    return (
+        dependencies.of(chosen["env"], chosen["agent"], config.as_dict(), fighters)
+        | training.depends_on
+    )
 
 
-def check(arguments: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
-    """Refuses the arguments of a new run as `train` would, without building its agent.
+class Resolved(NamedTuple):
+    """What a run would record, once presets and the environment's own facts are filled in."""
 
-    Returns:
-        The agent's settings, and the run's `depends_on`.
-    """
+    agent_config: dict[str, Any]
+    env_config: dict[str, Any]
+    depends_on: dict[str, str]
+
+    def difference(self, config: Mapping[str, Any]) -> str | None:
+        """Names a setting in which a stored run with the same arguments is unlike this one."""
+        used, asked = config["agent_config"], files.recordable(self.agent_config)
+        pairs = [(key, used[key], asked[key]) for key in used if key in asked]
+        for key in "masks", "team":
+            pairs.append((key, bool(config["env_config"].get(key)), bool(self.env_config.get(key))))
+        return next((f"{key} {old}, not {new}" for key, old, new in pairs if old != new), None)
+
+
+def check(arguments: Mapping[str, Any]) -> Resolved:
+    """Refuses the arguments of a new run as `train` would, without building its agent."""
     chosen = {"opponents": [], "eval_opponents": [], "env_config": {}, **arguments}
     training = _seat(chosen)
     testing = _testing(chosen["env"], training, chosen["eval_opponents"])
@@ -120,7 +135,7 @@ def check(arguments: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, str]]
     config = catalogue.AGENTS[chosen["agent"]].tuned(
         training.seating, chosen.get("agent_config", {})
     )
-    return config.as_dict(), _versions(chosen, config, training, testing)
+    return Resolved(config.as_dict(), training.config, _versions(chosen, config, training, testing))
 
 
 def train(

@@ -23,10 +23,12 @@ def _space(
     kind = catalogue.AGENTS[arguments["agent"]]
 
     def is_whole(key: str) -> bool:
-        values = checked[0][0].get(key), kind().as_dict().get(key)
+        values = checked[0].agent_config.get(key), kind().as_dict().get(key)
         return not any(isinstance(value, float) for value in values)
 
-    return studies.Space(space, is_whole), {k: v for _, each in checked for k, v in each.items()}
+    return studies.Space(space, is_whole), {
+        k: v for each in checked for k, v in each.depends_on.items()
+    }
 
 
 def tune(
@@ -87,6 +89,10 @@ def tune(
         batches.opened(folder, fixed, plan, versions, crew, overwrite) as batch,
         progress.bar("tune", trials + len(seeds), show=show_progress, unit=" runs") as bar,
     ):
+        for earlier in batch.finished_jobs()[:1]:  # A default may have changed since.
+            config = stored.Run(batch.run_dir(earlier)).config
+            if what := training.check(earlier.arguments).difference(config):
+                raise folder.unlike(what)
         study = studies.Study(folder, searched, seed)
         bar.update(min(len(study.trials), trials))
         while wave := study.wave(trials):

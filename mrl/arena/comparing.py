@@ -173,6 +173,7 @@ class Comparison(battle.Battle):
         before, result = self._repeats.counted(0), sum(parts) / len(parts)
         self._repeats.add(0, tuple(sorted(hashes)))
         gained, self._block = self._repeats.counted(0) - before, []
+        self._test.swing = max(self._test.swing, max(map(abs, parts)) / len(parts))
         if before == 0:
             self._first = result
         # Where a block differs at last, the repeats of the first turn out to have been samples.

@@ -18,6 +18,8 @@ class Test(abc.ABC):
     """A confidence sequence for the mean of some results: a 95% interval at all times at once."""
 
     _count, _sum = 0, 0.0
+    #: The most that a single game has weighed in a result.
+    swing = 0.0
 
     @abc.abstractmethod
     def add(self, result: float) -> None: ...
@@ -38,7 +40,7 @@ class Test(abc.ABC):
         low, high = self.interval()
         if low > 0 or high < 0:
             return "better" if low > 0 else "worse"
-        return "same" if max(-low, high) < self.margin() or low == high else "undecided"
+        return "same" if max(-low, high) < self.margin() else "undecided"
 
 
 class BettingTest(Test):
@@ -78,7 +80,9 @@ class BettingTest(Test):
 class NormalTest(Test):
     """Of results without bounds: the asymptotic confidence sequence of Waudby-Smith et al. (2024).
 
-    Without a `margin`, 0.15 standard deviations of the results count as no difference.
+    Without a `margin`, 0.15 standard deviations of the results count as no difference. The
+    deviation includes one imagined result of the size `swing`, since a rare game may not have
+    occurred yet.
     """
 
     def __init__(self, margin: float | None):
@@ -93,7 +97,7 @@ class NormalTest(Test):
         return _MARGIN_DEVIATIONS * self._deviation() if self._margin is None else self._margin
 
     def interval(self) -> tuple[float, float]:
-        if self._count < _LEAST_RESULTS:
+        if self._count < _LEAST_RESULTS or self._deviation() == 0:
             return -math.inf, math.inf
         precision = 8 / _TIGHTEST_AT  # The paper's rho squared, for a level of 95%.
         growth = self._count * precision + 1
@@ -104,4 +108,4 @@ class NormalTest(Test):
         return self.mean - half, self.mean + half
 
     def _deviation(self) -> float:
-        return math.sqrt(self._deviations / max(self._count - 1, 1))
+        return math.sqrt((self._deviations + self.swing**2) / max(self._count - 1, 1))

@@ -98,6 +98,12 @@ class MayCrash(Protocol):
     may_crash: bool
 
 
+class Adapting(Protocol):
+    """Adapts an environment of another library, whose class may be the user's."""
+
+    adapted_class: type
+
+
 class HasOutcome(Protocol):
     """Says how its episode ended: 1, 0 or -1 for a win, a draw or a loss."""
 

@@ -96,14 +96,15 @@ class Scaled:
 class CodesOrPixels:
     """Scales a small array of bytes, which may hold either codes or pixels, and loses neither.
 
-    In each observation, a channel whose values are all at most 31 is multiplied by -1/4, and any
-    other by 1/255. Codes such as 1 and 2 then stay apart, and the sign shows which scale was used.
+    Where at least half of a channel's values in an observation are at most 15, those are multiplied
+    by -1/4. All other values are divided by 255. Codes such as 1 and 2 then stay apart, a bright
+    picture is only scaled, and a value's sign shows which scale was used.
 
     Attributes:
         by_channel: [B, cells, channels]. A flat array or a single plane has one channel.
     """
 
-    LARGEST_CODE, CODE_SCALE = np.float32(31), np.float32(-1 / 4)
+    LARGEST_CODE, CODE_SCALE = np.float32(15), np.float32(-1 / 4)
 
     def __init__(self, spec: specs.Array):
         self.shape, channels = spec.shape, spec.shape[-1] if len(spec.shape) > 2 else 1
@@ -111,7 +112,8 @@ class CodesOrPixels:
 
     def __call__(self, columns: np.ndarray) -> np.ndarray:
         cells = columns.reshape(self.by_channel)
-        are_codes = cells.max(1, keepdims=True) <= self.LARGEST_CODE
+        are_small = cells <= self.LARGEST_CODE
+        are_codes = are_small & (2 * are_small.sum(1, keepdims=True) >= cells.shape[1])
         return (cells * np.where(are_codes, self.CODE_SCALE, BYTE_SCALE)).reshape(columns.shape)
 
     def inverse(self, row: np.ndarray) -> np.ndarray:

@@ -18,11 +18,19 @@ Presenter = Callable[[encoding_lib.Encoding, tf.Tensor], Any]
 _REFUSALS = (ValueError, TypeError, AttributeError, KeyError, tf.errors.OpError)
 
 
+def _is_not_positive(values: tf.Tensor) -> tf.Tensor:
+    return tf.cast(tf.equal(tf.nn.relu(values), 0.0), tf.float32)
+
+
 def _codes_or_pixels(form: encoding_lib.CodesOrPixels, part: tf.Tensor) -> tf.Tensor:
     """Does what the form does to arrays, in operations that can be frozen."""
     cells = tf.reshape(part, form.by_channel)
-    excess = tf.reduce_mean(tf.nn.relu(cells - form.LARGEST_CODE), 1, keepdims=True)
-    are_codes, scale = tf.cast(tf.equal(excess, 0.0), tf.float32), encoding_lib.BYTE_SCALE
+    are_small = _is_not_positive(cells - form.LARGEST_CODE)
+    almost_half = 0.5 - 0.25 / form.by_channel[1]  # Rounding must not decide an exact half.
+    are_codes = are_small * _is_not_positive(
+        almost_half - tf.reduce_mean(are_small, 1, keepdims=True)
+    )
+    scale = encoding_lib.BYTE_SCALE
     return cells * (are_codes * (form.CODE_SCALE - scale) + scale)
 
 
@@ -105,7 +113,7 @@ def first_accepted(
         )
         return are_batches and output_sizes in (None, sizes_of(outputs[2]))
 
-    if any(encoding.forms) or len(encoding.seen_leaves) > 1:
+    if any(encoding.forms) or tree.is_nested(_seen(encoding, rows)):
         # A module that makes its own one-hot rows or embeddings may fail only after it has made
         # variables for the wrong shape, so copies of it are tried.
         found = next(filter(suits, _PRESENTERS + _LAST_RESORTS), None)

@@ -33,7 +33,7 @@ def load(plugin: str) -> None:
         _run(name, _Plugin(str(path), path.read_bytes(), sources.of_file(path, path.parent)))
     elif re.fullmatch(r"\w+(\.\w+)*", plugin) and not plugin.endswith(".py"):
         _run(plugin, _Plugin(None, b""))
-        _loaded[plugin] = _Plugin(None, b"", module_version(sys.modules[plugin]))
+        _loaded[plugin] = _Plugin(None, b"", sources.of_module(sys.modules[plugin]))
     else:
         raise errors.UsageError(f"there is no Python file {plugin!r}")
 
@@ -52,16 +52,6 @@ def has_raised(error: BaseException) -> bool:
 def versions() -> dict[str, str]:
     """Returns a hash of each one's text, and of the neighbouring files that it imports."""
     return {plugin.path or name: plugin.version for name, plugin in _loaded.items()}
-
-
-def module_version(module: types.ModuleType) -> str:
-    """Returns such a hash for a module that was imported by its name."""
-    if not (file := getattr(module, "__file__", None)):
-        return ""
-    path = pathlib.Path(file)
-    return sources.of_file(
-        path, path.parents[module.__name__.count(".") + (path.stem == "__init__")]
-    )
 
 
 def _run(name: str, plugin: _Plugin) -> None:

@@ -4,9 +4,16 @@ import ast
 import contextlib
 import hashlib
 import inspect
+import os
 import pathlib
+import sys
+import sysconfig
+import types
 from collections.abc import Iterator
 from typing import Any
+
+#: The version of code that is not the user's, but an installed library's.
+INSTALLED = "installed"
 
 
 def _hash(texts: list[bytes]) -> str:
@@ -18,6 +25,24 @@ def of_definition(target: Any) -> str:
     with contextlib.suppress(OSError, TypeError, SyntaxError):
         return _hash([inspect.getsource(target).encode(errors="backslashreplace")])
     return ""
+
+
+def of_class(kind: type) -> str:
+    """Returns a hash of a class's module; or, in a script, of the class's own text."""
+    module = sys.modules.get(kind.__module__)
+    file = getattr(module, "__file__", None)
+    if module is None or not file or kind.__module__ == "__main__":
+        return of_definition(kind)
+    return INSTALLED if file.startswith(sysconfig.get_path("purelib")) else of_module(module)
+
+
+def of_module(module: types.ModuleType) -> str:
+    """Returns `of_file` for a module, below the folder from which its package was imported."""
+    if not os.path.isfile(file := getattr(module, "__file__", None) or ""):
+        return ""
+    path = pathlib.Path(file).absolute()
+    depth = module.__name__.count(".") + (path.stem == "__init__")
+    return of_file(path, path.parents[min(depth, len(path.parents) - 1)])
 
 
 def of_file(path: pathlib.Path, root: pathlib.Path) -> str:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mrl.process import sources
 from mrl.reports import charts, numbers, pages, statistics, stored
 
 _POINTS = 60
@@ -34,7 +35,7 @@ def _settings(run: stored.Run) -> dict[str, Any]:
     """Returns all that a run's score depends on, but for its agent, environment and seed."""
     config = run.config
     ends = "minutes", "num_steps", "num_episodes", "goal_score", "goal_win_rate"
-    versions = sorted(map(str, config.get("depends_on", {}).values()))
+    versions = sorted(set(map(str, config.get("depends_on", {}).values())) - {sources.INSTALLED})
     imitation = config.get("imitation") or {}
     return {
         **(config.get("agent_config") or {}),
@@ -43,7 +44,9 @@ def _settings(run: stored.Run) -> dict[str, Any]:
         **{f"imitation.{key}": value for key, value in imitation.items()},
         **{key: run.schedule.get(key) for key in ends},
         "versions": hashlib.sha256(str(versions).encode()).hexdigest()[:6] if versions else None,
-        _UNFINISHED: None if config["finished"] else max(map(int, run.test.steps), default=0),
+        _UNFINISHED: None
+        if config.get("finished", True)
+        else max(map(int, run.test.steps), default=0),
     }
 
 

@@ -12,7 +12,6 @@ import os
 import pathlib
 import platform
 import re
-import shutil
 import time
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,7 +21,7 @@ import filelock
 
 import mrl
 from mrl.base import errors
-from mrl.runs import files, logs, manifest, migrations, replacing, seals, tables
+from mrl.runs import files, logs, manifest, migrations, mirroring, replacing, seals, tables
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -108,6 +107,7 @@ class ResultFolder:
         if not self.holds_result():
             for name in filter(None, (self.kind.settings, *self.kind.needs)):
                 is_listed = name in self._manifest.entries and name != self.kind.settings
+                is_listed |= name == REPORT and seals.has_seal(self.path / name)
                 if os.path.lexists(self.path / name) and not is_listed:
                     raise self._in_the_way(name)
 
@@ -139,6 +139,9 @@ class ResultFolder:
             self._replacement().recover()
             replacing.remove(self.path, self._leftovers())
             if overwrite and self.own_files():
+                for run in (ResultFolder(self.path / name, RUN) for name in self.runs()):
+                    for name in run._manifest.entries.keys() & {"train.csv", "test.csv"}:
+                        run.make_way(name)  # The run's manifest leaves, and could not tell later.
                 self._replacement().begin()
             began = time.monotonic()
             try:
@@ -219,7 +222,9 @@ class ResultFolder:
         warnings.warn(f"{path} had been changed, and is kept as {kept.name}", stacklevel=1)
         return True
 
-    def open_log(self, name: str, column: str, last: float, buffered: bool = False) -> "Log":
+    def open_log(
+        self, name: str, column: str, last: float, buffered: bool = False
+    ) -> logs.CsvLogger:
         """Returns a logger that continues a log after the rows whose `column` is at most `last`."""
         private, path = self.reserve(self._private_name(name)), self.path / name
         may_show = self.make_way(name) if private.exists() else not self.is_foreign(name)
@@ -230,7 +235,7 @@ class ResultFolder:
             path.unlink(missing_ok=True)
         if private.exists():
             logs.truncate(private, column, last)
-        return Log(self, name, private, buffered)
+        return mirroring.MirroredLog(private, path, lambda: self.make_way(name), buffered)
 
     def read_log(
         self, name: str, columns: Sequence[str], most_bytes: int | None = None
@@ -301,7 +306,7 @@ class ResultFolder:
             return manifest.RESERVED in hows
         if path.suffix == ".html" and seals.is_intact(path):
             return True
-        if manifest.LOG in hows and _begins_with(root / self._private_name(name), path):
+        if manifest.LOG in hows and mirroring.is_copy(root / self._private_name(name), path):
             return True
         return any(":" in how for how in hows) and manifest.digest(path.read_bytes()) in hows
 
@@ -315,49 +320,6 @@ class ResultFolder:
         parents = {(self.path / name).parent for name in listed}
         found = (x.relative_to(self.path).as_posix() for y in parents for x in y.glob(".*.tmp"))
         return [x for x in found if re.sub(r"\.([^/]*)\.\d+\.tmp$", r"\1", x) in listed]
-
-
-def _begins_with(whole: pathlib.Path, part: pathlib.Path) -> bool:
-    if not whole.is_file():
-        return False
-    with whole.open("rb") as first, part.open("rb") as second:
-        return all(x == first.read(len(x)) for x in iter(lambda: second.read(1 << 20), b""))
-
-
-class Log(logs.CsvLogger):
-    """Writes a private log, on which resuming and reports rely, and a copy of it for the user."""
-
-    def __init__(self, folder: ResultFolder, name: str, private: pathlib.Path, buffered: bool):
-        super().__init__(private, buffered=buffered)
-        self._folder, self._name, self._shown = folder, name, folder.path / name
-        self._stamp: tuple[int, int] | None = None  # The copy's size and time, as last written.
-        if private.exists():
-            self._copy()
-
-    def _add(self, rows: list[Mapping[str, Any]]) -> bytes:
-        lines = super()._add(rows)
-        if self._stamp is not None and self._stamp == self._present_stamp():
-            self._stamp = None
-            logs._append(self._shown, lines)
-            self._stamp = self._present_stamp()
-        else:
-            self._copy()
-        return lines
-
-    def _rewrite(self, new_columns: list[str]) -> None:
-        if self._shown.exists() and self._folder.make_way(self._name):
-            self._shown.unlink(missing_ok=True)
-        super()._rewrite(new_columns)
-
-    def _copy(self) -> None:
-        if self._folder.make_way(self._name):
-            with files.atomic(self._shown) as copy, self._path.open("rb") as private:
-                shutil.copyfileobj(private, copy)
-            self._stamp = self._present_stamp()
-
-    def _present_stamp(self) -> tuple[int, int] | None:
-        status = self._shown.stat() if self._shown.exists() else None
-        return status and (status.st_size, status.st_mtime_ns)
 
 
 def listed_in(folder: pathlib.Path) -> set[pathlib.Path]:

@@ -5,9 +5,11 @@ import pathlib
 
 from mrl.runs import migrations
 
+_MARK = "<!-- written by mrl; sha256 "
+
 
 def _seal(text: bytes) -> bytes:
-    return f"\n<!-- written by mrl; sha256 {hashlib.sha256(text).hexdigest()} -->\n".encode()
+    return f"\n{_MARK}{hashlib.sha256(text).hexdigest()} -->\n".encode()
 
 
 def sealed(page: str) -> bytes:
@@ -16,9 +18,14 @@ def sealed(page: str) -> bytes:
     return text + _seal(text)
 
 
+def has_seal(path: pathlib.Path) -> bool:
+    """Whether a file began as one of mrl's pages, whatever was done to it since."""
+    return path.is_file() and _MARK.encode() in path.read_bytes()
+
+
 def is_intact(path: pathlib.Path) -> bool:
     """Whether a file is a page that mrl wrote, and that nobody has changed since."""
     content, size = path.read_bytes(), len(_seal(b""))
-    if b"<!-- written by mrl; sha256 " not in content:
+    if _MARK.encode() not in content:
         return migrations.is_unsealed_page(content)
     return content[-size:] == _seal(content[:-size])

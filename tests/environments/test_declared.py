@@ -77,8 +77,9 @@ def test_a_team_is_declared_or_known_and_never_inferred(monkeypatch):
 def test_small_codes_stay_apart_and_pixels_are_only_scaled(shape):
     spec, rng = specs.BoundedArray(shape, np.uint8, 0, 255), np.random.default_rng(0)
     codes, pixels = (rng.integers(top, size=shape, dtype=np.uint8) for top in (11, 256))
+    codes.flat[:9] = 255  # Such as walls.
     rows = encoding.Expanded(spec)
-    expected = np.array([codes.ravel() / -4, pixels.ravel() / 255])
+    expected = np.array([codes / np.where(codes < 255, -4, 255), pixels / 255]).reshape(2, -1)
     np.testing.assert_allclose(rows.encode_batch([codes, pixels]), expected, rtol=1e-6)
     for each in codes, pixels:
         np.testing.assert_array_equal(rows.decode(rows.encode(each)), each)
@@ -90,7 +91,7 @@ def test_small_codes_stay_apart_and_pixels_are_only_scaled(shape):
         )
 
 
-@pytest.mark.parametrize("count", [2, 3])
+@pytest.mark.parametrize("count", [1, 2, 3])
 @pytest.mark.parametrize("part", [spaces.Discrete(3), spaces.Box(0, 2, (2,))])
 def test_a_tuple_of_equal_parts_is_not_taken_for_a_batch(count, part):
     space = spaces.Tuple([part] * count)
@@ -134,6 +135,15 @@ def test_a_run_keeps_the_statistics_of_a_normalising_wrapper(tmp_path, agent, se
     environment = environments.make("hot", seed=0)
     runs.evaluate(environment, agents.as_actor(agents.fighter(fighter), environment), 20)
     np.testing.assert_allclose(*environment.statistics().values(), sums)
+
+
+def test_a_search_plans_behind_normalising_wrappers_and_is_scored_in_plain_rewards(tmp_path):
+    wrappers = gymnasium.wrappers
+    environments.register("hot")(
+        lambda: wrappers.NormalizeReward(wrappers.NormalizeObservation(Thermometer()))
+    )
+    summary = lib.train(tmp_path, "hot", "mcts", num_steps=20, eval_episodes=5)
+    assert summary.test.mean_return == pytest.approx(1) and summary.test.oracle
 
 
 @pytest.mark.parametrize("unit", [0.001, 0.1, 1, 500])

@@ -167,7 +167,21 @@ def test_by_reward_finds_a_margin_that_never_changes_who_wins(opponents):
     fighters = lambda _: 7, lambda _: 4
     assert lib.compare("harvest", *fighters, opponents=opponents)[0].verdict == "same"
     verdict, _ = lib.compare("harvest", *fighters, opponents=opponents, by="reward")
-    assert verdict.verdict == "better" and verdict.low <= 3 <= verdict.high < 4
+    assert verdict.verdict == "better" and verdict.low <= 3 <= verdict.high < 6
+
+
+def test_by_reward_does_not_take_a_rare_loss_for_none():
+    def careless(observation):
+        if observation.step == 0 and np.random.random() < 0.02:
+            raise KeyError
+        return 1
+
+    options = {"opponents": ["random"], "env_config": {"episodeSteps": 2, "tieRewardThreshold": 1}}
+    for seed in range(3):
+        verdict, _ = lib.compare(
+            "rps", careless, "paper", by="reward", seed=seed, num_episodes=400, **options
+        )
+        assert verdict.verdict != "same" and verdict.low < 0 < verdict.high - verdict.low
 
 
 @pytest.fixture

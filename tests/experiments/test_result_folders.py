@@ -12,6 +12,7 @@ import sys
 import time
 from unittest import mock
 
+import gymnasium
 import pandas as pd
 import pytest
 
@@ -150,9 +151,15 @@ def test_overwriting_stored_folders_of_a_release_removes_their_files_alone(tmp_p
     test_stored.unpack("format_2", tmp_path)
     kept = add_own_files("sweep", "figures/mine.pdf", "runs/mine/result.json")
     shutil.copytree("ppo", "sweep/runs/ppo")
+    (first,) = pathlib.Path("sweep").glob("runs/*/dqn/seed_0")
+    copies = "sweep/runs/mine/dqn/seed_0", "sweep/runs/mine/dqn/seed_0_kept"
+    for each in copies:
+        shutil.copytree(first, each)
+    before = visible(first)
     lib.sweep("sweep", "bowl", "fixed", seeds=[0], overwrite=True, **QUICK)
     assert kept() and visible("sweep/runs/ppo") == visible("ppo")
     assert {x.name for x in pathlib.Path("sweep/runs").iterdir()} == {"bowl", "mine", "ppo"}
+    assert all(visible(each) == before for each in copies)
     lib.write_report("arena/games/0.html", run_dirs=["ppo"])  # A page of that release.
 
 
@@ -168,6 +175,34 @@ def test_a_sweep_s_results_are_those_of_all_its_finished_runs():
     run.write_config(run.read_config() | {"schedule": {"num_episodes": 9}})  # As `--resume` does.
     with pytest.raises(mrl.UsageError, match="since trained further"):
         lib.sweep("s", resume=True, jobs=1)
+
+
+@pytest.mark.long
+def test_a_sweep_whose_defaults_have_changed_goes_on_only_with_its_own_settings():
+    lib.sweep("s", "bowl", "fixed", seeds=[0], **QUICK)
+    run = runs.RunFolder("s/runs/bowl/fixed/seed_0")
+    config = run.read_config()
+    config["agent_config"]["place"] = 0.3
+    run.write_config(config)
+    with pytest.raises(mrl.UsageError, match=r"place 0\.3, not 0\.0"):
+        lib.sweep("s", "bowl", "fixed", seeds=[1], **QUICK)
+    lib.sweep("s", resume=True, seeds=[1], jobs=1)
+    assert runs.RunFolder("s/runs/bowl/fixed/seed_1").read_config()["agent_config"]["place"] == 0.3
+    for name in "test.csv", "report.html":
+        (run.path / name).write_text((run.path / name).read_text().replace(",", ";"))
+    with pytest.warns(UserWarning, match=r"kept as test\.edited\.csv"):
+        assert not lib.sweep("s", "bowl", "fixed", seeds=[0], overwrite=True, **QUICK)["failed"]
+
+
+def test_a_run_goes_on_only_with_the_gymnasium_class_that_it_had():
+    source = "from tests import outside\nclass Maze(outside.Quiz): pass\n"
+    pathlib.Path("maze_of_mine.py").write_text(source)
+    gymnasium.register("Maze-v0", "maze_of_mine:Maze")
+    lib.train("run", "gymnasium:Maze-v0", "dqn", **QUICK)
+    pathlib.Path("maze_of_mine.py").write_text(source.replace("pass", "ANSWERS = (0,) * 12"))
+    with pytest.raises(mrl.UsageError, match="another version of the class behind"):
+        lib.train("run", resume=True, num_episodes=3)
+    del gymnasium.registry["Maze-v0"]
 
 
 @pytest.mark.long

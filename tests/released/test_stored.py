@@ -61,7 +61,8 @@ def test_a_run_resumes_and_keeps_its_way_of_seeing(tmp_path, archive, name):
         names = WEIGHT_NAMES[name][place]
         assert new[place].keys() == set(names)
         for position, each in enumerate(names):
-            np.testing.assert_array_equal(new[place][each], old[place][str(position)])
+            if not each.endswith("learning_rate"):  # That is set anew before every update.
+                np.testing.assert_array_equal(new[place][each], old[place][str(position)])
     # The Q-values of this one are all equal on an empty board, and a program draws no lots.
     if (archive, name) not in (("format_1", "dqn_game"), SEARCHED_OTHERWISE):
         assert record.play(tmp_path, name) == pytest.approx(expected[name]["return"], rel=1e-5)

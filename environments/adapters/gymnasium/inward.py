@@ -43,6 +43,7 @@ class GymnasiumEnvironment(rewinding.Retraced, dm_env.Environment):
         self._make = make
         self._environment = environment = make()
         self._reader = reading.Reader(name, environment.observation_space, environment.action_space)
+        self.adapted_class = type(environment.unwrapped)
         self._spaces = _own_spaces(environment)
         self._has_mask_method = self._mask_method() is not None
         spec = environment.spec  # One that was not made by name has none.
@@ -63,7 +64,7 @@ class GymnasiumEnvironment(rewinding.Retraced, dm_env.Environment):
     def __deepcopy__(self, memo: dict[int, Any]) -> "GymnasiumEnvironment":
         twin = GymnasiumEnvironment(self.name, self._make, self._seed, self._episode)
         twin.restore((self._standing(), self._trail, None, None))
-        twin.set_statistics(self.statistics(), normalising.is_frozen(self._environment))
+        normalising.copy(self._environment, twin._environment)
         return twin
 
     def reset(self) -> dm_env.TimeStep:
@@ -133,8 +134,8 @@ class GymnasiumEnvironment(rewinding.Retraced, dm_env.Environment):
                 space._np_random = generator  # A reset since then has replaced it.
         else:
             rewinding.retrace(self._trail, trail, self._start, self._play)
-        self._trail, self._ahead = trail, None
-        self._episode, self._running, self._mask, self.illegal_moves = standing
+        self._trail = trail
+        self._episode, self._running, self._mask, self.illegal_moves, self._ahead = standing
 
     def observation_spec(self) -> Any:
         return self._reader.observation_spec
@@ -146,7 +147,7 @@ class GymnasiumEnvironment(rewinding.Retraced, dm_env.Environment):
         self._environment.close()
 
     def _standing(self) -> tuple[Any, ...]:
-        return self._episode, self._running, self._mask, self.illegal_moves
+        return self._episode, self._running, self._mask, self.illegal_moves, self._ahead
 
     def _next_seed(self) -> int:
         return seeding.derive(self._seed, self._episode) >> 32

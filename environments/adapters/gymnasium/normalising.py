@@ -1,5 +1,6 @@
 """Reads and writes the running statistics of Gymnasium's normalising wrappers."""
 
+import copy as copy_lib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -38,7 +39,11 @@ def read(environment: Any) -> dict[str, np.ndarray]:
 
 
 def write(environment: Any, statistics: Mapping[str, np.ndarray], frozen: bool) -> None:
-    """The reverse of `read`. If `frozen`, the wrappers stop updating them."""
+    """The reverse of `read`.
+
+    If `frozen`, the wrappers stop updating them, and rewards pass unscaled, so that scores are in
+    the environment's own units.
+    """
     wrappers = _normalisers(environment)
     for name, (count, total, squares) in statistics.items():
         if name not in wrappers and name.startswith("observation"):
@@ -51,8 +56,13 @@ def write(environment: Any, statistics: Mapping[str, np.ndarray], frozen: bool) 
             moments.var = np.maximum(squares / count - moments.mean**2, 0)
             if frozen:
                 wrapper.update_running_mean = False
+            if frozen and name.startswith("return"):
+                moments.var = 1 - wrapper.epsilon
 
 
-def is_frozen(environment: Any) -> bool:
-    wrappers = _normalisers(environment).values()
-    return not all(getattr(wrapper, "update_running_mean", True) for wrapper, _ in wrappers)
+def copy(source: Any, target: Any) -> None:
+    """Gives a new instance of an environment exactly the statistics of another."""
+    pairs = zip(_normalisers(source).values(), _normalisers(target).values())
+    for (wrapper, moments), (other, its_moments) in pairs:
+        vars(its_moments).update(copy_lib.deepcopy(vars(moments)))
+        other.update_running_mean = getattr(wrapper, "update_running_mean", True)

@@ -68,6 +68,7 @@ class ZooTable(rewinding.Retraced, interfaces.Table):
         self._environment = environment = make()
         if not getattr(environment, "possible_agents", None):
             raise errors.UsageError(f"{name} has no possible_agents, so its seats are unknown")
+        self.adapted_class = type(environment.unwrapped)
         self._agents = list(environment.possible_agents)
         self.num_seats = len(self._agents)
         pairs = [

@@ -80,14 +80,22 @@ def _drop_win_rates(progress: dict[str, Any]) -> None:
 
 
 def checkpoint(state: dict[str, Any], version: int, path: files.PathLike) -> dict[str, Any]:
-    """Returns the content of a checkpoint of that version in the present format."""
-    if version > 2 or not {"agent", "progress"} <= state.keys():  # Only the trainer's changed.
+    """Returns the content of a checkpoint of that version in the present format.
+
+    One that was written without the trainer is completed in the same way.
+    """
+    if "agent" not in state or "statistics" in state:  # It is no agent's, or needs nothing.
         return state
-    config = files.path_of(path).parent.parent / "config.json"
-    if config.is_file() and not settings.read(config, "run").get("has_winner"):
-        _drop_win_rates(state["progress"])
     parts = list(_dicts(state["agent"]))
-    for part in parts:
-        _fill_in(part, version)
+    if version < 3:
+        for part in parts:
+            _fill_in(part, version)
+        config = files.path_of(path).parent.parent / "config.json"
+        if (
+            "progress" in state
+            and config.is_file()
+            and not settings.read(config, "run").get("has_winner")
+        ):
+            _drop_win_rates(state["progress"])
     found = (part["encoding"] for part in parts if isinstance(part.get("encoding"), str))
     return state | {"encoding": next(found, "raw" if version == 1 else "by spec"), "statistics": {}}

@@ -7,6 +7,7 @@ import pathlib
 import re
 import sqlite3
 from collections.abc import Iterator
+from typing import Any
 
 from mrl.runs import tables
 from mrl.runs.migrations import settings
@@ -64,14 +65,23 @@ def _figures(folder: pathlib.Path) -> Entries:
         yield table, None
 
 
-def _runs(folder: pathlib.Path, *globs: str) -> Entries:
-    for glob in globs:
-        for path in _beginning_with(folder, f"runs/{glob}/config.json", _JSON):
-            yield path.parent, "run"
+def _runs(folder: pathlib.Path, glob: str) -> Iterator[tuple[pathlib.Path, str, dict[str, Any]]]:
+    """Yields run folders, each with its path below `runs/` and its settings."""
+    for path in _beginning_with(folder, f"runs/{glob}/config.json", _JSON):
+        name = path.parent.relative_to(folder / "runs").as_posix()
+        yield path.parent, name, settings.read(path, "run")
 
 
 def _sweep(folder: pathlib.Path) -> Entries:
-    yield from _runs(folder, "*/*/seed_[0-9]*")
+    """A run's folder was named after its environment, its agent and its seed."""
+    plan = settings.read(folder / "sweep.json", "sweep")["plan"]
+    for path, name, config in _runs(folder, "*/*/seed_*"):
+        env, agent, seed = (config.get(key) for key in ("env", "agent", "seed"))
+        safe = re.sub(r"[^\w.=+,-]+", "_", str(env).replace(" ", ","), flags=re.ASCII)[:80]
+        own = rf"{re.escape(safe)}(-\w{{6}})?/{re.escape(str(agent))}(,.+)?/seed_{seed}"
+        is_planned = env in plan["env"] and agent in plan["agents"] and seed in plan["seeds"]
+        if re.fullmatch(own, name) and (is_planned or (path / "result.json").exists()):
+            yield path, "run"
     yield from _figures(folder)
     yield folder / "results.csv", None
     yield folder / "report.html", "page"
@@ -79,7 +89,9 @@ def _sweep(folder: pathlib.Path) -> Entries:
 
 
 def _study(folder: pathlib.Path) -> Entries:
-    yield from _runs(folder, "trial_[0-9]*", "confirm_[0-9]*/seed_[0-9]*")
+    for path, name, _ in (*_runs(folder, "trial_*"), *_runs(folder, "confirm_*/seed_*")):
+        if re.fullmatch(r"trial_\d+|confirm_\d+/seed_\d+", name):
+            yield path, "run"
     yield folder / "trials.csv", None
     yield from ((folder / name, "reserved") for name in ("study.db", "study.db-journal"))
     yield folder / "study.json", "reserved"
