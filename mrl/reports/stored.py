@@ -41,6 +41,8 @@ class Run:
     @property
     def tested_against(self) -> list[str]:
         """The fighters that its tests met."""
+        if not self.is_game:
+            return []
         columns = [x.removeprefix("against ") for x in self.test if x.startswith("against ")]
         return self.config.get("tested_against") or [x for x in columns if x != scores.BEST]
 

@@ -53,7 +53,7 @@ class _Run(stored.Run):
             "agent": str(self.config.get("agent", "")) + " (oracle)" * self.is_oracle,
             "environment": self.environment,
             "last test": score(self.test, self.tested_against),
-            "last 100 episodes": score(self.train, self.config.get("opponents")),
+            "last 100 episodes": score(self.train, self.is_game and self.config.get("opponents")),
             "steps": last(self.train, "{steps:,.0f}"),
             "episodes": last(self.train, "{episodes:,.0f}"),
             "seconds": last(self.train, "{seconds:,.0f}"),

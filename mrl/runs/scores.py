@@ -37,7 +37,7 @@ def has_winner(environment: Any) -> bool:
 
 def opponents_in(environment: Any) -> list[str]:
     """Returns the names of the fighters in the other seats."""
-    is_opposed = protocols.offers(environment, protocols.Opposed)
+    is_opposed = protocols.offers(environment, protocols.Opposed) and has_winner(environment)
     return list(dict.fromkeys(each.name for each in environment.opponents)) if is_opposed else []
 
 

@@ -67,7 +67,8 @@ def test_the_test_of_rewards_seldom_errs_however_often_it_is_looked_at(shape):
 @pytest.mark.parametrize("env", ["bsuite:catch/0", "gymnasium:CartPole-v1", "openspiel:blackjack"])
 def test_nobody_wins_without_an_opponent(tmp_path, env):
     scores = lib.evaluate(env, "random", num_episodes=5)
-    assert (scores.win_rate, scores.draw_rate) == (None, None) and "%" not in str(scores)
+    assert (scores.win_rate, scores.draw_rate, scores.opponents) == (None, None, [])
+    assert "%" not in str(scores)
     with pytest.raises(mrl.UsageError, match="goal_score instead"):
         lib.train(tmp_path, env, "dqn", num_episodes=1, goal_win_rate=0.5)
 
