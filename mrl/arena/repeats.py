@@ -9,7 +9,7 @@ import collections
 from collections.abc import Hashable
 from typing import Any
 
-_MOST_REMEMBERED = 100_000  # Different games. Any further one counts as new.
+_MOST_REMEMBERED = 50_000  # Different games. Any further one counts as new.
 
 
 class Repeats:
@@ -22,17 +22,17 @@ class Repeats:
     def __init__(self, is_deterministic: bool):
         """`is_deterministic` says that the game has no chance, and hides nothing."""
         self._is_deterministic = is_deterministic
-        self._seen: set[tuple[Hashable, Hashable]] = set()
+        self._seen: set[int] = set()
         self._different: collections.Counter[Hashable] = collections.Counter()
         self.played: collections.Counter[Any] = collections.Counter()
 
     def add(self, group: Hashable, game: Hashable) -> None:
-        """Takes a game, as anything that is equal for equal games."""
+        """Takes a game, as whole numbers that are equal for equal games."""
         self.played[group] += 1
-        if (group, game) not in self._seen:
+        if (key := hash((group, game))) not in self._seen:
             self._different[group] += 1
             if len(self._seen) < _MOST_REMEMBERED:
-                self._seen.add((group, game))
+                self._seen.add(key)
 
     def counted(self, group: Hashable) -> int:
         """Returns how many of a group's games count."""
