@@ -4,7 +4,7 @@ from typing import Any
 
 from mrl.base import errors, settings
 from mrl.experiments import command, flags, lib
-from mrl.reports import numbers
+from mrl.reports import numbers, stored
 
 FLAGS = flags.FLAGS
 
@@ -19,10 +19,6 @@ def _values(key: str, text: str) -> Any:
     return lib.Range(*ends)
 
 
-def _against(found: dict[str, Any]) -> str:
-    return f" against {', '.join(found['opponents'])}" * bool(found["opponents"])
-
-
 def _agent(out_dir: str, env: str, space: dict[str, Any]) -> tuple[dict[str, Any], str]:
     options = {"trials": FLAGS.trials, "seed": flags.one("seed", 0), **flags.training()}
     found = lib.tune(
@@ -30,7 +26,8 @@ def _agent(out_dir: str, env: str, space: dict[str, Any]) -> tuple[dict[str, Any
     )
     estimate = found["score"], found["low"], found["high"]
     score = numbers.with_interval(*estimate) if found["confirmed"] else "nothing"
-    score += _against(found) + " (oracle)" * found["oracle"]
+    score += stored.against(found["opponents"]) + stored.faults_text(found["opponent_faults"])
+    score += " (oracle)" * found["oracle"]
     return found, (
         f"On {len(found['confirmed'])} fresh seeds it scores {score}; in its trial it scored "
         f"{numbers.rounded(found['trial_score'])}. {found['pruned']} trials were stopped early."
@@ -62,7 +59,7 @@ def _fighter(out_dir: str, env: str, space: dict[str, Any]) -> tuple[dict[str, A
         **{name: flags.one(name) for name in ("trials", "jobs", "ray_address", "overwrite")},
     )
     text = "In {games} fresh games it takes {score:.0%} of points ({low:.0%} to {high:.0%})"
-    text = text.format(**found) + _against(found) + "."
+    text = text.format(**found) + stored.against(found["opponents"]) + "."
     if found["faults"]:
         text += f" It had a fault in {found['faults']} of them ({found['fault']})."
     if found["opponent_faults"]:

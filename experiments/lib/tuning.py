@@ -109,14 +109,15 @@ def tune(
         confirmed = dict(zip((each.name for each in due), ended(batch, due)))
         failed |= {name: x.cause for name, x in confirmed.items() if isinstance(x, batches.Failure)}
         scores = np.array([x["score"] for name, x in confirmed.items() if name not in failed])
-        run = next((stored.Run(batch.run_dir(x)) for x in due if x.name not in failed), None)
+        runs = [stored.Run(batch.run_dir(each)) for each in due if each.name not in failed]
         folder.finish()
     estimate = statistics.interquartile_mean([scores]) if len(scores) else [None] * 3
     return {
         "best": searched.values(best.params),
         **dict(zip(("score", "low", "high"), estimate)),
-        "opponents": run.tested_against if run else [],
-        "oracle": bool(run and run.is_oracle),
+        "opponents": runs[0].tested_against if runs else [],
+        "oracle": any(run.is_oracle for run in runs),
+        "opponent_faults": sum(run.opponent_faults for run in runs) / max(len(runs), 1),
         "confirmed": scores.tolist(),
         "trial_score": best.value,
         "trials": len(study.trials),

@@ -91,7 +91,8 @@ def of(runs: Sequence[stored.Run]) -> list[Group]:
 
 def label(row: dict[str, Any]) -> str:
     """Returns the name in a row of `summary`, with what a reader of its score must know."""
-    return row["name"] + stored.against(row["opponents"]) + " (oracle)" * row["oracle"]
+    opponents = stored.against(row["opponents"]) + stored.faults_text(row["opponent_faults"])
+    return row["name"] + opponents + " (oracle)" * row["oracle"]
 
 
 def environments(groups: Sequence[Group]) -> list[str]:
@@ -118,13 +119,18 @@ def _scores(groups: Sequence[Group], names: Sequence[str]) -> list[dict[str, np.
 
 
 def summary(groups: Sequence[Group]) -> list[dict[str, Any]]:
-    """Returns each group's `name`, `runs`, `iqm`, `low`, `high`, `opponents` and `oracle`."""
+    """Returns each group's `name`, `runs`, `iqm`, `low` and `high`, and what `label` shows."""
     rows = []
     for group, scores in zip(groups, _scores(groups, environments(groups))):
         estimate = statistics.interquartile_mean(list(scores.values())) if scores else [None] * 3
         counts = {"name": group.name, "runs": sum(map(len, scores.values()))}
         opponents = dict.fromkeys(name for run in group.runs for name in run.tested_against)
-        marks = {"opponents": list(opponents), "oracle": any(run.is_oracle for run in group.runs)}
+        marks: dict[str, Any] = {
+            "opponents": list(opponents),
+            "oracle": any(run.is_oracle for run in group.runs),
+        }
+        faults = sum(run.opponent_faults for run in group.runs) / max(len(group.runs), 1)
+        marks |= {"opponent_faults": faults}
         rows.append(counts | dict(zip(("iqm", "low", "high"), estimate)) | marks)
     return rows
 
@@ -155,6 +161,7 @@ def table(groups: Sequence[Group]) -> list[dict[str, Any]]:
             "draw_rate": _last(run, "draw_rate"),
             "tested_against": ", ".join(run.tested_against),
             "oracle": int(run.is_oracle),
+            "opponent_faults": run.opponent_faults,
         }
         for group in groups
         for run in group.runs

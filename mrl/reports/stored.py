@@ -46,6 +46,12 @@ class Run:
         columns = [x.removeprefix("against ") for x in self.test if x.startswith("against ")]
         return self.config.get("tested_against") or [x for x in columns if x != scores.BEST]
 
+    @property
+    def opponent_faults(self) -> float:
+        """The share of its last test's episodes in which an opponent failed or forfeited."""
+        steps, shares = series(self.test.tail(1), "opponent_faults")
+        return float(shares[0]) if len(steps) else 0.0
+
     def _read(self, name: str) -> pd.DataFrame:
         log = self._folder.read_log(name, _COLUMNS, _MOST_BYTES)
         log = pd.DataFrame(columns=_COLUMNS) if log is None else log
@@ -66,6 +72,11 @@ class Run:
 def against(opponents: Any) -> str:
     """Returns the words that follow a score and name its opponents, if it has any."""
     return f" against {', '.join(map(str, opponents))}" if opponents else ""
+
+
+def faults_text(share: float) -> str:
+    """Returns the words that follow a score if its opponents had faults in that share of games."""
+    return f", with an opponent's fault in {share:.0%} of the games" if share else ""
 
 
 def series(log: pd.DataFrame, column: str) -> tuple[np.ndarray, np.ndarray]:

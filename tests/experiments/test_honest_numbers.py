@@ -204,6 +204,15 @@ def test_an_opponent_s_faults_stand_beside_the_score(tmp_path):
     assert lib.evaluate("rps", str(bot), opponents=["rock"], **options).counts == {"faults": 1}
 
 
+@pytest.mark.long
+def test_a_sweep_and_a_study_show_an_opponent_s_faults(tmp_path, mrl):
+    (tmp_path / "bot.py").write_text("def agent(o, c): raise KeyError")
+    flags = "--env=rps --agent=dqn --opponent=bot.py --num_episodes=1 --eval_episodes=2 --seeds=0"
+    for command in ["sweep"], ["tune", "--space=epsilon=0.1,0.2", "--trials=1"]:
+        said = mrl(*command, *flags.split(), "--jobs=1").stdout
+        assert "against bot.py, with an opponent's fault in 100% of the games" in said
+
+
 def test_tuning_counts_faults_and_fails_a_value_that_always_crashes(tmp_path, flaky):
     options = {"opponents": ["random"], "trials": 8, "num_episodes": 10, "jobs": 1}
     for _ in range(2):  # The second call only finds what the first has done.
