@@ -111,6 +111,11 @@ def as_trained(name: str, recorded: dict[str, Any], config: dict[str, Any]) -> d
     return {key: recorded.get(key, False)} if key else {}
 
 
+def completed(name: str, recorded: dict[str, Any]) -> dict[str, Any]:
+    """Returns a run's own settings of its environment, with those that `as_trained` adds."""
+    return as_trained(name, recorded, recorded) | recorded
+
+
 def load(
     name: Any, seed: int, first_episode: int, config: dict[str, Any]
 ) -> interfaces.Table | dm_env.Environment:

@@ -76,9 +76,8 @@ class OneSeat(dm_env.Environment):
                 f"opponent_weights must be {len(opponents)} numbers, one an opponent and not all 0"
             )
         self.has_winner = table.num_seats > 1
-        if not self.has_winner and {config.win_reward, config.draw_reward, config.loss_reward} != {
-            None
-        }:
+        outcome_rewards = config.win_reward, config.draw_reward, config.loss_reward
+        if not self.has_winner and any(each is not None for each in outcome_rewards):
             raise errors.UsageError(
                 f"{table.seating.name} has one seat, and so no win or loss to pay"
             )

@@ -20,6 +20,10 @@ FLAG_NAMES = """env fighter num_episodes num_steps jobs ray_address render verbo
     replays     resume overwrite env_config seed"""
 
 
+def is_human(fighter: str) -> bool:
+    return fighter.partition(":")[0] == "human"
+
+
 class Commentator:
     """Prints the steps of games as they are played, less what a human at the table may not see."""
 
@@ -27,7 +31,7 @@ class Commentator:
         self._render, self._verbose = render, verbose
         given = [*FLAGS.fighter, *(FLAGS.opponent if "opponent" in FLAGS else ())]
         self._names = reports.labels([command.printable(name) for name in given])
-        self._has_human = any(name.partition(":")[0] == "human" for name in given)
+        self._has_human = any(map(is_human, given))
         self._before: Any = None
 
     def __call__(self, step: arena.Step) -> None:

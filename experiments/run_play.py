@@ -15,10 +15,6 @@ from mrl.experiments import command, contest_text, flags, lib
 FLAGS = flags.FLAGS
 
 
-def _is_human(fighter: str) -> bool:
-    return fighter.partition(":")[0] == human.Human.name
-
-
 def _seat_text(table: interfaces.Table, seat: int) -> str:
     views = table.view(seat, 0)
     has_board = table.seating.game and table.seating.hides_nothing
@@ -29,7 +25,11 @@ def _seat_text(table: interfaces.Table, seat: int) -> str:
 
 def _show_humans(step: arena.Step) -> None:
     """Prints what the humans' seats may see. Of several that share a terminal, only the movers."""
-    seats = [seat for seat, index in enumerate(step.lineup) if _is_human(FLAGS.fighter[index])]
+    seats = [
+        seat
+        for seat, index in enumerate(step.lineup)
+        if contest_text.is_human(FLAGS.fighter[index])
+    ]
     if len(seats) > 1 and step.table.seating.hides_nothing:
         seats = [seat for seat in seats if step.statuses[seat] == "ACTIVE"][:1] or seats[:1]
     elif len(seats) > 1 and "ACTIVE" in step.statuses:
@@ -44,7 +44,7 @@ def _alone(env: str, fighter: str, seed: int) -> command.Result:
 
     def show(environment: Any) -> None:
         is_open = protocols.offers(environment, protocols.Disclosing) and environment.hides_nothing
-        may_see = is_open or not _is_human(fighter)
+        may_see = is_open or not contest_text.is_human(fighter)
         if FLAGS.render and may_see and protocols.offers(environment, protocols.Rendering):
             command.say(environment.render())
         time.sleep(delay)
@@ -82,7 +82,7 @@ def main() -> command.Result:
 def _at_table(env: str, seed: int) -> command.Result:
     if FLAGS.html:
         raise errors.UsageError("a game's pages come from mrl battle --out_dir; leave out --html")
-    has_human = any(map(_is_human, FLAGS.fighter))
+    has_human = any(map(contest_text.is_human, FLAGS.fighter))
     commentator = contest_text.Commentator(render=not has_human, verbose=True)
     is_live = os.isatty(1) and not has_human
     delay = settings.checked("delay", flags.one("delay", 0.3 * is_live), float, 0, 3600)

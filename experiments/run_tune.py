@@ -26,8 +26,7 @@ def _agent(out_dir: str, env: str, space: dict[str, Any]) -> tuple[dict[str, Any
     )
     estimate = found["score"], found["low"], found["high"]
     score = numbers.with_interval(*estimate) if found["confirmed"] else "nothing"
-    score += stored.against(found["opponents"]) + stored.faults_text(found["opponent_faults"])
-    score += " (oracle)" * found["oracle"]
+    score += stored.conditions_text(found)
     return found, (
         f"On {len(found['confirmed'])} fresh seeds it scores {score}; in its trial it scored "
         f"{numbers.rounded(found['trial_score'])}. {found['pruned']} trials were stopped early."

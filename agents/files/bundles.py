@@ -65,7 +65,10 @@ class Bundle:
             hint = f"; it has {deeper[0]}, so pack that folder's contents" if deeper else ""
             raise errors.UsageError(f"{path} has no {MAIN} at its top{hint}")
         self.digest = _combined(digests) if len(digests) > 1 else ""
-        self._folder_name = _combined(_digests(self.files))
+
+    @functools.cached_property
+    def _folder_name(self) -> str:
+        return _combined(_digests(self.files))
 
     def folder(self) -> str:
         """Returns where the files are: the user's folder, or else a temporary one."""

@@ -24,9 +24,8 @@ class Request(NamedTuple):
     seed: int
     episode_length: float | None = None  # Of the latest batch.
     standings: Sequence[float] = ()  # Against each opponent.
-    statistics: normalising.Statistics = (
-        normalising.NONE
-    )  # With which each copy of the environment starts.
+    # Each copy of the environment starts with these.
+    statistics: normalising.Statistics = normalising.NONE
 
 
 class Entries(NamedTuple):
@@ -48,9 +47,8 @@ class Trajectories(NamedTuple):
     episodes: list[scores.Episode]
     steps: int
     meetings: Sequence[tuple[int, float]] = ()
-    statistics: normalising.Statistics = (
-        normalising.NONE
-    )  # What the copies have added to the request's.
+    # What the copies of the environment have added to the request's.
+    statistics: normalising.Statistics = normalising.NONE
 
 
 def as_bodies(environment: Any, bearings: bool = False) -> Any:

@@ -99,6 +99,7 @@ def _outcome(
         except _ForeignError as error:
             warnings.warn(f"{error}; it is left out of the score", stacklevel=1)
     found, ids = summary.experiments(folder.path, own), [each for each in own if each in asked]
+    facts = {each: results.describe(folder.path, each) for each in ids}
     capable = {k: v for k, v in summary.capabilities(found).items() if v.score is not None}
     both: dict[str, Any] = found | capable
     return {
@@ -108,10 +109,7 @@ def _outcome(
         "partial": [name for name, each in both.items() if each.is_partial],
         "oracle": [name for name, each in both.items() if each.is_oracle],
         "settings": {
-            each: {
-                key: results.describe(folder.path, each).get(key)
-                for key in ("mean_return", "solved", "cpu_seconds")
-            }
+            each: {key: facts[each].get(key) for key in ("mean_return", "solved", "cpu_seconds")}
             for each in ids
         },
     }

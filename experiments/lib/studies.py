@@ -32,9 +32,8 @@ class Outcome(NamedTuple):
     objective: float | None  # What the search maximises; `None` if the trial failed.
     tests: Sequence[tuple[int, float]] = ()
     was_pruned: bool = False
-    notes: Mapping[
-        str, Any
-    ] = {}  # Its `score`, if that is not the objective, its `faults`, its `cause` of failure.
+    # Its `score` if that is not the objective, its `faults`, and the `cause` of a failure.
+    notes: Mapping[str, Any] = {}
 
 
 def _optuna() -> Any:

@@ -93,33 +93,31 @@ def _resumed(folder: results.ResultFolder) -> dict[str, Any]:
     return arguments
 
 
-def _kind(arguments: Mapping[str, Any]) -> str:
+def _seedless_key(arguments: Mapping[str, Any]) -> str:
     """Returns a text that is the same for the runs that differ only in their seed."""
     return batches.key_of({**arguments, "seed": None})
 
 
-def _alike(
+def _settings_to_keep(
     batch: batches.Batch, resolved: Mapping[str, training.Resolved], resume: bool
 ) -> dict[str, dict[str, Any]]:
     """Compares the folder's runs with those now planned, since defaults may have changed.
 
     Returns:
-        By `_kind`, the settings that new runs must take over to be like the earlier ones.
+        By `_seedless_key`, the settings that new runs must take over to be like the earlier ones.
     """
     taken_over = {}
     for job in batch.finished_jobs():
-        if (kind := _kind(job.arguments)) in resolved:
+        if (key := _seedless_key(job.arguments)) in resolved:
             config = runs.RunFolder(batch.run_dir(job)).read_config()
-            if what := resolved[kind].difference(config):
+            if what := resolved[key].difference(config):
                 if not resume:
                     raise batch.folder.unlike(
                         f"{what} (--resume alone keeps the folder's settings)"
                     )
-                own = config["env_config"]
-                view = environments.as_trained(config["env"], own, own)
-                taken_over[kind] = {
+                taken_over[key] = {
                     "agent_config": config["agent_config"],
-                    "env_config": view | own,
+                    "env_config": environments.completed(config["env"], config["env_config"]),
                 }
     return taken_over
 
@@ -130,7 +128,7 @@ def _planned(
     """Checks every run of a sweep.
 
     Returns:
-        Their jobs, and by each one's `_kind` what it would record.
+        Their jobs, and by each one's `_seedless_key` what it would record.
     """
     from mrl.reports import groups as groups_lib
 
@@ -140,7 +138,7 @@ def _planned(
         arguments = with_values(
             {**shared, "env": name, "agent": agent, "agent_config": own}, values
         )
-        resolved[_kind(arguments)] = training.check(arguments)
+        resolved[_seedless_key(arguments)] = training.check(arguments)
         place = f"{_folder_name(name)}/{_folder_name(groups_lib.name_of(agent, values))}"
         for seed in seeds:
             jobs.append(batches.Job(f"{place}/seed_{seed}", arguments | {"seed": seed}))
@@ -226,9 +224,10 @@ def sweep(
     failed: dict[str, str] = {}
     with batches.opened(folder, shared, plan, versions, crew, overwrite) as batch:
         earlier = {batches.key_of(job.arguments): job for job in batch.finished_jobs()}
-        taken_over = _alike(batch, resolved, is_resumed)
+        taken_over = _settings_to_keep(batch, resolved, is_resumed)
         planned = [
-            job._replace(settings=taken_over.get(_kind(job.arguments), {})) for job in planned
+            job._replace(settings=taken_over.get(_seedless_key(job.arguments), {}))
+            for job in planned
         ]
         planned = [earlier.pop(batches.key_of(job.arguments), job) for job in planned]
         skipped = sum(batch.finished(job) is not None for job in planned)

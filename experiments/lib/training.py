@@ -45,7 +45,7 @@ def _continued(folder: runs.RunFolder, given: dict[str, Any]) -> dict[str, Any]:
             raise errors.UsageError(f"resuming would run {name}; give the --{key[:-1]} flags again")
     _require_environment(env := earlier["env"], earlier.get("plugins", ()), given, "resuming")
     config = {**earlier["env_config"], **given["env_config"]}
-    return {**earlier, "env_config": environments.as_trained(env, config, config) | config}
+    return {**earlier, "env_config": environments.completed(env, config)}
 
 
 def _inherited(first: trained.RunFighter, given: dict[str, Any]) -> dict[str, Any]:
@@ -53,7 +53,7 @@ def _inherited(first: trained.RunFighter, given: dict[str, Any]) -> dict[str, An
     if not given["env"]:
         _require_environment(first.env, first.plugins, given, "starting from it")
         own = {k: v for k, v in first.env_config.items() if k not in seats.OF_THE_POOL}
-        own = environments.as_trained(str(first.env), own, own) | own
+        own = environments.completed(str(first.env), own)
         given = given | {"env": first.env, "env_config": own | given["env_config"]}
     kind = catalogue.AGENTS[agent := given["agent"] or first.config.name]
     values = starting.settings(first, kind) | given["agent_config"]

@@ -26,9 +26,8 @@ def _space(
         values = checked[0].agent_config.get(key), kind().as_dict().get(key)
         return not any(isinstance(value, float) for value in values)
 
-    return studies.Space(space, is_whole), {
-        k: v for each in checked for k, v in each.depends_on.items()
-    }
+    versions = {k: v for each in checked for k, v in each.depends_on.items()}
+    return studies.Space(space, is_whole), versions
 
 
 def tune(
@@ -117,7 +116,7 @@ def tune(
         **dict(zip(("score", "low", "high"), estimate)),
         "opponents": runs[0].tested_against if runs else [],
         "oracle": any(run.is_oracle for run in runs),
-        "opponent_faults": sum(run.opponent_faults for run in runs) / max(len(runs), 1),
+        "opponent_faults": stored.mean_opponent_faults(runs),
         "confirmed": scores.tolist(),
         "trial_score": best.value,
         "trials": len(study.trials),

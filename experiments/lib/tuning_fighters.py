@@ -138,14 +138,10 @@ def tune_fighter(
     fixed = {"env": env, "fighters": [fighter, *opponents], "env_config": config, "seed": seed}
     fixed |= {"fighter versions": [each.version for each in made], "num_episodes": games}
     groups = [opponents[at:] + opponents[:at] for at in range(0, len(opponents), max(count - 1, 1))]
-    crew, folder = (
-        workers.Workers.of(jobs, ray_address),
-        results.ResultFolder(out_dir, results.STUDY),
-    )
-    fixed["space"], play = (
-        searched.plain(),
-        functools.partial(_play, env, fighter, groups, config, count),
-    )
+    crew = workers.Workers.of(jobs, ray_address)
+    folder = results.ResultFolder(out_dir, results.STUDY)
+    fixed["space"] = searched.plain()
+    play = functools.partial(_play, env, fighter, groups, config, count)
 
     def played(candidates: list[dict[str, Any]], games: int, stage: str) -> list[Any]:
         matches = [_Match(values, games, seeding.derive(seed, stage)) for values in candidates]

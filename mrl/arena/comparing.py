@@ -142,7 +142,7 @@ class Comparison(battle.Battle):
             else sequential.NormalTest(self._margin)
         )
         self._repeats = repeats.Repeats(self.is_deterministic)
-        self._games = self._fruitless = 0
+        self._games = self._repeats_in_a_row = 0
         self._block: list[tuple[float, int]] = []  # Its games so far: each one's part and hash.
         if num_episodes is None:
             return paired, None
@@ -179,8 +179,8 @@ class Comparison(battle.Battle):
         # Where a block differs at last, the repeats of the first turn out to have been samples.
         for each in [self._first] * (gained - 1) + [result] * (gained > 0):
             self._test.add(each)
-        self._fruitless = 0 if gained else self._fruitless + 1
+        self._repeats_in_a_row = 0 if gained else self._repeats_in_a_row + 1
 
     def _is_settled(self) -> bool:
-        is_over = self._test.verdict() != "undecided" or self._fruitless >= _MOST_REPEATS
+        is_over = self._test.verdict() != "undecided" or self._repeats_in_a_row >= _MOST_REPEATS
         return not self._block and is_over

@@ -30,6 +30,10 @@ class Group(NamedTuple):
     varied: dict[str, Any]  # The settings that tell it from the others, for the table.
     runs: list[stored.Run]
 
+    @property
+    def is_oracle(self) -> bool:
+        return any(run.is_oracle for run in self.runs)
+
 
 def _settings(run: stored.Run) -> dict[str, Any]:
     """Returns all that a run's score depends on, but for its agent, environment and seed."""
@@ -51,7 +55,7 @@ def _settings(run: stored.Run) -> dict[str, Any]:
 
 
 def _text(value: Any) -> str:
-    """A tuple is stored as a list, and must keep its name."""
+    """Returns a setting as text. A list of numbers is shown as the tuple it was before JSON."""
     return str(
         tuple(value)
         if isinstance(value, list) and all(type(x) is not str for x in value)
@@ -91,8 +95,7 @@ def of(runs: Sequence[stored.Run]) -> list[Group]:
 
 def label(row: dict[str, Any]) -> str:
     """Returns the name in a row of `summary`, with what a reader of its score must know."""
-    opponents = stored.against(row["opponents"]) + stored.faults_text(row["opponent_faults"])
-    return row["name"] + opponents + " (oracle)" * row["oracle"]
+    return row["name"] + stored.conditions_text(row)
 
 
 def environments(groups: Sequence[Group]) -> list[str]:
@@ -125,13 +128,12 @@ def summary(groups: Sequence[Group]) -> list[dict[str, Any]]:
         estimate = statistics.interquartile_mean(list(scores.values())) if scores else [None] * 3
         counts = {"name": group.name, "runs": sum(map(len, scores.values()))}
         opponents = dict.fromkeys(name for run in group.runs for name in run.tested_against)
-        marks: dict[str, Any] = {
+        conditions = {
             "opponents": list(opponents),
-            "oracle": any(run.is_oracle for run in group.runs),
+            "oracle": group.is_oracle,
+            "opponent_faults": stored.mean_opponent_faults(group.runs),
         }
-        faults = sum(run.opponent_faults for run in group.runs) / max(len(group.runs), 1)
-        marks |= {"opponent_faults": faults}
-        rows.append(counts | dict(zip(("iqm", "low", "high"), estimate)) | marks)
+        rows.append(counts | dict(zip(("iqm", "low", "high"), estimate)) | conditions)
     return rows
 
 
@@ -193,10 +195,10 @@ def _comparison(
     estimates = [statistics.interquartile_mean(list(s.values())) if s else unknown for s in scores]
     dots = [np.concatenate([[], *each.values()]) for each in scores]
     what = "last test's return" if len(names) == 1 else "scaled score"
-    labels = [group.name + " (oracle)" * any(x.is_oracle for x in group.runs) for group in groups]
+    labels = [group.name + " (oracle)" * group.is_oracle for group in groups]
     bars = charts.intervals(labels, estimates, dots, what)
     notes = [_SCORE_NOTE] + [_ACROSS_NOTE] * (len(names) > 1)
-    notes += [pages.ORACLE_NOTE] * any(run.is_oracle for group in groups for run in group.runs)
+    notes += [pages.ORACLE_NOTE] * any(group.is_oracle for group in groups)
     places = [place for place, each in enumerate(scores) if each]
     cells = dict.fromkeys(itertools.product(places, places), "")
     for row, column in itertools.combinations(places, 2):

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -74,9 +75,16 @@ def against(opponents: Any) -> str:
     return f" against {', '.join(map(str, opponents))}" if opponents else ""
 
 
-def faults_text(share: float) -> str:
-    """Returns the words that follow a score if its opponents had faults in that share of games."""
-    return f", with an opponent's fault in {share:.0%} of the games" if share else ""
+def mean_opponent_faults(runs: Sequence[Run]) -> float:
+    """Returns the mean of some runs' `opponent_faults`, or 0 if there are no runs."""
+    return sum(run.opponent_faults for run in runs) / max(len(runs), 1)
+
+
+def conditions_text(result: Mapping[str, Any]) -> str:
+    """Returns the words that follow a score, from its `opponents`, `opponent_faults`, `oracle`."""
+    share = result["opponent_faults"]
+    faults = f", with an opponent's fault in {share:.0%} of the games" if share else ""
+    return against(result["opponents"]) + faults + " (oracle)" * result["oracle"]
 
 
 def series(log: pd.DataFrame, column: str) -> tuple[np.ndarray, np.ndarray]:

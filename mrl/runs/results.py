@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 PRIVATE = ".mrl"
 REPORT = "report.html"
 _LIBRARIES = ("numpy", "numba", "tensorflow", "dm-sonnet", "dm-acme", "bsuite")
-_WORTH_KEEPING_SECONDS = 30  # Of a successor's work, which its failure then does not undo.
+_UNDO_SECONDS = 30  # An overwrite that fails within this time puts the earlier result back.
 _LOCK_SECONDS = 10  # For the workers of a killed command to notice, and let go of their runs.
 
 
@@ -63,7 +63,7 @@ def library_versions() -> dict[str, str]:
 
 
 class ResultFolder:
-    """Reading needs no preparation. Write inside `claimed`."""
+    """A folder that holds one result. It can be read at any time, and written inside `claimed`."""
 
     def __init__(self, path: files.PathLike, kind: Kind):
         self.path, self.kind = files.path_of(path), kind
@@ -139,15 +139,16 @@ class ResultFolder:
             self._replacement().recover()
             replacing.remove(self.path, self._leftovers())
             if overwrite and self.own_files():
+                # Only a run's manifest tells that its log was edited, and that is about to move.
                 for run in (ResultFolder(self.path / name, RUN) for name in self.runs()):
                     for name in run._manifest.entries.keys() & {"train.csv", "test.csv"}:
-                        run.make_way(name)  # The run's manifest leaves, and could not tell later.
+                        run.make_way(name)
                 self._replacement().begin()
             began = time.monotonic()
             try:
                 yield
             except Exception:
-                if overwrite and time.monotonic() - began < _WORTH_KEEPING_SECONDS:
+                if overwrite and time.monotonic() - began < _UNDO_SECONDS:
                     self._replacement().undo()
                 self.warn_of_kept()
                 raise
@@ -166,11 +167,11 @@ class ResultFolder:
             where = replacement.aside
             warnings.warn(f"the result that was to be replaced is kept in {where}", stacklevel=1)
 
-    def reserve(self, name: str, how: str = manifest.RESERVED) -> pathlib.Path:
+    def reserve(self, name: str) -> pathlib.Path:
         """Lists a file that the caller is about to write, and returns its path."""
-        if name not in self._manifest.entries and os.path.lexists(self.path / name):
+        if self.is_foreign(name):
             raise self._in_the_way(name)
-        self._manifest.add(name, how)
+        self._manifest.add(name, manifest.RESERVED)
         return self.path / name
 
     def adopt(self, name: str) -> None:
@@ -227,10 +228,9 @@ class ResultFolder:
     ) -> logs.CsvLogger:
         """Returns a logger that continues a log after the rows whose `column` is at most `last`."""
         private, path = self.reserve(self._private_name(name)), self.path / name
-        may_show = self.make_way(name) if private.exists() else not self.is_foreign(name)
-        if may_show and path.exists() and not private.exists() and self._is_intact(self.path, name):
-            files.write_text(private, migrations.log_text(path, self.kind.name, column))
-        if may_show and self.make_way(name):
+        if (private.exists() or not self.is_foreign(name)) and self.make_way(name):
+            if path.exists() and not private.exists():
+                files.write_text(private, migrations.log_text(path, self.kind.name, column))
             self._manifest.add(name, manifest.LOG)
             path.unlink(missing_ok=True)
         if private.exists():

@@ -105,7 +105,7 @@ def test_a_run_outlives_a_successor_that_fails(tmp_path, monkeypatch):
     before, log = test_runs.contents(tmp_path), (tmp_path / "train.csv").read_bytes()
     fail()
     assert test_runs.contents(tmp_path) == before
-    monkeypatch.setattr(results, "_WORTH_KEEPING_SECONDS", 0)
+    monkeypatch.setattr(results, "_UNDO_SECONDS", 0)
     with pytest.warns(UserWarning, match="kept in"):
         fail()
     assert (tmp_path / ".replaced/train.csv").read_bytes() == log

@@ -46,9 +46,8 @@ def _run(folder: pathlib.Path) -> Entries:
         yield from ((folder / f"checkpoints/{name}{x}.npz", "reserved") for x in ("", ".previous"))
     if settings.read(folder / "config.json", "run")["tensorboard"]:
         events = folder.glob("tensorboard/events.out.tfevents.*")
-        yield from (
-            (path, "reserved") for path in events if path.suffix != ".v2"
-        )  # `tf.summary`'s.
+        # Files that end in `.v2` come from a user's own `tf.summary`.
+        yield from ((path, "reserved") for path in events if path.suffix != ".v2")
     yield from ((path, "reserved") for path in _beginning_with(folder, "result.json", _JSON))
     yield from ((path, None) for path in _beginning_with(folder, ".lock", rb"\Z"))
     yield folder / "report.html", "page"

@@ -32,15 +32,15 @@ _UNRECORDED: dict[str, dict[str, Any]] = {
     "mappo": {"bearings": False},
     "alphazero": {"digest": False, "others_rate": None, "oracle": False},
 }
-#: A setting by which a user's subclass of a built-in agent's settings can be recognised.
-_TELLTALES = {"rehearsals": "mappo", "games_per_batch": "alphazero", "model_hidden_sizes": "mcts"}
+#: For settings that only one built-in agent has, that agent. They identify a user's subclass too.
+_OWNERS = {"rehearsals": "mappo", "games_per_batch": "alphazero", "model_hidden_sizes": "mcts"}
 
 
 def renamed(agent: Any, values: Any) -> Any:
     """Returns an agent's settings, or anything keyed by them, under the present names."""
     if not isinstance(values, dict):
         return values
-    base = next((name for key, name in _TELLTALES.items() if key in values), str(agent))
+    base = next((name for key, name in _OWNERS.items() if key in values), str(agent))
     names = _RENAMED.get(base, {})
     return {names.get(key, key): value for key, value in values.items() if names.get(key, key)}
 
