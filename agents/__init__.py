@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from mrl.agents.ddpg.agent import DDPG, TD3
     from mrl.agents.dqn.agent import DQN
     from mrl.agents.generalist.agent import Generalist
-    from mrl.agents.mappo.agent import MAPPO, PPO
     from mrl.agents.mcts.agent import MCTS
+    from mrl.agents.ppo.agent import MAPPO, PPO
     from mrl.agents.qmix.agent import QMIX
     from mrl.agents.recurrent_dqn.agent import RecurrentDQN
 
@@ -39,5 +39,5 @@ __all__ = [
 ]
 _FOLDERS = {name: name.lower() for name in ("AlphaZero", "DDPG", "DQN", "MAPPO", "MCTS", "QMIX")}
 _FOLDERS |= {"BootDQN": "boot_dqn", "RecurrentDQN": "recurrent_dqn", "TD3": "ddpg"}
-_FOLDERS |= {"PPO": "mappo", "Generalist": "generalist"}
+_FOLDERS |= {"PPO": "ppo", "MAPPO": "ppo", "Generalist": "generalist"}
 __getattr__ = lazy.attributes(__name__, {k: f"{folder}.agent" for k, folder in _FOLDERS.items()})

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from mrl import interfaces
 from mrl.agents import learners
-from mrl.agents.files import bundles
+from mrl.agents.opponents.bots import bundles
 from mrl.base import errors, registry, settings
 from mrl.fighters import players
 
@@ -42,7 +42,7 @@ for _name, _target, _summary in (
     ("run_left", "football:RunLeft", "football: runs towards its own goal"),
     ("run_right", "football:RunRight", "football: runs towards the other goal"),
 ):
-    FIGHTERS.add(_name, f"mrl.agents.scripted.{_target}", _summary)
+    FIGHTERS.add(_name, f"mrl.agents.opponents.scripted.{_target}", _summary)
 
 SELF = "self"  # The opponent that stands for the learner's past versions.
 _FOOTBALL = "builtin_ai", "do_nothing", "run_left", "run_right"
@@ -153,7 +153,7 @@ def fighter(player: Any, **options: Any) -> interfaces.Fighter:
         settings.refuse_unknown(name, options, FIGHTERS[name])
         return FIGHTERS[name](**options)
     if name == SELF:
-        from mrl.agents import league
+        from mrl.agents.rollouts import league
 
         settings.refuse_unknown(name, options)
         return league.PastVersions()
@@ -168,7 +168,7 @@ def fighter(player: Any, **options: Any) -> interfaces.Fighter:
 
         return trained.RunFighter(name, options)
     if _is_file(name):
-        from mrl.agents.files import fighter as file_fighter
+        from mrl.agents.opponents.bots import fighter as file_fighter
 
         return file_fighter.FileFighter(name, options)
     if os.sep in name:

@@ -92,7 +92,7 @@ class NetworkConfig(AgentConfig):
 
 def has_picture(seating: interfaces.Seating) -> bool:
     """Whether an observation begins with a picture that is too large for dense layers."""
-    return encoding.is_picture(tree.flatten(seating.roster.one.observations)[0])
+    return encoding.is_picture(tree.flatten(seating.team_spec.one.observations)[0])
 
 
 def check_spec(name: str, spec: Any) -> int:

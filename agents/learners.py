@@ -52,8 +52,8 @@ for _name, _path, _summary in (
     ("alphazero", "alphazero.config:AlphaZeroConfig", "self-play in a game with rules"),
     ("ddpg", "ddpg.config:DDPGConfig", "policy gradients, for continuous actions"),
     ("td3", "ddpg.config:TD3Config", "ddpg with twin critics and a delayed policy"),
-    ("ppo", "mappo.config:PPOConfig", "on-policy, for discrete or continuous actions"),
-    ("mappo", "mappo.config:MAPPOConfig", "PPO for a team or a fleet"),
+    ("ppo", "ppo.config:PPOConfig", "on-policy, for discrete or continuous actions"),
+    ("mappo", "ppo.config:MAPPOConfig", "PPO for a team or a fleet"),
     ("qmix", "qmix.config:QMIXConfig", "Q-learning for a team; also VDN"),
 ):
     register_agent(_name, summary=_summary)(f"mrl.agents.{_path}")

@@ -13,7 +13,7 @@ from mrl.base import errors
 #: The settings that shape a network, or say what its outputs mean.
 _INHERITED = (
     *("network", "hidden_sizes", "filters", "blocks", "activation", "dueling", "identities"),
-    *("normalise_observations", "normalise_values", "scale_rewards", "bearings", "digest"),
+    *("normalise_observations", "normalise_values", "scale_rewards", "features"),
 )
 
 

@@ -9,9 +9,9 @@ import dm_env
 import tree
 
 from mrl import interfaces, runs
-from mrl.agents import learners, programs
+from mrl.agents import learners
 from mrl.base import errors, settings
-from mrl.fighters import players
+from mrl.fighters import players, policies
 from mrl.interfaces import bodies, normalising
 from mrl.networks import catalogue as networks
 from mrl.networks import encoding
@@ -56,14 +56,14 @@ def rules(game: interfaces.Game) -> dict[str, Any]:
 
 def signature(seating: interfaces.Seating) -> dict[str, Any]:
     """Returns, as JSON values, what must be the same wherever a trained agent plays."""
-    roster = seating.roster  # One policy serves any number of bodies.
-    shapes = [list(spec.shape) for spec in tree.flatten(roster.one.observations)]
-    if roster.numbered:
-        actions: Any = roster.numbered.count
-    elif roster.layout.is_whole:
-        actions = int(roster.layout.high.max()) + 1  # Of each unit.
+    team_spec = seating.team_spec  # One policy serves any number of bodies.
+    shapes = [list(spec.shape) for spec in tree.flatten(team_spec.one.observations)]
+    if team_spec.numbered:
+        actions: Any = team_spec.numbered.count
+    elif team_spec.layout.is_whole:
+        actions = int(team_spec.layout.high.max()) + 1  # Of each unit.
     else:
-        actions = list(getattr(roster.one.actions, "shape", roster.layout.low.shape))
+        actions = list(getattr(team_spec.one.actions, "shape", team_spec.layout.low.shape))
     game = seating.game
     return {
         "game": game.name if game else seating.name.partition("/")[0],
@@ -137,7 +137,7 @@ class RunFighter(interfaces.Fighter):
         return {**vars(self), "_agent": None}  # Each process builds its own.
 
     def refusal(self, seating: interfaces.Seating) -> str | None:
-        count = bodies.Roster(seating.spec).count
+        count = bodies.MultiAgentSpec(seating.spec).count
         if self.config.as_dict().get("identities") and self._bodies != count:
             return f"it was trained with {self._bodies} bodies, not {count}"
         reason = mismatch(self.trained_on, seating)
@@ -174,7 +174,7 @@ class RunFighter(interfaces.Fighter):
     def actor(self, environment: dm_env.Environment, seed: int) -> acme.Actor | None:
         normalising.freeze(environment, self.seen_as["statistics"])
         if self._fighter:
-            return programs.actor(self._fighter, environment, seed)
+            return policies.actor(self._fighter, environment, seed)
         return self._built(interfaces.Seating.of(environment), environment).evaluator(
             environment, seed
         )

@@ -23,8 +23,8 @@ VARIANTS = {
         "impatient": _SQUARED | {"discount": 0.95},
     },
     "hungry_geese": {
-        "plain": {"digest": False},
-        "digest": {"digest": True},
+        "plain": {"features": "default"},
+        "digest": {"features": "digest"},
         "squared": _GOOSE,
     },
 }

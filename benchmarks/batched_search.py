@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks import harness
 from mrl import environments, interfaces
-from mrl.networks import frozen
+from mrl.inference import frozen
 from mrl.search import guide, planning
 
 POSITIONS, SIMULATIONS = 256, 64
@@ -36,7 +36,7 @@ def move_lists(rng):
 def ours(states, weights, root, spent):
     steps = [((0, 1, 2), True), ((9, 3, 4), True), ((10, 5, 6), False), ((10, 7, 8), False)]
     steps = [["dense", inputs, {"relu": relu}] for inputs, relu in steps] + [["tanh", [12], {}]]
-    network = frozen.Frozen.load({"constants": weights, "steps": steps, "outputs": [11, 13]})
+    network = frozen.FrozenGraph.load({"constants": weights, "steps": steps, "outputs": [11, 13]})
 
     def timed(rows):
         started = time.perf_counter()

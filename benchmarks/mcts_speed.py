@@ -11,7 +11,7 @@ from bsuite.environments import catch
 
 from benchmarks import harness
 from mrl import agents, models, networks
-from mrl.networks import bound
+from mrl.learning import bound
 
 SIMULATIONS = 50
 

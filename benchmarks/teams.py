@@ -30,7 +30,7 @@ RUNS = {
 def measure(name, run):
     env, agent, config, minutes = RUNS[name]
     if not run.exists():
-        options = {"agent_config": {"bearings": False}} if env == "halite" else {}
+        options = {"agent_config": {"features": "default"}} if env == "halite" else {}
         lib.train(
             run, env, agent, env_config=config, minutes=minutes, show_progress=True, **options
         )

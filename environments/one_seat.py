@@ -15,7 +15,7 @@ from mrl.base import errors, seeding, settings
 from mrl.fighters import players
 from mrl.interfaces import moves
 from mrl.interfaces import table as table_lib
-from mrl.rewinding import snapshots
+from mrl.models import snapshots
 
 MAX_RETRIES = 10  # Penalised moves in a row before a forfeit, so that every episode ends.
 _STANDING_RATE = 0.02  # How far one meeting moves a standing.
@@ -95,7 +95,7 @@ class OneSeat(dm_env.Environment):
         self._seed = seed
         self._episode = first_episode
         self._moves = moves.of(table.seating)
-        self._camera = snapshots.Camera()
+        self._snapshotter = snapshots.Snapshotter()
         self._running = False
         self._seated: dict[int, interfaces.Fighter] = {}
         self.seat = 0
@@ -182,7 +182,7 @@ class OneSeat(dm_env.Environment):
         """Attributes are only ever replaced, so a shallow copy of them will do."""
         fighters = (*self.opponents, *self._seated.values())
         remembering = [fighter for fighter in fighters if not fighter.stateless]
-        return vars(self).copy(), self.table.snapshot(), self._camera.take(*remembering)
+        return vars(self).copy(), self.table.snapshot(), self._snapshotter.take(*remembering)
 
     def restore(self, token: Any) -> None:
         attributes, position, memories = token

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from mrl import interfaces
-from mrl.base import errors, protocols
+from mrl.base import copying, errors, protocols
 from mrl.environments.episodes import episode as episode_lib
 from mrl.environments.episodes import transcript
 from mrl.environments.games import kaggle_game
-from mrl.rewinding import copying
 from mrl.rules import game as rules_game
 
 #: Takes the native state before a move, the one after it, and a seat; returns that seat's reward.

@@ -24,9 +24,9 @@ class UnitsView(plural.Plural):
         episode_return: the seat's own, which the units' rewards only lead towards.
     """
 
-    def __init__(self, environment: Any, bearings: bool = False):
+    def __init__(self, environment: Any, features: str = "default"):
         self._environment = environment
-        self._units = environment.table.seating.units_seeing(bearings)
+        self._units = environment.table.seating.units_seeing(features)
         self.roles, self.always_ends = self._units.roles, environment.always_ends
         self.spec = spec_of(self._units)
         self._is_running = False

@@ -7,7 +7,7 @@ import time
 from typing import Any
 
 from mrl import arena, interfaces
-from mrl.agents.scripted import human
+from mrl.agents.opponents.scripted import human
 from mrl.base import errors, protocols, settings
 from mrl.environments import catalogue, native
 from mrl.experiments import command, contest_text, flags, lib

@@ -10,8 +10,8 @@ import types
 from typing import Any
 
 from mrl import agents, environments
-from mrl.agents.files import bundles
-from mrl.agents.files import fighter as file_fighter
+from mrl.agents.opponents.bots import bundles
+from mrl.agents.opponents.bots import fighter as file_fighter
 from mrl.base import errors
 from mrl.environments.adapters.kaggle import replays
 from mrl.experiments import command, flags

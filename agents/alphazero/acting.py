@@ -17,9 +17,9 @@ from mrl.agents.alphazero import examples as examples_lib
 from mrl.base import errors, seeding
 from mrl.environments import native
 from mrl.fighters import players as players_lib
+from mrl.inference import frozen
 from mrl.interfaces import moves as moves_lib
 from mrl.interfaces import table
-from mrl.networks import frozen
 from mrl.search import forest, games, guide, planning
 
 _CACHE_SIZE = 1 << 17
@@ -96,7 +96,7 @@ class SelfPlay:
         config: config_lib.AlphaZeroConfig,
         pool: Sequence[interfaces.Fighter | None],
         weights: Sequence[float],
-        load: Callable[[dict[str, Any]], guide.RowNetwork] = frozen.Frozen.load,
+        load: Callable[[dict[str, Any]], guide.RowNetwork] = frozen.FrozenGraph.load,
     ):
         """`pool` has the opponents, with `None` for itself. `load` makes a program run."""
         self._game = game
@@ -111,7 +111,7 @@ class SelfPlay:
         game, config = self._game, self._config
         self._rng = np.random.default_rng(request.seed)
         self._search = config.self_play_search(request.program)
-        shown = config.features(game)
+        shown = config.feature_set(game)
         self._current = guide.Guide(shown, self._load(request.program), _CACHE_SIZE * config.cache)
         self._past = guide.Guide(shown, self._load(request.past))
         self._ended: list[Any] = []

@@ -11,12 +11,13 @@ import sonnet as snt
 import tensorflow as tf
 
 from mrl import interfaces
-from mrl.agents import league, pipeline
 from mrl.agents.alphazero import acting, learning, matches, networks
 from mrl.agents.alphazero import config as config_lib
+from mrl.agents.rollouts import league, pipeline
 from mrl.base import errors, seeding
 from mrl.environments import native, one_seat
-from mrl.networks import accelerated, cloning, frozen
+from mrl.inference import accelerated, frozen
+from mrl.learning import cloning
 from mrl.process import workers
 from mrl.runs import scores
 
@@ -83,7 +84,7 @@ class AlphaZero(pipeline.PipelinedAgent):
             game,
             config,
             *_pool(self._environment),
-            accelerated.load if self._accelerated else frozen.Frozen.load,
+            accelerated.load if self._accelerated else frozen.FrozenGraph.load,
         )
 
     def fighter(self) -> interfaces.Fighter:
@@ -168,7 +169,7 @@ class AlphaZero(pipeline.PipelinedAgent):
         self._program = self._learner.program()
         self._fighter = self.fighter()
 
-    def students(self) -> list[cloning.Student]:
+    def cloning_targets(self) -> list[cloning.CloningTarget]:
         return [self._learner.student(self._begin)]
 
     def _begin(self) -> None:

@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from mrl import interfaces
 from mrl.agents.alphazero import config as config_lib
-from mrl.networks import anchoring, learning
+from mrl.learning import kl_penalty, sgd
 
 
 class Heads(snt.Module):
@@ -22,20 +22,20 @@ class Heads(snt.Module):
         self._weights = config.reply_weight, config.outlook_weight
         self._reply, self._outlook = (
             snt.Linear(size, w_init=snt.initializers.Zeros())
-            for size in (game.num_actions, math.prod(config.features(game).board))
+            for size in (game.num_actions, math.prod(config.feature_set(game).board))
         )
 
     def __call__(self, features: tf.Tensor, replies: tf.Tensor, changes: tf.Tensor) -> Any:
         """Returns the weighted losses, [B]. `changes` are from the present row to the later one."""
         losses = 0.0
         if self._weights[0]:
-            logs = anchoring.log_policies(self._reply(features), replies >= 0)
+            logs = kl_penalty.log_policies(self._reply(features), replies >= 0)
             entropies = -tf.reduce_sum(tf.nn.relu(replies) * logs, 1)
-            learning.note(reply_loss=entropies)
+            sgd.note(reply_loss=entropies)
             losses += self._weights[0] * entropies
         if self._weights[1]:
             foretold = self._outlook(features)
             squares = tf.reduce_mean(tf.square(foretold - changes[:, : foretold.shape[1]]), 1)
-            learning.note(outlook_loss=squares)
+            sgd.note(outlook_loss=squares)
             losses += self._weights[1] * squares
         return losses

@@ -7,9 +7,10 @@ from typing import Any, Literal
 import numpy as np
 
 from mrl import interfaces
-from mrl.agents import config, searching
+from mrl.agents import config
 from mrl.agents.alphazero import examples
 from mrl.base import errors, settings
+from mrl.fighters import searching
 from mrl.networks import catalogue
 from mrl.rules import survey
 from mrl.search import forest, games, planning
@@ -30,15 +31,15 @@ _AGAINST_CHANCE = {
 }
 #: The settings that make a network's design, as they are for a module of the user's, and for a
 #: preset that does not say.
-DESIGN = {"network": "mlp", "digest": False}
+DESIGN = {"network": "mlp", "features": "default"}
 # Each was measured as a whole. Whoever changes its design gets none of it.
 _MEASURED: dict[str, dict[str, Any]] = {
     "connectx": {"network": "squared", "hidden_sizes": (512, 64), "learning_rate": 3e-3},
     "hungry_geese": {
-        "digest": True,
+        "features": "digest",
         "hidden_sizes": (192, 96),
         "samples_per_insert": 4.0,
-        "replay_capacity": 250_000,
+        "max_replay_size": 250_000,
         "averaging": 0.06,
         "others_rate": 5.0,
         "threshold": 1.0,
@@ -68,7 +69,7 @@ def _surveyed(game: interfaces.Game) -> dict[str, Any]:
     values: dict[str, Any] = {
         "hidden_sizes": (256, 256) if is_wide else (128, 128),
         "discount": round(1 - impatience / max(facts.length, 5), 5),
-        "replay_capacity": min(200_000, _REPLAY_BYTES // examples.size(game)),
+        "max_replay_size": min(200_000, _REPLAY_BYTES // examples.size(game)),
         "leaf_batch": 1,  # Virtual loss distorts a narrow tree.
         "challenge_games": challenge,
         "challenge_share": round(max(0.5 - challenge**-0.5, 0), 3),  # Unless it is clearly worse.
@@ -83,7 +84,7 @@ def _surveyed(game: interfaces.Game) -> dict[str, Any]:
             values |= _AGAINST_CHANCE
             values["train_simulations"] = int(np.clip(6 * round(facts.branching), 12, 24))
             values["num_simulations"] = 4 * values["train_simulations"]
-            values["replay_capacity"] = min(values["replay_capacity"], 100_000)
+            values["max_replay_size"] = min(values["max_replay_size"], 100_000)
     if not game.takes_turns:
         values["hedge_rate"] = 1.0
     if game.num_actions > 1000:
@@ -99,8 +100,8 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
         network: `mlp`; `squared`, whose first layer's outputs are squared; `conv`, with one
             convolution of `filters` first; `tower`, with residual `blocks`; or a name of yours from
             `networks.register`.
-        digest: whether it is shown the game's `digest`, which Hungry Geese has, in place of its
-            `features`.
+        features: the name of one of the game's `feature_sets`, which is the network's input.
+            Hungry Geese has `digest` beside `default`.
         hidden_sizes: of the dense layers, with which every network ends.
         filters, blocks: of the convolutional networks.
         weight_decay: decoupled from the gradient, as in AdamW.
@@ -114,7 +115,7 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
         past_share: the share of games against `self` that a past version plays.
         td_lambda: how far a value target leans from the search's value to the outcome.
         samples_per_insert: examples learned from, for each that self-play makes.
-        replay_capacity: the most positions kept. A young run keeps the latest half.
+        max_replay_size: the most positions kept. A young run keeps the latest half.
         value_weight: of the value's squared error, against the policy's cross entropy.
         averaging: play uses the mean weights of about this share of the updates so far.
         test_simulations: in tests.
@@ -152,7 +153,7 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
     weight_decay: float = settings.bounded(0.03, 0)
     batch_size: int = settings.bounded(512, 1, 65536)
     samples_per_insert: float = settings.bounded(4.0, 1e-3)
-    replay_capacity: int = settings.bounded(500_000, 1, 10**9)
+    max_replay_size: int = settings.bounded(500_000, 1, 10**9)
     value_weight: float = settings.bounded(2.0, 0)
     averaging: float = settings.bounded(0.03, 0, 1)
     test_simulations: int = settings.bounded(32, 0)
@@ -163,7 +164,7 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
     reply_weight: float = settings.bounded(0.0, 0)
     outlook_weight: float = settings.bounded(0.0, 0)
     kl_weight: float = settings.bounded(0.0, 0)
-    digest: bool = False
+    features: str = "default"
 
     @property
     def plans(self) -> bool:
@@ -183,7 +184,7 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
         measured = _MEASURED.get(game.name, {}) if game and values else {}
         design = {key: measured.get(key, usual) for key, usual in DESIGN.items()}
         is_kept = all(given.get(key, value) == value for key, value in design.items())
-        is_possible = not design["digest"] or (game and game.digest)
+        is_possible = game is not None and design["features"] in game.feature_sets
         return values | measured if is_kept and is_possible else values
 
     @classmethod
@@ -200,7 +201,7 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
             values |= {"opening_moves": opening, "epsilon": 0.03}
         if not game.takes_turns:
             values |= _SIMULTANEOUS
-            values["replay_capacity"] = min(150_000, 150_000_000 // game.dtype.itemsize)
+            values["max_replay_size"] = min(150_000, 150_000_000 // game.dtype.itemsize)
         if not game.takes_turns and game.plays_for_rank:
             values["hedge_rate"] = 10.0  # In a long game one move changes a rank but little.
         if survey.is_needed(game):
@@ -212,17 +213,17 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
         if (reason := games.refusal(game, self.oracle)) or game is None:
             raise errors.UsageError(f"alphazero cannot learn {seating.name}: {reason}")
         catalogue.check(self.network)
-        if self.digest and game.digest is None:
-            raise errors.UsageError(f"{game.name} has no digest; small boards of geese have one")
+        if self.features not in game.feature_sets:
+            raise errors.unknown(f"feature set of {game.name}:", self.features, game.feature_sets)
         if self.network in ("conv", "tower") and len(game.features.board) != 3:
             raise errors.UsageError(f"{game.name} has no board for a convolution; use network=mlp")
         width = game.num_movers * game.num_actions
         forest.check_size(max(self.num_simulations, self.test_simulations), width)
         forest.check_size(self.train_simulations, width, self.games_per_batch)
 
-    def features(self, game: interfaces.Game) -> interfaces.Features:
+    def feature_set(self, game: interfaces.Game) -> interfaces.Features:
         """Returns what the network is shown."""
-        return (self.digest and game.digest) or game.features
+        return game.feature_sets[self.features]
 
     def search(self, **changes: Any) -> planning.PlanConfig:
         return planning.PlanConfig.pick({**self.as_dict(), **changes})
@@ -244,8 +245,7 @@ class AlphaZeroConfig(planning.PlanConfig, config.AgentConfig):
     def playing(self, program: dict[str, Any], **changes: Any) -> searching.GuidedFighter:
         """Returns the fighter that searches with a frozen network."""
         search = self.search(value_unit=self._unit(program), **changes).as_dict()
-        inputs: Any = "digest" if self.digest else "features"
-        return searching.GuidedFighter(program, search, inputs, _CACHE_SIZE * self.cache)
+        return searching.GuidedFighter(program, search, self.features, _CACHE_SIZE * self.cache)
 
     def _unit(self, program: dict[str, Any]) -> float | None:
         return self.value_unit or program.get("value_unit")

@@ -14,7 +14,8 @@ from mrl.agents.alphazero import config as config_lib
 from mrl.agents.alphazero import examples as stored
 from mrl.base import errors
 from mrl.kernels.jit import njit
-from mrl.networks import anchoring, bound, cloning, encoding, learning
+from mrl.learning import bound, cloning, kl_penalty, sgd
+from mrl.networks import encoding
 from mrl.replay import examples as examples_lib
 from mrl.rules import survey, symmetries
 
@@ -62,10 +63,11 @@ class Learner:
         """A module that `is_own`, the user's, gives values in the game's own scale."""
         self._game, self._config = game, config
         self._rng = np.random.default_rng(seed)
-        self._features = config.features(game)
-        self._symmetries = self._features.symmetries() if config.digest else symmetries.of(game)
+        self._features = config.feature_set(game)
+        self._is_default = config.features == "default"
+        self._symmetries = symmetries.of(game) if self._is_default else self._features.symmetries()
         columns = stored.columns(game, config.looks_ahead)
-        self._examples = examples_lib.Examples(config.replay_capacity, columns)
+        self._examples = examples_lib.Examples(config.max_replay_size, columns)
         rows = encoding.Encoding(specs.Array((self._features.size,), np.float32))
         self._network = bound.BoundNetwork(module, rows, None)
         if self._network.sizes not in ([game.num_actions, 1], [game.num_actions, game.num_seats]):
@@ -79,7 +81,7 @@ class Learner:
             shift, scale = (0.0, 1.0) if is_own else (mean, deviation)
             self._scale = {"shift": shift, "scale": scale, "unit": deviation}
         self._network.program()  # Workers play that, so it is refused here if there is none.
-        self._anchor = anchoring.Anchor(self._network, config.kl_weight)
+        self._kl_penalty = kl_penalty.KLPenalty(self._network, config.kl_weight)
         self._heads, beside = auxiliary.Heads(game, config), dict[str, tf.Variable]()
         if config.looks_ahead:
             if not isinstance(module, networks.Network):
@@ -87,13 +89,13 @@ class Learner:
             blank = tf.zeros((1, self._features.size))
             self._heads(module.body(blank), tf.zeros((1, game.num_actions)), blank)
             beside = bound.named(self._heads)
-        self._learner = learning.FusedLearner(
+        self._learner = sgd.FusedLearner(
             self._network,
             snt.optimizers.Adam(config.learning_rate),
             self._loss,
             variables=bound.grouped(network=self._network.named, heads=beside),
             after_update=self._decay,
-            state=bound.grouped(reference=self._anchor.variables, heads=beside),
+            state=bound.grouped(reference=self._kl_penalty.variables, heads=beside),
         )
         self._fused = max(1, _ROWS_AT_ONCE // config.batch_size)
         self._average = self._network.weights.copy()
@@ -164,27 +166,27 @@ class Learner:
         self._scale = dict(program.get("scaling", {}))
         self._settle()
 
-    def student(self, after: Callable[[], None]) -> cloning.Student:
-        def targets(lessons: cloning.Lessons) -> np.ndarray:
+    def student(self, after: Callable[[], None]) -> cloning.CloningTarget:
+        def targets(demonstrations: cloning.Demonstrations) -> np.ndarray:
             scaling, count = _UNSCALED | self._scale, self._network.sizes[1]
-            return (lessons.returns[:, :count] - scaling["shift"]) / scaling["scale"]
+            return (demonstrations.returns[:, :count] - scaling["shift"]) / scaling["scale"]
 
         def settle() -> None:
             self._settle()
             after()
 
-        return cloning.Student(self._network, lambda outputs, _: outputs[1], targets, settle)
+        return cloning.CloningTarget(self._network, lambda outputs, _: outputs[1], targets, settle)
 
     def _settle(self) -> None:
         self._average[:] = self._network.weights
-        self._anchor.drop()
+        self._kl_penalty.set_reference()
 
     def _sample(self) -> Batch:
         """Each example is one seat of one position, under one of the game's symmetries."""
         shape, rng = (self._fused, self._config.batch_size), self._rng
         count = shape[0] * shape[1]
         drawn = self._examples.sample(rng, count, latest=-(-self._examples.added // 2))
-        if self._config.digest:  # Its seats share most of the work, so they come together.
+        if not self._is_default and not self._game.takes_turns:  # Its seats share much work.
             places, seats = (np.array(each[:count]) for each in np.nonzero(drawn["seats"]))
         else:
             places = np.arange(count)
@@ -222,9 +224,9 @@ class Learner:
         losses = -tf.reduce_sum(tf.nn.relu(batch.policies) * log_policies, 1)
         squares = tf.reduce_mean(tf.square(batch.values - values), 1)
         entropies = -tf.reduce_sum(tf.exp(log_policies) * log_policies, 1)
-        learning.note(policy_loss=losses, value_loss=squares, value=values[:, 0], entropy=entropies)
+        sgd.note(policy_loss=losses, value_loss=squares, value=values[:, 0], entropy=entropies)
         losses += batch.weights * squares + beside
-        losses += self._anchor.penalty(batch.rows, logits, batch.policies >= 0)
+        losses += self._kl_penalty.penalty(batch.rows, logits, batch.policies >= 0)
         return tf.reduce_mean(losses), losses
 
     def _decay(self) -> None:

@@ -27,7 +27,7 @@ def make(config: config_lib.AlphaZeroConfig, game: interfaces.Game, seed: int) -
     is_fitted = survey.is_needed(game)
     num_values = game.num_seats if is_fitted and game.takes_turns else 1
     builder = building.Builder(
-        config.as_dict(), specs.Array(config.features(game).board, np.float32), seed
+        config.as_dict(), specs.Array(config.feature_set(game).board, np.float32), seed
     )
     first = [ramps.Ramps(survey.of(game).rows)] if is_fitted else []
     body = snt.Sequential([*first, builder.on_rows()])

@@ -8,14 +8,14 @@ import numpy as np
 import tensorflow as tf
 
 from mrl import interfaces, replay
-from mrl.agents import programs, searching
 from mrl.agents.boot_dqn import config, ensemble
 from mrl.agents.dqn import acting, compiled
 from mrl.agents.dqn import learning as q_learning
 from mrl.base import seeding
-from mrl.fighters import players
+from mrl.fighters import players, policies, searching
 from mrl.interfaces import observation as observation_lib
-from mrl.networks import bound, building, learning, online
+from mrl.learning import bound, online, sgd
+from mrl.networks import building
 
 
 class BootDQN(online.OnlineAgent):
@@ -34,21 +34,21 @@ class BootDQN(online.OnlineAgent):
         """`settings` are fields of `BootDQNConfig`."""
         seating = interfaces.Seating("the environment", environment_spec)
         self._config = chosen = config.BootDQNConfig.tuned(seating, settings)
-        self._choices, seed = seating.roster.choices, seeding.resolve(seed)
-        self._inputs = programs.Inputs(environment_spec)
+        self._choices, seed = seating.team_spec.choices, seeding.resolve(seed)
+        self._inputs = policies.Inputs(environment_spec)
         self._encoding = rows = self._inputs.encoding
         self._shape = chosen.members, self._choices.count
         sizes = rows.size, *chosen.hidden_sizes, self._shape[1]
-        self._guesses: ensemble.Guesses
+        self._ensemble: ensemble.QEnsemble
         if chosen.network == "mlp":
-            self._guesses = ensemble.Batched(chosen.members, sizes, seed)
+            self._ensemble = ensemble.Batched(chosen.members, sizes, seed)
         else:
             builder = building.Builder.of(chosen.as_dict(), environment_spec.observations, seed)
-            self._guesses = ensemble.Separate(chosen.members, sizes, builder)
-        self._network = self._guesses.network
+            self._ensemble = ensemble.Separate(chosen.members, sizes, builder)
+        self._network = self._ensemble.network
         self._target = q_learning.Target(self._network, chosen.target_update_period)
         general = self._target.learner(self._loss, chosen.learning_rate)
-        self._fast = None if rows.pictures() else self._guesses.compiled()
+        self._fast = None if rows.pictures() else self._ensemble.compiled()
         rule = compiled.Rule(
             mask=rows.mask.start if rows.mask else -1,
             priors=rows.size,
@@ -86,7 +86,7 @@ class BootDQN(online.OnlineAgent):
         if self._fast:
             learned = [self._fast.predict(row[None], k)[0] for k in range(self._shape[0])]
             return np.array(learned) + self._prior(row)
-        return self._guesses.learned(row) + self._prior(row)
+        return self._ensemble.learned(row) + self._prior(row)
 
     def diagnostics(self) -> dict[str, float]:
         """The entropy is that of the members' choices at the latest episode's start."""
@@ -118,28 +118,28 @@ class BootDQN(online.OnlineAgent):
 
     def fighter(self) -> interfaces.Fighter:
         self._learner.weights.settle()
-        return searching.GreedyFighter(self._guesses.program(self._config.prior_scale))
+        return searching.GreedyFighter(self._ensemble.program(self._config.prior_scale))
 
     def save(self) -> dict[str, Any]:
         return {**super().save(), "priors": self._named_priors()}
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
-        self._guesses.set_priors(
+        self._ensemble.set_priors(
             list(bound.matched(state["priors"], self._named_priors()).values())
         )
 
     def _playing(self) -> dict[str, Any]:
         if not self._network.has_program:
             return {}
-        return programs.playing(self._guesses.program(self._config.prior_scale), self._inputs)
+        return policies.playing(self._ensemble.program(self._config.prior_scale), self._inputs)
 
     def _named_priors(self) -> dict[str, np.ndarray]:
         """A prior has the layers of its member, and so the same names."""
-        return dict(zip(self._network.named, self._guesses.priors, strict=True))
+        return dict(zip(self._network.named, self._ensemble.priors, strict=True))
 
     def _prior(self, row: np.ndarray) -> np.ndarray:
-        return self._config.prior_scale * self._guesses.prior(row)
+        return self._config.prior_scale * self._ensemble.prior(row)
 
     def _stored(self, observation: Any) -> np.ndarray:
         row = self._encoding.ongoing(self._encoding.encode(observation))
@@ -161,7 +161,7 @@ class BootDQN(online.OnlineAgent):
         targets = batch.returns[:, None] + batch.discounts[:, None] * tf.reduce_max(later, 2)
         taken = tf.one_hot(batch.actions, self._shape[1])[:, None]
         values = tf.reduce_sum(self._with_priors(self._network, batch.observations) * taken, 2)
-        learning.note(value=values)
+        sgd.note(value=values)
         losses = tf.reduce_sum(batch.extras * tf.square(tf.stop_gradient(targets) - values), 1)
         return tf.reduce_mean(losses), losses
 

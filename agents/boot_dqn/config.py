@@ -4,8 +4,9 @@ import dataclasses
 from typing import Any
 
 from mrl import interfaces
-from mrl.agents import config, programs
+from mrl.agents import config
 from mrl.base import errors, settings
+from mrl.fighters import policies
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,7 +38,7 @@ class BootDQNConfig(config.NetworkConfig):
     max_replay_size: int = settings.bounded(20_000, 1, 10**9)
 
     def fighter(self, state: dict[str, Any]) -> interfaces.Fighter | None:
-        return programs.fighter(state)
+        return policies.fighter(state)
 
     def check(self, seating: interfaces.Seating) -> None:
         super().check(seating)

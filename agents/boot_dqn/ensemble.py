@@ -12,8 +12,10 @@ from dm_env import specs
 from scipy import linalg
 
 from mrl.base import seeding
-from mrl.networks import bound, building, encoding, frozen
-from mrl.networks.compiled import perceptrons
+from mrl.inference import frozen
+from mrl.learning import bound
+from mrl.learning.mlp_kernel import perceptrons
+from mrl.networks import building, encoding
 
 
 def draw_weights(members: int, sizes: Sequence[int], seed: int) -> list[np.ndarray]:
@@ -77,7 +79,7 @@ def _on_rows(module: snt.Module, size: int) -> bound.BoundNetwork:
     return bound.BoundNetwork(module, encoding.Encoding(specs.Array((size,), np.float32)), None)
 
 
-class Guesses(abc.ABC):
+class QEnsemble(abc.ABC):
     """The members and their priors. `network` turns rows into the members' values, [B, K × A]."""
 
     network: bound.BoundNetwork
@@ -103,7 +105,7 @@ class Guesses(abc.ABC):
         return None
 
 
-class Batched(Guesses):
+class Batched(QEnsemble):
     """MLPs of some `sizes`, from the input's on, as one computation."""
 
     def __init__(self, members: int, sizes: Sequence[int], seed: int):
@@ -147,7 +149,7 @@ class _SideBySide(snt.Module):
         return tf.concat([module(rows) for module in self._modules], 1)
 
 
-class Separate(Guesses):
+class Separate(QEnsemble):
     """Any torsos, each with a linear head."""
 
     def __init__(self, members: int, sizes: Sequence[int], builder: building.Builder):

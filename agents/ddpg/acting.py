@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from mrl.agents import programs
 from mrl.base import errors
-from mrl.fighters import players
+from mrl.fighters import players, policies
 from mrl.interfaces import bodies
-from mrl.networks import bound
+from mrl.learning import bound
 
 
 class Noise:
@@ -30,12 +29,12 @@ class Noise:
 class PolicyActor(players.PassiveActor):
     """Plays the policy without noise, and learns nothing."""
 
-    def __init__(self, policy: bound.BoundNetwork, roster: bodies.Roster):
-        self.scale = programs.Scale(roster)
-        self._policy, self._roster = policy, roster
+    def __init__(self, policy: bound.BoundNetwork, team_spec: bodies.MultiAgentSpec):
+        self.scale = policies.Scale(team_spec)
+        self._policy, self._team_spec = policy, team_spec
 
     def rows(self, observation: Any) -> np.ndarray:
-        return self._policy.encoding.encode_batch(self._roster.each(observation))
+        return self._policy.encoding.encode_batch(self._team_spec.each(observation))
 
     def means(self, observation: Any) -> np.ndarray:
         (outputs,) = self._policy.predict(self.rows(observation))

@@ -10,12 +10,13 @@ import sonnet as snt
 from acme.utils import loggers
 
 from mrl import interfaces, replay
-from mrl.agents import programs
 from mrl.agents.ddpg import acting, config
 from mrl.agents.ddpg import learning as ddpg_learning
 from mrl.base import seeding
+from mrl.fighters import policies
 from mrl.interfaces import bodies
-from mrl.networks import bound, building, encoding, learning, online
+from mrl.learning import bound, online, sgd
+from mrl.networks import building, encoding
 
 
 class DDPG(online.OnlineAgent):
@@ -47,10 +48,10 @@ class DDPG(online.OnlineAgent):
         """
         seating = interfaces.Seating("the environment", environment_spec)
         self._config = chosen = self.Config.tuned(seating, settings)
-        self._roster = roster = bodies.Roster(environment_spec)
-        seed, size = seeding.resolve(seed), programs.Scale(roster).size
-        builder = building.Builder.of(chosen.as_dict(), roster.one.observations, seed)
-        self._encoding = rows = encoding.Encoding(roster.one.observations)
+        self._team_spec = team_spec = bodies.MultiAgentSpec(environment_spec)
+        seed, size = seeding.resolve(seed), policies.Scale(team_spec).size
+        builder = building.Builder.of(chosen.as_dict(), team_spec.one.observations, seed)
+        self._encoding = rows = encoding.Encoding(team_spec.one.observations)
         policy_network = policy_network or snt.Sequential(
             [builder.torso(), builder.head(size, 0.01)]
         )
@@ -58,22 +59,22 @@ class DDPG(online.OnlineAgent):
             lambda: snt.Sequential([builder.on_rows(), builder.head(1, 0.01)])
         )
         self._policy = bound.BoundNetwork(policy_network, rows, [size])
-        self._actor = acting.PolicyActor(self._policy, roster)
+        self._actor = acting.PolicyActor(self._policy, team_spec)
         theta = chosen.theta if chosen.noise == "ou" else 1.0
         self._noise = acting.Noise(
-            (roster.count, size), chosen.sigma, theta, seeding.derive(seed, "noise")
+            (team_spec.count, size), chosen.sigma, theta, seeding.derive(seed, "noise")
         )
         critics = [make_critic() for _ in range(chosen.critics)]
         self._update = ddpg_learning.Update(self._policy, critics, size, chosen)
-        self._warm_up = -(-chosen.min_replay_size // roster.count)
+        self._warm_up = -(-chosen.min_replay_size // team_spec.count)
         self._learner = online.OnlineLearner(
             self._policy,
-            learning.Fused(self._policy, self._update, self._update.state),
+            sgd.Fused(self._policy, self._update, self._update.state),
             replay.Replay(
                 chosen.max_replay_size,
                 rows.size,
                 seed=seeding.derive(seed, "replay"),
-                bodies=roster.count,
+                bodies=team_spec.count,
                 action_size=size,
                 n_step=chosen.n_step,
                 discount=chosen.discount,
@@ -97,7 +98,7 @@ class DDPG(online.OnlineAgent):
 
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
         self._noise.reset()
-        self._acting = self._roster.alive(timestep.observation)
+        self._acting = self._team_spec.alive(timestep.observation)
         self._learner.replay.add_first(self._actor.rows(timestep.observation))
 
     def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
@@ -105,7 +106,7 @@ class DDPG(online.OnlineAgent):
         self._learner.add(
             action, next_timestep, self._policy.encoding.ongoing(rows), acted=self._acting
         )
-        self._acting = self._roster.alive(next_timestep.observation)
+        self._acting = self._team_spec.alive(next_timestep.observation)
 
     def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
         return self._actor

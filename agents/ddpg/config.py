@@ -6,8 +6,9 @@ from typing import Any, Literal
 import numpy as np
 
 from mrl import interfaces
-from mrl.agents import config, programs
+from mrl.agents import config
 from mrl.base import errors, settings
+from mrl.fighters import policies
 from mrl.interfaces import bodies
 
 
@@ -57,20 +58,20 @@ class DDPGConfig(config.NetworkConfig):
 
     @classmethod
     def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:
-        count = bodies.Roster(seating.spec).count
+        count = bodies.MultiAgentSpec(seating.spec).count
         many = {"batch_size": 256, "iterations_per_learn": 10, "min_replay_size": 500 * count}
         return many if count > 4 else {}
 
     def fighter(self, state: dict[str, Any]) -> interfaces.Fighter | None:
-        return programs.fighter(state, expands=False, squashes=True)
+        return policies.fighter(state, expands=False, squashes=True)
 
     def check(self, seating: interfaces.Seating) -> None:
-        one, layout = seating.roster.one, seating.roster.layout
+        one, layout = seating.team_spec.one, seating.team_spec.layout
         if not layout.is_real:
             raise errors.UsageError(f"{self.name} needs continuous actions; {seating.name} has not")
-        if not (largest := np.abs([layout.low, layout.high]).max()) < programs.LARGEST_BOUND:
+        if not (largest := np.abs([layout.low, layout.high]).max()) < policies.LARGEST_BOUND:
             raise errors.UsageError(
-                f"{self.name} needs actions with finite bounds, below {programs.LARGEST_BOUND:g}, "
+                f"{self.name} needs actions with finite bounds, below {policies.LARGEST_BOUND:g}, "
                 f"to scale its own to; those of {seating.name} reach {largest:g}"
             )
         if getattr(one.rewards, "shape", None) != ():

@@ -9,7 +9,8 @@ import tensorflow as tf
 
 from mrl import replay
 from mrl.agents.ddpg import config as config_lib
-from mrl.networks import bound, learning, presenting
+from mrl.learning import bound, sgd
+from mrl.networks import presenting
 
 
 def _variables(modules: Sequence[snt.Module]) -> dict[str, tf.Variable]:
@@ -39,7 +40,7 @@ class Update:
         )
         self._updates = tf.Variable(0, trainable=False, dtype=tf.int64)
         self._fit_critics, self._fit_policy = (
-            learning.Descent(snt.optimizers.Adam(rate), own, loss, config.max_gradient_norm, column)
+            sgd.SGDStep(snt.optimizers.Adam(rate), own, loss, config.max_gradient_norm, column)
             for rate, own, loss, column in (
                 (
                     config.critic_learning_rate,
@@ -88,7 +89,7 @@ class Update:
     def _critic_loss(self, batch: replay.Transitions) -> tuple[tf.Tensor, tf.Tensor]:
         values = self._values(self._critics, batch.observations, batch.actions)
         errors = self.targets(batch) - values
-        learning.note(value=values, action_size=tf.abs(batch.actions))
+        sgd.note(value=values, action_size=tf.abs(batch.actions))
         return tf.reduce_mean(tf.square(errors)), errors[0]
 
     def _policy_loss(self, batch: replay.Transitions) -> tuple[tf.Tensor, tf.Tensor]:

@@ -50,28 +50,28 @@ class QActor(players.PassiveActor):
         self,
         predict: Callable[[np.ndarray], np.ndarray],
         rows: encoding.Encoding,
-        roster: bodies.Roster,
+        team_spec: bodies.MultiAgentSpec,
         seed: int,
         epsilon: Callable[[], float] = lambda: 0.0,
     ):
         """`predict` turns rows [B, D] into Q-values [B, A]."""
         self.rng = np.random.default_rng(seed)
-        self._predict, self._encoding, self._roster = predict, rows, roster
-        self._all_legal = np.ones(roster.choices.count, np.float32)
+        self._predict, self._encoding, self._team_spec = predict, rows, team_spec
+        self._all_legal = np.ones(team_spec.choices.count, np.float32)
         self._epsilon = epsilon
 
     def rows(self, observation: Any) -> np.ndarray:
         """Returns one for each body."""
-        if self._roster.is_plural:
-            return self._encoding.encode_batch(self._roster.each(observation))
+        if self._team_spec.is_plural:
+            return self._encoding.encode_batch(self._team_spec.each(observation))
         return self._encoding.encode(observation)[None]
 
     def select_action(self, observation: Any) -> Any:
         rows = self.rows(observation)
         q_values = self._predict(rows)
-        if not self._roster.is_plural:
-            return self._roster.choices.action(self._pick(rows[0], q_values[0]))
-        return self._roster.chosen(np.array(list(map(self._pick, rows, q_values))))
+        if not self._team_spec.is_plural:
+            return self._team_spec.choices.action(self._pick(rows[0], q_values[0]))
+        return self._team_spec.chosen(np.array(list(map(self._pick, rows, q_values))))
 
     def _pick(self, row: np.ndarray, q_values: np.ndarray) -> int:
         columns, rng = self._encoding.mask, self.rng

@@ -12,13 +12,14 @@ from acme.utils import loggers
 
 from mrl import interfaces, replay
 from mrl.agents import config as config_lib
-from mrl.agents import programs, searching
 from mrl.agents.dqn import acting, compiled, config
 from mrl.agents.dqn import learning as q_learning
 from mrl.base import errors, seeding
+from mrl.fighters import policies, searching
 from mrl.interfaces import bodies
-from mrl.networks import bound, building, cloning, encoding, layers, online
-from mrl.networks.compiled import perceptrons
+from mrl.learning import bound, cloning, online
+from mrl.learning.mlp_kernel import perceptrons
+from mrl.networks import building, encoding, layers
 
 
 class DQN(online.OnlineAgent):
@@ -94,21 +95,25 @@ class DQN(online.OnlineAgent):
         self._config = config.DQNConfig.pick(
             {**locals(), "epsilon": float(self._epsilon), "network": "mlp"}
         )
-        self._roster = roster = bodies.Roster(environment_spec)
-        num_actions = config_lib.check_spec("dqn", roster.one)
+        self._team_spec = team_spec = bodies.MultiAgentSpec(environment_spec)
+        num_actions = config_lib.check_spec("dqn", team_spec.one)
         seed = seeding.resolve(seed)
 
-        self._encoding = encoding.Encoding(roster.one.observations)
+        self._encoding = encoding.Encoding(team_spec.one.observations)
         self._network = bound.BoundNetwork(network, self._encoding, [num_actions])
         self._acting: np.ndarray | None = None
         self._is_between_episodes = True
         self._policy = policy_network and bound.BoundNetwork(policy_network, self._encoding, [1])
-        self._inputs = programs.Inputs(environment_spec, expands=False)
+        self._inputs = policies.Inputs(environment_spec, expands=False)
         pictures = self._encoding.pictures()
         fast = None if pictures or policy_network or kl_weight else perceptrons.of(self._network)
         self._predict = fast.predict if fast else lambda rows: self._network.predict(rows)[0]
         self._actor = acting.QActor(
-            self._predict, self._encoding, roster, seeding.derive(seed, "actor"), self._exploration
+            self._predict,
+            self._encoding,
+            team_spec,
+            seeding.derive(seed, "actor"),
+            self._exploration,
         )
         self._q_learning = q_learning.QLearning(
             self._network, target_update_period, double_q, scale_rewards, kl_weight=kl_weight
@@ -136,7 +141,7 @@ class DQN(online.OnlineAgent):
                 max_replay_size,
                 self._encoding.size,
                 seed=seeding.derive(seed, "replay"),
-                bodies=roster.count,
+                bodies=team_spec.count,
                 n_step=n_step,
                 discount=discount,
                 priority_exponent=priority_exponent,
@@ -144,8 +149,8 @@ class DQN(online.OnlineAgent):
                 pictures=pictures,
             ),
             batch_size=self._config.batch_size,
-            min_steps=-(-min_replay_size // roster.count),
-            updates_per_step=roster.count * samples_per_insert / batch_size,
+            min_steps=-(-min_replay_size // team_spec.count),
+            updates_per_step=team_spec.count * samples_per_insert / batch_size,
             logger=logger,
             actor_rng=self._actor.rng,
             renew_targets=self._q_learning.begin,
@@ -160,23 +165,23 @@ class DQN(online.OnlineAgent):
         (actions,) = self._policy.predict(self._actor.rows(observation))
         if not np.isfinite(actions).all():
             raise errors.NumericsError("the policy network gave a NaN or an infinity")
-        return self._roster.chosen(actions[:, 0].astype(np.int64))
+        return self._team_spec.chosen(actions[:, 0].astype(np.int64))
 
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
         if self._shared:
             self._shared.take_weights()
-        if self._roster.is_plural:
-            self._acting = self._roster.alive(timestep.observation)
+        if self._team_spec.is_plural:
+            self._acting = self._team_spec.alive(timestep.observation)
         self._learner.replay.add_first(self._actor.rows(timestep.observation))
 
     def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
         acted, rows = self._acting, self._actor.rows(next_timestep.observation)
-        if self._roster.is_plural:
-            self._acting = self._roster.alive(next_timestep.observation)
+        if self._team_spec.is_plural:
+            self._acting = self._team_spec.alive(next_timestep.observation)
         self._is_between_episodes = next_timestep.last()
-        if self._is_between_episodes or self._roster.is_plural:
+        if self._is_between_episodes or self._team_spec.is_plural:
             self._encoding.ongoing(rows)
-        self._learner.add(self._roster.numbers(action), next_timestep, rows, acted=acted)
+        self._learner.add(self._team_spec.numbers(action), next_timestep, rows, acted=acted)
 
     def update(self, wait: bool = False) -> None:
         self._learner.update()
@@ -189,28 +194,33 @@ class DQN(online.OnlineAgent):
     def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
         if self._shared:
             self._shared.take_weights()
-        return acting.QActor(self._predict, self._encoding, self._roster, seed)
+        return acting.QActor(self._predict, self._encoding, self._team_spec, seed)
 
     def fighter(self) -> interfaces.Fighter:
         self._learner.weights.settle()
         return searching.GreedyFighter(self._network.program())
 
-    def students(self) -> list[cloning.Student]:
+    def cloning_targets(self) -> list[cloning.CloningTarget]:
         paid = np.zeros(2)  # How many rewards were not 0, and the sum of their squares.
 
-        def prepare(lessons: cloning.Lessons) -> None:
-            paid[:] += np.count_nonzero(lessons.rewards), np.square(lessons.rewards).sum()
+        def prepare(demonstrations: cloning.Demonstrations) -> None:
+            paid[:] += (
+                np.count_nonzero(demonstrations.rewards),
+                np.square(demonstrations.rewards).sum(),
+            )
 
-        def targets(lessons: cloning.Lessons) -> np.ndarray:
+        def targets(demonstrations: cloning.Demonstrations) -> np.ndarray:
             is_scaled = self._config.scale_rewards and paid[1]
-            return lessons.returns * (np.sqrt(paid[0] / paid[1]) if is_scaled else 1)
+            return demonstrations.returns * (np.sqrt(paid[0] / paid[1]) if is_scaled else 1)
 
         def values(outputs: list[tf.Tensor], batch: Any) -> tf.Tensor:
             taken = tf.one_hot(batch.actions, outputs[0].shape[1])
             return tf.reduce_sum(outputs[0] * taken, 1, keepdims=True)
 
         settle, temperature = self._learner.weights.follow, q_learning.TEMPERATURE
-        return [cloning.Student(self._network, values, targets, settle, prepare, {}, temperature)]
+        return [
+            cloning.CloningTarget(self._network, values, targets, settle, prepare, {}, temperature)
+        ]
 
     def save(self) -> dict[str, Any]:
         if self._shared:
@@ -219,7 +229,7 @@ class DQN(online.OnlineAgent):
 
     def _playing(self) -> dict[str, Any]:
         network = self._network
-        return programs.playing(network.program(), self._inputs) if network.has_program else {}
+        return policies.playing(network.program(), self._inputs) if network.has_program else {}
 
     def _exploration(self) -> float:
         steps, decay_steps = self._learner.replay.steps, self._config.epsilon_decay_steps
@@ -228,7 +238,7 @@ class DQN(online.OnlineAgent):
 
 def from_config(settings: config.DQNConfig, spec: acme.specs.EnvironmentSpec, seed: int) -> DQN:
     arguments = settings.as_dict()
-    one = bodies.Roster(spec).one
+    one = bodies.MultiAgentSpec(spec).one
     builder = building.Builder.of(arguments, one.observations, seed)
     head = layers.DuellingHead if settings.dueling else snt.Linear
     network = snt.Sequential(

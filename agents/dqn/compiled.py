@@ -9,8 +9,8 @@ import tensorflow as tf
 from mrl import replay as replay_lib
 from mrl.agents.dqn import learning as q_learning
 from mrl.kernels.jit import njit
-from mrl.networks import learning, online
-from mrl.networks.compiled import kernels, perceptrons
+from mrl.learning import online, sgd
+from mrl.learning.mlp_kernel import kernels, perceptrons
 from mrl.replay import store
 
 # After that many updates without a gradient, Adam's step is below a float32's precision.
@@ -171,7 +171,7 @@ class CompiledQ(online.Compiled):
             *(self._done, self.rate, errors),
         )
         if not loss + norm < np.inf:
-            raise learning.diverged()
+            raise sgd.diverged()
         self._done += len(errors)
         self.notes = {"loss": loss, "value": value * unit, "gradient_norm": norm}
         return errors

@@ -6,8 +6,9 @@ from typing import Any
 import tree
 
 from mrl import interfaces
-from mrl.agents import config, programs
+from mrl.agents import config
 from mrl.base import settings
+from mrl.fighters import policies
 from mrl.interfaces import bodies, observation
 from mrl.rules import survey
 
@@ -59,7 +60,7 @@ class DQNConfig(config.NetworkConfig):
                 "max_replay_size": 100_000,
                 "epsilon_decay_steps": 20_000,
             }
-        if any(map(observation.is_categorical, tree.flatten(seating.roster.one.observations))):
+        if any(map(observation.is_categorical, tree.flatten(seating.team_spec.one.observations))):
             # Among named states, a move that changes nothing is only one discount worse than the
             # best. A wider gap and a steadier target keep the greedy policy out of such loops.
             return {
@@ -104,7 +105,7 @@ class DQNConfig(config.NetworkConfig):
         }
 
     def fighter(self, state: dict[str, Any]) -> interfaces.Fighter | None:
-        return programs.fighter(state, expands=False)
+        return policies.fighter(state, expands=False)
 
     def check(self, seating: interfaces.Seating) -> None:
-        config.check_spec(self.name, bodies.Roster(seating.spec).one)
+        config.check_spec(self.name, bodies.MultiAgentSpec(seating.spec).one)

@@ -4,7 +4,7 @@ import sonnet as snt
 import tensorflow as tf
 
 from mrl import replay
-from mrl.networks import anchoring, bound, learning
+from mrl.learning import bound, kl_penalty, sgd
 
 TEMPERATURE = 0.1  # At which Q-values stand for a policy, in imitation and in the KL penalty.
 
@@ -19,14 +19,14 @@ class Target:
 
     def learner(
         self,
-        loss: learning.Loss,
+        loss: sgd.Loss,
         learning_rate: float | tf.Variable,
         max_gradient_norm: float | None = None,
         state: bound.Named | None = None,
-    ) -> learning.Fused:
+    ) -> sgd.Fused:
         """Returns Adam on the online network, which keeps this copy renewed and saves it too."""
         self.optimizer = snt.optimizers.Adam(learning_rate)
-        return learning.FusedLearner(
+        return sgd.FusedLearner(
             self.online,
             self.optimizer,
             loss,
@@ -82,16 +82,16 @@ class QLearning:
         self.target = Target(network, target_update_period)
         self._double_q = double_q
         self.scale = RewardScale() if scale_rewards else None
-        self._anchor = anchoring.Anchor(network, kl_weight, TEMPERATURE)
+        self._kl_penalty = kl_penalty.KLPenalty(network, kl_weight, TEMPERATURE)
         self.state = bound.grouped(
             reward_scale=self.scale.variables if self.scale else {},
-            reference=self._anchor.variables,
+            reference=self._kl_penalty.variables,
         )
 
     def begin(self) -> None:
         """Takes the network's present weights for its first."""
         self.target.renew()
-        self._anchor.drop()
+        self._kl_penalty.set_reference()
 
     def targets(self, batch: replay.Transitions) -> tf.Tensor:
         """Returns [B]. In double Q (van Hasselt et al. 2016) the online network chooses."""
@@ -108,9 +108,9 @@ class QLearning:
         (q_values,) = self._network(batch.observations)
         taken = tf.reduce_sum(q_values * tf.one_hot(batch.actions, q_values.shape[1]), 1)
         td_errors = self.targets(batch) - taken
-        learning.note(value=taken * self.scale.unit() if self.scale else taken)
+        sgd.note(value=taken * self.scale.unit() if self.scale else taken)
         loss = 0.5 * tf.reduce_mean(batch.weights * tf.square(td_errors))
-        if self._anchor.variables:
+        if self._kl_penalty.variables:
             masks = batch.observations[:, self._mask] > 0 if self._mask else True
-            loss += tf.reduce_mean(self._anchor.penalty(batch.observations, q_values, masks))
+            loss += tf.reduce_mean(self._kl_penalty.penalty(batch.observations, q_values, masks))
         return loss, td_errors

@@ -6,8 +6,8 @@ import posixpath
 import re
 from collections.abc import Container, Iterable
 
-from mrl.agents.files import archives, bundles, runner, scanning
-from mrl.agents.files import fighter as file_fighter
+from mrl.agents.opponents.bots import archives, bundles, runner, scanning
+from mrl.agents.opponents.bots import fighter as file_fighter
 from mrl.base import errors
 from mrl.environments.adapters.kaggle import rehearsing
 

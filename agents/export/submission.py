@@ -13,12 +13,13 @@ import numpy as np
 
 import mrl
 from mrl import interfaces
-from mrl.agents import programs, searching, trained
+from mrl.agents import trained
 from mrl.agents.export import encoded, library, loading, playing, sources
 from mrl.base import errors
 from mrl.environments import native
 from mrl.environments.games import kaggle_game
-from mrl.networks import frozen
+from mrl.fighters import policies, searching
+from mrl.inference import frozen
 
 _CLOCK_BYTES = 1 << 27  # Of a tree that grows until the clock stops it.
 _CLOCK_LEAF_BATCH = 32
@@ -100,7 +101,7 @@ def _portable(fighter: interfaces.Fighter, seating: interfaces.Seating) -> Any:
             portable = _to_the_clock(portable, seating.game)
     if not (type(portable).__module__.startswith("mrl.") and dataclasses.is_dataclass(portable)):
         raise errors.UsageError(f"{name} cannot be exported: it is no run or built-in fighter")
-    if portable.needs_terminal or isinstance(portable, programs.RememberingFighter):
+    if portable.needs_terminal or isinstance(portable, policies.RememberingFighter):
         raise errors.UsageError(f"{name} cannot be exported: it needs more than NumPy")
     if isinstance(portable, searching.NetworkFighter) and frozen.needs_tensorflow(portable.program):
         raise errors.UsageError(f"{name} cannot be exported: NumPy cannot run all of its layers")

@@ -8,11 +8,12 @@ import dm_env
 import numpy as np
 
 from mrl import interfaces, replay
-from mrl.agents import programs
 from mrl.agents.dqn import acting
-from mrl.agents.generalist import choosing, config, member, novelty, playing, senses
+from mrl.agents.generalist import config, history, member, meta_controller, novelty, playing
 from mrl.base import errors, seeding
-from mrl.networks import building, online
+from mrl.fighters import policies
+from mrl.learning import online
+from mrl.networks import building
 
 _FUSED = 16
 _FIRST_CALIBRATION = 256  # Steps. Each later one comes after twice as many.
@@ -38,25 +39,28 @@ class Generalist(interfaces.Agent):
         """`settings` are fields of `GeneralistConfig`."""
         seating = interfaces.Seating("the environment", environment_spec)
         self._config = chosen = config.GeneralistConfig.tuned(seating, settings)
-        self._inputs, seed = programs.Inputs(environment_spec), seeding.resolve(seed)
-        self._choices, self._encoding = seating.roster.choices, self._inputs.encoding
+        self._inputs, seed = policies.Inputs(environment_spec), seeding.resolve(seed)
+        self._choices, self._encoding = seating.team_spec.choices, self._inputs.encoding
         seen, count = self._encoding, self._choices.count
-        self._senses, self._novelty = senses.Senses(seen.size, count), novelty.Novelty(count)
+        self._history, self._novelty = (
+            history.HistoryFeatures(seen.size, count),
+            novelty.Novelty(count),
+        )
         self._replay = replay.Replay(
             chosen.max_replay_size,
-            self._senses.size,
+            self._history.size,
             seed=seeding.derive(seed, "replay"),
             priority_exponent=chosen.priority_exponent,
             importance_sampling_exponent=chosen.importance_sampling_exponent,
             pictures=seen.pictures(),
         )
         builder = building.Builder.of(chosen.as_dict(), environment_spec.observations, seed)
-        self._sizes = [self._senses.size if each else seen.size for each in chosen.memories]
+        self._sizes = [self._history.size if each else seen.size for each in chosen.memories]
         self._members = [
             member.Member(builder, seen, size, count, chosen, self._replay) for size in self._sizes
         ]
         self._rng = np.random.default_rng(seeding.derive(seed, "actor"))
-        self._chooser = choosing.Chooser(len(self._members), self._rng)
+        self._meta_controller = meta_controller.MetaController(len(self._members), self._rng)
         self._mask = np.ones(count, np.float32)
         self._acting, self._explores, self._strays, self._return = 0, False, False, 0.0
         self._rewards = [0, 0.0, 0.0]  # How many were not 0, their squares' sum, and the largest.
@@ -66,17 +70,17 @@ class Generalist(interfaces.Agent):
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
         if self._replay.steps >= self._calibrate_at:
             self._calibrate_at = 2 * self._replay.steps
-            if self._senses.calibrate(self._replay.rows(), self._encoding.mask or slice(0)):
+            if self._history.calibrate(self._replay.rows(), self._encoding.mask or slice(0)):
                 self._novelty.forget()
-        self._senses.perceive(self._encoding.encode(timestep.observation), -1)
-        self._replay.add_first(self._senses.row)
-        self._novelty.start(self._senses.cell)
+        self._history.perceive(self._encoding.encode(timestep.observation), -1)
+        self._replay.add_first(self._history.row)
+        self._novelty.start(self._history.cell)
         self._read_mask()
         self._explores = self._rng.random() < self._exploring_share()
-        self._acting, self._return = self._chooser.draw(), 0.0
+        self._acting, self._return = self._meta_controller.draw(), 0.0
 
     def select_action(self, observation: Any) -> Any:
-        values, rng = self._members[self._acting].values(self._senses.row), self._rng
+        values, rng = self._members[self._acting].values(self._history.row), self._rng
         if self._explores:
             number = self._novelty.choose(self._mask, rng.random())
             self._strays = number != acting.pick(values, self._mask, False, 0.0)
@@ -88,11 +92,11 @@ class Generalist(interfaces.Agent):
     def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
         number, is_last = int(self._choices.number(action)), next_timestep.last()
         seen = self._encoding.encode(next_timestep.observation)
-        self._senses.perceive(self._encoding.ongoing(seen) if is_last else seen, number)
+        self._history.perceive(self._encoding.ongoing(seen) if is_last else seen, number)
         reward = 0.0 if next_timestep.reward is None else float(next_timestep.reward)
         discount = 1.0 if next_timestep.discount is None else float(next_timestep.discount)
-        self._replay.add(number, reward, discount, self._senses.row, strays=self._strays)
-        self._novelty.step(number, self._senses.cell, is_last, discount == 0)
+        self._replay.add(number, reward, discount, self._history.row, strays=self._strays)
+        self._novelty.step(number, self._history.cell, is_last, discount == 0)
         if reward:
             count, squares, largest = self._rewards
             self._rewards = [count + 1, squares + reward * reward, max(largest, abs(reward))]
@@ -100,15 +104,15 @@ class Generalist(interfaces.Agent):
         if not is_last:
             self._read_mask()
         elif self._explores:
-            self._chooser.record_exploring(self._return)
+            self._meta_controller.record_exploring(self._return)
         else:
-            self._chooser.record(self._acting, self._return)
+            self._meta_controller.record(self._acting, self._return)
 
     def update(self, wait: bool = False) -> None:
         chosen = self._config
         steps = online.thinned(self._replay.steps - chosen.min_replay_size, chosen.full_rate_steps)
         while steps * chosen.updates_per_step - self._updates >= _FUSED:
-            index, unit = self._chooser.next_to_learn(), self._unit()
+            index, unit = self._meta_controller.next_to_learn(), self._unit()
             n_step, discount = chosen.n_steps[index], chosen.discounts[index]
             drawn = self._replay.draw(_FUSED, chosen.batch_size, n_step=n_step, discount=discount)
             np.divide(drawn.returns, unit, drawn.returns)
@@ -127,9 +131,9 @@ class Generalist(interfaces.Agent):
 
     def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
         def values(row: np.ndarray) -> np.ndarray:
-            return self._members[self._chooser.best()].values(row)
+            return self._members[self._meta_controller.best()].values(row)
 
-        return playing.Actor(values, self._inputs, self._senses.gauges)
+        return playing.Actor(values, self._inputs, self._history.gauges)
 
     def save(self) -> dict[str, Any]:
         training = {
@@ -140,12 +144,12 @@ class Generalist(interfaces.Agent):
         }
         state = {
             "members": {str(n): each.weights.save() for n, each in enumerate(self._members)},
-            "gauges": self._senses.gauges.copy(),
-            "chooser": self._chooser.save(),
+            "gauges": self._history.gauges.copy(),
+            "chooser": self._meta_controller.save(),
             "training": training,
             **self._encoding.record(),
         }
-        network = self._members[self._chooser.best()].network
+        network = self._members[self._meta_controller.best()].network
         if network.has_program:
             state |= {"program": network.program(), "columns": network.encoding.size}
         return state
@@ -156,8 +160,8 @@ class Generalist(interfaces.Agent):
             raise errors.UsageError("the saved agent has another number of members")
         for number, each in enumerate(self._members):
             each.weights.restore(state["members"][str(number)])
-        self._senses.gauges[:] = state["gauges"]
-        self._chooser.restore(state["chooser"])
+        self._history.gauges[:] = state["gauges"]
+        self._meta_controller.restore(state["chooser"])
         if training := state.get("training"):
             self._replay.restore(training["replay"])
             self._novelty.restore(training["novelty"])
@@ -167,14 +171,14 @@ class Generalist(interfaces.Agent):
     def _exploring_share(self) -> float:
         chosen, promise = self._config, self._novelty.promise()
         share = chosen.explore_unpaid * min(1.0, promise / _MUCH_PROMISE)
-        if self._chooser.is_paid():
+        if self._meta_controller.is_paid():
             share = chosen.explore_paid * promise**2
-        cost = self._chooser.cost_of_exploring() / self._unit()
+        cost = self._meta_controller.cost_of_exploring() / self._unit()
         return min(share, chosen.explore_cost / max(cost, 1e-9)) * self._novelty.recurrence**2
 
     def _read_mask(self) -> None:
         if self._encoding.mask:
-            self._mask = self._senses.row[0, self._encoding.mask]
+            self._mask = self._history.row[0, self._encoding.mask]
             self._novelty.rule_out(self._mask)
 
     def _unit(self) -> float:

@@ -11,8 +11,9 @@ from mrl import replay as replay_lib
 from mrl.agents.dqn import compiled
 from mrl.agents.dqn import learning as q_learning
 from mrl.agents.generalist import config as config_lib
-from mrl.networks import bound, building, encoding, layers, online
-from mrl.networks.compiled import perceptrons
+from mrl.learning import bound, online
+from mrl.learning.mlp_kernel import perceptrons
+from mrl.networks import building, encoding, layers
 from mrl.replay import store
 
 

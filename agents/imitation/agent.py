@@ -1,4 +1,4 @@
-"""An agent that learns from lessons, and is saved as the agent that it teaches."""
+"""An agent that learns from demonstrations, and is saved as the agent that it teaches."""
 
 import collections
 import dataclasses
@@ -9,12 +9,12 @@ import dm_env
 import numpy as np
 
 from mrl import interfaces
-from mrl.agents import pipeline, searching
-from mrl.agents.imitation import courses, teachers
-from mrl.agents.teams import policies
+from mrl.agents.imitation import converters, teachers
+from mrl.agents.rollouts import pipeline, sampling
 from mrl.base import errors, seeding
-from mrl.fighters import players
-from mrl.networks import cloning, frozen
+from mrl.fighters import players, searching
+from mrl.inference import frozen
+from mrl.learning import cloning
 from mrl.process import workers
 from mrl.replay import examples
 from mrl.runs import scores
@@ -28,7 +28,7 @@ _NEAR = 0.1  # Real actions agree within that much of half their range.
 
 
 class Imitator(players.PassiveActor, pipeline.PipelinedAgent):
-    """Workers make lessons, which are shuffled in a ring of bounded size.
+    """Workers make demonstrations, which are shuffled in a ring of bounded size.
 
     Attributes:
         agreement: on the held-out games, in the test that was best by it; `None` without any.
@@ -39,10 +39,10 @@ class Imitator(players.PassiveActor, pipeline.PipelinedAgent):
     def __init__(self, agent: interfaces.Agent, source: Any, reuse: float, seed: int):
         """`source` is a `Folder` or a `Teacher`. Each lesson is drawn `reuse` times on average."""
         self._agent, self._source, self._reuse, self._seed = agent, source, reuse, seed
-        self._students = agent.students()
+        self._students = agent.cloning_targets()
         self._cloners = [cloning.Cloner(each, _VALUE_WEIGHT) for each in self._students]
         self._rings: dict[int, examples.Examples] = {}
-        self._rng = np.random.default_rng(seeding.derive(seed, "lessons"))
+        self._rng = np.random.default_rng(seeding.derive(seed, "demonstrations"))
         self._owed = [0.0] * len(self._students)
         self._counts = {"issued": 0, "updates": 0}
         self._notes: dict[str, float] = {}
@@ -95,50 +95,54 @@ class Imitator(players.PassiveActor, pipeline.PipelinedAgent):
         seed = seeding.derive(self._seed, "task", self._counts["issued"])
         return self._source.request(seed, self.fighter())
 
-    def _take(self, played: courses.Material, submit: Any) -> pipeline.Batch:
+    def _take(self, played: converters.Material, submit: Any) -> pipeline.Batch:
         self._source.take(played)
         submit(self._request())
-        if lessons := played.lessons:
-            is_known = lessons["actions"] >= 0 if lessons["actions"].ndim == 1 else True
+        if demonstrations := played.demonstrations:
+            is_known = (
+                demonstrations["actions"] >= 0 if demonstrations["actions"].ndim == 1 else True
+            )
             for role in reversed(range(len(self._students))):
-                if (chosen := is_known & (lessons["roles"] == role)).any():
-                    self._learn(role, {x: lessons[x][chosen] for x in cloning.Lessons._fields})
+                if (chosen := is_known & (demonstrations["roles"] == role)).any():
+                    self._learn(
+                        role, {x: demonstrations[x][chosen] for x in cloning.Demonstrations._fields}
+                    )
         length = played.steps / max(len(played.episodes), 1)
         return pipeline.Batch(played.steps, played.episodes, length)
 
-    def _learn(self, role: int, lessons: courses.Lessons) -> None:
+    def _learn(self, role: int, demonstrations: converters.Demonstrations) -> None:
         if role not in self._rings:
-            columns = {name: (x.shape[1:], x.dtype) for name, x in lessons.items()}
-            room = _MOST_BYTES // sum(x[:1].nbytes for x in lessons.values())
+            columns = {name: (x.shape[1:], x.dtype) for name, x in demonstrations.items()}
+            room = _MOST_BYTES // sum(x[:1].nbytes for x in demonstrations.values())
             self._rings[role] = examples.Examples(min(room, _MOST_LESSONS), columns)
         ring, student, count = (
             self._rings[role],
             self._students[role],
             _BATCH_SIZE * _UPDATES_A_CALL,
         )
-        ring.add(lessons)
-        student.prepare(cloning.Lessons(**lessons))
-        self._owed[role] += self._reuse * len(lessons["rows"])
+        ring.add(demonstrations)
+        student.prepare(cloning.Demonstrations(**demonstrations))
+        self._owed[role] += self._reuse * len(demonstrations["rows"])
         while self._owed[role] > 0:
             self._owed[role] -= count
             rate = _LEARNING_RATE * (1 + self._counts["updates"] / _ANNEAL_UPDATES) ** -0.5
-            drawn = cloning.Lessons(**ring.sample(self._rng, count, ring.added))
+            drawn = cloning.Demonstrations(**ring.sample(self._rng, count, ring.added))
             self._notes |= self._cloners[role].learn(drawn, _UPDATES_A_CALL, rate)
             self._counts["updates"] += _UPDATES_A_CALL * (role == 0)
         student.settle()
 
     def _agreement(self) -> float | None:
         """Forced moves do not count, and one that the student could not make counts as missed."""
-        lessons, hits = self._source.held_out, list[np.ndarray]()
-        programs = policies.programs_of(vars(self.fighter())["program"]) if lessons else ()
+        demonstrations, hits = self._source.held_out, list[np.ndarray]()
+        programs = sampling.programs_of(vars(self.fighter())["program"]) if demonstrations else ()
         for role, program in enumerate(programs):
-            chosen = (lessons["roles"] == role) & (
-                (lessons["masks"].sum(1) > 1) | (lessons["actions"].ndim > 1)
+            chosen = (demonstrations["roles"] == role) & (
+                (demonstrations["masks"].sum(1) > 1) | (demonstrations["actions"].ndim > 1)
             )
-            rows, masks, actions = (lessons[x][chosen] for x in ("rows", "masks", "actions"))
+            rows, masks, actions = (demonstrations[x][chosen] for x in ("rows", "masks", "actions"))
             if len(rows):
                 rows = np.ascontiguousarray(rows[:, : self._students[role].policy.encoding.size])
-                outputs = frozen.Frozen.load(program)(rows)[0]
+                outputs = frozen.FrozenGraph.load(program)(rows)[0]
                 if actions.ndim > 1:
                     hits.append((np.abs(outputs.clip(-1, 1) - actions) < _NEAR).all(1))
                 else:

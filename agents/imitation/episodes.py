@@ -1,4 +1,4 @@
-"""Lessons from a folder of Kaggle's episodes, which are read again and again as they are needed."""
+"""Demonstrations from a folder of Kaggle episodes, which are read from disk on every pass."""
 
 import collections
 import contextlib
@@ -14,14 +14,14 @@ import numpy as np
 
 from mrl import interfaces
 from mrl.agents import trained
-from mrl.agents.imitation import courses
+from mrl.agents.imitation import converters
 from mrl.base import errors, seeding
 from mrl.environments import native
 from mrl.environments.adapters.kaggle import replays
 from mrl.environments.episodes import episode as episode_lib
 from mrl.environments.episodes import reading
 from mrl.environments.games import kaggle_game
-from mrl.process import workers
+from mrl.process import workers as workers_lib
 from mrl.runs import files, progress, scores
 
 _SURVEYED_FILES, _SURVEYED_MOVES = 1000, 200_000  # Of use, in which held-out games are looked for.
@@ -56,7 +56,7 @@ def version_of(folder: Any) -> str:
 
 class Request(NamedTuple):
     paths: dict[int, str]
-    keys: tuple[int, int]  # Games whose key is in this range give lessons.
+    keys: tuple[int, int]  # Games whose key is in this range give demonstrations.
     seed: int = 0
 
 
@@ -67,12 +67,12 @@ class Reader:
     seating: interfaces.Seating
     num_seats: int
     configuration: dict[str, Any]
-    course: courses.Course
+    converter: converters.Converter
     teams: Sequence[str]
     winners: bool
 
-    def __call__(self, request: Request) -> courses.Material:
-        parts: list[courses.Lessons] = []
+    def __call__(self, request: Request) -> converters.Material:
+        parts: list[converters.Demonstrations] = []
         episodes, steps, causes = [], 0, {}
         for number, path in request.paths.items():
             try:
@@ -80,7 +80,7 @@ class Reader:
                 if request.keys[0] <= _key(episode) < request.keys[1]:
                     each = self._encoded if self.seating.encoder else self._native
                     shown = list(each(episode, seats))
-                    parts += map(self.course, shown)
+                    parts += map(self.converter, shown)
                     steps += sum(len(one.labels) for one in shown)
                     own, rewards = episode.rewards[seats[0]], episode.rewards
                     firsts = rewards.count(own) if own == max(rewards) else 0
@@ -88,7 +88,7 @@ class Reader:
                 causes[number] = ""
             except _SkippedError as skipped:
                 causes[number] = str(skipped)
-        return courses.Material(courses.joined(parts), episodes, steps, causes)
+        return converters.Material(converters.joined(parts), episodes, steps, causes)
 
     def survey(self, path: str) -> tuple[tuple[int, int] | str, Sequence[str]]:
         """Returns a game's key and its number of moves, or why it is skipped; and its teams."""
@@ -137,7 +137,7 @@ class Reader:
         keys = self.configuration.keys() - {*trained.FREE_KEYS, "seed"}
         return all(theirs[key] == self.configuration[key] for key in keys)
 
-    def _native(self, episode: Any, seats: list[int]) -> Iterator[courses.Demonstration]:
+    def _native(self, episode: Any, seats: list[int]) -> Iterator[converters.Demonstration]:
         game, seating = episode.game, native.seating(episode.game)
         try:
             packed = [game.pack(position.states) for position in episode.positions()]
@@ -154,9 +154,9 @@ class Reader:
             masks, ends = (x.astype(np.float32) for x in (game.legal(own, seat), own["over"]))
             seen = list(map(interfaces.OLT, game.observe(own, seat), masks, ends[:, None]))
             paid = np.diff(own["scores"][:, seat]), np.arange(len(turns), 0, -1) > 1
-            yield courses.Demonstration(seating, seat, seen, own, labels, labels, *paid)
+            yield converters.Demonstration(seating, seat, seen, own, labels, labels, *paid)
 
-    def _encoded(self, episode: Any, seats: list[int]) -> Iterator[courses.Demonstration]:
+    def _encoded(self, episode: Any, seats: list[int]) -> Iterator[converters.Demonstration]:
         encoder, configuration = self.seating.encoder, self.configuration | episode.configuration
         for seat in seats:
             turns, steps = _turns(episode, seat), episode.steps
@@ -172,7 +172,7 @@ class Reader:
             ]
             paid = np.diff([*totals, episode.rewards[seat]]), np.arange(len(turns), 0, -1) > 1
             seen.append(seen[-1])  # It is never learned from.
-            yield courses.Demonstration(self.seating, seat, seen, None, labels, labels, *paid)
+            yield converters.Demonstration(self.seating, seat, seen, None, labels, labels, *paid)
 
 
 def _turns(episode: Any, seat: int) -> list[int]:
@@ -189,7 +189,7 @@ class Folder:
     """Hands the files out, in a new order at each pass.
 
     Attributes:
-        held_out: the lessons of whole games that are never learned from.
+        held_out: the demonstrations of whole games that are never learned from.
     """
 
     def __init__(
@@ -197,13 +197,13 @@ class Folder:
         path: files.PathLike,
         reader: Reader,
         seed: int,
-        crew: workers.Workers,
+        workers: workers_lib.Workers,
         show_progress: bool = False,
     ):
         self._paths = _paths(path)
         self.worker, self._causes = reader, dict[int, str]()
         self._rng, self._waiting = np.random.default_rng(seed), list[int]()
-        found = self._survey(crew, show_progress)
+        found = self._survey(workers, show_progress)
         if not found:
             counts = ", ".join(f"{count} {cause}" for cause, count in self.skipped().items())
             raise errors.UsageError(
@@ -219,9 +219,9 @@ class Folder:
             if size < _HELD_OUT_BYTES:
                 material = reader(Request({number: self._paths[number]}, (0, self._first_key)))
                 self.take(material)
-                parts.append(material.lessons)
-                size += sum(column.nbytes for column in material.lessons.values())
-        self.held_out = courses.joined(parts)
+                parts.append(material.demonstrations)
+                size += sum(column.nbytes for column in material.demonstrations.values())
+        self.held_out = converters.joined(parts)
 
     def request(self, seed: int, learner: interfaces.Fighter) -> Request:
         if not self._waiting:
@@ -232,7 +232,7 @@ class Folder:
         numbers, self._waiting = self._waiting[: self._count], self._waiting[self._count :]
         return Request({x: self._paths[x] for x in numbers}, (self._first_key, 1 << 32), seed)
 
-    def take(self, material: courses.Material) -> None:
+    def take(self, material: converters.Material) -> None:
         self._causes |= material.causes
 
     def skipped(self) -> dict[str, int]:
@@ -243,11 +243,13 @@ class Folder:
         unread = len(self._paths) - len(self._causes)
         return {"episodes": usable, "skipped": skipped, "unread": unread}
 
-    def _survey(self, crew: workers.Workers, show_progress: bool) -> dict[int, tuple[int, int]]:
+    def _survey(
+        self, workers: workers_lib.Workers, show_progress: bool
+    ) -> dict[int, tuple[int, int]]:
         order, found, moves = self._rng.permutation(len(self._paths)).tolist(), {}, 0
         teams: set[str] = set()
-        crew, survey = crew.at_most(max(len(order) // 100, 1)), self.worker.survey
-        results = workers.results(lambda: survey, (self._paths[x] for x in order), crew)
+        workers, survey = workers.at_most(max(len(order) // 100, 1)), self.worker.survey
+        results = workers_lib.results(lambda: survey, (self._paths[x] for x in order), workers)
         with (
             contextlib.closing(results),
             progress.bar("episodes", len(order), show=show_progress, unit=" files") as bar,

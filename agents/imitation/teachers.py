@@ -1,4 +1,4 @@
-"""Lessons from a fighter, in its own games and in the learner's (Ross et al. 2011)."""
+"""Demonstrations from a fighter, in its own games and in the learner's (Ross et al. 2011)."""
 
 import dataclasses
 from collections.abc import Callable
@@ -8,10 +8,9 @@ import dm_env
 import numpy as np
 
 from mrl import interfaces
-from mrl.agents import programs
-from mrl.agents.imitation import courses
+from mrl.agents.imitation import converters
 from mrl.base import errors, protocols, seeding
-from mrl.fighters import players
+from mrl.fighters import players, policies
 from mrl.interfaces import fighter as fighter_lib
 from mrl.interfaces import moves
 from mrl.runs import limits, scores
@@ -24,12 +23,12 @@ class Request(NamedTuple):
     learner: (
         interfaces.Fighter | None
     )  # If it is to play, while the teacher only says what it would.
-    lessons: int
+    demonstrations: int
     seed: int
 
 
 def actor_of(fighter: interfaces.Fighter, environment: dm_env.Environment, seed: int) -> Any:
-    own = programs.actor(fighter, environment, seed)
+    own = policies.actor(fighter, environment, seed)
     return own or players.as_actor(fighter, environment, seed)
 
 
@@ -39,9 +38,9 @@ class Demonstrator:
 
     make_environment: Callable[..., dm_env.Environment]
     teacher: interfaces.Fighter
-    course: courses.Course
+    converter: converters.Converter
 
-    def __call__(self, request: Request) -> courses.Material:
+    def __call__(self, request: Request) -> converters.Material:
         parts, episodes, steps, count = [], [], 0, 0
         with self.make_environment(seed=request.seed) as source:
             environment, seed = limits.Limited(source), seeding.derive(request.seed, "actor")
@@ -49,16 +48,16 @@ class Demonstrator:
             learner = request.learner and actor_of(request.learner, environment, seed)
             for game in range(_MOST_GAMES):
                 if shown := _play(environment, teacher, learner):
-                    parts.append(self.course(shown))
+                    parts.append(self.converter(shown))
                     total = np.sum(shown.rewards, 0, np.float64)
                     episodes.append(scores.judge({"episode_return": total}, environment))
                     steps, count = steps + len(shown.labels), count + len(parts[-1]["rows"])
-                if count >= request.lessons or (game >= 10 and not parts):
+                if count >= request.demonstrations or (game >= 10 and not parts):
                     break
-        return courses.Material(courses.joined(parts), episodes, steps, {})
+        return converters.Material(converters.joined(parts), episodes, steps, {})
 
 
-def _play(environment: Any, teacher: Any, learner: Any) -> courses.Demonstration | None:
+def _play(environment: Any, teacher: Any, learner: Any) -> converters.Demonstration | None:
     """Returns `None` for a game that the teacher forfeits, or that is over before its move."""
     seating, table = interfaces.Seating.of(environment), fighter_lib.table_of(environment)
     game: Any = seating.game if protocols.offers(table, protocols.HasStates) else None
@@ -82,20 +81,20 @@ def _play(environment: Any, teacher: Any, learner: Any) -> courses.Demonstration
     whole = np.concatenate([*states, table.states], dtype=game.dtype) if game else None
     seen, paid = [each.observation for each in timesteps], timesteps[1:]
     rewards, discounts = [x.reward for x in paid], [x.discount for x in paid]
-    return courses.Demonstration(seating, seat, seen, whole, labels, played, rewards, discounts)
+    return converters.Demonstration(seating, seat, seen, whole, labels, played, rewards, discounts)
 
 
 class Teacher:
     """`dagger` is the share of the batches that the learner plays.
 
     Attributes:
-        held_out: the lessons of some of the teacher's own games, which are never learned from.
+        held_out: demonstrations from some of the teacher's games, which are never trained on.
     """
 
     def __init__(self, demonstrator: Demonstrator, dagger: float, seed: int):
         self.worker, self._dagger = demonstrator, dagger
         material = demonstrator(Request(None, _LESSONS_HELD_OUT, seed))
-        self.held_out, self._episodes = material.lessons, len(material.episodes)
+        self.held_out, self._episodes = material.demonstrations, len(material.episodes)
         if not self.held_out:
             raise errors.UsageError(f"the teacher {demonstrator.teacher.name} forfeits its games")
 
@@ -103,7 +102,7 @@ class Teacher:
         is_learners = np.random.default_rng(seed).random() < self._dagger
         return Request(learner if is_learners else None, _LESSONS_A_REQUEST, seed)
 
-    def take(self, material: courses.Material) -> None:
+    def take(self, material: converters.Material) -> None:
         self._episodes += len(material.episodes)
 
     def facts(self) -> dict[str, Any]:

@@ -11,8 +11,8 @@ from mrl.agents.mcts import config
 from mrl.base import protocols
 from mrl.interfaces import actions, fighter
 from mrl.kernels.jit import njit
+from mrl.learning import bound
 from mrl.models import units
-from mrl.networks import bound
 from mrl.search import node, policies, single
 
 

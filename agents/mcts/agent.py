@@ -12,15 +12,15 @@ from acme.utils import loggers
 
 from mrl import interfaces, models, replay
 from mrl.agents import config as config_lib
-from mrl.agents import searching
 from mrl.agents.mcts import acting, config
 from mrl.agents.mcts import learning as mcts_learning
-from mrl.base import errors, protocols, seeding, settings
+from mrl.base import copying, errors, protocols, seeding, settings
+from mrl.fighters import searching
 from mrl.interfaces import fighter as fighter_lib
 from mrl.interfaces import observation as observation_lib
+from mrl.learning import bound, online, sgd
 from mrl.models import units
-from mrl.networks import bound, building, encoding, layers, learning, online
-from mrl.rewinding import copying
+from mrl.networks import building, encoding, layers
 from mrl.rules import survey
 
 _MIN_STEPS = 10
@@ -106,7 +106,7 @@ class MCTS(online.OnlineAgent):
         loss = functools.partial(mcts_learning.loss, self._network, self._unit)
         self._learner = online.OnlineLearner(
             self._network,
-            learning.FusedLearner(self._network, optimizer, loss),
+            sgd.FusedLearner(self._network, optimizer, loss),
             replay.Replay(
                 replay_capacity,
                 self._encoding.size,
@@ -221,7 +221,7 @@ def build(
         model_seed = seeding.derive(seed, "model")
         model = models.MLPModel(
             seating.spec,
-            chosen.replay_capacity,
+            chosen.max_replay_size,
             chosen.batch_size,
             model_sizes,
             scale_rewards=chosen.scale_rewards,
@@ -231,5 +231,6 @@ def build(
     head = layers.PolicyValueHead(config_lib.check_spec("mcts", seating.spec), builder.w_init)
     network = snt.Sequential([builder.torso(), head])
     del arguments["network"], arguments["hidden_sizes"]
+    arguments["replay_capacity"] = arguments.pop("max_replay_size")
     optimizer = snt.optimizers.Adam(arguments.pop("learning_rate"))
     return MCTS(network, model, optimizer, environment_spec=seating.spec, seed=seed, **arguments)

@@ -4,8 +4,9 @@ import dataclasses
 from typing import Any
 
 from mrl import interfaces
-from mrl.agents import config, searching
+from mrl.agents import config
 from mrl.base import errors, settings
+from mrl.fighters import searching
 from mrl.search import config as search_config
 from mrl.search import forest
 
@@ -35,7 +36,7 @@ class SearchConfig(settings.Settings):
     def playing(self, program: dict[str, Any], value_unit: float) -> searching.GuidedFighter:
         """Returns the fighter that searches a game with a frozen network of that unit of value."""
         search = self.search().as_dict()
-        return searching.GuidedFighter(program, search, "observations", value_factor=value_unit)
+        return searching.GuidedFighter(program, search, None, value_factor=value_unit)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,7 +56,7 @@ class MCTSConfig(SearchConfig, config.NetworkConfig):
     learning_rate: float = settings.bounded(1e-3, 0)
     n_step: int = settings.bounded(1, 1)
     batch_size: int = settings.bounded(32, 1, 65536)
-    replay_capacity: int = settings.bounded(10_000, 1, 10**9)
+    max_replay_size: int = settings.bounded(10_000, 1, 10**9)
     simulator: bool = True
     model_hidden_sizes: tuple[int, ...] = settings.bounded((128, 128), 1, 16384)
 
@@ -67,7 +68,7 @@ class MCTSConfig(SearchConfig, config.NetworkConfig):
     def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:
         if seating.game is None:
             return {}
-        return {"hidden_sizes": (128, 128), "num_simulations": 100, "replay_capacity": 50_000}
+        return {"hidden_sizes": (128, 128), "num_simulations": 100, "max_replay_size": 50_000}
 
     def fighter(self, state: dict[str, Any]) -> interfaces.Fighter | None:
         """Outside a game it plans in a model, which takes the agent."""

@@ -3,8 +3,8 @@
 import tensorflow as tf
 
 from mrl import replay
+from mrl.learning import bound, sgd
 from mrl.models import units
-from mrl.networks import bound, learning
 
 
 def loss(
@@ -18,6 +18,6 @@ def loss(
         logits = tf.where(batch.observations[:, network.encoding.mask] > 0, logits, -1e9)
     logs = tf.nn.log_softmax(logits)
     cross_entropy = -tf.reduce_sum(batch.extras * logs, 1)
-    learning.note(value=values * unit.variable, entropy=-tf.reduce_sum(tf.exp(logs) * logs, 1))
+    sgd.note(value=values * unit.variable, entropy=-tf.reduce_sum(tf.exp(logs) * logs, 1))
     losses = tf.square(targets - values[:, 0]) + cross_entropy
     return tf.reduce_mean(losses), losses

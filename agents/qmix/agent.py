@@ -11,9 +11,10 @@ from mrl import interfaces, replay
 from mrl.agents.dqn import acting
 from mrl.agents.qmix import config
 from mrl.agents.qmix import learning as team_learning
-from mrl.agents.teams import agent, collecting
+from mrl.agents.rollouts import agent, collecting
 from mrl.base import seeding
-from mrl.networks import bound, encoding, learning, online
+from mrl.learning import bound, online, sgd
+from mrl.networks import encoding
 
 
 class QMIX(agent.TeamAgent):
@@ -50,7 +51,7 @@ class QMIX(agent.TeamAgent):
         self._q_learning = team = team_learning.TeamQLearning(self._network, inputs, chosen, w_init)
         self._learner = online.OnlineLearner(
             self._network,
-            learning.FusedLearner(
+            sgd.FusedLearner(
                 self._network,
                 snt.optimizers.Adam(chosen.learning_rate),
                 team.loss,

@@ -4,7 +4,7 @@ import dataclasses
 from typing import Any, Literal
 
 from mrl import interfaces
-from mrl.agents.teams import config
+from mrl.agents.rollouts import config
 from mrl.base import settings
 
 

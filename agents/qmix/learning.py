@@ -7,9 +7,9 @@ import sonnet as snt
 import tensorflow as tf
 
 from mrl import replay
-from mrl.agents import programs
 from mrl.agents.qmix import config as config_lib
-from mrl.networks import bound, learning
+from mrl.fighters import policies
+from mrl.learning import bound, sgd
 
 
 class Mixer(snt.Module):
@@ -45,7 +45,7 @@ class TeamQLearning:
     def __init__(
         self,
         network: bound.BoundNetwork,
-        inputs: programs.Inputs,
+        inputs: policies.Inputs,
         config: config_lib.QMIXConfig,
         w_init: Any,
     ):
@@ -71,7 +71,7 @@ class TeamQLearning:
         later = self._mixed(self._target, self._mixers[1], batch.next_observations, best)
         targets = tf.stop_gradient(batch.returns[:, None] + batch.discounts[:, None] * later)
         values = self.team_values(batch.observations, tf.cast(batch.actions, tf.int64))
-        learning.note(value=values)
+        sgd.note(value=values)
         errors = targets - values
         if self._config.mixer == "none":
             errors *= self._split(batch.observations)[1]

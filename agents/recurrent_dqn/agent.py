@@ -16,7 +16,8 @@ from mrl.agents.recurrent_dqn import config, network
 from mrl.base import seeding
 from mrl.fighters import players
 from mrl.interfaces import observation as observation_lib
-from mrl.networks import bound, building, encoding, learning, online
+from mrl.learning import bound, online, sgd
+from mrl.networks import building, encoding
 
 
 class _Actor(players.PassiveActor):
@@ -51,7 +52,7 @@ class RecurrentDQN(online.OnlineAgent):
         """`settings` are fields of `RecurrentDQNConfig`."""
         seating = interfaces.Seating("the environment", environment_spec)
         self._config = chosen = config.RecurrentDQNConfig.tuned(seating, settings)
-        self._choices, seed = seating.roster.choices, seeding.resolve(seed)
+        self._choices, seed = seating.team_spec.choices, seeding.resolve(seed)
         self._encoding = rows = encoding.Expanded(environment_spec.observations)
         size, num_actions = chosen.hidden_size, self._choices.count
         values = chosen.as_dict() | {"hidden_sizes": (size,)}
@@ -125,7 +126,7 @@ class RecurrentDQN(online.OnlineAgent):
         )
         taken = tf.reduce_sum(values[:-1] * tf.one_hot(actions, values.shape[2]), 2)
         losses = tf.reduce_sum(valid * tf.square(tf.stop_gradient(targets) - taken), 0)
-        learning.note(value=tf.reduce_sum(valid * taken) / tf.reduce_sum(valid))
+        sgd.note(value=tf.reduce_sum(valid * taken) / tf.reduce_sum(valid))
         return tf.reduce_sum(losses) / tf.reduce_sum(valid), losses
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from mrl.rewinding import generators
+from mrl.models import generators
 
 
 class Trail(NamedTuple):

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from mrl import runs
 from mrl.base import errors
 from mrl.experiments.lib import training
-from mrl.process import plugins, workers
+from mrl.process import plugins
+from mrl.process import workers as workers_lib
 from mrl.runs import dependencies, files, migrations, results
 
 _RESULT = "result.json"
@@ -103,10 +104,12 @@ class _Worker:
 class Batch:
     """The folder, while one command has it."""
 
-    def __init__(self, folder: results.ResultFolder, crew: workers.Workers):
+    def __init__(self, folder: results.ResultFolder, workers: workers_lib.Workers):
         self.folder = folder
-        worker = _Worker(None if crew.ray_address else (folder.path / "runs").absolute())
-        self.lanes = workers.Lanes(lambda: worker, crew, _RUNS_PER_PROCESS)
+        worker = _Worker(None if workers.ray_address else (folder.path / "runs").absolute())
+        self.isolated_workers = workers_lib.IsolatedWorkers(
+            lambda: worker, workers, _RUNS_PER_PROCESS
+        )
 
     def run_dir(self, job: Job) -> pathlib.Path:
         return self.folder.path / "runs" / job.name
@@ -140,8 +143,8 @@ class Batch:
                 due.append(job)
         for is_last_try in False, True:
             stopped = []
-            for job, outcome in self.lanes.each_done(due):
-                has_died = isinstance(outcome, workers.WorkerDiedError)
+            for job, outcome in self.isolated_workers.each_done(due):
+                has_died = isinstance(outcome, workers_lib.WorkerDiedError)
                 if isinstance(outcome, dict):
                     yield job, self._received(job, outcome)
                 elif not is_last_try and (has_died or outcome.was_stopped):
@@ -175,7 +178,7 @@ def opened(
     fixed: Mapping[str, Any],
     plan: Mapping[str, Any],
     depends_on: Mapping[str, str],
-    crew: workers.Workers,
+    workers: workers_lib.Workers,
     overwrite: bool,
 ) -> Iterator[Batch]:
     """Takes a folder, and records what it is to hold. Call its `finish` once all runs have ended.
@@ -185,7 +188,7 @@ def opened(
         fixed: the arguments that must be those of earlier results.
         plan: those that may change, such as the seeds.
         depends_on: the versions of code and fighters, which must be those of earlier results too.
-        crew: who trains.
+        workers: who trains.
         overwrite: whether to replace earlier results.
     """
     fixed = files.recordable(fixed)
@@ -202,6 +205,6 @@ def opened(
             depends_on = {**stored["depends_on"], **depends_on}
         content = {"fixed": fixed, "plan": plan, "depends_on": depends_on}
         folder.write_settings(content | {"plugins": plugins.names()})
-        batch = Batch(folder, crew)
-        with contextlib.closing(batch.lanes):
+        batch = Batch(folder, workers)
+        with contextlib.closing(batch.isolated_workers):
             yield batch

@@ -13,7 +13,7 @@ from mrl.agents import catalogue
 from mrl.base import errors, seeding, settings
 from mrl.environments.adapters.bsuite import environment, mnist, plan, results, summary
 from mrl.experiments.lib import bsuite_worker, dependencies
-from mrl.process import workers
+from mrl.process import workers as workers_lib
 from mrl.runs import files, progress
 from mrl.runs import results as folders
 
@@ -134,10 +134,10 @@ def run_bsuite(
 
     `bsuite_id` is ids, experiments or `SWEEP`, with commas between them.
     """
-    kind, ids, crew = (
+    kind, ids, workers = (
         catalogue.AGENTS[agent],
         plan.ids_of(bsuite_id),
-        workers.Workers.of(jobs, ray_address),
+        workers_lib.Workers.of(jobs, ray_address),
     )
     config = kind.tuned(
         interfaces.Seating.of(environments.make("bsuite:catch/0")), agent_config or {}
@@ -169,11 +169,11 @@ def run_bsuite(
         with progress.bar(
             "bsuite", sum(costs.values()), show=show_progress, bar_format=layout, smoothing=0
         ) as bar:
-            if is_watched := len(due) == 1 and crew.ray_address is None:
+            if is_watched := len(due) == 1 and workers.ray_address is None:
                 step = functools.partial(bar.update, costs[due[0]] / runner.length(due[0]))
                 runner = dataclasses.replace(runner, after_episode=step)
             due.sort(key=lambda each: -costs[each])
-            finished = workers.each_done(lambda: runner, due, crew, _SETTINGS_PER_PROCESS)
+            finished = workers_lib.each_done(lambda: runner, due, workers, _SETTINGS_PER_PROCESS)
             with contextlib.closing(finished):
                 for count, (each, result) in enumerate(finished, 1):
                     if isinstance(result, bsuite_worker.Result):

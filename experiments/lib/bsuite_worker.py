@@ -14,9 +14,8 @@ from mrl.base import errors, seeding
 from mrl.environments.adapters.bsuite import environment as adapter
 from mrl.environments.adapters.bsuite import plan, results
 from mrl.process import interrupts, workers
-from mrl.runs import files, scores
+from mrl.runs import files, running, scores
 from mrl.runs import results as folders
-from mrl.training import running
 
 
 class Result(NamedTuple):

@@ -90,10 +90,10 @@ def environment(name: str, config: dict[str, Any], seed: int) -> dict[str, Any]:
     if library == "kaggle" and game not in (*kaggle.NAMES, "football"):
         return _kaggle_game(name, config, seed)
     factory = seats.SeatFactory(name, config=config)
-    seating, roster = factory.seating, bodies.Roster(factory.seating.spec)
+    seating, team_spec = factory.seating, bodies.MultiAgentSpec(factory.seating.spec)
     with factory(seed=seed) as made:
         table, observation = fighter_lib.table_of(made), made.reset().observation
-    if roster.is_plural:
+    if team_spec.is_plural:
         observation = tree.map_structure(lambda part: part[0], observation.observation)
     with np.printoptions(precision=3, threshold=200, linewidth=90):
         sample = table.render() if table else str(observation)
@@ -105,7 +105,7 @@ def environment(name: str, config: dict[str, Any], seed: int) -> dict[str, Any]:
         "environment": {
             "name": name,
             "seats": table.num_seats if table else 1,
-            "bodies": roster.count,
+            "bodies": team_spec.count,
             "agents": [each for each in agents.AGENTS.summaries if _fits(each, seating)],
             "fighters": fighters,
         },
@@ -114,7 +114,7 @@ def environment(name: str, config: dict[str, Any], seed: int) -> dict[str, Any]:
             for path, spec in tree.flatten_with_path(seating.spec)
         },
         **({"configuration": seating.game.config.plain()} if seating.game else {}),
-        "start, as the first body sees it" if roster.is_plural else "start": sample,
+        "start, as the first body sees it" if team_spec.is_plural else "start": sample,
     }
 
 

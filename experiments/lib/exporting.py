@@ -10,8 +10,8 @@ from typing import Any
 from mrl import agents, interfaces
 from mrl.agents import trained
 from mrl.agents.export import packing, submission
-from mrl.agents.files import archives, bundles
-from mrl.agents.files import fighter as file_fighter
+from mrl.agents.opponents.bots import archives, bundles
+from mrl.agents.opponents.bots import fighter as file_fighter
 from mrl.base import errors
 from mrl.environments import catalogue, games
 from mrl.environments.adapters import kaggle

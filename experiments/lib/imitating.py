@@ -8,7 +8,7 @@ from mrl.agents import catalogue
 from mrl.base import errors, seeding, settings
 from mrl.experiments.lib import seats, training
 from mrl.interfaces import normalising
-from mrl.process import workers
+from mrl.process import workers as workers_lib
 from mrl.runs import files
 
 _TEST_EPISODES = 10  # Tests go by agreement, and their games are only for the curve.
@@ -47,7 +47,7 @@ def imitate(
         The `agreement` on held-out games, how many `episodes` were of use, how many were `skipped`
         by cause, and how many files are still `unread`; and the run's summary.
     """
-    from mrl.agents.imitation import courses, teachers
+    from mrl.agents.imitation import converters, teachers
     from mrl.agents.imitation import episodes as episode_files
 
     given = {"teams": sorted(teams), "winners": winners, "dagger": dagger, "reuse": reuse}
@@ -91,7 +91,7 @@ def imitate(
     def around(pupil: interfaces.Agent, config: Any, seat: seats.SeatFactory, seed: int) -> Any:
         from mrl.agents.imitation import agent as imitation
 
-        course, own = courses.of(config), seeding.derive(seed, "source")
+        converter, own = converters.of(config), seeding.derive(seed, "source")
         if teacher is not None:
             fighter.check(seat.seating)
             others = [x for x in options.get("opponents", ()) if x != catalogue.SELF] or [teacher]
@@ -103,10 +103,10 @@ def imitate(
                         "whose statistics keep changing; leave the wrapper out"
                     )
             source: Any = teachers.Teacher(
-                teachers.Demonstrator(make, fighter, course), dagger, own
+                teachers.Demonstrator(make, fighter, converter), dagger, own
             )
         else:
-            source = _folder(episodes, seat, course, teams, winners, own, options)
+            source = _folder(episodes, seat, converter, teams, winners, own, options)
         made[:] = source, imitation.Imitator(pupil, source, reuse, seed)
         return made[1]
 
@@ -125,7 +125,7 @@ def imitate(
 def _folder(
     path: Any,
     seat: seats.SeatFactory,
-    course: Any,
+    converter: Any,
     teams: Sequence[str],
     winners: bool,
     seed: int,
@@ -139,6 +139,8 @@ def _folder(
         table = environment.table
         shown = table.view(0, 0).kaggle(0)[1] if seat.seating.encoder else {}
     configuration = files.recordable(shown)
-    reader = episodes.Reader(seat.seating, table.num_seats, configuration, course, teams, winners)
-    crew = workers.Workers.of(options.get("jobs"), None)
-    return episodes.Folder(path, reader, seed, crew, options.get("show_progress", False))
+    reader = episodes.Reader(
+        seat.seating, table.num_seats, configuration, converter, teams, winners
+    )
+    workers = workers_lib.Workers.of(options.get("jobs"), None)
+    return episodes.Folder(path, reader, seed, workers, options.get("show_progress", False))

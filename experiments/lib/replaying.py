@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mrl import agents, environments, interfaces
-from mrl.agents.files import fighter as file_fighter
-from mrl.agents.files import runner
+from mrl.agents.opponents.bots import fighter as file_fighter
+from mrl.agents.opponents.bots import runner
 from mrl.base import errors, seeding
 from mrl.environments import games, native
 from mrl.environments.adapters.kaggle import engines, replays, tables

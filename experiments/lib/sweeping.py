@@ -11,7 +11,8 @@ from mrl.agents import catalogue
 from mrl.base import errors, seeding, settings
 from mrl.environments import catalogue as environments
 from mrl.experiments.lib import batches, reporting, training
-from mrl.process import plugins, workers
+from mrl.process import plugins
+from mrl.process import workers as workers_lib
 from mrl.runs import files, progress, results
 
 ENV = "env."  # Marks a key of the environment's among those that are varied.
@@ -220,9 +221,9 @@ def sweep(
     planned, resolved = _planned(envs, groups, seeds, shared)
     versions = {k: v for each in resolved.values() for k, v in each.depends_on.items()}
     plan = {"env": envs, "agents": names, "seeds": seeds, "vary": vary}
-    crew = workers.Workers.of(jobs, ray_address)
+    workers = workers_lib.Workers.of(jobs, ray_address)
     failed: dict[str, str] = {}
-    with batches.opened(folder, shared, plan, versions, crew, overwrite) as batch:
+    with batches.opened(folder, shared, plan, versions, workers, overwrite) as batch:
         earlier = {batches.key_of(job.arguments): job for job in batch.finished_jobs()}
         taken_over = _settings_to_keep(batch, resolved, is_resumed)
         planned = [

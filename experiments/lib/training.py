@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import dm_env
 
 from mrl import interfaces, runs
-from mrl.agents import catalogue, league, starting, trained
+from mrl.agents import catalogue, starting, trained
+from mrl.agents.rollouts import league
 from mrl.base import errors, settings
 from mrl.environments import catalogue as environments
 from mrl.environments import games
@@ -90,7 +91,7 @@ def _test_length(training: seats.SeatFactory) -> int:
         return survey.games_within(seating.game, _TEST_MOVES)
     if training.opponents:
         return usual if seating.units or seating.encoder else 200
-    count = bodies.Roster(seating.spec).count
+    count = bodies.MultiAgentSpec(seating.spec).count
     return usual if count < 8 else -(-usual // count)
 
 
@@ -249,7 +250,7 @@ def train(
             "env_config": training.config,
             "agent_config": config.as_dict(),
             **({"init_from": origin} if origin else {}),
-            "bodies": bodies.Roster(training.seating.spec).count,
+            "bodies": bodies.MultiAgentSpec(training.seating.spec).count,
             "trained_on": trained.signature(training.seating),
         },
         resume=resume,

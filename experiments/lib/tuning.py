@@ -8,7 +8,7 @@ import numpy as np
 from mrl.agents import catalogue
 from mrl.base import errors, seeding, settings
 from mrl.experiments.lib import batches, studies, sweeping, training
-from mrl.process import workers
+from mrl.process import workers as workers_lib
 from mrl.runs import files, progress, results
 
 _CONFIRMING_RUNS = 5
@@ -68,7 +68,7 @@ def tune(
     fresh = [seeding.derive(seed, "confirm", n) % 2**31 for n in range(_CONFIRMING_RUNS)]
     seeds = list(dict.fromkeys(map(seeding.resolve, seeds or fresh)))
     fixed, plan = arguments | {"space": searched.plain(), "seed": seed}, {"trials": trials}
-    crew = workers.Workers.of(jobs, ray_address)
+    workers = workers_lib.Workers.of(jobs, ray_address)
     folder = results.ResultFolder(out_dir, results.STUDY)
 
     def job(name: str, parameters: dict[str, Any], seed: int, stop: Any = None) -> batches.Job:
@@ -85,7 +85,7 @@ def tune(
         return [found[each.name] for each in due]
 
     with (
-        batches.opened(folder, fixed, plan, versions, crew, overwrite) as batch,
+        batches.opened(folder, fixed, plan, versions, workers, overwrite) as batch,
         progress.bar("tune", trials + len(seeds), show=show_progress, unit=" runs") as bar,
     ):
         for earlier in batch.finished_jobs()[:1]:  # A default may have changed since.

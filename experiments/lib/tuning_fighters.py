@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mrl import agents
-from mrl.agents.files import fighter as file_fighter
-from mrl.agents.files import sources
+from mrl.agents.opponents.bots import fighter as file_fighter
+from mrl.agents.opponents.bots import sources
 from mrl.arena import tally
 from mrl.base import errors, seeding, settings
 from mrl.experiments.lib import batches, contests, dependencies, studies
-from mrl.process import workers
+from mrl.process import workers as workers_lib
 from mrl.runs import files, progress, results
 
 _FINALISTS = 3
@@ -138,7 +138,7 @@ def tune_fighter(
     fixed = {"env": env, "fighters": [fighter, *opponents], "env_config": config, "seed": seed}
     fixed |= {"fighter versions": [each.version for each in made], "num_episodes": games}
     groups = [opponents[at:] + opponents[:at] for at in range(0, len(opponents), max(count - 1, 1))]
-    crew = workers.Workers.of(jobs, ray_address)
+    workers = workers_lib.Workers.of(jobs, ray_address)
     folder = results.ResultFolder(out_dir, results.STUDY)
     fixed["space"] = searched.plain()
     play = functools.partial(_play, env, fighter, groups, config, count)
@@ -146,16 +146,18 @@ def tune_fighter(
     def played(candidates: list[dict[str, Any]], games: int, stage: str) -> list[Any]:
         matches = [_Match(values, games, seeding.derive(seed, stage)) for values in candidates]
         found = {}
-        for (place, _), result in lanes.each_done(enumerate(matches)):
+        for (place, _), result in isolated_workers.each_done(enumerate(matches)):
             found[place] = result
             bar.update(games)
         return [found[place] for place in range(len(matches))]
 
-    lanes = workers.Lanes(lambda: lambda task: play(task[1]), crew, 10**6, apart=crew.jobs > 1)
+    isolated_workers = workers_lib.IsolatedWorkers(
+        lambda: lambda task: play(task[1]), workers, 10**6, apart=workers.jobs > 1
+    )
     total = games * (trials + _LONGER * (_FINALISTS + 2))
     with (
-        batches.opened(folder, fixed, {"trials": trials}, dependencies.of(env), crew, overwrite),
-        contextlib.closing(lanes),
+        batches.opened(folder, fixed, {"trials": trials}, dependencies.of(env), workers, overwrite),
+        contextlib.closing(isolated_workers),
         progress.bar("tune", total, show=show_progress, unit=" games") as bar,
     ):
         study = studies.Study(folder, searched, seed)

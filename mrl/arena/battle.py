@@ -13,7 +13,7 @@ from mrl import interfaces
 from mrl.arena import ladder, ledger, playing, schedules, tally
 from mrl.base import errors, protocols, seeding, settings
 from mrl.fighters import players
-from mrl.process import workers
+from mrl.process import workers as workers_lib
 from mrl.runs import files, progress, results
 
 _TASK_SECONDS = 0.2  # Long enough to hide a task's overhead, short enough to share out evenly.
@@ -70,9 +70,9 @@ class Battle:
         #: Whether the game is known to have no chance and to hide nothing.
         self.is_deterministic = bool((game := self.table.seating.game) and game.combinatorial)
         self._seed = seeding.resolve(seed)
-        self._crew = workers.Workers.of(jobs, ray_address, default=1)
+        self._workers = workers_lib.Workers.of(jobs, ray_address, default=1)
         if any(fighter.needs_terminal for fighter in self.fighters):
-            self._crew = workers.Workers(1)
+            self._workers = workers_lib.Workers(1)
         self._check_count()
         refusals = [fighter.refusal(self.table.seating) for fighter in self.fighters]
         self._forced = {index for index, reason in enumerate(refusals) if reason}
@@ -163,13 +163,13 @@ class Battle:
                 watch,
                 bool(kept),
             )
-            crew = workers.Workers(1) if watch else self._crew
-            pool = stack.enter_context(contextlib.closing(crew.start(referee)))
+            workers = workers_lib.Workers(1) if watch else self._workers
+            pool = stack.enter_context(contextlib.closing(workers.start(referee)))
             worst: dict[int, playing.Kept] = {}
             room = _MOST_FORFEITS_KEPT
             while schedule:
                 plan = schedule, length or sys.maxsize, num_steps or sys.maxsize
-                for games in self._batches(pool, crew, totals, *plan, is_watched=bool(watch)):
+                for games in self._batches(pool, workers, totals, *plan, is_watched=bool(watch)):
                     for game in games.kept:
                         if game.game in kept or (game.is_wanted and (room := room - 1) >= 0):
                             on_kept(game)
@@ -232,8 +232,8 @@ class Battle:
 
     def _batches(
         self,
-        pool: workers.Pool,
-        crew: workers.Workers,
+        pool: workers_lib.Pool,
+        workers: workers_lib.Workers,
         totals: tally.Tally,
         schedule: schedules.Schedule,
         length: int,
@@ -255,7 +255,7 @@ class Battle:
                 yield task, schedule
                 start = task.stop
 
-        for games, seconds in workers.in_order(pool, tasks(), crew):
+        for games, seconds in workers_lib.in_order(pool, tasks(), workers):
             count = len(games.numbers)
             if not is_watched:
                 size = int(np.clip(count * wanted / seconds, 1, min(4 * count, largest)))

@@ -11,7 +11,7 @@ from acme.utils import counting
 from mrl.base import errors
 from mrl.interfaces import fighter as fighter_lib
 from mrl.interfaces import loop as loop_lib
-from mrl.process import workers
+from mrl.process import workers as workers_lib
 
 
 class Agent(acme.Actor, acme.Saveable):
@@ -49,8 +49,8 @@ class Agent(acme.Actor, acme.Saveable):
     def restore(self, state: dict[str, Any]) -> None:
         """Takes up a saved state, with or without its `training` part."""
 
-    def students(self) -> list[Any]:
-        """Returns what `mrl imitate` teaches: a `networks.cloning.Student` for each role."""
+    def cloning_targets(self) -> list[Any]:
+        """Returns what `mrl imitate` teaches: a `networks.cloning.CloningTarget` for each role."""
         raise errors.UsageError(f"{type(self).__name__} cannot imitate")
 
     def fighter(self) -> fighter_lib.Fighter:
@@ -71,13 +71,13 @@ class Agent(acme.Actor, acme.Saveable):
         self,
         environment: dm_env.Environment,
         counter: counting.Counter,
-        crew: workers.Workers,
+        workers: workers_lib.Workers,
         make_environment: Callable[..., dm_env.Environment],
     ) -> Any:
         """Returns the loop that trains it: anything with `EnvironmentLoop.run_episode`.
 
         A loop that plays many episodes at once returns them as `batch`, a list of `runs.Episode`
-        that may be empty. It may add `columns` for the log, and have a `close`. `crew` has the
+        that may be empty. It may add `columns` for the log, and have a `close`. `workers` has the
         workers that can play for it, in environments of their own.
         """
         return loop_lib.Loop(environment, self, counter)

@@ -51,7 +51,7 @@ def spec_of(count: int, observation: Any, action: specs.Array) -> acme.specs.Env
     return tree.map_structure(lambda spec: stacked(spec, count), one)
 
 
-class Roster:
+class MultiAgentSpec:
     """Shows an agent any one-seat environment as N bodies, where a plain one has 1.
 
     Attributes:

@@ -9,11 +9,10 @@ import acme
 import dm_env
 import numpy as np
 
-from mrl.base import errors, protocols
+from mrl.base import copying, errors, protocols
 from mrl.interfaces import bodies
 from mrl.interfaces import game as game_lib
 from mrl.interfaces import observation as observation_lib
-from mrl.rewinding import copying
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,9 +38,12 @@ class Seating(copying.Shared):
         game = self.game
         return game.units if protocols.offers(game, protocols.HasUnits) else self.own_units
 
-    def units_seeing(self, bearings: bool) -> Any:
-        """Returns `units`, or those of Halite that see their `bearings`."""
-        return self.units.with_bearings if bearings else self.units
+    def units_seeing(self, features: str) -> Any:
+        """Returns the `units` whose observations are the feature set of that name."""
+        sets = getattr(self.units, "feature_sets", {"default": self.units})
+        if features not in sets:
+            raise errors.unknown(f"feature set of {self.name}:", features, sets)
+        return sets[features]
 
     @property
     def is_known(self) -> bool:
@@ -49,9 +51,9 @@ class Seating(copying.Shared):
         return bool(self.game or self.encoder)
 
     @functools.cached_property
-    def roster(self) -> bodies.Roster:
+    def team_spec(self) -> bodies.MultiAgentSpec:
         """The seat's bodies, and their actions."""
-        return bodies.Roster(self.spec)
+        return bodies.MultiAgentSpec(self.spec)
 
     @classmethod
     def of(cls, environment: dm_env.Environment) -> "Seating":

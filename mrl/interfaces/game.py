@@ -11,10 +11,9 @@ from typing import Any, ClassVar
 import numpy as np
 from dm_env import specs
 
-from mrl.base import errors, seeding, settings
+from mrl.base import copying, errors, seeding, settings
 from mrl.interfaces import features as features_lib
 from mrl.kernels import batch, jit, lookahead
-from mrl.rewinding import copying
 
 # All that the bytecode of a function holds if its body is `pass` or a docstring.
 _IDLE_OPERATIONS = {"RESUME", "NOP", "LOAD_CONST", "RETURN_VALUE", "RETURN_CONST"}
@@ -173,9 +172,12 @@ class Game(copying.Shared, abc.ABC):
         return features_lib.MaskedFeatures(self, self.twin(**self.config.as_dict()).symmetries)
 
     @functools.cached_property
-    def digest(self) -> features_lib.Features | None:
-        """What a small network may be shown in place of the `features`, if anything."""
-        return None
+    def feature_sets(self) -> dict[str, features_lib.Features]:
+        """The inputs that a network can be given, by name. The setting `features=NAME` picks one.
+
+        `default` is always `features`. A game may add others, such as a summary for small networks.
+        """
+        return {"default": self.features}
 
     def start(self, seeds: Any) -> np.ndarray:
         """Returns a new game for each seed."""

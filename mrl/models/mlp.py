@@ -13,8 +13,9 @@ from dm_env import specs
 from mrl import interfaces, replay
 from mrl.base import errors, seeding, settings
 from mrl.interfaces import actions as actions_lib
+from mrl.learning import bound, online, sgd
 from mrl.models import units
-from mrl.networks import bound, encoding, layers, learning, online
+from mrl.networks import encoding, layers
 
 
 class MLPModel(interfaces.Model):
@@ -58,7 +59,7 @@ class MLPModel(interfaces.Model):
         self._network = bound.BoundNetwork(module, inputs, [size + 2])
         self._learner = online.OnlineLearner(
             self._network,
-            learning.FusedLearner(self._network, snt.optimizers.Adam(learning_rate), self._loss),
+            sgd.FusedLearner(self._network, snt.optimizers.Adam(learning_rate), self._loss),
             replay.Replay(replay_capacity, size, seed=seeding.derive(seed, "replay")),
             batch_size=batch_size,
             min_steps=batch_size,

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import dm_env
 
 from mrl.base import seeding
-from mrl.rewinding import generators
+from mrl.models import generators
 
 T = TypeVar("T")
 

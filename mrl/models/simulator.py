@@ -10,10 +10,9 @@ import numpy as np
 import tree
 
 from mrl import interfaces
-from mrl.base import errors, protocols, seeding
+from mrl.base import copying, errors, protocols, seeding
 from mrl.interfaces import wrapper
-from mrl.models import sampling
-from mrl.rewinding import copying, generators, snapshots
+from mrl.models import generators, sampling, snapshots
 
 
 def _agree(ours: Any, theirs: Any) -> bool:
@@ -84,7 +83,7 @@ class Simulator(interfaces.Model):
         self.oracle = self.game.oracle if self.game else not (self._redraws or is_open)
         self.leak = None if self.game or self.redraws else _leak(self._env)
         self._sampler = sampling.Sampler(self._env, env)
-        self._camera: snapshots.Camera | None = snapshots.Camera()
+        self._snapshotter: snapshots.Snapshotter | None = snapshots.Snapshotter()
         self._needs_reset = True
         self.save_checkpoint()
 
@@ -122,11 +121,11 @@ class Simulator(interfaces.Model):
 
     def snapshot(self) -> Any:
         """Returns a token for the current state."""
-        if self._camera is not None:
+        if self._snapshotter is not None:
             try:
-                return self._needs_reset, self._env, self._camera.take(self._env)
+                return self._needs_reset, self._env, self._snapshotter.take(self._env)
             except snapshots.OpaqueError:
-                self._camera = None
+                self._snapshotter = None
         return self._needs_reset, copying.clone(self._env), None
 
     def restore(self, token: Any) -> None:

@@ -215,19 +215,19 @@ class Workers(settings.Settings):
 
 
 def results(
-    make_worker: MakeWorker, tasks: Iterable[Any], crew: Workers
+    make_worker: MakeWorker, tasks: Iterable[Any], workers: Workers
 ) -> Generator[Any, None, None]:
     """Yields `worker(task)` for each task, in order. Close it to stop early.
 
     Tasks are drawn only a few ahead, so they may depend on earlier results and may never end.
     """
-    with contextlib.closing(crew.start(make_worker)) as pool:
-        yield from in_order(pool, tasks, crew)
+    with contextlib.closing(workers.start(make_worker)) as pool:
+        yield from in_order(pool, tasks, workers)
 
 
-def in_order(pool: Pool, tasks: Iterable[Any], crew: Workers) -> Generator[Any, None, None]:
+def in_order(pool: Pool, tasks: Iterable[Any], workers: Workers) -> Generator[Any, None, None]:
     """`results`, in a pool that goes on."""
-    ahead = 1 if crew.jobs == 1 else 4 * crew.jobs
+    ahead = 1 if workers.jobs == 1 else 4 * workers.jobs
     pending: collections.deque[Callable[[], Any]] = collections.deque()
     for task in tasks:
         pending.append(pool.submit(task))
@@ -237,14 +237,14 @@ def in_order(pool: Pool, tasks: Iterable[Any], crew: Workers) -> Generator[Any, 
         yield pending.popleft()()
 
 
-class Lanes:
+class IsolatedWorkers:
     """Does long tasks. Each job has a process of its own, so that a crash costs one task."""
 
-    def __init__(self, make_worker: MakeWorker, crew: Workers, renew: int, apart: bool = True):
+    def __init__(self, make_worker: MakeWorker, workers: Workers, renew: int, apart: bool = True):
         """A process is replaced after `renew` tasks, which frees what they left behind."""
-        alone = dataclasses.replace(crew, jobs=1)
+        alone = dataclasses.replace(workers, jobs=1)
         self._start = functools.partial(alone.start, make_worker, apart=apart, renew=renew)
-        self._jobs, self._renew = crew.jobs, renew
+        self._jobs, self._renew = workers.jobs, renew
         self._pools: dict[int, Pool] = {}
         self._served = collections.Counter[int]()
 
@@ -279,9 +279,11 @@ class Lanes:
 
 
 def each_done(
-    make_worker: MakeWorker, tasks: Iterable[Any], crew: Workers, renew: int
+    make_worker: MakeWorker, tasks: Iterable[Any], workers: Workers, renew: int
 ) -> Generator[tuple[Any, Any], None, None]:
-    """`Lanes.each_done`, in lanes of its own. A lone task stays in this process."""
+    """Runs `IsolatedWorkers.each_done` on new workers. A lone task stays in this process."""
     tasks = list(tasks)
-    with contextlib.closing(Lanes(make_worker, crew, renew, apart=len(tasks) > 1)) as lanes:
-        yield from lanes.each_done(tasks)
+    with contextlib.closing(
+        IsolatedWorkers(make_worker, workers, renew, apart=len(tasks) > 1)
+    ) as isolated_workers:
+        yield from isolated_workers.each_done(tasks)

@@ -27,6 +27,6 @@ def check(count: int, bytes_each: int) -> None:
     if count * bytes_each > (most := limit()):
         raise errors.UsageError(
             f"a replay of {count:,} steps does not fit: it needs {count * bytes_each / 2**30:,.1f} "
-            f"GiB of memory, and there are {most / 2**30:,.1f}; set max_replay_size or "
-            f"replay_capacity well below {most // bytes_each:,}"
+            f"GiB of memory, and there are {most / 2**30:,.1f}; set max_replay_size "
+            f"well below {most // bytes_each:,}"
         )

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mrl.rewinding import copying
+from mrl.base import copying
 from mrl.rules import dice as dice_lib
 
 

@@ -25,4 +25,4 @@ def __getattr__(name: str) -> Any:
     """The trainer draws reports, which read this package. So it lives above it."""
     if name != "train":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return lazy.load("mrl.training.trainer:train")
+    return lazy.load("mrl.runs.trainer:train")

@@ -21,7 +21,8 @@ class PlanConfig(settings.Settings):
         ucb_scaling: PUCT's c.
         fpu_reduction: first play urgency; how far below its position PUCT values an untried move.
             `None` values it 0, or as its position where values are normalised by their range.
-        considered, value_scale: Gumbel's m, the moves that it compares, and its c_scale.
+        max_num_considered_actions: Gumbel's m, the number of moves that it compares.
+        value_scale: Gumbel's c_scale.
         prove: whether to back up the certain results of a combinatorial game.
         foresight: whether to look two plies beyond each of its leaves, and play forced moves.
         hedge_rate: how fast a simultaneous seat turns to its better moves.
@@ -45,7 +46,7 @@ class PlanConfig(settings.Settings):
     prior_temperature: float = settings.bounded(1.0, 1e-3)
     ucb_scaling: float = settings.bounded(1.0, 0)
     fpu_reduction: float | None = 0.1
-    considered: int = settings.bounded(16, 1, 10**9)
+    max_num_considered_actions: int = settings.bounded(16, 1, 10**9)
     value_scale: float = settings.bounded(0.2, 0)
     prove: bool = True
     foresight: bool = True

@@ -7,11 +7,11 @@ import pytest
 
 import mrl
 from mrl import agents, environments, runs
-from mrl.agents import league
 from mrl.agents.alphazero import acting, config, examples, networks
+from mrl.agents.rollouts import league
 from mrl.environments import native
 from mrl.experiments import lib
-from mrl.networks import accelerated, frozen
+from mrl.inference import accelerated, frozen
 from tests import matrix_game, toys
 
 SMALL = {"games_per_batch": 64, "moves_per_batch": 16, "hidden_sizes": (64,), "batch_size": 128}
@@ -69,7 +69,7 @@ def test_self_play_learns_a_simultaneous_game_s_strategies_and_value():
     for _ in range(25):
         agent.observe(0, dm_env.termination(0.0, None))
         agent.update()
-    logits, values = frozen.Frozen.load(agent.save()["program"])(np.eye(2, dtype=np.float32))
+    logits, values = frozen.FrozenGraph.load(agent.save()["program"])(np.eye(2, dtype=np.float32))
     policies = np.exp(logits) / np.exp(logits).sum(1, keepdims=True)
     np.testing.assert_allclose(policies, [[0.5, 0.5, 0]] * 2, atol=0.12)
     np.testing.assert_allclose(values[:, 0], [0.5, -0.5], atol=0.35)
@@ -90,15 +90,16 @@ def test_geese_get_their_digest_unless_the_network_or_the_saved_state_needs_the_
     game, small = environments.game("hungry_geese"), {"games_per_batch": 2, "moves_per_batch": 2}
     seating, kind = native.seating(game), config.AlphaZeroConfig
     large = native.seating(environments.game("hungry_geese", rows=20))
-    assert kind.tuned(seating, {}).digest and not kind.tuned(seating, {"network": "conv"}).digest
-    assert not kind.tuned(large, {}).digest
-    with pytest.raises(mrl.UsageError, match="has no digest"):
-        kind.tuned(large, {"digest": True})
-    saved = agents.AlphaZero(game, seed=0, digest=False, **small).save()
+    assert kind.tuned(seating, {}).features == "digest"
+    assert kind.tuned(seating, {"network": "conv"}).features == "default"
+    assert kind.tuned(large, {}).features == "default"
+    with pytest.raises(mrl.UsageError, match="unknown feature set"):
+        kind.tuned(large, {"features": "digest"})
+    saved = agents.AlphaZero(game, seed=0, features="default", **small).save()
     agent = agents.AlphaZero(game, seed=1, **small)
-    assert agent.fighter().inputs == "digest"
+    assert agent.fighter().features == "digest"
     agent.restore({key: saved[key] for key in ("program", "training", "design")})
-    assert agent.fighter().inputs == "features"
+    assert agent.fighter().features == "default"
     np.testing.assert_equal(agent.save()["program"], saved["program"])
     agent.observe(0, dm_env.termination(0.0, None))
     agent.update()
@@ -141,7 +142,9 @@ def test_auxiliary_heads_learn_and_are_resumed_but_stay_out_of_the_player():
     assert all(late[name] < 0.95 * early[name] for name in ("reply_loss", "outlook_loss"))
     twin.restore(agent.save())
     assert advance(twin, 2) == advance(agent, 2)
-    outputs = frozen.Frozen.load(agent.save()["program"])(np.ones((1, game.features.size), "f"))
+    outputs = frozen.FrozenGraph.load(agent.save()["program"])(
+        np.ones((1, game.features.size), "f")
+    )
     assert [each.size for each in outputs] == [9, 1]
 
 
@@ -157,7 +160,7 @@ def test_networks_run_alike_in_sonnet_numpy_and_tensorflow_and_learn(network):
     toys.loop(environments.make("connectx", rows=4, columns=5, opponents=lambda o: 0), agent).run(1)
     logits = module(rows)[0].numpy()
     assert np.abs(logits - before).max() > 1e-3
-    for load in (frozen.Frozen.load, accelerated.load):
+    for load in (frozen.FrozenGraph.load, accelerated.load):
         np.testing.assert_allclose(load(agent.save()["program"])(rows)[0], logits, atol=1e-4)
 
 

@@ -10,7 +10,7 @@ import pytest
 
 import mrl
 from mrl import agents
-from mrl.agents.files import archives
+from mrl.agents.opponents.bots import archives
 from mrl.experiments import lib
 
 HOME = "/kaggle_simulations/agent"

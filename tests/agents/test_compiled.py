@@ -10,8 +10,9 @@ from dm_env import specs
 
 from mrl import agents, interfaces, networks, testing
 from mrl.agents.dqn import config as dqn_config
-from mrl.networks import bound, encoding
-from mrl.networks.compiled import perceptrons, products
+from mrl.learning import bound
+from mrl.learning.mlp_kernel import perceptrons, products
+from mrl.networks import encoding
 from tests import toys
 
 

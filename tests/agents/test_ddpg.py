@@ -13,7 +13,7 @@ from mrl.agents.ddpg import acting
 from mrl.environments import plural
 from mrl.experiments import lib
 from mrl.interfaces import bodies
-from mrl.training import live
+from mrl.runs import live
 from tests import toys
 
 SMALL = {"hidden_sizes": (32, 32), "batch_size": 64, "min_replay_size": 100}

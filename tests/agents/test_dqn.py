@@ -8,7 +8,8 @@ from dm_env import specs
 import mrl
 from mrl import agents, interfaces, replay, runs
 from mrl.agents.dqn import learning
-from mrl.networks import bound, encoding
+from mrl.learning import bound
+from mrl.networks import encoding
 from tests import toys
 
 QUICK = {

@@ -9,7 +9,8 @@ from bsuite.environments import deep_sea, memory_chain
 from mrl import agents, replay, runs
 from mrl.agents.boot_dqn import ensemble
 from mrl.agents.recurrent_dqn import network
-from mrl.networks import frozen, layers
+from mrl.inference import frozen
+from mrl.networks import layers
 from tests import toys
 
 
@@ -32,7 +33,9 @@ def test_the_ensemble_is_its_members():
     weights, row = ensemble.draw_weights(3, (5, 4, 6, 2), seed=0), np.float32([1, 0, -2, 0.5, 3])
     batched = ensemble.Ensemble(weights, 3)(row[None])[0]
     np.testing.assert_allclose(ensemble.values_of(weights, 3, row), batched, atol=1e-5)
-    whole = frozen.Frozen.load(ensemble.summed([weights, weights], [0.5, 1.5]))(row[None])[0][0]
+    whole = frozen.FrozenGraph.load(ensemble.summed([weights, weights], [0.5, 1.5]))(row[None])[0][
+        0
+    ]
     np.testing.assert_allclose(whole, 2 * np.sum(batched, 0), atol=1e-5)
     for member in range(3):
         hidden = np.maximum(row @ weights[0][:, 4 * member : 4 * member + 4], 0)

@@ -38,7 +38,7 @@ def untrained_run(folder, name, **keys):
     game = environments.game(name, **keys)
     seating, rng = native.seating(game), np.random.default_rng(0)
     config = alphazero.AlphaZeroConfig.tuned(seating, {})
-    inputs, sizes, settings = config.features(game).size, (game.num_actions, 1), config.as_dict()
+    inputs, sizes, settings = config.feature_set(game).size, (game.num_actions, 1), config.as_dict()
     shapes = [shape for size in sizes for shape in ((inputs, size), (size,))]
     program = {
         "constants": [rng.normal(0, 0.1, shape).astype(np.float32) for shape in shapes],

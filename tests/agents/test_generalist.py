@@ -7,7 +7,7 @@ import pytest
 from dm_env import specs
 
 from mrl import agents, runs, testing
-from mrl.agents.generalist import choosing, novelty, senses
+from mrl.agents.generalist import history, meta_controller, novelty
 from tests import toys
 
 
@@ -87,7 +87,7 @@ class TestConformance(testing.AgentTestMixin):
 
 
 def test_the_member_that_earns_most_acts_and_learns_most():
-    chooser = choosing.Chooser(3, rng := np.random.default_rng(0))
+    chooser = meta_controller.MetaController(3, rng := np.random.default_rng(0))
     drawn = []
     for _ in range(500):
         drawn.append(member := chooser.draw())
@@ -112,7 +112,7 @@ def test_following_the_promise_reaches_every_leaf_of_a_tree_with_little_waste(se
 
 @pytest.mark.parametrize("seed", range(5))
 def test_the_memory_is_of_earlier_observations_of_this_episode(seed):
-    rng, follower = np.random.default_rng(seed), senses.Senses(4, 3)
+    rng, follower = np.random.default_rng(seed), history.HistoryFeatures(4, 3)
     for _ in range(3):
         episode = np.float32(rng.integers(-1, 2, (8, 4)) * rng.integers(1, 4, (8, 4)))
         for step, seen in enumerate(episode):

@@ -15,11 +15,10 @@ from dm_env import specs
 
 import mrl
 from mrl import agents, environments, interfaces, networks, runs, testing
-from mrl.agents import programs
 from mrl.agents.learners import AGENTS
 from mrl.experiments import lib
-from mrl.fighters import players
-from mrl.networks import foreign
+from mrl.fighters import players, policies
+from mrl.inference import foreign
 from mrl.reports import stored
 from mrl.runs import checkpoints, states
 from tests import toys
@@ -201,7 +200,7 @@ def test_a_checkpoint_s_program_plays_as_its_agent_does(agent, example):
     seating = interfaces.Seating.of(environment)
     config = AGENTS[agent].tuned(seating, {"network": "mlp" if agent == "boot_dqn" else "residual"})
     built = config.build(seating, environment, 0)
-    played = programs.actor(config.fighter(built.save()), environment, 0)
+    played = policies.actor(config.fighter(built.save()), environment, 0)
     for _ in range(3):
         timestep, actors = environment.reset(), (played, built.evaluator(environment, 0))
         for actor in actors:

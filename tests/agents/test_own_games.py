@@ -10,7 +10,8 @@ import tensorflow as tf
 import mrl
 from mrl import environments, runs
 from mrl.experiments import lib
-from mrl.networks import frozen, ramps
+from mrl.inference import frozen
+from mrl.networks import ramps
 from tests import rules
 
 SMALL = {"games_per_batch": 32, "moves_per_batch": 8, "hidden_sizes": (32,), "learning_rate": 5e-3}
@@ -21,7 +22,7 @@ def trained(folder, kind, steps, env_config=None, **settings):
     environments.register("mine")(kind)
     options = {"agent_config": SMALL | settings, "env_config": env_config, **QUICK}
     lib.train(folder, "mine", "alphazero", num_steps=steps, **options)
-    network = frozen.Frozen.load(
+    network = frozen.FrozenGraph.load(
         runs.RunFolder(folder).read_checkpoint("final")["agent"]["program"]
     )
     game = environments.game("mine", **env_config or {})

@@ -8,11 +8,11 @@ from dm_env import specs
 from scipy import stats
 
 from mrl import agents, environments, interfaces, runs, testing
-from mrl.agents import programs
 from mrl.agents.learners import AGENTS
-from mrl.agents.mappo import networks
-from mrl.agents.teams import policies
+from mrl.agents.ppo import networks
+from mrl.agents.rollouts import sampling
 from mrl.experiments import lib
+from mrl.fighters import policies
 from mrl.process import workers
 from tests import toys
 
@@ -41,10 +41,10 @@ def test_it_finds_real_actions_whatever_the_scale_of_observations_and_rewards():
 
 
 def test_the_likelihood_of_real_actions_is_the_normal_s():
-    inputs = programs.Inputs(interfaces.Seating.of(testing.ContinuousEnvironment()).spec)
+    inputs = policies.Inputs(interfaces.Seating.of(testing.ContinuousEnvironment()).spec)
     means, logs, actions = np.random.default_rng(0).normal(size=(3, 9, 2))
     np.testing.assert_allclose(
-        policies.log_probabilities(inputs, means, [means, logs], actions),
+        sampling.log_probabilities(inputs, means, [means, logs], actions),
         stats.norm.logpdf(actions, means, np.exp(logs)).sum(1),
     )
 

@@ -12,7 +12,8 @@ from gymnasium import spaces
 import mrl
 from mrl import agents, environments, interfaces, models, networks, replay, runs
 from mrl.experiments import lib
-from mrl.networks import bound, encoding
+from mrl.learning import bound
+from mrl.networks import encoding
 from mrl.runs import limits
 from tests import outside, toys
 
@@ -86,7 +87,9 @@ def test_categories_stay_so_in_frames_and_teams_and_too_many_are_refused():
     stacked = environments.make("gymnasium:FrozenLake-v1", frame_stack=2, single_precision=True)
     team = environments.make("pettingzoo:rps_v2", team=True)
     assert encoding.Expanded(stacked.observation_spec()).size == 32
-    assert encoding.Expanded(interfaces.Seating.of(team).roster.one.observations).size == 4 + 3 + 1
+    assert (
+        encoding.Expanded(interfaces.Seating.of(team).team_spec.one.observations).size == 4 + 3 + 1
+    )
     with pytest.raises(mrl.UsageError, match="1,000,000,000 categories"):
         encoding.Encoding(specs.DiscreteArray(10**9))
 

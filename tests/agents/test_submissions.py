@@ -11,7 +11,7 @@ import pytest
 
 import mrl
 from mrl import agents
-from mrl.agents.files import archives, sources
+from mrl.agents.opponents.bots import archives, sources
 from mrl.environments.adapters.kaggle import engines
 from mrl.experiments import lib
 from mrl.experiments.lib import replaying

@@ -9,7 +9,7 @@ from dm_env import specs
 
 import mrl
 from mrl import agents, environments, runs
-from mrl.agents.mappo import advantages
+from mrl.agents.ppo import advantages
 from mrl.agents.qmix import learning as qmix
 from mrl.environments import catalogue, plural
 from mrl.environments.adapters import kaggle
@@ -128,7 +128,7 @@ def test_the_critic_sees_what_the_body_does_not():
 
 
 @pytest.mark.parametrize(
-    ("agent", "extra"), [("mappo", {"rehearsals": 50}), ("qmix", {"min_replay_size": 100})]
+    ("agent", "extra"), [("mappo", {"self_imitation_size": 50}), ("qmix", {"min_replay_size": 100})]
 )
 @pytest.mark.long
 def test_a_team_resumes_exactly_in_more_processes_and_is_evaluated(tmp_path, agent, extra):
@@ -187,12 +187,12 @@ def test_a_fleet_that_saw_windows_is_restored_to_see_them():
     environment = environments.make(
         "halite", size=9, episodeSteps=10, opponents=agents.fighter("miner")
     )
-    old = agents.MAPPO(environment, seed=0, bearings=False, **SMALL).save()
+    old = agents.MAPPO(environment, seed=0, features="default", **SMALL).save()
     agent = agents.MAPPO(environment, seed=1, **SMALL)
-    assert agent.save()["bearings"]
+    assert agent.save()["features"] == "bearings"
     agent.restore(old)
     np.testing.assert_equal(agent.save()["program"], old["program"])
-    assert not agent.save().get("bearings")
+    assert agent.save()["features"] == "default"
 
 
 def test_without_the_engine_football_names_the_command(monkeypatch):

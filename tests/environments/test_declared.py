@@ -10,10 +10,11 @@ from gymnasium import spaces
 
 import mrl
 from mrl import agents, environments, runs
-from mrl.agents.generalist import senses
+from mrl.agents.generalist import history
 from mrl.experiments import lib
 from mrl.experiments.lib import seats
-from mrl.networks import bound, encoding
+from mrl.learning import bound
+from mrl.networks import encoding
 from tests import outside
 
 ONE, SEEN = spaces.Box(0, 1, (1,)), np.zeros(1, np.float32)
@@ -148,7 +149,7 @@ def test_a_search_plans_behind_normalising_wrappers_and_is_scored_in_plain_rewar
 
 @pytest.mark.parametrize("unit", [0.001, 0.1, 1, 500])
 def test_the_generalist_tells_the_cells_of_a_wide_observation_apart_in_any_unit(unit):
-    seen, rows = senses.Senses(100, 2), []
+    seen, rows = history.HistoryFeatures(100, 2), []
     for observation in np.eye(100, dtype=np.float32)[:10] * unit:
         seen.perceive(observation, -1)
         rows.append(seen.row[0].copy())

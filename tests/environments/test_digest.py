@@ -18,7 +18,7 @@ def positions(rows, columns, players):
     game = environments.game("hungry_geese", min_food=6, **sizes)
     for states, _ in itertools.islice(play(game, "flood_fill", 4, 70), 0, None, 7):
         places, seats = map(np.ascontiguousarray, np.nonzero(game.acting(states)))
-        yield game, states, places, seats, game.digest.rows(states, places, seats)
+        yield game, states, places, seats, game.feature_sets["digest"].rows(states, places, seats)
 
 
 class Board:
@@ -71,7 +71,7 @@ class Board:
 def test_floods_equal_those_counted_with_sets(board):
     lives = set()
     for game, states, places, seats, rows in positions(*board):
-        for place, seat, moves in zip(places, seats, game.digest.parts(rows)[1]):
+        for place, seat, moves in zip(places, seats, game.feature_sets["digest"].parts(rows)[1]):
             plain = Board(game, states[place])
             assert np.flatnonzero(moves[:, digest.SENSIBLE]).tolist() == list(plain.moves(seat))
             for way, cell in plain.moves(seat).items():
@@ -90,7 +90,7 @@ def test_floods_equal_those_counted_with_sets(board):
 @pytest.mark.parametrize("board", BOARDS)
 def test_the_window_and_the_leads_are_those_of_the_position(board):
     for game, states, places, seats, rows in positions(*board):
-        windows, _, geese, _ = game.digest.parts(rows)
+        windows, _, geese, _ = game.feature_sets["digest"].parts(rows)
         for place, seat, window, summaries in zip(places, seats, windows, geese):
             plain, heads = Board(game, states[place]), np.zeros(board[0] * board[1])
             own, others = plain.geese[seat], [x for i, x in enumerate(plain.geese) if i != seat]
@@ -109,18 +109,20 @@ def test_a_turned_row_is_that_of_the_mirrored_geese(board):
     cells = np.arange(board[0] * board[1]).reshape(board[:2])
     mirrors = [each.ravel() for each in (cells, cells[::-1], cells[:, ::-1], cells[::-1, ::-1])]
     for game, states, places, seats, rows in positions(*board):
-        for mirror, columns, actions in zip(mirrors, *game.digest.symmetries()):
+        for mirror, columns, actions in zip(mirrors, *game.feature_sets["digest"].symmetries()):
             turned = game.copy(states)
             turned["bodies"], turned["food"] = mirror[states["bodies"]], mirror[states["food"]]
             turned["headings"] = actions[states["headings"]]
-            np.testing.assert_array_equal(rows[:, columns], game.digest.rows(turned, places, seats))
+            np.testing.assert_array_equal(
+                rows[:, columns], game.feature_sets["digest"].rows(turned, places, seats)
+            )
 
 
 def test_a_board_past_two_words_has_no_digest():
-    assert environments.game("hungry_geese", rows=9, columns=11).digest is None
+    assert "digest" not in environments.game("hungry_geese", rows=9, columns=11).feature_sets
 
 
 def test_a_subclass_with_features_of_its_own_has_no_digest():
     usual = environments.game("hungry_geese")
     own = type("Own", (type(usual),), {"features": property(interfaces.Features)})
-    assert usual.digest is not None and own(usual.config).digest is None
+    assert "digest" in usual.feature_sets and "digest" not in own(usual.config).feature_sets

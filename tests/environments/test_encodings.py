@@ -8,8 +8,8 @@ import pytest
 
 import mrl
 from mrl import agents, environments
-from mrl.agents.mappo import credit
-from mrl.agents.teams import collecting
+from mrl.agents.ppo import credit
+from mrl.agents.rollouts import collecting
 from mrl.experiments import lib
 
 SHORT = {"episodeSteps": 40}

@@ -11,7 +11,7 @@ import pytest
 import mrl
 from mrl import agents, environments, runs
 from mrl.experiments import lib
-from mrl.networks import frozen
+from mrl.inference import frozen
 
 SMALL = {"rows": 4, "columns": 5, "inarow": 3}
 QUICK = {"env_config": SMALL, "jobs": 1, "eval_episodes": 2, "eval_every": 10**6}
@@ -100,7 +100,7 @@ def test_the_value_is_that_of_the_games_and_noise_is_not_agreed_with(downloads, 
     assert found["agreement"] < 0.6 and column(run, "policy_loss")[-1] < 0.9
     game, paths = environments.game("connectx", **SMALL), (downloads / "good").glob("*.json")
     state = runs.RunFolder(run).read_checkpoint("final")["agent"]
-    network, products = frozen.Frozen.load(state["program"]), []
+    network, products = frozen.FrozenGraph.load(state["program"]), []
     for episode in map(environments.Episode.load, paths):
         seat = episode.names.index("random")
         last = max(n for n, step in enumerate(episode.steps) if step[seat]["status"] == "ACTIVE")

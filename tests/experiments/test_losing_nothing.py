@@ -17,8 +17,7 @@ import mrl
 from mrl import runs
 from mrl.experiments import flags, lib
 from mrl.process import compiling, interrupts, workers
-from mrl.runs import logs, results
-from mrl.training import live
+from mrl.runs import live, logs, results
 from tests import toys
 from tests.mrl import test_runs
 

@@ -45,7 +45,7 @@ def dice(monkeypatch):
     monkeypatch.setitem(catalogue.AGENTS._targets, "dice", Dice)
     order = []
 
-    def here(make_worker, tasks, crew, renew):
+    def here(make_worker, tasks, workers, renew):
         order.extend(tasks)
         yield from zip(tasks, map(make_worker(), tasks))
 
@@ -87,7 +87,7 @@ def test_an_overwrite_that_was_stopped_goes_on_and_is_marked_till_then(tmp_path,
         lib.write_report(tmp_path / "r.html", results_dirs=[tmp_path / "old"])
         return (tmp_path / "r.html").read_text()
 
-    def stopped(make_worker, tasks, crew, renew):
+    def stopped(make_worker, tasks, workers, renew):
         yield from zip(tasks[:7], map(make_worker(), tasks))
         raise KeyboardInterrupt
 

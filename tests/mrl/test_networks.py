@@ -7,7 +7,9 @@ from dm_env import specs
 
 import mrl
 from mrl import models, networks
-from mrl.networks import bound, dense, encoding
+from mrl.inference import dense
+from mrl.learning import bound
+from mrl.networks import encoding
 from tests import toys
 
 BOARD = encoding.Encoding(specs.Array((6, 7, 2), np.float32))

@@ -109,7 +109,12 @@ def test_gumbel_with_nothing_to_learn_samples_its_prior():
     def network(rows):
         return np.tile(np.log(prior), (len(rows), 1)), np.zeros(len(rows))
 
-    options = {"root": "gumbel", "num_simulations": 8, "considered": 4, "explore": True}
+    options = {
+        "root": "gumbel",
+        "num_simulations": 8,
+        "max_num_considered_actions": 4,
+        "explore": True,
+    }
     plans = search.plan(CONNECTX, CONNECTX.start(range(3000)), network, seed=0, **options)
     np.testing.assert_allclose(plans.policies[:, 0], np.tile(prior, (3000, 1)), atol=1e-5)
     np.testing.assert_allclose(np.bincount(plans.moves[:, 0]) / 3000, prior, atol=0.03)

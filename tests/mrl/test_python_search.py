@@ -164,7 +164,7 @@ def test_gumbel_is_that_of_mctx(actions, considered, simulations):
         states,
         lambda rows: (logits[rows[:, 0].astype(int)], values[rows[:, 0].astype(int)]),
         root="gumbel",
-        considered=considered,
+        max_num_considered_actions=considered,
         num_simulations=simulations,
         value_scale=0.03,
         value_unit=1,

@@ -14,8 +14,7 @@ import tensorflow as tf
 import mrl
 from mrl import runs
 from mrl.experiments import lib
-from mrl.runs import logs, tables
-from mrl.training import live
+from mrl.runs import live, logs, tables
 from tests.mrl import test_runs
 
 

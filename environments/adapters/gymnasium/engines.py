@@ -8,9 +8,8 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
-from mrl.base import errors, seeding
+from mrl.base import copying, errors, seeding
 from mrl.environments.adapters.gymnasium import spaces
-from mrl.rewinding import copying
 
 T = TypeVar("T")
 

@@ -13,8 +13,8 @@ from mrl.base import errors, lazy, seeding, settings
 from mrl.environments.adapters import rewinding
 from mrl.environments.adapters.gymnasium import engines, normalising, reading
 from mrl.interfaces import wrapper
+from mrl.models import snapshots
 from mrl.process import inheritance
-from mrl.rewinding import snapshots
 
 gymnasium = lazy.require("gymnasium", "gymnasium")
 
@@ -57,9 +57,9 @@ class GymnasiumEnvironment(rewinding.Retraced, dm_env.Environment):
         self._ahead: tuple[int, Any] | None = None  # A seed, and what its reset has returned.
         self.refuses_masks = False
         self._trail: rewinding.Trail | None = None
-        self._camera: snapshots.Camera | None = snapshots.Camera((gymnasium.Space,))
+        self._snapshotter: snapshots.Snapshotter | None = snapshots.Snapshotter((gymnasium.Space,))
         if isinstance(environment.unwrapped, gymnasium.utils.EzPickle):
-            self._camera = None  # It says that its state lies outside Python.
+            self._snapshotter = None  # It says that its state lies outside Python.
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "GymnasiumEnvironment":
         twin = GymnasiumEnvironment(self.name, self._make, self._seed, self._episode)
@@ -121,9 +121,9 @@ class GymnasiumEnvironment(rewinding.Retraced, dm_env.Environment):
         """Takes the state itself where Python holds all of it, and otherwise the way there."""
         state, generators = None, [space.np_random for space in self._spaces]
         try:
-            state = self._camera and self._camera.take(self._environment, *generators)
+            state = self._snapshotter and self._snapshotter.take(self._environment, *generators)
         except snapshots.OpaqueError:
-            self._camera = None
+            self._snapshotter = None
         return self._standing(), self._trail, self._environment, state and (state, generators)
 
     def restore(self, token: Any) -> None:

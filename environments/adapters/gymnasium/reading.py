@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 from dm_env import specs
 
-from mrl.base import errors
+from mrl.base import copying, errors
 from mrl.environments.adapters.gymnasium import masks, spaces
 from mrl.interfaces import actions
 from mrl.interfaces import observation as observation_lib
-from mrl.rewinding import copying
 
 
 class Reader(copying.Shared):

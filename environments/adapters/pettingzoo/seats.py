@@ -7,12 +7,11 @@ import numpy as np
 import tree
 from dm_env import specs
 
-from mrl.base import errors
+from mrl.base import copying, errors
 from mrl.environments.adapters.gymnasium import reading
 from mrl.interfaces import actions
 from mrl.interfaces import observation as observation_lib
 from mrl.networks import encoding
-from mrl.rewinding import copying
 
 
 def _padded(array: Any, shape: Sequence[int], dtype: Any) -> Any:

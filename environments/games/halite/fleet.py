@@ -52,8 +52,9 @@ class Fleet:
         self._spawn_cost, self._convert_cost = config.spawnCost / 500, config.convertCost / 500
 
     @functools.cached_property
-    def with_bearings(self) -> "Fleet":
-        return Fleet(self._config, has_bearings=True)
+    def feature_sets(self) -> dict[str, "Fleet"]:
+        """What a unit can be shown: a window of the board, or where each of its moves leads."""
+        return {"default": self, "bearings": Fleet(self._config, has_bearings=True)}
 
     def survey(self, observation: Any) -> Survey:
         """Takes the seat's `OLT`. A unit sees its window, and facts of itself and its fleet."""

@@ -71,10 +71,12 @@ class HungryGeese(kaggle_game.KaggleGame):
         return shown.Prospects(self) if fits else interfaces.Features(self)
 
     @functools.cached_property
-    def digest(self) -> interfaces.Features | None:
-        """A subclass that has features of its own is shown those."""
-        is_usual = type(self.features) is shown.Prospects
-        return digest.Digest(self) if is_usual and floods.fit(self._rows, self._columns) else None
+    def feature_sets(self) -> dict[str, interfaces.Features]:
+        """Adds `digest` on small boards, unless a subclass defines its own `features`."""
+        sets = {"default": self.features}
+        if type(self.features) is shown.Prospects and floods.fit(self._rows, self._columns):
+            sets["digest"] = digest.Digest(self)
+        return sets
 
     def render(self, state: Any) -> str:
         """Seat 0's goose is a's with a capital head, and so on. Food is a star."""

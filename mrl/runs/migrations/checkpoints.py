@@ -60,13 +60,14 @@ def _fill_in(part: dict[str, Any], version: int) -> None:
         part.setdefault("standards", [])
     if {"program", "form"} <= keys and "network" not in keys:  # PPO, MAPPO or QMIX.
         part.setdefault("critics", None)
-        part.setdefault("bearings", False)
+        part["features"] = settings.feature_set("bearings", part.pop("bearings", False))
     if {"examples", "average", "owed"} <= keys:  # AlphaZero's learner.
         part.setdefault("scaling", {})
         part.setdefault("notes", {})
     is_alphazero = "program" in keys and keys <= {"program", "training", "design", "imitation"}
     if is_alphazero and isinstance(part["program"], dict) and "steps" in part["program"]:
-        part.setdefault("design", {"network": "mlp", "digest": False})
+        design = part.setdefault("design", {"network": "mlp"})
+        design["features"] = settings.feature_set("digest", design.pop("digest", False))
         if training:
             training.setdefault("restarts", 0)
 

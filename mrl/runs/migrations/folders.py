@@ -151,6 +151,12 @@ def update_in_place(folder: pathlib.Path, kind: str) -> None:
         old = [name for (name,) in database.execute("SELECT DISTINCT param_name FROM trial_params")]
         for new, name in settings.renamed(agent, dict(zip(old, old))).items():
             database.execute("UPDATE trial_params SET param_name=? WHERE param_name=?", (new, name))
+            if name != new == "features":  # Its choices were True and False.
+                database.execute(
+                    "UPDATE trial_params SET distribution_json=replace(replace(distribution_json, "
+                    "'true', ?), 'false', ?) WHERE param_name='features'",
+                    (json.dumps(name), json.dumps("default")),
+                )
         if agent is None:  # A fighter's trial had only its objective, in which rewards broke ties.
             database.execute(
                 "INSERT OR IGNORE INTO trial_user_attributes (trial_id, key, value_json) "

@@ -17,10 +17,15 @@ _RENAMED: dict[str, dict[str, str | None]] = {
         "doubt": "fpu_reduction",
         "boldness": "hedge_rate",
         "await_leaves": None,
+        "digest": "features",
+        "considered": "max_num_considered_actions",
+        "replay_capacity": "max_replay_size",
     },
-    "mappo": {"trace": "gae_lambda"},
-    "ppo": {"trace": "gae_lambda"},
-    "mcts": {"await_leaves": None},
+    **dict.fromkeys(
+        ("ppo", "mappo"),
+        {"trace": "gae_lambda", "rehearsals": "self_imitation_size", "bearings": "features"},
+    ),
+    "mcts": {"await_leaves": None, "replay_capacity": "max_replay_size"},
     "recurrent_dqn": {"trace": "td_lambda"},
 }
 #: By agent, what a run did where there was no setting yet.
@@ -29,8 +34,8 @@ _UNRECORDED: dict[str, dict[str, Any]] = {
     "boot_dqn": {"network": "mlp"},
     "recurrent_dqn": {"network": "mlp"},
     "mcts": {"network": "mlp", "normalise_values": False, "scale_rewards": False, "oracle": False},
-    "mappo": {"bearings": False},
-    "alphazero": {"digest": False, "others_rate": None, "oracle": False},
+    "mappo": {"features": "default"},
+    "alphazero": {"features": "default", "others_rate": None, "oracle": False},
 }
 #: For settings that only one built-in agent has, that agent. They identify a user's subclass too.
 _OWNERS = {"rehearsals": "mappo", "games_per_batch": "alphazero", "model_hidden_sizes": "mcts"}
@@ -42,7 +47,18 @@ def renamed(agent: Any, values: Any) -> Any:
         return values
     base = next((name for key, name in _OWNERS.items() if key in values), str(agent))
     names = _RENAMED.get(base, {})
-    return {names.get(key, key): value for key, value in values.items() if names.get(key, key)}
+    return {
+        new: feature_set(key, value) if key != new == "features" else value
+        for key, value in values.items()
+        if (new := names.get(key, key))
+    }
+
+
+def feature_set(flag: str, value: Any) -> Any:
+    """Returns the feature set that the flag `digest` or `bearings` chose, or a list of them."""
+    if isinstance(value, list):
+        return [feature_set(flag, each) for each in value]
+    return (flag if value else "default") if isinstance(value, bool) else value
 
 
 def _agent_config(content: dict[str, Any]) -> dict[str, Any]:

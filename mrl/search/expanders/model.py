@@ -9,7 +9,7 @@ import tree
 
 from mrl.base import protocols, seeding
 from mrl.interfaces import observation as observation_lib
-from mrl.rewinding import generators
+from mrl.models import generators
 from mrl.search.expanders import base
 from mrl.search.kernels import records
 

@@ -74,7 +74,7 @@ def choose(tree: Any, root: Any, edges: np.ndarray, noisy: np.ndarray, simulatio
             candidates += 1
             spent += edges[at].visits + edges[at].pending
     wasted = root.visits + root.pending - spent  # On moves that have since been proven to lose.
-    due = level(min(candidates, tree.considered), simulations - wasted, spent)
+    due = level(min(candidates, tree.max_num_considered_actions), simulations - wasted, spent)
     slope, v_mix = completion(tree, root, edges)
     best, best_gap, best_score = -1, 1 << 30, -np.inf
     for at in range(root.first[0], root.first[1]):

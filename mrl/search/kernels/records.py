@@ -44,7 +44,7 @@ def tree_fields(num_seats: int) -> list[tuple[Any, ...]]:
         ("high", np.float64, (num_seats,)),
         ("root", np.int32),
         ("free", np.int32),  # The next unused node.
-        ("considered", np.int32),
+        ("max_num_considered_actions", np.int32),
         ("seat", np.int32),  # That the search is for, if it has an `others_rate`; otherwise -1.
         ("strata", np.int32),  # The outcomes of chance are sampled in sets of this many.
         ("rule", np.int8),

@@ -1,0 +1,141 @@
+"""Converts one seat's game into the fields of `cloning.Demonstrations`, plus each move's role."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import dm_env
+import numpy as np
+from dm_env import specs
+
+from mrl import interfaces
+from mrl.agents.alphazero import config as alphazero
+from mrl.agents.dqn import config as dqn
+from mrl.agents.ppo import config as mappo
+from mrl.agents.ppo import credit
+from mrl.agents.rollouts import collecting
+from mrl.base import errors
+from mrl.environments import units as units_lib
+from mrl.fighters import policies
+from mrl.runs import scores
+
+Demonstrations = dict[str, np.ndarray]
+
+
+class Demonstration(NamedTuple):
+    """The T turns of one seat. Observations and states have the end of the game too."""
+
+    seating: interfaces.Seating
+    seat: int
+    observations: Sequence[Any]
+    states: np.ndarray | None  # In a game with rules.
+    labels: Sequence[Any]  # The teacher's actions.
+    played: Sequence[Any]
+    rewards: Any
+    discounts: Any
+
+
+class Material(NamedTuple):
+    """What a worker makes of some games."""
+
+    demonstrations: Demonstrations  # Empty if none was of use.
+    episodes: list[scores.Episode]
+    steps: int
+    causes: dict[int, str]  # For each file that it read, why that was skipped; or "".
+
+
+Converter = Callable[[Demonstration], Demonstrations]
+
+
+def of(config: Any) -> Converter:
+    if isinstance(config, alphazero.AlphaZeroConfig):
+        return functools.partial(_positions, config)
+    if isinstance(config, mappo.MAPPOConfig | dqn.DQNConfig):
+        return _Steps(config)
+    raise errors.UsageError(f"{config.name} cannot imitate; alphazero, ppo, mappo and dqn can")
+
+
+def joined(parts: Sequence[Demonstrations]) -> Demonstrations:
+    parts = [part for part in parts if part]
+    names = parts[0] if parts else ()
+    return {name: np.concatenate([part[name] for part in parts]) for name in names}
+
+
+def _checked(demonstrations: Demonstrations) -> Demonstrations:
+    """Marks the moves that the student is not allowed."""
+    if (actions := demonstrations["actions"]).ndim == 1:
+        masks = demonstrations["masks"]
+        is_allowed = masks[np.arange(len(masks)), actions % masks.shape[1]] & (actions >= 0)
+        demonstrations["actions"] = np.where(is_allowed, actions, -1).astype(np.int32)
+    return demonstrations
+
+
+def _positions(config: alphazero.AlphaZeroConfig, shown: Demonstration) -> Demonstrations:
+    """A search's network sees the game's features, and values each seat's worth."""
+    game: Any = shown.seating.game
+    states: Any = shown.states
+    count, discount = len(shown.labels), config.discount
+    seats, gaps = np.full(count, shown.seat), np.diff(states["step"])
+    returns = np.diff(game.worths(states), axis=0) * discount ** (gaps[:, None] - 1.0)
+    for turn in reversed(range(count - 1)):
+        returns[turn] += discount ** gaps[turn] * returns[turn + 1]
+    demonstrations = {
+        "rows": config.feature_set(game).rows(states, np.arange(count), seats),
+        "masks": game.legal(states[:-1], seats),
+        "actions": np.array(shown.labels, np.int64),
+        "returns": np.roll(returns, -shown.seat, 1).astype(np.float32),
+        "rewards": np.array(shown.rewards, np.float32),
+        "roles": np.zeros(count, np.int8),
+    }
+    return _checked(demonstrations)
+
+
+@dataclasses.dataclass
+class _Steps:
+    """The others see observations, and each of their bodies or units has its own return."""
+
+    config: Any
+    _inputs: policies.Inputs | None = None
+
+    def __call__(self, shown: Demonstration) -> Demonstrations:
+        config, is_team = self.config, isinstance(self.config, mappo.MAPPOConfig)
+        units = shown.seating.units_seeing(config.features if is_team else "default")
+        if self._inputs is None:
+            spec = units_lib.spec_of(units) if units else shown.seating.spec
+            self._inputs = policies.Inputs(spec, is_team and config.identities, expands=is_team)
+        inputs, record = self._inputs, collecting.Record(dm_env.restart(None))
+        seen, labels, record.rewards = shown.observations, shown.labels, list(shown.rewards)
+        if units:
+            surveys = list(map(units.survey, seen))
+            seen, labels = [x.bodies for x in surveys], list(map(units.orders, surveys, labels))
+            for turn, orders in enumerate(map(units.orders, surveys, shown.played)):
+                is_last, reward = turn == len(labels) - 1, record.rewards[turn]
+                parents, record.rewards[turn] = units.credit(
+                    surveys[turn], orders, surveys[turn + 1], is_last, reward=reward
+                )
+                record.parents.append(parents)
+        record.rows = list(inputs.rows(*seen).reshape(len(seen), inputs.count, -1))
+        record.alive = list(map(inputs.team_spec.alive, seen[:-1]))
+        record.actions = list(labels) if units else [_numbers(inputs, label) for label in labels]
+        record.discounts = list(shown.discounts)
+        entries = collecting.entries_of(record)
+        judge = credit.Credit(config.discount, inputs.count)
+        judge = credit.Credit.of(config, inputs.count, units) if is_team else judge
+        returns, _ = judge.advantages(entries, np.zeros(len(entries.rows)), 1.0)
+        demonstrations = {
+            "rows": judge.rows(entries),
+            "masks": inputs.masks(entries.rows),
+            "actions": entries.actions,
+            "returns": returns[:, None].astype(np.float32),
+            "rewards": entries.rewards,
+            "roles": (units.roles[entries.slots] if units else 0 * entries.slots).astype(np.int8),
+        }
+        return _checked({name: column[entries.acts] for name, column in demonstrations.items()})
+
+
+def _numbers(inputs: policies.Inputs, action: Any) -> np.ndarray:
+    if inputs.scale:
+        return inputs.scale.inward(action).astype(np.float32)
+    is_plain = isinstance(inputs.team_spec.one.actions, specs.DiscreteArray)
+    return np.reshape(action if is_plain else inputs.team_spec.numbers(action), inputs.count)

@@ -1,0 +1,1 @@
+"""Fighters that do not learn: scripted players, and Kaggle bots in their own processes."""

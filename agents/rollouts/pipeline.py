@@ -1,0 +1,128 @@
+"""The one actor pipeline: workers play batches with frozen programs, while the agent learns.
+
+A request holds all that its batch depends on, and batches are taken back in the order of their
+requests. So a run does not depend on how many processes play, nor on which of them crash.
+"""
+
+import abc
+import collections
+import functools
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import acme
+import dm_env
+from acme.utils import counting
+
+from mrl import interfaces
+from mrl.base import errors, protocols, seeding
+from mrl.fighters import players
+from mrl.interfaces import fighter as fighter_lib
+from mrl.process import workers as workers_lib
+from mrl.runs import scores
+
+_MAX_CRASHES_IN_A_ROW = 5
+
+
+class Batch(NamedTuple):
+    """What the log says of one batch."""
+
+    steps: int
+    episodes: list[scores.Episode]  # Those that ended in it.
+    episode_length: float
+
+
+class PipelinedAgent(interfaces.Agent):
+    """Keeps some requests in play. Each is a named tuple with a `seed`.
+
+    It supplies the versions of the opponent `self`, and is tested as the fighter that it hands out.
+    """
+
+    keeps_league = True
+    _requests: collections.deque[Any]
+    _restarts = 0
+
+    @abc.abstractmethod
+    def _worker(
+        self, make_environment: Callable[..., dm_env.Environment]
+    ) -> workers_lib.MakeWorker:
+        """Returns what turns a request into trajectories, and fills `_requests` if need be."""
+
+    @abc.abstractmethod
+    def _take(self, played: Any, submit: Callable[[Any], None]) -> Batch:
+        """Learns from the oldest request's trajectories. Before or after, it submits the next."""
+
+    def _workers(self, offered: workers_lib.Workers) -> workers_lib.Workers:
+        return offered.at_most(len(self._requests))
+
+    def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
+        if environment is None:
+            raise errors.UsageError("as an opponent, use the agent's fighter()")
+        return players.as_actor(self.fighter(), environment, seed)
+
+    def loop(
+        self,
+        environment: dm_env.Environment,
+        counter: counting.Counter,
+        workers: workers_lib.Workers,
+        make_environment: Callable[..., dm_env.Environment],
+    ) -> "Pipeline":
+        make_worker = self._worker(make_environment)
+        engines = environment, fighter_lib.table_of(environment)
+        apart = any(protocols.offers(x, protocols.MayCrash) and x.may_crash for x in engines)
+        start = functools.partial(self._workers(workers).start, make_worker, apart=apart)
+        return Pipeline(self, start, counter)
+
+
+class Pipeline:
+    """A loop, in which an episode is a batch."""
+
+    def __init__(
+        self,
+        agent: PipelinedAgent,
+        start: Callable[[], workers_lib.Pool],
+        counter: counting.Counter,
+    ):
+        self._agent, self._start, self._counter = agent, start, counter
+        self._restart()
+
+    def run_episode(self) -> dict[str, Any]:
+        batch = self._agent._take(self._oldest(), self._submit)
+        return {
+            **self._counter.increment(steps=batch.steps, episodes=len(batch.episodes)),
+            "episode_length": batch.episode_length,
+            "batch": batch.episodes,
+            "columns": {"restarts": self._agent._restarts},
+        }
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _restart(self) -> None:
+        self._pool = self._start()
+        self._pending = collections.deque(map(self._pool.submit, self._agent._requests))
+
+    def _submit(self, request: Any) -> None:
+        """The oldest request leaves only now, so that a checkpoint always has them all."""
+        self._agent._requests.popleft()
+        self._agent._requests.append(request)
+        self._pending.append(self._pool.submit(request))
+
+    def _oldest(self) -> Any:
+        """Batches that crash a second time get new seeds, since they may be the cause."""
+        agent, crashes = self._agent, 0
+        while True:
+            try:
+                return self._pending.popleft()()
+            except workers_lib.WorkerDiedError:
+                if (crashes := crashes + 1) >= _MAX_CRASHES_IN_A_ROW:
+                    raise
+            agent._restarts += 1
+            warnings.warn(f"a worker crashed; restart {agent._restarts}", stacklevel=1)
+            self._pool.close()
+            for place, request in enumerate(list(agent._requests) if crashes > 1 else ()):
+                agent._requests[place] = request._replace(
+                    seed=seeding.derive(request.seed, "again")
+                )
+            self._restart()

@@ -1,0 +1,1 @@
+"""The frozen graph: a network as NumPy operations, for acting without TensorFlow."""

@@ -1,0 +1,1 @@
+"""The parts that learners share: losses, target networks, normalisers and the SGD step."""

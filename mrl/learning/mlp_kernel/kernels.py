@@ -1,0 +1,237 @@
+"""The forward pass, the backward pass and Adam, for M perceptrons of one shape.
+
+All weights of one perceptron are rows of one matrix [R, W]: each layer has a row for each of its
+inputs, and then one of biases. Columns beyond a layer's outputs are 0 and stay 0. The first layer
+visits only the inputs that are not 0.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mrl.kernels.jit import njit
+from mrl.learning.mlp_kernel import products
+from mrl.replay import kernels as replay_kernels
+
+WEIGHTS, FIRST_MOMENTS, SECOND_MOMENTS, GRADIENTS, TARGETS = range(5)
+_BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8
+_ZERO = np.float32(0)
+#: How a column of an observation's row feeds the first layer. A number is scaled and goes to
+#: `place`, or nowhere if that is -1. Each of `count` categories, from `low` on, has its own.
+SOURCE = np.dtype([("place", "i4"), ("count", "i4"), ("low", "f4"), ("scale", "f4")])
+
+
+class Net(NamedTuple):
+    parts: np.ndarray  # float32 [M, 5, R, W]: weights, and the four others named above.
+    layers: np.ndarray  # [L, 3]: each one's first row, its inputs, and its outputs rounded up.
+    sources: np.ndarray  # SOURCE [D]
+    categories: int  # The marks, as in `replay.observations`, of the columns that have any.
+    touched: np.ndarray  # For each input, the latest update in which it was not 0.
+    actions: int  # A.
+    duels: bool  # Whether the outputs are A advantages and then a value.
+
+
+class Inputs(NamedTuple):
+    """B rows of inputs, without their zeros."""
+
+    ends: np.ndarray  # [B + 1]: row b has the entries from `ends[b]` to `ends[b + 1]`.
+    places: np.ndarray
+    values: np.ndarray
+
+
+@njit(inline=True)
+def read_row(net: Net, row: np.ndarray, marks: int, inputs: Inputs, index: int) -> None:
+    """Appends a row to the inputs. Only the stretches of it with a mark can be other than 0."""
+    count, span = inputs.ends[index], (len(row) + 63) // 64
+    marks |= net.categories
+    while marks:
+        first = span * products.lowest_bit(marks)
+        marks &= marks - 1
+        for column in range(first, min(first + span, len(net.sources))):
+            source, value = net.sources[np.uint64(column)], row[np.uint64(column)]
+            place = source.place
+            if source.count:
+                offset = value - source.low
+                place, value = place + np.int32(offset), np.float32(0 <= offset < source.count)
+            inputs.places[np.uint64(count)] = place
+            inputs.values[np.uint64(count)] = value * source.scale
+            count += (value != 0) & (place >= 0)
+    inputs.ends[index + 1] = count
+
+
+@njit
+def forward(net: Net, weights: np.ndarray, inputs: Inputs, levels: np.ndarray) -> None:
+    """Fills `levels` [L, B, W] with each layer's outputs. The last begins with the A results."""
+    _, size, width = net.layers[0]
+    out, last = levels[0], len(net.layers) - 1
+    for row in range(len(out)):
+        for column in range(np.uint64(width)):
+            out[row, column] = weights[size, column]
+        for entry in range(np.uint64(inputs.ends[row]), np.uint64(inputs.ends[row + 1])):
+            products.add_row(out, row, weights, inputs.places[entry], inputs.values[entry], width)
+        if last:
+            for column in range(np.uint64(width)):
+                out[row, column] = _ZERO if out[row, column] < 0 else out[row, column]
+    for layer in range(1, last + 1):
+        first, size, width = net.layers[layer]
+        matrix, biases = weights[first : first + size], weights[first + size]
+        products.multiply(levels[layer], biases, levels[layer - 1], matrix, width, layer < last)
+    if net.duels:
+        out = levels[last]
+        for row in range(len(out)):
+            total = _ZERO
+            for action in range(net.actions):
+                total += out[row, action]
+            shift = out[row, net.actions] - total / np.float32(net.actions)
+            for action in range(net.actions):
+                out[row, action] += shift
+
+
+@njit
+def backward(
+    net: Net,
+    member: int,
+    inputs: Inputs,
+    levels: np.ndarray,
+    slopes: np.ndarray,
+    spare: np.ndarray,
+) -> None:
+    """Fills a member's gradients, which must be 0.
+
+    Args:
+        net, member: whose.
+        inputs, levels: as `forward` left them.
+        slopes: [L, B, W]. The last has the loss's slope in each result, and zeros after them.
+        spare: [W + 1, W], whose last row is 0.
+    """
+    weights, gradients = net.parts[member, WEIGHTS], net.parts[member, GRADIENTS]
+    last, zeros = len(net.layers) - 1, spare[-1]
+    if net.duels:
+        out = slopes[last]
+        for row in range(len(out)):
+            total = _ZERO
+            for action in range(net.actions):
+                total += out[row, action]
+            for action in range(net.actions):
+                out[row, action] -= total / np.float32(net.actions)
+            out[row, net.actions] = total
+    for layer in range(last, -1, -1):
+        first, size, width = net.layers[layer]
+        here = slopes[layer]
+        for row in range(len(here)):
+            products.add_row(gradients, first + size, here, row, 1.0, width)
+        if layer == 0:
+            break
+        below, seen, before = slopes[layer - 1], levels[layer - 1], net.layers[layer - 1, 2]
+        products.multiply(gradients[first : first + size], zeros, seen.T, here, width, False)
+        outputs = np.uint64(net.layers[layer + 1, 1] if layer < last else net.actions + net.duels)
+        for i in range(np.uint64(size)):
+            for j in range(outputs):
+                spare[j, i] = weights[np.uint64(first) + i, j]
+        products.multiply(below, zeros, here, spare[:outputs], before, False)
+        for row in range(len(below)):
+            for i in range(np.uint64(before)):
+                below[row, i] = below[row, i] if seen[row, i] > 0 else _ZERO
+    here, width = slopes[0], net.layers[0, 2]
+    for row in range(len(here)):
+        for entry in range(np.uint64(inputs.ends[row]), np.uint64(inputs.ends[row + 1])):
+            place, value = inputs.places[entry], inputs.values[entry]
+            products.add_row(gradients, place, here, row, value, width)
+
+
+@njit
+def wake(net: Net, inputs: Inputs, step: int, patience: int) -> None:
+    """Notes which inputs an update has.
+
+    Adam leaves the weights of an input alone once it has been 0 for `patience` updates. Here the
+    moments of those weights make up for the decay that they have missed.
+    """
+    for entry in range(inputs.ends[-1]):
+        place = inputs.places[entry]
+        missed = step - 1 - net.touched[place] - patience
+        if missed > 0:
+            first = np.float32(_BETA1 ** np.float64(missed) if missed < 200 else 0)
+            second = np.float32(_BETA2 ** np.float64(missed) if missed < 20_000 else 0)
+            for member in range(len(net.parts)):
+                for column in range(np.uint64(net.layers[0, 2])):
+                    net.parts[member, FIRST_MOMENTS, place, column] *= first
+                    net.parts[member, SECOND_MOMENTS, place, column] *= second
+        net.touched[place] = step
+
+
+@njit(reorders=True)
+def gradient_norm(net: Net, step: int) -> float:
+    """Returns the norm of all members' gradients together."""
+    total = np.float64(0)
+    for member in range(len(net.parts)):
+        gradients = net.parts[member, GRADIENTS]
+        for row in range(len(gradients)):
+            if row >= len(net.touched) or net.touched[row] == step:
+                squares = _ZERO
+                for column in range(gradients.shape[1]):
+                    squares += gradients[row, column] * gradients[row, column]
+                total += np.float64(squares)
+    return np.sqrt(total)
+
+
+@njit
+def descend(
+    net: Net, step: int, patience: int, rate: float, scale: float, rates: np.ndarray
+) -> None:
+    """Takes Adam's step number `step`, from 1 on, with gradients times `scale`, and clears them.
+
+    `rates` [6] is spare room.
+    """
+    correction = np.sqrt(1 - _BETA2 ** np.float64(step))
+    rates[0], rates[1] = _BETA1, (1 - _BETA1) * scale
+    rates[2], rates[3] = _BETA2, (1 - _BETA2) * scale * scale
+    rates[4], rates[5] = (
+        _EPSILON * correction,
+        -rate * correction / (1 - _BETA1 ** np.float64(step)),
+    )
+    for member in range(len(net.parts)):
+        parts = net.parts[member]
+        for layer in range(len(net.layers)):
+            first, size, width = net.layers[layer]
+            for row in range(first, first + size + 1):
+                if row >= len(net.touched) or step - net.touched[row] <= patience:
+                    for column in range(0, width, products.LANES):
+                        products.adam_vector(parts, rates, row, column)
+
+
+@njit
+def renew_targets(net: Net, since: int) -> None:
+    """Copies the weights, but for those of inputs that have been 0 after the update `since`."""
+    for member in range(len(net.parts)):
+        weights, targets = net.parts[member, WEIGHTS], net.parts[member, TARGETS]
+        for row in range(len(weights)):
+            if row >= len(net.touched) or net.touched[row] >= since:
+                for column in range(weights.shape[1]):
+                    targets[row, column] = weights[row, column]
+
+
+@njit
+def predict(
+    parts: np.ndarray,
+    layers: np.ndarray,
+    sources: np.ndarray,
+    categories: int,
+    duels: bool,
+    member: int,
+    rows: np.ndarray,
+    numbers: np.ndarray,
+    values: np.ndarray,
+    levels: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Fills `out` [B, A]. `numbers` [D + 3], `values` [D + 1] and `levels` [L, 1, W] are spare.
+
+    It takes the fields of a `Net` one by one, since a tuple would take as long as the work.
+    """
+    net = Net(parts, layers, sources, categories, layers[0], out.shape[1], duels)
+    inputs = Inputs(numbers[:2], numbers[2:], values)
+    for index in range(len(rows)):
+        read_row(net, rows[index], replay_kernels.marks_of(rows[index]), inputs, 0)
+        forward(net, parts[member, WEIGHTS], inputs, levels)
+        for action in range(net.actions):
+            out[index, action] = levels[-1, 0, action]

@@ -1,1 +1,0 @@
-"""Copies and snapshots of anybody's environment."""

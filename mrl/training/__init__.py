@@ -1,1 +1,0 @@
-"""The trainer, which writes a run's folder and its report."""
