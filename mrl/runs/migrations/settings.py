@@ -10,6 +10,11 @@ from mrl.runs import files
 
 FORMAT = 3
 
+_RENAMED_IN_PPO: dict[str, str | None] = {
+    "trace": "gae_lambda",
+    "rehearsals": "self_imitation_size",
+    "bearings": "features",
+}
 #: By agent, the settings that were renamed. Those with the new name `None` were deleted.
 _RENAMED: dict[str, dict[str, str | None]] = {
     "alphazero": {
@@ -21,10 +26,8 @@ _RENAMED: dict[str, dict[str, str | None]] = {
         "considered": "max_num_considered_actions",
         "replay_capacity": "max_replay_size",
     },
-    **dict.fromkeys(
-        ("ppo", "mappo"),
-        {"trace": "gae_lambda", "rehearsals": "self_imitation_size", "bearings": "features"},
-    ),
+    "mappo": _RENAMED_IN_PPO,
+    "ppo": _RENAMED_IN_PPO,
     "mcts": {"await_leaves": None, "replay_capacity": "max_replay_size"},
     "recurrent_dqn": {"trace": "td_lambda"},
 }
