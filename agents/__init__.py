@@ -14,10 +14,12 @@ if TYPE_CHECKING:
     from mrl.agents.ddpg.agent import DDPG, TD3
     from mrl.agents.dqn.agent import DQN
     from mrl.agents.generalist.agent import Generalist
+    from mrl.agents.loading import Prediction, Run, load
     from mrl.agents.mcts.agent import MCTS
     from mrl.agents.ppo.agent import MAPPO, PPO
     from mrl.agents.qmix.agent import QMIX
     from mrl.agents.recurrent_dqn.agent import RecurrentDQN
+    from mrl.agents.sac.agent import SAC
 
 __all__ = [
     "DDPG",
@@ -26,18 +28,25 @@ __all__ = [
     "MCTS",
     "PPO",
     "QMIX",
+    "SAC",
     "TD3",
     "AgentConfig",
     "AlphaZero",
     "BootDQN",
     "Generalist",
+    "Prediction",
     "RecurrentDQN",
+    "Run",
     "as_actor",
     "fighter",
+    "load",
     "register",
     "register_agent",
 ]
-_FOLDERS = {name: name.lower() for name in ("AlphaZero", "DDPG", "DQN", "MAPPO", "MCTS", "QMIX")}
-_FOLDERS |= {"BootDQN": "boot_dqn", "RecurrentDQN": "recurrent_dqn", "TD3": "ddpg"}
-_FOLDERS |= {"PPO": "ppo", "MAPPO": "ppo", "Generalist": "generalist"}
-__getattr__ = lazy.attributes(__name__, {k: f"{folder}.agent" for k, folder in _FOLDERS.items()})
+_FOLDERS = {name: name.lower() for name in __all__}
+_FOLDERS |= {"BootDQN": "boot_dqn", "RecurrentDQN": "recurrent_dqn", "TD3": "ddpg", "MAPPO": "ppo"}
+__getattr__ = lazy.attributes(
+    __name__,
+    {k: f"{folder}.agent" for k, folder in _FOLDERS.items()}
+    | dict.fromkeys(("Prediction", "Run", "load"), "loading"),
+)

@@ -1,33 +1,37 @@
-"""What a command needs to know of an agent. Each agent's `config.py` fills it in."""
+"""The base of every agent's settings, which tell the commands how to build and check it."""
 
 import dataclasses
 import types
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
+import acme
 import dm_env
-import tree
 
 from mrl import interfaces
 from mrl.base import errors, lazy, settings
+from mrl.fighters import networks
 from mrl.interfaces import observation
 from mrl.networks import catalogue as network_catalogue
-from mrl.networks import encoding
 
 
 @dataclasses.dataclass(frozen=True)
 class AgentConfig(settings.Settings):
     """An agent's settings, as the fields of a frozen dataclass, with its presets.
 
-    They load without TensorFlow, which only `build` needs.
+    The class loads without TensorFlow, which only `build` needs.
+
+    Attributes:
+        name: the name under which the agent is registered.
+        builder: the path `module:function` of the function that `build` calls, with these settings
+            and `build`'s own arguments.
+        plays_itself: whether the agent plays its own games, so that `self` is its default opponent.
+        remembers: whether its moves depend on earlier ones, so that it follows one game at a time.
     """
 
     name: ClassVar[str]
-    #: The path `module:function` of what `build` calls, with this and its own arguments.
     builder: ClassVar[str]
-    #: Whether it runs its own games against `self`, which is then its default opponent.
     plays_itself: ClassVar[bool] = False
-    #: Whether its moves depend on earlier ones, so that a run of it follows one game at a time.
     remembers: ClassVar[bool] = False
 
     @property
@@ -37,49 +41,60 @@ class AgentConfig(settings.Settings):
 
     @classmethod
     def named(cls, name: str, **members: Any) -> Any:
-        """Returns a subclass for the agent of that name."""
+        """Returns a subclass with another `name`, and with `members` as class attributes."""
         return types.new_class(name, (cls,), {}, lambda body: body.update(members, name=name))
 
     @classmethod
     def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:
-        """Returns the values that suit an environment better than the defaults."""
+        """Returns the settings that suit an environment, `seating`, better than the defaults."""
         return {}
 
     @classmethod
     def preset_under(cls, seating: interfaces.Seating, given: Mapping[str, Any]) -> dict[str, Any]:
-        """Returns the preset, where that depends on the values that the user has `given`."""
+        """Returns the preset. Override this if it depends on the settings that a user has `given`."""
         return cls.preset(seating)
 
     @classmethod
     def tuned(cls, seating: interfaces.Seating, values: Mapping[str, Any]) -> Self:
-        """Returns the settings for an environment, with the user's `values` on top."""
+        """Returns the checked settings for `seating`: the user's `values` over the preset."""
         settings.refuse_unknown(cls.name, values, cls)
         config = cls(**{**cls.preset_under(seating, values), **values})
         config.check(seating)
         return config
 
     def check(self, seating: interfaces.Seating) -> None:
-        """Refuses an environment that the agent does not fit."""
+        """Raises a `UsageError` if the agent cannot learn in the environment `seating`."""
         check_spec(self.name, seating.spec)
 
     def fighter(self, state: dict[str, Any]) -> interfaces.Fighter | None:
-        """Returns the fighter of a saved state, if that takes no agent and no TensorFlow."""
+        """Returns a fighter for a saved `state`, or `None` if the agent must be rebuilt to play."""
         return None
 
     def build(
         self, seating: interfaces.Seating, environment: dm_env.Environment | None, seed: int
     ) -> interfaces.Agent:
-        """Returns a new agent. `environment` is where it will act; an opponent has none."""
+        """Returns a new agent.
+
+        Args:
+            seating: the specs of the agent's seat, and the game's rules if there are any.
+            environment: the environment in which it will act; `None` when it is an opponent.
+            seed: for all of the agent's randomness.
+        """
         return lazy.load(self.builder)(self, seating, environment, seed)
 
 
 @dataclasses.dataclass(frozen=True)
 class NetworkConfig(AgentConfig):
-    """The settings of an agent with a network.
+    """The settings of a built-in agent, or of a user's subclass of one.
+
+    Here `builder` is the path of the agent's class, whose `from_config` builds it.
 
     Attributes:
-        network: `mlp`, `conv`, `tower`, or a name of yours from `networks.register`.
+        network: the torso: `mlp`, `squared`, `conv`, `tower`, or a name from `networks.register`.
     """
+
+    #: The registered subclass that is built in place of the built-in class, if there is one.
+    subclass: ClassVar[Any] = None
 
     network: str = dataclasses.field(default="mlp", kw_only=True)
 
@@ -89,14 +104,19 @@ class NetworkConfig(AgentConfig):
         network_catalogue.check(chosen.network)
         return chosen
 
+    def fighter(self, state: dict[str, Any]) -> interfaces.Fighter | None:
+        kind = networks.RecurrentFighter if self.remembers else networks.PolicyFighter
+        return kind.of(state) if "graph" in state else None
 
-def has_picture(seating: interfaces.Seating) -> bool:
-    """Whether an observation begins with a picture that is too large for dense layers."""
-    return encoding.is_picture(tree.flatten(seating.team_spec.one.observations)[0])
+    def build(
+        self, seating: interfaces.Seating, environment: dm_env.Environment | None, seed: int
+    ) -> interfaces.Agent:
+        kind = self.subclass or lazy.load(self.builder)
+        return kind.from_config(self, seating, environment, seed)
 
 
-def check_spec(name: str, spec: Any) -> int:
-    """Returns A if the environment has one discrete action and one reward a step."""
+def check_spec(name: str, spec: acme.specs.EnvironmentSpec) -> int:
+    """Returns the number of actions, after checking for one discrete action and one reward."""
     num_actions = observation.count_actions(spec.actions, name)
     if getattr(spec.rewards, "shape", None) != ():
         raise errors.UsageError(f"{name} needs one discrete action and one reward a step")

@@ -18,7 +18,7 @@ _INHERITED = (
 
 
 def source(description: str) -> trained.RunFighter:
-    """Takes a run's folder, with any `checkpoint` as an option."""
+    """Opens the run that `--init_from` names: a folder, with `checkpoint` as an option."""
     run = None if catalogue.names_a_file(description) else catalogue.fighter(description)
     if not isinstance(run, trained.RunFighter):
         raise errors.UsageError(f"--init_from takes the folder of a run, not {description}")
@@ -26,14 +26,14 @@ def source(description: str) -> trained.RunFighter:
 
 
 def settings(run: trained.RunFighter, kind: Any) -> dict[str, Any]:
-    """Returns those that a new run takes over, or that suit one which already plays well."""
+    """Returns the settings that a new run of `kind` inherits, with no initial random exploration."""
     values = {k: v for k, v in run.config.as_dict().items() if k in _INHERITED}
     values |= {"epsilon_decay_steps": 0}
     return {key: value for key, value in values.items() if key in kind.names()}
 
 
 def _shapes(state: dict[str, Any]) -> list[tuple[int, ...]]:
-    arrays = tree.flatten(state.get("program") or state.get("network") or state)
+    arrays = tree.flatten(state.get("graph") or state.get("network") or state)
     return [each.shape for each in arrays if isinstance(each, np.ndarray) and each.ndim > 1]
 
 

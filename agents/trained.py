@@ -11,7 +11,7 @@ import tree
 from mrl import interfaces, runs
 from mrl.agents import learners
 from mrl.base import errors, settings
-from mrl.fighters import players, policies
+from mrl.fighters import players
 from mrl.interfaces import bodies, normalising
 from mrl.networks import catalogue as networks
 from mrl.networks import encoding
@@ -27,7 +27,7 @@ _NO_RULES = ("game", "observation shapes", "actions", "seats")
 
 
 def read_config(folder: runs.RunFolder) -> dict[str, Any]:
-    """Returns a run's settings, once those that say how to rebuild it are of their kinds."""
+    """Returns a run's `config.json`, after checking the types of what rebuilds its agent."""
     config = folder.read_config()
     for key, kind in _KINDS.items():
         value: Any = config.get(key, kind())
@@ -104,7 +104,7 @@ class RunFighter(interfaces.Fighter):
         checkpoint = options.pop("checkpoint", "best")
         saved = folder.read_checkpoint(checkpoint)
         self.state = checkpoints.without_training(saved["agent"])
-        #: How its weights were shown observations: the `encoding`, and the running `statistics`.
+        #: How observations were encoded in training: the `encoding`, and the running `statistics`.
         self.seen_as = {key: saved[key] for key in ("encoding", "statistics")}
         with folder.checkpoint_path(checkpoint).open("rb") as file:
             self.version = hashlib.file_digest(file, "sha256").hexdigest()[:16]
@@ -153,11 +153,11 @@ class RunFighter(interfaces.Fighter):
         return players.Following(self.name, self._evaluator)
 
     def _evaluator(self, seating: interfaces.Seating, seed: int) -> acme.Actor:
-        return self._built(seating, None).evaluator(None, seed)
+        return self.rebuilt(seating, None).evaluator(None, seed)
 
     def portable(self, seating: interfaces.Seating) -> interfaces.Fighter:
-        """Returns the same play in a form that needs only NumPy."""
-        return self._fighter or self._built(seating, None).fighter()
+        """Returns a fighter that plays this checkpoint, and needs only NumPy."""
+        return self._fighter or self.rebuilt(seating, None).fighter()
 
     def act(self, views: interfaces.Views) -> Any:
         game = views.seating.game
@@ -165,7 +165,7 @@ class RunFighter(interfaces.Fighter):
             self._fighter = self.portable(views.seating)
         if self._fighter:
             return self._fighter.act(views)
-        agent = self._built(views.seating, None)
+        agent = self.rebuilt(views.seating, None)
         return [
             agent.evaluator(None, int(seed)).select_action(views.observation(index))
             for index, seed in enumerate(views.seeds)
@@ -174,14 +174,13 @@ class RunFighter(interfaces.Fighter):
     def actor(self, environment: dm_env.Environment, seed: int) -> acme.Actor | None:
         normalising.freeze(environment, self.seen_as["statistics"])
         if self._fighter:
-            return policies.actor(self._fighter, environment, seed)
-        return self._built(interfaces.Seating.of(environment), environment).evaluator(
+            return self._fighter.actor(environment, seed)
+        return self.rebuilt(interfaces.Seating.of(environment), environment).evaluator(
             environment, seed
         )
 
-    def _built(
-        self, seating: interfaces.Seating, environment: dm_env.Environment | None
-    ) -> interfaces.Agent:
+    def rebuilt(self, seating: interfaces.Seating, environment: dm_env.Environment | None) -> Any:
+        """Returns the run's agent with this checkpoint's weights. It needs TensorFlow."""
         if self._agent is None or seating.spec.rewards != self._spec.rewards:
             self._spec = seating.spec
             with encoding.encoded_as(self.seen_as["encoding"]):

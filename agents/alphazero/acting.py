@@ -1,4 +1,4 @@
-"""Self-play: a worker moves a batch of games on, and returns what can be learned from them.
+"""Self-play: a worker advances a batch of games, and returns what can be learned from them.
 
 A worker keeps nothing between requests and never loads TensorFlow, so any process may take any.
 Shapes: T moves, B games, S seats, A actions.
@@ -17,6 +17,7 @@ from mrl.agents.alphazero import examples as examples_lib
 from mrl.base import errors, seeding
 from mrl.environments import native
 from mrl.fighters import players as players_lib
+from mrl.fighters import searching
 from mrl.inference import frozen
 from mrl.interfaces import moves as moves_lib
 from mrl.interfaces import table
@@ -29,10 +30,10 @@ _MOST_FOLLOWING = 24  # Fighters with a memory at once. Each may be a process.
 
 
 class Request(NamedTuple):
-    """Some games to move on, and the networks to do it with."""
+    """The games that a worker is to advance, and the networks that it plays them with."""
 
-    program: dict[str, Any]  # The present network, frozen.
-    past: dict[str, Any]  # An earlier one.
+    graph: frozen.SavedGraph  # The present network.
+    past: frozen.SavedGraph  # An earlier one.
     states: np.ndarray  # As `Game.pack` returns them.
     keys: np.ndarray  # uint64 [B]: each game's seed, which also decides who plays it.
     seed: int
@@ -49,7 +50,7 @@ class Trajectories(NamedTuple):
     asked: int
     evaluated: int
     moves: int
-    meetings: list[tuple[int, float]]  # As those of a one-seat environment.
+    meetings: list[tuple[int, float]]  # Each finished game's opponent, and the learner's score.
 
 
 class _Step(NamedTuple):
@@ -65,17 +66,17 @@ class _Step(NamedTuple):
 
 
 def value_targets(
-    values: np.ndarray, rewards: np.ndarray, discounts: np.ndarray, traces: np.ndarray
+    values: np.ndarray, rewards: np.ndarray, discounts: np.ndarray, lambdas: np.ndarray
 ) -> np.ndarray:
     """Returns lambda-returns [T, B, S] on the searches' values; `discounts` are 0 at an end.
 
-    `traces` [T, B] has each move's lambda. The last move of a game that goes on has nothing to
+    `lambdas` [T, B] has each move's lambda. The last move of a game that goes on has nothing to
     bootstrap from, and keeps its search's value.
     """
     targets, later = values.copy(), np.zeros(values.shape[1:])
     for t in reversed(range(len(values))):
-        trace = traces[t] * (discounts[t] == 0) if t == len(values) - 1 else traces[t]
-        targets[t] += trace[:, None] * (rewards[t] + discounts[t][:, None] * later - values[t])
+        weight = lambdas[t] * (discounts[t] == 0) if t == len(values) - 1 else lambdas[t]
+        targets[t] += weight[:, None] * (rewards[t] + discounts[t][:, None] * later - values[t])
         later = targets[t]
     return targets
 
@@ -96,23 +97,25 @@ class SelfPlay:
         config: config_lib.AlphaZeroConfig,
         pool: Sequence[interfaces.Fighter | None],
         weights: Sequence[float],
-        load: Callable[[dict[str, Any]], guide.RowNetwork] = frozen.FrozenGraph.load,
+        load: Callable[
+            [frozen.SavedGraph], Callable[..., frozen.Outputs]
+        ] = frozen.FrozenGraph.load,
     ):
-        """`pool` has the opponents, with `None` for itself. `load` makes a program run."""
+        """Takes the opponents, with `None` for the agent itself, and the loader of frozen graphs."""
         self._game = game
         self._config = config
         self._pool = pool
         self._weights = weights
         self._remembers = np.array([bool(each and not each.stateless) for each in pool])
-        self._load = load
+        self._load = lambda graph: searching.evaluator(load(graph))
         self._seating = native.seating(game)
 
     def __call__(self, request: Request) -> Trajectories:
         game, config = self._game, self._config
         self._rng = np.random.default_rng(request.seed)
-        self._search = config.self_play_search(request.program)
+        self._search = config.self_play_search(request.graph)
         shown = config.feature_set(game)
-        self._current = guide.Guide(shown, self._load(request.program), _CACHE_SIZE * config.cache)
+        self._current = guide.Guide(shown, self._load(request.graph), _CACHE_SIZE * config.cache)
         self._past = guide.Guide(shown, self._load(request.past))
         self._ended: list[Any] = []
         self._meetings: list[tuple[int, float]] = []
@@ -144,7 +147,7 @@ class SelfPlay:
         return self._examples(steps)
 
     def _whole_games(self) -> tuple[dict[str, np.ndarray], int]:
-        """Returns their examples, and how many moves they had."""
+        """Plays whole games against fighters with a memory; returns examples and the move count."""
         count = min(self._config.games_per_batch, -(-_MOST_FOLLOWING // self._game.num_seats))
         keys = self._rng.integers(2**64, size=count, dtype=np.uint64)
         states, steps = self._game.start(keys), []
@@ -204,7 +207,7 @@ class SelfPlay:
         return (_uniform(keys, 0) * self._game.num_seats).astype(np.int64)
 
     def _drawn(self, keys: np.ndarray) -> np.ndarray:
-        """Returns the place in the pool of each game's opponent."""
+        """Returns the index in the pool of each game's opponent."""
         return np.searchsorted(self._cumulative, _uniform(keys, 1), side="right")
 
     def _players(self, states: np.ndarray, keys: np.ndarray) -> np.ndarray:
@@ -247,7 +250,7 @@ class SelfPlay:
         return moves_lib.of(self._seating).read(action[0])
 
     def _count(self, states: np.ndarray, keys: np.ndarray) -> None:
-        """Notes the results of finished games."""
+        """Records the results of finished games."""
         home = np.arange(len(states)), self._home(keys)
         standings = table.standings(states["scores"], states["forfeits"])
         parts = states["scores"][home], table.outcomes(standings)[home], states["step"]
@@ -265,7 +268,7 @@ class SelfPlay:
             "values": values.astype(np.float32),
             "seats": steps.seats,
         }
-        if self._config.looks_ahead:
+        if self._config.has_auxiliary_losses:
             goes_on = steps.discounts > 0
             found |= examples_lib.ahead(self._game, steps.states, steps.policies, goes_on)
         return {name: column[steps.seats.any(-1)] for name, column in found.items()}

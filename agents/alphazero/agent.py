@@ -3,7 +3,7 @@
 import collections
 import functools
 import typing
-from typing import Any
+from typing import Any, Self
 
 import dm_env
 import numpy as np
@@ -11,7 +11,8 @@ import sonnet as snt
 import tensorflow as tf
 
 from mrl import interfaces
-from mrl.agents.alphazero import acting, learning, matches, networks
+from mrl.agents import presets
+from mrl.agents.alphazero import acting, learning, matches, networks, updates
 from mrl.agents.alphazero import config as config_lib
 from mrl.agents.rollouts import league, pipeline
 from mrl.base import errors, seeding
@@ -22,11 +23,20 @@ from mrl.process import workers
 from mrl.runs import scores
 
 
-class AlphaZero(pipeline.PipelinedAgent):
+class AlphaZero(learning.SelfPlayLearning):
     """Learns a game by playing many games of it at once, with a search before each move.
 
     In Acme's loop it plays the environment's episodes, and learns from one batch after each.
+
+    Args:
+        environment: a game's rules, or one seat of it. That seat's opponents join the self-play.
+        module: turns `game.features`, [B, D], into logits [B, A] and values: the seat's own, [B], or
+            where seats take turns every seat's from its own on, [B, S].
+        seed: for the network, the games and the learning.
+        **settings: fields of `AlphaZero.Config`, over the preset for the game.
     """
+
+    Config = config_lib.AlphaZeroConfig
 
     def __init__(
         self,
@@ -36,28 +46,19 @@ class AlphaZero(pipeline.PipelinedAgent):
         seed: int | None = None,
         **settings: Any,
     ):
-        """Sets up an untrained network.
-
-        Args:
-            environment: a game's rules, or one seat of it. That seat's opponents sit in self-play.
-            module: turns rows of `game.features`, [B, D], into logits [B, A] and values: the
-                seat's own, [B], or where seats take turns every seat's from its own on, [B, S].
-            seed: for the network, the games and the learning.
-            **settings: fields of `AlphaZeroConfig`, over those that suit the game.
-        """
         is_game = isinstance(environment, interfaces.Game)
         seating = native.seating(environment) if is_game else interfaces.Seating.of(environment)
         self._game = typing.cast(interfaces.Game, seating.game)  # `_set_up` refuses any other.
         self._seating, self._module = seating, module
         self._environment: Any = None if is_game else environment
         self._seed = seed = seeding.resolve(seed)
-        self._given = settings if module is None else config_lib.DESIGN | settings
+        self._given = settings if module is None else presets.DESIGN | settings
         self._set_up(self._given)
-        config, self.oracle = self._config, self._config.oracle or self._game.oracle
-        self._program = self._learner.program()
+        config, self.oracle = self.config, self.config.oracle or self._game.oracle
+        self._graph = self._updater.graph()
         self._best: dict[str, Any] | None = None
         self._archive = league.Archive()
-        self._archive.offer(self._program)
+        self._archive.offer(self._graph)
         self._issued = self._choices = 0
         self._requests: collections.deque[acting.Request] = collections.deque()
         for batch in range(config.batches):
@@ -68,13 +69,23 @@ class AlphaZero(pipeline.PipelinedAgent):
         self._fighter = self.fighter()
         self._is_due, self._cache_hits = False, 0.0
 
+    @classmethod
+    def from_config(
+        cls,
+        config: Any,
+        seating: interfaces.Seating,
+        environment: dm_env.Environment | None,
+        seed: int,
+    ) -> Self:
+        return cls(environment or seating.game, seed=seed, **config.as_dict())
+
     def _set_up(self, settings: dict[str, Any]) -> None:
-        """Makes all that depends on the design of the network."""
-        self._config = config = config_lib.AlphaZeroConfig.tuned(self._seating, settings)
-        game, is_own = self._game, self._module is not None
+        """Makes the network, and everything that depends on its settings."""
+        self.config = config = self.Config.tuned(self._seating, settings)
+        game, is_users = self._game, self._module is not None
         first, learning_seed = (seeding.derive(self._seed, each) for each in ("network", "learn"))
         network = self._module or networks.make(config, game, first)
-        self._learner = learning.Learner(game, network, config, learning_seed, is_own)
+        self._updater = updates.Updater(game, network, self.loss, config, learning_seed, is_users)
         has_gpu = config.network in ("conv", "tower") and tf.config.list_physical_devices("GPU")
         self._accelerated = config.inference == "tensorflow" or (
             config.inference == "auto" and bool(has_gpu)
@@ -88,7 +99,7 @@ class AlphaZero(pipeline.PipelinedAgent):
         )
 
     def fighter(self) -> interfaces.Fighter:
-        return self._config.playing(self._program)
+        return self.config.playing(self._graph)
 
     def select_action(self, observation: Any) -> Any:
         self._choices += 1
@@ -112,13 +123,13 @@ class AlphaZero(pipeline.PipelinedAgent):
             self._take(self._make_worker()(self._requests.popleft()), self._requests.append)
 
     def diagnostics(self) -> dict[str, float]:
-        return {**self._learner.notes, "cache_hits": self._cache_hits}
+        return {**self._updater.metrics, "cache_hits": self._cache_hits}
 
     def examine(self, environment: Any, episodes: int, seed: int) -> scores.Evaluation:
         """Plays each fixed opponent, and then the best network so far, which it may replace."""
-        config, table, opponents = self._config, environment.table, environment.opponents
+        config, table, opponents = self.config, environment.table, environment.opponents
         search = config.in_training(num_simulations=config.test_simulations, root=config.train_root)
-        fighter = config.playing(self._program, **search)
+        fighter = config.playing(self._graph, **search)
         played, columns = [], {}
         for opponent in opponents:
             match = matches.play(table, fighter, opponent, -(-episodes // len(opponents)), seed)
@@ -129,19 +140,19 @@ class AlphaZero(pipeline.PipelinedAgent):
         if self._best is not None and table.num_seats > 1:
             # Without noise, two networks would play the same game again and again.
             new, old = (
-                config.playing(program, **search, explore=self._game.takes_turns)
-                for program in (self._program, self._best)
+                config.playing(graph, **search, explore=self._game.takes_turns)
+                for graph in (self._graph, self._best)
             )
             seed = seeding.derive(seed, self._issued)
             columns[scores.BEST] = matches.play(table, new, old, config.challenge_games, seed).share
             is_best = columns[scores.BEST] >= config.challenge_share
         if is_best:
-            self._best = self._program
+            self._best = self._graph
         return scores.Evaluation(scores.Window(len(played), played).scores(), columns, is_best)
 
     def save(self) -> dict[str, Any]:
         training = {
-            "learner": self._learner.save(),
+            "learner": self._updater.save(),
             "archive": self._archive.save(),
             "tasks": [request._asdict() for request in self._requests],
             "best": self._best,
@@ -149,34 +160,39 @@ class AlphaZero(pipeline.PipelinedAgent):
             "choices": self._choices,
             "restarts": self._restarts,
         }
-        design = {key: getattr(self._config, key) for key in config_lib.DESIGN}
-        return {"program": self._program, "training": training, "design": design}
+        design = {key: getattr(self.config, key) for key in presets.DESIGN}
+        return {
+            "graph": self._graph,
+            "training": training,
+            "design": design,
+            "policy_kind": "search",
+        }
 
     def restore(self, state: dict[str, Any]) -> None:
-        """Unless the settings say, the network takes the design of the saved one."""
+        """Restores a saved `state`, with its `network` and `features` unless settings name others."""
         settings = state["design"] | self._given
-        if any(settings[key] != getattr(self._config, key) for key in config_lib.DESIGN):
+        if any(settings[key] != getattr(self.config, key) for key in presets.DESIGN):
             self._set_up(settings)
         if training := state.get("training"):
-            self._learner.restore(training["learner"])
+            self._updater.restore(training["learner"])
             self._archive.restore(training["archive"])
             self._requests = collections.deque(acting.Request(**each) for each in training["tasks"])
             self._best, self._issued = training["best"], training["issued"]
             self._choices, self._restarts = training["choices"], training["restarts"]
         else:
-            self._learner.adopt(state["program"])
-            self._begin()
-        self._program = self._learner.program()
+            self._updater.load_graph(state["graph"])
+            self._restart_self_play()
+        self._graph = self._updater.graph()
         self._fighter = self.fighter()
 
     def cloning_targets(self) -> list[cloning.CloningTarget]:
-        return [self._learner.student(self._begin)]
+        return [self._updater.cloning_target(self._restart_self_play)]
 
-    def _begin(self) -> None:
-        """Makes the present weights the first that self-play knows of."""
-        self._archive.begin(program := self._learner.program())
-        renewed = (each._replace(program=program, past=program) for each in self._requests)
-        self._program, self._requests = program, collections.deque(renewed)
+    def _restart_self_play(self) -> None:
+        """Makes the present weights the only version that self-play has."""
+        self._archive.begin(graph := self._updater.graph())
+        renewed = (each._replace(graph=graph, past=graph) for each in self._requests)
+        self._graph, self._requests = graph, collections.deque(renewed)
 
     def _worker(self, make_environment: Any) -> workers.MakeWorker:
         return self._make_worker
@@ -187,7 +203,7 @@ class AlphaZero(pipeline.PipelinedAgent):
     def _take(self, played: acting.Trajectories, submit: Any) -> pipeline.Batch:
         if self._environment is not None:
             self._environment.count_meetings(played.meetings)
-        submit(self._request(played.states, played.keys))  # It plays on while this learns.
+        submit(self._request(played.states, played.keys))  # The worker plays on meanwhile.
         self._learn(played)
         episodes = [matches.episode(*each[:2], self._game.num_seats) for each in played.results]
         length = sum(length for *_, length in played.results) / max(len(episodes), 1)
@@ -197,17 +213,17 @@ class AlphaZero(pipeline.PipelinedAgent):
         self._issued += 1
         seed = seeding.derive(self._seed, "task", self._issued)
         chances = self._environment.chances() if league.standings_of(self._environment) else ()
-        return acting.Request(self._program, self._archive.draw(seed), states, keys, seed, chances)
+        return acting.Request(self._graph, self._archive.draw(seed), states, keys, seed, chances)
 
     def _learn(self, played: acting.Trajectories) -> None:
-        self._learner.learn(played.examples)
+        self._updater.learn(played.examples)
         self._cache_hits = 1 - played.evaluated / max(played.asked, 1)
-        self._program = self._learner.program()
-        self._archive.offer(self._program)
+        self._graph = self._updater.graph()
+        self._archive.offer(self._graph)
 
 
 def _pool(environment: Any) -> tuple[list[interfaces.Fighter | None], list[float]]:
-    """Returns the opponents of self-play, with `None` for itself, and how often each is drawn."""
+    """Returns self-play's opponents, with `None` for the agent itself, and their weights."""
     if environment is None:
         return [None], [1.0]
     if type(environment) is not one_seat.OneSeat or not environment.is_plain:
@@ -222,9 +238,3 @@ def _pool(environment: Any) -> tuple[list[interfaces.Fighter | None], list[float
         if fighter is not None and fighter.needs_terminal:
             raise errors.UsageError(f"{fighter.name} plays one game at a time, and self-play many")
     return pool or [None], list(environment.opponent_weights) or [1.0]
-
-
-def build(
-    chosen: Any, seating: interfaces.Seating, environment: dm_env.Environment | None, seed: int
-) -> interfaces.Agent:
-    return AlphaZero(environment or seating.game, seed=seed, **chosen.as_dict())

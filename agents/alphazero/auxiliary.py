@@ -1,21 +1,20 @@
-"""Targets that only shape the network's features, and that no search asks for (Wu 2019).
+"""Auxiliary targets, which only shape the network's features (Wu 2019).
 
-Their heads learn beside the network and are no part of it.
+Their heads are trained with the network, but are no part of it, and no search uses them.
 """
 
 import math
-from typing import Any
 
 import sonnet as snt
 import tensorflow as tf
 
 from mrl import interfaces
 from mrl.agents.alphazero import config as config_lib
-from mrl.learning import kl_penalty, sgd
+from mrl.learning import losses, sgd
 
 
 class Heads(snt.Module):
-    """Foretells the next move's policy and a later board. Each starts at zero."""
+    """Predicts the next move's policy, and the change in the board eight moves later."""
 
     def __init__(self, game: interfaces.Game, config: config_lib.AlphaZeroConfig):
         super().__init__()
@@ -25,17 +24,19 @@ class Heads(snt.Module):
             for size in (game.num_actions, math.prod(config.feature_set(game).board))
         )
 
-    def __call__(self, features: tf.Tensor, replies: tf.Tensor, changes: tf.Tensor) -> Any:
-        """Returns the weighted losses, [B]. `changes` are from the present row to the later one."""
-        losses = 0.0
+    def loss(
+        self, outputs: dict[str, tf.Tensor], replies: tf.Tensor, changes: tf.Tensor
+    ) -> tuple[tf.Tensor | float, sgd.Metrics]:
+        """Returns the weighted losses [B], given the network's outputs and a batch's targets."""
+        total, metrics = 0.0, {}
         if self._weights[0]:
-            logs = kl_penalty.log_policies(self._reply(features), replies >= 0)
-            entropies = -tf.reduce_sum(tf.nn.relu(replies) * logs, 1)
-            sgd.note(reply_loss=entropies)
-            losses += self._weights[0] * entropies
+            log_policy = losses.log_softmax(self._reply(outputs["features"]), replies >= 0)
+            metrics["reply_loss"] = losses.cross_entropy(tf.nn.relu(replies), log_policy)
+            total += self._weights[0] * metrics["reply_loss"]
         if self._weights[1]:
-            foretold = self._outlook(features)
-            squares = tf.reduce_mean(tf.square(foretold - changes[:, : foretold.shape[1]]), 1)
-            sgd.note(outlook_loss=squares)
-            losses += self._weights[1] * squares
-        return losses
+            predicted = self._outlook(outputs["features"])
+            metrics["outlook_loss"] = tf.reduce_mean(
+                tf.square(predicted - changes[:, : predicted.shape[1]]), 1
+            )
+            total += self._weights[1] * metrics["outlook_loss"]
+        return total, metrics

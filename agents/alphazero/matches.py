@@ -12,8 +12,10 @@ from mrl.runs import scores
 
 
 class Match(NamedTuple):
+    """The results of one fighter's games against one opponent."""
+
     episodes: list[scores.Episode]
-    share: float  # Of the opponents that it finished above, with a tie as a half.
+    share: float  # The share of opponents that it finished above, with a tie as a half.
 
 
 def episode(score: float, outcome: int, num_seats: int, illegal_moves: int = 0) -> scores.Episode:
@@ -30,7 +32,7 @@ def play(
     count: int,
     seed: int,
 ) -> Match:
-    """The fighter takes each seat in turn, and the opponent all the others."""
+    """Plays `count` games, in which the fighter takes each seat in turn and the opponent the rest."""
     seats = table.num_seats
     fighters: Sequence[interfaces.Fighter] = [fighter, *[opponent] * (seats - 1)]
     referee = playing.Referee(lambda: table, fighters, schedules.Rotation(seats, seats, seed))

@@ -1,29 +1,35 @@
 """The settings of bootstrapped DQN."""
 
 import dataclasses
-from typing import Any
 
 from mrl import interfaces
 from mrl.agents import config
 from mrl.base import errors, settings
-from mrl.fighters import policies
 
 
 @dataclasses.dataclass(frozen=True)
 class BootDQNConfig(config.NetworkConfig):
-    """The defaults are the one configuration for all of bsuite.
+    """The settings of `boot_dqn`. The defaults are its one configuration for all of bsuite.
 
     Attributes:
-        members: Q-networks, of which one is drawn for each episode and followed greedily.
-        prior_scale: the weight of the fixed random network that is added to each. It keeps them in
-            disagreement wherever there are no data, which is what explores.
+        members: the number of Q-networks. One is drawn for each episode, and followed greedily.
+        hidden_sizes: the widths of each member's dense layers.
+        prior_scale: the weight β of the fixed random network that is added to each member. The
+            priors keep the members in disagreement where there are no data, which drives exploration.
         mask_share: the share of the transitions that each member learns from.
-        samples_per_insert: transitions learned from for each step taken.
-        target_update_period: updates between renewals of the target networks.
+        learning_rate: the learning rate of the Adam optimiser.
+        discount: the discount factor γ, which multiplies the environment's own discount.
+        batch_size: the number of transitions in an update.
+        samples_per_insert: the number of transitions learned from, for each step taken.
+        target_update_period: the number of updates between renewals of the target networks.
+        min_replay_size: the number of transitions before the first update.
+        max_replay_size: the number of observations that the replay keeps.
+        allow_kernel: whether the stock loss on the network `mlp` may run as a Numba kernel, which
+            is several times faster than TensorFlow. A subclass's own methods always turn it off.
     """
 
     name = "boot_dqn"
-    builder = "mrl.agents.boot_dqn.agent:build"
+    builder = "mrl.agents.boot_dqn.agent:BootDQN"
 
     members: int = settings.bounded(16, 1, 1024)
     hidden_sizes: tuple[int, ...] = settings.bounded((32, 32), 1, 16384)
@@ -36,9 +42,7 @@ class BootDQNConfig(config.NetworkConfig):
     target_update_period: int = settings.bounded(2, 1)
     min_replay_size: int = settings.bounded(128, 1)
     max_replay_size: int = settings.bounded(20_000, 1, 10**9)
-
-    def fighter(self, state: dict[str, Any]) -> interfaces.Fighter | None:
-        return policies.fighter(state)
+    allow_kernel: bool = True
 
     def check(self, seating: interfaces.Seating) -> None:
         super().check(seating)

@@ -6,15 +6,13 @@ from typing import Any
 import numpy as np
 
 from mrl.base import errors
-from mrl.fighters import players
-from mrl.interfaces import bodies
+from mrl.fighters import actors, players
 from mrl.kernels.jit import njit
-from mrl.networks import encoding
 
 
 @njit
-def choose(q_values: np.ndarray, mask: np.ndarray, explore: bool, uniform: float) -> int:
-    """Returns a best legal action (any, to explore) by a number in [0, 1); -1 on a NaN."""
+def _choose(q_values: np.ndarray, mask: np.ndarray, explore: bool, uniform: float) -> int:
+    """The kernel of `pick`. It returns -1 if a Q-value is not finite."""
     best, ties = -np.inf, 0
     for action in range(len(mask)):
         if not np.isfinite(q_values[action]):
@@ -32,48 +30,49 @@ def choose(q_values: np.ndarray, mask: np.ndarray, explore: bool, uniform: float
 
 
 def pick(q_values: np.ndarray, mask: np.ndarray, explore: bool, uniform: float) -> int:
-    action = choose(q_values, mask, explore, uniform)
+    """Returns a best legal action, or any legal one to `explore`. `uniform` in [0, 1) breaks ties."""
+    action = _choose(q_values, mask, explore, uniform)
     if action < 0:
         raise errors.NumericsError("the Q-network gave a NaN or an infinity")
     return action
 
 
-def decayed(final: float, steps: int, decay_steps: int) -> float:
-    """Returns a chance that falls from 1 to `final` over some steps."""
-    return final if steps >= decay_steps else 1 - (1 - final) * steps / decay_steps
-
-
 class QActor(players.PassiveActor):
-    """Acts on Q-values, and learns nothing."""
+    """Plays epsilon-greedily for each of a seat's bodies, and learns nothing.
+
+    Args:
+        predict: turns flat observations [B, D] into Q-values [B, A].
+        inputs: the seat's encoding and bodies.
+        seed: for exploration and ties.
+        epsilon: returns the present probability of a random action.
+    """
 
     def __init__(
         self,
         predict: Callable[[np.ndarray], np.ndarray],
-        rows: encoding.Encoding,
-        team_spec: bodies.MultiAgentSpec,
+        inputs: actors.Inputs,
         seed: int,
         epsilon: Callable[[], float] = lambda: 0.0,
     ):
-        """`predict` turns rows [B, D] into Q-values [B, A]."""
         self.rng = np.random.default_rng(seed)
-        self._predict, self._encoding, self._team_spec = predict, rows, team_spec
-        self._all_legal = np.ones(team_spec.choices.count, np.float32)
+        self._predict, self._encoding, self._team_spec = predict, inputs.encoding, inputs.team_spec
+        self._all_legal = np.ones(inputs.num_actions, np.float32)
         self._epsilon = epsilon
 
-    def rows(self, observation: Any) -> np.ndarray:
-        """Returns one for each body."""
+    def flatten(self, observation: Any) -> np.ndarray:
+        """Returns each body's flat observation, [N, D]."""
         if self._team_spec.is_plural:
             return self._encoding.encode_batch(self._team_spec.each(observation))
         return self._encoding.encode(observation)[None]
 
     def select_action(self, observation: Any) -> Any:
-        rows = self.rows(observation)
-        q_values = self._predict(rows)
+        flat = self.flatten(observation)
+        q_values = self._predict(flat)
         if not self._team_spec.is_plural:
-            return self._team_spec.choices.action(self._pick(rows[0], q_values[0]))
-        return self._team_spec.chosen(np.array(list(map(self._pick, rows, q_values))))
+            return self._team_spec.choices.action(self._pick(flat[0], q_values[0]))
+        return self._team_spec.chosen(np.array(list(map(self._pick, flat, q_values))))
 
-    def _pick(self, row: np.ndarray, q_values: np.ndarray) -> int:
+    def _pick(self, flat: np.ndarray, q_values: np.ndarray) -> int:
         columns, rng = self._encoding.mask, self.rng
-        mask = row[columns] if columns else self._all_legal
+        mask = flat[columns] if columns else self._all_legal
         return pick(q_values, mask, rng.random() < self._epsilon(), rng.random())

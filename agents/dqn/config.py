@@ -1,28 +1,44 @@
-"""DQN's settings for the commands."""
+"""DQN's settings."""
 
 import dataclasses
-from typing import Any
-
-import tree
 
 from mrl import interfaces
-from mrl.agents import config
+from mrl.agents import config, presets
 from mrl.base import settings
-from mrl.fighters import policies
-from mrl.interfaces import bodies, observation
-from mrl.rules import survey
 
 
 @dataclasses.dataclass(frozen=True)
 class DQNConfig(config.NetworkConfig):
-    """`DQN` explains most fields.
+    """The settings of `dqn`. The defaults are its one configuration for all of bsuite.
 
     Attributes:
-        dueling: whether the head has a stream for the value and one for the advantages.
+        hidden_sizes: the widths of the torso's dense layers.
+        dueling: whether the head has one stream for the value and one for the advantages.
+        double_q: whether the online network chooses the action that the target network values.
+        scale_rewards: whether values are learned in units of the typical reward, so that the size
+            of rewards makes no difference.
+        learning_rate: the learning rate of the Adam optimiser.
+        discount: the discount factor γ, which multiplies the environment's own discount.
+        n_step: the number of rewards in a target before it bootstraps.
+        batch_size: the number of transitions in an update.
+        samples_per_insert: the number of transitions learned from, for each step taken.
+        target_update_period: the number of updates between renewals of the target network.
+        min_replay_size: the number of transitions before the first update.
+        max_replay_size: the number of observations that the replay keeps.
+        priority_exponent: the exponent α of prioritised replay; 0 samples uniformly.
+        importance_sampling_exponent: the exponent β that corrects the bias of prioritised replay.
+        epsilon: the final probability of a random legal action.
+        epsilon_decay_steps: the number of steps over which that probability falls from 1.
+        max_gradient_norm: the limit of the gradients' global norm; `None` does not clip.
+        full_rate_steps: the step from which updates come an eighth as often; `None` is never.
+        kl_weight: the weight of a KL penalty towards the initial policy, which `--init_from` gives.
+            The policy is the softmax of ten times the Q-values.
+        allow_kernel: whether the stock loss on the network `mlp` may run as a Numba kernel, which
+            is several times faster than TensorFlow. A subclass's own methods always turn it off.
     """
 
     name = "dqn"
-    builder = "mrl.agents.dqn.agent:build"
+    builder = "mrl.agents.dqn.agent:DQN"
 
     hidden_sizes: tuple[int, ...] = settings.bounded((50, 50), 1, 16384)
     dueling: bool = True
@@ -43,69 +59,9 @@ class DQNConfig(config.NetworkConfig):
     max_gradient_norm: float | None = settings.bounded(None, 0)
     full_rate_steps: int | None = settings.bounded(None, 0)
     kl_weight: float = settings.bounded(0.0, 0)
+    allow_kernel: bool = True
 
-    @classmethod
-    def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:
-        if seating.name.startswith("bsuite:"):  # One configuration, for all of its experiments.
-            return {"full_rate_steps": 100_000}
-        if config.has_picture(seating):
-            return {
-                "network": "conv",
-                "hidden_sizes": (256,),
-                "learning_rate": 2.5e-4,
-                "n_step": 3,
-                "samples_per_insert": 8.0,
-                "target_update_period": 250,
-                "min_replay_size": 1000,
-                "max_replay_size": 100_000,
-                "epsilon_decay_steps": 20_000,
-            }
-        if any(map(observation.is_categorical, tree.flatten(seating.team_spec.one.observations))):
-            # Among named states, a move that changes nothing is only one discount worse than the
-            # best. A wider gap and a steadier target keep the greedy policy out of such loops.
-            return {
-                "hidden_sizes": (64, 64),
-                "discount": 0.95,
-                "priority_exponent": 0.0,
-                "batch_size": 64,
-                "target_update_period": 200,
-                "max_replay_size": 200_000,
-                "epsilon": 0.1,
-                "epsilon_decay_steps": 10_000,
-            }
-        if seating.game is None:
-            # bsuite counts every random step as regret. Elsewhere only the final play matters.
-            return {
-                "hidden_sizes": (64, 64),
-                # A slow drift towards failure shows only over a long horizon.
-                "discount": 0.995,
-                "n_step": 10,
-                "batch_size": 64,
-                "target_update_period": 50,
-                "min_replay_size": 500,
-                "max_replay_size": 200_000,
-                "importance_sampling_exponent": 0.6,
-                "epsilon": 0.05,
-                "epsilon_decay_steps": 5000,
-            }
-        return {
-            "hidden_sizes": (128, 128),
-            # In a short board game, caring for quick wins sets good and bad moves further apart.
-            "discount": 0.6 if seating.game.combinatorial else 0.95,
-            "scale_rewards": survey.is_needed(seating.game),
-            "learning_rate": 5e-4,
-            "priority_exponent": 0.0,  # Here the largest errors are the opponent's luck.
-            "batch_size": 128,
-            "samples_per_insert": 16.0,
-            "target_update_period": 200,
-            "min_replay_size": 1000,
-            "max_replay_size": 200_000,
-            "epsilon": 0.05,
-            "epsilon_decay_steps": 20_000,
-        }
-
-    def fighter(self, state: dict[str, Any]) -> interfaces.Fighter | None:
-        return policies.fighter(state, expands=False)
+    preset = staticmethod(presets.dqn)
 
     def check(self, seating: interfaces.Seating) -> None:
-        config.check_spec(self.name, bodies.MultiAgentSpec(seating.spec).one)
+        config.check_spec(self.name, seating.team_spec.one)

@@ -1,116 +1,78 @@
-"""The Q-learning loss and its target network."""
+"""The loss of DQN (Mnih et al. 2015), with double Q-learning and n-step returns.
 
-import sonnet as snt
+    y = R + d Q_target(s', argmax_a Q(s', a))
+    L = mean(w (y - Q(s, a))²) / 2
+
+R is the discounted sum of the next n rewards, s' the observation after them, and d the discount that
+is left, which is 0 after a termination. The argmax is over the legal actions. w is the importance
+weight of prioritised replay.
+"""
+
+from typing import Any
+
 import tensorflow as tf
 
 from mrl import replay
-from mrl.learning import bound, kl_penalty, sgd
-
-TEMPERATURE = 0.1  # At which Q-values stand for a policy, in imitation and in the KL penalty.
-
-
-class Target:
-    """A copy of a network that is renewed every `period` updates."""
-
-    def __init__(self, network: bound.BoundNetwork, period: int):
-        self.online, self.network, self._period = network, network.twin(), period
-        self.updates = tf.Variable(0, trainable=False, dtype=tf.int64)
-        self.variables = bound.grouped(target=self.network.named, updates=self.updates)
-
-    def learner(
-        self,
-        loss: sgd.Loss,
-        learning_rate: float | tf.Variable,
-        max_gradient_norm: float | None = None,
-        state: bound.Named | None = None,
-    ) -> sgd.Fused:
-        """Returns Adam on the online network, which keeps this copy renewed and saves it too."""
-        self.optimizer = snt.optimizers.Adam(learning_rate)
-        return sgd.FusedLearner(
-            self.online,
-            self.optimizer,
-            loss,
-            max_gradient_norm=max_gradient_norm,
-            after_update=self.after_update,
-            state={**self.variables, **(state or {})},
-        )
-
-    def after_update(self) -> None:
-        renew = self.updates.assign_add(1) % self._period == 0
-        for target, online in zip(self.network.variables, self.online.variables):
-            target.assign(tf.where(renew, online, target))
-
-    def renew(self) -> None:
-        bound.copy_values(self.online.named, self.network.named)
+from mrl.agents import base
+from mrl.agents.dqn import updates
+from mrl.learning import bound, losses, sgd
 
 
-class RewardScale:
-    """Measures returns in units of their root mean square so far, leaving out those that are 0.
+class QLearning(base.BuiltInAgent):
+    """The loss of `DQN` and of `Generalist`."""
 
-    Adam's steps and a new network's outputs have a fixed size, which suits rewards near 1 alone.
-    """
+    _updater: updates.QUpdater
+    _double_q = True
 
-    def __init__(self) -> None:
-        self.sums = tf.Variable(tf.zeros(2, tf.float64), trainable=False)
-        self.variables = {"sums": self.sums}
+    def loss(self, batch: replay.Transitions) -> tuple[tf.Tensor, sgd.Metrics]:
+        """Returns the loss to minimise, and metrics whose means are logged. Override it freely.
 
-    def __call__(self, batch: replay.Transitions) -> replay.Transitions:
-        returns = tf.cast(batch.returns, tf.float64)
-        counted = tf.cast(batch.weights, tf.float64) * tf.abs(tf.sign(returns))
-        sums = self.sums.assign_add(tf.reduce_sum([counted, counted * tf.square(returns)], 1))
-        scaled = returns * tf.sqrt(tf.math.divide_no_nan(sums[0], sums[1]))
-        return batch._replace(returns=tf.cast(scaled, tf.float32))
+        It is traced once, as a TensorFlow graph. A metric `td_error` of shape [B] also sets the
+        replay's priorities; without one, `td_errors` does.
 
-    def unit(self) -> tf.Tensor:
-        return tf.cast(tf.sqrt(tf.math.divide_no_nan(self.sums[1], self.sums[0])), tf.float32)
-
-
-class QLearning:
-    """n-step Q-learning towards a target network."""
-
-    def __init__(
-        self,
-        network: bound.BoundNetwork,
-        target_update_period: int,
-        double_q: bool,
-        scale_rewards: bool = False,
-        mask: slice | None = None,
-        kl_weight: float = 0.0,
-    ):
-        """`mask` has the columns of the legal actions, if the network's encoding does not."""
-        self._network, self._mask = network, mask or network.encoding.mask
-        self.target = Target(network, target_update_period)
-        self._double_q = double_q
-        self.scale = RewardScale() if scale_rewards else None
-        self._kl_penalty = kl_penalty.KLPenalty(network, kl_weight, TEMPERATURE)
-        self.state = bound.grouped(
-            reward_scale=self.scale.variables if self.scale else {},
-            reference=self._kl_penalty.variables,
-        )
-
-    def begin(self) -> None:
-        """Takes the network's present weights for its first."""
-        self.target.renew()
-        self._kl_penalty.set_reference()
-
-    def targets(self, batch: replay.Transitions) -> tf.Tensor:
-        """Returns [B]. In double Q (van Hasselt et al. 2016) the online network chooses."""
-        (values,) = self.target.network(batch.next_observations)
-        (choosing,) = self._network(batch.next_observations) if self._double_q else (values,)
-        if mask := self._mask:
-            choosing = tf.where(batch.next_observations[:, mask] > 0, choosing, choosing.dtype.min)
-        best = tf.one_hot(tf.argmax(choosing, 1), values.shape[1])
-        return tf.stop_gradient(batch.returns + batch.discounts * tf.reduce_sum(values * best, 1))
-
-    def loss(self, batch: replay.Transitions) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns the weighted squared loss, and the TD errors [B]."""
-        batch = self.scale(batch) if self.scale else batch
-        (q_values,) = self._network(batch.observations)
-        taken = tf.reduce_sum(q_values * tf.one_hot(batch.actions, q_values.shape[1]), 1)
-        td_errors = self.targets(batch) - taken
-        sgd.note(value=taken * self.scale.unit() if self.scale else taken)
+        Args:
+            batch: B transitions with flat observations. With `scale_rewards`, `batch.returns` are
+                in units of the typical reward, as the network's Q-values are.
+        """
+        outputs = self.network(batch.observations)
+        td_errors = self.td_errors(batch, outputs["q_values"])
         loss = 0.5 * tf.reduce_mean(batch.weights * tf.square(td_errors))
-        if self._kl_penalty.variables:
-            masks = batch.observations[:, self._mask] > 0 if self._mask else True
-            loss += tf.reduce_mean(self._kl_penalty.penalty(batch.observations, q_values, masks))
-        return loss, td_errors
+        legal = self.legal_actions(batch.observations)
+        penalty, metrics = self._updater.kl_penalty(batch.observations, outputs, legal)
+        values = losses.take(outputs["q_values"], batch.actions)
+        return loss + penalty, {"value": values, "td_error": tf.abs(td_errors), **metrics}
+
+    def td_errors(self, batch: replay.Transitions, q_values: tf.Tensor) -> tf.Tensor:
+        """Returns y - Q(s, a), [B]. No gradient flows through the target y.
+
+        Args:
+            batch: B transitions.
+            q_values: the online network's Q-values of `batch.observations`, [B, A].
+        """
+        later = batch.next_observations
+        target = self.target_network(later)["q_values"]
+        selector = self.network(later, is_training=False)["q_values"] if self._double_q else target
+        next_values = losses.double_q_values(target, selector, self.legal_actions(later))
+        targets = tf.stop_gradient(batch.returns + batch.discounts * next_values)
+        return targets - losses.take(q_values, batch.actions)
+
+    @property
+    def network(self) -> bound.BoundNetwork:
+        """The online network. Its output `q_values` is [B, A]."""
+        self._updater.sync_to_sonnet()
+        return self._updater.network
+
+    @property
+    def target_network(self) -> bound.BoundNetwork:
+        """The copy of `network` that is renewed every `target_update_period` updates."""
+        self._updater.sync_to_sonnet()
+        return self._updater.target_network
+
+    def _prioritised_loss(self, batch: Any) -> tuple[tf.Tensor, sgd.Metrics]:
+        """Returns `loss`, with the errors that set the replay's priorities among its metrics."""
+        loss, metrics = sgd.evaluate(self.loss, batch)
+        errors = metrics.get("td_error")
+        if getattr(errors, "shape", None) != batch.returns.shape:
+            q_values = self.network(batch.observations, is_training=False)["q_values"]
+            errors = self.td_errors(batch, q_values)
+        return loss, metrics | {sgd.PRIORITIES: tf.cast(errors, tf.float32)}

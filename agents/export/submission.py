@@ -18,7 +18,7 @@ from mrl.agents.export import encoded, library, loading, playing, sources
 from mrl.base import errors
 from mrl.environments import native
 from mrl.environments.games import kaggle_game
-from mrl.fighters import policies, searching
+from mrl.fighters import networks, searching
 from mrl.inference import frozen
 
 _CLOCK_BYTES = 1 << 27  # Of a tree that grows until the clock stops it.
@@ -84,7 +84,7 @@ def _quoted(source: str) -> str:
 
 def _to_the_clock(fighter: interfaces.Fighter, game: interfaces.Game) -> interfaces.Fighter:
     """Lets a network's search go on for as long as Kaggle allows."""
-    if not isinstance(fighter, searching.GuidedFighter):
+    if not isinstance(fighter, searching.SearchFighter):
         return fighter
     most = _CLOCK_BYTES // searching.node_bytes(game)
     search = {**fighter.search, "num_simulations": most, "leaf_batch": _CLOCK_LEAF_BATCH}
@@ -92,7 +92,7 @@ def _to_the_clock(fighter: interfaces.Fighter, game: interfaces.Game) -> interfa
 
 
 def _portable(fighter: interfaces.Fighter, seating: interfaces.Seating) -> Any:
-    """Returns the same play as a dataclass of plain values."""
+    """Returns a fighter that plays alike, and is a dataclass of plain values."""
     fighter.check(seating)
     name, portable = fighter.name, fighter
     if isinstance(fighter, trained.RunFighter):
@@ -101,10 +101,18 @@ def _portable(fighter: interfaces.Fighter, seating: interfaces.Seating) -> Any:
             portable = _to_the_clock(portable, seating.game)
     if not (type(portable).__module__.startswith("mrl.") and dataclasses.is_dataclass(portable)):
         raise errors.UsageError(f"{name} cannot be exported: it is no run or built-in fighter")
-    if portable.needs_terminal or isinstance(portable, policies.RememberingFighter):
+    is_encoded = isinstance(portable, networks.PolicyFighter) and portable.policy_kind not in (
+        "game",
+        "units",
+    )
+    if portable.needs_terminal or is_encoded or isinstance(portable, networks.RecurrentFighter):
         raise errors.UsageError(f"{name} cannot be exported: it needs more than NumPy")
-    if isinstance(portable, searching.NetworkFighter) and frozen.needs_tensorflow(portable.program):
-        raise errors.UsageError(f"{name} cannot be exported: NumPy cannot run all of its layers")
+    if isinstance(portable, networks.NetworkFighter) and (
+        lacking := frozen.foreign_operations(portable.graph)
+    ):
+        raise errors.UsageError(
+            f"{name} cannot be exported: NumPy cannot run its {', '.join(lacking)}"
+        )
     return portable
 
 

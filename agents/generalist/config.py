@@ -5,31 +5,40 @@ from typing import Any
 
 from mrl import interfaces
 from mrl.agents import config
-from mrl.agents.generalist import playing
+from mrl.agents.generalist import acting
 from mrl.base import errors, settings
-from mrl.networks import encoding
 
 
 @dataclasses.dataclass(frozen=True)
 class GeneralistConfig(config.NetworkConfig):
-    """One configuration for every environment: there are no presets.
+    """The settings of `generalist`. It has no presets: the defaults serve every environment.
 
     Attributes:
-        discounts, n_steps, memories: one of each for each member: its discount, the rewards in its
-            targets, and whether it sees the memory of the episode.
-        explore_unpaid, explore_paid: the share of episodes that seek what is new while everything
-            is: before any member's return is clearly above 0, and after.
+        hidden_sizes: the widths of each member's dense layers.
+        discounts: each member's discount factor.
+        n_steps: for each member, the number of rewards in a target before it bootstraps.
+        memories: for each member, whether it sees the episode's history features.
+        explore_unpaid: the largest share of episodes that seek novelty, until some member's return
+            is clearly above 0.
+        explore_paid: the largest share of episodes that seek novelty from then on.
         explore_cost: the most that exploring may cost in an average episode, in typical rewards.
-        epsilon: the chance of a random action in the other episodes.
-        updates_per_step: of all members together.
-        full_rate_steps: steps after which updates come an eighth as often.
-        anneal_steps: the learning rate falls as 1 / √(1 + steps / anneal_steps), to a fifth.
-        target_update_period: a member's updates between renewals of its target network.
-        priority_exponent, importance_sampling_exponent: of prioritised replay.
+        epsilon: the probability of a random action in the other episodes.
+        learning_rate: the initial learning rate of the Adam optimiser.
+        anneal_steps: the learning rate falls as 1 / √(1 + steps / anneal_steps), down to a fifth.
+        batch_size: the number of transitions in an update.
+        updates_per_step: the number of updates, of all members together, for each step taken.
+        full_rate_steps: the step from which updates come an eighth as often; `None` is never.
+        target_update_period: the number of a member's updates between renewals of its target.
+        min_replay_size: the number of transitions before the first update.
+        max_replay_size: the number of observations that the replay keeps.
+        priority_exponent: the exponent α of prioritised replay; 0 samples uniformly.
+        importance_sampling_exponent: the exponent β that corrects the bias of prioritised replay.
+        allow_kernel: whether the stock loss on the network `mlp` may run as a Numba kernel, which
+            is several times faster than TensorFlow. A subclass's own methods always turn it off.
     """
 
     name = "generalist"
-    builder = "mrl.agents.generalist.agent:build"
+    builder = "mrl.agents.generalist.agent:Generalist"
     remembers = True
 
     hidden_sizes: tuple[int, ...] = settings.bounded((64, 48), 1, 16384)
@@ -50,6 +59,7 @@ class GeneralistConfig(config.NetworkConfig):
     max_replay_size: int = settings.bounded(100_000, 1, 10**9)
     priority_exponent: float = settings.bounded(0.6, 0, 1)
     importance_sampling_exponent: float = settings.bounded(0.7, 0, 1)
+    allow_kernel: bool = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -59,7 +69,4 @@ class GeneralistConfig(config.NetworkConfig):
             )
 
     def fighter(self, state: dict[str, Any]) -> interfaces.Fighter | None:
-        if "program" not in state:
-            return None
-        own = {key: state[key] for key in ("gauges", "columns")}
-        return playing.GeneralistFighter(state["program"], scheme=state[encoding.KEY], **own)
+        return acting.HistoryFighter.of(state) if "graph" in state else None

@@ -1,4 +1,4 @@
-"""What the generalist makes of an observation: a row with a memory, and a cell to count in."""
+"""The generalist's fixed summary of an episode's history, and the cell that it counts visits in."""
 
 from typing import Any
 
@@ -23,7 +23,9 @@ def _perceive(
     row: np.ndarray,
     folded: np.ndarray,
 ) -> Any:
-    """Moves `row` on to an observation, after an action, or -1 at a start. Returns its cell.
+    """Advances the features in `row` by an observation and the action before it, or -1 at a start.
+
+    Returns the observation's cell.
 
     `gauges` [2, D] has each number's scale, and its bins in a unit. `folded` keeps the latest
     observation as the memory will take it in.
@@ -65,10 +67,11 @@ def _perceive(
 
 
 class HistoryFeatures:
-    """Follows one episode at a time.
+    """The features of one episode's history, which are updated step by step.
 
     Attributes:
-        row: [1, size]. The scaled observation, the three kinds of memory of earlier ones, and the
+        gauges: each number's scale, and its number of bins in a unit, [2, D].
+        features: [1, size]: the scaled observation, the three kinds of memory of earlier ones, and the
             latest action, one-hot.
         cell: a hash of the observation, in which each continuous number counts only by its bin.
     """
@@ -78,15 +81,28 @@ class HistoryFeatures:
         self.size = seen + _KINDS * len(self._folded) + min(num_actions, _MEMORY_WIDTH)
         first = np.array([[1] * seen, [4] * seen], np.float32)
         self.gauges = first if gauges is None else gauges
-        self.row, self.cell = np.zeros((1, self.size), np.float32), 0
-        self._flat = self.row[0]
+        self.features, self.cell = np.zeros((1, self.size), np.float32), 0
+        self._flat = self.features[0]
+        self.state_size = self.size + len(self._folded) + 1
 
     def perceive(self, observation: np.ndarray, action: int) -> None:
-        """Takes an encoded observation, and the action that led to it; -1 at a start."""
+        """Advances by a flat observation and the action that led to it, or -1 at a start."""
         self.cell = _perceive(observation, self.gauges, action, self._flat, self._folded)
 
+    def advanced(self, observations: np.ndarray, states: np.ndarray) -> np.ndarray:
+        """Does what `perceive` does for B episodes, without changing this object.
+
+        A state [state_size] holds the features, the folded observation, and 1 plus the latest action.
+        """
+        states = states.copy()
+        for seen, state in zip(observations, states):
+            _perceive(
+                seen, self.gauges, int(state[-1]) - 1, state[: self.size], state[self.size : -1]
+            )
+        return states
+
     def calibrate(self, rows: np.ndarray, fixed: Any) -> bool:
-        """Fits the scales and bins to earlier rows, and rescales those in place.
+        """Fits the scales and bins to earlier features `rows`, and rescales those in place.
 
         Both are powers of two, so that they seldom change. The `fixed` columns keep their scale.
         Returns whether the cells have changed.

@@ -13,7 +13,7 @@ from mrl.kernels.jit import njit
 
 _ENTRIES = 1 << 19  # Pairs of a cell and an action. A full table starts afresh.
 _DISCOUNT = 0.99
-_RATE = 0.6  # Of a promise, towards what followed the latest try. Chance may lead elsewhere.
+_RATE = 0.6  # A promise's step size, which is below 1 because chance may lead elsewhere.
 _FAMILIAR = 4  # Tries in a cell, from which on it is one that recurs.
 _RECENT = 500  # The cells over which the share of those is taken.
 _LONGEST_STAY = 24  # Steps in one cell, after which its action counts as tried.
@@ -21,7 +21,10 @@ _LONGEST_STAY = 24  # Steps in one cell, after which its action counts as tried.
 
 @njit
 def _back_up(table: np.ndarray, cell: int, action: int, later: int) -> None:
-    """`table` [C, A, 2] has the tries, and 1 less the promise. `later` is -1 at an end."""
+    """Updates a promise from the next cell, `later`, which is -1 at an episode's end.
+
+    `table` [C, A, 2] holds each action's number of tries, and 1 minus its promise.
+    """
     best = 0.0
     for other in range(table.shape[1] if later >= 0 else 0):
         best = max(best, 1 - table[later, other, 1])
@@ -33,7 +36,7 @@ def _back_up(table: np.ndarray, cell: int, action: int, later: int) -> None:
 
 @njit
 def _visit(table: np.ndarray, cell: int, action: int, later: int) -> bool:
-    """Returns whether the cell is a familiar one."""
+    """Counts a try, and returns whether the cell was familiar."""
     tries = 0.0
     for other in range(table.shape[1]):
         tries += table[cell, other, 0]
@@ -72,7 +75,7 @@ def _most_promising(table: np.ndarray, cell: int, mask: np.ndarray, uniform: flo
 
 
 class Novelty:
-    """Follows the cells of each episode.
+    """Counts the actions tried in each cell, and chooses the action that leads to what is new.
 
     Attributes:
         recurrence: the share of recent cells that were familiar. Where hardly any is, as among
@@ -87,6 +90,7 @@ class Novelty:
         self.recurrence = 1.0
 
     def start(self, cell: int) -> None:
+        """Begins an episode in a cell."""
         self._trail, self._place, self._stay = [], self._place_of(cell), 0
 
     def rule_out(self, mask: np.ndarray) -> None:
@@ -94,7 +98,7 @@ class Novelty:
         _rule_out(self._table, self._place, mask)
 
     def promise(self) -> float:
-        """Returns that of the present cell's best action, from 0 to 1."""
+        """Returns the promise of the present cell's best action, from 0 to 1."""
         return 1 - float(self._table[self._place, :, 1].min())
 
     def choose(self, mask: np.ndarray, uniform: float) -> int:
@@ -103,18 +107,19 @@ class Novelty:
             self._held = _most_promising(self._table, self._place, mask, uniform)
         return self._held
 
-    def step(self, action: int, cell: int, is_last: bool, is_dead: bool) -> None:
-        """An action counts as tried once it has left its cell, or has stayed there for long."""
+    def step(self, action: int, cell: int, is_last: bool, is_terminal: bool) -> None:
+        """Records a step. An action counts as tried once it leaves its cell, or has long stayed."""
         place = self._place_of(cell)
         self._stay += 1
         if place != self._place or is_last or self._stay >= _LONGEST_STAY:
-            self._trail.append(tried := (self._place, action, -1 if is_dead else place))
+            self._trail.append(tried := (self._place, action, -1 if is_terminal else place))
             self.recurrence += (_visit(self._table, *tried) - self.recurrence) / _RECENT
             self._place, self._stay = place, 0
         if is_last:
             _sweep(self._table, np.array(self._trail))
 
     def forget(self) -> None:
+        """Empties the table."""
         self._table[: len(self._places)] = 0
         self._places, self._trail = {}, []
 

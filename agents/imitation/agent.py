@@ -10,7 +10,7 @@ import numpy as np
 
 from mrl import interfaces
 from mrl.agents.imitation import converters, teachers
-from mrl.agents.rollouts import pipeline, sampling
+from mrl.agents.rollouts import pipeline
 from mrl.base import errors, seeding
 from mrl.fighters import players, searching
 from mrl.inference import frozen
@@ -23,29 +23,30 @@ _BATCHES = 2  # In play at once.
 _BATCH_SIZE, _UPDATES_A_CALL = 256, 16
 _LEARNING_RATE, _ANNEAL_UPDATES = 2e-3, 2000  # It falls as 1 / sqrt(1 + updates / that).
 _VALUE_WEIGHT = 0.25
-_MOST_LESSONS, _MOST_BYTES = 500_000, 600 << 20  # That are kept to be drawn from, for each role.
+_MAX_MOVES, _MAX_BYTES = 500_000, 600 << 20  # The limits of each role's buffer.
 _NEAR = 0.1  # Real actions agree within that much of half their range.
 
 
 class Imitator(players.PassiveActor, pipeline.PipelinedAgent):
-    """Workers make demonstrations, which are shuffled in a ring of bounded size.
+    """Trains an agent by behaviour cloning. Workers fill a bounded buffer with demonstrations.
 
     Attributes:
-        agreement: on the held-out games, in the test that was best by it; `None` without any.
+        agreement: the best test's share of held-out moves that match the teacher's, or `None`.
     """
 
-    resumes_exactly = False  # The ring is not saved.
+    resumes_exactly = False  # The buffer is not saved.
+    learner = "tensorflow"
 
     def __init__(self, agent: interfaces.Agent, source: Any, reuse: float, seed: int):
-        """`source` is a `Folder` or a `Teacher`. Each lesson is drawn `reuse` times on average."""
+        """Takes a `Folder` or a `Teacher` as `source`, whose moves are drawn `reuse` times each."""
         self._agent, self._source, self._reuse, self._seed = agent, source, reuse, seed
-        self._students = agent.cloning_targets()
-        self._cloners = [cloning.Cloner(each, _VALUE_WEIGHT) for each in self._students]
-        self._rings: dict[int, examples.Examples] = {}
-        self._rng = np.random.default_rng(seeding.derive(seed, "demonstrations"))
-        self._owed = [0.0] * len(self._students)
+        self._targets = agent.cloning_targets()
+        self._cloners = [cloning.Cloner(each, _VALUE_WEIGHT, seed) for each in self._targets]
+        self._buffers: dict[int, examples.Examples] = {}
+        self._rng = np.random.default_rng(seeding.derive(seed, "lessons"))
+        self._owed = [0.0] * len(self._targets)
         self._counts = {"issued": 0, "updates": 0}
-        self._notes: dict[str, float] = {}
+        self._metrics: dict[str, float] = {}
         self._requests = collections.deque()
         self.agreement: float | None = None
 
@@ -55,7 +56,7 @@ class Imitator(players.PassiveActor, pipeline.PipelinedAgent):
     def fighter(self) -> interfaces.Fighter:
         """Returns the policy alone, without any search."""
         fighter = self._agent.fighter()
-        if isinstance(fighter, searching.GuidedFighter):
+        if isinstance(fighter, searching.SearchFighter):
             return dataclasses.replace(fighter, search={**fighter.search, "num_simulations": 0})
         return fighter
 
@@ -68,11 +69,11 @@ class Imitator(players.PassiveActor, pipeline.PipelinedAgent):
             return scores.Evaluation(played, {}, True)
         if is_best := agreement >= (self.agreement or 0):
             self.agreement = agreement
-        self._notes["agreement"] = agreement
+        self._metrics["agreement"] = agreement
         return scores.Evaluation(played, {}, is_best, {"agreement": round(agreement, 5)})
 
     def diagnostics(self) -> dict[str, float]:
-        return self._notes
+        return self._metrics
 
     def save(self) -> dict[str, Any]:
         return self._agent.save() | {"imitation": {**self._counts, "agreement": self.agreement}}
@@ -102,7 +103,7 @@ class Imitator(players.PassiveActor, pipeline.PipelinedAgent):
             is_known = (
                 demonstrations["actions"] >= 0 if demonstrations["actions"].ndim == 1 else True
             )
-            for role in reversed(range(len(self._students))):
+            for role in reversed(range(len(self._targets))):
                 if (chosen := is_known & (demonstrations["roles"] == role)).any():
                     self._learn(
                         role, {x: demonstrations[x][chosen] for x in cloning.Demonstrations._fields}
@@ -111,38 +112,43 @@ class Imitator(players.PassiveActor, pipeline.PipelinedAgent):
         return pipeline.Batch(played.steps, played.episodes, length)
 
     def _learn(self, role: int, demonstrations: converters.Demonstrations) -> None:
-        if role not in self._rings:
+        if role not in self._buffers:
             columns = {name: (x.shape[1:], x.dtype) for name, x in demonstrations.items()}
-            room = _MOST_BYTES // sum(x[:1].nbytes for x in demonstrations.values())
-            self._rings[role] = examples.Examples(min(room, _MOST_LESSONS), columns)
-        ring, student, count = (
-            self._rings[role],
-            self._students[role],
+            room = _MAX_BYTES // sum(x[:1].nbytes for x in demonstrations.values())
+            self._buffers[role] = examples.Examples(min(room, _MAX_MOVES), columns)
+        buffer, target, count = (
+            self._buffers[role],
+            self._targets[role],
             _BATCH_SIZE * _UPDATES_A_CALL,
         )
-        ring.add(demonstrations)
-        student.prepare(cloning.Demonstrations(**demonstrations))
-        self._owed[role] += self._reuse * len(demonstrations["rows"])
+        buffer.add(demonstrations)
+        target.observe(cloning.Demonstrations(**demonstrations))
+        self._owed[role] += self._reuse * len(demonstrations["observations"])
         while self._owed[role] > 0:
             self._owed[role] -= count
             rate = _LEARNING_RATE * (1 + self._counts["updates"] / _ANNEAL_UPDATES) ** -0.5
-            drawn = cloning.Demonstrations(**ring.sample(self._rng, count, ring.added))
-            self._notes |= self._cloners[role].learn(drawn, _UPDATES_A_CALL, rate)
+            drawn = cloning.Demonstrations(**buffer.sample(self._rng, count, buffer.added))
+            self._metrics |= self._cloners[role].learn(drawn, _UPDATES_A_CALL, rate)
             self._counts["updates"] += _UPDATES_A_CALL * (role == 0)
-        student.settle()
+        target.after_update()
 
     def _agreement(self) -> float | None:
-        """Forced moves do not count, and one that the student could not make counts as missed."""
+        """Returns the share of held-out moves on which the agent agrees with the teacher.
+
+        Forced moves do not count, and a move that the agent could not make counts as missed.
+        """
         demonstrations, hits = self._source.held_out, list[np.ndarray]()
-        programs = sampling.programs_of(vars(self.fighter())["program"]) if demonstrations else ()
-        for role, program in enumerate(programs):
+        graphs = frozen.by_role(vars(self.fighter())["graph"]) if demonstrations else ()
+        for role, graph in enumerate(graphs):
             chosen = (demonstrations["roles"] == role) & (
                 (demonstrations["masks"].sum(1) > 1) | (demonstrations["actions"].ndim > 1)
             )
-            rows, masks, actions = (demonstrations[x][chosen] for x in ("rows", "masks", "actions"))
-            if len(rows):
-                rows = np.ascontiguousarray(rows[:, : self._students[role].policy.encoding.size])
-                outputs = frozen.FrozenGraph.load(program)(rows)[0]
+            flat, masks, actions = (
+                demonstrations[x][chosen] for x in ("observations", "masks", "actions")
+            )
+            if len(flat):
+                flat = np.ascontiguousarray(flat[:, : self._targets[role].policy.encoding.size])
+                outputs = next(iter(frozen.FrozenGraph.load(graph)(flat).values()))
                 if actions.ndim > 1:
                     hits.append((np.abs(outputs.clip(-1, 1) - actions) < _NEAR).all(1))
                 else:

@@ -12,12 +12,12 @@ from dm_env import specs
 from mrl import interfaces
 from mrl.agents.alphazero import config as alphazero
 from mrl.agents.dqn import config as dqn
-from mrl.agents.ppo import config as mappo
-from mrl.agents.ppo import credit
+from mrl.agents.ppo import advantages
+from mrl.agents.ppo import config as ppo
 from mrl.agents.rollouts import collecting
 from mrl.base import errors
 from mrl.environments import units as units_lib
-from mrl.fighters import policies
+from mrl.fighters import actors
 from mrl.runs import scores
 
 Demonstrations = dict[str, np.ndarray]
@@ -37,7 +37,7 @@ class Demonstration(NamedTuple):
 
 
 class Material(NamedTuple):
-    """What a worker makes of some games."""
+    """A worker's demonstrations from some games, and those games' results."""
 
     demonstrations: Demonstrations  # Empty if none was of use.
     episodes: list[scores.Episode]
@@ -49,21 +49,23 @@ Converter = Callable[[Demonstration], Demonstrations]
 
 
 def of(config: Any) -> Converter:
+    """Returns the converter for an agent with these settings."""
     if isinstance(config, alphazero.AlphaZeroConfig):
         return functools.partial(_positions, config)
-    if isinstance(config, mappo.MAPPOConfig | dqn.DQNConfig):
+    if isinstance(config, ppo.PPOConfig | dqn.DQNConfig):
         return _Steps(config)
     raise errors.UsageError(f"{config.name} cannot imitate; alphazero, ppo, mappo and dqn can")
 
 
 def joined(parts: Sequence[Demonstrations]) -> Demonstrations:
+    """Concatenates demonstrations."""
     parts = [part for part in parts if part]
     names = parts[0] if parts else ()
     return {name: np.concatenate([part[name] for part in parts]) for name in names}
 
 
 def _checked(demonstrations: Demonstrations) -> Demonstrations:
-    """Marks the moves that the student is not allowed."""
+    """Replaces by -1 the moves that the agent would not be allowed to make."""
     if (actions := demonstrations["actions"]).ndim == 1:
         masks = demonstrations["masks"]
         is_allowed = masks[np.arange(len(masks)), actions % masks.shape[1]] & (actions >= 0)
@@ -72,7 +74,7 @@ def _checked(demonstrations: Demonstrations) -> Demonstrations:
 
 
 def _positions(config: alphazero.AlphaZeroConfig, shown: Demonstration) -> Demonstrations:
-    """A search's network sees the game's features, and values each seat's worth."""
+    """Converts a game for AlphaZero, whose network sees the game's features and values each seat."""
     game: Any = shown.seating.game
     states: Any = shown.states
     count, discount = len(shown.labels), config.discount
@@ -81,7 +83,7 @@ def _positions(config: alphazero.AlphaZeroConfig, shown: Demonstration) -> Demon
     for turn in reversed(range(count - 1)):
         returns[turn] += discount ** gaps[turn] * returns[turn + 1]
     demonstrations = {
-        "rows": config.feature_set(game).rows(states, np.arange(count), seats),
+        "observations": config.feature_set(game).rows(states, np.arange(count), seats),
         "masks": game.legal(states[:-1], seats),
         "actions": np.array(shown.labels, np.int64),
         "returns": np.roll(returns, -shown.seat, 1).astype(np.float32),
@@ -93,17 +95,17 @@ def _positions(config: alphazero.AlphaZeroConfig, shown: Demonstration) -> Demon
 
 @dataclasses.dataclass
 class _Steps:
-    """The others see observations, and each of their bodies or units has its own return."""
+    """Converts a game for PPO or DQN, in which each body or unit has its own return."""
 
     config: Any
-    _inputs: policies.Inputs | None = None
+    _inputs: actors.Inputs | None = None
 
     def __call__(self, shown: Demonstration) -> Demonstrations:
-        config, is_team = self.config, isinstance(self.config, mappo.MAPPOConfig)
+        config, is_team = self.config, isinstance(self.config, ppo.PPOConfig)
         units = shown.seating.units_seeing(config.features if is_team else "default")
         if self._inputs is None:
             spec = units_lib.spec_of(units) if units else shown.seating.spec
-            self._inputs = policies.Inputs(spec, is_team and config.identities, expands=is_team)
+            self._inputs = actors.Inputs(spec, is_team and config.identities, expands=is_team)
         inputs, record = self._inputs, collecting.Record(dm_env.restart(None))
         seen, labels, record.rewards = shown.observations, shown.labels, list(shown.rewards)
         if units:
@@ -115,17 +117,17 @@ class _Steps:
                     surveys[turn], orders, surveys[turn + 1], is_last, reward=reward
                 )
                 record.parents.append(parents)
-        record.rows = list(inputs.rows(*seen).reshape(len(seen), inputs.count, -1))
+        record.observations = list(inputs.flatten(*seen).reshape(len(seen), inputs.count, -1))
         record.alive = list(map(inputs.team_spec.alive, seen[:-1]))
         record.actions = list(labels) if units else [_numbers(inputs, label) for label in labels]
         record.discounts = list(shown.discounts)
         entries = collecting.entries_of(record)
-        judge = credit.Credit(config.discount, inputs.count)
-        judge = credit.Credit.of(config, inputs.count, units) if is_team else judge
-        returns, _ = judge.advantages(entries, np.zeros(len(entries.rows)), 1.0)
+        credit = advantages.CreditAssignment(config.discount, inputs.count)
+        credit = advantages.CreditAssignment.of(config, inputs.count, units) if is_team else credit
+        returns, _ = credit.advantages(entries, np.zeros(len(entries.observations)), 1.0)
         demonstrations = {
-            "rows": judge.rows(entries),
-            "masks": inputs.masks(entries.rows),
+            "observations": credit.critic_inputs(entries),
+            "masks": inputs.masks(entries.observations),
             "actions": entries.actions,
             "returns": returns[:, None].astype(np.float32),
             "rewards": entries.rewards,
@@ -134,8 +136,8 @@ class _Steps:
         return _checked({name: column[entries.acts] for name, column in demonstrations.items()})
 
 
-def _numbers(inputs: policies.Inputs, action: Any) -> np.ndarray:
+def _numbers(inputs: actors.Inputs, action: Any) -> np.ndarray:
     if inputs.scale:
-        return inputs.scale.inward(action).astype(np.float32)
+        return inputs.scale.to_agent(action).astype(np.float32)
     is_plain = isinstance(inputs.team_spec.one.actions, specs.DiscreteArray)
     return np.reshape(action if is_plain else inputs.team_spec.numbers(action), inputs.count)

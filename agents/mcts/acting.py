@@ -1,5 +1,6 @@
 """Choosing moves by search."""
 
+from collections.abc import Callable
 from typing import Any
 
 import acme
@@ -12,7 +13,6 @@ from mrl.base import protocols
 from mrl.interfaces import actions, fighter
 from mrl.kernels.jit import njit
 from mrl.learning import bound
-from mrl.models import units
 from mrl.search import node, policies, single
 
 
@@ -32,7 +32,16 @@ def softmax(logits: np.ndarray, masks: np.ndarray, out: np.ndarray) -> None:
 
 
 class SearchActor(acme.Actor):
-    """Searches before every move, and keeps its model in step with the world.
+    """Searches before every move, and keeps its model in step with the environment.
+
+    Args:
+        network: gives the search its priors and values.
+        value_unit: returns the reward that a network's value of 1 stands for.
+        model: a `Model`, or a game's rules.
+        action_spec: the environment's.
+        settings: the search's.
+        seed: for the search.
+        updates_model: if false, the model is reset to each observation, and learns nothing.
 
     Attributes:
         policy: the visit shares of the latest search, [A].
@@ -43,20 +52,19 @@ class SearchActor(acme.Actor):
     def __init__(
         self,
         network: bound.BoundNetwork,
-        unit: units.RewardUnit,
+        value_unit: Callable[[], float],
         model: Any,
         action_spec: Any,
-        settings: config.SearchConfig,
+        settings: config.MCTSConfig,
         seed: int,
         *,
         updates_model: bool = True,
     ):
-        """Without `updates_model` the model is reset to each observation, and learns nothing."""
         single.check_fair(model, settings.oracle)
         is_learned = protocols.offers(model, protocols.Learned)  # It has no true state to read.
         self.oracle = single.is_oracle(model, settings.oracle and not is_learned)
         self.rng = np.random.default_rng(seed)
-        self._network, self._unit = network, unit
+        self._network, self._value_unit = network, value_unit
         self._game = fighter.game_of(model)
         self._model = model
         # Where an observation does not tell a game's state, a simulator must keep up with it.
@@ -110,9 +118,9 @@ class SearchActor(acme.Actor):
 
     def _evaluate(self, observations: Any) -> tuple[np.ndarray, np.ndarray]:
         encoding = self._network.encoding
-        rows = encoding.encode_batch(observations)
-        logits, values = self._network.predict(rows)
-        masks = np.ascontiguousarray(rows[:, encoding.mask]) if encoding.mask else self._all_legal
+        flat = encoding.encode_batch(observations)
+        logits, values = self._network.predict(flat).values()
+        masks = np.ascontiguousarray(flat[:, encoding.mask]) if encoding.mask else self._all_legal
         priors = np.empty(logits.shape, np.float32)
         softmax(logits, masks, priors)
-        return priors, values[:, 0] * self._unit.size
+        return priors, values[:, 0] * self._value_unit()

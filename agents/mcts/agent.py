@@ -1,8 +1,7 @@
 """The MCTS agent."""
 
 import dataclasses
-import functools
-from typing import Any
+from typing import Any, Self
 
 import acme
 import dm_env
@@ -12,23 +11,38 @@ from acme.utils import loggers
 
 from mrl import interfaces, models, replay
 from mrl.agents import config as config_lib
-from mrl.agents.mcts import acting, config
-from mrl.agents.mcts import learning as mcts_learning
-from mrl.base import copying, errors, protocols, seeding, settings
-from mrl.fighters import searching
+from mrl.agents.mcts import acting, config, learning
+from mrl.base import copying, errors, protocols, seeding
+from mrl.base import settings as settings_lib
+from mrl.fighters import actors
 from mrl.interfaces import fighter as fighter_lib
 from mrl.interfaces import observation as observation_lib
-from mrl.learning import bound, online, sgd
-from mrl.models import units
-from mrl.networks import building, encoding, layers
+from mrl.learning import bound, normalisers, online, sgd, variables
+from mrl.networks import building, layers
 from mrl.rules import survey
 
 _MIN_STEPS = 10
 _LEARNED_MODEL_DECAY_STEPS = 4000
 
 
-class MCTS(online.OnlineAgent):
-    """Searches in a model, and trains the network that guides the search on what it found."""
+class MCTS(learning.SearchImitation):
+    """Searches in a model, and trains the network that guides the search on what the search found.
+
+    The positional arguments are those of Acme's MCTS. An argument that is not listed here is the
+    setting of the same name in `MCTS.Config`.
+
+    Args:
+        network: turns observations into logits [B, A] and values [B].
+        model: a `Simulator`, an `MLPModel`, any other `Model`, or a native `Game`.
+        optimizer: a Sonnet optimiser, which takes one step for each of the environment's.
+        replay_capacity: the number of observations that the replay keeps.
+        environment_spec: one discrete action, and observations of any structure.
+        logger: gets the loss and its metrics after every call of updates.
+        seed: for the search and the replay.
+        **settings: further fields of `MCTS.Config`, such as `ucb_scaling` and `temperature`.
+    """
+
+    Config = config.MCTSConfig
 
     def __init__(
         self,
@@ -42,71 +56,35 @@ class MCTS(online.OnlineAgent):
         environment_spec: acme.specs.EnvironmentSpec,
         batch_size: int,
         *,
-        ucb_scaling: float = config.SearchConfig.ucb_scaling,
-        leaf_batch: int = config.SearchConfig.leaf_batch,
-        temperature: float = config.SearchConfig.temperature,
-        dirichlet_alpha: float = config.SearchConfig.dirichlet_alpha,
-        exploration_fraction: float = config.SearchConfig.exploration_fraction,
-        epsilon_decay_steps: int | None = None,
-        normalise_values: bool = True,
-        scale_rewards: bool = True,
-        oracle: bool = False,
         logger: loggers.Logger | None = None,
         seed: int | None = None,
+        **settings: Any,
     ):
-        """Takes the arguments of Acme's MCTS, in its order.
-
-        Args:
-            network: turns observations into logits [B, A] and values [B].
-            model: a `Simulator`, an `MLPModel`, any other `Model`, or a native `Game`.
-            optimizer: a Sonnet optimiser, which takes one step for each of the environment's.
-            n_step: rewards in a value target before it bootstraps.
-            discount: the discount factor, which multiplies the environment's own.
-            replay_capacity: how many observations the replay buffer keeps.
-            num_simulations: how many simulations the search runs for each move.
-            environment_spec: one discrete action; observations of any structure.
-            batch_size: transitions in an update.
-            ucb_scaling: the exploration constant c of PUCT.
-            leaf_batch: the most leaves that one network call evaluates.
-            temperature: 0 plays the most visited move; 1 samples by visits, as Acme does.
-            dirichlet_alpha: the concentration of the noise at the root.
-            exploration_fraction: the share of the root's prior that is noise.
-            epsilon_decay_steps: steps over which the chance of a random move falls from 1 to 0.
-                A search never finds a reward that its model has not seen, so the default is 4,000
-                with a learned model, and 0 with any other.
-            normalise_values: whether the search scales values by their range in its tree, so that
-                the scale of rewards does not matter. Acme's does not.
-            scale_rewards: whether the network's value is in units of the largest reward so far (in
-                a game, of the typical gain in random play), so that it learns alike at any scale.
-            oracle: whether the search may read what its seat cannot know. Without it, a game of
-                several seats that might hide something and cannot `redraw` is refused.
-            logger: gets the loss after every fused call.
-            seed: for the search and the replay.
-        """
-        self._search = config.SearchConfig.pick(locals())
-        num_actions = config_lib.check_spec("mcts", environment_spec)
-        seed = seeding.resolve(seed)
+        settings_lib.refuse_unknown("mcts", settings, self.Config)
+        given = {"discount": discount, "num_simulations": num_simulations, "batch_size": batch_size}
+        self.config = chosen = self.Config(**given, **settings)
+        num_actions, seed = config_lib.check_spec("mcts", environment_spec), seeding.resolve(seed)
         self._model: Any = model
         self._game = fighter_lib.game_of(model)
-        self._in_game = self._game is not None
         self._learns_model = protocols.offers(model, protocols.Learned)
-        self._action_spec = environment_spec.actions
-        self._encoding = encoding.Encoding(environment_spec.observations)
-        self._network = bound.BoundNetwork(network, self._encoding, [num_actions, 1])
-        self._unit = _value_unit(self._game, self._search.scale_rewards)
-        self._actor = acting.SearchActor(
-            self._network,
-            self._unit,
-            model,
-            self._action_spec,
-            self._search,
-            seeding.derive(seed, "actor"),
+        self._inputs = actors.Inputs(environment_spec, expands=False)
+        self._encoding, self._action_spec = self._inputs.encoding, environment_spec.actions
+        self._network = bound.BoundNetwork(
+            network, self._encoding, {"logits": num_actions, "values": 1}
         )
-        self.oracle = self._actor.oracle
-        loss = functools.partial(mcts_learning.loss, self._network, self._unit)
-        self._learner = online.OnlineLearner(
-            self._network,
-            sgd.FusedLearner(self._network, optimizer, loss),
+        self._rewards = normalisers.RewardScale(
+            largest=_first_unit(self._game, chosen.scale_rewards)
+        )
+        self._unit_grows = not self._rewards.largest
+        actor_seed = seeding.derive(seed, "actor")
+        self._actor = acting.SearchActor(
+            self._network, self._unit, model, self._action_spec, chosen, actor_seed
+        )
+        self.oracle, self._rng = self._actor.oracle, self._actor.rng
+        trainer = sgd.Optimizer(optimizer, self._network.variables)
+        step, state = sgd.SGDStep(self.loss, trainer), variables.grouped(optimizer=trainer.state)
+        self._learner = online.ReplayLearner(
+            online.Updater(self._network, step, state, seed, self._scaled),
             replay.Replay(
                 replay_capacity,
                 self._encoding.size,
@@ -116,15 +94,47 @@ class MCTS(online.OnlineAgent):
                 discount=discount,
                 pictures=self._encoding.pictures(),
             ),
-            batch_size=settings.checked("batch_size", batch_size, int, 1),
+            batch_size=chosen.batch_size,
             min_steps=_MIN_STEPS,
             logger=logger,
-            actor_rng=self._actor.rng,
+        )
+
+    @classmethod
+    def from_config(
+        cls,
+        config: Any,
+        seating: interfaces.Seating,
+        environment: dm_env.Environment | None,
+        seed: int,
+    ) -> Self:
+        model: Any
+        if config.simulator and seating.game:
+            model = seating.game if seating.game.can_locate else environment or seating.game
+        elif config.simulator:
+            model = models.Simulator(_required(environment))
+        else:
+            sizes = config.max_replay_size, config.batch_size, config.model_hidden_sizes
+            own_seed = seeding.derive(seed, "model")
+            model = models.MLPModel(
+                seating.spec, *sizes, scale_rewards=config.scale_rewards, seed=own_seed
+            )
+        values = config.as_dict()
+        builder = building.Builder(values, seating.spec.observations, seed)
+        head = layers.PolicyValueHead(config_lib.check_spec("mcts", seating.spec), builder.w_init)
+        del values["network"]
+        return cls(
+            snt.Sequential([builder.torso(), head]),
+            model,
+            snt.optimizers.Adam(config.learning_rate),
+            replay_capacity=config.max_replay_size,
+            environment_spec=seating.spec,
+            seed=seed,
+            **values,
         )
 
     def select_action(self, observation: Any) -> Any:
         action = self._actor.select_action(observation)
-        decay_steps, rng = self._search.epsilon_decay_steps, self._actor.rng
+        decay_steps, rng = self.config.epsilon_decay_steps, self._actor.rng
         if decay_steps is None:
             decay_steps = _LEARNED_MODEL_DECAY_STEPS if self._learns_model else 0
         if rng.random() * decay_steps > self._learner.replay.steps:
@@ -138,17 +148,18 @@ class MCTS(online.OnlineAgent):
 
     def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
         self._actor.observe(action, next_timestep)
-        self._unit.observe(next_timestep.reward)
-        row = self._encoding.ongoing(self._encoding.encode(next_timestep.observation))
-        if self._in_game:
+        if self._unit_grows:
+            self._rewards.add(next_timestep.reward)
+        flat = self._encoding.ongoing(self._encoding.encode(next_timestep.observation))
+        if self._game:
             # The search values both seats' positions under best play. Returns against a weak
             # opponent would teach it that whoever is to move wins, so it learns its own values.
             next_timestep = dm_env.termination(self._actor.value, None)
         number = self._actor.choices.number(action)
-        self._learner.add(number, next_timestep, row, self._actor.policy)
+        self._learner.add(number, next_timestep, flat, self._actor.policy)
 
     def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
-        model, follows = self._model, not (self._in_game or self._learns_model)
+        model, follows = self._model, not (self._game or self._learns_model)
         if self._game and not self._game.can_locate:
             model = environment or self._game  # A seat shows its own state.
         elif follows and isinstance(model, models.Simulator):
@@ -160,77 +171,53 @@ class MCTS(online.OnlineAgent):
             self._unit,
             model,
             self._action_spec,
-            dataclasses.replace(self._search, temperature=0.0, exploration_fraction=0.0),
+            dataclasses.replace(self.config, temperature=0.0, exploration_fraction=0.0),
             seed,
             updates_model=follows,
         )
 
     def fighter(self) -> interfaces.Fighter:
-        if not self._in_game:
-            # Its values are those of one seat, and would mislead a game's search.
-            return searching.GreedyFighter(self._network.program())
-        return self._search.playing(self._network.program(), self._unit.size)
+        if (
+            self._game is None
+        ):  # Its values are those of one seat, and would mislead a game's search.
+            return super().fighter()
+        return self.config.playing(self._graph(), self._unit())
 
-    def _playing(self) -> dict[str, Any]:
-        if not self._network.has_program:
-            return {}
-        return {"program": self._network.program(), "form": "game" if self._in_game else "model"}
+    def diagnostics(self) -> dict[str, float]:
+        return {
+            k: v * self._unit() if k == "value" else v for k, v in super().diagnostics().items()
+        }
 
     def save(self) -> dict[str, Any]:
-        state = super().save() | {"value_unit": self._unit.size}
-        if self._learns_model:
-            state["model"] = self._model.get_learned()
-        return state
+        state = super().save() | {"value_unit": self._unit()}
+        state["policy_kind"] = "game" if self._game else "model"
+        return state | ({"model": self._model.get_learned()} if self._learns_model else {})
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
-        self._unit.set(state["value_unit"])
+        self._rewards.largest = float(state["value_unit"])
         if self._learns_model:
             self._model.set_learned(state["model"])
 
+    def _unit(self) -> float:
+        """Returns the reward that a network's value of 1 stands for; 0 before the first reward."""
+        return self._rewards.largest
 
-def _value_unit(game: interfaces.Game | None, scales: bool) -> units.RewardUnit:
-    """In a game the targets are the search's own values, so the unit must not follow them."""
+    def _scaled(self, batches: replay.Transitions) -> replay.Transitions:
+        return batches._replace(returns=batches.returns / np.float32(self._unit() or 1))
+
+
+def _first_unit(game: interfaces.Game | None, scales: bool) -> float:
+    """Returns a fixed unit of value, or 0 for one that grows with the largest reward.
+
+    In a game the targets are the search's own values, so the unit must not follow them.
+    """
     if not scales or (game and not survey.is_needed(game)):
-        return units.RewardUnit(1.0)
-    if game is None:
-        return units.RewardUnit()
-    return units.RewardUnit(max(survey.of(game).deviation, abs(survey.of(game).mean)))
+        return 1.0
+    return max(survey.of(game).deviation, abs(survey.of(game).mean)) if game else 0.0
 
 
 def _required(environment: dm_env.Environment | None) -> dm_env.Environment:
     if environment is None:
         raise errors.UsageError("as an opponent, mcts needs native rules or a learned model")
     return environment
-
-
-def build(
-    chosen: config.MCTSConfig,
-    seating: interfaces.Seating,
-    environment: dm_env.Environment | None,
-    seed: int,
-) -> MCTS:
-    arguments = chosen.as_dict()
-    model_sizes = arguments.pop("model_hidden_sizes")
-    model: Any
-    if (simulates := arguments.pop("simulator")) and seating.game:
-        model = seating.game if seating.game.can_locate else environment or seating.game
-    elif simulates:
-        model = models.Simulator(_required(environment))
-    else:
-        model_seed = seeding.derive(seed, "model")
-        model = models.MLPModel(
-            seating.spec,
-            chosen.max_replay_size,
-            chosen.batch_size,
-            model_sizes,
-            scale_rewards=chosen.scale_rewards,
-            seed=model_seed,
-        )
-    builder = building.Builder.of(arguments, seating.spec.observations, seed)
-    head = layers.PolicyValueHead(config_lib.check_spec("mcts", seating.spec), builder.w_init)
-    network = snt.Sequential([builder.torso(), head])
-    del arguments["network"], arguments["hidden_sizes"]
-    arguments["replay_capacity"] = arguments.pop("max_replay_size")
-    optimizer = snt.optimizers.Adam(arguments.pop("learning_rate"))
-    return MCTS(network, model, optimizer, environment_spec=seating.spec, seed=seed, **arguments)

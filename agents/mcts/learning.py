@@ -1,23 +1,33 @@
-"""The loss of a policy and value network."""
+"""The loss of the MCTS agent: the policy imitates the search, and the value learns by TD.
+
+    L = mean(-Σ_a π_search(a | s) log π(a | s) + (R + d V(s') - V(s))²)
+
+π_search is the search's share of visits. R is the discounted sum of the next n rewards, s' the
+observation after them, and d the discount that is left. In a game of several seats, R is the
+search's own value of s and d is 0.
+"""
 
 import tensorflow as tf
 
 from mrl import replay
-from mrl.learning import bound, sgd
-from mrl.models import units
+from mrl.agents import base
+from mrl.learning import losses, sgd
 
 
-def loss(
-    network: bound.BoundNetwork, unit: units.RewardUnit, batch: replay.Transitions
-) -> tuple[tf.Tensor, tf.Tensor]:
-    """Fits the policy to the search's visit shares (the extras) and the value to n-step targets."""
-    logits, values = network(batch.observations)
-    _, next_values = network(batch.next_observations)
-    targets = tf.stop_gradient(unit.measure(batch.returns) + batch.discounts * next_values[:, 0])
-    if network.encoding.mask:
-        logits = tf.where(batch.observations[:, network.encoding.mask] > 0, logits, -1e9)
-    logs = tf.nn.log_softmax(logits)
-    cross_entropy = -tf.reduce_sum(batch.extras * logs, 1)
-    sgd.note(value=values * unit.variable, entropy=-tf.reduce_sum(tf.exp(logs) * logs, 1))
-    losses = tf.square(targets - values[:, 0]) + cross_entropy
-    return tf.reduce_mean(losses), losses
+class SearchImitation(base.ReplayAgent):
+    """The loss of `MCTS`."""
+
+    def loss(self, batch: replay.Transitions) -> tuple[tf.Tensor, sgd.Metrics]:
+        """Returns the loss to minimise, and metrics whose means are logged. Override it freely.
+
+        Args:
+            batch: B transitions with flat observations. `batch.extras` is π_search, [B, A]. With
+                `scale_rewards`, `batch.returns` are in the unit of the network's values.
+        """
+        outputs = self.network(batch.observations)
+        values = outputs["values"][:, 0]
+        next_values = self.network(batch.next_observations, is_training=False)["values"][:, 0]
+        targets = tf.stop_gradient(batch.returns + batch.discounts * next_values)
+        log_policy = losses.log_softmax(outputs["logits"], self.legal_actions(batch.observations))
+        loss = tf.square(targets - values) + losses.cross_entropy(batch.extras, log_policy)
+        return tf.reduce_mean(loss), {"value": values, "entropy": losses.entropy(log_policy)}

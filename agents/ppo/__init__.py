@@ -1,1 +1,1 @@
-"""Multi-agent PPO (Yu et al. 2022), which is plain PPO for one body."""
+"""Proximal policy optimisation, for one body or a team."""

@@ -1,24 +1,31 @@
 """The QMIX agent."""
 
+import copy
 from typing import Any
 
 import dm_env
 import numpy as np
 import sonnet as snt
-from dm_env import specs
+import tensorflow as tf
 
-from mrl import interfaces, replay
-from mrl.agents.dqn import acting
-from mrl.agents.qmix import config
-from mrl.agents.qmix import learning as team_learning
-from mrl.agents.rollouts import agent, collecting
+from mrl import replay
+from mrl.agents.qmix import config, learning, networks
+from mrl.agents.rollouts import collecting
 from mrl.base import seeding
-from mrl.learning import bound, online, sgd
-from mrl.networks import encoding
+from mrl.inference import frozen
+from mrl.learning import bound, online, schedules, sgd, targets, variables
+from mrl.networks import layers
 
 
-class QMIX(agent.TeamAgent):
-    """One Q-network for all bodies, trained through the value of the whole team."""
+class QMIX(learning.TeamQLearning):
+    """One Q-network for all bodies, trained through the value of the whole team. It has no memory.
+
+    Args:
+        environment: one seat, with one discrete action for each of its bodies.
+        network: turns one body's flat observations into Q-values [B, A]; or the name of a torso.
+        seed: for the networks, the workers' episodes and the replay.
+        **settings: fields of `QMIX.Config`, over the preset for the environment.
+    """
 
     Config = config.QMIXConfig
 
@@ -30,36 +37,14 @@ class QMIX(agent.TeamAgent):
         seed: int | None = None,
         **settings: Any,
     ):
-        """Sets up untrained networks.
-
-        Args:
-            environment: one seat, with one discrete action for each of its bodies.
-            network: turns one body's flat rows into Q-values [B, A]; or the name of a torso.
-            seed: for the networks, the episodes of workers and the replay.
-            **settings: fields of `QMIXConfig`, over those that suit the environment.
-        """
         if isinstance(network, str):
             settings["network"], network = network, None
         super().__init__(environment, seed, settings)
-        chosen, inputs = self._config, self._inputs
-        builder, w_init = self._builder, self._builder.w_init
-        network = network or snt.Sequential(
-            [builder.on_rows(), builder.head(inputs.num_actions, 0.1)]
-        )
-        rows = encoding.Encoding(specs.Array((inputs.size,), np.float32))
-        self._network = bound.BoundNetwork(network, rows, [inputs.num_actions])
-        self._q_learning = team = team_learning.TeamQLearning(self._network, inputs, chosen, w_init)
-        self._learner = online.OnlineLearner(
-            self._network,
-            sgd.FusedLearner(
-                self._network,
-                snt.optimizers.Adam(chosen.learning_rate),
-                team.loss,
-                variables=team.trainable,
-                max_gradient_norm=chosen.max_gradient_norm,
-                after_update=team.after_update,
-                state=team.state,
-            ),
+        chosen, inputs = self.config, self._inputs
+        module = network or self.make_network(self._builder.flat_torso(), inputs.num_actions)
+        self.network = bound.BoundNetwork(module, inputs.size, {"q_values": inputs.num_actions})
+        self._learner = online.ReplayLearner(
+            self._make_updater(),
             replay.Replay(
                 chosen.max_replay_size,
                 inputs.count * (inputs.size + 1),
@@ -78,36 +63,65 @@ class QMIX(agent.TeamAgent):
             batch_size=chosen.batch_size,
             min_steps=chosen.min_replay_size,
             updates_per_step=chosen.samples_per_insert / chosen.batch_size,
-            fused=16,
+            updates_per_call=16,
         )
 
-    def _epsilon(self) -> float:
-        chosen = self._config
-        return acting.decayed(chosen.epsilon, self._counts["steps"], chosen.epsilon_decay_steps)
+    def make_network(self, torso: snt.Module, num_actions: int) -> snt.Module:
+        """Returns the bodies' Q-network, whose output is [B, A]. Override this for another head.
 
-    def _program(self) -> dict[str, Any]:
-        return self._network.program()
+        Args:
+            torso: the module that `network=NAME` chose, from flat observations to features [B, F].
+            num_actions: A.
+        """
+        return snt.Sequential([torso, layers.head(num_actions, self.w_init, 0.1)])
+
+    def _make_updater(self) -> online.Updater:
+        chosen, count = self.config, self._inputs.count
+        self.mixer = None
+        if chosen.mixer == "qmix":
+            self.mixer = networks.Mixer(count, chosen.mixer_size, self.w_init)
+            self.mixer(tf.zeros((2, count)), tf.zeros((2, count * (self._inputs.size + 1))))
+        self.target_network, self.target_mixer = self.network.copy(), copy.deepcopy(self.mixer)
+        mixer, target_mixer = (
+            variables.of(x) if x else {} for x in (self.mixer, self.target_mixer)
+        )
+        trained = variables.grouped(network=self.network.variables, mixer=mixer)
+        copies = variables.grouped(network=self.target_network.variables, mixer=target_mixer)
+        averages = targets.Targets(trained, copies, tau=chosen.tau)
+        optimizer = sgd.Optimizer(
+            snt.optimizers.Adam(chosen.learning_rate), trained, chosen.max_gradient_norm
+        )
+        step = sgd.SGDStep(self.loss, optimizer, after_update=averages.move)
+        state = variables.grouped(optimizer=optimizer.state, mixer=mixer, targets=copies)
+        return online.Updater(self.network, step, state, self._seed, reset_targets=averages.reset)
+
+    def _epsilon(self) -> float:
+        chosen = self.config
+        return schedules.epsilon(chosen.epsilon, self._counts["steps"], chosen.epsilon_decay_steps)
+
+    def _graph(self) -> frozen.SavedGraph:
+        return self.network.graph()
 
     def _learn(self, entries: collecting.Entries) -> dict[str, float]:
         shape, at = (entries.steps[-1] + 1, self._inputs.count), (entries.steps, entries.slots)
         observations = np.zeros((*shape, self._inputs.size + 1), np.float32)
-        # A body counts while it acts, and where its episode was only cut short.
-        counts = entries.acts | (entries.discounts[entries.parents] > 0)
-        observations[at] = np.column_stack([entries.rows, counts])
+        # A body is present while it acts, and where its episode was only cut short.
+        is_present = entries.acts | (entries.discounts[entries.parents] > 0)
+        observations[at] = np.column_stack([entries.observations, is_present])
         actions, rewards, discounts, acts = np.zeros((4, *shape))
         actions[at], rewards[at] = entries.actions, entries.rewards * entries.acts
         discounts[at] = entries.discounts * entries.acts
         acts[at], store = entries.acts, self._learner.replay
-        rows, is_first = observations.reshape(shape[0], -1), True
+        flat, is_first = observations.reshape(shape[0], -1), True
         rewards, discounts, goes_on = rewards.mean(1), discounts.max(1), acts.any(1)
         for step in range(shape[0] - 1):
             if is_first:
-                store.add_first(rows[step])
+                store.add_first(flat[step])
             if goes_on[step]:
-                store.add(actions[step], rewards[step], discounts[step], rows[step + 1])
+                store.add(actions[step], rewards[step], discounts[step], flat[step + 1])
             is_first = not goes_on[step]
         self._learner.update()
-        return {"epsilon": self._epsilon(), **self._learner.notes}
+        return {"epsilon": self._epsilon(), **self._learner.updater.metrics}
 
     def _save_learner(self) -> dict[str, Any]:
         return self._learner.save()
@@ -116,11 +130,5 @@ class QMIX(agent.TeamAgent):
         if state:
             self._learner.restore(state)
         else:
-            self._network.adopt(whole["program"])
-            self._q_learning.renew_targets()
-
-
-def build(
-    chosen: Any, seating: interfaces.Seating, environment: dm_env.Environment | None, seed: int
-) -> interfaces.Agent:
-    return QMIX(environment, seed=seed, **chosen.as_dict())
+            self.network.load_graph(whole["graph"])
+            self._learner.updater.restart_from_weights()

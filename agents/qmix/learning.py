@@ -1,103 +1,81 @@
-"""The mixing network, and the team's Q-learning loss. Shapes: B steps, N bodies, A actions."""
+"""The loss of QMIX (Rashid et al. 2018): double Q-learning on the value of the whole team.
 
-import copy
-from typing import Any
+    Q_tot(s, a) = mixer(Q(o_1, a_1), ..., Q(o_N, a_N); s)
+    L = mean (R + d Q_tot,target(s', a') - Q_tot(s, a))²,  where a'_i = argmax_a Q(o'_i, a)
 
-import sonnet as snt
+R is the discounted sum of the next n team rewards, s' the state after them, and d the discount that
+is left. VDN's mixer is a sum. With no mixer, each body's own value is fitted to the team's return.
+"""
+
 import tensorflow as tf
 
 from mrl import replay
-from mrl.agents.qmix import config as config_lib
-from mrl.fighters import policies
-from mrl.learning import bound, sgd
+from mrl.agents.qmix import networks
+from mrl.agents.rollouts import agent
+from mrl.learning import bound, losses, sgd
 
 
-class Mixer(snt.Module):
-    """Two layers whose weights come from the state, and are kept positive.
-
-    The team's value then rises with each body's, so their best actions are the team's best.
-    """
-
-    def __init__(self, count: int, size: int, w_init: Any):
-        super().__init__()
-        self._first, self._first_bias, self._second, self._second_bias = (
-            snt.nets.MLP([2 * size, outputs], w_init=w_init)
-            for outputs in (count * size, size, size, 1)
-        )
-
-    def __call__(self, values: tf.Tensor, states: tf.Tensor) -> tf.Tensor:
-        """Takes values [B, N] and states [B, N * D]; returns [B, 1]."""
-        weights = tf.reshape(tf.abs(self._first(states)), (*values.shape, -1))
-        hidden = tf.nn.elu(tf.reduce_sum(values[..., None] * weights, 1) + self._first_bias(states))
-        mixed = tf.reduce_mean(hidden * tf.abs(self._second(states)), 1, keepdims=True)
-        # ELU is flat below 0. Without the sum, values of a game of costs would get no gradient.
-        return mixed + tf.reduce_sum(values, 1, keepdims=True) + self._second_bias(states)
-
-
-class TeamQLearning:
-    """Double Q-learning. An observation is all bodies' rows, each followed by whether it counts.
+class TeamQLearning(agent.RolloutAgent):
+    """The loss of `QMIX`.
 
     Attributes:
-        trainable: the bodies' network and the mixer.
-        state: the mixer and the targets.
+        network: the Q-network that all N bodies share.
+        target_network: its Polyak average.
+        mixer: the mixing network, or `None` for the mixers `vdn` and `none`.
+        target_mixer: its Polyak average.
     """
 
-    def __init__(
-        self,
-        network: bound.BoundNetwork,
-        inputs: policies.Inputs,
-        config: config_lib.QMIXConfig,
-        w_init: Any,
-    ):
-        self._network, self._inputs, self._config = network, inputs, config
-        mixers = [Mixer(inputs.count, config.mixer_size, w_init)] * (config.mixer == "qmix")
-        for mixer in mixers:
-            mixer(tf.zeros((2, inputs.count)), tf.zeros((2, inputs.count * (inputs.size + 1))))
-        self._target = network.twin()
-        self._mixers = (*mixers, *copy.deepcopy(mixers)) or (None, None)
-        own, target = ({} if each is None else bound.named(each) for each in self._mixers)
-        self.trainable = bound.grouped(network=network.named, mixer=own)
-        self._targets = bound.grouped(network=self._target.named, mixer=target)
-        self.state = bound.grouped(mixer=own, targets=self._targets)
+    network: bound.BoundNetwork
+    target_network: bound.BoundNetwork
+    mixer: networks.Mixer | None
+    target_mixer: networks.Mixer | None
 
-    def team_values(self, observations: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
-        """Returns [B, 1] for the actions [B, N], or with no mixer [B, N]."""
-        return self._mixed(self._network, self._mixers[0], observations, actions)
+    def loss(self, batch: replay.Transitions) -> tuple[tf.Tensor, sgd.Metrics]:
+        """Returns the loss to minimise, and metrics whose means are logged. Override it freely.
 
-    def loss(self, batch: replay.Transitions) -> tuple[tf.Tensor, tf.Tensor]:
-        rows, _ = self._split(batch.next_observations)
-        choosing = self._q_values(self._network, rows)
-        best = tf.argmax(tf.where(self._inputs.masks(rows), choosing, choosing.dtype.min), 2)
-        later = self._mixed(self._target, self._mixers[1], batch.next_observations, best)
-        targets = tf.stop_gradient(batch.returns[:, None] + batch.discounts[:, None] * later)
+        Args:
+            batch: B steps of the team. An observation, [N × (D + 1)], is each body's flat
+                observation followed by whether the body is present. The actions are [B, N].
+        """
+        later, _ = self._by_body(batch.next_observations)
+        best = losses.greedy_actions(
+            self._q_values(self.network, later, False), self.legal_actions(later)
+        )
+        next_values = self.team_values(batch.next_observations, best, target=True)
+        targets = tf.stop_gradient(batch.returns[:, None] + batch.discounts[:, None] * next_values)
         values = self.team_values(batch.observations, tf.cast(batch.actions, tf.int64))
-        sgd.note(value=values)
         errors = targets - values
-        if self._config.mixer == "none":
-            errors *= self._split(batch.observations)[1]
-        return tf.reduce_mean(tf.square(errors)), errors[:, 0]
+        if self.config.mixer == "none":
+            errors *= self._by_body(batch.observations)[1]
+        return tf.reduce_mean(tf.square(errors)), {"value": values}
 
-    def after_update(self) -> None:
-        for target, online in zip(self._targets.values(), self.trainable.values()):
-            target.assign_add(self._config.tau * (online - target))
+    def team_values(
+        self, observations: tf.Tensor, actions: tf.Tensor, target: bool = False
+    ) -> tf.Tensor:
+        """Returns Q_tot, [B, 1]; or with the mixer `none` each body's value, [B, N].
 
-    def renew_targets(self) -> None:
-        bound.copy_values(self.trainable, self._targets)
+        Args:
+            observations: the team's observations, as a batch has them.
+            actions: each body's action, int [B, N].
+            target: whether to use the target networks.
+        """
+        network, mixer = (
+            (self.target_network, self.target_mixer) if target else (self.network, self.mixer)
+        )
+        each, is_present = self._by_body(observations)
+        values = losses.take(self._q_values(network, each, not target), actions) * is_present
+        if self.config.mixer == "vdn":
+            return tf.reduce_sum(values, 1, keepdims=True)
+        return values if mixer is None else mixer(values, observations)
 
-    def _split(self, observations: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def _by_body(self, observations: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         each = tf.reshape(observations, (-1, self._inputs.count, self._inputs.size + 1))
         return each[..., :-1], each[..., -1]
 
-    def _q_values(self, network: bound.BoundNetwork, rows: tf.Tensor) -> tf.Tensor:
-        (flat,) = network(tf.reshape(rows, (-1, self._inputs.size)))
-        return tf.reshape(flat, (-1, self._inputs.count, self._inputs.num_actions))
-
-    def _mixed(
-        self, network: bound.BoundNetwork, mixer: Any, observations: tf.Tensor, actions: tf.Tensor
+    def _q_values(
+        self, network: bound.BoundNetwork, each: tf.Tensor, is_training: bool
     ) -> tf.Tensor:
-        rows, counts = self._split(observations)
-        taken = tf.one_hot(actions, self._inputs.num_actions)
-        values = tf.reduce_sum(self._q_values(network, rows) * taken, 2) * counts
-        if self._config.mixer == "vdn":
-            return tf.reduce_sum(values, 1, keepdims=True)
-        return values if mixer is None else mixer(values, observations)
+        flat = network(tf.reshape(each, (-1, self._inputs.size)), is_training=is_training)[
+            "q_values"
+        ]
+        return tf.reshape(flat, (-1, self._inputs.count, self._inputs.num_actions))

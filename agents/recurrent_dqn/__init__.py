@@ -1,1 +1,1 @@
-"""DQN with a memory, learned on stretches of episodes (after Kapturowski et al. 2019)."""
+"""DQN with a memory, learned on sequences of steps (after Kapturowski et al. 2019)."""

@@ -1,46 +1,32 @@
 """The recurrent DQN agent."""
 
-from collections.abc import Callable
 from typing import Any
 
 import acme
 import dm_env
 import numpy as np
-import tensorflow as tf
-from dm_env import specs
 
 from mrl import interfaces, replay
-from mrl.agents.dqn import acting
-from mrl.agents.dqn import learning as q_learning
-from mrl.agents.recurrent_dqn import config, network
+from mrl.agents.dqn import acting, updates
+from mrl.agents.recurrent_dqn import config, learning, networks
 from mrl.base import seeding
-from mrl.fighters import players
+from mrl.fighters import actors
 from mrl.interfaces import observation as observation_lib
-from mrl.learning import bound, online, sgd
-from mrl.networks import building, encoding
+from mrl.learning import bound, online, schedules
+from mrl.networks import building
 
 
-class _Actor(players.PassiveActor):
-    """Its `before` is the memory with which the latest action was chosen."""
+class RecurrentDQN(learning.SequenceLearning):
+    """Q-learning with a GRU, for environments in which one observation does not tell the state.
 
-    def __init__(self, agent: "RecurrentDQN", seed: int, epsilon: Callable[[], float]):
-        self.rng, self._agent, self._epsilon = np.random.default_rng(seed), agent, epsilon
-        self.before = self._memory = np.zeros(agent._config.hidden_size, np.float32)
+    Args:
+        environment_spec: one discrete action, and observations of any structure.
+        seed: for the network, exploration and replay.
+        **settings: fields of `RecurrentDQN.Config`.
+    """
 
-    def observe_first(self, timestep: dm_env.TimeStep) -> None:
-        self._memory = np.zeros_like(self._memory)
-
-    def select_action(self, observation: Any) -> Any:
-        agent, self.before = self._agent, self._memory
-        inputs = np.append(agent._encoding.encode(observation), self._memory)
-        (values,), (self._memory,) = agent._network.predict(inputs[None])
-        mask, rng = observation_lib.legal_actions(observation, len(values)), self.rng
-        number = acting.pick(values, mask, rng.random() < self._epsilon(), rng.random())
-        return agent._choices.action(number)
-
-
-class RecurrentDQN(online.OnlineAgent):
-    """Q-learning for environments in which the observation does not tell all that matters."""
+    Config = config.RecurrentDQNConfig
+    fighter = interfaces.Agent.fighter  # The opponent `self` and exported bots keep no state.
 
     def __init__(
         self,
@@ -49,88 +35,63 @@ class RecurrentDQN(online.OnlineAgent):
         seed: int | None = None,
         **settings: Any,
     ):
-        """`settings` are fields of `RecurrentDQNConfig`."""
         seating = interfaces.Seating("the environment", environment_spec)
-        self._config = chosen = config.RecurrentDQNConfig.tuned(seating, settings)
+        self.config = chosen = self.Config.tuned(seating, settings)
         self._choices, seed = seating.team_spec.choices, seeding.resolve(seed)
-        self._encoding = rows = encoding.Expanded(environment_spec.observations)
-        size, num_actions = chosen.hidden_size, self._choices.count
-        values = chosen.as_dict() | {"hidden_sizes": (size,)}
-        builder = building.Builder.of(values, environment_spec.observations, seed)
-        self._network = bound.BoundNetwork(
-            network.RecurrentQ(size, num_actions, builder.w_init, builder.on_rows()),
-            encoding.Encoding(specs.Array((rows.size + size,), np.float32)),
-            [num_actions, size],
+        self._inputs = inputs = actors.Inputs(environment_spec)
+        size, spec = chosen.hidden_size, environment_spec.observations
+        builder = building.Builder(chosen.as_dict() | {"hidden_sizes": (size,)}, spec, seed)
+        module = networks.RecurrentQ(size, inputs.num_actions, builder.w_init, builder.flat_torso())
+        outputs = {"q_values": inputs.num_actions, "state": size}
+        updater = updates.QUpdater(
+            bound.BoundNetwork(module, inputs.size, outputs, state_size=size),
+            self.loss,
+            chosen.learning_rate,
+            chosen.target_update_period,
+            seed,
+            max_gradient_norm=chosen.max_gradient_norm,
         )
-        self._target = q_learning.Target(self._network, chosen.target_update_period)
-        self._actor = _Actor(self, seeding.derive(seed, "actor"), self._exploration)
-        self._learner = online.OnlineLearner(
-            self._network,
-            self._target.learner(self._loss, chosen.learning_rate, chosen.max_gradient_norm),
+        self.target_network = updater.target_network
+        self._rng = np.random.default_rng(seeding.derive(seed, "actor"))
+        self._state = self._previous_state = np.zeros((1, size), np.float32)
+        self._learner = online.ReplayLearner(
+            updater,
             replay.SequenceReplay(
                 chosen.max_replay_size,
-                rows.size,
+                inputs.size,
                 length=chosen.sequence_length,
                 seed=seeding.derive(seed, "replay"),
                 extras_size=size,
                 discount=chosen.discount,
-                pictures=rows.pictures(),
+                pictures=inputs.encoding.pictures(),
             ),
             batch_size=chosen.batch_size,
             min_steps=chosen.min_replay_size,
             updates_per_step=chosen.updates_per_step,
-            actor_rng=self._actor.rng,
-            renew_targets=self._target.renew,
         )
 
     def select_action(self, observation: Any) -> Any:
-        return self._actor.select_action(observation)
+        outputs = self.outputs(self._inputs.encoding.encode(observation)[None], self._state)
+        self._previous_state, self._state = self._state, outputs["state"]
+        mask, rng = observation_lib.legal_actions(observation, self._choices.count), self._rng
+        explores = rng.random() < self._exploration()
+        return self._choices.action(
+            acting.pick(outputs["q_values"][0], mask, explores, rng.random())
+        )
 
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
-        self._actor.observe_first(timestep)
-        self._learner.replay.add_first(self._encoding.encode(timestep.observation))
+        self._state = np.zeros_like(self._state)
+        self._learner.replay.add_first(self._inputs.encoding.encode(timestep.observation))
 
     def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
-        row = self._encoding.ongoing(self._encoding.encode(next_timestep.observation))
-        self._learner.add(self._choices.number(action), next_timestep, row, self._actor.before)
-
-    def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
-        return _Actor(self, seed, lambda: 0.0)
+        (flat,) = self._inputs.flatten(next_timestep.observation)
+        self._learner.add(
+            self._choices.number(action), next_timestep, flat, self._previous_state[0]
+        )
 
     def diagnostics(self) -> dict[str, float]:
-        return {"epsilon": self._exploration(), **self._learner.notes}
-
-    def _playing(self) -> dict[str, Any]:
-        return {"program": self._network.program()} if self._network.has_program else {}
+        return {"epsilon": self._exploration(), **super().diagnostics()}
 
     def _exploration(self) -> float:
-        chosen = self._config
-        return acting.decayed(
-            chosen.epsilon, self._learner.replay.steps, chosen.epsilon_decay_steps
-        )
-
-    def _loss(self, batch: replay.Sequences) -> tuple[tf.Tensor, tf.Tensor]:
-        rows = tf.transpose(batch.observations, (1, 0, 2))
-        actions, rewards, discounts, valid = map(tf.transpose, batch[1:5])
-        values = self._network.module.unroll(rows, batch.extras)
-        later, choosing = self._target.network.module.unroll(rows, batch.extras)[1:], values[1:]
-        if self._encoding.mask:
-            choosing = tf.where(rows[1:, :, self._encoding.mask] > 0, choosing, choosing.dtype.min)
-        later = tf.reduce_sum(later * tf.one_hot(tf.argmax(choosing, 2), later.shape[2]), 2)
-        traces = self._config.td_lambda * tf.concat([valid[1:], tf.zeros_like(valid[:1])], 0)
-        targets = tf.scan(
-            lambda gain, x: x[0] + x[1] * (x[2] + x[3] * (gain - x[2])),
-            (rewards, discounts, later, traces),
-            tf.zeros_like(rewards[0]),
-            reverse=True,
-        )
-        taken = tf.reduce_sum(values[:-1] * tf.one_hot(actions, values.shape[2]), 2)
-        losses = tf.reduce_sum(valid * tf.square(tf.stop_gradient(targets) - taken), 0)
-        sgd.note(value=tf.reduce_sum(valid * taken) / tf.reduce_sum(valid))
-        return tf.reduce_sum(losses) / tf.reduce_sum(valid), losses
-
-
-def build(
-    chosen: Any, seating: interfaces.Seating, environment: dm_env.Environment | None, seed: int
-) -> interfaces.Agent:
-    return RecurrentDQN(seating.spec, seed=seed, **chosen.as_dict())
+        chosen, steps = self.config, self._learner.replay.steps
+        return schedules.epsilon(chosen.epsilon, steps, chosen.epsilon_decay_steps)

@@ -1,31 +1,33 @@
 """The settings of recurrent DQN."""
 
 import dataclasses
-from typing import Any
 
-from mrl import interfaces
 from mrl.agents import config
-from mrl.agents.recurrent_dqn import playing
 from mrl.base import settings
-from mrl.networks import encoding
 
 
 @dataclasses.dataclass(frozen=True)
 class RecurrentDQNConfig(config.NetworkConfig):
-    """The defaults are the one configuration for all of bsuite.
+    """The settings of `recurrent_dqn`. The defaults are its one configuration for all of bsuite.
 
     Attributes:
-        hidden_size: of the layers before, in and after the GRU.
-        sequence_length: the steps through which a gradient flows. A stretch that does not begin its
-            episode starts from the memory that the agent had when it played there.
-        batch_size: stretches in an update.
-        updates_per_step: for each step of the environment.
-        td_lambda: of Peng's Q(lambda).
-        epsilon, epsilon_decay_steps: the chance of a random action falls from 1 to it over them.
+        hidden_size: the width of the GRU's state, and of the layers before and after it.
+        sequence_length: the number of steps through which a gradient flows.
+        batch_size: the number of sequences in an update.
+        updates_per_step: the number of updates for each step of the environment.
+        learning_rate: the learning rate of the Adam optimiser.
+        discount: the discount factor γ, which multiplies the environment's own discount.
+        td_lambda: the λ of Peng's Q(λ) returns.
+        target_update_period: the number of updates between renewals of the target network.
+        epsilon: the final probability of a random legal action.
+        epsilon_decay_steps: the number of steps over which that probability falls from 1.
+        min_replay_size: the number of steps before the first update.
+        max_replay_size: the number of observations that the replay keeps.
+        max_gradient_norm: the limit of the gradients' global norm; `None` does not clip.
     """
 
     name = "recurrent_dqn"
-    builder = "mrl.agents.recurrent_dqn.agent:build"
+    builder = "mrl.agents.recurrent_dqn.agent:RecurrentDQN"
     remembers = True
 
     hidden_size: int = settings.bounded(32, 1, 16384)
@@ -41,10 +43,3 @@ class RecurrentDQNConfig(config.NetworkConfig):
     min_replay_size: int = settings.bounded(100, 1)
     max_replay_size: int = settings.bounded(20_000, 1, 10**9)
     max_gradient_norm: float | None = settings.bounded(10.0, 0)
-
-    def fighter(self, state: dict[str, Any]) -> interfaces.Fighter | None:
-        if "program" not in state:
-            return None
-        return playing.RecurrentFighter(
-            state["program"], scheme=state[encoding.KEY], hidden_size=self.hidden_size
-        )

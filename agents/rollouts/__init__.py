@@ -1,1 +1,1 @@
-"""What the agents that learn from episodes played in parallel have in common."""
+"""Workers that play batches of episodes while an agent learns, and the league of its past selves."""

@@ -1,4 +1,4 @@
-"""Playing episodes for a learner, in this process or another."""
+"""Plays episodes for a learner, in this process or another."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -8,34 +8,52 @@ import dm_env
 import numpy as np
 
 from mrl import replay
+from mrl.agents.rollouts import config as config_lib
 from mrl.agents.rollouts import league, sampling
 from mrl.base import protocols, seeding
 from mrl.environments import units, vector
-from mrl.fighters import policies
+from mrl.fighters import actors
+from mrl.inference import frozen
 from mrl.interfaces import fighter as fighter_lib
 from mrl.interfaces import normalising
 from mrl.runs import scores
 
 
 class Request(NamedTuple):
-    program: dict[str, Any]
-    past: dict[str, Any] | None  # An earlier version, where the opponent is `self`.
+    """All that a worker needs to play one batch of episodes."""
+
+    graph: frozen.SavedGraph
+    past: frozen.SavedGraph | None  # An earlier version, where the opponent is `self`.
     epsilon: float | None
     seed: int
-    episode_length: float | None = None  # Of the latest batch.
-    standings: Sequence[float] = ()  # Against each opponent.
-    # Each copy of the environment starts with these.
+    episode_length: float | None = None  # The mean in the latest batch.
+    standings: Sequence[float] = ()  # The learner's score against each opponent.
+    # Each copy of a normalising environment starts with these statistics.
     statistics: normalising.Statistics = normalising.NONE
 
 
 class Entries(NamedTuple):
-    """One for each body at each step at which it acts or has just acted, in order of time."""
+    """A batch of episodes, with one entry for each body at each step at which it acts or just did.
 
-    rows: np.ndarray  # [E, D]
-    steps: np.ndarray  # [E]: numbered through the batch, with an episode's last observation too.
-    slots: np.ndarray  # [E]
-    parents: np.ndarray  # [E]: the entry that it follows from, or -1.
-    acts: np.ndarray  # bool [E]. What follows means nothing where it is false.
+    The E entries are in order of time.
+
+    Attributes:
+        observations: the body's flat observation, [E, D].
+        steps: the step, numbered through the whole batch. An episode's last observation has one too.
+        slots: the body's index.
+        parents: the entry of the same body a step earlier, or of the unit that spawned it; or -1.
+        acts: whether the body acts. Where it does not, the fields below mean nothing.
+        actions: its action.
+        log_probabilities: that action's log probability under the policy that played.
+        rewards: the reward that followed.
+        discounts: the environment's discount that followed.
+    """
+
+    observations: np.ndarray
+    steps: np.ndarray
+    slots: np.ndarray
+    parents: np.ndarray
+    acts: np.ndarray
     actions: np.ndarray
     log_probabilities: np.ndarray
     rewards: np.ndarray
@@ -43,6 +61,8 @@ class Entries(NamedTuple):
 
 
 class Trajectories(NamedTuple):
+    """What a worker returns for one request."""
+
     entries: Entries
     episodes: list[scores.Episode]
     steps: int
@@ -51,14 +71,15 @@ class Trajectories(NamedTuple):
     statistics: normalising.Statistics = normalising.NONE
 
 
-def as_bodies(environment: Any, features: str = "default") -> Any:
+def as_bodies(environment: dm_env.Environment, features: str = "default") -> Any:
     """Returns the view in which a seat's units, if its game has any, are its bodies."""
     table = fighter_lib.table_of(environment)
     has_units = table and table.seating.units
     return units.UnitsView(environment, features) if has_units else environment
 
 
-def roles_of(environment: Any, count: int) -> np.ndarray:
+def roles_of(environment: dm_env.Environment, count: int) -> np.ndarray:
+    """Returns the role of each of `count` bodies. Bodies of one role share a policy."""
     has_roles = protocols.offers(environment, protocols.HasRoles)
     return environment.roles if has_roles else np.zeros(count, np.int64)
 
@@ -68,7 +89,7 @@ class Record:
 
     def __init__(self, timestep: dm_env.TimeStep):
         self.observation = timestep.observation
-        self.rows: list[np.ndarray] = []
+        self.observations: list[np.ndarray] = []
         self.alive: list[np.ndarray] = []
         self.actions: list[np.ndarray] = []
         self.rewards: list[Any] = []
@@ -77,8 +98,8 @@ class Record:
 
 
 def entries_of(record: Record, first_step: int = 0, first_entry: int = 0) -> Entries:
-    """Takes a finished episode, and the numbers from which to count."""
-    shape = len(record.rows), len(record.rows[0])
+    """Converts a finished episode, whose steps and entries are numbered from the given ones."""
+    shape = len(record.observations), len(record.observations[0])
     acts, parents = np.zeros(shape, bool), np.full(shape, -1)
     acts[:-1] = record.alive or True
     parents[1:] = record.parents or np.arange(shape[1])
@@ -95,14 +116,14 @@ def entries_of(record: Record, first_step: int = 0, first_entry: int = 0) -> Ent
     steps, slots = np.nonzero(kept)
     links = np.where(follows, numbers[before, parents], -1)
     columns = links, acts, actions, zeros, rewards, discounts
-    rows = np.array(record.rows)[kept]
-    return Entries(rows, first_step + steps, slots, *(column[kept] for column in columns))
+    flat = np.array(record.observations)[kept]
+    return Entries(flat, first_step + steps, slots, *(column[kept] for column in columns))
 
 
 class Recorder:
-    """Acts by a policy in any number of episodes at once, and keeps what came of it."""
+    """Plays a policy in any number of episodes at once, and records them."""
 
-    def __init__(self, environment: Any, inputs: policies.Inputs, policy: sampling.Policy):
+    def __init__(self, environment: Any, inputs: actors.Inputs, policy: sampling.Policy):
         self._inputs, self._policy = inputs, policy
         self._roles = roles_of(environment, inputs.count)
         self._has_units = protocols.offers(environment, protocols.HasRoles)
@@ -110,29 +131,29 @@ class Recorder:
         self.steps = 0
 
     def act(self, records: Sequence[Record]) -> Sequence[Any]:
-        """Returns the action for the latest observation of each."""
+        """Returns the action for each episode's latest observation."""
         inputs, team_spec = self._inputs, self._inputs.team_spec
-        rows = inputs.rows(*(record.observation for record in records))
+        flat = inputs.flatten(*(record.observation for record in records))
         if not team_spec.is_plural:
-            chosen = self._policy.act(rows, self._roles)
+            chosen = self._policy.act(flat, self._roles)
         else:
             each = [team_spec.alive(record.observation) for record in records]
             alive = np.concatenate(each)
-            acted = self._policy.act(rows[alive], np.tile(self._roles, len(records))[alive])
-            chosen = np.zeros((len(rows), *acted.shape[1:]), acted.dtype)
+            acted = self._policy.act(flat[alive], np.tile(self._roles, len(records))[alive])
+            chosen = np.zeros((len(flat), *acted.shape[1:]), acted.dtype)
             chosen[alive] = acted
             for record, flags in zip(records, each):
                 record.alive.append(flags)
         chosen = chosen.reshape(len(records), inputs.count, *chosen.shape[1:])
-        for record, own, numbers in zip(records, rows.reshape(*chosen.shape[:2], -1), chosen):
-            record.rows.append(own)
+        for record, own, numbers in zip(records, flat.reshape(*chosen.shape[:2], -1), chosen):
+            record.observations.append(own)
             record.actions.append(numbers)
         if inputs.scale:
             return list(map(team_spec.action, inputs.scale.bounded(chosen)))
         return list(map(team_spec.chosen, chosen))
 
     def observe(self, record: Record, timestep: dm_env.TimeStep, environment: Any) -> bool:
-        """Returns whether the episode is over."""
+        """Records a timestep, and returns whether the episode is over."""
         record.observation = timestep.observation
         record.rewards.append(0.0 if timestep.reward is None else timestep.reward)
         record.discounts.append(1.0 if timestep.discount is None else timestep.discount)
@@ -140,7 +161,7 @@ class Recorder:
             record.parents.append(np.array(environment.parents))
         self.steps += 1
         if is_over := timestep.last():
-            record.rows.append(self._inputs.rows(timestep.observation))
+            record.observations.append(self._inputs.flatten(timestep.observation))
             self._finished.append(record)
         return is_over
 
@@ -149,26 +170,26 @@ class Recorder:
         parts, steps, count = [], 0, 0
         for record in self._finished:
             parts.append(entries_of(record, steps, count))
-            steps, count = steps + len(record.rows), count + len(parts[-1].rows)
+            steps, count = steps + len(record.observations), count + len(parts[-1].observations)
         entries = Entries(*map(np.concatenate, zip(*parts)))
         self._finished, self.steps = [], 0
         replay.check_finite(
-            observation=entries.rows, reward=entries.rewards, discount=entries.discounts
+            observation=entries.observations, reward=entries.rewards, discount=entries.discounts
         )
         acts = entries.acts
         entries.log_probabilities[acts] = self._policy.log_probabilities(
-            entries.rows[acts], self._roles[entries.slots[acts]], entries.actions[acts]
+            entries.observations[acts], self._roles[entries.slots[acts]], entries.actions[acts]
         )
         return entries
 
 
 class Collector:
-    """A worker. A request's episodes depend on the request alone, so any process may take it."""
+    """A worker. Its episodes depend on the request alone, so any process may take any request."""
 
     def __init__(
         self,
         make_environment: Callable[..., dm_env.Environment],
-        config: Any,
+        config: config_lib.RolloutConfig,
         as_fighter: Callable[[dict[str, Any]], Any],
         scheme: str,
     ):
@@ -178,22 +199,22 @@ class Collector:
         self._config, self._as_fighter, self._scheme = config, as_fighter, scheme
 
     def __call__(self, request: Request) -> Trajectories:
-        """Plays whole episodes: as many at once, and in all, as should give a batch's steps."""
+        """Plays as many whole episodes as should add up to `steps_per_batch`, several at once."""
         config, copies = self._config, self._vector
         length = request.episode_length or config.steps_per_batch
         wanted = int(np.clip(round(config.steps_per_batch / length), 1, config.environments))
         copies.open(request.seed, wanted)
         for pool in filter(None, map(league.pool_of, copies.sources)):
-            pool.lend(self._as_fighter(request.program), request.past or request.program)
+            pool.lend(self._as_fighter(request.graph), request.past or request.graph)
         meetings: list[tuple[int, float]] = []
         for source in copies.sources if request.standings else ():
             source.set_standings(request.standings)
         for source in copies.sources:
             normalising.resume(source, request.statistics)
         spec = acme.make_environment_spec(copies.environments[0])
-        inputs = policies.Inputs(spec, config.identities, self._scheme)
+        inputs = actors.Inputs(spec, config.identities, self._scheme)
         seed = seeding.derive(request.seed, "policy")
-        policy = sampling.Policy(request.program, inputs, request.epsilon, seed)
+        policy = sampling.Policy(request.graph, inputs, request.epsilon, seed)
         recorder, episodes = Recorder(copies.environments[0], inputs, policy), []
         playing = {copy: Record(copies.reset(copy)) for copy in range(len(copies.environments))}
         while playing:
@@ -216,7 +237,7 @@ class Collector:
 
 
 def _judged(record: Record, environment: Any) -> scores.Episode:
-    """A fleet's score is its seat's, which the units' rewards only lead towards."""
+    """Returns an episode's result. A fleet's is its seat's return, and not the units' rewards."""
     is_fleet = bool(record.parents)
     total = environment.episode_return if is_fleet else np.sum(record.rewards, 0, np.float64)
     return scores.judge({"episode_return": total}, environment)

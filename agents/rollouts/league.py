@@ -10,6 +10,7 @@ import tree
 
 from mrl import interfaces
 from mrl.base import copying, errors, protocols, seeding
+from mrl.inference import frozen
 from mrl.interfaces import fighter as fighter_lib
 
 _MAX_VERSIONS = 16
@@ -17,7 +18,7 @@ _STEPS_PER_VERSION = 2000
 
 
 class Archive:
-    """FrozenGraph networks from evenly spaced moments of a run, and the latest.
+    """Frozen graphs from evenly spaced moments of a run, and the latest.
 
     Every agent keeps its past versions in one. A worker's request carries two of them.
     """
@@ -27,19 +28,21 @@ class Archive:
         self._kept: list[dict[str, Any]] = []
         self._offered, self._stride = 0, 1
 
-    def offer(self, program: dict[str, Any]) -> None:
-        self.latest = program
+    def offer(self, graph: frozen.SavedGraph) -> None:
+        """Makes a graph the latest, and keeps it if its turn has come."""
+        self.latest = graph
         if self._offered % self._stride == 0:
-            self._kept.append(program)
+            self._kept.append(graph)
         if len(self._kept) > _MAX_VERSIONS:
             self._kept, self._stride = self._kept[::2], 2 * self._stride
         self._offered += 1
 
-    def begin(self, program: dict[str, Any]) -> None:
-        """Forgets all other versions."""
-        self.latest, self._kept, self._offered, self._stride = program, [program], 1, 1
+    def begin(self, graph: frozen.SavedGraph) -> None:
+        """Starts again with one version, and forgets all others."""
+        self.latest, self._kept, self._offered, self._stride = graph, [graph], 1, 1
 
-    def draw(self, seed: int) -> dict[str, Any]:
+    def draw(self, seed: int) -> frozen.SavedGraph:
+        """Returns one of the kept versions, uniformly."""
         return self._kept[seeding.derive(seed, "version") % len(self._kept)]
 
     def save(self) -> dict[str, Any]:
@@ -52,19 +55,19 @@ class Archive:
 
 
 class PastVersions(copying.Shared, interfaces.Fighter):
-    """Each seat of each game gets the latest version or, as often, any from the archive."""
+    """The opponent `self`. Each seat plays the latest version or, as often, an archived one."""
 
     name = "self"
 
     def __init__(self) -> None:
         self.archive = Archive()
-        self.template: Any = None  # A fighter, whose `program` each version replaces.
+        self.template: Any = None  # A fighter, whose `graph` each version replaces.
 
-    def lend(self, latest: Any, past: dict[str, Any]) -> None:
-        """In a worker: takes the fighter of the latest version, and the program of one other."""
+    def lend(self, latest: Any, past: frozen.SavedGraph) -> None:
+        """Sets a worker's versions: the fighter of the latest, and the graph of one past version."""
         self.template, self.archive = latest, Archive()
         self.archive.offer(past)
-        self.archive.latest = latest.program
+        self.archive.latest = latest.graph
 
     def refusal(self, seating: interfaces.Seating) -> str | None:
         return None if seating.is_known else "it needs a game with native rules, or an encoding"
@@ -78,8 +81,8 @@ class PastVersions(copying.Shared, interfaces.Fighter):
         return self.enter().act(views)
 
 
-def check_unstacked(environment: Any, who: str) -> None:
-    """A fighter is shown a game's own observations, whatever wraps the seat."""
+def check_unstacked(environment: dm_env.Environment, who: str) -> None:
+    """Refuses stacked frames, since a fighter is shown a game's own observations."""
     if table := fighter_lib.table_of(environment):
         specs = table.seating.spec.observations, environment.observation_spec()
         if any(own.shape != seen.shape for own, seen in zip(*map(tree.flatten, specs))):
@@ -87,18 +90,19 @@ def check_unstacked(environment: Any, who: str) -> None:
 
 
 def pool_in(opponents: Iterable[interfaces.Fighter]) -> PastVersions | None:
-    """Returns the opponent `self`, if it is one of them."""
+    """Returns the opponent `self`, if it is among the opponents."""
     return next((each for each in opponents if isinstance(each, PastVersions)), None)
 
 
-def pool_of(environment: Any) -> PastVersions | None:
+def pool_of(environment: dm_env.Environment) -> PastVersions | None:
+    """Returns an environment's opponent `self`, if it has one."""
     return (
         pool_in(environment.opponents) if protocols.offers(environment, protocols.Opposed) else None
     )
 
 
-def standings_of(environment: Any) -> list[float]:
-    """Returns the learner's against each opponent; none unless they decide whom it meets."""
+def standings_of(environment: dm_env.Environment) -> list[float]:
+    """Returns the learner's score against each opponent, if those scores decide whom it meets."""
     return list(environment.standings if protocols.offers(environment, protocols.InLeague) else ())
 
 
@@ -112,8 +116,8 @@ class _Version(interfaces.Fighter):
     def act(self, views: interfaces.Views) -> Any:
         if self._fighter is None:
             seed, archive = int(views.seeds[0]), self._pool.archive
-            program = archive.draw(seed) if seed % 2 else archive.latest
-            self._fighter = dataclasses.replace(self._pool.template, program=program)
+            graph = archive.draw(seed) if seed % 2 else archive.latest
+            self._fighter = dataclasses.replace(self._pool.template, graph=graph)
         return self._fighter.act(views)
 
 
@@ -123,9 +127,9 @@ class SelfPlaying(interfaces.Agent):
     def __init__(self, agent: interfaces.Agent, pool: PastVersions):
         self._agent, self._archive = agent, pool.archive
         self._steps = 0
-        self.oracle = agent.oracle
+        self.oracle, self.learner = agent.oracle, agent.learner
         pool.template = agent.fighter()
-        self._archive.offer(pool.template.program)
+        self._archive.offer(pool.template.graph)
 
     def select_action(self, observation: Any) -> Any:
         return self._agent.select_action(observation)
@@ -137,7 +141,7 @@ class SelfPlaying(interfaces.Agent):
         self._agent.observe(action, next_timestep)
         self._steps += 1
         if self._steps % _STEPS_PER_VERSION == 0:
-            self._archive.offer(vars(self.fighter())["program"])
+            self._archive.offer(vars(self.fighter())["graph"])
 
     def update(self, wait: bool = False) -> None:
         self._agent.update(wait)
@@ -158,7 +162,7 @@ class SelfPlaying(interfaces.Agent):
 
     def restore(self, state: dict[str, Any]) -> None:
         self._agent.restore(state)
-        self._archive.begin(vars(self.fighter())["program"])
+        self._archive.begin(vars(self.fighter())["graph"])
         if "league" in state.get("training", ()):
             self._archive.restore(state["training"]["league"]["archive"])
             self._steps = state["training"]["league"]["steps"]

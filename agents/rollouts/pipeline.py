@@ -1,4 +1,4 @@
-"""The one actor pipeline: workers play batches with frozen programs, while the agent learns.
+"""The actor pipeline: workers play batches with frozen graphs while the agent learns.
 
 A request holds all that its batch depends on, and batches are taken back in the order of their
 requests. So a run does not depend on how many processes play, nor on which of them crash.
@@ -29,14 +29,14 @@ class Batch(NamedTuple):
     """What the log says of one batch."""
 
     steps: int
-    episodes: list[scores.Episode]  # Those that ended in it.
+    episodes: list[scores.Episode]  # The episodes that ended in the batch.
     episode_length: float
 
 
 class PipelinedAgent(interfaces.Agent):
-    """Keeps some requests in play. Each is a named tuple with a `seed`.
+    """An agent that keeps requests for batches in play. A request is a named tuple with a `seed`.
 
-    It supplies the versions of the opponent `self`, and is tested as the fighter that it hands out.
+    The agent supplies the versions of the opponent `self`, and is tested through its `fighter`.
     """
 
     keeps_league = True
@@ -47,11 +47,11 @@ class PipelinedAgent(interfaces.Agent):
     def _worker(
         self, make_environment: Callable[..., dm_env.Environment]
     ) -> workers_lib.MakeWorker:
-        """Returns what turns a request into trajectories, and fills `_requests` if need be."""
+        """Returns the factory of workers, which turn requests into trajectories; fills `_requests`."""
 
     @abc.abstractmethod
     def _take(self, played: Any, submit: Callable[[Any], None]) -> Batch:
-        """Learns from the oldest request's trajectories. Before or after, it submits the next."""
+        """Learns from the oldest request's trajectories, and submits a new request."""
 
     def _workers(self, offered: workers_lib.Workers) -> workers_lib.Workers:
         return offered.at_most(len(self._requests))
@@ -76,7 +76,7 @@ class PipelinedAgent(interfaces.Agent):
 
 
 class Pipeline:
-    """A loop, in which an episode is a batch."""
+    """A training loop whose `run_episode` learns from one whole batch."""
 
     def __init__(
         self,
@@ -104,13 +104,13 @@ class Pipeline:
         self._pending = collections.deque(map(self._pool.submit, self._agent._requests))
 
     def _submit(self, request: Any) -> None:
-        """The oldest request leaves only now, so that a checkpoint always has them all."""
+        """Replaces the oldest request, which stayed until now so that any checkpoint has it."""
         self._agent._requests.popleft()
         self._agent._requests.append(request)
         self._pending.append(self._pool.submit(request))
 
     def _oldest(self) -> Any:
-        """Batches that crash a second time get new seeds, since they may be the cause."""
+        """Returns the oldest request's result. After a second crash, requests get new seeds."""
         agent, crashes = self._agent, 0
         while True:
             try:

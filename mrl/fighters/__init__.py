@@ -1,1 +1,1 @@
-"""Between fighters and other kinds of player."""
+"""Functions, Acme actors and networks as fighters, the players that can take a seat."""

@@ -1,15 +1,17 @@
-"""Fighters that need only NumPy: a frozen network, alone or guiding a search."""
+"""The fighter that searches with a frozen graph. An exported bot carries this module."""
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from mrl import interfaces
-from mrl.base import copying, errors
+from mrl.base import errors
+from mrl.fighters import networks
 from mrl.inference import frozen
-from mrl.interfaces.features import Observations
+from mrl.interfaces import features as features_lib
 from mrl.search import forest, games, planning
 from mrl.search import guide as guide_lib
 
@@ -17,7 +19,7 @@ _BYTES_AT_ONCE = 1 << 25  # Games are searched together until their trees outgro
 
 
 def node_bytes(game: interfaces.Game) -> int:
-    """Returns roughly what one simulation adds to a tree."""
+    """Returns roughly the bytes that one simulation adds to a tree."""
     edges = forest.usual_moves(game.num_movers * game.num_actions)
     return game.dtype.itemsize + 32 * edges + 64 * game.num_seats
 
@@ -25,7 +27,7 @@ def node_bytes(game: interfaces.Game) -> int:
 def moves(
     views: interfaces.Views, config: planning.PlanConfig, guide: guide_lib.Guide | None = None
 ) -> np.ndarray:
-    """Returns each view's move by search."""
+    """Searches each view's position, and returns its seat's move, [B]."""
     game: Any = views.seating.game
     if reason := games.refusal(game, config.oracle or not config.num_simulations):
         raise errors.UsageError(f"cannot search: {reason}")
@@ -40,48 +42,39 @@ def moves(
     return np.concatenate(found)[np.arange(len(views)), views.seats]
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class NetworkFighter(copying.Shared, interfaces.Fighter):
-    """`program` is what `FrozenGraph.save` returns."""
+def evaluator(
+    network: Callable[[np.ndarray], frozen.Outputs], value_unit: float = 1.0
+) -> guide_lib.RowNetwork:
+    """Returns a search's evaluator for a network with the outputs `logits` and `values`."""
 
-    name = "network"
-    stateless = True
+    def evaluate(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        outputs = network(features)
+        values = outputs["values"]
+        return outputs["logits"], values if value_unit == 1 else values * value_unit
 
-    program: dict[str, Any]
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if not key.startswith("_")}
-
-    @functools.cached_property
-    def _network(self) -> frozen.FrozenGraph:
-        return frozen.FrozenGraph.load(self.program)
+    return evaluate
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class GreedyFighter(NetworkFighter):
-    """Plays the legal move for which the network's first output is highest."""
-
-    def act(self, views: interfaces.Views) -> np.ndarray:
-        seen = map(views.observation, range(len(views)))
-        rows = np.array([np.concatenate(each, None, dtype=np.float32) for each in seen])
-        return np.where(views.legal, self._network(rows)[0], -np.inf).argmax(1)
+def feature_set(game: interfaces.Game, name: str | None) -> interfaces.Features:
+    """Returns a game's feature set by name, or for `None` its flattened `OLT` observations."""
+    return features_lib.Observations(game) if name is None else game.feature_sets[name]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class GuidedFighter(NetworkFighter):
-    """Searches with a policy and value network.
+class SearchFighter(networks.NetworkFighter):
+    """Searches a game's rules, with a network for the priors and the values.
 
     Attributes:
         search: fields of `PlanConfig`.
-        inputs: what the network is shown of a position.
-        cache_size: how many of the network's answers are kept.
-        value_factor: turns the network's values into returns.
+        features: the name of the network's input, for `feature_set`.
+        cache_size: the number of the network's evaluations that are kept.
+        value_unit: the return that a network's value of 1 stands for.
     """
 
     search: dict[str, Any]
     features: str | None = "default"
     cache_size: int = 0
-    value_factor: float = 1.0
+    value_unit: float = 1.0
 
     @property
     def plans(self) -> bool:  # type: ignore[override]
@@ -105,43 +98,8 @@ class GuidedFighter(NetworkFighter):
     def act(self, views: interfaces.Views) -> np.ndarray:
         game: Any = views.seating.game
         if game not in self._guides:
-            shown = (
-                Observations(game) if self.features is None else game.feature_sets[self.features]
-            )
+            network = evaluator(self._networks[0], self.value_unit)
+            shown = feature_set(game, self.features)
             self._guides.clear()
-            network = self._network if self.value_factor == 1 else self._scaled
             self._guides[game] = guide_lib.Guide(shown, network, self.cache_size)
         return moves(views, self._config, self._guides[game])
-
-    def _scaled(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        logits, values = self._network(rows)
-        return logits, values * self.value_factor
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class UnitsFighter(NetworkFighter):
-    """Has one program for each kind of a game's `units`, under `roles`.
-
-    It samples, if warily: units that always took their best action could block each other for good.
-    """
-
-    temperature: float = 0.5
-    features: str = "default"
-
-    @functools.cached_property
-    def _networks(self) -> list[frozen.FrozenGraph]:
-        return [frozen.FrozenGraph.load(program) for program in self.program["roles"]]
-
-    def act(self, views: interfaces.Views) -> np.ndarray:
-        units, actions = views.seating.units_seeing(self.features), []
-        for index, seed in enumerate(views.seeds):
-            survey = units.survey(views.observation(index))
-            seen, masks, alive = survey.bodies
-            rows = np.column_stack([seen, masks, ~alive])  # An encoded `OLT`.
-            scores = self.temperature * np.random.default_rng(seed).gumbel(size=masks.shape)
-            for role, network in enumerate(self._networks):
-                chosen = alive & (units.roles == role)
-                scores[chosen] += network(rows[chosen])[0]
-            orders = units.reconcile(survey, np.where(masks, scores, -np.inf).argmax(1))
-            actions.append(units.action(survey, orders))
-        return np.array(actions)

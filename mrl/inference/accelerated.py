@@ -1,4 +1,4 @@
-"""A frozen network run by TensorFlow's own operations, and so on a GPU where there is one."""
+"""Runs a frozen graph with TensorFlow's operations, and so on a GPU where there is one."""
 
 from collections.abc import Callable
 from typing import Any
@@ -19,16 +19,15 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "square": tf.square,
     "take": lambda x, places, axis: tf.gather(x, places, axis=axis),
     "rescale": frozen.OPERATIONS["rescale"],
-    "columns": frozen.OPERATIONS["columns"],
+    "index": frozen.OPERATIONS["index"],
     "concatenate": lambda *parts, axis: tf.concat(parts, axis),
 }
 
 
-def load(program: dict[str, Any]) -> Callable[[np.ndarray], list[np.ndarray]]:
-    """Like `FrozenGraph.load`. Nothing is traced, since the weights are soon replaced."""
-    steps = [frozen.Step(*step) for step in program["steps"]]
-    for name in {step.operation for step in steps} - _OPERATIONS.keys():
+def load(graph: frozen.SavedGraph) -> Callable[[np.ndarray], frozen.Outputs]:
+    """Returns a function that runs a graph eagerly. Tracing would not pay, as weights soon change."""
+    for name in {name for name, *_ in graph["steps"]} - _OPERATIONS.keys():
         raise errors.UsageError(f"this network's {name} needs inference=numpy")
-    constants: Any = [tf.constant(each) for each in program["constants"]]
-    network: Any = frozen.FrozenGraph(constants, steps, program["outputs"], _OPERATIONS)
-    return lambda rows: [output.numpy() for output in network(tf.constant(rows))]
+    on_device = graph | {"constants": list(map(tf.constant, graph["constants"]))}
+    network: Any = frozen.FrozenGraph(on_device, _OPERATIONS)
+    return lambda inputs: {name: x.numpy() for name, x in network(tf.constant(inputs)).items()}

@@ -1,7 +1,7 @@
-"""The steps of a frozen program that only TensorFlow can take.
+"""Runs the steps of a frozen graph that NumPy lacks, such as pooling, in TensorFlow.
 
-A program may come from a stranger's checkpoint. So a step is one stateless operation from numbers
-to numbers, which can touch neither a file nor Python.
+A graph may come from a stranger's checkpoint. So a step is one stateless operation from numbers to
+numbers, which can touch neither a file nor Python.
 """
 
 from collections.abc import Sequence
@@ -31,7 +31,7 @@ def _is_pure(name: str) -> bool:
 
 
 def describe(op: tf.Operation, output: int) -> dict[str, Any] | None:
-    """Returns the options for `run`, as JSON values, or `None` if it cannot be a step."""
+    """Returns the arguments of `run` as JSON values, or `None` if the operation is not pure."""
     if not _is_pure(op.type):
         return None
     counts = [
@@ -49,7 +49,15 @@ def describe(op: tf.Operation, output: int) -> dict[str, Any] | None:
 def run(
     inputs: Sequence[np.ndarray], name: str, counts: list[int], options: dict[str, Any], output: int
 ) -> np.ndarray:
-    """`counts` has the length of each argument that is a list, and 0 for any other."""
+    """Runs one operation, and returns one of its outputs.
+
+    Args:
+        inputs: the operation's input arrays, with those of list arguments in line.
+        name: the operation's name in `tf.raw_ops`.
+        counts: for each argument, its length if it is a list, and otherwise 0.
+        options: the operation's attributes.
+        output: the index of the output to return.
+    """
     if not _is_pure(name) or any(np.asarray(each).dtype.kind not in "biuf" for each in inputs):
         raise errors.UsageError(f"a network cannot have the operation {name!r}")
     left = iter(inputs)

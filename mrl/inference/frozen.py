@@ -1,15 +1,34 @@
-"""A network as NumPy operations. A call takes microseconds, where TensorFlow takes hundreds."""
+"""The frozen graph: a network as a list of NumPy operations.
+
+A call takes microseconds, where a call to TensorFlow takes hundreds. Actors, searches, the arena
+and exported bots all run networks in this form, and none of them needs TensorFlow for it.
+"""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mrl.inference import dense
 
-FOREIGN = "tensorflow"  # The step that stands for any operation which NumPy lacks.
+#: A graph as arrays and JSON values, which `FrozenGraph.load` runs and a checkpoint stores:
+#:
+#: - `inputs`: the inputs' names, `observations` and, for a recurrent network, `state`;
+#: - `state_size`: the width of that state, or 0;
+#: - `constants`: the weights and other arrays; `names`: the variable behind each, or `None`;
+#: - `steps`: the fields of each `Step`;
+#: - `outputs`: for each output's name, the index of its value.
+#:
+#: A policy for several kinds of unit is a dict with one graph for each kind under `roles`.
+SavedGraph = dict[str, Any]
+#: A network's outputs by name, each [B, size].
+Outputs = dict[str, np.ndarray]
+
+FOREIGN = "tensorflow"  # The step that runs any operation which NumPy lacks.
 _ZERO = np.float32(0)
+# Abramowitz and Stegun's formula 7.1.26 for erf, whose error is below 1.5e-7.
+_ERF = np.float32([1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592, 0])
 
 
 def _conv2d(x: np.ndarray, kernel: np.ndarray, strides: Sequence[int], same: bool) -> np.ndarray:
@@ -31,56 +50,101 @@ def _mean(x: np.ndarray, axis: Sequence[int], keep: Any) -> np.ndarray:
     return total * np.float32(total.size / x.size)
 
 
+def log_softmax(logits: np.ndarray) -> np.ndarray:
+    """Returns log probabilities along the last axis."""
+    logits = logits - logits.max(-1, keepdims=True)
+    return logits - np.log(np.exp(logits).sum(-1, keepdims=True))
+
+
+def _index(x: np.ndarray, key: Sequence[Any]) -> np.ndarray:
+    """Indexes an array. In `key`, a list stands for a slice and a string for an ellipsis."""
+    return x[tuple(slice(*k) if isinstance(k, list) else ... if k == "..." else k for k in key)]
+
+
+def _broadcast(x: np.ndarray, batch: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    """Broadcasts an array to a shape, in which -k stands for k times the batch size."""
+    return np.broadcast_to(x, [-size * len(batch) if size < 0 else size for size in shape])
+
+
 def _foreign(*inputs: np.ndarray, **options: Any) -> np.ndarray:
     from mrl.inference import foreign
 
     return foreign.run(inputs, **options)
 
 
+#: The NumPy functions that serve as steps under their own names, by TensorFlow's operation.
+NUMPY_NAMES = {
+    **dict.fromkeys(("Add", "AddV2", "BiasAdd"), "add"),
+    **dict.fromkeys(("Select", "SelectV2"), "where"),
+    "Sub": "subtract", "Mul": "multiply", "RealDiv": "divide", "Pow": "power",
+    "Neg": "negative", "Abs": "absolute", "Round": "rint", "NotEqual": "not_equal",
+    "GreaterEqual": "greater_equal", "LessEqual": "less_equal",
+    **{name: name.lower() for name in ("Maximum", "Minimum", "Equal", "Greater", "Less", "Sign")},
+    **{name: name.lower() for name in ("Exp", "Log", "Log1p", "Sqrt", "Square", "Reciprocal")},
+    **{name: name.lower() for name in ("Tanh", "Sin", "Cos")},
+}
 OPERATIONS: dict[str, Callable[..., Any]] = {
-    "add": np.add,
-    "subtract": np.subtract,
-    "multiply": np.multiply,
-    "divide": np.divide,
-    "maximum": np.maximum,
-    "equal": np.equal,
-    "take": lambda x, places, axis: x.take(places, axis),
-    "matmul": np.matmul,
+    **{name: getattr(np, name) for name in (*NUMPY_NAMES.values(), "matmul")},
     "dense": dense.dense,
     "conv2d": _conv2d,
+    "product": lambda *parts, flips: np.matmul(
+        *(x.swapaxes(-1, -2) if flip else x for x, flip in zip(parts, flips))
+    ),
+    "einsum": lambda *parts, equation: np.einsum(equation, *parts),
+    "batch_norm": lambda x, scale, shift, mean, variance, epsilon: (
+        (x - mean) * (scale / np.sqrt(variance + epsilon)) + shift
+    ),
     "relu": lambda x: np.maximum(x, _ZERO),
     "leaky_relu": lambda x, alpha: np.where(x > 0, x, x * np.float32(alpha)),
     "elu": lambda x: np.where(x > 0, x, np.expm1(np.minimum(x, _ZERO))),
-    "tanh": np.tanh,
     "sigmoid": lambda x: 0.5 + 0.5 * np.tanh(0.5 * x),
-    "rescale": lambda x, scale, shift: x * np.float32(scale) + np.float32(shift),
-    "square": np.square,
+    "softplus": lambda x: np.logaddexp(x, _ZERO),
+    "softmax": lambda x: np.exp(log_softmax(x)),
+    "logsoftmax": log_softmax,
+    "erf": lambda x: (
+        np.sign(x) * (1 - np.polyval(_ERF, 1 / (1 + 0.3275911 * abs(x))) * np.exp(-x * x))
+    ),
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "squared_difference": lambda x, y: np.square(x - y),
+    "rescale": lambda x, scale, shift: x * np.float32(scale) + np.float32(shift),
     "mean": _mean,
+    "sum": lambda x, axis, keep: x.sum(tuple(axis), keepdims=keep),
+    "max": lambda x, axis, keep: x.max(tuple(axis), keepdims=keep),
+    "min": lambda x, axis, keep: x.min(tuple(axis), keepdims=keep),
+    "addn": lambda *parts: sum(parts),
+    "index": _index,
+    "take": lambda x, places, axis: x.take(places, axis),
+    "one_hot": lambda x, depth, on, off: np.where(x[..., None] == np.arange(depth), on, off),
     "reshape": lambda x, shape: x.reshape(shape),
-    "columns": lambda x, start, stop: x[:, start:stop],
-    "concatenate": lambda *parts, axis: np.concatenate(parts, axis),
-    "cast": lambda x, dtype: x.astype(dtype),
-    "minimum": np.minimum,
-    "negative": np.negative,
-    "absolute": np.abs,
-    "exp": np.exp,
-    "sqrt": np.sqrt,
-    "softplus": lambda x: np.logaddexp(x, _ZERO),
     "transpose": lambda x, axes: x.transpose(axes),
+    "broadcast": _broadcast,
+    "concatenate": lambda *parts, axis: np.concatenate(parts, axis),
+    "stack": lambda *parts, axis: np.stack(parts, axis),
+    "cast": lambda x, dtype: x.astype(dtype),
     FOREIGN: _foreign,
 }
 
 
-def needs_tensorflow(program: dict[str, Any]) -> bool:
-    """Whether a saved program, or that of one of its `roles`, has a step that NumPy lacks."""
-    steps = (step for each in program.get("roles", [program]) for step in each["steps"])
-    return any(operation == FOREIGN for operation, *_ in steps)
+def by_role(graph: SavedGraph) -> Sequence[SavedGraph]:
+    """Returns a policy's graphs: one for each kind of unit, or else the policy's only graph."""
+    return graph.get("roles", [graph])
+
+
+def foreign_operations(graph: SavedGraph) -> list[str]:
+    """Returns the names of a graph's operations that only TensorFlow can run."""
+    steps = (step for each in by_role(graph) for step in each["steps"])
+    return sorted({options["name"] for name, _, options in steps if name == FOREIGN})
+
+
+def rescaled(graph: SavedGraph, output: str, scale: float, shift: float) -> SavedGraph:
+    """Returns a graph in which one output x is replaced by `scale * x + shift`."""
+    step = ["rescale", [graph["outputs"][output]], {"scale": scale, "shift": shift}]
+    index = len(graph["inputs"]) + len(graph["constants"]) + len(graph["steps"])
+    return graph | {"steps": [*graph["steps"], step], "outputs": graph["outputs"] | {output: index}}
 
 
 def aligned(array: np.ndarray) -> np.ndarray:
-    """Returns a copy that starts a cache line, so that no vector load straddles two."""
+    """Returns a copy that starts at a cache line, so that no vector load straddles two lines."""
     room = np.empty(array.nbytes + 64, np.uint8)
     start = -room.ctypes.data % 64
     copy = room[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
@@ -89,48 +153,45 @@ def aligned(array: np.ndarray) -> np.ndarray:
 
 
 class Step(NamedTuple):
-    """An operation on earlier values. Values are numbered: the input, the constants, the steps."""
+    """One operation. Values are indexed in this order: the inputs, the constants, the steps."""
 
     operation: str
-    inputs: tuple[int, ...]
+    inputs: Sequence[int]
     options: dict[str, Any]
 
 
 class FrozenGraph:
-    """Runs steps on rows [B, D]. Its constants may be views of an array that is refreshed."""
+    """Runs a saved graph. It reads the graph's constants in place, so their owner may update them.
+
+    Args:
+        graph: the graph to run.
+        operations: the function for each operation's name.
+    """
 
     def __init__(
-        self,
-        constants: list[np.ndarray],
-        steps: list[Step],
-        outputs: list[int],
-        operations: dict[str, Callable[..., Any]] = OPERATIONS,
+        self, graph: SavedGraph, operations: Mapping[str, Callable[..., Any]] = OPERATIONS
     ):
-        self.constants = constants
-        self.steps = steps
-        self._outputs = outputs
+        self._constants, self._outputs = graph["constants"], list(graph["outputs"].items())
         self._calls = [
             (functools.partial(operations[name], **options), inputs)
-            for name, inputs, options in steps
+            for name, inputs, options in graph["steps"]
         ]
 
-    def save(self) -> dict[str, Any]:
-        """Returns a copy of the whole program, as arrays and JSON values."""
-        return {
-            "constants": [np.array(constant) for constant in self.constants],
-            "steps": [[name, list(inputs), options] for name, inputs, options in self.steps],
-            "outputs": self._outputs,
-        }
-
     @classmethod
-    def load(cls, program: dict[str, Any]) -> "FrozenGraph":
-        """The reverse of `save`."""
-        steps = [Step(name, tuple(inputs), options) for name, inputs, options in program["steps"]]
-        return cls([aligned(each) for each in program["constants"]], steps, program["outputs"])
+    def load(cls, graph: SavedGraph) -> "FrozenGraph":
+        """Returns a frozen graph with its own, aligned copy of a saved graph's constants."""
+        return cls(graph | {"constants": list(map(aligned, graph["constants"]))})
 
-    def __call__(self, rows: np.ndarray) -> list[np.ndarray]:
-        values = [rows, *self.constants]
+    def __call__(self, observations: np.ndarray, state: np.ndarray | None = None) -> Outputs:
+        """Returns the outputs by name. A recurrent network's include its next `state`.
+
+        Args:
+            observations: flat observations, float32 [B, D].
+            state: a recurrent network's state, float32 [B, state_size]; otherwise `None`.
+        """
+        inputs = (observations,) if state is None else (observations, state)
+        values = [*inputs, *self._constants]
         fetch = values.__getitem__
-        for call, inputs in self._calls:
-            values.append(call(*map(fetch, inputs)))
-        return [values[index] for index in self._outputs]
+        for call, indices in self._calls:
+            values.append(call(*map(fetch, indices)))
+        return {name: values[index] for name, index in self._outputs}

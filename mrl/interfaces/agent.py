@@ -1,8 +1,8 @@
-"""What the trainer needs from anything that learns."""
+"""The contract between the trainer and anything that learns."""
 
 import abc
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import acme
 import dm_env
@@ -13,58 +13,80 @@ from mrl.interfaces import fighter as fighter_lib
 from mrl.interfaces import loop as loop_lib
 from mrl.process import workers as workers_lib
 
+if TYPE_CHECKING:
+    from mrl import runs
+    from mrl.learning import cloning
+
 
 class Agent(acme.Actor, acme.Saveable):
-    """An Acme actor that learns, can be tested, and can be saved between episodes."""
+    """An Acme actor that learns, can be tested, and can be saved between episodes.
 
-    #: Whether it plans with knowledge that its seat could not have.
+    Attributes:
+        oracle: whether it plans with knowledge that its seat could not have.
+        keeps_league: whether it supplies the versions of the opponent `self` on its own.
+        has_checkpoints: whether `save` returns enough to rebuild it. If not, its run has none.
+        resumes_exactly: whether a restored agent goes on exactly as the saved one would have.
+        learner: what computes its updates, `tensorflow` or `kernel`, or `None` if it does not say.
+            A run records this in `config.json`.
+    """
+
     oracle = False
-    #: Whether it supplies the versions of the opponent `self` on its own.
     keeps_league = False
-    #: Whether `save` returns enough to make it again. If not, its run has no checkpoints.
     has_checkpoints = True
-    #: Whether a restored agent is known to go on exactly as the saved one would have.
     resumes_exactly = True
+    learner: str | None = None
 
     @abc.abstractmethod
     def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
-        """Returns an actor that plays its best with the current weights and learns nothing.
+        """Returns an actor that plays its best with the current weights, and learns nothing.
 
-        Running it leaves the agent as it was.
+        Running that actor must leave the agent as it was.
 
         Args:
-            environment: the one it will act in, between episodes; `None` when it is an opponent.
-            seed: for its own random choices.
+            environment: the one that it will act in, between episodes; `None` for an opponent.
+            seed: for the actor's random choices.
         """
 
     @abc.abstractmethod
     def save(self) -> dict[str, Any]:
-        """Returns a copy of its state: nested dicts of arrays and JSON values.
+        """Returns a copy of the agent's state: nested dicts of arrays and JSON values.
 
-        Whatever only further training needs goes under a key `training`, at any depth, which the
-        best and the final checkpoint leave out.
+        Whatever only further training needs goes under a key `training`, at any depth. The best and
+        the final checkpoint leave that out.
         """
 
     @abc.abstractmethod
     def restore(self, state: dict[str, Any]) -> None:
-        """Takes up a saved state, with or without its `training` part."""
+        """Restores a saved state.
 
-    def cloning_targets(self) -> list[Any]:
-        """Returns what `mrl imitate` teaches: a `networks.cloning.CloningTarget` for each role."""
+        Args:
+            state: what `save` returned, with or without its `training` parts.
+        """
+
+    def cloning_targets(self) -> list["cloning.CloningTarget"]:
+        """Returns the networks that `mrl imitate` trains, one for each role of body."""
         raise errors.UsageError(f"{type(self).__name__} cannot imitate")
 
     def fighter(self) -> fighter_lib.Fighter:
-        """Returns a copy of its present play in a native game, which needs only NumPy."""
+        """Returns a snapshot of the agent's present play, which needs only NumPy."""
         raise errors.UsageError(
             f"{type(self).__name__} can neither be exported nor play against self"
         )
 
     def diagnostics(self) -> dict[str, float]:
-        """Returns numbers that show how its learning goes, which become columns of `train.csv`."""
+        """Returns the latest metrics of learning, which become columns of `train.csv`."""
         return {}
 
-    def examine(self, environment: dm_env.Environment, episodes: int, seed: int) -> Any:
-        """Returns a `runs.Evaluation` if it tests itself, rather than through its `evaluator`."""
+    def examine(
+        self, environment: dm_env.Environment, episodes: int, seed: int
+    ) -> "runs.Evaluation | None":
+        """Tests the agent in its own way, or returns `None` to have its `evaluator` tested.
+
+        Args:
+            environment: a fresh copy of the test environment.
+            episodes: the number of episodes to play.
+            seed: for the agent's random choices. It is the same in every test.
+        """
         return None
 
     def loop(
@@ -74,10 +96,15 @@ class Agent(acme.Actor, acme.Saveable):
         workers: workers_lib.Workers,
         make_environment: Callable[..., dm_env.Environment],
     ) -> Any:
-        """Returns the loop that trains it: anything with `EnvironmentLoop.run_episode`.
+        """Returns the loop that trains the agent: anything with `EnvironmentLoop.run_episode`.
 
         A loop that plays many episodes at once returns them as `batch`, a list of `runs.Episode`
-        that may be empty. It may add `columns` for the log, and have a `close`. `workers` has the
-        workers that can play for it, in environments of their own.
+        that may be empty. It may also return `columns` for the log, and have a `close` method.
+
+        Args:
+            environment: the training environment.
+            counter: counts the run's steps and episodes.
+            workers: the processes that may play for the agent.
+            make_environment: makes a worker's environment, given `seed` and `first_episode`.
         """
         return loop_lib.Loop(environment, self, counter)

@@ -1,84 +1,91 @@
-"""Fitting a policy to another player's moves, and a value to what came of them."""
+"""Behaviour cloning: fits a policy to a teacher's moves, and a value function to their returns.
+
+    L = -log π(a | s) + value_weight × 2 Huber(G - V(s))
+
+With continuous actions the first term is the squared error ‖μ(s) - a‖².
+"""
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import sonnet as snt
 import tensorflow as tf
 
-from mrl.learning import bound, kl_penalty, sgd
+from mrl.learning import bound, losses, sgd, variables
 
 
 class Demonstrations(NamedTuple):
-    """K moves."""
+    """K of a teacher's moves.
 
-    rows: np.ndarray  # What the policy is shown, and then what only a critic is.
-    masks: np.ndarray  # bool [K, A]
-    actions: np.ndarray  # Their numbers, with -1 for one that the student lacks; or real vectors.
-    returns: np.ndarray  # [K, V]: the mover's, and any other seats' from there on.
+    Attributes:
+        observations: the policy's flat observation, followed by what only a critic sees, [K, D].
+        masks: the legal actions, bool [K, A].
+        actions: their indices [K], with -1 for a move that the agent cannot make; or vectors.
+        returns: the mover's return, followed by any other seats', [K, V].
+        rewards: the mover's rewards, [K].
+    """
+
+    observations: np.ndarray
+    masks: np.ndarray
+    actions: np.ndarray
+    returns: np.ndarray
     rewards: np.ndarray
 
 
 @dataclasses.dataclass(frozen=True)
 class CloningTarget:
-    """The part of an agent that imitation teaches.
+    """The part of an agent that imitation trains.
 
     Attributes:
-        policy: its first output is logits, times `temperature`; or the means of real actions.
+        policy: a network whose first output is logits times `temperature`, or mean actions.
         values: takes the policy's outputs and a batch, and returns the values [B, V].
-        targets: returns what those should be, in their own scale.
-        settle: brings the rest of the agent up to date with the weights.
-        prepare: sees all demonstrations once, before they are learned from.
-        variables: any others that `values` depends on.
+        scale_returns: converts returns [K, V] to the scale of those values.
+        after_update: brings the rest of the agent up to date with the new weights.
+        observe: sees all demonstrations once, to update the agent's normalisers.
+        critic: any further variables that `values` depends on.
+        temperature: divides the policy's first output to give logits.
     """
 
     policy: bound.BoundNetwork
-    values: Callable[[list[tf.Tensor], Any], tf.Tensor]
-    targets: Callable[[Demonstrations], np.ndarray]
-    settle: Callable[[], None]
-    prepare: Callable[[Demonstrations], None] = lambda demonstrations: None
-    variables: bound.Named = dataclasses.field(default_factory=dict)
+    values: Callable[[dict[str, tf.Tensor], Demonstrations], tf.Tensor]
+    scale_returns: Callable[[np.ndarray], np.ndarray]
+    after_update: Callable[[], None]
+    observe: Callable[[Demonstrations], None] = lambda demonstrations: None
+    critic: variables.Named = dataclasses.field(default_factory=dict)
     temperature: float = 1.0
 
 
 class Cloner:
-    """Cross entropy on the moves, or squared error on real ones, and Huber's loss on the values."""
+    """Trains a `CloningTarget` with Adam."""
 
-    def __init__(self, student: CloningTarget, value_weight: float):
-        self._student, self._value_weight = student, value_weight
+    def __init__(self, target: CloningTarget, value_weight: float, seed: int):
+        self._target, self._value_weight = target, value_weight
         self._rate = tf.Variable(0.0, trainable=False)
-        self._learner = sgd.FusedLearner(
-            student.policy,
-            snt.optimizers.Adam(self._rate),
-            self._loss,
-            variables=bound.grouped(policy=student.policy.named, values=student.variables),
-            max_gradient_norm=10.0,
-        )
+        trained = variables.grouped(policy=target.policy.variables, critic=target.critic)
+        step = sgd.SGDStep(self.loss, sgd.Optimizer(snt.optimizers.Adam(self._rate), trained, 10.0))
+        self._fused = sgd.FusedSteps(target.policy, step, trained, seed)
 
-    def learn(
-        self, demonstrations: Demonstrations, updates: int, learning_rate: float
-    ) -> dict[str, float]:
-        """Divides some demonstrations among that many updates."""
-        self._rate.assign(learning_rate)
-        demonstrations = demonstrations._replace(
-            returns=self._student.targets(demonstrations).astype(np.float32)
-        )
-        self._learner.learn(
-            Demonstrations(*(x.reshape(updates, -1, *x.shape[1:]) for x in demonstrations))
-        )
-        return self._learner.notes
-
-    def _loss(self, batch: Any) -> tuple[tf.Tensor, tf.Tensor]:
-        student = self._student
-        outputs = student.policy(batch.rows[:, : student.policy.encoding.size])
-        if batch.actions.dtype.is_floating:
-            losses = tf.reduce_sum(tf.square(outputs[0] - batch.actions), 1)
+    def loss(self, batch: Demonstrations) -> tuple[tf.Tensor, sgd.Metrics]:
+        """Returns the loss in this module's docstring, and its two terms."""
+        target = self._target
+        outputs = target.policy(batch.observations[:, : target.policy.encoding.size])
+        first = outputs[next(iter(target.policy.sizes))]
+        if tf.as_dtype(batch.actions.dtype).is_floating:
+            policy_loss = tf.reduce_sum(tf.square(first - batch.actions), 1)
         else:
-            logs = kl_penalty.log_policies(outputs[0] / student.temperature, batch.masks)
-            losses = -tf.reduce_sum(logs * tf.one_hot(batch.actions, logs.shape[1]), 1)
-        gaps = tf.abs(batch.returns - student.values(outputs, batch))
-        errors = tf.reduce_mean(tf.where(gaps < 1, tf.square(gaps), 2 * gaps - 1), 1)
-        sgd.note(policy_loss=losses, value_loss=errors)
-        return tf.reduce_mean(losses + self._value_weight * errors), losses
+            log_policy = losses.log_softmax(first / target.temperature, batch.masks)
+            policy_loss = -losses.take(log_policy, batch.actions)
+        value_loss = 2 * tf.reduce_mean(
+            losses.huber(batch.returns - target.values(outputs, batch)), 1
+        )
+        loss = tf.reduce_mean(policy_loss + self._value_weight * value_loss)
+        return loss, {"policy_loss": policy_loss, "value_loss": value_loss}
+
+    def learn(self, batch: Demonstrations, updates: int, learning_rate: float) -> dict[str, float]:
+        """Divides demonstrations evenly among that many updates, and returns the mean metrics."""
+        self._rate.assign(learning_rate)
+        batch = batch._replace(returns=self._target.scale_returns(batch.returns).astype(np.float32))
+        self._fused.learn(Demonstrations(*(x.reshape(updates, -1, *x.shape[1:]) for x in batch)))
+        return self._fused.metrics

@@ -1,51 +1,50 @@
-"""A penalty for straying from the policy with which a run began."""
-
-from typing import Any
+"""A penalty that keeps a policy close to a reference, such as the one that it imitated."""
 
 import tensorflow as tf
 
-from mrl.learning import bound, sgd
-
-
-def log_policies(logits: tf.Tensor, masks: Any) -> tf.Tensor:
-    return tf.nn.log_softmax(tf.where(masks, logits, -1e9))
+from mrl.learning import bound, losses, sgd, variables
 
 
 class KLPenalty:
-    """A fixed copy of a network. With a `weight` of 0 there is none, and it costs nothing.
+    """The term `weight` × KL(reference ‖ policy). With a weight of 0 it costs nothing.
+
+    Args:
+        network: the policy. The reference starts as a copy of it.
+        weight: the term's weight in the loss.
+        temperature: a discrete policy is the softmax of the first output divided by this.
 
     Attributes:
-        variables: the copy's by name, to be saved with the optimiser.
+        variables: the reference's variables, which are saved with the optimiser's.
     """
 
     def __init__(self, network: bound.BoundNetwork, weight: float, temperature: float = 1.0):
-        """The policy is the softmax of the first output over `temperature`."""
         self._network, self._weight, self._temperature = network, weight, temperature
-        self._copy = network.twin() if weight else None
-        self.variables = self._copy.named if self._copy else {}
+        self._reference = network.copy() if weight else None
+        self.variables = self._reference.variables if self._reference else {}
 
     def set_reference(self) -> None:
-        """Fixes the copy at the network's present weights."""
-        bound.copy_values(self._network.named, self.variables)
+        """Copies the policy's present weights to the reference."""
+        variables.copy_values(self._network.variables, self.variables)
 
-    def penalty(self, rows: tf.Tensor, logits: tf.Tensor, masks: Any) -> Any:
-        """Returns [B]: the weighted KL divergence of the present policy from the copy's."""
-        if self._copy is None:
-            return 0.0
-        first, now = (
-            log_policies(each / self._temperature, masks) for each in (self._copy(rows)[0], logits)
-        )
-        return self._noted(tf.reduce_sum(tf.exp(first) * (first - now), 1))
+    def __call__(
+        self, observations: tf.Tensor, outputs: dict[str, tf.Tensor], legal: tf.Tensor | None
+    ) -> tuple[tf.Tensor | float, sgd.Metrics]:
+        """Returns the weighted mean divergence, and the divergence as a metric.
 
-    def gaussian_penalty(self, rows: tf.Tensor, means: tf.Tensor, logs: tf.Tensor) -> Any:
-        """The same for real actions, given their means and the logs of their deviations."""
-        if self._copy is None:
-            return 0.0
-        first_means, first_logs = self._copy(rows)
-        squares = tf.exp(2 * first_logs) + tf.square(first_means - means)
-        each = logs - first_logs + squares * tf.exp(-2 * logs) / 2 - 0.5
-        return self._noted(tf.reduce_sum(each, 1))
-
-    def _noted(self, divergences: tf.Tensor) -> tf.Tensor:
-        sgd.note(kl_from_first=divergences)
-        return self._weight * divergences
+        Args:
+            observations: the policy's inputs, [B, D].
+            outputs: the policy's outputs for them: logits or Q-values, or a Gaussian's parameters.
+            legal: the legal discrete actions, bool [B, A], or `None` if all are.
+        """
+        if self._reference is None:
+            return 0.0, {}
+        pair = self._reference(observations), outputs
+        if "log_deviations" in outputs:
+            (mean_p, log_p), (mean_q, log_q) = ((x["means"], x["log_deviations"]) for x in pair)
+            squares = tf.exp(2 * log_p) + tf.square(mean_p - mean_q)
+            divergences = tf.reduce_sum(log_q - log_p + squares * tf.exp(-2 * log_q) / 2 - 0.5, 1)
+        else:
+            name = next(iter(self._network.sizes))
+            logs = (losses.log_softmax(x[name] / self._temperature, legal) for x in pair)
+            divergences = losses.kl_divergence(*logs)
+        return self._weight * tf.reduce_mean(divergences), {"kl_from_first": divergences}

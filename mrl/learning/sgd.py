@@ -1,7 +1,6 @@
-"""Gradient descent, several steps to one compiled TensorFlow call."""
+"""Stochastic gradient descent: one step on a loss, and many steps in one compiled call."""
 
-import contextvars
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,190 +9,207 @@ import tensorflow as tf
 from absl import logging
 
 from mrl.base import errors
-from mrl.learning import bound
+from mrl.inference import freezing
+from mrl.learning import bound, variables
 from mrl.process import compiling
 
-#: Takes one batch, a named tuple of arrays. Returns the loss, and a number for each item, [B].
-Loss = Callable[[Any], tuple[tf.Tensor, tf.Tensor]]
-_MOST_NOTES = 10
-_notes: contextvars.ContextVar[dict[str, tf.Tensor] | None] = contextvars.ContextVar(
-    "notes", default=None
-)
-
-
-def note(**values: tf.Tensor) -> None:
-    """Called by a loss: puts the mean of each of some tensors into the log."""
-    notes = _notes.get()
-    if notes is not None:
-        notes.update({name: tf.reduce_mean(value) for name, value in values.items()})
+#: Tensors by name. The log gets the mean of each.
+Metrics = dict[str, tf.Tensor]
+#: Takes one batch, a named tuple of tensors. Returns the scalar to minimise, and metrics.
+Loss = Callable[[Any], tuple[tf.Tensor, Metrics]]
+#: Makes one update on a batch, and returns its metrics, among them the `loss`.
+Step = Callable[[Any], Metrics]
+#: The entry of a step's metrics that is not logged: errors [B], for prioritised replay.
+PRIORITIES = "_priorities"
 
 
 def diverged() -> errors.NumericsError:
+    """Returns the error for a loss or a weight that is not finite."""
     return errors.NumericsError(
         "the network's loss or weights became NaN or infinite; check the rewards and "
         "observations, or lower the learning rate"
     )
 
 
-class SGDStep:
-    """One step of an optimiser on a loss, which it returns.
+def evaluate(loss: Loss, batch: Any) -> tuple[tf.Tensor, Metrics]:
+    """Calls a loss, which may be a user's, and checks what it returns."""
+    try:
+        result = loss(batch)
+    except (errors.Error, tf.errors.OperatorNotAllowedInGraphError):
+        raise
+    except Exception as error:
+        raise errors.UsageError(f"the loss failed ({errors.located(error)})") from error
+    match result:
+        case value, Mapping() as metrics if tf.is_tensor(value) and not value.shape.rank:
+            return value, dict(metrics)
+    raise errors.UsageError(
+        f"loss(batch) must return a scalar tensor and a dict of metrics, not {result!r:.160}"
+    )
+
+
+class Optimizer:
+    """A Sonnet optimiser, with the variables that it trains.
+
+    Args:
+        optimizer: such as Adam.
+        trained: the variables by name. Those that are not trainable are left alone.
+        max_gradient_norm: the limit of their gradients' global norm, if any.
+        column: the metric under which that norm is logged before any clipping, or `None`.
 
     Attributes:
-        state: the optimiser's variables, each named after the variable that it belongs to.
+        state: the optimiser's own variables, each named after the variable that it belongs to.
     """
 
     def __init__(
         self,
         optimizer: snt.Optimizer,
-        variables: bound.Named,
-        loss: Loss,
+        trained: variables.Named,
         max_gradient_norm: float | None = None,
         column: str | None = "gradient_norm",
     ):
-        """The log gets the gradients' norm, before any clipping, under `column`."""
-        self._optimizer, self._column = optimizer, column
-        self._loss = loss
-        self._max_gradient_norm = max_gradient_norm
-        names = [name for name, variable in variables.items() if variable.trainable]
-        self._trainable = [variables[name] for name in names]
-        if not self._trainable:
+        self._optimizer, self._max_norm, self._column = optimizer, max_gradient_norm, column
+        names = [name for name, variable in trained.items() if variable.trainable]
+        self.trainable = [trained[name] for name in names]
+        if not names:
             raise errors.UsageError("the network has no trainable variables")
         # An optimiser makes its variables on first use, which is too late for a compiled loop.
         if hasattr(optimizer, "_initialize"):
-            optimizer._initialize(self._trainable)
+            optimizer._initialize(self.trainable)
         self.state = {}
-        for path, variable in bound.named(optimizer).items():
+        for path, variable in variables.of(optimizer).items():
             slot, _, place = path.rpartition("/")  # Such as `m/3`, for the fourth variable.
             is_slot = place.isdecimal() and len(getattr(optimizer, slot, ())) == len(names)
             self.state[f"{slot}/{names[int(place)]}" if is_slot else path] = variable
 
-    def __call__(self, batch: Any) -> tuple[tf.Tensor, tf.Tensor]:
-        with tf.GradientTape(watch_accessed_variables=False) as tape:
-            tape.watch(self._trainable)
-            loss, each = self._loss(batch)
-        gradients = tape.gradient(loss, self._trainable)
+    def apply(self, gradients: list[tf.Tensor | None]) -> Metrics:
+        """Clips the gradients and applies them. Returns their norm as a metric."""
         norm = tf.linalg.global_norm(gradients)
-        if self._column:
-            note(**{self._column: norm})
-        if self._max_gradient_norm is not None:
-            gradients, _ = tf.clip_by_global_norm(gradients, self._max_gradient_norm, norm)
-        gradients = [None if g is None else tf.convert_to_tensor(g) for g in gradients]
-        self._optimizer.apply(gradients, self._trainable)
-        return loss, each
+        if self._max_norm is not None:
+            gradients, _ = tf.clip_by_global_norm(gradients, self._max_norm, norm)
+        dense = [None if each is None else tf.convert_to_tensor(each) for each in gradients]
+        self._optimizer.apply(dense, self.trainable)
+        return {self._column: norm} if self._column else {}
 
 
-class Fused:
-    """Calling TensorFlow costs several times a small network's update, so one call makes K.
+class SGDStep:
+    """A `Step` that differentiates one loss, and has each optimiser update its own variables.
 
-    Attributes:
-        notes: the means, over the latest call's updates, of the loss and of what it gave `note`.
+    Args:
+        loss: the function to minimise.
+        *optimizers: one for each group of variables that has its own learning rate or clipping.
+        after_update: runs in the graph after each step, for example to move a target network.
     """
 
-    def __init__(self, network: bound.BoundNetwork, step: Loss, state: bound.Named):
-        """`step` makes one update. `state` is what that changes beside the network."""
-        self._network = network
-        self._step = step
-        self._state = dict(state)
-        self._compiled: Any = None
-        self._names = ["loss"]
-        self.notes: dict[str, float] = {}
+    def __init__(
+        self, loss: Loss, *optimizers: Optimizer, after_update: Callable[[], None] = lambda: None
+    ):
+        self._loss, self._optimizers, self._after_update = loss, optimizers, after_update
 
-    def learn(self, batches: Any) -> tuple[float, np.ndarray]:
-        """Takes a step on each of K batches, stacked as [K, B, ...], and refreshes the network.
+    def __call__(self, batch: Any) -> Metrics:
+        with tf.GradientTape() as tape:
+            loss, metrics = evaluate(self._loss, batch)
+        read = set(map(id, tape.watched_variables()))
+        gradients = tape.gradient(loss, [each.trainable for each in self._optimizers])
+        for optimizer, own in zip(self._optimizers, gradients):
+            # Behind `tf.stop_gradient` a variable is read, and is meant to have no gradient.
+            has_none = all(each is None for each in own)
+            if unused := [x.name for x in optimizer.trainable if has_none or id(x) not in read]:
+                raise errors.UsageError(
+                    f"the loss does not depend on {', '.join(unused[:4])}, which would not be trained"
+                )
+            metrics |= optimizer.apply(own)
+        self._after_update()
+        return {"loss": loss, **metrics}
+
+
+def means(metrics: Metrics) -> Metrics:
+    """Returns the mean of each metric, as a float32 scalar."""
+    return {name: tf.reduce_mean(tf.cast(x, tf.float32)) for name, x in metrics.items()}
+
+
+class FusedSteps:
+    """Takes K steps in one compiled call, since a call costs several times a small network's step.
+
+    Args:
+        network: the network that acts. Each call refreshes its frozen weights.
+        step: makes one update.
+        state: every other variable that a step changes or a checkpoint must hold.
+        seed: for random operations in the step, such as dropout.
+
+    Attributes:
+        metrics: the mean of each of the step's metrics over the latest call.
+    """
+
+    def __init__(self, network: bound.BoundNetwork, step: Step, state: variables.Named, seed: int):
+        self._network, self._step, self.state, self._seed = network, step, state, seed
+        self._compiled: Callable[[tf.Tensor], tf.Tensor] | None = None
+        self.metrics: dict[str, float] = {}
+
+    def learn(self, batches: Any) -> np.ndarray:
+        """Takes a step on each of K batches, stacked as [K, B, ...].
 
         Returns:
-            The mean loss, and the loss function's numbers, [K, B].
+            The steps' `PRIORITIES`, [K, B]; or [K, 0] if they give none.
         """
-        # One tensor in and one out: TensorFlow spends some 50 microseconds on each.
+        # One tensor goes in and one comes out, as TensorFlow spends 50 microseconds on each.
         packed = tf.constant(np.concatenate(batches, None, dtype=np.float32))
         results = (
             self._compiled(packed) if self._compiled else self._compile(batches, packed)
         ).numpy()
-        shape = batches[0].shape[:2]
-        notes, numbers, weights = np.split(results, _MOST_NOTES + np.array([0, np.prod(shape)]))
-        if not (np.isfinite(notes[0]) and np.isfinite(results[_MOST_NOTES:]).all()):
+        count, end = len(self.metrics), len(results) - len(self._network.weights)
+        self.metrics = dict(zip(self.metrics, results[:count].tolist()))
+        if not (np.isfinite(self.metrics["loss"]) and np.isfinite(results[count:]).all()):
             raise diverged()
-        self._network.refresh(weights)
-        self.notes = dict(zip(self._names, notes.tolist()))
-        return self.notes["loss"], numbers.reshape(shape)
-
-    def save(self) -> dict[str, np.ndarray]:
-        return bound.read(self._state)
-
-    def restore(self, saved: dict[str, np.ndarray]) -> None:
-        bound.assign(self._state, saved)
+        self._network.refresh(results[end:])
+        return results[count:end].reshape(len(batches[0]), -1)
 
     @compiling.timed()
     def _compile(self, batches: Any, packed: tf.Tensor) -> tf.Tensor:
-        """Compiles the updates for batches of this shape, and makes the first call."""
+        """Compiles the steps for batches of this shape, and makes the first call."""
         layout = [tf.TensorSpec(field.shape, field.dtype) for field in batches]
+        count = len(batches[0])
 
-        def updates(packed: tf.Tensor) -> tf.Tensor:
+        def one_step(*fields: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            tf.compat.v1.get_default_graph().seed = self._seed % 2**31
+            metrics = self._step(type(batches)(*fields))
+            priorities = metrics.pop(PRIORITIES, tf.zeros(0))
+            self.metrics = dict.fromkeys(metrics, np.nan)
+            return tf.stack(list(means(metrics).values())), priorities
+
+        step = freezing.trace(one_step, *(tf.TensorSpec(x.shape[1:], x.dtype) for x in layout))
+        tracked = [*self._network.variables.values(), *self.state.values()]
+        variables.refuse_untracked(step.trainable_variables, tracked, "the loss")
+
+        def all_steps(packed: tf.Tensor) -> tf.Tensor:
             parts = tf.split(packed, [spec.shape.num_elements() for spec in layout])
-            fields = (
-                tf.cast(tf.reshape(x, spec.shape), spec.dtype) for x, spec in zip(parts, layout)
+            fields = [tf.cast(tf.reshape(x, y.shape), y.dtype) for x, y in zip(parts, layout)]
+
+            def body(k: tf.Tensor, total: tf.Tensor, found: tf.TensorArray) -> tuple[Any, ...]:
+                metrics, priorities = step(*(field[k] for field in fields))
+                return k + 1, total + metrics, found.write(k, priorities)
+
+            empty = tf.TensorArray(tf.float32, count, element_shape=step.outputs[1].shape)
+            first = 0, tf.zeros(len(self.metrics)), empty
+            _, total, found = tf.while_loop(
+                lambda k, *_: k < count, body, first, parallel_iterations=1
             )
-            return self._updates(type(batches)(*fields))
+            priorities = tf.reshape(found.stack(), [-1])
+            return tf.concat([total / count, priorities, self._network.flat_weights()], 0)
+
+        def run(jit_compile: bool) -> tf.Tensor:
+            function = tf.function(all_steps, autograph=False, jit_compile=jit_compile)
+            self._compiled = compiled = function.get_concrete_function(packed)
+            return compiled(packed)
 
         try:
-            # On a CPU, XLA's convolutions are some ten times slower than the plain graph's.
-            function = tf.function(updates, jit_compile=not self._network.convolves)
-            self._compiled = function.get_concrete_function(packed)
-            return self._compiled(packed)
+            return run(jit_compile=_suits_xla(step.graph))
         except (tf.errors.InvalidArgumentError, tf.errors.UnimplementedError) as error:
             logging.info("XLA cannot compile this network: %s", errors.summary(error))
-            self._compiled = tf.function(updates).get_concrete_function(packed)
-            return self._compiled(packed)
-
-    def _updates(self, batches: Any) -> tf.Tensor:
-        count, size = batches[0].shape[:2]
-        numbers = tf.TensorArray(tf.float32, count, element_shape=(size,))
-
-        def update(k: tf.Tensor, total: tf.Tensor, numbers: tf.TensorArray) -> tuple[Any, ...]:
-            notes: dict[str, tf.Tensor] = {}
-            token = _notes.set(notes)
-            try:
-                loss, each = self._step(tf.nest.map_structure(lambda x: x[k], batches))
-            finally:
-                _notes.reset(token)
-            self._names = ["loss", *notes]
-            padded = [loss, *notes.values()] + [0.0] * (_MOST_NOTES - len(self._names))
-            return k + 1, total + tf.stack(padded), numbers.write(k, each)
-
-        _, total, numbers = tf.while_loop(
-            lambda k, *_: k < count,
-            update,
-            (0, tf.zeros(_MOST_NOTES), numbers),
-            parallel_iterations=1,
-        )
-        return tf.concat(
-            [total / count, tf.reshape(numbers.stack(), [-1]), self._network.flat_weights()], 0
-        )
+            return run(jit_compile=False)
 
 
-class FusedLearner(Fused):
-    """The usual case: one network, one optimiser and one loss."""
-
-    def __init__(
-        self,
-        network: bound.BoundNetwork,
-        optimizer: snt.Optimizer,
-        loss: Loss,
-        *,
-        variables: bound.Named | None = None,
-        max_gradient_norm: float | None = None,
-        after_update: Callable[[], None] = lambda: None,
-        state: bound.Named | None = None,
-    ):
-        """`after_update` runs in the graph after each step; `state` is saved with the optimiser.
-
-        It trains the network's variables, unless it is given others.
-        """
-        descend = SGDStep(optimizer, variables or network.named, loss, max_gradient_norm)
-
-        def step(batch: Any) -> tuple[tf.Tensor, tf.Tensor]:
-            result = descend(batch)
-            after_update()
-            return result
-
-        super().__init__(network, step, {**bound.grouped(optimizer=descend.state), **(state or {})})
+def _suits_xla(graph: tf.Graph) -> bool:
+    """On a CPU, XLA's convolutions are ten times slower, and its random numbers ignore the seed."""
+    definition = graph.as_graph_def()
+    nodes = [*definition.node, *(x for each in definition.library.function for x in each.node_def)]
+    return not any("seed2" in node.attr or "Conv" in node.op for node in nodes)

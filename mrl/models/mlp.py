@@ -8,13 +8,11 @@ import dm_env
 import numpy as np
 import sonnet as snt
 import tensorflow as tf
-from dm_env import specs
 
 from mrl import interfaces, replay
 from mrl.base import errors, seeding, settings
 from mrl.interfaces import actions as actions_lib
-from mrl.learning import bound, online, sgd
-from mrl.models import units
+from mrl.learning import bound, normalisers, online, sgd, variables
 from mrl.networks import encoding, layers
 
 
@@ -24,6 +22,17 @@ class MLPModel(interfaces.Model):
     It is deterministic and takes the observation for the whole state. So that errors do not pile
     up along a plan, predictions stay within the range seen so far, and a feature that has only been
     a whole number is rounded.
+
+    Args:
+        environment_spec: one discrete action, and observations of any structure.
+        replay_capacity: the number of observations that its replay keeps.
+        batch_size: the number of transitions in an update.
+        hidden_sizes: the widths of the MLP's hidden layers.
+        learning_rate: the learning rate of the Adam optimiser.
+        terminal_tol: the predicted probability of going on below which an episode counts as ended.
+        scale_rewards: whether the network predicts rewards in units of the largest so far, so that
+            it learns alike at any scale.
+        seed: for the network and the replay.
     """
 
     def __init__(
@@ -38,12 +47,7 @@ class MLPModel(interfaces.Model):
         scale_rewards: bool = True,
         seed: int | None = None,
     ):
-        """`terminal_tol` is the chance of going on below which an episode counts as ended.
-
-        With `scale_rewards` the network predicts rewards in units of the largest so far, so that it
-        learns alike at any scale.
-        """
-        self._unit = units.RewardUnit(None if scale_rewards else 1.0)
+        self._rewards, self._scales_rewards = normalisers.RewardScale(), scale_rewards
         seed = seeding.resolve(seed)
         batch_size = settings.checked("batch_size", batch_size, int, 1)
         tolerance = settings.checked("terminal_tol", terminal_tol, float, 1e-12, 1 - 1e-12)
@@ -54,12 +58,17 @@ class MLPModel(interfaces.Model):
         self._encoding = encoding.Expanded(environment_spec.observations)
         size = self._encoding.size
         w_init = layers.SeededInitializer(seeding.derive(seed, "network"))
-        inputs = encoding.Encoding(specs.Array((size + self._num_actions,), np.float32))
         module = snt.nets.MLP([*hidden_sizes, size + 2], w_init=w_init)
-        self._network = bound.BoundNetwork(module, inputs, [size + 2])
-        self._learner = online.OnlineLearner(
-            self._network,
-            sgd.FusedLearner(self._network, snt.optimizers.Adam(learning_rate), self._loss),
+        self._network = bound.BoundNetwork(
+            module, size + self._num_actions, {"prediction": size + 2}
+        )
+        optimizer = sgd.Optimizer(snt.optimizers.Adam(learning_rate), self._network.variables)
+        step, state = (
+            sgd.SGDStep(self.loss, optimizer),
+            variables.grouped(optimizer=optimizer.state),
+        )
+        self._learner = online.ReplayLearner(
+            online.Updater(self._network, step, state, seed, self._scaled),
             replay.Replay(replay_capacity, size, seed=seeding.derive(seed, "replay")),
             batch_size=batch_size,
             min_steps=batch_size,
@@ -86,12 +95,12 @@ class MLPModel(interfaces.Model):
         if self._state is None:
             raise errors.UsageError("the model is between episodes: call reset(observation) first")
         inputs = np.concatenate([self._state, self._one_hot[self._choices.number(action)]])
-        output = self._network.predict(inputs[None])[0][0]
+        output = self._network.predict(inputs[None])["prediction"][0]
         row = self._state + output[:-2]
         if self._low[0] <= self._high[0]:  # Something has been seen.
             np.rint(row, out=row, where=self._whole)
             row = np.minimum(np.maximum(row, self._low), self._high)
-        observation, reward = self._encoding.decode(row), float(output[-2]) * self._unit.size
+        observation, reward = self._encoding.decode(row), float(output[-2]) * self._reward_unit()
         if output[-1] < self._terminal_logit:
             self._state = None
             return dm_env.termination(reward, observation)
@@ -111,7 +120,7 @@ class MLPModel(interfaces.Model):
             self._widen(before)
         self._learner.add(self._choices.number(action), next_timestep, after)
         self._widen(after)
-        self._unit.observe(next_timestep.reward)
+        self._rewards.add(next_timestep.reward)
         self._learner.update()
         self._state = self._recorded = None if next_timestep.last() else after
         return predicted
@@ -131,14 +140,14 @@ class MLPModel(interfaces.Model):
         self._state = self._checkpoint
 
     def get_learned(self) -> dict[str, Any]:
-        """Returns what it has learned, in the form of `Agent.save`."""
+        """Returns the weights and the ranges that it has learned, in the form of `Agent.save`."""
         ranges = {"low": self._low.copy(), "high": self._high.copy(), "whole": self._whole.copy()}
-        return {**self._learner.save(), **ranges, "reward_unit": self._unit.size}
+        return {**self._learner.save(), **ranges, "reward_unit": self._reward_unit()}
 
     def set_learned(self, state: dict[str, Any]) -> None:
-        """Takes up what `get_learned` returned."""
+        """Restores what `get_learned` returned."""
         self._learner.restore(state)
-        self._unit.set(state["reward_unit"])
+        self._rewards.largest = state["reward_unit"]
         self._low[:], self._high[:], self._whole[:] = state["low"], state["high"], state["whole"]
         self._state = self._recorded = None
 
@@ -148,19 +157,26 @@ class MLPModel(interfaces.Model):
     def action_spec(self) -> Any:
         return self._spec.actions
 
+    def _reward_unit(self) -> float:
+        return self._rewards.largest if self._scales_rewards else 1.0
+
+    def _scaled(self, batches: replay.Transitions) -> replay.Transitions:
+        return batches._replace(returns=batches.returns / np.float32(self._reward_unit() or 1))
+
     def _widen(self, row: np.ndarray) -> None:
         np.minimum(self._low, row, out=self._low)
         np.maximum(self._high, row, out=self._high)
         self._whole &= row == np.rint(row)
 
-    def _loss(self, batch: replay.Transitions) -> tuple[tf.Tensor, tf.Tensor]:
+    def loss(self, batch: replay.Transitions) -> tuple[tf.Tensor, sgd.Metrics]:
+        """Returns the squared errors of the change and the reward, plus the end's cross entropy."""
         actions = tf.one_hot(batch.actions, self._num_actions)
-        (output,) = self._network(tf.concat([batch.observations, actions], 1))
+        output = self._network(tf.concat([batch.observations, actions], 1))["prediction"]
         change = batch.next_observations - batch.observations
         goes_on = tf.cast(batch.discounts > 0, tf.float32)
         losses = (
             tf.reduce_sum(tf.square(output[:, :-2] - change), 1)
-            + tf.square(output[:, -2] - self._unit.measure(batch.returns))
+            + tf.square(output[:, -2] - batch.returns)
             + tf.nn.sigmoid_cross_entropy_with_logits(goes_on, output[:, -1])
         )
-        return tf.reduce_mean(losses), losses
+        return tf.reduce_mean(losses), {}

@@ -1,4 +1,4 @@
-"""Sonnet modules for agents, and the machinery that trains them and runs them fast."""
+"""Sonnet torsos, heads and input encodings."""
 
 from typing import TYPE_CHECKING
 
@@ -7,13 +7,15 @@ from mrl.networks.catalogue import register
 
 if TYPE_CHECKING:
     from mrl.networks.encoding import encoded_as, raw_observations
-    from mrl.networks.layers import DuellingHead, DuellingMLP, PolicyValueHead
+    from mrl.networks.layers import DuellingHead, DuellingMLP, PolicyValueHead, call, flatten
 
 __all__ = [
     "DuellingHead",
     "DuellingMLP",
     "PolicyValueHead",
+    "call",
     "encoded_as",
+    "flatten",
     "raw_observations",
     "register",
 ]

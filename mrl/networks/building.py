@@ -1,4 +1,4 @@
-"""Makes the network that an agent's settings name, seeded and fitted to its input."""
+"""Builds the torso that an agent's settings name, seeded and fitted to the agent's input."""
 
 import inspect
 import math
@@ -14,53 +14,58 @@ from mrl.networks import catalogue, encoding, layers, presenting
 
 
 class OnObservation(snt.Module):
-    """Shows a torso the observation that a flat row begins with, in the observation's own shape.
+    """Calls a torso on the observation that a flat input starts with.
 
-    The rest of the row, such as an action, joins its features, and dense layers mix the two.
+    The rest of the input, such as a critic's action, is appended to the torso's features, and dense
+    layers mix the two.
     """
 
     def __init__(self, torso: snt.Module, spec: Any, mixing: list[snt.Module]):
         super().__init__()
-        rows = encoding.Encoding(spec, encoding.RAW)
-        present, _ = presenting.first_accepted(torso, rows, None)
-        self._torso, self._size = torso, rows.size
-        self._present = lambda part: present(rows, part)
-        self._mixing = snt.Sequential(mixing)
+        self._torso, self._mixing = torso, snt.Sequential(mixing)
+        self._expanded = encoding.Expanded(spec)
+        self._is_raw = presenting.takes_raw_inputs(torso)
+        shown = spec if self._is_raw else self._expanded.seen_spec()
+        self._encoding = encoding.Encoding(shown, encoding.RAW)
 
-    def __call__(self, rows: tf.Tensor) -> tf.Tensor:
-        features = self._torso(self._present(tf.slice(rows, [0, 0], [-1, self._size])))
-        if (count := rows.shape[1] - self._size) == 0:
+    def __call__(self, inputs: tf.Tensor, is_training: bool = False) -> tf.Tensor:
+        size = (self._expanded if self._is_raw else self._encoding).size
+        flat = inputs[:, :size]
+        flat = presenting.collapsed(self._expanded, flat) if self._is_raw else flat
+        shown = presenting.inputs_for(self._torso, self._encoding, flat)
+        features = layers.call(self._torso, shown, is_training=is_training)
+        if inputs.shape[1] == size:
             return features
-        return self._mixing(tf.concat([features, tf.slice(rows, [0, self._size], [-1, count])], 1))
+        return self._mixing(tf.concat([features, inputs[:, size:]], 1))
 
 
 class Builder:
-    """Makes any number of torsos, each with weights of its own.
+    """Makes the torso that an agent's settings name, any number of times, with new weights.
+
+    It also seeds TensorFlow's global generator, from which Sonnet's own initialisers draw.
+
+    Args:
+        settings: the agent's settings, with the torso's name and options under `network`.
+        spec: the observation spec of one body.
+        seed: the agent's seed.
 
     Attributes:
-        w_init: the seeded initialiser, for the heads too.
+        w_init: the seeded initialiser, which heads use too.
     """
 
-    def __init__(self, settings: Mapping[str, Any], seen: Any, seed: int):
-        """`seen` has the specs of an observation as a network is shown it."""
+    def __init__(self, settings: Mapping[str, Any], spec: Any, seed: int):
         self._name, options = catalogue.split(settings["network"])
-        self._seen, self._seed = seen, seed
-        self.w_init = layers.SeededInitializer(seed)
+        self._spec, self._seed = spec, seeding.derive(seed, "network")
+        self.w_init = layers.SeededInitializer(self._seed)
         self._make = catalogue.NETWORKS[self._name]
         wanted = inspect.signature(self._make).parameters
-        self._takes_rows = "board" in wanted or self._name in ("mlp", "squared")
+        self._takes_flat = "board" in wanted or self._name in ("mlp", "squared")
         known = {**settings, "w_init": self.w_init, **options}
         self._arguments = {name: known[name] for name in wanted if name in known}
         self._mixing = settings.get("hidden_sizes", (64,))[-1:]
         if "board" in wanted:
             self._arguments["board"] = self._board()
-        if catalogue.NETWORKS.is_users(self._name):
-            tf.random.set_seed(seed % 2**31)  # Sonnet's initialisers draw on it, when first called.
-
-    @classmethod
-    def of(cls, settings: Mapping[str, Any], spec: Any, seed: int) -> "Builder":
-        """Takes one body's observation spec, and the agent's seed."""
-        return cls(settings, encoding.Expanded(spec).seen_spec(), seeding.derive(seed, "network"))
+        tf.random.set_seed(self._seed % 2**31)
 
     def torso(self) -> snt.Module:
         """Returns a module from observations to features [B, F]."""
@@ -77,21 +82,17 @@ class Builder:
             raise errors.UsageError(
                 f"the network {self._name} must return a Sonnet module, not {type(made).__name__}"
             )
-        before = [tf.convert_to_tensor, snt.Flatten()] if self._takes_rows else []
-        return snt.Sequential([*before, made, snt.Flatten()])
+        return snt.Sequential([*[layers.flatten] * self._takes_flat, made, snt.Flatten()])
 
-    def on_rows(self) -> snt.Module:
-        """Returns a module from flat rows, which begin with an observation, to features [B, F]."""
-        if self._takes_rows:
+    def flat_torso(self) -> snt.Module:
+        """Returns a torso for inputs [B, D] that start with an `Expanded` flat observation."""
+        if self._takes_flat:
             return self.torso()
-        return OnObservation(self.torso(), self._seen, layers.torso(self._mixing, self.w_init))
-
-    def head(self, size: int, scale: float = 1.0) -> snt.Module:
-        """Returns a linear layer whose first weights are scaled."""
-        return layers.head(size, self.w_init, scale)
+        mixing = layers.dense_layers(self._mixing, self.w_init)
+        return OnObservation(self.torso(), self._spec, mixing)
 
     def _board(self) -> tuple[int, ...]:
-        shape = tree.flatten(self._seen)[0].shape
+        shape = tree.flatten(encoding.Expanded(self._spec).seen_spec())[0].shape
         if len(shape) < 2:
             raise errors.UsageError(
                 f"the network {self._name} needs an observation that begins with a board or a "

@@ -1,4 +1,4 @@
-"""Networks by name. Each is a torso, to which an agent adds its own heads."""
+"""The registry of torsos, which the setting `network=NAME` chooses from."""
 
 import inspect
 import re
@@ -12,19 +12,26 @@ NETWORKS = registry.Registry("network", is_inherited=True)
 
 
 def register(name: str, *, summary: str | None = None) -> Callable[[T], T]:
-    """A decorator that names a function which returns a new Sonnet module, or a class of them.
+    """A decorator that registers a torso: a Sonnet module class, or a function that returns one.
 
-    `--agent_config=network=NAME` then gives it to an agent. The module turns observations into
-    features, and is seeded by the run. An argument that is named like one of the agent's settings,
-    such as `hidden_sizes`, is given that; others are set by `network=NAME:key=value`. Registering
-    a name of yours again replaces it.
+    `--agent_config=network=NAME` gives the torso to any built-in agent, which adds its own heads.
+    The module is called with a batch of observations, and returns features [B, F]:
 
-    Two more arguments are filled in. `w_init` is a seeded initialiser. A function that takes
-    `board` is given a shape [H, W, C], and its module gets flat rows that begin with one.
+    - The observations have the structure of the environment's spec (of an `OLT`, its `observation`
+      part), in float32, with categories one-hot and bytes scaled. `networks.flatten` joins a dict
+      or a tuple into one tensor. A module with the attribute `raw_inputs = True` instead gets them
+      exactly as the spec has them.
+    - `is_training` is passed if `__call__` has an argument of that name.
+    - Every variable must be reachable through the module's attributes.
+
+    A constructor argument that is named like one of the agent's settings, such as `hidden_sizes`,
+    gets that setting. Others are set by `network=NAME:key=value`. An argument `w_init` gets a seeded
+    initialiser. An argument `board` gets a shape [H, W, C], and the module is then called with flat
+    observations [B, D] that start with such a board.
 
     Args:
-        name: letters, digits, `_` and `-`.
-        summary: for `mrl describe`; by default the first line of the docstring.
+        name: letters, digits, `_` and `-`. Registering a name of yours again replaces it.
+        summary: the line that `mrl describe` prints; by default the docstring's first line.
     """
     registry.check_name(name)
 
@@ -37,15 +44,15 @@ def register(name: str, *, summary: str | None = None) -> Callable[[T], T]:
 
 for _name, _summary in (
     ("mlp", "dense layers of hidden_sizes"),
-    ("squared", "the same, with the first one's outputs squared"),
-    ("conv", "convolutions, and then those layers"),
-    ("tower", "residual blocks of convolutions, and then those layers"),
+    ("squared", "dense layers, with the first layer's outputs squared"),
+    ("conv", "convolutions, followed by dense layers"),
+    ("tower", "residual blocks of convolutions, followed by dense layers"),
 ):
     register(_name, summary=_summary)(f"mrl.networks.torsos:{_name}")
 
 
 def split(description: str) -> tuple[str, dict[str, Any]]:
-    """Reads `name` or `name:key=value,key=value`."""
+    """Splits `name` or `name:key=value,key=value` into the name and its options."""
     name, _, options = description.partition(":")
     return name, settings.parse(re.split(r",(?=\s*\w+\s*=)", options) if options else ())
 

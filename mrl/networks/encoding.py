@@ -1,4 +1,8 @@
-"""Observations of any structure as flat float32 rows, and what a network is shown of them."""
+"""Encodes observations of any structure as flat float32 vectors.
+
+Replay stores these flat observations, and a loss receives batches of them, [B, D]. A network sees
+categories one-hot and bytes scaled. The object that does so for one part is that part's *form*.
+"""
 
 import contextlib
 import contextvars
@@ -31,7 +35,11 @@ _scheme = contextvars.ContextVar("scheme", default=DEFAULT)
 
 @contextlib.contextmanager
 def encoded_as(scheme: str) -> Iterator[None]:
-    """Agents made inside see observations as a saved state's did; `scheme` is its `encoding`."""
+    """A context in which new agents encode observations as a saved agent did.
+
+    Args:
+        scheme: the value under `encoding` in the saved agent's state.
+    """
     if scheme not in (RAW, LINEAR, DEFAULT):
         raise errors.unknown("encoding", scheme, (RAW, LINEAR, DEFAULT))
     token = _scheme.set(scheme)
@@ -42,11 +50,16 @@ def encoded_as(scheme: str) -> Iterator[None]:
 
 
 def raw_observations(raw: bool = True) -> contextlib.AbstractContextManager[None]:
-    """Agents made inside show their networks every number as it is: none one-hot, none scaled."""
+    """A context in which new agents neither one-hot categories nor scale bytes.
+
+    Args:
+        raw: pass `False` for the default encoding.
+    """
     return encoded_as(RAW if raw else DEFAULT)
 
 
 def present_scheme() -> str:
+    """Returns the scheme that an agent made now would use."""
     return _scheme.get()
 
 
@@ -76,12 +89,12 @@ class OneHot:
     def __call__(self, columns: np.ndarray) -> np.ndarray:
         return columns[..., self.sources] == self.values
 
-    def inverse(self, row: np.ndarray) -> np.ndarray:
-        return self._low + [part.argmax() for part in np.split(row, self._starts[1:])]
+    def inverse(self, flat: np.ndarray) -> np.ndarray:
+        return self._low + [part.argmax() for part in np.split(flat, self._starts[1:])]
 
 
 class Scaled:
-    """Turns the bytes of a picture into shares from 0 to 1."""
+    """Scales the bytes of a picture to the range from 0 to 1."""
 
     def __init__(self, spec: specs.Array):
         self.shape = spec.shape
@@ -89,8 +102,8 @@ class Scaled:
     def __call__(self, columns: np.ndarray) -> np.ndarray:
         return columns * BYTE_SCALE
 
-    def inverse(self, row: np.ndarray) -> np.ndarray:
-        return np.rint(row / BYTE_SCALE).clip(0, 255)
+    def inverse(self, flat: np.ndarray) -> np.ndarray:
+        return np.rint(flat / BYTE_SCALE).clip(0, 255)
 
 
 class CodesOrPixels:
@@ -116,8 +129,8 @@ class CodesOrPixels:
         are_codes = are_small & (2 * are_small.sum(1, keepdims=True) >= cells.shape[1])
         return (cells * np.where(are_codes, self.CODE_SCALE, BYTE_SCALE)).reshape(columns.shape)
 
-    def inverse(self, row: np.ndarray) -> np.ndarray:
-        return np.rint(row / np.where(row < 0, self.CODE_SCALE, BYTE_SCALE)).clip(0, 255)
+    def inverse(self, flat: np.ndarray) -> np.ndarray:
+        return np.rint(flat / np.where(flat < 0, self.CODE_SCALE, BYTE_SCALE)).clip(0, 255)
 
 
 def _form(spec: specs.Array, scheme: str) -> OneHot | Scaled | CodesOrPixels | None:
@@ -146,22 +159,23 @@ def _columns(sizes: Sequence[int]) -> list[slice]:
 
 
 class Encoding:
-    """Lays the leaves of an observation end to end. Whole numbers are exact up to 2**24.
+    """Flattens an observation by concatenating its leaves. Whole numbers are exact up to 2**24.
 
-    Rows stay that small in replay. A `BoundNetwork` applies the `forms` as its first step.
+    Categories stay single numbers, which keeps replay small. A `BoundNetwork` applies the `forms`
+    as its first step.
 
     Attributes:
         spec: the observation's spec.
-        leaves: its leaves, each with the columns that it takes.
-        seen_leaves: those without an `OLT`'s mask and its `terminal`.
-        forms: for each leaf, how a network is to see it; `None` is as it is.
-        scheme: by which the forms were chosen.
-        size: D, the length of a row.
+        leaves: the spec's leaves, each with the columns that it takes.
+        seen_leaves: the leaves other than an `OLT`'s `legal_actions` and `terminal`.
+        forms: the form of each leaf, or `None` for a leaf that a network sees unchanged.
+        scheme: the rule by which the forms were chosen.
+        size: D, the length of a flat observation.
         mask: the columns of the legal actions, if the observation is an `OLT`.
     """
 
     def __init__(self, spec: Any, scheme: str | None = None):
-        """By default the scheme is that of `encoded_as`."""
+        """Lays out a spec. By default the scheme is the one that `encoded_as` has set."""
         self.spec, self.scheme = spec, scheme or present_scheme()
         self._paths, leaves = zip(*tree.flatten_with_path(spec))
         for leaf in leaves:
@@ -176,36 +190,36 @@ class Encoding:
         self._lay_out([at for _, at in self.leaves])
 
     def encode(self, observation: Any) -> np.ndarray:
-        """Returns a new row, [D]."""
-        return self._row(observation)
+        """Returns one flat observation, [D]."""
+        return self._flattened(observation)
 
     def encode_batch(self, observations: Sequence[Any] | Any) -> np.ndarray:
-        """Returns rows [B, D] for a list of observations, or for one stacked nest."""
+        """Returns flat observations [B, D] for a list of observations, or for a stacked nest."""
         if not self._nested:
             return np.array(observations, np.float32).reshape(-1, self.leaves[0][1].stop)
         if isinstance(observations, list):
-            return np.array([self._row(observation) for observation in observations])
+            return np.array([self._flattened(observation) for observation in observations])
         parts = [part.reshape(len(part), -1) for part in tree.flatten(observations)]
         return np.concatenate(parts, 1, dtype=np.float32)
 
-    def ongoing(self, rows: np.ndarray) -> np.ndarray:
-        """Makes rows [..., D] of an `OLT` at an episode's end look like any others, in place.
+    def ongoing(self, flat: np.ndarray) -> np.ndarray:
+        """Makes flat `OLT`s [..., D] from an episode's end look like ongoing ones, in place.
 
         An episode that was cut short bootstraps from its last observation. That has no legal action
-        and a `terminal` of 1, and a network is never trained on such a row.
+        and a `terminal` of 1, and a network is never trained on such an input.
         """
         if self.mask:
-            rows[..., self.mask] += ~rows[..., self.mask].any(-1, keepdims=True)
-            rows[..., self._terminal] = 0
-        return rows
+            flat[..., self.mask] += ~flat[..., self.mask].any(-1, keepdims=True)
+            flat[..., self._terminal] = 0
+        return flat
 
-    def decode(self, row: np.ndarray) -> Any:
-        """Returns the observation of a row."""
-        parts = [row[at].reshape(leaf.shape).astype(leaf.dtype) for leaf, at in self.leaves]
+    def decode(self, flat: np.ndarray) -> Any:
+        """Restores the structure and the dtypes of one flat observation."""
+        parts = [flat[at].reshape(leaf.shape).astype(leaf.dtype) for leaf, at in self.leaves]
         return tree.unflatten_as(self.spec, parts) if self._nested else parts[0]
 
     def pictures(self) -> list[observations.Picture]:
-        """Returns the columns of a row that a replay can keep as bytes."""
+        """Returns the columns that a replay can keep as bytes."""
         return [
             observations.Picture(at, 1.0, observation_lib.frames_in(leaf))
             for leaf, at in self.leaves
@@ -213,7 +227,7 @@ class Encoding:
         ]
 
     def record(self) -> dict[str, str]:
-        """Returns what an agent adds to its saved state."""
+        """Returns the entry that records the scheme in an agent's saved state."""
         return {KEY: self.scheme}
 
     def check(self, state: dict[str, Any]) -> None:
@@ -225,7 +239,7 @@ class Encoding:
                 f"`with networks.encoded_as({state[KEY]!r}):` to restore it"
             )
 
-    def _row(self, observation: Any) -> np.ndarray:
+    def _flattened(self, observation: Any) -> np.ndarray:
         if self._nested:
             return np.concatenate(tree.flatten(observation), None, dtype=np.float32)
         return np.array(observation, np.float32).reshape(self.leaves[0][1].stop)
@@ -238,13 +252,13 @@ class Encoding:
 
 
 class Expanded(Encoding):
-    """Rows with the forms applied already, for networks that take one flat vector."""
+    """An encoding that applies the forms itself, for networks that take one flat vector."""
 
     def __init__(self, spec: Any, scheme: str | None = None):
         super().__init__(spec, scheme)
         shapes = [(form or leaf).shape for form, (leaf, _) in zip(self.forms, self.leaves)]
-        self._wide = _columns(list(map(math.prod, shapes)))
-        self._lay_out(self._wide)
+        self.expanded_columns = _columns(list(map(math.prod, shapes)))
+        self._lay_out(self.expanded_columns)
 
     def encode(self, observation: Any) -> np.ndarray:
         return self._expanded(super().encode(observation))
@@ -252,27 +266,29 @@ class Expanded(Encoding):
     def encode_batch(self, observations: Sequence[Any] | Any) -> np.ndarray:
         return self._expanded(super().encode_batch(observations))
 
-    def decode(self, row: np.ndarray) -> Any:
+    def decode(self, flat: np.ndarray) -> Any:
         if any(self.forms):
-            pairs = zip(self.forms, self._wide)
-            row = np.concatenate([form.inverse(row[at]) if form else row[at] for form, at in pairs])
-        return super().decode(row)
+            pairs = zip(self.forms, self.expanded_columns)
+            flat = np.concatenate(
+                [form.inverse(flat[at]) if form else flat[at] for form, at in pairs]
+            )
+        return super().decode(flat)
 
     def pictures(self) -> list[observations.Picture]:
         return [
             observations.Picture(at, BYTE_SCALE if form else 1.0, observation_lib.frames_in(leaf))
-            for (leaf, _), at, form in zip(self.leaves, self._wide, self.forms)
+            for (leaf, _), at, form in zip(self.leaves, self.expanded_columns, self.forms)
             if _is_many_bytes(leaf) and not isinstance(form, OneHot | CodesOrPixels)
         ]
 
     def seen_spec(self) -> Any:
-        """Returns the specs of the parts that a row begins with: the observation without a mask."""
+        """Returns the specs of the observation's parts after their forms, without an `OLT`'s mask."""
         shapes = [(form or leaf).shape for form, (leaf, _) in zip(self.forms, self.seen_leaves)]
         nest = self.spec.observation if self.mask else self.spec
         return tree.unflatten_as(nest, [specs.Array(shape, np.float32) for shape in shapes])
 
-    def _expanded(self, rows: np.ndarray) -> np.ndarray:
+    def _expanded(self, flat: np.ndarray) -> np.ndarray:
         if not any(self.forms):
-            return rows
-        pairs = zip(self.forms, (rows[..., at] for _, at in self.leaves))
+            return flat
+        pairs = zip(self.forms, (flat[..., at] for _, at in self.leaves))
         return np.concatenate([form(x) if form else x for form, x in pairs], -1, dtype=np.float32)

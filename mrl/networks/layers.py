@@ -1,15 +1,59 @@
-"""Heads and small networks."""
+"""Heads, small networks, and the way in which mrl calls a Sonnet module."""
 
-from collections.abc import Sequence
+import inspect
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import sonnet as snt
 import tensorflow as tf
+import tree
+
+#: Called with a shape and a dtype, it returns a variable's initial value.
+Initializer = Callable[[Sequence[int], tf.DType], tf.Tensor]
+
+
+def layers_of(module: Callable[..., Any]) -> Sequence[Any]:
+    """Returns the layers of a plain `snt.Sequential`, and none for any other module."""
+    is_plain = type(module).__call__ is snt.Sequential.__call__ or type(module) is snt.Sequential
+    return vars(module)["_layers"] if is_plain else ()
+
+
+def call(module: Callable[..., Any], *inputs: Any, is_training: bool) -> Any:
+    """Calls a module, and passes `is_training` if the module has an argument of that name.
+
+    Unlike Sonnet, it passes the flag to every layer of a `snt.Sequential` that takes it.
+
+    Args:
+        module: a Sonnet module or a function.
+        *inputs: the module's positional arguments.
+        is_training: true in a gradient step, and false in acting, testing and target networks.
+    """
+    if layers := layers_of(module):
+        for layer in layers:
+            inputs = (call(layer, *inputs, is_training=is_training),)
+        return inputs[0]
+    takes_flag = "is_training" in inspect.signature(module).parameters
+    if type(module) is snt.nets.MLP:  # It refuses the flag unless it has dropout.
+        takes_flag = bool(vars(module)["_dropout_rate"])
+    return module(*inputs, is_training=is_training) if takes_flag else module(*inputs)
+
+
+def flatten(observations: Any) -> tf.Tensor:
+    """Joins all parts of a batch of observations into one tensor, [B, D].
+
+    Use it as a network's first layer where observations are dicts or tuples.
+
+    Args:
+        observations: a tensor [B, ...], or any structure of such tensors.
+    """
+    parts = tree.flatten(observations)
+    return tf.concat([tf.reshape(x, (-1, math.prod(x.shape[1:]))) for x in parts], 1)
 
 
 class SeededInitializer(snt.initializers.Initializer):
-    """Sonnet's default, a normal of deviation 1/sqrt(fan-in), from a private generator."""
+    """Draws weights from a clipped normal of deviation 1 / √fan_in, with a private generator."""
 
     def __init__(self, seed: int):
         self._rng = np.random.default_rng(seed)
@@ -20,9 +64,15 @@ class SeededInitializer(snt.initializers.Initializer):
 
 
 class PolicyValueHead(snt.Module):
-    """Turns features [B, F] into logits [B, A] and a value [B], or several, [B, num_values]."""
+    """Turns features [B, F] into logits [B, A] and values.
 
-    def __init__(self, num_actions: int, w_init: Any = None, num_values: int = 1):
+    Args:
+        num_actions: A.
+        w_init: the initialiser of the weights; by default Sonnet's.
+        num_values: the values have the shape [B] if this is 1, and otherwise [B, num_values].
+    """
+
+    def __init__(self, num_actions: int, w_init: Initializer | None = None, num_values: int = 1):
         super().__init__(name="policy_value_head")
         self._policy = snt.Linear(num_actions, w_init=w_init)
         self._value = snt.Linear(num_values, w_init=w_init)
@@ -33,9 +83,17 @@ class PolicyValueHead(snt.Module):
 
 
 class DuellingHead(snt.Module):
-    """Turns features [B, F] into Q = V + A - mean(A), [B, A] (Wang et al. 2016, equation 9)."""
+    """Turns features [B, F] into Q = V + A - mean(A), [B, A] (Wang et al. 2016, equation 9).
 
-    def __init__(self, num_actions: int, hidden_sizes: Sequence[int] = (), w_init: Any = None):
+    Args:
+        num_actions: A.
+        hidden_sizes: the hidden layers of the value stream, and of the advantage stream.
+        w_init: the initialiser of the weights; by default Sonnet's.
+    """
+
+    def __init__(
+        self, num_actions: int, hidden_sizes: Sequence[int] = (), w_init: Initializer | None = None
+    ):
         super().__init__(name="duelling_head")
         self._advantage = snt.nets.MLP([*hidden_sizes, num_actions], w_init=w_init)
         self._value = snt.nets.MLP([*hidden_sizes, 1], w_init=w_init)
@@ -46,22 +104,17 @@ class DuellingHead(snt.Module):
 
 
 class DuellingMLP(DuellingHead):
-    """Acme's name for a duelling head with hidden layers in each of its streams."""
+    """A `DuellingHead` under Acme's name, for use with `hidden_sizes`."""
 
 
-def torso(
-    hidden_sizes: Sequence[int], w_init: Any, activation: Any = tf.nn.relu
+def dense_layers(
+    hidden_sizes: Sequence[int], w_init: Initializer, activation: Callable[..., Any] = tf.nn.relu
 ) -> list[snt.Module]:
-    """Returns the layers that turn an observation into features."""
+    """Returns layers that flatten their input, and pass it through an MLP that ends activated."""
     dense = snt.nets.MLP(hidden_sizes, w_init=w_init, activation=activation, activate_final=True)
     return [snt.Flatten(), dense]
 
 
-def head(size: int, w_init: Any, scale: float) -> snt.Module:
-    """Returns a linear layer whose first weights are scaled."""
+def head(size: int, w_init: Initializer, scale: float = 1.0) -> snt.Module:
+    """Returns a linear layer with `size` outputs, whose initial weights are multiplied by `scale`."""
     return snt.Linear(size, w_init=lambda shape, dtype: scale * w_init(shape, dtype))
-
-
-def mlp(hidden_sizes: Sequence[int], size: int, w_init: Any, last_scale: float = 1.0) -> snt.Module:
-    """Returns a torso and a `head`."""
-    return snt.Sequential([*torso(hidden_sizes, w_init), head(size, w_init, last_scale)])

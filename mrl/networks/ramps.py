@@ -4,21 +4,21 @@ import numpy as np
 import sonnet as snt
 import tensorflow as tf
 
-_MOST_RAMPS, _MOST_KNOTS = 1024, 24  # In all, and of one number.
-_CODES = 8  # A number that spans more is taken for a count.
+_MOST_RAMPS, _MOST_KNOTS = 1024, 24  # In total, and for one column.
+_CODES = 8  # A column whose range is wider than this is treated as a count.
 _BEYOND = np.array([1, 3, 7, 15, 31])  # Spans past the largest value: five doublings.
 
 
 class Ramps(snt.Module):
-    """Passes rows on, with any column beyond 1 scaled down, and adds ramps after them.
+    """Scales its input [B, D] into [-1, 1], and appends a piecewise linear encoding of it.
 
-    Each such column, and the place of the 1 in each long one-hot part, gets a ramp from 0 to 1
-    between each two of its usual values (piecewise linear encoding; Gorishniy et al. 2022). A count
-    gets more beyond them, since good play reaches numbers that random play does not.
+    Each column with values beyond 1, and the index of each long one-hot part, gets one ramp from 0
+    to 1 between each two neighbouring values of a sample (Gorishniy et al. 2022). A count gets
+    further ramps beyond the sample, since good play reaches numbers that random play does not.
     """
 
     def __init__(self, rows: np.ndarray):
-        """`rows` [N, D] are a sample of its input."""
+        """Fits the scales and the ramps to `rows`, a sample [N, D] of the input."""
         super().__init__()
         largest = np.abs(rows).max(0)
         self._scales = (1 / np.maximum(largest, 1)).astype(np.float32)

@@ -1,4 +1,4 @@
-"""The built-in networks."""
+"""The built-in torsos, which `network=NAME` selects. Each turns flat observations into features."""
 
 import math
 from collections.abc import Sequence
@@ -9,14 +9,14 @@ import tensorflow as tf
 
 from mrl.networks import layers
 
-_SQUEEZED = 8  # Planes that a tower hands to the dense layers.
-_LARGE = 32  # From this side on a board is a picture, which strides must first make smaller.
+_SQUEEZED = 8  # The channels of a tower's last convolution.
+_LARGE = 32  # A board with sides this long is a picture, and gets strided convolutions.
 
 
 class Block(snt.Module):
     """A residual block that starts as the identity, and so needs no batch normalisation."""
 
-    def __init__(self, filters: int, w_init: Any):
+    def __init__(self, filters: int, w_init: layers.Initializer):
         super().__init__()
         self._first = snt.Conv2D(filters, 3, w_init=w_init)
         self._second = snt.Conv2D(filters, 3, w_init=snt.initializers.Zeros())
@@ -26,19 +26,19 @@ class Block(snt.Module):
 
 
 class OnBoard(snt.Module):
-    """Runs layers on a row's board, and passes the rest of the row on."""
+    """Applies layers to the board that a flat observation starts with, and appends the rest."""
 
     def __init__(self, board: Sequence[int], stack: list[Any]):
         super().__init__()
         self._board, self._cells = tuple(board), math.prod(board)
         self._stack = snt.Sequential([*stack, tf.nn.relu, snt.Flatten()])
 
-    def __call__(self, rows: tf.Tensor) -> tf.Tensor:
-        board = tf.reshape(tf.slice(rows, [0, 0], [-1, self._cells]), (-1, *self._board))
+    def __call__(self, flat: tf.Tensor) -> tf.Tensor:
+        board = tf.reshape(tf.slice(flat, [0, 0], [-1, self._cells]), (-1, *self._board))
         if _has_channels_first(self._board):
             board = tf.transpose(board, (0, 2, 3, 1))
-        count = rows.shape[1] - self._cells
-        extras = [tf.slice(rows, [0, self._cells], [-1, count])] if count else []
+        count = flat.shape[1] - self._cells
+        extras = [tf.slice(flat, [0, self._cells], [-1, count])] if count else []
         return tf.concat([self._stack(board), *extras], 1)
 
 
@@ -46,7 +46,7 @@ def _has_channels_first(board: Sequence[int]) -> bool:
     return board[0] < _LARGE <= min(board[1:])
 
 
-def _strided(board: Sequence[int], filters: int, w_init: Any) -> list[Any]:
+def _strided(board: Sequence[int], filters: int, w_init: layers.Initializer) -> list[Any]:
     """Returns the convolutions of Mnih et al. (2013) for a picture, and none for a small board."""
     if min(board[:2]) < _LARGE and not _has_channels_first(board):
         return []
@@ -54,19 +54,28 @@ def _strided(board: Sequence[int], filters: int, w_init: Any) -> list[Any]:
     return [first, tf.nn.relu, snt.Conv2D(filters, 4, 2, padding="VALID", w_init=w_init)]
 
 
-def mlp(hidden_sizes: Sequence[int], w_init: Any, activation: str = "relu") -> snt.Module:
-    return snt.Sequential(layers.torso(hidden_sizes, w_init, getattr(tf.nn, activation)))
+def mlp(
+    hidden_sizes: Sequence[int], w_init: layers.Initializer, activation: str = "relu"
+) -> snt.Module:
+    """Returns dense layers, each followed by the function of `tf.nn` named `activation`."""
+    return snt.Sequential(layers.dense_layers(hidden_sizes, w_init, getattr(tf.nn, activation)))
 
 
-def squared(hidden_sizes: Sequence[int], w_init: Any) -> snt.Module:
-    """A square holds the products of pairs of inputs, which ReLUs can only piece together."""
-    first, rest = (layers.torso(sizes, w_init) for sizes in (hidden_sizes[:1], hidden_sizes[1:]))
+def squared(hidden_sizes: Sequence[int], w_init: layers.Initializer) -> snt.Module:
+    """Returns an MLP whose first layer's outputs are squared.
+
+    A square contains the products of pairs of inputs, which ReLUs can only approximate.
+    """
+    first, rest = (
+        layers.dense_layers(sizes, w_init) for sizes in (hidden_sizes[:1], hidden_sizes[1:])
+    )
     return snt.Sequential([*first, tf.square, *rest[1:]])
 
 
 def conv(
-    board: Sequence[int], hidden_sizes: Sequence[int], w_init: Any, filters: int = 32
+    board: Sequence[int], hidden_sizes: Sequence[int], w_init: layers.Initializer, filters: int = 32
 ) -> snt.Module:
+    """Returns one convolution on a board [H, W, C], or two on a picture, followed by an MLP."""
     size = [min(4, side) for side in board[:2]]
     stack = _strided(board, filters, w_init)
     stack = stack or [snt.Conv2D(filters, size, padding="VALID", w_init=w_init)]
@@ -76,10 +85,11 @@ def conv(
 def tower(
     board: Sequence[int],
     hidden_sizes: Sequence[int],
-    w_init: Any,
+    w_init: layers.Initializer,
     filters: int = 32,
     blocks: int = 4,
 ) -> snt.Module:
+    """Returns residual blocks of convolutions on a board [H, W, C], followed by an MLP."""
     stack = _strided(board, filters, w_init) or [snt.Conv2D(filters, 3, w_init=w_init)]
     stack += [tf.nn.relu, *(Block(filters, w_init) for _ in range(blocks))]
     stack += [snt.Conv2D(_SQUEEZED, 1, w_init=w_init)]

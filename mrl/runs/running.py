@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import acme
 import dm_env
 import numpy as np
 from acme.utils import counting
@@ -17,7 +18,7 @@ from mrl.base import protocols, seeding
 from mrl.interfaces import normalising
 from mrl.process import compiling, interrupts
 from mrl.process import workers as workers_lib
-from mrl.runs import checkpoints, limits, live, progress, scores
+from mrl.runs import checkpoints, limits, live, progress, scores, stored_specs
 from mrl.runs import folder as folder_lib
 from mrl.runs import schedule as schedule_lib
 from mrl.runs import tensorboard as tensorboard_lib
@@ -33,7 +34,7 @@ AfterTest = Callable[[int, scores.Scores], bool]
 
 @dataclasses.dataclass
 class Progress:
-    """The trainer's own part of a checkpoint."""
+    """How far a run has come. It is the trainer's own part of a checkpoint."""
 
     steps: int = 0
     episodes: int = 0
@@ -67,6 +68,7 @@ class Run:
         self._schedule = schedule
         self._environment = environment
         self._agent = agent
+        self._spec = agent.learner and stored_specs.pack(acme.make_environment_spec(environment))
         self._make_test_environment = make_test_environment
         self._test_seed = seeding.derive(seed, "test")
         self._done = done
@@ -153,7 +155,7 @@ class Run:
         return self._window.scores() if self._window.episodes else None
 
     def _is_reached(self, recent: scores.Scores | None) -> bool:
-        """Against itself an agent wins half the time however good it is, so there tests decide."""
+        """Whether the goal is met. In self-play, where half of all games are won, tests decide."""
         if self._goal_in_tests:
             return self._schedule.is_reached(scores.Scores(*self._done.test))
         return (
@@ -167,7 +169,7 @@ class Run:
         return self._schedule.left(compiling.clock() - self._started, self._done.steps)
 
     def _period(self) -> int:
-        """A test is due whenever this number rises."""
+        """Returns the index of the present period of training. A test is due whenever it rises."""
         every = self._schedule.eval_every
         return self._done.steps // every if every else int(10 * min(self._spent(), 2))
 
@@ -212,7 +214,7 @@ class Run:
         return {**rounded, **dict(result.counts), "oracle": int(self._agent.oracle)}
 
     def _test(self) -> None:
-        """Every test plays the same episodes, in an environment that training never sees."""
+        """Tests the agent, always on the same episodes, in an environment apart from training's."""
         done, seed = self._done, seeding.derive(self._test_seed, "actor")
         episodes = self._schedule.eval_episodes
         with self._make_test_environment(seed=self._test_seed, first_episode=0) as environment:
@@ -253,6 +255,7 @@ class Run:
             "agent": agent_state,
             "progress": vars(self._done),
             "encoding": self._scheme,
+            "spec": self._spec,
             "statistics": normalising.statistics_of(self._environment),
         }
         if self._agent.has_checkpoints:

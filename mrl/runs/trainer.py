@@ -127,6 +127,7 @@ def train(
             "seed": seed,
             "schedule": schedule.as_dict(),
             "oracle": agent.oracle,
+            "learner": agent.learner,
             "checkpoints": agent.has_checkpoints,
             "resumes_exactly": agent.resumes_exactly,
             "goal_in_tests": goal_in_tests,

@@ -1,7 +1,7 @@
-"""The search's entry for many positions of a game at once."""
+"""Searches many positions of a game at once."""
 
 import functools
-from typing import Any
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -10,6 +10,21 @@ from mrl.base import errors, seeding, settings
 from mrl.search import forest, games
 from mrl.search import guide as guide_lib
 from mrl.search.config import PlanConfig
+
+
+class Guidance(NamedTuple):
+    """A trained network as a search's evaluator."""
+
+    features: interfaces.Features  # The network's input.
+    network: guide_lib.RowNetwork
+    options: dict[str, Any]  # The fields of `PlanConfig` under which its values were learned.
+
+
+@runtime_checkable
+class Guiding(Protocol):
+    """A run, as `agents.load` returns it."""
+
+    def guidance(self, game: interfaces.Game) -> Guidance: ...
 
 
 def search(
@@ -66,7 +81,7 @@ def search_fairly(
 def plan(
     game: interfaces.Game,
     states: np.ndarray,
-    network: guide_lib.RowNetwork | None = None,
+    network: guide_lib.RowNetwork | Guiding | None = None,
     *,
     seed: int | None = None,
     cache_size: int = 0,
@@ -79,15 +94,20 @@ def plan(
 
     Args:
         game: the rules.
-        states: [B].
-        network: takes rows of `game.features`, [K, D], and returns logits [K, A] and values: the
-            seat's own, [K], or where seats take turns every seat's from its own on, [K, S]. Without
-            one, each leaf is evaluated by a random game.
+        states: the positions, [B], as `game.start` and `game.step` return them.
+        network: the evaluator of leaves. It is a run from `agents.load`, whose `discount` then is
+            the default; or a function from `game.features` [K, D] to logits [K, A] and values. The
+            values are the seat's own, [K], or where seats take turns every seat's from its own on,
+            [K, S]. Without an evaluator, each leaf gets the result of a random game.
         seed: for ties, samples and chance.
-        cache_size: how many of the network's answers to keep.
+        cache_size: the number of the network's evaluations to keep.
         **options: the fields of `PlanConfig`.
     """
     settings.refuse_unknown("search", options, PlanConfig)
+    features = game.features
+    if isinstance(network, Guiding):
+        features, network, trained = network.guidance(game)
+        options = trained | options
     config = PlanConfig(**options)
     if reason := games.refusal(game, config.oracle or not config.num_simulations):
         raise errors.UsageError(f"cannot plan: {reason}")
@@ -95,5 +115,5 @@ def plan(
         raise errors.UsageError("a search needs one or more positions, and none that is over")
     seeds = seeding.derive_each(seeding.resolve(seed), np.arange(len(states)))
     cache_size = settings.checked("cache_size", cache_size, int, 0, 1 << 26)
-    guide = guide_lib.Guide(game.features, network, cache_size) if network else None
+    guide = guide_lib.Guide(features, network, cache_size) if network else None
     return search_fairly(game, states, seeds, config, guide)

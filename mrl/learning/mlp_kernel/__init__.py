@@ -1,1 +1,1 @@
-"""Small perceptrons that act and learn in kernels, without a call to TensorFlow."""
+"""Numba kernels that run and train small MLPs several times faster than TensorFlow can."""

@@ -1,6 +1,6 @@
-"""The forward pass, the backward pass and Adam, for M perceptrons of one shape.
+"""The forward pass, the backward pass and Adam, for M MLPs of one shape.
 
-All weights of one perceptron are rows of one matrix [R, W]: each layer has a row for each of its
+All weights of one MLP are rows of one matrix [R, W]: each layer has a row for each of its
 inputs, and then one of biases. Columns beyond a layer's outputs are 0 and stay 0. The first layer
 visits only the inputs that are not 0.
 """
@@ -22,6 +22,8 @@ SOURCE = np.dtype([("place", "i4"), ("count", "i4"), ("low", "f4"), ("scale", "f
 
 
 class Net(NamedTuple):
+    """The weights of M MLPs, their optimiser's state, and their layout."""
+
     parts: np.ndarray  # float32 [M, 5, R, W]: weights, and the four others named above.
     layers: np.ndarray  # [L, 3]: each one's first row, its inputs, and its outputs rounded up.
     sources: np.ndarray  # SOURCE [D]
@@ -32,7 +34,7 @@ class Net(NamedTuple):
 
 
 class Inputs(NamedTuple):
-    """B rows of inputs, without their zeros."""
+    """A batch of B inputs as a sparse matrix, in compressed row format."""
 
     ends: np.ndarray  # [B + 1]: row b has the entries from `ends[b]` to `ends[b + 1]`.
     places: np.ndarray
@@ -41,7 +43,7 @@ class Inputs(NamedTuple):
 
 @njit(inline=True)
 def read_row(net: Net, row: np.ndarray, marks: int, inputs: Inputs, index: int) -> None:
-    """Appends a row to the inputs. Only the stretches of it with a mark can be other than 0."""
+    """Appends a flat observation to `inputs`. It reads only the blocks whose bit in `marks` is set."""
     count, span = inputs.ends[index], (len(row) + 63) // 64
     marks |= net.categories
     while marks:
@@ -99,10 +101,12 @@ def backward(
     """Fills a member's gradients, which must be 0.
 
     Args:
-        net, member: whose.
-        inputs, levels: as `forward` left them.
-        slopes: [L, B, W]. The last has the loss's slope in each result, and zeros after them.
-        spare: [W + 1, W], whose last row is 0.
+        net: the MLPs.
+        member: the index of the MLP.
+        inputs: the batch.
+        levels: the activations that `forward` computed for it.
+        slopes: [L, B, W]. The last holds the loss's gradient in each output, padded with zeros.
+        spare: a scratch buffer [W + 1, W], whose last row is 0.
     """
     weights, gradients = net.parts[member, WEIGHTS], net.parts[member, GRADIENTS]
     last, zeros = len(net.layers) - 1, spare[-1]
@@ -140,11 +144,11 @@ def backward(
 
 
 @njit
-def wake(net: Net, inputs: Inputs, step: int, patience: int) -> None:
-    """Notes which inputs an update has.
+def mark_inputs(net: Net, inputs: Inputs, step: int, patience: int) -> None:
+    """Records which inputs are not 0 in an update.
 
-    Adam leaves the weights of an input alone once it has been 0 for `patience` updates. Here the
-    moments of those weights make up for the decay that they have missed.
+    Adam leaves the weights of an input alone once it has been 0 for `patience` updates. When the
+    input returns, the moments of its weights get the decay that they have missed.
     """
     for entry in range(inputs.ends[-1]):
         place = inputs.places[entry]
@@ -175,12 +179,12 @@ def gradient_norm(net: Net, step: int) -> float:
 
 
 @njit
-def descend(
+def adam_step(
     net: Net, step: int, patience: int, rate: float, scale: float, rates: np.ndarray
 ) -> None:
     """Takes Adam's step number `step`, from 1 on, with gradients times `scale`, and clears them.
 
-    `rates` [6] is spare room.
+    `rates` [6] is a scratch buffer.
     """
     correction = np.sqrt(1 - _BETA2 ** np.float64(step))
     rates[0], rates[1] = _BETA1, (1 - _BETA1) * scale
@@ -200,8 +204,8 @@ def descend(
 
 
 @njit
-def renew_targets(net: Net, since: int) -> None:
-    """Copies the weights, but for those of inputs that have been 0 after the update `since`."""
+def update_targets(net: Net, since: int) -> None:
+    """Copies the weights to the targets, except those of inputs that stayed 0 since an update."""
     for member in range(len(net.parts)):
         weights, targets = net.parts[member, WEIGHTS], net.parts[member, TARGETS]
         for row in range(len(weights)):
@@ -224,8 +228,9 @@ def predict(
     levels: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Fills `out` [B, A]. `numbers` [D + 3], `values` [D + 1] and `levels` [L, 1, W] are spare.
+    """Fills `out` [B, A] with one member's outputs for flat observations `rows` [B, D].
 
+    `numbers` [D + 3], `values` [D + 1] and `levels` [L, 1, W] are scratch buffers.
     It takes the fields of a `Net` one by one, since a tuple would take as long as the work.
     """
     net = Net(parts, layers, sources, categories, layers[0], out.shape[1], duels)

@@ -1,12 +1,13 @@
 """Migrations of checkpoints."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from mrl.runs import files
-from mrl.runs.migrations import settings
+from mrl.runs.migrations import graphs, settings
 
 
 def weights_by_name(saved: Any, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, np.ndarray]:
@@ -28,11 +29,6 @@ def weights_by_name(saved: Any, shapes: Mapping[str, tuple[int, ...]]) -> dict[s
     return dict(zip(shapes, saved.values())) if is_positional else saved
 
 
-def constant_names(program: dict[str, Any], present: list[str | None]) -> list[str | None]:
-    """Returns the names of a frozen program's weights. Formats 1 and 2 went by the order of use."""
-    return program.get("names", present if len(present) == len(program["constants"]) else [])
-
-
 def _dicts(value: Any) -> Iterator[dict[str, Any]]:
     """Yields the dicts of a nest, from the outside in."""
     if isinstance(value, dict):
@@ -42,14 +38,52 @@ def _dicts(value: Any) -> Iterator[dict[str, Any]]:
             yield from _dicts(item)
 
 
+def _take_out_reward_scale(part: dict[str, Any], training: dict[str, Any]) -> None:
+    """DQN's sums of rewards used to be the only float64 among its optimiser's variables."""
+    if "optimizer" in training:
+        values = list(training["optimizer"].values())
+        count, squares = next((x for x in values if x.dtype == np.float64), (0.0, 0.0))
+        training["optimizer"] = {
+            str(n): x for n, x in enumerate(x for x in values if x.dtype != np.float64)
+        }
+        training["reward_scale"] = [float(count), float(squares)]
+        part |= {"value_unit": math.sqrt(squares / count)} if squares else {}
+
+
+def _describe_policy(agent: dict[str, Any], config: dict[str, Any]) -> None:
+    """Adds what says how a built-in agent plays, which used to be known only to its settings."""
+    values, has_replay = config.get("agent_config", {}), "training" in agent
+    for part in list(_dicts(agent)):
+        if {"steps", "constants", "outputs"} <= part.keys():
+            graphs.name_outputs(part, agent, values)
+    kind = "search" if "design" in agent else "history" if "gauges" in agent else None
+    if not (kind or {"network", "form"} & agent.keys()):
+        return
+    is_recurrent = "hidden_size" in values or ("program" in agent and "form" not in agent)
+    agent["expands"] = "network" not in agent or "priors" in agent or is_recurrent
+    agent["identities"] = bool(values.get("identities"))
+    agent["policy_kind"] = kind or agent.pop("form", "bodies")
+    if kind == "history" and has_replay:
+        count, squares, largest = agent["training"]["counts"][0]
+        agent["value_unit"] = max(math.sqrt(squares / count), largest / 4) if count else 1.0
+    elif not has_replay and (
+        kind == "history" or ("dueling" in values and values.get("scale_rewards"))
+    ):
+        agent["value_unit"] = None
+    for part in list(_dicts(agent)):
+        if "program" in part:
+            part["graph"] = part.pop("program")
+
+
 def _fill_in(part: dict[str, Any], version: int) -> None:
     """Adds what a part of a built-in agent's state lacked. Each is known by its keys."""
     keys = part.keys()
     training = part.get("training") if isinstance(part.get("training"), dict) else {}
     if version == 1 and (isinstance(part.get("network"), dict) or {"program", "form"} <= keys):
         part.setdefault("encoding", "raw")
-    if isinstance(part.get("network"), dict):  # MCTS's needs it, and no other agent minds it.
+    if isinstance(part.get("network"), dict):  # MCTS and Q-learning need it; no other agent minds.
         part.setdefault("value_unit", 1.0)
+        _take_out_reward_scale(part, training)
     if {"low", "high", "whole"} <= keys:  # An `MLPModel`.
         part.setdefault("reward_unit", 1.0)
     if {"replay", "updates", "optimizer"} <= keys:
@@ -91,12 +125,11 @@ def checkpoint(state: dict[str, Any], version: int, path: files.PathLike) -> dic
     if version < 3:
         for part in parts:
             _fill_in(part, version)
-        config = files.path_of(path).parent.parent / "config.json"
-        if (
-            "progress" in state
-            and config.is_file()
-            and not settings.read(config, "run").get("has_winner")
-        ):
+        config_path = files.path_of(path).parent.parent / "config.json"
+        config = settings.read(config_path, "run") if config_path.is_file() else {}
+        if parts and "actor" not in parts[0]:  # A user's own state is left as it is.
+            _describe_policy(parts[0], config)
+        if "progress" in state and config and not config.get("has_winner"):
             _drop_win_rates(state["progress"])
     found = (part["encoding"] for part in parts if isinstance(part.get("encoding"), str))
     return state | {"encoding": next(found, "raw" if version == 1 else "by spec"), "statistics": {}}

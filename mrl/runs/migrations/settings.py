@@ -33,11 +33,13 @@ _RENAMED: dict[str, dict[str, str | None]] = {
 }
 #: By agent, what a run did where there was no setting yet.
 _UNRECORDED: dict[str, dict[str, Any]] = {
-    "dqn": {"network": "mlp", "full_rate_steps": None, "kl_weight": 0.0},
-    "boot_dqn": {"network": "mlp"},
+    "dqn": {"network": "mlp", "full_rate_steps": None, "kl_weight": 0.0, "allow_kernel": True},
+    "boot_dqn": {"network": "mlp", "allow_kernel": True},
+    "generalist": {"allow_kernel": True},
     "recurrent_dqn": {"network": "mlp"},
     "mcts": {"network": "mlp", "normalise_values": False, "scale_rewards": False, "oracle": False},
     "mappo": {"features": "default"},
+    "qmix": {"features": "default"},
     "alphazero": {"features": "default", "others_rate": None, "oracle": False},
 }
 #: For settings that only one built-in agent has, that agent. They identify a user's subclass too.

@@ -3,23 +3,21 @@
 import abc
 import itertools
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import sonnet as snt
 import tensorflow as tf
-from dm_env import specs
 from scipy import linalg
 
 from mrl.base import seeding
 from mrl.inference import frozen
-from mrl.learning import bound
+from mrl.learning import bound, variables
 from mrl.learning.mlp_kernel import perceptrons
-from mrl.networks import building, encoding
+from mrl.networks import building, layers
 
 
 def draw_weights(members: int, sizes: Sequence[int], seed: int) -> list[np.ndarray]:
-    """Returns a weight and a bias for each layer. The first has all members side by side."""
+    """Returns random weights and zero biases. The first layer has all members side by side."""
     rng = np.random.default_rng(seed)
     weights: list[np.ndarray] = []
     for inputs, outputs in itertools.pairwise(sizes):
@@ -29,32 +27,32 @@ def draw_weights(members: int, sizes: Sequence[int], seed: int) -> list[np.ndarr
     return [each.astype(np.float32) for each in weights]
 
 
-def values_of(weights: Sequence[np.ndarray], members: int, row: np.ndarray) -> np.ndarray:
-    """Returns [K, A] for one row."""
-    x = frozen.OPERATIONS["dense"](row[None], *weights[:2], False).reshape(members, 1, -1)
+def values_of(weights: Sequence[np.ndarray], members: int, flat: np.ndarray) -> np.ndarray:
+    """Returns the members' Q-values [K, A] for one flat observation."""
+    x = frozen.OPERATIONS["dense"](flat[None], *weights[:2], False).reshape(members, 1, -1)
     for w, b in zip(weights[2::2], weights[3::2]):
         x = np.maximum(x, 0) @ w + b
     return x[:, 0]
 
 
 class Ensemble(snt.Module):
-    """Turns rows [B, D] into [B, K, A]."""
+    """K MLPs as one computation, from flat observations [B, D] to Q-values [B, K, A]."""
 
     def __init__(self, weights: Sequence[np.ndarray], members: int):
         super().__init__()
         self._weights, self._members = [tf.Variable(each) for each in weights], members
 
-    def __call__(self, rows: tf.Tensor) -> tf.Tensor:
+    def __call__(self, flat: tf.Tensor) -> tf.Tensor:
         first, bias, *rest = self._weights
-        x = tf.reshape(rows @ first + bias, (-1, self._members, bias.shape[0] // self._members))
+        x = tf.reshape(flat @ first + bias, (-1, self._members, bias.shape[0] // self._members))
         x = tf.transpose(x, (1, 0, 2))
         for w, b in zip(rest[::2], rest[1::2]):
             x = tf.nn.relu(x) @ w + b
         return tf.transpose(x, (1, 0, 2))
 
 
-def summed(ensembles: Sequence[Sequence[np.ndarray]], shares: Sequence[float]) -> dict[str, Any]:
-    """Returns one frozen MLP that adds up all members of some ensembles, each with its share."""
+def summed(ensembles: Sequence[Sequence[np.ndarray]], shares: Sequence[float]) -> frozen.SavedGraph:
+    """Returns one frozen MLP that adds up all members of some ensembles, each with its weight in `shares`."""
     members = len(ensembles[0][-1])
     joined = [np.concatenate(parts, -1 if i < 2 else 0) for i, parts in enumerate(zip(*ensembles))]
     scale = np.repeat(shares, members)[:, None, None]
@@ -72,41 +70,47 @@ def summed(ensembles: Sequence[Sequence[np.ndarray]], shares: Sequence[float]) -
         for layer in range(count // 2)
     ]
     constants = [each.astype(np.float32) for each in constants]
-    return {"constants": constants, "steps": steps, "outputs": [count + len(steps)]}
+    graph = {"inputs": ["observations"], "state_size": 0, "constants": constants, "steps": steps}
+    return graph | {"outputs": {"q_values": count + len(steps)}}
 
 
-def _on_rows(module: snt.Module, size: int) -> bound.BoundNetwork:
-    return bound.BoundNetwork(module, encoding.Encoding(specs.Array((size,), np.float32)), None)
+def for_kernel(members: int, sizes: Sequence[int]) -> perceptrons.Perceptrons:
+    """Returns the kernel's form of `BatchedMLPs`."""
+    sources = perceptrons.plain_sources(sizes[0])
+    return perceptrons.Perceptrons(
+        sizes, sources, lambda views: [views[0].transpose(1, 0, 2), *views[1:]], members
+    )
+
+
+def _bound(module: snt.Module, size: int) -> bound.BoundNetwork:
+    return bound.BoundNetwork(module, size, {"q_values": None})
 
 
 class QEnsemble(abc.ABC):
-    """The members and their priors. `network` turns rows into the members' values, [B, K × A]."""
+    """The members and their priors. `network` turns flat observations into the members' values, [B, K × A]."""
 
     network: bound.BoundNetwork
     priors: list[np.ndarray]
 
     @abc.abstractmethod
-    def learned(self, row: np.ndarray) -> np.ndarray:
-        """Returns the members' values, [K, A]."""
+    def learned(self, flat: np.ndarray) -> np.ndarray:
+        """Returns the trained networks' Q-values [K, A] for one flat observation."""
 
     @abc.abstractmethod
-    def prior(self, row: np.ndarray) -> np.ndarray:
-        """Returns their priors', [K, A]."""
+    def prior(self, flat: np.ndarray) -> np.ndarray:
+        """Returns the priors' Q-values [K, A] for one flat observation."""
 
     @abc.abstractmethod
-    def program(self, prior_scale: float) -> dict[str, Any]:
-        """Returns the mean of both, frozen."""
+    def graph(self, prior_scale: float) -> frozen.SavedGraph:
+        """Returns a frozen graph of the members' mean Q-values, priors included."""
 
     def set_priors(self, priors: list[np.ndarray]) -> None:
+        """Replaces the priors' weights by saved ones."""
         self.priors = priors
 
-    def compiled(self) -> perceptrons.Perceptrons | None:
-        """Returns room for the members in kernels, if their layers allow it."""
-        return None
 
-
-class Batched(QEnsemble):
-    """MLPs of some `sizes`, from the input's on, as one computation."""
+class BatchedMLPs(QEnsemble):
+    """An ensemble of MLPs. `sizes` are the input's width, followed by each layer's."""
 
     def __init__(self, members: int, sizes: Sequence[int], seed: int):
         self._members, self._sizes = members, sizes
@@ -114,30 +118,17 @@ class Batched(QEnsemble):
             draw_weights(members, sizes, seeding.derive(seed, name))
             for name in ("network", "prior")
         )
-        self.network = _on_rows(Ensemble(first, members), sizes[0])
+        self.network = _bound(Ensemble(first, members), sizes[0])
 
-    def learned(self, row: np.ndarray) -> np.ndarray:
-        return values_of(self.network.views, self._members, row)
+    def learned(self, flat: np.ndarray) -> np.ndarray:
+        return values_of(list(self.network.views.values()), self._members, flat)
 
-    def prior(self, row: np.ndarray) -> np.ndarray:
-        return values_of(self.priors, self._members, row)
+    def prior(self, flat: np.ndarray) -> np.ndarray:
+        return values_of(self.priors, self._members, flat)
 
-    def program(self, prior_scale: float) -> dict[str, Any]:
+    def graph(self, prior_scale: float) -> frozen.SavedGraph:
         shares = [1 / self._members, prior_scale / self._members]
-        return summed([self.network.views, self.priors], shares)
-
-    def compiled(self) -> perceptrons.Perceptrons | None:
-        if not perceptrons.can_hold(self._sizes[1:]):
-            return None
-        sources = perceptrons.plain_sources(self._sizes[0])
-        made = perceptrons.Perceptrons(self._sizes, sources, self._members)
-
-        def places(part: np.ndarray) -> list[np.ndarray]:
-            first, *others = made.by_layer(part)
-            return [first.transpose(1, 0, 2), *others]
-
-        made.places = places
-        return made
+        return summed([list(self.network.views.values()), self.priors], shares)
 
 
 class _SideBySide(snt.Module):
@@ -145,20 +136,24 @@ class _SideBySide(snt.Module):
         super().__init__(name="side_by_side")
         self._modules = list(modules)
 
-    def __call__(self, rows: tf.Tensor) -> tf.Tensor:
-        return tf.concat([module(rows) for module in self._modules], 1)
+    def __call__(self, flat: tf.Tensor, is_training: bool) -> tf.Tensor:
+        return tf.concat(
+            [layers.call(module, flat, is_training=is_training) for module in self._modules], 1
+        )
 
 
-class Separate(QEnsemble):
-    """Any torsos, each with a linear head."""
+class SeparateTorsos(QEnsemble):
+    """An ensemble of any torsos, each with a linear head."""
 
     def __init__(self, members: int, sizes: Sequence[int], builder: building.Builder):
         self._shape = members, sizes[-1]
         self.network, self._prior = (
-            _on_rows(
+            _bound(
                 _SideBySide(
                     [
-                        snt.Sequential([builder.on_rows(), builder.head(sizes[-1])])
+                        snt.Sequential(
+                            [builder.flat_torso(), layers.head(sizes[-1], builder.w_init)]
+                        )
                         for _ in range(members)
                     ]
                 ),
@@ -166,22 +161,22 @@ class Separate(QEnsemble):
             )
             for _ in range(2)
         )
-        self.priors = list(bound.read(self._prior.named).values())
+        self.priors = list(variables.read(self._prior.variables).values())
 
-    def learned(self, row: np.ndarray) -> np.ndarray:
-        return self.network.predict(row[None])[0].reshape(self._shape)
+    def learned(self, flat: np.ndarray) -> np.ndarray:
+        return self.network.predict(flat[None])["q_values"].reshape(self._shape)
 
-    def prior(self, row: np.ndarray) -> np.ndarray:
-        return self._prior.predict(row[None])[0].reshape(self._shape)
+    def prior(self, flat: np.ndarray) -> np.ndarray:
+        return self._prior.predict(flat[None])["q_values"].reshape(self._shape)
 
     def set_priors(self, priors: list[np.ndarray]) -> None:
-        bound.assign(self._prior.named, dict(zip(self._prior.named, priors)))
+        variables.assign(self._prior.variables, dict(zip(self._prior.variables, priors)))
         self._prior.refresh()
         self.priors = priors
 
-    def program(self, prior_scale: float) -> dict[str, Any]:
+    def graph(self, prior_scale: float) -> frozen.SavedGraph:
         members, actions = self._shape
         mean = np.kron([[1], [prior_scale]], np.tile(np.eye(actions), (members, 1))) / members
         both = _SideBySide([self.network.module, self._prior.module])
         module = snt.Sequential([both, lambda values: values @ mean.astype(np.float32)])
-        return _on_rows(module, self.network.encoding.size).program()
+        return _bound(module, self.network.encoding.size).graph()

@@ -1,0 +1,244 @@
+"""The settings that suit an environment better than an agent's defaults.
+
+Each function is the `preset` of the agent that it is named after. `mrl describe --agent=NAME
+--env=NAME` prints the result.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import tree
+
+from mrl import interfaces
+from mrl.agents.alphazero import examples
+from mrl.interfaces import observation
+from mrl.networks import encoding
+from mrl.rules import survey
+from mrl.search import games
+
+Preset = dict[str, Any]
+
+_MAX_TEAM_INPUTS = 1024  # A critic sees all bodies' observations if they fit into so many numbers.
+
+
+def _has_picture(seating: interfaces.Seating) -> bool:
+    """Whether an observation begins with a picture that is too large for dense layers."""
+    return encoding.is_picture(tree.flatten(seating.team_spec.one.observations)[0])
+
+
+def dqn(seating: interfaces.Seating) -> Preset:
+    if seating.name.startswith("bsuite:"):  # One configuration, for all of its experiments.
+        return {"full_rate_steps": 100_000}
+    if _has_picture(seating):
+        return {
+            "network": "conv",
+            "hidden_sizes": (256,),
+            "learning_rate": 2.5e-4,
+            "n_step": 3,
+            "samples_per_insert": 8.0,
+            "target_update_period": 250,
+            "min_replay_size": 1000,
+            "max_replay_size": 100_000,
+            "epsilon_decay_steps": 20_000,
+        }
+    if any(map(observation.is_categorical, tree.flatten(seating.team_spec.one.observations))):
+        # Among discrete states, a move that changes nothing is only one discount worse than the
+        # best. A wider gap and a steadier target keep the greedy policy out of such loops.
+        return {
+            "hidden_sizes": (64, 64),
+            "discount": 0.95,
+            "priority_exponent": 0.0,
+            "batch_size": 64,
+            "target_update_period": 200,
+            "max_replay_size": 200_000,
+            "epsilon": 0.1,
+            "epsilon_decay_steps": 10_000,
+        }
+    if seating.game is None:
+        # bsuite counts every random step as regret. Elsewhere only the final play matters.
+        return {
+            "hidden_sizes": (64, 64),
+            # A slow drift towards failure shows only over a long horizon.
+            "discount": 0.995,
+            "n_step": 10,
+            "batch_size": 64,
+            "target_update_period": 50,
+            "min_replay_size": 500,
+            "max_replay_size": 200_000,
+            "importance_sampling_exponent": 0.6,
+            "epsilon": 0.05,
+            "epsilon_decay_steps": 5000,
+        }
+    return {
+        "hidden_sizes": (128, 128),
+        # In a short board game, caring for quick wins sets good and bad moves further apart.
+        "discount": 0.6 if seating.game.combinatorial else 0.95,
+        "scale_rewards": survey.is_needed(seating.game),
+        "learning_rate": 5e-4,
+        "priority_exponent": 0.0,  # Here the largest errors are the opponent's luck.
+        "batch_size": 128,
+        "samples_per_insert": 16.0,
+        "target_update_period": 200,
+        "min_replay_size": 1000,
+        "max_replay_size": 200_000,
+        "epsilon": 0.05,
+        "epsilon_decay_steps": 20_000,
+    }
+
+
+def actor_critic(seating: interfaces.Seating) -> Preset:
+    count = seating.team_spec.count
+    many = {"batch_size": 256, "iterations_per_learn": 10, "min_replay_size": 500 * count}
+    return many if count > 4 else {}
+
+
+def mcts(seating: interfaces.Seating) -> Preset:
+    if seating.game is None:
+        return {}
+    return {"hidden_sizes": (128, 128), "num_simulations": 100, "max_replay_size": 50_000}
+
+
+def ppo(seating: interfaces.Seating) -> Preset:
+    if seating.units:
+        return mappo(seating) | {"normalise_observations": False}
+    if _has_picture(seating):
+        values = {"network": "conv", "hidden_sizes": (256,), "learning_rate": 2.5e-4}
+        return values | {"epochs": 4, "entropy": 0.01, "anneal_steps": None}
+    if seating.team_spec.layout.is_real:  # With a shorter horizon a fast fall beats a steady gait.
+        return {"discount": 0.996, "anneal_steps": 200_000}
+    if seating.is_known:  # Normalising would blow up a board's rare flags.
+        values = {
+            "hidden_sizes": (128, 128),
+            "activation": "relu",
+            "epochs": 4,
+            "entropy": 0.02,
+        }
+        return values | {"normalise_observations": False, "anneal_steps": 1_000_000}
+    return {"entropy": 0.01}
+
+
+def mappo(seating: interfaces.Seating) -> Preset:
+    values: Preset = {}
+    if seating.units and seating.units.are_pooled:
+        values |= {"critic": "mean", "identities": False, "gae_lambda": 0.9, "epochs": 3}
+        return values | {"steps_per_batch": 2048, "batch_size": 1024, "environments": 4}
+    if seating.units:  # A unit's observation already summarises its fleet.
+        values |= {"critic": "none", "identities": False, "gae_lambda": 0.9, "epochs": 2}
+        values |= {"learning_rate": 1e-3, "discount": 0.98, "features": "bearings"}
+        return values | {"steps_per_batch": 512, "batch_size": 512, "head_start": 100_000}
+    if seating.name.startswith("football:"):  # A pass must pay the one who makes it.
+        values |= {"share_rewards": True, "epochs": 6, "learning_rate": 8e-4, "clip": 0.25}
+        values |= {"discount": 0.99, "gae_lambda": 0.9, "self_imitation_size": 1024}
+    if seating.name.startswith("pettingzoo:simple"):  # An episode is some 25 steps.
+        values |= {"discount": 0.9, "gae_lambda": 0.9, "epochs": 6, "learning_rate": 1e-3}
+    count = seating.team_spec.count
+    size = encoding.Expanded(seating.team_spec.one.observations).size + count * (count > 1)
+    return values | ({"critic": "mean"} if count * size > _MAX_TEAM_INPUTS else {})
+
+
+def qmix(seating: interfaces.Seating) -> Preset:
+    if seating.name.startswith("football:"):  # A goal comes long after its pass.
+        return {"discount": 0.99, "n_step": 8}
+    is_brief = seating.name.startswith("pettingzoo:simple")  # An episode is some 25 steps.
+    return {"discount": 0.9} if is_brief else {}
+
+
+_REPLAY_BYTES = 250_000_000
+# In a game of chance one move changes the odds little. Values must then travel far, and a
+# policy that hardens early can shut out the positions that would correct it.
+_AGAINST_CHANCE = {
+    "hidden_sizes": (128, 128),
+    "games_per_batch": 96,
+    "moves_per_batch": 32,
+    "samples_per_insert": 4.0,
+    "td_lambda": 0.9,
+    "train_temperature": 1.4,
+    "value_scale": 0.4,
+    "averaging": 0.05,
+}
+#: The settings that decide AlphaZero's network, with their defaults.
+DESIGN = {"network": "mlp", "features": "default"}
+# Tuned presets by game. Overriding `network` or `features` disables the whole preset.
+_TUNED: dict[str, Preset] = {
+    "connectx": {"network": "squared", "hidden_sizes": (512, 64), "learning_rate": 3e-3},
+    "hungry_geese": {
+        "features": "digest",
+        "hidden_sizes": (192, 96),
+        "samples_per_insert": 4.0,
+        "max_replay_size": 250_000,
+        "averaging": 0.06,
+        "others_rate": 5.0,
+        "threshold": 1.0,
+    },
+}
+_SIMULTANEOUS = {
+    "num_simulations": 100,
+    "train_simulations": 12,
+    "test_simulations": 0,
+    "train_temperature": 1.1,
+    "exploration_fraction": 0.4,
+    "cache": False,  # With chance, and moves for every seat, a position hardly ever comes again.
+    "games_per_batch": 128,
+    "moves_per_batch": 32,
+    "past_share": 0.2,
+    "td_lambda": 0.9,
+    "samples_per_insert": 2.5,
+}
+
+
+def _surveyed(game: interfaces.Game) -> Preset:
+    """Returns AlphaZero's settings for an unknown game, from the statistics of random play."""
+    facts, challenge = survey.of(game), survey.games_within(game, 500)
+    is_wide = game.features.size > 64 or np.abs(facts.rows).max() > 1
+    # The discount prefers a quick end, but not so much that a large certain payoff outweighs the rest.
+    impatience = 0.1 * 2 * facts.deviation / max(abs(facts.mean), 2 * facts.deviation)
+    values: Preset = {
+        "hidden_sizes": (256, 256) if is_wide else (128, 128),
+        "discount": round(1 - impatience / max(facts.length, 5), 5),
+        "max_replay_size": min(200_000, _REPLAY_BYTES // examples.size(game)),
+        "leaf_batch": 1,  # Virtual loss distorts a narrow tree.
+        "challenge_games": challenge,
+        "challenge_share": round(max(0.5 - challenge**-0.5, 0), 3),  # Unless it is clearly worse.
+    }
+    if game.dtype.hasobject:  # Moves in Python are slow, so more is learned from each.
+        values |= {"games_per_batch": 128, "moves_per_batch": 16, "batch_size": 256}
+        values |= {"samples_per_insert": 12.0, "train_simulations": 16}
+        values["test_simulations"] = 16 * game.takes_turns
+    if game.takes_turns and game.num_seats > 1:
+        values |= {"opening_moves": min(int(facts.length) // 10, 6), "epsilon": 0.02}
+        if facts.has_chance:
+            values |= _AGAINST_CHANCE
+            values["train_simulations"] = int(np.clip(6 * round(facts.branching), 12, 24))
+            values["num_simulations"] = 4 * values["train_simulations"]
+            values["max_replay_size"] = min(values["max_replay_size"], 100_000)
+    if not game.takes_turns:
+        values["hedge_rate"] = 1.0
+    if game.num_actions > 1000:
+        values |= {"games_per_batch": 32, "moves_per_batch": 16, "samples_per_insert": 4.0}
+    return values
+
+
+def alphazero(seating: interfaces.Seating, given: Mapping[str, Any]) -> Preset:
+    """`given` holds the user's settings, since a tuned preset applies only to its own network."""
+    game = seating.game
+    if game is None or games.refusal(game, oracle=True):
+        return {}
+    values: Preset = {}
+    if game.features.size > 64:
+        values["hidden_sizes"] = (256, 256) if game.takes_turns else (256, 128)
+    if game.combinatorial:
+        opening = game.max_moves // 5 + 1
+        values |= {"num_simulations": 800, "discount": 0.98}
+        values |= {"opening_moves": opening, "epsilon": 0.03}
+    if not game.takes_turns:
+        values |= _SIMULTANEOUS
+        values["max_replay_size"] = min(150_000, 150_000_000 // game.dtype.itemsize)
+    if not game.takes_turns and game.plays_for_rank:
+        values["hedge_rate"] = 10.0  # In a long game one move changes a rank little.
+    if survey.is_needed(game):
+        values |= _surveyed(game)
+    tuned = _TUNED.get(game.name, {})
+    design = {key: tuned.get(key, usual) for key, usual in DESIGN.items()}
+    is_kept = all(given.get(key, value) == value for key, value in design.items())
+    return values | tuned if is_kept and design["features"] in game.feature_sets else values

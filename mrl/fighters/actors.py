@@ -1,0 +1,166 @@
+"""Between an environment and a network: flat observations go in, and actions come out.
+
+Shapes: N bodies, D numbers in a flat observation, A discrete actions, K numbers in a continuous one.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import acme
+import dm_env
+import numpy as np
+
+from mrl.base import errors
+from mrl.fighters import players
+from mrl.inference import frozen
+from mrl.interfaces import bodies
+from mrl.interfaces import observation as observation_lib
+from mrl.networks import encoding
+
+#: An action's bound counts as absent from this size on, as its square would overflow a float32.
+LARGEST_BOUND = 1e15
+
+
+class ActionScale:
+    """Converts between an agent's continuous actions, [N, K] in [-1, 1], and the environment's.
+
+    A number that lacks a bound is not scaled.
+    """
+
+    def __init__(self, team_spec: bodies.MultiAgentSpec):
+        self._team_spec, self._low, self._high = (
+            team_spec,
+            team_spec.layout.low,
+            team_spec.layout.high,
+        )
+        is_bounded = np.maximum(np.abs(self._low), np.abs(self._high)) < LARGEST_BOUND
+        low, high = np.where(is_bounded, self._low, -1), np.where(is_bounded, self._high, 1)
+        self._middle, self._half = (high + low) / 2, (high - low) / 2
+        self.size = len(self._low)
+
+    def bounded(self, actions: np.ndarray) -> np.ndarray:
+        """Returns an agent's actions [..., K] in the spec's units, clipped to its bounds."""
+        return np.minimum(np.maximum(self._middle + self._half * actions, self._low), self._high)
+
+    def to_environment(self, actions: np.ndarray) -> Any:
+        """Returns the environment's action for an agent's actions [N, K]."""
+        return self._team_spec.action(self.bounded(actions))
+
+    def to_agent(self, action: Any) -> np.ndarray:
+        """Returns an agent's actions [N, K] for the environment's action."""
+        offsets = self._team_spec.layout.pack(action, (self._team_spec.count,)) - self._middle
+        return offsets / np.where(self._half > 0, self._half, 1)
+
+
+class Inputs:
+    """Turns a seat's observation into a flat observation for each of its bodies.
+
+    Args:
+        spec: the seat's specs.
+        identities: whether to append each body's index, one-hot, where there are several.
+        scheme: how to encode categories and bytes; by default as `encoded_as` has set.
+        expands: whether to one-hot categories and scale bytes here. Otherwise the network does.
+
+    Attributes:
+        size: D.
+        num_actions: A, or K where actions are continuous.
+        scale: the conversion of continuous actions, or `None` for discrete ones.
+    """
+
+    def __init__(
+        self,
+        spec: acme.specs.EnvironmentSpec,
+        identities: bool = False,
+        scheme: str | None = None,
+        expands: bool = True,
+    ):
+        self.team_spec = team_spec = bodies.MultiAgentSpec(spec)
+        self.count = team_spec.count
+        self.scale = ActionScale(team_spec) if team_spec.layout.is_real else None
+        self.num_actions = self.scale.size if self.scale else team_spec.choices.count
+        kind = encoding.Expanded if expands else encoding.Encoding
+        self.encoding: encoding.Encoding = kind(team_spec.one.observations, scheme)
+        shown = self.count if identities and self.count > 1 else 0
+        self._identities = np.eye(self.count, shown, dtype=np.float32)
+        self.size = self.encoding.size + shown
+
+    def flatten(self, *observations: Any) -> np.ndarray:
+        """Returns [N, D] for each of a seat's observations, concatenated."""
+        if self.team_spec.is_plural:
+            each = map(self.encoding.encode_batch, map(self.team_spec.each, observations))
+            flat = np.concatenate(list(each))
+        else:
+            flat = self.encoding.encode_batch(list(observations))
+        flat = self.encoding.ongoing(flat)
+        if self._identities.size:
+            return np.concatenate([flat, np.tile(self._identities, (len(observations), 1))], 1)
+        return flat
+
+    def masks(self, flat: Any) -> Any:
+        """Returns the legal actions, bool [..., A], of flat observations in an array or a tensor."""
+        if self.encoding.mask:
+            return flat[..., self.encoding.mask] > 0
+        return np.ones((*flat.shape[:-1], self.num_actions), bool)
+
+    def record(self) -> dict[str, Any]:
+        """Returns the fields of a `PolicyFighter` that rebuild these inputs, for a checkpoint."""
+        spec, expands = self.team_spec.one, isinstance(self.encoding, encoding.Expanded)
+        is_game = (
+            not (expands and any(self.encoding.forms))
+            and not self.team_spec.is_plural
+            and observation_lib.is_masked(spec.observations)
+            and isinstance(spec.observations.observation, dm_env.specs.Array)
+            and isinstance(spec.actions, dm_env.specs.DiscreteArray)
+        )
+        return {
+            "policy_kind": "game" if is_game else "bodies",
+            "encoding": self.encoding.scheme,
+            "expands": expands,
+            "identities": bool(self._identities.size),
+        }
+
+
+def check_finite(outputs: np.ndarray) -> np.ndarray:
+    """Returns a network's outputs, unless they hold a NaN or an infinity."""
+    if not np.isfinite(outputs).all():
+        raise errors.NumericsError("the network gave a NaN or an infinity")
+    return outputs
+
+
+class NetworkActor(players.PassiveActor):
+    """Plays a network's best actions, and learns nothing.
+
+    Args:
+        network: takes flat observations [B, D] and a state, which is `None` unless it is recurrent.
+            Its first output is `logits`, `q_values`, `means`, or `pre_tanh_means`.
+        inputs: makes the flat observations.
+        state_size: the width of a recurrent network's state, which starts at zero; otherwise 0.
+    """
+
+    def __init__(self, network: Callable[..., frozen.Outputs], inputs: Inputs, state_size: int = 0):
+        self.network, self.inputs, self.state_size = network, inputs, state_size
+        self._state = self.initial_state(inputs.count)
+
+    def initial_state(self, count: int) -> np.ndarray | None:
+        """Returns the state with which each of `count` bodies starts an episode."""
+        return np.zeros((count, self.state_size), np.float32) if self.state_size else None
+
+    def best_actions(self, outputs: frozen.Outputs, flat: np.ndarray) -> np.ndarray:
+        """Returns the indices [B] of the best legal actions, or continuous actions [B, K]."""
+        name, first = next(iter(outputs.items()))
+        check_finite(first)
+        if scale := self.inputs.scale:
+            return scale.bounded(np.tanh(first) if name == "pre_tanh_means" else first)
+        return np.where(self.inputs.masks(flat), first, -np.inf).argmax(1)
+
+    def observe_first(self, timestep: dm_env.TimeStep) -> None:
+        self._state = self.initial_state(self.inputs.count)
+
+    def select_action(self, observation: Any) -> Any:
+        flat, team_spec = self.inputs.flatten(observation), self.inputs.team_spec
+        outputs = self.network(flat, self._state)
+        self._state, best = (
+            outputs.get("state") if self.state_size else None,
+            self.best_actions(outputs, flat),
+        )
+        return team_spec.action(best) if self.inputs.scale else team_spec.chosen(best)
