@@ -1,4 +1,4 @@
-"""What the commands do, as functions that take names and settings."""
+"""The `mrl` commands as Python functions, which take environments and agents by name."""
 
 from typing import TYPE_CHECKING
 
@@ -19,7 +19,7 @@ from mrl.process.plugins import load as load_plugin
 
 if TYPE_CHECKING:
     from mrl.experiments.lib.bsuite_runs import run_bsuite
-else:  # The other commands start without bsuite and pandas.
+else:  # Imported lazily, so that the other commands start without bsuite and pandas.
     __getattr__ = lazy.attributes(__name__, {"run_bsuite": "bsuite_runs"})
 
 __all__ = [

@@ -1,4 +1,4 @@
-"""Many training runs under one folder, on every core or a cluster, for a sweep or a study."""
+"""Trains the many runs of a sweep or a study under one folder, locally or on a cluster."""
 
 import contextlib
 import errno
@@ -16,33 +16,45 @@ from mrl.process import workers as workers_lib
 from mrl.runs import dependencies, files, migrations, results
 
 _RESULT = "result.json"
-_RUNS_PER_PROCESS = 16  # TensorFlow keeps what it has compiled for each agent.
-_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
+_RUNS_PER_PROCESS = 16  # Processes are replaced, as TensorFlow never frees compiled graphs.
+_DISK_FULL_ERRNOS = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 
 class Job(NamedTuple):
-    """One run."""
+    """The description of one training run.
 
-    name: str  # Its folder, below `runs/`.
-    arguments: dict[str, Any]  # Of `lib.train`.
-    stop: Callable[[int, runs.Scores], bool] | None = None  # As `after_test`.
-    settings: Mapping[str, Any] = {}  # Arguments that replace some of those, and are not recorded.
+    Attributes:
+        name: The run's folder, relative to the batch's `runs/`.
+        arguments: Keyword arguments of `lib.train`. They are recorded, and identify the run.
+        stop: The `after_test` callback of `lib.train`, which returns whether to stop the run early.
+        settings: Keyword arguments that override `arguments` in training, and are not recorded.
+    """
+
+    name: str
+    arguments: dict[str, Any]
+    stop: Callable[[int, runs.Scores], bool] | None = None
+    settings: Mapping[str, Any] = {}
 
 
 class Failure(NamedTuple):
-    """Why a run has no result. One that `was_stopped` by a signal has not failed of itself."""
+    """The reason why a run has no result.
+
+    Attributes:
+        cause: A one-line description of what went wrong.
+        was_stopped: Whether a signal stopped the run, in which case its settings are not at fault.
+    """
 
     cause: str
     was_stopped: bool = False
 
 
 def key_of(arguments: Mapping[str, Any]) -> str:
-    """Returns a text that is the same for the same arguments, also once they were stored."""
+    """Returns canonical JSON of a run's arguments, which is unchanged by saving and loading."""
     return json.dumps(files.recordable(arguments), sort_keys=True)
 
 
 def result_of(run_dir: pathlib.Path) -> dict[str, Any] | None:
-    """Returns the `arguments` and the `score` of a batch's run, if it is finished."""
+    """Returns the `arguments` and `score` of a batch's run, or `None` if it has not finished."""
     path = run_dir / _RESULT
     return migrations.read(path, "result") if path.is_file() else None
 
@@ -56,7 +68,11 @@ def runs_in(path: files.PathLike) -> list[pathlib.Path] | None:
 
 
 def _train(run: runs.RunFolder, job: Job) -> Failure | None:
-    """Resumes an unfinished run if that is known to change nothing, or else starts it again."""
+    """Trains one job and writes its `result.json`. Returns a `Failure` if it was interrupted.
+
+    An unfinished run is resumed if that is known to give the same result, and otherwise starts
+    again.
+    """
     run.wait_for_lock()
     resume = job.stop is None and run.checkpoint_path("latest").exists() and run.holds_result()
     resume = resume and run.read_config()["resumes_exactly"] and not result_of(run.path)
@@ -82,27 +98,29 @@ def _train(run: runs.RunFolder, job: Job) -> Failure | None:
 
 
 class _Worker:
-    """Returns a failure, or the run's files. On a cluster no disk is shared, so they are sent."""
+    """Trains jobs in a worker process."""
 
-    def __init__(self, home: pathlib.Path | None):
-        self._home = home
+    def __init__(self, runs_dir: pathlib.Path | None):
+        """Trains under `runs_dir`, or in a temporary folder if it is `None`, as on a cluster."""
+        self._runs_dir = runs_dir
 
     def __call__(self, job: Job) -> Failure | dict[str, tuple[bytes, str]]:
+        """Returns a failure, or the run's files to send back (none if the disk is shared)."""
         try:
-            if self._home:
-                return _train(runs.RunFolder(self._home / job.name), job) or {}
+            if self._runs_dir:
+                return _train(runs.RunFolder(self._runs_dir / job.name), job) or {}
             with tempfile.TemporaryDirectory() as temporary:
                 failure = _train(runs.RunFolder(temporary), job)
-                made = runs.RunFolder(temporary).contents()
-                return failure or {name: made[name] for name in made if "/latest." not in name}
+                contents = runs.RunFolder(temporary).contents()
+                return failure or {k: v for k, v in contents.items() if "/latest." not in k}
         except Exception as error:
-            if isinstance(error, OSError) and error.errno in _NO_ROOM:
-                raise  # It says nothing about the run's settings.
+            if isinstance(error, OSError) and error.errno in _DISK_FULL_ERRNOS:
+                raise  # A full disk is not a failure of this run's settings.
             return Failure(str(error) if isinstance(error, errors.Error) else errors.located(error))
 
 
 class Batch:
-    """The folder, while one command has it."""
+    """The folder of a sweep or a study, with the workers that train its runs. See `opened`."""
 
     def __init__(self, folder: results.ResultFolder, workers: workers_lib.Workers):
         self.folder = folder
@@ -120,7 +138,7 @@ class Batch:
         return [Job(name.removeprefix("runs/"), each["arguments"]) for name, each in found if each]
 
     def finished(self, job: Job) -> dict[str, Any] | None:
-        """Returns the job's result, if it has one."""
+        """Returns the job's result, or `None` if the folder has no finished run of the job."""
         run = runs.RunFolder(self.run_dir(job))
         if self.folder.is_foreign(f"runs/{job.name}") or not (result := result_of(run.path)):
             return None
@@ -133,27 +151,31 @@ class Batch:
         return result if config["finished"] else None
 
     def results(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, dict[str, Any] | Failure]]:
-        """Yields each job with its result, as they end. One that was stopped gets a second try."""
-        due = []
+        """Trains the unfinished jobs, and yields every job with its result as soon as it has one.
+
+        A job that a signal stopped, or whose process died, is tried a second time.
+        """
+        pending = []
         for job in jobs:
             if result := self.finished(job):
                 yield job, result
             else:
                 self.folder.reserve_run(f"runs/{job.name}")
-                due.append(job)
+                pending.append(job)
         for is_last_try in False, True:
             stopped = []
-            for job, outcome in self.isolated_workers.each_done(due):
+            for job, outcome in self.isolated_workers.each_done(pending):
                 has_died = isinstance(outcome, workers_lib.WorkerDiedError)
                 if isinstance(outcome, dict):
-                    yield job, self._received(job, outcome)
+                    yield job, self._store_files(job, outcome)
                 elif not is_last_try and (has_died or outcome.was_stopped):
                     stopped.append(job)
                 else:
                     yield job, Failure(str(outcome)) if has_died else outcome
-            due = stopped
+            pending = stopped
 
-    def _received(self, job: Job, sent: dict[str, tuple[bytes, str]]) -> dict[str, Any]:
+    def _store_files(self, job: Job, sent: dict[str, tuple[bytes, str]]) -> dict[str, Any]:
+        """Writes the files that a worker sent, `result.json` last. Returns the run's result."""
         run = runs.RunFolder(self.run_dir(job))
         if sent:
             with run.claimed(overwrite=True):
@@ -181,15 +203,17 @@ def opened(
     workers: workers_lib.Workers,
     overwrite: bool,
 ) -> Iterator[Batch]:
-    """Takes a folder, and records what it is to hold. Call its `finish` once all runs have ended.
+    """Locks a folder, records the plan in it, and yields its `Batch`.
+
+    Call `folder.finish()` once all runs have ended.
 
     Args:
-        folder: of a sweep or a study.
-        fixed: the arguments that must be those of earlier results.
-        plan: those that may change, such as the seeds.
-        depends_on: the versions of code and fighters, which must be those of earlier results too.
-        workers: who trains.
-        overwrite: whether to replace earlier results.
+        folder: The folder of a sweep or a study.
+        fixed: The arguments that must equal those of the folder's earlier results.
+        plan: The arguments that may change between calls, such as the seeds.
+        depends_on: The versions of code and fighters, which must also equal the earlier ones.
+        workers: The processes or the cluster to train on.
+        overwrite: Whether to replace earlier results.
     """
     fixed = files.recordable(fixed)
     for name in folder.runs() if overwrite else ():

@@ -1,4 +1,4 @@
-"""The page that compares folders of bsuite results."""
+"""Builds the HTML report that compares folders of bsuite results."""
 
 import os
 import pathlib
@@ -12,6 +12,7 @@ from mrl.environments.adapters.bsuite import baselines, plan, summary
 from mrl.reports import charts, pages
 from mrl.runs import files
 
+_Score = summary.Experiment | summary.Capability | None
 _MEAN = "mean of all experiments"
 _PARTIAL_NOTE = (
     "Partial, drawn hollow or hatched: settings or episodes are missing, so the score does not "
@@ -27,7 +28,7 @@ _CURVES_NOTE = (
 
 
 def _labels(folders: Sequence[files.PathLike], found: list[dict[str, Any]]) -> list[str]:
-    """Returns the agents' names, or where those do not tell the folders apart, the folders'."""
+    """Labels each set of results by its agent, or by its folder if two agents share a name."""
     agents = [", ".join(sorted({a for each in one.values() for a in each.agents})) for one in found]
     names = [agent or pathlib.Path(path).resolve().name for agent, path in zip(agents, folders)]
     names = names if len(set(names)) == len(names) else [os.fspath(path) for path in folders]
@@ -43,6 +44,7 @@ def _is_oracle(found: dict[str, summary.Experiment]) -> bool:
 
 
 def _curve(label: str, colour: int, logs: list[pd.DataFrame]) -> charts.Curve:
+    """Returns the learning curve of one experiment, averaged over the logs of its settings."""
     means = [
         pd.Series(
             np.diff(log.total_return, prepend=0) / np.diff(log.episode, prepend=0), log.episode
@@ -53,7 +55,7 @@ def _curve(label: str, colour: int, logs: list[pd.DataFrame]) -> charts.Curve:
     return charts.Curve(label, mean.index.to_numpy(), mean.to_numpy(), colour)
 
 
-def _series(label: str, scored: Sequence[Any]) -> charts.Series:
+def _series(label: str, scored: Sequence[_Score]) -> charts.Series:
     values = [np.nan if each is None or each.score is None else each.score for each in scored]
     return charts.Series(label, values, [each is not None and each.is_partial for each in scored])
 
@@ -61,7 +63,12 @@ def _series(label: str, scored: Sequence[Any]) -> charts.Series:
 def content(
     folders: Sequence[files.PathLike], beside: Sequence[str] = ()
 ) -> tuple[list[dict[str, str]], list[pages.Section]]:
-    """Returns the table and the sections. `beside` names baselines."""
+    """Returns the report's table of capability scores, and its sections.
+
+    Args:
+        folders: The folders of bsuite results to compare.
+        beside: The names of mrl's packaged baselines to show beside them.
+    """
     parts = [(folder, ids) for folder in folders for ids in summary.alike(folder)]
     found = [summary.experiments(*part) for part in parts]
     labels = _labels([folder for folder, _ in parts], found)
@@ -69,7 +76,7 @@ def content(
         with baselines.unpacked(name) as folder:
             found.append(summary.experiments(folder))
         labels.append(f"{name} (baseline)" if folders else name)
-    capable = [summary.capabilities(each) | {_MEAN: summary.mean(each)} for each in found]
+    capabilities = [summary.capabilities(each) | {_MEAN: summary.mean(each)} for each in found]
     names = [name for name in plan.EXPERIMENTS if any(name in each for each in found)]
 
     def table(heading: str, rows: Sequence[str], scores: list[Any]) -> list[dict[str, str]]:
@@ -94,13 +101,13 @@ def content(
         )
         for name in names
     ]
-    notes = [_PARTIAL_NOTE] * any(each.is_partial for one in capable for each in one.values())
+    notes = [_PARTIAL_NOTE] * any(each.is_partial for one in capabilities for each in one.values())
     notes += [pages.ORACLE_NOTE] * any(map(_is_oracle, found))
     notes += [_MIXED_NOTE] * (len(parts) > len(folders))
     notes += [baselines.MNIST_NOTE] * bool(beside)
     tags = summary.CAPABILITIES
     sections = [
-        pages.Section("Capabilities", [charts.radar(tags, series(tags, capable))], notes),
+        pages.Section("Capabilities", [charts.radar(tags, series(tags, capabilities))], notes),
         pages.Section(
             "Experiments",
             [charts.bars(names, series(names, found))],
@@ -108,8 +115,9 @@ def content(
         ),
         pages.Section("Learning curves", curves, [_CURVES_NOTE]),
     ]
-    return table("capability", [*tags, _MEAN], capable), sections
+    return table("capability", [*tags, _MEAN], capabilities), sections
 
 
 def page(folders: Sequence[files.PathLike], beside: Sequence[str] = ()) -> str:
+    """Returns the report as HTML. The arguments are those of `content`."""
     return pages.report("bsuite report", *content(folders, beside))

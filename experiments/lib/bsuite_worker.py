@@ -1,4 +1,4 @@
-"""One agent on one setting of bsuite."""
+"""Runs one agent on one bsuite setting."""
 
 import dataclasses
 import functools
@@ -10,33 +10,46 @@ from typing import Any, NamedTuple
 from acme.utils import counting
 
 from mrl import interfaces
+from mrl.agents import config as agent_config
 from mrl.base import errors, seeding
 from mrl.environments.adapters.bsuite import environment as adapter
-from mrl.environments.adapters.bsuite import plan, results
+from mrl.environments.adapters.bsuite import mnist, plan, results
 from mrl.process import interrupts, workers
 from mrl.runs import files, running, scores
 from mrl.runs import results as folders
 
 
 class Result(NamedTuple):
+    """The result of one setting: the rows of its CSV file, and the metadata stored beside them."""
+
     rows: list[dict[str, Any]]
     facts: dict[str, Any]
 
 
 @dataclasses.dataclass(frozen=True)
 class Runner:
-    """A worker. It reads and writes no file, so it may be on another machine."""
+    """Runs bsuite settings. It reads and writes no files, so it can run on another machine.
 
-    config: Any
+    Attributes:
+        config: The agent's settings.
+        seed: The seed from which each setting's seed is derived.
+        num_episodes: The number of episodes in each setting, or `None` for bsuite's number.
+        stop_when_solved: Whether to end a setting once it is solved.
+        digits: MNIST's images and labels, if a setting needs them.
+        depends_on: The versions of the user's code that the results depend on.
+        after_episode: Called after each episode, to report progress.
+    """
+
+    config: agent_config.AgentConfig
     seed: int
     num_episodes: int | None
     stop_when_solved: bool
-    digits: Any
+    digits: mnist.Digits | None
     depends_on: dict[str, str]
     after_episode: Callable[[], Any] = lambda: None
 
     def __call__(self, bsuite_id: str) -> Result | str:
-        """Returns the cause if the setting fails."""
+        """Runs one setting. Returns its result, or a line with the cause if it fails."""
         try:
             return self._run(bsuite_id)
         except Exception as error:
@@ -45,9 +58,9 @@ class Runner:
             return str(error) if isinstance(error, errors.Error) else errors.summary(error)
 
     def identity(self, bsuite_id: str) -> dict[str, Any]:
-        """Returns what must be the same for earlier results to count."""
+        """Returns the values that a stored result must match to count as this runner's."""
         versions = dict(self.depends_on)
-        if self.digits and bsuite_id.startswith("mnist"):  # The labels tell one set from another.
+        if self.digits and bsuite_id.startswith("mnist"):  # The labels identify the data set.
             versions["MNIST digits"] = hashlib.sha256(self.digits[1].tobytes()).hexdigest()[:16]
         return files.recordable(
             {
@@ -59,6 +72,7 @@ class Runner:
         )
 
     def length(self, bsuite_id: str) -> int:
+        """Returns the number of episodes to run in a setting."""
         return self.num_episodes or adapter.num_episodes(bsuite_id)
 
     def _run(self, bsuite_id: str) -> Result:

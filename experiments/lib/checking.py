@@ -1,4 +1,4 @@
-"""Checking a named game or environment by random play."""
+"""Checks a game or an environment for faults by playing it at random."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -14,7 +14,7 @@ from mrl.experiments.lib import seats
 from mrl.rules import checking
 from mrl.runs import limits
 
-_MOST_STEPS = 20_000  # In all episodes of an environment, once the first has ended.
+_MAX_TOTAL_STEPS = 20_000  # No further episode starts after this many steps in all.
 
 
 def check(
@@ -24,7 +24,19 @@ def check(
     num_episodes: int = 50,
     seed: int = 0,
 ) -> list[str]:
-    """Does what `mrl check` does. Returns a line for each kind of fault that it finds."""
+    """Plays random legal moves in an environment and reports its faults, as `mrl check` does.
+
+    A game's rules are checked for consistency. Any other environment is checked against its specs.
+
+    Args:
+        env: The environment's name, such as `connectx`.
+        env_config: The environment's settings.
+        num_episodes: How many episodes to play.
+        seed: The seed of the environment and of the random moves.
+
+    Returns:
+        One line for each kind of fault that was found. The list is empty if there is none.
+    """
     config, seed = dict(env_config or {}), seeding.resolve(seed)
     num_episodes = settings.checked("num_episodes", num_episodes, int, 1, 100_000)
     try:
@@ -39,27 +51,28 @@ def check(
         with factory(seed=seed) as environment:
             return [f"{env}: {fault}" for fault in _faults(environment, num_episodes, seed)]
     except (Exception, SystemExit) as error:
-        is_ours = isinstance(error, errors.Error)
-        return [str(error) if is_ours else f"{env}: {errors.located(error)}"]
+        is_mrl_error = isinstance(error, errors.Error)
+        return [str(error) if is_mrl_error else f"{env}: {errors.located(error)}"]
 
 
 def _faults(environment: dm_env.Environment, episodes: int, seed: int) -> Iterator[str]:
-    """An environment without rules is held against its specs. Yields the first fault."""
-    actor, spent = agents.as_actor(agents.fighter("random"), environment, seed), 0
+    """Plays an environment that has no rules object, and yields the first fault, if any."""
+    actor, total_steps = agents.as_actor(agents.fighter("random"), environment, seed), 0
     for _ in range(episodes):
         timestep, step = environment.reset(), 0
         actor.observe_first(timestep)
-        while not (fault := _misfit(environment, timestep, step)) and not timestep.last():
+        while not (fault := _violation(environment, timestep, step)) and not timestep.last():
             action = actor.select_action(timestep.observation)
             timestep, step = environment.step(action), step + 1
             actor.observe(action, timestep)
         if fault:
             yield f"{fault}, at step {step}"
-        if fault or (spent := spent + step) > _MOST_STEPS:
+        if fault or (total_steps := total_steps + step) > _MAX_TOTAL_STEPS:
             return
 
 
-def _misfit(environment: dm_env.Environment, timestep: dm_env.TimeStep, step: int) -> str | None:
+def _violation(environment: dm_env.Environment, timestep: dm_env.TimeStep, step: int) -> str | None:
+    """Describes how a timestep violates the specs or dm_env's protocol, or returns `None`."""
     if step > limits.MAX_STEPS:
         return "an episode of random play never ends; set max_episode_steps"
     if timestep.first() != (step == 0):

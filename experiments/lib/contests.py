@@ -1,4 +1,4 @@
-"""Battles and tournaments from names, with their replays and report."""
+"""Runs battles, tournaments and comparisons, and writes their replays and report."""
 
 import dataclasses
 import functools
@@ -8,30 +8,33 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from mrl import agents, arena, environments
+import dm_env
+
+from mrl import agents, arena, environments, interfaces
 from mrl.arena import battle as battles
 from mrl.base import errors, protocols
 from mrl.environments import catalogue, table_wrappers
 from mrl.environments.games import kaggle_game
-from mrl.experiments.lib import dependencies, replaying
+from mrl.experiments.lib import dependencies, replaying, seats
 from mrl.fighters import players
 from mrl.runs import files, results
 
 
-def _named(fighter: Any) -> Any:
-    """A fighter keeps the name that it was asked for by."""
+def _named_fighter(fighter: seats.FighterLike) -> interfaces.Fighter:
+    """Builds a fighter. One that is given as a string is listed under that string."""
     made = agents.fighter(fighter)
     return players.named(made, fighter) if isinstance(fighter, str) else made
 
 
-def _replayed(contest: arena.Battle, kept: arena.Kept) -> Any:
+def _replay_game(contest: arena.Battle, kept: arena.Kept) -> replaying.GameEpisode:
+    """Rebuilds the episode of a game from its seed and its actions."""
     table = table_wrappers.Recorded(contest.table)
     table.start(kept.seed)
     for joint in kept.actions:
         table.play(joint)
     episode = table.episode()
     if isinstance(episode, environments.Transcript):
-        episode.steps[-1]["statuses"] = kept.statuses  # The rules know only that it was a forfeit.
+        episode.steps[-1]["statuses"] = kept.statuses  # The rules do not know a forfeit's cause.
     else:
         for agent, status in (pair for step in episode.steps for pair in zip(step, kept.statuses)):
             agent["status"] = status if agent["status"] in kaggle_game.OFFENCES else agent["status"]
@@ -39,22 +42,24 @@ def _replayed(contest: arena.Battle, kept: arena.Kept) -> Any:
 
 
 def _save_replay(contest: arena.Battle, folder: results.ResultFolder, kept: arena.Kept) -> None:
+    """Writes a game to the folder's `games/`, as an episode file and as an HTML page."""
     from mrl.reports import arena as reports
 
     labels = reports.labels(contest.names)
     names = [labels[index] for index in kept.lineup]
-    episode = dataclasses.replace(kept.episode or _replayed(contest, kept), names=names)
+    episode = dataclasses.replace(kept.episode or _replay_game(contest, kept), names=names)
     with tempfile.TemporaryDirectory() as temporary:
         episode.save(path := pathlib.Path(temporary, "episode.json"))
         if folder.write(f"games/{kept.game}.json", path.read_bytes()):
             folder.write_page(f"games/{kept.game}.html", episode.html())
 
 
-def _links(folder: results.ResultFolder) -> list[tuple[str, str]]:
-    own, links = set(folder.own_files()), []
-    numbers = (int(found[1]) for x in own if (found := re.fullmatch(r"games/(\d+)\.json", x)))
+def _replay_links(folder: results.ResultFolder) -> list[tuple[str, str]]:
+    """Returns the path and the caption of each replay page in a folder."""
+    written, links = set(folder.own_files()), []
+    numbers = (int(found[1]) for x in written if (found := re.fullmatch(r"games/(\d+)\.json", x)))
     for number in sorted(numbers):
-        if f"games/{number}.html" not in own:
+        if f"games/{number}.html" not in written:
             continue
         episode = replaying.load(folder.path / f"games/{number}.json")
         sides = (
@@ -65,15 +70,16 @@ def _links(folder: results.ResultFolder) -> list[tuple[str, str]]:
     return links
 
 
-def _limit(table: Any) -> float | None:
-    """Returns the seconds that one of Kaggle's games gives a move."""
+def _time_limit(table: interfaces.Table) -> float | None:
+    """Returns the seconds that a Kaggle game allows for a move, or `None` for other games."""
     if not table.seating.kaggle:
         return None
     table.start(0)
     return table.view(0, 0).kaggle(0)[1].get("actTimeout")
 
 
-def _maker(env: str, env_config: Mapping[str, Any]) -> Callable[[], Any]:
+def _env_factory(env: str, env_config: Mapping[str, Any]) -> Callable[[], dm_env.Environment]:
+    """Returns a function that makes the environment with all of its seats, as the arena needs."""
     config = dict(env_config)
     if str(env).startswith("kaggle:") and "seed" in config:
         config["randomSeed"] = config.pop("seed")
@@ -83,13 +89,14 @@ def _maker(env: str, env_config: Mapping[str, Any]) -> Callable[[], Any]:
 
 
 def num_seats(env: str, env_config: Mapping[str, Any]) -> int:
-    return battles.table_of(_maker(env, env_config)).num_seats
+    """Returns the number of seats (players) in a game with the given settings."""
+    return battles.table_of(_env_factory(env, env_config)).num_seats
 
 
-def _contest(
+def _run_contest(
     kind: Callable[..., arena.Battle],
     env: str,
-    fighters: Sequence[Any],
+    fighters: Sequence[seats.FighterLike],
     num_episodes: int | None = None,
     *,
     num_steps: int | None = None,
@@ -105,12 +112,13 @@ def _contest(
     overwrite: bool = False,
     show_progress: bool = False,
 ) -> tuple[Any, arena.Results]:
+    """Builds a contest of class `kind` and plays it. Returns the contest and its results."""
     from mrl.reports import arena as reports
 
     config = dict(env_config or {})
     contest = kind(
-        _maker(env, config),
-        list(map(_named, fighters)),
+        _env_factory(env, config),
+        list(map(_named_fighter, fighters)),
         seed=seed,
         jobs=jobs,
         ray_address=ray_address,
@@ -122,7 +130,9 @@ def _contest(
     def write_report(found: arena.Results) -> None:
         title = f"{type(contest).__name__}: {env}"
         verdict = contest.verdict() if isinstance(contest, arena.Comparison) else None
-        page = reports.page(title, found, _links(folder), _limit(contest.table), verdict)
+        page = reports.page(
+            title, found, _replay_links(folder), _time_limit(contest.table), verdict
+        )
         folder.write_page(results.REPORT, page)
 
     return contest, contest.run(
@@ -144,41 +154,89 @@ def _contest(
 
 
 def battle(
-    env: str, fighters: Sequence[Any], num_episodes: int | None = None, **options: Any
+    env: str, fighters: Sequence[seats.FighterLike], num_episodes: int | None = None, **options: Any
 ) -> arena.Results:
-    """Does what `mrl battle` does.
+    """Plays fighters against each other, rotating them through the seats, as `mrl battle` does.
 
-    The options are those of `arena.Battle` and its `run`, with `env_config`, and `replays`: how
-    many games `out_dir` gets as episodes and pages.
+    Args:
+        env: The game's name, such as `connectx`.
+        fighters: One fighter for each seat, each in any form that `agents.fighter` accepts. Fewer
+            fighters take several seats each, if the seats divide evenly among them.
+        num_episodes: How many games to play. Either this or `num_steps` is required.
+        **options: Any of these keyword arguments:
+
+            - `num_steps`: A budget in steps. The game that reaches it is played to its end.
+            - `env_config`: The game's settings.
+            - `seed`: The seed of the games and the fighters. Defaults to 0.
+            - `jobs`: How many processes play. Defaults to 1, or to every core of a cluster.
+            - `ray_address`: The address of a Ray cluster to play on.
+            - `force`: Whether to seat a fighter that does not support the game. Its errors then
+              forfeit.
+            - `watch`: A function that is called with every `arena.Step`. The games are then played
+              in this process.
+            - `out_dir`: A folder for the results, the replays and the report.
+            - `replays`: How many games to save in `out_dir`, besides forfeits and each fighter's
+              worst losses. Defaults to 12.
+            - `resume`: Whether to continue from the games in `out_dir`.
+            - `overwrite`: Whether to replace the games in `out_dir`.
+            - `show_progress`: Whether to draw a progress bar.
+
+    Returns:
+        The results, with the fighters in the order given.
     """
-    return _contest(arena.Battle, env, fighters, num_episodes, **options)[1]
+    return _run_contest(arena.Battle, env, fighters, num_episodes, **options)[1]
 
 
 def tournament(
-    env: str, fighters: Sequence[Any], num_episodes: int, **options: Any
+    env: str, fighters: Sequence[seats.FighterLike], num_episodes: int, **options: Any
 ) -> arena.Results:
-    """Does what `mrl tournament` does. It takes `battle`'s options, and resumes unasked.
+    """Rates fighters in a round robin, as `mrl tournament` does.
 
-    Fighters that the folder's tournament lacks join it.
+    If `out_dir` already holds a tournament, it is resumed, and any new fighters join it.
+
+    Args:
+        env: The game's name, such as `connectx`.
+        fighters: Two or more fighters, each in any form that `agents.fighter` accepts.
+        num_episodes: How many times each pair of fighters meets. This is approximate in a game of
+            more than two seats.
+        **options: The options of `battle`. Here `resume` defaults to `True`.
+
+    Returns:
+        The results, including the ratings, with the fighters in the order given.
     """
-    return _contest(arena.Tournament, env, fighters, num_episodes, **{"resume": True, **options})[1]
+    options.setdefault("resume", True)
+    return _run_contest(arena.Tournament, env, fighters, num_episodes, **options)[1]
 
 
 def compare(
     env: str,
-    new: Any,
-    old: Any,
+    new: seats.FighterLike,
+    old: seats.FighterLike,
     *,
-    opponents: Sequence[Any] = (),
+    opponents: Sequence[seats.FighterLike] = (),
     margin: float | None = None,
     by: str = "points",
     num_episodes: int = 2000,
     **options: Any,
 ) -> tuple[arena.Verdict, arena.Results]:
-    """Does what `mrl compare` does, in at most `num_episodes` games, with `battle`'s options.
+    """Tests whether a new fighter is better than an old one, as `mrl compare` does.
 
-    `margin` and `by` are those of `arena.Comparison`.
+    The games are played on paired seeds and seats, until a sequential test reaches a verdict.
+
+    Args:
+        env: The game's name, such as `connectx`.
+        new: The new fighter, in any form that `agents.fighter` accepts.
+        old: The fighter to compare it with.
+        opponents: Common opponents that both fighters play. By default they play each other.
+        margin: The largest difference that counts as equal. Defaults to 0.075 of the points, or to
+            0.15 standard deviations of the difference in reward.
+        by: `points` compares by finishing order, and `reward` by the lead in reward.
+        num_episodes: The largest number of games to play.
+        **options: The options of `battle`.
+
+    Returns:
+        The verdict, and the results of the games that were played.
     """
     kind = functools.partial(arena.Comparison, margin=margin, by=by)
-    contest, found = _contest(kind, env, [new, old, *opponents], num_episodes, **options)
+    contest, found = _run_contest(kind, env, [new, old, *opponents], num_episodes, **options)
     return contest.verdict(), found

@@ -4,6 +4,8 @@ import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import dm_env
+
 from mrl import interfaces
 from mrl.agents import learners
 from mrl.base import protocols
@@ -12,8 +14,13 @@ from mrl.networks import catalogue as networks
 from mrl.process import plugins, sources
 
 
-def of_engine(env: Any, source: Any) -> dict[str, str]:
-    """Returns the version of the class behind a Gymnasium or PettingZoo environment or table."""
+def of_engine(env: str, source: dm_env.Environment | interfaces.Table) -> dict[str, str]:
+    """Returns the version of the class behind a Gymnasium or PettingZoo environment.
+
+    Args:
+        env: The environment's name.
+        source: The environment or its table. Any other kind of environment gives an empty dict.
+    """
     while isinstance(source, table_wrappers.TableWrapper):
         source = source.table
     if not protocols.offers(source, protocols.Adapting):
@@ -23,21 +30,28 @@ def of_engine(env: Any, source: Any) -> dict[str, str]:
 
 
 def of(
-    env: Any = None,
+    env: str | None = None,
     agent: str | None = None,
     agent_config: Mapping[str, Any] | None = None,
     fighters: Iterable[interfaces.Fighter] = (),
 ) -> dict[str, str]:
-    """Returns a result's `depends_on`. The environment must have been made already."""
+    """Returns the `depends_on` of a result: a version for each piece of user code that it uses.
+
+    Args:
+        env: The environment's name. It must have been made already, so that its module is loaded.
+        agent: The agent's name.
+        agent_config: The agent's settings, of which only `network` is read.
+        fighters: The fighters that take part.
+    """
     network = str((agent_config or {}).get("network")).partition(":")[0]
-    found = {f"plugin {name}": version for name, version in plugins.versions().items()}
+    versions = {f"plugin {name}": version for name, version in plugins.versions().items()}
     for label, registry, name in (
         ("environment", games.GAMES, env),
         ("agent", learners.AGENTS, agent),
         ("network", networks.NETWORKS, network),
     ):
-        found[f"{label} {name}"] = registry.versions.get(str(name), "")
+        versions[f"{label} {name}"] = registry.versions.get(str(name), "")
     if catalogue.imports_a_module(str(env)):
-        found[f"module of {env}"] = sources.of_module(sys.modules[env.split(":")[1]])
-    found |= {f"fighter {fighter.name}": fighter.version for fighter in fighters}
-    return {name: version for name, version in found.items() if version}
+        versions[f"module of {env}"] = sources.of_module(sys.modules[str(env).split(":")[1]])
+    versions |= {f"fighter {fighter.name}": fighter.version for fighter in fighters}
+    return {name: version for name, version in versions.items() if version}

@@ -1,4 +1,4 @@
-"""Exporting a named fighter as a Kaggle submission."""
+"""Exports a fighter as a Kaggle submission, after rehearsing it in Kaggle's runner."""
 
 import math
 import os
@@ -16,13 +16,15 @@ from mrl.base import errors
 from mrl.environments import catalogue, games
 from mrl.environments.adapters import kaggle
 from mrl.environments.adapters.kaggle import rehearsing, tables
+from mrl.experiments.lib import seats
 from mrl.runs import files
 
-_REHEARSED_STEPS = 20  # Of a simultaneous game, by a search, which uses its clock in each.
+# A search uses its time limit at every step of a simultaneous game, so its rehearsal is cut short.
+_REHEARSED_STEPS = 20
 
 
 def export(
-    fighter: Any,
+    fighter: seats.FighterLike,
     out: files.PathLike = "submission.py",
     *,
     env: str | None = None,
@@ -30,16 +32,31 @@ def export(
     rehearse: bool = True,
     overwrite: bool = False,
 ) -> list[kaggle.Rehearsal]:
-    """Does what `mrl export` does, and returns the rehearsals.
+    """Writes a fighter as a Kaggle submission, as `mrl export` does.
 
-    The submission is written only if it finishes its games in Kaggle's own runner. `env` defaults
-    to the game that a run was trained on. `overwrite` replaces only an earlier export.
+    Args:
+        fighter: A trained run, a built-in fighter or your own bot, in any form that
+            `agents.fighter` accepts.
+        out: The file to write, ending in `.py` or `.tar.gz`. Your own bot needs a `.tar.gz`.
+        env: The game that the submission plays. Defaults to the game that a run was trained on.
+        env_config: The game's settings.
+        rehearse: Whether to play the submission in Kaggle's own runner first. The file is then
+            written only if the submission finishes its games.
+        overwrite: Whether to replace an earlier export at `out`. No other file is ever replaced.
+
+    Returns:
+        The outcome and timing of each rehearsal game.
+
+    Raises:
+        UsageError: The fighter cannot be exported for this game, `out` cannot be used, or the
+            submission exceeds Kaggle's size limit.
+        Error: The submission did not finish a rehearsal.
     """
     out, player, config = files.path_of(out), agents.fighter(fighter), dict(env_config or {})
     is_archive = out.name.endswith(archives.SUFFIXES)
     if out.suffix != ".py" and not is_archive:
         raise errors.UsageError(f"a submission is a .py file or a .tar.gz, which {out} is not")
-    _check_free(out, overwrite)
+    _check_writable(out, overwrite)
     with tempfile.TemporaryDirectory() as folder:
         draft = pathlib.Path(folder, "draft.tar.gz" if is_archive else "draft.py")
         if isinstance(player, file_fighter.FileFighter):
@@ -47,16 +64,16 @@ def export(
                 raise errors.UsageError("a bot of yours is packed as an archive: --out=NAME.tar.gz")
             if rehearse and env is None:
                 raise errors.UsageError(f"--env must say which game {player.name} is to play")
-            match = _self_play(str(env), config) if rehearse else None
+            match = _self_play_match(str(env), config) if rehearse else None
             rehearsals = packing.pack(player, draft, match)
         else:
-            text, matches = _generated(player, env, config, rehearse)
+            text, matches = _generate_source(player, env, config, rehearse)
             with draft.open("wb") as file:
                 if is_archive:
                     archives.write(file, {bundles.MAIN: text.encode()})
                 else:
                     file.write(text.encode())
-            rehearsals = [_rehearsed(draft, match) for match in matches]
+            rehearsals = [_rehearse(draft, match) for match in matches]
         content = draft.read_bytes()
     for each in rehearsals:
         if each.status != "DONE":
@@ -66,13 +83,14 @@ def export(
     if len(content) > archives.MAX_BYTES:
         limit = archives.MAX_BYTES >> 20
         raise errors.UsageError(f"the submission is larger than Kaggle's {limit} MiB")
-    _check_free(out, overwrite)  # The rehearsals may have taken minutes.
+    _check_writable(out, overwrite)  # The rehearsals may have taken minutes.
     with files.atomic(out) as file:
         file.write(content)
     return rehearsals
 
 
-def _check_free(out: pathlib.Path, overwrite: bool) -> None:
+def _check_writable(out: pathlib.Path, overwrite: bool) -> None:
+    """Raises unless `out` is a new file, or an earlier export that may be overwritten."""
     if not os.path.lexists(out):
         return
     if not (out.is_file() and (archives.is_ours(out) or submission.is_one(out))):
@@ -81,24 +99,24 @@ def _check_free(out: pathlib.Path, overwrite: bool) -> None:
         raise errors.UsageError(f"{out} exists; use --overwrite, or choose another --out")
 
 
-def _generated(
+def _generate_source(
     player: interfaces.Fighter, env: str | None, config: dict[str, Any], rehearse: bool
 ) -> tuple[str, Sequence[rehearsing.Match]]:
-    """Returns the source of a run's or a built-in fighter's submission, and its rehearsals."""
+    """Returns the source code for a run or a built-in fighter, and the games to rehearse."""
     run = player if isinstance(player, trained.RunFighter) else None
     if env is None:
         if run is None:
             raise errors.UsageError(f"--env must say which game {player.name} is to play")
         env, config = run.trained_on["game"], {**run.rules, **config}
     name = str(env).removeprefix("kaggle:")
-    name = _own_game(run, name) if run else name
+    name = _game_of_run(run, name) if run else name
     if games.is_encoding(name):
         config = (run.env_config if run else {}) | config
         config = {key: value for key, value in config.items() if key not in catalogue.VIEW_KEYS}
         seating = catalogue.load(name, 0, 0, config).seating
         keys = config.keys() - {*seating.encoder.keywords, *catalogue.TableConfig.names()}
-        kaggles = {key: config[key] for key in keys}
-        matches = [_self_play(seating.encoder.game, kaggles)] if rehearse else []
+        kaggle_config = {key: config[key] for key in keys}
+        matches = [_self_play_match(seating.encoder.game, kaggle_config)] if rehearse else []
         return submission.encoded_text(player, seating), matches
     if name not in games.KAGGLE_GAMES and (":" in name or name != env or name in games.GAMES):
         raise errors.UsageError(f"a submission plays one of Kaggle's native games, not {env}")
@@ -113,8 +131,11 @@ def _generated(
     return text, [rehearsing.Match.against(games.make(name, config | {"episodeSteps": steps}), 0)]
 
 
-def _rehearsed(draft: pathlib.Path, match: rehearsing.Match) -> kaggle.Rehearsal:
-    """A plugin may go on without a file that it cannot find, and then play otherwise."""
+def _rehearse(draft: pathlib.Path, match: rehearsing.Match) -> kaggle.Rehearsal:
+    """Plays one rehearsal, and rejects a submission that reads a file which Kaggle would lack.
+
+    A plugin might carry on without the missing file, and would then play differently on Kaggle.
+    """
     findings = rehearsing.play(draft, match)
     for path in filter(os.path.isfile, sorted(findings.elsewhere - findings.written)):
         raise errors.UsageError(
@@ -124,16 +145,16 @@ def _rehearsed(draft: pathlib.Path, match: rehearsing.Match) -> kaggle.Rehearsal
     return findings.rehearsal
 
 
-def _own_game(run: trained.RunFighter, name: str) -> str:
-    """A run that learned through an encoding may be asked for by Kaggle's name of the game."""
-    own = run.trained_on["game"]
-    if run.plugins and ":" not in own and own not in games.GAMES:
+def _game_of_run(run: trained.RunFighter, name: str) -> str:
+    """Returns the run's encoding if `name` is the Kaggle game that it encodes, or else `name`."""
+    game = run.trained_on["game"]
+    if run.plugins and ":" not in game and game not in games.GAMES:
         again = " ".join(f"--plugin={each}" for each in run.plugins)
-        raise errors.UsageError(f"exporting needs the game {own}; give {again} again")
-    return own if games.is_encoding(own) and games.GAMES[own].game == name else name
+        raise errors.UsageError(f"exporting needs the game {game}; give {again} again")
+    return game if games.is_encoding(game) and games.GAMES[game].game == name else name
 
 
-def _self_play(env: str, config: dict[str, Any]) -> rehearsing.Match:
+def _self_play_match(env: str, config: dict[str, Any]) -> rehearsing.Match:
     """Returns the game in which a submission has every seat, which is how Kaggle validates one."""
     name = env.removeprefix("kaggle:")
     rehearsing.require(name)

@@ -1,7 +1,7 @@
-"""Teaching a named agent the moves of episode files, or of a fighter."""
+"""Trains an agent to imitate the moves in episode files, or those of a teacher."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mrl import agents, interfaces, runs
 from mrl.agents import catalogue
@@ -11,7 +11,11 @@ from mrl.interfaces import normalising
 from mrl.process import workers as workers_lib
 from mrl.runs import files
 
-_TEST_EPISODES = 10  # Tests go by agreement, and their games are only for the curve.
+if TYPE_CHECKING:
+    from mrl.agents.imitation import converters
+    from mrl.agents.imitation import episodes as episode_files
+
+_TEST_EPISODES = 10  # Only for the learning curve: checkpoints are ranked by agreement.
 
 
 def imitate(
@@ -28,38 +32,42 @@ def imitate(
     agent_config: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> tuple[dict[str, Any], runs.Summary]:
-    """Does what `mrl imitate` does.
+    """Trains an agent by behavioural cloning or DAgger, as `mrl imitate` does.
+
+    Give either `episodes` or `teacher`. A resumed run must be given the same source again, and
+    keeps its `teams`, `winners`, `dagger` and `reuse`.
 
     Args:
-        run_dir, env, agent, agent_config: as in `train`.
-        episodes: a folder of Kaggle's episodes.
-        teams: learn only from the seats with these names.
-        winners: learn only from seats that came first.
-        teacher: a fighter, in place of `episodes`. It also takes the other seats, unless there
-            are `opponents`.
-        dagger: the share of games that the learner plays, while the teacher labels its positions.
-            By default it is 0.5.
-        reuse: how often each move is learned from, for each time that it is read or made.
-            By default it is 8.
-        **options: the others of `train`. A resumed imitation keeps its source and these choices.
+        run_dir: The folder for the run's settings, logs, checkpoints and report.
+        env: The environment's name. A resumed run does not need it.
+        agent: The agent's name: `alphazero`, `ppo`, `mappo` or `dqn`.
+        episodes: A folder of Kaggle episode files to learn from.
+        teams: If given, only the moves of the Kaggle teams with these names are learned.
+        winners: Whether to learn only from the seats that finished first.
+        teacher: The name of a fighter to learn from. It also takes the other seats, unless
+            `opponents` are given.
+        dagger: The share of games in which the agent plays, while the teacher only labels the
+            positions. Defaults to 0.5.
+        reuse: How many times a move is trained on, on average, each time that it is read from a
+            file or played. Defaults to 8.
+        agent_config: Overrides of the agent's settings.
+        **options: The other arguments of `train`, such as the budget. One step is one demonstrated
+            move.
 
     Returns:
-        The `agreement` on held-out games, how many `episodes` were of use, how many were `skipped`
-        by cause, and how many files are still `unread`; and the run's summary.
+        A dict of statistics, and the run's summary. The dict has the `agreement` with the moves of
+        held-out games, the number of usable `episodes`, the number of files `skipped` for each
+        cause, and the number of files still `unread`.
     """
     from mrl.agents.imitation import converters, teachers
     from mrl.agents.imitation import episodes as episode_files
 
     given = {"teams": sorted(teams), "winners": winners, "dagger": dagger, "reuse": reuse}
-    given = {
-        key: value for key, value in given.items() if value not in ([], None) and value is not False
-    }
-    earlier = (
-        runs.RunFolder(run_dir).read_config().get("imitation", {}) if options.get("resume") else {}
-    )
-    chosen: dict[str, Any] = (
-        {"teams": [], "winners": False, "dagger": 0.5, "reuse": 8.0} | earlier | given
-    )
+    given = {key: x for key, x in given.items() if x not in ([], None) and x is not False}
+    stored = runs.RunFolder(run_dir).read_config() if options.get("resume") else {}
+    earlier = stored.get("imitation", {})
+    defaults: dict[str, Any] = {"teams": [], "winners": False, "dagger": 0.5, "reuse": 8.0}
+    chosen = defaults | earlier | given
     teams, winners = chosen["teams"], chosen["winners"]
     if (episodes is None) == (teacher is None):
         raise errors.UsageError("imitation needs --episodes or a --teacher, and not both")
@@ -73,7 +81,7 @@ def imitate(
         options["eval_episodes"] = options.get("eval_episodes") or _TEST_EPISODES
         if agent == "dqn":  # Otherwise large returns would drown the differences between moves.
             agent_config = {"scale_rewards": True, **(agent_config or {})}
-    if teacher is None:
+    if episodes is not None:
         chosen |= {"teacher": None, "source_version": episode_files.version_of(episodes)}
     else:
         fighter = agents.fighter(teacher)
@@ -86,12 +94,12 @@ def imitate(
             f"cannot resume {run_dir}: it learned with {what}; a new run can start from its "
             "weights with --init_from"
         )
-    made: list[Any] = []
+    made: list[Any] = []  # The source and the imitator, once `train` has called `around`.
 
-    def around(pupil: interfaces.Agent, config: Any, seat: seats.SeatFactory, seed: int) -> Any:
+    def around(student: interfaces.Agent, config: Any, seat: seats.SeatFactory, seed: int) -> Any:
         from mrl.agents.imitation import agent as imitation
 
-        converter, own = converters.of(config), seeding.derive(seed, "source")
+        converter, source_seed = converters.of(config), seeding.derive(seed, "source")
         if teacher is not None:
             fighter.check(seat.seating)
             others = [x for x in options.get("opponents", ()) if x != catalogue.SELF] or [teacher]
@@ -103,11 +111,11 @@ def imitate(
                         "whose statistics keep changing; leave the wrapper out"
                     )
             source: Any = teachers.Teacher(
-                teachers.Demonstrator(make, fighter, converter), dagger, own
+                teachers.Demonstrator(make, fighter, converter), dagger, source_seed
             )
         else:
-            source = _folder(episodes, seat, converter, teams, winners, own, options)
-        made[:] = source, imitation.Imitator(pupil, source, reuse, seed)
+            source = _open_folder(episodes, seat, converter, teams, winners, source_seed, options)
+        made[:] = source, imitation.Imitator(student, source, reuse, seed)
         return made[1]
 
     summary = training.train(
@@ -122,23 +130,24 @@ def imitate(
     return {"agreement": made[1].agreement, **made[0].facts()}, summary
 
 
-def _folder(
+def _open_folder(
     path: Any,
     seat: seats.SeatFactory,
-    converter: Any,
+    converter: "converters.Converter",
     teams: Sequence[str],
     winners: bool,
     seed: int,
     options: Mapping[str, Any],
-) -> Any:
+) -> "episode_files.Folder":
+    """Returns the source of demonstrations for a folder of Kaggle episodes."""
     from mrl.agents.imitation import episodes
 
     if not (seat.seating.kaggle and seat.seating.is_known):
         raise errors.UsageError(f"{seat.seating.name} has no episodes of Kaggle's; use a --teacher")
     with seat(seed=0) as environment:
         table = environment.table
-        shown = table.view(0, 0).kaggle(0)[1] if seat.seating.encoder else {}
-    configuration = files.recordable(shown)
+        seen_configuration = table.view(0, 0).kaggle(0)[1] if seat.seating.encoder else {}
+    configuration = files.recordable(seen_configuration)
     reader = episodes.Reader(
         seat.seating, table.num_seats, configuration, converter, teams, winners
     )

@@ -1,4 +1,4 @@
-"""Opening an episode, and asking a fighter what it would have played there."""
+"""Loads a saved episode, and asks a fighter what it would have played in it."""
 
 import contextlib
 import itertools
@@ -18,22 +18,42 @@ from mrl.environments import games, native
 from mrl.environments.adapters.kaggle import engines, replays, tables
 from mrl.environments.episodes import reading, transcript
 from mrl.environments.reacher import recording
+from mrl.experiments.lib import seats
 from mrl.interfaces import moves
 from mrl.runs import files
 
+#: An episode in Kaggle's format: an `Episode` if mrl has the game's rules, or else a `Replay`.
+KaggleEpisode = environments.Episode | replays.Replay
+#: An episode of any game. Games that are not Kaggle's are saved as a `Transcript`.
+GameEpisode = KaggleEpisode | environments.Transcript
+AnyEpisode = GameEpisode | recording.Recording
+
 
 class Move(NamedTuple):
-    """In one of Kaggle's games, both actions are in its form."""
+    """A fighter's move beside the recorded one. In a Kaggle game, both are in Kaggle's format.
+
+    Attributes:
+        step: The step of the episode at which the move was made.
+        move: The action that the fighter chose.
+        recorded: The action in the episode.
+        seconds: The time that the fighter took.
+        fault: The fighter's fault, if it had one. No moves follow a fault.
+    """
 
     step: int
     move: Any
     recorded: Any
     seconds: float
-    fault: interfaces.Fault | None  # It is the last move if there is one.
+    fault: interfaces.Fault | None
 
 
 def load(path: files.PathLike) -> Any:
-    """Returns Kaggle's `Episode` or `Replay`, a game's `Transcript`, or a reacher's `Recording`."""
+    """Reads an episode file of any kind that mrl or Kaggle writes.
+
+    Returns:
+        An `Episode` or a `Replay` for a Kaggle game, a `Transcript` for any other game, or a
+        `Recording` for the reacher.
+    """
     content = reading.read_json(path)
     if isinstance(content, dict) and transcript.KEY in content:
         return transcript.Transcript.read(path, content)
@@ -46,36 +66,45 @@ def load(path: files.PathLike) -> Any:
 
 
 def second_guess(
-    episode: environments.Episode | environments.Transcript, fighter: Any, seat: int, seed: int = 0
+    episode: GameEpisode, fighter: seats.FighterLike, seat: int, seed: int = 0
 ) -> Iterator[Move]:
-    """Shows a fighter one seat's observations in order. The game goes on as it was recorded."""
+    """Yields the move that a fighter would have played at each turn of one seat.
+
+    The fighter sees the seat's observations in order. The game continues as it was recorded,
+    whatever the fighter chooses.
+
+    Args:
+        episode: The recorded game.
+        fighter: The fighter, in any form that `agents.fighter` accepts.
+        seat: The index of the seat that the fighter takes.
+        seed: The seed of the fighter's random choices.
+    """
     if isinstance(episode, replays.Replay):
-        yield from _guess_json(episode, agents.fighter(fighter), seat, seed)
+        yield from _second_guess_json(episode, agents.fighter(fighter), seat, seed)
         return
     game: Any = episode.game if isinstance(episode, environments.Episode) else episode.rules()
     if not 0 <= seat < game.num_seats:
         raise errors.UsageError(f"the episode has seats 0 to {game.num_seats - 1}, not {seat}")
-    seating, fighter = native.seating(game), agents.fighter(fighter)
-    fighter.check(seating)
-    fighter, reader = fighter.enter(), moves.Moves(seating.spec.actions)
+    seating, player = native.seating(game), agents.fighter(fighter)
+    player.check(seating)
+    player, reader = player.enter(), moves.Moves(seating.spec.actions)
+    turns = _replay_turns(episode, game, seating, seat, seed)
     with contextlib.ExitStack() as stack:
-        stack.callback(fighter.leave)
-        for number, (states, views, recorded) in enumerate(_turns(episode, seating, seat, seed)):
-            if game.acting(states)[0, seat] and not fighter.fault:
+        stack.callback(player.leave)
+        for number, (states, views, recorded) in enumerate(turns):
+            if game.acting(states)[0, seat] and not player.fault:
                 started = time.perf_counter()
-                action = np.asarray(reader.read(fighter.act(views)[0]))[()]
+                action = np.asarray(reader.read(player.act(views)[0]))[()]
                 seconds = time.perf_counter() - started
-                move = (
-                    game.recorded_action(states[0], seat, action)
-                    if seating.kaggle
-                    else action.tolist()
-                )
-                yield Move(number, move, recorded, seconds, fighter.fault)
+                move = action.tolist()
+                if seating.kaggle:
+                    move = game.recorded_action(states[0], seat, action)
+                yield Move(number, move, recorded, seconds, player.fault)
 
 
-def shown(episode: Any, seat: int) -> Iterator[tuple[int, Any, Any]]:
-    """Yields each step at which a seat of Kaggle's was to act, what it saw, and what it did."""
-    if not isinstance(episode, environments.Episode | replays.Replay):
+def _kaggle_turns(episode: AnyEpisode, seat: int) -> Iterator[tuple[int, Any, Any]]:
+    """Yields (step, observation, action) for each turn of a seat in a Kaggle episode."""
+    if not isinstance(episode, KaggleEpisode):
         raise errors.UsageError("that needs an episode of one of Kaggle's games")
     if not 0 <= seat < len(episode.names):
         raise errors.UsageError(f"the episode has seats 0 to {len(episode.names) - 1}, not {seat}")
@@ -84,19 +113,22 @@ def shown(episode: Any, seat: int) -> Iterator[tuple[int, Any, Any]]:
             yield number, episode.observation(number, seat), after[seat].get("action")
 
 
-def _shown_configuration(episode: Any) -> dict[str, Any]:
-    """Returns the configuration as bots saw it. The record may also hold the seed of the deal."""
+def _bot_configuration(episode: KaggleEpisode) -> dict[str, Any]:
+    """Returns the configuration as the bots saw it, without a seed that only the record holds."""
     if isinstance(episode, replays.Replay) and engines.has(episode.name):
         return engines.shown_configuration(episode.name, episode.configuration)
     return episode.configuration
 
 
-def _guess_json(episode: Any, fighter: interfaces.Fighter, seat: int, seed: int) -> Iterator[Move]:
+def _second_guess_json(
+    episode: replays.Replay, fighter: interfaces.Fighter, seat: int, seed: int
+) -> Iterator[Move]:
+    """Implements `second_guess` for a Kaggle game without native rules, on its JSON alone."""
     fighter.check(seating := tables.seating_of(episode.name))
-    fighter, configuration = fighter.enter(), _shown_configuration(episode)
+    fighter, configuration = fighter.enter(), _bot_configuration(episode)
     with contextlib.ExitStack() as stack:
         stack.callback(fighter.leave)
-        for number, seen, recorded in shown(episode, seat):
+        for number, seen, recorded in _kaggle_turns(episode, seat):
             key, started = seeding.derive(seed, number), time.perf_counter()
             (sent,) = fighter.act(tables.JsonView(seating, seat, key, (seen, configuration)))
             move = sent and files.recordable(sent.action)
@@ -106,13 +138,26 @@ def _guess_json(episode: Any, fighter: interfaces.Fighter, seat: int, seed: int)
 
 
 def debug(
-    episode: Any, fighter: Any, seat: int, step: int | None, call: Callable[..., Any], seed: int = 0
+    episode: KaggleEpisode,
+    fighter: seats.FighterLike,
+    seat: int,
+    step: int | None,
+    call: Callable[..., Any],
+    seed: int = 0,
 ) -> Move:
-    """Loads a bot into this process, and shows it its seat's observations up to a step.
+    """Runs a bot in this process on one seat's observations, and returns its last move.
 
-    Its exceptions are not caught. The last move is made by `call(agent, *arguments)`.
+    The bot's exceptions are not caught, so that a debugger can see them.
+
+    Args:
+        episode: The recorded game.
+        fighter: The bot: a file, a folder or an archive.
+        seat: The index of the seat that the bot takes.
+        step: The last step to show the bot. `None` or a negative number shows it every turn.
+        call: Makes the last move, as `call(agent, *arguments)`. A debugger passes its `runcall`.
+        seed: The seed of the bot's random number generators.
     """
-    bot, turns = agents.fighter(fighter), list(shown(episode, seat))
+    bot, turns = agents.fighter(fighter), list(_kaggle_turns(episode, seat))
     if not isinstance(bot, file_fighter.FileFighter):
         raise errors.UsageError("--debug needs a bot's file, folder or archive as the --fighter")
     if step is not None and step >= 0:
@@ -124,30 +169,27 @@ def debug(
     setup = bot.setup(seed)
     agent = runner.load(setup)
     for number, seen, _ in turns:
-        shown_now = {
+        inputs = {
             "observation": seen,
-            "configuration": {**_shown_configuration(episode), "__raw_path__": setup["path"]},
+            "configuration": {**_bot_configuration(episode), "__raw_path__": setup["path"]},
         }
-        request, started = (
-            json.loads(json.dumps(shown_now), object_hook=runner.Struct),
-            time.perf_counter(),
-        )
+        request = json.loads(json.dumps(inputs), object_hook=runner.Struct)
+        started = time.perf_counter()
         arguments = runner.arguments_of(agent, request)
         move = call(agent, *arguments) if number == turns[-1][0] else agent(*arguments)
     return Move(number, files.recordable(move), turns[-1][2], time.perf_counter() - started, None)
 
 
-def _turns(episode: Any, seating: Any, seat: int, seed: int) -> Iterator[tuple[Any, Any, Any]]:
+def _replay_turns(
+    episode: Any, game: interfaces.Game, seating: interfaces.Seating, seat: int, seed: int
+) -> Iterator[tuple[np.ndarray, interfaces.Views, Any]]:
     """Yields each state but the last, with the seat's view of it and the action that it took."""
     steps = list(enumerate(episode.steps[1:]))
     if isinstance(episode, environments.Transcript):
-        for (number, after), states in zip(steps, episode.replay(seating.game)):
+        for (number, after), states in zip(steps, episode.replay(game)):
             seeds = seeding.derive_each(seed, np.array([number]))
-            yield (
-                states,
-                native.GameViews(seating, states, np.array([seat]), seeds),
-                after["actions"][seat],
-            )
+            views = native.GameViews(seating, states, np.array([seat]), seeds)
+            yield states, views, after["actions"][seat]
         return
     for (number, after), (states, _) in zip(steps, episode.positions()):
         seen, key = episode.observation(number, seat), seeding.derive(seed, number)

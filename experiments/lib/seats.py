@@ -1,8 +1,9 @@
-"""One-seat environments from names alone."""
+"""Builds the environment that one seat (player) sees, with opponents in the other seats."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
 
+import acme
 import dm_env
 
 from mrl import agents, environments, interfaces
@@ -12,34 +13,48 @@ from mrl.environments import catalogue
 from mrl.experiments.lib import dependencies
 from mrl.fighters import players
 from mrl.interfaces import wrapper
+from mrl.runs import files
 
+#: What `agents.fighter` accepts: a fighter, a name or a path, a Kaggle-style function or an actor.
+FighterLike: TypeAlias = interfaces.Fighter | files.PathLike | Callable[..., Any] | acme.Actor
+#: The environment settings that say how opponents are drawn from a pool.
 OF_THE_POOL = "opponent_weights", "prefer_losses"
 
 
 def for_fighter(
     name: str, fighter: interfaces.Fighter, opponents: Sequence[str], config: Mapping[str, Any]
 ) -> "SeatFactory":
-    """Returns the seat of one fighter. A run gets the view of it that it was trained in."""
-    own = {}
+    """Returns the factory of the environment in which to evaluate a fighter.
+
+    Args:
+        name: The environment's name.
+        fighter: The fighter. Without `opponents`, a trained run gets the same view of the
+            environment as in its training.
+        opponents: The names of the fighters for the other seats.
+        config: The environment's settings, which override those of a trained run.
+    """
+    defaults = {}
     if isinstance(fighter, trained.RunFighter) and not opponents:
-        own = catalogue.as_trained(name, fighter.env_config, dict(config))
+        defaults = catalogue.as_trained(name, fighter.env_config, dict(config))
     elif isinstance(fighter, players.FunctionFighter) and catalogue.is_gymnasium(
         name, dict(config)
     ):
-        own = {"masks": False}  # A function is given the library's own observation.
-    return SeatFactory(name, opponents, {**own, **config})
+        defaults = {"masks": False}  # A function is given the library's own observation.
+    return SeatFactory(name, opponents, {**defaults, **config})
 
 
 class SeatFactory:
-    """Makes one seat of a named environment.
+    """Makes single-seat environments from an environment's name.
 
-    In a game the opponent has a default, and every seat is equally likely unless
-    `switch_seats` says otherwise.
+    In a game, the opponent has a default, and the learner is equally likely to take each seat
+    unless `switch_seats` says otherwise.
 
     Attributes:
-        opponents, config: as given, with those defaults filled in.
-        fighters: the opponents, made.
-        depends_on: the version of the class that an adapter wraps, if there is one.
+        opponents: The opponents' names, with the default filled in.
+        config: The environment's settings, with defaults filled in.
+        fighters: The opponents as `Fighter` objects.
+        seating: The description of the seat, including its specs.
+        depends_on: The version of the class that an adapter wraps, if there is one.
     """
 
     def __init__(
@@ -49,15 +64,24 @@ class SeatFactory:
         config: Mapping[str, Any] | None = None,
         default: str = "random",
     ):
+        """Resolves the defaults and builds the opponents.
+
+        Args:
+            name: The environment's name.
+            opponents: The names of the fighters for the other seats.
+            config: The environment's settings.
+            default: The opponent to use if none is given. A game whose rules mrl does not know uses
+                `random` instead.
+        """
         self._name = name
         self.opponents, self.config = list(opponents), dict(config or {})
         for key in self.config.keys() & set(catalogue.ARGUMENTS):
             raise errors.UsageError(f"{key} is not a setting of the environment; see --help")
         source = catalogue.load(name, 0, 0, self.config)
-        is_open = not opponents and "team" not in self.config
+        is_team_undecided = not opponents and "team" not in self.config
         if isinstance(source, wrapper.Masked):
             self.config["masks"] = True
-        if isinstance(source, interfaces.Table) and is_open:
+        if isinstance(source, interfaces.Table) and is_team_undecided:
             if source.is_cooperative is None:
                 raise errors.UsageError(
                     f"{name} does not say whether its agents are a team; give an --opponent or "
@@ -75,11 +99,12 @@ class SeatFactory:
             self.seating = interfaces.Seating.of(environment)
 
     def against(self, opponents: Sequence[str]) -> "SeatFactory":
-        """Returns the same seat with other opponents, who are all drawn equally often."""
+        """Returns a factory of the same seat with other opponents, drawn uniformly."""
         config = {key: value for key, value in self.config.items() if key not in OF_THE_POOL}
         return SeatFactory(self._name, opponents, config)
 
     def __call__(self, *, seed: int, first_episode: int = 0) -> dm_env.Environment:
+        """Makes a new environment. `first_episode` is the number of the episode it starts with."""
         return environments.make(
             self._name,
             seed=seed,

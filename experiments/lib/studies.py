@@ -1,4 +1,4 @@
-"""A search over settings with Optuna, whose trials do not depend on how many run at once."""
+"""Hyperparameter search with Optuna, whose trials do not depend on how many run in parallel."""
 
 import contextlib
 import dataclasses
@@ -7,32 +7,51 @@ import pathlib
 import sqlite3
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from mrl import runs
 from mrl.base import errors, lazy, seeding
 from mrl.runs import logs, manifest, results
 
+if TYPE_CHECKING:
+    from optuna.trial import FrozenTrial
+
 _STORE, _TABLE = "study.db", "trials.csv"
 _CANNOT_WRITE = tuple(f"SQLITE_{x}" for x in ("IOERR", "FULL", "READONLY", "CANTOPEN", "BUSY"))
-WAVE = 4  # Trials that are chosen together, from the results of those before them.
-_LOGARITHMIC = 20  # A range whose ends differ by this factor is searched by its logarithm.
+WAVE = 4  # Trials are sampled in waves of this size, each from the results of earlier waves.
+_LOG_SCALE_RATIO = 20  # A positive range with high / low at least this is searched on a log scale.
 
 
 @dataclasses.dataclass(frozen=True)
 class Range:
-    """Any number from `low` to `high`."""
+    """An interval of numbers to search, in the `space` of `tune` or `tune_fighter`.
+
+    The search is on a logarithmic scale if `low > 0` and `high >= 20 * low`. Only integers are
+    tried if both ends are integers and the setting is not a float.
+
+    Attributes:
+        low: The smallest value to try.
+        high: The largest value to try.
+    """
 
     low: float
     high: float
 
 
 class Outcome(NamedTuple):
-    """How a trial ended."""
+    """The result of one trial.
 
-    objective: float | None  # What the search maximises; `None` if the trial failed.
+    Attributes:
+        objective: The value that the search maximises, or `None` if the trial failed.
+        tests: The number and the mean return of each test during the trial.
+        was_pruned: Whether the trial was stopped early.
+        notes: Optuna's user attributes: the `score` if it differs from the objective, the number of
+            `faults`, and the `cause` of a failure.
+    """
+
+    objective: float | None
     tests: Sequence[tuple[int, float]] = ()
     was_pruned: bool = False
-    # Its `score` if that is not the objective, its `faults`, and the `cause` of a failure.
     notes: Mapping[str, Any] = {}
 
 
@@ -43,10 +62,16 @@ def _optuna() -> Any:
 
 
 class Space:
-    """For each key a `Range`, or a list of values."""
+    """A search space, as Optuna's distributions."""
 
-    def __init__(self, values: Mapping[str, Any], is_whole: Callable[[str], bool]):
-        """`is_whole` says of a key whose range has whole ends whether only such numbers will do."""
+    def __init__(self, values: Mapping[str, Any], is_integer: Callable[[str], bool]):
+        """Builds a distribution for each setting.
+
+        Args:
+            values: For each setting, a `Range` or a list of values.
+            is_integer: Returns whether a setting takes only integers. It is called only for ranges
+                whose ends are both integers.
+        """
         self._values, kinds = dict(values), _optuna().distributions
         self.distributions = {}
         if not values:
@@ -57,10 +82,10 @@ class Space:
                 continue
             if not each.low < each.high:
                 raise errors.UsageError(f"the range of {key} must go from a number to a larger one")
-            whole = isinstance(each.low, int) and isinstance(each.high, int) and is_whole(key)
-            kind = kinds.IntDistribution if whole else kinds.FloatDistribution
+            integer = isinstance(each.low, int) and isinstance(each.high, int) and is_integer(key)
+            kind = kinds.IntDistribution if integer else kinds.FloatDistribution
             self.distributions[key] = kind(
-                each.low, each.high, 0 < _LOGARITHMIC * each.low <= each.high
+                each.low, each.high, 0 < _LOG_SCALE_RATIO * each.low <= each.high
             )
 
     def values(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
@@ -73,11 +98,12 @@ class Space:
         }
 
     def plain(self) -> dict[str, str]:
+        """Returns the distributions as text, to be stored with the study."""
         return {key: str(each) for key, each in self.distributions.items()}
 
 
 def extremes(space: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """Returns settings that between them have each listed value and both ends of each range."""
+    """Returns a few settings that together cover each listed value and both ends of each range."""
     ends = {k: [v.low, v.high] if isinstance(v, Range) else list(v) for k, v in space.items()}
     for key in (key for key, values in ends.items() if not values):
         raise errors.UsageError(f"{key} needs one or more values")
@@ -87,14 +113,17 @@ def extremes(space: Mapping[str, Any]) -> list[dict[str, Any]]:
     ]
 
 
-def _study_of(trials: Sequence[Any], **options: Any) -> Any:
+def _study_of(trials: Sequence["FrozenTrial"], **options: Any) -> Any:
     study = _optuna().create_study(direction="maximize", **options)
     study.add_trials(trials)
     return study
 
 
-def _with_failures_as_worst(trials: Sequence[Any]) -> list[Any]:
-    """TPE ignores a failed trial, and would take the region around it for unexplored."""
+def _with_failures_as_worst(trials: Sequence["FrozenTrial"]) -> list["FrozenTrial"]:
+    """Returns the trials, with each failed one scored below all others.
+
+    The TPE sampler ignores failed trials, and would treat the region around one as unexplored.
+    """
     values = [each.value for each in trials if each.value is not None] or [0.0]
     worst = min(values) - max(max(values) - min(values), 1)
     return [
@@ -106,9 +135,13 @@ def _with_failures_as_worst(trials: Sequence[Any]) -> list[Any]:
 
 
 def _should_prune(
-    earlier: Sequence[Any], tests: dict[int, float], number: int, scores: Any
+    earlier: Sequence["FrozenTrial"], tests: dict[int, float], number: int, scores: runs.Scores
 ) -> bool:
-    """From the fourth test on, a trial stops if its best is below the earlier trials' median."""
+    """Records test `number` in `tests`, and returns whether to stop the trial.
+
+    From the fourth test to the ninth, a trial stops if its best score is below the median of the
+    `earlier` trials at the same test.
+    """
     tests[number] = scores.mean_return
     pruner = _optuna().pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=4)
     trial = _study_of(earlier, pruner=pruner).ask()
@@ -118,21 +151,21 @@ def _should_prune(
 
 
 class Study:
-    """Optuna's own, in a SQLite file that its dashboard opens."""
+    """An Optuna study, stored in a SQLite file that Optuna's dashboard can open."""
 
     def __init__(self, folder: results.ResultFolder, space: Space, seed: int):
         self._folder, self._space, self._seed, self._optuna = folder, space, seed, _optuna()
         self._path = folder.reserve(_STORE)
         folder.reserve(f"{_STORE}-journal")
-        with self._storing():
-            if not self._path.exists():  # Optuna cannot open one whose making was cut short.
+        with self._database_errors():
+            if not self._path.exists():  # Create it atomically: Optuna cannot open a partial file.
                 with tempfile.TemporaryDirectory() as temporary:
-                    self._opened(blank := pathlib.Path(temporary, _STORE))
+                    self._open_study(blank := pathlib.Path(temporary, _STORE))
                     folder.write(_STORE, blank.read_bytes(), manifest.RESERVED)
-            self._study = self._opened(self._path)
+            self._study = self._open_study(self._path)
             self.trials = self._study.trials
 
-    def _opened(self, path: pathlib.Path) -> Any:
+    def _open_study(self, path: pathlib.Path) -> Any:
         from sqlalchemy import engine
 
         url = engine.URL.create("sqlite", database=str(path)).render_as_string()
@@ -141,8 +174,8 @@ class Study:
         )
 
     @contextlib.contextmanager
-    def _storing(self) -> Iterator[None]:
-        """Tells a database that cannot be written from one that is damaged."""
+    def _database_errors(self) -> Iterator[None]:
+        """Raises `OSError` if the database cannot be written, and `UsageError` if it is damaged."""
         from sqlalchemy import exc
 
         try:
@@ -156,21 +189,22 @@ class Study:
             raise errors.UsageError(f"{self._path} is damaged ({errors.summary(cause)})") from None
 
     def wave(self, total: int) -> dict[int, dict[str, Any]]:
-        """Returns the next trials' parameters by their numbers; none once there are `total`."""
-        first, found = len(self.trials) // WAVE * WAVE, {}
+        """Samples the next wave, as parameters by trial number; empty after `total` trials."""
+        first, parameters = len(self.trials) // WAVE * WAVE, {}
         for number in range(len(self.trials), min(first + WAVE, total)):
             sampler = self._optuna.samplers.TPESampler(
                 n_startup_trials=2 * WAVE, seed=seeding.derive(self._seed, number) % 2**32
             )
             study = _study_of(_with_failures_as_worst(self.trials[:first]), sampler=sampler)
-            found[number] = study.ask(self._space.distributions).params
-        return found
+            parameters[number] = study.ask(self._space.distributions).params
+        return parameters
 
-    def pruner(self) -> Callable[[int, Any], bool]:
-        """Returns an `after_test` for one trial of the next wave."""
+    def pruner(self) -> Callable[[int, runs.Scores], bool]:
+        """Returns the `after_test` callback that prunes one trial of the next wave."""
         return functools.partial(_should_prune, self.trials[: len(self.trials) // WAVE * WAVE], {})
 
     def add(self, parameters: dict[str, Any], outcome: Outcome) -> None:
+        """Stores a finished trial."""
         states = self._optuna.trial.TrialState
         state = states.PRUNED if outcome.was_pruned else states.COMPLETE
         trial = self._optuna.trial.create_trial(
@@ -181,12 +215,12 @@ class Study:
             intermediate_values=dict(outcome.tests),
             user_attrs=dict(outcome.notes),
         )
-        with self._storing():
+        with self._database_errors():
             self._study.add_trial(trial)
             self.trials = self._study.trials
 
     def write_table(self) -> None:
-        """Writes each trial's number, state, score and settings, and a bot's faults."""
+        """Writes `trials.csv`: each trial's number, state, score, settings and any faults."""
         has_faults = any("faults" in each.user_attrs for each in self.trials)
         rows = (
             {"trial": each.number, "state": each.state.name.lower()}
@@ -202,9 +236,9 @@ class Study:
         failed = (each for each in self.trials if each.value is None)
         return {f"trial_{x.number}": x.user_attrs.get("cause", "unknown") for x in failed}
 
-    def ranking(self) -> list[Any]:
+    def ranking(self) -> list["FrozenTrial"]:
         """Returns the trials that ran to their end, best first."""
-        whole = [each for each in self.trials if each.state.name == "COMPLETE"]
-        if not whole:
+        complete = [each for each in self.trials if each.state.name == "COMPLETE"]
+        if not complete:
             raise errors.Error(f"every trial failed: {next(iter(self.failures().values()))}")
-        return sorted(whole, key=lambda each: -each.value)
+        return sorted(complete, key=lambda each: -each.value)

@@ -1,4 +1,4 @@
-"""Tuning an agent's settings."""
+"""Searches for an agent's best settings."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -14,20 +14,20 @@ from mrl.runs import files, progress, results
 _CONFIRMING_RUNS = 5
 
 
-def _space(
+def _checked_space(
     space: Mapping[str, Any], arguments: dict[str, Any]
 ) -> tuple[studies.Space, dict[str, str]]:
-    """Returns the space and the study's `depends_on`, if a run could start with each extreme."""
+    """Checks that a run can start at each extreme of the space. Returns it and `depends_on`."""
     sweeping.refuse_unknown([arguments["agent"]], list(space))
     checked = [training.check(sweeping.with_values(arguments, x)) for x in studies.extremes(space)]
     kind = catalogue.AGENTS[arguments["agent"]]
 
-    def is_whole(key: str) -> bool:
+    def is_integer(key: str) -> bool:
         values = checked[0].agent_config.get(key), kind().as_dict().get(key)
         return not any(isinstance(value, float) for value in values)
 
     versions = {k: v for each in checked for k, v in each.depends_on.items()}
-    return studies.Space(space, is_whole), versions
+    return studies.Space(space, is_integer), versions
 
 
 def tune(
@@ -45,26 +45,39 @@ def tune(
     show_progress: bool = False,
     **options: Any,
 ) -> dict[str, Any]:
-    """Does what `mrl tune` does, and returns what its `--json` prints.
+    """Searches for an agent's best settings and confirms them on new seeds, as `mrl tune` does.
+
+    Each trial is one training run, scored by the mean return of its last test. Optuna's TPE sampler
+    chooses the trials, and one that falls behind the earlier trials is stopped early.
 
     Args:
-        out_dir: gets `study.db`, `trials.csv` and `runs/`. A second call goes on, and may ask for
-            more trials.
-        env, agent: names.
-        space: for each of the agent's settings a `Range`, or a list of values.
-        trials: how many in all. Each is one run, scored by its last test's mean return.
-        seed: for the search, and for the trials' own seeds.
-        seeds: on which the best trial is confirmed; by default five that no trial had.
-        jobs, ray_address: how many runs train at once, and where.
-        overwrite: whether to replace the folder's study.
-        show_progress: whether to draw a progress bar.
-        **options: the opponents, other settings and schedule, as `train` takes them.
+        out_dir: The folder for `study.db`, `trials.csv` and `runs/`. A second call with the same
+            folder continues the search, and may ask for more trials.
+        env: The environment's name.
+        agent: The agent's name.
+        space: For each setting to search, a `Range` or a list of values.
+        trials: The total number of trials.
+        seed: The seed of the search, from which the trials' seeds are derived.
+        seeds: The seeds on which the best settings are trained again to confirm them. Defaults to
+            five seeds that no trial used.
+        jobs: How many runs train at once. Defaults to one per core.
+        ray_address: The address of a Ray cluster to train on.
+        overwrite: Whether to replace the study that the folder holds.
+        show_progress: Whether to draw a progress bar.
+        **options: Further arguments of `train` for every run, such as the budget, `opponents`,
+            `env_config` and `agent_config`.
+
+    Returns:
+        The dict that `mrl tune --json` prints. `best` has the best settings. `score` is the
+        interquartile mean of the `confirmed` scores, and `low` and `high` bound its 95% interval.
+        `trial_score` is the best trial's own score, which selection biases upwards. `failed` gives
+        the cause of each failed run.
     """
     from mrl.reports import statistics, stored
 
     trials, seed = settings.checked("trials", trials, int, 1, 10_000), seeding.resolve(seed)
     arguments = sweeping.shared_arguments(options) | {"env": env, "agent": agent}
-    searched, versions = _space(space, arguments)
+    searched, versions = _checked_space(space, arguments)
     fresh = [seeding.derive(seed, "confirm", n) % 2**31 for n in range(_CONFIRMING_RUNS)]
     seeds = list(dict.fromkeys(map(seeding.resolve, seeds or fresh)))
     fixed, plan = arguments | {"space": searched.plain(), "seed": seed}, {"trials": trials}
@@ -75,14 +88,14 @@ def tune(
         own = sweeping.with_values(arguments, searched.values(parameters))
         return batches.Job(name, own | {"seed": seed}, stop)
 
-    def ended(batch: batches.Batch, due: list[batches.Job]) -> list[Any]:
+    def train_all(batch: batches.Batch, pending: list[batches.Job]) -> list[Any]:
         found = {}
-        for each, result in batch.results(due):
+        for each, result in batch.results(pending):
             if isinstance(result, batches.Failure) and result.was_stopped:
                 raise errors.Error(f"{each.name} is unfinished: {result.cause}")
             found[each.name] = result
             bar.update()
-        return [found[each.name] for each in due]
+        return [found[each.name] for each in pending]
 
     with (
         batches.opened(folder, fixed, plan, versions, workers, overwrite) as batch,
@@ -95,20 +108,20 @@ def tune(
         study = studies.Study(folder, searched, seed)
         bar.update(min(len(study.trials), trials))
         while wave := study.wave(trials):
-            due = [
+            pending = [
                 job(f"trial_{n}", each, seeding.derive(seed, "trial", n) % 2**31, study.pruner())
                 for n, each in wave.items()
             ]
-            for parameters, result in zip(wave.values(), ended(batch, due)):
+            for parameters, result in zip(wave.values(), train_all(batch, pending)):
                 study.add(parameters, _outcome(result))
             study.write_table()
         study.write_table()
         best, failed = study.ranking()[0], study.failures()
-        due = [job(f"confirm_{best.number}/seed_{each}", best.params, each) for each in seeds]
-        confirmed = dict(zip((each.name for each in due), ended(batch, due)))
+        pending = [job(f"confirm_{best.number}/seed_{each}", best.params, each) for each in seeds]
+        confirmed = dict(zip((each.name for each in pending), train_all(batch, pending)))
         failed |= {name: x.cause for name, x in confirmed.items() if isinstance(x, batches.Failure)}
         scores = np.array([x["score"] for name, x in confirmed.items() if name not in failed])
-        runs = [stored.Run(batch.run_dir(each)) for each in due if each.name not in failed]
+        runs = [stored.Run(batch.run_dir(each)) for each in pending if each.name not in failed]
         folder.finish()
     estimate = statistics.interquartile_mean([scores]) if len(scores) else [None] * 3
     return {
@@ -126,7 +139,7 @@ def tune(
     }
 
 
-def _outcome(result: Any) -> studies.Outcome:
+def _outcome(result: dict[str, Any] | batches.Failure) -> studies.Outcome:
     if isinstance(result, batches.Failure):
         return studies.Outcome(None, notes={"cause": result.cause})
     return studies.Outcome(result["score"], result["tests"], result["stopped"])

@@ -1,4 +1,4 @@
-"""Tuning a bot's constants, or a built-in fighter's options."""
+"""Searches for the best values of a bot's constants, or of a built-in fighter's options."""
 
 import ast
 import contextlib
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mrl import agents
+from mrl import agents, interfaces
 from mrl.agents.opponents.bots import fighter as file_fighter
 from mrl.agents.opponents.bots import sources
 from mrl.arena import tally
@@ -18,7 +18,7 @@ from mrl.process import workers as workers_lib
 from mrl.runs import files, progress, results
 
 _FINALISTS = 3
-_LONGER = 4  # How many times a trial's games a finalist plays, and then the winner.
+_FINAL_GAMES_FACTOR = 4  # Finalists and the winner play this many times the games of a trial.
 _REWARD_WEIGHT = 1e-4  # Rewards only break ties between equal shares.
 
 
@@ -29,22 +29,31 @@ class _Match(NamedTuple):
 
 
 class _Score(NamedTuple):
-    """How a fighter did in some games."""
+    """A fighter's results over a set of games.
 
-    share: float  # Of the points.
+    Attributes:
+        share: The fighter's share of the points, with a draw as half a point.
+        reward: The fighter's mean reward.
+        games: The number of games played.
+        counted: The number of games that were not repeats of another game.
+        faults: The number of games in which the fighter raised, timed out or moved illegally.
+        opponent_faults: The number of such faults by the opponents.
+        fault: A one-line description of the fighter's first fault.
+    """
+
+    share: float
     reward: float
     games: int
-    counted: int  # The games that did not merely repeat others.
-    faults: int  # The games in which it raised, ran out of time or moved illegally.
+    counted: int
+    faults: int
     opponent_faults: int
-    fault: str  # The first of its own, in a line.
+    fault: str
 
     @property
     def objective(self) -> float:
-        """Rewards break ties between equal shares. Each game with a fault costs a whole point."""
-        return (
-            self.share + _REWARD_WEIGHT * float(np.arcsinh(self.reward)) - self.faults / self.games
-        )
+        """The value to maximise: share + 1e-4 * asinh(reward) - faults / games."""
+        tie_break = _REWARD_WEIGHT * float(np.arcsinh(self.reward))
+        return self.share + tie_break - self.faults / self.games
 
 
 def _play(
@@ -52,41 +61,41 @@ def _play(
     fighter: str,
     groups: Sequence[Sequence[str]],
     config: dict[str, Any],
-    seats: int,
+    num_seats: int,
     match: _Match,
 ) -> _Score | str:
     """Plays each group of opponents. Returns the fighter's score, or the cause of a failure."""
-    found = []
+    battles = []
     try:
         for opponents in groups:
-            others = np.resize(opponents, seats - 1).tolist()
+            others = np.resize(opponents, num_seats - 1).tolist()
             lineup = [agents.fighter(fighter, **match.values), *others]
-            found.append(
+            battles.append(
                 contests.battle(env, lineup, match.games, env_config=config, seed=match.seed)
             )
     except errors.Error as error:
         return str(error)
-    faults = [x for each in found for x in each.incidents if x.fighter == 0 and x.message]
+    faults = [x for each in battles for x in each.incidents if x.fighter == 0 and x.message]
     score = _Score(
-        share=float(np.array([each.cross_table[0][1:] for each in found], float).mean()),
-        reward=float(np.mean([each.fighters[0].mean_reward or 0.0 for each in found])),
-        games=sum(each.games for each in found),
-        counted=sum(each.games - each.repeats for each in found),
-        faults=sum(each.fighters[0].faults for each in found),
-        opponent_faults=sum(x.faults for each in found for x in each.fighters[1:]),
+        share=float(np.array([each.cross_table[0][1:] for each in battles], float).mean()),
+        reward=float(np.mean([each.fighters[0].mean_reward or 0.0 for each in battles])),
+        games=sum(each.games for each in battles),
+        counted=sum(each.games - each.repeats for each in battles),
+        faults=sum(each.fighters[0].faults for each in battles),
+        opponent_faults=sum(x.faults for each in battles for x in each.fighters[1:]),
         fault="".join(f"{x.status}: {x.message.strip().splitlines()[-1]}" for x in faults[:1]),
     )
     return f"it had a fault in every game ({score.fault})" if score.faults == score.games else score
 
 
-def _outcome(result: Any) -> studies.Outcome:
+def _outcome(result: _Score | str | workers_lib.WorkerDiedError) -> studies.Outcome:
     if not isinstance(result, _Score):
         return studies.Outcome(None, notes={"cause": str(result)})
     return studies.Outcome(result.objective, notes={"score": result.share, "faults": result.faults})
 
 
-def _is_whole(fighter: Any, key: str) -> bool:
-    """Goes by the value that the constant or the option has now."""
+def _is_integer(fighter: interfaces.Fighter, key: str) -> bool:
+    """Returns whether a constant or an option takes only integers, judging by its value."""
     if not isinstance(fighter, file_fighter.FileFighter):
         return not isinstance(getattr(fighter, key, 0), float)
     node = sources.constants(fighter.source).get(key)
@@ -95,8 +104,11 @@ def _is_whole(fighter: Any, key: str) -> bool:
     )
 
 
-def _middle(space: Mapping[str, Any], rows: list[dict[str, Any]]) -> dict[str, Any]:
-    """Returns the median of some good trials' values, which averages their luck out."""
+def _median_values(space: Mapping[str, Any], rows: list[dict[str, Any]]) -> dict[str, Any]:
+    """Returns the median settings of some good trials, which averages out their luck.
+
+    A setting with a list of values takes the value of the first trial.
+    """
     return {
         key: type(rows[0][key])(np.median([row[key] for row in rows]))
         if isinstance(each, studies.Range)
@@ -121,11 +133,33 @@ def tune_fighter(
     overwrite: bool = False,
     show_progress: bool = False,
 ) -> dict[str, Any]:
-    """Does what `mrl tune --fighter` does, and returns what its `--json` prints.
+    """Searches for a fighter's best constants or options, as `mrl tune --fighter` does.
 
-    Each trial plays the same `num_episodes` games against the `opponents`; by default against the
-    fighter as it is. A few finalists then play new games, and the winner's `score`, its share of
-    the points, is from yet others. The other arguments are those of `tune`.
+    Every trial plays games with the same seeds. The three best trials, and the median of the best
+    quarter, then play a final on new seeds. The winner is scored on new seeds again, so that
+    selection does not bias its score.
+
+    Args:
+        out_dir: The folder for `study.db` and `trials.csv`. A second call with the same folder
+            continues the search, and may ask for more trials.
+        env: The game's name.
+        fighter: The path of a bot, or the name of a built-in fighter.
+        space: For each constant or option to search, a `Range` or a list of values.
+        opponents: The names of the fighters to play against. Defaults to the unchanged fighter.
+        trials: The total number of trials.
+        num_episodes: The number of games that a trial plays against each table of opponents. The
+            final and the scoring use four times as many.
+        env_config: The game's settings.
+        seed: The seed of the search and of the games.
+        jobs: How many trials play at once. Defaults to one per core.
+        ray_address: The address of a Ray cluster to play on.
+        overwrite: Whether to replace the study that the folder holds.
+        show_progress: Whether to draw a progress bar.
+
+    Returns:
+        The dict that `mrl tune --fighter --json` prints. `best` has the winner's values. `score` is
+        its share of the points, and `low` and `high` bound the 95% Wilson interval. `failed` gives
+        the cause of each failed trial.
     """
     trials, seed = settings.checked("trials", trials, int, 1, 10_000), seeding.resolve(seed)
     games = settings.checked("num_episodes", num_episodes, int, 1)
@@ -133,17 +167,18 @@ def tune_fighter(
     made = [agents.fighter(name) for name in (fighter, *opponents)]
     for values in studies.extremes(space):
         agents.fighter(fighter, **values)
-    searched = studies.Space(space, functools.partial(_is_whole, made[0]))
-    count = contests.num_seats(env, config)
+    searched = studies.Space(space, functools.partial(_is_integer, made[0]))
+    num_seats = contests.num_seats(env, config)
     fixed = {"env": env, "fighters": [fighter, *opponents], "env_config": config, "seed": seed}
     fixed |= {"fighter versions": [each.version for each in made], "num_episodes": games}
-    groups = [opponents[at:] + opponents[:at] for at in range(0, len(opponents), max(count - 1, 1))]
+    starts = range(0, len(opponents), max(num_seats - 1, 1))
+    groups = [opponents[start:] + opponents[:start] for start in starts]
     workers = workers_lib.Workers.of(jobs, ray_address)
     folder = results.ResultFolder(out_dir, results.STUDY)
     fixed["space"] = searched.plain()
-    play = functools.partial(_play, env, fighter, groups, config, count)
+    play = functools.partial(_play, env, fighter, groups, config, num_seats)
 
-    def played(candidates: list[dict[str, Any]], games: int, stage: str) -> list[Any]:
+    def play_all(candidates: list[dict[str, Any]], games: int, stage: str) -> list[Any]:
         matches = [_Match(values, games, seeding.derive(seed, stage)) for values in candidates]
         found = {}
         for (place, _), result in isolated_workers.each_done(enumerate(matches)):
@@ -154,7 +189,7 @@ def tune_fighter(
     isolated_workers = workers_lib.IsolatedWorkers(
         lambda: lambda task: play(task[1]), workers, 10**6, apart=workers.jobs > 1
     )
-    total = games * (trials + _LONGER * (_FINALISTS + 2))
+    total = games * (trials + _FINAL_GAMES_FACTOR * (_FINALISTS + 2))
     with (
         batches.opened(folder, fixed, {"trials": trials}, dependencies.of(env), workers, overwrite),
         contextlib.closing(isolated_workers),
@@ -162,18 +197,18 @@ def tune_fighter(
     ):
         study = studies.Study(folder, searched, seed)
         while wave := study.wave(trials):
-            found = played(list(map(searched.values, wave.values())), games, "trials")
+            found = play_all(list(map(searched.values, wave.values())), games, "trials")
             for parameters, result in zip(wave.values(), found):
                 study.add(parameters, _outcome(result))
             study.write_table()
         study.write_table()
         ranked = [searched.values(trial.params) for trial in study.ranking()]
-        finalists = [*ranked[:_FINALISTS], _middle(space, ranked[: max(len(ranked) // 4, 1)])]
-        finals = map(_outcome, played(finalists, _LONGER * games, "final"))
-        best = finalists[
-            np.argmax([-np.inf if x.objective is None else x.objective for x in finals])
-        ]
-        (score,) = played([best], _LONGER * games, "confirm")
+        best_quarter = ranked[: max(len(ranked) // 4, 1)]
+        finalists = [*ranked[:_FINALISTS], _median_values(space, best_quarter)]
+        finals = map(_outcome, play_all(finalists, _FINAL_GAMES_FACTOR * games, "final"))
+        objectives = [-np.inf if x.objective is None else x.objective for x in finals]
+        best = finalists[np.argmax(objectives)]
+        (score,) = play_all([best], _FINAL_GAMES_FACTOR * games, "confirm")
         if not isinstance(score, _Score):
             raise errors.Error(f"the best trial failed when it was confirmed: {score}")
         folder.finish()

@@ -1,4 +1,4 @@
-"""Watching a fighter in an environment of one seat."""
+"""Plays a fighter in a single-seat environment, for a person to watch."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -14,6 +14,8 @@ from mrl.runs import files
 
 
 class _Watched(wrappers.Wrapper):
+    """Calls `show` with the environment after every step."""
+
     def __init__(self, environment: dm_env.Environment, show: Callable[[dm_env.Environment], Any]):
         super().__init__(environment)
         self._show = show
@@ -26,7 +28,7 @@ class _Watched(wrappers.Wrapper):
 
 def watch(
     env: str,
-    fighter: Any,
+    fighter: seats.FighterLike,
     *,
     num_episodes: int = 1,
     env_config: Mapping[str, Any] | None = None,
@@ -34,7 +36,20 @@ def watch(
     html: files.PathLike | None = None,
     show: Callable[[dm_env.Environment], Any] = lambda environment: None,
 ) -> runs.Scores:
-    """Plays without exploration, at a speed for watching. `html` gets the last episode's page."""
+    """Plays a fighter in one seat without exploration and returns its scores, as `mrl play` does.
+
+    A Unity build runs in its own window, at a speed for watching.
+
+    Args:
+        env: The environment's name.
+        fighter: The fighter, in any form that `agents.fighter` accepts.
+        num_episodes: How many episodes to play.
+        env_config: The environment's settings.
+        seed: The seed of the environment and the fighter.
+        html: A file in which to write an HTML replay of the last episode. The environment must
+            record its episodes, as the reacher does here by default.
+        show: Called with the environment after every step, for example to render it.
+    """
     config = {**catalogue.WATCHING.get(env.partition(":")[0], {}), **(env_config or {})}
     if html is not None:
         pages.check_path(html)
