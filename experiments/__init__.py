@@ -1,1 +1,1 @@
-"""The commands, one absl binary each."""
+"""The `mrl` commands. Each is an absl binary, and `lib` offers them as Python functions."""

@@ -1,4 +1,4 @@
-"""`python -m mrl.experiments` is `mrl`."""
+"""Runs the `mrl` command as `python -m mrl.experiments`."""
 
 from mrl.experiments import cli
 

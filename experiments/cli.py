@@ -1,4 +1,4 @@
-"""`mrl NAME` runs the binary `run_NAME.py`."""
+"""The entry point of the `mrl` command: `mrl NAME` runs the binary `run_NAME.py`."""
 
 import sys
 
@@ -8,28 +8,29 @@ from mrl.process import interrupts
 
 COMMANDS = registry.Registry("command")
 for _name, _summary in {
-    "describe": "list environments, agents and fighters, or show one environment",
-    "check": "play random games of an environment, and name what is wrong with it",
-    "train": "train an agent, with tests, checkpoints and a report",
-    "imitate": "teach an agent the moves of Kaggle's episodes, or of a fighter",
-    "sweep": "train agents × settings × seeds, and compare them with intervals",
-    "tune": "search for the best settings, and confirm them on fresh seeds",
-    "evaluate": "score a fighter or a trained run",
-    "battle": "play fighters against each other, with error bars",
-    "compare": "say whether a new fighter is better than an old one, in few games",
-    "tournament": "rate fighters in a round robin",
-    "play": "watch a game, or play one yourself",
-    "bsuite": "run an agent on the bsuite benchmark",
-    "replay": "verify, show or second-guess an episode",
-    "export": "write a fighter as one file that Kaggle accepts",
-    "setup": "install a part that pip alone cannot",
-    "report": "draw learning curves in an offline page",
+    "describe": "List the environments, agents and fighters, or describe one of them.",
+    "check": "Play random games of an environment and report any faults in it.",
+    "train": "Train an agent, with tests, checkpoints and a report.",
+    "imitate": "Train an agent to copy the moves in Kaggle episodes, or those of a fighter.",
+    "sweep": "Train several agents, settings and seeds, and compare them.",
+    "tune": "Search for the best settings, and confirm them on new seeds.",
+    "evaluate": "Measure the score of a fighter or a trained run.",
+    "battle": "Play fighters against each other, and report scores with error bars.",
+    "compare": "Test whether a new fighter is better than an old one.",
+    "tournament": "Rate fighters in a round-robin tournament.",
+    "play": "Watch a game, or play one yourself.",
+    "bsuite": "Run an agent on the bsuite benchmark.",
+    "replay": "Show or verify a saved episode, or ask a fighter what it would have played.",
+    "export": "Write a fighter as a Kaggle submission.",
+    "setup": "Install an optional component that pip cannot install.",
+    "report": "Write an offline HTML report with learning curves.",
 }.items():
     COMMANDS.add(_name, f"mrl.experiments.run_{_name}:COMMAND", _summary)
 
 
 @interrupts.quiet_on_closed_pipe()
 def main() -> None:
+    """Runs the command that `sys.argv` names, or prints the list of commands."""
     name, *arguments = sys.argv[1:] or ["--help"]
     if name in ("help", "--help", "-h", "--helpshort", "--helpfull"):
         print("usage: mrl COMMAND [--flag=value ...]\n")
@@ -41,7 +42,7 @@ def main() -> None:
     elif name in COMMANDS:
         try:
             COMMANDS[name].run(arguments)
-        except KeyboardInterrupt:  # While it was still being imported.
+        except KeyboardInterrupt:  # Ctrl-C came while the command was being imported.
             print(f"mrl {name}: interrupted", file=sys.stderr)
             sys.exit(130)
     else:

@@ -1,4 +1,4 @@
-"""What `battle`, `tournament` and `play` share: their options, and how they print."""
+"""Options and text output shared by the commands that play, rate and score fighters."""
 
 import json
 import os
@@ -17,7 +17,7 @@ from mrl.runs import files
 
 FLAGS = flags.FLAGS
 FLAG_NAMES = """env fighter num_episodes num_steps jobs ray_address render verbose force out_dir
-    replays     resume overwrite env_config seed"""
+    replays resume overwrite env_config seed"""
 
 
 def is_human(fighter: str) -> bool:
@@ -25,64 +25,72 @@ def is_human(fighter: str) -> bool:
 
 
 class Commentator:
-    """Prints the steps of games as they are played, less what a human at the table may not see."""
+    """Prints each step of a game as it is played, omitting what a human player may not see."""
 
     def __init__(self, render: bool, verbose: bool):
         self._render, self._verbose = render, verbose
-        given = [*FLAGS.fighter, *(FLAGS.opponent if "opponent" in FLAGS else ())]
-        self._names = reports.labels([command.printable(name) for name in given])
-        self._has_human = any(map(is_human, given))
-        self._before: Any = None
+        fighters = [*FLAGS.fighter, *(FLAGS.opponent if "opponent" in FLAGS else ())]
+        self._names = reports.labels([command.printable(name) for name in fighters])
+        self._has_human = any(map(is_human, fighters))
+        self._previous_state: np.void | None = None
 
     def __call__(self, step: arena.Step) -> None:
-        # The other seats' actions and rewards may be as secret as the position.
-        is_open = not self._has_human or step.table.seating.hides_nothing
+        # With hidden information, the other seats' actions and rewards may be secret too.
+        may_show = not self._has_human or step.table.seating.hides_nothing
         if step.number == 0:
             seats = (f"seat {seat}: {self._names[index]}" for seat, index in enumerate(step.lineup))
             command.say(f"game {step.game}; {', '.join(seats)}")
-        elif self._verbose and is_open:
+        elif self._verbose and may_show:
             actions = [self._action(step, seat) for seat in range(len(step.lineup))]
             command.say(
                 f"step {step.number}: actions {json.dumps(actions)}, rewards {step.rewards}, "
                 f"statuses {' '.join(step.statuses)}"
             )
-        if self._render and is_open:
+        if self._render and may_show:
             command.say(f"{step.table.render()}\n")
-        table, self._before = step.table, None
+        table, self._previous_state = step.table, None
         if step.table.seating.kaggle and protocols.offers(table, protocols.HasStates):
-            self._before = table.states.copy()[0]
+            self._previous_state = table.states.copy()[0]
 
     def _action(self, step: arena.Step, seat: int) -> Any:
+        """Returns a seat's action as a JSON value, in Kaggle's format if the game is Kaggle's."""
         if isinstance(sent := step.actions.get(seat), moves.Sent):
             return files.recordable(sent.action)
-        if seat not in step.actions or self._before is None:
+        if seat not in step.actions or self._previous_state is None:
             return np.asarray(step.actions.get(seat)).tolist()
         game: Any = step.table.seating.game
-        return game.recorded_action(self._before, seat, step.actions[seat])
+        return game.recorded_action(self._previous_state, seat, step.actions[seat])
 
 
 def options() -> dict[str, Any]:
+    """Returns the keyword arguments that all arena commands take from their flags."""
     is_watched = FLAGS.render or FLAGS.verbose
+    passed = "jobs", "ray_address", "force", "replays", "overwrite"
     return {
         "env_config": flags.env_config(),
         "seed": flags.one("seed", 0),
         "watch": Commentator(FLAGS.render, FLAGS.verbose) if is_watched else None,
         "show_progress": not is_watched and "human" not in FLAGS.fighter,
-        **{
-            name: FLAGS[name].value
-            for name in ("jobs", "ray_address", "force", "replays", "overwrite")
-        },
+        **{name: FLAGS[name].value for name in passed},
     }
 
 
 def columns(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Formats rows of cells as lines of left-aligned columns."""
     cells = [[command.printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
 
 
 def result(results: arena.Results, out_dir: str | None, *, rated: bool) -> command.Result:
-    """A rated table is printed best first. The JSON always has the fighters in the order given."""
+    """Formats the results of a battle, a comparison or a tournament.
+
+    Args:
+        results: The results to format.
+        out_dir: The folder that holds the report, if there is one.
+        rated: Whether to add ratings and the cross table, and to print the best fighter first. The
+            JSON always lists the fighters in the order given.
+    """
     order = reports.ranking(results) if rated else list(range(len(results.fighters)))
     rows, records = reports.rows(results, order), [each._asdict() for each in results.fighters]
     names = reports.labels([record.name for record in results.fighters])
@@ -100,24 +108,13 @@ def result(results: arena.Results, out_dir: str | None, *, rated: bool) -> comma
         shares = [[results.cross_table[row][column] for column in order] for row in order]
         cells = [["-" if share is None else f"{share:.0%}" for share in row] for row in shares]
         places = [str(place + 1) for place in range(len(order))]
-        lines += [
-            "",
-            *columns(
-                [
-                    ["", "", *places],
-                    *([p, names[i], *row] for p, i, row in zip(places, order, cells)),
-                ]
-            ),
-        ]
-    firsts = {(each.fighter, each.status): each for each in results.incidents[::-1]}
-    for incident in sorted(each for each in firsts.values() if each.message):
-        lines += [
-            "",
-            command.printable(
-                f"{names[incident.fighter]}: {incident.status} in game {incident.game}"
-                + f", at step {incident.step}" * (incident.step is not None)
-            ),
-        ]
+        cross_rows = [[place, names[i], *row] for place, i, row in zip(places, order, cells)]
+        lines += ["", *columns([["", "", *places], *cross_rows])]
+    first_incidents = {(each.fighter, each.status): each for each in results.incidents[::-1]}
+    for incident in sorted(each for each in first_incidents.values() if each.message):
+        heading = f"{names[incident.fighter]}: {incident.status} in game {incident.game}"
+        heading += f", at step {incident.step}" * (incident.step is not None)
+        lines += ["", command.printable(heading)]
         lines += [f"  {command.printable(line)}" for line in incident.message.splitlines()[-20:]]
     if out_dir:
         lines += ["", f"Report: {os.path.join(out_dir, 'report.html')}"]
@@ -139,32 +136,27 @@ def result(results: arena.Results, out_dir: str | None, *, rated: bool) -> comma
 
 
 def group_lines(groups: Sequence[dict[str, Any]]) -> list[str]:
-    """Returns the table of a sweep's groups; nothing if there are none."""
+    """Formats a sweep's groups of runs as the lines of a table. No groups give no lines."""
     if not groups:
         return []
     from mrl.reports import groups as groups_lib
 
-    rows = [
-        [
-            groups_lib.label(each),
-            str(each["runs"]),
-            numbers.with_interval(each["iqm"], each["low"], each["high"])
-            if each["runs"]
-            else "none",
-        ]
-        for each in groups
-    ]
-    return columns([["group", "runs", "interquartile mean (95% interval)"], *rows])
+    rows = [["group", "runs", "interquartile mean (95% interval)"]]
+    for group in groups:
+        count = group["runs"]
+        iqm = numbers.with_interval(group["iqm"], group["low"], group["high"]) if count else "none"
+        rows.append([groups_lib.label(group), str(count), iqm])
+    return columns(rows)
 
 
 def body_lines(scores: runs.Scores | None) -> list[str]:
-    """Returns each body's mean return, ten to a line; nothing where there is one body."""
+    """Formats the mean return of each body, ten to a line. A single body gives no lines."""
     each = [f"{x:.2f}" for x in scores.body_returns] if scores else []
     return [" ".join(each[at : at + 10]) for at in range(0, len(each) if len(each) > 1 else 0, 10)]
 
 
 def scored(scores: runs.Scores) -> command.Result:
-    """Returns the result of one fighter's episodes."""
+    """Formats the scores of one fighter as a command's result."""
     text = f"{scores}; {scores.illegal_moves} illegal moves in {scores.episodes:,} episodes"
     lines = [command.printable(text)]
     lines += [f"  each body  {line}" for line in body_lines(scores)]

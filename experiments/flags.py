@@ -1,4 +1,4 @@
-"""Every flag of every command, defined once because absl's flags are global."""
+"""Defines and reads the flags of all commands. They share a module as absl's flags are global."""
 
 import contextlib
 import itertools
@@ -12,14 +12,14 @@ from absl import flags
 from mrl.base import errors, settings
 from mrl.runs import files, schedule
 
-_TEXT, _WHOLE, _NUMBER = flags.DEFINE_string, flags.DEFINE_integer, flags.DEFINE_float
+_TEXT, _INTEGER, _NUMBER = flags.DEFINE_string, flags.DEFINE_integer, flags.DEFINE_float
 _SWITCH, _REPEATED = flags.DEFINE_boolean, flags.DEFINE_multi_string
 
 
-class _Remembering(flags.Flag[str]):
-    """Text of which the last counts, but for a command that asks for `every` one."""
+class _LastWinsFlag(flags.Flag[str]):
+    """A string flag whose last value wins. It also records all values, for `every` to return."""
 
-    def __init__(self, name: str, default: Any, description: str):
+    def __init__(self, name: str, default: str | None, description: str):
         self.given: list[str] = []
         super().__init__(
             flags.ArgumentParser(), flags.ArgumentSerializer(), name, default, description
@@ -30,93 +30,84 @@ class _Remembering(flags.Flag[str]):
         self.given = [*self.given[: self.present - 1], argument]
 
 
-def _remembered(name: str, default: Any, description: str) -> None:
-    flags.DEFINE_flag(_Remembering(name, default, description))
+def _last_wins(name: str, default: str | None, description: str) -> None:
+    flags.DEFINE_flag(_LastWinsFlag(name, default, description))
 
 
-_FLAGS: dict[str, tuple[Any, Any, str]] = {
-    "env": (_remembered, None, "The environment, such as connectx or bsuite:catch/0."),
-    "env_config": (_REPEATED, [], "key=literal: the game's keys, seating, shaping or wrappers."),
-    "agent": (_remembered, None, "The agent; `mrl describe` lists them."),
-    "agent_config": (_REPEATED, [], "key=literal: one of the agent's settings."),
-    "fighter": (_REPEATED, [], "A fighter such as mcts:simulations=200, a run folder or a bot.py."),
-    "opponent": (_REPEATED, [], "A fighter for the other seats, or self; several make a pool."),
-    "eval_opponent": (_REPEATED, [], "The opponent in tests, if not that of training."),
-    "seed": (_WHOLE, None, "The source of all randomness (0; in play, a new one)."),
-    "seeds": (_TEXT, None, "Seeds with commas, or a range such as 0..9 (five)."),
-    "vary": (_REPEATED, [], "key=a,b: values of an agent's setting, or of env.key."),
-    "space": (_REPEATED, [], "key=low..high, or key=a,b,c: where a setting is searched."),
-    "trials": (_WHOLE, 20, "How many settings to try."),
-    "init_from": (_TEXT, None, "A run whose weights this one starts from."),
-    "episodes": (_TEXT, None, "A folder of Kaggle's episodes."),
-    "team": (_REPEATED, [], "Learn only from the seats of this team."),
-    "winners": (_SWITCH, False, "Learn only from seats that came first."),
-    "teacher": (_TEXT, None, "A fighter to learn from."),
-    "dagger": (_NUMBER, None, "The share of games that the learner plays for its teacher (0.5)."),
-    "reuse": (_NUMBER, None, "How often a move is learned from, each time that it is read (8)."),
-    "margin": (_NUMBER, None, "The difference that counts as none (0.075 of the points)."),
-    "by": (_TEXT, "points", "Compare by points, for finishing first, or by the lead in reward."),
+#: For each flag: the function that defines it, its default, and its help text.
+_FLAGS: dict[str, tuple[Callable[..., object], Any, str]] = {
+    "env": (_last_wins, None, "The environment, such as connectx or bsuite:catch/0."),
+    "env_config": (_REPEATED, [], "Set an environment, seating or wrapper option: key=value."),
+    "agent": (_last_wins, None, "The learning algorithm; `mrl describe` lists them."),
+    "agent_config": (_REPEATED, [], "Set one of the agent's settings, as key=value."),
+    "fighter": (_REPEATED, [], "A player, such as mcts:simulations=200, a run folder or a bot.py."),
+    "opponent": (_REPEATED, [], "A fighter to play against, or self. Several form a pool."),
+    "eval_opponent": (_REPEATED, [], "An opponent in tests (default: those of training)."),
+    "seed": (_INTEGER, None, "The random seed (default: 0; random in `mrl play`)."),
+    "seeds": (_TEXT, None, "The seeds, as 1,2,3 or 0..9 (default: five seeds)."),
+    "vary": (_REPEATED, [], "Compare values of a setting: key=a,b (agent) or env.key=a,b."),
+    "space": (_REPEATED, [], "A setting to search, as key=low..high or key=a,b,c."),
+    "trials": (_INTEGER, 20, "How many combinations of settings to try."),
+    "init_from": (_TEXT, None, "Start from the weights of the run in this folder."),
+    "episodes": (_TEXT, None, "A folder of Kaggle episode files to learn from."),
+    "team": (_REPEATED, [], "Learn only from the moves of this Kaggle team."),
+    "winners": (_SWITCH, False, "Learn only from the seats that finished first."),
+    "teacher": (_TEXT, None, "A fighter whose moves the agent learns to copy."),
+    "dagger": (
+        _NUMBER,
+        None,
+        "The share of games in which the agent plays and the teacher only labels (default: 0.5).",
+    ),
+    "reuse": (
+        _NUMBER,
+        None,
+        "How many times to train on a move each time it is read (default: 8).",
+    ),
+    "margin": (_NUMBER, None, "Smaller differences count as equal (default: 0.075 of the points)."),
+    "by": (_TEXT, "points", "Compare by points (finishing order) or by reward."),
     "debug": (_SWITCH, False, "Run the bot in this process up to --step, for a debugger."),
-    "minutes": (_NUMBER, None, "A budget in minutes (2, if there is no other budget)."),
-    "num_steps": (_WHOLE, None, "A budget in steps."),
-    "num_episodes": (_WHOLE, None, "How many episodes to play."),
-    "max_episode_steps": (_WHOLE, None, "Cut episodes short after this many steps."),
-    "goal_score": (_NUMBER, None, "Stop at this mean return over the last 100 episodes."),
-    "goal_win_rate": (_NUMBER, None, "Stop at this share of wins in the last 100 episodes."),
-    "eval_every": (_WHOLE, None, "Steps between tests (a tenth of the budget)."),
-    "eval_episodes": (_WHOLE, None, "Episodes in a test (20; in most games, 200)."),
-    "run_dir": (_REPEATED, [], "A run's folder."),
-    "resume": (_SWITCH, False, "Continue what the folder holds."),
-    "overwrite": (_SWITCH, False, "Replace earlier results."),
-    "bsuite_id": (_TEXT, "catch/0", "Ids, experiments or SWEEP, with commas."),
+    "minutes": (_NUMBER, None, "Train this many minutes (2 if no other budget is set)."),
+    "num_steps": (_INTEGER, None, "Stop after this many environment steps."),
+    "num_episodes": (_INTEGER, None, "How many episodes to play."),
+    "max_episode_steps": (_INTEGER, None, "Truncate each episode after this many steps."),
+    "goal_score": (_NUMBER, None, "Stop when the last 100 episodes reach this mean return."),
+    "goal_win_rate": (_NUMBER, None, "Stop when the last 100 episodes reach this win rate."),
+    "eval_every": (_INTEGER, None, "Test every N steps (default: a tenth of the budget)."),
+    "eval_episodes": (_INTEGER, None, "Test on N episodes (default: 20; 200 in most games)."),
+    "run_dir": (_REPEATED, [], "The folder of a training run."),
+    "resume": (_SWITCH, False, "Continue the work that the output folder holds."),
+    "overwrite": (_SWITCH, False, "Replace the results of an earlier command."),
+    "bsuite_id": (_TEXT, "catch/0", "Comma-separated bsuite ids or experiments, or SWEEP for all."),
     "results_dir": (_REPEATED, [], "A folder of bsuite results."),
-    "baseline": (_REPEATED, [], "bsuite results that come with mrl: dqn or generalist."),
+    "baseline": (_REPEATED, [], "Show mrl's own bsuite results of dqn or generalist."),
     "simulator": (_SWITCH, True, "Plan in a copy of the environment, not in a learned model."),
     "positions": (_TEXT, None, "A file of solved positions to grade the fighter on."),
-    "file": (_TEXT, None, "An episode: Kaggle's JSON, or one that mrl saved."),
-    "verify": (_SWITCH, False, "Play it again under the native rules, and count what differs."),
-    "step": (_WHOLE, None, "The step to show; -1 is the last."),
-    "seat": (_WHOLE, None, "The seat that the fighter takes (0)."),
-    "html": (_TEXT, None, "Write a page that plays the episode."),
-    "jobs": (_WHOLE, None, "How many processes work (one a core; in the arena, 1)."),
-    "ray_address": (
-        _TEXT,
-        None,
-        "A Ray cluster: ray://HOST:PORT, or HOST:PORT on one of its nodes.",
-    ),
+    "file": (_TEXT, None, "An episode's JSON file, saved by Kaggle or by mrl."),
+    "verify": (_SWITCH, False, "Replay the episode under mrl's rules and count mismatches."),
+    "step": (_INTEGER, None, "The step to show; -1 is the last."),
+    "seat": (_INTEGER, None, "The seat (player index) for the fighter (default: 0)."),
+    "html": (_TEXT, None, "Write an HTML replay of the episode to this file."),
+    "jobs": (_INTEGER, None, "Use N processes (default: one per core; 1 in battles and the like)."),
+    "ray_address": (_TEXT, None, "Use a Ray cluster: ray://HOST:PORT, or HOST:PORT from a node."),
     "stop_when_solved": (_SWITCH, False, "End a deep_sea or memory setting once it is solved."),
-    "mnist_dir": (_TEXT, None, "A folder with MNIST's files; without one they are downloaded."),
+    "mnist_dir": (_TEXT, None, "A folder with the MNIST files (default: download them)."),
     "render": (_SWITCH, False, "Print every position."),
     "verbose": (_SWITCH, False, "Print each step's actions, rewards and statuses."),
-    "force": (_SWITCH, False, "Seat a fighter even if it says that it cannot play."),
-    "out_dir": (_TEXT, None, "A folder for the results and their report."),
-    "replays": (_WHOLE, 12, "How many games --out_dir gets as episodes and pages."),
-    "plugin": (
-        _REPEATED,
-        [],
-        "A Python file or module that registers games, agents, networks or fighters.",
-    ),
-    "delay": (_NUMBER, None, "Seconds between steps (0.3 when only watching)."),
-    "part": (_TEXT, None, "What to install: unity or football."),
-    "tensorboard": (_SWITCH, False, "Also log to the run's folder tensorboard."),
-    "rehearse": (_SWITCH, True, "Play the submission in Kaggle's runner before writing it."),
+    "force": (_SWITCH, False, "Let a fighter play even if it does not support the game."),
+    "out_dir": (_TEXT, None, "The folder to write the results and their report to."),
+    "replays": (_INTEGER, 12, "How many games to save in --out_dir as replays."),
+    "plugin": (_REPEATED, [], "A file or module that adds games, agents, networks or fighters."),
+    "delay": (_NUMBER, None, "Seconds between steps (default: 0.3 when watching a game)."),
+    "part": (_TEXT, None, "The component to install: unity or football."),
+    "tensorboard": (_SWITCH, False, "Also write TensorBoard logs to RUN_DIR/tensorboard."),
+    "rehearse": (_SWITCH, True, "Test the submission in Kaggle's runner before writing it."),
     "out": (_TEXT, None, "The file to write."),
-    "json": (_SWITCH, False, "Print the result as JSON, alone on standard output."),
+    "json": (_SWITCH, False, "Print only the result on standard output, as JSON."),
 }
 
-_PATHS = [
-    "run_dir",
-    "results_dir",
-    "out_dir",
-    "out",
-    "html",
-    "file",
-    "positions",
-    "mnist_dir",
-    "plugin",
-    "episodes",
-]
-_FIGHTERS = ("fighter", "opponent", "eval_opponent", "teacher", "init_from")
+#: The flags whose values may be paths.
+_PATH_FLAGS = """run_dir results_dir out_dir out html file positions mnist_dir plugin episodes
+    fighter opponent eval_opponent teacher init_from"""
 
 #: The flags that `training` reads.
 TRAINING = """opponent minutes num_steps num_episodes goal_score goal_win_rate max_episode_steps
@@ -126,14 +117,22 @@ FLAGS = flags.FLAGS
 
 
 def define(names: Iterable[str]) -> None:
+    """Defines the named flags with absl, skipping any that are already defined."""
     for name in names:
         if name not in FLAGS:
             definer, default, description = _FLAGS[name]
             definer(name, default, description)
 
 
-def expanded(arguments: Iterable[str], within: Sequence[str] = ()) -> Iterator[str]:
-    """Replaces each `--flagfile` by its lines. absl would read only the locale's encoding."""
+def expand_flag_files(arguments: Iterable[str], parents: Sequence[str] = ()) -> Iterator[str]:
+    """Yields the arguments, with each `--flagfile` replaced by the lines of that file.
+
+    absl can do this too, but only for files in the locale's encoding.
+
+    Args:
+        arguments: The command-line arguments.
+        parents: The flag files that are being expanded, to detect a file that includes itself.
+    """
     arguments = iter(arguments)
     for argument in arguments:
         name, equals, path = argument.partition("=")
@@ -143,17 +142,17 @@ def expanded(arguments: Iterable[str], within: Sequence[str] = ()) -> Iterator[s
             yield argument
             continue
         path = os.path.realpath(files.path_of(path if equals else next(arguments, "")))
-        if path in within:
+        if path in parents:
             raise errors.UsageError(f"the flag file {path} includes itself")
         with files.open_text(path) as file:
             lines = [line.strip() for line in file]
         kept = (line for line in lines if line and not line.startswith(("#", "//")))
-        yield from expanded(kept, [*within, path])
+        yield from expand_flag_files(kept, [*parents, path])
 
 
-def settle_paths(names: Iterable[str]) -> None:
-    """Refuses an empty path, and expands the `~` that a shell leaves alone after `=`."""
-    for name in set(names) & {*_PATHS, *_FIGHTERS}:
+def expand_paths(names: Iterable[str]) -> None:
+    """Rejects empty paths in the named flags, and expands `~`, which shells leave after `=`."""
+    for name in set(names) & set(_PATH_FLAGS.split()):
         value = FLAGS[name].value
         if value == "" or value == [""]:
             raise errors.UsageError(f"--{name} is empty")
@@ -164,6 +163,7 @@ def settle_paths(names: Iterable[str]) -> None:
 
 
 def usage(name: str) -> str:
+    """Returns a flag's line in the output of `--help`."""
     definer, default, description = _FLAGS[name]
     spelling = f"--[no]{name}" if default is True else f"--{name}"
     notes = " Repeatable." * (
@@ -175,7 +175,11 @@ def usage(name: str) -> str:
 
 
 def one(name: str, default: Any = None) -> Any:
-    """Returns the value of a flag that this command takes once."""
+    """Returns the single value of a flag, or `default` if the flag is not set.
+
+    Raises:
+        UsageError: A repeatable flag was given more than once.
+    """
     value = FLAGS[name].value
     if isinstance(value, list) and len(value) > 1:
         raise errors.UsageError(f"this command takes one --{name}, got {len(value)}")
@@ -185,24 +189,25 @@ def one(name: str, default: Any = None) -> Any:
 
 
 def every(name: str) -> list[str]:
-    """Returns all values that `--env` or `--agent` was given."""
+    """Returns every value that was given for `--env` or `--agent`, in order."""
     flag: Any = FLAGS[name]
     return list(flag.given)
 
 
 def keyed(name: str) -> dict[str, str]:
-    """Returns the texts of a repeated flag of the form `key=text`."""
-    found: dict[str, str] = {}
+    """Parses a repeated flag of the form `key=text` into a dict from key to text."""
+    texts: dict[str, str] = {}
     for pair in FLAGS[name].value or ():
         key, equals, text = (part.strip() for part in pair.partition("="))
         if not key or not equals:
             raise errors.UsageError(f"--{name} takes key=values, not {pair!r}")
-        if found.setdefault(key, text) != text:
+        if texts.setdefault(key, text) != text:
             raise errors.UsageError(f"--{name} has {key} twice")
-    return found
+    return texts
 
 
 def seeds() -> list[int] | None:
+    """Returns the seeds that `--seeds` or else `--seed` gives, or `None` if neither is set."""
     if FLAGS.seeds is None:
         return None if one("seed") is None else [one("seed")]
     if ends := re.fullmatch(r"\s*(\d{1,9})\s*\.\.\s*(\d{1,9})\s*", FLAGS.seeds):
@@ -213,7 +218,7 @@ def seeds() -> list[int] | None:
 
 
 def training() -> dict[str, Any]:
-    """Returns the arguments that `train`, `sweep` and `tune` take alike."""
+    """Returns the keyword arguments that all training commands take from their flags."""
     passed = *schedule.Schedule.names(), "jobs", "ray_address", "tensorboard", "overwrite"
     return {
         "opponents": FLAGS.opponent,
@@ -226,17 +231,18 @@ def training() -> dict[str, Any]:
 
 
 def required(name: str) -> Any:
+    """Returns the single value of a flag, and raises a `UsageError` if the flag is not set."""
     if not one(name):
         raise errors.UsageError(f"--{name} is required")
     return one(name)
 
 
 def new_folder(stem: str) -> str:
-    """Makes a new folder under `runs/`, which no command that starts at the same time can get."""
+    """Creates `runs/STEM_N` with the first free N. Concurrent commands get different folders."""
     stem = re.sub(r"\W+", "_", stem)[:100]
     for number in itertools.count(1):
         os.makedirs("runs", exist_ok=True)
-        # A command that fails takes an empty `runs/` away with it.
+        # Another command may take this name, or fail and remove the empty `runs/`.
         with contextlib.suppress(FileExistsError, FileNotFoundError):
             os.mkdir(path := os.path.join("runs", f"{stem}_{number}"))
             break
@@ -245,7 +251,12 @@ def new_folder(stem: str) -> str:
 
 @contextlib.contextmanager
 def folder_or_new(given: str | None, stem: Callable[[], str]) -> Iterator[str]:
-    """Yields the folder given, or else a new one, which is removed again if it stays empty."""
+    """Yields the folder `given`, or else a new one, which is removed again if it stays empty.
+
+    Args:
+        given: The folder that the user chose, if any.
+        stem: Returns the start of a new folder's name. It is called only if a new one is needed.
+    """
     path = given or new_folder(stem())
     try:
         yield path
@@ -255,7 +266,20 @@ def folder_or_new(given: str | None, stem: Callable[[], str]) -> Iterator[str]:
                 os.removedirs(path)
 
 
+@contextlib.contextmanager
+def resumable_out_dir(stem: str) -> Iterator[str]:
+    """Yields `--out_dir` or a new folder named after `stem`. On Ctrl-C, says how to resume."""
+    given = required("out_dir") if FLAGS.resume else FLAGS.out_dir
+    with folder_or_new(given, lambda: stem) as out_dir:
+        try:
+            yield out_dir
+        except KeyboardInterrupt:
+            message = f"interrupted; the same command with --out_dir={out_dir} goes on"
+            raise KeyboardInterrupt(message) from None
+
+
 def env_config() -> dict[str, Any]:
+    """Returns the environment's settings from `--env_config` and `--max_episode_steps`."""
     config = settings.parse(FLAGS.env_config)
     if "max_episode_steps" in FLAGS and FLAGS.max_episode_steps is not None:
         config["max_episode_steps"] = FLAGS.max_episode_steps
@@ -263,6 +287,9 @@ def env_config() -> dict[str, Any]:
 
 
 def agent_config() -> dict[str, Any]:
-    """`--simulator` is the default, so it is no mistake with an agent that has no model."""
+    """Returns the agent's settings from `--agent_config` and `--nosimulator`.
+
+    `--simulator` is the default and adds no setting, so agents without a model accept it.
+    """
     config = settings.parse(FLAGS.agent_config)
     return config if FLAGS.simulator else {**config, "simulator": False}

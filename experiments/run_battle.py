@@ -1,4 +1,4 @@
-"""`mrl battle`."""
+"""`mrl battle`: plays fighters against each other."""
 
 from mrl.experiments import command, contest_text, flags, lib
 
@@ -6,7 +6,11 @@ FLAGS = flags.FLAGS
 
 
 def main() -> command.Result:
-    """Plays one --fighter a seat for --num_episodes (100) or --num_steps, rotating the seats."""
+    """Plays fighters against each other, and reports their scores with error bars.
+
+    Give one --fighter for each seat (player). The fighters rotate through the seats. The battle
+    lasts --num_episodes games (default: 100), or --num_steps steps.
+    """
     results = lib.battle(
         flags.required("env"),
         FLAGS.fighter,

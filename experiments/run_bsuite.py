@@ -1,4 +1,4 @@
-"""`mrl bsuite`."""
+"""`mrl bsuite`: runs an agent on the bsuite benchmark."""
 
 import os
 
@@ -8,9 +8,10 @@ FLAGS = flags.FLAGS
 
 
 def main() -> command.Result:
-    """Runs an agent on bsuite, and writes the CSV files that bsuite's analysis reads.
+    """Runs an --agent on bsuite, and writes the CSV files that bsuite's analysis reads.
 
-    A second call skips the settings that are finished.
+    The results go to --results_dir (default: results/AGENT). Running the command again skips the
+    bsuite settings that are finished.
     """
     agent = flags.required("agent")
     results_dir = flags.one("results_dir", os.path.join("results", agent))

@@ -1,10 +1,13 @@
-"""`mrl check`."""
+"""`mrl check`: looks for faults in an environment."""
 
 from mrl.experiments import command, flags, lib
 
 
 def main() -> command.Result:
-    """Plays --num_episodes (50) random legal games of an --env, and names what is wrong with it."""
+    """Plays an --env with random legal moves, and reports any faults in the environment.
+
+    It plays --num_episodes games (default: 50), and exits with status 1 if it finds a fault.
+    """
     env = flags.required("env")
     faults = lib.check(
         env,

@@ -1,4 +1,4 @@
-"""`mrl compare`."""
+"""`mrl compare`: tests whether a new fighter is better than an old one."""
 
 from mrl.base import errors
 from mrl.experiments import command, contest_text, flags, lib
@@ -8,11 +8,11 @@ FLAGS = flags.FLAGS
 
 
 def main() -> command.Result:
-    """Says whether a new --fighter is better than an old one, which is named second.
+    """Tests whether a new --fighter (given first) is better than an old --fighter (given second).
 
-    They meet on paired seeds and seats, or each meets the same --opponent. It stops as soon as the
-    answer is known, or else after --num_episodes (2,000). Fighters that would repeat their games
-    are given random openings.
+    The two play each other on paired seeds and seats, or each plays the same --opponent. The test
+    stops as soon as the answer is known, or after --num_episodes games (default: 2,000). If the
+    fighters would repeat the same games, each game starts with random moves.
     """
     if len(FLAGS.fighter) != 2:
         raise errors.UsageError(f"give two --fighter, new and then old; got {len(FLAGS.fighter)}")

@@ -1,11 +1,11 @@
-"""`mrl describe`."""
+"""`mrl describe`: lists or describes environments, agents and fighters."""
 
 from mrl.experiments import command, flags
 from mrl.experiments.lib import describing
 
 
 def main() -> command.Result:
-    """Shows an --env or an --agent. Without either, lists environments, agents and fighters."""
+    """Describes an --env or an --agent. With neither, lists environments, agents and fighters."""
     env, agent = flags.FLAGS.env, flags.FLAGS.agent
     if agent:
         facts = describing.agent(agent, env, flags.env_config())

@@ -1,4 +1,4 @@
-"""`mrl evaluate`."""
+"""`mrl evaluate`: measures the score of a fighter."""
 
 from mrl.base import errors
 from mrl.experiments import command, contest_text, flags, lib
@@ -21,10 +21,13 @@ def _grade() -> command.Result:
 
 
 def main() -> command.Result:
-    """Scores a fighter over --num_episodes (100). In a game every seat is equally likely.
+    """Measures the score of a --fighter in an --env over --num_episodes episodes (default: 100).
 
-    --out saves the last episode for `mrl replay`. With --positions it is graded on solved
-    positions instead, of connectx unless --env says otherwise.
+    In a game, the fighter is equally likely to take each seat. --out saves the last episode for
+    `mrl replay`.
+
+    With --positions, the fighter's moves are graded on solved positions instead. They are positions
+    of connectx, unless --env names another game.
     """
     if flags.FLAGS.positions is not None:
         return _grade()

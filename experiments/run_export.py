@@ -1,4 +1,4 @@
-"""`mrl export`."""
+"""`mrl export`: writes a fighter as a Kaggle submission."""
 
 import os
 import tarfile
@@ -10,10 +10,11 @@ _NAMES_SHOWN = 20
 
 
 def main() -> command.Result:
-    """Writes a run or a built-in fighter as one file for Kaggle: --out (submission.py).
+    """Writes a trained run or a built-in --fighter as one file to submit to Kaggle.
 
-    --out may be a .tar.gz, and then the --fighter also a bot of yours, with any constants set.
-    The submission first plays in Kaggle's own runner, and is written only if it finishes.
+    The file is --out (default: submission.py). If --out is a .tar.gz, the --fighter may also be
+    your own bot, with new values for its constants, as in bot.py:MARGIN=12. The submission first
+    plays in Kaggle's own runner, and is written only if it finishes its games.
     """
     out = flags.one("out", "submission.py")
     rehearsals = lib.export(

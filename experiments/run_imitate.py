@@ -1,4 +1,4 @@
-"""`mrl imitate`."""
+"""`mrl imitate`: trains an agent to copy demonstrated moves."""
 
 from mrl import runs
 from mrl.experiments import command, flags, lib
@@ -6,19 +6,19 @@ from mrl.experiments import command, flags, lib
 FLAGS = flags.FLAGS
 
 
-def _stem() -> str:
+def _folder_stem() -> str:
     return f"{flags.required('env')}_{flags.required('agent')}_clone"
 
 
 def main() -> command.Result:
-    """Teaches an --agent the moves of a folder of --episodes, or of a --teacher.
+    """Trains an --agent to copy the moves in a folder of --episodes, or those of a --teacher.
 
-    The result is an ordinary run, which `mrl train --init_from` improves on.
+    The result is an ordinary run, which `mrl train --init_from` can train further.
     """
     given = flags.required("run_dir") if FLAGS.resume else flags.one("run_dir")
     names = "episodes", "winners", "teacher", "dagger", "reuse", "seed", "resume", "init_from"
-    with flags.folder_or_new(given, _stem) as run_dir:
-        found, summary = lib.imitate(
+    with flags.folder_or_new(given, _folder_stem) as run_dir:
+        stats, summary = lib.imitate(
             run_dir,
             FLAGS.env,
             FLAGS.agent,
@@ -27,26 +27,25 @@ def main() -> command.Result:
             **flags.training(),
         )
     ending = "Interrupted and saved (--resume goes on)" if summary.interrupted else "Budget spent"
-    agreement = (
-        "no game was held out" if found["agreement"] is None else f"{found['agreement']:.1%}"
-    )
-    skipped = ", ".join(f"{count:,} {cause}" for cause, count in found["skipped"].items())
+    share = stats["agreement"]
+    agreement = "no game was held out" if share is None else f"{share:.1%}"
+    skipped = ", ".join(f"{count:,} {cause}" for cause, count in stats["skipped"].items())
     lines = [
         f"{ending} after {summary.steps:,} moves and {summary.seconds / 60:.1f} minutes.",
         f"  agreement  {agreement}",
-        f"  episodes   {found['episodes']:,}",
+        f"  episodes   {stats['episodes']:,}",
         *[f"  skipped    {skipped}"] * bool(skipped),
-        *[f"  not read   {found['unread']:,} files"] * bool(found["unread"]),
+        *[f"  not read   {stats['unread']:,} files"] * bool(stats["unread"]),
         f"  its games  {summary.best_test}",
         f"  report     {runs.RunFolder(run_dir).report_path}",
     ]
     data = {"steps": summary.steps, "seconds": summary.seconds, "run_dir": run_dir}
-    data |= found | {"test": summary.best_test._asdict()}
+    data |= stats | {"test": summary.best_test._asdict()}
     return command.Result("\n".join(lines), data, 130 if summary.interrupted else 0)
 
 
-_OWN = "env agent run_dir episodes team winners teacher dagger reuse init_from"
-COMMAND = command.Command("imitate", main, f"{_OWN} {flags.TRAINING}")
+_FLAG_NAMES = "env agent run_dir episodes team winners teacher dagger reuse init_from"
+COMMAND = command.Command("imitate", main, f"{_FLAG_NAMES} {flags.TRAINING}")
 
 if __name__ == "__main__":
     COMMAND.run()

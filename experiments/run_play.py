@@ -1,10 +1,11 @@
-"""`mrl play`."""
+"""`mrl play`: shows a game in the terminal, or lets you play one."""
 
 import os
 import secrets
 import sys
 import time
-from typing import Any
+
+import dm_env
 
 from mrl import arena, interfaces
 from mrl.agents.opponents.scripted import human
@@ -16,6 +17,7 @@ FLAGS = flags.FLAGS
 
 
 def _seat_text(table: interfaces.Table, seat: int) -> str:
+    """Returns the position as text, showing only what the seat may see."""
     views = table.view(seat, 0)
     has_board = table.seating.game and table.seating.hides_nothing
     return (
@@ -24,7 +26,7 @@ def _seat_text(table: interfaces.Table, seat: int) -> str:
 
 
 def _show_humans(step: arena.Step) -> None:
-    """Prints what the humans' seats may see. Of several that share a terminal, only the movers."""
+    """Prints what the human players may see. If several share the terminal, only movers see it."""
     seats = [
         seat
         for seat, index in enumerate(step.lineup)
@@ -39,10 +41,11 @@ def _show_humans(step: arena.Step) -> None:
         command.say(f"{heading}{_seat_text(step.table, seat)}\n")
 
 
-def _alone(env: str, fighter: str, seed: int) -> command.Result:
+def _play_alone(env: str, fighter: str, seed: int) -> command.Result:
+    """Plays one fighter in a single-agent or cooperative environment."""
     delay = settings.checked("delay", flags.one("delay", 0), float, 0, 3600)
 
-    def show(environment: Any) -> None:
+    def show(environment: dm_env.Environment) -> None:
         is_open = protocols.offers(environment, protocols.Disclosing) and environment.hides_nothing
         may_see = is_open or not contest_text.is_human(fighter)
         if FLAGS.render and may_see and protocols.offers(environment, protocols.Rendering):
@@ -62,24 +65,26 @@ def _alone(env: str, fighter: str, seed: int) -> command.Result:
 
 
 def main() -> command.Result:
-    """Shows a game in the terminal, with a --fighter for each seat. `human` is you.
+    """Plays a game in the terminal. Give one --fighter for each seat; --fighter=human is you.
 
-    A human is shown only what its seat may see. Every call deals anew, unless it has a --seed.
+    A human sees only what that seat may see. Each call uses a new random seed, unless you give
+    --seed.
 
-    In an environment of one seat the --fighter plays without exploration: a Unity build in its
-    window, and the reacher into an --html page.
+    In a single-agent environment, the --fighter plays without exploration. A Unity build is shown
+    in its own window, and the reacher is written to an --html page.
     """
     env, seed = flags.required("env"), flags.one("seed", secrets.randbits(32))
     if catalogue.has_sides(env, flags.env_config(), len(FLAGS.fighter)):
-        result = _at_table(env, seed)
+        result = _play_at_table(env, seed)
     else:
-        result = _alone(env, flags.required("fighter"), seed)
-    if flags.one("seed") is None:  # Only now, since the seed tells the deal.
+        result = _play_alone(env, flags.required("fighter"), seed)
+    if flags.one("seed") is None:  # Printed last, as the seed reveals hidden information.
         print(f"--seed={seed} plays this again.", file=sys.stderr)
     return result
 
 
-def _at_table(env: str, seed: int) -> command.Result:
+def _play_at_table(env: str, seed: int) -> command.Result:
+    """Plays a game with one fighter for each seat."""
     if FLAGS.html:
         raise errors.UsageError("a game's pages come from mrl battle --out_dir; leave out --html")
     has_human = any(map(contest_text.is_human, FLAGS.fighter))
@@ -95,8 +100,8 @@ def _at_table(env: str, seed: int) -> command.Result:
             time.sleep(delay)
             return
         winners = [seat for seat, outcome in enumerate(step.table.outcomes()) if outcome > 0]
-        said = [f"Seat {seat} ({FLAGS.fighter[step.lineup[seat]]}) wins." for seat in winners]
-        endings.append(command.printable(said[0]) if said else "Nobody wins.")
+        lines = [f"Seat {seat} ({FLAGS.fighter[step.lineup[seat]]}) wins." for seat in winners]
+        endings.append(command.printable(lines[0]) if lines else "Nobody wins.")
 
     results = lib.battle(
         env,

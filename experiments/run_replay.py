@@ -1,4 +1,4 @@
-"""`mrl replay`."""
+"""`mrl replay`: shows, verifies or re-examines a saved episode."""
 
 import itertools
 import json
@@ -22,19 +22,21 @@ FLAGS = flags.FLAGS
 _MISMATCHES_SHOWN = 10
 
 
-def _position(episode: Any, count: int, number: int) -> str:
+def _position_text(episode: replaying.AnyEpisode, count: int, number: int) -> str:
+    """Returns step `number` of an episode of `count` steps as text. -1 is the last step."""
     if not -count <= number < count:
         raise errors.UsageError(f"the episode has steps 0 to {count - 1}, not {number}")
     if isinstance(episode, environments.Transcript):
         return "\n".join(map(command.printable, episode.steps[number]["text"].splitlines()))
     if isinstance(episode, replays.Replay):
         return "\n".join(map(command.printable, episode.render(number).splitlines()))
-    position = next(itertools.islice(episode.positions(), number % count, None))
-    is_game = isinstance(episode, environments.Episode)
-    return episode.game.render(position.states[0]) if is_game else position.render()
+    position: Any = next(itertools.islice(episode.positions(), number % count, None))
+    if isinstance(episode, environments.Episode):
+        return episode.game.render(position.states[0])
+    return position.render()
 
 
-def _outline(episode: Any) -> tuple[str, list[str], int, list[str]]:
+def _outline(episode: replaying.AnyEpisode) -> tuple[str, list[str], int, list[str]]:
     """Returns the environment's name, the players, the number of positions and the statuses."""
     if isinstance(episode, environments.Episode | replays.Replay):
         statuses = [agent["status"] for agent in episode.steps[-1]]
@@ -49,21 +51,21 @@ def _outline(episode: Any) -> tuple[str, list[str], int, list[str]]:
 
 
 class _Debugger(pdb.Pdb):
-    """Runs on to the bot's own code, past any decorator of a library, and stops there."""
+    """A debugger that first stops in the bot's own code, skipping any library's decorators."""
 
     def __init__(self, bundle: bundles.Bundle):
         super().__init__()
         folders = bundle.folder(), os.path.join(bundle.alias(), "agent")
         self._files = {os.path.join(folder, name) for folder in folders for name in bundle.files}
-        self._has_arrived = False
+        self._has_entered_bot = False
 
     def stop_here(self, frame: types.FrameType) -> bool:
-        self._has_arrived |= frame.f_code.co_filename in self._files
-        return self._has_arrived and super().stop_here(frame)
+        self._has_entered_bot |= frame.f_code.co_filename in self._files
+        return self._has_entered_bot and super().stop_here(frame)
 
 
-def _debugged(episode: Any, seat: int, seed: int) -> replaying.Move:
-    """At a terminal, Python's debugger stops where the move begins."""
+def _debug_move(episode: replaying.KaggleEpisode, seat: int, seed: int) -> replaying.Move:
+    """Runs the bot in this process. At a terminal, pdb stops at the start of its last move."""
     bot = agents.fighter(flags.one("fighter"))
     call: Any = operator.call
     if sys.stdin.isatty() and isinstance(bot, file_fighter.FileFighter):
@@ -72,34 +74,33 @@ def _debugged(episode: Any, seat: int, seed: int) -> replaying.Move:
 
 
 def main() -> command.Result:
-    """Reads an episode. Verifies it, shows a --step, or has a --fighter take a --seat."""
+    """Summarises the episode in a --file, and optionally examines it.
+
+    --step shows one position, --html writes a replay page, and --verify checks the episode against
+    mrl's rules. With a --fighter, it prints the move that the fighter would have played at each
+    turn of a --seat, beside the recorded move.
+    """
     episode = replaying.load(flags.required("file"))
     name, teams, count, statuses = _outline(episode)
     if FLAGS.env not in (None, name, f"kaggle:{name}"):
         raise errors.UsageError(f"{FLAGS.file} is an episode of {name}, not {FLAGS.env}")
     if (FLAGS.seat is not None or FLAGS.debug) and not FLAGS.fighter:
-        raise errors.UsageError(
-            f"--{'debug' if FLAGS.debug else 'seat'} needs a --fighter to take it"
-        )
+        flag = "debug" if FLAGS.debug else "seat"
+        raise errors.UsageError(f"--{flag} needs a --fighter to take it")
     if FLAGS.verify and isinstance(episode, replays.Replay):
         raise errors.UsageError(f"--verify needs native rules, and mrl has none of {name}")
-    data: dict[str, Any] = {
-        "name": name,
-        "teams": teams,
-        "steps": count,
-        "rewards": episode.rewards,
-        "mismatches": None,
-    }
+    data: dict[str, Any] = {"name": name, "teams": teams, "steps": count}
+    data |= {"rewards": episode.rewards, "mismatches": None}
     lines = [f"{command.printable(name)}, {count} steps"]
     for team, reward, status in zip(teams, episode.rewards, statuses):
         lines.append(f"  {command.printable(team)}: {reward} ({command.printable(status)})")
     if FLAGS.step is not None:
-        data["position"] = _position(episode, count, FLAGS.step)
+        data["position"] = _position_text(episode, count, FLAGS.step)
         lines += [f"step {FLAGS.step}:", data["position"]]
     if FLAGS.fighter:
         seat, seed = flags.one("seat", 0), flags.one("seed", 0)
         if FLAGS.debug:
-            moves = [_debugged(episode, seat, seed)]
+            moves = [_debug_move(episode, seat, seed)]
         else:
             moves = list(replaying.second_guess(episode, flags.one("fighter"), seat, seed))
         data["moves"] = [move._asdict() for move in moves]

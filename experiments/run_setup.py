@@ -1,4 +1,4 @@
-"""`mrl setup`."""
+"""`mrl setup`: installs optional components that pip cannot install."""
 
 from mrl.base import registry
 from mrl.experiments import command, flags
@@ -9,7 +9,7 @@ PARTS.add("football", "mrl.environments.adapters.football.building:install", "th
 
 
 def main() -> command.Result:
-    """Installs a --part that pip alone cannot. Once it is there, this does nothing."""
+    """Installs a --part that pip cannot install. Does nothing if the part is already installed."""
     done = PARTS[flags.required("part")]()
     return command.Result(done, {"part": flags.FLAGS.part})
 

@@ -1,4 +1,4 @@
-"""`mrl tournament`."""
+"""`mrl tournament`: rates fighters in a round robin."""
 
 from mrl.experiments import command, contest_text, flags, lib
 
@@ -6,26 +6,21 @@ FLAGS = flags.FLAGS
 
 
 def main() -> command.Result:
-    """Rates each --fighter in a round robin, in which each pair meets --num_episodes (20) times.
+    """Rates each --fighter in a round-robin tournament.
 
-    The same command with the same --out_dir goes on where it was interrupted.
+    Each pair of fighters meets --num_episodes times (default: 20). To continue an interrupted
+    tournament, run the same command with the same --out_dir.
     """
     env = flags.required("env")
-    given = flags.required("out_dir") if FLAGS.resume else FLAGS.out_dir
-    with flags.folder_or_new(given, lambda: f"{env}_tournament") as out_dir:
-        try:
-            results = lib.tournament(
-                env,
-                FLAGS.fighter,
-                flags.one("num_episodes", 20),
-                num_steps=FLAGS.num_steps,
-                out_dir=out_dir,
-                **contest_text.options(),
-            )
-        except KeyboardInterrupt:
-            raise KeyboardInterrupt(
-                f"interrupted; the same command with --out_dir={out_dir} goes on"
-            ) from None
+    with flags.resumable_out_dir(f"{env}_tournament") as out_dir:
+        results = lib.tournament(
+            env,
+            FLAGS.fighter,
+            flags.one("num_episodes", 20),
+            num_steps=FLAGS.num_steps,
+            out_dir=out_dir,
+            **contest_text.options(),
+        )
     return contest_text.result(results, out_dir, rated=True)
 
 

@@ -1,4 +1,4 @@
-"""`mrl train`."""
+"""`mrl train`: trains an agent."""
 
 import pathlib
 
@@ -8,16 +8,20 @@ from mrl.experiments import command, contest_text, flags, lib
 FLAGS = flags.FLAGS
 
 
-def _stem() -> str:
+def _folder_stem() -> str:
     if FLAGS.init_from:
         return f"from_{pathlib.PurePath(FLAGS.init_from).name}"
     return f"{flags.required('env')}_{flags.required('agent')}"
 
 
 def main() -> command.Result:
-    """Trains an agent. The folder gets its settings, logs, checkpoints and report."""
+    """Trains an --agent on an --env.
+
+    The run's settings, logs, checkpoints and report go to --run_dir (default: a new folder in
+    runs/).
+    """
     given = flags.required("run_dir") if FLAGS.resume else flags.one("run_dir")
-    with flags.folder_or_new(given, _stem) as run_dir:
+    with flags.folder_or_new(given, _folder_stem) as run_dir:
         return _train(run_dir)
 
 
@@ -46,22 +50,12 @@ def _train(run_dir: str) -> command.Result:
         * summary.oracle,
         f"  report             {runs.RunFolder(run_dir).report_path}",
     ]
+    fields = "mean_return std_return win_rate draw_rate opponents body_returns counts"
     data = {
         "steps": summary.steps,
         "episodes": summary.episodes,
         "seconds": summary.seconds,
-        **{
-            name: getattr(summary.train, name, None)
-            for name in (
-                "mean_return",
-                "std_return",
-                "win_rate",
-                "draw_rate",
-                "opponents",
-                "body_returns",
-                "counts",
-            )
-        },
+        **{name: getattr(summary.train, name, None) for name in fields.split()},
         "goal_reached": summary.goal_reached,
         "oracle": summary.oracle,
         "test": summary.test._asdict(),

@@ -1,4 +1,4 @@
-"""`mrl tune`."""
+"""`mrl tune`: searches for the best settings of an agent or a fighter."""
 
 from typing import Any
 
@@ -9,7 +9,8 @@ from mrl.reports import numbers, stored
 FLAGS = flags.FLAGS
 
 
-def _values(key: str, text: str) -> Any:
+def _parse_values(key: str, text: str) -> lib.Range | list[Any]:
+    """Parses `low..high` as a range, and `a,b,c` as a list of values."""
     low, dots, high = text.partition("..")
     if not dots or "," in text:
         return settings.literals(text)
@@ -19,33 +20,26 @@ def _values(key: str, text: str) -> Any:
     return lib.Range(*ends)
 
 
-def _agent(out_dir: str, env: str, space: dict[str, Any]) -> tuple[dict[str, Any], str]:
+def _tune_agent(out_dir: str, env: str, space: dict[str, Any]) -> tuple[dict[str, Any], str]:
     options = {"trials": FLAGS.trials, "seed": flags.one("seed", 0), **flags.training()}
-    found = lib.tune(
+    result = lib.tune(
         out_dir, env, FLAGS.agent, space, seeds=FLAGS.seeds and flags.seeds(), **options
     )
-    estimate = found["score"], found["low"], found["high"]
-    score = numbers.with_interval(*estimate) if found["confirmed"] else "nothing"
-    score += stored.conditions_text(found)
-    return found, (
-        f"On {len(found['confirmed'])} fresh seeds it scores {score}; in its trial it scored "
-        f"{numbers.rounded(found['trial_score'])}. {found['pruned']} trials were stopped early."
+    estimate = result["score"], result["low"], result["high"]
+    score = numbers.with_interval(*estimate) if result["confirmed"] else "nothing"
+    score += stored.conditions_text(result)
+    return result, (
+        f"On {len(result['confirmed'])} fresh seeds it scores {score}; in its trial it scored "
+        f"{numbers.rounded(result['trial_score'])}. {result['pruned']} trials were stopped early."
     )
 
 
-def _fighter(out_dir: str, env: str, space: dict[str, Any]) -> tuple[dict[str, Any], str]:
-    for name in [
-        "minutes",
-        "num_steps",
-        "eval_opponent",
-        "agent_config",
-        "seeds",
-        "goal_score",
-        "eval_episodes",
-    ]:
+def _tune_fighter(out_dir: str, env: str, space: dict[str, Any]) -> tuple[dict[str, Any], str]:
+    agent_flags = "minutes num_steps eval_opponent agent_config seeds goal_score eval_episodes"
+    for name in agent_flags.split():
         if FLAGS[name].present:
             raise errors.UsageError(f"--{name} does not apply to a --fighter")
-    found = lib.tune_fighter(
+    result = lib.tune_fighter(
         out_dir,
         env,
         flags.required("fighter"),
@@ -58,35 +52,31 @@ def _fighter(out_dir: str, env: str, space: dict[str, Any]) -> tuple[dict[str, A
         **{name: flags.one(name) for name in ("trials", "jobs", "ray_address", "overwrite")},
     )
     text = "In {games} fresh games it takes {score:.0%} of points ({low:.0%} to {high:.0%})"
-    text = text.format(**found) + stored.against(found["opponents"]) + "."
-    if found["faults"]:
-        text += f" It had a fault in {found['faults']} of them ({found['fault']})."
-    if found["opponent_faults"]:
-        text += f" Its opponents had {found['opponent_faults']} faults."
-    return found, text
+    text = text.format(**result) + stored.against(result["opponents"]) + "."
+    if result["faults"]:
+        text += f" It had a fault in {result['faults']} of them ({result['fault']})."
+    if result["opponent_faults"]:
+        text += f" Its opponents had {result['opponent_faults']} faults."
+    return result, text
 
 
 def main() -> command.Result:
-    """Searches a --space of an --agent's settings, and confirms the best on fresh --seeds.
+    """Searches a --space of an --agent's settings, and confirms the best on new --seeds.
 
-    The budget is that of each trial, and a trial that lags is stopped early. The same command with
-    the same --out_dir goes on, also with more --trials.
+    Each trial is one training run with the given budget. A trial that falls behind the others is
+    stopped early. To continue a search, run the same command with the same --out_dir, optionally
+    with more --trials.
 
-    With a --fighter the space is of its constants, and each trial is --num_episodes (40) games
-    against the --opponent, or else against the fighter as it is.
+    With a --fighter instead of an --agent, the search is over the fighter's constants or options.
+    Each trial then plays --num_episodes games (default: 40) against the --opponent, which defaults
+    to the unchanged fighter.
     """
     env = flags.required("env")
     if bool(FLAGS.agent) == bool(FLAGS.fighter):
         raise errors.UsageError("tuning needs an --agent or a --fighter, and not both")
-    space = {key: _values(key, text) for key, text in flags.keyed("space").items()}
-    given = flags.required("out_dir") if FLAGS.resume else FLAGS.out_dir
-    with flags.folder_or_new(given, lambda: f"{env}_study") as out_dir:
-        try:
-            result, summary = (_agent if FLAGS.agent else _fighter)(out_dir, env, space)
-        except KeyboardInterrupt:
-            raise KeyboardInterrupt(
-                f"interrupted; the same command with --out_dir={out_dir} goes on"
-            ) from None
+    space = {key: _parse_values(key, text) for key, text in flags.keyed("space").items()}
+    with flags.resumable_out_dir(f"{env}_study") as out_dir:
+        result, summary = (_tune_agent if FLAGS.agent else _tune_fighter)(out_dir, env, space)
     lines = [
         f"The best of {result['trials']} trials:",
         *(f"  {key}={value}" for key, value in result["best"].items()),
