@@ -1,1 +1,1 @@
-"""One script a figure: run each as `python -m benchmarks.NAME` on an idle machine."""
+"""The scripts behind the measured figures. Run `python -m benchmarks.NAME` on an idle machine."""

@@ -1,7 +1,9 @@
-"""What pays in self-play: `python -m ... GAME FOLDER MINUTES [VARIANT ...]`, on one idle core.
+"""Measures which AlphaZero settings improve self-play. Run it on one idle core.
 
-Every variant trains for the same time, and is then compared with the first. What the folder has
-finished is kept.
+Usage: `python -m benchmarks.ablation GAME FOLDER MINUTES [VARIANT ...]`
+
+Every variant trains for the same time, and is then compared with the first variant. Runs that the
+folder has already finished are reused.
 """
 
 import pathlib

@@ -1,4 +1,4 @@
-"""The arena's speed, its gain from a second process, its memory, and the cover of its intervals."""
+"""Measures the arena's speed, parallel speed-up, memory, and the coverage of its intervals."""
 
 import json
 import re
@@ -33,7 +33,7 @@ def pettingzoo_games():
 
 
 def command(line):
-    """Returns a battle's records, its seconds with start-up, and its peak memory in kB."""
+    """Runs `mrl battle`. Returns its records, its seconds with start-up, and its peak RSS in kB."""
     # The process reports its own peak: the system's figure for a child starts at its parent's size.
     program = (
         "import atexit, sys; from mrl.experiments import cli; "

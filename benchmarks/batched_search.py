@@ -1,7 +1,8 @@
-"""256 midgame positions of Connect Four, 64 simulations each, beside mctx with pgx.
+"""Compares the speed of the batched search with that of mctx on pgx.
 
-Both sides have an MLP of 128×128 with the same random weights on the same two planes, and no cache.
-Ours has its proofs off, so that it runs every simulation.
+Both search 256 midgame positions of Connect Four with 64 simulations each. Both use a 128×128 MLP
+with the same random weights on the same two planes, and no cache. mrl's solver is off, so that it
+runs every simulation.
 """
 
 import functools
@@ -34,6 +35,7 @@ def move_lists(rng):
 
 
 def ours(states, weights, root, spent):
+    """Returns mrl's workload. It adds the network's seconds and the total seconds to `spent`."""
     steps = [((0, 1, 2), True), ((9, 3, 4), True), ((10, 5, 6), False), ((10, 7, 8), False)]
     steps = [["dense", inputs, {"relu": relu}] for inputs, relu in steps] + [["tanh", [12], {}]]
     network = frozen.FrozenGraph.load({"constants": weights, "steps": steps, "outputs": [11, 13]})
@@ -58,6 +60,7 @@ def ours(states, weights, root, spent):
 
 
 def peer(all_moves, weights, root):
+    """Returns the same workload in mctx."""
     import jax
     import jax.numpy as jnp
     import mctx

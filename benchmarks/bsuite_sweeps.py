@@ -1,6 +1,9 @@
-"""Sweeps with one configuration an agent: `python -m ... NAME FOLDER`, for a function's name.
+"""Runs bsuite sweeps, with one configuration for each agent.
 
-Finished settings in the folder are kept, so a second call goes on.
+Usage: `python -m benchmarks.bsuite_sweeps NAME FOLDER`, where NAME is `whole`, `ablation`,
+`deep_sea`, `memory`, `two_jobs` or `flat_memory`.
+
+Settings that the folder has finished are reused, so a second call resumes the first.
 """
 
 import os
@@ -42,9 +45,10 @@ def run(agent, ids, folder, **options):
 
 
 def whole(folder):
-    """Completes both baselines, or with `RENEW` set runs them anew, and draws the radar.
+    """Completes both baselines' sweeps and draws the radar chart.
 
-    `MNIST_DIR` has the digits.
+    Set the environment variable `RENEW` to run the sweeps from scratch, and `MNIST_DIR` to the
+    folder with the MNIST files.
     """
     floors = {"dqn": {"mean": 0.54}, "generalist": {"mean": 0.7, "exploration": 0.6, "memory": 0.6}}
     for agent, least in floors.items():
@@ -60,7 +64,7 @@ def whole(folder):
 
 
 def ablation(folder):
-    """The generalist without each of its parts, beside its baseline."""
+    """Scores the generalist with each of its parts removed, beside its full baseline."""
     with baselines.unpacked("generalist") as unpacked:
         print({name: x.score for name, x in summary.experiments(unpacked, SUBSET).items()})
     for name, settings in ABLATIONS.items():
@@ -69,6 +73,7 @@ def ablation(folder):
 
 
 def solved(agent, ids, folder):
+    """Checks that an agent solves every given setting, and prints how many episodes it needs."""
     settings = run(agent, ids, folder, stop_when_solved=True)["settings"]
     print({each: int(results.read(folder / agent, each).episode.max()) for each in ids}, "episodes")
     harness.check(
@@ -85,6 +90,7 @@ def memory(folder):
 
 
 def two_jobs(folder):
+    """Measures the speed-up from a second process, and checks that the results are identical."""
     seconds, tables = [], []
     for jobs in 1, 2:
         started, ids = time.monotonic(), [f"catch_noise/{number}" for number in range(8)]
@@ -96,6 +102,7 @@ def two_jobs(folder):
 
 
 def flat_memory(folder):
+    """Checks that peak memory barely grows when a run is ten times as long."""
     peaks = []
     for episodes in 10_000, 100_000:
         flags = f"--env=bsuite:catch/0 --agent=dqn --num_episodes={episodes} --overwrite".split()

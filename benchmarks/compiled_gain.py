@@ -1,4 +1,4 @@
-"""The example game in Python and as kernels: random play, rollout search and self-play."""
+"""Compares compiled and Python rules of Othello in random play, rollout search and self-play."""
 
 import functools
 import pathlib
@@ -26,7 +26,7 @@ def rollouts(game):
 
 
 def self_play(game, program):
-    """Both have the settings of the Python game, and the same untrained network."""
+    """Returns a self-play workload. Both games use the Python game's settings and one network."""
     settings = config.AlphaZeroConfig.tuned(native.seating(environments.game("othello")), {})
     keys = np.arange(settings.games_per_batch, dtype=np.uint64)
     request = acting.Request(program, program, game.pack(game.start(keys)), keys, 0)

@@ -1,6 +1,8 @@
-"""DDPG and TD3 with their presets: `python -m ... reacher`, `pendulum`, or `speed PYTHON`.
+"""Measures the scores of DDPG and TD3 with their presets, and the speed of TD3.
 
-PYTHON is that of an environment of its own with stable-baselines3.
+Usage: `python -m benchmarks.continuous_control reacher | pendulum | speed PYTHON`
+
+PYTHON is the interpreter of a separate virtual environment that has Stable-Baselines3.
 """
 
 import itertools
@@ -65,7 +67,10 @@ def pendulum():
 
 
 def speed(python):
-    """Both sides sample from a replay of 2,000 steps and update, without acting."""
+    """Compares TD3's updates per second with those of Stable-Baselines3.
+
+    Both sides sample from a replay buffer of 2,000 steps and update, without acting.
+    """
     environment = environments.make("gymnasium:Pendulum-v1", seed=0)
     agent = agents.TD3(acme.make_environment_spec(environment), seed=0, min_replay_size=2000)
     loop = acme.EnvironmentLoop(environment, agent, logger=object(), should_update=False)

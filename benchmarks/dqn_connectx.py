@@ -1,4 +1,7 @@
-"""DQN after two minutes of ConnectX against `random`: its last weights, 2,000 games a seat."""
+"""Measures DQN's win rate against `random` after two minutes of training on ConnectX.
+
+The final weights play 2,000 games in each seat.
+"""
 
 import tempfile
 

@@ -1,7 +1,7 @@
-"""DQN on `catch/0` beside bsuite's baseline, then its bsuite score.
+"""Compares DQN's speed on `catch/0` with bsuite's baseline, and measures its bsuite score.
 
-Both use an MLP of 50×50, batches of 32 and one update a step. Ours acts on weights that are at
-most 16 steps old, and also pays for double Q, a duelling head and prioritised replay.
+Both use a 50×50 MLP, batches of 32 and one update per step. mrl's DQN acts on weights that are at
+most 16 steps old, and also computes double Q-learning, a duelling head and prioritised replay.
 """
 
 import tempfile

@@ -1,4 +1,7 @@
-"""DQN's presets on two of Gymnasium's tables of states: its last weights after 150,000 steps."""
+"""Scores DQN's final weights after 150,000 steps on two of Gymnasium's tabular tasks.
+
+Usage: `python -m benchmarks.dqn_tables [SEED ...]`
+"""
 
 import sys
 import tempfile

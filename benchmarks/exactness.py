@@ -1,7 +1,10 @@
-"""Whole games beside Kaggle's engine, compared at every step: 1,000 of each, and 100 of Halite.
+"""Checks that the native games match Kaggle's engine at every step.
 
-Play is scripted and random, and in every fourth game some actions are nonsense. Kaggle's engine
-needs seconds for a full game of RPS or MAB, so one in twenty of those has the full length.
+Usage: `python -m benchmarks.exactness [GAME ...]`
+
+It plays 1,000 games of each, and 100 of Halite. Moves are scripted or random, and every fourth game
+includes invalid actions. Kaggle's engine needs seconds for a full game of RPS or MAB, so only one
+in twenty of those games has the full length.
 """
 
 import sys

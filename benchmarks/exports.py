@@ -1,6 +1,9 @@
-"""An exported run beside the package: `python -m ... RUN PYTHON [GAMES]`.
+"""Compares an exported submission's speed with the package's, and plays it in Kaggle's runner.
 
-PYTHON should have only NumPy and Kaggle's runner. The games are played beside a busy process.
+Usage: `python -m benchmarks.exports RUN PYTHON [GAMES]`
+
+PYTHON is an interpreter that should have only NumPy and Kaggle's runner. The games are played while
+another process keeps a core busy.
 """
 
 import json

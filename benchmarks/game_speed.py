@@ -1,8 +1,9 @@
-"""Steps a CPU-second of each native game beside Kaggle's engine, and the cost of a checkpoint.
+"""Compares each native game's speed with Kaggle's engine, and times a simulator's checkpoint.
 
-All sides replay the same recorded games, resets included. Ours also makes every seat's observation
-at each step, and through dm_env its mask. Chance differs in Kaggle's engine, so there a game may
-end sooner. Batches hold only unfinished games.
+Speed is in steps per CPU-second. All sides replay the same recorded games, resets included. mrl
+also computes every seat's observation at each step, and through dm_env also the action mask. Chance
+events differ in Kaggle's engine, so a game may end sooner there. Batches hold only unfinished
+games.
 """
 
 import sys
@@ -16,7 +17,8 @@ from mrl import agents, environments, models
 from mrl.base import seeding
 from mrl.environments import native
 
-# The recorded fighter, the games in a batch, those that Kaggle plays, and the batched floor.
+# For each game: the fighter that is recorded, the number of games in a batch, how many of them
+# Kaggle's engine replays, and the smallest acceptable speed-up of the batch.
 GAMES = {
     "connectx": ("random", 512, 40, 1000),
     "halite": ("miner", 16, 1, 300),
@@ -27,7 +29,12 @@ GAMES = {
 
 
 def record(game, fighter, seeds):
-    """Returns each step's games, their joint actions in both forms, and which games go on."""
+    """Plays a batch of games and records every step.
+
+    Returns:
+        For each step: the indices of the running games, their joint actions in mrl's format and in
+        Kaggle's, and a mask of the games that continue.
+    """
     states, seating, steps = game.start(seeds), native.seating(game), []
     rng, numbers = np.random.default_rng(0), np.arange(len(seeds))
     while len(states):

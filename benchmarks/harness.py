@@ -1,4 +1,4 @@
-"""What the benchmarks share. Import it first: it gives both sides one thread."""
+"""Timing and reporting for all benchmarks. Import it first: it limits libraries to one thread."""
 
 import contextlib
 import statistics
@@ -18,14 +18,14 @@ _missed = []
 
 
 def rate(work: Callable[[], float]) -> float:
-    """Returns the units of work that a call reports, for each CPU-second that it takes."""
+    """Calls `work`, which returns the units of work done, and returns the units per CPU-second."""
     started = time.process_time()
     units = work()
     return units / (time.process_time() - started)
 
 
 def rates(*works: Callable[[], float], rounds: int = 5) -> list[float]:
-    """Warms each up, then takes turns and returns the median rates."""
+    """Warms up each workload, times them in alternation, and returns the median rate of each."""
     for work in works:
         work()
     measured = [[rate(work) for work in works] for _ in range(rounds)]
@@ -33,6 +33,7 @@ def rates(*works: Callable[[], float], rounds: int = 5) -> list[float]:
 
 
 def race(what: str, ours: Callable[[], float], peer: Callable[[], float], floor: float) -> None:
+    """Checks that the rate of `ours` is at least `floor` times the rate of `peer`."""
     mine, theirs = rates(ours, peer)
     check(f"{what} a CPU-second: {mine:,.0f} against {theirs:,.0f}; ratio", mine / theirs, floor)
 
@@ -40,6 +41,7 @@ def race(what: str, ours: Callable[[], float], peer: Callable[[], float], floor:
 def check(
     what: str, value: float, floor: float | None = None, ceiling: float | None = None
 ) -> None:
+    """Prints a measured value, and records a miss if it is below `floor` or above `ceiling`."""
     met = (floor is None or value >= floor) and (ceiling is None or value <= ceiling)
     limits = {"at least": floor, "at most": ceiling}
     bound = ", ".join(f"{word} {limit}" for word, limit in limits.items() if limit is not None)
@@ -51,7 +53,7 @@ def check(
 
 @contextlib.contextmanager
 def share_of(what, owner, method):
-    """Prints the share of the time inside that goes into one method of a class."""
+    """Prints the share of the `with` block's time that is spent in one method of a class."""
     original, spent = getattr(owner, method), 0.0
 
     def timed(*arguments):
@@ -68,9 +70,10 @@ def share_of(what, owner, method):
 
 
 def command(*arguments):
-    """Runs one of mrl's, and reports the CPU time and the memory of all its processes.
+    """Runs an `mrl` command, and reports the CPU time and the memory of all its processes.
 
-    Returns what it printed, and the peak.
+    Returns:
+        The command's standard output, and its peak memory in bytes.
     """
     line = [sys.executable, "-m", "mrl.experiments", *arguments]
     process, peak, seconds = psutil.Popen(line, stdout=subprocess.PIPE, text=True), 0, {}
@@ -86,9 +89,11 @@ def command(*arguments):
 
 
 def self_play(env, run, *flags):
+    """Trains AlphaZero into the folder `run` with `mrl train`."""
     flags = f"--env={env}", "--agent=alphazero", f"--run_dir={run}", *flags
     print(command("train", *flags)[0])
 
 
 def finish() -> None:
+    """Exits with status 1 if any check was missed, and otherwise with 0."""
     sys.exit(1 if _missed else 0)

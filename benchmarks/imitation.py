@@ -1,6 +1,10 @@
-"""Cloning, and improving on a clone: `python -m ... NAME FOLDER [BOT]`, for a function's name.
+"""Measures behavioural cloning, and reinforcement learning that starts from a clone.
 
-What the folder already holds is measured as it is. A real bot is only ever played against.
+Usage: `python -m benchmarks.imitation NAME FOLDER [BOT]`, where NAME is `files`, `planets` or
+`halite`.
+
+Results that the folder already holds are reused. BOT is a real submission, which serves only as an
+opponent in the final games.
 """
 
 import json
@@ -19,7 +23,7 @@ SIMPLE = "simple_miner"
 
 
 def files(folder):
-    """2,000 games of `flood_fill` geese, and then each of them under ten names."""
+    """Clones 2,000 saved games of `flood_fill`, then ten copies of each, and compares memory."""
     games, teacher = folder / "battle/games", agents.fighter("flood_fill")
     if not games.exists():
         environment = environments.make("hungry_geese", seed=0, opponents=teacher, record=True)
@@ -47,7 +51,11 @@ def files(folder):
 
 
 def _best_possible(paths, teacher, clone):
-    """The teacher draws among equal moves, so no player can foretell more than its likeliest."""
+    """Estimates the agreement that a perfect clone would reach.
+
+    The teacher chooses at random among equally good moves, so a clone can do no better than to
+    predict the likeliest move.
+    """
     best, within = [], []
     for episode in map(environments.Episode.load, paths):
         game = episode.game
@@ -68,7 +76,10 @@ def _moves(fighter, game, states, seats, seed):
 
 
 def planets(folder):
-    """Neither the teacher nor the league nor the tests have Kaggle's agent in them."""
+    """Clones `expander`, trains the clone in a league, and plays it against Kaggle's agent.
+
+    Kaggle's agent is never the teacher, a member of the league or an opponent in tests.
+    """
     lib.load_plugin(str(pathlib.Path(__file__).parents[1] / "examples/planet_wars.py"))
     options = {"opponents": ["self", "expander"], "agent_config": {"kl_weight": 0.05}}
     cloning = {"teacher": "expander", "num_steps": 8000}
@@ -86,6 +97,7 @@ def planets(folder):
 
 
 def halite(folder, bot=None):
+    """Clones `miner`, trains the clone against `simple_miner`, and measures its first places."""
     settings = {"kl_weight": 0.5, "learning_rate": 5e-5, "entropy": 0, "epochs": 1}
     settings |= {"share_rewards": True, "discount": 0.995, "gae_lambda": 0.98}
     cloning = {"teacher": "miner:max_ships=20", "reuse": 6, "num_steps": 30_000}
@@ -102,6 +114,7 @@ def halite(folder, bot=None):
 
 
 def _recipe(folder, env, cloning, training):
+    """Trains a clone and then a run that starts from it, unless they exist. Returns the run."""
     if not (clone := folder / "clone").exists():
         rivals = [x for x in training["opponents"] if x != "self"]
         print(lib.imitate(clone, env, "mappo", opponents=rivals, **cloning)[0])

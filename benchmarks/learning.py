@@ -1,7 +1,10 @@
-"""Each agent's presets on five seeds or fewer, by `sweep`: `python -m ... FOLDER [NAME ...]`.
+"""Trains each agent with its presets on up to five seeds, and checks the scores.
 
-Finished runs in the folder are kept. Each run's best checkpoint then plays 100 new episodes. The
-names of agents also redraw the curves of their pages. `hopper` needs `pip install mujoco`.
+Usage: `python -m benchmarks.learning FOLDER [NAME ...]`, where each NAME is a key of `RUNS`.
+
+Finished runs in the folder are reused. Each run's best checkpoint then plays 100 new episodes, or
+500 of `simple_spread`. A NAME that is an agent's name also redraws the curve on that agent's page.
+`hopper` needs `pip install mujoco`.
 """
 
 import pathlib
@@ -15,7 +18,7 @@ from mrl.reports import groups, stored
 
 PAGES = pathlib.Path(__file__).parents[1] / "docs/agents"
 SPREAD = "pettingzoo:simple_spread_v4"
-#: The environment, the agent, its steps, the number of seeds, and the floor of each run.
+#: The environment, the agent, the steps, the number of seeds, and the lowest acceptable return.
 RUNS = {
     "dqn": ("gymnasium:CartPole-v1", "dqn", 150_000, 5, 475),
     "ppo_cartpole": ("gymnasium:CartPole-v1", "ppo", 150_000, 5, 475),

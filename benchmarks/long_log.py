@@ -1,4 +1,4 @@
-"""The peak memory of resuming a run, with a short log and with one of a million rows."""
+"""Compares the peak memory of resuming a run with a short log and with a million-row log."""
 
 import os
 import subprocess

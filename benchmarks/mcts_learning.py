@@ -1,4 +1,7 @@
-"""The mean return of MCTS over its last 100 training episodes of `catch/0`, with either model."""
+"""Measures the MCTS agent's return on `catch/0`, with a simulator and with a learned model.
+
+The score is the mean return of the last 100 training episodes.
+"""
 
 import tempfile
 

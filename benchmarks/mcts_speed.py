@@ -1,4 +1,4 @@
-"""`agents.MCTS` choosing moves on bsuite's Catch, beside Acme's actor, search and simulator."""
+"""Compares the search speed of `agents.MCTS` with that of Acme's MCTS actor on bsuite's Catch."""
 
 import importlib
 import pathlib
@@ -17,7 +17,7 @@ SIMULATIONS = 50
 
 
 def acme_module(name):
-    """Imports a module of Acme's past the packages' `__init__`, which need Reverb."""
+    """Imports an Acme module without running its packages' `__init__`, which need Reverb."""
     for package in (
         "adders",
         "tf",

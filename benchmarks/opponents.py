@@ -1,4 +1,4 @@
-"""Fighters of other origin, for OpenSpiel's games."""
+"""Reference opponents for OpenSpiel's games, which use none of mrl's search or learning."""
 
 import numpy as np
 import pyspiel
@@ -10,7 +10,7 @@ GOAL = 100
 
 
 class MCTSBot(interfaces.Fighter):
-    """OpenSpiel's own, with its example's settings: c = 2, one rollout a leaf, the solver on."""
+    """OpenSpiel's MCTS bot with its example's settings: c = 2, one rollout per leaf, solver on."""
 
     stateless = True
 
@@ -28,7 +28,10 @@ class MCTSBot(interfaces.Fighter):
 
 @njit
 def _iterate(wins, rolls):
-    """One sweep of value iteration over (own score, the other's, turn total) in the game of Pig."""
+    """Runs one sweep of value iteration for Pig, and returns the largest change in value.
+
+    Both arrays are indexed by [own score, opponent's score, turn total], and updated in place.
+    """
     change = 0.0
     for own in range(GOAL - 1, -1, -1):
         for other in range(GOAL - 1, -1, -1):
@@ -45,7 +48,7 @@ def _iterate(wins, rolls):
 
 
 class OptimalPig(interfaces.Fighter):
-    """The policy from value iteration."""
+    """Plays Pig optimally, with the policy that value iteration finds."""
 
     name, stateless = "optimal", True
 

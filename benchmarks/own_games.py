@@ -1,7 +1,8 @@
-"""What `alphazero` reaches with no settings in games that are not mrl's own.
+"""Measures how well `alphazero` plays, with default settings, in games that mrl does not ship.
 
-`python -m benchmarks.own_games NAME [FOLDER] [--minutes=M] [--jobs=N]`. A folder that already holds
-the run is measured as it is. Seats alternate, and a draw is half.
+Usage: `python -m benchmarks.own_games NAME [FOLDER] [--minutes=M] [--jobs=N]`
+
+A run that the folder already holds is reused. Seats alternate, and a draw counts as half a win.
 """
 
 import argparse
@@ -13,7 +14,7 @@ from mrl.experiments import lib
 from mrl.process import plugins
 
 EXAMPLE = str(pathlib.Path(__file__).parents[1] / "examples/othello.py")
-#: The environment, its keys, and the minutes of training on two slow cores.
+#: The environment, its settings, and the minutes of training on two slow cores.
 GAMES = {
     "example": ("othello", {}, 10),
     "othello": ("openspiel:othello", {}, 20),

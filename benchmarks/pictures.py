@@ -1,6 +1,6 @@
-"""The peak memory of DQN on 84×84×3 bytes, as it fills a replay of 100,000 steps and saves it.
+"""Measures DQN's peak memory as it fills and saves a replay buffer of 100,000 84×84×3 images.
 
-Updates are rare here, since they take time and no more memory.
+Updates are rare here, since they would cost time without using more memory.
 """
 
 import resource

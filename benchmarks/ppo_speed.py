@@ -1,7 +1,9 @@
-"""PPO on CartPole beside Stable-Baselines3's: `python -m ... PYTHON`, whose environment has that.
+"""Compares PPO's speed on CartPole with that of Stable-Baselines3.
 
-Both have its defaults: two tanh MLPs of 64×64, 2,048 steps a batch, and ten epochs of minibatches
-of 64. Acting, the environment and learning all count.
+Usage: `python -m benchmarks.ppo_speed PYTHON`, where PYTHON has Stable-Baselines3 installed.
+
+Both use the defaults of Stable-Baselines3: two 64×64 tanh MLPs, 2,048 steps per batch, and ten
+epochs of minibatches of 64. The time includes acting, the environment and learning.
 """
 
 import functools

@@ -1,6 +1,7 @@
-"""The `mcts` fighter on 6×7 ConnectX beside OpenSpiel's C++ `MCTSBot`: speed, then strength.
+"""Compares the `mcts` fighter with OpenSpiel's C++ `MCTSBot` in speed and strength.
 
-The peer has the settings of OpenSpiel's own example: c = 2, one rollout a leaf, solver on.
+The game is 6×7 ConnectX. `MCTSBot` has the settings of OpenSpiel's own example: c = 2, one rollout
+per leaf, solver on.
 """
 
 import argparse

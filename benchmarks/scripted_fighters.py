@@ -1,4 +1,8 @@
-"""The scripted fighters: `python -m ... [RPS_BOT MAB_BOT [HALITE_BOT]]`, with real bots' paths."""
+"""Measures the strength of the scripted fighters.
+
+Usage: `python -m benchmarks.scripted_fighters [RPS_BOT MAB_BOT [HALITE_BOT]]`, where the optional
+arguments are the paths of real Kaggle submissions to play against.
+"""
 
 import sys
 

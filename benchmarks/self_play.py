@@ -1,8 +1,10 @@
-"""What `alphazero` reaches with its presets: `python -m ... GAME [FOLDER [FILE]]`.
+"""Measures how well `alphazero` plays the built-in games with its presets.
 
-A folder that already holds a run is measured as it is. The budgets are what two cores of a 2 GHz
-Xeon play in 10 minutes of connectx and an hour of hungry_geese. The file has solved
-positions of the first, or is a real bot of the second.
+Usage: `python -m benchmarks.self_play GAME [FOLDER [FILE]]`
+
+A run that the folder already holds is reused. The budgets are the steps that two cores of a 2 GHz
+Xeon play in 10 minutes of connectx, and in an hour of hungry_geese. FILE holds solved positions for
+connectx, or is a real submission to play against in hungry_geese.
 """
 
 import pathlib
@@ -22,7 +24,7 @@ STEPS = {"tictactoe": 800_000, "connectx": 2_500_000, "hungry_geese": 6_200_000}
 
 
 def tictactoe(run):
-    """Tries every reply to the run's moves, which covers every perfect player."""
+    """Checks that the run never loses, by trying every possible reply to its moves."""
     game, fighter = environments.game("tictactoe"), agents.fighter(run)
     for seat in range(2):
         states, games, losses = game.start(0), 0, 0
@@ -77,6 +79,7 @@ def hungry_geese(run, *bots):
 
 
 def rock_pays_double():
+    """Checks that the search finds the equilibrium of rock-paper-scissors with uneven payoffs."""
     game = matrix_game.make()
     plans = search.plan(game, game.start(range(100)), num_simulations=30_000, seed=0)
     error = np.abs(plans.policies - [0.25, 0.5, 0.25]).max()

@@ -1,6 +1,8 @@
-"""Writes Connect Four positions with each move's exact score: `python -m ... FILE [COUNT]`.
+"""Writes Connect Four positions with the exact score of each move, as solved by BitBully.
 
-Each is a random moment of its own game between two small searches. BitBully solves them.
+Usage: `python -m benchmarks.solved_positions FILE [COUNT]`
+
+Each position is taken at a random move of a separate game between two small searches.
 """
 
 import json

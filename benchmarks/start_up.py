@@ -1,4 +1,4 @@
-"""Seconds from a new process to the end of one scripted game, with a cold and a warm cache."""
+"""Times a new process that plays one scripted game, with a cold and a warm kernel cache."""
 
 import os
 import subprocess

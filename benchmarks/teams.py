@@ -1,6 +1,8 @@
-"""MAPPO and QMIX with their presets: `python -m ... NAME [FOLDER]`, for a name in `RUNS` or `rate`.
+"""Measures the scores of MAPPO and QMIX with their presets, and MAPPO's speed in football.
 
-A folder that already holds the run is measured as it is. Scores are of the best checkpoint, on new
+Usage: `python -m benchmarks.teams NAME [FOLDER]`, where NAME is a key of `RUNS`, or `rate`.
+
+A run that the folder already holds is reused. The scores are those of the best checkpoint, on new
 episodes.
 """
 
@@ -50,7 +52,7 @@ def measure(name, run):
 
 
 def bare_engine():
-    """Returns a worker that gives the engine's own environment random actions, for some seconds."""
+    """Returns a worker that steps the football engine at random, and returns steps per second."""
     from gfootball.env import config, football_env
 
     values = {"level": KEEPER.partition(":")[2], "players": ["agent:left_players=3"]}
@@ -68,7 +70,10 @@ def bare_engine():
 
 
 def rate(run):
-    """Both sides have every core. Ours is timed from its third batch on, without tests."""
+    """Compares MAPPO's steps per second in training with those of the bare football engine.
+
+    Both sides use every core. MAPPO is timed from its third batch on, without tests.
+    """
     theirs = sum(
         workers.results(bare_engine, [30] * workers.cores(), workers.Workers(workers.cores()))
     )

@@ -1,4 +1,8 @@
-"""The arena on Kaggle's games: `python -m ... NAME [ARGUMENT ...]`, for a function's name."""
+"""Checks the arena on Kaggle's games, and the statistics of comparisons and ratings.
+
+Usage: `python -m benchmarks.workbench NAME [ARGUMENT ...]`, where NAME is `games`, `bot_speed`,
+`compare`, `ladder` or `real`.
+"""
 
 import itertools
 import json
@@ -40,7 +44,7 @@ for _ in range(40):
 
 
 def games(*names):
-    """Two games of each installed game, their pages, and the first beside Kaggle's own runner."""
+    """Plays each installed Kaggle game twice, and checks the first game against Kaggle's runner."""
     for name in names or engines.names():
         try:
             print(name, _beside_kaggle(name), flush=True)
@@ -62,7 +66,7 @@ def _beside_kaggle(name):
         results = lib.battle(f"kaggle:{name}", fighters, 2, env_config=config, out_dir=folder)
         ours = json.loads(pathlib.Path(folder, "games/0.json").read_text())["steps"]
         page = pathlib.Path(folder, "games/0.html").stat().st_size
-    with engines.seeded(0):  # Its runner is given the same moves, so that play is deterministic.
+    with engines.seeded(0):  # Kaggle's runner gets the same moves, so that play is deterministic.
         moves = [
             iter(
                 [
@@ -74,7 +78,7 @@ def _beside_kaggle(name):
             for seat in range(seats)
         ]
         theirs = engines.make(name, config).run([lambda _, __, x=x: next(x) for x in moves])
-        if theirs[-1][0].status == "ERROR":  # Its engine records actions in another form.
+        if theirs[-1][0].status == "ERROR":  # This engine records actions in another format.
             theirs = engines.make(name, config).run([offline[0]] * seats)
     ends = [[(each["reward"], each["status"]) for each in steps[-1]] for steps in (ours, theirs)]
     verdict = "the same" if ends[0] == ends[1] else f"other than {ends[1]}"
@@ -82,7 +86,10 @@ def _beside_kaggle(name):
 
 
 def bot_speed(*libraries):
-    """40 games between trivial bots, start-up included. `torch` has them import that too."""
+    """Times 40 games between trivial bots in mrl and in Kaggle's runner, start-up included.
+
+    The bots also import the given libraries, such as `torch`.
+    """
     with tempfile.TemporaryDirectory() as folder:
         (bot := pathlib.Path(folder, "bot.py")).write_text(
             TRIVIAL.format("".join(f", {name}" for name in libraries))
@@ -99,7 +106,11 @@ def bot_speed(*libraries):
 
 
 def compare():
-    """A fixed test at 5% needs 259 games to find a 60% fighter nine times in ten."""
+    """Measures the error rates and the length of the sequential test, on simulated games.
+
+    For reference, a fixed-length test at the 5% level needs 259 games to detect a fighter that wins
+    60% of its games with 90% power.
+    """
     rng = np.random.default_rng(1)
     for chance in 0.5, 0.6:
         verdicts, counts = [], []
@@ -149,7 +160,10 @@ def rated(observation, *, elo=0):
 
 
 def ladder():
-    """A 13th joins 12 fighters of known strength, beside the smallest new tournament as precise."""
+    """Measures the games that a 13th fighter needs to join a tournament of 12 of known strength.
+
+    The count is compared with that of the smallest new tournament that rates it as precisely.
+    """
     rng, shares, errors = np.random.default_rng(0), [], []
     for seed in range(10):
         elos = rng.normal(0, 150, 13).round()
@@ -172,7 +186,7 @@ def ladder():
 
 
 def real(env, opponent, *bots):
-    """Each of some real submissions plays one game, in which nobody may forfeit."""
+    """Plays one game with each of some real submissions, and checks that no fighter forfeits."""
     for bot in bots:
         results = lib.battle(env, [bot, opponent], 1)
         what = f"{bot}: {results.steps} steps, at most {results.move_seconds[0][1]:.2f} s; forfeits"
