@@ -1,1 +1,1 @@
-"""Whole games in the format of Kaggle's episode files."""
+"""Recorded games: Kaggle's episode files, transcripts of other games, and a viewer for both."""

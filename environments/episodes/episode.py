@@ -1,4 +1,4 @@
-"""One recorded game."""
+"""A recorded game in the format of Kaggle's episode files."""
 
 import contextlib
 import dataclasses
@@ -16,24 +16,34 @@ from mrl.environments.episodes import reading, viewer
 from mrl.environments.games import kaggle_game
 from mrl.runs import files
 
-SCHEMA_VERSION = 1  # Kaggle's.
+SCHEMA_VERSION = 1  # The version of Kaggle's episode format.
 
 
 class Position(NamedTuple):
-    """A step as the native rules see it."""
+    """One step of an episode, replayed under the native rules.
 
-    states: np.ndarray  # [1]
-    differences: list[str]  # Where the record is not what the rules made of the step before.
+    Attributes:
+        states: The native state, as a batch of shape [1].
+        differences: The fields in which the recorded step differs from what the rules compute from
+            the previous step.
+    """
+
+    states: np.ndarray
+    differences: list[str]
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Episode(viewer.Viewable):
-    """A game in Kaggle's format.
+    """A recorded game in Kaggle's format, for a game that has native rules.
+
+    `kaggle_environments.make(name, configuration, steps=steps)` accepts the fields as they are.
 
     Attributes:
-        game: its rules.
-        configuration, steps: what Kaggle's `make(name, configuration, steps=steps)` takes.
-        names: each seat's team.
+        game: The native rules of the game.
+        configuration: The game's configuration, under Kaggle's keys.
+        steps: The start and the result of each move. A step has a dict for each seat, with the
+            seat's `action`, `observation`, `reward` and `status`.
+        names: The name of the team in each seat.
     """
 
     game: kaggle_game.KaggleGame
@@ -43,7 +53,13 @@ class Episode(viewer.Viewable):
 
     @classmethod
     def of(cls, game: kaggle_game.KaggleGame, moves: Sequence[tuple[Any, Any]]) -> "Episode":
-        """Takes (joint action, state after it) pairs. The first has no action."""
+        """Builds an episode from a game that was played under the native rules.
+
+        Args:
+            game: The native rules.
+            moves: Pairs of a joint action, [num_seats, ...], and the state after that action. The
+                first pair holds `None` and the initial state.
+        """
         steps, before = [], moves[0][1]
         for joint, state in moves:
             step, acted = game.to_kaggle(state), game.acting(game.copy(before))[0]
@@ -60,12 +76,27 @@ class Episode(viewer.Viewable):
 
     @classmethod
     def load(cls, path: files.PathLike) -> "Episode":
-        """Reads an episode file of one of the native games."""
+        """Reads an episode file of one of the games that have native rules.
+
+        Args:
+            path: A JSON file, optionally gzipped, written by Kaggle or by `save`.
+
+        Raises:
+            UsageError: If the file is unreadable, malformed, or of a game without native rules.
+        """
         return cls.read(path, reading.read_json(path))
 
     @classmethod
     def read(cls, path: files.PathLike, content: Any) -> "Episode":
-        """`load`, for what is already parsed."""
+        """Builds an episode from the parsed JSON of an episode file.
+
+        Args:
+            path: The file's path, which is used only in error messages.
+            content: The parsed JSON.
+
+        Raises:
+            UsageError: If the content is malformed, or of a game without native rules.
+        """
         if not isinstance(content, dict) or not {"name", "steps"} <= content.keys():
             raise errors.UsageError(f"{path} is not a Kaggle episode: it lacks a name or steps")
         name, version = str(content["name"]), content.get("schema_version", SCHEMA_VERSION)
@@ -74,31 +105,35 @@ class Episode(viewer.Viewable):
             raise errors.UsageError(f"{path} is an episode of {name[:40]!r}; mrl has {known}")
         if version != SCHEMA_VERSION:
             raise errors.UsageError(f"{path} has schema version {version!r}, not {SCHEMA_VERSION}")
-        with _explained(f"{path} is not an episode of {name}"):
-            kind, steps = games.GAMES[name], content["steps"]
+        with _as_usage_error(f"{path} is not an episode of {name}"):
+            game_class, steps = games.GAMES[name], content["steps"]
             if not isinstance(steps, list) or not steps:
                 raise errors.UsageError("it has no steps")
             configuration = dict(content.get("configuration") or {})
-            game = kind(kind.Config.pick({**configuration, "players": len(steps[0])}))
+            game = game_class(game_class.Config.pick({**configuration, "players": len(steps[0])}))
             names = (content.get("info") or {}).get("TeamNames") or []
             names = [
                 str(names[n]) if n < len(names) else f"seat {n}" for n in range(game.num_seats)
             ]
         for number, step in enumerate(steps):
-            with _explained(f"step {number} of {path} is not one of {name}"):
+            with _as_usage_error(f"step {number} of {path} is not one of {name}"):
                 game.check_step(step)
         episode = cls(game, {**game.kaggle_configuration(), **configuration}, steps, names)
-        with _explained(f"step 0 of {path} is not one of {name}"):
+        with _as_usage_error(f"step 0 of {path} is not one of {name}"):
             episode.state(0)
         return episode
 
     @property
     def rewards(self) -> list[Any]:
-        """Each seat's last reward; `None` for an offender."""
+        """The final reward of each seat, or `None` for a seat that forfeited."""
         return [agent["reward"] for agent in self.steps[-1]]
 
     def save(self, path: files.PathLike) -> None:
-        """Writes it as the JSON that Kaggle does."""
+        """Writes the episode in Kaggle's JSON format.
+
+        Args:
+            path: The file to write.
+        """
         content = {
             "name": self.game.name,
             "title": self.game.title,
@@ -118,45 +153,59 @@ class Episode(viewer.Viewable):
         return f"<Episode of {self.game.name}: {len(self.steps)} steps, rewards {self.rewards}>"
 
     def state(self, number: int) -> np.ndarray:
-        """Returns the state, [1], that one step records."""
+        """Returns the native state that a step records, as a batch of shape [1].
+
+        Args:
+            number: The index of the step. Step 0 is the initial position.
+        """
         return self.game.from_kaggle(self.steps[number])
 
     def observation(self, number: int, seat: int) -> dict[str, Any]:
-        """Returns what a seat's agent was shown at a step."""
+        """Returns the Kaggle observation that a seat's agent received at a step.
+
+        Args:
+            number: The index of the step. Step 0 is the initial position.
+            seat: The index of the seat.
+        """
         return self.game.seen_in(self.steps[number], seat)
 
     def positions(self) -> Iterator[Position]:
-        """Plays the game again under the native rules, with the recorded actions and chance.
+        """Replays the recorded actions and chance events under the native rules.
 
-        After a mismatch it goes on from the record, so that one fault is counted once.
+        After a mismatch, the replay continues from the recorded state, so that each discrepancy is
+        reported once.
+
+        Yields:
+            A `Position` for each step, with the native state and its differences from the record.
         """
         states = self.state(0)
         yield Position(self.game.copy(states), [])
         for number in range(1, len(self.steps)):
-            with _explained(f"step {number} is not one of {self.game.name}"):
+            with _as_usage_error(f"step {number} is not one of {self.game.name}"):
                 differences = self.game.follow(states, self.steps[number])
             if differences:
-                # The record may be no position at all.
+                # The recorded step may not be a valid position.
                 with contextlib.suppress(errors.UsageError):
                     states = self.state(number)
             yield Position(self.game.copy(states), differences)
 
     def mismatches(self) -> dict[int, list[str]]:
-        """Returns the steps that the native rules do not reproduce, with what differs."""
+        """Returns the fields that differ, by step, where the native rules contradict the record."""
         return {n: found for n, (_, found) in enumerate(self.positions()) if found}
 
 
 @contextlib.contextmanager
-def _explained(what: str) -> Iterator[None]:
+def _as_usage_error(prefix: str) -> Iterator[None]:
+    """Turns the errors that malformed data raise into a `UsageError` that starts with `prefix`."""
     try:
         yield
     except kaggle_game.MALFORMED as error:
         cause = error if isinstance(error, errors.Error) else errors.summary(error)
-        raise errors.UsageError(f"{what}: {cause}") from None
+        raise errors.UsageError(f"{prefix}: {cause}") from None
 
 
 def _rounded(value: Any) -> Any:
-    """Pictures need few digits, and they make up most of a page."""
+    """Rounds nested floats to integers, because their digits would make up most of a page."""
     if isinstance(value, dict):
         return {key: _rounded(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -171,7 +220,7 @@ def _action_text(action: Any) -> str:
 
 
 def _page(episode: Episode) -> str:
-    """Returns the HTML. The script that draws a game lies beside its rules."""
+    """Returns the episode's HTML page. The script that draws a game is stored beside its rules."""
     game, frames, acted = episode.game, [], [False] * episode.game.num_seats
     for step, (states, _) in zip(episode.steps, episode.positions()):
         frames.append(
@@ -179,12 +228,12 @@ def _page(episode: Episode) -> str:
                 **_rounded(game.to_kaggle(states[0])[0]["observation"]),
                 "rewards": [agent["reward"] for agent in step],
                 "statuses": [agent["status"] for agent in step],
-                "actions": [_action_text(a.get("action")) * did for a, did in zip(step, acted)],
+                "actions": [_action_text(a.get("action")) * moved for a, moved in zip(step, acted)],
             }
         )
         acted = [agent["status"] == "ACTIVE" for agent in step]
     source = pathlib.Path(inspect.getfile(type(game)))
-    picture = (
+    script = (
         source.with_name("picture.js") if source.stem == "__init__" else source.with_suffix(".js")
     )
-    return viewer.fill(game.title, picture, episode.names, game.kaggle_configuration(), frames)
+    return viewer.fill(game.title, script, episode.names, game.kaggle_configuration(), frames)

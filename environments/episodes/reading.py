@@ -1,4 +1,4 @@
-"""Turns a file, as people save it, into JSON values."""
+"""Parses episode files in the encodings, compression and API wrappers that downloads come in."""
 
 import gzip
 import json
@@ -14,12 +14,13 @@ from mrl.runs import files
 MAX_BYTES = 128 << 20  # After any decompression.
 MAX_DEPTH = 32
 
-_WRAPPERS = "replay", "result"
+_API_KEYS = "replay", "result"
 _STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
 
-def _content(path: files.PathLike) -> bytes:
+def _read_bytes(path: files.PathLike) -> bytes:
+    """Returns a file's bytes, decompressed if gzipped. Refuses more than `MAX_BYTES`."""
     try:
         with open(path, "rb") as file:
             is_zipped = file.peek(2)[:2] == b"\x1f\x8b"
@@ -33,15 +34,15 @@ def _content(path: files.PathLike) -> bytes:
     return content
 
 
-def _depths(text: str) -> np.ndarray:
+def _nesting_depths(text: str) -> np.ndarray:
     """Returns the nesting depth after each bracket."""
     brackets = _STRING.sub(b"", text.encode(errors="replace")).translate(None, _NOT_BRACKETS)
     opens = np.isin(np.frombuffer(brackets, np.uint8), list(b"[{"))
     return np.cumsum(2 * opens.astype(np.int8) - 1, dtype=np.int32)
 
 
-def _decoded(path: files.PathLike) -> str:
-    content = _content(path)
+def _read_text(path: files.PathLike) -> str:
+    content = _read_bytes(path)
     try:
         return content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
@@ -50,25 +51,30 @@ def _decoded(path: files.PathLike) -> str:
 
 
 def read_json(path: files.PathLike) -> Any:
-    """Reads an episode's JSON in UTF-8, UTF-16 or UTF-32, with or without a BOM or gzip.
+    """Returns the parsed JSON of an episode file.
 
-    Kaggle's API sends an episode as JSON text under `replay`, at times within a `result`.
-    Scrapers save that whole answer, or the text alone as a JSON string.
+    The file may be UTF-8, UTF-16 or UTF-32, with or without a byte order mark, and may be gzipped.
+    Kaggle's API sends an episode as JSON text under the key `replay`, sometimes inside `result`.
+    Scrapers save either that whole response or the text alone as a JSON string, and both forms are
+    unwrapped.
+
+    Raises:
+        UsageError: If the file is unreadable, too large, nested too deeply, or not JSON.
     """
-    content = _parsed(path, _decoded(path))
+    content = _parse(path, _read_text(path))
     while True:
         if isinstance(content, str):
-            content = _parsed(path, content)
-        elif isinstance(content, dict) and "steps" not in content and content.keys() & _WRAPPERS:
-            content = next(content[key] for key in _WRAPPERS if key in content)
+            content = _parse(path, content)
+        elif isinstance(content, dict) and "steps" not in content and content.keys() & _API_KEYS:
+            content = next(content[key] for key in _API_KEYS if key in content)
         else:
             return content
 
 
-def _parsed(path: files.PathLike, text: str) -> Any:
+def _parse(path: files.PathLike, text: str) -> Any:
     if not text.strip():
         raise errors.UsageError(f"{path} is empty")
-    depths = _depths(text)
+    depths = _nesting_depths(text)
     if depths.max(initial=0) > MAX_DEPTH:
         raise errors.UsageError(f"{path} is nested deeper than the limit of {MAX_DEPTH} levels")
     try:

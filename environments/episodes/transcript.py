@@ -1,4 +1,4 @@
-"""One recorded game that is not Kaggle's."""
+"""A recorded game that has no Kaggle format."""
 
 import dataclasses
 import json
@@ -15,19 +15,23 @@ from mrl.environments.episodes import viewer
 from mrl.runs import files
 
 VERSION = 1
-KEY = "transcript"  # Of the game's name, by which such a file is known.
+KEY = "transcript"  # This JSON key holds the game's name, and marks a file as a transcript.
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Transcript(viewer.Viewable):
-    """A game's seed and moves, with each position as text. Only playing it again needs the rules.
+    """A game's seed and moves, with each position as text.
+
+    A transcript can be read and viewed without the game's rules. Only replaying it needs them.
 
     Attributes:
-        name, config: the game and its keys.
-        seed: from which all of its chance follows.
-        steps: for the start and each move, the seats' `actions` (`None` for one that made none),
-            and then their `rewards` so far and `statuses`, and the `text` of the position.
-        names: who had each seat.
+        name: The game's registered name.
+        config: The game's settings.
+        seed: The seed that determines all of the game's chance events.
+        steps: A dict for the start and for each move. It holds each seat's `actions` (`None` for a
+            seat that did not act), each seat's cumulative `rewards` and `statuses` after the move,
+            and the `text` of the position.
+        names: The name of the player in each seat.
     """
 
     name: str
@@ -38,18 +42,33 @@ class Transcript(viewer.Viewable):
 
     @classmethod
     def of(cls, game: interfaces.Game, seed: int, moves: Sequence[tuple[Any, Any]]) -> "Transcript":
-        """Takes (joint action, state after it) pairs. The first has no action."""
+        """Builds a transcript from a game that was played.
+
+        Args:
+            game: The game's rules.
+            seed: The seed with which the game started.
+            moves: Pairs of a joint action, [num_seats, ...], and the state after that action. The
+                first pair holds `None` and the initial state.
+        """
         steps, acted = [], [False] * game.num_seats
         for joint, state in moves:
-            actions = [joint[seat].tolist() if did else None for seat, did in enumerate(acted)]
-            steps.append({"actions": actions, **_described(game, game.copy(state))})
+            actions = [joint[seat].tolist() if moved else None for seat, moved in enumerate(acted)]
+            steps.append({"actions": actions, **_step_fields(game, game.copy(state))})
             acted = game.acting(game.copy(state))[0].tolist()
         names = [f"seat {seat}" for seat in range(game.num_seats)]
         return cls(game.name, game.config.plain(), int(seed), steps, names)
 
     @classmethod
     def read(cls, path: files.PathLike, content: dict[str, Any]) -> "Transcript":
-        """Takes the JSON values of a file that `save` wrote."""
+        """Builds a transcript from the parsed JSON of a file that `save` wrote.
+
+        Args:
+            path: The file's path, which is used only in error messages.
+            content: The parsed JSON.
+
+        Raises:
+            UsageError: If the content is not a valid transcript.
+        """
         files.check_version(path, content, VERSION)
         try:
             names, steps = list(map(str, content["names"])), list(content["steps"])
@@ -66,21 +85,35 @@ class Transcript(viewer.Viewable):
 
     @property
     def rewards(self) -> list[float]:
-        """Each seat's final score."""
+        """The final score of each seat."""
         return self.steps[-1]["rewards"]
 
     def save(self, path: files.PathLike) -> None:
-        """Writes it as JSON, which `mrl replay` reads."""
+        """Writes the transcript as JSON, which `mrl replay` reads.
+
+        Args:
+            path: The file to write.
+        """
         content = {"format_version": VERSION, KEY: self.name, "config": self.config}
         content |= {"seed": self.seed, "names": self.names, "steps": self.steps}
         files.write_text(path, json.dumps(content, separators=(",", ":")))
 
     def rules(self) -> interfaces.Game:
-        """Returns its game, which must be registered."""
+        """Returns the game that was played, which must be registered under `name`."""
         return games.make(self.name, self.config)
 
     def replay(self, game: interfaces.Game) -> Iterator[np.ndarray]:
-        """Plays it again, and yields the state [1] at the start and after each move."""
+        """Replays the recorded actions from the recorded seed.
+
+        Args:
+            game: The rules to play under, usually from `rules()`.
+
+        Yields:
+            The state at the start and after each move, as a batch of shape [1].
+
+        Raises:
+            UsageError: If `game` has a different number of seats than the transcript.
+        """
         if game.num_seats != len(self.names):
             raise errors.UsageError(
                 f"{self.name} has {game.num_seats} seats now, not {len(self.names)}"
@@ -92,9 +125,10 @@ class Transcript(viewer.Viewable):
             yield game.copy(states)
 
     def mismatches(self) -> dict[int, list[str]]:
-        """Returns the steps whose scores, or whose seats to act, today's rules do not reproduce.
+        """Returns the fields that differ, by step, where the current rules contradict the record.
 
-        The text is not compared, since that of a state without a `render` may differ every time.
+        The scores and the seats to act are compared. The text is not, because a game without a
+        `render` method may print the same state differently each time.
         """
         game, found = self.rules(), {}
         for number, (step, states) in enumerate(zip(self.steps, self.replay(game))):
@@ -111,14 +145,15 @@ class Transcript(viewer.Viewable):
             {**step, "actions": ["" if x is None else str(x)[:20] for x in step["actions"]]}
             for step in self.steps
         ]
-        picture = pathlib.Path(__file__).with_suffix(".js")
-        return viewer.fill(self.name, picture, self.names, {}, frames)
+        script = pathlib.Path(__file__).with_suffix(".js")
+        return viewer.fill(self.name, script, self.names, {}, frames)
 
     def __repr__(self) -> str:
         return f"<Transcript of {self.name}: {len(self.steps)} steps, rewards {self.rewards}>"
 
 
-def _described(game: interfaces.Game, states: np.ndarray) -> dict[str, Any]:
+def _step_fields(game: interfaces.Game, states: np.ndarray) -> dict[str, Any]:
+    """Returns the `rewards`, `statuses` and `text` of a step, given a batch of one state."""
     idle = np.where(states["over"] | states["done"][0], "DONE", "INACTIVE")
     statuses = np.where(game.acting(states)[0], "ACTIVE", idle)
     return {

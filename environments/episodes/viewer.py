@@ -1,26 +1,36 @@
-"""An episode as one offline page."""
+"""Renders an episode as a self-contained HTML page."""
 
 import abc
 import html
 import pathlib
-from typing import Any
 
 
 class Viewable(abc.ABC):
+    """The base of recorded episodes that can be shown in a browser or a notebook."""
+
     @abc.abstractmethod
     def html(self) -> str:
-        """Returns a page that plays the episode, and needs nothing else."""
+        """Returns a self-contained HTML page that plays the episode."""
 
     def _repr_html_(self) -> str:
-        """Shows that page in a notebook."""
+        """Embeds the page from `html` in a Jupyter notebook."""
         frame = 'sandbox="allow-scripts" style="width: 100%; height: 640px; border: 0"'
         return f'<iframe {frame} srcdoc="{html.escape(self.html())}"></iframe>'
 
 
 def fill(
-    title: str, picture: pathlib.Path, names: list[str], configuration: Any, frames: list[Any]
+    title: str, picture: pathlib.Path, names: list[str], configuration: dict, frames: list[dict]
 ) -> str:
-    """Returns the page of some frames, which the script `picture` draws."""
+    """Returns the viewer's HTML page, filled in with one episode.
+
+    Args:
+        title: The page's title.
+        picture: The JavaScript file that draws one frame.
+        names: The label of each seat.
+        configuration: The values that the script needs and that are the same in all frames.
+        frames: A dict for each step, with each seat's `rewards`, `statuses` and `actions`, and
+            whatever the script draws.
+    """
     from mrl.reports import pages
 
     game = {"names": names, "configuration": configuration, "frames": frames}

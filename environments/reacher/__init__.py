@@ -1,4 +1,4 @@
-"""Arms that follow moving targets: the task of Unity's Reacher, on physics of our own."""
+"""The reacher: arms that follow moving targets, as in Unity's Reacher but with mrl's physics."""
 
 from typing import Any
 
@@ -10,15 +10,16 @@ from mrl.environments.reacher.environment import ReacherConfig
 
 
 class Reacher(environment.Reacher):
-    """The environment, with its record."""
+    """The reacher environment, with a method that returns the recorded episode."""
 
     def episode(self) -> recording.Recording:
-        """Returns the episode so far."""
+        """Returns the current episode up to the latest step. It needs the setting `record=True`."""
         if not self._actions:
             raise errors.UsageError("there is no recorded step; make it with record=True")
-        return recording.Recording.of(self._started_from, np.array(self._actions))
+        return recording.Recording.of(self._episode_seed, np.array(self._actions))
 
 
 def load(seed: int, first_episode: int, config: dict[str, Any]) -> Reacher:
+    """Returns the environment `reacher`. `config` holds fields of `ReacherConfig`."""
     settings.refuse_unknown("reacher", config, ReacherConfig)
     return Reacher(ReacherConfig(**config), seed, first_episode)

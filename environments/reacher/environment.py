@@ -1,7 +1,6 @@
-"""Arms that must keep their hands in moving targets: Unity's task, in physics of our own."""
+"""The reacher environment, in which arms must keep their hands inside moving targets."""
 
 import dataclasses
-from typing import Any
 
 import dm_env
 import numpy as np
@@ -22,16 +21,28 @@ _ARM = np.dtype(
 
 @dataclasses.dataclass(frozen=True)
 class ReacherConfig(settings.Settings):
+    """The settings of the reacher.
+
+    Attributes:
+        arms: The number of independent arms, each of which is one body.
+        steps: The number of steps in an episode.
+        record: Whether to keep the actions, so that `episode()` can return the episode.
+    """
+
     arms: int = settings.bounded(20, 1, 1000)
     steps: int = settings.bounded(1000, 1, 100_000)
     record: bool = False
 
 
 class Reacher(plural.Plural):
-    """Every arm starts hanging still. An episode is cut short, so its discounts stay 1.
+    """Independent arms, each of which is rewarded while its hand is inside its target.
+
+    Every arm starts hanging at rest. Episodes end only by truncation, so the discounts are always
+    1. Actions are torques of shape [arms, 4], which are clipped to [-1, 1].
 
     Attributes:
-        arms: records with the fields that `physics` uses.
+        arms: A record for each arm, with its `joints` and `velocities`, and the `angle` and angular
+            `speed` of its target.
     """
 
     name = "reacher"
@@ -54,15 +65,15 @@ class Reacher(plural.Plural):
         return self.start(seeding.derive(self._seed, self._episode - 1))
 
     def start(self, seed: int) -> dm_env.TimeStep:
-        """Starts the episode of a seed."""
+        """Starts the episode that `seed` determines, without advancing the episode counter."""
         rng, count = np.random.default_rng(seed), len(self.arms)
         self.arms["joints"], self.arms["velocities"] = [[0, -1, 0], [0, -2, 0]], 0
         self.arms["angle"] = rng.uniform(0, 2 * np.pi, count)
-        self.arms["speed"] = rng.uniform(-physics.FASTEST, physics.FASTEST, count)
-        self._steps, self._actions, self._started_from = 0, [], seed
+        self.arms["speed"] = rng.uniform(-physics.MAX_TARGET_SPEED, physics.MAX_TARGET_SPEED, count)
+        self._steps, self._actions, self._episode_seed = 0, [], seed
         return dm_env.restart(self._observe())
 
-    def step(self, action: Any) -> dm_env.TimeStep:
+    def step(self, action: np.ndarray) -> dm_env.TimeStep:
         if self._steps == self.config.steps:
             return self.reset()
         actions, rewards = np.asarray(action, np.float32), np.empty(len(self.arms), np.float32)
@@ -79,12 +90,12 @@ class Reacher(plural.Plural):
         return dm_env.TimeStep(kind, rewards, np.ones_like(rewards), self._observe())
 
     def render(self) -> str:
-        gaps = np.linalg.norm(self._observe().observation[:, -3:], axis=1)
-        marks = (f"{gap:4.2f}{'*' if gap <= physics.TARGET_RADIUS else ' '}" for gap in gaps)
+        distances = np.linalg.norm(self._observe().observation[:, -3:], axis=1)
+        marks = (f"{d:4.2f}{'*' if d <= physics.TARGET_RADIUS else ' '}" for d in distances)
         return f"step {self._steps}, distances to the targets: {' '.join(marks)}"
 
     def _observe(self) -> bodies.Bodies:
         count = len(self.arms)
-        seen = np.empty((count, physics.OBSERVATION_SIZE), np.float32)
-        physics.observe(self.arms, seen)
-        return bodies.Bodies(seen, np.zeros((count, 0), np.float32), np.ones(count, bool))
+        observations = np.empty((count, physics.OBSERVATION_SIZE), np.float32)
+        physics.observe(self.arms, observations)
+        return bodies.Bodies(observations, np.zeros((count, 0), np.float32), np.ones(count, bool))

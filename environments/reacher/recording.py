@@ -1,4 +1,4 @@
-"""One recorded episode of the reacher: its seed and actions, from which all else follows."""
+"""A recorded episode of the reacher. The seed and the actions determine every position."""
 
 import dataclasses
 import json
@@ -20,7 +20,13 @@ _ARMS_SHOWN = 20
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Recording(viewer.Viewable):
-    """Actions are [steps, arms, 4], and `hits` [steps, arms] says which steps were paid."""
+    """A reacher episode that can be saved, replayed and viewed.
+
+    Attributes:
+        seed: The seed that determines the targets' starting angles and speeds.
+        actions: The torques, float32 [steps, arms, 4].
+        hits: Whether each hand was inside its target after each step, bool [steps, arms].
+    """
 
     seed: int
     actions: np.ndarray
@@ -28,23 +34,23 @@ class Recording(viewer.Viewable):
 
     @classmethod
     def of(cls, seed: int, actions: np.ndarray) -> "Recording":
-        return cls(seed, actions, np.array([paid for _, paid in _replay(seed, actions)][1:]))
+        """Builds a recording by replaying `actions` [steps, arms, 4] from `seed`."""
+        return cls(seed, actions, np.array([hits for _, hits in _replay(seed, actions)][1:]))
 
     @classmethod
     def read(cls, path: files.PathLike, content: dict[str, Any]) -> "Recording":
+        """Builds a recording from a saved file's parsed JSON. `path` is for error messages."""
         files.check_version(path, content, VERSION)
         try:
-            actions, hits = (
-                np.array(content["actions"], np.float32),
-                np.array(content["hits"], bool),
-            )
+            actions = np.array(content["actions"], np.float32)
+            hits = np.array(content["hits"], bool)
             if (
                 actions.shape != (*hits.shape, 4)
                 or hits.ndim != 2
                 or not np.isfinite(actions).all()
             ):
                 raise ValueError("actions must be [steps, arms, 4] numbers, and hits [steps, arms]")
-            reacher.ReacherConfig(hits.shape[1], len(hits))
+            reacher.ReacherConfig(hits.shape[1], len(hits))  # Checks the bounds of both sizes.
             return cls(settings.checked("seed", content["seed"], int, 0), actions, hits)
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             cause = errors.summary(error)
@@ -52,20 +58,21 @@ class Recording(viewer.Viewable):
 
     @property
     def rewards(self) -> list[float]:
-        """Each arm's return."""
+        """The return of each arm."""
         return (self.hits.sum(0) * physics.REWARD).round(2).tolist()
 
     def save(self, path: files.PathLike) -> None:
+        """Writes the recording as JSON, which `mrl replay` reads."""
         content = {"format_version": VERSION, "name": "reacher", "seed": self.seed}
         content |= {"actions": self.actions.tolist(), "hits": self.hits.astype(int).tolist()}
         files.write_text(path, json.dumps(content, separators=(",", ":")))
 
     def positions(self) -> Iterator[reacher.Reacher]:
-        """Yields the one environment, at the start and after each step."""
+        """Yields the same environment object, at the start and after each replayed step."""
         return (environment for environment, _ in _replay(self.seed, self.actions))
 
     def mismatches(self) -> dict[int, list[str]]:
-        """Returns the steps at which the physics pays other arms than the record."""
+        """Returns, by step, the arms whose replayed reward differs from the recorded one."""
         differs = Recording.of(self.seed, self.actions).hits != self.hits
         return {
             step + 1: [f"arm {arm}'s reward" for arm in np.flatnonzero(differs[step])]
@@ -90,14 +97,15 @@ class Recording(viewer.Viewable):
             )
         sizes = {"orbit": physics.ORBIT, "depth": physics.DEPTH, "radius": physics.TARGET_RADIUS}
         names = ["the best arm", "the mean", "the worst arm"]
-        picture = pathlib.Path(__file__).with_name("picture.js")
-        return viewer.fill("Reacher", picture, names, sizes, frames)
+        script = pathlib.Path(__file__).with_name("picture.js")
+        return viewer.fill("Reacher", script, names, sizes, frames)
 
     def __repr__(self) -> str:
         return f"<Recording of reacher: {len(self.hits)} steps, mean {np.mean(self.rewards):.2f}>"
 
 
-def _replay(seed: int, actions: np.ndarray) -> Iterator[tuple[reacher.Reacher, Any]]:
+def _replay(seed: int, actions: np.ndarray) -> Iterator[tuple[reacher.Reacher, np.ndarray | None]]:
+    """Yields (environment, None) at the start, and (environment, hits [arms]) after each step."""
     environment = reacher.Reacher(reacher.ReacherConfig(actions.shape[1], len(actions)), 0)
     environment.start(seed)
     yield environment, None
