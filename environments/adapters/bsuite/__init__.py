@@ -1,1 +1,1 @@
-"""bsuite: its environments, its results files and its scores."""
+"""The adapter for bsuite: environments, result files and scores."""

@@ -1,4 +1,4 @@
-"""bsuite's environments, made repeatable."""
+"""bsuite's environments, seeded so that every episode is reproducible."""
 
 import dataclasses
 from typing import Any
@@ -13,33 +13,36 @@ from mrl.base import errors, seeding, settings
 from mrl.environments import wrappers
 from mrl.environments.adapters.bsuite import mnist
 
-# Here a copy knows nothing that the observations do not tell. Elsewhere it exposes what is to be
-# remembered, gives away what is to be learned, or lets a search average a noisy reward for free.
-_NOTHING_HIDDEN = frozenset(
+# In these experiments a copy of the environment reveals nothing beyond the observations. In the
+# others, a planner's copy would expose what the agent should remember or learn, or would let the
+# planner average a noisy reward at no cost.
+_FULLY_OBSERVED = frozenset(
     {"catch", "catch_scale", "cartpole", "cartpole_scale", "cartpole_swingup"}
     | {"mountain_car", "mountain_car_scale"}
 )
 
 
 def check_id(bsuite_id: str) -> None:
+    """Raises `UsageError` unless bsuite has a setting with this id."""
     if bsuite_id not in sweep.SETTINGS:
         raise errors.unknown("bsuite id", bsuite_id, sweep.SETTINGS)
 
 
 def experiment_of(bsuite_id: str) -> str:
+    """Returns the experiment that an id belongs to, such as `catch` for `catch/0`."""
     return bsuite_id.partition(sweep.SEPARATOR)[0]
 
 
 def num_episodes(bsuite_id: str) -> int:
-    """Returns the length of a full run."""
+    """Returns the number of episodes that bsuite prescribes for a setting."""
     return sweep.EPISODES[bsuite_id]
 
 
 class BsuiteEnvironment(wrappers.Wrapper):
-    """Seeds each episode from the seed and the episode's number.
+    """A bsuite environment that seeds each episode from `seed` and the episode's number.
 
-    Most experiments take no seed, so the generators are seeded in place. What bsuite draws once to
-    define a setting, such as the best arm, is left alone.
+    Most experiments take no seed, so their random generators are reseeded in place. The values that
+    bsuite draws once to define a setting, such as the best arm, are left unchanged.
     """
 
     always_ends = True
@@ -47,16 +50,23 @@ class BsuiteEnvironment(wrappers.Wrapper):
     def __init__(
         self, bsuite_id: str, seed: int, first_episode: int, digits: mnist.Digits | None = None
     ):
-        """The mnist experiments need `digits`."""
+        """Loads one bsuite setting.
+
+        Args:
+            bsuite_id: The setting, such as `catch/0`.
+            seed: The seed from which each episode's seed is derived.
+            first_episode: The number of the first episode to play.
+            digits: The MNIST data, which only the mnist experiments need.
+        """
         check_id(bsuite_id)
-        experiment, fetch = experiment_of(bsuite_id), datasets.load_mnist
-        datasets.load_mnist = lambda: (digits, None)  # They have no argument for their data.
+        experiment, original_loader = experiment_of(bsuite_id), datasets.load_mnist
+        datasets.load_mnist = lambda: (digits, None)  # `bsuite.load` takes no data argument.
         try:
             super().__init__(bsuite.load(experiment, sweep.SETTINGS[bsuite_id]))
         finally:
-            datasets.load_mnist = fetch
+            datasets.load_mnist = original_loader
         self.name = f"bsuite:{bsuite_id}"
-        self.hides_nothing = experiment in _NOTHING_HIDDEN
+        self.hides_nothing = experiment in _FULLY_OBSERVED
         self._seed = seed
         self._episode = first_episode
         self._running = False
@@ -83,12 +93,19 @@ class BsuiteEnvironment(wrappers.Wrapper):
 
 @dataclasses.dataclass(frozen=True)
 class BsuiteConfig(settings.Settings):
+    """The settings of a bsuite environment.
+
+    Attributes:
+        mnist_dir: The folder with MNIST's training files. By default they are downloaded.
+    """
+
     mnist_dir: str | None = None
 
 
 def load(
     bsuite_id: str, seed: int, first_episode: int, config: dict[str, Any]
 ) -> dm_env.Environment:
+    """Returns the environment `bsuite:<bsuite_id>`. `config` holds fields of `BsuiteConfig`."""
     settings.refuse_unknown("bsuite", config, BsuiteConfig)
     check_id(bsuite_id)
     folder = BsuiteConfig(**config).mnist_dir

@@ -1,4 +1,4 @@
-"""Which settings a name stands for, and how long each takes."""
+"""Plans a bsuite sweep: which ids to run, how long each takes, and when a run may stop."""
 
 import collections
 from collections.abc import Mapping
@@ -9,12 +9,13 @@ from bsuite import sweep
 from mrl.base import errors
 from mrl.environments.adapters.bsuite import environment
 
-EXPERIMENTS = collections.Counter(map(environment.experiment_of, sweep.SWEEP))  # Their settings.
+#: The number of settings in each experiment.
+EXPERIMENTS = collections.Counter(map(environment.experiment_of, sweep.SWEEP))
 _TYPICAL_STEPS = {"cartpole": 700, "catch": 9, "discounting": 100, "mountain": 400}
 
 
 def ids_of(names: str) -> list[str]:
-    """Takes ids, experiments or `SWEEP`, with commas between them. Returns bsuite's order."""
+    """Expands a comma-separated list of ids, experiments or `SWEEP` into ids in bsuite's order."""
     wanted = {name.strip() for name in names.split(",")}
     for name in wanted - {"SWEEP", *EXPERIMENTS, *sweep.SWEEP}:
         known = sweep.SWEEP if sweep.SEPARATOR in name else ["SWEEP", *EXPERIMENTS]
@@ -25,7 +26,7 @@ def ids_of(names: str) -> list[str]:
 
 
 def typical_steps(bsuite_id: str) -> int:
-    """Returns about how many steps an episode has."""
+    """Returns the approximate number of steps in one episode of a setting."""
     setting = sweep.SETTINGS[bsuite_id]
     if "memory_length" in setting or "num_bits" in setting:
         return setting.get("memory_length", 2) + 1
@@ -37,21 +38,23 @@ def typical_steps(bsuite_id: str) -> int:
 
 
 def cost(bsuite_id: str, episodes: int) -> float:
-    """Returns about how long a setting takes, in steps of a small task late in its run.
+    """Estimates the running time of `episodes` episodes of a setting.
 
-    Early steps cost more, since the Q-learners update more often then. So do wide observations.
+    The unit is one step of a small task late in its run. Early steps cost more, because the
+    Q-learning agents update more often at first. Steps with large observations also cost more.
     """
     steps, setting = episodes * typical_steps(bsuite_id), sweep.SETTINGS[bsuite_id]
-    width = 784 if bsuite_id.startswith("mnist") else setting.get("size", 0) ** 2 / 3
-    width += 4 * (setting.get("n_distractor", 0) + setting.get("num_bits", 0))
-    return (steps + min(steps, 100_000) / 2) * (1 + width / 500) + episodes + 5000
+    observation_size = 784 if bsuite_id.startswith("mnist") else setting.get("size", 0) ** 2 / 3
+    observation_size += 4 * (setting.get("n_distractor", 0) + setting.get("num_bits", 0))
+    return (steps + min(steps, 100_000) / 2) * (1 + observation_size / 500) + episodes + 5000
 
 
 def is_solved(bsuite_id: str, row: Mapping[str, Any]) -> bool:
-    """Whether a logged row settles a pass-or-fail experiment, so that the run may stop.
+    """Returns whether a logged row passes a pass-or-fail experiment, so that the run may stop.
 
-    deep_sea's score counts the first row that passes. Memory's counts the last, so there the
-    mistakes must be well under its limit of 37.5%, over too many episodes for luck.
+    bsuite scores deep_sea by the first row that passes. It scores the memory experiments by the
+    last row, so there the error rate must be well below bsuite's threshold of 37.5%: under 25%,
+    over at least 500 episodes to rule out luck.
     """
     experiment, episodes = environment.experiment_of(bsuite_id), row["episode"]
     if experiment == "deep_sea":

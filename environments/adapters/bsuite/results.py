@@ -1,4 +1,4 @@
-"""bsuite's results files: for each id a JSON file, and a CSV file that its `csv_load` reads."""
+"""Reads and writes bsuite results: for each id, a JSON file and a CSV for bsuite's `csv_load`."""
 
 import pathlib
 import types
@@ -18,12 +18,20 @@ from mrl.runs import dependencies, files, logs, migrations, results, tables
 
 
 def csv_path(results_dir: files.PathLike, bsuite_id: str) -> pathlib.Path:
+    """Returns the path of an id's CSV file, named as bsuite's own logger would name it."""
     safe_id = bsuite_id.replace(sweep.SEPARATOR, csv_logging.SAFE_SEPARATOR)
     return files.path_of(results_dir).joinpath(f"{csv_logging.BSUITE_PREFIX}{safe_id}.csv")
 
 
 class Recorded(wrappers.Logging):
-    """Keeps rows on bsuite's logarithmic schedule, and after the last episode of a shorter run."""
+    """A wrapper that collects bsuite's log in memory.
+
+    A row is logged on bsuite's logarithmic schedule, and also after episode `num_episodes`, so that
+    a shortened run records its last episode.
+
+    Attributes:
+        rows: The rows logged so far.
+    """
 
     def __init__(self, environment: dm_env.Environment, num_episodes: int):
         self.rows: list[dict[str, Any]] = []
@@ -38,9 +46,15 @@ class Recorded(wrappers.Logging):
 def write(
     folder: results.ResultFolder, bsuite_id: str, rows: list[dict[str, Any]], facts: dict[str, Any]
 ) -> None:
-    """Replaces an earlier result only once both files of this one are on the disk.
+    """Saves one id's result, replacing an earlier one only once both new files are on disk.
 
-    The JSON file has the rows too, so nothing depends on what a spreadsheet makes of the CSV file.
+    The JSON file holds the rows too, so a spreadsheet that rewrites the CSV file changes no score.
+
+    Args:
+        folder: The results folder.
+        bsuite_id: The setting that was run.
+        rows: bsuite's log, from `Recorded.rows`.
+        facts: The run's metadata, such as the agent and its configuration.
     """
     path, content = csv_path(folder.path, bsuite_id), files.recordable({**facts, "rows": rows})
     with interrupts.held(), files.atomic(folder.reserve(path.with_suffix(".json").name)) as record:
@@ -50,20 +64,28 @@ def write(
 
 
 def annotate(folder: results.ResultFolder, bsuite_id: str, facts: dict[str, Any]) -> None:
-    """Replaces what `describe` returns."""
+    """Replaces the content of an id's JSON file, which `describe` returns, with `facts`."""
     folder.write_json(csv_path(folder.path, bsuite_id).with_suffix(".json").name, facts)
 
 
 def difference(facts: dict[str, Any], wanted: dict[str, Any], steps: float) -> str | None:
-    """Says how a result of that many steps is unlike one of the `wanted` agent, if it is.
+    """Describes how a stored result's agent differs from a wanted agent.
 
-    `full_rate_steps` makes no difference to a result that ended before it took effect.
+    `full_rate_steps` is ignored if the run ended before that setting took effect.
+
+    Args:
+        facts: The stored result's metadata, from `describe`.
+        wanted: The `agent`, `agent_config` and `depends_on` to compare with.
+        steps: The number of environment steps in the stored result.
+
+    Returns:
+        A phrase that names the first difference, or `None` if there is none.
     """
 
-    def settings(identity: dict[str, Any]) -> Any:
+    def settings(identity: dict[str, Any]) -> dict[str, Any]:
         config = identity.get("agent_config") or {}
-        is_idle = (config.get("full_rate_steps") or 0) >= steps
-        return config | ({"full_rate_steps": None} if is_idle else {})
+        has_no_effect = (config.get("full_rate_steps") or 0) >= steps
+        return config | ({"full_rate_steps": None} if has_no_effect else {})
 
     if facts.get("agent") != wanted.get("agent"):
         return "another agent"
@@ -111,6 +133,6 @@ def _scored_columns(bsuite_id: str) -> list[str]:
 
 
 def describe(results_dir: files.PathLike, bsuite_id: str) -> dict[str, Any]:
-    """Returns what mrl noted about a result; nothing if another program wrote it."""
+    """Returns the content of an id's JSON file, or `{}` if another program wrote the result."""
     path = csv_path(results_dir, bsuite_id).with_suffix(".json")
     return migrations.read(path, "bsuite") if path.is_file() else {}

@@ -1,4 +1,4 @@
-"""bsuite's scores."""
+"""Computes bsuite's score for one experiment."""
 
 import importlib
 import math
@@ -9,9 +9,10 @@ import pandas as pd
 
 
 def _deep_sea(results: pd.DataFrame, threshold: float, first_episode: int) -> float:
-    """The share of sizes N whose rate of bad episodes falls below `threshold` before 2**N + 100.
+    """Returns the fraction of sizes N that are solved before episode 2**N + 100.
 
-    bsuite's own function calls `Series.append`, which pandas no longer has.
+    A size is solved once its rate of bad episodes is below `threshold`. This replaces bsuite's own
+    function, which calls `Series.append`, a method that pandas 2 lacks.
     """
     results = results[results.episode.between(first_episode, 10_000)]
     solved = results.total_bad_episodes / results.episode < threshold
@@ -20,7 +21,7 @@ def _deep_sea(results: pd.DataFrame, threshold: float, first_episode: int) -> fl
 
 
 def score(experiment: str, results: pd.DataFrame) -> float | None:
-    """Scores an experiment's results from 0 to 1, or returns `None` if they are too few."""
+    """Returns an experiment's score in [0, 1], or `None` if the results are too few to score."""
     if experiment == "deep_sea":
         value = _deep_sea(results, threshold=0.9, first_episode=0)
     elif experiment == "deep_sea_stochastic":

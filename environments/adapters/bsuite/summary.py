@@ -1,4 +1,4 @@
-"""The scores of a folder of results: for each experiment, and for bsuite's seven capabilities."""
+"""Scores a folder of results, by experiment and by each of bsuite's seven capabilities."""
 
 import importlib
 from collections.abc import Sequence
@@ -17,63 +17,87 @@ CAPABILITIES = (
 
 
 class Experiment(NamedTuple):
-    score: float | None  # `None` if there are too few episodes for one.
-    logs: list[pd.DataFrame]  # One for each setting that has results.
+    """The results of one bsuite experiment.
+
+    Attributes:
+        score: The score in [0, 1], or `None` if there are too few episodes to compute it.
+        logs: The log of each setting that has results.
+        agents: The names of the agents that produced the results.
+        is_partial: Whether a setting is missing, or stopped early without being solved.
+        is_oracle: Whether any result came from an agent with access to hidden state.
+    """
+
+    score: float | None
+    logs: list[pd.DataFrame]
     agents: list[str]
-    is_partial: bool  # Whether a setting is missing, or ran short without being solved.
+    is_partial: bool
     is_oracle: bool
 
 
 class Capability(NamedTuple):
-    score: float | None  # The mean of its experiments that have one.
+    """The mean score of a group of experiments.
+
+    Attributes:
+        score: The mean over the experiments that have a score, or `None` if none has.
+        is_partial: Whether any experiment of the group is unscored or partial.
+        is_oracle: Whether any scored experiment has results of an oracle agent.
+    """
+
+    score: float | None
     is_partial: bool
     is_oracle: bool
 
 
 def alike(results_dir: files.PathLike) -> list[list[str]]:
-    """Divides a folder's ids by agent and configuration, with the largest part first."""
+    """Groups a folder's ids by agent and configuration, and returns the largest group first."""
     facts = {each: results.describe(results_dir, each) for each in results.ids_in(results_dir)}
     steps = {each: results.read(results_dir, each).steps.max() for each in facts}
-    parts: list[list[str]] = []
-    for each in sorted(facts, key=lambda each: -steps[each]):  # The longest depend on the most.
-        fitting = (
-            x for x in parts if not results.difference(facts[each], facts[x[0]], steps[each])
+    groups: list[list[str]] = []
+    # The longest runs come first, because more of the agent's settings took effect in them.
+    for each in sorted(facts, key=lambda each: -steps[each]):
+        matching = (
+            x for x in groups if not results.difference(facts[each], facts[x[0]], steps[each])
         )
-        if not (part := next(fitting, [])):
-            parts.append(part)
-        part.append(each)
-    return sorted(([x for x in facts if x in part] for part in parts), key=lambda x: -len(x))
+        if not (group := next(matching, [])):
+            groups.append(group)
+        group.append(each)
+    return sorted(([x for x in facts if x in group] for group in groups), key=lambda x: -len(x))
 
 
 def experiments(
     results_dir: files.PathLike, present: Sequence[str] | None = None
 ) -> dict[str, Experiment]:
-    """Scores the experiments of some ids that the folder has; by default of all."""
+    """Scores the experiments in a results folder, and returns them by name.
+
+    Args:
+        results_dir: The results folder.
+        present: The ids to include. By default, all ids that the folder has.
+    """
     found, present = {}, results.ids_in(results_dir) if present is None else present
     for name in plan.EXPERIMENTS:
         ids = [each for each in present if environment.experiment_of(each) == name]
         if ids:
             logs = [results.read(results_dir, each) for each in ids]
             facts = [results.describe(results_dir, each) for each in ids]
-            whole = sum(
+            num_complete = sum(
                 log.episode.max() >= environment.num_episodes(each) or bool(fact.get("solved"))
                 for each, log, fact in zip(ids, logs, facts)
             )
-            # A longer run is scored as bsuite would have ended it.
+            # Episodes beyond bsuite's prescribed number do not count.
             scored = pd.concat(logs).query(f"episode <= {environment.num_episodes(ids[0])}")
             scored = scored.reset_index(drop=True)
             found[name] = Experiment(
                 scoring.score(name, scored) if len(scored) else None,
                 logs,
                 sorted({str(fact["agent"]) for fact in facts if "agent" in fact}),
-                bool(whole < plan.EXPERIMENTS[name]),
+                bool(num_complete < plan.EXPERIMENTS[name]),
                 any(fact.get("oracle") for fact in facts),
             )
     return found
 
 
 def capabilities(found: dict[str, Experiment]) -> dict[str, Capability]:
-    """An experiment without a score is left out, and never counted as 0."""
+    """Returns each capability's mean score. An unscored experiment is skipped, not counted as 0."""
     return {
         tag: mean(found, [name for name in plan.EXPERIMENTS if tag in _tags(name)])
         for tag in CAPABILITIES
@@ -83,7 +107,7 @@ def capabilities(found: dict[str, Experiment]) -> dict[str, Capability]:
 def mean(
     found: dict[str, Experiment], names: Sequence[str] = tuple(plan.EXPERIMENTS)
 ) -> Capability:
-    """Returns the mean score of some experiments; by default of all."""
+    """Returns the mean score of the experiments in `names`, by default all of bsuite's."""
     scored = [found[name] for name in names if name in found and found[name].score is not None]
     return Capability(
         float(np.mean(np.array([each.score for each in scored]))) if scored else None,
@@ -97,7 +121,7 @@ def _tags(experiment: str) -> tuple[str, ...]:
 
 
 def text(scored: Experiment | Capability | None) -> str:
-    """Returns a score with its marks."""
+    """Formats a score, followed by "(partial)" and "(oracle)" where they apply."""
     if scored is None or scored.score is None:
         return "too few episodes" if isinstance(scored, Experiment) else "not run"
     return f"{scored.score:.3f}" + " (partial)" * scored.is_partial + " (oracle)" * scored.is_oracle

@@ -1,1 +1,1 @@
-"""Google Research Football, on its own engine."""
+"""The adapter for Google Research Football, which runs on the game's C++ engine."""

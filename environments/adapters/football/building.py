@@ -1,4 +1,4 @@
-"""Building and installing the engine, which is published only as source."""
+"""Builds and installs the football engine, which is published only as source."""
 
 import importlib.util
 import os
@@ -16,20 +16,21 @@ DEBIAN_PACKAGES = (
     "libsdl2-ttf-dev libsdl2-gfx-dev libboost-python-dev libboost-thread-dev libboost-system-dev "
     "libboost-filesystem-dev"
 )
-NEEDS = ("gym", "opencv-python-headless", "psutil", "setuptools", "six", "wheel")
+_REQUIREMENTS = ("gym", "opencv-python-headless", "psutil", "setuptools", "six", "wheel")
 COMMAND = "make football, or without a clone: mrl setup --part=football"
 
 
 def is_installed() -> bool:
+    """Returns whether the engine and the libraries that it imports are installed."""
     return all(map(importlib.util.find_spec, ("gfootball", "gym", "cv2")))
 
 
-def _wheels() -> pathlib.Path:
+def _wheel_dir() -> pathlib.Path:
     return files.data_folder("football")
 
 
 def _pip(*arguments: str, hint: str = "") -> None:
-    # The build script calls `python3`, which must be this one.
+    # The engine's build script calls `python3`, which must resolve to the running interpreter.
     path = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", "")])
     command = [sys.executable, "-m", "pip", *arguments]
     if subprocess.run(command, stdout=2, env={**os.environ, "PATH": path}, check=False).returncode:
@@ -37,7 +38,7 @@ def _pip(*arguments: str, hint: str = "") -> None:
 
 
 def install() -> str:
-    """Installs the kept wheel, and first builds it if there is none."""
+    """Installs the engine from a cached wheel, built first if needed. Returns a status message."""
     if is_installed():
         return "The football engine is installed."
     pattern = f"gfootball-*-cp{sys.version_info.major}{sys.version_info.minor}-*.whl"
@@ -45,20 +46,20 @@ def install() -> str:
         "; the build needs Boost for this Python (3.11 on Debian 12), and SDL. On Debian: "
         f"sudo apt-get install {DEBIAN_PACKAGES}"
     )
-    has_wheel = any(_wheels().glob(pattern))
+    has_wheel = any(_wheel_dir().glob(pattern))
     if not has_wheel and not (shutil.which("cmake") and shutil.which("sdl2-config")):
         raise errors.UsageError(f"cmake or SDL is missing{hint}")
-    _pip("install", "--quiet", *NEEDS)
+    _pip("install", "--quiet", *_REQUIREMENTS)
     if not has_wheel:
         print("Building the engine, which takes about ten minutes.", file=sys.stderr)
         _pip(
             "wheel",
             "--no-build-isolation",
             "--no-deps",
-            f"--wheel-dir={_wheels()}",
+            f"--wheel-dir={_wheel_dir()}",
             RELEASE,
             hint=hint,
         )
-    wheel = max(_wheels().glob(pattern))
+    wheel = max(_wheel_dir().glob(pattern))
     _pip("install", "--quiet", "--no-deps", os.fspath(wheel))
     return f"The football engine is installed. Its wheel is kept as {wheel}."

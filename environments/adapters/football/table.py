@@ -1,4 +1,4 @@
-"""`kaggle:football`: two sides in the engine, with Kaggle's observations, actions and rewards."""
+"""The game `kaggle:football`: two teams, with Kaggle's observations, actions and rewards."""
 
 import dataclasses
 import functools
@@ -15,13 +15,22 @@ from mrl.interfaces import bodies, moves
 from mrl.interfaces import observation as observation_lib
 
 NAME = "kaggle:football"
-_ACTIONS = engine.ACTIONS + 1
-_FORFEIT = 100.0
+_ACTIONS = engine.ACTIONS + 1  # The last action hands a player to the built-in AI.
+_FORFEIT_PENALTY = 100.0
 
 
 @dataclasses.dataclass(frozen=True)
 class KaggleFootballConfig(kaggle_game.KaggleConfig, engine.Recording):
-    """`team_1` and `team_2` are how many players each side controls."""
+    """The settings of Kaggle's football game, under Kaggle's names.
+
+    Attributes:
+        episodeSteps: The maximum number of positions in a game, which is one more than the moves.
+        actTimeout: The seconds allowed for each move.
+        runTimeout: The seconds allowed for a whole game.
+        scenario_name: The engine's scenario to play.
+        team_1: The number of players that the left seat controls.
+        team_2: The number of players that the right seat controls. It must equal `team_1`.
+    """
 
     episodeSteps: int = settings.bounded(3002, 2, 1_000_000)
     actTimeout: float = settings.bounded(0.5, 0)
@@ -50,18 +59,21 @@ class _Views(interfaces.Views):
             for player in table.players(self._seat)
         ]
         seen = {"players_raw": raw, "controlled_players": len(raw), "step": table.steps}
-        ours = engine.Recording.names()
-        configuration = {k: v for k, v in table.config.as_dict().items() if k not in ours}
+        mrl_keys = engine.Recording.names()
+        configuration = {k: v for k, v in table.config.as_dict().items() if k not in mrl_keys}
         return {"remainingOverageTime": kaggle_game.OVERAGE_SECONDS, **seen}, configuration
 
-    def from_kaggle(self, index: int, action: Any) -> Any:
+    def from_kaggle(self, index: int, action: Any) -> int | list[int]:
         count = self._table.config.team_1
         fits = isinstance(action, list) and [type(each) for each in action] == [int] * count
         return -1 if not fits else action if count > 1 else action[0]
 
 
 class FootballTable(interfaces.Table):
-    """A seat's score is its lead in goals. A forfeit makes that -100, and the other's 100."""
+    """A football match between two seats.
+
+    A seat's score is its lead in goals. A seat that forfeits scores -100, and the other 100.
+    """
 
     num_seats = 2
     may_crash = True
@@ -73,11 +85,9 @@ class FootballTable(interfaces.Table):
         self.config, count = config, config.team_1
         self._match = engine.Match(config.scenario_name, count, count, config)
         # In an academy scenario the teams differ in size, and the smaller one's rows are padded.
-        size = observations.vector_size(sorted(self._match.sizes, reverse=True))
-        seen, action = (
-            specs.Array((size,), np.float32, "observation"),
-            specs.DiscreteArray(_ACTIONS),
-        )
+        size = observations.vector_size(sorted(self._match.team_sizes, reverse=True))
+        seen = specs.Array((size,), np.float32, "observation")
+        action = specs.DiscreteArray(_ACTIONS)
         if count > 1:
             seen, action = bodies.stacked(seen, count), bodies.stacked(action, count)
         spec = observation_lib.seat_spec(seen, action, (*action.shape, _ACTIONS))
@@ -94,21 +104,20 @@ class FootballTable(interfaces.Table):
         self._players = self._match.players()
 
     def acting(self) -> list[int]:
-        is_late = self.steps >= self.config.episodeSteps - 1
-        return [] if self._match.is_over or self._forfeits.any() or is_late else [0, 1]
+        is_out_of_steps = self.steps >= self.config.episodeSteps - 1
+        return [] if self._match.is_over or self._forfeits.any() or is_out_of_steps else [0, 1]
 
     def play(self, actions: Any) -> None:
         if self.acting():
             chosen = [np.ravel(self._moves.read(action)) for action in actions]
-            self._forfeits, self.steps = (
-                np.array([(each < 0).any() for each in chosen]),
-                self.steps + 1,
-            )
+            self._forfeits = np.array([(each < 0).any() for each in chosen])
+            self.steps += 1
             if not self._forfeits.any():
                 self._match.step_both(np.concatenate(chosen).tolist())
                 self._players = self._match.players()
 
     def players(self, seat: int) -> list[dict[str, Any]]:
+        """Returns the raw observation of each player that a seat controls."""
         return self._players[seat * self.config.team_1 :][: self.config.team_1]
 
     def observe(self, seat: int) -> interfaces.OLT:
@@ -127,7 +136,7 @@ class FootballTable(interfaces.Table):
 
     def scores(self) -> np.ndarray:
         if self._forfeits.any():
-            return np.where(self._forfeits, -_FORFEIT, _FORFEIT)
+            return np.where(self._forfeits, -_FORFEIT_PENALTY, _FORFEIT_PENALTY)
         return (self.goals() - self.goals()[::-1]).astype(float)
 
     def forfeits(self) -> np.ndarray:
@@ -148,5 +157,6 @@ class FootballTable(interfaces.Table):
 
 
 def load(config: dict[str, Any]) -> FootballTable:
+    """Returns the table of `kaggle:football`. `config` holds fields of `KaggleFootballConfig`."""
     settings.refuse_unknown(NAME, config, KaggleFootballConfig)
     return FootballTable(KaggleFootballConfig(**config))

@@ -1,4 +1,4 @@
-"""Whole sweeps of mrl's own agents, packed, which a report can set beside a user's results."""
+"""Archived bsuite sweeps of mrl's agents, for comparison with a user's results in a report."""
 
 import contextlib
 import pathlib
@@ -17,12 +17,13 @@ MNIST_NOTE = (
 
 
 def names() -> list[str]:
+    """Returns the names of the archived baselines."""
     return sorted(path.name.removesuffix(_SUFFIX) for path in _FOLDER.glob(f"*{_SUFFIX}"))
 
 
 @contextlib.contextmanager
 def unpacked(name: str) -> Iterator[pathlib.Path]:
-    """Yields a temporary folder of results."""
+    """Extracts a baseline into a temporary results folder, and yields the folder's path."""
     if name not in names():
         raise errors.unknown("baseline", name, names())
     with (
@@ -34,9 +35,9 @@ def unpacked(name: str) -> Iterator[pathlib.Path]:
 
 
 def pack(name: str, results_dir: files.PathLike) -> None:
-    """Replaces a baseline by a folder's results."""
+    """Archives the results in `results_dir` as the baseline `name`, replacing any earlier one."""
 
-    def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    def without_owner_or_time(member: tarfile.TarInfo) -> tarfile.TarInfo:
         return member.replace(mtime=0, uid=0, gid=0, uname="", gname="", deep=False)
 
     paths = sorted(files.path_of(results_dir).glob("bsuite_id_*"), key=lambda x: (x.suffix, x.name))
@@ -45,4 +46,4 @@ def pack(name: str, results_dir: files.PathLike) -> None:
         tarfile.open(None, "w:xz", file) as archive,
     ):
         for path in paths:
-            archive.add(path, path.name, filter=anonymous)
+            archive.add(path, path.name, filter=without_owner_or_time)
