@@ -1,4 +1,4 @@
-"""Kaggle's own engines and agents."""
+"""The adapter for `kaggle_environments`: Kaggle's own engines, agents and runner."""
 
 from typing import Any
 
@@ -11,16 +11,29 @@ from mrl.environments.adapters.kaggle.followed import KaggleTable
 from mrl.environments.adapters.kaggle.rehearsing import Rehearsal, rehearse
 
 __all__ = ["KaggleFighter", "KaggleTable", "Rehearsal", "load", "rehearse"]
-NAMES = tuple(name for name in games.KAGGLE_GAMES if name != "tictactoe")  # With native rules.
+#: The games that have both native rules and an engine in `kaggle_environments`.
+NAMES = tuple(name for name in games.KAGGLE_GAMES if name != "tictactoe")
 
 
 def load(name: str, seed: int, first_episode: int, config: dict[str, Any]) -> interfaces.Table:
+    """Returns the table of `kaggle:<name>`.
+
+    Args:
+        name: The game's name in `kaggle_environments`.
+        seed: Unused, because a table is seeded when each game starts.
+        first_episode: Unused, for the same reason.
+        config: The game's settings, under Kaggle's keys.
+
+    Returns:
+        A table with array observations for football and for the games with native rules, and a
+            table with Kaggle's JSON observations and actions for any other game.
+    """
     if name == "tictactoe":
         raise errors.UsageError("Kaggle no longer has tictactoe; use the native 'tictactoe'")
     if name == "football":
         from mrl.environments.adapters.football import table
 
         return table.load(config)
-    return (
-        KaggleTable(games.make(name, config)) if name in NAMES else tables.JsonTable(name, config)
-    )
+    if name in NAMES:
+        return KaggleTable(games.make(name, config))
+    return tables.JsonTable(name, config)

@@ -1,4 +1,4 @@
-"""The agents that come with Kaggle's games."""
+"""Runs the agents that come with Kaggle's games as fighters."""
 
 import ast
 import contextlib
@@ -14,20 +14,27 @@ from mrl.environments.adapters.kaggle import engines
 from mrl.fighters import players
 
 
-def _game(seating: interfaces.Seating) -> str:
+def _game_name(seating: interfaces.Seating) -> str:
     if seating.encoder:
         return seating.encoder.game
     return seating.game.name if seating.game else seating.name.removeprefix("kaggle:")
 
 
 class KaggleFighter(interfaces.Fighter):
-    """One of the agents that come with Kaggle's engines.
+    """A fighter that plays as one of the agents that come with Kaggle's engines.
 
-    They keep their memory in module variables, so each seat of each game gets its own.
+    These agents keep their state in module globals. The fighter swaps its own copy of the globals
+    in for each move, so that seats and games do not share state.
     """
 
     def __init__(self, agent: str, in_football: interfaces.Fighter | None = None):
-        """Football does not run on Kaggle's engine, so there `in_football` plays in its place."""
+        """Selects an agent by name.
+
+        Args:
+            agent: The agent's name in the game's engine, such as `random` or `negamax`.
+            in_football: The fighter that plays instead in football, which does not run on Kaggle's
+                engine.
+        """
         self.name = f"kaggle:{agent}"
         self._agent, self._in_football = agent, in_football
         self._functions: dict[str, Any] = {}
@@ -40,12 +47,12 @@ class KaggleFighter(interfaces.Fighter):
     def refusal(self, seating: interfaces.Seating) -> str | None:
         if self._in_football and not self._in_football.refusal(seating):
             return None
-        if not seating.kaggle or _game(seating) not in set(engines.names()) - {"football"}:
+        if not seating.kaggle or _game_name(seating) not in set(engines.names()) - {"football"}:
             return "it needs one of Kaggle's games"
-        agents = engines.sample(_game(seating)).agents
+        agents = engines.sample(_game_name(seating)).agents
         if self._agent not in agents:
             return str(errors.unknown("Kaggle agent", self._agent, agents))
-        self._functions[_game(seating)] = agents[self._agent]
+        self._functions[_game_name(seating)] = agents[self._agent]
         return None
 
     def enter(self) -> "KaggleFighter":
@@ -56,34 +63,35 @@ class KaggleFighter(interfaces.Fighter):
     def act(self, views: interfaces.Views) -> list[Any]:
         if self._in_football and not self._in_football.refusal(views.seating):
             return list(self._in_football.act(views))
-        name = _game(views.seating)
+        name = _game_name(views.seating)
         if name not in self._functions:
             self.check(views.seating)
         function = self._functions[name]
-        if not inspect.isfunction(function):  # An object, whose memory is itself.
+        if not inspect.isfunction(function):  # A callable object holds its own state.
             self._memory = self._memory or {"agent": copy.deepcopy(function)}
             with engines.seeded(int(views.seeds[0])):
                 action = self._memory["agent"](*map(players.structify, views.kaggle(0)))
             return [views.from_kaggle(0, action)]
         scope = function.__globals__
         if self._memory is None:
-            self._memory = copy.deepcopy(_first_memory(function.__code__.co_filename))
-        theirs = {key: scope[key] for key in self._memory}
+            self._memory = copy.deepcopy(_initial_globals(function.__code__.co_filename))
+        saved = {key: scope[key] for key in self._memory}
         arguments = map(players.structify, views.kaggle(0)[: function.__code__.co_argcount])
         scope.update(self._memory)
         try:
             with engines.seeded(int(views.seeds[0])):
                 return [views.from_kaggle(0, function(*arguments))]
         finally:
-            self._memory = {key: scope[key] for key in theirs}
-            scope.update(theirs)
+            self._memory = {key: scope[key] for key in saved}
+            scope.update(saved)
 
 
 @functools.cache
-def _first_memory(path: str) -> dict[str, Any]:
-    """Returns the variables that a module starts as `None`, a number or `{}`, from its source.
+def _initial_globals(path: str) -> dict[str, Any]:
+    """Returns the globals that a module's source initialises to `None`, an integer or `{}`.
 
-    Their present values would not do: Kaggle's own runner may have played in this process.
+    The values are parsed from the source, because Kaggle's runner may have changed the live ones by
+    playing in this process.
     """
     memory = {}
     for node in ast.parse(pathlib.Path(path).read_bytes()).body:

@@ -1,4 +1,4 @@
-"""Making and seeding Kaggle's engines."""
+"""Makes and seeds Kaggle's engines."""
 
 import contextlib
 import functools
@@ -17,23 +17,27 @@ SEED_KEYS = "seed", "randomSeed"
 
 
 @functools.cache
-def library() -> Any:
-    with contextlib.redirect_stderr(io.StringIO()):  # With football comes Gym, and its notice.
+def library() -> types.ModuleType:
+    """Imports `kaggle_environments`, or raises `UsageError` with the command to install it."""
+    with contextlib.redirect_stderr(io.StringIO()):  # Football imports Gym, which prints a notice.
         return lazy.require("kaggle_environments", "kaggle")
 
 
 def names() -> list[str]:
-    """Returns the installed games."""
+    """Returns the names of the games in the installed `kaggle_environments`."""
     return sorted({*library().environments, *getattr(library().core, "_lazy_environments", ())})
 
 
 def has(name: str) -> bool:
-    """Whether kaggle-environments is installed and has a game."""
+    """Returns whether `kaggle_environments` is installed and has the game `name`."""
     return importlib.util.find_spec("kaggle_environments") is not None and name in names()
 
 
 def _validate(data: Any, schema: Any) -> None:
-    """Kaggle's checks the schema itself at every move, which is most of a small game's time."""
+    """Replaces `jsonschema.validate` with a validator that is cached for each schema.
+
+    The original checks the schema itself on every move, which takes most of a small game's time.
+    """
     _validator(json.dumps(schema)).validate(data)
 
 
@@ -46,31 +50,35 @@ def _validator(schema: str) -> Any:
 
 @contextlib.contextmanager
 def cached_schemas() -> Iterator[None]:
-    """Makes Kaggle's code check each schema once, and not again with every value."""
+    """Makes Kaggle's code reuse one validator for each schema, within the block."""
     utils = library().utils
-    checker, utils.jsonschema = utils.jsonschema, types.SimpleNamespace(validate=_validate)
+    original, utils.jsonschema = utils.jsonschema, types.SimpleNamespace(validate=_validate)
     try:
         yield
     finally:
-        utils.jsonschema = checker
+        utils.jsonschema = original
 
 
 @contextlib.contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Seeds all that Kaggle's code draws on. The bandits have the system's generator."""
+    """Seeds every random generator that Kaggle's code uses, within the block.
+
+    The bandit game uses `SystemRandom`, which cannot be seeded, so it gets the `random` module.
+    """
     library()
     bandits: Any = sys.modules.get(
         "kaggle_environments.envs.mab.mab", types.SimpleNamespace(random=None)
     )
-    system, bandits.random = bandits.random, random
+    system_random, bandits.random = bandits.random, random
     try:
         with cached_schemas(), seeding.global_generators(seed):
             yield
     finally:
-        bandits.random = system
+        bandits.random = system_random
 
 
 def make(name: str, configuration: dict[str, Any], seed: int = 0) -> Any:
+    """Returns a new engine of a game, made under `seed`. Any failure raises `UsageError`."""
     if name not in names():
         raise errors.unknown("Kaggle game", name, names())
     try:
@@ -83,15 +91,19 @@ def make(name: str, configuration: dict[str, Any], seed: int = 0) -> Any:
 
 @functools.cache
 def sample(name: str) -> Any:
-    """Returns an engine to look at, and not to play in. Some take seconds to make."""
+    """Returns a cached engine for reading a game's specification and agents, never for playing.
+
+    Some engines take seconds to make.
+    """
     return make(name, {})
 
 
 def shown_configuration(name: str, configuration: Mapping[str, Any]) -> dict[str, Any]:
-    """Returns a configuration without the seed that Kaggle's runner would not have shown.
+    """Returns the configuration that agents may see, without a seed that Kaggle would hide.
 
-    Kaggle gives its games no seed. Some engines then draw one and publish it, as Halite's does, and
-    bots may see that. In all other games they see the key's default, or no such key.
+    Kaggle's runner gives its games no seed. Some engines, such as Halite's, then draw a seed and
+    publish it, so bots may see that seed. In all other games bots see the key's default, or no such
+    key.
     """
     shown = dict(configuration)
     for key in SEED_KEYS:

@@ -1,4 +1,4 @@
-"""Kaggle's engine of a game with native rules, which follow it and give the arrays and masks."""
+"""Runs a game in Kaggle's engine while the native rules follow along to supply arrays and masks."""
 
 from typing import Any
 
@@ -10,9 +10,21 @@ from mrl.environments.games import kaggle_game
 
 
 class KaggleTable(native.GameTable):
-    """One game in Kaggle's engine."""
+    """One game in Kaggle's engine, mirrored by the native rules.
+
+    The engine decides what happens. The native rules replay each step to provide array observations
+    and legal actions.
+
+    Attributes:
+        engine: The `kaggle_environments` environment that runs the game.
+    """
 
     def __init__(self, game: kaggle_game.KaggleGame):
+        """Makes Kaggle's engine for a game.
+
+        Args:
+            game: The native rules, whose configuration the engine receives too.
+        """
         super().__init__(game)
         self.seating = native.seating(game, f"kaggle:{game.name}")
         self.batches = False
@@ -21,9 +33,9 @@ class KaggleTable(native.GameTable):
         self._seed = 0
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "KaggleTable":
-        twin = KaggleTable(self._rules)  # The engine's own `clone` rejects some of its states.
-        twin.restore(self.snapshot())
-        return twin
+        clone = KaggleTable(self._rules)  # The engine's own `clone` rejects some of its states.
+        clone.restore(self.snapshot())
+        return clone
 
     def start(self, seed: int) -> None:
         self._seed, self.engine.logs = seed, []
@@ -37,20 +49,20 @@ class KaggleTable(native.GameTable):
         if not acting:
             return
         # The bandit engine crashes on the default action of a seat that has forfeited.
-        moves: list[Any] = [-1 if has else None for has in self.forfeits()]
+        moves: list[Any] = [-1 if has_forfeited else None for has_forfeited in self.forfeits()]
         for seat in acting:
             moves[seat] = self._rules.action_to_kaggle(self.states[0], seat, joint[seat])
         with engines.seeded(seeding.derive(self._seed, len(self.engine.steps))):
             step = self.engine.step(moves)
-        if self._rules.follow(self.states, step):  # Should they ever differ, the engine is right.
+        if self._rules.follow(self.states, step):  # On any difference, adopt the engine's state.
             self.states = self._rules.from_kaggle(step, self._seed)
 
     play_and_look = interfaces.Table.play_and_look
 
     def view(self, seat: int, seed: int) -> native.GameViews:
-        seen = self._rules.seen_in(self.engine.state, seat)
+        observation = self._rules.seen_in(self.engine.state, seat)
         return native.RecordedView(
-            self.seating, self.states, seat, seed, seen, self.engine.configuration
+            self.seating, self.states, seat, seed, observation, self.engine.configuration
         )
 
     def snapshot(self) -> Any:
@@ -65,6 +77,6 @@ class KaggleTable(native.GameTable):
             self._configure()
 
     def _configure(self) -> None:
-        """Left alone, Halite would play its first map again and again."""
+        """Writes this game's seed into the engine, or else Halite would reuse its first map."""
         for key, value in self._rules.kaggle_configuration(self.game.start(self._seed)[0]).items():
             setattr(self.engine.configuration, key, value)  # `update` would miss the attribute.

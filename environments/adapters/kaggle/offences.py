@@ -1,7 +1,8 @@
-"""Finds the seats that are at fault in a step of one of Kaggle's engines.
+"""Finds the seats that crashed, timed out or moved illegally in a step of a Kaggle engine.
 
-The statuses after the step do not tell. The OpenSpiel and word games set every seat to ERROR when
-one bot crashes, OpenSpiel's end an illegal move as DONE, and others let a crashed bot finish.
+The statuses after the step are not enough. The OpenSpiel and word games set every seat to ERROR
+when one bot crashes, the OpenSpiel games end with DONE after an illegal move, and other games let a
+crashed bot finish.
 """
 
 from collections.abc import Sequence
@@ -12,15 +13,26 @@ from mrl.environments.games import kaggle_game
 
 
 def in_actions(engine: Any, joint: Sequence[Any], acting: Sequence[int]) -> list[int]:
-    """Returns the seats whose actions are faults. Call it before the engine's step."""
+    """Returns the acting seats whose actions are faults. Call this before the engine's step.
+
+    A fault is an exception in place of an action, a violation of the action schema, or an illegal
+    OpenSpiel move.
+    """
     return [seat for seat in acting if _is_fault(engine, seat, joint[seat])]
 
 
 def in_statuses(engine: Any, acting: Sequence[int], offenders: Sequence[int]) -> list[int]:
-    """Returns the seats whose moves the engine has just refused, given those of `in_actions`."""
+    """Returns the acting seats whose moves the engine rejected in its latest step.
+
+    Args:
+        engine: The engine, after the step.
+        acting: The seats that acted in the step.
+        offenders: The result of `in_actions`. If the engine answered these faults by marking every
+            seat, the statuses identify nobody, and the result is empty.
+    """
     statuses = [agent.status for agent in engine.state]
-    is_void = bool(offenders) and set(statuses) <= {"ERROR", "TIMEOUT"}
-    return [] if is_void else [seat for seat in acting if statuses[seat] in kaggle_game.OFFENCES]
+    all_marked = bool(offenders) and set(statuses) <= {"ERROR", "TIMEOUT"}
+    return [] if all_marked else [seat for seat in acting if statuses[seat] in kaggle_game.OFFENCES]
 
 
 def _is_fault(engine: Any, seat: int, action: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Plays a submission as Kaggle would: unpacked, in Kaggle's own runner, and away from mrl."""
+"""Rehearses a submission: plays it unpacked in Kaggle's own runner, in a process without mrl."""
 
 import contextlib
 import dataclasses
@@ -16,35 +16,48 @@ from typing import Any, NamedTuple
 
 from mrl.base import errors
 from mrl.environments.adapters.kaggle import engines
+from mrl.environments.games.kaggle_game import KaggleGame
 
 _STAGE = pathlib.Path(__file__).with_name("stage.py")
-_SERVERS_FOLDER = b"/kaggle_simulations"  # A submission is unpacked into its `agent`.
+_KAGGLE_FOLDER = b"/kaggle_simulations"  # Kaggle unpacks submissions into `agent` here.
 
 
 class Rehearsal(NamedTuple):
-    """How a submission fared in one game in Kaggle's own runner."""
+    """The result of a submission's game in Kaggle's own runner.
+
+    Attributes:
+        seat: The seat that the submission played.
+        opponent: The name of the opposing agent, or `itself` if the submission had every seat.
+        status: The submission's final status: DONE, ERROR, TIMEOUT or INVALID.
+        reward: The submission's final reward, or `None` if it got none.
+        first_seconds: The duration of the first move in seconds.
+        longest_seconds: The longest duration of any later move in seconds.
+        error: The cause of a fault, or else the last line that the submission wrote to standard
+            error.
+    """
 
     seat: int
     opponent: str
     status: str
     reward: float | None
     first_seconds: float
-    longest_seconds: float  # Of the moves after the first.
-    error: str  # The cause of a fault, or else the last line that it wrote to standard error.
+    longest_seconds: float
+    error: str
 
 
 @dataclasses.dataclass
 class Findings:
-    """A rehearsal, and the files that the submission looked for in it.
+    """The result of a rehearsal, with the files and modules that the submission looked for.
 
     Attributes:
-        found: the paths in the archive of the files that it used.
-        listed: the folders in the archive whose entries it listed.
-        missing: the paths that it looked for in its own folder, and that the archive lacks.
-        missing_modules: the dotted names that it could not import.
-        elsewhere: the paths that it looked for outside its folder. Those that it gave relative
+        rehearsal: The result of the game.
+        found: The paths in the archive of the files that the submission used.
+        listed: The folders in the archive whose entries the submission listed.
+        missing: The paths that the submission looked for in its folder, and the archive lacks.
+        missing_modules: The dotted names of the modules that the submission could not import.
+        elsewhere: The paths that the submission looked for outside its folder. Paths given relative
             to the working folder stay relative.
-        written: those of `elsewhere` that it created itself.
+        written: The paths outside its folder that the submission created.
     """
 
     rehearsal: Rehearsal
@@ -58,11 +71,13 @@ class Findings:
 
 @dataclasses.dataclass(frozen=True)
 class Match:
-    """One game to rehearse.
+    """The description of one game to rehearse.
 
     Attributes:
-        game, configuration: what Kaggle's `make` takes.
-        lineup: for each seat, one of the game's own agents, or `None` for the submission.
+        game: The game's name, as Kaggle's `make` takes it.
+        configuration: The game's configuration, as Kaggle's `make` takes it.
+        lineup: For each seat, the name of one of the game's agents, or `None` for the submission.
+        seed: The seed of Python's and NumPy's global generators in the runner's process.
     """
 
     game: str
@@ -71,8 +86,10 @@ class Match:
     seed: int = 0
 
     @classmethod
-    def against(cls, game: Any, seat: int, opponent: str | None = None, seed: int = 0) -> "Match":
-        """Seats the submission in a native game among copies of an agent; by default its first."""
+    def against(
+        cls, game: KaggleGame, seat: int, opponent: str | None = None, seed: int = 0
+    ) -> "Match":
+        """Returns a match against copies of one agent. The arguments are as for `rehearse`."""
         lineup: list[str | None] = [opponent or next(iter(engines.sample(game.name).agents))]
         lineup *= game.num_seats
         lineup[seat % game.num_seats] = None
@@ -80,9 +97,20 @@ class Match:
 
 
 def rehearse(
-    path: os.PathLike[str], game: Any, seat: int, opponent: str | None = None, seed: int = 0
+    path: os.PathLike[str], game: KaggleGame, seat: int, opponent: str | None = None, seed: int = 0
 ) -> Rehearsal:
-    """Plays a submission in one seat of a native game, and one of Kaggle's agents in the others."""
+    """Plays a submission against one of Kaggle's agents, in Kaggle's own runner.
+
+    Args:
+        path: The submission: a `.py` file, or an archive that mrl wrote.
+        game: The native rules, which give the game's name, configuration and number of seats.
+        seat: The submission's seat, modulo the number of seats.
+        opponent: The name of the Kaggle agent in all other seats. By default, the game's first.
+        seed: The seed of Python's and NumPy's global generators in the runner's process.
+
+    Returns:
+        The submission's status, reward and move times.
+    """
     return play(pathlib.Path(path), Match.against(game, seat, opponent, seed)).rehearsal
 
 
@@ -92,10 +120,14 @@ def play(
     """Plays one game in a new process, whose working folder is empty.
 
     Args:
-        submission: a `.py` file, or an archive that mrl wrote.
-        match: the game.
-        python: the interpreter of that process.
-        home: the folder that the submission came from. It is hidden, like all of the user's files.
+        submission: A `.py` file, or an archive that mrl wrote.
+        match: The game and its lineup.
+        python: The Python interpreter of the new process.
+        home: The folder that the submission came from. It is hidden from the submission, like all
+            of the user's files.
+
+    Returns:
+        The result, with the files and modules that the submission looked for.
     """
     with tempfile.TemporaryDirectory(prefix="mrl_rehearsal_") as name:
         root = pathlib.Path(name).resolve()
@@ -105,7 +137,7 @@ def play(
         _unpack(submission, agent)
         libraries = [os.path.dirname(engines.library().__path__[0])]
         if python == sys.executable:
-            libraries += [x for x in (site.getusersitepackages(), *sys.path) if _is_installed(x)]
+            libraries += [x for x in (site.getusersitepackages(), *sys.path) if _is_site_dir(x)]
         plan = dataclasses.asdict(match) | {
             "root": str(root),
             "main": str(agent / "main.py"),
@@ -116,9 +148,9 @@ def play(
         }
         (root / "plan.json").write_text(json.dumps(plan))
         findings.touch()
-        ending = _run(python, root, working)
+        fallback = _run(python, root, working)
         entries = list(map(json.loads, findings.read_bytes().splitlines()))
-    result = Findings(_rehearsal(match, next((x for x in entries if "status" in x), ending)))
+    result = Findings(_rehearsal(match, next((x for x in entries if "status" in x), fallback)))
     for kind, text in (x.popitem() for x in entries if "status" not in x):
         if kind == "missing_module":
             result.missing_modules.add(text)
@@ -131,30 +163,34 @@ def play(
     return result
 
 
-def _is_installed(path: str) -> bool:
+def _is_site_dir(path: str) -> bool:
     return os.path.basename(path) in ("site-packages", "dist-packages")
 
 
 def _unpack(submission: pathlib.Path, agent: pathlib.Path) -> None:
-    """The servers' folder cannot be made here, so the modules get its stand-in's path instead."""
+    """Unpacks a submission into the folder `agent`.
+
+    `/kaggle_simulations` cannot be created locally, so that path is replaced in the submission's
+    modules by the path of the temporary stand-in.
+    """
     if submission.suffix == ".py":
         (agent / "main.py").write_bytes(submission.read_bytes())
     else:
         with tarfile.open(submission) as archive:
             archive.extractall(agent, filter="data")
     for path in filter(pathlib.Path.is_file, agent.rglob("*.py")):
-        path.write_bytes(path.read_bytes().replace(_SERVERS_FOLDER, os.fsencode(agent.parent)))
+        path.write_bytes(path.read_bytes().replace(_KAGGLE_FOLDER, os.fsencode(agent.parent)))
 
 
 def _run(python: str, root: pathlib.Path, working: pathlib.Path) -> dict[str, Any]:
-    """Runs `stage` to its end. Returns the outcome that holds if it has reported none."""
-    private = str(root / "home")
+    """Runs `stage.py` until it exits. Returns the outcome to assume if it has reported none."""
+    temporary_home = str(root / "home")
     variables = {k: v for k, v in os.environ.items() if not k.startswith(("XDG_", "MRL_"))}
     with (root / "output.txt").open("w+b") as output:
         process = subprocess.Popen(
             [python, "-I", "-B", str(_STAGE), str(root / "plan.json")],
             cwd=working,
-            env=variables | {"HOME": private, "TMPDIR": private, "PWD": str(working)},
+            env=variables | {"HOME": temporary_home, "TMPDIR": temporary_home, "PWD": str(working)},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=output,
@@ -170,7 +206,7 @@ def _run(python: str, root: pathlib.Path, working: pathlib.Path) -> dict[str, An
             process.wait()
         output.seek(max(output.seek(0, os.SEEK_END) - (1 << 16), 0))
         printed = output.read().decode(errors="replace")
-    if "Timeout (" in printed:  # That is how `faulthandler` begins.
+    if "Timeout (" in printed:  # `faulthandler` starts its timeout report with this text.
         return {"status": "TIMEOUT", "error": "it ran out of time"}
     cause = f"the process ended with status {process.returncode}. {_last_line(printed)}"
     return {"status": "ERROR", "error": cause}
@@ -194,7 +230,7 @@ def _rehearsal(match: Match, outcome: dict[str, Any]) -> Rehearsal:
 
 
 def require(game: str) -> None:
-    """Refuses a game that cannot be rehearsed here."""
+    """Raises `UsageError` unless Kaggle's runner is installed and can play the game."""
     if game in ("tictactoe", "football"):
         raise errors.UsageError(f"Kaggle's runner cannot rehearse {game}; add --norehearse")
     try:

@@ -1,4 +1,4 @@
-"""An episode of any of Kaggle's games, which needs no native rules."""
+"""Reads, writes and displays an episode of any of Kaggle's games, without native rules."""
 
 import copy
 import dataclasses
@@ -11,15 +11,22 @@ from mrl.environments.adapters.kaggle import engines
 from mrl.environments.episodes import viewer
 from mrl.runs import files
 
-_FIRST = "name", "title", "schema_version", "configuration"  # By these mrl knows its own files.
+# These keys are written first, which is how mrl recognises the files that it wrote.
+_LEADING_KEYS = "name", "title", "schema_version", "configuration"
 _NOT_STARTED = "Game state uninitialized."  # What OpenSpiel's renderer says without a live game.
-_STAND_IN = "\ue000"  # For `<`, until Kaggle has put the episode into a script.
+_PLACEHOLDER = "\ue000"  # Replaces `<` while Kaggle embeds the episode in a script.
 
 
 def seen_in(step: list[Any], seat: int, schema: dict[str, Any]) -> dict[str, Any]:
-    """Returns what a seat's agent is shown of a step, given the schema of each field."""
+    """Returns the observation that a seat's agent receives at a step.
 
-    def merged(first: Any, own: Any, fields: dict[str, Any]) -> Any:
+    Args:
+        step: The state of every seat. Shared fields are stored only in the first seat's.
+        seat: The index of the seat.
+        schema: The specification of each observation field, which marks it `shared` or `hidden`.
+    """
+
+    def merged(first: dict, own: dict, fields: dict[str, Any]) -> dict[str, Any]:
         own = dict(own)
         for key, field in fields.items():
             field = field if isinstance(field, dict) else {}
@@ -34,19 +41,19 @@ def seen_in(step: list[Any], seat: int, schema: dict[str, Any]) -> dict[str, Any
     return merged(step[0]["observation"], step[seat]["observation"], schema)
 
 
-def _text(content: Any) -> str:
+def _to_json(content: Any) -> str:
     def plain(value: Any) -> Any:
         return value.tolist() if hasattr(value, "tolist") else repr(value)
 
     return json.dumps(content, separators=(",", ":"), default=plain, skipkeys=True)
 
 
-def _observed(step: list[Any]) -> str:
-    """Returns the seats' observations. OpenSpiel's games have theirs as text."""
-    seen = [x["observation"].get("observationString") or _text(x["observation"]) for x in step]
-    if len(set(seen)) == 1:
-        return str(seen[0])
-    return "\n".join(f"seat {seat}:\n{text}" for seat, text in enumerate(seen))
+def _observations_text(step: list[Any]) -> str:
+    """Returns the seats' observations as text: OpenSpiel's observation string, or else JSON."""
+    texts = [x["observation"].get("observationString") or _to_json(x["observation"]) for x in step]
+    if len(set(texts)) == 1:
+        return str(texts[0])
+    return "\n".join(f"seat {seat}:\n{text}" for seat, text in enumerate(texts))
 
 
 def text_of(engine: Any) -> str:
@@ -55,24 +62,30 @@ def text_of(engine: Any) -> str:
         text = engine.render(mode="ansi")
     except Exception:  # Several of Kaggle's renderers need a game in progress.
         text = None
-    return str(text) if text and text != _NOT_STARTED else _observed(engine.state)
+    return str(text) if text and text != _NOT_STARTED else _observations_text(engine.state)
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Replay(viewer.Viewable):
-    """`content` is the JSON that Kaggle writes, and `names` has each seat's team."""
+    """An episode of any of Kaggle's games, kept as Kaggle's JSON.
+
+    Attributes:
+        content: The parsed JSON of the episode file.
+        names: The name of the team in each seat.
+    """
 
     content: dict[str, Any]
     names: list[str]
 
     @classmethod
     def of(cls, engine: Any) -> "Replay":
-        content = json.loads(_text(engine.toJSON() | {"id": ""}))
+        """Returns the episode that an engine has played so far."""
+        content = json.loads(_to_json(engine.toJSON() | {"id": ""}))
         return cls(content, [f"seat {seat}" for seat in range(len(engine.state))])
 
     @classmethod
     def read(cls, path: files.PathLike, content: dict[str, Any]) -> "Replay":
-        """Takes the JSON values of a file."""
+        """Builds a replay from a file's parsed JSON. `path` is used only in error messages."""
         try:
             seats = len(content["steps"][0])
             for step in content["steps"]:
@@ -107,13 +120,14 @@ class Replay(viewer.Viewable):
         return [agent["reward"] for agent in self.steps[-1]]
 
     def observation(self, number: int, seat: int) -> dict[str, Any]:
-        """Returns what a seat's agent was shown at a step."""
+        """Returns the observation that a seat's agent received at step `number`."""
         if not isinstance(self.content.get("specification"), dict):
             self.content["specification"] = engines.sample(self.name).specification
         return seen_in(self.steps[number], seat, self.content["specification"]["observation"])
 
     def save(self, path: files.PathLike) -> None:
-        files.write_text(path, _text(dict.fromkeys(_FIRST) | self._named()))
+        """Writes the episode in Kaggle's JSON format."""
+        files.write_text(path, _to_json(dict.fromkeys(_LEADING_KEYS) | self._content_with_names()))
 
     def render(self, number: int) -> str:
         """Returns a step as the game's own text, or else as what its seats observed."""
@@ -123,42 +137,44 @@ class Replay(viewer.Viewable):
             engine.steps, engine.state = steps[: each + 1], steps[each]
             texts.append(text_of(engine))
         # Some renderers draw the live game that their engine holds, and ignore a recorded step.
-        return texts[0] if len(set(texts)) > 1 else _observed(self.steps[number])
+        return texts[0] if len(set(texts)) > 1 else _observations_text(self.steps[number])
 
     def html(self) -> str:
-        """Returns Kaggle's own viewer. It puts the episode into a script without escaping it."""
-        content = json.loads(_text(self._named()).replace("<", _STAND_IN))
+        """Returns the page of Kaggle's own viewer, or a text viewer if the game has none.
+
+        Kaggle embeds the episode in a script without escaping it, so every `<` is escaped here.
+        """
+        content = json.loads(_to_json(self._content_with_names()).replace("<", _PLACEHOLDER))
         try:
             page = self._engine(content).render(mode="html")
         except errors.Error:
             raise
-        except Exception:  # Not every game has one.
-            return self._as_text()
-        return page.replace(json.dumps(_STAND_IN)[1:-1], r"\u003c")
+        except Exception:  # Not every game has a viewer.
+            return self._text_viewer()
+        return page.replace(json.dumps(_PLACEHOLDER)[1:-1], r"\u003c")
 
-    def _as_text(self) -> str:
+    def _text_viewer(self) -> str:
         frames = [
             {
                 "rewards": [agent["reward"] for agent in step],
                 "statuses": [agent["status"] for agent in step],
                 "actions": [""] * len(step),
-                "text": "\n".join(_text(agent.get("action"))[:500] for agent in step),
+                "text": "\n".join(_to_json(agent.get("action"))[:500] for agent in step),
             }
             for step in self.steps
         ]
-        picture = pathlib.Path(viewer.__file__).with_name("transcript.js")
-        return viewer.fill(self.name, picture, self.names, {}, frames)
+        script = pathlib.Path(viewer.__file__).with_name("transcript.js")
+        return viewer.fill(self.name, script, self.names, {}, frames)
 
-    def _named(self) -> dict[str, Any]:
+    def _content_with_names(self) -> dict[str, Any]:
         return self.content | {"info": (self.content.get("info") or {}) | {"TeamNames": self.names}}
 
     def _engine(self, content: dict[str, Any]) -> Any:
-        engine, structify = copy.copy(engines.sample(self.name)), engines.library().utils.structify
+        """Returns an engine that holds the steps of `content`, for rendering."""
+        engine = copy.copy(engines.sample(self.name))
+        structify = engines.library().utils.structify
         engine.configuration = structify({**engine.configuration, **content["configuration"]})
-        engine.steps, engine.logs, engine.info = (
-            structify(content["steps"]),
-            [],
-            content.get("info"),
-        )
+        engine.steps, engine.logs = structify(content["steps"]), []
+        engine.info = content.get("info")
         engine.state = engine.steps[-1]
         return engine

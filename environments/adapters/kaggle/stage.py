@@ -1,9 +1,10 @@
-"""The program that plays one game with an unpacked submission in Kaggle's own runner.
+"""A script that plays one game with an unpacked submission in Kaggle's own runner.
 
-It imports nothing of mrl, and makes its process resemble Kaggle's servers: mrl cannot be imported,
-the user's files cannot be opened, and each seat has its own copy of the submission's modules.
-Its argument is a JSON file with the plan. It appends its findings, a line of JSON each, to a file
-that the plan names, so they outlive a submission that takes the process down.
+The script imports nothing of mrl, and makes its process resemble Kaggle's servers: mrl cannot be
+imported, the user's files cannot be opened, and each seat has its own copy of the submission's
+modules. Its argument is a JSON file with the plan that `rehearsing.play` wrote. It appends each
+finding as a line of JSON to a file that the plan names, so the findings survive a submission that
+crashes the process.
 """
 
 from __future__ import annotations
@@ -19,7 +20,7 @@ from collections.abc import Callable
 from typing import Any
 
 #: Folders that any machine has in some form, and that libraries read.
-_SYSTEM = (
+_SYSTEM_FOLDERS = (
     "/bin /dev /etc /lib /lib64 /nix /opt /proc /run /sbin /sys /usr /var/lib /Library /System"
 )
 _GRACE_SECONDS = 2
@@ -29,8 +30,12 @@ def _is_within(path: str, *folders: str) -> bool:
     return any(f"{path}/".startswith(os.path.join(folder, "")) for folder in folders)
 
 
-class _Imports:
-    """The first finder refuses mrl. The last one reports the modules that no other found."""
+class _ImportHook:
+    """An import hook, which is installed at both ends of `sys.meta_path`.
+
+    The first instance, without `report`, refuses to import mrl. The last instance reports each
+    module that no other finder found.
+    """
 
     def __init__(self, report: Callable[..., None] | None = None):
         self._report = report
@@ -42,13 +47,13 @@ class _Imports:
             raise ModuleNotFoundError("No module named 'mrl', which Kaggle lacks", name=name)
 
 
-class _Files:
-    """Hides the user's files, and reports each file that the submission looks for."""
+class _FileMonitor:
+    """Hides the user's files from the submission, and reports each file that it looks for."""
 
     def __init__(self, plan: dict[str, Any], report: Callable[..., None]):
         self._plan, self._report, self._stat = plan, report, os.stat
         self._libraries = [sys.prefix, sys.base_prefix, *sys.path, __file__]
-        self._system = [*_SYSTEM.split(), *filter(os.path.isabs, os.get_exec_path())]
+        self._system = [*_SYSTEM_FOLDERS.split(), *filter(os.path.isabs, os.get_exec_path())]
         self._written: set[str] = set()
         self._reported: set[tuple[str, bool]] = set()
 
@@ -59,32 +64,34 @@ class _Files:
             supported.add(os.stat)
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        """Handles the audit events that open, create, rename, list or load files."""
         if event == "open" and not isinstance(arguments[0], int):
             path = os.path.abspath(os.fsdecode(arguments[0]))
             if not arguments[2] & (os.O_WRONLY | os.O_APPEND | os.O_TRUNC | os.O_EXCL):
-                self._look_for(path)
+                self._check_access(path)
             elif self._is_hidden(path) and os.path.dirname(path) != self._plan["temporary"]:
-                self._look_for(os.path.dirname(path), is_reported=False)
+                self._check_access(os.path.dirname(path), is_reported=False)
             if arguments[2] & os.O_CREAT:
-                self._note_written(path)
+                self._record_write(path)
         elif event == "os.mkdir" and not os.path.lexists(arguments[0]):
-            self._note_written(os.path.abspath(os.fsdecode(arguments[0])))
+            self._record_write(os.path.abspath(os.fsdecode(arguments[0])))
         elif event == "os.rename":
-            self._note_written(os.path.abspath(os.fsdecode(arguments[1])))
+            self._record_write(os.path.abspath(os.fsdecode(arguments[1])))
         elif event in ("os.listdir", "os.scandir") and not isinstance(arguments[0], int):
             if "importlib" not in sys._getframe(1).f_code.co_filename:
                 self._report(listed=os.path.abspath(os.fsdecode(arguments[0] or ".")))
         elif event == "ctypes.dlopen" and "/" in os.fsdecode(arguments[0] or ""):
-            self._look_for(os.path.abspath(os.fsdecode(arguments[0])))
+            self._check_access(os.path.abspath(os.fsdecode(arguments[0])))
 
     def _checked_stat(self, path: Any, **options: Any) -> os.stat_result:
-        """`os.path.exists` and its kin raise no audit event, but they call this."""
+        """Replaces `os.stat`, which `os.path.exists` and the like call without an audit event."""
         is_path = not isinstance(path, int) and options.get("dir_fd") is None
-        if is_path and not os.access(os.path.join(os.fsdecode(path), "."), os.F_OK):  # No folder.
-            self._look_for(os.path.abspath(os.fsdecode(path)))
+        # `path/.` exists only if `path` is a folder, and folders are not hidden.
+        if is_path and not os.access(os.path.join(os.fsdecode(path), "."), os.F_OK):
+            self._check_access(os.path.abspath(os.fsdecode(path)))
         return self._stat(path, **options)
 
-    def _note_written(self, path: str) -> None:
+    def _record_write(self, path: str) -> None:
         if path not in self._written:
             self._written.add(path)
             self._report(written=path)
@@ -94,7 +101,8 @@ class _Files:
             return False
         return _is_within(path, *self._plan["homes"]) or not _is_within(path, *self._system)
 
-    def _look_for(self, path: str, is_reported: bool = True) -> None:
+    def _check_access(self, path: str, is_reported: bool = True) -> None:
+        """Reports an access to a path, and raises `FileNotFoundError` if the path is hidden."""
         is_hidden = self._is_hidden(path)
         if is_reported and (is_hidden or _is_within(path, self._plan["root"])):
             is_found = not is_hidden and os.access(path, os.F_OK)
@@ -106,7 +114,10 @@ class _Files:
 
 
 def _unshadow(folder: str) -> None:
-    """Some of Kaggle's games put folders of theirs on the path, with modules such as `agents`."""
+    """Removes from `sys.path` the game folders that would shadow the submission's modules.
+
+    Some of Kaggle's games add their own folders to the path, with module names such as `agents`.
+    """
     own = {name.partition(".")[0] for name in os.listdir(folder)}
     games = [path for path in sys.path if os.path.join("kaggle_environments", "envs") in path]
     for path in games:
@@ -117,7 +128,10 @@ def _unshadow(folder: str) -> None:
 
 
 def _supervise(agent_class: Any, plan: dict[str, Any], report: Callable[..., None]) -> None:
-    """Wraps each move of a submission, to end the process at its first fault or if it hangs."""
+    """Patches Kaggle's `Agent.act` to end the process if the submission fails or hangs.
+
+    The patch also gives each seat its own copy of the submission's modules.
+    """
     original, folder = agent_class.act, os.path.dirname(plan["main"])
 
     def act(agent: Any, observation: Any) -> Any:
@@ -132,15 +146,15 @@ def _supervise(agent_class: Any, plan: dict[str, Any], report: Callable[..., Non
         faulthandler.cancel_dump_traceback_later()
         for name in sys.modules.keys() - before:
             spec = getattr(sys.modules[name], "__spec__", None)
-            place = spec and (spec.origin or next(iter(spec.submodule_search_locations or ()), ""))
-            if place and _is_within(os.path.abspath(place), folder):
+            path = spec and (spec.origin or next(iter(spec.submodule_search_locations or ()), ""))
+            if path and _is_within(os.path.abspath(path), folder):
                 own[name] = sys.modules[name]
         for name in own:
             sys.modules.pop(name, None)
         if isinstance(action, BaseException):
-            is_late = type(action).__name__ == "DeadlineExceeded"
-            error = "it ran out of time" if is_late else f"{type(action).__name__}: {action}"
-            report(status="TIMEOUT" if is_late else "ERROR", error=error)
+            timed_out = type(action).__name__ == "DeadlineExceeded"
+            error = "it ran out of time" if timed_out else f"{type(action).__name__}: {action}"
+            report(status="TIMEOUT" if timed_out else "ERROR", error=error)
             os._exit(0)
         return action, log
 
@@ -148,7 +162,10 @@ def _supervise(agent_class: Any, plan: dict[str, Any], report: Callable[..., Non
 
 
 def _status(engine: Any, seats: list[int]) -> str:
-    """Returns the first offence of some seats, which the engine may since have overwritten."""
+    """Returns the first fault status of `seats` in any step, or else DONE.
+
+    All steps are searched, because the engine may overwrite a status later.
+    """
     for agent in (step[seat] for step in engine.steps for seat in seats):
         if agent.status not in ("ACTIVE", "INACTIVE", "DONE"):
             return agent.status
@@ -160,11 +177,12 @@ def _status(engine: Any, seats: list[int]) -> str:
 
 
 def play(plan: dict[str, Any], report: Callable[..., None]) -> None:
+    """Plays the plan's game, and passes the result and each file access to `report`."""
     sys.path += [path for path in plan["libraries"] if path not in sys.path]
-    # Projects that are installed as links to their sources are the user's, and Kaggle has none.
+    # Editable installs point to the user's own projects, which Kaggle does not have.
     installed = sys.prefix, sys.base_prefix, *plan["libraries"]
     sys.path[:] = [path for path in sys.path if _is_within(path, *installed)]
-    sys.meta_path.insert(0, _Imports())
+    sys.meta_path.insert(0, _ImportHook())
     import kaggle_environments
     import numpy
 
@@ -174,8 +192,8 @@ def play(plan: dict[str, Any], report: Callable[..., None]) -> None:
     lineup = [plan["main"] if name is None else name for name in plan["lineup"]]
     _unshadow(os.path.dirname(plan["main"]))
     _supervise(kaggle_environments.Agent, plan, report)
-    sys.meta_path.append(_Imports(report))
-    _Files(plan, report).install()
+    sys.meta_path.append(_ImportHook(report))
+    _FileMonitor(plan, report).install()
     try:
         engine.run(lineup)
     except kaggle_environments.errors.DeadlineExceeded as error:

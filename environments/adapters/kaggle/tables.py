@@ -1,4 +1,4 @@
-"""Any of Kaggle's games, with its JSON observations and actions. Only fighters can play it."""
+"""Runs any of Kaggle's games with JSON observations and actions, which only fighters can play."""
 
 from typing import Any
 
@@ -14,47 +14,57 @@ from mrl.interfaces import observation as observation_lib
 
 
 def seating_of(name: str) -> interfaces.Seating:
-    nothing, action = specs.Array((0,), np.float32), specs.Array((), object, "JSON action")
-    spec = observation_lib.seat_spec(nothing, action, (1,))
+    """Returns the seating of a JSON game, with empty array observations and object actions."""
+    empty, action = specs.Array((0,), np.float32), specs.Array((), object, "JSON action")
+    spec = observation_lib.seat_spec(empty, action, (1,))
     return interfaces.Seating(f"kaggle:{name}", spec, kaggle=True)
 
 
 class JsonView(interfaces.Views):
-    def __init__(self, seating: interfaces.Seating, seat: int, seed: int, shown: tuple[Any, Any]):
-        super().__init__(seating, np.array([seat]), np.array([seed], np.uint64))
-        self._shown = shown
+    """One seat's view of a JSON game: Kaggle's observation and configuration, and no arrays."""
 
-    def observation(self, index: int) -> Any:
+    def __init__(self, seating: interfaces.Seating, seat: int, seed: int, inputs: tuple[Any, Any]):
+        super().__init__(seating, np.array([seat]), np.array([seed], np.uint64))
+        self._inputs = inputs
+
+    def observation(self, index: int) -> observation_lib.OLT:
         raise errors.UsageError(f"{self.seating.name} has only Kaggle's form, and no arrays")
 
     def kaggle(self, index: int) -> tuple[dict[str, Any], dict[str, Any]]:
-        return self._shown
+        return self._inputs
 
     def from_kaggle(self, index: int, action: Any) -> moves.Sent:
         return moves.Sent(action)
 
 
 class JsonTable(interfaces.Table):
-    """Each game has an engine of its own, since some keep a seed or a map from the one before."""
+    """A table that runs any of Kaggle's games, with JSON observations and actions.
+
+    Each game gets a new engine, because some engines keep the previous game's seed or map.
+    """
 
     always_ends = records = True
 
     def __init__(self, name: str, config: dict[str, Any]):
-        """`players` chooses among the game's numbers of seats; by default the fewest above 1.
+        """Checks the settings and starts a first game.
 
-        A game that lists its `agents` has that many.
+        Args:
+            name: The game's name in `kaggle_environments`.
+            config: The game's configuration, and `players` for the number of seats. By default that
+                number is the length of the configuration's `agents` list, if there is one, or else
+                the smallest number above 1 that the game allows.
         """
         self._name, self._config = name, dict(config)
         specification = engines.sample(name).specification
         counts, keys = list(specification.agents), specification.configuration
-        usual = min((count for count in counts if count > 1), default=1)
-        cast = self._config.get("agents", engines.sample(name).configuration.get("agents"))
-        usual = len(cast) if isinstance(cast, list) and len(cast) in counts else usual
-        given = usual if "players" in keys else self._config.pop("players", usual)
+        default = min((count for count in counts if count > 1), default=1)
+        roles = self._config.get("agents", engines.sample(name).configuration.get("agents"))
+        default = len(roles) if isinstance(roles, list) and len(roles) in counts else default
+        given = default if "players" in keys else self._config.pop("players", default)
         self.num_seats = settings.checked("players", given, int)
         if self.num_seats not in counts:
             raise errors.UsageError(f"{name} is for {counts} players, not {self.num_seats}")
-        if "seed" in keys and "randomSeed" in self._config:  # `make` has a seed of its own.
+        if "seed" in keys and "randomSeed" in self._config:  # mrl's `make` takes `seed` itself.
             self._config["seed"] = self._config.pop("randomSeed")
         for key in sorted(self._config.keys() - keys.keys()):
             raise errors.unknown(f"{name} setting", key, [*keys, "players"])
@@ -68,7 +78,7 @@ class JsonTable(interfaces.Table):
 
     @property
     def configuration(self) -> dict[str, Any]:
-        """The keys that the user chose, as Kaggle's `make` takes them."""
+        """The settings that the user chose, as Kaggle's `make` takes them."""
         return dict(self._config)
 
     def start(self, seed: int) -> None:
@@ -89,11 +99,8 @@ class JsonTable(interfaces.Table):
         faults = {"TIMEOUT": engines.library().errors.DeadlineExceeded, "ERROR": RuntimeError}
         joint: list[Any] = [None] * self.num_seats
         for seat in acting:
-            move = (
-                actions[seat]
-                if isinstance(actions[seat], moves.Sent)
-                else moves.Sent(actions[seat])
-            )
+            action = actions[seat]
+            move = action if isinstance(action, moves.Sent) else moves.Sent(action)
             joint[seat] = faults[move.fault]() if move.fault else move.action
         offenders = offences.in_actions(self.engine, joint, acting)
         self._run(self.engine.step, joint, [{} for _ in joint])
@@ -105,11 +112,11 @@ class JsonTable(interfaces.Table):
         flags = np.array([[seat in self.acting()], [not self.acting()]], np.float32)
         return observation_lib.OLT(np.zeros(0, np.float32), *flags)
 
-    def view(self, seat: int, seed: int) -> JsonView:
-        return JsonView(self.seating, seat, seed, self.shown(seat))
+    def view(self, seat: int, seed: int) -> interfaces.Views:
+        return JsonView(self.seating, seat, seed, self.inputs(seat))
 
-    def shown(self, seat: int) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Returns what Kaggle gives a seat's agent."""
+    def inputs(self, seat: int) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Returns the observation and configuration that Kaggle passes to a seat's agent."""
         seen = replays.seen_in(self.engine.state, seat, self.engine.specification.observation)
         return seen, engines.shown_configuration(self._name, self.engine.configuration)
 
@@ -117,7 +124,7 @@ class JsonTable(interfaces.Table):
         return self._scores.copy()
 
     def forfeits(self) -> np.ndarray:
-        """Returns the seats that committed a fault, whatever status the engine has given them."""
+        """Returns which seats committed a fault, bool [S], whatever status the engine gave them."""
         return self._forfeits.copy()
 
     def has_left(self, seat: int) -> bool:
@@ -127,7 +134,7 @@ class JsonTable(interfaces.Table):
         return replays.text_of(self.engine)
 
     def episode(self) -> replays.Replay:
-        """Returns Kaggle's record, in which a seat that did no wrong ends as DONE."""
+        """Returns Kaggle's record of the game, with DONE for each seat that committed no fault."""
         replay = replays.Replay.of(self.engine)
         for seat, agent in enumerate(replay.steps[-1]):
             if agent["status"] in kaggle_game.OFFENCES and not self._forfeits[seat]:
@@ -143,6 +150,7 @@ class JsonTable(interfaces.Table):
         self.snapshot()
 
     def _run(self, function: Any, *arguments: Any) -> None:
+        """Calls an engine method under this step's seed, and reports any failure as an `Error`."""
         try:
             with engines.seeded(seeding.derive(self._seed, len(self.engine.steps))):
                 function(*arguments)

@@ -1,1 +1,1 @@
-"""Unity builds, through either generation of ML-Agents."""
+"""The adapter for Unity builds, through `mlagents_envs` or the older `unityagents`."""

@@ -1,4 +1,4 @@
-"""A Unity build as an environment."""
+"""Adapts a Unity build to `dm_env`."""
 
 import dataclasses
 import functools
@@ -25,19 +25,21 @@ _TRAINING_TIME_SCALE = 20
 
 @dataclasses.dataclass(frozen=True)
 class UnityConfig(settings.Settings):
-    """How a build is run.
+    """The settings for running a Unity build.
 
     Attributes:
-        api: the client library. By default the build's own files tell.
-        behavior: the behavior, or brain, to control. The others get actions of 0.
-        watch: whether it runs in a window at its own speed, rather than as fast as it can.
-        graphics: whether it renders while training, as cameras need.
-        time_scale: of `mlagents`; by default 20, or 1 to watch.
-        score: how the bodies' returns make an episode's score.
-        port: the first to use on 127.0.0.1; by default any free one.
-        timeout: seconds to wait for the player to start, and for each answer.
-        channels: where a camera's are: `last`, as Sonnet's convolutions take them, or `as_sent`,
-            which since release 21 is first.
+        api: The client library. With `auto`, it is detected from the build's files.
+        behavior: The behavior (in `unityagents`, the brain) to control. The agents of all other
+            behaviors get actions of 0.
+        watch: Whether the build runs in a window at normal speed, rather than as fast as it can.
+        graphics: Whether the build renders during training, which camera observations need.
+        time_scale: The simulation speed under `mlagents`. The default is 20, or 1 with `watch`.
+        score: How the bodies' returns are combined into an episode's score.
+        port: The first port to try on 127.0.0.1. By default any free port is used.
+        timeout: The seconds to wait for the player to start, and for each reply.
+        channels: The position of the channel axis in camera observations. `last` suits Sonnet's
+            convolutions. `as_sent` keeps the build's order, which is channels first since ML-Agents
+            release 21.
     """
 
     api: Literal["auto", "mlagents", "unityagents"] = "auto"
@@ -51,8 +53,8 @@ class UnityConfig(settings.Settings):
     channels: Literal["last", "as_sent"] = "last"
 
 
-def _executable(path: str) -> pathlib.Path:
-    """Takes the file, with or without its suffix, or the folder or macOS bundle that holds it."""
+def _find_executable(path: str) -> pathlib.Path:
+    """Finds a build's executable, given the file (suffix optional), its folder or macOS bundle."""
     given = pathlib.Path(path).expanduser()
     inside = [*sorted(given.glob("*.x86_64")), *sorted(given.glob("Contents/MacOS/*"))]
     found = next(
@@ -65,22 +67,27 @@ def _executable(path: str) -> pathlib.Path:
     return found.absolute()
 
 
-def _api(build: pathlib.Path) -> str:
-    """Since release 1, ML-Agents is an assembly of its own; before, it was part of the game's."""
+def _detect_api(build: pathlib.Path) -> str:
+    """Detects the client library that a build needs, from its assemblies.
+
+    Since release 1, ML-Agents is a separate assembly. In older builds it is part of the game's.
+    """
     folders = build.with_name(f"{build.stem}_Data"), build.parent.parent / "Resources/Data"
     names = {each.name for folder in folders for each in (folder / "Managed").glob("*.dll")}
     return "unityagents" if names and "Unity.ML-Agents.dll" not in names else "mlagents"
 
 
 class Unity(plural.Plural):
-    """Several agents are `Bodies`; a lone one is a plain environment.
+    """A running Unity build as a `dm_env` environment.
 
-    Discrete branches become one choice among all their combinations, the last changing fastest.
+    With several agents, observations are `Bodies`. With one agent, they have no body axis. Discrete
+    action branches become one choice among all their combinations, with the last branch changing
+    fastest.
     """
 
     def __init__(self, path: str, config: UnityConfig, seed: int):
-        build = _executable(path)
-        api = _api(build) if config.api == "auto" else config.api
+        build = _find_executable(path)
+        api = _detect_api(build) if config.api == "auto" else config.api
         self._connection = link = connection.Connection(build, config.port, config.timeout)
         flags = ["--port" if api == "unityagents" else "--mlagents-port", str(link.port)]
         flags += [] if config.watch or config.graphics else ["-nographics", "-batchmode"]
@@ -92,7 +99,7 @@ class Unity(plural.Plural):
             "seed": seed % 2**31,
             "time_scale": config.time_scale or (1 if config.watch else _TRAINING_TIME_SCALE),
         }
-        found = link.ask(options, f"; it was started with api={api}")
+        found = link.request(options, f"; it was started with api={api}")
         self.name = f"unity:{found['name'].partition('?')[0]}"
         self.combine_returns = getattr(np, config.score)
         self._branches, size = found["branches"], found["continuous"]
@@ -102,28 +109,27 @@ class Unity(plural.Plural):
                 f"{self.name} has {size} continuous actions and the branches {self._branches}; mrl "
                 f"takes one kind or the other, and up to {MAX_CHOICES} combinations"
             )
-        self._first: Any = link.ask(None)
-        self._count = len(self._first["ends"])
-        seen = tree.map_structure(
-            lambda x: specs.Array(x.shape[1:], x.dtype, "observation"), _seen(self._first)
-        )
+        self._first_reply: Any = link.request(None)
+        self._num_agents = len(self._first_reply["ends"])
+        arrays = _sensor_arrays(self._first_reply)
+        obs = tree.map_structure(lambda x: specs.Array(x.shape[1:], x.dtype, "observation"), arrays)
         action = specs.BoundedArray((size,), np.float32, -1, 1, "action")
         action = action if size else specs.DiscreteArray(math.prod(self._branches), name="action")
-        self.spec = bodies.spec_of(self._count, seen, action)
-        if self._count == 1:
-            self.spec = observation_lib.seat_spec(seen, action, (getattr(action, "num_values", 0),))
-            self.spec = self.spec._replace(observations=seen) if size else self.spec
+        self.spec = bodies.spec_of(self._num_agents, obs, action)
+        if self._num_agents == 1:
+            self.spec = observation_lib.seat_spec(obs, action, (getattr(action, "num_values", 0),))
+            self.spec = self.spec._replace(observations=obs) if size else self.spec
         self._moves = moves.Moves(self.spec.actions)
         self._running = False
 
     def reseed(self, seed: int) -> None:
-        """A running player takes no new seed, and starting another would take too long."""
+        """Does nothing: a running player accepts no new seed, and a restart would take too long."""
 
     def reset(self) -> dm_env.TimeStep:
-        reply, self._first = self._first or self._connection.ask(None), None
-        if len(reply["ends"]) != self._count:
+        reply, self._first_reply = self._first_reply or self._connection.request(None), None
+        if len(reply["ends"]) != self._num_agents:
             raise errors.Error(
-                f"{self.name} now has {len(reply['ends'])} agents, not {self._count}"
+                f"{self.name} now has {len(reply['ends'])} agents, not {self._num_agents}"
             )
         self._running = True
         return dm_env.restart(self._observation(reply))
@@ -136,10 +142,10 @@ class Unity(plural.Plural):
             raise errors.IllegalMoveError(f"{self.name} takes actions of {self.spec.actions}")
         if self._branches:
             move = np.transpose(np.unravel_index(np.ravel(move), self._branches))
-        reply = self._connection.ask(np.reshape(move, (self._count, -1)))
+        reply = self._connection.request(np.reshape(move, (self._num_agents, -1)))
         self._running = None in reply["ends"]
         parts = np.array([reply["rewards"], [end != "ended" for end in reply["ends"]]], np.float32)
-        reward, discount = parts if self._count > 1 else parts[:, 0]
+        reward, discount = parts if self._num_agents > 1 else parts[:, 0]
         kind = dm_env.StepType.MID if self._running else dm_env.StepType.LAST
         return dm_env.TimeStep(kind, reward, discount, self._observation(reply))
 
@@ -150,23 +156,22 @@ class Unity(plural.Plural):
         raise errors.UsageError("a Unity player cannot be copied; mcts needs --nosimulator there")
 
     def _observation(self, reply: dict[str, Any]) -> Any:
+        """Builds the observation from a reply, with the branches' masks combined into one mask."""
         alive = np.array([end is None for end in reply["ends"]])
-        start = np.ones((self._count, 1 if self._branches else 0), np.float32)
+        start = np.ones((self._num_agents, 1 if self._branches else 0), np.float32)
         masks = functools.reduce(
-            lambda so_far, branch: (so_far[:, :, None] * branch[:, None]).reshape(self._count, -1),
+            lambda joint, branch: (joint[:, :, None] * branch[:, None]).reshape(len(start), -1),
             reply["masks"],
             start,
         )
-        if self._count > 1:
-            return bodies.Bodies(_seen(reply), masks, alive)
-        seen = tree.map_structure(lambda x: x[0], _seen(reply))
-        return (
-            interfaces.OLT(seen, masks[0], (~alive).astype(np.float32)) if self._branches else seen
-        )
+        if self._num_agents > 1:
+            return bodies.Bodies(_sensor_arrays(reply), masks, alive)
+        obs = tree.map_structure(lambda x: x[0], _sensor_arrays(reply))
+        return interfaces.OLT(obs, masks[0], (~alive).astype(np.float32)) if self._branches else obs
 
 
-def _seen(reply: dict[str, Any]) -> Any:
-    """Joins the vectors into one. With images too, it is a tuple that has that vector first."""
+def _sensor_arrays(reply: dict[str, Any]) -> Any:
+    """Concatenates a reply's vector observations. With cameras, returns (vector, *images)."""
     vectors = [part for part in reply["observations"] if part.ndim == 2]
     parts = [np.concatenate(vectors, 1)] if vectors else []
     parts += [part.copy() for part in reply["observations"] if part.ndim > 2]
@@ -174,6 +179,6 @@ def _seen(reply: dict[str, Any]) -> Any:
 
 
 def load(path: str, seed: int, first_episode: int, config: dict[str, Any]) -> Unity:
-    """A player takes one seed, as it starts."""
+    """Returns the environment `unity:<path>`. The player is seeded only once, as it starts."""
     settings.refuse_unknown("unity", config, UnityConfig)
     return Unity(path, UnityConfig(**config), seeding.derive(seed, first_episode))

@@ -1,8 +1,10 @@
-"""Runs in the client libraries' own Python environment, and so imports nothing of mrl.
+"""A script that drives a Unity player through a client library, on behalf of `Connection`.
 
-It starts the player, and answers one JSON line on standard output for each on standard input. An
-array is `{"array": base64, "dtype": ..., "shape": ...}`. It leads a process group, which the player
-joins, and ends that group when it is done, when the player dies, or when its parent does.
+The script runs in the client libraries' virtual environment, so it imports nothing of mrl. It
+starts the player, and writes one JSON line to standard output for each line on standard input. An
+array is encoded as `{"array": base64, "dtype": ..., "shape": ...}`. The script leads a process
+group, which the player joins. It kills that group when its input ends, when the player dies, or
+when its parent dies.
 """
 
 import base64
@@ -20,6 +22,8 @@ import numpy as np
 
 
 def encode(message: Any) -> bytes:
+    """Encodes a message, which may contain arrays, as one line of JSON."""
+
     def array(value: np.ndarray) -> dict[str, Any]:
         text = base64.b64encode(value.tobytes()).decode()
         return {"array": text, "dtype": value.dtype.str, "shape": value.shape}
@@ -28,18 +32,23 @@ def encode(message: Any) -> bytes:
 
 
 def decode(line: bytes) -> Any:
+    """Decodes a line that `encode` wrote."""
+
     def array(entry: dict[str, Any]) -> Any:
         if "array" not in entry:
             return entry
-        return np.frombuffer(base64.b64decode(entry["array"]), entry["dtype"]).reshape(
-            entry["shape"]
-        )
+        data = base64.b64decode(entry["array"])
+        return np.frombuffer(data, entry["dtype"]).reshape(entry["shape"])
 
     return json.loads(line, object_hook=array)
 
 
 def serve_on_loopback(on_start: Callable[[], None]) -> None:
-    """Both libraries would listen on every interface, and share a port that is in use."""
+    """Patches gRPC servers to listen only on 127.0.0.1, and to call `on_start` once started.
+
+    Unpatched, both client libraries would listen on every interface, and would share a port that is
+    already in use.
+    """
     import grpc
 
     make = grpc.server
@@ -61,22 +70,24 @@ def serve_on_loopback(on_start: Callable[[], None]) -> None:
     grpc.server = Server
 
 
-def choose(names: list[str], wanted: str | None) -> str:
+def choose_behavior(names: list[str], wanted: str | None) -> str:
+    """Returns the behavior `wanted`, or the only behavior if none was requested."""
     if wanted in names or (wanted is None and len(names) == 1):
         return wanted or names[0]
     raise ValueError(f"the setting behavior must be one of {names}")
 
 
-def client_for_any_build() -> Any:
-    """Returns `mlagents_envs`'s environment, made to read the cameras of older builds too."""
+def client_for_any_build() -> type:
+    """Returns a subclass of `UnityEnvironment` that also reads the cameras of older builds."""
     from mlagents_envs import environment
 
     base: Any = environment.UnityEnvironment
 
     class Client(base):
-        """Builds before package 3 (release 21) describe pictures with their channels last.
+        """A client that converts older builds' camera observations to channels first.
 
-        The library unpacks a PNG with the channels first, and refuses any other description.
+        Builds before package 3 (release 21) describe images with their channels last. The library
+        decodes a PNG with the channels first, and refuses any other description.
         """
 
         def _send_academy_parameters(self, parameters: Any) -> Any:
@@ -87,21 +98,29 @@ def client_for_any_build() -> Any:
 
         def _update_behavior_specs(self, output: Any) -> None:
             for agents in output.rl_output.agentInfos.values() if self.is_old else ():
-                for seen in (each for agent in agents.value for each in agent.observations):
-                    if len(seen.shape) == 3:
-                        if not seen.compression_type:
-                            pixels = np.reshape(seen.float_data.data, seen.shape)
-                            seen.float_data.data[:] = np.moveaxis(pixels, -1, 0).ravel().tolist()
-                        seen.shape[:] = [seen.shape[2], *seen.shape[:2]]
+                for obs in (each for agent in agents.value for each in agent.observations):
+                    if len(obs.shape) == 3:
+                        if not obs.compression_type:
+                            pixels = np.reshape(obs.float_data.data, obs.shape)
+                            obs.float_data.data[:] = np.moveaxis(pixels, -1, 0).ravel().tolist()
+                        obs.shape[:] = [obs.shape[2], *obs.shape[:2]]
             super()._update_behavior_specs(output)
 
     return Client
 
 
-class Behaviors:
-    """`mlagents_envs`. Like `Brains`, it reports agents as (id, observations, mask, reward, end).
+class MLAgentsClient:
+    """The client for `mlagents_envs`.
 
-    An end is None, "ended" or "cut short". A mask has a list for each branch: true where legal.
+    As in `UnityAgentsClient`, `reset` and `step` return a tuple (id, observations, mask, reward,
+    end) for each agent. `end` is `None`, "ended" or "cut short". `mask` has an array for each
+    action branch that is true where the action is legal, or is `None`.
+
+    Attributes:
+        name: The name of the controlled behavior.
+        continuous: The number of continuous actions.
+        branches: The size of each discrete action branch.
+        waiting: The ids of the agents that need an action in the next `step`.
     """
 
     def __init__(self, options: dict[str, Any]):
@@ -112,14 +131,14 @@ class Behaviors:
         self._unity = client_for_any_build()(
             base_port=options["port"],
             seed=options["seed"],
-            timeout_wait=10**6,  # The parent keeps the time.
+            timeout_wait=10**6,  # The parent process enforces the timeout.
             side_channels=[channel],
         )
-        self._moves_channels = self._unity.is_old or options["channels"] == "last"
+        self._channels_last = self._unity.is_old or options["channels"] == "last"
         self._unity.reset()
         while not self._unity.behavior_specs:
             self._unity.step()
-        self.name = choose(sorted(self._unity.behavior_specs), options["behavior"])
+        self.name = choose_behavior(sorted(self._unity.behavior_specs), options["behavior"])
         self._actions = self._unity.behavior_specs[self.name].action_spec
         self.continuous = self._actions.continuous_size
         self.branches = [int(size) for size in self._actions.discrete_branches]
@@ -142,46 +161,44 @@ class Behaviors:
         ends = [
             (ending[n], None, "cut short" if ending[n].interrupted else "ended") for n in ending
         ]
-        asks = [(deciding[n], deciding[n].action_mask, None) for n in deciding]
+        decisions = [(deciding[n], deciding[n].action_mask, None) for n in deciding]
         return [
             (
                 int(step.agent_id),
                 [
-                    np.moveaxis(x, 0, -1) if x.ndim == 3 and self._moves_channels else x
+                    np.moveaxis(x, 0, -1) if x.ndim == 3 and self._channels_last else x
                     for x in step.obs
                 ],
                 mask and [~m for m in mask],
                 step.reward + step.group_reward,
                 end,
             )
-            for step, mask, end in ends + asks
+            for step, mask, end in ends + decisions
         ]
 
     def close(self) -> None:
         self._unity.close()
 
 
-class Brains:
-    """`unityagents` 0.4, in which every agent takes an action at every step, ended or not."""
+class UnityAgentsClient:
+    """The client for `unityagents` 0.4, where every agent acts at every step, even once ended."""
 
     def __init__(self, options: dict[str, Any]):
         setattr(np, "float_", np.float64)  # noqa: B010  (NumPy 2 dropped it)
         import unityagents
 
         self._unity = unityagents.UnityEnvironment(base_port=options["port"], seed=options["seed"])
-        self._trains = not options["watch"]
-        self.name = choose(self._unity.external_brain_names, options["behavior"])
+        self._train_mode = not options["watch"]
+        self.name = choose_behavior(self._unity.external_brain_names, options["behavior"])
         brain = self._unity.brains[self.name]
-        size, is_real = (
-            brain.vector_action_space_size,
-            brain.vector_action_space_type == "continuous",
-        )
+        size = brain.vector_action_space_size
+        is_real = brain.vector_action_space_type == "continuous"
         self.continuous: int = size if is_real else 0
         self.branches = [] if is_real else [size]
         self._latest: dict[int, list[np.ndarray]] = {}
 
     def reset(self) -> list[Any]:
-        return self._report(self._unity.reset(train_mode=self._trains), is_first=True)
+        return self._report(self._unity.reset(train_mode=self._train_mode), is_first=True)
 
     def step(self, actions: np.ndarray) -> list[Any]:
         return self._report(self._unity.step({self.name: actions.ravel()}), is_first=False)
@@ -193,27 +210,30 @@ class Brains:
             info, end = brains[self.name], None
             if not is_first and (info.local_done[i] or self._unity.global_done):
                 end = "ended" if info.local_done[i] and not info.max_reached[i] else "cut short"
-            seen = [each[i] for each in (info.vector_observations, *info.visual_observations)]
+            obs = [each[i] for each in (info.vector_observations, *info.visual_observations)]
             if end == "cut short":
-                # Such a build resets the agent first, and so sends the start of its next episode.
-                # The observation before is the nearest to the one that a learner bootstraps from.
-                seen = self._latest.get(agent, seen)
-            self._latest[agent] = seen
-            agents.append((agent, [each for each in seen if each.size], None, info.rewards[i], end))
+                # These builds reset a truncated agent first, and so send its next episode's start.
+                # The previous observation is the best stand-in for a learner to bootstrap from.
+                obs = self._latest.get(agent, obs)
+            self._latest[agent] = obs
+            agents.append((agent, [each for each in obs if each.size], None, info.rewards[i], end))
         return agents
 
     def close(self) -> None:
         self._unity.close()
 
 
-class Episodes:
-    """Lets each agent that is there at a reset play one episode of its own, as one body."""
+class SynchronousEpisodes:
+    """Turns Unity's asynchronous agents into synchronous episodes.
 
-    def __init__(self, client: Any):
+    Each agent that is present at a reset becomes one body, and plays one episode of its own.
+    """
+
+    def __init__(self, client: MLAgentsClient | UnityAgentsClient):
         self._client = client
 
     def reset(self) -> dict[str, Any]:
-        self._held: dict[int, np.ndarray] = {}
+        self._actions: dict[int, np.ndarray] = {}
         agents = self._client.reset()
         while not self._client.waiting:
             agents = self._advance()
@@ -221,40 +241,43 @@ class Episodes:
         return self._result(dict.fromkeys(self._latest, 0.0))
 
     def step(self, actions: np.ndarray) -> dict[str, Any]:
-        """Goes on until each living body has taken its action, and has asked again or ended."""
-        self._held = dict(zip(self._latest, actions))
+        """Steps until each living body has used its action, and needs another or has ended."""
+        self._actions = dict(zip(self._latest, actions))
         rewards = dict.fromkeys(self._latest, 0.0)
-        unheard = {number for number, agent in self._latest.items() if agent[4] is None}
+        pending = {number for number, agent in self._latest.items() if agent[4] is None}
         served: set[int] = set()
-        while unheard:
+        while pending:
             served.update(self._client.waiting)
             for agent in self._advance():
                 if agent[0] in self._latest and self._latest[agent[0]][4] is None:
                     self._latest[agent[0]] = agent
                     rewards[agent[0]] += float(agent[3])
                     if agent[0] in served or agent[4]:
-                        unheard.discard(agent[0])
+                        pending.discard(agent[0])
         return self._result(rewards)
 
     def _advance(self) -> list[Any]:
+        """Steps the player once. Agents that are not bodies get actions of 0."""
         client = self._client
         idle = np.zeros(client.continuous or len(client.branches))
-        actions = [self._held.get(number, idle) for number in client.waiting]
+        actions = [self._actions.get(number, idle) for number in client.waiting]
         dtype = np.float32 if client.continuous else np.int32
         return client.step(np.array(actions, dtype).reshape(len(actions), len(idle)))
 
     def _result(self, rewards: dict[int, float]) -> dict[str, Any]:
-        _, seen, masks, _, ends = zip(*self._latest.values())
-        everything = [np.ones(size, bool) for size in self._client.branches]
+        _, obs, masks, _, ends = zip(*self._latest.values())
+        all_legal = [np.ones(size, bool) for size in self._client.branches]
         return {
-            "observations": [np.array(part, np.float32) for part in zip(*seen)],
-            "masks": [np.array(part) for part in zip(*(mask or everything for mask in masks))],
+            "observations": [np.array(part, np.float32) for part in zip(*obs)],
+            "masks": [np.array(part) for part in zip(*(mask or all_legal for mask in masks))],
             "rewards": list(rewards.values()),
             "ends": ends,
         }
 
 
 class Worker:
+    """Serves the parent's requests, and watches the player and the parent for their exit."""
+
     def __init__(self, replies: IO[bytes]):
         self._replies, self._lock, self._is_closing = replies, threading.Lock(), False
 
@@ -263,7 +286,8 @@ class Worker:
             self._replies.write(encode(message))
             self._replies.flush()
 
-    def leave(self, error: str | None = None) -> NoReturn:
+    def terminate(self, error: str | None = None) -> NoReturn:
+        """Sends `error` to the parent, if given, and kills the whole process group."""
         try:
             if error:
                 self.reply({"error": error})
@@ -275,24 +299,25 @@ class Worker:
         try:
             self._player = subprocess.Popen(command, stdin=subprocess.DEVNULL)
         except OSError as error:
-            self.leave(f"the player cannot be run ({error.strerror})")
+            self.terminate(f"the player cannot be run ({error.strerror})")
         threading.Thread(target=self._watch_player, daemon=True).start()
 
     def watch_parent(self, parent: int) -> None:
         while os.getppid() == parent:
             time.sleep(0.5)
-        self.leave()
+        self.terminate()
 
     def _watch_player(self) -> None:
         status = self._player.wait()
         how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
-        self.leave(None if self._is_closing else f"the player {how}")
+        self.terminate(None if self._is_closing else f"the player {how}")
 
     def run(self) -> None:
+        """Connects with the first line's options, then serves actions, or `null` for a reset."""
         options = decode(sys.stdin.buffer.readline())
         serve_on_loopback(lambda: self.launch(options["command"]))
-        client = (Brains if options["api"] == "unityagents" else Behaviors)(options)
-        episodes = Episodes(client)
+        client = (UnityAgentsClient if options["api"] == "unityagents" else MLAgentsClient)(options)
+        episodes = SynchronousEpisodes(client)
         self.reply({name: getattr(client, name) for name in ("name", "continuous", "branches")})
         for request in map(decode, sys.stdin.buffer):
             self.reply(episodes.reset() if request is None else episodes.step(request))
@@ -308,8 +333,8 @@ def main() -> None:
     try:
         worker.run()
     except BaseException as error:  # `unityagents` raises KeyboardInterrupt if the player quits.
-        worker.leave(f"{type(error).__name__}: {' '.join(str(error).split())[:300]}")
-    worker.leave()
+        worker.terminate(f"{type(error).__name__}: {' '.join(str(error).split())[:300]}")
+    worker.terminate()
 
 
 if __name__ == "__main__":
