@@ -1,1 +1,1 @@
-"""Outside libraries as environments. Each is imported by its adapter and nowhere else."""
+"""Adapters that turn outside libraries into environments. Only its adapter imports a library."""

@@ -1,4 +1,4 @@
-"""Users' functions and objects, as environments of whichever library they belong to."""
+"""Makes environments from users' functions and objects, through the adapter of their library."""
 
 import copy
 import functools
@@ -13,64 +13,66 @@ from mrl.environments import games, native
 from mrl.interfaces import rules as rules_lib
 from mrl.rules import game as rules_game
 
-_ADAPTERS = "mrl.environments.adapters.{}.inward:wrap"
 
-
-def _maker(name: str, seed: int, config: dict[str, Any]) -> Any:
-    own = {key: value for key, value in config.items() if key != "masks"}
+def _factory(name: str, seed: int, config: dict[str, Any]) -> functools.partial[Any]:
+    """Returns a registered function, bound to its keywords and, if it takes one, a seed."""
+    kwargs = {key: value for key, value in config.items() if key != "masks"}
     if "seed" in inspect.signature(games.GAMES[name]).parameters:
-        own["seed"] = seed % 2**31
-    return functools.partial(games.call, name, **games.keywords(name, own))
+        kwargs["seed"] = seed % 2**31
+    return functools.partial(games.call, name, **games.keywords(name, kwargs))
 
 
-def _library_of(name: str, made: Any) -> str:
-    """Goes by the names of its classes, so as to import no library that is not in use."""
-    libraries = [kind.__module__.partition(".")[0] for kind in type(made).__mro__]
-    if isinstance(made, dm_env.Environment):
+def _library_of(name: str, instance: Any) -> str:
+    """Returns an environment's library. It reads class names, so it imports no unused library."""
+    libraries = [kind.__module__.partition(".")[0] for kind in type(instance).__mro__]
+    if isinstance(instance, dm_env.Environment):
         return "dm_env"
     for library in "pettingzoo", "gymnasium":
         if library in libraries:
             return library
     raise errors.UsageError(
         f"{name} must be a class of interfaces.Rules, or make a dm_env, Gymnasium or PettingZoo "
-        f"environment; it made {type(made).__name__}"
+        f"environment; it made {type(instance).__name__}"
     )
 
 
 def library(name: str, config: dict[str, Any]) -> str:
-    """Returns `dm_env`, `pettingzoo` or `gymnasium`."""
-    found = _library_of(name, made := _maker(name, 0, config)())
-    made.close()
-    return found
+    """Returns the library (`dm_env`, `pettingzoo` or `gymnasium`) of a registered function."""
+    library_name = _library_of(name, instance := _factory(name, 0, config)())
+    instance.close()
+    return library_name
 
 
 def load(
     name: str, seed: int, first_episode: int, config: dict[str, Any]
 ) -> interfaces.Table | dm_env.Environment:
-    make = _maker(name, seeding.derive(seed, first_episode), config)
-    return _adapted(name, make, make(), seed, first_episode, config)
+    """Calls the function that is registered as `name`, and adapts the environment it returns."""
+    make = _factory(name, seeding.derive(seed, first_episode), config)
+    return _adapt(name, make, make(), seed, first_episode, config)
 
 
-def _adapted(
-    name: str, make: Any, made: Any, seed: int, first_episode: int, config: dict[str, Any]
+def _adapt(
+    name: str, make: Any, instance: Any, seed: int, first_episode: int, config: dict[str, Any]
 ) -> interfaces.Table | dm_env.Environment:
-    """`made` is the one to play, and `make` returns another like it."""
-    found = _library_of(name, made)
-    if "masks" in config and found != "gymnasium":
+    """Wraps `instance` in its library's adapter, which calls `make` when it needs a copy."""
+    library_name = _library_of(name, instance)
+    if "masks" in config and library_name != "gymnasium":
         raise errors.UsageError(f"masks does not apply: {name} is not of Gymnasium")
-    if found == "dm_env":
-        return made
-    unused = [made]
+    if library_name == "dm_env":
+        return instance
+    unused = [instance]
 
     def first_or_new() -> Any:
         return unused.pop() if unused else make()
 
-    if found == "pettingzoo":
-        return lazy.load(_ADAPTERS.format(found))(name, first_or_new, made)
-    return lazy.load(_ADAPTERS.format(found))(name, first_or_new, seed, first_episode, config)
+    wrap = lazy.load(f"mrl.environments.adapters.{library_name}.inward:wrap")
+    if library_name == "pettingzoo":
+        return wrap(name, first_or_new, instance)
+    return wrap(name, first_or_new, seed, first_episode, config)
 
 
 def name_of(source: Any) -> str:
+    """Returns the name of a function or class, or the class name of an unwrapped instance."""
     inner = getattr(source, "unwrapped", source)
     return str(getattr(source, "__name__", type(inner).__name__))
 
@@ -78,34 +80,40 @@ def name_of(source: Any) -> str:
 def of_object(
     source: Any, seed: int, first_episode: int, config: dict[str, Any]
 ) -> interfaces.Table | dm_env.Environment:
-    """Takes what `register` does, or an instance of that. Only the former has keys of its own."""
-    name, own = name_of(source), {key: value for key, value in config.items() if key != "masks"}
+    """Returns the environment or table for an object that is passed to `make` in place of a name.
+
+    Args:
+        source: A class or function that `register` would accept, or an instance made by one.
+        seed: The seed from which each episode's seed is derived.
+        first_episode: The number of the first episode to play.
+        config: Keyword arguments for the class or function, and Gymnasium's `masks`. An instance
+            accepts only `masks`.
+    """
+    name, kwargs = name_of(source), {key: value for key, value in config.items() if key != "masks"}
     if inspect.isclass(source) and issubclass(source, interfaces.Game):
-        settings.refuse_unknown(name, own, source.Config)
+        settings.refuse_unknown(name, kwargs, source.Config)
         kind: Any = source
-        source, own = kind(kind.Config(**own)), {}
+        source, kwargs = kind(kind.Config(**kwargs)), {}
     if (
         inspect.isclass(source)
         or inspect.isroutine(source)
         or isinstance(source, functools.partial)
     ):
         if "seed" in inspect.signature(source).parameters:
-            own["seed"] = seeding.derive(seed, first_episode) % 2**31
-        make = functools.partial(source, **own)
+            kwargs["seed"] = seeding.derive(seed, first_episode) % 2**31
+        make = functools.partial(source, **kwargs)
         try:
-            made = make()
+            instance = make()
         except Exception as error:
             raise errors.RulesError(f"cannot make {name} ({errors.located(error)})") from error
     else:
-        for key in own:
+        for key in kwargs:
             raise errors.UsageError(f"{key} does not apply: this {name} is already made")
-        made, make = source, functools.partial(copy.deepcopy, source)
-    if isinstance(made, rules_lib.BaseRules):
-        made = rules_game.RulesGame(name, made, own)
-    if isinstance(made, interfaces.Game):
-        return native.GameTable(made, None)
-    return (
-        made
-        if isinstance(made, interfaces.Table)
-        else _adapted(name, make, made, seed, first_episode, config)
-    )
+        instance, make = source, functools.partial(copy.deepcopy, source)
+    if isinstance(instance, rules_lib.BaseRules):
+        instance = rules_game.RulesGame(name, instance, kwargs)
+    if isinstance(instance, interfaces.Game):
+        return native.GameTable(instance, None)
+    if isinstance(instance, interfaces.Table):
+        return instance
+    return _adapt(name, make, instance, seed, first_episode, config)

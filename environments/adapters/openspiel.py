@@ -1,4 +1,4 @@
-"""OpenSpiel's games as `Rules`."""
+"""Adapts OpenSpiel's games to mrl's `Rules` and `SimultaneousRules`."""
 
 import contextlib
 import importlib
@@ -6,7 +6,7 @@ import os
 import sys
 import zlib
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,129 +16,145 @@ from mrl.environments import native
 from mrl.interfaces import rules as rules_lib
 from mrl.rules import game as rules_game
 
+if TYPE_CHECKING:
+    from pyspiel import Game, GameType, State
+
 pyspiel = lazy.require("pyspiel", "openspiel")
 observation = lazy.require("open_spiel.python.observation", "openspiel")
 
-_TEXT_FEATURES = 512  # Into which a game without tensors has its text hashed.
+_TEXT_FEATURES = 512  # A game without tensors has its text hashed into this many features.
 
 
 @contextlib.contextmanager
-def _quiet() -> Iterator[None]:
-    """OpenSpiel prints each error to standard error as well as raising it."""
+def _silence_stderr() -> Iterator[None]:
+    """Silences standard error, where OpenSpiel prints each error in addition to raising it."""
     sys.stderr.flush()
-    kept, null = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    saved, null = os.dup(2), os.open(os.devnull, os.O_WRONLY)
     os.dup2(null, 2)
     try:
         yield
     finally:
-        os.dup2(kept, 2)
-        os.close(kept)
+        os.dup2(saved, 2)
+        os.close(saved)
         os.close(null)
 
 
-class _Spiel(rules_lib.BaseRules):
-    """A state is OpenSpiel's own, but never a chance node: a move includes the chance after it."""
+class _OpenSpielRules(rules_lib.BaseRules):
+    """The part of the rules that turn-based and simultaneous games share.
 
-    def __init__(self, game: Any, name: str, parameters: Mapping[str, Any]):
-        """`name` and `parameters` load the game. Its own type does not always say the same."""
-        self._game, kind = game, game.get_type()
+    A state is a `pyspiel.State` that is never a chance node: each move also samples the chance
+    events that follow it.
+    """
+
+    def __init__(self, game: "Game", name: str, parameters: Mapping[str, Any]):
+        """Wraps a loaded OpenSpiel game.
+
+        Args:
+            game: The loaded game.
+            name: The short name that loads the game again. The game's type may report another.
+            parameters: The parameters that load the game again.
+        """
+        self._game, game_type = game, game.get_type()
         self.name, self.parameters = name, dict(parameters)
         self.num_seats, self.num_actions = game.num_players(), game.num_distinct_actions()
         self.max_moves = 2**31 - 1  # Each game ends by its own rules.
-        self.hides = kind.information == pyspiel.GameType.Information.IMPERFECT_INFORMATION
-        # Where something is hidden, a seat needs its memory as well as what it sees now.
-        self._recalls = kind.provides_information_state_tensor and (
-            self.hides or not kind.provides_observation_tensor
+        self.hides = game_type.information == pyspiel.GameType.Information.IMPERFECT_INFORMATION
+        # With imperfect information a seat needs its information state, which includes its history.
+        self._uses_information_state = game_type.provides_information_state_tensor and (
+            self.hides or not game_type.provides_observation_tensor
         )
         self._observer = self._shape = None
-        if self._recalls:
+        if self._uses_information_state:
             self._shape = game.information_state_tensor_shape()
-        elif kind.provides_observation_tensor:
-            with contextlib.suppress(pyspiel.SpielError), _quiet():  # Some only claim to have one.
+        elif game_type.provides_observation_tensor:
+            # Some games claim an observation tensor, and then fail to give one.
+            with contextlib.suppress(pyspiel.SpielError), _silence_stderr():
                 self._shape = game.observation_tensor_shape()
-                self._observer = observation.make_observation(game)  # It writes into an array.
-                self._seen = self._observer.tensor.reshape(self._shape)
+                self._observer = observation.make_observation(game)  # Fills `tensor` in place.
+                self._observation = self._observer.tensor.reshape(self._shape)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _rules, (self.name, self.parameters)
+        return _load_rules, (self.name, self.parameters)
 
-    def start(self, rng: np.random.Generator) -> Any:
-        return self._after_chance(self._game.new_initial_state(), rng)
+    def start(self, rng: np.random.Generator) -> "State":
+        return self._resolve_chance(self._game.new_initial_state(), rng)
 
-    def scores(self, state: Any) -> list[float]:
+    def scores(self, state: "State") -> list[float]:
         return state.returns()
 
-    def observe(self, state: Any, seat: int) -> np.ndarray:
+    def observe(self, state: "State", seat: int) -> np.ndarray:
         if self._observer:
             self._observer.set_from(state, seat)
-            return self._seen
-        if self._recalls:
+            return self._observation
+        if self._uses_information_state:
             return np.array(state.information_state_tensor(seat), np.float32).reshape(self._shape)
-        has_memory = self._game.get_type().provides_information_state_string
-        text = (
-            state.information_state_string(seat) if has_memory else state.observation_string(seat)
-        )
-        places = [zlib.crc32(f"{at}{x}".encode()) % _TEXT_FEATURES for at, x in enumerate(text)]
-        return np.bincount(places, minlength=_TEXT_FEATURES) > 0
+        if self._game.get_type().provides_information_state_string:
+            text = state.information_state_string(seat)
+        else:
+            text = state.observation_string(seat)
+        buckets = [zlib.crc32(f"{at}{x}".encode()) % _TEXT_FEATURES for at, x in enumerate(text)]
+        return np.bincount(buckets, minlength=_TEXT_FEATURES) > 0
 
-    def view(self, state: Any, seat: int) -> str | None:
-        kind = self._game.get_type()
-        if self.hides and kind.provides_observation_string:
+    def view(self, state: "State", seat: int) -> str | None:
+        game_type = self._game.get_type()
+        if self.hides and game_type.provides_observation_string:
             return state.observation_string(seat)
-        if self.hides and kind.provides_information_state_string:
+        if self.hides and game_type.provides_information_state_string:
             return state.information_state_string(seat)
         return None
 
-    def redraw(self, state: Any, seat: int, rng: np.random.Generator) -> Any:
+    def redraw(self, state: "State", seat: int, rng: np.random.Generator) -> "State":
         return state.resample_from_infostate(seat, rng.random)
 
     def can_redraw(self) -> bool:
+        """Returns whether the game has hidden information that OpenSpiel can resample."""
         rng = np.random.default_rng(0)
-        with contextlib.suppress(pyspiel.SpielError, AttributeError), _quiet():
+        with contextlib.suppress(pyspiel.SpielError, AttributeError), _silence_stderr():
             return bool(self.hides) and self.redraw(self.start(rng), 0, rng) is not None
         return False
 
-    def _after_chance(self, state: Any, rng: np.random.Generator) -> Any:
+    def _resolve_chance(self, state: "State", rng: np.random.Generator) -> "State":
+        """Samples and applies chance outcomes, in place, until a player's or a terminal node."""
         while state.is_chance_node():  # Even a deterministic type may have one, as chess960 does.
-            left = rng.random()
+            remaining = rng.random()
             for action, probability in state.chance_outcomes():  # noqa: B007
-                if (left := left - probability) < 0:
+                if (remaining := remaining - probability) < 0:
                     break
             state.apply_action(action)
         return state
 
 
-class _Turns(_Spiel, interfaces.Rules):
-    def mover(self, state: Any) -> int | None:
+class _TurnBasedRules(_OpenSpielRules, interfaces.Rules):
+    def mover(self, state: "State") -> int | None:
         return seat if (seat := state.current_player()) >= 0 else None
 
-    def legal(self, state: Any) -> list[int]:
+    def legal(self, state: "State") -> list[int]:
         return state.legal_actions()
 
-    def step(self, state: Any, action: int, rng: np.random.Generator) -> Any:
-        return self._after_chance(state.child(action), rng)
+    def step(self, state: "State", action: int, rng: np.random.Generator) -> "State":
+        return self._resolve_chance(state.child(action), rng)
 
 
-class _AtOnce(_Spiel, interfaces.SimultaneousRules):
-    def movers(self, state: Any) -> list[int]:
+class _SimultaneousRules(_OpenSpielRules, interfaces.SimultaneousRules):
+    def movers(self, state: "State") -> list[int]:
         if state.is_simultaneous_node():
             return [seat for seat in range(self.num_seats) if state.legal_actions(seat)]
         return [] if state.is_terminal() else [state.current_player()]
 
-    def legal(self, state: Any, seat: int) -> list[int]:
+    def legal(self, state: "State", seat: int) -> list[int]:
         return state.legal_actions(seat)
 
-    def step(self, state: Any, actions: Mapping[int, int], rng: np.random.Generator) -> Any:
+    def step(self, state: "State", actions: Mapping[int, int], rng: np.random.Generator) -> "State":
         state = state.clone()
         if state.is_simultaneous_node():
             state.apply_actions([actions.get(seat, 0) for seat in range(self.num_seats)])
         else:
             state.apply_action(*actions.values())
-        return self._after_chance(state, rng)
+        return self._resolve_chance(state, rng)
 
 
-class _SpielGame(rules_game.RulesGame):
-    """Its rules are the library's, so a user can neither break them nor add to them."""
+class _OpenSpielGame(rules_game.RulesGame):
+    """An OpenSpiel game. It skips the checks of users' rules, since a user cannot edit it."""
 
     def vet(self) -> None:
         pass
@@ -147,51 +163,60 @@ class _SpielGame(rules_game.RulesGame):
         return "OpenSpiel cannot redraw this game, so write it as Rules with `redraw`"
 
 
-def _rules(name: str, config: Mapping[str, Any]) -> _Spiel:
+def _load_rules(name: str, config: Mapping[str, Any]) -> _OpenSpielRules:
+    """Loads an OpenSpiel game with the parameters in `name` and `config`, and returns its rules."""
     if "python_" in f"{name} {config}" or name.startswith("chat_game"):
         importlib.import_module("open_spiel.python.games")  # These register on import.
-    kinds = {kind.short_name: kind for kind in pyspiel.registered_games()}
-    if (short := name.partition("(")[0]) not in kinds:
-        raise errors.unknown("OpenSpiel game", short, kinds)
-    defaults = kinds[short].parameter_specification
+    game_types = {game_type.short_name: game_type for game_type in pyspiel.registered_games()}
+    if (short := name.partition("(")[0]) not in game_types:
+        raise errors.unknown("OpenSpiel game", short, game_types)
+    defaults = game_types[short].parameter_specification
     for key in config.keys() - defaults.keys():
         raise errors.unknown(f"openspiel:{short} setting", key, defaults)
     try:
-        with _quiet():
+        with _silence_stderr():
             values = pyspiel.game_parameters_from_string(name) | dict(config)
-            values = {k: _typed(v, defaults.get(k)) for k, v in values.items() if k != "name"}
+            values = {k: _cast(v, defaults.get(k)) for k, v in values.items() if k != "name"}
             game = pyspiel.load_game(short, values)
-            _check_kind(short, game.get_type())  # A wrapper has its true type only once loaded.
+            # The type of a game that wraps another is known only once it is loaded.
+            _check_supported(short, game.get_type())
             game.new_initial_state()
     except errors.Error:
         raise
     except (pyspiel.SpielError, TypeError, ValueError, IndexError, RuntimeError) as error:
         raise errors.UsageError(f"cannot make openspiel:{name} ({errors.summary(error)})") from None
-    # A game may report the parameters of another that it is built on, or none.
+    # A game may report no parameters, or those of another game that it is built on.
     reported = {key: value for key, value in game.get_parameters().items() if key in defaults}
-    at_once = game.get_type().dynamics == pyspiel.GameType.Dynamics.SIMULTANEOUS
-    return (_AtOnce if at_once else _Turns)(game, short, values | reported)
+    is_simultaneous = game.get_type().dynamics == pyspiel.GameType.Dynamics.SIMULTANEOUS
+    rules_class = _SimultaneousRules if is_simultaneous else _TurnBasedRules
+    return rules_class(game, short, values | reported)
 
 
-def _typed(value: Any, default: Any) -> Any:
-    """OpenSpiel takes no whole number for a real one, and no name for a wrapped game."""
+def _cast(value: Any, default: Any) -> Any:
+    """Converts a parameter to its default's type: an int to a float, or a game's name to a dict."""
     if isinstance(default, dict) and isinstance(value, str):
         return pyspiel.game_parameters_from_string(value)
     return float(value) if type(default) is float and type(value) is int else value
 
 
-def _check_kind(name: str, kind: Any) -> None:
-    if kind.dynamics == pyspiel.GameType.Dynamics.MEAN_FIELD:
+def _check_supported(name: str, game_type: "GameType") -> None:
+    if game_type.dynamics == pyspiel.GameType.Dynamics.MEAN_FIELD:
         raise errors.UsageError(f"openspiel:{name} is a mean-field game, which has no seats")
-    if kind.chance_mode == pyspiel.GameType.ChanceMode.SAMPLED_STOCHASTIC:
+    if game_type.chance_mode == pyspiel.GameType.ChanceMode.SAMPLED_STOCHASTIC:
         raise errors.UsageError(f"openspiel:{name} draws its own chance, which mrl cannot seed")
 
 
 def game(name: str, config: Mapping[str, Any]) -> interfaces.Game:
-    """The keys are the game's parameters, which the name may hold too: `hex(board_size=7)`."""
-    rules = _rules(name, config)
-    return _SpielGame(f"openspiel:{rules.name}", rules, rules.parameters)
+    """Returns an OpenSpiel game as a `Game`.
+
+    Args:
+        name: The game's short name, optionally with parameters, as in `hex(board_size=7)`.
+        config: Further parameters of the game, which override those in `name`.
+    """
+    rules = _load_rules(name, config)
+    return _OpenSpielGame(f"openspiel:{rules.name}", rules, rules.parameters)
 
 
 def load(name: str, seed: int, first_episode: int, config: dict[str, Any]) -> interfaces.Table:
+    """Returns the table of `openspiel:<name>`. The table is seeded when each game starts."""
     return native.GameTable(game(name, config))

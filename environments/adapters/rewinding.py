@@ -1,4 +1,4 @@
-"""Snapshots of environments that cannot be copied: the seed, and the actions since."""
+"""Restores an environment that cannot be copied, by replaying its seed and actions."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -6,38 +6,46 @@ from typing import Any, NamedTuple
 from mrl.models import generators
 
 
-class Trail(NamedTuple):
-    """A position, as the last link of a chain that starts at a reset."""
+class History(NamedTuple):
+    """The history of an episode as a linked list, which identifies a position.
 
-    earlier: "Trail | None"
-    move: Any  # An action or a `generators.Reseeding`; in the first link, the seed.
+    Attributes:
+        previous: The history before `event`, or `None` for the reset that starts the episode.
+        event: An action or a `generators.Reseeding`. In the first link it is the episode's seed.
+    """
+
+    previous: "History | None"
+    event: Any
 
 
-class Retraced:
-    """The base of an adapter that keeps a `Trail`, which must record a search's new seeds too."""
+class KeepsHistory:
+    """The base of adapters that keep a `History`, including each reseeding made by a search."""
 
-    _trail: Trail | None
+    _history: History | None
 
     def note_reseeding(self, reseeding: generators.Reseeding) -> None:
-        self._trail = Trail(self._trail, reseeding)
+        self._history = History(self._history, reseeding)
 
 
-def retrace(
-    current: Trail | None,
-    target: Trail | None,
-    start: Callable[[int], Any],
-    play: Any,
+def replay(
+    current: History | None, target: History | None, start: Callable[[int], Any], play: Any
 ) -> None:
-    """Brings an environment to `target`, from `current` if that lies on the way.
+    """Brings an environment to the position `target` by replaying its history.
 
-    `start` and `play` are bound methods of the environment's adapter.
+    Args:
+        current: The environment's present history. If `target` extends it, only the rest is
+            replayed. Otherwise the episode restarts.
+        target: The history to reach.
+        start: The adapter's method that starts an episode from a seed.
+        play: The adapter's bound method that plays one action. Reseedings are applied to its
+            `__self__`.
     """
     links = []
     while target is not None and target is not current:
         links.append(target)
-        target = target.earlier
+        target = target.previous
     for link in reversed(links):
-        if isinstance(link.move, generators.Reseeding):
-            link.move.repeat(play.__self__)
+        if isinstance(link.event, generators.Reseeding):
+            link.event.repeat(play.__self__)
         else:
-            (start if link.earlier is None else play)(link.move)
+            (start if link.previous is None else play)(link.event)

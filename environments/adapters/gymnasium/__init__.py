@@ -1,1 +1,1 @@
-"""Gymnasium, in both directions."""
+"""The adapters from Gymnasium to `dm_env` (`inward`), and from mrl to Gymnasium (`outward`)."""

@@ -1,4 +1,4 @@
-"""Finding, making and seeding the environments of Gymnasium and PettingZoo."""
+"""Helpers that import, construct and seed Gymnasium and PettingZoo environments."""
 
 import contextlib
 import importlib
@@ -16,11 +16,11 @@ T = TypeVar("T")
 _INT32 = 1 << 31
 
 
-def imported(name: str) -> str:
-    """Takes `Name-v0` or `module:Name-v0`, imports the module that registers it, and returns it."""
+def import_prefix(name: str) -> str:
+    """Imports the module of `module:Name-v0`, if there is one, and returns `Name-v0`."""
     module, _, name = name.rpartition(":")
     if module:
-        if os.getcwd() not in sys.path:  # A command, unlike `python`, would not look there.
+        if os.getcwd() not in sys.path:  # Unlike `python -m`, the `mrl` script omits this folder.
             sys.path.append(os.getcwd())
         try:
             importlib.import_module(module)
@@ -29,48 +29,59 @@ def imported(name: str) -> str:
     return name
 
 
-def made(name: str, make: Callable[..., T], config: dict[str, Any]) -> T:
+def construct(name: str, make: Callable[..., T], config: dict[str, Any]) -> T:
+    """Returns `make(**config)` on a copy of `config`, and reports any failure as `UsageError`."""
     try:
         return make(**copying.clone(config))
-    except Exception as error:  # An environment may raise anything at a setting that it lacks.
+    except Exception as error:  # An unknown setting may raise any type of exception.
         raise errors.UsageError(f"cannot make {name} ({errors.summary(error)})") from error
 
 
 @contextlib.contextmanager
-def blaming(name: str, config: dict[str, Any]) -> Iterator[None]:
-    """Environments seldom check their settings until they first use them."""
+def blame_settings(name: str, config: dict[str, Any]) -> Iterator[None]:
+    """Reports an exception in the block as a `UsageError` that names the user's settings.
+
+    Environments seldom check their settings before first using them, so an early failure is
+    probably caused by `config`. If `config` is empty, the exception passes unchanged.
+    """
     try:
         yield
     except Exception as error:
         if isinstance(error, errors.Error) or not config:
             raise
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        cause = f"{errors.summary(error)}, at {place.filename}:{place.lineno}"
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        cause = f"{errors.summary(error)}, at {frame.filename}:{frame.lineno}"
         raise errors.UsageError(f"{name} fails with {config} ({cause})") from error
 
 
-def simple_spaces(values: Iterable[Any]) -> list[Any]:
-    """Returns the spaces among some values, each once, with a nested one as its parts."""
+def leaf_spaces(values: Iterable[Any]) -> list[Any]:
+    """Returns the distinct spaces among `values`, with each `Dict` or `Tuple` split into leaves."""
 
-    def parts(value: Any) -> Iterator[Any]:
+    def leaves(value: Any) -> Iterator[Any]:
         if isinstance(value, spaces.spaces.Dict | spaces.spaces.Tuple):
             inner = value.spaces
             for part in inner.values() if isinstance(inner, dict) else inner:
-                yield from parts(part)
+                yield from leaves(part)
         elif isinstance(value, spaces.spaces.Space):
             yield value
 
-    return list({id(part): part for value in values for part in parts(value)}.values())
+    return list({id(part): part for value in values for part in leaves(value)}.values())
 
 
-def reset(environment: Any, its_spaces: Iterable[Any], seed: int) -> Any:
-    """Starts the episode of a 32-bit seed. Some environments draw on their spaces' generators."""
-    for number, space in enumerate(its_spaces):
+def reset(environment: Any, own_spaces: Iterable[Any], seed: int) -> Any:
+    """Resets an environment with a seed, and returns the result of its `reset`.
+
+    Args:
+        environment: A Gymnasium or PettingZoo environment.
+        own_spaces: The spaces to seed too, since some environments sample from their spaces.
+        seed: An unsigned 32-bit seed.
+    """
+    for number, space in enumerate(own_spaces):
         space.seed(seeding.derive(seed, number) % _INT32)
     try:
         return environment.reset(seed=seed)
     except Exception:
         if seed < _INT32:
             raise
-    # Engines in C often take a signed 32-bit seed, and have no common way of saying so.
+    # Engines in C often need a signed 32-bit seed, and raise no consistent error for a larger one.
     return environment.reset(seed=seed % _INT32)

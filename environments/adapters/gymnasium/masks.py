@@ -1,4 +1,4 @@
-"""Masks in the forms that a space's `sample` takes, as one mask over all of its actions."""
+"""Converts masks in the formats of `Space.sample` to one flat mask over all joint actions."""
 
 import functools
 from collections.abc import Iterator, Mapping
@@ -13,38 +13,41 @@ spaces = lazy.require("gymnasium", "gymnasium").spaces
 
 
 def combined(space: Any, mask: Any) -> np.ndarray:
-    """Returns bool [A], in the order of `Choices`. Raises `ValueError` if the mask does not fit.
+    """Returns the legal joint actions as bool [A], in the order of `actions.Choices`.
 
-    A choice that its mask leaves no value takes the first, as in `sample`.
+    If the mask allows no value for one component of the action, that component's first value is
+    legal, as in `Space.sample`.
+
+    Raises:
+        ValueError: If the mask does not fit the action space.
     """
-    parts = [part if part.any() else np.arange(len(part)) == 0 for part in _parts(space, mask)]
+    parts = [part if part.any() else np.arange(len(part)) == 0 for part in _components(space, mask)]
     return functools.reduce(np.logical_and.outer, parts).ravel()
 
 
-def marks_any(mask: Any) -> bool:
+def allows_any(mask: Any) -> bool:
+    """Returns whether a possibly nested mask has any nonzero entry."""
     return any(np.any(part) for part in tree.flatten(mask))
 
 
-def _parts(space: Any, mask: Any) -> Iterator[np.ndarray]:
-    """Yields a mask for each number of an action."""
+def _components(space: Any, mask: Any) -> Iterator[np.ndarray]:
+    """Yields a boolean mask for each scalar component of an action."""
     if isinstance(space, spaces.Dict):
         if not (mask is None or (isinstance(mask, Mapping) and mask.keys() <= space.keys())):
             raise ValueError("expected a dict with the action's keys")
         for key in sorted(space.keys()):
-            yield from _parts(space[key], None if mask is None else mask.get(key))
+            yield from _components(space[key], None if mask is None else mask.get(key))
     elif isinstance(space, spaces.Tuple):
-        for part, its_mask in zip(
-            space, [None] * len(space) if mask is None else mask, strict=True
-        ):
-            yield from _parts(part, its_mask)
+        part_masks = [None] * len(space) if mask is None else mask
+        for part, part_mask in zip(space, part_masks, strict=True):
+            yield from _components(part, part_mask)
     elif isinstance(space, spaces.MultiBinary) and np.size(mask) == np.prod(space.shape):
-        for value in np.ravel(
-            2 if mask is None else mask
-        ):  # The value that it must take; 2 is any.
+        # An entry of 0 or 1 is the value that the bit must take, and 2 allows either.
+        for value in np.ravel(2 if mask is None else mask):
             yield np.array([value != 1, value != 0])
     else:
-        sizes = _sizes(space)
-        flags = np.ones(sizes.sum()) if mask is None else _joined(mask)
+        sizes = _component_sizes(space)
+        flags = np.ones(sizes.sum()) if mask is None else _flatten(mask)
         if len(flags) != sizes.sum():
             raise ValueError(f"expected {sizes.sum()} entries, got {len(flags)}")
         if ((flags != 0) & (flags != 1)).any():
@@ -52,7 +55,8 @@ def _parts(space: Any, mask: Any) -> Iterator[np.ndarray]:
         yield from np.split(flags != 0, sizes.cumsum()[:-1])
 
 
-def _sizes(space: Any) -> np.ndarray:
+def _component_sizes(space: Any) -> np.ndarray:
+    """Returns the number of values of each scalar component of a space."""
     if isinstance(space, spaces.Box):
         return np.ravel(space.high.astype(np.int64) - space.low + 1)
     if isinstance(space, spaces.MultiBinary):
@@ -60,10 +64,10 @@ def _sizes(space: Any) -> np.ndarray:
     return np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
 
 
-def _joined(mask: Any) -> np.ndarray:
-    """A `MultiDiscrete`'s masks may be nested, or laid end to end already."""
+def _flatten(mask: Any) -> np.ndarray:
+    """Flattens the mask of a `MultiDiscrete`, which may be nested or already concatenated."""
     if isinstance(mask, tuple | list) and any(
         isinstance(x, tuple | list | np.ndarray) for x in mask
     ):
-        return np.concatenate([_joined(part) for part in mask])
+        return np.concatenate([_flatten(part) for part in mask])
     return np.ravel(mask)

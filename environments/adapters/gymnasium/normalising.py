@@ -21,7 +21,7 @@ def layers(environment: Any) -> Iterator[Any]:
 
 
 def _normalisers(environment: Any) -> dict[str, tuple[Any, Any]]:
-    """Returns each such wrapper with its moments, under names such as `observation 0`."""
+    """Returns each normalising wrapper and its moments, under names such as `observation 0`."""
     found: dict[str, tuple[Any, Any]] = {}
     for attribute, label in _ATTRIBUTES.items():
         wrappers = [layer for layer in layers(environment) if attribute in vars(layer)]
@@ -30,7 +30,7 @@ def _normalisers(environment: Any) -> dict[str, tuple[Any, Any]]:
 
 
 def read(environment: Any) -> dict[str, np.ndarray]:
-    """Returns for each wrapper [3, ...]: the sums of 1, of its values and of their squares."""
+    """Returns the count, sum and sum of squares of each wrapper's values, stacked as [3, ...]."""
     found = {}
     for name, (_, moments) in _normalisers(environment).items():
         mean, variance = np.float64(moments.mean), np.float64(moments.var)
@@ -39,10 +39,10 @@ def read(environment: Any) -> dict[str, np.ndarray]:
 
 
 def write(environment: Any, statistics: Mapping[str, np.ndarray], frozen: bool) -> None:
-    """The reverse of `read`.
+    """Sets the wrappers' moments from the sums that `read` returned.
 
-    If `frozen`, the wrappers stop updating them, and rewards pass unscaled, so that scores are in
-    the environment's own units.
+    If `frozen`, the wrappers stop updating their moments, and rewards pass unscaled, so that scores
+    are in the environment's own units.
     """
     wrappers = _normalisers(environment)
     for name, (count, total, squares) in statistics.items():
@@ -61,8 +61,8 @@ def write(environment: Any, statistics: Mapping[str, np.ndarray], frozen: bool) 
 
 
 def copy(source: Any, target: Any) -> None:
-    """Gives a new instance of an environment exactly the statistics of another."""
+    """Copies the exact moments of `source`'s wrappers to the wrappers of `target`."""
     pairs = zip(_normalisers(source).values(), _normalisers(target).values())
-    for (wrapper, moments), (other, its_moments) in pairs:
-        vars(its_moments).update(copy_lib.deepcopy(vars(moments)))
-        other.update_running_mean = getattr(wrapper, "update_running_mean", True)
+    for (wrapper, moments), (target_wrapper, target_moments) in pairs:
+        vars(target_moments).update(copy_lib.deepcopy(vars(moments)))
+        target_wrapper.update_running_mean = getattr(wrapper, "update_running_mean", True)

@@ -1,16 +1,21 @@
-"""One-seat environments as Gymnasium's."""
+"""Exposes mrl's one-seat environments through Gymnasium's API."""
 
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from mrl.base import errors, lazy, protocols
 from mrl.environments import catalogue
 from mrl.environments.adapters.gymnasium import spaces
 
+if TYPE_CHECKING:
+    from gymnasium import Env
+
 gymnasium = lazy.require("gymnasium", "gymnasium")
 _Env: Any = gymnasium.Env
 
 
-class _Exported(_Env):
+class _GymnasiumEnv(_Env):
+    """A `gymnasium.Env` around an mrl environment, which `reset(seed=...)` makes anew."""
+
     metadata: ClassVar[dict[str, Any]] = {"render_modes": ["ansi"], "render_fps": 4}
 
     def __init__(
@@ -39,17 +44,12 @@ class _Exported(_Env):
         self._running = not timestep.last()
         terminated = timestep.last() and bool(timestep.discount == 0)
         truncated = timestep.last() and not terminated
-        return (
-            spaces.export(timestep.observation),
-            float(timestep.reward),
-            terminated,
-            truncated,
-            {},
-        )
+        observation = spaces.export(timestep.observation)
+        return observation, float(timestep.reward), terminated, truncated, {}
 
     def render(self) -> str | None:
-        shows = self.render_mode and protocols.offers(self._environment, protocols.Rendering)
-        return self._environment.render() if shows else None
+        can_render = self.render_mode and protocols.offers(self._environment, protocols.Rendering)
+        return self._environment.render() if can_render else None
 
     def close(self) -> None:
         self._environment.close()
@@ -57,9 +57,18 @@ class _Exported(_Env):
 
 def to_gymnasium(
     name: str, *, render_mode: str | None = None, seed: int | None = None, **config: Any
-) -> Any:
-    """Returns a `gymnasium.Env` for what `make` returns with these arguments.
+) -> "Env":
+    """Makes an mrl environment and returns it as a `gymnasium.Env`.
 
-    A masked observation is a dict of `observation` and `action_mask`.
+    An observation with legal actions becomes a dict of `observation` and `action_mask`.
+
+    Args:
+        name: The environment's name, as for `make`.
+        render_mode: `"ansi"` to have `render` return text, or `None`.
+        seed: The seed of the episodes, until `reset` is given another.
+        **config: Further arguments of `make`. A game with several seats needs `opponents`.
+
+    Raises:
+        UsageError: If the environment has a reward for each of several seats or bodies.
     """
-    return _Exported(name, render_mode, seed, config)
+    return _GymnasiumEnv(name, render_mode, seed, config)

@@ -1,4 +1,4 @@
-"""The one reading of what a Gymnasium or PettingZoo environment gives an agent, and takes."""
+"""Validates the observations, actions, rewards and masks of Gymnasium and PettingZoo agents."""
 
 import math
 import reprlib
@@ -16,15 +16,16 @@ from mrl.interfaces import observation as observation_lib
 
 
 class Reader(copying.Shared):
-    """Holds one agent's values against its spaces.
+    """Checks one agent's values against its spaces, and converts them to the specs' types.
 
-    A value that could be read only by changing it is an error. One that just lies outside its
+    A value that conversion would alter is an error. An observation that only lies outside its
     bounds is passed on with a warning, as in Gymnasium.
 
     Attributes:
-        observation_spec, action_spec: those of the spaces.
-        choices: the actions, if they can be numbered.
-        is_continuous: whether all actions are real numbers, to which no mask applies.
+        observation_spec: The `dm_env` spec of the observation space.
+        action_spec: The `dm_env` spec of the action space.
+        choices: The numbering of the joint actions, or `None` if they cannot be enumerated.
+        is_continuous: Whether all components of an action are real numbers, so no mask applies.
     """
 
     def __init__(self, name: str, observation_space: Any, action_space: Any):
@@ -37,28 +38,28 @@ class Reader(copying.Shared):
         self.choices = actions.Choices.of(self.action_spec)
         self._layout = actions.Layout(self.action_spec)
         self.is_continuous = self._layout.is_real
-        self._numbers = range(0)
+        self._discrete_range = range(0)
         if isinstance(action_space, spaces.spaces.Discrete):
-            self._numbers = range(action_space.start, action_space.start + action_space.n)
+            self._discrete_range = range(action_space.start, action_space.start + action_space.n)
         self._warned: set[str] = set()
 
     def observation(self, value: Any) -> Any:
         """Returns a copy of an observation in its spec's types."""
         try:
-            return self._conformed(value, self.observation_spec, "observation", is_action=False)
-        except _MisfitError as error:
+            return self._convert(value, self.observation_spec, "observation", is_action=False)
+        except _SpaceError as error:
             raise errors.UsageError(f"{self._name} gave an {error}") from None
 
     def action(self, value: Any) -> Any:
-        """Returns a copy of an action in its space's types. A `Box` may be overstepped."""
+        """Returns a copy of an action in its space's types. Real values may exceed the bounds."""
         if (
             isinstance(value, int | np.integer)
-            and self._numbers.start <= value < self._numbers.stop
+            and self._discrete_range.start <= value < self._discrete_range.stop
         ):
             return int(value)
         try:
-            action = self._conformed(value, self.action_spec, "action", is_action=True)
-        except _MisfitError as error:
+            action = self._convert(value, self.action_spec, "action", is_action=True)
+        except _SpaceError as error:
             raise errors.IllegalMoveError(
                 f"{reprlib.repr(value)} is not an action of {self._name}: {self._action_space} "
                 f"takes no {error}"
@@ -66,6 +67,7 @@ class Reader(copying.Shared):
         return int(action) if isinstance(self._action_space, spaces.spaces.Discrete) else action
 
     def reward(self, value: Any) -> float:
+        """Returns a reward as a float, and raises an error unless it is one finite number."""
         if isinstance(value, float) and math.isfinite(value):
             return float(value)
         try:
@@ -80,17 +82,17 @@ class Reader(copying.Shared):
             raise errors.NumericsError(f"{self._name} gave a NaN or infinite reward")
         return reward
 
-    def given_mask(self, observation: Any, info: Any) -> Any:
-        """Returns a copy of the mask in an observation or else in its info, or `None`."""
-        for holder in observation, info:
-            if isinstance(holder, Mapping) and holder.get(observation_lib.MASK_KEY) is not None:
-                mask = holder[observation_lib.MASK_KEY]
+    def raw_mask(self, observation: Any, info: Any) -> Any:
+        """Returns a copy of the `action_mask` in an observation or else in `info`, or `None`."""
+        for source in observation, info:
+            if isinstance(source, Mapping) and source.get(observation_lib.MASK_KEY) is not None:
+                mask = source[observation_lib.MASK_KEY]
                 return mask.copy() if isinstance(mask, np.ndarray) else copying.clone(mask)
         return None
 
-    def mask(self, given: Any) -> np.ndarray:
-        """Returns what `given_mask` did as float32 [A]; where actions are no choice, a single 1."""
-        if given is None or self._layout.is_real:
+    def mask(self, raw: Any) -> np.ndarray:
+        """Converts a raw mask to float32 [A], or to a single 1 if actions have no numbering."""
+        if raw is None or self._layout.is_real:
             return np.ones(self.choices.count if self.choices else 1, np.float32)
         if self.choices is None:
             raise errors.UsageError(
@@ -99,80 +101,77 @@ class Reader(copying.Shared):
                 "masks=False ignores it"
             )
         try:
-            return masks.combined(self._action_space, given).astype(np.float32)
+            return masks.combined(self._action_space, raw).astype(np.float32)
         except (TypeError, ValueError) as error:
             raise errors.UsageError(
                 f"{self._name} gave an action_mask that does not fit {self._action_space}: {error}"
             ) from None
 
-    def forbids(self, given: Any, action: Any) -> bool:
-        """Whether a mask rules an action out. An empty one leaves the action to the engine."""
-        if given is None or self.choices is None or self.mask(given)[self.choices.number(action)]:
+    def forbids(self, raw: Any, action: Any) -> bool:
+        """Returns whether a raw mask rules out an action. An all-zero mask rules out nothing."""
+        if raw is None or self.choices is None or self.mask(raw)[self.choices.number(action)]:
             return False
-        return masks.marks_any(given)
+        return masks.allows_any(raw)
 
-    def _conformed(self, value: Any, spec: Any, path: str, is_action: bool) -> Any:
+    def _convert(self, value: Any, spec: Any, path: str, is_action: bool) -> Any:
+        """Converts a possibly nested value to its spec. `path` names the value in messages."""
         if isinstance(spec, specs.Array):
-            return self._array(value, spec, path, is_action)
+            return self._to_array(value, spec, path, is_action)
         if isinstance(spec, Mapping):
             if not isinstance(value, Mapping) or not value.keys() >= spec.keys():
                 found = list(value) if isinstance(value, Mapping) else type(value).__name__
-                raise _MisfitError(f"{path} of {found}, where its space has the keys {list(spec)}")
+                raise _SpaceError(f"{path} of {found}, where its space has the keys {list(spec)}")
             if len(value) > len(spec):
-                self._warn(path, f"has keys that its space lacks, of {list(value)}")
-            return {
-                k: self._conformed(value[k], spec[k], f"{path}[{k!r}]", is_action) for k in spec
-            }
+                self._warn_once(path, f"has keys that its space lacks, of {list(value)}")
+            return {k: self._convert(value[k], spec[k], f"{path}[{k!r}]", is_action) for k in spec}
         if not isinstance(value, tuple | list | np.ndarray) or getattr(value, "ndim", 1) == 0:
-            raise _MisfitError(f"{path} of {type(value).__name__}, where its space is a Tuple")
+            raise _SpaceError(f"{path} of {type(value).__name__}, where its space is a Tuple")
         if len(value) != len(spec):
-            raise _MisfitError(f"{path} of {len(value)} parts, where its space has {len(spec)}")
+            raise _SpaceError(f"{path} of {len(value)} parts, where its space has {len(spec)}")
         return tuple(
-            self._conformed(item, part, f"{path}[{index}]", is_action)
+            self._convert(item, part, f"{path}[{index}]", is_action)
             for index, (item, part) in enumerate(zip(value, spec))
         )
 
-    def _array(self, value: Any, spec: specs.BoundedArray, path: str, is_action: bool) -> Any:
+    def _to_array(self, value: Any, spec: specs.BoundedArray, path: str, is_action: bool) -> Any:
         try:
-            given = np.asarray(value)
+            raw = np.asarray(value)
         except ValueError:
-            raise _MisfitError(f"{path} with rows of different lengths") from None
-        if given.dtype.kind not in "biuf":
-            raise _MisfitError(f"{path} that is not numbers: {reprlib.repr(value)}")
-        if given.shape != spec.shape:
-            shapes = f"of shape {given.shape}, where its space has {spec.shape}"
-            if [n for n in given.shape if n != 1] != [n for n in spec.shape if n != 1]:
-                raise _MisfitError(f"{path} {shapes}")
+            raise _SpaceError(f"{path} with rows of different lengths") from None
+        if raw.dtype.kind not in "biuf":
+            raise _SpaceError(f"{path} that is not numbers: {reprlib.repr(value)}")
+        if raw.shape != spec.shape:
+            shapes = f"of shape {raw.shape}, where its space has {spec.shape}"
+            if [n for n in raw.shape if n != 1] != [n for n in spec.shape if n != 1]:
+                raise _SpaceError(f"{path} {shapes}")
             if not is_action:
-                self._warn(path, f"is {shapes}")
-            given = given.reshape(spec.shape)
-        if given.dtype == spec.dtype:
-            array = given.copy()
+                self._warn_once(path, f"is {shapes}")
+            raw = raw.reshape(spec.shape)
+        if raw.dtype == spec.dtype:
+            array = raw.copy()
         else:
             with np.errstate(all="ignore"):
-                array = given.astype(spec.dtype)
+                array = raw.astype(spec.dtype)
         is_real = spec.dtype.kind == "f"
-        is_changed = not is_real and given.dtype != spec.dtype and (array != given).any()
+        is_changed = not is_real and raw.dtype != spec.dtype and (array != raw).any()
         inside = np.count_nonzero((spec.minimum <= array) & (array <= spec.maximum))
         if is_changed or inside < array.size:
-            if np.isnan(given).any() and not is_action:
+            if np.isnan(raw).any() and not is_action:
                 raise errors.NumericsError(f"{self._name} gave a NaN in its {path}")
             if is_changed:
-                lost = given[array != given].flat[0]
-                raise _MisfitError(
-                    f"{path} with {lost}, which its space's {spec.dtype} cannot hold"
-                )
+                lost = raw[array != raw].flat[0]
+                raise _SpaceError(f"{path} with {lost}, which its space's {spec.dtype} cannot hold")
             if is_action and not (is_real and np.isfinite(array).all()):
-                raise _MisfitError(f"{path} outside its bounds")
+                raise _SpaceError(f"{path} outside its bounds")
             if not is_action:
-                self._warn(path, "lies outside the bounds of its space")
+                self._warn_once(path, "lies outside the bounds of its space")
         return array[()]
 
-    def _warn(self, path: str, fault: str) -> None:
+    def _warn_once(self, path: str, fault: str) -> None:
         if (message := f"the {path} of {self._name} {fault}") not in self._warned:
             self._warned.add(message)
             warnings.warn(message, stacklevel=1)
 
 
-class _MisfitError(Exception):
-    """A value that its space cannot hold. The message goes on from "an"."""
+class _SpaceError(Exception):
+    """Raised for a value that its space cannot hold. The message is written to follow "an"."""

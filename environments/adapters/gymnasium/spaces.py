@@ -1,4 +1,4 @@
-"""Gymnasium's spaces as dm_env's specs, and back."""
+"""Converts between Gymnasium's spaces and `dm_env`'s specs."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -14,6 +14,7 @@ spaces = lazy.require("gymnasium", "gymnasium").spaces
 
 
 def to_spec(space: Any, name: str) -> Any:
+    """Returns the spec of a space, nested as the space is. `name` names the spec's arrays."""
     if isinstance(space, spaces.Discrete) and space.start == 0:
         return specs.DiscreteArray(int(space.n), space.dtype, name)
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
@@ -35,17 +36,8 @@ def to_spec(space: Any, name: str) -> Any:
     )
 
 
-def conform(value: Any, spec: Any) -> Any:
-    """Returns a copy of a value in its spec's types."""
-    if isinstance(spec, specs.Array):
-        return np.array(value, spec.dtype).reshape(spec.shape)[()]
-    if isinstance(spec, Mapping):
-        return {key: conform(value[key], part) for key, part in spec.items()}
-    return tuple(conform(item, part) for item, part in zip(value, spec, strict=True))
-
-
 def to_space(spec: Any) -> Any:
-    """The reverse of `to_spec`. An `OLT` becomes what `export` makes of it."""
+    """Returns the space of a spec. An `OLT` spec becomes the `Dict` of what `export` returns."""
     if observation_lib.is_masked(spec):
         mask = spaces.Box(0, 1, spec.legal_actions.shape, np.int8)
         return spaces.Dict({"observation": to_space(spec.observation), _mask_key(mask): mask})
@@ -68,7 +60,7 @@ def to_space(spec: Any) -> Any:
 
 
 def export(observation: Any) -> Any:
-    """Returns an `OLT` as the dict that libraries for masked actions expect."""
+    """Converts an `OLT` to a dict with an action mask. Other observations pass unchanged."""
     if not observation_lib.is_masked(observation):
         return observation
     mask = observation.legal_actions.astype(np.int8)
@@ -76,5 +68,5 @@ def export(observation: Any) -> Any:
 
 
 def _mask_key(mask: Any) -> str:
-    """By convention `action_mask` is the mask of a single choice."""
+    """Returns a mask's dict key. By convention, `action_mask` is the mask of a single choice."""
     return "action_mask" if len(mask.shape) == 1 else "action_masks"

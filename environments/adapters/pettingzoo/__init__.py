@@ -1,1 +1,1 @@
-"""PettingZoo, in both directions."""
+"""The adapters from PettingZoo to tables (`inward`), and from tables to PettingZoo (`outward`)."""

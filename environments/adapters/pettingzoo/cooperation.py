@@ -1,10 +1,10 @@
-"""Whether the seats of a PettingZoo game are one team, as its author or its manual says."""
+"""Looks up whether a PettingZoo game is cooperative, in its metadata or a list of known games."""
 
 from typing import Any
 
-#: By the start of the name of the module that defines a game. The first that fits counts.
-_KNOWN = {
-    # These pay each agent its own score in some games, but the manual calls them cooperative.
+#: Whether a game is cooperative, by a prefix of its module's name. The first match counts.
+_COOPERATIVE = {
+    # Some of these reward each agent separately, but PettingZoo's manual calls them cooperative.
     "pettingzoo.butterfly.": True,
     "pettingzoo.sisl.": True,
     "pettingzoo.atari.entombed_cooperative": True,
@@ -20,9 +20,13 @@ _KNOWN = {
 
 
 def is_team(environment: Any) -> bool | None:
-    """Returns `None` for a game that neither declares it in its `metadata`, nor is known."""
+    """Returns whether all agents of a game form one team.
+
+    The key `is_cooperative` of the environment's `metadata` decides. A game without that key is
+    looked up among the known games, and the result is `None` if it is not there.
+    """
     declared = getattr(environment, "metadata", {}).get("is_cooperative")
     if declared is not None:
         return bool(declared)
     module = type(environment.unwrapped).__module__
-    return next((is_one for start, is_one in _KNOWN.items() if module.startswith(start)), None)
+    return next((team for prefix, team in _COOPERATIVE.items() if module.startswith(prefix)), None)

@@ -1,6 +1,6 @@
-"""Tables as PettingZoo's environments. Every agent stays until the game is over."""
+"""Exposes mrl's tables through PettingZoo's APIs. No agent leaves before the game is over."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,26 +9,25 @@ from mrl.base import errors, lazy, seeding
 from mrl.environments import catalogue
 from mrl.interfaces import moves
 
+if TYPE_CHECKING:
+    from pettingzoo import AECEnv, ParallelEnv
+
 pettingzoo = lazy.require("pettingzoo", "pettingzoo")
 spaces = lazy.load("mrl.environments.adapters.gymnasium.spaces")
 _AECEnv: Any = pettingzoo.AECEnv
 _ParallelEnv: Any = pettingzoo.ParallelEnv
 
 
-class _Seats:
-    """What the two forms share."""
+class _TableEnv:
+    """The code that the turn-based and the parallel environment share."""
 
     def __init__(self, table: interfaces.Table, seed: int | None, render_mode: str | None):
         spec = table.seating.spec
         self.metadata = {"name": table.seating.name, "render_modes": ["ansi"]}
         self.render_mode = render_mode
-        self.possible_agents = [f"player_{seat}" for seat in range(table.num_seats)]
-        self.observation_spaces = {
-            a: spaces.to_space(spec.observations) for a in self.possible_agents
-        }
-        self.action_spaces = {
-            agent: spaces.to_space(spec.actions) for agent in self.possible_agents
-        }
+        self.possible_agents = agents = [f"player_{seat}" for seat in range(table.num_seats)]
+        self.observation_spaces = {agent: spaces.to_space(spec.observations) for agent in agents}
+        self.action_spaces = {agent: spaces.to_space(spec.actions) for agent in agents}
         self._table = table
         self._moves = moves.Moves(spec.actions)
         self._seed, self._episode = seeding.resolve(seed), 0
@@ -55,26 +54,23 @@ class _Seats:
         self._episode += 1
         self.agents = list(self.possible_agents)
 
-    def _to_act(self) -> list[str]:
+    def _acting_agents(self) -> list[str]:
         return [self.possible_agents[seat] for seat in self._table.acting()]
 
     def _play(self, actions: dict[str, Any]) -> tuple[dict[str, Any], ...]:
-        """Returns the rewards, terminations and truncations."""
+        """Plays a joint action, and returns the rewards, terminations and truncations by agent."""
         joint, before = self._moves.idle(self._table.num_seats), self._table.scores()
         for seat in self._table.acting():
             joint[seat] = self._moves.read(actions.get(self.possible_agents[seat]))
         self._table.play(joint)
-        over, cut = not self._table.acting(), self._table.was_cut_short()
+        over, truncated = not self._table.acting(), self._table.was_cut_short()
         rewards = dict(zip(self.agents, np.subtract(self._table.scores(), before).tolist()))
-        return (
-            rewards,
-            dict.fromkeys(self.agents, over and not cut),
-            dict.fromkeys(self.agents, over and cut),
-        )
+        terminations = dict.fromkeys(self.agents, over and not truncated)
+        return rewards, terminations, dict.fromkeys(self.agents, over and truncated)
 
 
-class _InTurns(_Seats, _AECEnv):
-    """Seats that move at once are asked one by one, and see none of each other's moves."""
+class _TurnBasedEnv(_TableEnv, _AECEnv):
+    """A table as an `AECEnv`. Simultaneous moves are collected one by one, and stay hidden."""
 
     def reset(self, seed: int | None = None, options: Any = None) -> None:
         self._start(seed)
@@ -83,8 +79,8 @@ class _InTurns(_Seats, _AECEnv):
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = dict.fromkeys(self.agents, False)
         self.infos: dict[str, Any] = {agent: {} for agent in self.agents}
-        self._chosen: dict[str, Any] = {}
-        self.agent_selection = self._to_act()[0]
+        self._pending_actions: dict[str, Any] = {}
+        self.agent_selection = self._acting_agents()[0]
 
     def step(self, action: Any) -> None:
         agent = self.agent_selection
@@ -93,17 +89,17 @@ class _InTurns(_Seats, _AECEnv):
             return
         self._cumulative_rewards[agent] = 0.0
         self._clear_rewards()
-        self._chosen[agent] = action
-        if len(self._chosen) == len(self._to_act()):
-            self.rewards, self.terminations, self.truncations = self._play(self._chosen)
-            self._chosen = {}
+        self._pending_actions[agent] = action
+        if len(self._pending_actions) == len(self._acting_agents()):
+            self.rewards, self.terminations, self.truncations = self._play(self._pending_actions)
+            self._pending_actions = {}
         self._accumulate_rewards()
-        waiting = [each for each in self._to_act() if each not in self._chosen]
+        waiting = [each for each in self._acting_agents() if each not in self._pending_actions]
         self.agent_selection = (waiting or self.agents)[0]
 
 
-class _AtOnce(_Seats, _ParallelEnv):
-    """The action of a seat that is not to act is ignored."""
+class _SimultaneousEnv(_TableEnv, _ParallelEnv):
+    """A table as a `ParallelEnv`. The action of a seat that is not to act is ignored."""
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:
         self._start(seed)
@@ -122,11 +118,25 @@ def to_pettingzoo(
     render_mode: str | None = None,
     seed: int | None = None,
     **config: Any,
-) -> Any:
-    """Returns a game as an `AECEnv`, or as a `ParallelEnv`. `config` has its keys and `reward`."""
+) -> "AECEnv | ParallelEnv":
+    """Makes a game with several seats and returns it as a PettingZoo environment.
+
+    The agents are named `player_0`, `player_1` and so on, by seat.
+
+    Args:
+        name: The game's name, as for `make`.
+        parallel: Whether to return a `ParallelEnv` rather than a turn-based `AECEnv`.
+        render_mode: `"ansi"` to have `render` return text, or `None`.
+        seed: The seed of the episodes, until `reset` is given another.
+        **config: The game's own settings, and `reward`.
+
+    Raises:
+        UsageError: If the environment has only one seat, or `config` has a setting of a one-seat
+            view or a wrapper, such as `frame_stack`.
+    """
     for key in config.keys() & set(catalogue.VIEW_KEYS):
         raise errors.UsageError(f"{key} does not apply to a PettingZoo environment")
     table = catalogue.load(name, 0, 0, config)
     if not isinstance(table, interfaces.Table):
         raise errors.UsageError(f"{name} has one player; use to_gymnasium")
-    return (_AtOnce if parallel else _InTurns)(table, seed, render_mode)
+    return (_SimultaneousEnv if parallel else _TurnBasedEnv)(table, seed, render_mode)
