@@ -1,4 +1,4 @@
-"""The registry of games and environments, and the built-in games: one file or folder each."""
+"""The registry of games and environments, and the built-in games, each in a file or folder."""
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping
@@ -12,24 +12,30 @@ from mrl.rules import game as rules_game
 
 T = TypeVar("T")
 
-#: Each entry is a class of `Game` or of `Rules`, or a function that makes an environment.
+#: Each entry is a subclass of `Game`, `Rules` or `KaggleEncoding`, or an environment factory.
 GAMES = registry.Registry("game", is_inherited=True)
-#: Names that are not games, and that a user's must not hide.
+#: Built-in environments outside this registry, whose names a user's game must not take.
 RESERVED = ("reacher",)
 
 
 def register(name: str, *, summary: str | None = None) -> Callable[[T], T]:
-    """A decorator that names a game or an environment, for `make` and for every command.
+    """Returns a decorator that registers a game or environment for `make` and every command.
 
-    It takes a class of `Rules`, `SimultaneousRules`, `Game` or `KaggleEncoding`, or a function that
-    makes a `dm_env`, Gymnasium or PettingZoo environment. The keywords of the class or function, or
-    the fields of a `Game`'s `Config`, are the `--env_config` keys; a function that takes `seed` is
-    given one.
-    Registering a name of yours again replaces it, so a notebook's cell can be edited and run again.
+    Decorate a subclass of `Rules`, `SimultaneousRules`, `Game` or `KaggleEncoding`, or a function
+    that makes a `dm_env`, Gymnasium or PettingZoo environment. The keywords of the class or
+    function, or the fields of a `Game`'s `Config`, become the `--env_config` keys. A function with
+    a parameter `seed` is passed a seed.
+
+    Registering one of your names again replaces the entry, so a notebook cell can be edited and run
+    again.
 
     Args:
-        name: letters, digits, `_` and `-`.
-        summary: for `mrl describe`; by default the first line of the docstring.
+        name: The name to register, made of letters, digits, `_` and `-`.
+        summary: The description that `mrl describe` shows. By default it is the first line of the
+            docstring.
+
+    Raises:
+        UsageError: If the name is malformed, or is that of a built-in environment.
     """
     registry.check_name(name)
     if name in RESERVED:
@@ -56,30 +62,41 @@ KAGGLE_GAMES = tuple(GAMES.summaries)
 
 
 def has_rules(name: str) -> bool:
-    """Whether a name is that of a registered game, and not of a function."""
-    if name not in GAMES:
-        return False
-    return inspect.isclass(kind := GAMES[name]) and issubclass(
-        kind, interfaces.Game | rules_lib.BaseRules
-    )
+    """Returns whether a name is registered for a subclass of `Game` or of `Rules`."""
+    return _is_registered_subclass(name, interfaces.Game, rules_lib.BaseRules)
 
 
 def is_encoding(name: str) -> bool:
-    return (
-        name in GAMES
-        and inspect.isclass(kind := GAMES[name])
-        and issubclass(kind, encodings.KaggleEncoding)
-    )
+    """Returns whether a name is registered for a subclass of `KaggleEncoding`."""
+    return _is_registered_subclass(name, encodings.KaggleEncoding)
+
+
+def _is_registered_subclass(name: str, *bases: type) -> bool:
+    return name in GAMES and inspect.isclass(kind := GAMES[name]) and issubclass(kind, bases)
 
 
 def refuse_clashes(name: str, given: Iterable[str]) -> None:
-    """Refuses a key that is `given` to mrl, but may be meant for what is registered."""
+    """Raises `UsageError` if a setting for mrl is also a keyword of the registered callable.
+
+    Args:
+        name: The registered name.
+        given: The keys that the user set and that mrl handles itself.
+    """
     for key in inspect.signature(GAMES[name]).parameters.keys() & given:
         raise errors.UsageError(f"{name} has the keyword {key}, which mrl uses itself; rename it")
 
 
-def keywords(name: str, config: Mapping[str, Any], others: Any = ()) -> dict[str, Any]:
-    """Returns `config` with a class's or function's defaults. `others` are keys that mrl takes."""
+def keywords(name: str, config: Mapping[str, Any], others: Iterable[str] = ()) -> dict[str, Any]:
+    """Returns the keyword arguments for a registered callable: its defaults updated by `config`.
+
+    Args:
+        name: The registered name.
+        config: The user's settings.
+        others: The keys that mrl handles itself, which the error for an unknown key also suggests.
+
+    Raises:
+        UsageError: If a key is unknown, or a required keyword has no value.
+    """
     parameters = inspect.signature(GAMES[name]).parameters.values()
     named = {
         p.name: p.default for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
@@ -94,7 +111,7 @@ def keywords(name: str, config: Mapping[str, Any], others: Any = ()) -> dict[str
 
 
 def call(name: str, /, *arguments: Any, **values: Any) -> Any:
-    """Calls a registered class or function, or says where in the user's code that fails."""
+    """Calls a registered class or function. A failure becomes a `RulesError` with its location."""
     try:
         return GAMES[name](*arguments, **values)
     except errors.Error:
@@ -103,8 +120,8 @@ def call(name: str, /, *arguments: Any, **values: Any) -> Any:
         raise errors.RulesError(f"cannot make {name} ({errors.located(error)})") from error
 
 
-def make(name: str, config: Mapping[str, Any], others: Any = ()) -> Any:
-    """Returns a registered game, or one of OpenSpiel's. `others` is as in `keywords`."""
+def make(name: str, config: Mapping[str, Any], others: Iterable[str] = ()) -> Any:
+    """Returns the `Game` for a registered name or `openspiel:NAME`, with `keywords`' arguments."""
     if name.startswith("openspiel:"):
         return lazy.load("mrl.environments.adapters.openspiel:game")(name.partition(":")[2], config)
     kind = GAMES[name]

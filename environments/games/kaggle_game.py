@@ -1,7 +1,10 @@
-"""Native games that convert to and from Kaggle's formats.
+"""The base class of native games that convert to and from Kaggle's formats.
 
-Kaggle describes a position as a *step*: one dict a seat, with its `observation`, `reward`, `status`
-and the `action` that led there. Only the first seat's observation has the fields that all share.
+Kaggle describes a position as a *step*: a list with one dict for each seat, which holds the seat's
+`observation`, `reward` and `status`, and the `action` that led there. Only the first seat's
+observation has the fields that all seats share.
+
+In this module `state` is one record of the game's dtype, and `states` is an array of length 1.
 """
 
 import abc
@@ -14,36 +17,63 @@ import numpy as np
 from mrl import interfaces
 from mrl.base import errors, settings
 
-OFFENCES = ("INVALID", "ERROR", "TIMEOUT")
+Step = Sequence[dict[str, Any]]
+
+OFFENCES = ("INVALID", "ERROR", "TIMEOUT")  # The statuses of a seat that has forfeited.
 _STATUS = Literal["ACTIVE", "INACTIVE", "DONE", "INVALID", "ERROR", "TIMEOUT"]
 OVERAGE_SECONDS = 60
+_FULL_CLOCK: dict[str, Any] = {"remainingOverageTime": OVERAGE_SECONDS}
+#: The exceptions that reading malformed JSON data can raise.
 MALFORMED = (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError)
 
 
 @dataclasses.dataclass(frozen=True)
 class KaggleConfig(settings.Settings):
-    """The keys that all of Kaggle's games have. `episodeSteps` counts positions, not moves."""
+    """The settings that all of Kaggle's games have, under Kaggle's names.
+
+    Attributes:
+        episodeSteps: The largest number of positions in a game, which is one more than its moves.
+        actTimeout: The seconds that an agent has for each move.
+        runTimeout: The seconds that a whole game may take.
+        agentTimeout: An obsolete setting, which Kaggle accepts and ignores.
+    """
 
     episodeSteps: int = settings.bounded(1000, 2, 1_000_000)
     actTimeout: float = settings.bounded(2, 0)
     runTimeout: float = settings.bounded(1200, 0)
-    agentTimeout: float = settings.bounded(60, 0)  # Kaggle accepts and ignores it.
+    agentTimeout: float = settings.bounded(60, 0)
 
 
 def plain(number: Any) -> int | float:
-    """Returns a number as JSON should have it."""
+    """Returns a number as a Python int if it is whole, and otherwise as a float, for JSON."""
     return int(number) if number % 1 == 0 else float(number)
 
 
 def capacity(needed: int, least: int) -> int:
-    """Rounds an array's size up, so that most configurations share their compiled kernels."""
+    """Returns the size to allocate for `needed` entries: `least`, or else the next power of two.
+
+    Rounding up lets most configurations share one state dtype, and so their compiled kernels.
+    """
     return least if needed <= least else 1 << (needed - 1).bit_length()
 
 
 def numbers(
     name: str, values: Any, low: float, high: float, *, whole: bool = True, count: int | None = None
 ) -> np.ndarray:
-    """Returns a list from an observation as an array, once it is sure to be safe in a kernel."""
+    """Validates a list from an observation, and returns it as an array that is safe in a kernel.
+
+    Args:
+        name: What an error message calls the list.
+        values: The list to validate.
+        low: The smallest value allowed.
+        high: The largest value allowed.
+        whole: Whether the values must be integers. The result is int64 if so, and otherwise
+            float64.
+        count: The required length, or `None` for any.
+
+    Raises:
+        UsageError: If the list breaks any of these conditions.
+    """
     array = np.asarray(values)
     if array.ndim != 1 or array.dtype.kind not in "iuf" or count not in (None, len(array)):
         raise errors.UsageError(f"{name} must be a list of {count or 'some'} numbers")
@@ -54,43 +84,51 @@ def numbers(
 
 
 class KaggleGame(interfaces.Game):
-    """A game whose positions and actions have a Kaggle form."""
+    """A native game whose positions and actions can be converted to and from Kaggle's JSON.
+
+    Attributes:
+        title: The game's title on Kaggle.
+        shared: The fields of the first seat's observation that Kaggle shows to every agent.
+        hidden: The fields of the first seat's observation that Kaggle shows to no agent.
+        seat_field: The name of the observation field that identifies the seat, and its value for
+            seat 0.
+        seats_field: The name of an observation field with one entry for each seat, in a game whose
+            number of seats can vary.
+    """
 
     title: ClassVar[str]
-    #: Fields of the first seat's observation that every agent is shown, and that none is.
     shared: ClassVar[tuple[str, ...]] = ()
     hidden: ClassVar[tuple[str, ...]] = ()
-    #: The field of an observation that tells its seat, and what that is for seat 0.
     seat_field: ClassVar[tuple[str, int]] = ("", 0)
-    #: The field with an entry for each seat, where their number can vary.
     seats_field: ClassVar[str] = ""
 
     @abc.abstractmethod
-    def _shared(self, state: Any) -> dict[str, Any]:
-        """Returns the fields that all seats' observations share, and the hidden ones."""
+    def _shared_fields(self, state: np.record) -> dict[str, Any]:
+        """Returns the observation fields that all seats share, including the hidden fields."""
 
     @abc.abstractmethod
-    def _private(self, state: Any, seat: int) -> dict[str, Any]:
-        """Returns the fields of one seat's own."""
+    def _private_fields(self, state: np.record, seat: int) -> dict[str, Any]:
+        """Returns the observation fields that are specific to one seat."""
 
     @abc.abstractmethod
-    def _read(self, observations: Sequence[Any], seed: int) -> np.ndarray:
-        """Returns the state, [1], of one seat's whole observation, or of those of a step."""
+    def _parse_observations(self, observations: Sequence[Any], seed: int) -> np.ndarray:
+        """Returns the state, [1], for one agent's full observation or for all those of a step."""
 
-    def _rewards(self, state: Any) -> list[Any]:
+    def _kaggle_rewards(self, state: np.record) -> list[Any]:
+        """Returns each seat's `reward` as a Kaggle step reports it."""
         return [plain(score) for score in state["scores"]]
 
-    def _recall(self, state: Any, actions: Sequence[Any]) -> None:
-        """Adds to a state that was read what only the actions that led there can tell."""
+    def _infer_from_actions(self, state: np.record, actions: Sequence[Any]) -> None:
+        """Completes a parsed state with what only the actions that led to it reveal."""
 
-    def _remember(self, states: np.ndarray, before: np.ndarray, action: Any, seen: Any) -> None:
-        """Adds to a state that was read from `seen` what its seat knew one step before."""
+    def _add_history(self, states: np.ndarray, before: np.ndarray, action: Any, seen: Any) -> None:
+        """Completes a state parsed from the observation `seen` with the seat's previous step."""
 
-    def _adopt_chance(self, before: Any, state: Any, step: Sequence[Any]) -> None:
-        """Replaces the latest move's chance by that of a recorded step, if that could happen."""
+    def _copy_chance(self, before: np.record, state: np.record, step: Step) -> None:
+        """Replaces the last move's random outcomes with a recorded step's, if they are possible."""
 
-    def check_step(self, step: Sequence[Any]) -> None:
-        """Checks the outline of a step from a file, and undoes what saving it may have changed."""
+    def check_step(self, step: Step) -> None:
+        """Validates the structure of a step from a file, and repairs what saving has changed."""
         if not isinstance(step, list) or len(step) != self.num_seats:
             raise errors.UsageError(f"a step must be a list of {self.num_seats} agents")
         for agent in step:
@@ -99,49 +137,57 @@ class KaggleGame(interfaces.Game):
             if not isinstance(agent["observation"], dict):
                 raise errors.UsageError("an observation must be an object")
 
-    def seen_in(self, step: Sequence[Any], seat: int) -> dict[str, Any]:
-        """Returns what a seat's agent is shown of a step."""
+    def seen_in(self, step: Step, seat: int) -> dict[str, Any]:
+        """Returns the observation that Kaggle passes to a seat's agent at a step."""
         first = step[0]["observation"]
         shared = {key: first[key] for key in ("step", *self.shared) if key in first}
         own = {k: v for k, v in step[seat]["observation"].items() if k not in self.hidden}
-        return {"remainingOverageTime": OVERAGE_SECONDS, **shared, **own}
+        return {**_FULL_CLOCK, **shared, **own}
 
     def action_to_kaggle(self, state: Any, seat: int, action: Any) -> Any:
-        """Returns a seat's action as Kaggle's engine takes it. An invalid one stays invalid."""
+        """Returns a seat's action in Kaggle's form. An invalid action stays invalid."""
         return int(action)
 
-    def recorded_action(self, state: Any, seat: int, action: Any) -> Any:
-        """Returns an action as a step records it: `None` if it is no action at all."""
+    def recorded_action(self, state: np.record, seat: int, action: Any) -> Any:
+        """Returns an action as a Kaggle step records it, which is `None` for a malformed action."""
         converted = self.action_to_kaggle(state, seat, action)
         return converted if np.min(self.action_from_kaggle(state, seat, converted)) >= 0 else None
 
-    def action_from_kaggle(self, state: Any, seat: int, action: Any) -> Any:
-        """The reverse, as strict as Kaggle: `None` is the first action, and a NumPy int invalid."""
+    def action_from_kaggle(self, state: np.record, seat: int, action: Any) -> Any:
+        """Returns the native action for one in Kaggle's form, or -1 if it is malformed.
+
+        The conversion is as strict as Kaggle's engine: `None` means action 0, and a NumPy integer
+        is malformed.
+        """
         if action is None:
             return 0
         is_whole = isinstance(action, int) and not isinstance(action, bool)
         return int(action) if is_whole and 0 <= action < 2**31 else -1
 
     def kaggle_configuration(self, state: Any = None) -> dict[str, Any]:
-        """Returns the configuration as Kaggle shows it. There the agents set `players`."""
+        """Returns Kaggle's configuration, without `players`: Kaggle counts the agents instead."""
         values = self.config.as_dict().items()
         return {
             key: plain(value) for key, value in values if key != "players" and value is not None
         }
 
-    def kaggle_observation(self, state: Any, seat: int) -> dict[str, Any]:
-        """Returns what Kaggle would show a seat's agent."""
-        shared = {k: v for k, v in self._shared(state).items() if k not in self.hidden}
-        clock = {"remainingOverageTime": OVERAGE_SECONDS, "step": int(state["step"])}
-        return {**clock, **shared, **self._private(state, seat)}
+    def kaggle_observation(self, state: np.record, seat: int) -> dict[str, Any]:
+        """Returns the observation that Kaggle would pass to a seat's agent in a state."""
+        shared = {k: v for k, v in self._shared_fields(state).items() if k not in self.hidden}
+        return {
+            **_FULL_CLOCK,
+            "step": int(state["step"]),
+            **shared,
+            **self._private_fields(state, seat),
+        }
 
-    def to_kaggle(self, state: Any) -> list[dict[str, Any]]:
-        """Returns a state as a step, without its actions."""
+    def to_kaggle(self, state: np.record) -> list[dict[str, Any]]:
+        """Returns a state as a Kaggle step, without the actions that led to it."""
         acting, step = self.acting(self.copy(state))[0], []
-        for seat, reward in enumerate(self._rewards(state)):
-            observation = {"remainingOverageTime": OVERAGE_SECONDS, **self._private(state, seat)}
+        for seat, reward in enumerate(self._kaggle_rewards(state)):
+            observation = _FULL_CLOCK | self._private_fields(state, seat)
             if seat == 0:
-                observation |= {"step": int(state["step"]), **self._shared(state)}
+                observation |= {"step": int(state["step"]), **self._shared_fields(state)}
             status = "ACTIVE" if acting[seat] else "INACTIVE"
             if state["forfeits"][seat]:
                 status, reward = "INVALID", None
@@ -153,15 +199,20 @@ class KaggleGame(interfaces.Game):
         return step
 
     def from_kaggle(self, position: Any, seed: int = 0) -> np.ndarray:
-        """Returns the state, [1], of a step or of one agent's observation.
+        """Returns the native state, [1], for a position in Kaggle's form.
 
-        `seed` decides future chance, and whatever an observation does not show.
+        Args:
+            position: A step, or one agent's observation.
+            seed: The seed for future random events, and for whatever the position does not show.
+
+        Raises:
+            UsageError: If the position is malformed.
         """
         try:
             if isinstance(position, Mapping):
-                states = self._read([position], seed)
+                states = self._parse_observations([position], seed)
             else:
-                states = self._read_step(position, seed)
+                states = self._parse_step(position, seed)
         except errors.UsageError:
             raise
         except MALFORMED as error:
@@ -173,6 +224,7 @@ class KaggleGame(interfaces.Game):
         return states
 
     def seat_of(self, observation: Mapping[str, Any]) -> int:
+        """Returns the seat to which a Kaggle observation belongs."""
         name, first = self.seat_field
         last = first + self.num_seats - 1
         return settings.checked(name, observation.get(name, first), int, first, last) - first
@@ -180,14 +232,22 @@ class KaggleGame(interfaces.Game):
     def track(
         self, before: np.ndarray | None, action: Any, observation: Mapping[str, Any], seed: int
     ) -> np.ndarray:
-        """`from_kaggle` for an agent that has kept its previous state, and the action it took."""
+        """Returns the state, [1], for an observation, completed by what the agent saw before.
+
+        Args:
+            before: The state that the previous call returned, or `None`. It is ignored unless it is
+                exactly one step earlier.
+            action: The native action that the agent took in `before`.
+            observation: The agent's new observation.
+            seed: The seed for `from_kaggle`.
+        """
         states = self.from_kaggle(observation, seed)
         if before is not None and states["step"][0] == before["step"][0] + 1:
-            self._remember(states, before, action, observation)
+            self._add_history(states, before, action, observation)
         return states
 
-    def joint_from_kaggle(self, state: Any, step: Sequence[Any]) -> np.ndarray:
-        """Returns the joint action that a step records as having led there from `state`."""
+    def joint_from_kaggle(self, state: np.record, step: Step) -> np.ndarray:
+        """Returns the native joint action that led from `state` to a recorded step."""
         joint = np.zeros((self.num_seats, *self.action_shape), np.int64)
         for seat in np.flatnonzero(self.acting(self.copy(state))[0]).tolist():
             action = step[seat].get("action")
@@ -195,35 +255,35 @@ class KaggleGame(interfaces.Game):
             joint[seat] = -1 if failed else self.action_from_kaggle(state, seat, action)
         return joint
 
-    def follow(self, states: np.ndarray, step: Sequence[Any]) -> list[str]:
-        """Plays a recorded step's actions, with its chance, and returns how the results differ."""
+    def follow(self, states: np.ndarray, step: Step) -> list[str]:
+        """Replays a recorded step on `states` in place, and returns the resulting `differences`.
+
+        The step supplies both the actions and the outcomes of random events.
+        """
         before = self.copy(states)[0]
         self.step(states, self.joint_from_kaggle(before, step)[None])
-        self._adopt_chance(before, states[0], step)
+        self._copy_chance(before, states[0], step)
         return ["the game was over"] if before["over"] else self.differences(states[0], step)
 
-    def differences(self, state: Any, step: Sequence[Any]) -> list[str]:
-        """Returns the fields in which a step is not this state. Clocks are not compared."""
+    def differences(self, state: np.record, step: Step) -> list[str]:
+        """Returns the fields in which a step differs from a state. Clocks are not compared."""
         found = []
         for seat, (ours, theirs) in enumerate(zip(self.to_kaggle(state), step, strict=True)):
             status = "INVALID" if theirs["status"] in OFFENCES else theirs["status"]
             recorded = {**theirs["observation"], "status": status, "final reward": theirs["reward"]}
-            expected = {
-                **ours["observation"],
-                "status": ours["status"],
-                "final reward": ours["reward"],
-            }
+            expected = ours["observation"]
+            expected |= {"status": ours["status"], "final reward": ours["reward"]}
             del expected["remainingOverageTime"]
             for key, value in expected.items():
                 if recorded.get(key) != value and (key in recorded or key not in self.hidden):
                     found.append(f"seat {seat}'s {key.removeprefix('final ')}")
         return list(dict.fromkeys(found))
 
-    def _read_step(self, step: Sequence[Any], seed: int) -> np.ndarray:
+    def _parse_step(self, step: Step, seed: int) -> np.ndarray:
         KaggleGame.check_step(self, step)
-        states = self._read([agent["observation"] for agent in step], seed)
+        states = self._parse_observations([agent["observation"] for agent in step], seed)
         state = states[0]
-        state["step"] = self._read_count(step[0]["observation"], default=state["step"])
+        state["step"] = self._step_number(step[0]["observation"], default=state["step"])
         statuses = [agent["status"] for agent in step]
         state["forfeits"] = [status in OFFENCES for status in statuses]
         state["done"] |= np.array([status not in ("ACTIVE", "INACTIVE") for status in statuses])
@@ -231,8 +291,9 @@ class KaggleGame(interfaces.Game):
         if state["step"] > 0:
             rewards = [agent["reward"] or 0 for agent in step]
             state["scores"] = numbers("rewards", rewards, -1e15, 1e15, whole=False)
-            self._recall(state, [agent.get("action") for agent in step])
+            self._infer_from_actions(state, [agent.get("action") for agent in step])
         return states
 
-    def _read_count(self, observation: Any, default: int = 0) -> int:
+    def _step_number(self, observation: Mapping[str, Any], default: int = 0) -> int:
+        """Returns the validated step number of an observation."""
         return settings.checked("step", observation.get("step", int(default)), int, 0, 1_000_000)

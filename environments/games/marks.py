@@ -1,4 +1,4 @@
-"""What games of two seats that put marks on a board have in common."""
+"""The base of two-player games in which the seats take turns to place marks on a board."""
 
 import abc
 from collections.abc import Sequence
@@ -14,23 +14,25 @@ from mrl.kernels.jit import njit
 
 @njit
 def finish(state: Any, winner: int) -> None:
+    """Ends the game with a score of 1 for the winner and -1 for the other seat."""
     state.scores[winner], state.scores[1 - winner] = 1.0, -1.0
     state.over = True
 
 
 @njit
 def forfeit(state: Any, seat: int) -> None:
+    """Ends the game as a loss for a seat that made an illegal move."""
     state.forfeits[seat] = True
     finish(state, 1 - seat)
 
 
 def planes_spec(rows: int, columns: int) -> specs.BoundedArray:
-    """Two planes with row 0 on top: the seat's own marks, then the other's."""
+    """Returns the spec of two planes, the seat's marks and the opponent's, with row 0 on top."""
     return specs.BoundedArray((rows, columns, 2), np.float32, 0, 1, "board")
 
 
 class MarkGame(kaggle_game.KaggleGame):
-    """Seat 0 moves first, with Kaggle's mark 1."""
+    """A game won by placing `inarow` marks in a line. Seat 0 moves first, with Kaggle's mark 1."""
 
     takes_turns = True
     combinatorial = True
@@ -39,16 +41,16 @@ class MarkGame(kaggle_game.KaggleGame):
     inarow: int
 
     @abc.abstractmethod
-    def _place(self, state: Any, board: np.ndarray) -> None:
+    def _write_board(self, state: np.record, board: np.ndarray) -> None:
         """Writes a board of marks, [rows, columns], into a new state."""
 
-    def board(self, state: Any) -> np.ndarray:
-        """Returns the marks, [rows, columns]: 0 for none, and otherwise the seat plus 1."""
+    def board(self, state: np.record) -> np.ndarray:
+        """Returns the marks, [rows, columns]: 0 for an empty cell, and otherwise seat + 1."""
         planes = self.observe(self.copy(state), 0)[0]
         return (planes[..., 0] + 2 * planes[..., 1]).astype(np.int64)
 
     def from_board(self, board: Any) -> np.ndarray:
-        """Returns the state, [1], of an unfinished game with these marks, row by row."""
+        """Returns the state, [1], for marks given row by row. It does not check for a winner."""
         rows, columns, _ = self.observation_spec.shape
         board = np.asarray(board)
         counts = [np.count_nonzero(board == mark) for mark in range(3)]
@@ -59,7 +61,7 @@ class MarkGame(kaggle_game.KaggleGame):
         states = self.start(0)
         states["step"] = counts[1] + counts[2]
         states["over"] = states["step"] >= states["max_moves"]
-        self._place(states[0], board.reshape(rows, columns))
+        self._write_board(states[0], board.reshape(rows, columns))
         return states
 
     def locate(self, observation: np.ndarray) -> np.ndarray:
@@ -71,19 +73,19 @@ class MarkGame(kaggle_game.KaggleGame):
         own, other = observation[..., 0], observation[..., 1]
         return self.from_board(own + 2 * other if own.sum() == other.sum() else 2 * own + other)
 
-    def render(self, state: Any) -> str:
+    def render(self, state: np.record) -> str:
         return "\n".join(" ".join(".XO"[mark] for mark in row) for row in self.board(state))
 
-    def _shared(self, state: Any) -> dict[str, Any]:
+    def _shared_fields(self, state: np.record) -> dict[str, Any]:
         return {"board": self.board(state).ravel().tolist()}
 
-    def _private(self, state: Any, seat: int) -> dict[str, Any]:
+    def _private_fields(self, state: np.record, seat: int) -> dict[str, Any]:
         return {"mark": seat + 1}
 
-    def _rewards(self, state: Any) -> list[Any]:
-        return [0, 0] if state["forfeits"].any() else super()._rewards(state)
+    def _kaggle_rewards(self, state: np.record) -> list[Any]:
+        return [0, 0] if state["forfeits"].any() else super()._kaggle_rewards(state)
 
-    def _read(self, observations: Sequence[Any], seed: int) -> np.ndarray:
+    def _parse_observations(self, observations: Sequence[Any], seed: int) -> np.ndarray:
         states = self.from_board(observations[0]["board"])
         board = self.board(states[0])
         for seat in range(2):

@@ -1,4 +1,4 @@
-"""Tic-tac-toe. An action is a cell, counted row by row."""
+"""Tic-tac-toe. An action is the index of a cell, counted row by row."""
 
 import functools
 import sys
@@ -10,7 +10,8 @@ from mrl.environments.games import kaggle_game, marks
 from mrl.interfaces import features
 from mrl.kernels.jit import njit
 
-_LINES = (0o007, 0o070, 0o700, 0o111, 0o222, 0o444, 0o421, 0o124)  # A bit a cell, a digit a row.
+# The winning lines as bit masks, with one bit for each cell and one octal digit for each row.
+_LINES = (0o007, 0o070, 0o700, 0o111, 0o222, 0o444, 0o421, 0o124)
 
 
 @njit
@@ -59,14 +60,18 @@ def redraw(state: Any, seat: int) -> None:
     pass
 
 
-class _Square(features.Features):
+class _SquareFeatures(features.Features):
+    """The observation as features, with the eight symmetries of a square."""
+
     def symmetries(self) -> features.Symmetries:
-        """The four rotations, and their mirror images."""
+        """Returns the four rotations and their mirror images."""
         turns = [lambda board, k=k: np.rot90(board[:: 1 if k < 4 else -1], k) for k in range(8)]
         return self._turned([(turn, turn(np.arange(9).reshape(3, 3)).ravel()) for turn in turns])
 
 
 class TicTacToe(marks.MarkGame):
+    """Kaggle's tic-tac-toe: three in a row on a 3×3 board."""
+
     name = "tictactoe"
     title = "Tic Tac Toe"
     Config = kaggle_game.KaggleConfig
@@ -84,8 +89,8 @@ class TicTacToe(marks.MarkGame):
         self.inarow = 3
 
     @functools.cached_property
-    def features(self) -> _Square:
-        return _Square(self)
+    def features(self) -> _SquareFeatures:
+        return _SquareFeatures(self)
 
-    def _place(self, state: Any, board: np.ndarray) -> None:
+    def _write_board(self, state: np.record, board: np.ndarray) -> None:
         state["marks"] = [(1 << np.flatnonzero(board == mark)).sum() for mark in (1, 2)]

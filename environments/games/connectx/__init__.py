@@ -2,30 +2,41 @@
 
 import dataclasses
 import functools
-from typing import Any
 
 import numpy as np
 
 from mrl.base import errors, settings
 from mrl.environments.games import kaggle_game, marks
 from mrl.environments.games.connectx import bitboard, grid
-from mrl.environments.games.connectx import features as shown
+from mrl.environments.games.connectx.features import LineFeatures, MirroredFeatures
 
 MAX_SIDE = 256
 
 
 @dataclasses.dataclass(frozen=True)
 class ConnectXConfig(kaggle_game.KaggleConfig):
+    """The settings of ConnectX, under Kaggle's names.
+
+    Attributes:
+        rows: The height of the board.
+        columns: The width of the board.
+        inarow: The number of stones in a line that wins.
+        timeout: An obsolete setting, which Kaggle accepts and ignores.
+    """
+
     rows: int = settings.bounded(6, 1, MAX_SIDE)
     columns: int = settings.bounded(7, 1, MAX_SIDE)
     inarow: int = settings.bounded(4, 1, MAX_SIDE)
-    timeout: float = settings.bounded(2, 0)  # Kaggle accepts and ignores it.
+    timeout: float = settings.bounded(2, 0)
 
 
 class ConnectX(marks.MarkGame):
+    """ConnectX, with the `bitboard` kernels if the board fits in 64 bits and else with `grid`."""
+
     name = "connectx"
     title = "ConnectX"
     Config = ConnectXConfig
+    config: ConnectXConfig
 
     def __init__(self, config: ConnectXConfig):
         rows, columns = config.rows, config.columns
@@ -45,10 +56,10 @@ class ConnectX(marks.MarkGame):
         self.blank["inarow"] = self.inarow = config.inarow
 
     @functools.cached_property
-    def features(self) -> shown.Mirrored:
-        return shown.Lines(self) if self.rules is bitboard else shown.Mirrored(self)
+    def features(self) -> MirroredFeatures:
+        return LineFeatures(self) if self.rules is bitboard else MirroredFeatures(self)
 
-    def _place(self, state: Any, board: np.ndarray) -> None:
+    def _write_board(self, state: np.record, board: np.ndarray) -> None:
         if ((board[:-1] != 0) & (board[1:] == 0)).any():
             raise errors.UsageError("a ConnectX board cannot have a gap under a stone")
         if self.rules is grid:

@@ -1,6 +1,7 @@
-"""ConnectX in one 64-bit word a seat.
+"""The rules of ConnectX on bitboards, with one 64-bit word for each seat's stones.
 
-A column is `rows + 1` bits, from the bottom up. The spare bit stays empty and ends every line.
+A column takes `rows + 1` bits, from the bottom up. The extra bit stays empty, so that no line
+continues into the next column.
 """
 
 from typing import Any
@@ -12,7 +13,10 @@ from mrl.kernels.jit import njit
 
 
 def fits(rows: int, columns: int) -> bool:
-    """The sign bit may be the last spare one, and a diagonal's shift must stay under 64."""
+    """Returns whether a board fits in a bitboard.
+
+    The sign bit may be the last column's extra bit, and a diagonal's shift must stay under 64.
+    """
     return (rows + 1) * columns <= 64 and rows + 2 < 64
 
 
@@ -40,7 +44,10 @@ def legal(state: Any, seat: int, mask: np.ndarray) -> None:
 
 @njit
 def has_line(stones: int, rows: int, inarow: int) -> bool:
-    """Each pass keeps the stones that begin a line one longer, in each direction."""
+    """Returns whether a bitboard has `inarow` stones in a line.
+
+    For each direction, pass k keeps the stones that begin a line of k + 1 stones.
+    """
     up = across = rising = falling = stones
     for _ in range(inarow - 1):
         up &= up >> 1

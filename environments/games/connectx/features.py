@@ -1,23 +1,27 @@
-"""What self-play shows its network of ConnectX."""
+"""The input features of ConnectX for self-play networks."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mrl.interfaces import features
 from mrl.kernels.jit import njit
 
-# After the stones and the cells that can be played come the empty cells of lines that lack one
-# stone, and of those that lack two. Each pair of planes is the seat's own and then the other's.
+if TYPE_CHECKING:
+    from mrl.environments.games import connectx
+
+# The indices of the planes. PLAYABLE marks the cells where a stone can land. LACKS_ONE and
+# LACKS_TWO mark the empty cells of lines that are one and two stones short of a win. These two and
+# STONES each have two planes: the seat's, and then the opponent's.
 STONES, PLAYABLE, LACKS_ONE, LACKS_TWO, PLANES = 0, 2, 3, 5, 7
 
 
 @njit
 def open_lines(stones: int, empty: int, rows: int, inarow: int) -> tuple[int, int]:
-    """Returns the empty cells of a bitboard's lines that lack one stone, and that lack two."""
+    """Returns two bitboards: the empty cells of lines that lack one stone, and two stones."""
     one = two = 0
     for shift in (1, rows, rows + 1, rows + 2):
-        full, lacks_one, lacks_two = -1, 0, 0  # Where lines begin.
+        full, lacks_one, lacks_two = -1, 0, 0  # The cells where such lines begin.
         own, free = stones, empty
         for _ in range(inarow):
             lacks_two = (lacks_two & own) | (lacks_one & free)
@@ -32,7 +36,7 @@ def open_lines(stones: int, empty: int, rows: int, inarow: int) -> tuple[int, in
 
 @njit
 def show(states: np.ndarray, places: np.ndarray, seats: np.ndarray, out: np.ndarray) -> None:
-    """Fills `out` [K, D] from bitboards. The last number is the seat."""
+    """Writes the features of K (state index, seat) pairs to `out` [K, D]. The last is the seat."""
     for k in range(len(places)):
         state, seat = states[places[k]], seats[k]
         rows, columns = np.int64(state.rows), np.int64(state.columns)
@@ -55,18 +59,18 @@ def show(states: np.ndarray, places: np.ndarray, seats: np.ndarray, out: np.ndar
         out[k, at] = seat
 
 
-class Mirrored(features.Features):
-    """The observation, which may be mirrored."""
+class MirroredFeatures(features.Features):
+    """The observation as features, with the left-right mirror symmetry."""
 
     def symmetries(self) -> features.Symmetries:
         columns = np.arange(self.game.num_actions)
         return self._turned([(np.asarray, columns), (np.fliplr, columns[::-1])])
 
 
-class Lines(Mirrored):
-    """The stones, and the lines that they are building."""
+class LineFeatures(MirroredFeatures):
+    """Planes of the stones, the playable cells and the nearly complete lines, and then the seat."""
 
-    def __init__(self, game: Any):
+    def __init__(self, game: "connectx.ConnectX"):
         super().__init__(game, (game.config.rows, game.config.columns, PLANES), extras=1)
 
     def rows(self, states: np.ndarray, places: np.ndarray, seats: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""ConnectX on a board too large for a bitboard. Cells hold Kaggle's marks; row 0 is the top."""
+"""The rules of ConnectX for large boards, on a grid of Kaggle's marks with row 0 on top."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ def legal(state: Any, seat: int, mask: np.ndarray) -> None:
 
 @njit
 def run_length(state: Any, row: int, column: int, down: int, right: int) -> int:
-    """Counts the like stones beyond a cell in one direction."""
+    """Counts the consecutive cells beyond a cell, in one direction, that have the same mark."""
     mark, count = state.cells[row, column], 0
     row, column = row + down, column + right
     while 0 <= row < state.rows and 0 <= column < state.columns:

@@ -1,4 +1,4 @@
-"""Kaggle's Halite IV. An action is a grid of orders: see `rules`."""
+"""Kaggle's Halite IV. An action is a grid of orders, which the module `rules` describes."""
 
 import dataclasses
 import functools
@@ -13,14 +13,29 @@ from mrl.base import errors, settings
 from mrl.environments.games import kaggle_game, torus
 from mrl.environments.games.halite import fleet, maps, rules, windows
 
-MAX_SIZE = 127  # Twice as many ships as cells must be counted in 16 bits.
+MAX_SIZE = 127  # A ship's index must fit in 16 bits, with up to two ships for each cell.
 STARTING_BANK = 5000
-VERBS = ((None, *torus.DIRECTIONS, "CONVERT"), (None, "SPAWN"))  # By layer and order.
-_MOST = 1e12  # Of any amount of halite, so that sums of whole numbers stay exact.
+VERBS = ((None, *torus.DIRECTIONS, "CONVERT"), (None, "SPAWN"))  # Indexed by [layer][order].
+_MAX_HALITE = 1e12  # Bounds every amount that is read, so that sums of integers stay exact.
 
 
 @dataclasses.dataclass(frozen=True)
 class HaliteConfig(kaggle_game.KaggleConfig):
+    """The settings of Halite, under Kaggle's names except for `players`.
+
+    Attributes:
+        players: The number of seats, which is 1, 2 or 4.
+        size: The side length of the square board.
+        startingHalite: The approximate total of halite on the board at the start.
+        spawnCost: The halite that a new ship costs.
+        convertCost: The halite that it costs to convert a ship into a shipyard.
+        moveCost: The fraction of its cargo that a ship loses with each move.
+        collectRate: The fraction of a cell's halite that a ship mines in one step.
+        regenRate: The fraction by which the halite of a cell without a ship grows in one step.
+        maxCellHalite: The amount of halite at which a cell stops growing.
+        randomSeed: The seed of the map. By default every game has a different map.
+    """
+
     episodeSteps: int = settings.bounded(400, 2, 1_000_000)
     actTimeout: float = settings.bounded(3, 0)
     runTimeout: float = settings.bounded(9600, 0)
@@ -53,6 +68,8 @@ def _id_number(text: str) -> int:
 
 
 class Halite(kaggle_game.KaggleGame):
+    """A game in which fleets of ships mine halite on a torus and bring it to their shipyards."""
+
     name = "halite"
     title = "Halite 4"
     Config = HaliteConfig
@@ -67,7 +84,7 @@ class Halite(kaggle_game.KaggleGame):
 
     def __init__(self, config: HaliteConfig):
         self._cells = config.size**2
-        room = kaggle_game.capacity(self._cells, 21 * 21)
+        capacity = kaggle_game.capacity(self._cells, 21 * 21)
         constants = {
             "spawn_cost": config.spawnCost,
             "convert_cost": config.convertCost,
@@ -89,9 +106,9 @@ class Halite(kaggle_game.KaggleGame):
             *((name, np.float64) for name in constants),
             *((name, np.int64) for name in ("side", "ships", "yards", "map_seed")),
             ("banks", np.float64, (config.players,)),
-            # Until collisions are settled, a cell can have a new ship beside its old one.
-            *((name, kind, (2 * room,)) for name, kind in ship_fields.items()),
-            *((name, kind, (room,)) for name, kind in cell_fields.items()),
+            # Until collisions are resolved, a cell can hold a newly spawned ship and an old one.
+            *((name, kind, (2 * capacity,)) for name, kind in ship_fields.items()),
+            *((name, kind, (capacity,)) for name, kind in cell_fields.items()),
         ]
         shape = (config.size, config.size)
         super().__init__(
@@ -108,11 +125,11 @@ class Halite(kaggle_game.KaggleGame):
             self.blank[name] = value
         cells = maps.first_ships(config.size, config.players)
         players = [[STARTING_BANK, {}, {f"0-{n + 1}": [cell, 0]}] for n, cell in enumerate(cells)]
-        self._place(self.blank[0], players)
+        self._write_players(self.blank[0], players)
 
     @functools.cached_property
     def units(self) -> fleet.Fleet:
-        """Lets one network learn for all ships, and one for all shipyards."""
+        """The ships and shipyards as bodies, so that one network can control each kind of unit."""
         return fleet.Fleet(self.config)
 
     def start(self, seeds: Any) -> np.ndarray:
@@ -125,13 +142,16 @@ class Halite(kaggle_game.KaggleGame):
             ).ravel()
         return states
 
-    def render(self, state: Any) -> str:
-        """A cell is a ship (a to d), its halite from 0 to 9, and a shipyard (A to D)."""
+    def render(self, state: np.record) -> str:
+        """Returns the board as text, with each seat's bank below it.
+
+        A cell has three characters: a ship (a to d), its halite (0 to 9) and a shipyard (A to D).
+        """
         ninths = 9 * state["halite"][: self._cells] / max(self.config.maxCellHalite, 1)
         board = [[" ", str(min(int(amount), 9) or "."), " "] for amount in ninths]
         lines = []
         for seat in range(self.num_seats):
-            for layer, _, cell, _ in self._units(state, seat):
+            for layer, _, cell, _ in self._units_of(state, seat):
                 board[cell][2 * layer] = chr(ord("aA"[layer]) + seat)
             lines.append(f"{chr(ord('a') + seat)}: bank {state['banks'][seat]:,.0f}")
         size = self.config.size
@@ -139,37 +159,42 @@ class Halite(kaggle_game.KaggleGame):
         return "\n".join([*rows, "   ".join(lines)])
 
     def kaggle_configuration(self, state: Any = None) -> dict[str, Any]:
-        known = state is not None and state["map_seed"] >= 0
-        return super().kaggle_configuration() | (
-            {"randomSeed": int(state["map_seed"])} if known else {}
-        )
+        seed = -1 if state is None else int(state["map_seed"])
+        return super().kaggle_configuration() | ({"randomSeed": seed} if seed >= 0 else {})
 
     def action_to_kaggle(self, state: Any, seat: int, action: Any) -> dict[str, str]:
         grid = np.broadcast_to(action, self.action_shape).reshape(2, -1)
         if grid.min() < 0 or grid.max() >= rules.ORDERS:
             return {"": "INVALID"}
         orders = (
-            (layer, name, grid[layer, cell]) for layer, name, cell, _ in self._units(state, seat)
+            (layer, name, grid[layer, cell]) for layer, name, cell, _ in self._units_of(state, seat)
         )
         return {
             name: str(VERBS[layer][n]) for layer, name, n in orders if 0 < n < len(VERBS[layer])
         }
 
-    def action_from_kaggle(self, state: Any, seat: int, action: Any) -> np.ndarray:
-        """Kaggle ignores unknown ids and anything but a dict. An unknown verb forfeits."""
+    def action_from_kaggle(self, state: np.record, seat: int, action: Any) -> np.ndarray:
+        """Returns the grid of orders for a Kaggle action, which maps unit ids to verbs.
+
+        As on Kaggle, unknown ids and actions that are not dicts are ignored, and an unknown verb
+        forfeits.
+        """
         orders = action if isinstance(action, dict) else {}
         grid = np.zeros((2, self._cells), np.int64)
         known = (*VERBS[rules.SHIPS][1:], "SPAWN")
         if not all(isinstance(verb, str) and verb in known for verb in orders.values()):
             grid[:] = -1
         else:
-            for layer, name, cell, _ in self._units(state, seat):
+            for layer, name, cell, _ in self._units_of(state, seat):
                 if orders.get(name) in VERBS[layer]:
                     grid[layer, cell] = VERBS[layer].index(orders.get(name))
         return grid.reshape(self.action_shape)
 
-    def check_step(self, step: Sequence[Any]) -> None:
-        """Sorting a file's keys loses the order of units, on which new ids depend."""
+    def check_step(self, step: kaggle_game.Step) -> None:
+        """Validates a step, and sorts its units back into the order of their creation.
+
+        New ids depend on that order, which is lost if a file is saved with sorted keys.
+        """
         super().check_step(step)
         for player in step[0]["observation"]["players"]:
             for kind in (1, 2):
@@ -177,52 +202,55 @@ class Halite(kaggle_game.KaggleGame):
                     sorted(player[kind].items(), key=lambda unit: _id_number(unit[0]))
                 )
 
-    def _units(self, state: Any, seat: int) -> Iterator[tuple[int, str, int, int]]:
-        """Yields a seat's units: their layer, id, cell and place in their list."""
+    def _units_of(self, state: np.record, seat: int) -> Iterator[tuple[int, str, int, int]]:
+        """Yields (action layer, Kaggle id, cell, index in the state's list) for a seat's units."""
         for layer, kind in enumerate(("ship", "yard")):
             ids, cells = state[f"{kind}_id"], state[f"{kind}_cell"]
             for i in np.flatnonzero(state[f"{kind}_owner"][: state[f"{kind}s"]] == seat).tolist():
                 yield layer, _id_text(int(ids[i])), int(cells[i]), i
 
-    def _shared(self, state: Any) -> dict[str, Any]:
+    def _shared_fields(self, state: np.record) -> dict[str, Any]:
         players: list[Any] = [[kaggle_game.plain(bank), {}, {}] for bank in state["banks"]]
         cargo = state["cargo"]
         for seat, (_, yards, ships) in enumerate(players):
-            for layer, name, cell, i in self._units(state, seat):
+            for layer, name, cell, i in self._units_of(state, seat):
                 if layer == rules.YARDS:
                     yards[name] = cell
                 else:
                     ships[name] = [cell, kaggle_game.plain(cargo[i])]
         return {"halite": state["halite"][: self._cells].tolist(), "players": players}
 
-    def _private(self, state: Any, seat: int) -> dict[str, Any]:
+    def _private_fields(self, state: np.record, seat: int) -> dict[str, Any]:
         return {"player": seat}
 
-    def _rewards(self, state: Any) -> list[Any]:
+    def _kaggle_rewards(self, state: np.record) -> list[Any]:
         return [kaggle_game.plain(x) for x in state["scores" if state["step"] else "banks"]]
 
-    def _read(self, observations: Sequence[Any], seed: int) -> np.ndarray:
-        """An observation does not tell when a player was eliminated, so that counts as now."""
+    def _parse_observations(self, observations: Sequence[Any], seed: int) -> np.ndarray:
+        """Parses a position. An eliminated seat is scored as if it had left at this step.
+
+        An observation does not show when a seat was eliminated.
+        """
         shared, states = observations[0], self.copy(self.blank)
         state = states[0]
-        state["step"] = step = self._read_count(shared)
+        state["step"] = step = self._step_number(shared)
         state["halite"][: self._cells] = kaggle_game.numbers(
-            "halite", shared["halite"], 0, _MOST, whole=False, count=self._cells
+            "halite", shared["halite"], 0, _MAX_HALITE, whole=False, count=self._cells
         )
-        self._place(state, shared["players"])
+        self._write_players(state, shared["players"])
         state["halite"][state["yard_cell"][: state["yards"]]] = 0
         if step:
             state["done"] = [not rules.can_go_on(state, seat) for seat in range(self.num_seats)]
-            out = step - self.config.episodeSteps - 1
-            state["scores"] = np.where(state["done"], out, state["banks"])
+            eliminated_score = step - self.config.episodeSteps - 1
+            state["scores"] = np.where(state["done"], eliminated_score, state["banks"])
             state["over"] = np.count_nonzero(state["done"] == 0) < min(self.num_seats, 2)
         return states
 
-    def _place(self, state: Any, players: Sequence[Any]) -> None:
+    def _write_players(self, state: np.record, players: Sequence[Any]) -> None:
         """Writes Kaggle's `[bank, shipyards, ships]` of every seat into a state."""
         banks = [player[0] for player in players]
         state["banks"] = kaggle_game.numbers(
-            "banks", banks, 0, _MOST, whole=False, count=self.num_seats
+            "banks", banks, 0, _MAX_HALITE, whole=False, count=self.num_seats
         )
         for kind, place in (("yard", 1), ("ship", 2)):
             units: list[Any] = [
@@ -237,5 +265,5 @@ class Halite(kaggle_game.KaggleGame):
             state[f"{kind}_owner"][:count] = [seat for seat, _, _ in units]
             state[f"{kind}_id"][:count] = [_id_number(name) for _, name, _ in units]
         cargo = [value[1] for _, _, value in units]
-        state["cargo"][:count] = kaggle_game.numbers("cargo", cargo, 0, _MOST, whole=False)
+        state["cargo"][:count] = kaggle_game.numbers("cargo", cargo, 0, _MAX_HALITE, whole=False)
         rules.index_units(state)

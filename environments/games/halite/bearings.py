@@ -1,6 +1,9 @@
-"""Where each of a unit's five moves leads: the danger there, and the halite and prey beyond.
+"""Halite's feature set `bearings`, which describes where each of a unit's five moves leads.
 
-It is all worked out from the seat's planes, whose halite is in units of 500.
+For each move the features give the danger on the destination cell, and the halite and the enemy
+cargo that lie in that direction. All are computed from the seat's observation planes, in which
+halite is in units of 500. A ship is *lighter* than another if it has less cargo, and the lighter
+ship wins a collision.
 """
 
 from typing import Any
@@ -12,29 +15,42 @@ from mrl.environments.games.halite import rules
 from mrl.kernels.jit import njit
 
 MOVES = rules.CONVERT
-# Of the cell that a move leads to: whether a lighter enemy, an equal one or a heavier one can be
-# there next; whether that lighter or heavier one stands there now; the share of the moves from
-# there that are safe; and how many empty enemies are near.
+# The features of one move begin with the danger on its destination cell:
+#   LIGHTER, EQUAL, HEAVIER: whether such an enemy ship can be there after the next step.
+#   ON_LIGHTER, ON_HEAVIER: whether such an enemy ship is there now.
+#   ESCAPES: the fraction of the moves from there that are safe.
+#   PRESSURE: a count of the empty enemy ships nearby, weighted by their closeness.
 LIGHTER, EQUAL, HEAVIER, ON_LIGHTER, ON_HEAVIER, ESCAPES, PRESSURE = range(7)
-# Its halite; what stands on it; that halite if an own ship is on it; how many own ships are beside
-# it; whether it is nearer to a shipyard; and that times the cargo.
+# The contents of the destination cell follow:
+#   HALITE: the cell's halite. MINED is the same if one of the seat's ships is there, and else 0.
+#   SHIP, YARD, ENEMY_YARD: whether the seat's ship, its shipyard or an enemy shipyard is there.
+#   CROWD: the number of the seat's other ships next to the cell.
+#   HOMEWARD: how much closer the cell is to a shipyard. LADEN_HOMEWARD weights this by the cargo.
 HALITE, SHIP, YARD, ENEMY_YARD, MINED, CROWD, HOMEWARD, LADEN_HOMEWARD = range(7, 15)
-# Then the best of each kind of goal that the move is on the way to, as a share of the best of all
-# moves. The kinds are cells to which no own ship is nearer, away from the shipyards and around
-# them; any cells away from them; and laden enemies.
+# From GOALS on comes the value of the best goal of each kind that the move approaches, relative to
+# the best over all moves. The kinds of goal are:
+#   AWAY, AROUND: cells to which no other ship of the seat is closer, far from and near a shipyard.
+#   ANY: all cells that are far from the seat's shipyards.
+#   PREY: enemy ships with more cargo.
 GOALS, KINDS = 15, 4
 AWAY, AROUND, ANY, PREY = range(KINDS)
 PER_MOVE = GOALS + KINDS
-# Once, after each kind's best: whether it is empty; what going home would bring a step; whether it
-# is the ship nearest to its shipyard; how near an enemy is to that; whether the enemy could be
-# there almost as soon; and whether the game is about to end.
+# The features of the unit itself are the best value of each kind of goal, and then:
+#   EMPTY: whether the unit has no cargo.
+#   HOMING: the halite per step that returning to the nearest shipyard would bank.
+#   NEAREST: whether the unit is the seat's closest ship to that shipyard.
+#   SIEGE: how close an enemy ship is to that shipyard.
+#   ALARM: whether the unit is NEAREST, and the enemy could arrive almost as soon.
+#   ENDING: whether the game is about to end.
 EMPTY, HOMING, NEAREST, SIEGE, ALARM, ENDING, PER_UNIT = range(KINDS, KINDS + 7)
 SIZE = MOVES * PER_MOVE + PER_UNIT
 
 _FAR = 1000
 _LIGHT = 0.04  # A ship with less cargo counts as empty.
-_AROUND, _SIGHT = 2, 3  # Cells from a shipyard, and from an enemy that presses.
+_AROUND, _SIGHT = 2, 3  # The radius of AROUND a shipyard, and of an enemy ship's PRESSURE.
 
+# One cell of the *chart*: the least and most cargo of an enemy that can be there next, the
+# pressure, the seat's nearest shipyard, and the distances to that and to the seat's nearest ship.
 CELL = np.dtype(
     (
         np.record,
@@ -48,12 +64,13 @@ CELL = np.dtype(
 
 @njit
 def reached(cell: int, order: int, side: int) -> int:
+    """Returns the cell to which an order takes a ship."""
     return cell if order == rules.MINE else torus.neighbour(cell, order - 1, side, side)
 
 
 @njit
 def fill_chart(cells: np.ndarray, side: int, chart: np.ndarray) -> None:
-    """Takes the planes as [side * side, PLANES]."""
+    """Computes the `CELL` record of every cell from the planes `cells` [side * side, PLANES]."""
     for cell in range(len(chart)):
         spot = chart[cell]
         spot.lightest, spot.heaviest, spot.pressure = np.inf, -1, 0
@@ -85,7 +102,7 @@ def fill_chart(cells: np.ndarray, side: int, chart: np.ndarray) -> None:
 
 @njit
 def look_near(cells: np.ndarray, side: int, chart: np.ndarray, start: int, out: np.ndarray) -> None:
-    """Fills `out` [MOVES, PER_MOVE] up to the goals."""
+    """Writes the features before GOALS to `out` [MOVES, PER_MOVE], for the unit on `start`."""
     cargo = cells[start, rules.OWN_CARGO]
     for order in range(MOVES):
         cell = reached(start, order, side)
@@ -107,7 +124,7 @@ def look_near(cells: np.ndarray, side: int, chart: np.ndarray, start: int, out: 
 
 @njit(inline=True)
 def offer(goals: np.ndarray, kind: int, down: int, across: int, rate: float) -> None:
-    """Counts a goal at that offset for each move towards it."""
+    """Raises to `rate` the goal value of each move that approaches the offset (down, across)."""
     vertical = rules.NORTH if down < 0 else rules.SOUTH
     sideways = rules.WEST if across < 0 else rules.EAST
     first = vertical if down else sideways if across else rules.MINE
@@ -118,7 +135,7 @@ def offer(goals: np.ndarray, kind: int, down: int, across: int, rate: float) -> 
 
 @njit
 def look_far(cells: np.ndarray, side: int, chart: np.ndarray, start: int, goals: Any) -> None:
-    """Fills the zeroed `goals` [MOVES, KINDS] with halite a step, the way there included."""
+    """Fills the zeroed `goals` [MOVES, KINDS] with the best halite per step, including travel."""
     cargo, half = cells[start, rules.OWN_CARGO], side // 2
     row, column = divmod(start, side)
     for down in range(-half, side - half):
@@ -139,7 +156,7 @@ def look_far(cells: np.ndarray, side: int, chart: np.ndarray, start: int, goals:
 
 @njit
 def siege(cells: np.ndarray, side: int, yard: int) -> int:
-    """Returns how far the nearest enemy with little cargo is, up to 6."""
+    """Returns the distance from a shipyard to the nearest enemy with little cargo, at most 6."""
     row, column = divmod(yard, side)
     nearest = 6
     for down in range(-5, 6):
@@ -153,7 +170,7 @@ def siege(cells: np.ndarray, side: int, yard: int) -> int:
 
 @njit(inline=True)
 def shown(rate: float) -> float:
-    """Rates differ by factors, from under 1 halite a step to 100."""
+    """Returns a rate on a log scale, since rates range from under 1 to 100 halite per step."""
     return 0.5 * np.log1p(500 * rate)
 
 
@@ -167,7 +184,7 @@ def show(
     moves: np.ndarray,
     units: np.ndarray,
 ) -> None:
-    """Fills the zeroed `moves` [N, MOVES, PER_MOVE] and `units` [N, PER_UNIT] of units' cells."""
+    """Fills the zeroed `moves` [N, MOVES, PER_MOVE] and `units` [N, PER_UNIT] for N unit cells."""
     fill_chart(cells, side, chart)
     for i in range(len(starts)):
         here, unit, goals = chart[starts[i]], units[i], moves[i, :, GOALS:]
@@ -178,7 +195,7 @@ def show(
             for order in range(MOVES):
                 best = max(best, goals[order, kind])
             for order in range(MOVES):
-                goals[order, kind] = (goals[order, kind] / best) ** 4  # The best stand out.
+                goals[order, kind] = (goals[order, kind] / best) ** 4  # Sharpens the contrast.
             unit[kind] = shown(best)
         cargo = cells[starts[i], rules.OWN_CARGO]
         unit[EMPTY], unit[HOMING] = cargo == 0, shown(0.2 * cargo / (here.way_home + 1))
@@ -193,7 +210,13 @@ def show(
 
 
 def of(planes: np.ndarray, places: np.ndarray, left: float) -> np.ndarray:
-    """Returns [N, SIZE] for the units on some `places` [N, 2], with that many steps left."""
+    """Returns the features of N units, [N, SIZE].
+
+    Args:
+        planes: The seat's observation, [side, side, PLANES].
+        places: The row and column of each unit, [N, 2].
+        left: The number of steps that remain in the game.
+    """
     side, count = len(planes), len(places)
     moves = np.zeros((count, MOVES, PER_MOVE), np.float32)
     units, chart = np.zeros((count, PER_UNIT), np.float32), np.empty(side**2, CELL)

@@ -1,10 +1,10 @@
-"""Halite IV.
+"""The rules of Halite IV.
 
-Ships and shipyards are each a list, in the order of their making, kept as parallel arrays. A unit's
-id is Kaggle's `step-number`, stored as `step * ID_BASE + number`. `ship_at` and `yard_at` give each
-cell's unit, or -1.
+Ships and shipyards are two lists in order of creation, each stored as parallel arrays. A unit's id
+is Kaggle's `step-number`, stored as `step * ID_BASE + number`. `ship_at` and `yard_at` give the
+index of each cell's unit, or -1.
 
-An action is [2, size, size]: an order for the ship on each cell, and one for the shipyard.
+An action has shape [2, size, size]: for each cell, an order for the ship and one for the shipyard.
 """
 
 from typing import Any
@@ -17,7 +17,7 @@ from mrl.kernels.jit import njit
 SHIPS, YARDS = 0, 1  # The layers of an action.
 MINE, NORTH, EAST, SOUTH, WEST, CONVERT, ORDERS = range(7)
 IDLE, SPAWN = 0, 1
-GONE = -1  # The owner of a unit that is about to leave its list.
+GONE = -1  # The owner of a destroyed unit, until `index_units` removes the unit from its list.
 ID_BASE = 1 << 20
 
 # The planes of an observation. Halite is in units of 500, and banks in units of 5,000.
@@ -27,7 +27,7 @@ OWN_BANK, BEST_OTHER_BANK, PROGRESS, PLANES = range(7, 11)
 
 @njit
 def start(state: Any) -> None:
-    """The map comes from Python's and NumPy's generators, so `Halite.start` lays it out."""
+    """Does nothing. `Halite.start` makes the map, which needs Python's and NumPy's generators."""
 
 
 @njit
@@ -37,7 +37,7 @@ def acts(state: Any, seat: int) -> bool:
 
 @njit
 def index_units(state: Any) -> None:
-    """Closes the gaps in both lists, and fills `ship_at` and `yard_at`."""
+    """Removes destroyed units from both lists, and rebuilds `ship_at` and `yard_at`."""
     for cell in range(state.side * state.side):
         state.ship_at[cell] = state.yard_at[cell] = -1
     kept = 0
@@ -65,7 +65,7 @@ def can_convert(state: Any, ship: int) -> bool:
 
 @njit
 def legal(state: Any, seat: int, mask: np.ndarray) -> None:
-    """Doing nothing is legal everywhere. Each order is judged as if it were the only one."""
+    """Marks the legal orders, each as if it were the only one. Doing nothing is always legal."""
     side = state.side
     for layer in range(2):
         for row in range(side):
@@ -93,7 +93,7 @@ def is_valid(orders: np.ndarray) -> bool:
 
 @njit
 def give_orders(state: Any, seat: int, orders: np.ndarray, next_id: int) -> int:
-    """Spawns, converts and moves one seat's units. Returns the next id that is free."""
+    """Spawns, converts and moves one seat's units, and returns the next unused id."""
     ships, surplus = state.ships, 0.0
     for i in range(state.yards):
         row, column = divmod(state.yard_cell[i], state.side)
@@ -128,7 +128,7 @@ def give_orders(state: Any, seat: int, orders: np.ndarray, next_id: int) -> int:
 
 @njit
 def collide(state: Any) -> None:
-    """On each cell the lightest ship takes the others' cargo, and a tie sinks all."""
+    """Resolves collisions: the ship with the least cargo takes all cargo, and a tie sinks all."""
     for cell in range(state.side * state.side):
         state.ship_at[cell] = -1
     for i in range(state.ships):
@@ -139,7 +139,7 @@ def collide(state: Any) -> None:
                 state.ship_at[cell], state.tied[cell] = i, False
             elif state.cargo[i] == state.cargo[lightest]:
                 state.tied[cell] = True
-    for seat in range(len(state.banks)):  # Kaggle's order, which matters to sums of fractions.
+    for seat in range(len(state.banks)):  # Kaggle's order, which affects floating-point sums.
         for i in range(state.ships):
             cell = state.ship_cell[i]
             if state.ship_owner[i] == seat and (state.tied[cell] or state.ship_at[cell] != i):
@@ -149,7 +149,7 @@ def collide(state: Any) -> None:
 
 @njit
 def dock(state: Any) -> None:
-    """A ship on its own shipyard unloads. One on another's sinks, and takes the shipyard along."""
+    """Unloads each ship on its seat's shipyard. A ship on an enemy shipyard destroys both."""
     for i in range(state.yards):
         ship = state.ship_at[state.yard_cell[i]]
         if ship < 0 or state.ship_owner[ship] == GONE:
@@ -172,10 +172,10 @@ def mine(state: Any) -> None:
 
 @njit
 def round_to_thousandths(value: float) -> float:
-    """Python's `round(value, 3)`, which goes by the exact value and not by its product with 1000.
+    """Returns Python's `round(value, 3)`, which rounds the exact value and not `value * 1000`.
 
-    The two can differ only where that product was rounded to a half. Dekker's splitting gives the
-    rounding error exactly, and its sign decides.
+    The two can differ only if the floating-point product ends in exactly one half. Dekker's
+    splitting then gives the product's exact rounding error, whose sign decides.
     """
     scaled = value * 1000.0
     spread = value * 134217729.0
@@ -195,6 +195,7 @@ def regenerate(state: Any) -> None:
 
 @njit
 def can_go_on(state: Any, seat: int) -> bool:
+    """Returns whether a seat has a ship, or a shipyard and enough halite to spawn one."""
     for i in range(state.ships):
         if state.ship_owner[i] == seat:
             return True
@@ -206,6 +207,7 @@ def can_go_on(state: Any, seat: int) -> bool:
 
 @njit
 def remove(state: Any, seat: int) -> None:
+    """Removes the units, bank and score of a seat that forfeited."""
     for i in range(state.ships):
         if state.ship_owner[i] == seat:
             state.ship_owner[i] = GONE
@@ -219,7 +221,7 @@ def remove(state: Any, seat: int) -> None:
 
 @njit
 def settle(state: Any) -> None:
-    """Takes out the seats that are finished, and scores the rest unless that ends the game."""
+    """Eliminates the seats that cannot go on and, unless that ends the game, scores the others."""
     seats, playing = len(state.banks), 0
     for seat in range(seats):
         if state.done[seat]:
@@ -242,7 +244,7 @@ def step(state: Any, actions: np.ndarray) -> None:
     for i in range(state.ships):
         state.moved[i] = False
     for seat in range(len(state.banks)):
-        if state.step == 0:  # The first reward holds the starting bank, so returns are Kaggle's.
+        if state.step == 0:  # The first reward includes the starting bank, as on Kaggle.
             state.scores[seat] = state.banks[seat]
         if not state.done[seat]:
             state.forfeits[seat] = not is_valid(actions[seat])

@@ -1,4 +1,4 @@
-"""What each of a seat's units sees around it."""
+"""Cuts square windows out of a Halite observation, one centred on each of the seat's units."""
 
 from typing import NamedTuple
 
@@ -9,15 +9,27 @@ from mrl.environments.games.halite import rules
 
 
 class Windows(NamedTuple):
-    """One kind of unit. `action[layer][rows, columns] = orders` gives each its order."""
+    """The windows of N units of one kind. `action[layer][rows, columns] = orders` commands them.
 
-    rows: np.ndarray  # [N]
-    columns: np.ndarray  # [N]
-    planes: np.ndarray  # [N, 2 * radius + 1, 2 * radius + 1, planes], wrapped round the torus.
+    Attributes:
+        rows: The row of each unit, [N].
+        columns: The column of each unit, [N].
+        planes: The windows, [N, 2 * radius + 1, 2 * radius + 1, planes]. They wrap around the
+            torus.
+    """
+
+    rows: np.ndarray
+    columns: np.ndarray
+    planes: np.ndarray
 
 
 def around_units(observation: np.ndarray, radius: int) -> tuple[Windows, Windows]:
-    """Returns the windows of the seat's ships and of its shipyards, from its planes."""
+    """Returns the windows around the seat's ships, and those around its shipyards.
+
+    Args:
+        observation: The seat's planes, [size, size, planes].
+        radius: The number of cells that a window extends from its unit in each direction.
+    """
     radius = settings.checked("radius", radius, int, 0, 128)
     offsets, size = np.arange(-radius, radius + 1), len(observation)
 

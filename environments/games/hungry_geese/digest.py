@@ -1,10 +1,13 @@
-"""Hungry Geese for a small network: the cells near a goose, and how every goose stands.
+"""The Hungry Geese feature set `digest`: a compact summary of a state for small networks.
 
-*Room* is where a goose could go if the others only moved off, and *territory* the part of that
-which it reaches before any of them. Shapes: S seats, T is the horizon of the floods.
+It has a window around the goose's head, and flood-fill statistics for each move and each goose. A
+goose's *room* is the set of cells that it could reach if the other geese only vacated cells. Its
+*territory* is the part of its room that it reaches before any other goose.
+
+Shapes: S is the number of seats, and T is `floods.HORIZON`.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,25 +17,42 @@ from mrl.environments.games.hungry_geese import floods, rules
 from mrl.environments.games.hungry_geese.floods import HORIZON, Grid
 from mrl.kernels.jit import njit
 
-SIDE = 5  # Of the window round the head.
-# Its planes: the moves until a body's cell is free; the heads; and how soon another can be there.
+if TYPE_CHECKING:
+    from mrl import interfaces
+
+SIDE = 5  # The side length of the window around the head.
+# The planes of the window:
+#   OWN_STAY, OTHERS_STAY: the moves until a cell of this goose, or of another, becomes free.
+#   HEADS: the other geese's heads.
+#   THREAT: how soon another goose can reach the cell.
 OWN_STAY, OTHERS_STAY, HEADS, THREAT, PLANES = range(5)
-# For each move, once for its room and once for its territory: the cells of the shortest ways, and
-# those against the goose's length; the cells after three moves and in the end; the moves of the
-# longest way; how near its own body, another's and food are; and how much food there is.
+# The features of a move begin with two flood fills, of its ROOM and of its TERRITORY. Each has:
+#   DIRECT: the number of cells reached by shortest paths. SHARE relates it to the goose's length.
+#   CLOSE, AREA: the number of cells reached after three moves, and at the horizon.
+#   LIFE: the length of the longest path that does not cross itself.
+#   NEAR_OWN, NEAR_OTHER, NEAR_FOOD: how close the goose's body, another goose and food are.
+#   MEALS: the amount of food reached.
 DIRECT, SHARE, CLOSE, AREA, LIFE, NEAR_OWN, NEAR_OTHER, NEAR_FOOD, MEALS, PER_FLOOD = range(10)
 ROOM, TERRITORY = 0, PER_FLOOD
-# Whether it is sensible; whether a longer goose, and another, can meet it there; that chance if
-# they moved at random; whether it follows a tail that may stay; whether it eats; how far food is.
+# The features of the move's destination follow:
+#   SENSIBLE: whether the move avoids certain death.
+#   MEETS_LONGER, MEETS_OTHER: whether a longer goose, or one that is not longer, can move there.
+#   HAZARD: the expected number of geese that move there if they choose at random.
+#   TAIL: whether the cell holds a tail that stays if its goose eats.
+#   EATS, FOOD_GAP: whether the cell has food, and its distance to the nearest food.
 SENSIBLE, MEETS_LONGER, MEETS_OTHER, HAZARD, TAIL, EATS, FOOD_GAP = range(18, 25)
-# How far it falls short of the goose's best move, in its territory's SHARE and in that distance.
+# Last comes the move's shortfall from the goose's best move, in territory SHARE and in FOOD_GAP.
 LESS_SHARE, MORE_GAP, PER_MOVE = range(25, 28)
-# For each goose, its own first and then the longest others: the most that a move of it has of...
+# The seat's goose is summarised first, and then the others from the longest down. A summary
+# begins with the maximum of each of these features over the goose's moves.
 _BEST = (LIFE, AREA, NEAR_OWN, NEAR_FOOD, *(TERRITORY + each for each in range(CLOSE, PER_FLOOD)))
-# ...and its moves, and those that none can meet; how near it is; and four scales of the lead on it.
+# The summary continues with:
+#   MOVES, SAFE_MOVES: the number of sensible moves, and of those with no risk of a collision.
+#   NEAR: how close the goose's head is to the seat's.
+#   LEADS: the seat's lead in length over the goose, on four scales.
 MOVES, SAFE_MOVES, NEAR, LEADS, PER_GOOSE = *range(len(_BEST), len(_BEST) + 4), len(_BEST) + 7
-GEESE, WAY = 4, 8  # How many geese are shown, and the most moves of a way.
-PER_STATE = prospects.PER_STATE + 3  # With the rivals again, one-hot.
+GEESE, WAY = 4, 8  # The number of geese summarised, and the longest path that LIFE considers.
+PER_STATE = prospects.PER_STATE + 3  # Adds the number of living opponents, one-hot.
 
 
 @njit
@@ -51,7 +71,10 @@ def _explore(
     work: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Fills `out` [PER_FLOOD]. The `goals` [3, 2] are its own body, the others' and the food."""
+    """Flood-fills from `start` through `allowed` [T, 2], and writes `out` [PER_FLOOD].
+
+    `goals` [3, 2] holds the cells of the goose's body, of the other geese and of the food.
+    """
     reached, cells = work[0], floods.direct(grid, start, allowed)
     life = floods.roam(grid, start, allowed, reached)
     upper, lower = reached[-1, 0], reached[-1, 1]
@@ -68,7 +91,7 @@ def _explore(
 def weigh_moves(
     state: Any, grid: Grid, chart: Any, seat: int, work: np.ndarray, out: np.ndarray
 ) -> None:
-    """Fills `out` [4, PER_MOVE]. `work` is [6, T, 2]."""
+    """Writes the features of a goose's moves to `out` [4, PER_MOVE], using `work` [6, T, 2]."""
     room, territory, goals, length = work[3], work[4], work[5], state.lengths[seat]
     out[:], has_eaten, share, gap = 0, -1, 0.0, np.inf
     for word in range(2):
@@ -105,7 +128,7 @@ def weigh_moves(
 
 @njit
 def sum_up_goose(state: Any, seat: int, goose: int, moves: np.ndarray, out: np.ndarray) -> None:
-    """Fills the zeroed `out` [PER_GOOSE] from that goose's `moves`."""
+    """Summarises the features of a goose's `moves` in the zeroed `out` [PER_GOOSE]."""
     for move in moves:
         for place in range(len(_BEST)):
             out[place] = max(out[place], move[_BEST[place]])
@@ -129,7 +152,10 @@ def draw_window(
     sets: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Fills the zeroed `out` [SIDE, SIDE, PLANES]. `stay` has the moves until each cell is free."""
+    """Writes the window around a seat's head to the zeroed `out` [SIDE, SIDE, PLANES].
+
+    `stay` has the number of moves until each cell is free, and `sets` is scratch.
+    """
     sets[:4] = 0  # Where the others can be after one to three moves, and their heads.
     for goose in range(len(state.lengths)):
         if goose != seat and state.lengths[goose]:
@@ -162,7 +188,10 @@ def show(
     geese: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Fills the four zeroed parts of K rows. Seats of one state share its floods."""
+    """Writes the features of K (state index, seat) pairs to the four zeroed output arrays.
+
+    Consecutive pairs with the same state share its flood fills.
+    """
     chart, count, grid = charts[0], len(states[0].lengths), floods.grid_of(states[0])
     work, stay = np.empty((6, HORIZON, 2), np.int64), np.empty(len(states[0].crowd), np.int64)
     weighed, order = np.empty((count, 4, PER_MOVE), np.float32), np.empty(count, np.int64)
@@ -195,10 +224,10 @@ def show(
         sums[k, prospects.PER_STATE + max(rivals - 1, 0)] = 1
 
 
-class Digest(prospects.AboutTheHead):
-    """The window, the four moves, the geese, and how the race for length stands."""
+class Digest(prospects.HeadCentredFeatures):
+    """A window around the head, and features of the four moves, each goose and the whole state."""
 
-    def __init__(self, game: Any):
+    def __init__(self, game: "interfaces.Game"):
         sizes = SIDE * SIDE * PLANES, 4 * PER_MOVE, GEESE * PER_GOOSE, PER_STATE
         super().__init__(game, (SIDE, SIDE, PLANES), extras=sum(sizes[1:]))
         ends = np.cumsum(sizes).tolist()
@@ -206,7 +235,12 @@ class Digest(prospects.AboutTheHead):
         self._moves, self._chart = self._parts[1], floods.chart_dtype(game.num_seats)
 
     def parts(self, rows: np.ndarray) -> list[np.ndarray]:
-        """Returns views of K rows: [K, *board], [K, 4, PER_MOVE], [K, GEESE, PER_GOOSE], [K, N]."""
+        """Splits features [K, D] into views of their four parts.
+
+        Returns:
+            The windows [K, SIDE, SIDE, PLANES], the moves [K, 4, PER_MOVE], the geese [K, GEESE,
+            PER_GOOSE] and the state's features [K, PER_STATE].
+        """
         shapes = self.board, (4, PER_MOVE), (GEESE, PER_GOOSE), (PER_STATE,)
         return [rows[:, at].reshape(len(rows), *shape) for at, shape in zip(self._parts, shapes)]
 

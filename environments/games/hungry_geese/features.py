@@ -1,10 +1,12 @@
-"""What self-play shows its network of Hungry Geese.
+"""The default input features of Hungry Geese for self-play networks.
 
-Floods spread over one word of bits a row. A body's cell opens on the move on which its tail has
-passed, if the goose eats nothing.
+Flood fills work on bit sets, with one word for each row of the board. A cell of a goose's body
+becomes free on the move on which its tail leaves, assuming that the goose eats nothing.
+
+Shapes: S is the number of seats, T is `HORIZON`, and the board has H rows and W columns.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,17 +15,27 @@ from mrl.environments.games.hungry_geese import rules
 from mrl.interfaces import features
 from mrl.kernels.jit import njit
 
+if TYPE_CHECKING:
+    from mrl.environments.games import hungry_geese
+
 MAX_COLUMNS = 62
-# The planes, with the own head at the centre. STAY is the moves until a body's cell is free, REACH
-# where another head can go next, and LEAD the own length less that of the goose whose head it is.
+# The planes, which are centred on the seat's head:
+#   OWN_STAY, OTHERS_STAY: the moves until a cell of this goose, or of another, becomes free.
+#   BLOCKED: the cells of all geese except their tails.
+#   HEADS, REACH: the other geese's heads, and the cells to which those can move next.
+#   LEAD: on another goose's head, the seat's length minus that goose's.
 OWN_STAY, OTHERS_STAY, BLOCKED, HEADS, REACH, LEAD, FOOD, PLANES = range(8)
-# What follows the planes, for each direction: whether the move is sensible; whether another head
-# can meet it; the moves that the goose can then survive; the cells that it can reach; the same two
-# if the others take what they reach first; how near food is; and the food that it reaches first.
+# The features of each of the four moves follow the planes:
+#   SENSIBLE: whether the move avoids certain death.
+#   CONTESTED: whether another head can move to the same cell.
+#   LIFE, ROOM: the moves that the goose can then survive, and the cells that it can reach.
+#   SURE_LIFE, TERRITORY: LIFE and ROOM if the other geese take every cell that they reach first.
+#   NEAR_FOOD, OWN_FOOD: how close food is, and how much food the goose reaches first.
 SENSIBLE, CONTESTED, LIFE, ROOM, SURE_LIFE, TERRITORY, NEAR_FOOD, OWN_FOOD, PER_MOVE = range(9)
-# And then once. GAPS are the leads over the longest, the second and the shortest of the others.
+# The features of the whole state come last. GAPS are the seat's three leads in length: over the
+# longest, the second longest and the shortest of the other geese.
 PROGRESS, ENDING, HUNGER, STARVING, LENGTH, RIVALS, GAPS, PER_STATE = *range(7), 9
-HORIZON = 10  # Moves that a flood looks ahead.
+HORIZON = 10  # The number of moves that a flood fill looks ahead.
 
 
 @njit
@@ -48,7 +60,11 @@ def spread(state: Any, front: np.ndarray, allowed: np.ndarray, out: np.ndarray) 
 
 @njit
 def chart(state: Any, free: np.ndarray, floods: np.ndarray, food: np.ndarray) -> None:
-    """Fills the cells that are `free` [T, H] on each move, and each goose's `floods` [S, T, H]."""
+    """Computes the bit sets that all seats of a state share.
+
+    `free` [T, H] gets the cells that are free on each move, `floods` [S, T, H] the cells that each
+    goose can have reached by then, and `food` [H] the cells with food.
+    """
     free[:], floods[:], food[:] = (np.int64(1) << state.columns) - 1, 0, 0
     for i in range(state.food_count):
         row, column = divmod(np.int64(state.food[i]), state.columns)
@@ -74,17 +90,18 @@ def chart(state: Any, free: np.ndarray, floods: np.ndarray, food: np.ndarray) ->
 def flood(
     state: Any, cell: int, allowed: np.ndarray, food: np.ndarray, work: np.ndarray
 ) -> tuple[int, int, int, int]:
-    """Spreads from the cell of a first move, through those `allowed` [T, H] on each later one.
+    """Flood-fills from the cell of a first move, through the cells `allowed` [T, H] on each move.
 
-    Returns for how many moves it finds new cells, how many it finds, the move on which it first
-    finds food (0 for never), and how much food.
+    Returns:
+        The number of moves that the goose can survive, the number of cells reached, the move on
+        which food is first reached (0 for never), and the amount of food reached.
     """
     reached, new = work[0], work[1]
     reached[:] = 0
     row, column = divmod(np.int64(cell), state.columns)
     reached[row] = 1 << column
     life, cells, fed = 1, 1, int((food[row] & reached[row]) != 0)
-    # A goose cannot wait, but it can spend a move on each cell that it has found.
+    # A goose cannot stand still, but it can spend one move on each cell that it has reached.
     for time in range(1, HORIZON):
         if cells < time:
             break
@@ -105,7 +122,7 @@ def flood(
 
 @njit
 def draw_board(state: Any, seat: int, board: np.ndarray) -> None:
-    """Fills the zeroed planes [H, W, PLANES]."""
+    """Writes a seat's planes to the zeroed `board` [H, W, PLANES]."""
     centre = state.bodies[seat, 0]
     down = (state.rows // 2 - centre // state.columns) % state.rows
     right = (state.columns // 2 - centre % state.columns) % state.columns
@@ -136,7 +153,7 @@ def weigh_moves(
     work: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Fills the zeroed `out` [4, PER_MOVE]."""
+    """Writes the features of a seat's four moves to the zeroed `out` [4, PER_MOVE]."""
     safe = work[2:]
     for time in range(HORIZON):
         for row in range(state.rows):
@@ -160,7 +177,7 @@ def weigh_moves(
 
 @njit
 def sum_up(state: Any, seat: int, out: np.ndarray) -> None:
-    """Fills the zeroed `out` [PER_STATE]."""
+    """Writes the features of the whole state, for a seat, to the zeroed `out` [PER_STATE]."""
     left, length = state.max_moves - state.step, state.lengths[seat]
     out[PROGRESS], out[ENDING] = state.step / state.max_moves, 4 / (left + 3)
     out[HUNGER] = (state.step % state.hunger_rate + 1) / state.hunger_rate
@@ -186,7 +203,10 @@ def show(
     moves: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Fills the three zeroed parts of K rows. Seats of one state share its chart."""
+    """Writes the features of K (state index, seat) pairs to the three zeroed output arrays.
+
+    Consecutive pairs with the same state share the results of `chart`.
+    """
     rows = boards.shape[1]
     free, food = np.empty((HORIZON, rows), np.int64), np.empty(rows, np.int64)
     floods = np.empty((len(states[0].lengths), HORIZON, rows), np.int64)
@@ -201,13 +221,17 @@ def show(
             sum_up(state, seats[k], sums[k])
 
 
-class AboutTheHead(features.Features):
-    """Rows with the head at the centre of their board, and with a part for each of the `_moves`."""
+class HeadCentredFeatures(features.Features):
+    """The base of features whose planes are centred on the goose's head.
+
+    A subclass sets `_moves` to the slice that holds the features of the four moves, which the
+    symmetries permute.
+    """
 
     _moves: slice
 
     def symmetries(self) -> features.Symmetries:
-        """Mirrors about the head, in either axis and in both."""
+        """Returns the identity, and the reflections about the head in either axis and in both."""
         down, across = ((size // 2 * 2 - np.arange(size)) % size for size in self.board[:2])
         found = self._turned(
             [
@@ -222,10 +246,10 @@ class AboutTheHead(features.Features):
         return found
 
 
-class Prospects(AboutTheHead):
-    """The board, where each move leads, and how the race for length stands."""
+class BoardFeatures(HeadCentredFeatures):
+    """The planes of the whole board, the features of each move, and those of the whole state."""
 
-    def __init__(self, game: Any):
+    def __init__(self, game: "hungry_geese.HungryGeese"):
         board = game.config.rows, game.config.columns, PLANES
         super().__init__(game, board, extras=4 * PER_MOVE + PER_STATE)
         self._moves = slice(-PER_STATE - 4 * PER_MOVE, -PER_STATE)

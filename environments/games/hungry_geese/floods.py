@@ -1,7 +1,9 @@
-"""Where geese can get to, and when, on a board that fits in two words of bits.
+"""Flood fills that find which cells geese can reach, and when, on a board that fits two words.
 
-A set of cells is a pair of words: the upper rows, and the rest. Time 0 is the next move. A body's
-cell opens on the move on which its tail has passed. Shapes: S seats, T is `HORIZON`.
+A set of cells is a pair of bit words: one for the upper rows and one for the lower rows. Time 0 is
+the next move. A cell of a goose's body becomes free on the move on which its tail leaves.
+
+Shapes: S is the number of seats, and T is `HORIZON`.
 """
 
 from typing import Any
@@ -15,12 +17,13 @@ from mrl.kernels.jit import njit
 HORIZON = 12
 
 Cells = tuple[Any, Any]
-#: The columns; where each word's last row begins; and the cells of a row and of the first column.
+#: The bit layout of a board: the number of columns, the bit at which the last row begins in the
+#: upper and in the lower word, and the masks of the first row and of the first column.
 Grid = tuple[Any, ...]
 
 
 def fit(rows: int, columns: int) -> bool:
-    """Whether a board fits, with a row to spare for shifting."""
+    """Returns whether a board fits in two words, with one spare row in each for shifting."""
     return ((rows + 1) // 2 + 1) * columns <= 62
 
 
@@ -35,6 +38,7 @@ def grid_of(state: Any) -> Grid:
 
 @njit(inline=True)
 def single(grid: Grid, cell: int) -> Cells:
+    """Returns the set that holds only one cell."""
     beyond = np.int64(cell) - grid[1] - grid[0]
     return (1 << np.int64(cell), 0) if beyond < 0 else (0, 1 << beyond)
 
@@ -46,6 +50,7 @@ def size(cells: Cells) -> int:
 
 @njit(inline=True)
 def meets(cells: Cells, others: np.ndarray) -> bool:
+    """Returns whether two sets of cells intersect."""
     return (cells[0] & others[0]) | (cells[1] & others[1]) != 0
 
 
@@ -57,7 +62,7 @@ def add(cells: Cells, out: np.ndarray) -> None:
 
 @njit(inline=True)
 def _within(grid: Grid, word: int) -> int:
-    """Returns the neighbours of a word's cells that it holds itself, and some bits beyond it."""
+    """Returns the neighbours of a word's cells within the same word, and some stray bits beyond."""
     columns, left = grid[0], grid[4]
     first, last = word & left, word & (left << (columns - 1))
     wrapped = (first << (columns - 1)) | (last >> (columns - 1))
@@ -68,7 +73,7 @@ def _within(grid: Grid, word: int) -> int:
 
 @njit(inline=True)
 def beside(grid: Grid, cells: Cells, allowed: np.ndarray) -> Cells:
-    """Returns the allowed neighbours of some cells."""
+    """Returns the neighbours of a set of cells that are in the set `allowed`."""
     (upper, lower), (_, upper_end, lower_end, row, _) = cells, grid
     return (
         (_within(grid, upper) | (lower & row) << upper_end | lower >> lower_end) & allowed[0],
@@ -77,15 +82,15 @@ def beside(grid: Grid, cells: Cells, allowed: np.ndarray) -> Cells:
 
 
 def chart_dtype(seats: int) -> np.dtype:
-    """Returns the record that `chart` fills."""
+    """Returns the dtype of the record that `chart` fills."""
     fields = [
         ("free", (HORIZON, 2)),
         ("food", (2,)),
         ("bodies", (seats, 2)),
         ("leaving", (seats, HORIZON, 2)),  # The cell that each tail leaves at each time.
-        ("claims", (seats, HORIZON, 2)),  # Where each goose can have been by then.
-        ("ahead", (seats, 4)),  # The cell of each move; -1 if that is sure to kill.
-        ("choices", (seats,)),  # How many are not.
+        ("claims", (seats, HORIZON, 2)),  # The cells that each goose can reach by each time.
+        ("ahead", (seats, 4)),  # The destination of each move, or -1 if it is surely fatal.
+        ("choices", (seats,)),  # The number of moves that are not surely fatal.
     ]
     return np.dtype((np.record, [(name, np.int64, shape) for name, shape in fields]))
 
@@ -110,7 +115,7 @@ def _chart_bodies(state: Any, grid: Grid, out: Any) -> None:
 
 @njit
 def chart(state: Any, grid: Grid, out: Any) -> None:
-    """Fills a record of `chart_dtype`, as if no goose ate."""
+    """Computes a state's record of `chart_dtype`, assuming that no goose eats."""
     _chart_bodies(state, grid, out)
     out.food[:], out.ahead[:], out.choices[:] = 0, -1, 0
     for i in range(state.food_count):
@@ -135,9 +140,11 @@ def chart(state: Any, grid: Grid, out: Any) -> None:
 
 @njit
 def allow(charted: Any, seat: int, eats: bool, room: np.ndarray, territory: np.ndarray) -> None:
-    """Fills the cells [T, 2] that are sure to be free, and those of them that no other can claim.
+    """Computes the cells that a goose may enter at each time.
 
-    A goose that is beside food may grow, and its tail then leaves every cell a move later.
+    `room` [T, 2] gets the cells that are sure to be free, and `territory` [T, 2] those of them that
+    no other goose can reach by then. A goose next to food may grow, and its tail then leaves every
+    cell one move later.
     """
     for time in range(HORIZON):
         for word in range(2):
@@ -154,7 +161,7 @@ def allow(charted: Any, seat: int, eats: bool, room: np.ndarray, territory: np.n
 
 @njit
 def direct(grid: Grid, start: Cells, allowed: np.ndarray) -> int:
-    """Counts the cells that the shortest ways reach, through those `allowed` [T, 2]."""
+    """Counts the cells reached from `start` by shortest paths through `allowed` [T, 2]."""
     front = reached = start
     for time in range(1, HORIZON):
         near = beside(grid, front, allowed[time])
@@ -167,9 +174,10 @@ def direct(grid: Grid, start: Cells, allowed: np.ndarray) -> int:
 
 @njit
 def roam(grid: Grid, start: Cells, allowed: np.ndarray, out: np.ndarray) -> int:
-    """Fills `out` [T, 2] with the cells reached by each time, and returns how many moves they last.
+    """Writes the cells reached by each time to `out` [T, 2], and returns the moves survived.
 
-    A goose cannot wait for a cell to open, but it can spend a move on each one that it has found.
+    A goose cannot stand still until a cell becomes free, but it can spend one move on each cell
+    that it has reached.
     """
     reached, life, cells = start, 1, 1
     out[0, 0], out[0, 1] = start
@@ -185,7 +193,7 @@ def roam(grid: Grid, start: Cells, allowed: np.ndarray, out: np.ndarray) -> int:
 
 @njit
 def arrival(reached: np.ndarray, goals: np.ndarray) -> int:
-    """Returns after how many moves the cells `reached` [T, 2] hold a goal, or 0 if never."""
+    """Returns the number of moves until `reached` [T, 2] includes a goal, or 0 if it never does."""
     for time in range(HORIZON):
         if meets((reached[time, 0], reached[time, 1]), goals):
             return time + 1
@@ -201,9 +209,10 @@ def longest(
     untried: np.ndarray,
     passed: np.ndarray,
 ) -> int:
-    """Returns the moves, up to `most`, of the longest way in `reached` that never meets itself.
+    """Returns the length, up to `most`, of the longest self-avoiding path within `reached`.
 
-    It searches depth first, with scratch [T, 2] for the cells still to try and those on the way.
+    The search is depth-first. `untried` and `passed` are scratch [T, 2] for the cells that remain
+    to be tried and the cells on the current path.
     """
     time = best = passed[0, 0] = passed[0, 1] = 0
     untried[0, 0], untried[0, 1] = reached[0, 0], reached[0, 1]

@@ -1,4 +1,4 @@
-"""Snakes on a torus. `bodies[seat, : lengths[seat]]` are a goose's cells, head first."""
+"""The rules of Hungry Geese. `bodies[seat, : lengths[seat]]` are a goose's cells, head first."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from mrl.environments.games import torus
 from mrl.kernels import chance
 from mrl.kernels.jit import njit
 
-# The planes of an observation, which is turned round the torus to put the own head at its centre.
+# The planes of an observation, which is shifted around the torus to centre the seat's head.
 OWN, OTHERS, HEADS, NECKS, TAILS, STAY, FOOD, HUNGER, PLANES = range(9)
 
 
@@ -24,7 +24,7 @@ def count_occupants(state: Any) -> None:
 
 @njit
 def take_free_cell(state: Any) -> int:
-    """Draws a cell whose `crowd` is 0 and marks it, or returns -1 if there is none."""
+    """Picks a random cell whose `crowd` is 0, marks it and returns it; -1 if there is none."""
     cells, free = state.rows * state.columns, 0
     for cell in range(cells):
         free += state.crowd[cell] == 0
@@ -49,6 +49,7 @@ def start(state: Any) -> None:
 
 @njit
 def restock(state: Any) -> None:
+    """Adds food on random free cells until there are `min_food` pieces or the board is full."""
     count_occupants(state)
     for i in range(state.food_count):
         state.crowd[state.food[i]] += 1
@@ -72,14 +73,14 @@ def reverses(state: Any, seat: int, direction: int) -> bool:
 
 @njit
 def legal(state: Any, seat: int, mask: np.ndarray) -> None:
-    """Turning back is no forfeit, but it always kills."""
+    """Marks every move except reversing, which does not forfeit but always kills the goose."""
     for direction in range(4):
         mask[direction] = not reverses(state, seat, direction)
 
 
 @njit
 def sensible(state: Any, seat: int, mask: np.ndarray) -> None:
-    """Leaves out the moves into a body that will still be there, unless all are."""
+    """Marks the legal moves that do not run into a body, or all legal moves if there are none."""
     count = 0
     for direction in range(4):
         cell = torus.neighbour(state.bodies[seat, 0], direction, state.rows, state.columns)
@@ -103,6 +104,7 @@ def food_distance(state: Any, cell: int) -> int:
 
 @njit
 def eat(state: Any, cell: int) -> bool:
+    """Removes the food on a cell, and returns whether there was any."""
     for i in range(state.food_count):
         if state.food[i] == cell:
             state.food_count -= 1
@@ -114,7 +116,7 @@ def eat(state: Any, cell: int) -> bool:
 
 @njit
 def advance(state: Any, seat: int, direction: int) -> int:
-    """Moves one goose as if it were alone, and returns its new length: 0 if it died."""
+    """Moves one goose as if it were alone, and returns its new length, which is 0 if it died."""
     if reverses(state, seat, direction):
         return 0
     state.headings[seat] = direction
@@ -134,7 +136,7 @@ def advance(state: Any, seat: int, direction: int) -> int:
 @njit
 def step(state: Any, actions: np.ndarray) -> None:
     seats = len(state.lengths)
-    # In seat order, so the lowest seat gets contested food.
+    # The geese move in seat order, so the lowest seat gets contested food.
     for seat in range(seats):
         if not state.done[seat]:
             state.forfeits[seat] = not 0 <= actions[seat] < 4
@@ -154,7 +156,7 @@ def step(state: Any, actions: np.ndarray) -> None:
 
 @njit
 def shifted(state: Any, cell: int, down: int, right: int) -> tuple[int, int]:
-    """Returns a cell's row and column after a shift of less than the board."""
+    """Returns a cell's row and column after a wrapping shift that is smaller than the board."""
     row, column = divmod(cell, state.columns)
     row, column = row + down, column + right
     return row - state.rows * (row >= state.rows), column - state.columns * (

@@ -14,6 +14,15 @@ from mrl.environments.games.mab import rules
 
 @dataclasses.dataclass(frozen=True)
 class MABConfig(kaggle_game.KaggleConfig):
+    """The settings of the bandit game, under Kaggle's names except for `players`.
+
+    Attributes:
+        players: The number of seats.
+        banditCount: The number of arms.
+        decayRate: The factor by which each pull multiplies an arm's threshold.
+        sampleResolution: The largest initial threshold, and the largest random draw of a pull.
+    """
+
     episodeSteps: int = settings.bounded(2000, 2, 1_000_000)
     actTimeout: float = settings.bounded(0.25, 0)
     players: int = settings.bounded(2, 2, 8)
@@ -23,26 +32,28 @@ class MABConfig(kaggle_game.KaggleConfig):
 
 
 class MAB(kaggle_game.KaggleGame):
+    """A game in which all seats pull the same arms, whose payout rates decay with every pull."""
+
     name = "mab"
     title = "Adversarial Multi-armed Bandit"
     Config = MABConfig
     ranked = True
-    hides = redraws = True  # The arms' thresholds, and the other seats' wins.
+    hides = redraws = True  # The arms' thresholds and the other seats' wins are hidden.
     shared = ("lastActions",)
     hidden = ("thresholds",)
     seat_field = "agentIndex", 0
 
     def __init__(self, config: MABConfig):
-        room = kaggle_game.capacity(config.banditCount, 100)
+        capacity = kaggle_game.capacity(config.banditCount, 100)
         fields = [
             ("arms", np.int32),
             ("resolution", np.int32),
             ("decay", np.float64),
             ("latest", np.int64, (config.players,)),  # Each seat's last action; -1 for none.
-            ("thresholds", np.float64, (room,)),
-            ("left", np.float64, (room,)),  # The share of each arm's first threshold.
-            ("pulls", np.float32, (room,)),
-            ("records", np.float32, (config.players, room, 3)),
+            ("thresholds", np.float64, (capacity,)),
+            ("left", np.float64, (capacity,)),  # Each arm's threshold over its initial value.
+            ("pulls", np.float32, (capacity,)),
+            ("records", np.float32, (config.players, capacity, 3)),
         ]
         super().__init__(
             config,
@@ -56,30 +67,30 @@ class MAB(kaggle_game.KaggleGame):
         self.blank["arms"], self.blank["resolution"] = config.banditCount, config.sampleResolution
         self.blank["decay"] = min(config.decayRate, 1)  # Kaggle never lets a threshold grow.
 
-    def render(self, state: Any) -> str:
+    def render(self, state: np.record) -> str:
         scores = ", ".join(f"{score:g}" for score in state["scores"])
         return f"{self._pulls_text(state)}; scores {scores}"
 
-    def view(self, state: Any, seat: int) -> str:
+    def view(self, state: np.record, seat: int) -> str:
         return f"{self._pulls_text(state)}; your score {state['scores'][seat]:g}"
 
-    def _pulls_text(self, state: Any) -> str:
+    def _pulls_text(self, state: np.record) -> str:
         pulled = ", ".join(str(arm) if arm >= 0 else "none" for arm in state["latest"])
         return f"step {state['step']}: pulled {pulled}"
 
-    def _shared(self, state: Any) -> dict[str, Any]:
+    def _shared_fields(self, state: np.record) -> dict[str, Any]:
         latest = [arm if arm >= 0 else None for arm in state["latest"].tolist()]
         thresholds = state["thresholds"][: self.num_actions].tolist()
         return {"lastActions": latest if state["step"] else [], "thresholds": thresholds}
 
-    def _private(self, state: Any, seat: int) -> dict[str, Any]:
+    def _private_fields(self, state: np.record, seat: int) -> dict[str, Any]:
         return {"agentIndex": seat, "reward": int(state["scores"][seat])}
 
-    def _read(self, observations: Sequence[Any], seed: int) -> np.ndarray:
-        """Kaggle's positions do not say which arms were pulled before the last step."""
+    def _parse_observations(self, observations: Sequence[Any], seed: int) -> np.ndarray:
+        """Parses a position. Kaggle does not show which arms were pulled before the last step."""
         states = self.start(seed)
         state, shared = states[0], observations[0]
-        state["step"] = self._read_count(shared)
+        state["step"] = self._step_number(shared)
         if shared.get("lastActions"):
             latest = [-1 if arm is None else arm for arm in shared["lastActions"]]
             state["latest"] = kaggle_game.numbers(
@@ -96,13 +107,17 @@ class MAB(kaggle_game.KaggleGame):
             state["scores"][seat] = settings.checked("reward", observation["reward"], int, 0, 10**6)
         return states
 
-    def _read_step(self, step: Sequence[Any], seed: int) -> np.ndarray:
-        states = super()._read_step(step, seed)
-        states["scores"] = [agent["observation"]["reward"] for agent in step]  # Offenders' too.
+    def _parse_step(self, step: kaggle_game.Step, seed: int) -> np.ndarray:
+        states = super()._parse_step(step, seed)
+        # The observation also has the score of a seat that forfeited, whose `reward` is None.
+        states["scores"] = [agent["observation"]["reward"] for agent in step]
         return states
 
-    def _remember(self, states: np.ndarray, before: np.ndarray, action: Any, seen: Any) -> None:
-        """The arms and the others' wins are guesses, which a view redraws. The own win is known."""
+    def _add_history(self, states: np.ndarray, before: np.ndarray, action: Any, seen: Any) -> None:
+        """Replays the last pulls on the previous state, and sets the seat's observed win.
+
+        The thresholds and the other seats' wins remain guesses, which a view resamples.
+        """
         seat, pulled = self.seat_of(seen), states["latest"].copy()
         states[:] = before
         self.step(states, pulled)
@@ -110,8 +125,8 @@ class MAB(kaggle_game.KaggleGame):
         states["records"][0, seat, action, rules.WINS] = wins + seen["reward"]
         states["scores"][0, seat] = seen["reward"]
 
-    def _adopt_chance(self, before: Any, state: Any, step: Sequence[Any]) -> None:
-        self._wear_by_floats(before, state, step)
+    def _copy_chance(self, before: np.record, state: np.record, step: kaggle_game.Step) -> None:
+        self._apply_float_actions(before, state, step)
         known = "thresholds" in step[0]["observation"]
         for seat in np.flatnonzero(state["done"] == 0).tolist():
             arm = state["latest"][seat]
@@ -122,8 +137,14 @@ class MAB(kaggle_game.KaggleGame):
                     before["records"][seat, arm, rules.WINS] + won
                 )
 
-    def _wear_by_floats(self, before: Any, state: Any, step: Sequence[Any]) -> None:
-        """An arm written as 1.0 passes Kaggle's schema. It forfeits, but is shown and worn down."""
+    def _apply_float_actions(
+        self, before: np.record, state: np.record, step: kaggle_game.Step
+    ) -> None:
+        """Reproduces how Kaggle treats an arm that is written as a float, such as 1.0.
+
+        The action passes Kaggle's schema. The seat forfeits, but the pull is shown and decays the
+        arm.
+        """
         for seat, agent in enumerate(step):
             action = agent.get("action")
             if type(action) is float and action.is_integer() and 0 <= action < 2**31:

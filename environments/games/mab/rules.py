@@ -1,8 +1,8 @@
-"""Bandits that all seats share. Every pull wears an arm down.
+"""The rules of a multi-armed bandit whose arms all seats share, and which decay with every pull.
 
-A pull pays 1 if a draw from 0 to `resolution` falls below the arm's hidden threshold. `records`
-[S, arms, 3] has each seat's PULLS, WINS, and EXPOSURE: its pulls, each weighted by the share of
-the arm's first threshold that was left.
+A pull pays 1 if a uniform draw from 0 to `resolution` is below the arm's hidden threshold.
+`records` [S, arms, 3] holds each seat's PULLS, WINS and EXPOSURE for each arm. EXPOSURE counts the
+pulls, each weighted by the fraction of the arm's initial threshold that remained at the time.
 """
 
 import math
@@ -13,10 +13,10 @@ import numpy as np
 from mrl.kernels import chance
 from mrl.kernels.jit import njit
 
-PULLS, WINS, EXPOSURE = range(3)  # In `records`, and in an observation, [arms, FEATURES].
+PULLS, WINS, EXPOSURE = range(3)  # Columns of `records` and of an observation [arms, FEATURES].
 OTHERS_PULLS, OTHERS_LATEST, FEATURES = 3, 4, 5
-SCALE = 0.125  # Of the counts in an observation.
-_GUESSES = 200
+SCALE = 0.125  # An observation's counts are multiplied by this factor.
+_GUESSES = 200  # The most attempts of rejection sampling for one arm.
 
 
 @njit
@@ -53,7 +53,7 @@ def step(state: Any, actions: np.ndarray) -> None:
         state.records[seat, arm, WINS] += won
         state.records[seat, arm, EXPOSURE] += state.left[arm]
         playing += 1
-    # An arm decays once, by a power: decaying pull by pull would round differently.
+    # An arm decays once, by decay ** pulls. Decaying pull by pull would round unlike Kaggle.
     for seat in range(seats):
         arm, pulls, first = state.latest[seat], 0, seat
         for other in range(seats):
@@ -86,9 +86,10 @@ def _likelihood(rate: float, wins: float, pulls: float) -> float:
 
 @njit
 def redraw(state: Any, seat: int) -> None:
-    """Draws thresholds that fit the seat's own results, and the other seats' wins to match.
+    """Resamples the thresholds given the seat's results, and then the other seats' wins.
 
-    It is rejection sampling, in which each of a seat's pulls of an arm had their mean chance.
+    The thresholds come from rejection sampling, under the approximation that all of a seat's pulls
+    of an arm had the same probability of winning, namely their mean.
     """
     for other in range(len(state.scores)):
         if other != seat:

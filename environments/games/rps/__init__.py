@@ -16,12 +16,21 @@ SIGNS = ("rock", "paper", "scissors", "Spock", "lizard")
 
 @dataclasses.dataclass(frozen=True)
 class RPSConfig(kaggle_game.KaggleConfig):
+    """The settings of Rock Paper Scissors, under Kaggle's names.
+
+    Attributes:
+        signs: The number of signs. The fourth and fifth are Spock and lizard.
+        tieRewardThreshold: The smallest final lead that wins. A smaller lead is a draw.
+    """
+
     actTimeout: float = settings.bounded(1, 0)
     signs: int = settings.bounded(3, 3, 5)
     tieRewardThreshold: int = settings.bounded(20, 1, 1000)
 
 
 class RPS(kaggle_game.KaggleGame):
+    """Repeated rock, paper, scissors, in which a seat's score is its rounds won minus lost."""
+
     name = "rps"
     title = "Rock Paper Scissors"
     Config = RPSConfig
@@ -47,27 +56,27 @@ class RPS(kaggle_game.KaggleGame):
         self.blank["signs"], self.blank["tie_threshold"] = config.signs, config.tieRewardThreshold
         self.blank["history"] = -1
 
-    def render(self, state: Any) -> str:
-        signs = [(*SIGNS, "?")[self._latest(state, seat)] for seat in range(2)]
+    def render(self, state: np.record) -> str:
+        signs = [(*SIGNS, "?")[self._last_sign(state, seat)] for seat in range(2)]
         played = f"{signs[0]} against {signs[1]}" if state["rounds"] else "nothing played"
         return f"round {state['rounds']}: {played}; seat 0 leads by {state['lead']}"
 
-    def _latest(self, state: Any, seat: int) -> int:
+    def _last_sign(self, state: np.record, seat: int) -> int:
         return int(state["history"][(state["rounds"] - 1) % rules.MEMORY, seat])
 
-    def _shared(self, state: Any) -> dict[str, Any]:
+    def _shared_fields(self, state: np.record) -> dict[str, Any]:
         return {}
 
-    def _private(self, state: Any, seat: int) -> dict[str, Any]:
-        other = self._latest(state, 1 - seat)
+    def _private_fields(self, state: np.record, seat: int) -> dict[str, Any]:
+        other = self._last_sign(state, 1 - seat)
         last = {"lastOpponentAction": other} if other >= 0 else {}
         return {"reward": int(state["lead"]) * (1 - 2 * seat), **last}
 
-    def _read(self, observations: Sequence[Any], seed: int) -> np.ndarray:
-        """A lone observation does not tell its seat, and is taken as seat 0's."""
+    def _parse_observations(self, observations: Sequence[Any], seed: int) -> np.ndarray:
+        """Parses a position. A single observation does not name its seat, so seat 0 is assumed."""
         states = self.start(seed)
         state = states[0]
-        state["step"] = state["rounds"] = self._read_count(observations[0])
+        state["step"] = state["rounds"] = self._step_number(observations[0])
         lead = settings.checked("reward", observations[0].get("reward", 0), int, -(10**6), 10**6)
         state["lead"], state["scores"] = lead, (lead, -lead)
         for seat, observation in enumerate(observations):
@@ -78,6 +87,6 @@ class RPS(kaggle_game.KaggleGame):
                 state["counts"][1 - seat, sign] = 1
         return states
 
-    def _remember(self, states: np.ndarray, before: np.ndarray, action: Any, seen: Any) -> None:
+    def _add_history(self, states: np.ndarray, before: np.ndarray, action: Any, seen: Any) -> None:
         states[:] = before
         self.step(states, [[action, seen["lastOpponentAction"]]])

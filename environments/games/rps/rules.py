@@ -1,4 +1,4 @@
-"""Rock, paper, scissors, and with five signs Spock and lizard."""
+"""The rules of rock, paper, scissors. With five signs the game adds Spock and lizard."""
 
 from typing import Any
 
@@ -6,8 +6,8 @@ import numpy as np
 
 from mrl.kernels.jit import njit
 
-MEMORY = 1024  # Rounds that a state keeps, in a ring; -1 is a sign that is not known.
-SHOWN = 8  # Rounds in an observation.
+MEMORY = 1024  # The rounds in a state's ring buffer `history`, where -1 is an unknown sign.
+SHOWN = 8  # The rounds in an observation.
 
 
 @njit
@@ -28,7 +28,10 @@ def legal(state: Any, seat: int, mask: np.ndarray) -> None:
 
 @njit
 def payoff(own: int, other: int) -> int:
-    """Of two signs an odd distance apart the higher wins, and otherwise the lower."""
+    """Returns 1, 0 or -1 if the sign `own` beats, ties with or loses to `other`.
+
+    The higher sign wins if the difference is odd, and the lower sign wins if it is even.
+    """
     if own == other:
         return 0
     return 1 if (own > other) == ((own + other) % 2 == 1) else -1
@@ -36,7 +39,7 @@ def payoff(own: int, other: int) -> int:
 
 @njit
 def recall(state: Any, seat: int, ago: int) -> int:
-    """Returns a seat's sign `ago` rounds back, 1 being the latest, or -1."""
+    """Returns the sign that a seat played `ago` rounds ago (1 is the last), or -1 if unknown."""
     if ago > min(state.rounds, MEMORY):
         return -1
     return state.history[(state.rounds - ago) % MEMORY, seat]
@@ -63,7 +66,11 @@ def step(state: Any, actions: np.ndarray) -> None:
 
 @njit
 def observe(state: Any, seat: int, out: np.ndarray) -> None:
-    """One-hot [SHOWN, 2, signs], latest first; frequencies [2, signs]; the lead; the progress."""
+    """Writes a seat's flat observation, in which the seat comes before its opponent.
+
+    The parts are the recent signs, one-hot [SHOWN, 2, signs] with the latest first; the frequencies
+    of the signs, [2, signs]; the seat's lead; and the fraction of the game that has been played.
+    """
     for side in range(2):
         player = seat ^ side
         for ago in range(SHOWN):
