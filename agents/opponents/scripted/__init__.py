@@ -1,1 +1,1 @@
-"""Fighters that follow rules or search, and learn nothing."""
+"""Fighters that follow fixed rules or search, and need no training."""

@@ -1,4 +1,4 @@
-"""The cheapest way to give each row a column of its own (Kuhn 1955, by shortest paths)."""
+"""Solves the assignment problem by the Hungarian method (Kuhn 1955), using shortest paths."""
 
 import numpy as np
 
@@ -7,10 +7,15 @@ from mrl.kernels.jit import njit
 
 @njit(allocates=True)
 def cheapest(columns: np.ndarray, costs: np.ndarray, width: int, out: np.ndarray) -> None:
-    """Fills `out` [N] with each row's option. Both arrays are [N, K]: a column, and its cost.
+    """Assigns a different column to each of N rows, at the lowest total cost.
 
-    There must be a way, as there is if the rows' first options all differ. `width` exceeds the
-    number of columns.
+    An assignment must exist. It does if, for example, the rows' first options are all different.
+
+    Args:
+        columns: The K columns among which each row may choose, [N, K].
+        costs: The cost of each of these options, [N, K].
+        width: A number that is greater than the number of columns.
+        out: Receives the index of each row's chosen option, [N].
     """
     holders, prices = np.full(width, -1), np.zeros(width)
     ways, is_settled = np.full(width, np.inf), np.zeros(width, np.bool_)
@@ -38,7 +43,7 @@ def cheapest(columns: np.ndarray, costs: np.ndarray, width: int, out: np.ndarray
             other = seen[place]
             prices[other] += (longest - ways[other]) * is_settled[other]
             ways[other], is_settled[other] = np.inf, False
-        while column >= 0:  # Each row on the path moves on, and frees the column that it had.
+        while column >= 0:  # Each row on the augmenting path takes a new column and frees its old.
             row = holders[column] = rows[column]
             freed = columns[row, out[row]] if row != first else -1
             out[row], column = options[column], freed

@@ -1,4 +1,4 @@
-"""Players of the bandit game. They estimate each arm's first rate and allow for its decay."""
+"""UCB and Thompson sampling for the bandit game, corrected for the decay of the arms."""
 
 import abc
 import dataclasses
@@ -14,11 +14,16 @@ from mrl.environments.games.mab import rules
 
 @dataclasses.dataclass(frozen=True)
 class _Bandit(specialist.Specialist):
+    """Pulls the arm with the highest estimated initial win rate times its remaining fraction."""
+
     game = "mab"
 
     @abc.abstractmethod
-    def _hopes(self, wins: np.ndarray, misses: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Returns a hopeful guess of each arm's first rate, from results at that rate."""
+    def _rates(self, wins: np.ndarray, misses: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Returns an exploratory estimate of each arm's initial win rate.
+
+        `wins` and `misses` are counts for each arm, with the misses corrected for the arm's decay.
+        """
 
     def act(self, views: interfaces.Views) -> list[int]:
         game: Any = views.seating.game
@@ -26,21 +31,25 @@ class _Bandit(specialist.Specialist):
         for index, seed in enumerate(views.seeds):
             counts = views.observation(index).observation.T.astype(np.float64) / rules.SCALE
             wins, rng = counts[rules.WINS], np.random.default_rng(seed)
-            hopes = self._hopes(wins, np.maximum(counts[rules.EXPOSURE] - wins, 0), rng)
-            left = decay ** (counts[rules.PULLS] + counts[rules.OTHERS_PULLS])
-            arms.append(int(np.argmax(hopes * left + 1e-9 * rng.random(len(wins)))))
+            rates = self._rates(wins, np.maximum(counts[rules.EXPOSURE] - wins, 0), rng)
+            remaining = decay ** (counts[rules.PULLS] + counts[rules.OTHERS_PULLS])
+            arms.append(int(np.argmax(rates * remaining + 1e-9 * rng.random(len(wins)))))
         return arms
 
 
 @dataclasses.dataclass(frozen=True)
 class UCB(_Bandit):
-    """The posterior mean plus `exploration` standard deviations."""
+    """Estimates an arm's win rate by an upper confidence bound of its Beta posterior.
+
+    Attributes:
+        exploration: The number of standard deviations that are added to the posterior mean.
+    """
 
     name = "ucb"
 
     exploration: float = settings.bounded(1.0, 0)
 
-    def _hopes(self, wins: np.ndarray, misses: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def _rates(self, wins: np.ndarray, misses: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         total = wins + misses + 2
         mean = (wins + 1) / total
         return mean + self.exploration * np.sqrt(mean * (1 - mean) / (total + 1))
@@ -48,9 +57,9 @@ class UCB(_Bandit):
 
 @dataclasses.dataclass(frozen=True)
 class Thompson(_Bandit):
-    """A draw from the Beta posterior."""
+    """Estimates an arm's win rate by a sample from its Beta posterior (Thompson sampling)."""
 
     name = "thompson"
 
-    def _hopes(self, wins: np.ndarray, misses: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def _rates(self, wins: np.ndarray, misses: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return rng.beta(wins + 1, misses + 1)

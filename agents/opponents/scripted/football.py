@@ -1,4 +1,4 @@
-"""The football agents that come with Kaggle: each gives all of its players one action."""
+"""Kaggle's built-in football agents, each of which gives all its players one constant action."""
 
 import dataclasses
 from typing import ClassVar
@@ -11,6 +11,8 @@ from mrl.base import settings
 
 @dataclasses.dataclass(frozen=True)
 class DoNothing(settings.Settings, interfaces.Fighter):
+    """Leaves every player idle. A subclass sets another constant `action`."""
+
     name = "do_nothing"
     stateless = True
     action: ClassVar[int] = 0

@@ -1,4 +1,4 @@
-"""Geese."""
+"""Scripted fighters for Hungry Geese."""
 
 import dataclasses
 from typing import Any
@@ -13,12 +13,16 @@ from mrl.environments.games.hungry_geese.rules import food_distance
 from mrl.kernels import chance
 from mrl.kernels.jit import njit
 
-NEVER = 1 << 20
+NEVER = 1 << 20  # The arrival time of a cell that is not reached.
 
 
 @njit
 def survey(state: Any, seat: int, free_at: np.ndarray, rival_at: np.ndarray) -> None:
-    """Fills in the first move on which each cell is sure to be free, and where heads may go."""
+    """Computes when each cell becomes free, and where the opponents can move next.
+
+    `free_at` gets the first move on which each cell is sure to be free. `rival_at` gets 1 for the
+    cells that another head can enter on the next move, and `NEVER` for the rest.
+    """
     free_at[:], rival_at[:] = 0, NEVER
     for goose in range(len(state.lengths)):
         length, head = state.lengths[goose], state.bodies[goose, 0]
@@ -36,9 +40,10 @@ def survey(state: Any, seat: int, free_at: np.ndarray, rival_at: np.ndarray) -> 
 def flood(
     state: Any, arrival: np.ndarray, free_at: np.ndarray, before: np.ndarray, queue: np.ndarray
 ) -> int:
-    """Spreads from the cells of `arrival` 1 to those that are free by then, and counts them all.
+    """Runs a breadth-first search from the cells whose `arrival` is 1, and counts the cells found.
 
-    A cell is entered only on a move earlier than its `before`.
+    A cell is entered on move t only if `free_at[cell] <= t < before[cell]`, and `arrival[cell]` is
+    then set to t. `queue` is scratch.
     """
     visited = found = 0
     for cell in range(len(arrival)):
@@ -57,6 +62,11 @@ def flood(
 
 @njit(allocates=True)
 def steer(states: np.ndarray, seats: np.ndarray, out: np.ndarray, floods: bool) -> None:
+    """Writes the best-scoring direction for each state to `out`.
+
+    The score favours nearby food and penalises collisions. With `floods` it also rewards the number
+    of cells that the goose can reach, and the number that it reaches before any opponent.
+    """
     cells = states[0].rows * states[0].columns
     free_at, rival_at, arrival, queue = np.empty((4, cells), np.int64)
     never = np.full(cells, NEVER)
@@ -83,7 +93,7 @@ def steer(states: np.ndarray, seats: np.ndarray, out: np.ndarray, floods: bool) 
 
 @dataclasses.dataclass(frozen=True)
 class Greedy(specialist.Specialist):
-    """Heads for the nearest food, round bodies and the cells that other heads can reach."""
+    """Heads for the nearest food, avoiding bodies and the cells that other heads can reach."""
 
     name, game = "greedy", "hungry_geese"
 
@@ -93,7 +103,7 @@ class Greedy(specialist.Specialist):
 
 @dataclasses.dataclass(frozen=True)
 class FloodFill(specialist.Specialist):
-    """Shuns dead ends, then keeps cells that it can reach before the others, and then eats."""
+    """Avoids dead ends first, then seeks cells that it reaches before the others, and then food."""
 
     name, game = "flood_fill", "hungry_geese"
 

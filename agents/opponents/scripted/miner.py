@@ -1,4 +1,4 @@
-"""A Halite fleet that mines, grows, and keeps out of harm's way."""
+"""Scripted fighters for Halite. `SimpleMiner`'s kernels are here, and `Miner`'s in `tactics`."""
 
 import dataclasses
 from typing import Any
@@ -7,28 +7,28 @@ import numpy as np
 
 from mrl import interfaces
 from mrl.agents.opponents.scripted import specialist, tactics
+from mrl.agents.opponents.scripted.tactics import FAR, reached
 from mrl.base import settings
 from mrl.environments.games import torus
 from mrl.environments.games.halite import rules
 from mrl.kernels.jit import njit
 
-FAR = 1000  # The distance to a shipyard where there is none.
-SHIPS_A_YARD = 8
+SHIPS_A_YARD = 8  # The number of ships for each shipyard that the fleet aims at.
 NOBODY = -1
 
-# What the fleet knows of each cell while it plans.
+# The *chart* is an array with one of these records for each cell, which is filled while planning.
 _CHART = np.dtype(
     (
         np.record,
         [
             ("threat", np.float64),  # The least cargo of an enemy that can be here next.
-            ("home", np.int32),  # The nearest own shipyard's cell,
-            ("way_home", np.int32),  # and its distance.
+            ("home", np.int32),  # The cell of the seat's nearest shipyard.
+            ("way_home", np.int32),  # The distance to that shipyard.
             ("row", np.int32),
             ("column", np.int32),
             ("claimed", np.int32),  # Whether a ship is on its way to mine here.
-            ("holder", np.int32),  # The own ship for which the cell is held.
-            ("waiting", np.int32),  # Whether an own ship is here that has no order yet.
+            ("holder", np.int32),  # The seat's ship for which the cell is reserved.
+            ("waiting", np.int32),  # Whether the seat has a ship here that has no order yet.
         ],
     )
 )
@@ -36,17 +36,14 @@ _CHART = np.dtype(
 
 @njit
 def apart(chart: np.ndarray, one: int, other: int, side: int) -> int:
+    """Returns the distance between two cells."""
     down = torus.gap(chart[one].row, chart[other].row, side)
     return down + torus.gap(chart[one].column, chart[other].column, side)
 
 
 @njit
-def reached(state: Any, cell: int, order: int) -> int:
-    return cell if order == rules.MINE else torus.neighbour(cell, order - 1, state.side, state.side)
-
-
-@njit
 def add_yard(state: Any, chart: np.ndarray, yard: int) -> None:
+    """Makes a shipyard the `home` of every cell to which it is closer than the current one."""
     for cell in range(len(chart)):
         way = apart(chart, cell, yard, state.side)
         if way < chart[cell].way_home:
@@ -55,7 +52,7 @@ def add_yard(state: Any, chart: np.ndarray, yard: int) -> None:
 
 @njit
 def survey(state: Any, seat: int, chart: np.ndarray) -> int:
-    """Fills the chart, and returns the number of own shipyards."""
+    """Fills the chart for a seat, and returns the number of the seat's shipyards."""
     for cell in range(len(chart)):
         spot = chart[cell]
         spot.row, spot.column = divmod(cell, state.side)
@@ -78,13 +75,13 @@ def survey(state: Any, seat: int, chart: np.ndarray) -> int:
 
 @njit
 def choose_goal(state: Any, ship: int, chart: np.ndarray) -> int:
-    """Returns the cell, or the way home, that brings in the most halite a step."""
+    """Returns the cell to mine, or the shipyard, that earns a ship the most halite per step."""
     here, cargo, left = state.ship_cell[ship], state.cargo[ship], state.max_moves - state.step
     way_home = chart[here].way_home
     if way_home < FAR and cargo > 0 and (left <= way_home + 6 or chart[here].threat <= cargo):
         return chart[here].home
     goal, best = chart[here].home, 0.2 * cargo / (way_home + 1)
-    share = 1 - (1 - state.collect_rate) ** 3  # Of a cell, in three steps.
+    share = 1 - (1 - state.collect_rate) ** 3  # The fraction of a cell mined in three steps.
     for cell in range(len(chart)):
         if state.halite[cell] > 0 and not chart[cell].claimed and chart[cell].threat > cargo:
             steps = (
@@ -101,10 +98,10 @@ def choose_goal(state: Any, ship: int, chart: np.ndarray) -> int:
 
 @njit
 def choose_order(state: Any, ship: int, goal: int, chart: np.ndarray) -> int:
-    """Returns the move towards a goal that neither meets an own ship nor risks an enemy.
+    """Returns the move towards a goal that best avoids the seat's other ships and enemy threats.
 
-    A ship takes the cell of one with no order yet only if it can leave it its own, so that every
-    ship has somewhere to go.
+    A ship takes the cell of a ship that has no order yet only if the two can swap cells, so that
+    every ship has somewhere to go.
     """
     here, cargo, best, lowest = state.ship_cell[ship], state.cargo[ship], 0, np.inf
     is_last = state.step + 1 >= state.max_moves
@@ -122,7 +119,7 @@ def choose_order(state: Any, ship: int, goal: int, chart: np.ndarray) -> int:
 
 @njit
 def most_laden(state: Any, chart: np.ndarray) -> int:
-    """Returns the next ship to get its order."""
+    """Returns the ship with the most cargo among those that have no order yet."""
     found = -1
     for i in range(state.ships):
         if chart[state.ship_cell[i]].waiting and (found < 0 or state.cargo[i] > state.cargo[found]):
@@ -132,6 +129,7 @@ def most_laden(state: Any, chart: np.ndarray) -> int:
 
 @njit
 def command(state: Any, seat: int, orders: np.ndarray, chart: np.ndarray, max_ships: int) -> None:
+    """Writes a seat's `orders` [2, size, size]: for the ships by falling cargo, then the spawns."""
     yards, bank, left = survey(state, seat, chart), state.banks[seat], state.max_moves - state.step
     fleet, halite = 0, 0.0
     for cell in range(len(chart)):
@@ -142,7 +140,7 @@ def command(state: Any, seat: int, orders: np.ndarray, chart: np.ndarray, max_sh
         here, cargo = state.ship_cell[ship], state.cargo[ship]
         spot = chart[here]
         spot.waiting = False
-        # A last ship may settle only if the bank then pays for another.
+        # The last ship may convert only if the bank can then pay for a new ship.
         funds = bank + cargo - state.convert_cost - state.spawn_cost * (fleet == 1)
         settles = wants_yard and spot.way_home >= 6 and left > 20
         cashes_in = left == 1 and cargo > state.convert_cost and fleet > 1 and spot.way_home > 1
@@ -162,7 +160,7 @@ def command(state: Any, seat: int, orders: np.ndarray, chart: np.ndarray, max_sh
             if there.waiting:
                 spot.holder = state.ship_at[reached(state, here, order)]
         orders[rules.SHIPS, spot.row, spot.column] = order
-    # A ship pays for itself while there is time, and halite enough for all that are at sea.
+    # A new ship pays for itself if enough time remains, and enough halite for all seats' ships.
     pays = halite * left > 25 * state.spawn_cost * (state.ships + 60)
     for i in range(state.yards):
         spot = chart[state.yard_cell[i]]
@@ -187,9 +185,12 @@ def command_each(
 
 @dataclasses.dataclass(frozen=True)
 class SimpleMiner(specialist.Specialist):
-    """Sends each ship where it earns most a step, and adds ships and shipyards while they pay.
+    """Sends each ship where it earns the most per step, and builds units while they pay off.
 
-    It neither defends nor hunts, and sees danger only a step ahead.
+    This fighter neither defends nor hunts, and sees danger only one step ahead.
+
+    Attributes:
+        max_ships: The number of ships at which the fleet stops spawning.
     """
 
     name, game = "simple_miner", "halite"
@@ -203,7 +204,12 @@ class SimpleMiner(specialist.Specialist):
 
 @dataclasses.dataclass(frozen=True)
 class Miner(specialist.Specialist):
-    """Mines as `SimpleMiner` does, and also defends its shipyards and hunts laden ships."""
+    """Mines as `SimpleMiner` does, and also defends its shipyards and hunts ships with cargo.
+
+    Attributes:
+        max_ships: The number of ships at which the fleet stops spawning, except for one more to
+            defend a shipyard.
+    """
 
     name, game, version = "miner", "halite", "2"
 

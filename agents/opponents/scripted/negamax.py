@@ -1,4 +1,4 @@
-"""The fighter that looks a fixed number of moves ahead."""
+"""The fighter that runs negamax search with alpha-beta pruning to a fixed depth."""
 
 import dataclasses
 import time
@@ -11,6 +11,7 @@ from mrl.process import interrupts
 
 
 def _best_moves(game: interfaces.Game, states: np.ndarray, depth: int) -> np.ndarray:
+    """Returns the best move in each state. The kernel pauses regularly so that Ctrl-C works."""
     plies, actions = depth + 1, np.empty(len(states), np.int64)
     line, masks = np.empty(plies, game.dtype), np.empty((plies, game.num_actions), bool)
     tried, bounds = np.empty(plies, np.int64), np.empty((2, plies))
@@ -22,7 +23,11 @@ def _best_moves(game: interfaces.Game, states: np.ndarray, depth: int) -> np.nda
 
 @dataclasses.dataclass(frozen=True)
 class Negamax(settings.Settings, interfaces.Fighter):
-    """Takes the soonest win and the latest loss within `depth` plies; otherwise plays at random."""
+    """Plays for the fastest win or the slowest loss that it can see, and otherwise at random.
+
+    Attributes:
+        depth: The number of plies (moves of either seat) to search.
+    """
 
     name = "negamax"
     stateless = True
@@ -37,7 +42,7 @@ class Negamax(settings.Settings, interfaces.Fighter):
     def act(self, views: interfaces.Views) -> np.ndarray:
         game = views.seating.game
         assert game is not None
-        # Against a clock it deepens, for as long as the next depth is likely to fit.
+        # With a deadline, deepen iteratively for as long as the next depth is likely to finish.
         for depth in range(1 if views.deadline else self.depth, self.depth + 1):
             started = time.monotonic()
             actions = _best_moves(game, views.states, depth)

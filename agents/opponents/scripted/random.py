@@ -1,4 +1,4 @@
-"""The fighter that plays any legal move."""
+"""The fighter that plays uniformly random legal moves."""
 
 import dataclasses
 import functools
@@ -19,6 +19,7 @@ from mrl.kernels.jit import njit
 
 @njit
 def pick_each(masks: np.ndarray, seeds: np.ndarray, out: np.ndarray) -> None:
+    """Writes a random legal action to `out` [B, N] for each row of `masks` [B, N, A]."""
     for i in range(len(masks)):
         for unit in range(masks.shape[1]):
             out[i, unit] = chance.pick(masks[i, unit], chance.mix(seeds[i], unit))
@@ -26,6 +27,8 @@ def pick_each(masks: np.ndarray, seeds: np.ndarray, out: np.ndarray) -> None:
 
 @dataclasses.dataclass(frozen=True)
 class Random(settings.Settings, interfaces.Fighter):
+    """Samples uniformly from the legal actions or, without a mask, within the action's bounds."""
+
     name = "random"
     stateless = True
     reads_masks = True
@@ -43,22 +46,20 @@ class Random(settings.Settings, interfaces.Fighter):
     def act(self, views: interfaces.Views) -> Any:
         spec = views.seating.spec
         if views.seating.game:
-            return _picks(views).reshape(len(views), *spec.actions.shape)
+            return _sample_legal(views).reshape(len(views), *spec.actions.shape)
         if _is_numbered(team_spec := views.seating.team_spec):
-            return [team_spec.chosen(numbers) for numbers in _picks(views)]
-        if _has_mask_rows(spec):
-            numbers = _picks(views).reshape(len(views), *spec.actions.shape)
+            return [team_spec.chosen(numbers) for numbers in _sample_legal(views)]
+        if _has_mask_rows(views.seating):
+            numbers = _sample_legal(views).reshape(len(views), *spec.actions.shape)
             return (numbers + spec.actions.minimum).astype(spec.actions.dtype)
         return [
-            tree.map_structure(
-                functools.partial(_within, np.random.default_rng(seed)), spec.actions
-            )
-            for seed in views.seeds
+            tree.map_structure(functools.partial(_sample_uniform, rng), spec.actions)
+            for rng in map(np.random.default_rng, views.seeds)
         ]
 
 
-def _picks(views: interfaces.Views) -> np.ndarray:
-    """Returns the number of a legal action for each view, and each of its bodies or units."""
+def _sample_legal(views: interfaces.Views) -> np.ndarray:
+    """Returns the index of a random legal action for each view and each body or unit, [B, N]."""
     masks = views.legal.reshape(len(views), -1, views.legal.shape[-1])
     numbers = np.empty(masks.shape[:2], np.int64)
     pick_each(masks, views.seeds, numbers)
@@ -66,15 +67,16 @@ def _picks(views: interfaces.Views) -> np.ndarray:
 
 
 def _is_numbered(team_spec: bodies.MultiAgentSpec) -> bool:
-    """Whether the actions can be numbered, and a mask or a `DiscreteArray` goes by the numbers."""
-    seen, choices = team_spec.one.observations, team_spec.numbered
-    if choices and observation_lib.is_masked(seen):
-        return seen.legal_actions.shape == (choices.count,)
+    """Returns whether the actions can be enumerated, and a mask or `DiscreteArray` indexes them."""
+    observations, choices = team_spec.one.observations, team_spec.numbered
+    if choices and observation_lib.is_masked(observations):
+        return observations.legal_actions.shape == (choices.count,)
     return bool(choices) and isinstance(team_spec.one.actions, specs.DiscreteArray)
 
 
-def _has_mask_rows(spec: Any) -> bool:
-    """Whether an action is an array of choices, each of which has its own row of the mask."""
+def _has_mask_rows(seating: interfaces.Seating) -> bool:
+    """Returns whether an action is an array of choices, each with its own row of the mask."""
+    spec = seating.spec
     if not (observation_lib.is_masked(spec.observations) and isinstance(spec.actions, specs.Array)):
         return False
     shape = spec.actions.shape
@@ -82,7 +84,7 @@ def _has_mask_rows(spec: Any) -> bool:
     return is_choices and spec.observations.legal_actions.shape[:-1] == shape
 
 
-def _within(rng: np.random.Generator, spec: specs.BoundedArray) -> np.ndarray:
+def _sample_uniform(rng: np.random.Generator, spec: specs.BoundedArray) -> np.ndarray:
     if spec.dtype.kind == "f":
         return rng.uniform(spec.minimum, spec.maximum, spec.shape).astype(spec.dtype)
     return rng.integers(spec.minimum, spec.maximum, spec.shape, spec.dtype, endpoint=True)

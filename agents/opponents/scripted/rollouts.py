@@ -1,4 +1,4 @@
-"""The fighter that searches with random games in place of a network."""
+"""The fighter that runs Monte Carlo tree search with random rollouts in place of a network."""
 
 import dataclasses
 
@@ -13,13 +13,15 @@ from mrl.search import forest, games, planning
 
 @dataclasses.dataclass(frozen=True)
 class RolloutMCTS(settings.Settings, interfaces.Fighter):
-    """A uniform prior, one random game a leaf, and proven results backed up.
+    """Searches with a uniform prior and one random rollout per leaf, and backs up proven results.
 
     Attributes:
-        simulations: for each move; fewer once the result is proven.
-        exploration: PUCT's c times the prior of one move.
-        leaf_batch: the most leaves of one tree that are rolled out together.
-        oracle: whether it reads what its seat cannot know. Its results are then labelled so.
+        simulations: The number of simulations for each move. The search stops early once the result
+            is proven.
+        exploration: The PUCT constant c multiplied by the uniform prior probability of one move.
+        leaf_batch: The largest number of leaves of one tree that are rolled out together.
+        oracle: Whether the search may read what its seat cannot know. Its results are then labelled
+            as an oracle's.
     """
 
     name = "mcts"
@@ -42,10 +44,11 @@ class RolloutMCTS(settings.Settings, interfaces.Fighter):
         return searching.moves(views, self.search_config(views.seating.game))
 
     def search_config(self, game: interfaces.Game) -> planning.PlanConfig:
-        choices = survey.of(game).branching if survey.is_needed(game) else game.num_actions
+        """Returns the search's settings for a game, with c = `exploration` × branching factor."""
+        branching = survey.of(game).branching if survey.is_needed(game) else game.num_actions
         return planning.PlanConfig(
             num_simulations=self.simulations,
-            ucb_scaling=self.exploration * choices,
+            ucb_scaling=self.exploration * branching,
             leaf_batch=self.leaf_batch,
             fpu_reduction=None,
             foresight=False,

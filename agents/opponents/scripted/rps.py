@@ -1,4 +1,4 @@
-"""Players of rock, paper, scissors."""
+"""Simple scripted fighters for rock, paper, scissors."""
 
 import dataclasses
 from typing import Any, ClassVar
@@ -15,7 +15,7 @@ from mrl.kernels.jit import njit
 
 @njit
 def best_reply(state: Any, weights: np.ndarray) -> int:
-    """Returns the sign that gains most against an opponent's weights, at random among equals."""
+    """Returns the best response to `weights` over the opponent's signs. Ties break at random."""
     best, best_gain = 0, -np.inf
     for own in range(state.signs):
         gain = 1e-9 * chance.uniform(state)
@@ -28,12 +28,18 @@ def best_reply(state: Any, weights: np.ndarray) -> int:
 
 @njit
 def counter_frequencies(states: np.ndarray, seats: np.ndarray, out: np.ndarray) -> None:
+    """Writes each state's best response to the counts of the opponent's signs to `out`."""
     for i in range(len(states)):
         out[i] = best_reply(states[i], states[i].counts[1 - seats[i]])
 
 
 @njit(allocates=True)
 def counter_history(states: np.ndarray, seats: np.ndarray, out: np.ndarray, depth: int) -> None:
+    """Writes each state's best response to the signs that followed similar histories to `out`.
+
+    An earlier round has the weight 4^m if the m rounds before it match the last m rounds, for the
+    largest such m from 1 to `depth`.
+    """
     for i in range(len(states)):
         state, weights = states[i], np.zeros(5)
         known = min(state.rounds, rules.MEMORY)
@@ -49,12 +55,15 @@ def counter_history(states: np.ndarray, seats: np.ndarray, out: np.ndarray, dept
 
 @njit
 def same_round(state: Any, one: int, other: int) -> bool:
+    """Returns whether both seats played the same signs `one` and `other` rounds ago."""
     first = rules.recall(state, 0, one) == rules.recall(state, 0, other)
     return first and rules.recall(state, 1, one) == rules.recall(state, 1, other)
 
 
 @dataclasses.dataclass(frozen=True)
 class Rock(specialist.Specialist):
+    """Always plays rock. A subclass sets another constant `sign`."""
+
     name, game = "rock", "rps"
     sign: ClassVar[int] = 0
 
@@ -72,7 +81,7 @@ class Scissors(Rock):
 
 @dataclasses.dataclass(frozen=True)
 class Frequency(specialist.Specialist):
-    """Plays the best reply to the opponent's frequencies so far."""
+    """Plays the best response to the frequencies of the opponent's signs so far."""
 
     name, game = "frequency", "rps"
 
@@ -82,7 +91,11 @@ class Frequency(specialist.Specialist):
 
 @dataclasses.dataclass(frozen=True)
 class History(specialist.Specialist):
-    """Finds where the last rounds, up to `depth`, were played before, and expects what followed."""
+    """Finds earlier occurrences of the last few rounds, and counters what the opponent did next.
+
+    Attributes:
+        depth: The largest number of rounds that are matched.
+    """
 
     name, game = "history", "rps"
 

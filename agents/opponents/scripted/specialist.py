@@ -1,6 +1,7 @@
-"""The base of fighters that know one game."""
+"""The base classes of fighters that play only one game."""
 
 import dataclasses
+import functools
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,7 +12,7 @@ from mrl.base import settings
 
 @dataclasses.dataclass(frozen=True)
 class Specialist(settings.Settings, interfaces.Fighter):
-    """Plays the game of that name, natively or in Kaggle's engine."""
+    """A fighter for the game that `game` names, played natively or in Kaggle's engine."""
 
     game: ClassVar[str]
     stateless = True
@@ -20,7 +21,21 @@ class Specialist(settings.Settings, interfaces.Fighter):
         return None if seating.game and seating.game.name == self.game else f"it plays {self.game}"
 
     def _run(self, kernel: Any, views: interfaces.Views, *options: Any) -> np.ndarray:
-        """Calls `kernel(states, seats, out, *options)`, which fills in zeroed actions."""
+        """Calls `kernel(states, seats, out, *options)` and returns `out`, which starts as zeros."""
         out = np.zeros((len(views), *views.seating.spec.actions.shape), np.int64)
         kernel(views.states, views.seats, out, *options)
         return out
+
+
+class StatefulSpecialist(Specialist):
+    """A specialist that remembers earlier moves, and so plays each game as a fresh copy."""
+
+    stateless = False
+
+    @functools.cached_property
+    def _memories(self) -> list[Any]:
+        """A list to which `act` adds the game's memory, since the dataclass itself is frozen."""
+        return []
+
+    def enter(self) -> "StatefulSpecialist":
+        return dataclasses.replace(self)

@@ -1,7 +1,11 @@
-"""A Halite fleet that mines, guards its shipyards, and hunts in packs when mining does not pay.
+"""The kernels of `Miner`, which mines, guards its shipyards, and hunts when mining does not pay.
 
-Each ship gets a goal. Each of its five moves then costs its distance from that and the risk of the
-cell, and the fleet takes the cheapest moves that put no two ships on one cell.
+Each ship gets a goal. The cost of each of its five moves is the remaining distance to the goal plus
+the risk of the destination cell. The fleet then takes the cheapest assignment of moves that puts no
+two ships on one cell.
+
+The *chart* is an array with a `_CELL` record for each cell, and the *fleet* has a `_SHIP` record
+for each of the seat's ships.
 """
 
 from typing import Any
@@ -13,22 +17,23 @@ from mrl.environments.games import torus
 from mrl.environments.games.halite import rules
 from mrl.kernels.jit import njit
 
-FAR = 1000
+FAR = 1000  # The distance to a shipyard or ship that does not exist.
 MINING, HOMING, GUARDING, HUNTING, CONVERTING = range(5)
 SHIPS_A_YARD, MOST_YARDS = 7, 4
-HARVEST = 55  # The last steps, in which the cells that were left to grow are mined too.
+HARVEST = 55  # The number of final steps in which the cells that were left to grow are mined too.
 
 _CELL = np.dtype(
     (
         np.record,
         [
-            ("threat", np.float64),  # The least cargo of an enemy that can be here next,
-            ("pressure", np.float64),  # and how many empty enemies are near.
-            ("worth", np.float64),
+            ("threat", np.float64),  # The least cargo of an enemy that can be here next.
+            ("pressure", np.float64),  # A distance-weighted count of nearby empty enemies.
+            ("worth", np.float64),  # The cell's halite, discounted by the pressure.
             *((name, np.int32) for name in ("row", "column", "home", "way_home", "claimed")),
         ],
     )
 )
+# A ship's `goal` is a cell, and its `urge` is the cost of each step of distance from that cell.
 _SHIP = np.dtype(
     (
         np.record,
@@ -39,18 +44,20 @@ _SHIP = np.dtype(
 
 @njit
 def apart(state: Any, chart: np.ndarray, one: int, other: int) -> int:
+    """Returns the distance between two cells."""
     down = torus.gap(chart[one].row, chart[other].row, state.side)
     return down + torus.gap(chart[one].column, chart[other].column, state.side)
 
 
 @njit
 def reached(state: Any, cell: int, order: int) -> int:
+    """Returns the cell to which an order takes a ship."""
     return cell if order == rules.MINE else torus.neighbour(cell, order - 1, state.side, state.side)
 
 
 @njit
 def survey(state: Any, seat: int, chart: np.ndarray) -> int:
-    """Fills the chart, and returns the number of own shipyards."""
+    """Fills the chart for a seat, and returns the number of the seat's shipyards."""
     side, left, yards = state.side, state.max_moves - state.step, 0
     for cell in range(len(chart)):
         spot = chart[cell]
@@ -90,7 +97,7 @@ def survey(state: Any, seat: int, chart: np.ndarray) -> int:
 
 @njit
 def guard(state: Any, seat: int, chart: np.ndarray, fleet: np.ndarray) -> None:
-    """A shipyard calls its nearest ship, when an enemy could be there almost as soon."""
+    """Sends the nearest ship to guard each shipyard that an enemy could reach almost as soon."""
     for i in range(state.yards):
         yard, enemy, chosen, way = state.yard_cell[i], FAR, -1, FAR
         for other in range(state.ships if state.yard_owner[i] == seat else 0):
@@ -106,7 +113,7 @@ def guard(state: Any, seat: int, chart: np.ndarray, fleet: np.ndarray) -> None:
 
 @njit
 def settle(state: Any, chart: np.ndarray, fleet: np.ndarray, yards: int, bank: float) -> float:
-    """Picks the ships that convert, and returns what is left in the bank."""
+    """Picks the ships that convert to shipyards, and returns the halite left for spawning."""
     left, chosen, best = state.max_moves - state.step, -1, -np.inf
     is_wanted = yards < min(1 + (len(fleet) - 3) // SHIPS_A_YARD, MOST_YARDS) and left > 90
     for number in range(len(fleet)):
@@ -119,21 +126,22 @@ def settle(state: Any, chart: np.ndarray, fleet: np.ndarray, yards: int, bank: f
         is_lost = escapes == 0 or (left == 1 and spot.way_home > 1)
         if is_lost and ship.cargo > state.convert_cost and len(fleet) > 1:
             ship.job = CONVERTING
-        # A last ship may settle only if the bank then pays for another.
+        # The last ship may convert only if the bank can then pay for a new ship.
         funds = bank + ship.cargo - state.convert_cost - state.spawn_cost * (len(fleet) == 1)
         is_site = yards == 0 or (is_wanted and 5 <= spot.way_home <= 8 and spot.pressure < 0.7)
         score = ship.cargo - state.halite[ship.cell] - 300 * spot.pressure
         if is_site and funds >= 0 and left > 10 and spot.threat == np.inf and score > best:
             chosen, best = number, score
     if chosen < 0:
-        return bank - state.convert_cost * (is_wanted and len(fleet) > 12)  # It saves up.
+        # A large fleet that wants a shipyard saves up for it.
+        return bank - state.convert_cost * (is_wanted and len(fleet) > 12)
     fleet[chosen].job = CONVERTING
     return bank + min(fleet[chosen].cargo - state.convert_cost, 0.0)
 
 
 @njit
 def prospect(state: Any, chart: np.ndarray, ship: Any) -> float:
-    """Sets the goal that brings in the most halite a step, and returns that rate."""
+    """Gives a ship the goal that earns the most halite per step, and returns that rate."""
     here, left = chart[ship.cell], state.max_moves - state.step
     ship.job, ship.goal, ship.urge = HOMING, here.home, 2
     if here.way_home < FAR and ship.cargo > 0:
@@ -142,7 +150,7 @@ def prospect(state: Any, chart: np.ndarray, ship: Any) -> float:
             return np.inf
     is_needed = state.step < 80  # Early halite buys ships, which bring more.
     best = (0.25 if is_needed else 0.15) * ship.cargo / (here.way_home + 1)
-    share = 1 - (1 - state.collect_rate) ** 3  # Of a cell, in three steps.
+    share = 1 - (1 - state.collect_rate) ** 3  # The fraction of a cell mined in three steps.
     for cell in range(len(chart)):
         spot = chart[cell]
         if spot.worth * share > 3 * best and not spot.claimed and spot.threat > ship.cargo:
@@ -155,9 +163,10 @@ def prospect(state: Any, chart: np.ndarray, ship: Any) -> float:
 
 @njit
 def stalk(state: Any, seat: int, chart: np.ndarray, ship: Any, rate: float, pack: Any) -> None:
-    """Turns an empty ship to a laden enemy, if that promises more than `rate`.
+    """Sends an empty ship after an enemy with cargo, if that promises more per step than `rate`.
 
-    Up to four ships share one, and each makes for the cell beside it that it is nearest to.
+    Up to four ships hunt one enemy, and `pack` counts the hunters of each. Each hunter heads for
+    the nearest free cell next to the enemy.
     """
     for other in range(state.ships):
         if state.ship_owner[other] != seat and state.cargo[other] > 0 and pack[other] < 4:
@@ -181,10 +190,12 @@ def stalk(state: Any, seat: int, chart: np.ndarray, ship: Any, rate: float, pack
 
 @njit
 def cost_of(state: Any, seat: int, chart: np.ndarray, ship: Any, cell: int) -> float:
+    """Returns the cost of moving a ship to a cell: the distance to its goal, plus the risk."""
     spot, goal = chart[cell], chart[ship.goal]
     down = torus.gap(spot.row, goal.row, state.side)
     across = torus.gap(spot.column, goal.column, state.side)
-    cost = ship.urge * (down + across) + 0.02 * abs(down - across)  # It keeps two ways open.
+    # The second term prefers cells from which two directions still lead towards the goal.
+    cost = ship.urge * (down + across) + 0.02 * abs(down - across)
     if spot.way_home == 0:
         return cost + 30.0 * (spot.threat < ship.cargo)
     if spot.threat < 0:
@@ -202,7 +213,7 @@ def cost_of(state: Any, seat: int, chart: np.ndarray, ship: Any, cell: int) -> f
 
 @njit(allocates=True)
 def steer(state: Any, seat: int, chart: np.ndarray, fleet: np.ndarray, orders: np.ndarray) -> None:
-    """Gives the ships their orders. Afterwards `claimed` marks the cells where they will be."""
+    """Writes the ships' cheapest collision-free orders, and marks their destinations `claimed`."""
     cells, costs = np.empty((len(fleet), 5), np.int64), np.empty((len(fleet), 5))
     moves, left = np.zeros(len(fleet), np.int64), state.max_moves - state.step
     for number in range(len(fleet)):
@@ -226,12 +237,13 @@ def steer(state: Any, seat: int, chart: np.ndarray, fleet: np.ndarray, orders: n
 
 @njit(allocates=True)
 def command(state: Any, seat: int, orders: np.ndarray, chart: np.ndarray, max_ships: int) -> None:
+    """Writes a seat's `orders` [2, size, size]: conversions, then moves, and then spawns."""
     yards, left = survey(state, seat, chart), state.max_moves - state.step
     fleet, count = np.zeros(state.ships, _SHIP), 0
     for i in range(state.ships):
         if state.ship_owner[i] == seat:
             place, count = count, count + 1
-            while place and fleet[place - 1].cargo < state.cargo[i]:  # The most laden go first.
+            while place and fleet[place - 1].cargo < state.cargo[i]:  # Sorts by falling cargo.
                 fleet[place].cell, fleet[place].cargo = (
                     fleet[place - 1].cell,
                     fleet[place - 1].cargo,

@@ -1,11 +1,11 @@
-"""A player of the bandit game that also learns from the others' pulls, whose results are hidden.
+"""A fighter for the bandit game that also learns from its opponents' pulls.
 
-An opponent who soon pulls an arm again was probably paid by it, and one who stays away was
-probably not. Each such hint counts as part of a result, and less with each pull of that arm.
+The opponents' results are hidden. But an opponent who soon pulls an arm again probably won on it,
+and one who stays away probably did not. Each such hint updates the arm's posterior as a fractional
+win or miss, whose weight falls with the opponent's number of pulls of that arm.
 """
 
 import dataclasses
-import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,14 +17,19 @@ from mrl.environments.games.mab import rules
 from mrl.kernels import chance
 from mrl.kernels.jit import njit
 
-RATES = 16  # The first rates, evenly spaced, among which an arm's belief is divided.
-# After the belief, an arm's row has its mean and deviation; the wins and share left as they were a
-# step ago; the step of the others' latest pull, and the share left then; and the step of its own.
+RATES = 16  # An arm's posterior is over this many evenly spaced initial win rates.
+# The memory has one row for each arm, which holds the posterior and then:
+#   MEAN, DEVIATION: the posterior's mean and standard deviation.
+#   WINS, LEFT: the seat's wins, and the remaining fraction of the initial rate, one step ago.
+#   PULLED_AT, LEFT_THEN: the step of the opponents' last pull, and the remaining fraction then.
+#   OWN_AT: the step of the seat's last pull.
 MEAN, DEVIATION, WINS, LEFT, PULLED_AT, LEFT_THEN, OWN_AT, COLUMNS = range(RATES, RATES + 8)
-AT_ONCE = 2  # Steps within which a pull is a repeat, or an answer to one's own.
+AT_ONCE = 2  # A second pull within this many steps counts as an immediate repeat.
 
 
 class Weights(NamedTuple):
+    """The settings of `Watcher`, in a form that a kernel accepts."""
+
     exploration: float
     late_exploration: float
     repeating: float
@@ -39,7 +44,10 @@ class Weights(NamedTuple):
 
 @njit
 def update(row: np.ndarray, left: float, wins: float, misses: float) -> None:
-    """Takes results, which may be fractions, from when that share of the first rate was left."""
+    """Updates an arm's posterior by Bayes' rule with wins and misses, which may be fractional.
+
+    `left` is the fraction of the arm's initial rate that remained at the time of these results.
+    """
     total = mean = square = 0.0
     for place in range(RATES):
         first = (place + 0.5) / RATES
@@ -54,7 +62,7 @@ def update(row: np.ndarray, left: float, wins: float, misses: float) -> None:
 
 @njit
 def watch(state: Any, seat: int, memory: np.ndarray, weights: Weights) -> None:
-    """Takes the latest step into the `memory`, [arms, COLUMNS]."""
+    """Updates `memory` [arms, COLUMNS] with all seats' pulls of the last step."""
     for other in range(len(state.latest)):
         arm = state.latest[other]
         if 0 <= arm < state.arms:
@@ -83,8 +91,9 @@ def watch(state: Any, seat: int, memory: np.ndarray, weights: Weights) -> None:
 
 @njit
 def pull(
-    states: np.ndarray, seats: np.ndarray, out: np.ndarray, memories: Any, weights: Any
+    states: np.ndarray, seats: np.ndarray, out: np.ndarray, memories: np.ndarray, weights: Weights
 ) -> None:
+    """Updates each state's memory, and writes the arm with the highest score to `out`."""
     for i in range(len(states)):
         state, memory, best = states[i], memories[i], -np.inf
         if memory[0, MEAN] == 0:
@@ -94,7 +103,7 @@ def pull(
         watch(state, seats[i], memory, weights)
         progress = state.step / state.max_moves
         hope = weights.exploration * (1 - progress) + weights.late_exploration * progress
-        first = chance.below(state, state.arms)  # Ties go to the next arm from there.
+        first = chance.below(state, state.arms)  # A random starting arm breaks ties.
         for offset in range(state.arms):
             arm = (first + offset) % state.arms
             row = memory[arm]
@@ -106,22 +115,29 @@ def pull(
 
 
 @dataclasses.dataclass(frozen=True)
-class Watcher(specialist.Specialist):
-    """Pulls the arm with the highest hopeful rate. The defaults were tuned in self-play.
+class Watcher(specialist.StatefulSpecialist):
+    """Pulls the arm with the best confidence bound on its rate. Self-play tuned the defaults.
 
     Attributes:
-        exploration, late_exploration: the deviations that are added to an arm's mean, at the start
-            of a game and at its end.
-        repeating, returning: the wins that an opponent's pulling an arm again counts as, at once
-            and later.
-        pausing, leaving: the misses that not doing so counts as, at once and for `patience` steps.
-        fading: the power of its pulls of that arm by which all four are divided.
-        echo: the share of those wins that counts if it may only be following this player.
-        following: each pull that it is ahead of this player undoes that share of a pull's decay.
+        exploration: The number of standard deviations that are added to an arm's mean at the start
+            of a game.
+        late_exploration: The number of standard deviations that are added at the end of a game. In
+            between, the number is interpolated linearly.
+        repeating: The wins credited to an arm when an opponent pulls it again within two steps.
+        returning: The wins credited to an arm when an opponent pulls it again later.
+        pausing: The misses credited to an arm when no opponent pulls it again within two steps.
+        leaving: The misses credited to an arm when no opponent pulls it again within `patience`
+            steps.
+        fading: The exponent by which hints fade. Credited wins and misses are divided by n^fading,
+            where n is the opponent's number of pulls of the arm.
+        patience: The number of steps after which an opponent counts as having left an arm.
+        echo: The factor on credited wins if this fighter has pulled the arm since the opponent did,
+            so that the opponent may only be copying it.
+        following: The fraction of one pull's decay that is ignored for each pull of an arm that the
+            opponents have made more than this fighter.
     """
 
     name, game = "watcher", "mab"
-    stateless = False
 
     exploration: float = 0.23
     late_exploration: float = -0.24
@@ -133,13 +149,6 @@ class Watcher(specialist.Specialist):
     patience: float = settings.bounded(46.0, 3, 10**6)
     echo: float = settings.bounded(0.29, 0, 1)
     following: float = settings.bounded(0.63, -1, 1)
-
-    @functools.cached_property
-    def _memories(self) -> list[np.ndarray]:
-        return []
-
-    def enter(self) -> "Watcher":
-        return dataclasses.replace(self)
 
     def act(self, views: interfaces.Views) -> np.ndarray:
         if not self._memories:
