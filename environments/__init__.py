@@ -1,4 +1,4 @@
-"""Games as `dm_env` environments, with all seats at once or with one seat and opponents."""
+"""Games as `dm_env` environments, in which the caller plays all seats or one against opponents."""
 
 from typing import TYPE_CHECKING
 

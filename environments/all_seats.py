@@ -1,4 +1,4 @@
-"""The view of a table in which one caller plays every seat."""
+"""The environment in which the caller plays every seat of a game."""
 
 from typing import Any
 
@@ -14,10 +14,10 @@ _ONE, _ZERO = np.float32(1), np.float32(0)
 
 
 class AllSeats(dm_env.Environment):
-    """Observations, actions and rewards have the seats on a leading axis.
+    """An environment whose observations, actions and rewards have the seats on a leading axis.
 
-    A seat that is not to act has no legal action, and its entry in the joint action is ignored.
-    An illegal action forfeits.
+    A seat that is not to act has no legal action, and its entry in the joint action is ignored. An
+    illegal action forfeits the game.
     """
 
     def __init__(self, table: interfaces.Table, seed: int, first_episode: int = 0):
@@ -45,10 +45,11 @@ class AllSeats(dm_env.Environment):
             return dm_env.TimeStep(dm_env.StepType.LAST, rewards, discount, observation)
         return dm_env.TimeStep(dm_env.StepType.MID, rewards, _ONE, observation)
 
-    def snapshot(self) -> Any:
+    def snapshot(self) -> tuple[Any, int, bool]:
+        """Returns a token with the position and the episode count, for `restore`."""
         return self.table.snapshot(), self._episode, self._running
 
-    def restore(self, token: Any) -> None:
+    def restore(self, token: tuple[Any, int, bool]) -> None:
         position, self._episode, self._running = token
         self.table.restore(position)
 
@@ -59,16 +60,16 @@ class AllSeats(dm_env.Environment):
         return self.table.render()
 
     def observation_spec(self) -> Any:
-        return self._for_all(self.table.seating.spec.observations)
+        return self._stack_specs(self.table.seating.spec.observations)
 
     def action_spec(self) -> Any:
-        return self._for_all(self.table.seating.spec.actions)
+        return self._stack_specs(self.table.seating.spec.actions)
 
     def reward_spec(self) -> Any:
-        return self._for_all(self.table.seating.spec.rewards)
+        return self._stack_specs(self.table.seating.spec.rewards)
 
     def discount_spec(self) -> Any:
         return self.table.seating.spec.discounts
 
-    def _for_all(self, nest: Any) -> Any:
+    def _stack_specs(self, nest: Any) -> Any:
         return tree.map_structure(lambda spec: bodies.stacked(spec, self.num_seats), nest)

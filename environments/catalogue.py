@@ -1,4 +1,4 @@
-"""Turns names and settings into games and environments."""
+"""Builds games and environments from their names and settings."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -13,8 +13,8 @@ from mrl.environments.adapters import functions
 from mrl.environments.games import kaggle_game
 from mrl.fighters import players
 
-#: Each entry is `load(argument, seed, first_episode, config)`, for the name `prefix:argument`. It
-#: returns a one-seat environment or a `Table`.
+#: The loaders of other libraries, by prefix. For the name `prefix:argument`, the entry is called as
+#: `load(argument, seed, first_episode, config)` and returns a one-seat environment or a `Table`.
 ADAPTERS = registry.Registry("environment library")
 for _name, _module, _example in (
     ("bsuite", "bsuite.environment", "catch/0"),
@@ -29,22 +29,25 @@ for _name, _module, _example in (
 #: Native environments of one seat. Each entry is `load(seed, first_episode, config)`.
 SOLO = registry.Registry("environment")
 SOLO.add("reacher", "mrl.environments.reacher:load", "twenty arms that follow moving targets")
-_ONE_SEAT = ("bsuite", "dm_env", "football", "gymnasium", "unity")
-_WITH_LIMITS = ("gymnasium", "pettingzoo")  # Of their own, which `max_episode_steps` can raise.
-#: The settings for `mrl play`, by name or prefix.
+_ONE_SEAT_LIBRARIES = ("bsuite", "dm_env", "football", "gymnasium", "unity")
+# These libraries have time limits of their own, which `max_episode_steps` can raise.
+_TIME_LIMITED = ("gymnasium", "pettingzoo")
+#: The settings that `mrl play` adds so that an environment can be watched, by name or prefix.
 WATCHING = {"reacher": {"record": True}, "unity": {"watch": True}}
 
 
 @dataclasses.dataclass(frozen=True)
 class TableConfig(settings.Settings):
-    """What can be set for any many-seat game.
+    """The settings that every game with several seats accepts.
 
     Attributes:
-        reward: `raw`, `rank`, or a function of the native state before a move, the one after it,
-            and a seat.
-        record: whether `environment.table.episode()` returns the game so far.
-        team: whether all seats are the bodies of one, as in a cooperative game.
-        position: a Kaggle step or observation, from which every episode of a native game starts.
+        reward: What the seats are paid: `raw` for the game's rewards, `rank` for a final reward by
+            rank, or a function `reward(state_before, state_after, seat)` of the native states
+            around a move.
+        record: Whether to record the game, so that `environment.table.episode()` returns the moves
+            so far.
+        team: Whether all seats are played as the bodies of one team, as in a cooperative game.
+        position: A Kaggle step or observation from which every episode of a native game starts.
     """
 
     reward: Any = "raw"
@@ -55,54 +58,79 @@ class TableConfig(settings.Settings):
 
 @dataclasses.dataclass(frozen=True)
 class WrapperConfig(settings.Settings):
+    """The settings that wrap any environment.
+
+    Attributes:
+        max_episode_steps: The number of steps after which `StepLimit` truncates an episode.
+        frame_stack: The number of consecutive observations that `FrameStack` stacks.
+        single_precision: Whether `SinglePrecision` casts 64-bit numbers to 32 bits.
+    """
+
     max_episode_steps: int | None = settings.bounded(None, 1)
     frame_stack: int | None = settings.bounded(None, 1, 1024)
     single_precision: bool = False
 
 
-ARGUMENTS = ("name", "seed", "opponents", "first_episode")  # Of `make`, so no setting's names.
-VIEW_KEYS = (*one_seat.SeatConfig.names(), *WrapperConfig.names())
+#: The named arguments of `make`, which no setting may be called.
+ARGUMENTS = ("name", "seed", "opponents", "first_episode")
+_SEAT_KEYS = one_seat.SeatConfig.names()
+#: The settings that affect how a game is presented to the caller, and not the game itself.
+VIEW_KEYS = (*_SEAT_KEYS, *WrapperConfig.names())
 
 
 def game(name: str, **config: Any) -> interfaces.Game:
-    """Returns the rules of a registered game, or of `openspiel:NAME`, given its own keys."""
+    """Returns the rules of a game, for search or batched simulation.
+
+    Args:
+        name: The name of a registered game, such as `connectx`, or `openspiel:NAME`.
+        **config: The game's settings, such as `rows=5`.
+    """
     return games.make(name, config)
 
 
-def _own_keys(config: dict[str, Any]) -> dict[str, Any]:
+def _game_config(config: dict[str, Any]) -> dict[str, Any]:
+    """Returns the settings that are meant for the game, leaving out those that mrl handles."""
     return {k: v for k, v in config.items() if k not in (*VIEW_KEYS, *TableConfig.names())}
 
 
 def _library(name: str, config: dict[str, Any]) -> str:
-    """Returns the prefix of a name, or the library of what a registered function makes."""
+    """Returns a name's prefix or, for a registered function, the library of its environment."""
     is_function = name in games.GAMES and not games.has_rules(name) and not games.is_encoding(name)
-    return functions.library(name, _own_keys(config)) if is_function else name.partition(":")[0]
+    return functions.library(name, _game_config(config)) if is_function else name.partition(":")[0]
 
 
 def has_sides(name: str, config: dict[str, Any], fighters: int) -> bool:
-    """Whether that many fighters would meet at a table, and not one play alone or for a team."""
-    if name in SOLO or _library(name, config) in _ONE_SEAT or config.get("team"):
+    """Returns whether the fighters would oppose each other, and not play alone or as one team.
+
+    Args:
+        name: The name of the environment.
+        config: The settings of the environment.
+        fighters: The number of fighters. A single one plays all seats of a cooperative game.
+    """
+    if name in SOLO or _library(name, config) in _ONE_SEAT_LIBRARIES or config.get("team"):
         return False
     table = load(name, 0, 0, config) if fighters == 1 else None
     return not (isinstance(table, interfaces.Table) and table.is_cooperative)
 
 
 def is_gymnasium(name: str, config: dict[str, Any]) -> bool:
+    """Returns whether a name, with these settings, stands for a Gymnasium environment."""
     return _library(name, config) == "gymnasium"
 
 
 def imports_a_module(name: str) -> bool:
-    """Whether a name is of the form `library:module:Name-v0`."""
-    return name.partition(":")[0] in _WITH_LIMITS and name.count(":") > 1
+    """Returns whether a name has the form `library:module:Name-v0`, which imports `module`."""
+    return name.partition(":")[0] in _TIME_LIMITED and name.count(":") > 1
 
 
 def as_trained(name: str, recorded: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]:
-    """Returns the settings under which a run sees an environment as it did in its training.
+    """Returns the settings that show a run the same observations as during its training.
 
     Args:
-        name: the environment.
-        recorded: the run's own settings, which have `masks` or `team` if it saw it so.
-        config: the other settings with which the environment is to be made.
+        name: The name of the environment.
+        recorded: The environment settings that the run saved. They include `masks`, `team` or
+            `channels` if the run was trained with those.
+        config: The other settings with which the environment is to be made.
     """
     library = _library(name, config)
     if library == "unity":
@@ -112,48 +140,47 @@ def as_trained(name: str, recorded: dict[str, Any], config: dict[str, Any]) -> d
 
 
 def completed(name: str, recorded: dict[str, Any]) -> dict[str, Any]:
-    """Returns a run's own settings of its environment, with those that `as_trained` adds."""
+    """Returns a run's saved environment settings, with the defaults that `as_trained` adds."""
     return as_trained(name, recorded, recorded) | recorded
 
 
 def load(
     name: Any, seed: int, first_episode: int, config: dict[str, Any]
 ) -> interfaces.Table | dm_env.Environment:
-    """Returns what a name or an object stands for, before any view or wrapper."""
+    """Returns the table or one-seat environment for a name, without opponents or `Wrapper`s.
+
+    The arguments are those of `make`. A table comes with the rewards and the recording that
+    `TableConfig` asks for.
+    """
     given, name = name, name if isinstance(name, str) else functions.name_of(name)
     prefix, colon, argument = name.partition(":")
-    own, options = _own_keys(config), TableConfig.pick(config)
+    game_config, options = _game_config(config), TableConfig.pick(config)
     if given is name and name in games.GAMES:
-        games.refuse_clashes(name, config.keys() - own.keys())
+        games.refuse_clashes(name, config.keys() - game_config.keys())
     if given is not name:
-        _refuse(config, ["position"], "only a game that is given by its name can start from one")
-        source = functions.of_object(given, seed, first_episode, own)
+        _reject(config, ["position"], "only a game that is given by its name can start from one")
+        source = functions.of_object(given, seed, first_episode, game_config)
     elif colon:
-        _refuse(config, ["position"], "only a native game can start from one")
-        if prefix in _WITH_LIMITS and (steps := WrapperConfig.pick(config).max_episode_steps):
-            own["max_episode_steps"] = steps
-        source = ADAPTERS[prefix](argument, seed, first_episode, own)
+        _reject(config, ["position"], "only a native game can start from one")
+        if prefix in _TIME_LIMITED and (steps := WrapperConfig.pick(config).max_episode_steps):
+            game_config["max_episode_steps"] = steps
+        source = ADAPTERS[prefix](argument, seed, first_episode, game_config)
     elif name in SOLO:
-        _refuse(
-            config,
-            ["reward", "position", "team", *one_seat.SeatConfig.names()],
-            f"{name} has one player",
-        )
-        return SOLO[name](
-            seed, first_episode, {k: v for k, v in config.items() if k not in VIEW_KEYS}
-        )
+        _reject(config, ["reward", "position", "team", *_SEAT_KEYS], f"{name} has one player")
+        solo_config = {k: v for k, v in config.items() if k not in VIEW_KEYS}
+        return SOLO[name](seed, first_episode, solo_config)
     elif games.has_rules(name):
-        rules = games.make(name, own, (*VIEW_KEYS, *TableConfig.names()))
+        rules = games.make(name, game_config, (*VIEW_KEYS, *TableConfig.names()))
         if not isinstance(rules, kaggle_game.KaggleGame):
-            _refuse(config, ["position"], f"{name} is not one of Kaggle's games")
+            _reject(config, ["position"], f"{name} is not one of Kaggle's games")
         position = None if options.position is None else rules.from_kaggle(options.position)
         source = native.GameTable(rules, position)
     elif name in games.GAMES:
-        _refuse(config, ["position"], "only a native game can start from one")
+        _reject(config, ["position"], "only a native game can start from one")
         if games.is_encoding(name):
-            source = lazy.load("mrl.environments.adapters.kaggle.encoded:load")(name, own)
+            source = lazy.load("mrl.environments.adapters.kaggle.encoded:load")(name, game_config)
         else:
-            source = functions.load(name, seed, first_episode, own)
+            source = functions.load(name, seed, first_episode, game_config)
     elif "/" in name:
         raise errors.UsageError(f"unknown environment {name!r}; did you mean 'bsuite:{name}'?")
     else:
@@ -165,9 +192,7 @@ def load(
         raise errors.unknown("environment", name, names)
 
     if not isinstance(source, interfaces.Table):
-        _refuse(
-            config, [*TableConfig.names(), *one_seat.SeatConfig.names()], f"{name} has one player"
-        )
+        _reject(config, [*TableConfig.names(), *_SEAT_KEYS], f"{name} has one player")
         return source
     if callable(options.reward):
         source = table_wrappers.Rewarded(source, options.reward)
@@ -184,26 +209,29 @@ def make(
     first_episode: int = 0,
     **config: Any,
 ) -> dm_env.Environment:
-    """Makes an environment.
+    """Makes a `dm_env` environment from a name or an object.
 
     Args:
-        name: a registered one such as `connectx`, or `library:name` such as `bsuite:catch/0`.
-            Or an object: `Rules`, a `Game`, a `dm_env`, Gymnasium or PettingZoo environment, or a
-            class or function that makes one. A `dm_env` environment keeps its own chance.
-        seed: makes the sequence of episodes repeatable.
-        opponents: a fighter, Kaggle-style function or actor, or a list of them to draw from. With
-            opponents the environment is one seat of the game, and without them all seats.
-        first_episode: where in the seed's sequence of episodes to begin.
-        **config: the game's own keys, and the fields of `TableConfig`, `SeatConfig` and
+        name: A registered name such as `connectx`, or `library:name` such as `bsuite:catch/0`. It
+            may also be an object: `Rules`, a `Game`, a `dm_env`, Gymnasium or PettingZoo
+            environment, or a class or function that makes one of these.
+        seed: The seed that determines the sequence of episodes. A `dm_env` environment that is
+            passed as an object keeps its own random state.
+        opponents: A fighter, a Kaggle-style function or an actor, or a list of them from which the
+            opponents of each episode are drawn. With opponents the caller plays one seat of the
+            game, and without them all seats.
+        first_episode: The index of the first episode in the seed's sequence of episodes.
+        **config: The game's settings, and the fields of `TableConfig`, `SeatConfig` and
             `WrapperConfig`.
+
+    Raises:
+        UsageError: If the name or a setting is unknown, or a setting does not apply.
     """
     seed = seeding.resolve(seed)
     first_episode = settings.checked("first_episode", first_episode, int, 0)
-    wrapping = WrapperConfig.pick(config)
+    wrapper_config = WrapperConfig.pick(config)
     source = load(name, seed, first_episode, config)
-    if opponents is not None and (
-        isinstance(opponents, str) or not isinstance(opponents, Sequence)
-    ):
+    if isinstance(opponents, str) or not isinstance(opponents, Sequence | None):
         opponents = [opponents]
 
     environment: dm_env.Environment
@@ -213,12 +241,12 @@ def make(
             raise errors.UsageError(f"an opponent does not apply: {name} has one player")
         environment = source
     elif TableConfig.pick(config).team:
-        _refuse(config, one_seat.SeatConfig.names(), "a team has all seats")
+        _reject(config, _SEAT_KEYS, "a team has all seats")
         if opponents:
             raise errors.UsageError("an opponent does not apply: a team has all seats")
         environment = team.Team(source, seed, first_episode)
     elif opponents is None:
-        _refuse(config, one_seat.SeatConfig.names(), "without opponents the caller plays all seats")
+        _reject(config, _SEAT_KEYS, "without opponents the caller plays all seats")
         environment = all_seats.AllSeats(source, seed, first_episode)
     elif not opponents and source.num_seats > 1:
         raise errors.UsageError("opponents is empty; leave it out to play all seats")
@@ -227,16 +255,17 @@ def make(
         seat_config = one_seat.SeatConfig.pick(config)
         environment = one_seat.OneSeat(source, pool, seat_config, seed, first_episode)
 
-    if wrapping.max_episode_steps:
-        environment = wrappers.StepLimit(environment, wrapping.max_episode_steps)
-    if wrapping.frame_stack:
-        environment = wrappers.FrameStack(environment, wrapping.frame_stack)
-    if wrapping.single_precision:
+    if wrapper_config.max_episode_steps:
+        environment = wrappers.StepLimit(environment, wrapper_config.max_episode_steps)
+    if wrapper_config.frame_stack:
+        environment = wrappers.FrameStack(environment, wrapper_config.frame_stack)
+    if wrapper_config.single_precision:
         environment = wrappers.SinglePrecision(environment)
     return environment
 
 
-def _refuse(config: dict[str, Any], keys: Sequence[str], reason: str) -> None:
+def _reject(config: dict[str, Any], keys: Sequence[str], reason: str) -> None:
+    """Raises `UsageError`, with the reason, if `config` has any of the keys."""
     for key in keys:
         if key in config:
             raise errors.UsageError(f"{key} does not apply: {reason}")

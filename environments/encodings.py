@@ -1,8 +1,8 @@
-"""A user's arrays for any of Kaggle's games, through which agents can learn it."""
+"""User-defined array encodings of Kaggle's games, through which agents can learn those games."""
 
 import abc
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,64 +14,118 @@ from mrl.fighters import structs
 from mrl.interfaces import bodies, moves
 from mrl.interfaces import observation as observation_lib
 
-UNKNOWN = -1
+UNKNOWN = -1  # The choice that stands for a Kaggle action which an encoding cannot express.
+
+#: An observation and a configuration, as Kaggle passes them to an agent.
+Inputs = tuple[Mapping[str, Any], Mapping[str, Any]]
 
 
 class KaggleEncoding(abc.ABC):
-    """Turns a game's JSON observations into arrays, and choices into its JSON actions.
+    """Converts a Kaggle game's JSON observations to arrays, and discrete choices to JSON actions.
 
-    `environments.register` takes a subclass. Its keywords and the game's own keys are the
-    `--env_config` keys. Each method gets what Kaggle gives an agent, and must remember nothing.
+    Register a subclass with `environments.register`. The keywords of its constructor and the game's
+    settings are the `--env_config` keys. Each method receives what Kaggle passes to an agent, and
+    must keep no state between calls.
 
-    With `max_units`, each of a changing number of units makes a choice of its own, by one network.
-    Observations, masks and choices then have a leading axis with an entry for each unit.
+    If `max_units` is set, the seat controls a varying number N of units, and one shared network
+    makes a choice for each. Observations, masks and choices then have a leading axis of length N.
+
+    Attributes:
+        game: Kaggle's name for the game.
+        num_actions: The number of discrete choices, A.
+        max_units: The largest number of units that choose at one step, or `None` for a game without
+            units. Any further units take choice 0.
     """
 
-    #: Kaggle's name of the game.
     game: str
-    #: How many choices there are.
     num_actions: int
-    #: The most units that choose at a step; any further ones take choice 0.
     max_units: int | None = None
 
     @abc.abstractmethod
     def observe(self, observation: Any, configuration: Any) -> Any:
-        """Returns numbers of one fixed shape, for the seat or for each unit."""
+        """Returns the network's input for the seat, or for each of its units.
+
+        Args:
+            observation: Kaggle's observation for the seat.
+            configuration: Kaggle's configuration of the game.
+
+        Returns:
+            Finite numbers of one fixed shape. With units, N such arrays on a leading axis.
+        """
 
     @abc.abstractmethod
     def decode(self, choice: Any, observation: Any, configuration: Any) -> Any:
-        """Returns Kaggle's action for a choice, or for a list of the units' choices."""
+        """Returns the Kaggle action that a choice stands for.
+
+        Args:
+            choice: An integer from 0 to A - 1 or, with units, a list of N such integers.
+            observation: Kaggle's observation for the seat.
+            configuration: Kaggle's configuration of the game.
+        """
 
     def legal(self, observation: Any, configuration: Any) -> Any:
-        """Returns which choices are allowed, as flags; `None` for all. With none, 0 is taken."""
+        """Returns the mask of the legal choices. By default all choices are legal.
+
+        Args:
+            observation: Kaggle's observation for the seat.
+            configuration: Kaggle's configuration of the game.
+
+        Returns:
+            Flags of shape [A], or [N, A] with units, or `None` to allow every choice. Where no flag
+            is set, choice 0 is taken.
+        """
         return None
 
     def encode(self, action: Any, observation: Any, configuration: Any) -> Any:
-        """Returns the choice nearest to a Kaggle action, or -1. Only imitation needs it.
+        """Returns the choice that is closest to a Kaggle action. Only imitation learning calls it.
 
-        Without units the default finds the first choice that decodes to the action.
+        The default returns the first legal choice that decodes to the action. An encoding with
+        units must override this method to be imitated.
+
+        Args:
+            action: The action, in Kaggle's form.
+            observation: Kaggle's observation for the seat, before the action.
+            configuration: Kaggle's configuration of the game.
+
+        Returns:
+            The choice, or -1 if no choice fits. With units, N such choices.
         """
         if self.max_units:
             raise errors.UsageError(f"to imitate, {type(self).__name__} needs a method `encode`")
         allowed = self.legal(observation, configuration)
         choices = range(self.num_actions) if allowed is None else np.flatnonzero(allowed).tolist()
-        same = (x for x in choices if self.decode(x, observation, configuration) == action)
-        return next(same, UNKNOWN)
+        matches = (x for x in choices if self.decode(x, observation, configuration) == action)
+        return next(matches, UNKNOWN)
 
     def progress(self, observation: Any, configuration: Any) -> float:
-        """Returns how well the seat stands. Training pays its changes, beside the game's reward."""
+        """Returns a measure of how well the seat is doing, for reward shaping. The default is 0.
+
+        In training, the change in this measure at each step is added to the game's reward.
+
+        Args:
+            observation: Kaggle's observation for the seat.
+            configuration: Kaggle's configuration of the game.
+        """
         return 0.0
 
 
 class Survey(NamedTuple):
+    """The observations and masks of an encoding's units at one step."""
+
     bodies: bodies.Bodies
 
 
 @dataclasses.dataclass(frozen=True)
 class Units:
-    """The `units` of an encoding. They have one role, and share the seat's rewards and value.
+    """Presents an encoding's units as bodies, with the same methods as Halite's `Fleet`.
 
-    The first slot is never empty, so its line runs through the whole game.
+    All units have one role, and share the seat's rewards and value. The first slot is never empty,
+    so its trajectory spans the whole game.
+
+    Attributes:
+        count: The number of slots for units.
+        size: The length of one unit's flattened observation.
+        num_actions: The number of choices of one unit.
     """
 
     count: int
@@ -83,13 +137,15 @@ class Units:
     def roles(self) -> np.ndarray:
         return np.zeros(self.count, np.int64)
 
-    def survey(self, observation: Any) -> Survey:
+    def survey(self, observation: interfaces.OLT) -> Survey:
+        """Splits the seat's observation into bodies. A slot is alive if it has a legal choice."""
         masks = np.array(observation.legal_actions)
         masks[0, 0] += not masks[0].any()
         rows = observation.observation.reshape(self.count, -1)
         return Survey(bodies.Bodies(rows, masks, masks.any(1)))
 
-    def reconcile(self, survey: Survey, orders: Any) -> np.ndarray:
+    def reconcile(self, survey: Survey, orders: np.ndarray) -> np.ndarray:
+        """Returns the units' choices, with 0 in the empty slots."""
         return np.where(survey.bodies.alive, orders, 0)
 
     def action(self, survey: Survey, orders: np.ndarray) -> np.ndarray:
@@ -99,11 +155,12 @@ class Units:
         return action
 
     def credit(self, *_: Any, reward: float) -> tuple[np.ndarray, np.ndarray]:
+        """Returns each slot's parent and reward. Only slot 0 has a parent, which is itself."""
         return np.where(np.arange(self.count), -1, 0), np.full(self.count, reward, np.float32)
 
 
 class Encoder:
-    """Calls an encoding, checks what it returns, and pads units to their fixed number."""
+    """Calls an encoding, validates its results, and pads the units to `max_units`."""
 
     def __init__(
         self,
@@ -112,53 +169,69 @@ class Encoder:
         keywords: dict[str, Any],
         shape: tuple[int, ...] | None = None,
     ):
-        """`keywords` made it. `shape` is that of one body's observation; by default the first's."""
+        """Wraps an encoding.
+
+        Args:
+            name: The name under which the encoding is registered.
+            encoding: The user's encoding.
+            keywords: The keyword arguments with which the encoding was constructed.
+            shape: The shape of one body's observation. By default the first observation sets it.
+        """
         self.name, self.encoding, self.keywords, self.shape = name, encoding, keywords, shape
-        self.game, self._most = encoding.game, encoding.max_units
+        self.game, self._max_units = encoding.game, encoding.max_units
 
     def seating(self) -> interfaces.Seating:
+        """Returns the description of one seat. The observation's shape must be known by then."""
         if self.shape is None:
             raise errors.RulesError(f"{self.name} showed no unit at the start of a game")
-        count, leading = self.encoding.num_actions, (self._most,) if self._most else ()
+        count, leading = self.encoding.num_actions, (self._max_units,) if self._max_units else ()
         actions, units = specs.DiscreteArray(count, np.int32, "choice"), None
-        if self._most:
+        if self._max_units:
             actions = specs.BoundedArray(leading, np.int32, 0, count - 1, "choices")
-            units = Units(self._most, int(np.prod(self.shape)), count)
-        seen = specs.Array((*leading, *self.shape), np.float32, "observation")
-        spec = observation_lib.seat_spec(seen, actions, (*leading, count))
+            units = Units(self._max_units, int(np.prod(self.shape)), count)
+        observation_spec = specs.Array((*leading, *self.shape), np.float32, "observation")
+        spec = observation_lib.seat_spec(observation_spec, actions, (*leading, count))
         return interfaces.Seating(self.name, spec, kaggle=True, encoder=self, own_units=units)
 
-    def observe(self, shown: Any, acts: bool = True, is_over: bool = False) -> interfaces.OLT:
-        """`shown` is Kaggle's observation and configuration."""
-        rows, allowed = self._rows(shown), self._call(self.encoding.legal, shown)
+    def observe(self, inputs: Inputs, acts: bool = True, is_over: bool = False) -> interfaces.OLT:
+        """Returns a seat's observation and mask as arrays.
+
+        Args:
+            inputs: Kaggle's observation and configuration.
+            acts: Whether the seat is to act. If not, no action is legal.
+            is_over: Whether the game has ended.
+        """
+        rows, allowed = self._body_observations(inputs), self._call(self.encoding.legal, inputs)
         masks = np.zeros((len(rows), self.encoding.num_actions), np.float32)
         if allowed is not None and np.size(allowed) != masks.size:
             raise errors.RulesError(
-                f"{self.name}'s legal must give {masks.shape[not self._most :]} flags, "
+                f"{self.name}'s legal must give {masks.shape[not self._max_units :]} flags, "
                 f"not {np.shape(allowed)}"
             )
         masks[:] = 1 if allowed is None else np.reshape(allowed, masks.shape) != 0
         masks[:, 0] += ~masks.any(1)
-        parts = [_padded(part, self._most) if self._most else part[0] for part in (rows, masks)]
+        parts = [_padded(x, self._max_units) if self._max_units else x[0] for x in (rows, masks)]
         return interfaces.OLT(parts[0], acts * parts[1], np.array([is_over], np.float32))
 
-    def decode(self, action: Any, shown: Any) -> Any:
+    def decode(self, action: Any, inputs: Inputs) -> Any:
+        """Returns the Kaggle action for an action of the environment's spec."""
         choice = np.asarray(action)
-        if self._most:
-            choice = _padded(choice, len(self._rows(shown)))
-        return self._call(self.encoding.decode, shown, choice.tolist())
+        if self._max_units:
+            choice = _padded(choice, len(self._body_observations(inputs)))
+        return self._call(self.encoding.decode, inputs, choice.tolist())
 
-    def encode(self, action: Any, shown: Any) -> np.ndarray:
-        choice = np.asarray(self._call(self.encoding.encode, shown, action), np.int64)
-        return _padded(choice, self._most) if self._most else choice
+    def encode(self, action: Any, inputs: Inputs) -> np.ndarray:
+        """Returns the choice, or the units' padded choices, for a Kaggle action."""
+        choice = np.asarray(self._call(self.encoding.encode, inputs, action), np.int64)
+        return _padded(choice, self._max_units) if self._max_units else choice
 
-    def progress(self, shown: Any) -> float:
-        return float(self._call(self.encoding.progress, shown))
+    def progress(self, inputs: Inputs) -> float:
+        return float(self._call(self.encoding.progress, inputs))
 
-    def _rows(self, shown: Any) -> np.ndarray:
-        """Returns [N, ...], where N is 1 without units."""
-        rows = np.asarray(self._call(self.encoding.observe, shown), np.float32)
-        rows = rows if self._most else rows[None]
+    def _body_observations(self, inputs: Inputs) -> np.ndarray:
+        """Returns the bodies' observations, [N, ...]. N is 1 for an encoding without units."""
+        rows = np.asarray(self._call(self.encoding.observe, inputs), np.float32)
+        rows = rows if self._max_units else rows[None]
         if not len(rows):
             return np.zeros((0, *(self.shape or ())), np.float32)
         self.shape = rows.shape[1:] if self.shape is None else self.shape
@@ -169,9 +242,10 @@ class Encoder:
             )
         return rows
 
-    def _call(self, method: Callable[..., Any], shown: Any, *first: Any) -> Any:
+    def _call(self, method: Callable[..., Any], inputs: Inputs, *arguments: Any) -> Any:
+        """Calls a method of the encoding, and reports any exception in it as a `RulesError`."""
         try:
-            return method(*first, *map(structs.Struct, shown))
+            return method(*arguments, *map(structs.Struct, inputs))
         except errors.Error:
             raise
         except Exception as error:
@@ -180,23 +254,24 @@ class Encoder:
 
 
 def _padded(array: np.ndarray, count: int) -> np.ndarray:
+    """Returns an array truncated or padded with zeros to `count` rows."""
     out = np.zeros((count, *array.shape[1:]), array.dtype)
     out[: len(array)] = array[:count]
     return out
 
 
 class EncodedView(interfaces.Views):
-    """One view, in Kaggle's form and as arrays."""
+    """One seat's view of one game, both in Kaggle's form and as an encoding's arrays."""
 
-    def __init__(self, seating: interfaces.Seating, seat: int, seed: int, shown: Any):
+    def __init__(self, seating: interfaces.Seating, seat: int, seed: int, inputs: Inputs):
         super().__init__(seating, np.array([seat]), np.array([seed], np.uint64))
-        self._shown = shown
+        self._inputs: Any = inputs
 
     def observation(self, index: int) -> interfaces.OLT:
-        return self.seating.encoder.observe(self._shown)
+        return self.seating.encoder.observe(self._inputs)
 
     def kaggle(self, index: int) -> tuple[dict[str, Any], dict[str, Any]]:
-        return self._shown
+        return self._inputs
 
     def from_kaggle(self, index: int, action: Any) -> moves.Sent:
         return moves.Sent(action)

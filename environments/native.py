@@ -1,4 +1,4 @@
-"""Games with rules at a table, and as fighters see them."""
+"""The `Table` and the `Views` of native games, which are those whose rules are a `Game`."""
 
 import functools
 from typing import Any
@@ -13,18 +13,17 @@ from mrl.interfaces import observation as observation_lib
 
 
 def seating(game: interfaces.Game, name: str | None = None) -> interfaces.Seating:
-    """Describes one seat of a game."""
+    """Returns the description of one seat of a game, under `name` or else the game's name."""
     actions = specs.DiscreteArray(game.num_actions, np.int32, "action")
     if game.action_shape:
         actions = specs.BoundedArray(game.action_shape, np.int32, 0, game.num_actions - 1, "action")
     spec = observation_lib.seat_spec(game.observation_spec, actions, game.mask_shape)
-    return interfaces.Seating(
-        name or game.name, spec, game, isinstance(game, kaggle_game.KaggleGame)
-    )
+    is_kaggle = isinstance(game, kaggle_game.KaggleGame)
+    return interfaces.Seating(name or game.name, spec, game, is_kaggle)
 
 
 def _observe(game: interfaces.Game, states: np.ndarray, seats: np.ndarray) -> interfaces.OLT:
-    """Returns what one seat sees of one state. Both arrays have length 1."""
+    """Returns one seat's observation of one state. `states` and `seats` both have length 1."""
     seen = np.zeros((1, *game.observation_spec.shape), game.observation_spec.dtype)
     mask = np.zeros((1, *game.mask_shape), np.float32)
     game.kernels.observe(states, seats, seen)
@@ -33,7 +32,7 @@ def _observe(game: interfaces.Game, states: np.ndarray, seats: np.ndarray) -> in
 
 
 class GameViews(interfaces.Views):
-    """Views of native states."""
+    """What one seat sees in each of a batch of native states."""
 
     def __init__(
         self, seating: interfaces.Seating, states: np.ndarray, seats: np.ndarray, seeds: np.ndarray
@@ -76,7 +75,10 @@ class GameViews(interfaces.Views):
 
 
 class RecordedView(GameViews):
-    """One view whose Kaggle form is that of Kaggle's engine or of a file, clock and all."""
+    """A view of one native state that keeps Kaggle's original observation and configuration.
+
+    These come from Kaggle's engine or from an episode file, and so include the real remaining time.
+    """
 
     def __init__(
         self,
@@ -95,12 +97,21 @@ class RecordedView(GameViews):
 
 
 class GameTable(interfaces.Table):
-    """One game under native rules. Its methods call the kernels directly: they run every step."""
+    """One native game in progress.
+
+    The methods run at every step, so they call the kernels directly and skip the checks in `Game`.
+    """
 
     always_ends = True
 
     def __init__(self, game: interfaces.Game, position: np.ndarray | None = None):
-        """Every game starts from `position`, with chance of its own, if that is given."""
+        """Creates the table.
+
+        Args:
+            game: The rules.
+            position: The state, [1], from which every game starts, each time with a new random
+                seed. By default a game starts from its usual initial state.
+        """
         game.vet()
         self.game = game
         self._position = position
@@ -109,7 +120,7 @@ class GameTable(interfaces.Table):
         self.num_seats = game.num_seats
         self.states = game.start(0)
         spec = game.observation_spec
-        self._seen_layout = (game.num_seats, *spec.shape), spec.dtype
+        self._observations_layout = (game.num_seats, *spec.shape), spec.dtype
         self._masks_shape = (game.num_seats, *game.mask_shape)
 
     def start(self, seed: int) -> None:
@@ -129,10 +140,12 @@ class GameTable(interfaces.Table):
         self.game.kernels.step(self.states, joint, np.empty((1, self.num_seats)))
 
     def observe(self, seat: int) -> interfaces.OLT:
-        return _observe(self.game, self.states, self._seats(seat))
+        return _observe(self.game, self.states, self._as_seats(seat))
 
     def view(self, seat: int, seed: int) -> GameViews:
-        return GameViews(self.seating, self.states, self._seats(seat), np.array([seed], np.uint64))
+        return GameViews(
+            self.seating, self.states, self._as_seats(seat), np.array([seed], np.uint64)
+        )
 
     def views(self, states: np.ndarray, seats: np.ndarray, seeds: np.ndarray) -> GameViews:
         return GameViews(self.seating, states, seats, seeds)
@@ -150,35 +163,35 @@ class GameTable(interfaces.Table):
         return self.game.render(self.states[0])
 
     def look(self) -> interfaces.OLT:
-        seen, masks = self._blanks()
+        seen, masks = self._zeroed_outputs()
         self.game.kernels.look(self.states, seen, masks)
         return self._with_terminal(seen, masks, self.states[0]["over"])
 
     def play_and_look(self, actions: Any) -> tuple[np.ndarray, interfaces.OLT, bool]:
-        rewards, (seen, masks) = np.empty(self.num_seats), self._blanks()
+        rewards, (seen, masks) = np.empty(self.num_seats), self._zeroed_outputs()
         joint = self.game.joint_actions(actions)
         over = self.game.kernels.step_and_look(self.states, joint, rewards, seen, masks)
         return rewards, self._with_terminal(seen, masks, over), over
 
-    def snapshot(self) -> Any:
-        # Bytes are the quickest copy, where a state holds no Python object.
+    def snapshot(self) -> np.ndarray | bytes:
+        # Copying to bytes is fastest, but is only valid if the state holds no Python object.
         return self.states.copy() if self.states.dtype.hasobject else self.states.tobytes()
 
     def restore(self, token: Any) -> None:
-        is_raw = isinstance(token, bytes)
-        self.states = np.frombuffer(bytearray(token), self.game.dtype) if is_raw else token.copy()
+        is_bytes = isinstance(token, bytes)
+        self.states = np.frombuffer(bytearray(token), self.game.dtype) if is_bytes else token.copy()
 
     def reseed_chance(self, seed: int) -> None:
-        """Gives the game other future chance. A `Simulator` calls it on its copy."""
+        """Reseeds the game's future random events. A `Simulator` calls this on its copy."""
         self.states["rng"] = seed
 
-    def _seats(self, seat: int) -> np.ndarray:
+    def _as_seats(self, seat: int) -> np.ndarray:
         if not 0 <= seat < self.num_seats:
             raise errors.UsageError(f"{self.game.name} has no seat {seat}")
         return np.array([seat], np.int64)
 
-    def _blanks(self) -> tuple[np.ndarray, np.ndarray]:
-        return np.zeros(*self._seen_layout), np.zeros(self._masks_shape, np.float32)
+    def _zeroed_outputs(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.zeros(*self._observations_layout), np.zeros(self._masks_shape, np.float32)
 
     def _with_terminal(self, seen: np.ndarray, masks: np.ndarray, over: bool) -> interfaces.OLT:
         terminal = (np.ones if over else np.zeros)((self.num_seats, 1), np.float32)

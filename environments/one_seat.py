@@ -1,4 +1,4 @@
-"""The view of a table in which the caller has one seat and fighters play the rest."""
+"""The environment in which the caller plays one seat of a game, and fighters play the others."""
 
 import bisect
 import dataclasses
@@ -17,24 +17,29 @@ from mrl.interfaces import moves
 from mrl.interfaces import table as table_lib
 from mrl.models import snapshots
 
-MAX_RETRIES = 10  # Penalised moves in a row before a forfeit, so that every episode ends.
-_STANDING_RATE = 0.02  # How far one meeting moves a standing.
-_LEAST_PREFERENCE = 0.05  # An opponent that is never met again would be forgotten.
+MAX_RETRIES = 10  # Consecutive penalised moves before a forfeit, so that every episode ends.
+_STANDING_STEP_SIZE = 0.02  # Step size of the moving average of results against an opponent.
+_MIN_PRIORITY = 0.05  # Keeps beaten opponents in play, so that they are not forgotten.
 
 
 @dataclasses.dataclass(frozen=True)
 class SeatConfig(settings.Settings):
-    """How the caller is seated and paid.
+    """The settings for the caller's seat, opponents and rewards.
 
     Attributes:
-        switch_seats: the probability of a seat other than the first.
-        opponent_weights: how often each fighter of the pool is drawn; by default equally often.
-        step_reward: added to every move that does not end the game.
-        win_reward, draw_reward, loss_reward: replace the last move's reward.
-        illegal: what an illegal move does. `raise` leaves the position as it was, `forfeit` loses
-            the game, and `penalty` pays `illegal_reward` and asks again.
-        prefer_losses: whether an opponent is drawn the more often, the worse the caller has lately
-            done against it.
+        switch_seats: The probability that the caller gets a random seat other than the first.
+        opponent_weights: The relative probability with which each fighter of the pool is drawn. By
+            default all are equally likely.
+        step_reward: A reward that is added to every move that does not end the game.
+        win_reward: If set, the reward that replaces the last move's reward after a win.
+        draw_reward: If set, the reward that replaces the last move's reward after a draw.
+        loss_reward: If set, the reward that replaces the last move's reward after a loss.
+        illegal: The effect of an illegal move. `raise` raises `IllegalMoveError` and leaves the
+            position unchanged, `forfeit` loses the game, and `penalty` pays `illegal_reward` and
+            asks for another move.
+        illegal_reward: The reward for an illegal move if `illegal` is `penalty`.
+        prefer_losses: Whether to draw an opponent more often the worse the caller has recently done
+            against it, as in prioritised fictitious self-play.
     """
 
     switch_seats: float = settings.bounded(0.0, 0, 1)
@@ -49,17 +54,23 @@ class SeatConfig(settings.Settings):
 
 
 class OneSeat(dm_env.Environment):
-    """A step is the caller's move and all that follows until its next one.
+    """A single-agent environment made of one seat of a game and a pool of opponents.
+
+    One step plays the caller's move, and then the opponents' moves until the caller is to act
+    again.
 
     Attributes:
-        opponents, opponent_weights: the pool, and how often each of it is drawn.
-        seat: the caller's seat in this episode.
-        outcome: 1, 0 or -1 for a win, draw or loss, once the episode has ended.
-        has_winner: whether there are other seats to win against.
-        illegal_moves: how many the caller has made in this episode.
-        meetings: once it has ended, each other seat's place in the pool, and the caller's point
-            against it: 1 for finishing above it, and a half for a tie.
-        standings: with `prefer_losses`, the running mean of those points for each of the pool.
+        opponents: The pool of fighters from which the other seats are filled in each episode.
+        opponent_weights: The relative probability with which each fighter of the pool is drawn.
+        seat: The caller's seat in the current episode.
+        outcome: 1, 0 or -1 for a win, draw or loss, and `None` until the episode has ended.
+        has_winner: Whether the game has other seats to win against.
+        illegal_moves: The number of illegal moves that the caller has made in this episode.
+        meetings: The results of the last finished episode, as a pair for each other seat: the index
+            of its fighter in the pool, and the caller's score against it, which is 1 for finishing
+            above it, 0.5 for a tie and 0 otherwise.
+        standings: With `prefer_losses`, the moving average of the caller's score against each
+            fighter of the pool. Otherwise it is empty.
     """
 
     def __init__(
@@ -97,7 +108,7 @@ class OneSeat(dm_env.Environment):
         self._moves = moves.of(table.seating)
         self._snapshotter = snapshots.Snapshotter()
         self._running = False
-        self._seated: dict[int, interfaces.Fighter] = {}
+        self._fighters: dict[int, interfaces.Fighter] = {}  # This episode's opponents, by seat.
         self.seat = 0
         self.outcome: int | None = None
         self.illegal_moves = 0
@@ -105,14 +116,14 @@ class OneSeat(dm_env.Environment):
 
     @property
     def is_plain(self) -> bool:
-        """Whether it is a native game from its own start, with its own rewards."""
+        """Whether this is a native game with its usual initial state and unshaped rewards."""
         config = self._config
         shaped = {config.win_reward, config.draw_reward, config.loss_reward} != {None}
         return self.table.batches and not shaped and not config.step_reward
 
     @property
     def counts(self) -> dict[str, int]:
-        """The episode's goals, and `opponent_faults` if an opponent has failed or forfeited."""
+        """The episode's goal counts, and `opponent_faults` if an opponent failed or forfeited."""
         counts = {"opponent_faults": 1} if self._has_faulty_opponent else {}
         if (goals := self.table.goals()) is not None:
             own = int(goals[self.seat])
@@ -120,36 +131,42 @@ class OneSeat(dm_env.Environment):
         return counts
 
     def chances(self) -> Sequence[float]:
-        """Returns how often each of the pool is now drawn, in proportion (Vinyals et al. 2019)."""
-        preferences = [_LEAST_PREFERENCE + (1 - each) ** 2 for each in self.standings]
-        return [x * y for x, y in zip(self.opponent_weights, preferences or itertools.repeat(1))]
+        """Returns the current relative probability of drawing each fighter of the pool.
+
+        This is the fighter's weight. With `prefer_losses` it is multiplied by 0.05 + (1 -
+        standing)², as in prioritised fictitious self-play (Vinyals et al. 2019).
+        """
+        priorities = [_MIN_PRIORITY + (1 - each) ** 2 for each in self.standings]
+        return [x * y for x, y in zip(self.opponent_weights, priorities or itertools.repeat(1))]
 
     def count_meetings(self, meetings: Iterable[tuple[int, float]]) -> None:
-        """Takes games into the `standings`; also those that were played elsewhere."""
+        """Updates `standings` with (pool index, score) pairs, from this environment or a copy."""
         if standings := list(self.standings):
-            for place, point in meetings:
-                standings[place] += _STANDING_RATE * (point - standings[place])
+            for index, score in meetings:
+                standings[index] += _STANDING_STEP_SIZE * (score - standings[index])
             self.standings = tuple(standings)
 
     def set_standings(self, standings: Sequence[float]) -> None:
+        """Replaces `standings` with saved values, unless those are empty."""
         self.standings = tuple(standings) or self.standings
 
     def reset(self) -> dm_env.TimeStep:
-        self._unseat()
-        self._chance = seeding.derive(self._seed, self._episode)
+        self._release_opponents()
+        self._rng_state = seeding.derive(self._seed, self._episode)
         self._episode += 1
-        self.table.start(self._chance)
+        self.table.start(self._rng_state)
         seats = self.table.num_seats
         switch = seats > 1 and self._uniform() < self._config.switch_seats
         self.seat = 1 + int(self._uniform() * (seats - 1)) if switch else 0
-        self._drawn = {seat: self._draw_opponent() for seat in range(seats) if seat != self.seat}
-        self._seated = {seat: self.opponents[at].enter() for seat, at in self._drawn.items()}
+        self._pool_index = {s: self._draw_opponent() for s in range(seats) if s != self.seat}
+        self._fighters = {seat: self.opponents[i].enter() for seat, i in self._pool_index.items()}
         self.outcome, self.illegal_moves, self._retries = None, 0, 0
-        self._paid = float(self.table.scores()[self.seat])
+        self._previous_score = float(self.table.scores()[self.seat])
         self._running, self._has_faulty_opponent = True, False
         self._play_others()
         observation = self._observe()
-        if not self._acting:  # Over before the caller's first move: any move collects the result.
+        if not self._acting:
+            # The game ended before the caller's first move. Any action then collects the result.
             observation.legal_actions[...] = 1
             observation.terminal[...] = 0
         return dm_env.restart(observation)
@@ -162,7 +179,7 @@ class OneSeat(dm_env.Environment):
             move = self._moves.read(action)
             if not self._moves.is_legal(move, self._legal):
                 if config.illegal == "raise":
-                    raise self._illegal("the", action, self._legal)
+                    raise self._illegal_error("the", action, self._legal)
                 self.illegal_moves += 1
                 self._retries += 1
                 if config.illegal == "penalty" and self._retries <= MAX_RETRIES:
@@ -172,27 +189,30 @@ class OneSeat(dm_env.Environment):
             self._play(move)
             self._play_others()
         score = float(self.table.scores()[self.seat])
-        reward, self._paid = score - self._paid, score
+        reward, self._previous_score = score - self._previous_score, score
         if self._acting:
             reward += config.step_reward
             return dm_env.transition(np.float32(reward), self._observe(), np.float32(1))
         return self._finish(reward)
 
-    def snapshot(self) -> Any:
-        """Attributes are only ever replaced, so a shallow copy of them will do."""
-        fighters = (*self.opponents, *self._seated.values())
-        remembering = [fighter for fighter in fighters if not fighter.stateless]
-        return vars(self).copy(), self.table.snapshot(), self._snapshotter.take(*remembering)
+    def snapshot(self) -> tuple[Any, ...]:
+        """Returns a token with the position and the opponents' memories, for `restore`.
 
-    def restore(self, token: Any) -> None:
+        Attributes are replaced and never mutated, so a shallow copy of them is enough.
+        """
+        fighters = (*self.opponents, *self._fighters.values())
+        stateful = [fighter for fighter in fighters if not fighter.stateless]
+        return vars(self).copy(), self.table.snapshot(), self._snapshotter.take(*stateful)
+
+    def restore(self, token: tuple[Any, ...]) -> None:
         attributes, position, memories = token
         self.__dict__.update(attributes)
         self.table.restore(position)
         snapshots.restore(memories)
 
     def reseed_chance(self, seed: int) -> None:
-        """Gives the opponents other seeds. A `Simulator` calls it on its copy."""
-        self._chance = seed
+        """Reseeds the opponents' future moves. A `Simulator` calls this on its copy."""
+        self._rng_state = seed
 
     def view(self, seed: int) -> interfaces.Views:
         """Returns the caller's seat as a fighter would see it."""
@@ -203,11 +223,11 @@ class OneSeat(dm_env.Environment):
         return self.table.episode()
 
     def close(self) -> None:
-        self._unseat()
+        self._release_opponents()
         self.table.close()
 
-    def _unseat(self) -> None:
-        for fighter in self._seated.values():
+    def _release_opponents(self) -> None:
+        for fighter in self._fighters.values():
             fighter.leave()
 
     def render(self) -> str:
@@ -226,8 +246,8 @@ class OneSeat(dm_env.Environment):
         return self.table.seating.spec.discounts
 
     def _next_seed(self) -> int:
-        self._chance = seeding.derive(self._chance, 0)
-        return self._chance
+        self._rng_state = seeding.derive(self._rng_state, 0)
+        return self._rng_state
 
     def _uniform(self) -> float:
         return (self._next_seed() >> 11) * 2.0**-53
@@ -244,43 +264,44 @@ class OneSeat(dm_env.Environment):
     def _play(self, move: Any) -> None:
         joint = self._moves.idle(self.table.num_seats)
         for seat in self._acting:
-            joint[seat] = move if seat == self.seat else self._ask(seat)
+            joint[seat] = move if seat == self.seat else self._opponent_move(seat)
         self.table.play(joint)
 
     def _play_others(self) -> None:
-        """Plays on until the caller is to act or the game is over."""
+        """Plays the opponents' moves until the caller is to act or the game is over."""
         while (acting := self.table.acting()) and self.seat not in acting:
             self._acting = acting
             self._play(0)
         self._acting = acting
 
-    def _ask(self, seat: int) -> Any:
-        fighter, views = self._seated[seat], self.table.view(seat, self._next_seed())
+    def _opponent_move(self, seat: int) -> Any:
+        fighter, views = self._fighters[seat], self.table.view(seat, self._next_seed())
         action = fighter.act(views)[0]
         self._has_faulty_opponent |= players.warn_of_fault(fighter)
         move = self._moves.read(action)
         if self._config.illegal == "raise" and not self._moves.is_legal(move, views.legal[0]):
-            raise self._illegal(f"opponent {fighter.name}'s", action, views.legal[0])
+            raise self._illegal_error(f"opponent {fighter.name}'s", action, views.legal[0])
         return move
 
-    def _illegal(self, who: str, action: Any, legal: np.ndarray) -> errors.IllegalMoveError:
+    def _illegal_error(self, who: str, action: Any, legal: np.ndarray) -> errors.IllegalMoveError:
         choices = self._moves.describe(legal)
         return errors.IllegalMoveError(
             f"{who} action {reprlib.repr(action)} is illegal in {self.name}; legal are {choices}"
         )
 
     def _finish(self, reward: float) -> dm_env.TimeStep:
+        """Shows the opponents the game's end, records the results and returns the last step."""
         self._running = False
-        for seat, fighter in self._seated.items():
+        for seat, fighter in self._fighters.items():
             fighter.end(self.table.view(seat, self._next_seed()))
-        self._unseat()
+        self._release_opponents()
         standings = self.table.standings()
         self.outcome = int(table_lib.outcomes(standings)[self.seat])
         own = standings[self.seat]
-        self._has_faulty_opponent |= any(standings[seat] == -np.inf for seat in self._seated)
+        self._has_faulty_opponent |= any(standings[seat] == -np.inf for seat in self._fighters)
         self.meetings = [
-            (place, float((own > standings[seat]) + (own == standings[seat]) / 2))
-            for seat, place in self._drawn.items()
+            (index, float((own > standings[seat]) + (own == standings[seat]) / 2))
+            for seat, index in self._pool_index.items()
         ]
         self.count_meetings(self.meetings)
         config = self._config

@@ -1,4 +1,4 @@
-"""The base of environments that keep their specs in one attribute."""
+"""The base class of environments that keep all their specs in one attribute."""
 
 from typing import Any
 
@@ -7,7 +7,10 @@ import dm_env
 
 
 class Plural(dm_env.Environment):
-    """Usually a seat with several bodies, whose `spec` comes from `bodies.spec_of`."""
+    """An environment whose four specs are read from its attribute `spec`.
+
+    Most subclasses are a seat with several bodies, and build `spec` with `bodies.spec_of`.
+    """
 
     spec: acme.specs.EnvironmentSpec
 

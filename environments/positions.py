@@ -1,4 +1,7 @@
-"""Files of solved positions: a JSON object a line, with a `board` and each `move score`."""
+"""Reads files of solved positions, and grades moves against them.
+
+Each line of a file is a JSON object with a `board` and a `move score` for every action.
+"""
 
 import json
 import os
@@ -16,7 +19,13 @@ MAX_BYTES = 64 << 20
 
 
 class Grades(NamedTuple):
-    """A perfect move has the best score, and a good one the best score's sign. Both are shares."""
+    """The accuracy of a fighter's moves on solved positions.
+
+    Attributes:
+        positions: The number of positions.
+        perfect: The fraction of moves that have the best score.
+        good: The fraction of moves whose score has the sign of the best score.
+    """
 
     positions: int
     perfect: float
@@ -24,19 +33,27 @@ class Grades(NamedTuple):
 
 
 class Solved(NamedTuple):
-    states: np.ndarray  # [N]
-    scores: np.ndarray  # [N, A]; -inf for an illegal move, whatever the file has there.
+    """Positions for which the exact score of every move is known.
+
+    Attributes:
+        states: The native states, [N].
+        scores: The score of each move, [N, A]. An illegal move has -inf, whatever the file says.
+    """
+
+    states: np.ndarray
+    scores: np.ndarray
 
     def grade(self, moves: np.ndarray) -> Grades:
-        """Takes one move a position. An illegal one is neither perfect nor good."""
-        within = (moves >= 0) & (moves < self.scores.shape[1])
-        chosen = np.where(within, self.scores[np.arange(len(moves)), moves * within], -np.inf)
+        """Grades one move for each position, [N]. An illegal move is neither perfect nor good."""
+        in_range = (moves >= 0) & (moves < self.scores.shape[1])
+        chosen = np.where(in_range, self.scores[np.arange(len(moves)), moves * in_range], -np.inf)
         best = self.scores.max(1)
         good = np.isfinite(chosen) & (np.sign(chosen) == np.sign(best))
         return Grades(len(moves), float(np.mean(chosen == best)), float(np.mean(good)))
 
 
-def _position(game: marks.MarkGame, line: str) -> tuple[np.ndarray, np.ndarray]:
+def _parse_position(game: marks.MarkGame, line: str) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the state, [1], and the move scores, [A], of one line of a file."""
     entry: Any = json.loads(line)
     if not isinstance(entry, dict) or not {"board", "move score"} <= entry.keys():
         raise errors.UsageError('expected an object with "board" and "move score"')
@@ -51,7 +68,15 @@ def _position(game: marks.MarkGame, line: str) -> tuple[np.ndarray, np.ndarray]:
 
 
 def read(path: files.PathLike, game: interfaces.Game) -> Solved:
-    """Reads positions of a game of marks, in any of the encodings that editors save."""
+    """Reads a file of solved positions.
+
+    Args:
+        path: The file, in UTF-8, UTF-16 or UTF-32.
+        game: The game of the positions, which must be a `MarkGame` such as ConnectX.
+
+    Raises:
+        UsageError: If the file is empty or too large, or a line is not an unfinished position.
+    """
     if not isinstance(game, marks.MarkGame):
         raise errors.UsageError(f"solved positions are boards of marks, which {game.name} has not")
     if os.path.getsize(path) > MAX_BYTES:
@@ -60,7 +85,7 @@ def read(path: files.PathLike, game: interfaces.Game) -> Solved:
     found = []
     for number, line in enumerate(raw.decode(json.detect_encoding(raw), "replace").splitlines(), 1):
         try:
-            found += [_position(game, line)] if line.strip() else []
+            found += [_parse_position(game, line)] if line.strip() else []
         except (ValueError, RecursionError) as error:
             cause = "not JSON" if isinstance(error, json.JSONDecodeError) else error
             raise errors.UsageError(f"{path}, line {number}: {cause}") from None

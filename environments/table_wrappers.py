@@ -1,7 +1,7 @@
-"""Tables that add something to another: other rewards, or a record of the game."""
+"""Wrappers that change a table's rewards or record its game."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,19 +12,23 @@ from mrl.environments.episodes import transcript
 from mrl.environments.games import kaggle_game
 from mrl.rules import game as rules_game
 
-#: Takes the native state before a move, the one after it, and a seat; returns that seat's reward.
+#: `reward(state_before, state_after, seat)` returns a seat's reward for one move of a native game.
 RewardFunction = Callable[[Any, Any, int], float]
 
 
 class TableWrapper(interfaces.Table):
-    """Forwards everything. Its own state is `memo`, which is replaced and never changed."""
+    """Forwards every call to the table that it wraps.
 
-    def __init__(self, table: Any):
+    A subclass keeps its state in `wrapper_state`. Snapshots share that value, so a subclass must
+    replace it and never mutate it.
+    """
+
+    def __init__(self, table: interfaces.Table):
         self.table = table
         self.seating, self.num_seats = table.seating, table.num_seats
         self.has_latecomers, self.always_ends = table.has_latecomers, table.always_ends
         self.may_crash = table.may_crash
-        self.memo: Any = None
+        self.wrapper_state: Any = None
 
     @property
     def is_cooperative(self) -> bool | None:  # type: ignore[override]
@@ -32,7 +36,7 @@ class TableWrapper(interfaces.Table):
 
     @property
     def states(self) -> np.ndarray:
-        return self.table.states
+        return cast(protocols.HasStates, self.table).states
 
     def start(self, seed: int) -> None:
         self.table.start(seed)
@@ -83,16 +87,17 @@ class TableWrapper(interfaces.Table):
         return self.table.render()
 
     def snapshot(self) -> Any:
-        return self.table.snapshot(), self.memo
+        return self.table.snapshot(), self.wrapper_state
 
     def restore(self, token: Any) -> None:
         self.table.restore(token[0])
-        self.memo = token[1]
+        self.wrapper_state = token[1]
 
     def episode(self) -> Any:
         return self.table.episode()
 
-    def _game(self, purpose: str) -> interfaces.Game:
+    def _require_game(self, purpose: str) -> interfaces.Game:
+        """Returns the native rules, or raises a `UsageError` saying that `purpose` needs them."""
         if self.seating.game is None or not protocols.offers(self.table, protocols.HasStates):
             raise errors.UsageError(
                 f"{purpose} needs one of Kaggle's games or rules, not {self.seating.name}"
@@ -101,7 +106,10 @@ class TableWrapper(interfaces.Table):
 
 
 class Ranked(TableWrapper):
-    """Pays only at the end: the share of the other seats that were beaten, less that which won."""
+    """Replaces the rewards with one final reward for each seat's rank.
+
+    With S seats, the reward is (seats ranked below - seats ranked above) / (S - 1).
+    """
 
     def scores(self) -> np.ndarray:
         if self.acting():
@@ -112,61 +120,62 @@ class Ranked(TableWrapper):
 
 
 class Rewarded(TableWrapper):
-    """Pays what a function says. Who wins is still up to the game."""
+    """Replaces the rewards with those of a user's function. The game still decides who wins."""
 
-    def __init__(self, table: Any, function: RewardFunction):
+    def __init__(self, table: interfaces.Table, function: RewardFunction):
         super().__init__(table)
-        self.game = self._game("a reward function")
+        self.game = self._require_game("a reward function")
         self._function = function
 
     def start(self, seed: int) -> None:
         self.table.start(seed)
-        self.memo = np.zeros(self.num_seats)
+        self.wrapper_state = np.zeros(self.num_seats)
 
     def play(self, actions: Any) -> None:
-        before = self._state()
+        before = self._current_state()
         self.table.play(actions)
-        after = self._state()
+        after = self._current_state()
         rewards = [float(self._function(before, after, seat)) for seat in range(self.num_seats)]
-        self.memo = self.memo + rewards
+        self.wrapper_state = self.wrapper_state + rewards
 
     def scores(self) -> np.ndarray:
-        return self.memo
+        return self.wrapper_state
 
-    def _state(self) -> Any:
-        """Returns a copy of a compiled game's record, or the state itself of one in Python."""
+    def _current_state(self) -> Any:
+        """Returns a copy of a compiled game's state, or the state object of a game in Python."""
         state = self.game.copy(self.states)[0]
         return state["position"].state if isinstance(self.game, rules_game.RulesGame) else state
 
 
 class Recorded(TableWrapper):
-    """Keeps the current game, as a chain of (earlier moves, actions, state after them).
+    """Records the current game, so that `episode` can return it.
 
-    The first link has the seed in place of actions.
+    The record is a linked list of (previous link, joint action, resulting state). The first link
+    holds the seed in place of an action.
     """
 
-    def __init__(self, table: Any):
+    def __init__(self, table: interfaces.Table):
         super().__init__(table)
-        self.game = self._game("recording")
+        self.game = self._require_game("recording")
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Recorded":
-        twin = Recorded(copying.clone(self.table))
-        twin.memo = self.memo  # Copying a long chain would overflow the stack.
-        return twin
+        clone = Recorded(copying.clone(self.table))
+        clone.wrapper_state = self.wrapper_state  # Deep-copying a long list overflows the stack.
+        return clone
 
     def start(self, seed: int) -> None:
         self.table.start(seed)
-        self.memo = None, seed, self.game.copy(self.states)
+        self.wrapper_state = None, seed, self.game.copy(self.states)
 
     def play(self, actions: Any) -> None:
         self.table.play(actions)
-        self.memo = self.memo, np.array(actions), self.game.copy(self.states)
+        self.wrapper_state = self.wrapper_state, np.array(actions), self.game.copy(self.states)
 
     def episode(self) -> episode_lib.Episode | transcript.Transcript:
-        """Returns the game so far: in Kaggle's format, if it is one of Kaggle's."""
-        if self.memo is None:
+        """Returns the game so far: an `Episode` for a Kaggle game, and otherwise a `Transcript`."""
+        if self.wrapper_state is None:
             raise errors.UsageError("there is no episode before the first reset")
-        moves, link = [], self.memo
+        moves, link = [], self.wrapper_state
         while link is not None:
             link, actions, state = link
             moves.append((actions, state[0]))

@@ -1,6 +1,6 @@
-"""The view of a seat in which each of its units is a body, and units come and go."""
+"""The environment that presents a seat's varying set of units as bodies."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import dm_env
 import numpy as np
@@ -9,19 +9,28 @@ from dm_env import specs
 from mrl.environments import plural
 from mrl.interfaces import bodies
 
+if TYPE_CHECKING:
+    import acme
 
-def spec_of(units: Any) -> Any:
+
+def spec_of(units: Any) -> "acme.specs.EnvironmentSpec":
+    """Returns the specs of all slots for a game's `units`, such as Halite's `Fleet`."""
     rows = specs.Array((units.size,), np.float32)
     return bodies.spec_of(len(units.roles), rows, specs.DiscreteArray(units.num_actions))
 
 
 class UnitsView(plural.Plural):
-    """Wraps one seat of a game that has `units`. Units fill their role's slots anew at each step.
+    """Wraps one seat of a game that has `units`, so that each unit is a body.
+
+    Each role has a fixed number of slots. Units are assigned to slots afresh at every step, and
+    `parents` links the slots of consecutive steps.
 
     Attributes:
-        roles: the kind of unit in each slot.
-        parents: for each slot, the one whose unit it was or came from a step ago; -1 for none.
-        episode_return: the seat's own, which the units' rewards only lead towards.
+        roles: The kind of unit in each slot, [N].
+        parents: For each slot, the previous step's slot of the same unit or of the unit that
+            created it, [N]. It is -1 if there is none.
+        episode_return: The seat's return under the game's rewards, for which the units' rewards are
+            only a proxy.
     """
 
     def __init__(self, environment: Any, features: str = "default"):
@@ -46,10 +55,8 @@ class UnitsView(plural.Plural):
         before, orders = self._survey, self._units.reconcile(self._survey, action)
         timestep = self._environment.step(self._units.action(before, orders))
         self.episode_return += float(timestep.reward)
-        self._survey, self._is_running = (
-            self._units.survey(timestep.observation),
-            not timestep.last(),
-        )
+        self._survey = self._units.survey(timestep.observation)
+        self._is_running = not timestep.last()
         self.parents, rewards = self._units.credit(
             before, orders, self._survey, timestep.last(), reward=float(timestep.reward)
         )

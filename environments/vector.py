@@ -1,4 +1,4 @@
-"""Several copies of a one-seat environment, whose episodes are played side by side."""
+"""Several copies of a one-seat environment that are stepped together."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,25 +10,35 @@ from mrl.runs import limits
 
 
 class Vector:
-    """One call of a network then chooses the actions for all copies.
+    """Holds copies of an environment, so that one network call can choose actions for all.
 
     Attributes:
-        sources: the copies in use, as they were made.
-        environments: the same, as they are played: in a view, and with a limit on an episode.
+        sources: The open copies, as `make` returned them.
+        environments: The same copies as they are played: wrapped by `view`, and with a limit on the
+            length of an episode.
     """
 
     def __init__(
         self,
         make: Callable[..., dm_env.Environment],
-        view: Callable[[Any], dm_env.Environment] = lambda environment: environment,
+        view: Callable[[dm_env.Environment], dm_env.Environment] = lambda environment: environment,
     ):
-        """`make` is called with the keywords `seed` and `first_episode`."""
+        """Creates an empty vector, which `open` fills.
+
+        Args:
+            make: Makes one copy when called with the keywords `seed` and `first_episode`.
+            view: Wraps a copy before it is played.
+        """
         self._make, self._view = make, view
         self.sources: list[Any] = []
         self.environments: list[Any] = []
 
     def open(self, seed: int, count: int) -> None:
-        """Replaces the copies by new ones. An engine that is slow to start stays, alone."""
+        """Replaces the copies with `count` new ones, whose seeds are derived from `seed`.
+
+        An environment that offers `reseed` is slow to start. It gets only one copy, which later
+        calls reseed and keep.
+        """
         if self.sources and protocols.offers(self.sources[0], protocols.Reseeding):
             self.sources[0].reseed(seed)
         else:
@@ -36,15 +46,15 @@ class Vector:
             self.sources = [self._make(seed=seed, first_episode=0)]
             for number in range(1, count):
                 if not protocols.offers(self.sources[0], protocols.Reseeding):
-                    own = seeding.derive(seed, "copy", number)
-                    self.sources.append(self._make(seed=own, first_episode=0))
+                    copy_seed = seeding.derive(seed, "copy", number)
+                    self.sources.append(self._make(seed=copy_seed, first_episode=0))
         self.environments = [limits.Limited(self._view(source)) for source in self.sources]
 
     def reset(self, copy: int) -> dm_env.TimeStep:
         return self.environments[copy].reset()
 
     def step(self, copies: Sequence[int], actions: Sequence[Any]) -> list[dm_env.TimeStep]:
-        """Takes a step in each of some copies."""
+        """Steps the copies with the given indices, each with its action."""
         return [self.environments[copy].step(action) for copy, action in zip(copies, actions)]
 
     def close(self) -> None:
