@@ -1,4 +1,4 @@
-"""Tests for your own games and agents, to run with yours, and fake environments for them."""
+"""Test mixins for your own games and agents, and fake environments to test agents in."""
 
 from mrl.testing.agents import AgentTestMixin
 from mrl.testing.fakes import ContinuousEnvironment, DiscreteEnvironment, Environment

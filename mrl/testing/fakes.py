@@ -1,4 +1,4 @@
-"""Environments that only hold an agent to their specs."""
+"""Fake environments that produce random data and check an agent's actions against their specs."""
 
 from typing import Any
 
@@ -12,19 +12,27 @@ from mrl.base import errors
 from mrl.interfaces import actions
 from mrl.interfaces import observation as observation_lib
 
-_WIDTH = 10  # Of the values of a number without bounds.
+_WIDTH = 10  # The width of the interval from which an unbounded value is sampled.
 
 
 class Environment(dm_env.Environment):
-    """Has random observations and rewards within any specs, and raises at an action outside them.
+    """A fake environment with random observations and rewards that fit any given specs.
 
-    The observations of an `OLT` have random masks, which an action must obey. Every second episode
-    is cut short, and so ends with a discount of 1.
+    An action outside the spec raises `IllegalMoveError`. If the observations are `OLT`s, they have
+    random masks that the actions must obey. Every second episode is truncated, and so ends with a
+    discount of 1.
     """
 
     always_ends = True
 
     def __init__(self, spec: acme.specs.EnvironmentSpec, episode_length: int = 10, seed: int = 0):
+        """Creates the environment.
+
+        Args:
+            spec: The specs of the observations, actions, rewards and discounts.
+            episode_length: The number of steps in every episode.
+            seed: The seed of the observations and rewards.
+        """
         self._spec, self._length = spec, episode_length
         self._rng, self._step, self._episodes = np.random.default_rng(seed), episode_length, 0
 
@@ -41,7 +49,7 @@ class Environment(dm_env.Environment):
         discount = float(not is_last or self._episodes % 2 == 0)
         return dm_env.TimeStep(
             dm_env.StepType.LAST if is_last else dm_env.StepType.MID,
-            tree.map_structure(self._drawn, self._spec.rewards),
+            tree.map_structure(self._sample, self._spec.rewards),
             tree.map_structure(
                 lambda x: np.full(x.shape, discount, x.dtype)[()], self._spec.discounts
             ),
@@ -60,20 +68,19 @@ class Environment(dm_env.Environment):
     def discount_spec(self) -> Any:
         return self._spec.discounts
 
-    def _drawn(self, spec: specs.Array) -> Any:
+    def _sample(self, spec: specs.Array) -> Any:
         low, high = actions.bounds(spec)
         low = np.where(np.isfinite(low), low, np.minimum(high, _WIDTH / 2) - _WIDTH)
         high = np.where(np.isfinite(high), high, low + _WIDTH)
         if spec.dtype.kind == "f":
             return np.asarray(self._rng.uniform(low, high), spec.dtype)[()]
-        limits = (
-            (0, 1) if spec.dtype == bool else (np.iinfo(spec.dtype).min, np.iinfo(spec.dtype).max)
-        )
+        dtype = spec.dtype
+        limits = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
         low, high = (np.clip(end, *limits).astype(np.int64) for end in (low, high))
         return np.asarray(self._rng.integers(low, high, endpoint=True), spec.dtype)[()]
 
     def _observe(self) -> Any:
-        seen = tree.map_structure(self._drawn, self._spec.observations)
+        seen = tree.map_structure(self._sample, self._spec.observations)
         self._legal = None
         if observation_lib.is_masked(seen):
             self._legal = seen.legal_actions >= min(seen.legal_actions.max(), 0.5)
@@ -83,13 +90,9 @@ class Environment(dm_env.Environment):
 
     def _check(self, action: Any) -> None:
         actions.Check("under test", self._spec.actions)(action)
-        if (
-            self._legal is not None
-            and not self._legal[actions.Choices(self._spec.actions).number(action)]
-        ):
-            raise errors.IllegalMoveError(
-                f"the action {action} is ruled out by the mask {self._legal}"
-            )
+        legal = self._legal
+        if legal is not None and not legal[actions.Choices(self._spec.actions).number(action)]:
+            raise errors.IllegalMoveError(f"the action {action} is ruled out by the mask {legal}")
 
 
 def _spec(observations: Any, action: Any) -> acme.specs.EnvironmentSpec:
@@ -99,7 +102,7 @@ def _spec(observations: Any, action: Any) -> acme.specs.EnvironmentSpec:
 
 
 class DiscreteEnvironment(Environment):
-    """One of `num_actions` actions, and real observations, which are `OLT`s if it is `masked`."""
+    """A fake environment with one discrete action and float32 observations in [-1, 1]."""
 
     def __init__(
         self,
@@ -109,16 +112,24 @@ class DiscreteEnvironment(Environment):
         episode_length: int = 10,
         seed: int = 0,
     ):
+        """Creates the environment.
+
+        Args:
+            num_actions: The number of actions.
+            observation_shape: The shape of an observation.
+            masked: Whether the observations are `OLT`s with random masks of legal actions.
+            episode_length: The number of steps in every episode.
+            seed: The seed of the observations, masks and rewards.
+        """
         seen: Any = specs.BoundedArray(observation_shape, np.float32, -1, 1, "observation")
         action = specs.DiscreteArray(num_actions, name="action")
-        seen = (
-            observation_lib.seat_spec(seen, action, (num_actions,)).observations if masked else seen
-        )
+        if masked:
+            seen = observation_lib.seat_spec(seen, action, (num_actions,)).observations
         super().__init__(_spec(seen, action), episode_length, seed)
 
 
 class ContinuousEnvironment(Environment):
-    """`action_size` real actions from `low` to `high`, and real observations."""
+    """A fake environment with a vector of real actions and float32 observations in [-1, 1]."""
 
     def __init__(
         self,
@@ -129,6 +140,16 @@ class ContinuousEnvironment(Environment):
         episode_length: int = 10,
         seed: int = 0,
     ):
+        """Creates the environment.
+
+        Args:
+            action_size: The length of the action vector.
+            observation_shape: The shape of an observation.
+            low: The lower bound of each entry of an action.
+            high: The upper bound of each entry of an action.
+            episode_length: The number of steps in every episode.
+            seed: The seed of the observations and rewards.
+        """
         seen = specs.BoundedArray(observation_shape, np.float32, -1, 1, "observation")
         action = specs.BoundedArray((action_size,), np.float32, low, high, "action")
         super().__init__(_spec(seen, action), episode_length, seed)

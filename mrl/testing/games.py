@@ -1,7 +1,6 @@
 """The conformance test of a game."""
 
 import abc
-from typing import Any
 
 from mrl import interfaces
 from mrl.rules import checking
@@ -9,21 +8,22 @@ from mrl.rules import game as rules_game
 
 
 class GameTestMixin(abc.ABC):
-    """Does what `mrl check` does, in a `unittest.TestCase` or a class of pytest's.
+    """Runs the checks of `mrl check`. Mix it into a `unittest.TestCase` or a pytest class.
 
     Attributes:
-        num_games, seed: of the random games.
+        num_games: The number of random games that each check plays.
+        seed: The seed of the random games.
     """
 
     num_games = 50
     seed = 0
 
     @abc.abstractmethod
-    def make_game(self) -> Any:
-        """Returns an instance of `Rules`, `SimultaneousRules` or `Game`."""
+    def make_game(self) -> interfaces.Rules | interfaces.SimultaneousRules | interfaces.Game:
+        """Returns the game to test."""
 
     def test_random_games_show_no_fault(self) -> None:
-        """Fails with a line for each kind of fault, and the moves that led to it."""
+        """Plays random games, and reports each kind of fault with the moves that led to it."""
         game = self.make_game()
         if not isinstance(game, interfaces.Game):
             game = rules_game.RulesGame(type(game).__name__, game)
