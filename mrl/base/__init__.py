@@ -1,1 +1,1 @@
-"""What all of mrl stands on: errors, settings, seeds, names and protocols."""
+"""The utilities that all of mrl uses: errors, settings, seeds, registries and protocols."""

@@ -1,7 +1,7 @@
-"""Faithful copies of environments.
+"""Deep copies of environments.
 
-`copy.deepcopy` recurses without end on wrappers that forward attributes, and leaves a lambda
-pointing at the original. `clone` mends both, and leaves loggers behind.
+`copy.deepcopy` recurses forever on wrappers that forward attributes, and leaves closures pointing
+at the original object. `clone` handles both cases, and drops loggers from the copy.
 """
 
 import copy
@@ -36,11 +36,12 @@ _CONSTANT_TYPES = (
 
 
 def is_constant(kind: type) -> bool:
+    """Returns whether instances of a type are treated as immutable, and so need no copying."""
     return issubclass(kind, _CONSTANT_TYPES)
 
 
 def is_plain(kind: type) -> bool:
-    """Whether an instance is nothing but its `__dict__`."""
+    """Returns whether all the state of a type's instances is in their `__dict__`."""
     return (
         not is_constant(kind)
         and kind.__new__ is object.__new__
@@ -51,7 +52,7 @@ def is_plain(kind: type) -> bool:
 
 
 def is_frozen(array: np.ndarray) -> bool:
-    """Whether an array is read-only, and so is the memory under it."""
+    """Returns whether an array and the buffer under it are both read-only."""
     base = array.base
     return not array.flags.writeable and (
         base is None
@@ -61,7 +62,7 @@ def is_frozen(array: np.ndarray) -> bool:
 
 
 def without_logging(environment: Any) -> Any:
-    """Returns what a logging wrapper wraps, and any other object as it is."""
+    """Strips logging wrappers from an environment, and returns any other object unchanged."""
     for base in type(environment).__mro__:
         attribute = _LOGGING_WRAPPERS.get(f"{base.__module__}.{base.__qualname__}")
         if attribute:
@@ -70,12 +71,12 @@ def without_logging(environment: Any) -> Any:
 
 
 def closure(function: types.FunctionType) -> list[types.CellType]:
-    """Returns the cells that hold a value."""
+    """Returns the non-empty cells of a function's closure."""
     return [cell for cell in function.__closure__ or () if cell != types.CellType()]
 
 
 class _Cloner:
-    """Puts an empty twin of each awkward object in `deepcopy`'s memo, then fills the twins."""
+    """Puts empty copies of the objects that `deepcopy` mishandles in its memo, then fills them."""
 
     def __init__(self) -> None:
         self.memo: dict[int, Any] = {}
@@ -91,6 +92,7 @@ class _Cloner:
             self.prepare(part)
 
     def _parts(self, value: Any) -> Any:
+        """Adds `value` to the memo if it needs special handling, and returns the objects in it."""
         if isinstance(value, dm_env.Environment) and without_logging(value) is not value:
             self.prepare(without_logging(value))
             self.memo[id(value)] = copy.deepcopy(without_logging(value), self.memo)
@@ -110,9 +112,8 @@ class _Cloner:
         elif isinstance(value, types.BuiltinMethodType):
             if not is_constant(type(value.__self__)):  # Such as `random.Random().random`.
                 self.prepare(value.__self__)
-                self.memo[id(value)] = getattr(
-                    copy.deepcopy(value.__self__, self.memo), value.__name__
-                )
+                owner = copy.deepcopy(value.__self__, self.memo)
+                self.memo[id(value)] = getattr(owner, value.__name__)
         elif isinstance(value, types.FunctionType):
             return self._prepare_function(value)
         elif is_plain(type(value)):
@@ -125,11 +126,11 @@ class _Cloner:
         if not function.__closure__:
             return []
         cells = [self.memo.setdefault(id(cell), types.CellType()) for cell in function.__closure__]
-        twin = types.FunctionType(
+        function_copy = types.FunctionType(
             function.__code__, function.__globals__, None, function.__defaults__, tuple(cells)
         )
-        twin.__kwdefaults__ = function.__kwdefaults__
-        self.memo[id(function)] = twin
+        function_copy.__kwdefaults__ = function.__kwdefaults__
+        self.memo[id(function)] = function_copy
         self._cells += closure(function)
         return [cell.cell_contents for cell in closure(function)]
 

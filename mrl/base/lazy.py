@@ -1,4 +1,4 @@
-"""Public names that load on first use, so that a package imports without TensorFlow."""
+"""Lazy imports, which let a package be imported without TensorFlow or an optional library."""
 
 import importlib
 from collections.abc import Callable, Mapping
@@ -8,7 +8,7 @@ from mrl.base import errors
 
 
 def require(module: str, extra: str) -> Any:
-    """Imports a library that an extra brings, or says how to install it."""
+    """Imports an optional module, or raises a `UsageError` that names the `extra` to install."""
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
@@ -25,7 +25,12 @@ def load(path: str) -> Any:
 
 
 def attributes(package: str, modules: Mapping[str, str]) -> Callable[[str], Any]:
-    """Returns a package's `__getattr__`, given the submodule that holds each name."""
+    """Returns a module-level `__getattr__` that imports each public name on first use.
+
+    Args:
+        package: The package's `__name__`.
+        modules: A mapping from each lazy name to the submodule that defines it.
+    """
 
     def find(name: str) -> Any:
         if name not in modules:

@@ -1,11 +1,11 @@
-"""What an environment, a model or a loop may offer beyond its base class.
+"""Optional members that an environment, a model or an actor may have beyond its base class.
 
-Nothing needs to inherit from these: having the members is enough, also through a wrapper that
-forwards them. `offers` asks.
+A class does not need to inherit from these protocols. Having the members is enough, even through a
+wrapper that forwards them. Test for a protocol with `offers`.
 """
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Protocol, TypeGuard, TypeVar, cast
 
 import numpy as np
@@ -14,7 +14,7 @@ P = TypeVar("P")
 
 
 def offers(value: object, protocol: type[P]) -> TypeGuard[P]:
-    """Whether a value has a protocol's members. `isinstance` would not look through a wrapper."""
+    """Returns whether a value has a protocol's members, including any that a wrapper forwards."""
     return all(hasattr(value, name) for name in _members(cast(type, protocol)))
 
 
@@ -24,44 +24,20 @@ def _members(protocol: type) -> tuple[str, ...]:
     return tuple(name for name in names if not name.startswith("_"))
 
 
-class Named(Protocol):
-    """Has a name for messages and logs."""
-
-    name: str
-
-
-class OfGame(Protocol):
-    """Follows a `Game`, if `game` is one."""
-
-    game: Any
-
-
-class AtTable(Protocol):
-    """Is a view of a `Table`."""
-
-    table: Any
-
-
-class HasSeating(Protocol):
-    """Is a `Table`."""
-
-    seating: Any
-
-
 class Seated(Protocol):
-    """Is one seat of a game, which it can show as `Views`."""
+    """An environment or a model that is one seat of a game, and can give that seat's `Views`."""
 
     def view(self, seed: int) -> Any: ...
 
 
 class Opposed(Protocol):
-    """Has fighters in the other seats."""
+    """An environment with fighters in the other seats."""
 
     opponents: Sequence[Any]
 
 
 class InLeague(Protocol):
-    """Keeps count of how its caller does against each of its opponents."""
+    """An environment that tracks the agent's results against each of a pool of opponents."""
 
     opponents: Sequence[Any]
     standings: Sequence[float]
@@ -69,55 +45,49 @@ class InLeague(Protocol):
 
     def chances(self) -> Sequence[float]: ...
 
-    def count_meetings(self, meetings: Any) -> None: ...
+    def count_meetings(self, meetings: Iterable[tuple[int, float]]) -> None: ...
 
     def set_standings(self, standings: Sequence[float]) -> None: ...
 
 
 class HasStates(Protocol):
-    """Is a table whose position is a state [1] of its game."""
+    """A table whose position is a native state array of shape [1]."""
 
     states: np.ndarray
 
 
-class HasUnits(Protocol):
-    """Is a game in which a seat moves a changing number of units."""
-
-    units: Any
-
-
 class HasRoles(Protocol):
-    """Is a view of units: each has a kind, and after a step the place of its `parents`."""
+    """An environment whose bodies are units, each with a role and, after a step, a parent."""
 
     roles: np.ndarray
 
 
 class MayCrash(Protocol):
-    """Says whether its engine can take the process down."""
+    """An environment that declares whether its engine can crash the process."""
 
     may_crash: bool
 
 
 class Adapting(Protocol):
-    """Adapts an environment of another library, whose class may be the user's."""
+    """An adapter that names the class that it wraps, which may be a user's class."""
 
     adapted_class: type
 
 
 class HasOutcome(Protocol):
-    """Says how its episode ended: 1, 0 or -1 for a win, a draw or a loss."""
+    """An environment that reports how its episode ended: 1 for a win, 0 a draw and -1 a loss."""
 
     outcome: int | None
 
 
 class MayLackWinner(Protocol):
-    """Says whether its `outcome` means anything. A lone seat has nobody to win against."""
+    """An environment that declares whether `outcome` is meaningful; a lone seat cannot win."""
 
     has_winner: bool
 
 
 class KeepsStatistics(Protocol):
-    """Normalises what it shows by running statistics, which a run must save with its weights."""
+    """An environment that normalises by running statistics, which a run saves with its weights."""
 
     def statistics(self) -> dict[str, Any]: ...
 
@@ -125,87 +95,75 @@ class KeepsStatistics(Protocol):
 
 
 class Counting(Protocol):
-    """Counts things of its own in an episode, such as goals."""
+    """An environment that counts events in an episode, such as goals."""
 
     counts: Mapping[str, float]
 
 
 class Masking(Protocol):
-    """Counts the illegal moves of an episode."""
+    """An environment that counts the illegal moves in an episode."""
 
     illegal_moves: int
 
 
 class Combining(Protocol):
-    """Scores an episode by other than the mean of its bodies' returns."""
+    """An environment that defines how its bodies' returns combine, in place of their mean."""
 
     combine_returns: Callable[[np.ndarray], float]
 
 
 class Ending(Protocol):
-    """Says whether its episodes end however they are played."""
+    """An environment that declares whether its episodes end however they are played."""
 
     always_ends: bool
 
 
 class Disclosing(Protocol):
-    """Says whether a copy of it would know nothing that its agent could not."""
+    """An environment that declares whether a copy of it holds nothing hidden from the agent."""
 
     hides_nothing: bool
 
 
 class Oracular(Protocol):
-    """Says whether planning in it sees what the agent could not."""
+    """A model, a game or an actor that declares whether its planning reads hidden information."""
 
     oracle: bool
 
 
 class KeepsMasks(Protocol):
-    """Has masks that its observations may leave out."""
+    """An environment with legal-action masks that its observations may leave out."""
 
     def current_mask(self) -> np.ndarray: ...
 
 
 class Rendering(Protocol):
-    """Can show its position as text."""
+    """An environment that can show its position as text."""
 
     def render(self) -> str: ...
 
 
 class Reseeding(Protocol):
-    """Is slow to start, and can go on with another seed instead."""
+    """An environment that is slow to start, and can be reused with another seed."""
 
     def reseed(self, seed: int) -> None: ...
 
 
 class Closing(Protocol):
-    """Holds something that must be freed."""
+    """An object that holds resources that must be freed."""
 
     def close(self) -> None: ...
 
 
 class Rewinding(Protocol):
-    """Can return to any of many earlier states, as often as asked."""
+    """An object that can save any number of states and restore each of them repeatedly."""
 
     def snapshot(self) -> Any: ...
 
     def restore(self, token: Any) -> None: ...
 
 
-class Redrawing(Protocol):
-    """Can replace what its agent cannot know, future chance included, by a fresh guess."""
-
-    def redraw(self, seed: int) -> None: ...
-
-
-class MayRedraw(Protocol):
-    """Says whether its `redraw` does anything."""
-
-    redraws: bool
-
-
 class Learned(Protocol):
-    """Is a model that adds to its agent's checkpoints, and can `reset` to any observation."""
+    """A learned model, which is saved in its agent's checkpoints and resets to any observation."""
 
     def get_learned(self) -> dict[str, Any]: ...
 
@@ -213,7 +171,7 @@ class Learned(Protocol):
 
 
 class Acting(Protocol):
-    """Is an `acme.Actor`, by its methods."""
+    """An object with the methods of `acme.Actor`."""
 
     def select_action(self, observation: Any) -> Any: ...
     def observe_first(self, timestep: Any) -> None: ...
@@ -222,28 +180,33 @@ class Acting(Protocol):
 
 
 class Saving(Protocol):
-    """Is an `acme.Saveable`, by its methods."""
+    """An object with the methods of `acme.Saveable`."""
 
     def save(self) -> Any: ...
     def restore(self, state: Any) -> None: ...
 
 
 class Evaluating(Protocol):
-    """Is an actor that makes another for tests, as `Agent.evaluator` does."""
+    """An actor that can make a separate actor for evaluation, like `Agent.evaluator`."""
 
     def evaluator(self, environment: Any, seed: int) -> Any: ...
 
 
 class Diagnosing(Protocol):
-    """Is an actor with columns for the log, as from `Agent.diagnostics`."""
+    """An actor that reports metrics for the training log, like `Agent.diagnostics`."""
 
     def diagnostics(self) -> dict[str, float]: ...
 
 
 def offers_snapshots(kind: type) -> bool:
-    """Asks the class: a wrapper that forwards `snapshot` would lose its own state."""
+    """Returns whether a class defines `snapshot` and `restore`.
+
+    The class is tested and not an instance, because a wrapper that only forwards `snapshot` would
+    leave its own state out of the snapshot.
+    """
     return offers(kind, Rewinding)
 
 
 def can_redraw(model: object) -> bool:
-    return offers(model, Redrawing) and (not offers(model, MayRedraw) or model.redraws)
+    """Returns whether a model has `redraw(seed)` and does not disable it with `redraws = False`."""
+    return hasattr(model, "redraw") and getattr(model, "redraws", True)

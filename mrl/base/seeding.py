@@ -1,4 +1,7 @@
-"""Seeds. Everything random is derived from one, and only users' code draws on global generators."""
+"""Seed derivation and the seeding of global generators.
+
+All of mrl's randomness derives from one seed. Only users' code draws on the global generators.
+"""
 
 import contextlib
 import random
@@ -17,21 +20,21 @@ _LIBRARIES = {"tensorflow", "torch"}
 
 
 def resolve(seed: int | None) -> int:
-    """Returns `seed`, checked, or a fresh one for `None`."""
+    """Validates and returns `seed`, or returns a random 64-bit seed if it is `None`."""
     if seed is None:
         return secrets.randbits(64)
     return settings.checked("seed", seed, int, 0, _MASK)
 
 
 def derive(seed: int, *keys: int | str) -> int:
-    """Returns an unrelated 64-bit seed for each sequence of keys (SplitMix64's finaliser)."""
+    """Derives an independent 64-bit seed for a sequence of keys, with SplitMix64's finaliser."""
     for key in keys:
         seed = _mix(seed, zlib.crc32(key.encode()) << 32 if isinstance(key, str) else key)
     return seed
 
 
 def derive_each(seeds: Any, keys: np.ndarray) -> np.ndarray:
-    """`derive` on arrays, as uint64."""
+    """Applies `derive` elementwise to broadcast seeds and integer keys, and returns uint64."""
     return _mix(np.array(seeds, np.uint64, ndmin=1), keys.astype(np.uint64))
 
 
@@ -42,9 +45,10 @@ def seed_globals(seed: int) -> None:
 
 
 def with_libraries_seeded(make: Callable[[int], Any], seed: int) -> Any:
-    """Returns `make(seed)`, after seeding those and TensorFlow's and PyTorch's, if they are loaded.
+    """Seeds the global generators of Python, NumPy, TensorFlow and PyTorch; returns `make(seed)`.
 
-    It is called again if it has only now imported one of them.
+    TensorFlow and PyTorch are seeded only if they are already imported. If `make` imports one of
+    them, that library is seeded and `make` is called again.
     """
     loaded = _LIBRARIES & sys.modules.keys()
     seed_globals(seed)
@@ -58,7 +62,7 @@ def with_libraries_seeded(make: Callable[[int], Any], seed: int) -> Any:
 
 @contextlib.contextmanager
 def global_generators(seed: int) -> Iterator[None]:
-    """Seeds Python's and NumPy's for code that draws on them, and then puts them back."""
+    """Seeds Python's and NumPy's global generators, and restores their states on exit."""
     python, numpy = random.getstate(), np.random.get_state()
     seed_globals(seed)
     try:

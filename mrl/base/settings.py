@@ -1,4 +1,4 @@
-"""Settings: `key=literal` text, and frozen dataclasses that check their own values."""
+"""Parsing of `key=literal` settings, and frozen dataclasses that validate their fields."""
 
 import ast
 import contextlib
@@ -24,7 +24,7 @@ T = TypeVar("T", bound="Settings")
 
 
 def parse(pairs: Iterable[str]) -> dict[str, Any]:
-    """Reads `key=literal` pairs. A value that is no Python literal is taken as text."""
+    """Parses `key=literal` pairs into a dict, reading each value with `literal`."""
     values = {}
     for pair in pairs:
         key, equals, text = (part.strip() for part in pair.partition("="))
@@ -35,6 +35,7 @@ def parse(pairs: Iterable[str]) -> dict[str, Any]:
 
 
 def literal(text: str) -> Any:
+    """Parses a Python literal, or true, false, none or null. Any other text stays a string."""
     try:
         return ast.literal_eval(text)
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
@@ -42,7 +43,7 @@ def literal(text: str) -> Any:
 
 
 def literals(text: str) -> list[Any]:
-    """Reads values with commas between them. Those inside brackets or quotes belong to a value."""
+    """Parses comma-separated literals. Commas inside brackets or quotes do not separate."""
     parts, depth = [""], 0
     for token in re.findall(r"""'[^']*'|"[^"]*"|.""", text, re.DOTALL):
         depth += (token in "([{") - (token in ")]}")
@@ -56,14 +57,26 @@ def literals(text: str) -> list[Any]:
 
 
 def bounded(default: Any, low: float = -math.inf, high: float = math.inf) -> Any:
-    """A field of `Settings` whose number, or each of whose numbers, lies in [low, high]."""
+    """Declares a `Settings` field whose value, or each item of whose tuple, is in [low, high]."""
     return dataclasses.field(default=default, metadata={"low": low, "high": high})
 
 
 def checked(
     name: str, value: Any, kind: Any, low: float = -math.inf, high: float = math.inf
 ) -> Any:
-    """Returns `value` as the annotated `kind`, or says why it is not one."""
+    """Validates a setting and converts it to its annotated type.
+
+    Args:
+        name: The setting's name, for error messages.
+        value: The value to validate.
+        kind: The annotation: `int`, `float`, `bool`, `str`, a `Literal`, `tuple[X, ...]` or
+            `X | None`. With any other annotation the value is returned unchecked.
+        low: The smallest number allowed.
+        high: The largest number allowed.
+
+    Raises:
+        UsageError: If the value has the wrong type or is out of bounds.
+    """
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin in (typing.Union, types.UnionType):  # Only `X | None` is used.
         return None if value is None else checked(name, value, arguments[0], low, high)
@@ -105,12 +118,16 @@ class Settings:
 
     @classmethod
     def names(cls) -> list[str]:
-        """Returns those of the fields."""
+        """Returns the names of the fields."""
         return [field.name for field in dataclasses.fields(cls)]
 
     @classmethod
     def pick(cls: type[T], values: Mapping[str, Any]) -> T:
-        """Builds the settings from those of `values` that are theirs."""
+        """Builds the settings from a mapping, ignoring keys that are not fields.
+
+        Args:
+            values: Values by name. A field that is missing takes its default.
+        """
         return cls(**{key: values[key] for key in cls.names() if key in values})
 
     def as_dict(self) -> dict[str, Any]:
@@ -118,7 +135,7 @@ class Settings:
         return {name: getattr(self, name) for name in self.names()}
 
     def plain(self) -> dict[str, Any]:
-        """Returns those of `as_dict` that JSON can hold, as it would give them back."""
+        """Returns `as_dict` after a round trip through JSON, without what JSON cannot hold."""
         values = {}
         for name, value in self.as_dict().items():
             with contextlib.suppress(TypeError, ValueError):
@@ -127,7 +144,13 @@ class Settings:
 
 
 def refuse_unknown(owner: str, values: Iterable[str], *known: type[Settings]) -> None:
-    """Raises if a key belongs to none of the `known` settings."""
+    """Raises `UsageError` for a key that is not a field of any of the `known` classes.
+
+    Args:
+        owner: What the settings configure, such as "search", for the error message.
+        values: The keys to check.
+        *known: The settings classes whose fields are valid keys.
+    """
     names = [name for settings in known for name in settings.names()]
     for key in values:
         if key not in names:

@@ -1,4 +1,9 @@
-"""What to implement to add a game, an adapter, a model, a fighter or an agent."""
+"""The interfaces to implement to add a game, an adapter, a model, a fighter or an agent.
+
+A *seat* is a player index, a *fighter* is a player that can take a seat, and a *body* is one agent
+of a team that shares a seat. Array shapes use B for the batch size, S for the number of seats, A
+for the number of actions and N for the number of bodies.
+"""
 
 from mrl.base.settings import Settings
 from mrl.interfaces.agent import Agent

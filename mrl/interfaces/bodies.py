@@ -1,7 +1,7 @@
-"""A seat with several bodies: twenty arms, a team, a fleet.
+"""Specs for a seat that controls several agents (*bodies*), such as twenty arms or a team.
 
-Its observations, actions, rewards and discounts have the N bodies on a leading axis. A body's
-discount is 0 on the step that ends its life, and the episode ends when it does for all.
+The seat's observations, actions, rewards and discounts have a leading axis for the N bodies. A
+body's discount is 0 on the step that ends its life. The episode ends for all bodies together.
 """
 
 import functools
@@ -17,21 +17,29 @@ from mrl.interfaces import observation as observation_lib
 
 
 class Bodies(NamedTuple):
-    """What each body sees."""
+    """The observations of the N bodies (agents) that one seat controls.
 
-    observation: Any  # [N, ...]
-    legal_actions: Any  # float32 [N, A]; A is 0 where actions are no choice.
-    alive: Any  # bool [N]: whether the body is to act. The others' actions are ignored.
+    Attributes:
+        observation: Each body's observation, shape [N, ...].
+        legal_actions: Each body's mask of legal actions, float32 [N, A]. A is 0 if the actions are
+            not discrete.
+        alive: Whether each body is to act, bool [N]. The actions of the other bodies are ignored.
+    """
+
+    observation: Any
+    legal_actions: Any
+    alive: Any
 
 
 def stacked(spec: specs.Array, count: int) -> specs.Array:
+    """Returns a spec with an added leading axis of size `count`."""
     shape = (count, *spec.shape)
     if isinstance(spec, specs.BoundedArray):
         return observation_lib.bounded_like(spec, shape, spec.minimum, spec.maximum)
     return specs.Array(shape, spec.dtype, spec.name)
 
 
-def _first(spec: specs.Array) -> specs.Array:
+def _unstacked(spec: specs.Array) -> specs.Array:
     if not isinstance(spec, specs.BoundedArray):
         return specs.Array(spec.shape[1:], spec.dtype, spec.name)
     low, high = actions_lib.bounds(spec)
@@ -39,7 +47,7 @@ def _first(spec: specs.Array) -> specs.Array:
 
 
 def spec_of(count: int, observation: Any, action: specs.Array) -> acme.specs.EnvironmentSpec:
-    """Returns the specs of `count` bodies, given what one sees and does."""
+    """Returns the specs of `count` bodies, given the observation and action specs of one body."""
     choices = actions_lib.Choices.of(action)
     mask = specs.BoundedArray((choices.count if choices else 0,), np.float32, 0, 1, "legal_actions")
     one = acme.specs.EnvironmentSpec(
@@ -52,13 +60,13 @@ def spec_of(count: int, observation: Any, action: specs.Array) -> acme.specs.Env
 
 
 class MultiAgentSpec:
-    """Shows an agent any one-seat environment as N bodies, where a plain one has 1.
+    """Presents any one-seat environment to an agent as N bodies; a plain environment has N = 1.
 
     Attributes:
-        count: N.
-        is_plural: whether the environment has the leading axis.
-        one: the specs of one body, as of an environment of its own.
-        batch_shape: that of the leading axis, if there is one.
+        count: The number of bodies, N.
+        is_plural: Whether the environment's arrays have a leading axis for the bodies.
+        one: The specs of one body, as if it had an environment to itself.
+        batch_shape: `(N,)` if the environment has the leading axis, and `()` otherwise.
     """
 
     def __init__(self, spec: acme.specs.EnvironmentSpec):
@@ -66,14 +74,14 @@ class MultiAgentSpec:
         self.count, self.one = 1, spec
         if self.is_plural:
             (self.count,) = spec.observations.alive.shape
-            seen, mask, _ = tree.map_structure(_first, spec.observations)
+            seen, mask, _ = tree.map_structure(_unstacked, spec.observations)
             self._is_masked = mask.shape != (0,)
-            actions = tree.map_structure(_first, spec.actions)
+            actions = tree.map_structure(_unstacked, spec.actions)
             self.one = observation_lib.seat_spec(seen, actions, mask.shape)
             if not self._is_masked:
                 self.one = self.one._replace(observations=seen)
         self.batch_shape = (self.count,) if self.is_plural else ()
-        self._everyone = np.ones(self.count, bool)
+        self._all_alive = np.ones(self.count, bool)
 
     def each(self, observation: Any) -> Any:
         """Returns the bodies' observations as a batch that `Encoding.encode_batch` takes."""
@@ -85,30 +93,32 @@ class MultiAgentSpec:
         return observation_lib.OLT(observation.observation, observation.legal_actions, terminal)
 
     def alive(self, observation: Any) -> np.ndarray:
-        return np.array(observation.alive, bool) if self.is_plural else self._everyone
+        """Returns which bodies are to act, bool [N]."""
+        return np.array(observation.alive, bool) if self.is_plural else self._all_alive
 
     @functools.cached_property
     def numbered(self) -> actions_lib.Choices | None:
-        """One body's actions, if they are discrete."""
+        """The enumeration of one body's actions, or `None` if they are not discrete."""
         return actions_lib.Choices.of(self.one.actions)
 
     @functools.cached_property
     def choices(self) -> actions_lib.Choices:
-        """The same, for an agent that needs them to be."""
+        """The enumeration of one body's actions. Raises `UsageError` if they are not discrete."""
         return self.numbered or actions_lib.Choices(self.one.actions)
 
     @functools.cached_property
     def layout(self) -> actions_lib.Layout:
+        """The layout of one body's action as a flat vector [K]."""
         return actions_lib.Layout(self.one.actions)
 
     def action(self, actions: np.ndarray) -> Any:
-        """Returns the environment's action, given each body's as a vector, [N, K]."""
+        """Converts the bodies' flat action vectors [N, K] to the environment's action."""
         return self.layout.unpack(actions.reshape(*self.batch_shape, -1))
 
     def chosen(self, numbers: np.ndarray) -> Any:
-        """Returns the environment's action, given the number of each body's, [N]."""
+        """Converts the bodies' action indices [N] to the environment's action."""
         return self.choices.action(numbers if self.is_plural else numbers[0])
 
     def numbers(self, action: Any) -> Any:
-        """The reverse of `chosen`."""
+        """Converts the environment's action to action indices of shape `batch_shape`."""
         return self.choices.number(action, self.batch_shape)

@@ -1,4 +1,4 @@
-"""A fighter is anything that can take a seat."""
+"""The interface of a fighter, which is any player that can take a seat in a game."""
 
 import abc
 import dataclasses
@@ -9,7 +9,7 @@ import acme
 import dm_env
 import numpy as np
 
-from mrl.base import copying, errors, protocols
+from mrl.base import copying, errors
 from mrl.interfaces import bodies
 from mrl.interfaces import game as game_lib
 from mrl.interfaces import observation as observation_lib
@@ -17,15 +17,27 @@ from mrl.interfaces import observation as observation_lib
 
 @dataclasses.dataclass(frozen=True)
 class Seating(copying.Shared):
-    """What a fighter is asked to play."""
+    """A description of the game that a fighter is asked to play.
+
+    Attributes:
+        name: The name of the game or environment, for messages.
+        spec: The specs of one seat.
+        game: The native rules, or `None` if the environment has none.
+        kaggle: Whether `Views` can also give observations in Kaggle's JSON form.
+        encoder: The object that converts Kaggle's JSON to arrays in a game without native rules, or
+            `None`.
+        own_units: The value of `units` in a game whose units do not come from native rules.
+        hides: Whether the game has hidden information, as in `Game.hides`. It is used only if there
+            are no native rules.
+    """
 
     name: str
-    spec: acme.specs.EnvironmentSpec  # Of one seat.
-    game: game_lib.Game | None = None  # The native rules, where there are any.
-    kaggle: bool = False  # Whether views come in Kaggle's form too.
-    encoder: Any = None  # What makes arrays of that form, where there are no native rules.
+    spec: acme.specs.EnvironmentSpec
+    game: game_lib.Game | None = None
+    kaggle: bool = False
+    encoder: Any = None
     own_units: Any = None
-    hides: bool | None = None  # As `Game.hides`, where there are no native rules.
+    hides: bool | None = None
 
     @property
     def hides_nothing(self) -> bool:
@@ -34,12 +46,18 @@ class Seating(copying.Shared):
 
     @property
     def units(self) -> Any:
-        """What makes bodies of a changing number of units, or `None`."""
-        game = self.game
-        return game.units if protocols.offers(game, protocols.HasUnits) else self.own_units
+        """The object that presents a seat's varying number of units as bodies, or `None`."""
+        return getattr(self.game, "units", self.own_units)
 
     def units_seeing(self, features: str) -> Any:
-        """Returns the `units` whose observations are the feature set of that name."""
+        """Returns the variant of `units` whose observations are a given feature set.
+
+        Args:
+            features: The name of the feature set.
+
+        Raises:
+            UsageError: If the game has no feature set of that name.
+        """
         sets = getattr(self.units, "feature_sets", {"default": self.units})
         if features not in sets:
             raise errors.unknown(f"feature set of {self.name}:", features, sets)
@@ -47,53 +65,69 @@ class Seating(copying.Shared):
 
     @property
     def is_known(self) -> bool:
-        """Whether mrl makes its arrays from the game itself, as it can for any seat."""
+        """Whether mrl can build any seat's observations itself, from native rules or an encoder."""
         return bool(self.game or self.encoder)
 
     @functools.cached_property
     def team_spec(self) -> bodies.MultiAgentSpec:
-        """The seat's bodies, and their actions."""
+        """The specs of the seat as a team of bodies."""
         return bodies.MultiAgentSpec(self.spec)
 
     @classmethod
     def of(cls, environment: dm_env.Environment) -> "Seating":
-        """Describes any one-seat environment."""
-        is_named = protocols.offers(environment, protocols.Named)
-        name = environment.name if is_named else type(environment).__name__
+        """Returns the seating of a one-seat environment.
+
+        Args:
+            environment: Any `dm_env` environment in which the caller controls one seat.
+        """
+        name = getattr(environment, "name", type(environment).__name__)
         kaggle = (table := table_of(environment)) is not None and table.seating.kaggle
         own = (table.seating.encoder, table.seating.own_units) if table else ()
         spec = acme.make_environment_spec(environment)
         return cls(str(name), spec, game_of(environment), kaggle, *own)
 
 
-def game_of(source: Any) -> game_lib.Game | None:
-    """Returns the rules that an environment or a model follows, or that it is."""
-    game = source.game if protocols.offers(source, protocols.OfGame) else source
+def game_of(source: object) -> game_lib.Game | None:
+    """Returns the `Game` of an environment or a model, `source` if it is a `Game`, or `None`."""
+    game = getattr(source, "game", source)
     return game if isinstance(game, game_lib.Game) else None
 
 
-def table_of(environment: Any) -> Any:
-    """Returns the `Table` that an environment is a view of, or `None`. Its own may be anything."""
-    table = environment.table if protocols.offers(environment, protocols.AtTable) else None
-    return table if protocols.offers(table, protocols.HasSeating) else None
+def table_of(environment: object) -> Any:
+    """Returns the `Table` behind an environment, or `None`.
+
+    A user's environment may have an unrelated attribute `table`, which is ignored.
+    """
+    table = getattr(environment, "table", None)
+    return table if hasattr(table, "seating") else None
 
 
 class Views:
-    """What one seat sees in each of B games. Each form is made only when it is asked for.
+    """What one seat sees in each of B games, in the several forms that fighters need.
 
-    Views hold until their games move on. This base class knows the array observation alone.
+    Each form is computed only when a fighter asks for it, and is valid until the games move on. A
+    subclass implements `observation`, from which this base class derives `legal` and `text`. The
+    other forms raise `UsageError` unless the subclass provides them.
 
     Attributes:
-        seating: what is played.
-        seats: [B], the seat in each game.
-        seeds: uint64 [B]. A fighter takes all its randomness from these, so that its move does not
-            depend on which other games share the batch.
-        deadline: the `time.monotonic()` by which a search should stop, where there is a clock.
+        seating: The description of the game.
+        seats: The fighter's seat in each game, shape [B].
+        seeds: One seed for each game, uint64 [B]. A fighter takes all its randomness from these, so
+            that its move does not depend on which other games share the batch.
+        deadline: The value of `time.monotonic()` by which a search should stop, or `None` if there
+            is no time limit.
     """
 
     deadline: float | None = None
 
     def __init__(self, seating: Seating, seats: np.ndarray, seeds: np.ndarray):
+        """Creates the views of B games.
+
+        Args:
+            seating: The description of the game.
+            seats: The fighter's seat in each game, shape [B].
+            seeds: One seed for each game, uint64 [B].
+        """
         self.seating = seating
         self.seats = seats
         self.seeds = seeds
@@ -102,12 +136,16 @@ class Views:
         return len(self.seats)
 
     def observation(self, index: int) -> Any:
-        """Returns one game's observation, as the one-seat environment would."""
+        """Returns the observation in one game, as the one-seat environment would give it.
+
+        Args:
+            index: The game's index in the batch.
+        """
         raise NotImplementedError
 
     @functools.cached_property
     def legal(self) -> np.ndarray:
-        """The legal actions, bool [B, A]."""
+        """The masks of legal actions, bool [B, A]."""
         spec = self.seating.spec
         is_masked = observation_lib.is_masked(spec.observations)
         count = 0 if is_masked else observation_lib.count_actions(spec.actions, "a mask")
@@ -116,96 +154,156 @@ class Views:
 
     @functools.cached_property
     def scores(self) -> np.ndarray:
-        """The seat's reward so far, [B]."""
+        """The seat's cumulative reward in each game, shape [B]."""
         raise errors.UsageError(f"{self.seating.name} keeps no scores")
 
     @functools.cached_property
     def states(self) -> np.ndarray:
-        """Native states, [B], in which all that the seat cannot know is redrawn."""
+        """Native states, shape [B], in which everything that the seat cannot know is resampled."""
         raise errors.UsageError(f"{self.seating.name} has no native rules")
 
     @functools.cached_property
     def true_states(self) -> np.ndarray:
-        """Native states, [B], with their hidden values, for an `oracle`. Future chance is new."""
+        """Native states for an oracle, shape [B], with true hidden values but new future chance."""
         return self.states
 
     def text(self, index: int) -> str:
-        """Returns what the seat may see of one game, for a person."""
+        """Returns what the seat may see of one game, as text for a human player.
+
+        Args:
+            index: The game's index in the batch.
+        """
         seen = self.observation(index)
         return game_lib.observation_text(
             seen.observation if observation_lib.is_masked(seen) else seen
         )
 
     def from_kaggle(self, index: int, action: Any) -> Any:
-        """Returns the action that one in Kaggle's form stands for. An invalid one will forfeit."""
+        """Converts an action from Kaggle's form. An invalid action becomes one that forfeits.
+
+        Args:
+            index: The game's index in the batch.
+            action: The action as a Kaggle agent returns it.
+        """
         raise errors.UsageError(f"{self.seating.name} has no Kaggle form")
 
     def kaggle(self, index: int) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Returns one game's observation and configuration in Kaggle's form."""
+        """Returns the observation and the configuration of one game in Kaggle's form.
+
+        Args:
+            index: The game's index in the batch.
+        """
         raise errors.UsageError(f"{self.seating.name} has no Kaggle form")
 
 
 class Fault(NamedTuple):
-    """Why a fighter could not move."""
+    """The reason why a fighter could not move.
 
-    status: str  # ERROR or TIMEOUT, as Kaggle names them.
+    Attributes:
+        status: `"ERROR"` or `"TIMEOUT"`, which are Kaggle's names for the two causes.
+        message: A description of what went wrong.
+    """
+
+    status: str
     message: str
 
 
 class Fighter(abc.ABC):
-    """Chooses moves for a seat.
+    """A player: it chooses the moves of one seat.
 
-    One that remembers nothing between moves sets `stateless`, and may then be shown any games in
-    any order. For any other, `enter` gives the fighter that follows one seat of one game.
+    A fighter that remembers nothing between moves sets `stateless`, and `act` may then be given any
+    games in any order. Any other fighter overrides `enter` to return a separate fighter for each
+    seat of each game.
+
+    Attributes:
+        name: The fighter's name in results and messages.
+        stateless: Whether the fighter remembers nothing between moves.
+        needs_terminal: Whether the fighter talks to the user, and so must stay in the main process.
+        reads_masks: Whether the fighter needs `OLT` observations from an environment that keeps its
+            masks out of its observations.
+        plans: Whether the fighter searches the game's states.
+        oracle: Whether the fighter was given `oracle=True`, and so reads hidden information.
+        version: A string that changes with the fighter's code or weights, so that stored games of
+            another version are not attributed to this one.
+        fault: The reason why the latest move forfeits, or `None`. The fighter sets it during a
+            game.
+        output: The text that the fighter printed during its game, available after `leave`.
     """
 
     name = "fighter"
     stateless = False
-    #: Whether it talks to the user, and so must stay in this process.
     needs_terminal = False
-    #: Whether it is to be shown `OLT`s where an environment keeps its masks out of sight.
     reads_masks = False
-    #: Whether it searches a game's states.
     plans = False
-    #: Whether it was given `oracle=True`, and so reads what its seat cannot know.
     oracle = False
-    #: Changes when its code or weights do, so that old games are not taken for its own.
     version = ""
-    #: Set by a fighter in a game: why its move forfeits, and after `leave`, what it printed.
     fault: Fault | None = None
     output = ""
 
     def refusal(self, seating: Seating) -> str | None:
-        """Returns why it cannot play there, or `None` if it can."""
+        """Returns the reason why the fighter cannot play a game, or `None` if it can.
+
+        Args:
+            seating: The description of the game.
+        """
         return None
 
     def is_oracle(self, seating: Seating) -> bool:
-        """Whether its scores there must be labelled as an oracle's.
+        """Returns whether the fighter's scores in a game must be labelled as an oracle's.
 
-        That is so with `oracle=True`, and for any search in a game that is `Game.oracle`.
+        They must be if the fighter has `oracle=True`, or if it searches a game whose `Game.oracle`
+        is true.
+
+        Args:
+            seating: The description of the game.
         """
         return self.oracle or bool(self.plans and seating.game and seating.game.oracle)
 
     def enter(self) -> "Fighter":
-        """Returns the fighter that takes a seat in a new game: this one, or one with no memory."""
+        """Returns the fighter that plays one seat of a new game.
+
+        The default is this fighter. A fighter with memory returns one whose memory is empty.
+        """
         return self
 
     @abc.abstractmethod
     def act(self, views: Views) -> Any:
-        """Returns one action for each view."""
+        """Returns one action for each game in `views`, as a sequence or an array of length B.
+
+        Args:
+            views: What the fighter's seat sees in each of B games.
+        """
 
     def end(self, views: Views) -> None:  # noqa: B027
-        """Sees how its game ended."""
+        """Shows the fighter how its game ended.
+
+        Args:
+            views: What the fighter's seat sees in the final position.
+        """
 
     def leave(self) -> None:  # noqa: B027
-        """Frees what it took for its game, which may be unfinished. It may be called again."""
+        """Frees the resources held for a game, finished or not. It may be called more than once."""
 
     def actor(self, environment: dm_env.Environment, seed: int) -> acme.Actor | None:
-        """Returns an actor of its own for a one-seat environment, if views will not do there."""
+        """Returns an Acme actor to play in place of `act`, or `None` if `act` is sufficient.
+
+        Override this method if the fighter needs more from an environment than `Views` give.
+
+        Args:
+            environment: The one-seat environment in which the actor will play.
+            seed: The seed for the actor's random choices.
+        """
         return None
 
     def check(self, seating: Seating) -> None:
-        """Raises the refusal, if there is one."""
+        """Checks that the fighter can play a game.
+
+        Args:
+            seating: The description of the game.
+
+        Raises:
+            UsageError: If `refusal` gives a reason.
+        """
         reason = self.refusal(seating)
         if reason:
             raise errors.UsageError(f"{self.name} cannot play {seating.name}: {reason}")

@@ -1,4 +1,4 @@
-"""A game is rules only: compiled kernels over a batch of fixed-size states."""
+"""The interface of a compiled game: Numba kernels that act on a batch of fixed-size states."""
 
 import abc
 import dis
@@ -15,59 +15,72 @@ from mrl.base import copying, errors, seeding, settings
 from mrl.interfaces import features as features_lib
 from mrl.kernels import batch, jit, lookahead
 
-# All that the bytecode of a function holds if its body is `pass` or a docstring.
-_IDLE_OPERATIONS = {"RESUME", "NOP", "LOAD_CONST", "RETURN_VALUE", "RETURN_CONST"}
+# The only bytecode operations in a function whose body is just `pass` or a docstring.
+_EMPTY_BODY_OPERATIONS = {"RESUME", "NOP", "LOAD_CONST", "RETURN_VALUE", "RETURN_CONST"}
 
 
 def observation_text(observation: Any) -> str:
-    """Returns an observation as a person is shown it, with no entry left out."""
+    """Formats an observation for a human player, without abbreviating large arrays."""
     with np.printoptions(threshold=sys.maxsize, precision=3, suppress=True, linewidth=100):
         return f"You see {observation}"
 
 
 class Game(copying.Shared, abc.ABC):
-    """The rules of one game at one configuration. It holds no position, so it can be shared.
+    """The rules of one game in one configuration, applied to batches of states.
 
-    States are one-dimensional record arrays, and a checkpoint is a copy of one. Every state has:
+    A `Game` holds no position, so any number of environments and searches can share it. Shapes use
+    B for the number of states, S for seats (player indices) and A for actions.
 
-    - `rng`: its own generator (see `mrl.kernels.chance`);
-    - `step`: how many joint actions were played, counted for the rules;
-    - `over`: whether the game has ended, as it does at the latest after `max_moves`;
-    - `done` [S]: which seats have left a game that may still go on;
-    - `scores` [S]: each seat's reward so far;
-    - `forfeits` [S]: which seats made an illegal move.
+    A batch of states is a one-dimensional NumPy record array, and a checkpoint is a copy of that
+    array. Every state has these fields:
 
-    A subclass names a module of kernels, each of which takes one state:
+    - `rng`: the state's random generator (see `mrl.kernels.chance`).
+    - `step`: the number of joint actions played. mrl increments it, not the kernels.
+    - `over`: whether the game has ended, which it does after `max_moves` at the latest.
+    - `done` [S]: which seats have left a game that may still go on.
+    - `scores` [S]: each seat's cumulative reward.
+    - `forfeits` [S]: which seats have made an illegal move.
 
-    - `start(state)` sets up a game, in a copy of `blank` with a seeded generator;
-    - `acts(state, seat)` says whether a seat is to act in an unfinished game;
-    - `legal(state, seat, mask)` marks an acting seat's legal actions in a zeroed mask;
-    - `step(state, actions)` plays the joint action [S]; any number may come, and one out of range
-      forfeits. An action outside the mask does what the game says, usually the same;
-    - `observe(state, seat, out)` fills a zeroed observation;
-    - `redraw(state, seat)` guesses anew what the seat cannot know, with a fresh generator. Its body
-      is empty in a game that hides nothing, which says so with `hides = False`;
-    - optionally `sensible(state, seat, mask)` marks, like `legal`, the moves that are worth a
-      search. It must leave one.
+    A subclass passes the constructor a module of `@njit` kernels, each of which takes one state:
 
-    Shapes: B states, S seats, A actions. Where a seat moves many units at once, its action is an
-    array of `action_shape`, and so are the leading axes of its mask.
+    - `start(state)` sets up a game. The state is a copy of `blank` with a seeded generator.
+    - `acts(state, seat)` returns whether a seat is to act in an unfinished game.
+    - `legal(state, seat, mask)` marks an acting seat's legal actions in a zeroed mask.
+    - `step(state, actions)` plays the joint action [S] in place. It must accept any integers. An
+      action that is out of range forfeits. The game decides what an action that is in range but not
+      legal does; usually it forfeits too.
+    - `observe(state, seat, out)` writes a seat's observation into a zeroed array.
+    - `redraw(state, seat)` resamples whatever the seat cannot know, from the state's freshly seeded
+      generator. A game that hides nothing leaves the body empty and sets `hides = False`.
+    - `sensible(state, seat, mask)` is optional. Like `legal` it fills a mask, but only with the
+      actions that are worth searching. It must mark at least one.
+
+    If a seat moves many units at once, its action is an array of shape `action_shape`, and its mask
+    has the shape `[*action_shape, A]`.
+
+    Attributes:
+        name: The name under which the game is registered. `environments.register` sets it if the
+            class does not.
+        Config: The class of the game's settings, whose fields are the `--env_config` keys.
+        twin: An optional `Rules` class that implements the same game in Python and takes the same
+            keys. `mrl check` compares the two implementations.
+        takes_turns: Whether only one seat acts at a time.
+        combinatorial: Whether two seats alternate, nothing is hidden or random, and the only reward
+            is 1, 0 or -1 at the end.
+        ranked: Whether seats play for their final rank, so that the size of a score is irrelevant.
+        hides: Whether a state holds information that a seat may not know. A class may leave this at
+            `None` if it is `combinatorial`, has a `redraw` kernel that is not empty, or has a
+            `twin` that declares it.
+        blank: The state from which every game starts, shape [1]. A subclass writes its
+            configuration into this state so that the kernels can read it.
     """
 
-    #: What it is registered as. `environments.register` sets it where a class does not.
     name: str = "game"
-    #: Its settings, whose fields are the `--env_config` keys.
     Config: ClassVar[type[settings.Settings]] = settings.Settings
-    #: The same game as a class of `Rules`, with the same keys. `mrl check` compares the two.
     twin: ClassVar[type | None] = None
-    #: Whether just one seat acts at a time.
     takes_turns: bool = False
-    #: Whether two seats alternate, nothing is hidden or random, and only the end pays: 1, 0 or -1.
     combinatorial: ClassVar[bool] = False
-    #: Whether seats play for their final rank, so that the size of a score means nothing.
     ranked: ClassVar[bool] = False
-    #: Whether a state holds something that a seat may not know. A class need not say if it is
-    #: `combinatorial`, has a `redraw` kernel that is not empty, or has a `twin` that says.
     hides: bool | None = None
 
     def __init__(
@@ -82,17 +95,21 @@ class Game(copying.Shared, abc.ABC):
         max_moves: int,
         action_shape: tuple[int, ...] = (),
     ):
-        """Describes the game.
+        """Builds the record type of a state and binds the kernels.
 
         Args:
-            config: an instance of `Config`.
-            rules: the module of kernels.
-            fields: those that its states have beside the common ones, as for `np.dtype`.
-            num_seats: S.
-            num_actions: A.
-            observation_spec: of one seat.
-            max_moves: after which a game is over.
-            action_shape: of one seat's action, if that is not one number.
+            config: The game's settings, an instance of `Config`.
+            rules: The module that holds the kernels.
+            fields: The fields that a state has in addition to the common ones, in the form that
+                `np.dtype` takes.
+            num_seats: The number of players, S.
+            num_actions: The number of actions, A.
+            observation_spec: The spec of one seat's observation.
+            max_moves: The number of joint actions after which a game ends.
+            action_shape: The shape of one seat's action. The default is a single integer.
+
+        Raises:
+            RulesError: If a kernel is missing, or if a `combinatorial` game sets `hides = True`.
         """
         self.config = config
         self.rules = rules
@@ -104,7 +121,7 @@ class Game(copying.Shared, abc.ABC):
         common = [
             ("rng", np.uint64),
             ("scores", np.float64, (num_seats,)),
-            ("stamp", np.uint32),  # Of the configuration, which sets the sizes that kernels trust.
+            ("stamp", np.uint32),  # A hash of the configuration, whose sizes the kernels trust.
             ("step", np.int32),
             ("max_moves", np.int32),
             ("over", np.bool_),
@@ -112,7 +129,6 @@ class Game(copying.Shared, abc.ABC):
             ("forfeits", np.uint8, (num_seats,)),  # Numba has no arrays of bool in records.
         ]
         self.dtype = np.dtype((np.record, np.dtype([*common, *fields], align=True)))
-        #: What every game starts from. A subclass writes its configuration here, for the kernels.
         self.blank = np.zeros(1, self.dtype)
         self.blank["stamp"] = self._stamp = zlib.crc32(f"{self.name} {config}".encode())
         self.blank["max_moves"] = self.max_moves = max_moves
@@ -127,46 +143,50 @@ class Game(copying.Shared, abc.ABC):
 
     @functools.cached_property
     def lookahead(self) -> Any:
-        """The kernels of `mrl.kernels.lookahead` for these rules."""
+        """The kernels of `mrl.kernels.lookahead`, specialised for this game."""
         rules = self.kernels.rules
         return jit.specialise(lookahead, rules, sensible=vars(rules).get("sensible", rules.legal))
 
     @functools.cached_property
     def num_movers(self) -> int:
-        """M, how many seats choose at a node of a search."""
+        """The number of seats M that choose at a search node: 1 if they take turns, otherwise S."""
         return 1 if self.takes_turns else self.num_seats
 
     @functools.cached_property
     def plays_for_rank(self) -> bool:
-        """Whether it is `ranked`. A lone seat has no rank, and plays for its score."""
+        """Whether the game is `ranked` and has several seats. A lone seat plays for its score."""
         return self.ranked and self.num_seats > 1
 
     @functools.cached_property
     def can_locate(self) -> bool:
-        """Whether an observation determines its state, so that `locate` works."""
+        """Whether the game implements `locate`, which recovers a state from an observation."""
         return type(self).locate is not Game.locate
 
     @functools.cached_property
     def redraws(self) -> bool:
-        """Whether `redraw` replaces hidden values, and not only the generator."""
+        """Whether `redraw` resamples hidden values, in addition to reseeding the generator."""
         if self.hides is False:
             return False
         kernel = self.rules.redraw
         operations = dis.get_instructions(getattr(kernel, "py_func", kernel))
-        return any(each.opname not in _IDLE_OPERATIONS for each in operations)
+        return any(each.opname not in _EMPTY_BODY_OPERATIONS for each in operations)
 
     @functools.cached_property
     def oracle(self) -> bool:
-        """Whether every search in it may see what its seat could not, and is labelled so.
+        """Whether every search of this game may see hidden values, and is labelled an oracle.
 
-        That is a game of one seat that might hide something and has no `redraw`. With more seats
-        such a search is refused, as `leak` explains.
+        This is true of a one-seat game that might hide something and has no `redraw`. In a game of
+        several seats such a search is refused instead; see `leak`.
         """
         return self.num_seats == 1 and self.hides is not False and not self.redraws
 
     @functools.cached_property
     def features(self) -> features_lib.Features:
-        """What self-play shows its network: the observation, or what it would of the `twin`."""
+        """The network's input in self-play.
+
+        By default this is the observation. A game with a `twin` uses `MaskedFeatures`, so that the
+        two implementations give a network the same input.
+        """
         if self.twin is None:
             return features_lib.Features(self)
         return features_lib.MaskedFeatures(self, self.twin(**self.config.as_dict()).symmetries)
@@ -179,129 +199,227 @@ class Game(copying.Shared, abc.ABC):
         """
         return {"default": self.features}
 
-    def start(self, seeds: Any) -> np.ndarray:
-        """Returns a new game for each seed."""
+    def start(self, seeds: int | Sequence[int] | np.ndarray) -> np.ndarray:
+        """Returns initial states, shape [B].
+
+        Args:
+            seeds: One unsigned 64-bit seed for each game, shape [B]. A single seed gives B = 1.
+        """
         seeds = np.array(seeds, np.uint64, ndmin=1)
         states = np.empty(len(seeds), self.dtype)
         self.kernels.start(self.blank, seeds, states)
         return states
 
     def acting(self, states: np.ndarray) -> np.ndarray:
-        """Returns which seats are to act, bool [B, S]. In a finished game none is."""
-        out = np.empty((self._count(states), self.num_seats), bool)
+        """Returns which seats are to act, bool [B, S]. No seat acts in a finished game.
+
+        Args:
+            states: The states, shape [B].
+        """
+        out = np.empty((self._batch_size(states), self.num_seats), bool)
         self.kernels.acting(states, out)
         return out
 
-    def legal(self, states: np.ndarray, seats: Any = None) -> np.ndarray:
-        """Returns the legal actions of one seat a state, bool [B, A], or of all, [B, S, A].
+    def legal(self, states: np.ndarray, seats: int | np.ndarray | None = None) -> np.ndarray:
+        """Returns masks of the legal actions. A seat that is not to act has no legal action.
 
-        A seat that is not to act has none.
+        Args:
+            states: The states, shape [B].
+            seats: One seat for each state, shape [B]; one seat for all states; or `None` for every
+                seat.
+
+        Returns:
+            A bool array of shape [B, A], or [B, S, A] if `seats` is `None`.
         """
         if seats is None:
-            out = np.zeros((self._count(states), self.num_seats, *self.mask_shape), bool)
+            out = np.zeros((self._batch_size(states), self.num_seats, *self.mask_shape), bool)
             self.kernels.legal_for_all(states, out)
         else:
-            out = np.zeros((self._count(states), *self.mask_shape), bool)
-            self.kernels.legal(states, self._seats(states, seats), out)
+            out = np.zeros((self._batch_size(states), *self.mask_shape), bool)
+            self.kernels.legal(states, self._checked_seats(states, seats), out)
         return out
 
-    def observe(self, states: np.ndarray, seats: Any = None) -> np.ndarray:
-        """Returns what one seat a state sees, [B, ...], or what all do, [B, S, ...]."""
+    def observe(self, states: np.ndarray, seats: int | np.ndarray | None = None) -> np.ndarray:
+        """Returns the observations of some seats.
+
+        Args:
+            states: The states, shape [B].
+            seats: One seat for each state, shape [B]; one seat for all states; or `None` for every
+                seat.
+
+        Returns:
+            An array of shape [B, ...], or [B, S, ...] if `seats` is `None`.
+        """
         spec = self.observation_spec
         if seats is None:
-            out = np.zeros((self._count(states), self.num_seats, *spec.shape), spec.dtype)
+            out = np.zeros((self._batch_size(states), self.num_seats, *spec.shape), spec.dtype)
             self.kernels.observe_for_all(states, out)
         else:
-            out = np.zeros((self._count(states), *spec.shape), spec.dtype)
-            self.kernels.observe(states, self._seats(states, seats), out)
+            out = np.zeros((self._batch_size(states), *spec.shape), spec.dtype)
+            self.kernels.observe(states, self._checked_seats(states, seats), out)
         return out
 
     def step(self, states: np.ndarray, actions: Any) -> np.ndarray:
-        """Plays joint actions [B, S] in place and returns the rewards [B, S].
+        """Plays one joint action in each state, in place, and returns the rewards [B, S].
 
-        The actions of seats that are not to act are ignored, and finished games stay as they are.
+        Args:
+            states: The states to advance, shape [B]. Finished games stay unchanged.
+            actions: Integer actions, shape [B, S, *action_shape]. The actions of seats that are not
+                to act are ignored.
         """
-        rewards = np.empty((self._count(states), self.num_seats))
+        rewards = np.empty((self._batch_size(states), self.num_seats))
         self.kernels.step(states, self.joint_actions(actions, len(states)), rewards)
         return rewards
 
-    def redraw(self, states: np.ndarray, seats: Any, seeds: Any) -> np.ndarray:
-        """Returns copies in which future chance, and all that a seat cannot know, is a guess."""
-        seeds = np.array(np.broadcast_to(np.asarray(seeds, np.uint64), self._count(states)))
+    def redraw(
+        self, states: np.ndarray, seats: int | np.ndarray, seeds: int | np.ndarray
+    ) -> np.ndarray:
+        """Returns copies of states with new future chance and resampled hidden values.
+
+        Args:
+            states: The states, shape [B], which are not modified.
+            seats: The seat whose knowledge each copy must agree with, shape [B], or one seat for
+                all states.
+            seeds: The seed for each copy, shape [B], or one seed for all states.
+        """
+        seeds = np.array(np.broadcast_to(np.asarray(seeds, np.uint64), self._batch_size(states)))
         states = self.copy(states)
-        self.kernels.redraw(states, self._seats(states, seats), seeds)
+        self.kernels.redraw(states, self._checked_seats(states, seats), seeds)
         return states
 
-    def reseed(self, states: np.ndarray, seeds: Any) -> np.ndarray:
-        """Returns copies that keep their hidden values, but have other future chance."""
+    def reseed(self, states: np.ndarray, seeds: int | np.ndarray) -> np.ndarray:
+        """Returns copies of states with new future chance and unchanged hidden values.
+
+        Args:
+            states: The states, shape [B], which are not modified.
+            seeds: The seed for each copy, shape [B], or one seed for all states.
+        """
         states = self.copy(states)
         states["rng"] = seeding.derive_each(seeds, np.zeros(1))
         return states
 
     def random_moves(self, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Returns joint actions [B, S] that are uniform among the legal ones."""
+        """Returns joint actions [B, S], sampled uniformly from the legal ones.
+
+        Args:
+            states: The states, shape [B].
+            rng: The generator to sample from.
+        """
         masks = self.legal(states)
         return (masks * (1 - rng.random(masks.shape, np.float32))).argmax(-1)
 
     def worths(self, states: np.ndarray) -> np.ndarray:
-        """Returns what each seat has gained so far, [B, S]: its score, or the pay for its rank."""
+        """Returns each seat's utility so far, shape [B, S].
+
+        The utility is the seat's score, or the payoff for its rank if the game `plays_for_rank`.
+
+        Args:
+            states: The states, shape [B].
+        """
         if not self.plays_for_rank:
             return states["scores"].copy()
-        out = np.empty((self._count(states), self.num_seats))
+        out = np.empty((self._batch_size(states), self.num_seats))
         self.lookahead.worths(states, True, out)
         return out
 
     def pack(self, states: np.ndarray) -> np.ndarray:
-        """Returns states as plain numbers, [B, ...], to be stored or sent."""
+        """Serialises states to a plain integer array [B, ...] that can be stored or sent.
+
+        Args:
+            states: The states, shape [B].
+        """
         return self.copy(states).view(np.uint8).reshape(len(states), -1)
 
     def unpack(self, packed: np.ndarray) -> np.ndarray:
-        """Returns new states from what `pack` returned."""
+        """Rebuilds states [B] from their serialised form.
+
+        Args:
+            packed: An array that `pack` returned.
+        """
         return packed.reshape(-1).copy().view(self.dtype)
 
     def vet(self) -> None:
-        """Raises `RulesError` for faults that would otherwise give wrong results without a word."""
+        """Checks the rules for faults that would silently give wrong results.
+
+        The base class checks nothing.
+
+        Raises:
+            RulesError: If the rules have such a fault.
+        """
 
     def leak(self, states: np.ndarray | None = None) -> str | None:
-        """Returns why a search might read what its seat cannot know, and what to do about it.
-
-        It returns `None` if the search is fair, and in a game of one seat, where `oracle` tells.
+        """Explains why a search might read hidden information, and how to prevent that.
 
         Args:
-            states: the positions to be searched, once they are known.
+            states: The positions to be searched, shape [B], or `None` if they are not yet known.
+
+        Returns:
+            The explanation, or `None` if a search is fair. A game of one seat always returns
+            `None`, and reports hidden information through `oracle` instead.
         """
         if self.num_seats == 1 or self.hides is False or self.redraws:
             return None
-        cause = "it hides something" if self.hides else self._doubt(states)
+        cause = "it hides something" if self.hides else self._why_it_may_hide(states)
         return cause and (
             f"a search might read what its seat cannot know, since {cause}; {self._remedy()}, "
             "or set oracle=True to let the search see everything"
         )
 
     def locate(self, observation: np.ndarray) -> np.ndarray:
-        """Returns the state, [1], in which the seat to act sees `observation`."""
+        """Returns the state, shape [1], in which the acting seat has a given observation.
+
+        Override this method in a game whose observations determine its state.
+
+        Args:
+            observation: The observation of the seat that is to act.
+
+        Raises:
+            UsageError: If the game does not override this method.
+        """
         raise errors.UsageError(f"an observation of {self.name} does not determine its state")
 
     @abc.abstractmethod
     def render(self, state: Any) -> str:
-        """Returns the whole of one state as text, hidden parts included."""
+        """Returns one whole state as text, including its hidden parts.
+
+        Args:
+            state: A single record, such as `states[0]`.
+        """
 
     def view(self, state: Any, seat: int) -> str:
         """Returns the text that one seat may see of one state.
 
-        By default that is `render` if the game hides nothing, and otherwise the seat's observation.
+        The default is `render` if the game hides nothing, and the seat's observation otherwise.
+
+        Args:
+            state: A single record, such as `states[0]`.
+            seat: The seat for which the text is written.
         """
         states = self.copy(state)
-        if self.hides is False or (self.hides is None and not self._doubt(states)):
+        if self.hides is False or (self.hides is None and not self._why_it_may_hide(states)):
             return self.render(state)
         return observation_text(self.observe(states, seat)[0])
 
     def copy(self, states: Any) -> np.ndarray:
-        """Returns a checkpoint of some states, or of one. NumPy's own copy goes field by field."""
+        """Returns a copy of some states, shape [B], which can serve as a checkpoint.
+
+        This is faster than NumPy's `copy`, which copies records field by field.
+
+        Args:
+            states: The states, shape [B], or a single record, which gives B = 1.
+        """
         return np.frombuffer(bytearray(states.tobytes()), self.dtype)
 
     def joint_actions(self, actions: Any, *batch_shape: int) -> np.ndarray:
-        """Returns actions in the form that the kernels take, or refuses them."""
+        """Checks joint actions and converts them to the contiguous int64 array that kernels take.
+
+        Args:
+            actions: Integer actions, shape [*batch_shape, S, *action_shape].
+            *batch_shape: The expected sizes of the leading axes.
+
+        Raises:
+            UsageError: If the actions have another shape or are not integers.
+        """
         actions = np.asarray(actions)
         shape = (*batch_shape, self.num_seats, *self.action_shape)
         if actions.shape != shape or actions.dtype.kind not in "iu":
@@ -310,11 +428,11 @@ class Game(copying.Shared, abc.ABC):
                 f"got {actions.dtype} of shape {actions.shape}"
             )
         if actions.dtype == np.uint64:
-            actions = np.minimum(actions, self.num_actions)  # Out of range must stay so.
+            actions = np.minimum(actions, self.num_actions)  # Avoids wrapping around in int64.
         return np.ascontiguousarray(actions, np.int64)
 
     def _implied_hides(self) -> bool | None:
-        """Returns what the game's other declarations say of `hides`, if they say anything."""
+        """Returns the value of `hides` that the game's other declarations imply, or `None`."""
         if self.combinatorial:
             return False
         if self.redraws:
@@ -324,7 +442,7 @@ class Game(copying.Shared, abc.ABC):
         twin = self.twin(**self.config.as_dict())
         return twin.can_redraw() or twin.hides
 
-    def _doubt(self, states: np.ndarray | None) -> str | None:
+    def _why_it_may_hide(self, states: np.ndarray | None) -> str | None:
         """Returns why a game that does not declare `hides` is not known to hide nothing."""
         return "it does not say whether it hides anything"
 
@@ -339,14 +457,14 @@ class Game(copying.Shared, abc.ABC):
                 raise errors.RulesError(f"the rules of {self.name} lack an @njit kernel `{name}`")
         return jit.specialise(batch, jit.pinned(self.rules))
 
-    def _count(self, states: np.ndarray) -> int:
+    def _batch_size(self, states: np.ndarray) -> int:
         if not isinstance(states, np.ndarray) or states.ndim != 1 or states.dtype != self.dtype:
             raise errors.UsageError(f"expected a one-dimensional array of {self.name} states")
         if (states["stamp"] != self._stamp).any():
             raise errors.UsageError(f"these are not states of {self.name} in this configuration")
         return len(states)
 
-    def _seats(self, states: np.ndarray, seats: Any) -> np.ndarray:
+    def _checked_seats(self, states: np.ndarray, seats: Any) -> np.ndarray:
         chosen = np.empty(len(states), np.int64)
         chosen[:] = seats
         if len(chosen) and chosen.view(np.uint64).max() >= self.num_seats:

@@ -1,4 +1,4 @@
-"""Acme's loop, for the usual case of one array of rewards."""
+"""A faster version of Acme's environment loop, for rewards that are a single array."""
 
 import functools
 import operator
@@ -12,7 +12,7 @@ from acme.utils import counting, loggers
 
 
 class Loop(acme.EnvironmentLoop):
-    """Makes the same calls, but saves the time that Acme takes to add rewards up as a nest."""
+    """Makes the same calls as Acme's loop, without the cost of summing rewards as a nest."""
 
     def __init__(
         self,
@@ -22,12 +22,12 @@ class Loop(acme.EnvironmentLoop):
         should_update: bool = True,
     ):
         super().__init__(environment, actor, counter, loggers.NoOpLogger(), should_update)
-        self._rewards = environment.reward_spec()
+        self._reward_spec = environment.reward_spec()
 
     def run_episode(self) -> dict[str, Any]:
-        if not isinstance(self._rewards, dm_env.specs.Array):
+        if not isinstance(spec := self._reward_spec, dm_env.specs.Array):
             return super().run_episode()
-        actor, step, began = self._actor, self._environment.step, time.perf_counter()
+        actor, step, start_time = self._actor, self._environment.step, time.perf_counter()
         timestep, rewards = self._environment.reset(), []
         actor.observe_first(timestep)
         while not timestep.last():
@@ -36,17 +36,17 @@ class Loop(acme.EnvironmentLoop):
             actor.observe(action, next_timestep=timestep)
             if self._should_update:
                 actor.update()
-            rewards.append(np.array(timestep.reward) if self._rewards.shape else timestep.reward)
+            rewards.append(np.array(timestep.reward) if spec.shape else timestep.reward)
         return {
             "episode_length": len(rewards),
-            "episode_return": self._total(rewards),
-            "steps_per_second": len(rewards) / (time.perf_counter() - began),
+            "episode_return": self._episode_return(rewards),
+            "steps_per_second": len(rewards) / (time.perf_counter() - start_time),
             **self._counter.increment(episodes=1, steps=len(rewards)),
         }
 
-    def _total(self, rewards: list[Any]) -> np.ndarray:
-        """Adds them up in order and in the spec's type, and so to the last bit as Acme does."""
-        total = np.zeros(self._rewards.shape, self._rewards.dtype)
+    def _episode_return(self, rewards: list[Any]) -> np.ndarray:
+        """Sums rewards in order and in the spec's dtype, which matches Acme's sum bit for bit."""
+        total = np.zeros(self._reward_spec.shape, self._reward_spec.dtype)
         if total.dtype == np.float64 and not total.shape:
             return np.array(functools.reduce(operator.add, map(float, rewards), 0.0))
         for reward in rewards:

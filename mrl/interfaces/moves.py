@@ -1,66 +1,69 @@
-"""Checks one seat's action before it reaches a table."""
+"""Validation of one seat's action before the action reaches a `Table`."""
 
 import dataclasses
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from dm_env import specs
 
 from mrl.interfaces import actions as actions_lib
 
+if TYPE_CHECKING:
+    from mrl.interfaces import fighter
+
 
 class Moves:
-    """Actions of one spec: a choice, an array of choices, or an array of real numbers.
+    """Validates actions against a spec: an integer, an array of integers, or an array of reals.
 
-    Choices must obey a mask that has an entry for each of their combinations. Under a mask with a
-    row for each choice, one that is ruled out has no effect, as an order to a ship that does not
-    exist. What becomes of a real number outside its bounds is up to the engine.
+    If the mask has one entry for each combination of integers, an action must obey the mask. If the
+    mask has one row for each integer, a masked-out entry is accepted and has no effect, like an
+    order to a ship that does not exist. The engine decides what happens to a real number that is
+    out of bounds.
     """
 
     def __init__(self, spec: specs.BoundedArray):
         self._shape = spec.shape
         self._low, self._high = spec.minimum, spec.maximum
-        self._is_whole = np.issubdtype(spec.dtype, np.integer)
+        self._is_integer = np.issubdtype(spec.dtype, np.integer)
         self._choices = actions_lib.Choices.of(spec)
-        is_one = self._is_whole and spec.shape == ()
-        self._range = range(int(spec.minimum), int(spec.maximum) + 1) if is_one else None
-        # Every table takes it as a forfeit.
-        self._invalid = min(int(self._low.min()), 0) - 1 if self._is_whole else np.nan
+        is_scalar = self._is_integer and spec.shape == ()
+        self._range = range(int(spec.minimum), int(spec.maximum) + 1) if is_scalar else None
+        # Every table treats this value as a forfeit.
+        self._invalid = min(int(self._low.min()), 0) - 1 if self._is_integer else np.nan
 
     def read(self, action: Any) -> Any:
-        """Returns the action if it fits the spec, and otherwise one that forfeits."""
+        """Returns the action if it fits the spec, and otherwise an action that forfeits."""
         if type(action) is not int or not self._range:
             try:
                 action = np.asarray(action)
-            except ValueError:  # It is ragged.
+            except ValueError:  # The action is a ragged sequence.
                 return self._invalid
-            if action.shape != self._shape or action.dtype.kind not in (
-                "iu" if self._is_whole else "iuf"
-            ):
+            kinds = "iu" if self._is_integer else "iuf"
+            if action.shape != self._shape or action.dtype.kind not in kinds:
                 return self._invalid
         if self._range:
             return int(action) if int(action) in self._range else self._invalid
-        if not self._is_whole:
+        if not self._is_integer:
             return action if np.isfinite(action).all() else self._invalid
         return action if ((self._low <= action) & (action <= self._high)).all() else self._invalid
 
     def forfeit(self, status: str) -> Any:
-        """Returns the move of a seat that could not make one."""
+        """Returns the action that forfeits for a seat whose `status` is ERROR or TIMEOUT."""
         return self._invalid
 
     def read_each(self, actions: Any) -> Any:
-        """`read` for a batch. An array of whole numbers passes: the rules check its range."""
+        """Applies `read` to a batch. An integer array passes as is: the rules check its range."""
         is_array = isinstance(actions, np.ndarray) and actions.dtype.kind == "i"
         if is_array and actions.shape[1:] == self._shape:
             return actions
         return [np.broadcast_to(self.read(action), self._shape) for action in actions]
 
     def fits(self, move: Any) -> bool:
-        """Whether what `read` returned is an action at all."""
+        """Returns whether a result of `read` fits the spec."""
         return move in self._range if self._range else move is not self._invalid
 
     def is_legal(self, move: Any, mask: np.ndarray) -> bool:
-        """Judges what `read` returned."""
+        """Returns whether a result of `read` fits the spec and is allowed by `mask`."""
         if self._range:
             return move in self._range and bool(mask[move - self._range.start])
         if not self.fits(move):
@@ -70,10 +73,11 @@ class Moves:
         return True
 
     def idle(self, num_seats: int) -> np.ndarray:
-        """Returns a joint action to fill in."""
-        return np.zeros((num_seats, *self._shape), np.int64 if self._is_whole else np.float64)
+        """Returns a placeholder joint action, shape [S, ...], for the caller to fill in."""
+        return np.zeros((num_seats, *self._shape), np.int64 if self._is_integer else np.float64)
 
     def describe(self, mask: np.ndarray) -> str:
+        """Returns a description of the legal actions, for an error message."""
         if self._choices and mask.shape == (self._choices.count,):
             return str(self._choices.action(np.flatnonzero(mask)).tolist())
         return f"arrays of shape {self._shape} from {self._low.min()} to {self._high.max()}"
@@ -81,14 +85,14 @@ class Moves:
 
 @dataclasses.dataclass(frozen=True)
 class Sent:
-    """An action in an engine's own form, or the `fault` (ERROR or TIMEOUT) in its place."""
+    """An action in the engine's own form, or a `fault` (ERROR or TIMEOUT) in place of an action."""
 
     action: Any = None
     fault: str | None = None
 
 
 class SentMoves(Moves):
-    """Actions of any form, which only their engine can judge. Their spec is of type `object`."""
+    """Passes on any action for the engine to validate. The action spec has the dtype `object`."""
 
     def __init__(self) -> None:
         pass
@@ -112,7 +116,7 @@ class SentMoves(Moves):
 
 
 class MixedMoves(Moves):
-    """Actions of a spec, among which those in the engine's own form pass."""
+    """Validates actions against a spec, but passes `Sent` actions on to the engine."""
 
     def read(self, action: Any) -> Any:
         return action if isinstance(action, Sent) else super().read(action)
@@ -127,7 +131,8 @@ class MixedMoves(Moves):
         return np.full(num_seats, Sent())
 
 
-def of(seating: Any) -> Moves:
+def of(seating: "fighter.Seating") -> Moves:
+    """Returns the validator for the actions of a seating."""
     spec = seating.spec.actions
     if seating.encoder:
         return MixedMoves(spec)

@@ -1,12 +1,12 @@
 """The running statistics of an environment that normalises its observations or rewards.
 
-Weights are only good under the statistics that they were trained with. So a run saves both, and
-plays its tests with the statistics frozen. Each statistic is an array [3, ...] of sums: of 1, of
-the values, and of their squares. Those of several copies of an environment therefore add up.
+A network's weights are only valid under the statistics that they were trained with, so a run saves
+both and evaluates with the statistics frozen. Each statistic is an array [3, ...] that holds the
+count, the sum and the sum of squares. Statistics from several copies of an environment can
+therefore be added.
 """
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
@@ -16,20 +16,20 @@ Statistics = Mapping[str, np.ndarray]
 NONE: Statistics = {}
 
 
-def statistics_of(environment: Any) -> dict[str, np.ndarray]:
-    """Returns a copy of an environment's statistics; none if it does not normalise."""
-    return (
-        environment.statistics() if protocols.offers(environment, protocols.KeepsStatistics) else {}
-    )
+def statistics_of(environment: object) -> dict[str, np.ndarray]:
+    """Returns a copy of an environment's statistics, or an empty dict if it keeps none."""
+    if protocols.offers(environment, protocols.KeepsStatistics):
+        return environment.statistics()
+    return {}
 
 
-def resume(environment: Any, statistics: Statistics) -> None:
-    """Gives an environment statistics, which it goes on updating."""
+def resume(environment: object, statistics: Statistics) -> None:
+    """Sets an environment's statistics, and lets the environment keep updating them."""
     if statistics and protocols.offers(environment, protocols.KeepsStatistics):
         environment.set_statistics(statistics)
 
 
-def freeze(environment: Any, statistics: Statistics) -> None:
-    """Gives an environment statistics, which it no longer updates."""
+def freeze(environment: object, statistics: Statistics) -> None:
+    """Sets an environment's statistics, and stops the environment from updating them."""
     if statistics and protocols.offers(environment, protocols.KeepsStatistics):
         environment.set_statistics(statistics, frozen=True)

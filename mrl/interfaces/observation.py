@@ -1,4 +1,4 @@
-"""Observations: categories, and those that carry a mask of legal actions."""
+"""Specs and helpers for categorical observations and observations with legal-action masks."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -9,12 +9,15 @@ from dm_env import specs
 
 from mrl.interfaces import actions as actions_lib
 
-MASK_KEY = "action_mask"  # Gymnasium's and PettingZoo's, in an observation or an info.
-STACKED = "(stacked)"  # Ends the name of a spec whose last axis has the latest frames.
+MASK_KEY = "action_mask"  # Where Gymnasium and PettingZoo put a mask in an observation or info.
+STACKED = "(stacked)"  # The suffix of the name of a spec whose last axis holds stacked frames.
 
 
 class Categorical(specs.BoundedArray):
-    """Whole numbers that each name a category, so that their size means nothing."""
+    """The spec of integers that label categories, so that their order and size have no meaning.
+
+    The constructor takes the arguments of `dm_env.specs.BoundedArray`.
+    """
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Categorical, (self.shape, self.dtype, self.minimum, self.maximum, self.name)
@@ -25,28 +28,35 @@ def is_categorical(spec: specs.Array) -> bool:
 
 
 def bounded_like(spec: specs.Array, shape: tuple[int, ...], low: Any, high: Any) -> specs.Array:
-    """Returns a spec of the same kind of values, with another shape and bounds."""
+    """Returns a copy of `spec` with another shape and bounds. A categorical spec stays so."""
     kind = Categorical if is_categorical(spec) else specs.BoundedArray
     return kind(shape, spec.dtype, low, high, spec.name)
 
 
 def frames_in(spec: specs.Array) -> int:
-    """Returns how many frames a part of an observation has on its last axis, by `FrameStack`."""
+    """Returns the number of frames that `FrameStack` put on a spec's last axis, or 1."""
     return spec.shape[-1] if str(spec.name).endswith(STACKED) else 1
 
 
 class OLT(NamedTuple):
-    """An observation with its legal actions, under the field names that Acme uses."""
+    """An observation with its legal actions and a terminal flag, under Acme's field names.
+
+    Attributes:
+        observation: What the seat sees.
+        legal_actions: A mask that is 1 for each legal action, float32 [A]. It is all 0 for a seat
+            that is not to act.
+        terminal: 1 if the episode has ended and 0 otherwise, float32 [1].
+    """
 
     observation: Any
-    legal_actions: Any  # float32 [A]: 1 where legal, and all 0 for a seat that is not to act.
-    terminal: Any  # float32 [1]
+    legal_actions: Any
+    terminal: Any
 
 
 def seat_spec(
     observation: Any, actions: specs.Array, mask_shape: tuple[int, ...]
 ) -> acme.specs.EnvironmentSpec:
-    """Returns the specs of one seat at a table."""
+    """Returns the specs of one seat of a `Table`, whose observations are `OLT`s."""
     masked = OLT(
         observation,
         specs.BoundedArray(mask_shape, np.float32, 0, 1, "legal_actions"),
@@ -58,23 +68,23 @@ def seat_spec(
 
 
 def is_masked(observation: Any) -> bool:
-    """Whether an observation, or its spec, is an `OLT`: ours, Acme's or the user's."""
+    """Returns whether an observation or its spec has the fields of an `OLT`, whatever its class."""
     return hasattr(observation, "legal_actions") and hasattr(observation, "observation")
 
 
 def without_mask(observation: Any) -> Any:
-    """Returns the `observation` of a dict that has just that and a mask, and any other as it is."""
+    """Unwraps a dict with just the keys `observation` and `action_mask`; passes on all else."""
     is_pair = isinstance(observation, Mapping) and observation.keys() == {"observation", MASK_KEY}
     return observation["observation"] if is_pair else observation
 
 
 def legal_actions(observation: Any, num_actions: int) -> np.ndarray:
-    """Returns the mask, bool [A]; without one every action is legal."""
+    """Returns an observation's mask, bool [A]. If it has no mask, every action is legal."""
     if is_masked(observation):
         return np.asarray(observation.legal_actions, bool)
     return np.ones(num_actions, bool)
 
 
 def count_actions(action_spec: Any, who: str) -> int:
-    """Returns how many actions there are to choose from, or refuses the spec by name."""
+    """Returns the number of discrete actions, or raises a `UsageError` whose subject is `who`."""
     return actions_lib.Choices(action_spec, who).count

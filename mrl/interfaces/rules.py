@@ -1,4 +1,4 @@
-"""A game in plain Python."""
+"""The interfaces for writing a game in plain Python."""
 
 import abc
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,21 +8,22 @@ import numpy as np
 
 
 class BaseRules(abc.ABC):
-    """What `Rules` and `SimultaneousRules` share.
+    """The members that `Rules` and `SimultaneousRules` have in common.
 
-    The object holds no position: whatever changes during a game belongs in the state. A state is
-    any value, and no method may change one that it is given.
+    A rules object holds no position: whatever changes during a game belongs in the *state*. A state
+    can be any Python value, and no method may modify a state that it is given. All randomness must
+    come from the `rng` argument. A *seat* is a player index.
 
-    The constructor's keywords are the game's `--env_config` keys.
+    The keyword arguments of the constructor become the game's `--env_config` keys.
 
     Attributes:
-        num_seats: S, from 1 to 100.
-        num_actions: A. An action is a whole number from 0 to A - 1.
-        max_moves: after this many moves a game ends, with the scores that it has.
-        hides: whether a state holds something that a seat may not know, such as another seat's
-            cards or the order of a deck. Defining `redraw` implies `True`. If it is left at `None`,
-            a game of several seats is searched only where mrl can prove that every seat knows the
-            state, which takes time at every move.
+        num_seats: The number of players S, from 1 to 100.
+        num_actions: The number of actions A. An action is an integer from 0 to A - 1.
+        max_moves: The number of moves after which a game ends with its current scores.
+        hides: Whether a state holds information that a seat may not know, such as another seat's
+            cards or the order of a deck. Defining `redraw` implies `True`. With the default,
+            `None`, a game of several seats is searched only in positions where mrl can prove that
+            every seat knows the state, and that proof takes time at every move.
     """
 
     num_seats: int
@@ -32,78 +33,168 @@ class BaseRules(abc.ABC):
 
     @abc.abstractmethod
     def start(self, rng: np.random.Generator) -> Any:
-        """Returns a first state. All chance, here and in the other methods, comes from `rng`."""
+        """Returns an initial state.
+
+        Args:
+            rng: The generator for any randomness in the setup, such as a shuffle.
+        """
 
     @abc.abstractmethod
     def scores(self, state: Any) -> Sequence[float] | np.ndarray:
-        """Returns each seat's total so far, [S], at any scale. A reward is its change."""
+        """Returns each seat's cumulative score, shape [S].
+
+        The reward for a move is the change in these scores. They may have any scale.
+
+        Args:
+            state: Any state, finished or not.
+        """
 
     @abc.abstractmethod
     def observe(self, state: Any, seat: int) -> Any:
-        """Returns what a seat sees, as an array of one fixed shape, in a finished game too."""
+        """Returns one seat's observation, as an array of finite numbers.
+
+        The shape must be the same for every state and every seat.
+
+        Args:
+            state: Any state, finished or not.
+            seat: The observing seat, which need not be the one to move.
+        """
 
     def render(self, state: Any) -> str:
-        """Returns the whole of a state as text, hidden parts included, for spectators."""
+        """Returns the whole state as text for spectators, including its hidden parts.
+
+        Args:
+            state: Any state, finished or not.
+        """
         return str(state)
 
     def view(self, state: Any, seat: int) -> str | None:
         """Returns the text that one seat may see, which is all that `mrl play` shows a human.
 
-        With the default, `None`, the seat is shown `render` if the game hides nothing, and
-        otherwise the array from `observe`.
+        Args:
+            state: Any state, finished or not.
+            seat: The seat for which the text is written.
+
+        Returns:
+            The text, or `None`, which is the default. With `None` the seat is shown `render` if the
+            game hides nothing, and the array from `observe` otherwise.
         """
         return None
 
     def symmetries(
         self, observation: np.ndarray, policy: np.ndarray
     ) -> Iterable[tuple[np.ndarray, np.ndarray]]:
-        """Yields an observation and a policy [A] as they are under each of the game's symmetries.
+        """Yields an observation and a policy transformed by each of the game's symmetries.
 
-        Both may only be rearranged, as by `np.rot90`. Self-play learns from every such form. If
-        none are given, it looks for turns and flips of a board that leave random games the same.
+        Self-play trains on every transformed pair. If this method yields nothing, as it does by
+        default, self-play looks for rotations and reflections of the board under which random games
+        stay the same.
+
+        Args:
+            observation: An array with the shape that `observe` returns.
+            policy: An array with one entry for each action, shape [A].
+
+        Yields:
+            Pairs `(observation, policy)`. Each array must be a permutation of the corresponding
+            argument, such as `np.rot90` produces.
         """
         return ()
 
     def redraw(self, state: Any, seat: int, rng: np.random.Generator) -> Any:
-        """Returns a state that looks the same to a seat, with all that it cannot know drawn anew.
+        """Returns a state in which everything that a seat cannot know is sampled again.
 
-        Chance that is still to be drawn from `rng` needs no redrawing. A deck that was shuffled
-        into the state does.
+        This is the determinisation step of a search in a game of imperfect information. The seat
+        must have the same observation and legal actions in the new state as in the old one. A
+        shuffled deck that is stored in the state needs redrawing. Chance that `step` has yet to
+        draw from `rng` does not.
+
+        Args:
+            state: An unfinished state, which must not be modified.
+            seat: The seat whose knowledge the new state must agree with.
+            rng: The generator from which to sample the hidden values.
         """
         return state
 
     def can_redraw(self) -> bool:
-        """Whether `redraw` does its job. By default that is so wherever a class has its own."""
+        """Returns whether `redraw` resamples hidden values; by default, if it is overridden."""
         return type(self).redraw is not BaseRules.redraw
 
 
 class Rules(BaseRules):
-    """A game in which one seat moves at a time. Name it with `environments.register`."""
+    """A game in which one seat moves at a time.
+
+    Implement `start`, `mover`, `legal`, `step`, `scores` and `observe`, set `num_seats` and
+    `num_actions`, and give the class a name with `environments.register`.
+
+    A *seat* is a player index. A *state* is any Python value that holds all that changes during a
+    game. No method may modify a state, and all randomness must come from the `rng` argument.
+    """
 
     @abc.abstractmethod
     def mover(self, state: Any) -> int | None:
-        """Returns the seat that is to move, in any order of turns; `None` once the game is over."""
+        """Returns the seat that is to move, or `None` if the game is over.
+
+        Seats may move in any order, and a seat may move several times in a row.
+
+        Args:
+            state: Any state, finished or not.
+        """
 
     @abc.abstractmethod
     def legal(self, state: Any) -> Iterable[int]:
-        """Returns the mover's actions. There must be one at least."""
+        """Returns the legal actions of the seat that is to move.
+
+        Args:
+            state: An unfinished state.
+
+        Returns:
+            At least one integer from 0 to A - 1. These are the actions themselves, not a mask.
+        """
 
     @abc.abstractmethod
     def step(self, state: Any, action: int, rng: np.random.Generator) -> Any:
-        """Returns the state after a legal action, and leaves the old one as it was."""
+        """Returns the state that follows an action.
+
+        Args:
+            state: An unfinished state, which must not be modified.
+            action: One of the actions from `legal(state)`.
+            rng: The generator for any randomness in the move, such as the roll of a die.
+        """
 
 
 class SimultaneousRules(BaseRules):
-    """A game in which several seats may move at once, each unaware of the others' choices."""
+    """A game in which several seats may move at once, without seeing each other's choices.
+
+    It differs from `Rules` in three methods: `movers` replaces `mover`, `legal` takes a seat, and
+    `step` takes an action for each seat that moves.
+    """
 
     @abc.abstractmethod
     def movers(self, state: Any) -> Iterable[int]:
-        """Returns the seats that are to move; none once the game is over."""
+        """Returns the seats that are to move, or no seats if the game is over.
+
+        Args:
+            state: Any state, finished or not.
+        """
 
     @abc.abstractmethod
     def legal(self, state: Any, seat: int) -> Iterable[int]:
-        """Returns one mover's actions. There must be one at least."""
+        """Returns the legal actions of one of the seats that are to move.
+
+        Args:
+            state: An unfinished state.
+            seat: One of the seats from `movers(state)`.
+
+        Returns:
+            At least one integer from 0 to A - 1. These are the actions themselves, not a mask.
+        """
 
     @abc.abstractmethod
     def step(self, state: Any, actions: Mapping[int, int], rng: np.random.Generator) -> Any:
-        """Returns the state after each mover's legal action, which `actions` has by seat."""
+        """Returns the state that follows a joint action.
+
+        Args:
+            state: An unfinished state, which must not be modified.
+            actions: A mapping from each seat in `movers(state)` to one of its legal actions.
+            rng: The generator for any randomness in the move.
+        """

@@ -1,4 +1,4 @@
-"""A table is one many-seat game in progress, whichever engine runs it."""
+"""The interface of a multi-player game in progress, whichever engine runs the game."""
 
 import abc
 from typing import Any
@@ -12,46 +12,76 @@ from mrl.interfaces import observation as observation_lib
 
 
 class Table(abc.ABC):
-    """All that an adapter implements: both dm_env views are built on it."""
+    """One game in progress between S seats (player indices).
+
+    This is the only class that an adapter for a multi-player library implements. mrl builds both of
+    its `dm_env` environments, for one seat and for all seats, on top of a table.
+
+    Attributes:
+        seating: The description of the game, for fighters.
+        num_seats: The number of players, S.
+        batches: Whether the table only runs `seating.game`, so that many games can be played as one
+            batch of states.
+        is_cooperative: Whether the seats work together, so that the commands treat them as one
+            team.
+        has_latecomers: Whether a seat that does not act at the start may join later, as opposed to
+            waiting for its turn.
+        records: Whether `episode` returns the game so far without a recording wrapper.
+        always_ends: Whether every game is known to end, however it is played.
+        may_crash: Whether the engine can crash its process, so that learners run it in worker
+            processes.
+    """
 
     seating: fighter.Seating
     num_seats: int
-    #: Whether it is just `seating.game`, so that many of its games can be played at once.
     batches = False
-    #: Whether its seats work together, so that the commands make them one team.
     is_cooperative = False
-    #: Whether a seat that is not to act at the start may join later, rather than wait for its turn.
     has_latecomers = False
-    #: Whether `episode` returns the game so far, without a wrapper to record it.
     records = False
-    #: Whether its games are known to end, however they are played.
     always_ends = False
-    #: Whether its engine can take the process down, so that learners keep it in other ones.
     may_crash = False
 
     @abc.abstractmethod
     def start(self, seed: int) -> None:
-        """Starts a new game."""
+        """Starts a new game.
+
+        Args:
+            seed: The seed for all of the game's randomness.
+        """
 
     @abc.abstractmethod
     def acting(self) -> list[int]:
-        """Returns the seats that are to act. There are none once the game is over."""
+        """Returns the seats that are to act, or an empty list if the game is over."""
 
     @abc.abstractmethod
     def play(self, actions: Any) -> None:
-        """Plays a joint action, [S]. An illegal one forfeits; idle seats' are ignored."""
+        """Plays one joint action.
+
+        Args:
+            actions: One action for each seat, shape [S, ...]. An illegal action forfeits. The
+                actions of seats that are not to act are ignored.
+        """
 
     @abc.abstractmethod
     def observe(self, seat: int) -> observation_lib.OLT:
-        """Returns what a seat sees."""
+        """Returns one seat's observation, with its legal actions.
+
+        Args:
+            seat: The observing seat.
+        """
 
     @abc.abstractmethod
     def view(self, seat: int, seed: int) -> fighter.Views:
-        """Returns what a seat sees, for a fighter."""
+        """Returns what one seat sees, as a batch of one game for a fighter.
+
+        Args:
+            seat: The fighter's seat.
+            seed: The seed for the fighter's move.
+        """
 
     @abc.abstractmethod
     def scores(self) -> np.ndarray:
-        """Returns each seat's reward so far, [S]."""
+        """Returns each seat's cumulative reward, shape [S]."""
 
     @abc.abstractmethod
     def forfeits(self) -> np.ndarray:
@@ -63,71 +93,105 @@ class Table(abc.ABC):
 
     @abc.abstractmethod
     def snapshot(self) -> Any:
-        """Returns a token for the position, which a copy of the table can restore too."""
+        """Returns a token for the current position, which a copy of the table can also restore."""
 
     @abc.abstractmethod
     def restore(self, token: Any) -> None:
-        """Returns to a token's position, as often as asked."""
+        """Restores an earlier position.
+
+        Args:
+            token: A result of `snapshot`. It stays valid and can be restored again.
+        """
 
     def views(self, states: np.ndarray, seats: np.ndarray, seeds: np.ndarray) -> fighter.Views:
-        """Returns views of other games under the same rules, if it `batches`."""
+        """Returns views of other games with the same rules. Only a table that `batches` has them.
+
+        Args:
+            states: States of `seating.game`, shape [B].
+            seats: The fighter's seat in each game, shape [B].
+            seeds: The seed for the fighter's move in each game, uint64 [B].
+        """
         raise NotImplementedError
 
     def has_left(self, seat: int) -> bool:
-        """Whether a seat is out of a game that may still go on."""
+        """Returns whether a seat is out of a game that may still go on.
+
+        Args:
+            seat: The seat to ask about.
+        """
         return False
 
     def goals(self) -> np.ndarray | None:
-        """Returns each seat's goals, [S], in a game that has them."""
+        """Returns each seat's number of goals, shape [S], or `None` in a game without goals."""
         return None
 
     def episode(self) -> Any:
-        """Returns the game so far, if the table records it."""
+        """Returns the record of the game so far.
+
+        Raises:
+            UsageError: If the table does not record its games.
+        """
         raise errors.UsageError("there is no record; make the environment with record=True")
 
     def close(self) -> None:  # noqa: B027
-        """Frees its engine. It may be started again."""
+        """Frees the engine's resources. The table may be started again afterwards."""
 
     def was_cut_short(self) -> bool:
-        """Whether the game is over only because of a time limit that is no part of its rules."""
+        """Returns whether the game was truncated by a time limit that is not part of its rules."""
         return False
 
     def discounts(self) -> np.ndarray:
-        """Returns float32 [S]: 0 for a seat that is out for good, and 1 for one cut short."""
+        """Returns each seat's discount, float32 [S].
+
+        By default it is 1 for a seat that is to act, 1 for all seats of a game that was truncated,
+        and 0 otherwise. A discount of 0 means that the seat is out for good.
+        """
         if acting := self.acting():
             return np.isin(np.arange(self.num_seats), acting).astype(np.float32)
         return np.full(self.num_seats, self.was_cut_short(), np.float32)
 
     def last_mask(self, seat: int) -> np.ndarray | None:
-        """Returns what a seat that was cut short could have done next, if that is known."""
+        """Returns the legal actions that a seat had when it was truncated, or `None` if unknown.
+
+        Args:
+            seat: The seat to ask about.
+        """
         return None
 
     def look(self) -> observation_lib.OLT:
-        """Returns what all seats see, stacked on a leading axis."""
+        """Returns the observations of all seats, stacked on a leading axis of size S."""
         seen = [self.observe(seat) for seat in range(self.num_seats)]
         return tree.map_structure(lambda *parts: np.stack(parts), *seen)
 
     def play_and_look(self, actions: Any) -> tuple[np.ndarray, observation_lib.OLT, bool]:
-        """Plays, and returns the rewards [S], what all seats see, and whether the game is over."""
+        """Plays one joint action and observes the result.
+
+        Args:
+            actions: One action for each seat, as for `play`.
+
+        Returns:
+            The rewards [S], the observations of all seats as from `look`, and whether the game is
+            over.
+        """
         before = self.scores()
         self.play(actions)
         return self.scores() - before, self.look(), not self.acting()
 
     def standings(self) -> np.ndarray:
-        """Returns numbers [S] by which the seats are ranked."""
+        """Returns the numbers [S] that rank the seats: their scores, or -inf after a forfeit."""
         return standings(self.scores(), self.forfeits())
 
     def outcomes(self) -> np.ndarray:
-        """Returns [S]: 1 for a sole first place, 0 for a shared one, and -1 for any other."""
+        """Returns each seat's outcome [S]: 1 for sole first place, 0 for shared first, else -1."""
         return outcomes(self.standings())
 
 
 def standings(scores: np.ndarray, forfeits: np.ndarray) -> np.ndarray:
-    """Returns the scores, with a forfeit below every one of them."""
+    """Returns the scores, with -inf for each seat that has forfeited."""
     return np.where(forfeits, -np.inf, scores)
 
 
 def outcomes(standings: np.ndarray) -> np.ndarray:
-    """Returns [..., S]: 1 for a sole first place, 0 for a shared one, and -1 for any other."""
+    """Converts standings [..., S] to 1 for sole first place, 0 for shared first, and else -1."""
     first = (standings == standings.max(-1, keepdims=True)) & (standings > -np.inf)
     return np.where(first, first.sum(-1, keepdims=True) == 1, -1)

@@ -1,4 +1,4 @@
-"""The base of wrappers, and the one that shows an environment's hidden masks."""
+"""The base class of environment wrappers, and a wrapper that exposes legal-action masks."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from mrl.interfaces import observation as observation_lib
 
 
 class Wrapper(dm_env.Environment):
-    """Forwards everything, public attributes included."""
+    """Forwards all methods and public attributes, except `snapshot` and `restore`."""
 
     def __init__(self, environment: dm_env.Environment):
         self.environment = environment
@@ -45,19 +45,19 @@ class Wrapper(dm_env.Environment):
 
 
 class Cut(dm_env.TimeStep):
-    """The last step of an episode that was ended from outside, and would itself have gone on."""
+    """The last timestep of an episode that was truncated from outside the environment."""
 
     __slots__ = ()
 
 
 def hides_masks(environment: dm_env.Environment) -> bool:
-    """Whether an environment has a `current_mask()` that its observations do not show."""
+    """Returns whether an environment has a `current_mask()` that its observations leave out."""
     is_shown = observation_lib.is_masked(environment.observation_spec())
     return protocols.offers(environment, protocols.KeepsMasks) and not is_shown
 
 
 class Masked(Wrapper):
-    """Shows the observations of an environment that `hides_masks` as `OLT`s."""
+    """Turns observations into `OLT`s, using the environment's `current_mask()`."""
 
     def reset(self) -> dm_env.TimeStep:
         return self.masked(self.environment.reset())
@@ -71,11 +71,11 @@ class Masked(Wrapper):
         return observation_lib.seat_spec(seen, spec, (choices.count if choices else 1,))[0]
 
     def masked(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
-        """Converts the environment's latest timestep."""
+        """Returns the environment's latest timestep with its observation as an `OLT`."""
         return timestep._replace(observation=self.seen(timestep.observation, timestep.last()))
 
     def seen(self, observation: Any, is_last: bool = False) -> observation_lib.OLT:
-        """Converts its latest observation."""
+        """Returns the environment's latest observation as an `OLT`."""
         return observation_lib.OLT(
             observation_lib.without_mask(observation),
             self.environment.current_mask(),

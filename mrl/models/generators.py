@@ -1,4 +1,4 @@
-"""Finding an environment's random generators, seeing whether they were used, and seeding them."""
+"""Finds an environment's random generators, detects draws from them, and reseeds them."""
 
 import ctypes
 import functools
@@ -19,36 +19,36 @@ _GENERATORS = random.Random, np.random.RandomState, np.random.BitGenerator
 _BYTES_OF, _SPARE_DEVIATE_OF = operator.attrgetter("raw"), operator.attrgetter("gauss_next")
 
 
-class KeepsChance(Protocol):
-    """Has chance in something other than a generator, such as a plain seed."""
+class HasOpaqueChance(Protocol):
+    """An object whose randomness comes from something other than a generator, such as a seed."""
 
     def reseed_chance(self, seed: int) -> None: ...
 
 
-class Retracing(Protocol):
-    """Returns to a position by playing its episode again, so it must record every new seed."""
+class RestoresByReplay(Protocol):
+    """An object that restores a position by replaying its episode, so it must record reseedings."""
 
     def note_reseeding(self, reseeding: "Reseeding") -> None: ...
 
 
 class Reseeding(copying.Shared):
-    """One seeding of the generators of something that is `Retracing`."""
+    """A record of one reseeding of a `RestoresByReplay` object, which can be applied again."""
 
     def __init__(self, seed: int, shared: Container[int]):
         self._seed, self._shared = seed, shared
 
-    def repeat(self, root: Retracing) -> None:
-        Own(root, self._shared).reseed(self._seed)
+    def repeat(self, root: RestoresByReplay) -> None:
+        PrivateGenerators(root, self._shared).reseed(self._seed)
 
 
-class _Kind(NamedTuple):
-    """What a class of objects has to do with chance."""
+class _TypeInfo(NamedTuple):
+    """The facts about a class that the search for generators needs."""
 
     is_constant: bool
     is_generator: bool
-    keeps_chance: bool
-    retraces: bool
-    #: Returns the objects that one refers to, but not the modules and classes of its code.
+    has_opaque_chance: bool
+    replays: bool
+    #: Returns the objects that an instance refers to, except the modules and classes of its code.
     parts: Callable[[Any], Iterable[Any]]
 
 
@@ -60,7 +60,7 @@ def _array_parts(array: np.ndarray) -> Iterable[Any]:
     return array.flat if array.dtype.hasobject else ()
 
 
-def _classify(kind: type) -> _Kind:
+def _classify(kind: type) -> _TypeInfo:
     parts: Callable[[Any], Iterable[Any]] = gc.get_referents
     if kind is types.FunctionType:
         parts = _function_parts
@@ -68,50 +68,55 @@ def _classify(kind: type) -> _Kind:
         parts = _array_parts
     elif issubclass(kind, (*_GENERATORS, snapshots.Snapshotter, types.FrameType)):
         parts = lambda value: ()  # noqa: E731
-    offered = protocols.offers(kind, KeepsChance), protocols.offers(kind, Retracing)
-    return _Kind(copying.is_constant(kind), issubclass(kind, _GENERATORS), *offered, parts)
+    offered = protocols.offers(kind, HasOpaqueChance), protocols.offers(kind, RestoresByReplay)
+    return _TypeInfo(copying.is_constant(kind), issubclass(kind, _GENERATORS), *offered, parts)
 
 
-_kind_of: Callable[[type], _Kind] = functools.lru_cache(4096)(_classify)
+_type_info: Callable[[type], _TypeInfo] = functools.lru_cache(4096)(_classify)
 
 
 def walk(
-    root: Any, skipped: Container[int] = (), into_retracing: bool = True
+    root: Any, skipped: Container[int] = (), into_replaying: bool = True
 ) -> dict[int, tuple[Any, Any]]:
-    """Returns each mutable object that `root` can reach, with the one that holds it, by `id`.
+    """Finds every mutable object that is reachable from `root`.
 
     Args:
-        root: where to start.
-        skipped: the ids of objects to leave out, with all that only they lead to.
-        into_retracing: whether to look inside other objects that are `Retracing`.
+        root: The object from which to start.
+        skipped: The ids of objects to leave out, along with whatever is reachable only through
+            them.
+        into_replaying: Whether to look inside `RestoresByReplay` objects other than `root`.
+
+    Returns:
+        A dict from each object's id to the object and its holder. The root's holder is `None`.
     """
     found: dict[int, tuple[Any, Any]] = {id(root): (root, None)}
     pending = [root]
-    for holder in pending:  # It grows as it is read.
-        for part in _kind_of(type(holder)).parts(holder):
-            kind = _kind_of(type(part))
+    for holder in pending:  # The loop appends to this list.
+        for part in _type_info(type(holder)).parts(holder):
+            kind = _type_info(type(part))
             if not kind.is_constant and id(part) not in found and id(part) not in skipped:
                 found[id(part)] = part, holder
-                if into_retracing or not kind.retraces:
+                if into_replaying or not kind.replays:
                     pending.append(part)
     return found
 
 
-def _memory(generator: Any) -> Iterator[Any]:
-    """Yields windows on the memory in which a generator keeps its state. They are only read.
+def _state_memory(generator: Any) -> Iterator[Any]:
+    """Yields ctypes views of the memory that holds a generator's state, for reading only.
 
-    Asking a Mersenne Twister for its state costs more than a step of most small environments. Of
-    its 624 words three are enough, with the position among them: a draw moves that, or renews all.
+    Asking a Mersenne Twister for its state costs more than a step of most small environments. Three
+    of its 624 words and the position are enough to detect a draw, because a draw either advances
+    the position or regenerates all the words.
     """
     start = id(generator) + object.__basicsize__
     size = type(generator).__basicsize__ - object.__basicsize__
     if isinstance(generator, random.Random):  # The position comes before the words.
         size = 4 * 4
-    elif isinstance(generator, np.random.MT19937):  # It comes after them.
+    elif isinstance(generator, np.random.MT19937):  # The position comes after the words.
         start, size = generator.ctypes.state_address + 621 * 4, 4 * 4
     yield (ctypes.c_char * size).from_address(start)
-    if isinstance(generator, np.random.RandomState):  # It holds only a spare normal deviate itself.
-        yield from _memory(generator._bit_generator)
+    if isinstance(generator, np.random.RandomState):  # Its own state is just a spare normal draw.
+        yield from _state_memory(generator._bit_generator)
 
 
 def _seed(generator: Any, seed: int) -> None:
@@ -125,26 +130,26 @@ def _seed(generator: Any, seed: int) -> None:
         generator.set_state(type(generator._bit_generator)(seed).state)
 
 
-class _Watched:
-    """Some generators, whose `fingerprint` changes with any draw from them."""
+class _WatchedGenerators:
+    """A list of generators whose `fingerprint` changes whenever one of them is drawn from."""
 
     def __init__(self, generators: list[Any]):
         self.generators = generators
-        self._windows = [window for each in generators for window in _memory(each)]
-        self._pythons: list[Any] = [each for each in generators if isinstance(each, random.Random)]
+        self._buffers = [buffer for each in generators for buffer in _state_memory(each)]
+        self._stdlib: list[Any] = [each for each in generators if isinstance(each, random.Random)]
 
     def fingerprint(self) -> list[Any]:
-        return [*map(_BYTES_OF, self._windows), *map(_SPARE_DEVIATE_OF, self._pythons)]
+        return [*map(_BYTES_OF, self._buffers), *map(_SPARE_DEVIATE_OF, self._stdlib)]
 
 
-def watch(first: _Watched, second: _Watched) -> Callable[[], bool]:
-    """Returns a function that says whether both fingerprints are still what they are now."""
-    windows = [(window, window.raw) for window in first._windows + second._windows]
-    deviates = [(each, each.gauss_next) for each in first._pythons + second._pythons]
+def watch(first: _WatchedGenerators, second: _WatchedGenerators) -> Callable[[], bool]:
+    """Returns a function that tests whether both groups have been unused since this call."""
+    buffers = [(buffer, buffer.raw) for buffer in first._buffers + second._buffers]
+    deviates = [(each, each.gauss_next) for each in first._stdlib + second._stdlib]
 
     def is_unused() -> bool:  # A search calls it after every step, and plain loops are quickest.
-        for window, raw in windows:
-            if window.raw != raw:
+        for buffer, raw in buffers:
+            if buffer.raw != raw:
                 return False
         for generator, deviate in deviates:  # noqa: SIM110
             if generator.gauss_next != deviate:
@@ -159,35 +164,35 @@ def _seed_each(generators: list[Any], seed: int) -> None:
         _seed(generator, seeding.derive(seed, number))
 
 
-class Own(_Watched):
-    """The generators that an object can reach, through wrappers, spaces and closures.
+class PrivateGenerators(_WatchedGenerators):
+    """The generators that only one object can reach, through wrappers, spaces and closures.
 
     Attributes:
-        is_opaque: whether some part `KeepsChance`, whose use no fingerprint shows.
+        is_opaque: Whether some part is a `HasOpaqueChance`, whose draws no fingerprint detects.
     """
 
     def __init__(self, root: Any, shared: Container[int]):
-        """`shared` has the ids of the objects that are not the root's alone, which are left out."""
-        found = walk(root, shared, into_retracing=False)
-        kinds = [(value, _kind_of(type(value))) for value, _ in found.values()]
+        """Finds the generators under `root`, leaving out the objects whose ids are in `shared`."""
+        found = walk(root, shared, into_replaying=False)
+        kinds = [(value, _type_info(type(value))) for value, _ in found.values()]
         self._root, self._shared = root, shared
         self._direct = [value for value, kind in kinds if kind.is_generator]
-        self._keepers = [value for value, kind in kinds if kind.keeps_chance]
-        self._inner = [Own(value, shared) for value, kind in kinds[1:] if kind.retraces]
-        self.is_opaque: bool = bool(self._keepers) or any(each.is_opaque for each in self._inner)
+        self._opaque = [value for value, kind in kinds if kind.has_opaque_chance]
+        self._inner = [PrivateGenerators(x, shared) for x, kind in kinds[1:] if kind.replays]
+        self.is_opaque: bool = bool(self._opaque) or any(each.is_opaque for each in self._inner)
         # Each reference on the way from the root to any of these: the holder's way of listing its
         # parts, the holder, the part's id, and the part, which keeps that id from being reused.
         self._links: list[tuple[Any, Any, int, Any]] = []
-        for part in *self._direct, *self._keepers, *(each._root for each in self._inner):
+        for part in *self._direct, *self._opaque, *(each._root for each in self._inner):
             while part is not root and id(part) in found:
                 _, holder = found.pop(id(part))
-                self._links.append((_kind_of(type(holder)).parts, holder, id(part), part))
+                self._links.append((_type_info(type(holder)).parts, holder, id(part), part))
                 part = holder
         self._links += [link for each in self._inner for link in each._links]
         super().__init__(self._direct + [x for each in self._inner for x in each.generators])
 
     def is_current(self, root: Any) -> bool:
-        """Whether `root` still holds these generators. A reset or a restore may replace them."""
+        """Returns whether `root` still holds these generators, which a reset may have replaced."""
         for parts, holder, wanted, _ in self._links:
             if wanted not in map(id, parts(holder)):
                 return False
@@ -195,30 +200,30 @@ class Own(_Watched):
 
     def reseed(self, seed: int) -> None:
         _seed_each(self._direct, seed)
-        for number, keeper in enumerate(self._keepers):
-            keeper.reseed_chance(seeding.derive(seed, "keeper", number))
+        for number, opaque_part in enumerate(self._opaque):
+            opaque_part.reseed_chance(seeding.derive(seed, "keeper", number))
         for number, inner in enumerate(self._inner):
             inner.reseed(seeding.derive(seed, "inner", number))
-        if _kind_of(type(self._root)).retraces:
+        if _type_info(type(self._root)).replays:
             self._root.note_reseeding(Reseeding(seed, self._shared))
 
 
-class Common(_Watched):
-    """The generators that a copy of an environment has in common with the original.
+class SharedGenerators(_WatchedGenerators):
+    """The generators that a copy of an environment shares with the original.
 
-    Those are Python's and NumPy's global ones, any on the classes of its parts or in their modules,
-    and any in the parts that copying did not duplicate.
+    These are Python's and NumPy's global generators, any generator on the classes or in the modules
+    of the environment's parts, and any generator in a part that copying did not duplicate.
 
     Attributes:
-        shared: those parts, by `id`.
+        objects: The parts that copying did not duplicate, by id.
     """
 
     def __init__(self, copy: Any, original: Any):
         parts, originals = [value for value, _ in walk(copy).values()], walk(original)
-        self.shared = {id(part): part for part in parts if id(part) in originals}
+        self.objects = {id(part): part for part in parts if id(part) in originals}
         kinds = dict.fromkeys(base for part in parts for base in type(part).__mro__)
         modules = dict.fromkeys(sys.modules.get(kind.__module__, random) for kind in kinds)
-        values = [vars(random)["_inst"], vars(np.random.mtrand)["_rand"], *self.shared.values()]
+        values = [vars(random)["_inst"], vars(np.random.mtrand)["_rand"], *self.objects.values()]
         values += [value for owner in (*kinds, *modules) for value in vars(owner).values()]
         values = [x.bit_generator if type(x) is np.random.Generator else x for x in values]
         found = {id(x): x for x in values if issubclass(type(x), _GENERATORS)}
@@ -229,13 +234,13 @@ class Common(_Watched):
         _seed_each(self.generators, seed)
 
     def save(self) -> tuple[Any, list[Any]]:
-        """Returns their fingerprint and their states. The states are read only if they changed."""
+        """Returns the generators' fingerprint and states, which are cached until they change."""
         if (fingerprint := self.fingerprint()) != self._saved[0]:
             self._saved = fingerprint, list(map(get_state, self.generators))
         return self._saved
 
     def load(self, saved: tuple[Any, list[Any]]) -> None:
-        """Puts them back as `save` found them."""
+        """Restores the generators from a result of `save`."""
         for generator, state in zip(self.generators, saved[1]):
             set_state(generator, state)
 

@@ -1,4 +1,4 @@
-"""Steps of a copied environment whose chance is not that of the real one."""
+"""Steps of a copied environment whose random draws are independent of the original's."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -16,18 +16,18 @@ def _never() -> bool:
 
 
 class Sampler:
-    """Seeds a copy's generators anew for each step of a search that draws on them.
+    """Reseeds a copied environment's generators for each search step that draws from them.
 
     Seeding costs more than a step of a small environment, and most steps of most environments draw
-    nothing. So a step is first tried as it is. If it did draw, its result is thrown away and it is
-    taken again with new seeds, as is every later step.
+    nothing. A step is therefore first tried without reseeding. If the step draws a random number,
+    its result is discarded and it is repeated with new seeds. Every later step is reseeded too.
     """
 
     def __init__(self, environment: dm_env.Environment | None, original: dm_env.Environment | None):
-        self._own: generators.Own | None = None
-        self._common = generators.Common(environment, original)
-        self._seeds_own = self._seeds_common = False
-        self._before_search: Any = None  # The common generators' states, as the search left them.
+        self._private: generators.PrivateGenerators | None = None
+        self._shared = generators.SharedGenerators(environment, original)
+        self._reseeds_private = self._reseeds_shared = False
+        self._before_search: Any = None  # The shared generators' states, as the search left them.
         self._is_unused: Callable[[], bool] = _never
         self._reseeded: dict[int, tuple[Any, Any]] = {}  # Generators, with their former states.
 
@@ -35,40 +35,40 @@ class Sampler:
         return Sampler, (None, None)  # In another process it shares only the global generators.
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Sampler":
-        twin = Sampler(None, None)
-        twin._common = self._common
-        return twin
+        sampler = Sampler(None, None)
+        sampler._shared = self._shared
+        return sampler
 
-    def begin(self) -> None:
-        """Starts a search. Since the last one the environment may have made other generators."""
-        self._own, self._reseeded = None, {}
+    def begin_search(self) -> None:
+        """Forgets the cached generators, since the environment may have made new ones."""
+        self._private, self._reseeded = None, {}
 
-    def undo(self) -> None:
-        """Takes back the new seeds. An environment's own snapshots may leave out a generator."""
+    def undo_reseeding(self) -> None:
+        """Restores the reseeded generators, which an environment's own snapshots may leave out."""
         while self._reseeded:
             generators.set_state(*self._reseeded.popitem()[1])
 
     def reseed(self, environment: dm_env.Environment, seed: int) -> None:
-        """Seeds all the generators that are the environment's own."""
+        """Reseeds all generators that the copy does not share with the original environment."""
         self._reseed(self._generators_of(environment), seed)
 
     def watch(self, environment: dm_env.Environment) -> bool:
-        """Prepares for `has_not_drawn`. Returns `False` if the steps are known to draw."""
-        if self._seeds_own or self._seeds_common:
+        """Prepares for `has_not_drawn`. Returns `False` if steps draw, or may draw undetected."""
+        if self._reseeds_private or self._reseeds_shared:
             return False
-        if self._own is not None and self._is_unused():  # Nothing has changed since the last call.
+        if self._private is not None and self._is_unused():  # Unchanged since the last call.
             return True
-        own = self._generators_of(environment)
-        if not own.is_opaque:
-            self._before_search = self._common.save()
-            self._is_unused = generators.watch(own, self._common)
-        return not own.is_opaque
+        private = self._generators_of(environment)
+        if not private.is_opaque:
+            self._before_search = self._shared.save()
+            self._is_unused = generators.watch(private, self._shared)
+        return not private.is_opaque
 
     def has_not_drawn(self, environment: dm_env.Environment) -> bool:
-        """Whether no step has drawn since `watch`. If one has, the common generators are reset."""
-        if self._is_unused() and self._own is not None and self._own.is_current(environment):
+        """Returns whether no step has drawn since `watch`; if one has, resets shared generators."""
+        if self._is_unused() and self._private and self._private.is_current(environment):
             return True
-        self._common.load(self._before_search)
+        self._shared.load(self._before_search)
         return False
 
     def sample(
@@ -79,60 +79,64 @@ class Sampler:
         action: Any,
         seed: int,
     ) -> tuple[T, bool]:
-        """Returns the result of a step, and whether it depended on chance.
+        """Takes a step with new seeds, and returns its result and whether it depended on chance.
 
         Args:
-            rewind, token: `rewind(token)` returns the environment, in its state before the step.
-            step, action: `step(action)` takes the step.
-            seed: for the step's chance.
+            rewind: Restores the state before the step from `token`, and returns the environment.
+            token: The argument of `rewind`.
+            step: Takes the step, given `action`.
+            action: The argument of `step`.
+            seed: The seed for the step's random draws.
         """
-        common = self._common
-        saved = self._before_search = common.save()
+        shared = self._shared
+        saved = self._before_search = shared.save()
         while True:
-            own, common_before = self._generators_of(environment := rewind(token)), saved[0]
-            seeds_own = self._seeds_own or own.is_opaque
-            if seeds_own:
-                self._reseed(own, seed)
-            if self._seeds_common:
-                common.reseed(seeding.derive(seed, "common"))
-                common_before = common.fingerprint()
-            own_before = own.fingerprint()
+            private, shared_before = self._generators_of(environment := rewind(token)), saved[0]
+            reseeds_private = self._reseeds_private or private.is_opaque
+            if reseeds_private:
+                self._reseed(private, seed)
+            if self._reseeds_shared:
+                shared.reseed(seeding.derive(seed, "common"))
+                shared_before = shared.fingerprint()
+            private_before = private.fingerprint()
             try:
                 timestep = step(action)
             finally:
-                drew_common = common.fingerprint() != common_before
-                if drew_common or self._seeds_common:
-                    common.load(saved)
+                drew_shared = shared.fingerprint() != shared_before
+                if drew_shared or self._reseeds_shared:
+                    shared.load(saved)
             # A step may also draw on a copy of a generator, and keep that in its place.
-            drew_own = own.fingerprint() != own_before or not own.is_current(environment)
-            if drew_own <= seeds_own and drew_common <= self._seeds_common:
+            drew_private = private.fingerprint() != private_before
+            drew_private = drew_private or not private.is_current(environment)
+            if drew_private <= reseeds_private and drew_shared <= self._reseeds_shared:
                 break
-            self._seeds_own |= drew_own
-            self._seeds_common |= drew_common
-        return timestep, drew_own or drew_common or own.is_opaque
+            self._reseeds_private |= drew_private
+            self._reseeds_shared |= drew_shared
+        return timestep, drew_private or drew_shared or private.is_opaque
 
-    def follow(self, step: Callable[[], dm_env.TimeStep]) -> dm_env.TimeStep:
-        """Takes the step that the real environment has just taken, after a search.
+    def repeat_real_step(self, step: Callable[[], dm_env.TimeStep]) -> dm_env.TimeStep:
+        """Calls `step` to repeat the step that the real environment took after a search.
 
-        If the two draw on a common generator, the copy gets the numbers that the real one got.
+        If the two environments share a generator, the copy gets the same draws as the original.
         """
         earlier, self._before_search = self._before_search, None
-        if earlier is None or not self._seeds_common:
+        if earlier is None or not self._reseeds_shared:
             return step()
-        present = self._common.save()
-        self._common.load(earlier)
+        present = self._shared.save()
+        self._shared.load(earlier)
         try:
             return step()
         finally:
-            self._common.load(present)
+            self._shared.load(present)
 
-    def _reseed(self, own: generators.Own, seed: int) -> None:
-        for generator in own.generators:
+    def _reseed(self, private: generators.PrivateGenerators, seed: int) -> None:
+        for generator in private.generators:
             if id(generator) not in self._reseeded:
                 self._reseeded[id(generator)] = generator, generators.get_state(generator)
-        own.reseed(seed)
+        private.reseed(seed)
 
-    def _generators_of(self, environment: dm_env.Environment) -> generators.Own:
-        if self._own is None or not self._own.is_current(environment):
-            self._own, self._is_unused = generators.Own(environment, self._common.shared), _never
-        return self._own
+    def _generators_of(self, environment: dm_env.Environment) -> generators.PrivateGenerators:
+        if self._private is None or not self._private.is_current(environment):
+            self._private = generators.PrivateGenerators(environment, self._shared.objects)
+            self._is_unused = _never
+        return self._private

@@ -16,7 +16,7 @@ from mrl.models import generators, sampling, snapshots
 
 
 def _agree(ours: Any, theirs: Any) -> bool:
-    """Whether two nests are equal, allowing for a cast to single precision."""
+    """Returns whether two nests are equal, up to a cast to single precision."""
     mine, real = tree.flatten(ours), tree.flatten(theirs)
     return len(mine) == len(real) and all(map(_leaves_agree, mine, real))
 
@@ -29,8 +29,8 @@ def _leaves_agree(ours: Any, theirs: Any) -> bool:
     return inexact and np.allclose(ours, theirs, rtol=1e-6, atol=1e-12, equal_nan=True)
 
 
-def _leak(environment: dm_env.Environment) -> str | None:
-    """Returns why a search in a copy might read what another seat of a game keeps hidden."""
+def _leak_reason(environment: dm_env.Environment) -> str | None:
+    """Returns why a search in a copy might read another seat's hidden information, or `None`."""
     for table, _ in generators.walk(environment).values():
         is_shared = isinstance(table, interfaces.Table) and table.num_seats > 1
         if is_shared and not table.seating.hides_nothing:
@@ -43,30 +43,46 @@ def _leak(environment: dm_env.Environment) -> str | None:
 
 
 class Simulator(interfaces.Model):
-    """Mirrors any copyable environment step for step, random generator included.
+    """A perfect model: a copy of the environment, including its random generators.
 
-    Make it while the environment is between episodes. From then on it must get the same resets and
-    actions; `reset(observation)` and `update` raise `DriftError` when the two disagree.
+    Create the simulator while the environment is between episodes. From then on both must get the
+    same resets and actions. `reset(observation)` and `update` raise `DriftError` if the two
+    disagree.
 
-    A search steps it through `sample`, and so never foresees the real environment's chance. It does
-    plan from the true state, unless the environment has `redraw(seed)`.
+    A search steps the simulator through `sample`, which reseeds the generators, so the search never
+    foresees the real environment's random draws. The search does start from the true state, hidden
+    values included, unless the environment has a method `redraw(seed)`.
 
     Attributes:
-        game: the rules, if the environment is one seat of a game. A search then plans with them.
-        redraws: whether `redraw` does anything.
-        oracle: whether a search in it may see what the agent could not.
-        leak: why a search in it is refused without `oracle=True`, if it is. That is so where the
-            environment is a game of several seats that might hide something from them.
+        game: The rules, if the environment is one seat of a `Game`, and otherwise `None`. A search
+            plans with these rules if they exist.
+        redraws: Whether `redraw` has any effect.
+        oracle: Whether a search in the simulator may see information that the agent could not.
+        leak: The reason why a search is refused without `oracle=True`, or `None`. A search is
+            refused if the environment is a game of several seats that might have hidden
+            information.
     """
 
     def __init__(self, env: dm_env.Environment):
+        """Copies an environment.
+
+        Args:
+            env: The real environment, between episodes.
+
+        Raises:
+            UsageError: If the environment cannot be copied.
+        """
         self._mirror(env)
 
     def mirroring(self, env: dm_env.Environment) -> "Simulator":
-        """Returns a simulator like this one, subclass and all, of another environment."""
-        twin = copy.copy(self)
-        twin._mirror(env)
-        return twin
+        """Returns a simulator of another environment, with this one's class and attributes.
+
+        Args:
+            env: The environment to copy, between episodes.
+        """
+        simulator = copy.copy(self)
+        simulator._mirror(env)
+        return simulator
 
     def _mirror(self, env: dm_env.Environment) -> None:
         try:
@@ -79,9 +95,9 @@ class Simulator(interfaces.Model):
         self.game = interfaces.Seating.of(self._env).game
         self._redraws = protocols.can_redraw(self._env)
         self.redraws = self._redraws or type(self).redraw is not Simulator.redraw
-        is_open = protocols.offers(self._env, protocols.Disclosing) and self._env.hides_nothing
-        self.oracle = self.game.oracle if self.game else not (self._redraws or is_open)
-        self.leak = None if self.game or self.redraws else _leak(self._env)
+        is_visible = protocols.offers(self._env, protocols.Disclosing) and self._env.hides_nothing
+        self.oracle = self.game.oracle if self.game else not (self._redraws or is_visible)
+        self.leak = None if self.game or self.redraws else _leak_reason(self._env)
         self._sampler = sampling.Sampler(self._env, env)
         self._snapshotter: snapshots.Snapshotter | None = snapshots.Snapshotter()
         self._needs_reset = True
@@ -95,7 +111,7 @@ class Simulator(interfaces.Model):
         timestep = self._env.reset()
         self._needs_reset = False
         if initial_state is not None and not _agree(timestep.observation, initial_state):
-            raise self._drift("first observations")
+            raise self._drift_error("first observations")
         return timestep
 
     def step(self, action: Any) -> dm_env.TimeStep:
@@ -108,19 +124,19 @@ class Simulator(interfaces.Model):
     def update(
         self, timestep: dm_env.TimeStep, action: Any, next_timestep: dm_env.TimeStep
     ) -> dm_env.TimeStep:
-        ours = self._sampler.follow(lambda: self.step(action))
+        ours = self._sampler.repeat_real_step(lambda: self.step(action))
         if isinstance(next_timestep, wrapper.Cut):
             self._needs_reset = True
             return ours
         if ours.step_type != next_timestep.step_type:
-            raise self._drift("episode ends")
+            raise self._drift_error("episode ends")
         for field in ("observation", "reward", "discount"):
             if not _agree(getattr(ours, field), getattr(next_timestep, field)):
-                raise self._drift(f"{field}s")
+                raise self._drift_error(f"{field}s")
         return ours
 
     def snapshot(self) -> Any:
-        """Returns a token for the current state."""
+        """Returns a token for the current state, which `restore` and `sample` take."""
         if self._snapshotter is not None:
             try:
                 return self._needs_reset, self._env, self._snapshotter.take(self._env)
@@ -129,7 +145,11 @@ class Simulator(interfaces.Model):
         return self._needs_reset, copying.clone(self._env), None
 
     def restore(self, token: Any) -> None:
-        """Returns to the state of a token, which stays valid."""
+        """Restores an earlier state.
+
+        Args:
+            token: A result of `snapshot`. It stays valid and can be restored again.
+        """
         self._needs_reset, environment, snapshot = token
         if snapshot is None:
             self._env = copying.clone(environment)
@@ -138,48 +158,62 @@ class Simulator(interfaces.Model):
             snapshots.restore(snapshot)
 
     def save_checkpoint(self) -> None:
-        self._sampler.begin()
+        self._sampler.begin_search()
         self._checkpoint = self.snapshot()
 
     def load_checkpoint(self) -> None:
-        self._sampler.undo()
+        self._sampler.undo_reseeding()
         self.restore(self._checkpoint)
 
     def watch(self) -> bool:
-        """Starts to watch the generators. Returns `False` if the steps are known to draw."""
+        """Starts watching the random generators for `has_not_drawn`.
+
+        Returns:
+            `False` if steps are already known to draw random numbers or their draws cannot be
+            detected, and `True` otherwise.
+        """
         return self._sampler.watch(self._env)
 
     def has_not_drawn(self) -> bool:
-        """Whether no step since `watch` drew a random number, so that none needed `sample`."""
+        """Returns whether no step since `watch` drew a random number, so none needed `sample`."""
         return self._sampler.has_not_drawn(self._env)
 
     def sample(
         self, token: Any, action: Any, seed: int, redraw: bool = False
     ) -> tuple[dm_env.TimeStep, bool]:
-        """Returns to a token's state, and takes a step whose chance comes from `seed`.
+        """Restores a state and takes one step whose random draws come from `seed`.
 
         Args:
-            token: from `snapshot`.
-            action: as for `step`.
-            seed: for every generator that the step draws on, the global ones included.
-            redraw: whether to call `redraw` before the step.
+            token: A result of `snapshot`.
+            action: The action to take, as for `step`.
+            seed: The seed for every generator that the step uses, including the global ones.
+            redraw: Whether to call `redraw` before the step.
 
         Returns:
-            The timestep, and whether another seed might have given another.
+            The timestep, and whether a different seed might have given a different timestep.
         """
         step = functools.partial(self._redraw_and_step, seed) if redraw else self.step
-        timestep, drew = self._sampler.sample(self._rewound, token, step, action, seed)
+        timestep, drew = self._sampler.sample(self._restored_environment, token, step, action, seed)
         return timestep, drew or redraw
 
     def sample_path(self, token: Any, actions: Sequence[Any], seed: int) -> list[dm_env.TimeStep]:
-        """Does what `sample` does for several actions in a row, as far as the episode goes."""
+        """Restores a state and takes several steps whose random draws come from `seed`.
+
+        Args:
+            token: A result of `snapshot`.
+            actions: The actions to take in order. Any after the end of the episode are skipped.
+            seed: The seed for every generator that the steps use, including the global ones.
+
+        Returns:
+            One timestep for each action that was taken.
+        """
 
         def play(actions: Sequence[Any]) -> list[dm_env.TimeStep]:
             return [self.step(action) for action in actions if not self._needs_reset]
 
-        return self._sampler.sample(self._rewound, token, play, actions, seed)[0]
+        return self._sampler.sample(self._restored_environment, token, play, actions, seed)[0]
 
-    def _rewound(self, token: Any) -> dm_env.Environment:
+    def _restored_environment(self, token: Any) -> dm_env.Environment:
         self.restore(token)
         return self._env
 
@@ -188,16 +222,28 @@ class Simulator(interfaces.Model):
         return self.step(action)
 
     def reseed_chance(self, seed: int) -> None:
-        """Seeds the copy's own generators anew, until the next `load_checkpoint`."""
+        """Reseeds the generators that belong to the copy alone, until the next `load_checkpoint`.
+
+        Args:
+            seed: The seed from which each generator's seed is derived.
+        """
         self._sampler.reseed(self._env, seed)
 
     def redraw(self, seed: int) -> None:
-        """Guesses anew what the agent cannot know, if the environment offers that."""
+        """Resamples what the agent cannot know, if the environment has a method `redraw`.
+
+        Args:
+            seed: The seed for the new hidden values and future chance.
+        """
         if self._redraws:
             self._env.redraw(seed)
 
     def view(self, seed: int) -> interfaces.Views:
-        """Returns its seat as a fighter would see it, if the environment is one seat of a game."""
+        """Returns the seat's `Views` for a fighter. The environment must be one seat of a game.
+
+        Args:
+            seed: The seed for the fighter's move.
+        """
         return self._env.view(seed)
 
     def observation_spec(self) -> Any:
@@ -212,7 +258,7 @@ class Simulator(interfaces.Model):
     def discount_spec(self) -> Any:
         return self._env.discount_spec()
 
-    def _drift(self, what: str) -> errors.DriftError:
+    def _drift_error(self, what: str) -> errors.DriftError:
         return errors.DriftError(
             f"the simulator has drifted from its environment: their {what} differ. Either one was "
             "reset or stepped without the other, or the environment draws on something that a "

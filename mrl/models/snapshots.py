@@ -25,31 +25,31 @@ _TWISTER_BYTES = 625 * 4  # MT19937's words and its position among them.
 
 
 class OpaqueError(Exception):
-    """Some object keeps state where only its own way of copying can reach it."""
+    """Raised when an object keeps state that only its own copying methods can reach."""
 
 
-class _Twister:
-    """Reads and writes a `RandomState` only if it has moved: either costs ten steps of Catch."""
+class _MersenneTwisterCache:
+    """Reads or writes a `RandomState` only if it has changed: either costs ten steps of Catch."""
 
     def __init__(self, generator: np.random.RandomState):
         self._generator = generator
         address = generator._bit_generator.ctypes.state_address
         self._words = (ctypes.c_char * _TWISTER_BYTES).from_address(address)
-        self._known: tuple[bytes, Any] = (b"", None)
+        self._cached: tuple[bytes, Any] = (b"", None)
 
-    def _has_moved(self) -> bool:
+    def _has_changed(self) -> bool:
         # A spare normal deviate can be used up without touching the words.
-        return self._words.raw != self._known[0] or self._known[1]["has_gauss"]
+        return self._words.raw != self._cached[0] or self._cached[1]["has_gauss"]
 
     def read(self) -> tuple[bytes, Any]:
-        if self._has_moved():
-            self._known = (self._words.raw, self._generator.get_state(legacy=False))
-        return self._known
+        if self._has_changed():
+            self._cached = (self._words.raw, self._generator.get_state(legacy=False))
+        return self._cached
 
     def write(self, saved: tuple[bytes, Any]) -> None:
-        if saved is not self._known or self._has_moved():
+        if saved is not self._cached or self._has_changed():
             self._generator.set_state(saved[1])
-            self._known = saved
+            self._cached = saved
 
 
 def _write_mapping(target: Any, saved: Any) -> None:
@@ -74,27 +74,23 @@ def _write_bit_generator(generator: np.random.BitGenerator, saved: Any) -> None:
     generator.state = saved
 
 
-def _write_random_state(generator: np.random.RandomState, saved: Any) -> None:
-    generator.set_state(saved)
-
-
 class Snapshotter:
-    """Takes snapshots of one environment, passing over objects of the `constant` types."""
+    """Takes snapshots of one environment, skipping objects of the `constant` types."""
 
     def __init__(self, constant: tuple[type, ...] = ()):
         self._constant = constant
-        self._twisters: dict[int, _Twister] = {}
+        self._twister_caches: dict[int, _MersenneTwisterCache] = {}
         self._large: dict[tuple[int, ...], np.ndarray] = {}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Snapshotter":
-        return Snapshotter(self._constant)  # What it remembers belongs to the original's objects.
+        return Snapshotter(self._constant)  # The caches refer to the original's objects.
 
     def take(self, *values: Any) -> Snapshot:
         """Returns a snapshot of `values`, or raises `OpaqueError`."""
         snapshot: Snapshot = []
         seen = set()
         pending = list(values)
-        for value in pending:  # It grows as it is read.
+        for value in pending:  # The loop appends to this list.
             read = _READER_OF[type(value)]
             if read is not None and id(value) not in seen:
                 seen.add(id(value))
@@ -138,15 +134,15 @@ class Snapshotter:
         return ()
 
     def _random_state(self, value: np.random.RandomState, snapshot: Snapshot) -> Iterable[Any]:
-        twister = self._twisters.get(id(value))
+        twister = self._twister_caches.get(id(value))
         if twister is None:
             if not isinstance(value._bit_generator, np.random.MT19937):
-                snapshot.append((_write_random_state, value, value.get_state(legacy=False)))
+                snapshot.append((type(value).set_state, value, value.get_state(legacy=False)))
                 return ()
-            if len(self._twisters) >= 64:  # Some environments make a generator every episode.
-                self._twisters.clear()
-            twister = self._twisters[id(value)] = _Twister(value)
-        snapshot.append((_Twister.write, twister, twister.read()))
+            if len(self._twister_caches) >= 64:  # Some environments make a generator every episode.
+                self._twister_caches.clear()
+            twister = self._twister_caches[id(value)] = _MersenneTwisterCache(value)
+        snapshot.append((_MersenneTwisterCache.write, twister, twister.read()))
         return ()
 
     def _generator(self, value: np.random.Generator, snapshot: Snapshot) -> Iterable[Any]:
@@ -165,7 +161,7 @@ class Snapshotter:
     def _method(self, value: Any, snapshot: Snapshot) -> Iterable[Any]:
         return (value.__self__,)
 
-    def _offered(self, value: Any, snapshot: Snapshot) -> Iterable[Any]:
+    def _self_snapshotting(self, value: Any, snapshot: Snapshot) -> Iterable[Any]:
         snapshot.append((type(value).restore, value, value.snapshot()))
         return ()
 
@@ -205,14 +201,14 @@ def _find_reader(kind: type) -> Any:
     if issubclass(kind, tuple):
         return Snapshotter._tuple
     if issubclass(kind, dm_env.Environment | table.Table) and protocols.offers_snapshots(kind):
-        return Snapshotter._offered
+        return Snapshotter._self_snapshotting
     if issubclass(kind, fighter.Fighter):
         return Snapshotter._fighter
     return Snapshotter._object if copying.is_plain(kind) else Snapshotter._opaque
 
 
 class _Readers(dict[type, Any]):
-    """Looking a type up here is the inner loop of a snapshot, and a cached call is slower."""
+    """A cache of each type's reader. In the inner loop a dict is faster than a cached call."""
 
     def __missing__(self, kind: type) -> Any:
         return self.setdefault(kind, _find_reader(kind))
@@ -222,6 +218,6 @@ _READER_OF = _Readers()
 
 
 def restore(snapshot: Snapshot) -> None:
-    """Puts every object back as it was."""
+    """Writes a snapshot's contents back into the objects from which they were read."""
     for write, target, saved in snapshot:
         write(target, saved)

@@ -1,1 +1,1 @@
-"""Games in plain Python as `Game`s, and what random play tells about any game."""
+"""The adapter from Python rules to `Game`, and checks and statistics from random play."""

@@ -1,41 +1,47 @@
-"""What `mrl.kernels.batch` does for compiled rules, for rules in Python.
+"""The batch operations of `mrl.kernels.batch`, implemented for rules written in Python.
 
-A state's record holds its `Position`, and what the rules said of it: who is `acting`, the `masks`
-of the movers, and the scores. Shapes: B states, S seats, A actions.
+Each state record holds a `Position`, and caches what the rules returned for that position: which
+seats are `acting`, the movers' `masks`, and the `scores`. Shapes: B states, S seats, A actions.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mrl.base import copying
 from mrl.rules import dice as dice_lib
 
+if TYPE_CHECKING:
+    from mrl.rules.game import RulesGame
+
 
 class Position(copying.Shared):
-    """A user's state, and how it came about. A chain is `None` or (earlier chain, latest item).
+    """A state of the user's rules, together with its history.
+
+    Histories are linked lists (*chains*): `None`, or a pair of a shorter chain and the latest item.
 
     Attributes:
-        state: as the rules returned it.
-        trail: the chain of the moves that led to it.
-        unproven: in a game that does not declare `hides`, the chain of the earlier states whose
-            moves `visibility.Prover` has yet to examine.
+        state: The state as the rules returned it.
+        move_chain: The chain of the moves that led to the state.
+        unproven: In a game that does not declare `hides`, the chain of the earlier states whose
+            successors `visibility.Prover` has yet to examine.
     """
 
-    __slots__ = ("state", "trail", "unproven")
+    __slots__ = ("move_chain", "state", "unproven")
 
-    def __init__(self, state: Any, trail: Any = None, unproven: Any = None):
-        self.state, self.trail, self.unproven = state, trail, unproven
+    def __init__(self, state: Any, move_chain: Any = None, unproven: Any = None):
+        self.state, self.move_chain, self.unproven = state, move_chain, unproven
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Pickling a long chain would overflow the stack.
-        return _position, (self.state, self.moves(), unchained(self.unproven))
+        return _unpickle_position, (self.state, self.moves(), chain_to_list(self.unproven))
 
     def moves(self) -> list[Any]:
-        return unchained(self.trail)
+        """Returns the moves that led to this position, the earliest first."""
+        return chain_to_list(self.move_chain)
 
 
-def unchained(chain: Any) -> list[Any]:
+def chain_to_list(chain: Any) -> list[Any]:
     """Returns the items of a chain, the earliest first."""
     items = []
     while chain:
@@ -44,32 +50,32 @@ def unchained(chain: Any) -> list[Any]:
     return items[::-1]
 
 
-def _chained(items: list[Any]) -> Any:
+def _list_to_chain(items: list[Any]) -> Any:
     chain: Any = None
     for item in items:
         chain = chain, item
     return chain
 
 
-def _position(state: Any, moves: list[Any], unproven: list[Any]) -> Position:
-    return Position(state, _chained(moves), _chained(unproven))
+def _unpickle_position(state: Any, moves: list[Any], unproven: list[Any]) -> Position:
+    return Position(state, _list_to_chain(moves), _list_to_chain(unproven))
 
 
 class Kernels:
-    """Each method has the arguments of the kernel of its name."""
+    """Python versions of the kernels in `mrl.kernels.batch`, with the same names and arguments."""
 
-    def __init__(self, game: Any):
+    def __init__(self, game: "RulesGame"):
         self._game = game
 
     def start(self, blank: np.ndarray, seeds: np.ndarray, states: np.ndarray) -> None:
         game, positions = self._game, []
         states[:] = blank
         states["rng"] = seeds
-        for luck in dice_lib.seeded(seeds, np.zeros(len(seeds))):
-            game.dice.memory.raw = luck
-            with game.blamed([]):
+        for rng_state in dice_lib.seeded(seeds, np.zeros(len(seeds))):
+            game.dice.memory.raw = rng_state
+            with game.reporting_errors([]):
                 positions.append(Position(game.rules.start(game.dice.rng)))
-        self.settle(states, np.arange(len(states)), positions)
+        self.store(states, np.arange(len(states)), positions)
 
     def acting(self, states: np.ndarray, out: np.ndarray) -> None:
         out[:] = states["acting"]
@@ -89,8 +95,8 @@ class Kernels:
         self, states: np.ndarray, places: np.ndarray, seats: np.ndarray, out: np.ndarray
     ) -> None:
         positions = states["position"][places]
-        own = [position.state for position in positions]
-        out[:] = self._game.observations(own, seats.tolist(), lambda k: positions[k].moves())
+        values = [position.state for position in positions]
+        out[:] = self._game.observations(values, seats.tolist(), lambda k: positions[k].moves())
 
     def observe_for_all(self, states: np.ndarray, out: np.ndarray) -> None:
         for seat in range(out.shape[1]):
@@ -99,20 +105,18 @@ class Kernels:
     def step(self, states: np.ndarray, actions: np.ndarray, rewards: np.ndarray) -> None:
         game, before = self._game, states["scores"].copy()
         acting, bounded = states["acting"], actions.clip(0, game.num_actions - 1)
-        places, movers = (
-            np.arange(len(states))[:, None],
-            np.arange(game.num_seats) % game.num_movers,
-        )
-        offends = acting & ~(states["masks"][places, movers, bounded] & (bounded == actions))
-        playing = np.flatnonzero(~states["over"] & ~offends.any(1))
+        places = np.arange(len(states))[:, None]
+        movers = np.arange(game.num_seats) % game.num_movers
+        is_illegal = acting & ~(states["masks"][places, movers, bounded] & (bounded == actions))
+        playing = np.flatnonzero(~states["over"] & ~is_illegal.any(1))
         states["step"] += ~states["over"]
-        if offends.any():
-            self._forfeit(states, offends)
+        if is_illegal.any():
+            self._forfeit(states, is_illegal)
         chosen = np.where(acting, actions, -1)[playing]
         moves = game.joint_moves(chosen.max(1, keepdims=True) if game.takes_turns else chosen)
-        lucks = dice_lib.seeded(states["rng"][playing], states["step"][playing])
-        self.settle(
-            states, playing, list(map(game.after, states["position"][playing], moves, lucks))
+        rng_states = dice_lib.seeded(states["rng"][playing], states["step"][playing])
+        self.store(
+            states, playing, list(map(game.after, states["position"][playing], moves, rng_states))
         )
         rewards[:] = states["scores"] - before
 
@@ -133,30 +137,31 @@ class Kernels:
         return bool(states["over"][0])
 
     def redraw(self, states: np.ndarray, seats: np.ndarray, seeds: np.ndarray) -> None:
-        game, places, guesses = self._game, np.flatnonzero(~states["over"]), []
+        game, places, redrawn = self._game, np.flatnonzero(~states["over"]), []
         states["rng"] = seeds
         if not game.redraws:
             return
-        lucks = dice_lib.seeded(seeds[places], np.full(len(places), -2))
-        for position, seat, luck in zip(states["position"][places], seats[places].tolist(), lucks):
-            game.dice.memory.raw = luck
-            with game.blamed(position.moves):
+        rng_states = dice_lib.seeded(seeds[places], np.full(len(places), -2))
+        positions = states["position"][places]
+        for position, seat, rng_state in zip(positions, seats[places].tolist(), rng_states):
+            game.dice.memory.raw = rng_state
+            with game.reporting_errors(position.moves):
                 state = game.rules.redraw(position.state, seat, game.dice.rng)
-            guesses.append(Position(state, position.trail))
-        self.settle(states, places, guesses)
+            redrawn.append(Position(state, position.move_chain))
+        self.store(states, places, redrawn)
 
-    def settle(self, states: np.ndarray, places: np.ndarray, positions: list[Position]) -> None:
-        """Puts new positions into the records at some places."""
+    def store(self, states: np.ndarray, places: np.ndarray, positions: list[Position]) -> None:
+        """Stores positions in `states[places]`, with their acting seats, masks and scores."""
         game, steps = self._game, states["step"][places].tolist()
-        own = [position.state for position in positions]
-        acting, masks, scores = game.describe(own, steps, lambda k: positions[k].moves())
+        user_states = [position.state for position in positions]
+        acting, masks, scores = game.describe(user_states, steps, lambda k: positions[k].moves())
         states["position"][places], states["scores"][places] = positions, scores
         states["acting"][places], states["over"][places] = acting, ~acting.any(1)
         states["masks"][places] = masks.reshape(-1, game.num_movers, game.num_actions)
 
-    def _forfeit(self, states: np.ndarray, offends: np.ndarray) -> None:
-        """An illegal move ends the game and costs 1, which the other seats share."""
-        ended, others = offends.any(1), np.maximum((~offends).sum(1, keepdims=True), 1)
-        states["scores"] += np.where(offends, -1, offends.sum(1, keepdims=True) / others)
-        states["forfeits"] |= offends
+    def _forfeit(self, states: np.ndarray, is_illegal: np.ndarray) -> None:
+        """Ends each game with an illegal move. An offender loses 1, which the other seats share."""
+        ended, others = is_illegal.any(1), np.maximum((~is_illegal).sum(1, keepdims=True), 1)
+        states["scores"] += np.where(is_illegal, -1, is_illegal.sum(1, keepdims=True) / others)
+        states["forfeits"] |= is_illegal
         states["over"][ended], states["acting"][ended] = True, False

@@ -1,8 +1,7 @@
-"""Plays random legal games, and names what is wrong with the rules."""
+"""The checks of `mrl check`, which play random legal games and report faults in the rules."""
 
 import contextlib
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 
@@ -13,11 +12,11 @@ from mrl.process import interrupts
 from mrl.rules import game as rules_game
 from mrl.rules import inspection, symmetries, visibility
 
-_MOVES_TWICE = 300  # Of each game, in the check that a move gives the same state every time.
+_PURITY_MOVES = 300  # The moves per game in the check that moves are reproducible.
 
 
 def faults(game: interfaces.Game, games: int = 50, seed: int = 0) -> list[str]:
-    """Returns a line for each kind of fault that some random games show."""
+    """Plays `games` random games per check, and returns one message for each kind of fault."""
     found: list[str] = []
 
     def passes(check: Callable[[interfaces.Game, int, int], None]) -> bool:
@@ -35,11 +34,11 @@ def faults(game: interfaces.Game, games: int = 50, seed: int = 0) -> list[str]:
     return found
 
 
-class _Games:
+class _RandomGames:
     """A batch of random games. Iterating yields its states at the start and after every move."""
 
-    def __init__(self, game: interfaces.Game, count: int, seed: int, most: int | None = None):
-        self._game, self._rng, self._most = game, np.random.default_rng(seed), most
+    def __init__(self, game: interfaces.Game, count: int, seed: int, limit: int | None = None):
+        self._game, self._rng, self._max_moves = game, np.random.default_rng(seed), limit
         self.seeds = self._rng.integers(2**63, size=count)
         self.moves: list[np.ndarray] = []
         self._acting: list[np.ndarray] = []
@@ -47,11 +46,11 @@ class _Games:
     def __iter__(self) -> Iterator[np.ndarray]:
         game, states = self._game, self._game.start(self.seeds)
         yield states
-        while not states["over"].all() and len(self.moves) != self._most:
+        while not states["over"].all() and len(self.moves) != self._max_moves:
             interrupts.check()
             self._acting.append(game.acting(states))
             self.moves.append(game.random_moves(states, self._rng))
-            with self._blamed():
+            with self._reporting_errors():
                 game.step(states, self.moves[-1])
             yield states
 
@@ -64,7 +63,7 @@ class _Games:
             raise rules_game.fault(self._game.name, fault, [] if self._game.action_shape else moves)
 
     @contextlib.contextmanager
-    def _blamed(self) -> Iterator[None]:
+    def _reporting_errors(self) -> Iterator[None]:
         try:
             yield
         except errors.Error:
@@ -77,19 +76,19 @@ def _same(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     return np.isclose(ours, theirs) if ours.shape == theirs.shape else np.zeros(len(ours), bool)
 
 
-def _check_purity(game: Any, count: int, seed: int) -> None:
+def _check_purity(game: interfaces.Game, count: int, seed: int) -> None:
     if isinstance(game, rules_game.RulesGame):
-        return inspection.check_purity(game, count, _MOVES_TWICE, seed)
-    one, other = _Games(game, count, seed, _MOVES_TWICE), _Games(game, count, seed, _MOVES_TWICE)
+        return inspection.check_purity(game, count, _PURITY_MOVES, seed)
+    one, other = (_RandomGames(game, count, seed, _PURITY_MOVES) for _ in range(2))
     for states, again in zip(one, other):
-        held = game.pack(states)
-        one.require(held == game.pack(again), "chance bypasses the state's own generator")
+        before = game.pack(states)
+        one.require(before == game.pack(again), "chance bypasses the state's own generator")
         game.acting(states), game.legal(states), game.observe(states)
-        one.require(held == game.pack(states), "looking at a state changes it in place")
+        one.require(before == game.pack(states), "looking at a state changes it in place")
 
 
 def _check_play(game: interfaces.Game, count: int, seed: int) -> None:
-    spec, games = game.observation_spec, _Games(game, count, seed, 1000)
+    spec, games = game.observation_spec, _RandomGames(game, count, seed, 1000)
     for states in games:
         acting, seen = game.acting(states), game.observe(states)
         masks = game.legal(states).reshape(*acting.shape, -1)
@@ -109,10 +108,10 @@ def _check_play(game: interfaces.Game, count: int, seed: int) -> None:
 
 
 def _check_ending(game: interfaces.Game, count: int, seed: int) -> None:
-    """A limit that the rules chose themselves is one of their rules."""
+    """Checks that random games end, unless the rules set `max_moves` themselves."""
     if not isinstance(game, rules_game.RulesGame) or game.max_moves != interfaces.Rules.max_moves:
         return
-    *_, states = _Games(game, min(count, 8), seed)
+    *_, states = _RandomGames(game, min(count, 8), seed)
     if (states["step"] >= game.max_moves).any():
         raise errors.RulesError(
             f"{game.name}: a game never ends, or not within {game.max_moves:,} random moves; "
@@ -121,9 +120,9 @@ def _check_ending(game: interfaces.Game, count: int, seed: int) -> None:
 
 
 def _check_hiding(game: interfaces.Game, count: int, seed: int) -> None:
-    """Holds `hides = False`, or a `redraw` that never changes a state, against random games."""
+    """Tests a claim to hide nothing: `hides = False`, or a `redraw` that never changes a state."""
     if type(game) is not rules_game.RulesGame or game.hides is None:
-        return  # An adapter's game has its library's word for it.
+        return  # An adapter takes `hides` from its library, which is trusted.
     if game.hides and (not game.redraws or _ever_redraws(game, count, seed)):
         return
     if visibility.seems_to_hide(game):
@@ -135,36 +134,37 @@ def _check_hiding(game: interfaces.Game, count: int, seed: int) -> None:
 
 
 def _ever_redraws(game: rules_game.RulesGame, count: int, seed: int) -> bool:
-    games = _Games(game, count, seed, 100)
+    games = _RandomGames(game, count, seed, 100)
     for states in games:
-        guesses = game.redraw(states, game.acting(states).argmax(1), games.seeds)
-        for true, guess in zip(states["position"], guesses["position"]):
-            if inspection.frozen(true.state) != inspection.frozen(guess.state):
+        redrawn_states = game.redraw(states, game.acting(states).argmax(1), games.seeds)
+        for true, redrawn in zip(states["position"], redrawn_states["position"]):
+            if inspection.hashable(true.state) != inspection.hashable(redrawn.state):
                 return True
     return False
 
 
 def _check_redraws(game: interfaces.Game, count: int, seed: int) -> None:
-    games = _Games(game, count, seed, 100)
+    """Checks that `redraw` preserves its input and the seat's observation and legal actions."""
+    games = _RandomGames(game, count, seed, 100)
     for states in games if game.redraws else ():
         seats = game.acting(states).argmax(1)
-        seen, held = game.observe(states, seats), inspection.frozen(states.tolist())
-        guesses = game.redraw(states, seats, games.seeds + len(games.moves))
-        is_kept = np.full(len(states), held == inspection.frozen(states.tolist()))
+        seen, before = game.observe(states, seats), inspection.hashable(states.tolist())
+        redrawn_states = game.redraw(states, seats, games.seeds + len(games.moves))
+        is_kept = np.full(len(states), before == inspection.hashable(states.tolist()))
         games.require(is_kept, "redraw changed its state in place")
         games.require(
-            _same(seen, game.observe(guesses, seats)), "redraw changes what its seat sees"
+            _same(seen, game.observe(redrawn_states, seats)), "redraw changes what its seat sees"
         )
-        is_same = game.legal(states, seats) == game.legal(guesses, seats)
+        is_same = game.legal(states, seats) == game.legal(redrawn_states, seats)
         games.require(is_same, "redraw changes its seat's legal actions")
 
 
 def _check_symmetries(game: interfaces.Game, count: int, seed: int) -> None:
     given = game.features.symmetries()
     if len(given.columns) > 1:
-        trial = symmetries.Trial(game)
+        test = symmetries.SymmetryTest(game)
         for columns, actions in list(zip(*given))[1:]:
-            if cause := trial.refutation(columns, actions):
+            if cause := test.counterexample(columns, actions):
                 order = np.array2string(actions, threshold=20, separator=", ")
                 raise errors.RulesError(
                     f"{game.name}: a false symmetry, which orders the actions {order}: {cause}"
@@ -172,24 +172,27 @@ def _check_symmetries(game: interfaces.Game, count: int, seed: int) -> None:
 
 
 def _check_twin(game: interfaces.Game, count: int, seed: int) -> None:
-    """The two draw their chance differently, so they are compared up to its first use."""
+    """Compares the kernels with their Python twin, until the first random draw.
+
+    The two implementations draw random numbers differently, so their games diverge after that.
+    """
     if game.twin is None:
         return
     keywords = game.config.as_dict()
     twin = rules_game.RulesGame(game.twin.__name__, game.twin(**keywords), keywords)
-    games, theirs = _Games(game, count, seed), None
+    games, theirs = _RandomGames(game, count, seed), None
     for states in games:
         if theirs is None:
             theirs = twin.start(games.seeds)
         else:
             twin.step(theirs, games.moves[-1])
-        certain = states["rng"] == games.seeds.astype(np.uint64)
-        theirs["over"][~certain], theirs["acting"][~certain] = True, False
-        for what, mine, its in (
+        is_deterministic = states["rng"] == games.seeds.astype(np.uint64)
+        theirs["over"][~is_deterministic], theirs["acting"][~is_deterministic] = True, False
+        for what, kernel_value, twin_value in (
             ("who is to move", game.acting(states), twin.acting(theirs)),
             ("the legal actions", game.legal(states), twin.legal(theirs)),
             ("the scores", states["scores"], theirs["scores"]),
             ("an observation", game.observe(states), twin.observe(theirs)),
         ):
-            agree = _same(mine, its).reshape(count, -1).all(1) | ~certain
+            agree = _same(kernel_value, twin_value).reshape(count, -1).all(1) | ~is_deterministic
             games.require(agree, f"the kernels disagree with their Python twin on {what}")

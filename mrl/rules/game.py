@@ -1,4 +1,4 @@
-"""Rules in Python behind the interface of a `Game`, which gives them all that one has."""
+"""The adapter that makes Python rules a `Game`, so that they work wherever compiled games do."""
 
 import contextlib
 import dataclasses
@@ -15,21 +15,21 @@ from mrl import interfaces
 from mrl.base import errors, settings
 from mrl.rules import batch, dice, inspection, visibility
 
-#: Returns the moves that led to the k-th of some states. It is called only for an error.
+#: Maps an index k to the moves that led to the k-th state. It is called only to report an error.
 History = Callable[[int], list[Any]]
 
-#: What a user's rules may raise. A call of `sys.exit()` there is a fault like any other.
+#: The exceptions that count as faults in a user's rules. They include a call of `sys.exit()`.
 FAILURES = Exception, SystemExit
 
-_MOST_SEATS, _MOST_ACTIONS, _MOVES_SHOWN = 100, 1_000_000, 400
+_MAX_SEATS, _MAX_ACTIONS, _MOVES_SHOWN = 100, 1_000_000, 400
 
-# The settings under which each class of rules has passed `vet`. A vector of environments makes
-# hundreds of games of one class.
+# The settings under which each class of rules has passed `vet`. This is cached because a vector
+# environment makes hundreds of games of one class.
 _vetted: "weakref.WeakKeyDictionary[type, set[str]]" = weakref.WeakKeyDictionary()
 
 
 def fault(name: str, what: str, moves: Sequence[Any]) -> errors.RulesError:
-    """Returns the error for something that went wrong in a game after some moves."""
+    """Returns the error for the fault `what` in the game `name`, listing the moves before it."""
     shown = "..., " * (len(moves) > _MOVES_SHOWN) + ", ".join(map(str, moves[-_MOVES_SHOWN:]))
     when = f"after the moves [{shown}]" if moves else "at the start"
     return errors.RulesError(f"{name}: {what}, {when}")
@@ -37,7 +37,7 @@ def fault(name: str, what: str, moves: Sequence[Any]) -> errors.RulesError:
 
 @dataclasses.dataclass(frozen=True)
 class Keywords(settings.Settings):
-    """The keywords that some rules were made with, defaults included."""
+    """The keyword arguments with which a rules object was constructed, including defaults."""
 
     values: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
@@ -46,10 +46,11 @@ class Keywords(settings.Settings):
 
 
 class RulesGame(interfaces.Game):
-    """Calls a user's rules, checks what they return, and names their own line if they raise.
+    """A `Game` that calls a user's Python rules and validates what they return.
 
-    A game's chance depends on its seed and the number of the move alone, so its seed and moves are
-    all that must be stored of it. Shapes: K states, S seats, M movers, A actions.
+    If the rules raise an exception, the error names the line in the user's code. A game's random
+    draws depend only on its seed and the move number, so the seed and the moves are enough to store
+    a game. Shapes: K states, S seats, M movers, A actions.
     """
 
     rules: Any
@@ -57,9 +58,9 @@ class RulesGame(interfaces.Game):
     def __init__(self, name: str, rules: Any, keywords: Mapping[str, Any] | None = None):
         self.name, self.rules, self.dice = name, rules, dice.Dice()
         self.takes_turns = isinstance(rules, interfaces.Rules)
-        with self.blamed([]):
-            seats = settings.checked("num_seats", rules.num_seats, int, 1, _MOST_SEATS)
-            actions = settings.checked("num_actions", rules.num_actions, int, 1, _MOST_ACTIONS)
+        with self.reporting_errors([]):
+            seats = settings.checked("num_seats", rules.num_seats, int, 1, _MAX_SEATS)
+            actions = settings.checked("num_actions", rules.num_actions, int, 1, _MAX_ACTIONS)
             max_moves = settings.checked("max_moves", rules.max_moves, int, 1, 2**31 - 1)
             hides = settings.checked("hides", rules.hides, bool | None)
             self.redraws = rules.can_redraw()
@@ -88,10 +89,9 @@ class RulesGame(interfaces.Game):
     @functools.cached_property
     def features(self) -> interfaces.MaskedFeatures:
         def symmetries(observation: np.ndarray, policy: np.ndarray) -> list[Any]:
-            with self.blamed([]):
-                return [
-                    (board, moves) for board, moves in self.rules.symmetries(observation, policy)
-                ]
+            with self.reporting_errors([]):
+                pairs = self.rules.symmetries(observation, policy)
+                return [(board, moves) for board, moves in pairs]
 
         return interfaces.MaskedFeatures(self, symmetries)
 
@@ -106,11 +106,11 @@ class RulesGame(interfaces.Game):
         self._is_vetted = True
 
     def render(self, state: Any) -> str:
-        with self.blamed(state["position"].moves):
+        with self.reporting_errors(state["position"].moves):
             return str(self.rules.render(state["position"].state))
 
     def view(self, state: Any, seat: int) -> str:
-        with self.blamed(state["position"].moves):
+        with self.reporting_errors(state["position"].moves):
             text = self.rules.view(state["position"].state, seat)
         return super().view(state, seat) if text is None else str(text)
 
@@ -118,7 +118,7 @@ class RulesGame(interfaces.Game):
         return np.array(states, self.dtype, ndmin=1)
 
     def pack(self, states: np.ndarray) -> np.ndarray:
-        """Each row has a seed, a number of moves, and their actions. It holds no Python object."""
+        """Serialises each state as a row of integers: the seed, the move count and the actions."""
         size, seats = self.num_movers, range(self.num_seats)
         packed = np.zeros((len(states), 2 + size * states["step"].max()), np.int64)
         packed[:, 0], packed[:, 1] = states["rng"].astype(np.int64), states["step"]
@@ -133,34 +133,43 @@ class RulesGame(interfaces.Game):
         states, positions = self.start(packed[:, 0].astype(np.uint64)), []
         for row, seed, position in zip(packed, states["rng"], states["position"]):
             moves = self.joint_moves(row[2:].reshape(-1, self.num_movers)[: row[1]])
-            lucks = dice.seeded(np.full(len(moves), seed), np.arange(1, len(moves) + 1))
-            for move, luck in zip(moves, lucks):
-                position = self.after(position, move, luck)
+            rng_states = dice.seeded(np.full(len(moves), seed), np.arange(1, len(moves) + 1))
+            for move, rng_state in zip(moves, rng_states):
+                position = self.after(position, move, rng_state)
             positions.append(position)
         states["step"] = packed[:, 1]
-        self.kernels.settle(states, np.arange(len(states)), positions)
+        self.kernels.store(states, np.arange(len(states)), positions)
         return states
 
     def joint_moves(self, actions: np.ndarray) -> list[Any]:
-        """Returns actions [K, M], with -1 for a seat that makes none, as `step` takes them."""
+        """Converts actions [K, M], with -1 for an idle seat, to the form `rules.step` takes."""
         if self.takes_turns:
             return actions.ravel().tolist()
         return [{seat: x for seat, x in enumerate(row) if x >= 0} for row in actions.tolist()]
 
-    def after(self, position: batch.Position, move: Any, luck: bytes) -> batch.Position:
-        """Returns the position after a legal move, given the generator's state."""
-        self.dice.memory.raw = luck
+    def after(self, position: batch.Position, move: Any, rng_state: bytes) -> batch.Position:
+        """Returns the position after a legal move, drawing any chance from `rng_state`."""
+        self.dice.memory.raw = rng_state
         try:
             state = self.rules.step(position.state, move, self.dice.rng)
         except FAILURES as error:
-            raise self.blame(error, [*position.moves(), move]) from error
+            raise self.rules_error(error, [*position.moves(), move]) from error
         unproven = (position.unproven, position.state) if self.hides is None else None
-        return batch.Position(state, (position.trail, move), unproven)
+        return batch.Position(state, (position.move_chain, move), unproven)
 
     def describe(
         self, states: Sequence[Any], steps: Sequence[int], history: History
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Returns who acts in K states, bool [K, S]; their masks [K, M * A]; and scores [K, S]."""
+        """Asks the rules for the movers, legal actions and scores of K states.
+
+        Args:
+            states: K states of the user's rules.
+            steps: The number of moves played in each state. No seat acts after `max_moves`.
+            history: Gives the moves that led to each state, for error messages.
+
+        Returns:
+            The acting seats, bool [K, S]; their masks, bool [K, M * A]; and the scores, [K, S].
+        """
         rules, last = self.rules, self.max_moves
         turns, actions, scores = [], list[Any](), []
         try:
@@ -174,7 +183,7 @@ class RulesGame(interfaces.Game):
                     actions.extend(rules.legal(state))
                     turns.append((k, seat, len(actions)))
         except FAILURES as error:
-            raise self.blame(error, history(k)) from error
+            raise self.rules_error(error, history(k)) from error
         try:
             return *self._masks(len(states), turns, actions), self._scores(scores)
         except (TypeError, ValueError, OverflowError):
@@ -185,44 +194,48 @@ class RulesGame(interfaces.Game):
     def observations(
         self, states: Sequence[Any], seats: Sequence[int], history: History
     ) -> np.ndarray:
-        """Returns what a seat sees in each of K states, float32 [K, ...]."""
+        """Returns the observation of `seats[k]` in `states[k]` for each k, float32 [K, ...]."""
         observe, shape = self.rules.observe, self.observation_spec.shape
         out = np.empty((len(states), *shape), np.float32)
         try:
             for k, (state, seat) in enumerate(zip(states, seats)):
                 seen = np.asarray(observe(state, seat))
                 if seen.shape != shape:
-                    fault = (
-                        f"observe changed its shape from {shape} to {seen.shape} for seat {seat}"
-                    )
-                    raise self.fault(fault, history(k))
+                    change = f"from {shape} to {seen.shape} for seat {seat}"
+                    raise self.fault(f"observe changed its shape {change}", history(k))
                 out[k] = seen
         except FAILURES as error:
-            raise self.blame(error, history(k)) from error
+            raise self.rules_error(error, history(k)) from error
         if not np.isfinite(out).all():
             k = int(np.isfinite(out.reshape(len(out), -1)).all(1).argmin())
             raise self.fault("observe gave a NaN or an infinity", history(k))
         return out
 
     def play_out(
-        self, state: Any, most: int, uniform: Callable[[], float], played: list[Any]
+        self, state: Any, limit: int, uniform: Callable[[], float], played: list[Any]
     ) -> Any:
-        """Returns the state after up to `most` random moves, which it adds to `played`."""
+        """Plays uniformly random moves from a state of the user's rules; returns the last state.
+
+        Args:
+            state: The state from which to start.
+            limit: The maximum number of moves.
+            uniform: Returns a random number in [0, 1) at each call, which chooses the moves.
+            played: A list to which the moves are appended, so that an error can name them.
+        """
         rules, rng = self.rules, self.dice.rng
 
-        def any_of(actions: Any) -> Any:
+        def random_action(actions: Any) -> Any:
             actions = list(actions)
             if not actions:
                 raise errors.UsageError("a seat that is to move has no legal move")
             return actions[int(uniform() * len(actions))]
 
-        for _ in range(most):
+        for _ in range(limit):
             if self.takes_turns:
-                move = None if rules.mover(state) is None else any_of(rules.legal(state))
+                move = None if rules.mover(state) is None else random_action(rules.legal(state))
             else:
-                move = {
-                    seat: any_of(rules.legal(state, seat)) for seat in rules.movers(state)
-                } or None
+                movers = rules.movers(state)
+                move = {seat: random_action(rules.legal(state, seat)) for seat in movers} or None
             if move is None:
                 break
             played.append(move)
@@ -232,8 +245,8 @@ class RulesGame(interfaces.Game):
     def fault(self, what: str, moves: Sequence[Any]) -> errors.RulesError:
         return fault(self.name, what, moves)
 
-    def blame(self, error: BaseException, moves: Sequence[Any]) -> errors.RulesError:
-        """Returns the error for an exception in the rules."""
+    def rules_error(self, error: BaseException, moves: Sequence[Any]) -> errors.RulesError:
+        """Converts an exception that the rules raised after `moves` to a `RulesError`."""
         if isinstance(error, errors.RulesError):
             return errors.RulesError(str(error))
         if isinstance(error, SystemExit):
@@ -242,20 +255,21 @@ class RulesGame(interfaces.Game):
         return self.fault(str(error) if is_ours else errors.located(error), moves)
 
     @contextlib.contextmanager
-    def blamed(self, moves: list[Any] | Callable[[], list[Any]]) -> Iterator[None]:
+    def reporting_errors(self, moves: list[Any] | Callable[[], list[Any]]) -> Iterator[None]:
+        """Re-raises exceptions as `RulesError`s that list `moves`, or the result of `moves()`."""
         try:
             yield
         except FAILURES as error:
-            raise self.blame(error, moves() if callable(moves) else moves) from error
+            raise self.rules_error(error, moves() if callable(moves) else moves) from error
 
     def _implied_hides(self) -> None:
         return None
 
-    def _doubt(self, states: np.ndarray | None) -> str | None:
+    def _why_it_may_hide(self, states: np.ndarray | None) -> str | None:
         self.vet()
         if states is None:
-            return self._prover.doubt_in_random_games
-        return next(filter(None, map(self._prover.doubt, states["position"])), None)
+            return self._prover.why_unproven_in_random_games
+        return next(filter(None, map(self._prover.why_unproven, states["position"])), None)
 
     def _remedy(self) -> str:
         owner = type(self.rules).__name__
@@ -266,7 +280,14 @@ class RulesGame(interfaces.Game):
         return batch.Kernels(self)
 
     def _masks(self, count: int, turns: list[Any], listed: Any) -> tuple[np.ndarray, np.ndarray]:
-        """Each turn is a state's number, a mover, and where its actions end in `listed`."""
+        """Builds the acting flags [K, S] and the masks [K, M * A] from lists of legal actions.
+
+        Args:
+            count: The number of states, K.
+            turns: For each mover, the state's index, the seat, and the end of its slice of
+                `listed`.
+            listed: The legal actions of all movers, concatenated.
+        """
         acting = np.zeros((count, self.num_seats), bool)
         masks = np.zeros((count, self.num_movers * self.num_actions), bool)
         if turns:

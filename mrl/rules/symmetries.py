@@ -1,4 +1,4 @@
-"""Testing a game's symmetries on random games, and finding those of a board."""
+"""Tests of a game's declared symmetries on random games, and detection of board symmetries."""
 
 import itertools
 import math
@@ -9,108 +9,120 @@ import numpy as np
 
 from mrl import interfaces
 
-_GAMES, _MOST_MOVES = 24, 200
+_NUM_GAMES, _MAX_MOVES = 24, 200
 
 
-class _Moment(NamedTuple):
-    """All that shows of B games at one step."""
+class _Frame(NamedTuple):
+    """The features, legal actions and scores of B games at one step."""
 
     rows: np.ndarray  # [B, S, D]; zeros for a seat that is not to act.
     masks: np.ndarray  # [B, S, A]
     scores: np.ndarray  # [B, S]
 
-    def turned(self, columns: np.ndarray, actions: np.ndarray) -> "_Moment":
-        return _Moment(self.rows[..., columns], self.masks[..., actions], self.scores)
+    def permute(self, columns: np.ndarray, actions: np.ndarray) -> "_Frame":
+        return _Frame(self.rows[..., columns], self.masks[..., actions], self.scores)
 
-    def equals(self, other: "_Moment") -> bool:
+    def equals(self, other: "_Frame") -> bool:
         return all(map(np.allclose, self, other))
 
 
-def _moment(game: interfaces.Game, states: np.ndarray) -> _Moment:
+def _frame(game: interfaces.Game, states: np.ndarray) -> _Frame:
     rows = np.zeros((len(states), game.num_seats, game.features.size), np.float32)
     places, seats = np.nonzero(game.acting(states))
     if len(places):
         rows[places, seats] = game.features.rows(states, places, seats)
-    return _Moment(rows, game.legal(states), states["scores"].copy())
+    return _Frame(rows, game.legal(states), states["scores"].copy())
 
 
-class Trial:
-    """Random games, to be played again with every move turned.
+class SymmetryTest:
+    """Records random games, and tests a symmetry by replaying them with permuted actions.
 
     Attributes:
-        has_chance: whether the same moves led elsewhere under other seeds.
+        has_chance: Whether the same moves gave different positions under different seeds.
     """
 
     def __init__(self, game: interfaces.Game):
         self._game, self._moves = game, list[np.ndarray]()
-        states, rng = game.start(range(_GAMES)), np.random.default_rng(0)
-        self._moments = [_moment(game, states)]
-        while len(self._moves) < _MOST_MOVES and not states["over"].all():
+        states, rng = game.start(range(_NUM_GAMES)), np.random.default_rng(0)
+        self._frames = [_frame(game, states)]
+        while len(self._moves) < _MAX_MOVES and not states["over"].all():
             self._moves.append(game.random_moves(states, rng))
             game.step(states, self._moves[-1])
-            self._moments.append(_moment(game, states))
-        self._certain = self._agreement(np.arange(game.features.size), np.arange(game.num_actions))
-        self.has_chance = self._certain < len(self._moments)
+            self._frames.append(_frame(game, states))
+        identity = np.arange(game.features.size), np.arange(game.num_actions)
+        self._num_certain = self._num_matching(*identity)
+        self.has_chance = self._num_certain < len(self._frames)
 
-    def turned(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-        """Returns the rows [N, D] of the games and of the turned ones, if those are games too."""
-        theirs = []
-        for ours, moment in zip(self._moments, self._replayed(actions)):
-            if not moment.equals(_Moment(moment.rows, ours.masks[..., actions], ours.scores)):
-                return None
-            theirs.append(moment.rows[moment.masks.any(-1)])
-        return np.vstack([x.rows[x.masks.any(-1)] for x in self._moments]), np.vstack(theirs)
+    def permuted_rows(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+        """Replays the games under the permutation `actions` [A].
 
-    def refutation(self, columns: np.ndarray, actions: np.ndarray) -> str | None:
-        """Says how a symmetry fails, if it can be seen to.
-
-        Turned games are compared up to the first chance, unless the turn changes the start. Beyond
-        that, a turned board must have the turned moves wherever it happens to be met.
+        Returns:
+            The feature rows [N, D] of the original games and of the replayed games, or `None` if
+            the legal actions or the scores show that the permutation is not a symmetry.
         """
-        if 0 < (steps := self._agreement(columns, actions)) < self._certain:
+        theirs = []
+        for ours, frame in zip(self._frames, self._replay_permuted(actions)):
+            if not frame.equals(_Frame(frame.rows, ours.masks[..., actions], ours.scores)):
+                return None
+            theirs.append(frame.rows[frame.masks.any(-1)])
+        return np.vstack([x.rows[x.masks.any(-1)] for x in self._frames]), np.vstack(theirs)
+
+    def counterexample(self, columns: np.ndarray, actions: np.ndarray) -> str | None:
+        """Describes how a symmetry fails on the random games, or returns `None` if it holds.
+
+        The permuted games are compared with the originals up to the first chance event, unless the
+        symmetry changes the initial position. In addition, wherever a permuted board happens to
+        occur in the random games, it must have the permuted legal actions.
+
+        Args:
+            columns: The symmetry's permutation of the features, shape [D].
+            actions: The symmetry's permutation of the actions, shape [A].
+        """
+        if 0 < (steps := self._num_matching(columns, actions)) < self._num_certain:
             return f"the turned moves do not lead to the turned position by move {steps}"
-        cells, met = math.prod(self._game.features.board), dict[bytes, set[bytes]]()
-        rows, masks, _ = map(np.concatenate, zip(*self._moments))
+        cells, masks_by_board = math.prod(self._game.features.board), dict[bytes, set[bytes]]()
+        rows, masks, _ = map(np.concatenate, zip(*self._frames))
         rows, masks = rows[masks.any(-1)], masks[masks.any(-1)]
         for row, mask in zip(rows, masks):
-            met.setdefault(row[:cells].tobytes(), set()).add(mask.tobytes())
-        if all(len(each) == 1 for each in met.values()):
+            masks_by_board.setdefault(row[:cells].tobytes(), set()).add(mask.tobytes())
+        if all(len(each) == 1 for each in masks_by_board.values()):
             for row, mask in zip(rows[:, columns[:cells]], masks[:, actions]):
-                if mask.tobytes() not in met.get(row.tobytes(), [mask.tobytes()]):
+                if mask.tobytes() not in masks_by_board.get(row.tobytes(), [mask.tobytes()]):
                     return "a turned observation has other legal actions than the turned ones"
         return None
 
-    def _agreement(self, columns: np.ndarray, actions: np.ndarray) -> int:
-        """Returns for how many moments the turned games are the games, turned."""
-        pairs = enumerate(zip(self._moments, self._replayed(actions)))
-        differing = (n for n, (ours, its) in pairs if not its.equals(ours.turned(columns, actions)))
-        return next(differing, len(self._moments))
+    def _num_matching(self, columns: np.ndarray, actions: np.ndarray) -> int:
+        """Returns for how many initial frames the replayed games equal the permuted originals."""
+        for n, (original, permuted) in enumerate(zip(self._frames, self._replay_permuted(actions))):
+            if not permuted.equals(original.permute(columns, actions)):
+                return n
+        return len(self._frames)
 
-    def _replayed(self, actions: np.ndarray) -> Iterator[_Moment]:
-        """Plays the games with every move turned, and with other seeds."""
+    def _replay_permuted(self, actions: np.ndarray) -> Iterator[_Frame]:
+        """Yields the frames of the games replayed with permuted actions and different seeds."""
         game, turned = self._game, np.argsort(actions)
-        yield _moment(game, states := game.start(range(_GAMES, 2 * _GAMES)))
+        yield _frame(game, states := game.start(range(_NUM_GAMES, 2 * _NUM_GAMES)))
         for joint in self._moves:
             game.step(states, turned[joint])
-            yield _moment(game, states)
+            yield _frame(game, states)
 
 
 def of(game: interfaces.Game) -> interfaces.Symmetries:
-    """Returns those that a game gives; if none, the turns and flips that random games confirm."""
+    """Returns a game's declared symmetries, or else the board symmetries found by random play."""
     given = game.features.symmetries()
     if len(given.columns) > 1 or not isinstance(game.features, interfaces.MaskedFeatures):
         return given
-    found = list(_confirmed(game))
+    found = list(_confirmed_symmetries(game))
     return interfaces.MaskedFeatures(game, lambda observation, policy: found).symmetries()
 
 
-def _confirmed(game: interfaces.Game) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yields orders of the observation and of the actions. A turn may also swap whole planes."""
-    guesses = list(_board_turns(game.features.board, game.num_actions))
-    if not guesses or (trial := Trial(game)).has_chance:
+def _confirmed_symmetries(game: interfaces.Game) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yields confirmed permutations of the observation and the actions, which may swap planes."""
+    candidates = list(_candidates(game.features.board, game.num_actions))
+    if not candidates or (test := SymmetryTest(game)).has_chance:
         return
-    for planes, cells, actions in guesses:
-        if (rows := trial.turned(actions)) is None:
+    for planes, cells, actions in candidates:
+        if (rows := test.permuted_rows(actions)) is None:
             continue
         unused, order = list(planes[:, cells]), np.empty(planes.size, int)
         for plane in planes:
@@ -122,10 +134,14 @@ def _confirmed(game: interfaces.Game) -> Iterator[tuple[np.ndarray, np.ndarray]]
             yield order, actions
 
 
-def _board_turns(shape: tuple[int, ...], num_actions: int) -> Iterator[tuple[Any, Any, Any]]:
-    """Takes an observation for a board whose cells (and a pass), or whose columns, are the actions.
+def _candidates(shape: tuple[int, ...], num_actions: int) -> Iterator[tuple[Any, Any, Any]]:
+    """Yields the rotations and reflections of every board that an observation might hold.
 
-    Yields the places [P, cells] of its planes, with each order of the cells and of the actions.
+    A board qualifies if the actions are its columns, or its cells and an optional pass.
+
+    Yields:
+        The indices [P, cells] of the board's P planes in the flat observation, a permutation of the
+        cells, and the matching permutation of the actions.
     """
     places, side = np.arange(math.prod(shape)), math.isqrt(num_actions)
     for rows, columns in sorted({(side, side), *itertools.pairwise(shape)}):
@@ -136,8 +152,7 @@ def _board_turns(shape: tuple[int, ...], num_actions: int) -> Iterator[tuple[Any
             turns.append((grid[:, ::-1].ravel(), np.arange(columns)[::-1]))
         for k in range(1, 8) if 0 <= num_actions - count < 2 else ():
             if (turned := np.rot90(grid[:: 1 if k < 4 else -1], k)).shape == grid.shape:
-                turns.append(
-                    (turned.ravel(), np.append(turned, range(count, num_actions)).astype(int))
-                )
+                actions = np.append(turned, range(count, num_actions)).astype(int)
+                turns.append((turned.ravel(), actions))
         for planes in places.reshape(-1, count), places.reshape(count, -1).T:
             yield from ((planes, *turn) for turn in turns)

@@ -1,9 +1,9 @@
-"""Whether the seats of a game in Python know its state.
+"""Tests of whether every seat of a Python game knows the full state.
 
-Rules that do not declare `hides` get a proof by induction, for each position that is searched. If
-every seat knows a state, and every seat can tell apart all the states that may follow it, then
-every seat knows the next state too. All moves and all throws of `rng.integers` are tried, so
-nothing rests on a sample. Any other chance cannot be listed, and then nothing is proven.
+For rules that do not declare `hides`, each searched position is proven by induction. If every seat
+knows a state, and every seat can tell apart all the states that may follow it, then every seat
+knows the next state too. The proof enumerates all moves and all results of `rng.integers`, so it
+does not rely on sampling. Other random draws cannot be enumerated, and then nothing is proven.
 """
 
 import functools
@@ -11,33 +11,36 @@ import itertools
 import math
 import random
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mrl.rules import batch, dice, inspection
 
-_MOST_OUTCOMES = 4096  # Of one state, over all moves and throws.
-_MOST_REMEMBERED = 100_000  # Proven states.
+if TYPE_CHECKING:
+    from mrl.rules.game import RulesGame
+
+_MAX_OUTCOMES = 4096  # The limit on successors of one state, over all moves and random draws.
+_MAX_PROVEN_STATES = 100_000
 _OTHER_CHANCE = "it draws numbers that no seat is known to see"
 
-_contents = functools.partial(inspection.frozen, strict=True)
+_contents = functools.partial(inspection.hashable, strict=True)
 
 
-class _UnlistableError(BaseException):
-    """The outcomes of a call cannot be listed. Rules that catch `Exception` let this one pass."""
+class _EnumerationError(BaseException):
+    """Raised when a call's outcomes cannot be enumerated. `except Exception` does not catch it."""
 
 
-class _ScriptedDice:
-    """Stands in for `rng`, and gives its draws every combination of values in turn."""
+class _EnumeratingRng:
+    """A stand-in for `rng` whose `integers` returns every combination of values in turn."""
 
     def __init__(self, real: dice.Dice) -> None:
         self._real = real
-        self._draws: list[list[int]] = []  # Each draw's present value and its highest.
+        self._draws: list[list[int]] = []  # The current and the highest value of each draw.
         self._used = 0
 
     def __getattr__(self, name: str) -> Any:
-        raise _UnlistableError(f"it draws from rng.{name}, and no seat is known to see the result")
+        raise _EnumerationError(f"it draws from rng.{name}, and no seat is known to see the result")
 
     def integers(
         self,
@@ -49,13 +52,13 @@ class _ScriptedDice:
     ) -> Any:
         low, high = (0, low) if high is None else (low, high)
         if np.ndim(low) or np.ndim(high):
-            raise _UnlistableError(_OTHER_CHANCE)
+            raise _EnumerationError(_OTHER_CHANCE)
         values = np.empty(() if size is None else size, dtype)
         for place in np.ndindex(values.shape):
             if self._used == len(self._draws):
                 self._draws.append([int(low), int(high) - (not endpoint)])
-            if self._used > math.log2(_MOST_OUTCOMES):
-                raise _UnlistableError("it draws too many numbers to try them all")
+            if self._used > math.log2(_MAX_OUTCOMES):
+                raise _EnumerationError("it draws too many numbers to try them all")
             values[place], self._used = self._draws[self._used][0], self._used + 1
         return values[()]
 
@@ -66,10 +69,10 @@ class _ScriptedDice:
             try:
                 outcome = call(self)
             except Exception:
-                call(self._real.rng)  # If this raises too, the fault is the rules' own.
-                raise _UnlistableError(_OTHER_CHANCE) from None
+                call(self._real.rng)  # If this raises too, the rules are at fault.
+                raise _EnumerationError(_OTHER_CHANCE) from None
             if self._real.memory.raw != untouched:  # The rules have kept an earlier `rng`.
-                raise _UnlistableError(_OTHER_CHANCE)
+                raise _EnumerationError(_OTHER_CHANCE)
             yield outcome
             while self._draws and self._draws[-1][0] >= self._draws[-1][1]:
                 self._draws.pop()
@@ -79,124 +82,133 @@ class _ScriptedDice:
 
 
 class Prover:
-    """Proves of one game's positions that every seat knows their states."""
+    """Proves, for positions of one game, that every seat knows the state."""
 
-    def __init__(self, game: Any):
+    def __init__(self, game: "RulesGame"):
         self._game = game
         self._proven: set[Any] = set()  # States whose successors every seat can tell apart.
-        self._move: Any = None  # The latest that was tried, for an error's message.
+        self._move: Any = None  # The latest move that was tried, for error messages.
 
-    def doubt(self, position: batch.Position) -> str | None:
-        """Returns why a seat may not know a position's state, or `None` if all of them do."""
-        if self._doubt_at_start:
-            return self._doubt_at_start
-        for count, state in enumerate(earlier := batch.unchained(position.unproven)):
+    def why_unproven(self, position: batch.Position) -> str | None:
+        """Returns why a seat may not know a position's state, or `None` if every seat knows it."""
+        if self._why_start_unproven:
+            return self._why_start_unproven
+        for count, state in enumerate(earlier := batch.chain_to_list(position.unproven)):
             if (key := _contents(state)) in self._proven:
                 continue
-            back = len(earlier) - count
-            with self._game.blamed(lambda back=back: [*position.moves()[:-back], self._move]):
-                if cause := self._confusion(self._successors(state)):
+            moves = functools.partial(self._moves_tried, position, len(earlier) - count)
+            with self._game.reporting_errors(moves):
+                if cause := self._ambiguity(self._successors(state)):
                     return cause
-            if len(self._proven) == _MOST_REMEMBERED:
+            if len(self._proven) == _MAX_PROVEN_STATES:
                 self._proven.clear()
             self._proven.add(key)
         position.unproven = None
         return None
 
     @functools.cached_property
-    def doubt_in_random_games(self) -> str | None:
-        """The first `doubt` in a few random games, so that a refusal comes before any work."""
-        game, rng, moves = self._game, random.Random(0), 60
+    def why_unproven_in_random_games(self) -> str | None:
+        """The first failure of the proof in a few random games, so that a refusal comes early."""
+        rng = random.Random(0)
         for number in range(4):
-            first, *lucks = dice.seeded([number] * (moves + 1), range(moves + 1))
-            position = inspection.started(game, first)
-            for luck in lucks[: game.max_moves]:
-                if (move := inspection.any_move(game, position, rng)) is None:
-                    break
-                if cause := self.doubt(position):
+            for position, _ in _random_opening(self._game, number, 60, rng):
+                if cause := self.why_unproven(position):
                     return cause
-                position = game.after(position, move, luck)
         return None
 
     @functools.cached_property
-    def _doubt_at_start(self) -> str | None:
-        with self._game.blamed([]):
+    def _why_start_unproven(self) -> str | None:
+        with self._game.reporting_errors([]):
             start, real = self._game.rules.start, self._game.dice
-            cause = self._confusion(({}, state) for state in _ScriptedDice(real).outcomes(start))
+            cause = self._ambiguity(({}, state) for state in _EnumeratingRng(real).outcomes(start))
             start(real.rng)  # Rules that keep their latest `rng` must not keep the stand-in.
         return cause
 
+    def _moves_tried(self, position: batch.Position, back: int) -> list[Any]:
+        """Returns a position's moves without the last `back`, and then the move being tried."""
+        return [*position.moves()[:-back], self._move]
+
     def _successors(self, state: Any) -> Iterator[tuple[dict[int, int], Any]]:
-        """Yields each state that may follow one, with the actions by seat that lead to it."""
+        """Yields each possible pair of a joint action (a dict by seat) and a next state."""
         game, legal = self._game, inspection.legal_by_seat(self._game, state)
         for actions in itertools.product(*legal.values()):
             joint = dict(zip(map(int, legal), map(int, actions)))
             self._move = int(actions[0]) if game.takes_turns else joint
             step = functools.partial(game.rules.step, state, self._move)
-            yield from ((joint, after) for after in _ScriptedDice(game.dice).outcomes(step))
+            yield from ((joint, after) for after in _EnumeratingRng(game.dice).outcomes(step))
 
-    def _confusion(self, outcomes: Iterable[tuple[dict[int, int], Any]]) -> str | None:
-        """Returns why some seat cannot tell which of the outcomes came about, if one cannot.
+    def _ambiguity(self, outcomes: Iterable[tuple[dict[int, int], Any]]) -> str | None:
+        """Returns why some seat cannot tell the outcomes apart, or `None` if every seat can.
 
-        A seat has its own action, its observation, and its legal actions to go by. States in which
-        the game is over do not count, since nobody searches them.
+        A seat knows its own action, its observation and its legal actions. Terminal states are
+        ignored, since they are never searched.
         """
-        game, rules, met = self._game, self._game.rules, dict[Any, Any]()
+        game, rules, states_seen = self._game, self._game.rules, dict[Any, Any]()
         try:
             for count, (joint, state) in enumerate(outcomes):
-                if count == _MOST_OUTCOMES:
+                if count == _MAX_OUTCOMES:
                     return "a move has too many outcomes to try them all"
                 legal = inspection.legal_by_seat(game, state)
                 for seat in range(game.num_seats if legal else 0):
                     seen = np.asarray(rules.observe(state, seat), np.float32).tobytes()
                     known = seat, joint.get(seat), seen, frozenset(legal.get(seat, ()))
-                    other = met.setdefault(known, state)
+                    other = states_seen.setdefault(known, state)
                     if other is not state and _contents(other) != _contents(state):
                         return f"two different states give seat {seat} the same observation"
-        except _UnlistableError as error:
+        except _EnumerationError as error:
             return str(error)
         return None
 
 
-def seems_to_hide(game: Any, games: int = 48, moves: int = 4) -> bool:
-    """Whether two openings look the same to a seat, and yet the same play and luck part them.
+def _random_opening(
+    game: "RulesGame", seed: int, moves: int, rng: random.Random
+) -> Iterator[tuple[batch.Position, Any]]:
+    """Yields up to `moves` positions of a random game, each with the move that is played there."""
+    first, *rng_states = dice.seeded([seed] * (moves + 1), range(moves + 1))
+    position = inspection.initial_position(game, first)
+    for rng_state in rng_states[: game.max_moves]:
+        if (move := inspection.random_move(game, position, rng)) is None:
+            break
+        yield position, move
+        position = game.after(position, move, rng_state)
 
-    It finds a shuffled deck or a secret choice, but not a deal too large for a hand to come twice.
-    So it can refute `hides = False`, and never establishes it.
+
+def seems_to_hide(game: "RulesGame", games: int = 48, moves: int = 4) -> bool:
+    """Returns whether random openings reveal hidden information.
+
+    The test looks for two openings that are identical to one seat, yet give different rewards under
+    the same later moves and random draws. It detects a shuffled deck or a secret choice, but not a
+    deal so large that no hand occurs twice. It can therefore refute `hides = False`, but never
+    confirm it.
+
+    Args:
+        game: The game to test.
+        games: The number of random openings.
+        moves: The length of each opening.
     """
-    rng, met = random.Random(0), dict[Any, batch.Position]()
+    rng, states_seen = random.Random(0), dict[Any, batch.Position]()
     for number in range(games):
-        first, *lucks = dice.seeded([number] * (moves + 1), range(moves + 1))
-        position, pasts = inspection.started(game, first), list[Any]([()] * game.num_seats)
-        for luck in lucks[: game.max_moves]:
-            if (move := inspection.any_move(game, position, rng)) is None:
-                break
+        histories = list[Any]([()] * game.num_seats)
+        for position, move in _random_opening(game, number, moves, rng):
+            played = position.moves()
             for seat, legal in inspection.legal_by_seat(game, position.state).items():
-                seen = game.observations(
-                    [position.state], [seat], lambda _, at=position: at.moves()
-                )
-                pasts[seat] = (
-                    *pasts[seat],
-                    len(position.moves()),
-                    seen.tobytes(),
-                    inspection.frozen(legal),
-                )
-                other = met.setdefault((seat, pasts[seat]), position)
-                differ = inspection.frozen(other.state) != inspection.frozen(position.state)
-                if differ and _future(game, other) != _future(game, position):
+                seen = game.observations([position.state], [seat], [played].__getitem__)
+                histories[seat] += len(played), seen.tobytes(), inspection.hashable(legal)
+                other = states_seen.setdefault((seat, histories[seat]), position)
+                differ = inspection.hashable(other.state) != inspection.hashable(position.state)
+                if differ and _future_rewards(game, other) != _future_rewards(game, position):
                     return True
-                pasts[seat] = (*pasts[seat], move if game.takes_turns else move[seat])
-            position = game.after(position, move, luck)
+                histories[seat] += (move if game.takes_turns else move[seat],)
     return False
 
 
-def _future(game: Any, position: batch.Position, moves: int = 30) -> list[Any]:
-    """Returns what each seat would gain, move by move, under one fixed play and luck."""
+def _future_rewards(game: "RulesGame", position: batch.Position, moves: int = 30) -> list[Any]:
+    """Returns every seat's reward at each move of a playout with fixed seeds."""
     rng, scores = random.Random(0), []
-    for luck in dice.seeded([0] * moves, range(moves)):
-        with game.blamed(position.moves):
+    for rng_state in dice.seeded([0] * moves, range(moves)):
+        with game.reporting_errors(position.moves):
             scores.append(np.array(game.rules.scores(position.state), float))
-        if (move := inspection.any_move(game, position, rng)) is None:
+        if (move := inspection.random_move(game, position, rng)) is None:
             break
-        position = game.after(position, move, luck)
+        position = game.after(position, move, rng_state)
     return np.diff(scores, axis=0).round(9).tolist()

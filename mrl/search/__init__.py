@@ -1,4 +1,4 @@
-"""Monte Carlo tree search: one compiled tree for every kind of rules, and any policy."""
+"""Monte Carlo tree search in one compiled tree, for any rules or model and any search policy."""
 
 from mrl.search.config import PlanConfig
 from mrl.search.forest import Plans

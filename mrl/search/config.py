@@ -10,33 +10,44 @@ MAX_LEAF_BATCH = 4096
 
 @dataclasses.dataclass(frozen=True)
 class PlanConfig(settings.Settings):
-    """How a position is searched.
+    """The settings of a tree search.
 
     Attributes:
-        num_simulations: for each position; fewer once its result is proven.
-        root: the rule at the root where seats take turns. Below it the rule is PUCT.
-        discount: of every move. Under 1, soon wins and late losses are worth more.
-        leaf_batch: the most leaves of one tree that are evaluated together.
-        prior_temperature: divides the network's logits.
-        ucb_scaling: PUCT's c.
-        fpu_reduction: first play urgency; how far below its position PUCT values an untried move.
-            `None` values it 0, or as its position where values are normalised by their range.
-        max_num_considered_actions: Gumbel's m, the number of moves that it compares.
-        value_scale: Gumbel's c_scale.
-        prove: whether to back up the certain results of a combinatorial game.
-        foresight: whether to look two plies beyond each of its leaves, and play forced moves.
-        hedge_rate: how fast a simultaneous seat turns to its better moves.
-        others_rate: in a search for one seat, the most that this rate grows to for the others.
-            They cannot know what it will do, so they stay near their priors (Jacob et al. 2022).
-            `None` treats all seats alike, which aims at an equilibrium.
-        threshold: a simultaneous move under this share of the likeliest's chance is not played.
-        explore: whether to play as in self-play: with noise at the root, and a sampled move.
-        exploration_fraction, dirichlet_alpha: that noise's share (Gumbel has its own) and shape.
-        value_unit: the difference in value that the settings above take as 1. By default that is
-            half the range of the returns in the tree, so that the scale of rewards does not matter;
-            in a combinatorial or ranked game it is 1.
-        oracle: whether the search may read what its seat cannot know, such as the other seats'
-            cards. Its results are then labelled as an oracle's. It still cannot foresee chance.
+        num_simulations: The number of simulations for each position. A search stops early once the
+            result of its position is proven.
+        root: The action selection at the root of a turn-based game: PUCT, or Gumbel's sequential
+            halving. Interior nodes always use PUCT.
+        discount: The discount applied at every move. Below 1, early wins and late losses are worth
+            more.
+        leaf_batch: The maximum number of leaves of one tree that are evaluated together.
+        prior_temperature: The temperature that divides the network's logits before the softmax.
+        ucb_scaling: The exploration constant c in the PUCT score, Q + c P sqrt(N) / (1 + n).
+        fpu_reduction: The first play urgency reduction: PUCT values an unvisited action this far
+            below the mean value of its node. With `None` an unvisited action is worth 0, or the
+            node's mean value if values are normalised by their range.
+        max_num_considered_actions: The number of actions m that the Gumbel root samples and
+            compares.
+        value_scale: The factor c_scale on the Q-values at the Gumbel root.
+        prove: Whether to back up proven wins, draws and losses in a combinatorial game
+            (MCTS-Solver).
+        foresight: Whether to look two plies beyond each leaf of a combinatorial game, and to play
+            forced moves at once. It requires `prove`.
+        hedge_rate: The learning rate of Hedge, which selects the actions in a simultaneous-move
+            game. A higher rate shifts a seat to its better actions sooner.
+        others_rate: The cap on the other seats' Hedge rate in a search for one seat. The other
+            seats cannot know what that seat will do, so the cap keeps them near their priors (Jacob
+            et al. 2022). `None` treats all seats alike, which aims at an equilibrium.
+        threshold: In a simultaneous-move game, an action is never played if its probability is
+            below this fraction of the largest probability.
+        explore: Whether to play as in self-play, with noise at the root and a sampled action.
+        exploration_fraction: The weight of the Dirichlet noise in the root's prior. The Gumbel root
+            uses Gumbel noise instead.
+        dirichlet_alpha: The concentration parameter of the Dirichlet noise.
+        value_unit: The difference in value that the other settings treat as 1. The default is half
+            the range of the returns in the tree, so that the scale of rewards does not matter, or 1
+            in a combinatorial or ranked game.
+        oracle: Whether the search may read hidden information, such as the other seats' cards. Its
+            results are then labelled as an oracle's. The search still cannot foresee chance.
     """
 
     num_simulations: int = settings.bounded(200, 0)

@@ -1,4 +1,4 @@
-"""Which games can be searched, and by which expander."""
+"""Checks whether a game can be searched, and chooses the expander for it."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ _MAX_FORESIGHT_WORK = 1 << 17  # Bytes of states that two plies may copy at each
 
 
 def refusal(game: interfaces.Game | None, oracle: bool = False) -> str | None:
-    """Returns why a game cannot be searched, if it cannot. An `oracle` may read hidden state."""
+    """Returns why a game cannot be searched, or `None`. An `oracle` may read hidden state."""
     if game is None:
         return "it needs a game with native rules"
     if game.action_shape:
@@ -22,7 +22,7 @@ def refusal(game: interfaces.Game | None, oracle: bool = False) -> str | None:
 
 
 def foresees(game: interfaces.Game, config: config_lib.PlanConfig) -> bool:
-    """On a very large board the look-ahead would cost more than it saves."""
+    """Returns whether a search uses the two-ply look-ahead, which is too costly on large boards."""
     affordable = game.num_actions**2 * game.dtype.itemsize <= _MAX_FORESIGHT_WORK
     return config.prove and config.foresight and game.combinatorial and affordable
 
@@ -30,7 +30,11 @@ def foresees(game: interfaces.Game, config: config_lib.PlanConfig) -> bool:
 def expander(
     game: interfaces.Game, states: np.ndarray, config: config_lib.PlanConfig
 ) -> game_expander.GameExpander:
-    """Returns the expander of some positions. Every search of a game passes its check for leaks."""
+    """Returns the expander for a search from `states` [B].
+
+    Every search of a game goes through this function, which raises `UsageError` if the search might
+    read hidden information without `config.oracle`.
+    """
     if config.num_simulations and not config.oracle and (leak := game.leak(states)):
         raise errors.UsageError(f"cannot search {game.name}: {leak}")
     if isinstance(game, rules_game.RulesGame):

@@ -1,4 +1,8 @@
-"""A network's evaluation of a game's leaves, with a cache in front of it."""
+"""The cached evaluation of a game's search leaves by a network.
+
+A *request* is a pair of a leaf and a seat whose evaluation is needed, as marked in `Leaves.asks`. V
+is the number of values that the network returns for a request: 1 or S.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -15,12 +19,12 @@ from mrl.search.expanders import game as game_expander
 #: Takes rows of features, float32 [K, D]; returns logits [K, A] and values [K, 1] or [K, S].
 RowNetwork = Callable[[np.ndarray], Sequence[np.ndarray]]
 
-_CACHE_FLOATS = 1 << 24  # The most that a cache holds, however many actions a game has.
+_CACHE_FLOATS = 1 << 24  # The limit on cache entries times the number of actions.
 
 
 @njit
 def list_asks(leaves: np.ndarray, asks: np.ndarray, out: np.ndarray) -> int:
-    """Fills the rows of `out` [3, K * S] with each ask's leaf number, node and seat."""
+    """Writes each request's leaf index, node and seat into `out` [3, K * S]; returns the count."""
     count = 0
     for k in range(len(leaves)):
         for seat in range(asks.shape[1]):
@@ -40,9 +44,11 @@ def look_up(
     misses: np.ndarray,
     out: np.ndarray,
 ) -> int:
-    """Fills `out` [K, A + V] for the rows that the table has, and lists and counts the others.
+    """Looks up K feature rows in the cache, and returns the number of misses.
 
-    `words` are the rows' bits. The hash is a sum of random multiples (Carter and Wegman 1979).
+    `words` are the rows' bits. The function writes each row's hash to `hashes`, the cached outputs
+    to `out` [K, A + V], and the indices of the rows that are not cached to `misses`. The hash is a
+    sum of random multiples (Carter and Wegman 1979).
     """
     count = 0
     for k in range(len(words)):
@@ -64,6 +70,7 @@ def look_up(
 def store(
     keys: np.ndarray, table: np.ndarray, hashes: np.ndarray, misses: np.ndarray, out: np.ndarray
 ) -> None:
+    """Writes the outputs of the missed rows into the cache, replacing any entry in their slots."""
     for k in misses:
         slot = (hashes[k] >> np.uint64(32)) % np.uint64(len(keys))
         keys[slot] = hashes[k]
@@ -82,10 +89,11 @@ def spread(
     priors: np.ndarray,
     values: np.ndarray,
 ) -> None:
-    """Turns each ask's logits [A] and estimates [V] into its leaf's priors and values.
+    """Converts each request's logits [A] and value estimates [V] to its leaf's priors and values.
 
-    The priors are not normalised. The estimates are for the seats from the asked one on. Where
-    seats take turns and there is only one, `rivalry` turns it into each other seat's.
+    The priors are not normalised. The estimates start with the requested seat and continue in seat
+    order. If seats take turns and V = 1, each other seat gets the value
+    `rivalry[0] * estimate + rivalry[1]`.
     """
     width, seats, sharpness = logits.shape[1], values.shape[1], np.float32(1 / temperature)
     takes_turns = masks.shape[1] == width
@@ -107,13 +115,14 @@ def spread(
 
 
 class Guide:
-    """Shows a network the features of leaves.
+    """Evaluates leaves by passing their features to a network, with an optional cache.
 
-    The cache also does the work of keeping a tree for the next move: what a kept subtree would
-    save is its evaluations. The network's weights must not change while the guide is in use.
+    The cache takes the place of reusing a subtree at the next move, since what reuse saves is the
+    evaluations. The network's weights must not change while the guide is in use.
 
     Attributes:
-        asked, evaluated: how many rows were wanted, and how many of them reached the network.
+        asked: The number of feature rows whose evaluation was requested.
+        evaluated: The number of feature rows that were passed to the network.
     """
 
     def __init__(
@@ -122,20 +131,19 @@ class Guide:
         self._features, self._network, self._game = features, network, features.game
         cache_size *= jit.COMPILED  # Hashing in Python would cost more than the network.
         self._keys = np.zeros(min(cache_size, _CACHE_FLOATS // self._game.num_actions), np.uint64)
-        self._table = np.zeros((0, 0), np.float32)  # The first answer tells its width.
+        self._table = np.zeros((0, 0), np.float32)  # The first output sets its width.
         self._factors = np.random.default_rng(0).integers(2**64, size=features.size, dtype="u8")
         self.asked = self.evaluated = 0
 
     def evaluate(
         self, expander: game_expander.GameExpander, temperature: float, leaves: base.Leaves
     ) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the leaves' priors [K, M * A], from logits / `temperature`, and values [K, S]."""
         priors, values = np.zeros(leaves.masks.shape, np.float32), np.zeros(leaves.asks.shape)
         asks = np.empty((3, leaves.asks.size), np.int64)
         if count := list_asks(leaves.nodes, leaves.asks, asks):
-            rows, width = (
-                expander.rows(self._features, leaves, asks[:, :count]),
-                self._game.num_actions,
-            )
+            rows = expander.rows(self._features, leaves, asks[:, :count])
+            width = self._game.num_actions
             answers = self._answers(rows)
             logits, estimates = answers[:, :width], answers[:, width:]
             rivalry = survey.rivalry(self._game) if estimates.shape[1] == 1 else (0.0, 0.0)
@@ -144,22 +152,22 @@ class Guide:
         return priors, values
 
     def _answers(self, rows: np.ndarray) -> np.ndarray:
-        """Returns the logits and then the values of each row."""
+        """Returns each row's logits followed by its values, [K, A + V], using the cache."""
         self.asked += len(rows)
         if len(self._keys) == 0:
-            return self._ask(rows)
+            return self._infer(rows)
         if len(self._table) == 0:
-            self._table = np.zeros((len(self._keys), self._ask(rows[:1]).shape[1]), np.float32)
+            self._table = np.zeros((len(self._keys), self._infer(rows[:1]).shape[1]), np.float32)
         out = np.empty((len(rows), self._table.shape[1]), np.float32)
         hashes, misses = np.empty(len(rows), np.uint64), np.empty(len(rows), np.int64)
         cache = self._keys, self._table, hashes
         if count := look_up(rows.view(np.uint32), self._factors, *cache, misses, out):
             misses = misses[:count]
-            out[misses] = self._ask(rows.take(misses, 0))
+            out[misses] = self._infer(rows.take(misses, 0))
             store(*cache, misses, out)
         return out
 
-    def _ask(self, rows: np.ndarray) -> np.ndarray:
+    def _infer(self, rows: np.ndarray) -> np.ndarray:
         count, game = len(rows), self._game
         self.evaluated += count
         logits, values = map(np.asarray, self._network(rows))

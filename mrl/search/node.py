@@ -1,4 +1,4 @@
-"""A read-only window on one node of a search tree, with the attributes of Acme's `Node`."""
+"""A read-only view of one node of a search tree, with the attributes of Acme's `Node`."""
 
 import functools
 from typing import Any
@@ -12,15 +12,22 @@ from mrl.search.kernels import records, turns
 class Node:
     """A position in a search tree, together with the move that leads to it.
 
-    The statistics of a move that drew on chance are over all of its sampled outcomes, and its
-    children are those of the most visited one.
+    If the move involves chance, its statistics cover all of its sampled outcomes, and `children`
+    are the children of the most visited outcome.
 
     Attributes:
-        seat: the one that made the move; at the root, the one to act.
+        seat: The seat that made the move, or at the root the seat that is to act.
     """
 
     def __init__(self, forest: forest_lib.Forest, index: int, parent: int = -1, action: int = -1):
-        """`index` is the node, or -1 if untried; `action` is its edge, or -1 if illegal."""
+        """Creates a view of one node. The search calls this constructor.
+
+        Args:
+            forest: The forest that holds the node.
+            index: The index of the node, or -1 if the move has not been tried.
+            parent: The index of the parent node, or -1 at the root.
+            action: The index of the move's edge, or -1 at the root and for an illegal move.
+        """
         _, nodes, edges = forest.arrays
         self._forest, self._index = forest, index
         self._edge = edges[action] if action >= 0 else None
@@ -29,27 +36,27 @@ class Node:
 
     @property
     def legal(self) -> bool:
-        """Whether the move is legal. An illegal one has no prior and is never visited."""
+        """Whether the move is legal. An illegal move has the prior 0 and is never visited."""
         return self._is_root or self._edge is not None
 
     @property
     def prior(self) -> float:
-        """The move's probability before the search, with the root's noise."""
+        """The prior probability of the move, including any noise at the root."""
         return float(self._is_root if self._edge is None else self._edge["prior"])
 
     @property
     def visit_count(self) -> int:
-        """How many simulations made the move."""
+        """The number of simulations that made the move."""
         return int(self._outcomes["visits"].sum())
 
     @property
     def reward(self) -> float:
-        """What the move paid the seat that made it."""
+        """The reward of the move for the seat that made it, averaged over the sampled outcomes."""
         return float(self._outcomes["reward"][:, self.seat].sum() / max(len(self._outcomes), 1))
 
     @property
     def total_value(self) -> float:
-        """The sum of those simulations' returns, for the seat that made the move."""
+        """The sum of the returns of the simulations that made the move, for `seat`."""
         return float(self._outcomes["total"][:, self.seat].sum())
 
     @property
@@ -69,7 +76,7 @@ class Node:
 
     @functools.cached_property
     def children(self) -> dict[int, "Node"]:
-        """A node for every action, legal or not. Empty until this one is expanded."""
+        """A node for every action, legal or not. The dict is empty until this node is expanded."""
         children = {
             action: Node(self._forest, -1, self._index) for action in range(len(self.legal_actions))
         }
@@ -103,10 +110,11 @@ class Node:
 
     @property
     def children_scaled_values(self) -> np.ndarray:
-        """Each child's value as PUCT weighs it, [A].
+        """Each child's value as PUCT uses it, [A].
 
-        Where values are normalised, the returns in the tree span 2, and an untried move has the
-        mean value of this position. Otherwise these are the `children_values`.
+        If values are normalised, they are scaled so that the returns in the tree span a range of 2,
+        and an unvisited action has the mean value of this node. Otherwise they equal
+        `children_values`.
         """
         trees, _, edges = self._forest.arrays
         scale = records.per_unit(trees[0], self._record["mover"])

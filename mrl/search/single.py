@@ -1,4 +1,4 @@
-"""The search's entry for one observation and any model, with the arguments that Acme has."""
+"""The search from one observation in any model, with the arguments of Acme's `mcts`."""
 
 import contextlib
 import functools
@@ -17,6 +17,7 @@ from mrl.search import config as config_lib
 from mrl.search import forest as forest_lib
 from mrl.search import games, guide, policies
 from mrl.search import node as node_lib
+from mrl.search.expanders import base
 from mrl.search.expanders import model as model_expander
 
 
@@ -31,7 +32,18 @@ def search(
     search_policy: policies.SearchPolicy = policies.puct,
     to_action: Callable[[int], Any] = int,
 ) -> forest_lib.Forest:
-    """`mcts` for a network that evaluates batches. `to_action` is as in `ModelExpander`."""
+    """Runs the search of `mcts` with a batched network and a `PlanConfig`; returns the forest.
+
+    Args:
+        observation: The agent's current observation.
+        model: A `Model` in the state that gave the observation, or a `Game` that can `locate` it.
+        network: Maps K observations to priors [K, A] and values [K].
+        config: The settings of the search.
+        num_actions: The number of actions, A.
+        seed: The seed for ties, noise, chance and redraws.
+        search_policy: The function that selects an action at each node.
+        to_action: Converts an action index to the action that the model's `step` takes.
+    """
     game, mask = fighter.game_of(model), observation_lib.legal_actions(observation, num_actions)
     if game and not game.takes_turns:
         raise errors.UsageError(f"in {game.name} all seats move at once; use search.plan")
@@ -43,34 +55,34 @@ def search(
         if game:
             state = _state_of(model, game, observation, seed, config.oracle)
             rules = games.expander(game, state, config)
-            guiding = guide.Guide(features_lib.Observations(game), _on_rows(game, network))
-            evaluate = functools.partial(guiding.evaluate, rules, 1.0)
-            forest = forest_lib.Forest(rules, [seed], config, True, search_policy is policies.bfs)
+            evaluator = guide.Guide(features_lib.Observations(game), _as_row_network(game, network))
+            expander: base.Expander = rules
+            evaluate = _with_root_mask(mask, functools.partial(evaluator.evaluate, rules, 1.0))
         else:
             model.save_checkpoint()
             stack.callback(model.load_checkpoint)
-            stepper = model_expander.ModelExpander(
+            expander = model_expander.ModelExpander(
                 model, observation, mask, seed, to_action, config.oracle
             )
-            evaluate = functools.partial(stepper.evaluate, network)
-            forest = forest_lib.Forest(stepper, [seed], config, True, search_policy is policies.bfs)
+            evaluate = functools.partial(expander.evaluate, network)
+        forest = forest_lib.Forest(expander, [seed], config, True, search_policy is policies.bfs)
         select = None
         if search_policy not in (policies.puct, policies.bfs):
             ties = policies.TIE_BREAKER.set(np.random.default_rng([seed, 1]))
             stack.callback(policies.TIE_BREAKER.reset, ties)
             select = functools.partial(policies.select, search_policy, config.num_simulations)
-        return forest.grow(_within(mask, evaluate) if game else evaluate, select)
+        return forest.grow(evaluate, select)
 
 
-def check_fair(model: Any, oracle: bool) -> None:
-    """Refuses a model or a game in which a search might read what another seat keeps hidden."""
+def check_fair(model: object, oracle: bool) -> None:
+    """Raises `UsageError` if a search without `oracle` might read another seat's hidden state."""
     game = fighter.game_of(model)
     if not oracle and (leak := game.leak() if game else getattr(model, "leak", None)):
         raise errors.UsageError(f"cannot search {game.name}: {leak}" if game else leak)
 
 
-def is_oracle(model: Any, oracle: bool) -> bool:
-    """Whether the scores of a search in a model or a game must be labelled as an oracle's."""
+def is_oracle(model: object, oracle: bool) -> bool:
+    """Returns whether the scores of a search in a model or a game must be labelled an oracle's."""
     source = fighter.game_of(model) or model
     return oracle or (protocols.offers(source, protocols.Oracular) and source.oracle)
 
@@ -78,7 +90,7 @@ def is_oracle(model: Any, oracle: bool) -> bool:
 def _state_of(
     model: Any, game: interfaces.Game, observation: Any, seed: int, oracle: bool
 ) -> np.ndarray:
-    """Returns the state [1] behind an observation. Unless for an `oracle`, it is redrawn."""
+    """Returns the state [1] behind an observation, with hidden values redrawn unless `oracle`."""
     if not game.can_locate and protocols.offers(model, protocols.Seated):
         views = model.view(seed)
         return views.true_states if oracle else views.states
@@ -87,24 +99,24 @@ def _state_of(
     return game.redraw(states, game.acting(states).argmax(1), seed)
 
 
-def _on_rows(game: interfaces.Game, network: model_expander.Network) -> guide.RowNetwork:
-    """Turns a network of `OLT`s and priors into one of rows and logits."""
+def _as_row_network(game: interfaces.Game, network: model_expander.Network) -> guide.RowNetwork:
+    """Adapts a network from `OLT`s to priors so that it maps feature rows to logits."""
     spec = game.observation_spec
 
-    def on_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def row_network(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         seen = rows[:, : -game.num_actions - 1].reshape(len(rows), *spec.shape).astype(spec.dtype)
         priors, values = network(
             interfaces.OLT(seen, rows[:, -game.num_actions - 1 : -1], rows[:, -1:])
         )
         return np.log(np.maximum(priors, 1e-30)), values
 
-    return on_rows
+    return row_network
 
 
-def _within(mask: np.ndarray, evaluate: forest_lib.Evaluate) -> forest_lib.Evaluate:
-    """The observation's own mask may rule out more at the root than the rules do."""
+def _with_root_mask(mask: np.ndarray, evaluate: forest_lib.Evaluate) -> forest_lib.Evaluate:
+    """Applies the observation's mask at the root, where it may exclude more than the rules do."""
 
-    def masked(leaves: Any) -> tuple[np.ndarray, np.ndarray]:
+    def masked(leaves: base.Leaves) -> tuple[np.ndarray, np.ndarray]:
         if leaves.nodes[0] == 0:
             leaves.masks[0] &= mask
             if not leaves.masks.any():
@@ -114,8 +126,8 @@ def _within(mask: np.ndarray, evaluate: forest_lib.Evaluate) -> forest_lib.Evalu
     return masked
 
 
-def _actions_of(model: Any, num_actions: int) -> Callable[[int], Any]:
-    """Returns how to turn a number into an action of the model's spec, if it has one that fits."""
+def _action_converter(model: Any, num_actions: int) -> Callable[[int], Any]:
+    """Returns a function from an action index to the model's action, or `int` if no spec fits."""
     choices = None
     with contextlib.suppress(AttributeError, NotImplementedError, TypeError, ValueError):
         choices = actions.Choices(model.action_spec())
@@ -139,25 +151,33 @@ def mcts(
     normalise_values: bool = True,
     oracle: bool = False,
 ) -> node_lib.Node:
-    """Searches from an observation and returns the root. The model is left as it was.
+    """Runs Monte Carlo tree search from an observation, and returns the root node.
+
+    The model is left in the state in which it was given.
 
     Args:
-        observation: what the agent sees now. An `OLT`'s mask is obeyed throughout the tree.
-        model: a `Model` in the state that gave the observation, or a `Game` that can `locate` it.
-        search_policy: `puct`, `bfs`, or any function from a `Node` to a legal action.
-        evaluation: takes an observation; returns a prior [A] and the value for the seat to act.
-        num_simulations: how many times to descend the tree.
-        num_actions: A.
-        discount: applied at every move.
-        dirichlet_alpha: the concentration of the noise at the root.
-        exploration_fraction: the share of the root's prior that is noise.
-        leaf_batch: how many leaves `puct` or `bfs` may pick before they are evaluated.
-        batched: whether `evaluation` takes stacked observations and returns [K, A] and [K].
-        seed: for ties, noise, chance and redraws.
-        normalise_values: whether `puct` scales values by their range in the tree, as MuZero does,
-            so that the scale of rewards does not matter. Acme's does not.
-        oracle: whether the search may read what its seat cannot know. Without it, a game of
-            several seats that might hide something and cannot `redraw` is refused.
+        observation: The agent's current observation. If it is an `OLT`, the search obeys the masks
+            of legal actions throughout the tree.
+        model: A `Model` in the state that gave the observation, or a `Game` that can `locate` it.
+        search_policy: The action selection at each node: `puct`, `bfs`, or any function from a
+            `Node` to a legal action.
+        evaluation: A function from an observation to a prior [A] and the value for the seat to act.
+        num_simulations: The number of simulations.
+        num_actions: The number of actions, A.
+        discount: The discount applied at every move.
+        dirichlet_alpha: The concentration parameter of the Dirichlet noise at the root.
+        exploration_fraction: The weight of the Dirichlet noise in the root's prior.
+        leaf_batch: The number of leaves that `puct` or `bfs` may select before they are evaluated.
+        batched: Whether `evaluation` takes K stacked observations and returns priors [K, A] and
+            values [K].
+        seed: The seed for ties, noise, chance and redraws, or `None` for a random seed.
+        normalise_values: Whether `puct` scales values by their range in the tree, as MuZero does,
+            so that the scale of rewards does not matter. Acme's search does not.
+        oracle: Whether the search may read hidden information.
+
+    Raises:
+        UsageError: If the model is a simultaneous-move game; or if, without `oracle`, it is a game
+            of several seats that might hide something and cannot `redraw`.
     """
 
     def network(observations: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -176,7 +196,7 @@ def mcts(
             )
         return priors, values
 
-    search_policy, options = policies.unwrapped(search_policy)
+    search_policy, options = policies.unwrap_partial(search_policy)
     config = config_lib.PlanConfig(
         num_simulations=num_simulations,
         discount=discount,
@@ -197,6 +217,6 @@ def mcts(
         num_actions=settings.checked("num_actions", num_actions, int, 1),
         seed=seeding.resolve(seed),
         search_policy=search_policy,
-        to_action=_actions_of(model, num_actions),
+        to_action=_action_converter(model, num_actions),
     )
     return node_lib.Node(forest, 0)

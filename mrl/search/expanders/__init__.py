@@ -1,1 +1,1 @@
-"""What plays a search's moves: one expander for each kind of rules."""
+"""Expanders, which play a search's moves: one each for compiled games, Python games and models."""

@@ -1,4 +1,4 @@
-"""All that the search asks of rules."""
+"""The interface between the search and the rules or the model that it plans in."""
 
 import abc
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 
 
 class Arrays(NamedTuple):
-    """A forest as it stands. `mrl.search.kernels` describes the records."""
+    """The current record arrays of a forest, which `mrl.search.kernels` describes."""
 
     trees: np.ndarray
     nodes: np.ndarray
@@ -15,40 +15,41 @@ class Arrays(NamedTuple):
 
 
 class Leaves(NamedTuple):
-    """New positions, before their evaluation. Their nodes have their reward, discount and mover."""
+    """K new positions that await evaluation. Their nodes' reward, discount and mover are set."""
 
-    nodes: np.ndarray  # [K]
-    masks: np.ndarray  # bool [K, M * A]
-    results: np.ndarray  # int16 [K, M * A]: what is proven of each move.
+    nodes: np.ndarray  # [K]: the indices of the nodes.
+    masks: np.ndarray  # bool [K, M * A]: the legal actions of each mover.
+    results: np.ndarray  # int16 [K, M * A]: the proven result of each action, as in `edge.proof`.
     asks: np.ndarray  # bool [K, S]: the seats whose evaluation is needed.
 
 
 class Expander(abc.ABC):
-    """Keeps a position for each node of one forest, and makes a round's leaves in one call.
+    """Stores the position of each node of a forest, and expands a round's leaves in one call.
 
-    Shapes: K leaves, S seats, M seats that choose at a node, A actions.
+    An expander has the role of mctx's `recurrent_fn`, without the evaluation. Shapes: K leaves, S
+    seats, M seats that choose at a node, A actions.
     """
 
     num_actions: int
     num_seats = num_movers = 1
-    #: Whether its results can be proven. See `Game.combinatorial`.
+    #: Whether the search can prove wins, draws and losses. See `Game.combinatorial`.
     combinatorial = False
-    #: Whether its returns are known to lie between -1 and 1.
+    #: Whether returns are known to lie between -1 and 1.
     is_normalised = False
-    #: How many successive outcomes of a move cover its chance evenly.
+    #: The number of successive outcomes of a move that form one stratified sample.
     strata = 1
-    #: Whether it plays each simulation from the root, and so wants to see every one.
+    #: Whether each simulation is replayed from the root, even one that ends at a terminal node.
     replays = False
 
     @abc.abstractmethod
     def open(self, forest: Arrays, roots: np.ndarray) -> Leaves:
-        """Puts its positions at the roots [B] of a new forest."""
+        """Stores the root positions at the node indices `roots` [B], and returns them as leaves."""
 
     @abc.abstractmethod
     def expand(self, forest: Arrays, nodes: np.ndarray) -> Leaves:
-        """Plays the moves that lead to each of some nodes [K]."""
+        """Plays the move that leads to each of `nodes` [K], and returns the new leaves."""
 
-    def _blank(self, nodes: np.ndarray) -> Leaves:
+    def _empty_leaves(self, nodes: np.ndarray) -> Leaves:
         shape = len(nodes), self.num_movers * self.num_actions
         asks = np.zeros((len(nodes), self.num_seats), bool)
         return Leaves(nodes, np.zeros(shape, bool), np.zeros(shape, np.int16), asks)

@@ -13,7 +13,7 @@ class CompiledExpander(game_lib.GameExpander):
     """Keeps a state for each node, and expands a whole round in one kernel call."""
 
     def __init__(self, game: interfaces.Game, roots: np.ndarray, foresight: bool = False):
-        """`foresight` looks two plies beyond every leaf of a combinatorial game."""
+        """Starts from the states `roots` [B]. `foresight` is as in `PlanConfig`."""
         super().__init__(game, roots)
         self._kernels = jit.specialise(expansion, game.lookahead.rules, lookahead=game.lookahead)
         self._options = game.plays_for_rank, foresight and game.combinatorial
@@ -25,7 +25,7 @@ class CompiledExpander(game_lib.GameExpander):
         return self.expand(forest, roots)
 
     def expand(self, forest: base.Arrays, nodes: np.ndarray) -> base.Leaves:
-        leaves, stride = self._blank(nodes), len(forest.nodes) // len(forest.trees)
+        leaves, stride = self._empty_leaves(nodes), len(forest.nodes) // len(forest.trees)
         self._kernels.expand(
             self._states, forest.nodes, forest.edges, nodes, stride, *self._options, *leaves[1:]
         )

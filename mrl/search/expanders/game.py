@@ -1,4 +1,4 @@
-"""What the expanders of compiled and of Python games share."""
+"""The base class of the expanders of compiled games and Python games."""
 
 import abc
 
@@ -9,7 +9,7 @@ from mrl.search.expanders import base
 
 
 class GameExpander(base.Expander):
-    """Searches from some of a game's states."""
+    """An expander whose roots are states of a `Game`."""
 
     def __init__(self, game: interfaces.Game, roots: np.ndarray):
         self.game, self._roots = game, roots
@@ -21,11 +21,11 @@ class GameExpander(base.Expander):
     def rows(
         self, features: interfaces.Features, leaves: base.Leaves, asks: np.ndarray
     ) -> np.ndarray:
-        """Returns a row of features for each column of `asks`: a leaf's number, node and seat."""
+        """Returns features [R, D] for the R columns (leaf index, node, seat) of `asks` [3, R]."""
 
     @abc.abstractmethod
     def roll_out(self, leaves: base.Leaves) -> tuple[np.ndarray, np.ndarray]:
-        """Evaluates each of the latest leaves by one random game, with a uniform prior."""
+        """Evaluates each of the latest leaves by one random rollout, with a uniform prior."""
 
     def balance(self, leaves: base.Leaves, values: np.ndarray) -> None:
-        """Makes the separate estimates of simultaneous seats agree on a known total."""
+        """Shifts simultaneous seats' `values` [K, S] in place to match a known total, if any."""

@@ -20,7 +20,7 @@ _LAST = dm_env.StepType.LAST
 
 
 class _Sampling(Protocol):
-    """Is a model that can take a step with chance of its own, as `Simulator.sample` does."""
+    """A model that can take a step with reseeded generators, like `Simulator.sample`."""
 
     def watch(self) -> bool: ...
 
@@ -32,15 +32,17 @@ class _Sampling(Protocol):
 
 
 class ModelExpander(base.Expander):
-    """Steps a `Model` whose checkpoint is the root of one tree.
+    """Expands one tree by stepping a `Model` whose checkpoint is the root.
 
-    With snapshots it keeps a token for each node, and steps once for each leaf. Without them it
-    replays the path from the root and takes each reward on it anew, which averages over chance.
+    If the model has snapshots, the expander keeps a token for each node and steps once for each
+    leaf. Otherwise it replays the path from the root and samples every reward on the path again,
+    which averages over chance.
 
-    Every move of a model that can `redraw` is sampled as chance, and so is a move that draws on a
-    simulator's generators. But some environments draw numbers that decide nothing, as Gymnasium's
-    Taxi does, and several copies of one outcome would only make the tree shallow. So such moves get
-    one outcome each, until playing the way to some leaf again, with another seed, ends otherwise.
+    A move is treated as stochastic if the model can `redraw`, or if the move draws from a
+    simulator's generators. However, some environments, such as Gymnasium's Taxi, draw numbers that
+    have no effect, and sampling the same outcome several times would only make the tree shallow.
+    Moves that draw therefore get one outcome each, until replaying the path to some leaf with
+    another seed gives a different result.
     """
 
     def __init__(
@@ -52,35 +54,45 @@ class ModelExpander(base.Expander):
         to_action: Callable[[int], Any] = int,
         oracle: bool = False,
     ):
-        """`to_action` turns a move's number into the model's own. An `oracle` redraws nothing."""
+        """Creates the expander.
+
+        Args:
+            model: The model, with its checkpoint saved at the root.
+            observation: The observation at the root.
+            mask: The legal actions at the root, bool [A].
+            seed: The seed for the model's chance and redraws.
+            to_action: Converts an action index to the action that the model's `step` takes.
+            oracle: Whether to keep the true hidden values instead of redrawing them.
+        """
         self._model, self._mask, self._to_action = model, mask, to_action
         self._seed = seeding.derive(seed, "model")
         self.num_actions = len(mask)
         self.replays = not protocols.offers_snapshots(type(model))
         self._redraws = protocols.can_redraw(model) and not oracle
         self._samples = protocols.offers(type(model), _Sampling)
-        self._reseeds = protocols.offers(model, generators.KeepsChance)  # A wrapped simulator.
+        self._reseeds = protocols.offers(model, generators.HasOpaqueChance)  # A wrapped simulator.
         self._observations, self._is_masked = [observation], observation_lib.is_masked(observation)
         self._tokens: dict[int, Any] = {}
         self._chance_matters = self._redraws
         self._watches = self._samples and not self._redraws  # Until some step draws.
-        self._drawing: list[int] = []  # The nodes whose moves drew, until chance matters.
+        self._nodes_that_drew: list[int] = []  # Filled until `_chance_matters` is set.
 
     def open(self, forest: base.Arrays, roots: np.ndarray) -> base.Leaves:
         nodes = forest.nodes
         self._parents, self._moves = nodes["parent"], nodes["moves"][:, 0]
         self._rewards, self._discounts = nodes["reward"][:, 0], nodes["discount"]
-        self._movers, self._lucky = nodes["mover"], nodes["lucky"]
+        self._movers, self._is_stochastic = nodes["mover"], nodes["lucky"]
         if not self.replays:
             self._tokens[0] = self._model.snapshot()
-        leaves = self._blank(roots)
+        leaves = self._empty_leaves(roots)
         self._movers[0], leaves.masks[0], leaves.asks[0] = 0, self._mask, True
         return leaves
 
     def expand(self, forest: base.Arrays, nodes: np.ndarray) -> base.Leaves:
-        leaves, self._actions, self._observations = self._blank(nodes), forest.edges["action"], []
+        leaves = self._empty_leaves(nodes)
+        self._actions, self._observations = forest.edges["action"], []
         leaves.masks.fill(True)
-        # Anew for each round, since an evaluation may draw on the global generators.
+        # Watch again in each round, since an evaluation may draw on the global generators.
         self._watches = self._watches and self._model.watch()
         for k, node in enumerate(nodes.tolist()):
             kind, reward, discount, observation = self._play(node, self._action_to(node))
@@ -91,11 +103,11 @@ class ModelExpander(base.Expander):
                 leaves.masks[k] = observation.legal_actions
             if discount > 0:
                 leaves.asks[k, 0] = True
-                self._observations.append(_own_copy(observation))
+                self._observations.append(_copy_observation(observation))
         return leaves
 
     def evaluate(self, network: Network, leaves: base.Leaves) -> tuple[np.ndarray, np.ndarray]:
-        """Shows a network the observations of the latest leaves."""
+        """Returns the network's priors [K, A] and values [K, 1] for the latest leaves."""
         priors, values = np.zeros(leaves.masks.shape, np.float32), np.zeros(leaves.asks.shape)
         if self._observations:
             live = slice(None) if len(self._observations) == len(values) else leaves.asks[:, 0]
@@ -117,7 +129,7 @@ class ModelExpander(base.Expander):
         return self._sample(node, token, action)
 
     def _sample(self, node: int, token: Any, action: Any) -> dm_env.TimeStep:
-        """Takes the step to a node with chance of its own, and marks whether that matters."""
+        """Takes the step to a node with a new seed, and marks the node if it is stochastic."""
         if self._samples:
             seed = self._seed + node  # Seeds are mixed before their use.
             timestep, drew = self._model.sample(token, action, seed, self._redraws)
@@ -128,18 +140,18 @@ class ModelExpander(base.Expander):
         if timestep.step_type != _LAST:
             self._tokens[node] = self._model.snapshot()
         if self._chance_matters or not self._samples:
-            self._lucky[node] = drew
-        elif drew or self._drawing:
-            timestep = timestep._replace(observation=_own_copy(timestep.observation))
-            self._drawing += [node] * drew
-            # An ending has no subtree to split, and each new sample of it is one more test.
-            self._lucky[node] = timestep.step_type == _LAST
-            if not self._repeats(node, timestep):
-                self._chance_matters, self._lucky[self._drawing] = True, True
+            self._is_stochastic[node] = drew
+        elif drew or self._nodes_that_drew:
+            timestep = timestep._replace(observation=_copy_observation(timestep.observation))
+            self._nodes_that_drew += [node] * drew
+            # A terminal node has no subtree to split, and each new sample tests for chance again.
+            self._is_stochastic[node] = timestep.step_type == _LAST
+            if not self._is_reproducible(node, timestep):
+                self._chance_matters, self._is_stochastic[self._nodes_that_drew] = True, True
         return timestep
 
-    def _repeats(self, node: int, timestep: dm_env.TimeStep) -> bool:
-        """Whether the moves to a new leaf give the same rewards and `timestep` under a new seed."""
+    def _is_reproducible(self, node: int, timestep: dm_env.TimeStep) -> bool:
+        """Returns whether a new seed gives the path to a leaf the same rewards and `timestep`."""
         path, seed = self._path(node), seeding.derive(self._seed, "again", node)
         again = self._model.sample_path(self._tokens[0], list(map(self._action_to, path)), seed)
         rewards = [each.reward or 0.0 for each in again[:-1]]
@@ -171,7 +183,7 @@ class ModelExpander(base.Expander):
         return dm_env.termination(0.0, None) if ended else self._model.step(action)
 
     def _redraw(self) -> bool:
-        """Gives the model new chance and new hidden values, and says whether it offers either."""
+        """Reseeds and redraws the model where possible, and returns whether it did either."""
         if self._reseeds or self._redraws:
             self._seed = seeding.derive(self._seed, "redraw")
         if self._reseeds:
@@ -181,10 +193,10 @@ class ModelExpander(base.Expander):
         return self._reseeds or self._redraws
 
 
-def _own_copy(observation: Any) -> Any:
-    """Some environments write every observation into the same buffer."""
+def _copy_observation(observation: Any) -> Any:
+    """Copies an observation, since some environments write every observation into one buffer."""
     if isinstance(observation, np.ndarray):
         return observation.copy()
-    return (
-        tree.map_structure(_own_copy, observation) if tree.is_nested(observation) else observation
-    )
+    if tree.is_nested(observation):
+        return tree.map_structure(_copy_observation, observation)
+    return observation

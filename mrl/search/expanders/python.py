@@ -26,10 +26,10 @@ def read_leaves(
     actions: np.ndarray,
     words: np.ndarray,
 ) -> None:
-    """Fills each leaf's parent, its actions [K, M], and the generator's words [2, K, W].
+    """Fills each leaf's parent [K], actions [K, M] and generator states `words` [2, K, WORDS].
 
-    Those are for the move and for a redraw before it. All moves from a node meet the same luck, so
-    that it cancels when they are compared.
+    `words[0]` is for the move, and `words[1]` for a redraw before it. All moves from a node get the
+    same random draws (common random numbers), so that chance cancels when they are compared.
     """
     for k in range(len(leaves)):
         node, tree = nodes[leaves[k]], trees[leaves[k] // (len(nodes) // len(trees))]
@@ -49,7 +49,7 @@ def write_leaves(
     lucky: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    """Fills in the leaves' nodes. `scores` [N, S] has each node's."""
+    """Sets each leaf's mover, chance flag, discount and reward, from all `scores` [N, S]."""
     for k in range(len(leaves)):
         node = nodes[leaves[k]]
         node.mover, node.lucky = movers[k], lucky[k]
@@ -61,17 +61,17 @@ def write_leaves(
 class PythonExpander(game_lib.GameExpander):
     """Keeps each node's state in a list, and calls the rules once for each leaf.
 
-    Where seats take turns and the rules can redraw what is hidden, every move from a root is
-    averaged over such guesses, as over chance.
+    If seats take turns and the rules can `redraw`, the value of every move from a root is averaged
+    over redrawn states, in the same way as over chance outcomes.
     """
 
     game: rules_game.RulesGame
     strata = dice_lib.STRATA
 
     def __init__(self, game: rules_game.RulesGame, roots: np.ndarray, oracle: bool = False):
-        """An `oracle` searches the roots as they are, and redraws nothing."""
+        """Starts from the states `roots` [B]. With `oracle`, hidden values are never redrawn."""
         super().__init__(game, roots)
-        self._guesses = game.redraws and game.takes_turns and not oracle
+        self._redraws_at_root = game.redraws and game.takes_turns and not oracle
 
     def open(self, forest: base.Arrays, roots: np.ndarray) -> base.Leaves:
         self.game.vet()
@@ -82,7 +82,7 @@ class PythonExpander(game_lib.GameExpander):
         for node, position, step in zip(roots, self._roots["position"], self._roots["step"]):
             self._states[node], self._steps[node] = position.state, int(step)
         self._forest, self._seeds = forest, forest.trees["seed"]
-        return self._described(roots, [False] * len(roots))
+        return self._make_leaves(roots, [False] * len(roots))
 
     def expand(self, forest: base.Arrays, nodes: np.ndarray) -> base.Leaves:
         game, states, steps, dice = self.game, self._states, self._steps, self.game.dice
@@ -90,23 +90,23 @@ class PythonExpander(game_lib.GameExpander):
         actions = np.empty((len(nodes), self.num_movers), np.int64)
         words = np.empty((2, len(nodes), dice_lib.WORDS), np.uint64)
         read_leaves(*forest, nodes, parents, actions, words)
-        self._forest, lucky, guesses = forest, [], self._guesses
+        self._forest, lucky, redraws_at_root = forest, [], self._redraws_at_root
         moves = actions[:, 0].tolist() if game.takes_turns else game.joint_moves(actions)
         step, rng, memory = game.rules.step, dice.rng, dice.memory
         try:
-            for k, (node, parent, move, luck) in enumerate(
+            for k, (node, parent, move, rng_state) in enumerate(
                 zip(nodes.tolist(), parents.tolist(), moves, dice_lib.listed(words[0]))
             ):
-                state, is_guess = states[parent], guesses and parent % self._stride == 0
-                if is_guess:
+                state, is_redrawn = states[parent], redraws_at_root and parent % self._stride == 0
+                if is_redrawn:
                     memory.raw = words[1, k].tobytes()
                     state = game.rules.redraw(state, game.rules.mover(state), rng)
-                memory.raw = luck
+                memory.raw = rng_state
                 states[node], steps[node] = step(state, move, rng), steps[parent] + 1
-                lucky.append(is_guess or memory.raw != luck)
+                lucky.append(is_redrawn or memory.raw != rng_state)
         except rules_game.FAILURES as error:
-            raise game.blame(error, self._moves_to(node)) from error
-        return self._described(nodes, lucky)
+            raise game.rules_error(error, self._moves_to(node)) from error
+        return self._make_leaves(nodes, lucky)
 
     def rows(
         self, features: interfaces.Features, leaves: base.Leaves, asks: np.ndarray
@@ -122,21 +122,21 @@ class PythonExpander(game_lib.GameExpander):
         live = np.flatnonzero(leaves.asks.any(1))
         trees, places = np.divmod(nodes := leaves.nodes[live], self._stride)
         words = dice_lib.seeded(self._seeds[trees], places)
-        for k, node, luck in zip(live.tolist(), nodes.tolist(), words):
-            game.dice.memory.raw, played = luck, list[Any]()
-            uniform = random.Random(int.from_bytes(luck[:8], "little")).random
+        for k, node, rng_state in zip(live.tolist(), nodes.tolist(), words):
+            game.dice.memory.raw, played = rng_state, list[Any]()
+            uniform = random.Random(int.from_bytes(rng_state[:8], "little")).random
             try:
                 left = game.max_moves - self._steps[node]
                 values[k] = game.rules.scores(
                     game.play_out(self._states[node], left, uniform, played)
                 )
             except rules_game.FAILURES as error:
-                raise game.blame(error, [*self._moves_to(node), *played]) from error
+                raise game.rules_error(error, [*self._moves_to(node), *played]) from error
         values[live] -= self._scores[nodes]
         return np.ones(leaves.masks.shape, np.float32), values
 
-    def _described(self, nodes: np.ndarray, lucky: Sequence[bool]) -> base.Leaves:
-        """Asks the rules about the new states of some nodes."""
+    def _make_leaves(self, nodes: np.ndarray, lucky: Sequence[bool]) -> base.Leaves:
+        """Queries the rules about the new states of `nodes`, and returns those nodes as leaves."""
         game, numbers = self.game, nodes.tolist()
         acting, masks, self._scores[nodes] = game.describe(
             [self._states[node] for node in numbers],
@@ -146,7 +146,7 @@ class PythonExpander(game_lib.GameExpander):
         is_live = acting.any(1)
         movers = np.where(is_live, acting.argmax(1) if self.num_movers == 1 else ALL, NOBODY)
         write_leaves(self._forest.nodes, nodes, movers, np.array(lucky), self._scores)
-        # A simultaneous seat that sits a move out still has a future to be valued.
+        # With simultaneous moves, a seat that does not act at this step still needs a value.
         asks = acting if game.takes_turns else acting | acting.any(1, keepdims=True)
         return base.Leaves(nodes, masks, np.zeros(masks.shape, np.int16), asks)
 

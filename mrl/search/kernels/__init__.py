@@ -1,11 +1,12 @@
-"""The compiled part of the search, on a forest stored as three record arrays.
+"""The compiled part of the search, which works on a forest stored as three record arrays.
 
-- `trees` [B]: each tree's settings, generator and root. A tree owns a run of nodes from its root.
-- `nodes` [N]: positions. Rewards and values are per seat.
-- `edges` [E]: legal moves, with statistics from the side of the seat that makes them. Those of a
-  node's mover `m` are `edges[node.first[m] : node.first[m + 1]]`.
+- `trees` [B] holds each tree's settings, generator and root. A tree owns a contiguous range of
+  nodes that starts at its root.
+- `nodes` [N] holds the positions, with a reward and a value for each seat.
+- `edges` [E] holds the legal moves, with statistics from the perspective of the seat that makes
+  them. The edges of a node's mover `m` are `edges[node.first[m] : node.first[m + 1]]`.
 
-M is how many seats choose at a node: 1 where they take turns, and otherwise all S. Only `expansion`
-knows a game. It, or any other expander, fills in the leaves that a `select` returns, and `back_up`
-takes their evaluation.
+M is the number of seats that choose at a node: 1 if seats take turns, and otherwise all S. In each
+round a `select` kernel returns leaves, an expander fills them in, and `back_up` backs up their
+evaluations. Only `expansion` depends on a particular game.
 """

@@ -1,4 +1,4 @@
-"""Giving leaves their moves, and carrying their values to the root."""
+"""The backup step: it creates the edges of evaluated leaves and propagates values to the root."""
 
 from typing import Any
 
@@ -13,9 +13,10 @@ from mrl.search.kernels.records import ENDED, NOBODY, OPEN, PENDING, UNPROVEN
 def open_node(
     node: Any, edges: np.ndarray, free: int, mask: np.ndarray, known: np.ndarray, prior: np.ndarray
 ) -> int:
-    """Gives a node an edge for each legal move, from `free` on, and returns the next free one.
+    """Creates a node's edges from index `free` on, and returns the next unused edge index.
 
-    Each mover's prior is renormalised over the moves that are not `known` to lose.
+    There is one edge for each legal move. Each mover's prior is renormalised over the moves that
+    are not `known` to lose.
     """
     width = len(mask) // len(node.moves) if node.mover != NOBODY else 0
     for mover in range(len(node.moves)):
@@ -38,7 +39,11 @@ def open_node(
 
 @njit
 def instead(nodes: np.ndarray, edges: np.ndarray, node: Any, seat: int, move: int) -> float:
-    """Returns a seat's mean return had it made another move towards `node`, or NaN if untried."""
+    """Returns a seat's counterfactual mean return, had it played the edge `move` instead.
+
+    The other seats keep the moves that led to `node`. The result is NaN if that joint move has not
+    been tried.
+    """
     first = 0
     while node.moves[first] < 0:
         first += 1
@@ -56,10 +61,11 @@ def instead(nodes: np.ndarray, edges: np.ndarray, node: Any, seat: int, move: in
 
 @njit
 def credit(nodes: np.ndarray, edges: np.ndarray, node: Any, seat: int, gain: float) -> None:
-    """Credits a simultaneous seat's moves for a simulation that passed `node`.
+    """Updates a simultaneous seat's edge statistics for a simulation that passed `node`.
 
-    Once each has been tried against the others' moves, each gets what it earns against them, which
-    takes the noise of the seat's own draw away. Until then the one that was drawn gets the `gain`.
+    Once all of the seat's moves have been tried against the other seats' joint move, every move is
+    credited with its counterfactual return, which removes the variance of the seat's own sampling.
+    Until then only the sampled move is credited, with the importance-weighted return `gain`.
     """
     first, last = nodes[node.parent].first[seat], nodes[node.parent].first[seat + 1]
     for move in range(first, last):
@@ -74,11 +80,11 @@ def credit(nodes: np.ndarray, edges: np.ndarray, node: Any, seat: int, gain: flo
 
 @njit
 def stratified_total(tree: Any, nodes: np.ndarray, edge: Any, seat: int, uncounted: int) -> float:
-    """Returns the sum of a seat's returns behind an edge, with the luck of its visits taken out.
+    """Returns the sum of a seat's returns through an edge, weighting its chance outcomes equally.
 
-    Each sampled outcome weighs the same, however often it was visited. Until the first set of
-    strata is whole, the missing ones count as a network's value of the position before the move.
-    The latest visit of the node `uncounted` is left out.
+    The result is the number of visits times the mean of the outcomes' mean returns. Until the first
+    set of strata is complete, each missing outcome counts as the network's value of the position
+    before the move. The latest visit of the node `uncounted` is left out.
     """
     child, means, outcomes, visits = edge.child, 0.0, 0, 0
     while child >= 0:
@@ -129,7 +135,11 @@ def propagate(tree: Any, nodes: np.ndarray, edges: np.ndarray, leaf: int, was_pe
 
 @njit(inline=True)
 def reach_leaf(tree: Any, nodes: np.ndarray, edges: np.ndarray, leaf: int) -> bool:
-    """Ends a descent. Returns whether it is the first to need the expander at that leaf."""
+    """Ends a descent at `leaf`, and returns whether the leaf must be passed to the expander.
+
+    A leaf whose value is known is backed up at once. Any other leaf adds a virtual loss to its
+    path, and needs the expander only the first time that it is reached in a round.
+    """
     node = nodes[leaf]
     if node.status != PENDING and not tree.replays:
         propagate(tree, nodes, edges, leaf, 0)
@@ -157,17 +167,21 @@ def back_up(
     priors: np.ndarray,
     values: np.ndarray,
 ) -> int:
-    """Stores and backs up K evaluated leaves, whose nodes have their reward, discount and mover.
+    """Stores and backs up K evaluated leaves, whose nodes' reward, discount and mover are set.
 
     Args:
-        trees, nodes, edges: the forest.
-        free: the first unused edge. There must be room for every legal move.
-        leaves: [K], in the order of their trees.
-        masks, known, priors: [K, M * A]; which moves are legal, their proofs, and their weights.
-        values: [K, S].
+        trees: The forest's tree records.
+        nodes: The forest's node records.
+        edges: The forest's edge records.
+        free: The index of the first unused edge. There must be room for every legal move.
+        leaves: The leaves' node indices, shape [K], in the order of their trees.
+        masks: The legal moves, bool [K, M * A].
+        known: The proven result of each move, shape [K, M * A].
+        priors: The unnormalised prior of each move, shape [K, M * A].
+        values: Each seat's value at each leaf, shape [K, S].
 
     Returns:
-        The first edge that is unused now, or -1 if a number was NaN or infinite.
+        The new index of the first unused edge, or -1 if a number was NaN or infinite.
     """
     owner = 0
     for k in range(len(leaves)):

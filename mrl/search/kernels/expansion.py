@@ -1,4 +1,4 @@
-"""Expanding a compiled game's leaves. `jit.specialise` binds `rules` and its `lookahead`.
+"""The expansion of a compiled game's leaves. `jit.specialise` binds `rules` and `lookahead`.
 
 There is one state for each node. Shapes: K leaves, S seats, M movers, A actions.
 """
@@ -14,7 +14,7 @@ from mrl.search.kernels.records import ALL, DRAW, NOBODY, UNPROVEN, WIN
 rules: Any = None
 lookahead: Any = None
 
-SETTLED, FREE = -2, -1  # What `foresee` returns, where it is no forced move.
+SETTLED, FREE = -2, -1  # The results of `foresee` other than a forced action.
 _WINS_NOW, _LOSES_NEXT = WIN - 1, 2 - WIN
 
 
@@ -27,9 +27,14 @@ def foresee(
     replies: np.ndarray,
     joint: np.ndarray,
 ) -> int:
-    """Marks the moves of a combinatorial game that end it, or that let the reply win.
+    """Looks two plies ahead in a combinatorial game, and writes the proven results to `results`.
 
-    Returns the forced move, if all others lose. `line` [2], `replies` and `joint` are scratch.
+    A move's result is proven if the move ends the game or allows a winning reply. `line` [2],
+    `replies` and `joint` are scratch space.
+
+    Returns:
+        `SETTLED` if the position's result is proven, the forced action if all other actions lose,
+        and otherwise `FREE`.
     """
     seat, forced, choices, unknown = lookahead.mover(state), FREE, 0, 0
     for action in range(len(mask)):
@@ -71,11 +76,12 @@ def expand(
     results: np.ndarray,
     asks: np.ndarray,
 ) -> None:
-    """Makes each leaf's state from its parent's, and fills in its node. A root's state is there.
+    """Computes each leaf's state from its parent's state, and fills in the leaf's node.
 
-    Also fills the masks and the zeroed `results` of the moves, [K, M * A], and the zeroed `asks`
-    [K, S], which marks the seats whose evaluation is needed. With `foresight` forced moves are
-    played at once, so that every node is a real decision. `stride` is a tree's number of nodes.
+    A root's state must already be in `states`. The kernel also fills three zeroed outputs: `masks`
+    [K, M * A] with the actions to search, `results` [K, M * A] with their proven results, and
+    `asks` [K, S] with the seats whose evaluation is needed. With `foresight`, forced moves are
+    played at once, so that every node is a real decision. `stride` is the number of nodes per tree.
     """
     seats, movers = asks.shape[1], len(nodes[0].moves)
     width = masks.shape[1] // movers
@@ -85,7 +91,7 @@ def expand(
         node, state = nodes[leaves[k]], states[leaves[k]]
         if node.parent >= 0:
             states[leaves[k]] = states[node.parent]
-            state.rng = seed = chance.mix(state.rng, leaves[k] % stride)  # Luck of its own.
+            state.rng = seed = chance.mix(state.rng, leaves[k] % stride)  # A seed per node.
             for seat in range(seats):
                 move = node.moves[seat if movers > 1 else 0]
                 joint[seat] = edges[move].action if move >= 0 else -1
@@ -118,7 +124,7 @@ def expand(
 
 @njit
 def balance(states: np.ndarray, leaves: np.ndarray, asks: np.ndarray, values: np.ndarray) -> None:
-    """Shifts the asked seats' values [K, S] alike, so that those of a ranked game sum to 0."""
+    """Shifts the evaluated seats' `values` [K, S] equally, so that a ranked game is zero-sum."""
     for k in range(len(leaves)):
         excess, count = 0.0, 0
         for seat in range(asks.shape[1]):

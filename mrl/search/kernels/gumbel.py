@@ -1,4 +1,4 @@
-"""The root rule of Gumbel AlphaZero (Danihelka et al. 2022), which suits few simulations."""
+"""Root action selection of Gumbel AlphaZero (Danihelka et al. 2022), for few simulations."""
 
 from typing import Any
 
@@ -28,7 +28,11 @@ def logit(edge: Any) -> float:
 
 @njit(inline=True)
 def completion(tree: Any, root: Any, edges: np.ndarray) -> tuple[float, float]:
-    """Returns the slope of sigma (equation 8), and v_mix, the value of an untried move (33)."""
+    """Returns the slope of sigma (equation 8) and the mixed value v_mix (equation 33).
+
+    The slope is (c_visit + max_b N(b)) * c_scale, times the factor that normalises values. An
+    unvisited action takes v_mix as its completed Q-value.
+    """
     most, visits, mass, total = 0, 0, 0.0, 0.0
     for at in range(root.first[0], root.first[1]):
         edge = edges[at]
@@ -51,7 +55,11 @@ def completed(edge: Any, v_mix: float) -> float:
 
 @njit
 def level(considered: int, simulations: int, spent: int) -> int:
-    """Returns how many visits the next move to try has had, under sequential halving."""
+    """Returns the visit count that the next action to visit must have, under sequential halving.
+
+    `considered` is the initial number of actions m, `simulations` is the budget, and `spent` is the
+    number of simulations already started.
+    """
     phases = 1
     while 1 << phases < considered:
         phases += 1
@@ -67,7 +75,10 @@ def level(considered: int, simulations: int, spent: int) -> int:
 
 @njit(inline=True)
 def choose(tree: Any, root: Any, edges: np.ndarray, noisy: np.ndarray, simulations: int) -> int:
-    """Returns the best of the root's edges that are due a visit. `noisy` has each g + logit."""
+    """Returns the root edge with the highest g + logit + sigma(q) among those due for a visit.
+
+    `noisy` [A] holds g + logit for each action.
+    """
     candidates = spent = 0
     for at in range(root.first[0], root.first[1]):
         if not records.loses(edges[at]):

@@ -1,4 +1,4 @@
-"""Certain results of a combinatorial game, with their distances (after Winands et al. 2008)."""
+"""MCTS-Solver: proven results of a combinatorial game, in plies (after Winands et al. 2008)."""
 
 from typing import Any
 
@@ -10,13 +10,13 @@ from mrl.search.kernels.records import DRAW, UNPROVEN, WIN
 
 @njit(inline=True)
 def merit(proof: int) -> int:
-    """Orders moves by what is certain: a soon win, a late one, no proof or a draw, a late loss."""
+    """Returns a sort key: early win > late win > unproven or drawn > late loss > early loss."""
     return 0 if proof == DRAW else int(proof)
 
 
 @njit(inline=True)
 def earlier(proof: int, plies: int) -> int:
-    """Returns the same result as it stands that many plies before, for the same seat."""
+    """Returns a proof as it stands `plies` plies earlier, for the same seat."""
     if proof == DRAW:
         return DRAW
     return max(int(proof) - plies, DRAW + 1) if proof > 0 else min(int(proof) + plies, -DRAW - 1)
@@ -24,7 +24,10 @@ def earlier(proof: int, plies: int) -> int:
 
 @njit
 def settle(node: Any, edges: np.ndarray, discount: float) -> bool:
-    """A position is won if one move wins, and otherwise proven once all of its moves are."""
+    """Sets a node's proof and value if its edges prove its result, and returns whether they do.
+
+    A position is won if one move wins. Otherwise it is proven once all of its moves are.
+    """
     best, is_open = edges[node.first[0]].proof, False
     for at in range(node.first[0], node.first[1]):
         is_open |= edges[at].proof == UNPROVEN
@@ -41,7 +44,7 @@ def settle(node: Any, edges: np.ndarray, discount: float) -> bool:
 
 @njit
 def carry(nodes: np.ndarray, edges: np.ndarray, leaf: int, discount: float) -> None:
-    """Takes the result of an ended or settled leaf up, as far as it is certain."""
+    """Propagates the result of a terminal or proven leaf upwards, as far as it proves ancestors."""
     node = nodes[leaf]
     while node.parent >= 0:
         parent, proof = nodes[node.parent], int(node.proof)

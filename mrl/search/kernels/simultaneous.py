@@ -1,10 +1,10 @@
-"""Selection, and the moves to play, where all seats move at once.
+"""Action selection during the search, and the final strategies, for simultaneous-move games.
 
 A rule that picks each seat's best-looking move can be exploited. Here each seat samples from Hedge
-(Freund and Schapire 1999), started at its prior, on what each of its moves would have earned so
-far: known, or else estimated by importance weights. Such a seat has no regret, so between two seats
-of a zero-sum game the average of its strategies approaches an equilibrium (Lisy et al. 2013). That
-average is the result.
+(Freund and Schapire 1999), which starts at the seat's prior and is updated with the return that
+each move would have earned so far. That return is either known or estimated by importance
+weighting. Hedge is a no-regret algorithm, so in a two-player zero-sum game the average strategy
+approaches an equilibrium (Lisy et al. 2013). The search returns that average.
 """
 
 from typing import Any
@@ -16,13 +16,13 @@ from mrl.kernels.jit import njit
 from mrl.search.kernels import backup, records
 from mrl.search.kernels.records import OPEN
 
-EXPLORATION = 0.05  # The least share of uniform moves: an unlucky move must be tried again.
-_RAMP = 32  # The first strategies know little, and weigh less in the average.
+EXPLORATION = 0.05  # The minimum weight of uniform exploration, so that every move is retried.
+_RAMP = 32  # The strategy at visit t has the weight min(t, _RAMP) in the average.
 
 
 @njit
 def fill_values(tree: Any, node: Any, moves: np.ndarray, seat: int, out: np.ndarray) -> None:
-    """Fills `out` with what each of a seat's moves has earned. An untried one gets their mean."""
+    """Writes the Q-values of a seat's moves to `out`. Unvisited moves get the node's mean."""
     total, visits = node.value[seat], 1
     for edge in moves:
         if edge.visits:
@@ -34,7 +34,7 @@ def fill_values(tree: Any, node: Any, moves: np.ndarray, seat: int, out: np.ndar
 
 @njit
 def hedge(tree: Any, node: Any, moves: np.ndarray, seat: int, out: np.ndarray) -> None:
-    """Fills `out` with a seat's strategy over its moves at a node."""
+    """Writes a seat's strategy at a node to `out`, proportional to prior * exp(rate * Q)."""
     fill_values(tree, node, moves, seat, out)
     rate = tree.hedge_rate * records.per_unit(tree, seat) * np.sqrt(node.visits + 1.0)
     if tree.seat >= 0 and seat != tree.seat:
@@ -92,7 +92,11 @@ def select(
     shares: np.ndarray,
     scratch: np.ndarray,
 ) -> int:
-    """As `turns.select`. `shares` [B, S, A] sums the roots' strategies; `scratch` is [A + S]."""
+    """Selects leaves like `turns.select`, by sampling every seat's move from Hedge.
+
+    `shares` [B, S, A] accumulates the roots' strategies. `chosen` [S] and `scratch` [A + S] are
+    scratch space.
+    """
     count = 0
     for i in range(len(trees)):
         tree, root = trees[i], nodes[trees[i].root]
@@ -119,7 +123,10 @@ def conclude(
     threshold: float,
     scratch: np.ndarray,
 ) -> None:
-    """As `turns.conclude`. A move under `threshold` times the likeliest is never played."""
+    """Fills the outputs of `turns.conclude` from each root's average strategies.
+
+    A move is never played if its probability is below `threshold` times the largest probability.
+    """
     for i in range(len(trees)):
         tree, root = trees[i], nodes[trees[i].root]
         for seat in range(shares.shape[1]):

@@ -1,4 +1,4 @@
-"""Selection, and the move to play, where seats take turns."""
+"""Action selection during the search, and the final policy, for turn-based games."""
 
 from typing import Any
 
@@ -12,10 +12,10 @@ from mrl.search.kernels.records import BFS, DRAW, GUMBEL, OPEN, PENDING, UNPROVE
 
 @njit
 def add_noise(trees: np.ndarray, nodes: np.ndarray, edges: np.ndarray, noisy: np.ndarray) -> None:
-    """Draws each opened root's noise, from its own tree's seed.
+    """Samples the exploration noise of each expanded root, from that tree's seed.
 
-    Under Gumbel that fills `noisy` [B, A] with g + logit. Otherwise Dirichlet noise is mixed into
-    the priors, and `noisy` is scratch space.
+    For a Gumbel root the kernel fills `noisy` [B, A] with g + logit. Otherwise it mixes Dirichlet
+    noise into the priors, and `noisy` is scratch space.
     """
     for i in range(len(trees)):
         tree, root = trees[i], nodes[trees[i].root]
@@ -40,7 +40,7 @@ def add_noise(trees: np.ndarray, nodes: np.ndarray, edges: np.ndarray, noisy: np
 
 @njit(inline=True)
 def first_play_urgency(tree: Any, node: Any, edges: np.ndarray, scale: float) -> float:
-    """Returns the normalised value of an untried move: a little under the node's mean."""
+    """Returns the normalised Q-value of an unvisited move: the node's mean - `fpu_reduction`."""
     if np.isnan(tree.fpu_reduction):
         return 0.0
     total, visits = node.value[node.mover], 1
@@ -95,10 +95,10 @@ def select(
     found: np.ndarray,
     noisy: np.ndarray,
 ) -> int:
-    """Picks up to `per_tree` leaves in each tree that has not had its `simulations`.
+    """Selects up to `per_tree` leaves in each tree that has not finished its `simulations`.
 
-    Fills `found` and returns how many there are. None means that the search is done. `moves` [1]
-    is scratch space, and `noisy` is what `add_noise` filled.
+    The kernel writes the leaves' node indices to `found` and returns their number, which is 0 when
+    the search is done. `moves` [1] is scratch space, and `noisy` is the output of `add_noise`.
     """
     count = 0
     for i in range(len(trees)):
@@ -117,7 +117,7 @@ def select(
                 elif move >= 0:
                     moves[0] = move
                     index = records.follow(tree, nodes, edges[move], index, moves)
-            # A known ending takes no place in the round, so it could draw every simulation left.
+            # A terminal node takes no slot in the round, so it could absorb every simulation left.
             is_known = nodes[index].status != PENDING and not tree.prove
             if move < 0 or (tree.was_diverted and is_known):
                 break
@@ -129,7 +129,10 @@ def select(
 
 @njit
 def favourite(tree: Any, moves: np.ndarray, slope: float, v_mix: float) -> int:
-    """Returns a soonest proven win, or else the most visited move, or else a latest loss."""
+    """Returns the index in `moves` of the move to play.
+
+    That is the fastest proven win, or else the most visited move, or else the slowest proven loss.
+    """
     best, best_key = 0, (-(1 << 30), 0, -np.inf)
     for at in range(len(moves)):
         edge = moves[at]
@@ -147,7 +150,11 @@ def favourite(tree: Any, moves: np.ndarray, slope: float, v_mix: float) -> int:
 def fill_policy(
     tree: Any, root: Any, moves: np.ndarray, best: Any, slope: float, v_mix: float, out: np.ndarray
 ) -> None:
-    """Fills the zeroed `out` [A] with the improved policy: by visits, or Gumbel's (equation 11)."""
+    """Writes the improved policy to the zeroed `out` [A].
+
+    The policy is proportional to the visit counts, or at a Gumbel root to exp(logit +
+    sigma(completed Q)) (equation 11). At a proven root it is uniform over the best moves.
+    """
     top, total = gumbel.logit(best) + slope * gumbel.completed(best, v_mix), 0.0
     for edge in moves:
         if root.proof != UNPROVEN:
@@ -164,7 +171,7 @@ def fill_policy(
 
 @njit
 def seat_total(tree: Any, nodes: np.ndarray, edge: Any, seat: int) -> float:
-    """Returns for any seat what `edge.total` is for the mover."""
+    """Returns the sum of any seat's returns through an edge, as `edge.total` is for the mover."""
     if tree.strata > 1 and nodes[edge.child].lucky:
         return backup.stratified_total(tree, nodes, edge, seat, -1)
     child, total = edge.child, 0.0
@@ -177,7 +184,7 @@ def seat_total(tree: Any, nodes: np.ndarray, edge: Any, seat: int) -> float:
 def policy_value(
     tree: Any, nodes: np.ndarray, root: Any, moves: np.ndarray, policy: np.ndarray, seat: int
 ) -> float:
-    """Returns what the mover's policy is worth to any seat. Untried moves count as v_mix."""
+    """Returns a seat's expected return under the mover's `policy`; unvisited moves get v_mix."""
     value, untried, visits, mass, by_prior = 0.0, 0.0, 0, 0.0, 0.0
     for edge in moves:
         if edge.visits and not records.loses(edge):
