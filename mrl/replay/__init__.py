@@ -1,4 +1,4 @@
-"""In-process replay: one store of steps, from which transitions or sequences are sampled."""
+"""In-process replay buffers that sample n-step transitions or fixed-length sequences."""
 
 from mrl.replay.checking import check_finite
 from mrl.replay.sequences import SequenceReplay, Sequences

@@ -1,4 +1,4 @@
-"""A ring of examples that stand alone, such as positions with their targets."""
+"""A ring buffer of independent training examples, such as positions with their targets."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,18 +10,25 @@ from mrl.replay import checking, memory
 
 
 class Examples:
-    """Named columns, each with the shape and type of one example's part."""
+    """A ring buffer that stores each field of its examples in a named array."""
 
     def __init__(self, capacity: int, columns: Mapping[str, tuple[tuple[int, ...], Any]]):
+        """Allocates the buffer.
+
+        Args:
+            capacity: Number of examples to keep. Further examples overwrite the oldest.
+            columns: The shape and dtype of each field of one example, by the field's name.
+        """
         self._capacity = capacity
         memory.check(capacity, sum(np.zeros(*column).nbytes for column in columns.values()))
         self._columns = {
             name: np.zeros((capacity, *shape), dtype) for name, (shape, dtype) in columns.items()
         }
-        #: How many were ever added.
+        #: Number of examples added so far, including those that have been overwritten.
         self.added = 0
 
     def add(self, examples: Mapping[str, np.ndarray]) -> None:
+        """Adds N examples, given as one array [N, ...] for each field."""
         checking.check_finite(**examples)
         count = len(next(iter(examples.values())))
         slots = np.arange(self.added, self.added + count) % self._capacity
@@ -30,7 +37,7 @@ class Examples:
         self.added += count
 
     def sample(self, rng: np.random.Generator, count: int, latest: int) -> dict[str, np.ndarray]:
-        """Draws uniformly among the `latest` added, or all that it holds if they are fewer."""
+        """Samples `count` examples uniformly, with replacement, from the `latest` most recent."""
         ages = rng.integers(min(latest, self.added, self._capacity), size=count)
         slots = (self.added - 1 - ages) % self._capacity
         return {name: column.take(slots, 0) for name, column in self._columns.items()}

@@ -1,7 +1,9 @@
-"""Sampling from a ring of steps.
+"""Numba kernels that write to a replay's ring buffer and sample from it.
 
-`sums` is a binary tree in an array: node i has children 2i and 2i + 1, the root is 1, and the
-second half holds each slot's priority. A slot that starts no transition has priority 0.
+`sums` is a sum tree stored in an array: node i has children 2i and 2i + 1, the root is node 1, and
+the second half of the array holds each slot's priority. A slot that starts no transition has
+priority 0. `ring` [capacity, D] holds the observations, and `marks` [capacity] holds the
+`marks_of` of each.
 """
 
 import numpy as np
@@ -11,6 +13,7 @@ from mrl.kernels.jit import njit
 
 @njit
 def set_priority(sums: np.ndarray, slot: int, priority: float) -> None:
+    """Sets one slot's priority, and updates the sums above it."""
     node = len(sums) // 2 + slot
     if sums[node] != priority:
         sums[node] = priority
@@ -21,13 +24,14 @@ def set_priority(sums: np.ndarray, slot: int, priority: float) -> None:
 
 @njit
 def set_row(sums: np.ndarray, first: int, chosen: np.ndarray, priority: float) -> None:
-    """Gives the priority to the chosen among some slots in a row, and 0 to the others."""
+    """Sets the priority of slot `first + i` to `priority` where `chosen[i]`, and otherwise to 0."""
     for i in range(len(chosen)):
         set_priority(sums, first + i, priority * chosen[i])
 
 
 @njit
 def set_priorities(sums: np.ndarray, slots: np.ndarray, priorities: np.ndarray) -> None:
+    """Sets the priorities of many slots, and updates the sums one level of the tree at a time."""
     half, one = np.uint64(len(sums) // 2), np.uint64(1)
     for i in range(len(slots)):
         sums[half + np.uint64(slots[i])] = priorities[i]
@@ -41,7 +45,7 @@ def set_priorities(sums: np.ndarray, slots: np.ndarray, priorities: np.ndarray) 
 
 @njit
 def marks_of(row: np.ndarray) -> int:
-    """Returns a word whose bit i is set unless the i-th 64th of a row is all 0."""
+    """Splits a row into up to 64 blocks, and returns a mask with a bit for each non-zero block."""
     word, span = 0, (len(row) + 63) // 64
     if span == 1:
         for column in range(len(row)):
@@ -60,7 +64,10 @@ def marks_of(row: np.ndarray) -> int:
 
 @njit
 def put_rows(ring: np.ndarray, marks: np.ndarray, first: int, rows: np.ndarray) -> None:
-    """Writes rows from a slot on, with their marks. Zeros over zeros are left out."""
+    """Writes `rows` and their masks to consecutive slots, starting at the slot `first`.
+
+    A block that is zero in both the old row and the new row is skipped.
+    """
     span = (ring.shape[1] + 63) // 64
     for index in range(len(rows)):
         row, word = rows[index], marks_of(rows[index])
@@ -80,7 +87,11 @@ def add_step(
     priority: float,
     rows: np.ndarray,
 ) -> bool:
-    """Makes a slot a transition, and puts one row after it. Does nothing unless that is finite."""
+    """Gives `slot` a priority, and writes the next observation, `rows` [1, D], to the next slot.
+
+    Returns:
+        Whether the observation is finite. If it is not, nothing is changed.
+    """
     count = 0
     for column in range(rows.shape[1]):
         count += np.abs(rows[0, column]) < np.float32(np.inf)
@@ -94,11 +105,11 @@ def add_step(
 
 @njit
 def draw(sums: np.ndarray, uniforms: np.ndarray, slots: np.ndarray) -> None:
-    """Fills `slots` in proportion to priority, and uses the `uniforms` up."""
+    """Fills `slots` with samples drawn in proportion to priority. Overwrites `uniforms`."""
     half, one = len(sums) // 2, np.uint64(1)
     for i in range(len(slots)):
         slots[i], uniforms[i] = 1, uniforms[i] * sums[1]
-    # All go down one level at a time, so that none waits for another's memory.
+    # All samples descend the tree together, level by level, so their memory reads overlap.
     while len(slots) and slots[0] < half:
         for i in range(len(slots)):
             node = np.uint64(2 * slots[i])
@@ -111,7 +122,7 @@ def draw(sums: np.ndarray, uniforms: np.ndarray, slots: np.ndarray) -> None:
 
 
 @njit
-def look_ahead(
+def n_step_returns(
     priorities: np.ndarray,
     rewards: np.ndarray,
     discounts: np.ndarray,
@@ -124,9 +135,10 @@ def look_ahead(
     out_discounts: np.ndarray,
     out_slots: np.ndarray,
 ) -> None:
-    """Walks up to `n_step` steps from each slot.
+    """Computes the n-step return, the bootstrap discount and the bootstrap slot for each slot.
 
-    It stops where the episode or the data end, and before any later step that strays.
+    A return has fewer than `n_step` terms where the episode or the stored data end. It also stops
+    before any later step that `strays` flags as off-policy.
     """
     for i in range(len(slots)):
         slot, gain, weight = slots[i], 0.0, 1.0
@@ -140,8 +152,12 @@ def look_ahead(
 
 
 @njit
-def stretch(priorities: np.ndarray, drawn: np.ndarray, out: np.ndarray) -> None:
-    """Fills `out` [B, T + 1] with slots in a row up to each drawn one. An episode's end repeats."""
+def sequence_slots(priorities: np.ndarray, drawn: np.ndarray, out: np.ndarray) -> None:
+    """Fills `out` [B, T + 1] with the consecutive slots of a sequence that has each drawn slot.
+
+    The drawn slot is the last of the T steps, unless its episode has too few steps before it. After
+    the end of an episode, the slot of its last observation is repeated.
+    """
     for i in range(len(drawn)):
         slot = drawn[i]
         for _ in range(out.shape[1] - 2):

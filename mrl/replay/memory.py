@@ -1,6 +1,7 @@
-"""Refuses a store that could never be filled.
+"""Refuses a replay buffer that would not fit in memory once it is full.
 
-The system grants memory only as it is written, so such a run would be killed hours after its start.
+The operating system commits memory only as it is written. Without this check, such a run would be
+killed hours after its start.
 """
 
 import contextlib
@@ -14,7 +15,7 @@ _CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.l
 
 
 def limit() -> int:
-    """Returns the bytes that this machine, or this container, has."""
+    """Returns the machine's RAM plus swap, or the container's limit if that is lower, in bytes."""
     limits = [psutil.virtual_memory().total + psutil.swap_memory().total]
     for path in _CONTAINER_LIMITS:
         with contextlib.suppress(OSError, ValueError):
@@ -23,7 +24,7 @@ def limit() -> int:
 
 
 def check(count: int, bytes_each: int) -> None:
-    """Raises unless that many steps or examples fit."""
+    """Raises `UsageError` unless `count` items of `bytes_each` bytes fit in memory."""
     if count * bytes_each > (most := limit()):
         raise errors.UsageError(
             f"a replay of {count:,} steps does not fit: it needs {count * bytes_each / 2**30:,.1f} "

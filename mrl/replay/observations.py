@@ -1,4 +1,4 @@
-"""The observations of a replay. Pictures stay bytes, and each frame of a stack is kept once."""
+"""Storage for a replay's observations. Images are kept as bytes, and each stacked frame once."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -8,43 +8,54 @@ import numpy as np
 from mrl.base import errors
 from mrl.replay import kernels
 
-_MOST_TO_COPY = 1 << 28  # Bytes. A larger array is saved as a view, and restored by taking it over.
+_MAX_COPY_BYTES = 1 << 28  # A larger array is saved and restored without a copy.
 
 
 class Picture(NamedTuple):
-    """Columns of a row that are bytes times `scale`, with `frames` of them on the last axis."""
+    """The place and format of an image within a flat observation.
+
+    Attributes:
+        columns: The slice of the flat observation that holds the image.
+        scale: The factor that turns a byte, from 0 to 255, into the value in the flat observation.
+        frames: Number of stacked frames on the image's last axis, oldest first.
+    """
 
     columns: slice
     scale: Any
     frames: int
 
 
-def saved(array: np.ndarray) -> np.ndarray:
-    return array.copy() if array.nbytes <= _MOST_TO_COPY else array
+def _copy_if_small(array: np.ndarray) -> np.ndarray:
+    """Returns a copy of an array, or the array itself if it is too large to copy."""
+    return array.copy() if array.nbytes <= _MAX_COPY_BYTES else array
 
 
-def restored(array: np.ndarray, start: np.ndarray) -> np.ndarray:
-    """Returns `array`, or one in its place, that begins with `start`."""
+def _restore_into(array: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """Copies `start` to the beginning of `array`, and returns `array`.
+
+    If `start` is too large to copy and would fill `array`, returns `start` itself instead.
+    """
     if start.shape[1:] != array.shape[1:] or len(start) > len(array):
         raise errors.UsageError("the saved replay has another capacity or observation size")
-    if start.nbytes > _MOST_TO_COPY and len(start) == len(array) and start.flags.owndata:
+    if start.nbytes > _MAX_COPY_BYTES and len(start) == len(array) and start.flags.owndata:
         return start
     array[: len(start)] = start
     return array
 
 
-def bytes_each(size: int, pictures: Sequence[Picture]) -> int:
-    """Returns what one observation takes."""
+def storage_bytes(size: int, pictures: Sequence[Picture]) -> int:
+    """Returns the bytes of storage that one observation of `size` numbers takes."""
     widths = [picture.columns.stop - picture.columns.start for picture in pictures]
     return 4 * (size - sum(widths)) + sum(n // each.frames for n, each in zip(widths, pictures))
 
 
 class Observations:
-    """A ring of float32 rows.
+    """A ring buffer of flat float32 observations.
 
     Attributes:
-        rows: [capacity, D].
-        marks: a word for each row. Its bit i is set unless the i-th 64th of the row is all 0.
+        rows: The observations, [capacity, D].
+        marks: A bit mask for each observation, int64 [capacity]. The observation is split into up
+            to 64 blocks, and bit i is set if block i has a non-zero number.
     """
 
     def __init__(self, capacity: int, size: int):
@@ -52,36 +63,44 @@ class Observations:
         self.marks = np.zeros(capacity, np.int64)
 
     def put(self, written: int, rows: np.ndarray, is_first: bool) -> None:
-        """Adds the rows [N, D] of one step, after that many others."""
+        """Stores the observations of one step.
+
+        Args:
+            written: Number of observations stored before these, including overwritten ones.
+            rows: One flat observation for each body, [N, D].
+            is_first: Whether the step is the first of its episode.
+        """
         kernels.put_rows(self.rows, self.marks, written % len(self.rows), rows)
 
     def take(self, slots: np.ndarray) -> np.ndarray:
+        """Returns the observations in some slots, with shape [*slots.shape, D]."""
         return self.rows.take(slots, 0)
 
     def save(self, written: int) -> dict[str, Any]:
-        return {"observations": saved(self.rows[:written])}
+        return {"observations": _copy_if_small(self.rows[:written])}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.rows = restored(self.rows, state["observations"])
+        self.rows = _restore_into(self.rows, state["observations"])
         kernels.put_rows(self.rows, self.marks, 0, self.rows[: len(state["observations"])])
 
 
 class WithPictures(Observations):
-    """Keeps only the other columns as `rows`.
+    """A ring buffer that stores images as bytes, and only the other columns in `rows`.
 
-    A stack's earlier frames are those of the steps before it, and zeros before an episode's start.
-    So the ring of its frames is some steps longer than that of the rows.
+    Only the newest frame of each stack is stored. The earlier frames are read from the preceding
+    steps, and are zero before the start of an episode. The ring of frames is therefore a few steps
+    longer than the ring of rows.
     """
 
     def __init__(self, capacity: int, size: int, pictures: Sequence[Picture], bodies: int):
         self._size, self._pictures, self._bodies = size, pictures, bodies
-        self._others = np.delete(np.arange(size), np.r_[*(each.columns for each in pictures)])
-        super().__init__(capacity, len(self._others))
+        self._non_image = np.delete(np.arange(size), np.r_[*(each.columns for each in pictures)])
+        super().__init__(capacity, len(self._non_image))
         self._frames = [
             np.zeros((capacity + (count - 1) * bodies, (at.stop - at.start) // count), np.uint8)
             for at, _, count in pictures
         ]
-        # For each slot, how many were written before it, and how many steps its episode had then.
+        # For each slot: the number of slots written before it, and its step within its episode.
         self._counts = np.zeros((capacity, 2), np.int64)
 
     def put(self, written: int, rows: np.ndarray, is_first: bool) -> None:
@@ -92,14 +111,14 @@ class WithPictures(Observations):
             if (whole * np.float32(scale) != newest).any():
                 raise errors.UsageError("an observation is not the bytes that its spec promises")
             frames[numbers % len(frames)] = whole
-        super().put(written, np.ascontiguousarray(rows[:, self._others]), is_first)
+        super().put(written, np.ascontiguousarray(rows[:, self._non_image]), is_first)
         slots = numbers % len(self.rows)
         self._counts[slots, 1] = 0 if is_first else self._counts[slots - self._bodies, 1] + 1
         self._counts[slots, 0] = numbers
 
     def take(self, slots: np.ndarray) -> np.ndarray:
         out = np.empty((*slots.shape, self._size), np.float32)
-        out[..., self._others] = super().take(slots)
+        out[..., self._non_image] = super().take(slots)
         numbers, ages = self._counts[slots, 0], self._counts[slots, 1]
         for (at, scale, count), frames in zip(self._pictures, self._frames):
             for back in range(count):
@@ -109,10 +128,11 @@ class WithPictures(Observations):
         return out
 
     def save(self, written: int) -> dict[str, Any]:
-        frames = [saved(each[:written]) for each in self._frames]
-        return super().save(written) | {"frames": frames, "counts": saved(self._counts[:written])}
+        frames = [_copy_if_small(each[:written]) for each in self._frames]
+        counts = _copy_if_small(self._counts[:written])
+        return super().save(written) | {"frames": frames, "counts": counts}
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
-        self._frames = list(map(restored, self._frames, state["frames"]))
-        self._counts = restored(self._counts, state["counts"])
+        self._frames = list(map(_restore_into, self._frames, state["frames"]))
+        self._counts = _restore_into(self._counts, state["counts"])

@@ -1,4 +1,4 @@
-"""The store of steps."""
+"""A replay buffer of n-step transitions, with optional prioritised sampling."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -9,39 +9,78 @@ from mrl.base import errors, settings
 from mrl.replay import checking, kernels, memory, observations
 
 _MIN_PRIORITY = 1e-6
-_BYTES_BESIDE = 64  # Of a slot, beside its observation and its extras.
-_LARGEST = float(np.finfo(np.float32).max)
+_SLOT_OVERHEAD = 64  # Bytes that a slot takes in addition to its observation and extras.
 _NUMBERS = int, float, np.number
 
 
 class Transitions(NamedTuple):
-    """n-step transitions. A target is `returns + discounts * value(next_observations)`."""
+    """A batch of n-step transitions, as a loss function receives it.
+
+    The TD target is `returns + discounts * value(next_observations)`. Do not multiply by the
+    discount factor again, because `discounts` includes it.
+
+    B is the batch size, and D is the size of a flat observation. If several batches are sampled at
+    once, B stands for all axes of the requested shape. A transition starts at a step t and spans m
+    steps. Usually m is the replay's `n_step`. It is smaller where the episode or the stored data
+    end, or where a later step was added with `strays=True`. Below, gamma is the replay's
+    `discount`, and r_t and d_t are the environment's reward and discount after the action a_t.
+
+    Attributes:
+        observations: The flat observation o_t at which the action was taken, float32 [B, D].
+        actions: The action a_t. It is an index, int32 [B], or a vector, float32 [B, action_size].
+        returns: The discounted sum of the m rewards, without any bootstrap value, float32 [B]: `r_t
+            + gamma * d_t * r_{t+1} + gamma^2 * d_t * d_{t+1} * r_{t+2} + ...`.
+        discounts: The weight of the bootstrap value, float32 [B]: `gamma^m * d_t * ... *
+            d_{t+m-1}`. It is 0 after a termination, but not after a truncation such as a time
+            limit.
+        next_observations: The flat observation o_{t+m} to bootstrap from, float32 [B, D].
+        extras: The extras stored with step t, float32 [B, extras_size], such as the bootstrap mask
+            of Bootstrapped DQN or the visit distribution of MCTS. DDPG and TD3 replace them with
+            standard normal noise in the shape of `actions`.
+        weights: The importance-sampling weight by which to multiply each transition's loss, float32
+            [B]: `(p_min / p)^importance_sampling_exponent`, where p is the transition's sampling
+            probability and p_min is the smallest in its batch. The largest weight in a batch is 1,
+            and with uniform sampling all weights are 1.
+    """
 
     observations: np.ndarray
     actions: np.ndarray
     returns: np.ndarray
-    discounts: np.ndarray  # 0 after a termination; a truncation keeps its bootstrap.
+    discounts: np.ndarray
     next_observations: np.ndarray
     extras: np.ndarray
-    weights: np.ndarray  # Importance weights, at most 1 in each batch.
+    weights: np.ndarray
 
 
 class Drawn(NamedTuple):
-    """`Transitions` without their contents, which stay in the store."""
+    """A sample of transitions whose observations, actions and extras are still in the replay.
+
+    Every field has the shape that was passed to `Replay.draw`.
+
+    Attributes:
+        slots: The slot at which each transition starts.
+        ends: The slot of each transition's next observation.
+        returns: The n-step returns, as in `Transitions`.
+        discounts: The weights of the bootstrap values, as in `Transitions`.
+        weights: The importance-sampling weights, as in `Transitions`.
+    """
 
     slots: np.ndarray
-    ends: np.ndarray  # The slots of the next observations.
+    ends: np.ndarray
     returns: np.ndarray
     discounts: np.ndarray
     weights: np.ndarray
 
 
 class Replay:
-    """A ring of slots, each an observation and what was done from it.
+    """A ring buffer of steps, from which n-step `Transitions` are sampled.
 
-    Every observation is stored once, so an episode's last one takes a slot of its own. With N
-    bodies a step takes N slots in a row, and its arguments have a leading axis.
-    Prioritised sampling follows Schaul et al. (2016); an exponent of 0 makes it uniform.
+    Each slot holds an observation, and the action, reward and discount that followed it. Every
+    observation is stored once, so the last observation of an episode takes an extra slot. With N
+    bodies, a step takes N consecutive slots. Prioritised sampling follows Schaul et al. (2016).
+
+    Attributes:
+        steps: Number of steps added so far, including those that have been overwritten.
     """
 
     def __init__(
@@ -59,12 +98,28 @@ class Replay:
         importance_sampling_exponent: float = 0.0,
         pictures: Sequence[observations.Picture] = (),
     ):
-        """An action is a whole number, or with `action_size` a vector of real ones.
+        """Allocates the buffer.
 
-        `pictures`, which an `Encoding` lists, are kept as bytes. A store that the machine's memory
-        could not hold once it is full is refused.
+        Args:
+            capacity: Number of slots, summed over all bodies. New steps overwrite the oldest.
+            observation_size: Size D of one body's flat observation.
+            seed: Seed of the random generator that draws the samples.
+            bodies: Number of bodies N whose steps are added together.
+            action_size: Size of a continuous action vector, or `None` for a discrete action.
+            extras_size: Size of the float32 vector of extras that is stored with each step.
+            n_step: Largest number of steps that a transition spans.
+            discount: The discount factor gamma, which multiplies the environment's discounts.
+            priority_exponent: The exponent alpha of prioritised replay. A transition is sampled in
+                proportion to `(|TD error| + 1e-6)^alpha`, so 0 gives uniform sampling.
+            importance_sampling_exponent: The exponent beta of the importance-sampling weights. With
+                0, all weights are 1.
+            pictures: The parts of an observation that are images, as `Encoding.pictures` lists
+                them. They are stored as bytes.
+
+        Raises:
+            UsageError: If the full buffer would not fit in the machine's memory.
         """
-        # Two steps more keep one whole transition while the next episode begins.
+        # Two spare steps ensure that a whole transition remains while the next episode begins.
         steps = -(-settings.checked("the replay capacity", capacity, int, 1, 10**9) // bodies) + 2
         self._capacity, self._bodies = steps * bodies, bodies
         self._all, self._none = np.ones(bodies, bool), np.zeros(bodies, bool)
@@ -74,15 +129,15 @@ class Replay:
         self._importance_exponent = importance_sampling_exponent
         self._rng = np.random.default_rng(seed)
         half = 1 << (self._capacity - 1).bit_length()
-        others = 4 * (extras_size + (action_size or 0)) + _BYTES_BESIDE
-        memory.check(capacity, observations.bytes_each(observation_size, pictures) + others)
+        others = 4 * (extras_size + (action_size or 0)) + _SLOT_OVERHEAD
+        memory.check(capacity, observations.storage_bytes(observation_size, pictures) + others)
         self._sums, self._size = np.zeros(2 * half), observation_size
         self.observations = (
             observations.WithPictures(self._capacity, observation_size, pictures, bodies)
             if pictures
             else observations.Observations(self._capacity, observation_size)
         )
-        self._is_simple = bodies == 1 and action_size is None and not pictures
+        self._has_fast_path = bodies == 1 and action_size is None and not pictures
         self.extras = np.zeros((self._capacity, extras_size), np.float32)
         self.actions: np.ndarray = np.zeros(self._capacity, np.int32)
         if action_size is not None:
@@ -91,13 +146,16 @@ class Replay:
         self._rewards = np.zeros(self._capacity, np.float32)
         self._discounts = np.zeros(self._capacity, np.float32)
         self._priorities = self._sums[half : half + self._capacity]
-        self._highest = 1.0
+        self._new_priority = 1.0
         self._written = 0
-        #: How many steps were ever added.
         self.steps = 0
 
     def add_first(self, observation: np.ndarray) -> None:
-        """Starts an episode."""
+        """Starts an episode.
+
+        Args:
+            observation: The episode's first flat observation, [D], or [N, D] with N bodies.
+        """
         checking.check_finite(observation=observation)
         self._push(observation, is_first=True)
 
@@ -106,7 +164,7 @@ class Replay:
         kernels.set_row(self._sums, self._written % self._capacity, self._none, 0.0)
         self._written += self._bodies
 
-    def _as_rows(self, observation: Any) -> np.ndarray:
+    def _as_rows(self, observation: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(observation, np.float32).reshape(self._bodies, self._size)
 
     def add(
@@ -119,18 +177,34 @@ class Replay:
         acted: np.ndarray | None = None,
         strays: bool = False,
     ) -> None:
-        """Records what followed the latest observation, for the bodies that `acted`, or all.
+        """Adds the step that followed the latest observation.
 
-        No n-step return of an earlier step goes through one that `strays` from the policy.
+        With N bodies, the first five arguments have a leading axis of size N.
+
+        Args:
+            action: The action taken at the latest observation: an index, or [action_size].
+            reward: The reward received for the action.
+            discount: The environment's discount after the action: 0 at a termination, and usually 1
+                otherwise.
+            next_observation: The flat observation after the action, [D].
+            extras: Numbers to store with the step, [extras_size].
+            acted: Which bodies took an action, bool [N]. Only their transitions can be sampled. By
+                default all bodies acted.
+            strays: Whether the action was off-policy, as an exploratory action is. The n-step
+                returns of earlier steps then stop before this step, as in Watkins's Q(lambda).
+
+        Raises:
+            UsageError: If `add_first` has never been called.
+            NumericsError: If a value is NaN or infinite.
         """
         if not self._written:
             raise errors.UsageError("observe_first must come before observe")
         slot = (self._written - self._bodies) % self._capacity
         if (
-            self._is_simple
+            self._has_fast_path
             and extras is None
             and acted is None
-            and self._add_quickly(slot, action, reward, discount, next_observation)
+            and self._try_fast_add(slot, action, reward, discount, next_observation)
         ):
             self._strays[slot] = strays
             return
@@ -147,19 +221,22 @@ class Replay:
         if extras is not None:
             self.extras[at] = extras
         self._push(next_observation, is_first=False)
-        kernels.set_row(self._sums, slot, self._all if acted is None else acted, self._highest)
+        kernels.set_row(self._sums, slot, self._all if acted is None else acted, self._new_priority)
         self.steps += 1
 
-    def _add_quickly(self, slot: int, action: Any, reward: Any, discount: Any, row: Any) -> bool:
-        """The usual step, in a tenth of the time. It returns whether the step was of that kind."""
+    def _try_fast_add(self, slot: int, action: Any, reward: Any, discount: Any, row: Any) -> bool:
+        """Adds a step in a tenth of the usual time, and returns whether that was possible.
+
+        The action must be an integer, the reward and discount scalars, and all values finite.
+        """
         ring = self.observations
         if not (
             isinstance(action, int | np.integer)
             and isinstance(reward, _NUMBERS)
             and isinstance(discount, _NUMBERS)
-            and abs(float(reward)) + abs(float(discount)) <= _LARGEST
+            and abs(float(reward)) + abs(float(discount)) <= checking.MAX_F32
             and kernels.add_step(
-                self._sums, ring.rows, ring.marks, slot, self._highest, self._as_rows(row)
+                self._sums, ring.rows, ring.marks, slot, self._new_priority, self._as_rows(row)
             )
         ):
             return False
@@ -169,17 +246,26 @@ class Replay:
         return True
 
     def rows(self) -> np.ndarray:
-        """Returns a view of the observations that it holds, without any pictures."""
+        """Returns a view of the stored observations, one row a slot, without the image columns."""
         return self.observations.rows[: self._written]
 
     def draw(self, *shape: int, n_step: int | None = None, discount: float | None = None) -> Drawn:
-        """Draws transitions, in a shape whose last axis is one batch.
+        """Samples transitions with replacement, without copying their observations.
 
-        `n_step` and `discount` replace its own, for one of several learners.
+        Args:
+            *shape: Shape of the sample, such as B for one batch or K, B for K batches.
+            n_step: Overrides the replay's `n_step`, so that several learners can share a replay.
+            discount: Overrides the replay's discount factor.
+
+        Returns:
+            The slots, returns, discounts and weights. `batches` turns them into `Transitions`.
+
+        Raises:
+            UsageError: If the replay holds no transition.
         """
         slots = self._draw(shape)
         ends, (returns, discounts) = np.empty_like(slots), np.empty((2, *shape), np.float32)
-        kernels.look_ahead(
+        kernels.n_step_returns(
             *(self._priorities, self._rewards, self._discounts, self._strays, slots.ravel()),
             *(self._bodies, n_step or self._n_step),
             self._discount if discount is None else discount,
@@ -194,7 +280,14 @@ class Replay:
         return Drawn(slots, ends, returns, discounts, weights)
 
     def batches(self, drawn: Drawn) -> Any:
-        """Returns the contents of what was drawn."""
+        """Gathers the stored data of a sample.
+
+        Args:
+            drawn: The result of `draw`. No step may have been added since that call.
+
+        Returns:
+            `Transitions`, or `Sequences` from a `SequenceReplay`.
+        """
         return Transitions(
             observations=self.observations.take(drawn.slots),
             actions=self.actions[drawn.slots],
@@ -206,45 +299,62 @@ class Replay:
         )
 
     def sample(self, *shape: int) -> tuple[np.ndarray, Transitions]:
-        """Returns slots and their transitions, in a shape whose last axis is one batch."""
+        """Samples transitions with replacement, by calling `draw` and then `batches`.
+
+        Args:
+            *shape: Shape of the sample, such as B for one batch or K, B for K batches.
+
+        Returns:
+            The sampled slots, to pass to `prioritise`, and their transitions.
+        """
         drawn = self.draw(*shape)
         return drawn.slots, self.batches(drawn)
 
     def prioritise(self, slots: np.ndarray, td_errors: np.ndarray) -> None:
-        """Sets the priorities of the latest sample. Nothing may be added in between."""
+        """Updates the priorities of the latest sample. With uniform sampling it does nothing.
+
+        Steps that are added later start with the highest of these priorities.
+
+        Args:
+            slots: The slots that `sample` or `draw` returned. No step may have been added since.
+            td_errors: The TD error of each transition, in the shape of `slots`.
+        """
         if self._priority_exponent:
             sizes = np.abs(td_errors, dtype=np.float64).ravel() + _MIN_PRIORITY
             priorities = sizes**self._priority_exponent
             kernels.set_priorities(self._sums, slots.ravel(), priorities)
-            self._highest = float(priorities.max())
+            self._new_priority = float(priorities.max())
 
     def save(self) -> dict[str, Any]:
-        """Returns its contents and its generator, as arrays and JSON values.
+        """Returns the stored steps and the random generator's state, as arrays and JSON values.
 
-        Observations of over 256 MiB are not copied, so write those out before adding more.
+        Observation arrays of over 256 MiB are not copied, so write the result to disk before adding
+        more steps.
         """
         columns = {name: column[: self._written].copy() for name, column in self._columns().items()}
         columns |= self.observations.save(self._written)
-        counts = {"written": self._written, "steps": self.steps, "highest": self._highest}
+        counts = {"written": self._written, "steps": self.steps, "highest": self._new_priority}
         return {**columns, **counts, "rng": self._rng.bit_generator.state}
 
     def restore(self, state: dict[str, Any]) -> None:
-        """Takes up what `save` returned."""
+        """Replaces the replay's contents with a saved state.
+
+        Args:
+            state: The result of `save`, from a replay of the same capacity and observation size.
+        """
         used = min(state["written"], self._capacity)
         if len(state["observations"]) != used:
             raise errors.UsageError("the saved replay has another capacity or observation size")
         if "frames" not in state and isinstance(self.observations, observations.WithPictures):
-            self.observations = observations.Observations(self._capacity, self._size)  # As saved.
+            # The saved state holds its images as floats.
+            self.observations = observations.Observations(self._capacity, self._size)
         self.observations.restore(state)
         self._sums[:] = 0
         kernels.set_priorities(self._sums, np.arange(used), state["priorities"])
         for name, column in self._columns().items():
             column[:used] = state[name]
-        self._written, self.steps, self._highest = (
-            state["written"],
-            state["steps"],
-            state["highest"],
-        )
+        self._written, self.steps = state["written"], state["steps"]
+        self._new_priority = state["highest"]
         self._rng.bit_generator.state = state["rng"]
 
     def _draw(self, shape: tuple[int, ...]) -> np.ndarray:
