@@ -1,1 +1,1 @@
-"""What concerns a whole process: its signals, its compile time, and what its workers inherit."""
+"""Process-wide machinery: worker pools, signal handling, plugins and compile-time accounting."""

@@ -11,19 +11,20 @@ import mrl
 from mrl.base import errors, lazy
 from mrl.process import workers
 
-_CLIENT = "ray://"  # Ray Client, which needs no node on this machine.
+_CLIENT_SCHEME = "ray://"  # Ray Client, which needs no node on this machine.
 _CLIENT_PORT = 10001
 _CONNECT_SECONDS = 8
-_RETRIES = 4  # Of a task whose process or node is lost.
+_RETRIES = 4  # How often Ray retries a task whose process or node is lost.
 
-_current: dict[str, Any] = {}  # In a Ray process: the worker of the pool that it last served.
+# In a Ray worker process: the worker of the pool that it last served, under that pool's key.
+_worker_cache: dict[str, Callable[[Any], Any]] = {}
 
 
-def _probe(address: str) -> None:
-    """Ray would retry a dead address for minutes."""
+def _check_reachable(address: str) -> None:
+    """Raises `UsageError` unless a gRPC server answers. Ray itself would retry for minutes."""
     import grpc
 
-    target = address.removeprefix(_CLIENT)
+    target = address.removeprefix(_CLIENT_SCHEME)
     host, _, port = target.rpartition(":")
     if not host or not port.isdecimal() or int(port) > 65535 or "/" in host:
         raise errors.UsageError(f"a Ray address is HOST:PORT or ray://HOST:PORT, not {address!r}")
@@ -38,11 +39,11 @@ def _probe(address: str) -> None:
 
 @functools.cache
 def connect(address: str) -> int:
-    """Joins a running cluster, and returns its cores. It never starts one."""
+    """Connects to a running Ray cluster, and returns its number of CPUs. Never starts a cluster."""
     ray = lazy.require("ray", "ray")
-    if address.startswith(_CLIENT) and address.count(":") == 1:
+    if address.startswith(_CLIENT_SCHEME) and address.count(":") == 1:
         address += f":{_CLIENT_PORT}"
-    _probe(address)
+    _check_reachable(address)
     if not ray.is_initialized():
         try:
             # Standard output is for results.
@@ -55,31 +56,36 @@ def connect(address: str) -> int:
     return max(int(ray.cluster_resources().get("CPU", 0)), 1)
 
 
-def _serve(key: str, version: str, recipe: list[Any], task: Any) -> tuple[Any, float]:
-    return workers.timed(functools.partial(_attempt, key, version, recipe), task)
+def _run_timed(key: str, version: str, recipe: list[Any], task: Any) -> tuple[Any, float]:
+    return workers.timed(functools.partial(_run_task, key, version, recipe), task)
 
 
-def _attempt(key: str, version: str, recipe: list[Any], task: Any) -> tuple[Any, Exception | None]:
-    """Returns the result or the error, which Ray would otherwise wrap in a traceback."""
+def _run_task(key: str, version: str, recipe: list[Any], task: Any) -> tuple[Any, Exception | None]:
+    """Runs a task, and returns `(result, None)` or `(None, error)`.
+
+    mrl's errors are returned rather than raised, because Ray would wrap them in a traceback.
+    `recipe` holds a Ray reference to the worker's factory, in a list so that Ray does not fetch the
+    factory for every task.
+    """
     try:
         if version != mrl.__version__:
             raise errors.UsageError(f"a Ray node has mrl {mrl.__version__}, and this is {version}")
-        if key not in _current:
-            _current.clear()
+        if key not in _worker_cache:
+            _worker_cache.clear()
             workers.use_one_thread()
-            _current[key] = lazy.require("ray", "ray").get(recipe[0])()
-        return _current[key](task), None
+            _worker_cache[key] = lazy.require("ray", "ray").get(recipe[0])()
+        return _worker_cache[key](task), None
     except errors.Error as error:
         return None, error
 
 
 class RayPool(workers.Pool):
-    """Any core of the cluster may take any task, and Ray runs it again if its node is lost."""
+    """A pool that runs each task on any CPU of a Ray cluster, and again if its node is lost."""
 
     def __init__(self, make_worker: workers.MakeWorker, address: str, renew: int | None):
         connect(address)
         self._ray = ray = lazy.require("ray", "ray")
-        remote = ray.remote(num_cpus=1, max_retries=_RETRIES, max_calls=renew or 0)(_serve)
+        remote = ray.remote(num_cpus=1, max_retries=_RETRIES, max_calls=renew or 0)(_run_timed)
         self._call = functools.partial(
             remote.remote, secrets.token_hex(8), mrl.__version__, [ray.put(make_worker)]
         )

@@ -1,15 +1,15 @@
-"""Entries of registries, ours and other libraries', that a new worker process would lack."""
+"""Copies the entries of registries, both mrl's and other libraries', to new worker processes."""
 
 import contextlib
 import functools
 import io
 import pickle
-from collections.abc import MutableMapping
+from collections.abc import Callable, MutableMapping
 from typing import Any
 
 from mrl.base import errors
 
-#: For each registry, its pickled entries. Text in place of one says why it could not be pickled.
+#: The pickled entries of each registry. An entry that could not be pickled has the reason, as text.
 Packed = dict[str, dict[str, bytes | str]]
 
 _registries: dict[str, MutableMapping[str, Any]] = {}
@@ -17,26 +17,32 @@ _inherited: Packed = {}
 
 
 def share(name: str, registry: MutableMapping[str, Any]) -> None:
-    """Passes a registry on to workers, which `claim` an entry when they need it."""
+    """Marks a registry to be sent to workers. A worker calls `claim` when it needs an entry."""
     _registries[name] = registry
 
 
 def join(name: str, registry: MutableMapping[str, Any]) -> None:
-    """Passes a registry on to workers. In a worker, first adds the entries that it lacks."""
+    """Calls `share`, and in a worker also adds the parent's entries that the registry lacks."""
     share(name, registry)
     for key in unclaimed(name):
         if key not in registry:
-            with contextlib.suppress(errors.UsageError):  # It matters only if it is asked for.
+            with contextlib.suppress(errors.UsageError):  # A later `claim` reports the failure.
                 claim(name, key)
 
 
 def unclaimed(name: str) -> list[str]:
-    """In a worker, returns the keys of the caller's entries that it has not taken over."""
+    """In a worker, returns the keys of the parent's entries that have not been unpickled yet."""
     return list(_inherited.get(name, ()))
 
 
 def claim(name: str, key: str) -> None:
-    """In a worker, makes one entry that of the caller, who may have replaced a library's own."""
+    """In a worker, unpickles the parent's entry `key`, if any, into the registry `name`.
+
+    The parent's entry replaces an existing one, since the parent may have overridden a library's.
+
+    Raises:
+        UsageError: If the entry could not be pickled or unpickled.
+    """
     packed = _inherited.get(name, {}).get(key)
     if packed is None:
         return
@@ -51,25 +57,25 @@ def claim(name: str, key: str) -> None:
 
 
 def dumps(value: Any) -> bytes:
-    """Pickles a value for a worker. What a script or a notebook defines goes with its code."""
-    import cloudpickle  # Not at the top: a submission holds this module, and has only NumPy.
+    """Pickles a value for a worker, with the code of anything defined in a script or notebook."""
+    import cloudpickle  # Imported late: exported bots include this module, and have only NumPy.
 
     class Pickler(cloudpickle.Pickler):
         def reducer_override(self, obj: Any) -> Any:
             if isinstance(obj, functools._lru_cache_wrapper) and obj.__module__ == "__main__":
-                return _cached, (obj.__wrapped__, obj.cache_parameters())
+                return _with_lru_cache, (obj.__wrapped__, obj.cache_parameters())
             return super().reducer_override(obj)
 
     Pickler(file := io.BytesIO()).dump(value)
     return file.getvalue()
 
 
-def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+def _with_lru_cache(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
     return functools.lru_cache(**parameters)(function)
 
 
 def pack() -> Packed:
-    """Returns all entries, each by itself, so that one which cannot travel stops no other."""
+    """Pickles every entry of the shared registries separately, so one failure affects no other."""
 
     def packed(entry: Any) -> bytes | str:
         try:
@@ -84,5 +90,5 @@ def pack() -> Packed:
 
 
 def receive(packed: Packed) -> None:
-    """Takes what `pack` returned in the caller's process."""
+    """In a worker, stores the entries that `pack` returned in the parent process."""
     _inherited.update(packed)

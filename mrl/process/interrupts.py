@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM: a stop at a point where work can be saved, and one that is never late."""
+"""Handles Ctrl-C and SIGTERM: stops where work can be saved, and forces an exit if that is slow."""
 
 import contextlib
 import math
@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from typing import Any
 
 _SIGNALS = signal.SIGINT, signal.SIGTERM
-_FINISH_SECONDS = 2.0  # For the episode, batch or test that is under way.
+_FINISH_SECONDS = 2.0  # Time allowed for the current episode, batch or evaluation to finish.
 _INTERRUPT_SECONDS, _EXIT_SECONDS = 4.0, 6.0
 _TICK_SECONDS = 0.1
 
@@ -22,12 +22,15 @@ _received = threading.Event()
 
 
 class Abandoned(KeyboardInterrupt):
-    """A requested stop, raised by `check` where every agent is in a state that can be saved."""
+    """Raised by `check` after a stop was requested, at a point where an agent can be saved."""
 
 
 @contextlib.contextmanager
 def deferred() -> Iterator[threading.Event]:
-    """Yields an event that the first signal sets. A second one interrupts at once."""
+    """Defers SIGINT and SIGTERM, and yields an event that the first signal sets.
+
+    A second signal raises `KeyboardInterrupt` at once.
+    """
     global _abandon_at
     requested = threading.Event()
 
@@ -51,7 +54,7 @@ def deferred() -> Iterator[threading.Event]:
 
 @contextlib.contextmanager
 def held() -> Iterator[None]:
-    """Lets a few quick changes to files all happen before a signal takes effect."""
+    """Delays SIGINT and SIGTERM until the block ends, so that a few quick file changes complete."""
     with deferred() as requested:
         yield
     if requested.is_set():
@@ -59,14 +62,14 @@ def held() -> Iterator[None]:
 
 
 def check() -> None:
-    """Raises `Abandoned` if a deferred stop has waited long enough. Long loops call it."""
+    """Raises `Abandoned` if a deferred signal came over two seconds ago. Call it in long loops."""
     if _abandon_at < math.inf and time.monotonic() > _abandon_at:
         raise Abandoned
 
 
 @contextlib.contextmanager
 def saving() -> Iterator[None]:
-    """Marks work that `enforce` waits for, however long it takes."""
+    """Pauses the countdown of `enforce` while the block runs, so that a save can complete."""
     global _is_saving
     before, _is_saving = _is_saving, True
     try:
@@ -77,7 +80,7 @@ def saving() -> Iterator[None]:
 
 @contextlib.contextmanager
 def quiet_on_closed_pipe() -> Iterator[None]:
-    """Exits with 1 and no traceback if the reader of the output, such as `head`, has gone."""
+    """Exits with status 1 and no traceback if the reader of stdout, such as `head`, has closed."""
     try:
         try:
             yield
@@ -89,31 +92,39 @@ def quiet_on_closed_pipe() -> Iterator[None]:
 
 
 def was_received() -> bool:
-    """Whether a signal has come since `enforce`. Libraries may turn one into any exception."""
+    """Returns whether SIGINT or SIGTERM has arrived since `enforce` was called.
+
+    Catching `KeyboardInterrupt` is not enough, because a library may turn it into another
+    exception.
+    """
     return _received.is_set()
 
 
-def enforce(last_words: str) -> None:
-    """Makes a signal end this process within seconds, whatever its main thread is doing.
+def enforce(exit_message: str) -> None:
+    """Makes SIGINT and SIGTERM end this process within seconds, whatever the main thread does.
 
-    Python runs a handler only between its own instructions, and so never inside a kernel. A thread
-    therefore hears of the signal, repeats it if the work goes on, and at last exits. Files are
-    replaced atomically or appended to, so that is as safe as a kill.
+    Python runs signal handlers only between bytecode instructions, and so never inside compiled
+    code. A watchdog thread therefore waits for the signal, sends SIGTERM after 4 seconds, and exits
+    the process after 6. Files are replaced atomically or appended to, so this exit is as safe as a
+    kill.
+
+    Args:
+        exit_message: The line to print on standard error if the exit has to be forced.
     """
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that all is tidied up.
-    ours, handlers = socket.socketpair()
-    handlers.setblocking(False)
-    signal.set_wakeup_fd(handlers.detach(), warn_on_full_buffer=False)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Makes SIGTERM run cleanup code.
+    wakeup_reader, wakeup_writer = socket.socketpair()
+    wakeup_writer.setblocking(False)
+    signal.set_wakeup_fd(wakeup_writer.detach(), warn_on_full_buffer=False)
 
-    def repeat() -> None:
+    def send_sigterm() -> None:
         os.kill(os.getpid(), signal.SIGTERM)
 
-    def on_unraisable(event: Any, otherwise: Any = sys.unraisablehook) -> None:
-        """Python drops an exception that falls in a finaliser or a garbage collector's callback."""
+    def on_unraisable(event: Any, default_hook: Any = sys.unraisablehook) -> None:
+        """Resends a signal whose exception Python dropped, in a finaliser or a GC callback."""
         if isinstance(event.exc_value, KeyboardInterrupt):
-            threading.Timer(_TICK_SECONDS, repeat).start()
+            threading.Timer(_TICK_SECONDS, send_sigterm).start()
         else:
-            otherwise(event)
+            default_hook(event)
 
     def wait(seconds: float) -> None:
         while seconds > 0:
@@ -121,14 +132,14 @@ def enforce(last_words: str) -> None:
             seconds -= 0 if _is_saving else _TICK_SECONDS
 
     def watch() -> None:
-        while ours.recv(1)[0] not in _SIGNALS:
+        while wakeup_reader.recv(1)[0] not in _SIGNALS:
             pass
         _received.set()
         wait(_INTERRUPT_SECONDS)
-        repeat()
+        send_sigterm()
         wait(_EXIT_SECONDS - _INTERRUPT_SECONDS)
         with contextlib.suppress(OSError):
-            os.write(2, f"{last_words}\n".encode())
+            os.write(2, f"{exit_message}\n".encode())
         os._exit(130)
 
     sys.unraisablehook = on_unraisable

@@ -1,4 +1,4 @@
-"""The one pool of workers: this process, others beside it, or a Ray cluster."""
+"""Pools that run tasks in this process, in child processes or on a Ray cluster."""
 
 import collections
 import contextlib
@@ -16,7 +16,7 @@ from typing import Any
 from mrl.base import errors, lazy, protocols, settings
 from mrl.process import compiling, inheritance, interrupts, plugins
 
-#: Called once in each process. What it returns takes a task and returns the result.
+#: A factory that is called once in each process. It returns a worker: a function of one task.
 MakeWorker = Callable[[], Callable[[Any], Any]]
 
 # Each worker has one core; more threads would only take turns on it.
@@ -26,21 +26,22 @@ _ONE_THREAD = dict.fromkeys(
 )
 _QUIET = {"TF_ENABLE_ONEDNN_OPTS": "0", "TF_CPP_MIN_LOG_LEVEL": "3"}
 
-# loky would take a replay or TensorFlow's import for a leak, and replace the process unasked.
-_NO_LEAKS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
+# loky would mistake a replay buffer or TensorFlow's import for a leak, and restart the process.
+_NO_LEAK_CHECK = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
 _POLL_SECONDS = 0.2
 
 _worker: Any = None
 
 
 class WorkerDiedError(errors.Error):
-    """A worker's process ended. A local pool then takes no more tasks."""
+    """Raised when a worker's process ends unexpectedly. A local pool then takes no more tasks."""
 
 
 def use_one_thread() -> None:
-    """Makes TensorFlow and BLAS quiet and single-threaded, where the user has not said otherwise.
+    """Limits TensorFlow and BLAS to one thread, and silences TensorFlow's logs.
 
-    Call it before TensorFlow loads. Networks here are small, so threads only wait for each other.
+    The user's environment variables take precedence. Call this before TensorFlow is imported. mrl's
+    networks are small, so more threads would only wait for each other.
     """
     is_chosen = {"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"} & os.environ.keys()
     for name, value in (_ONE_THREAD | _QUIET).items():
@@ -54,7 +55,7 @@ def use_one_thread() -> None:
 
 
 def cores() -> int:
-    """Returns how many this process may use, within a container's limits too."""
+    """Returns the number of CPU cores that this process may use, within any container's limits."""
     import loky
 
     return int(loky.cpu_count())
@@ -62,22 +63,23 @@ def cores() -> int:
 
 def _start(make_worker: MakeWorker, driver: int) -> None:
     global _worker
-    for number in signal.SIGINT, signal.SIGTERM:  # The driver decides what they mean.
+    for number in signal.SIGINT, signal.SIGTERM:  # Only the driver process handles these signals.
         signal.signal(number, signal.SIG_IGN)
     os.dup2(2, 1)  # Standard output is the driver's, for results.
-    threading.Thread(target=_leave_with, args=(driver,), daemon=True).start()
+    threading.Thread(target=_exit_with_parent, args=(driver,), daemon=True).start()
     use_one_thread()
-    _worker = _Lazy(make_worker)
+    _worker = _LazyWorker(make_worker)
 
 
-def _leave_with(driver: int) -> None:
+def _exit_with_parent(driver: int) -> None:
+    """Ends this process when its parent, whose process id is `driver`, has ended."""
     while os.getppid() == driver:
         time.sleep(0.5)
     os._exit(1)
 
 
-class _Lazy:
-    """Makes the worker at its first task, so that a failure reaches the driver as that task's."""
+class _LazyWorker:
+    """Builds the worker at its first task, so that a failure is reported as that task's error."""
 
     def __init__(self, make_worker: MakeWorker):
         self._make = make_worker
@@ -93,13 +95,16 @@ def _run(task: Any) -> tuple[Any, float]:
 
 
 def timed(worker: Callable[[Any], Any], task: Any) -> tuple[Any, float]:
-    """Returns a task's result, and how many seconds of the work went into compiling."""
+    """Runs a task, and returns its result and the seconds that were spent compiling."""
     before = compiling.seconds()
     return worker(task), compiling.seconds() - before
 
 
 def awaited(future: futures.Future[Any]) -> Any:
-    """Returns the result of a `timed` task. Waiting for it to compile counts as compiling."""
+    """Waits for a `timed` task, and returns its result.
+
+    The time spent waiting while the worker compiled is added to this process's compile time.
+    """
     began = time.monotonic()
     while not futures.wait([future], _POLL_SECONDS).done:
         interrupts.check()
@@ -108,58 +113,64 @@ def awaited(future: futures.Future[Any]) -> Any:
     return result
 
 
-def _bequeathed(make_worker: MakeWorker) -> MakeWorker:
-    """Returns the same for another process, which first takes over the user's code and names."""
+def _with_parent_state(make_worker: MakeWorker) -> MakeWorker:
+    """Wraps a factory so that another process first loads this one's plugins and registries."""
     try:
         pickled = inheritance.dumps(make_worker)
     except (TypeError, pickle.PicklingError) as error:
         raise errors.UsageError(
             f"the work cannot be sent to another process ({errors.summary(error)}); use --jobs=1"
         ) from error
-    return functools.partial(_make_as_heir, plugins.pack(), inheritance.pack(), pickled)
+    return functools.partial(_make_in_child, plugins.pack(), inheritance.pack(), pickled)
 
 
-def _make_as_heir(code: Any, registries: inheritance.Packed, make_worker: bytes) -> Any:
+def _make_in_child(code: Any, registries: inheritance.Packed, make_worker: bytes) -> Any:
     inheritance.receive(registries)
     plugins.receive(code)
     return pickle.loads(make_worker)()
 
 
 class Pool:
-    """One worker in this process, which does a task when its result is asked for."""
+    """The interface of all pools, and the pool that has a single worker in this process."""
 
     def __init__(self, make_worker: MakeWorker):
-        self._worker = _Lazy(make_worker)
+        self._worker = _LazyWorker(make_worker)
 
     def submit(self, task: Any) -> Callable[[], Any]:
-        """Returns a function that waits for the task's result."""
+        """Submits a task, and returns a function that waits for the result.
+
+        The in-process pool runs the task only when that function is called.
+        """
         return functools.partial(self._worker, task)
 
     def start(self, task: Any) -> futures.Future[Any]:
-        """For waiting on several tasks at once. `finish` gives the result."""
+        """Starts a task, and returns a future for `futures.wait`. Pass the future to `finish`."""
         future: futures.Future[Any] = futures.Future()
         future.set_result(self._worker(task))
         return future
 
     def finish(self, future: futures.Future[Any]) -> Any:
+        """Waits for a future that `start` returned, and returns the task's result."""
         return future.result()
 
     def close(self) -> None:
-        """Ends the workers, with whatever they are doing."""
+        """Stops the workers, and abandons any running tasks."""
         if protocols.offers(self._worker.made, protocols.Closing):
             self._worker.made.close()
 
 
-class _Processes(Pool):
+class _ProcessPool(Pool):
+    """A pool of `jobs` child processes on this machine."""
+
     def __init__(self, make_worker: MakeWorker, jobs: int):
-        import loky  # It spawns, as TensorFlow needs, and can send lambdas.
+        import loky  # loky spawns rather than forks, as TensorFlow needs, and can pickle lambdas.
 
         self._broken = loky.BrokenProcessPool
         self._executor = loky.ProcessPoolExecutor(
             jobs,
             initializer=_start,
             initargs=(make_worker, os.getpid()),
-            env=_ONE_THREAD | _NO_LEAKS,
+            env=_ONE_THREAD | _NO_LEAK_CHECK,
         )
 
     def submit(self, task: Any) -> Callable[[], Any]:
@@ -168,7 +179,7 @@ class _Processes(Pool):
     def start(self, task: Any) -> futures.Future[Any]:
         try:
             return self._executor.submit(_run, task)
-        except self._broken as error:  # That is told when the result is asked for.
+        except self._broken as error:  # `finish` reports the error.
             future: futures.Future[Any] = futures.Future()
             future.set_exception(error)
             return future
@@ -185,48 +196,65 @@ class _Processes(Pool):
 
 @dataclasses.dataclass(frozen=True)
 class Workers(settings.Settings):
-    """Who does the work: a Ray cluster; or `jobs` new processes, or this one if that is 1."""
+    """Where tasks run: in this process, in child processes or on a Ray cluster.
+
+    Attributes:
+        jobs: Number of tasks that run at once. With 1 and no cluster, tasks run in this process.
+        ray_address: Address of a running Ray cluster, or `None` to use this machine.
+    """
 
     jobs: int = settings.bounded(1, 1, 100_000)
     ray_address: str | None = None
 
     @classmethod
     def of(cls, jobs: int | None, ray_address: str | None, default: int | None = None) -> "Workers":
-        """Without `jobs` it is every core of a cluster; or else `default`, or every core here."""
+        """Builds the settings from `--jobs` and `--ray_address`, and connects to any cluster.
+
+        Args:
+            jobs: Number of tasks that run at once. With `None`, a cluster uses all of its CPUs.
+            ray_address: Address of a running Ray cluster, or `None` to use this machine.
+            default: Number of local jobs if `jobs` is `None`. By default all cores are used.
+        """
         if ray_address is None:
             return cls(settings.checked("jobs", jobs, int | None, 1, 1024) or default or cores())
         available = lazy.load("mrl.process.cluster").connect(ray_address)
         return cls(available if jobs is None else jobs, ray_address)
 
     def at_most(self, jobs: int) -> "Workers":
+        """Returns a copy with at most `jobs` jobs, and at least one."""
         return dataclasses.replace(self, jobs=max(min(self.jobs, jobs), 1))
 
     def start(self, make_worker: MakeWorker, apart: bool = False, renew: int | None = None) -> Pool:
-        """With `apart`, a single job gets a process too, so that its crash is not this one's.
+        """Starts a pool, which the caller must close.
 
-        Ray replaces a process after `renew` tasks.
+        Args:
+            make_worker: Builds the worker, once in each process.
+            apart: Whether even a single job runs in a child process, so that a crash spares this
+                process.
+            renew: Number of tasks after which Ray replaces a process. Local pools ignore it.
         """
         if self.ray_address is None and self.jobs == 1 and not apart:
             return Pool(make_worker)
-        make_worker = _bequeathed(make_worker)
+        make_worker = _with_parent_state(make_worker)
         if self.ray_address is not None:
             return lazy.load("mrl.process.cluster").RayPool(make_worker, self.ray_address, renew)
-        return _Processes(make_worker, self.jobs)
+        return _ProcessPool(make_worker, self.jobs)
 
 
 def results(
     make_worker: MakeWorker, tasks: Iterable[Any], workers: Workers
 ) -> Generator[Any, None, None]:
-    """Yields `worker(task)` for each task, in order. Close it to stop early.
+    """Yields `worker(task)` for each task, in order, from a new pool.
 
-    Tasks are drawn only a few ahead, so they may depend on earlier results and may never end.
+    Only a few tasks are taken from `tasks` ahead of their results, so the iterable may depend on
+    earlier results and may be infinite. Close the generator to stop early.
     """
     with contextlib.closing(workers.start(make_worker)) as pool:
         yield from in_order(pool, tasks, workers)
 
 
 def in_order(pool: Pool, tasks: Iterable[Any], workers: Workers) -> Generator[Any, None, None]:
-    """`results`, in a pool that goes on."""
+    """Yields each task's result in order, as `results` does, from a pool that stays open."""
     ahead = 1 if workers.jobs == 1 else 4 * workers.jobs
     pending: collections.deque[Callable[[], Any]] = collections.deque()
     for task in tasks:
@@ -238,38 +266,45 @@ def in_order(pool: Pool, tasks: Iterable[Any], workers: Workers) -> Generator[An
 
 
 class IsolatedWorkers:
-    """Does long tasks. Each job has a process of its own, so that a crash costs one task."""
+    """Runs long tasks with a separate process for each job, so that a crash loses only one task."""
 
     def __init__(self, make_worker: MakeWorker, workers: Workers, renew: int, apart: bool = True):
-        """A process is replaced after `renew` tasks, which frees what they left behind."""
+        """Prepares the jobs. Each process starts when it gets its first task.
+
+        Args:
+            make_worker: Builds the worker, once in each process.
+            workers: The number of jobs, and any Ray cluster.
+            renew: Number of tasks after which a process is replaced, to free leaked memory.
+            apart: Whether local tasks run in child processes rather than in this process.
+        """
         alone = dataclasses.replace(workers, jobs=1)
         self._start = functools.partial(alone.start, make_worker, apart=apart, renew=renew)
         self._jobs, self._renew = workers.jobs, renew
         self._pools: dict[int, Pool] = {}
-        self._served = collections.Counter[int]()
+        self._tasks_done = collections.Counter[int]()
 
     def each_done(self, tasks: Iterable[Any]) -> Generator[tuple[Any, Any], None, None]:
-        """Starts tasks in order, and yields each with its result as soon as that is there.
+        """Starts the tasks in order, and yields `(task, result)` as each task finishes.
 
-        The result of one whose process died is the `WorkerDiedError`.
+        If a task's process dies, its result is a `WorkerDiedError`.
         """
         waiting, idle = collections.deque(tasks), list(reversed(range(self._jobs)))
         running: dict[futures.Future[Any], tuple[int, Any]] = {}
         while waiting or running:
             while waiting and idle:
                 job, task = idle.pop(), waiting.popleft()
-                if self._served[job] >= self._renew:
+                if self._tasks_done[job] >= self._renew:
                     self._pools.pop(job).close()
                 if job not in self._pools:
-                    self._pools[job], self._served[job] = self._start(), 0
+                    self._pools[job], self._tasks_done[job] = self._start(), 0
                 running[self._pools[job].start(task)] = job, task
             for future in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
                 job, task = running.pop(future)
                 try:
                     result = self._pools[job].finish(future)
-                    self._served[job] += 1
+                    self._tasks_done[job] += 1
                 except WorkerDiedError as error:
-                    result, self._served[job] = error, self._renew
+                    result, self._tasks_done[job] = error, self._renew
                 idle.append(job)
                 yield task, result
 
@@ -281,9 +316,8 @@ class IsolatedWorkers:
 def each_done(
     make_worker: MakeWorker, tasks: Iterable[Any], workers: Workers, renew: int
 ) -> Generator[tuple[Any, Any], None, None]:
-    """Runs `IsolatedWorkers.each_done` on new workers. A lone task stays in this process."""
+    """Runs `IsolatedWorkers.each_done` on new workers. A single local task runs in this process."""
     tasks = list(tasks)
-    with contextlib.closing(
-        IsolatedWorkers(make_worker, workers, renew, apart=len(tasks) > 1)
-    ) as isolated_workers:
-        yield from isolated_workers.each_done(tasks)
+    isolated = IsolatedWorkers(make_worker, workers, renew, apart=len(tasks) > 1)
+    with contextlib.closing(isolated):
+        yield from isolated.each_done(tasks)

@@ -1,4 +1,4 @@
-"""Training runs: their folders, schedules and scores, and `train`, which makes one."""
+"""Training runs: the function `train`, and the folders, schedules and scores of its runs."""
 
 from typing import Any
 
@@ -22,7 +22,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """The trainer draws reports, which read this package. So it lives above it."""
+    """Imports `train` on first use. The trainer imports the reports, which import this package."""
     if name != "train":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return lazy.load("mrl.runs.trainer:train")

@@ -1,4 +1,4 @@
-"""The checkpoint format: a NumPy `.npz` of plain arrays, and one JSON entry that nests them."""
+"""The checkpoint format: a NumPy `.npz` of plain arrays, and a JSON index of their structure."""
 
 import json
 import tokenize
@@ -13,23 +13,29 @@ from mrl.runs import files, migrations
 
 _INDEX = "index.json"
 _ARRAY = "__array__"  # In the index, `{"__array__": name}` stands for an entry of the archive.
-_DAMAGE = (
+_CORRUPTION_ERRORS = (
     *(zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, RuntimeError, OSError),
     *(SyntaxError, tokenize.TokenError),  # From an array's header.
 )
 
 
 class DamagedError(errors.UsageError):
-    """A checkpoint that cannot be read, as opposed to one of a newer version."""
+    """Raised for a corrupt checkpoint. One of a newer format raises `NewerVersionError` instead."""
 
 
 def write(
     path: files.PathLike, state: dict[str, Any], previous: files.PathLike | None = None
 ) -> None:
-    """Saves nested dicts and lists of arrays and JSON values. The old file becomes `previous`."""
+    """Writes a checkpoint atomically.
+
+    Args:
+        path: The file to write.
+        state: Nested dicts and lists of arrays and JSON values.
+        previous: Where to keep the file that was at `path`. By default it is not kept.
+    """
     arrays: dict[str, np.ndarray] = {}
 
-    def set_aside(value: Any) -> Any:
+    def encode_array(value: Any) -> Any:
         if isinstance(value, np.generic):
             return value.item()
         if not isinstance(value, np.ndarray):
@@ -38,7 +44,7 @@ def write(
         arrays[name] = value
         return {_ARRAY: name}
 
-    index = json.dumps({"format_version": migrations.FORMAT, "state": state}, default=set_aside)
+    index = json.dumps({"format_version": migrations.FORMAT, "state": state}, default=encode_array)
     with (
         files.atomic(path, previous) as file,
         zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
@@ -50,14 +56,14 @@ def write(
 
 
 def read(path: files.PathLike) -> dict[str, Any]:
-    """Returns what `write` saved, in the present format.
+    """Returns the state that `write` saved, migrated to the current format.
 
     Nothing is unpickled, and every entry's checksum is verified.
     """
     try:
         with zipfile.ZipFile(path) as archive:
 
-            def fetch(entry: dict[str, Any]) -> Any:
+            def decode_array(entry: dict[str, Any]) -> Any:
                 if _ARRAY not in entry:
                     return entry
                 with archive.open(entry[_ARRAY]) as file:
@@ -67,16 +73,16 @@ def read(path: files.PathLike) -> dict[str, Any]:
 
             index = archive.read(_INDEX)
             files.check_version(path, json.loads(index), migrations.FORMAT)
-            content = json.loads(index, object_hook=fetch)
+            content = json.loads(index, object_hook=decode_array)
             return migrations.checkpoint(content["state"], content["format_version"], path)
     except errors.UsageError:
         raise
-    except _DAMAGE as error:
+    except _CORRUPTION_ERRORS as error:
         raise DamagedError(f"checkpoint {path} is damaged ({errors.summary(error)})") from None
 
 
 def without_training(state: Any) -> Any:
-    """Returns an agent's state less what only further training needs."""
+    """Returns an agent's state without its `training` entries, which only resuming needs."""
     if not isinstance(state, dict):
         return state
     return {key: without_training(value) for key, value in state.items() if key != "training"}

@@ -1,7 +1,7 @@
-"""What a result depends on beside its settings: plugins, registered code and fighters.
+"""Detects changes to the code that a result depends on: plugins, registered code and fighters.
 
-A result records them under `depends_on`, as a hash for each of some names such as `plugin nim.py`,
-`agent mine` or `fighter bot.py`.
+A result's settings have an entry `depends_on`, which maps names such as `plugin nim.py`, `agent
+mine` or `fighter bot.py` to hashes of their code.
 """
 
 from collections.abc import Mapping
@@ -10,10 +10,11 @@ _PLUGIN = "plugin "
 
 
 def changed(earlier: Mapping[str, str], now: Mapping[str, str]) -> str | None:
-    """Names something that is no longer what earlier results depended on, if there is any.
+    """Compares two `depends_on` mappings, and describes a changed dependency or returns `None`.
 
-    Plugins are compared by their text alone, so one may move or be renamed. One may also be added
-    or left out, but not both, since the new one could have taken the other's place.
+    Plugins are compared by their source alone, so a plugin may be moved or renamed. Adding a plugin
+    is allowed, and so is leaving one out. Doing both counts as a change, because the new plugin
+    could have replaced the missing one.
     """
     before, after = (
         {version: name for name, version in each.items() if name.startswith(_PLUGIN)}

@@ -1,4 +1,4 @@
-"""Reading and writing files so that a crash never leaves half of one."""
+"""Helpers that read text and JSON files, and write files atomically."""
 
 import contextlib
 import io
@@ -17,14 +17,16 @@ _MAX_JSON_BYTES = 1 << 20
 
 
 class NewerVersionError(errors.UsageError):
-    """A file that a later mrl wrote, and that must not be taken for damaged."""
+    """Raised for a file that a later version of mrl wrote. The file is not damaged."""
 
 
 @contextlib.contextmanager
 def atomic(path: PathLike, previous: PathLike | None = None) -> Iterator[IO[bytes]]:
-    """Opens a file that takes the place of `path` only once it is complete.
+    """Opens a temporary binary file, which replaces `path` when the block ends without an error.
 
-    The file that was there can be kept as `previous`, without `path` ever being absent.
+    Args:
+        path: The file to write. Missing parent folders are created.
+        previous: Where to keep the file that was at `path`. `path` exists throughout the swap.
     """
     path = path_of(path)
     if path.is_dir():
@@ -52,7 +54,7 @@ def atomic(path: PathLike, previous: PathLike | None = None) -> Iterator[IO[byte
 
 
 def path_of(path: PathLike) -> pathlib.Path:
-    """A shell leaves the `~` of `--flag=~/x` alone, and nobody means a folder of that name."""
+    """Returns a `Path` with a leading `~` expanded, which a shell does not do in `--flag=~/x`."""
     return pathlib.Path(os.path.expanduser(path))
 
 
@@ -60,7 +62,7 @@ def path_of(path: PathLike) -> pathlib.Path:
 def open_text(path: PathLike, content: bytes | None = None) -> Iterator[IO[str]]:
     """Opens UTF-8 text, or the UTF-16 that Notepad and PowerShell save, with or without a BOM.
 
-    With `content`, those bytes are read, and `path` only names them.
+    If `content` is given, it is read instead of the file, and `path` appears only in errors.
     """
     with io.BufferedReader(io.FileIO(path) if content is None else io.BytesIO(content)) as file:
         try:
@@ -72,12 +74,13 @@ def open_text(path: PathLike, content: bytes | None = None) -> Iterator[IO[str]]
 
 
 def write_text(path: PathLike, text: str) -> None:
+    """Writes a UTF-8 text file atomically."""
     with atomic(path) as file:
         file.write(text.encode(errors="backslashreplace"))
 
 
 def recordable(settings: Any) -> Any:
-    """Returns settings as they come back from JSON. A function is recorded by its name."""
+    """Returns settings after a round trip through JSON. A function is recorded by its name."""
 
     def fallback(value: Any) -> Any:
         return (
@@ -90,6 +93,7 @@ def recordable(settings: Any) -> Any:
 
 
 def json_text(version: int, content: dict[str, Any]) -> str:
+    """Returns `content` as indented JSON, with `version` added under `format_version`."""
     return json.dumps({"format_version": version, **content}, indent=2) + "\n"
 
 
@@ -98,6 +102,7 @@ def write_json(path: PathLike, version: int, content: dict[str, Any]) -> None:
 
 
 def check_version(path: PathLike, content: Any, newest: int) -> None:
+    """Raises `UsageError` unless a file's JSON `content` has a `format_version` up to `newest`."""
     version = content.get("format_version") if isinstance(content, dict) else None
     if not isinstance(version, int):
         raise errors.UsageError(f"{path} is not one of mrl's files: it has no format_version")
@@ -108,7 +113,7 @@ def check_version(path: PathLike, content: Any, newest: int) -> None:
 
 
 def read_json(path: PathLike, newest_version: int) -> dict[str, Any]:
-    """Reads what `write_json` wrote, also after an editor saved it in another Unicode encoding."""
+    """Reads a file that `write_json` wrote, even if an editor changed its Unicode encoding."""
     if os.path.getsize(path) > _MAX_JSON_BYTES:
         raise errors.UsageError(f"{path} is larger than the {_MAX_JSON_BYTES} bytes allowed")
     try:
@@ -120,6 +125,6 @@ def read_json(path: PathLike, newest_version: int) -> dict[str, Any]:
 
 
 def data_folder(name: str) -> pathlib.Path:
-    """Where mrl keeps what it downloads or builds for the user."""
+    """Returns the folder `name` in the user's data directory, for mrl's downloads and builds."""
     data = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")
     return pathlib.Path(data, "mrl", name)

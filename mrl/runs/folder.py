@@ -1,4 +1,4 @@
-"""The folder of one run."""
+"""The folder that holds one training run."""
 
 import pathlib
 import warnings
@@ -8,14 +8,28 @@ from mrl.base import errors
 from mrl.runs import checkpoints, files, results
 
 
-def _previous(checkpoint: pathlib.Path) -> pathlib.Path:
+def _backup_path(checkpoint: pathlib.Path) -> pathlib.Path:
     return checkpoint.with_suffix(".previous.npz")
 
 
 class RunFolder(results.ResultFolder):
-    """`config.json`, `train.csv`, `test.csv`, `checkpoints/` and `report.html`."""
+    """Reads and writes the settings, logs and checkpoints of one training run.
+
+    Attributes:
+        path: The run's folder.
+        config_path: The path of `config.json`, which holds the run's settings.
+        train_log: The path of `train.csv`, the log of the training episodes.
+        test_log: The path of `test.csv`, which has a row for each evaluation.
+        report_path: The path of `report.html`, which shows the learning curves.
+        tensorboard_path: The folder of the TensorBoard event files, if the run writes any.
+    """
 
     def __init__(self, path: files.PathLike):
+        """Sets the paths, without reading or creating any file.
+
+        Args:
+            path: The run's folder, as given to `--run_dir`.
+        """
         super().__init__(path, results.RUN)
         self.config_path = self.path / "config.json"
         self.train_log = self.path / "train.csv"
@@ -25,23 +39,38 @@ class RunFolder(results.ResultFolder):
         self._damaged: set[str] = set()
 
     def checkpoint_path(self, name: str) -> pathlib.Path:
-        """Returns the file of the checkpoint `latest`, `best` or `final`."""
+        """Returns the path of a checkpoint, whether or not the file exists.
+
+        Args:
+            name: `latest`, `best` or `final`.
+        """
         if name not in results.CHECKPOINTS:
             raise errors.unknown("checkpoint", name, results.CHECKPOINTS)
         return self.path / "checkpoints" / f"{name}.npz"
 
     def read_config(self) -> dict[str, Any]:
-        """Returns the contents of `config.json`, in the present format."""
+        """Returns the contents of `config.json`, migrated to the current format."""
         return self.read_settings()
 
     def write_config(self, config: dict[str, Any]) -> None:
-        """Replaces `config.json`, and adds the versions of the libraries."""
+        """Replaces `config.json`.
+
+        Args:
+            config: The run's settings, as JSON values. The libraries' versions are added to them.
+        """
         self.write_settings(config)
 
     def read_checkpoint(self, name: str = "best") -> dict[str, Any]:
-        """Returns the agent's state under `agent`, and the trainer's under `progress`.
+        """Reads a checkpoint. If it is damaged, warns and reads the previous one of that name.
 
-        A damaged checkpoint is named in a warning, and the one before it returned.
+        Args:
+            name: `latest`, `best` or `final`. Only `latest` has the state that resuming needs.
+
+        Returns:
+            A dict with the agent's state under `agent`, and the trainer's under `progress`.
+
+        Raises:
+            UsageError: If the checkpoint is missing, or is damaged and has no readable backup.
         """
         path = self.checkpoint_path(name)
         if not path.is_file():
@@ -51,18 +80,23 @@ class RunFolder(results.ResultFolder):
         try:
             return checkpoints.read(path)
         except checkpoints.DamagedError as error:
-            if not _previous(path).is_file():
+            if not _backup_path(path).is_file():
                 raise
             self._damaged.add(name)
-            state = checkpoints.read(_previous(path))
-            warnings.warn(f"{error}; using {_previous(path).name}", stacklevel=1)
+            state = checkpoints.read(_backup_path(path))
+            warnings.warn(f"{error}; using {_backup_path(path).name}", stacklevel=1)
             return state
 
     def write_checkpoint(self, name: str, state: dict[str, Any]) -> None:
-        """Saves a checkpoint, and keeps the one before it unless that was found damaged."""
+        """Writes a checkpoint, and keeps the previous one as a backup unless it was damaged.
+
+        Args:
+            name: `latest`, `best` or `final`.
+            state: Nested dicts and lists of arrays and JSON values.
+        """
         path = self.checkpoint_path(name)
-        for each in path, _previous(path):
+        for each in path, _backup_path(path):
             self.reserve(f"checkpoints/{each.name}")
-        keeps = path.exists() and name not in self._damaged
-        checkpoints.write(path, state, previous=_previous(path) if keeps else None)
+        keeps_backup = path.exists() and name not in self._damaged
+        checkpoints.write(path, state, previous=_backup_path(path) if keeps_backup else None)
         self._damaged.discard(name)

@@ -1,4 +1,4 @@
-"""Keeps an episode that never ends from hanging a budget, a test or a Ctrl-C."""
+"""Truncates endless episodes, so that they cannot block a budget, an evaluation or Ctrl-C."""
 
 import math
 import warnings
@@ -11,20 +11,21 @@ from mrl.base import protocols
 from mrl.interfaces import wrapper
 from mrl.process import compiling, interrupts
 
-#: Of an episode that is not known to end. It is the customary half hour of an Atari game.
+#: The step limit of an episode that is not known to end: the customary half hour of an Atari game.
 MAX_STEPS = 27_000
-# The steps and seconds that an episode may go on past a budget, by whether it is known to end.
+# The steps and seconds by which an episode may overrun the budget, by whether it is known to end.
 _GRACE = {False: (1000, 20.0), True: (MAX_STEPS, 300.0)}
-_TRIAL = 1000, 2.0
+_TRIAL_GRACE = 1000, 2.0
 
 
 class Limited(wrapper.Wrapper):
-    """Cuts such an episode short, with a warning. The last step keeps its discount.
+    """A wrapper that truncates an episode, with a warning, once it runs well past the budget.
 
-    An environment whose episodes are known to end says so by `always_ends`.
+    An episode is also truncated after `MAX_STEPS` steps, unless the environment declares
+    `always_ends`. The last step keeps its discount, so agents still bootstrap.
 
     Attributes:
-        was_cut: whether that befell the latest episode.
+        was_cut: Whether this wrapper truncated the latest episode.
     """
 
     def __init__(
@@ -33,23 +34,26 @@ class Limited(wrapper.Wrapper):
         budget: Callable[[], tuple[float, float]] = lambda: (math.inf, math.inf),
         is_trial: bool = False,
     ):
-        """`budget` returns the steps and seconds that are left as an episode starts.
+        """Wraps an environment.
 
-        A trial is cut within seconds, and without a warning.
+        Args:
+            environment: The environment to wrap.
+            budget: Returns the steps and the seconds that are left. It is called at each reset.
+            is_trial: Whether to allow only 1,000 steps or 2 seconds past the budget, and not warn.
         """
         super().__init__(environment)
         self._budget, self._warns = budget, not is_trial
-        self._ends = protocols.offers(environment, protocols.Ending) and bool(
+        self._always_ends = protocols.offers(environment, protocols.Ending) and bool(
             environment.always_ends
         )
-        self._grace = _TRIAL if is_trial else _GRACE[self._ends]
+        self._grace = _TRIAL_GRACE if is_trial else _GRACE[self._always_ends]
         self._steps_left = self._deadline = math.inf
         self.was_cut = False
 
     def reset(self) -> dm_env.TimeStep:
         timestep = self.environment.reset()
         steps, seconds = (max(x, 0) + more for x, more in zip(self._budget(), self._grace))
-        self._steps_left = steps if self._ends else min(steps, MAX_STEPS)
+        self._steps_left = steps if self._always_ends else min(steps, MAX_STEPS)
         self._deadline, self.was_cut = compiling.clock() + seconds, False
         return timestep
 

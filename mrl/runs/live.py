@@ -1,4 +1,4 @@
-"""The report of a run that is still going: a page that reloads, and a notebook's cell."""
+"""The live report of a run in progress: an HTML page that reloads, and a notebook's output."""
 
 import sys
 import time
@@ -8,11 +8,11 @@ from mrl.runs import folder as folder_lib
 from mrl.runs import results
 
 REFRESH_SECONDS = 10
-_SHARE = 0.02  # Of the time, at most, goes into drawing.
+_MAX_TIME_SHARE = 0.02  # The largest fraction of a run's time that is spent on drawing.
 
 
 def _notebook_output() -> Any:
-    """Returns a place in the running cell's output, if there is one."""
+    """Returns an updatable IPython display in the running cell, or `None` outside a notebook."""
     ipython = sys.modules.get("IPython")
     if ipython is None or not hasattr(ipython.get_ipython(), "kernel"):
         return None
@@ -20,6 +20,8 @@ def _notebook_output() -> Any:
 
 
 class Report:
+    """Redraws a run's `report.html`, and its charts in a notebook, as training goes on."""
+
     def __init__(self, folder: folder_lib.RunFolder):
         self._folder = folder
         self._output = _notebook_output()
@@ -29,6 +31,7 @@ class Report:
         return time.monotonic() > self._due_at
 
     def draw(self, is_final: bool) -> None:
+        """Draws the report from the logs. The page reloads itself unless `is_final` is set."""
         from mrl.reports import pages, training
 
         started = time.monotonic()
@@ -41,4 +44,4 @@ class Report:
             charts = "".join(chart for section in sections for chart in section.charts)
             self._output.update({"text/html": charts}, raw=True)
         now = time.monotonic()
-        self._due_at = now + max(REFRESH_SECONDS, (now - started) / _SHARE)
+        self._due_at = now + max(REFRESH_SECONDS, (now - started) / _MAX_TIME_SHARE)

@@ -1,7 +1,8 @@
-"""The list of the files that mrl wrote in a result folder.
+"""The manifest, which lists the files that mrl wrote in a result folder.
 
-It is a file of JSON lines. After a line with the format's version, each has a `file`, relative to
-the folder, and `as`, which says how to tell that the file is still what mrl wrote.
+It is a JSON Lines file whose first line gives the format version. Every other line has `file`, a
+path relative to the folder, and `as`, which says how to check that the file is unchanged. The value
+of `as` is one of the constants below, or a `digest` of the content.
 """
 
 import hashlib
@@ -12,36 +13,39 @@ from collections.abc import Iterable
 from mrl.base import errors
 from mrl.runs import files, migrations
 
-#: A file that only programs write, such as a checkpoint. It is mrl's whatever it holds.
+#: A file that only programs write, such as a checkpoint. Its content is not checked.
 RESERVED = "reserved"
-#: A page, which carries its own hash.
+#: An HTML page, which is checked against the hash that it ends with.
 PAGE = "page"
-#: A CSV log, which is a copy of the private one.
+#: A CSV log, which is checked against mrl's private copy.
 LOG = "log"
-#: A folder with a run, which has a manifest of its own.
+#: A subfolder that holds a run, and has a separate manifest.
 RUN = "run"
 
 
 def digest(content: bytes) -> str:
-    """Returns the entry for any other file."""
+    """Returns the `as` value of a file that is checked by the hash of its content."""
     return f"sha256:{hashlib.sha256(content).hexdigest()}"
 
 
 class Manifest:
-    """A file is entered before it is written, so that no kill leaves one of mrl's unlisted.
+    """Reads a manifest, and adds entries to it.
+
+    A file is listed before it is written, so a killed process never leaves an unlisted file.
 
     Attributes:
-        entries: for each file, all that was recorded of it.
+        entries: All `as` values that have been recorded for each file, by the file's path.
     """
 
     def __init__(self, path: pathlib.Path, unlisted: Iterable[tuple[str, str]] = ()):
-        """Reads the manifest. Where there is none yet, it begins with the `unlisted` entries."""
+        """Reads the manifest at `path`. If there is none, starts with the `unlisted` entries."""
         self._path, self._is_written = path, False
         self.entries: dict[str, set[str]] = {}
         for name, how in self._read() if path.is_file() else unlisted:
             self.entries.setdefault(name, set()).add(how)
 
     def add(self, name: str, how: str) -> None:
+        """Lists the file `name` with the `as` value `how`."""
         if not self._is_written:
             self.save()
         if how not in self.entries.get(name, ()):
@@ -50,17 +54,18 @@ class Manifest:
             self.entries.setdefault(name, set()).add(how)
 
     def keep_only(self, names: Iterable[str]) -> None:
+        """Removes the entries of all files but `names`, and saves the manifest."""
         self.entries = {name: self.entries[name] for name in names}
         self.save()
 
     def save(self) -> None:
         lines: list[object] = [{"format_version": migrations.FORMAT}]
-        lines += [{"file": x, "as": y} for x, hows in self.entries.items() for y in sorted(hows)]
+        lines += [{"file": x, "as": y} for x in self.entries for y in sorted(self.entries[x])]
         files.write_text(self._path, "".join(json.dumps(line) + "\n" for line in lines))
         self._is_written = True
 
     def _read(self) -> list[tuple[str, str]]:
-        *lines, torn = self._path.read_bytes().split(b"\n")
+        *lines, partial_line = self._path.read_bytes().split(b"\n")
         try:
             first, *rest = map(json.loads, lines)
             entries = [(str(each["file"]), str(each["as"])) for each in rest]
@@ -71,5 +76,5 @@ class Manifest:
             parts = pathlib.PurePath(name)
             if parts.anchor or ".." in parts.parts or not parts.parts:
                 raise errors.UsageError(f"{self._path} lists {name}, which is not in its folder")
-        self._is_written = not torn
+        self._is_written = not partial_line
         return entries

@@ -6,12 +6,12 @@ from typing import Any
 
 import tqdm
 
-# Its own lock is a semaphore, which a worker that is ended would leave behind with a warning.
+# tqdm's default lock is a semaphore, which a killed worker would leak, with a warning.
 tqdm.tqdm.set_lock(threading.RLock())
 
 
 def bar(description: str, total: float | None, *, show: bool, **options: Any) -> tqdm.tqdm:
-    """Returns a bar with the time passed and left. Outside a terminal it is redrawn rarely."""
+    """Returns a tqdm progress bar. Outside a terminal it is redrawn at most every 15 seconds."""
     interval = 0.2 if sys.stderr.isatty() else 15
     return tqdm.tqdm(
         desc=description,

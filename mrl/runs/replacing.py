@@ -1,7 +1,7 @@
-"""`--overwrite`: an earlier result is set aside, and deleted only once its successor is whole.
+"""Implements `--overwrite`: moves the old result aside, and deletes it once the new one is done.
 
-Every step can be repeated, and an empty file names the step in progress. So whichever command comes
-next completes a step that a kill has cut short.
+The replacement is a state machine. Every step is idempotent, and an empty marker file names the
+step in progress, so the next command can complete a step that a kill interrupted.
 """
 
 import contextlib
@@ -14,8 +14,8 @@ from mrl.base import errors
 from mrl.process import interrupts
 
 ASIDE = ".replaced"
-#: Each step, with the one that follows it.
-_NEXT = {
+#: The step that follows each step. `waiting` lasts while the new result is being written.
+_NEXT_STEP = {
     "setting_aside": "waiting",
     "restarting": "waiting",
     "undoing": "putting_back",
@@ -29,7 +29,7 @@ def remove(root: pathlib.Path, names: Iterable[str]) -> None:
     """Deletes files below a folder, and the subfolders that this leaves empty."""
     for name in names:
         (root / name).unlink(missing_ok=True)
-        _prune(root, name)
+        _remove_empty_parents(root, name)
 
 
 def _move(source: pathlib.Path, target: pathlib.Path, names: Iterable[str]) -> None:
@@ -37,17 +37,18 @@ def _move(source: pathlib.Path, target: pathlib.Path, names: Iterable[str]) -> N
         if not os.path.lexists(target / name):
             (target / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.move(source / name, target / name)
-            _prune(source, name)
+            _remove_empty_parents(source, name)
 
 
-def _prune(root: pathlib.Path, name: str) -> None:
+def _remove_empty_parents(root: pathlib.Path, name: str) -> None:
+    """Removes the empty folders between `root` and the file `name`."""
     with contextlib.suppress(OSError):
         for parent in pathlib.PurePath(name).parents[:-1]:
             (root / parent).rmdir()
 
 
 class Replacement:
-    """The replacing of one folder's result. The caller holds that folder's lock."""
+    """Replaces the result in one folder. The caller must hold the folder's lock."""
 
     def __init__(
         self,
@@ -55,46 +56,50 @@ class Replacement:
         private: pathlib.Path,
         own_files: Callable[[pathlib.Path], list[str]],
     ):
-        """Looks up the step in progress.
+        """Reads which step is in progress, if any.
 
         Args:
-            folder: holds the result.
-            private: where the step is noted.
-            own_files: lists mrl's files below the folder, or below the place they are moved to.
+            folder: The folder that holds the result.
+            private: The folder that holds the marker file.
+            own_files: Lists mrl's files below a root, which is either `folder` or `.replaced/`.
         """
         self._folder, self._private, self._own_files = folder, private, own_files
         self.aside = folder / ASIDE
-        self._step = next((step for step in _NEXT if (private / step).exists()), None)
+        self._step = next((step for step in _NEXT_STEP if (private / step).exists()), None)
 
     @property
     def marker(self) -> pathlib.Path | None:
-        """The file that names the step, while an earlier result is set aside."""
+        """The marker file of the current step, or `None` if no old result is set aside."""
         return self._private / self._step if self._step else None
 
     def recover(self) -> None:
-        """Completes an unfinished step. A result without any successor is put back."""
+        """Completes an interrupted step, and restores the old result if there is no new one."""
         self._run(self._step)
         if self._step and not self._own_files(self._folder):
             self.undo()
 
     def begin(self) -> None:
-        """Sets the result aside. If an earlier one is there already, this one is unfinished."""
+        """Moves the folder's result to `.replaced/`.
+
+        If an older result is already there, the folder's result is an unfinished replacement, and
+        is deleted instead.
+        """
         if not self._step and any(path.is_file() for path in self.aside.rglob("*")):
             raise errors.UsageError(f"{self.aside} is in the way; move it elsewhere")
         self._run("restarting" if self._step else "setting_aside")
 
     def undo(self) -> None:
-        """Deletes the successor, and puts the earlier result back."""
+        """Deletes the new result, and restores the old result."""
         self._run(self._step and "undoing")
 
     def finish(self) -> None:
-        """Deletes the earlier result."""
+        """Deletes the old result."""
         self._run(self._step and "dropping")
 
     def _run(self, step: str | None) -> None:
         folder, aside = self._folder, self.aside
         with interrupts.held():
-            while self._note(step) not in (None, "waiting"):
+            while self._mark_step(step) not in (None, "waiting"):
                 source = aside if step in ("putting_back", "dropping") else folder
                 if step in ("setting_aside", "putting_back"):
                     _move(source, folder if source is aside else aside, self._own_files(source))
@@ -103,10 +108,13 @@ class Replacement:
                 for parent, _, _ in os.walk(aside, topdown=False) if source is aside else ():
                     with contextlib.suppress(OSError):
                         os.rmdir(parent)
-                step = _NEXT[str(step)]
+                step = _NEXT_STEP[str(step)]
 
-    def _note(self, step: str | None) -> str | None:
-        """Renaming needs no room, so a result can be put back on a full disk."""
+    def _mark_step(self, step: str | None) -> str | None:
+        """Records the current step in the name of the marker file, and returns the step.
+
+        Renaming needs no disk space, so the old result can be restored even on a full disk.
+        """
         if self.marker and step:
             self.marker.rename(self._private / step)
         elif self.marker:

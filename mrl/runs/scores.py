@@ -1,8 +1,8 @@
-"""Scoring episodes, in training and in tests."""
+"""The results of episodes and their statistics, for both training and evaluation."""
 
 import collections
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import acme
@@ -18,33 +18,43 @@ BEST = "the best so far"
 
 
 class Episode(NamedTuple):
-    """The result of one episode."""
+    """The result of one episode.
 
-    score: float  # The return; with several bodies, their mean, or `combine_returns` of them.
-    won: bool | None  # `None` where the environment does not define winning.
+    Attributes:
+        score: The undiscounted return. With several bodies it is the mean of their returns, or the
+            result of the environment's `combine_returns` if it has that method.
+        won: Whether the agent won, or `None` if the environment does not define winning.
+        illegal_moves: Number of illegal actions that the agent chose.
+        bodies: The return of each body, if the environment has several.
+        counts: Other quantities that were counted in the episode, such as goals, by name.
+        drawn: Whether the game ended in a draw.
+    """
+
+    score: float
+    won: bool | None
     illegal_moves: int
-    bodies: Sequence[float] = ()  # Each one's return.
-    counts: Mapping[str, float] = {}  # What else it counts, such as goals.
+    bodies: Sequence[float] = ()
+    counts: Mapping[str, float] = {}
     drawn: bool = False
 
 
-def has_winner(environment: Any) -> bool:
-    """Whether an environment defines winning, as a game against other seats does."""
+def has_winner(environment: dm_env.Environment) -> bool:
+    """Returns whether an environment defines winning, as a game against other seats does."""
     return protocols.offers(environment, protocols.HasOutcome) and (
         not protocols.offers(environment, protocols.MayLackWinner) or environment.has_winner
     )
 
 
-def opponents_in(environment: Any) -> list[str]:
+def opponents_in(environment: dm_env.Environment) -> list[str]:
     """Returns the names of the fighters in the other seats."""
     is_opposed = protocols.offers(environment, protocols.Opposed) and has_winner(environment)
     return list(dict.fromkeys(each.name for each in environment.opponents)) if is_opposed else []
 
 
 def judge(result: loggers.LoggingData, environment: dm_env.Environment) -> Episode:
-    """Scores what a loop's `run_episode` returned.
+    """Builds an `Episode` from the result of a loop's `run_episode` in an environment.
 
-    A game says who won, through the result's or the environment's `outcome`.
+    The winner is read from `result["outcome"]`, or else from the environment's `outcome`.
     """
     returns = np.asarray(result["episode_return"])
     combines = protocols.offers(environment, protocols.Combining) and returns.ndim > 0
@@ -66,18 +76,31 @@ def judge(result: loggers.LoggingData, environment: dm_env.Environment) -> Episo
 
 
 class Scores(NamedTuple):
-    """Statistics of some episodes."""
+    """Statistics of a set of episodes.
+
+    Attributes:
+        episodes: Number of episodes.
+        mean_return: Mean of the episodes' undiscounted returns.
+        std_return: Population standard deviation of the returns. It is not a standard error.
+        win_rate: Fraction of the episodes won, or `None` if winning is not defined.
+        illegal_moves: Total number of illegal actions in all the episodes.
+        body_returns: Mean return of each body, if the environment has several.
+        counts: Mean per episode of each other quantity that was counted, such as goals, by name.
+        draw_rate: Fraction of the episodes drawn, or `None` if winning is not defined.
+        opponents: Names of the fighters in the other seats.
+        oracle: Whether the player planned with information that is hidden from its seat.
+    """
 
     episodes: int
     mean_return: float
     std_return: float
-    win_rate: float | None  # `None` where the environment does not define winning.
+    win_rate: float | None
     illegal_moves: int
-    body_returns: Sequence[float] = ()  # Each body's mean, where there are several.
-    counts: Mapping[str, float] = {}  # The means of what else episodes count, such as goals.
+    body_returns: Sequence[float] = ()
+    counts: Mapping[str, float] = {}
     draw_rate: float | None = None
-    opponents: Sequence[str] = ()  # The names of the fighters in the other seats.
-    oracle: bool = False  # Whether the player planned with knowledge that its seat could not have.
+    opponents: Sequence[str] = ()
+    oracle: bool = False
 
     def __str__(self) -> str:
         parts = [f"{self.mean_return:.3f} ± {self.std_return:.3f}"]
@@ -89,21 +112,30 @@ class Scores(NamedTuple):
 
 
 class Evaluation(NamedTuple):
-    """A test that an agent gave itself."""
+    """The result of an evaluation that an agent runs itself, in `Agent.examine`.
+
+    Attributes:
+        scores: Statistics of the evaluation's episodes.
+        against: The win rate against each opponent, by name. The key `the best so far` holds the
+            share of points against the agent's best earlier version, if they played.
+        is_best: Whether the current weights should be saved as the `best` checkpoint.
+        columns: Further values to write to `test.csv`, by column name.
+    """
 
     scores: Scores
-    against: dict[str, float]  # Its share of wins against each opponent, and its score for `BEST`.
+    against: dict[str, float]
     is_best: bool
-    columns: Mapping[str, float] = {}  # Any others for the log.
+    columns: Mapping[str, float] = {}
 
 
 class Window:
-    """The latest episodes."""
+    """A sliding window over the latest `size` episodes."""
 
-    def __init__(self, size: int, episodes: Any = ()):
+    def __init__(self, size: int, episodes: Iterable[Sequence[Any]] = ()):
         self.episodes = collections.deque((Episode(*each) for each in episodes), maxlen=size)
 
     def scores(self) -> Scores:
+        """Returns the statistics of the episodes in the window, which must not be empty."""
         count = len(self.episodes)
         scores, wins, illegal, each, counts, draws = zip(*self.episodes)
         mean = math.fsum(scores) / count
@@ -121,14 +153,21 @@ def evaluate(
     num_episodes: int,
     after_episode: Callable[[], Any] = lambda: None,
 ) -> Scores:
-    """Plays episodes without updating the actor.
+    """Plays episodes without updating the actor, and returns their statistics.
 
-    One that seems endless is cut short and is the last, since the others would take as long.
+    An episode that is not known to end is truncated after 27,000 steps. The evaluation then stops
+    early, since the remaining episodes would take as long.
+
+    Args:
+        environment: The environment to play in.
+        actor: The Acme actor to evaluate. Its `update` method is never called.
+        num_episodes: Number of episodes to play.
+        after_episode: Called without arguments after each episode, as for a progress bar.
     """
     window = Window(settings.checked("num_episodes", num_episodes, int, 1))
-    limited = (
-        environment if isinstance(environment, limits.Limited) else limits.Limited(environment)
-    )
+    limited = environment
+    if not isinstance(limited, limits.Limited):
+        limited = limits.Limited(environment)
     loop = loop_lib.Loop(limited, actor, should_update=False)
     for _ in range(num_episodes):
         episode = judge(loop.run_episode(), environment)

@@ -1,4 +1,4 @@
-"""Pages carry a hash of their own text, which tells them from a user's files wherever they lie."""
+"""Seals: the hash at the end of each HTML page, by which mrl recognises its pages in any folder."""
 
 import hashlib
 import pathlib
@@ -19,12 +19,12 @@ def sealed(page: str) -> bytes:
 
 
 def has_seal(path: pathlib.Path) -> bool:
-    """Whether a file began as one of mrl's pages, whatever was done to it since."""
+    """Returns whether a file has a seal, even if the page has been edited since mrl wrote it."""
     return path.is_file() and _MARK.encode() in path.read_bytes()
 
 
 def is_intact(path: pathlib.Path) -> bool:
-    """Whether a file is a page that mrl wrote, and that nobody has changed since."""
+    """Returns whether a file is a page that mrl wrote and that has not been edited."""
     content, size = path.read_bytes(), len(_seal(b""))
     if _MARK.encode() not in content:
         return migrations.is_unsealed_page(content)

@@ -1,7 +1,7 @@
-"""Any agent's state as the arrays and JSON values that a checkpoint holds, with nothing pickled.
+"""Converts any agent's state to and from a checkpoint's arrays and JSON values, without pickle.
 
-Every container becomes `{"kind": ..., "value": ...}`, so that tuples, sets and keys that are not
-text come back as they were.
+Every container becomes `{"kind": ..., "value": ...}`, so that tuples, sets and non-string keys
+survive the round trip.
 """
 
 import collections
@@ -16,17 +16,23 @@ from mrl.base import errors
 
 _SEQUENCES = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
 _BIT_GENERATORS = "MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64"
-_SMALL = 64  # Numbers in an array that goes into the index. A table may have very many such.
+# Arrays up to this size are stored in the JSON index, since a tabular agent may have very many.
+_MAX_INLINE_SIZE = 64
 
 
 def packed(value: Any, path: str = "state") -> Any:
-    """Returns a copy in that form. Tensors and variables become arrays."""
+    """Returns a copy of a state as arrays and JSON values. Tensors and variables become arrays.
+
+    Args:
+        value: The state, or a part of it.
+        path: The name of `value` in error messages, such as `state['table']`.
+    """
 
     def tagged(kind: str, content: Any, **more: Any) -> dict[str, Any]:
         return {"kind": kind, "value": content, **more}
 
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf":
-        if value.size > _SMALL:
+        if value.size > _MAX_INLINE_SIZE:
             return value.copy()
         kind = "array" if isinstance(value, np.ndarray) else "scalar"
         return tagged(kind, value.tolist(), dtype=value.dtype.str, shape=list(value.shape))
@@ -61,7 +67,13 @@ def packed(value: Any, path: str = "state") -> Any:
 
 
 def unpacked(value: Any, like: Any = None) -> Any:
-    """The reverse of `packed`. `like`, another state, lends its classes of dicts and tuples."""
+    """Rebuilds a state from the result of `packed`.
+
+    Args:
+        value: The packed state.
+        like: A state of the same structure. Its named tuples and special dicts, such as a
+            `defaultdict`, supply the classes that a checkpoint does not record.
+    """
     if not isinstance(value, dict):
         return value.copy() if isinstance(value, np.ndarray) else value
     kind, content = value["kind"], value["value"]
@@ -78,23 +90,23 @@ def unpacked(value: Any, like: Any = None) -> Any:
             made[key] = unpacked(item, others.get(key))
         return made
     if kind in ("Generator", "RandomState", "Random"):
-        return _generator(kind, unpacked(content))
-    models = like if isinstance(like, list | tuple) and len(like) == len(content) else ()
-    items = list(map(unpacked, content, models or [None] * len(content)))
+        return _restore_generator(kind, unpacked(content))
+    templates = like if isinstance(like, list | tuple) and len(like) == len(content) else ()
+    items = list(map(unpacked, content, templates or [None] * len(content)))
     if kind == "deque":
         return collections.deque(items, value["maxlen"])
     if kind == "namedtuple":
         is_same = list(getattr(like, "_fields", ())) == value["fields"]
-        return (type(like) if is_same else _record(tuple(value["fields"])))(*items)
+        return (type(like) if is_same else _namedtuple_class(tuple(value["fields"])))(*items)
     return _SEQUENCES[kind](items)
 
 
 @functools.cache
-def _record(fields: tuple[str, ...]) -> Any:
+def _namedtuple_class(fields: tuple[str, ...]) -> Any:
     return collections.namedtuple("Record", fields, rename=True)
 
 
-def _generator(kind: str, state: Any) -> Any:
+def _restore_generator(kind: str, state: Any) -> Any:
     if kind == "Random":
         (python := random.Random()).setstate(state)
         return python

@@ -1,4 +1,4 @@
-"""Reading a CSV file with pandas, and checking that its numbers are numbers."""
+"""Reads CSV logs with pandas, even after a spreadsheet saved them, and checks numeric columns."""
 
 import csv
 import os
@@ -14,8 +14,8 @@ from mrl.runs import files
 if TYPE_CHECKING:
     import pandas as pd
 
-_ROWS_AT_ONCE = 5000
-_COUNTS = ("steps", "episodes", "episode", "game")
+_CHUNK_ROWS = 5000
+_INTEGER_COLUMNS = ("steps", "episodes", "episode", "game")
 
 
 def read_cells(
@@ -26,14 +26,15 @@ def read_cells(
     stride: int = 1,
     content: bytes | None = None,
 ) -> "pd.DataFrame":
-    """Returns a table's cells as text, in the rising order of the first of `columns`.
+    """Returns a CSV file's cells as strings, with the rows sorted by the first of `columns`.
 
     Args:
-        path: the file.
-        columns: those that must have a number in every row.
-        is_private: whether the file is mrl's private copy. A spreadsheet may have saved any other.
-        stride: only one in that many rows is kept, and the last.
-        content: is read in place of the file's own.
+        path: The CSV file.
+        columns: The columns that must have a number in every row.
+        is_private: Whether the file is mrl's private copy. A spreadsheet may have saved any other
+            file, so its delimiter and decimal mark are detected.
+        stride: Only every `stride`-th row is kept, and the last row.
+        content: Bytes to read instead of the file.
     """
     import pandas as pd
 
@@ -44,11 +45,11 @@ def read_cells(
         file.seek(0)
         try:
             for chunk in pd.read_csv(
-                file, dtype=str, keep_default_na=False, chunksize=_ROWS_AT_ONCE, **options
+                file, dtype=str, keep_default_na=False, chunksize=_CHUNK_ROWS, **options
             ):
                 if list(chunk.index) != list(range(count, count := count + len(chunk))):
                     raise errors.UsageError(f"{path} has rows with more cells than it has headings")
-                chunk = _checked(path, chunk if is_private else _tidied(chunk, columns), columns)
+                chunk = _checked(path, chunk if is_private else _cleaned(chunk, columns), columns)
                 keys = chunk[columns[0]].to_numpy(float)
                 kept.append(
                     chunk[((chunk.index + 1) % stride == 0) | (keys == keys.max(initial=0))]
@@ -67,9 +68,9 @@ def read(
     is_private: bool = False,
     most_bytes: int | None = None,
 ) -> "pd.DataFrame":
-    """Returns `read_cells`, with numbers in every column that has no text.
+    """Reads a table as `read_cells` does, and converts each column without text to numbers.
 
-    Of a file longer than `most_bytes` it takes evenly spaced rows, and the last.
+    From a file larger than `most_bytes`, it keeps only evenly spaced rows and the last row.
     """
     import pandas as pd
 
@@ -79,28 +80,29 @@ def read(
         cells = table[name].str.strip().replace("", np.nan)
         numbers = pd.to_numeric(cells, errors="coerce")
         is_text = (numbers.isna() & cells.notna() & (cells.astype(str).str.lower() != "nan")).any()
-        table[name] = cells if is_text else cells.astype(numbers.dtype)  # To the last bit.
+        table[name] = cells if is_text else cells.astype(numbers.dtype)  # `astype` is exact.
     return table
 
 
-def _tidied(chunk: "pd.DataFrame", columns: Sequence[str]) -> "pd.DataFrame":
-    """Returns rows with mrl's own headings and with decimal points, less the empty ones."""
+def _cleaned(chunk: "pd.DataFrame", columns: Sequence[str]) -> "pd.DataFrame":
+    """Normalises the case of headings, turns decimal commas into points, and drops empty rows."""
     chunk = chunk.rename(columns=lambda x: x.strip().lower() if x.strip().lower() in columns else x)
     chunk = chunk.loc[:, ~chunk.columns.duplicated()].fillna("")
     chunk = chunk.loc[(chunk != "").any(axis=1)]
     if any(chunk[name].str.contains(".", regex=False).any() for name in columns if name in chunk):
-        return chunk  # Beside decimal points, a comma could only group thousands.
+        return chunk  # In a file with decimal points, a comma can only be a thousands separator.
     return chunk.replace(r"^(-?\d+),(\d+([eE].*)?)$", r"\1.\2", regex=True)
 
 
 def _checked(path: files.PathLike, chunk: "pd.DataFrame", columns: Sequence[str]) -> "pd.DataFrame":
+    """Returns `chunk` after checking that each of `columns` has a number in every row."""
     import pandas as pd
 
     for name in columns:
         if name not in chunk:
             raise errors.UsageError(f"{path} lacks the column {name!r}; it has {list(chunk)[:9]}")
         is_wrong = pd.to_numeric(chunk[name], errors="coerce").isna()
-        if name in _COUNTS:
+        if name in _INTEGER_COLUMNS:
             is_wrong |= chunk[name].str.contains(r"\.\d{3}")
         for row, cell in chunk[name][is_wrong].head(1).items():
             raise errors.UsageError(

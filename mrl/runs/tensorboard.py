@@ -1,4 +1,4 @@
-"""A second log, for TensorBoard."""
+"""Writes the numbers of a run's CSV logs to TensorBoard as well."""
 
 import numbers
 import os
@@ -13,11 +13,12 @@ _SECONDS_PER_ROW = 0.2  # Some agents finish thousands of episodes a second.
 
 
 def require() -> Any:
+    """Returns the module `tensorboard.summary`, or raises an error that says how to install it."""
     return lazy.require("tensorboard.summary", "tensorboard")
 
 
 class Board:
-    """Gets the numbers of the CSV logs, by steps. With no folder it does nothing."""
+    """Writes log rows as TensorBoard scalars, by step. Without a folder it does nothing."""
 
     def __init__(self, folder: folder_lib.RunFolder | None):
         self._writer: Any = None
@@ -29,6 +30,7 @@ class Board:
                 folder.adopt(path.relative_to(folder.path).as_posix())
 
     def write(self, log: str, row: Mapping[str, Any]) -> None:
+        """Writes a row of the log `train` or `test`, but at most five `train` rows a second."""
         if not self._writer or (log == "train" and time.monotonic() < self._due_at):
             return
         for name, value in row.items():
