@@ -1,4 +1,4 @@
-"""Battles and tournaments."""
+"""Battles between a fixed set of fighters, and round-robin tournaments."""
 
 import contextlib
 import functools
@@ -18,11 +18,12 @@ from mrl.runs import files, progress, results
 
 _TASK_SECONDS = 0.2  # Long enough to hide a task's overhead, short enough to share out evenly.
 _PYTHON_TASK_SECONDS = 5.0  # A search in Python rules is far quicker with many games at once.
-_MOST_FORFEITS_KEPT = 200
+_MAX_FORFEITS_KEPT = 200
 _MAX_BATCH, _MAX_BATCH_BYTES = 2048, 1 << 20
 
 
-def table_of(make_environment: Callable[[], Any]) -> interfaces.Table:
+def table_of(make_environment: Callable[[], dm_env.Environment]) -> interfaces.Table:
+    """Makes an all-seats environment, and returns the `Table` that runs its games."""
     environment = make_environment()
     table = vars(environment).get("table")
     if table is None or protocols.offers(environment, protocols.Seated):
@@ -33,32 +34,36 @@ def table_of(make_environment: Callable[[], Any]) -> interfaces.Table:
 
 
 class Battle:
-    """Plays one fighter a seat, rotating them through the seats on each seed.
+    """Plays games with one fighter in each seat, and rotates the seats on each seed.
 
-    Fewer fighters take several seats each, if the seats divide among them.
-
-    The results depend on the seed alone, and not on `jobs`.
+    With fewer fighters than seats, each fighter takes several seats, and the number of seats must
+    be a multiple of the number of fighters. The results depend on the seed, and not on `jobs`.
     """
 
     def __init__(
         self,
         make_environment: Callable[[], dm_env.Environment],
-        fighters: Sequence[Any],
+        fighters: Sequence[players.Player],
         *,
         seed: int | None = None,
         jobs: int | None = None,
         ray_address: str | None = None,
         force: bool = False,
     ):
-        """Checks that the fighters can play.
+        """Checks that the fighters can play the game.
 
         Args:
-            make_environment: returns the all-seats view of a game. Each process calls it once.
-            fighters: fighters, Kaggle-style functions or actors.
-            seed: for the games and the fighters.
-            jobs: how many processes play: by default 1, or every core of a cluster.
-            ray_address: of a Ray cluster to play on.
-            force: whether to seat a fighter that says it cannot play. Its errors then forfeit.
+            make_environment: Returns the all-seats environment of a game, without opponents or
+                wrappers. Each process calls it once.
+            fighters: The players, as fighters, Kaggle-style functions or Acme actors.
+            seed: Seed of the games and of the fighters' choices. By default a new seed is drawn.
+            jobs: Number of processes that play. The default is 1, or every CPU of a Ray cluster.
+            ray_address: Address of a running Ray cluster to play on.
+            force: Whether to seat a fighter that declares that it cannot play the game. Any error
+                that it raises then forfeits the game.
+
+        Raises:
+            UsageError: If the number of fighters does not suit the game, or one cannot play it.
         """
         self._make_table = functools.partial(table_of, make_environment)
         self.table = self._make_table()
@@ -93,9 +98,8 @@ class Battle:
 
     def _plan(self, num_episodes: int | None) -> tuple[schedules.Schedule, int | None]:
         """Returns the schedule, and how many of its games to play."""
-        return schedules.Rotation(
-            len(self.fighters), self.table.num_seats, self._seed
-        ), num_episodes
+        rotation = schedules.Rotation(len(self.fighters), self.table.num_seats, self._seed)
+        return rotation, num_episodes
 
     def run(
         self,
@@ -112,41 +116,49 @@ class Battle:
         show_progress: bool = False,
         on_end: Callable[[tally.Results], Any] = lambda found: None,
     ) -> tally.Results:
-        """Plays until either budget is spent.
+        """Plays until `num_episodes` or `num_steps` is reached. A battle needs at least one.
 
         Args:
-            num_episodes: how many games to play.
-            num_steps: how many steps; the game that reaches them is finished.
-            watch: is shown every step. The games are then played in this process.
-            out_dir: gets the settings, a CSV row a game, and fighters' tracebacks and output.
-            resume: whether to go on from the games in `out_dir`.
-            overwrite: whether to replace them.
-            description: JSON values that must be the same for games to be resumed.
-            keep: how many games `on_kept` is given: a battle's first, a tournament's spread out.
-                With any, it is also given the first 200 forfeits and each fighter's worst losses.
-            on_kept: takes each of them, with all that it takes to play it again.
-            show_progress: whether to draw a progress bar.
-            on_end: takes the results while `out_dir` is still held, and so may add a report to it.
+            num_episodes: Number of games to play, including any that are resumed.
+            num_steps: Total number of steps to play. The game that reaches it is played to its end.
+            watch: Called with every `Step` of every game. Games are then played in this process.
+            out_dir: Folder for the settings, a CSV row for each game, and the fighters' tracebacks
+                and printed output.
+            resume: Whether to continue from the games that `out_dir` holds.
+            overwrite: Whether to replace the games that `out_dir` holds.
+            description: JSON values to store with the settings. Games can be resumed only with
+                equal values.
+            keep: Number of games to pass to `on_kept`: the first games of a battle, or games spread
+                over the pairings of a tournament. If it is above 0, the first 200 forfeits and each
+                fighter's worst losses are passed too.
+            on_kept: Called with each kept game, as a `Kept` from which the game can be replayed.
+            show_progress: Whether to draw a progress bar.
+            on_end: Called with the results while `out_dir` is still locked, so that it can add a
+                report to the folder.
+
+        Returns:
+            The results of all games, including any that were resumed.
         """
         num_episodes = settings.checked("num_episodes", num_episodes, int | None, 1)
         num_steps = settings.checked("num_steps", num_steps, int | None, 1)
         folder = out_dir
         if folder is not None and not isinstance(folder, results.ResultFolder):
             folder = results.ResultFolder(folder, results.CONTEST)
-        self._take_over(ledger.stored(folder) if folder and resume and not overwrite else {})
+        resumes = resume and not overwrite
+        self._load_settings(ledger.stored_settings(folder) if folder and resumes else {})
         schedule, length = self._plan(num_episodes)
         if length is None and num_steps is None:
             raise errors.UsageError("a battle needs num_episodes or num_steps")
         totals = tally.Tally(self.names, self.table.num_seats, self.is_deterministic)
         kept = schedule.samples(settings.checked("replays", keep, int, 0, 10_000))
         with contextlib.ExitStack() as stack:
-            book = earlier = None
+            game_log = earlier = None
             if folder is not None:
-                book = ledger.Ledger(folder, self.names, schedule)
-                facts = {**self._facts(num_episodes), **(description or {})}
-                stack.enter_context(book.opened(facts, resume, overwrite))
-                if earlier := book.earlier_games():
-                    self._counted(earlier)
+                game_log = ledger.Ledger(folder, self.names, schedule)
+                facts = {**self._settings(num_episodes), **(description or {})}
+                stack.enter_context(game_log.opened(facts, resume, overwrite))
+                if earlier := game_log.earlier_games():
+                    self._accept_games(earlier)
                     totals.add(earlier)
                     totals.resumed = totals.games
             bar = progress.bar(
@@ -166,61 +178,66 @@ class Battle:
             workers = workers_lib.Workers(1) if watch else self._workers
             pool = stack.enter_context(contextlib.closing(workers.start(referee)))
             worst: dict[int, playing.Kept] = {}
-            room = _MOST_FORFEITS_KEPT
+            quota = _MAX_FORFEITS_KEPT
             while schedule:
                 plan = schedule, length or sys.maxsize, num_steps or sys.maxsize
                 for games in self._batches(pool, workers, totals, *plan, is_watched=bool(watch)):
                     for game in games.kept:
-                        if game.game in kept or (game.is_wanted and (room := room - 1) >= 0):
+                        if game.game in kept or (game.is_wanted and (quota := quota - 1) >= 0):
                             on_kept(game)
                         else:
                             worst[game.game] = game
-                    if book:
-                        book.add(games)
+                    if game_log:
+                        game_log.add(games)
                     totals.add(games)
                     worst = {x.game: worst[x.game] for x in totals.worst.all() if x.game in worst}
                     bar.update(len(games.numbers))
                 is_spent = totals.steps >= (num_steps or sys.maxsize)
-                if not (longer := None if is_spent else self._extended(totals, num_episodes)):
+                if not (longer := None if is_spent else self._next_schedule(totals, num_episodes)):
                     break
                 schedule, length, bar.total = longer, longer.length, longer.length
-                if book:
-                    book.record(self._facts(num_episodes))
-            if book and earlier and kept:  # A kill may have come before their losses were saved.
+                if game_log:
+                    game_log.record(self._settings(num_episodes))
+            if game_log and earlier and kept:  # A killed run may not have saved its worst losses.
                 numbers = {x.game for x in totals.worst.all() if x.game < totals.resumed}
-                for number in (x for x in sorted(numbers) if not book.has_episode(x)):
-                    worst |= self._played_again(schedule, number, earlier.hashes[number])
+                for number in (x for x in sorted(numbers) if not game_log.has_episode(x)):
+                    worst |= self._replay_game(schedule, number, earlier.hashes[number])
             for game in worst.values():
                 on_kept(game)
             on_end(found := self._in_given_order(totals.results()))
         return found
 
-    def _played_again(
+    def _replay_game(
         self, schedule: schedules.Schedule, number: int, hashed: int
     ) -> dict[int, playing.Kept]:
-        """Returns a stored game by its number; nothing if it now goes otherwise."""
+        """Replays a stored game, and returns `{number: game}`, or `{}` if its hash has changed."""
         referee = playing.Referee(self._make_table, self.fighters, schedule, self._forced, {number})
         games, _ = referee(range(number, number + 1))
         return {number: games.kept[0]} if games.hashes[0] == hashed else {}
 
     def _in_given_order(self, found: tally.Results) -> tally.Results:
+        """Returns the results with the fighters in the order in which the caller gave them."""
         return found
 
-    def _take_over(self, earlier: dict[str, Any]) -> None:
-        """Sees the settings of the games that are to be resumed."""
+    def _load_settings(self, earlier: dict[str, Any]) -> None:
+        """Reads the settings of the games to be resumed. `earlier` is empty for a fresh start."""
 
-    def _counted(self, games: playing.Games) -> int:
-        """Returns how many of the next games are still needed."""
+    def _accept_games(self, games: playing.Games) -> int:
+        """Shows new games to any stopping rule, and returns how many of them to keep."""
         return len(games.numbers)
 
-    def _is_settled(self) -> bool:
+    def _should_stop(self) -> bool:
+        """Returns whether a stopping rule has ended play before the budget is spent."""
         return False
 
-    def _extended(self, totals: tally.Tally, num_episodes: int | None) -> schedules.Ladder | None:
+    def _next_schedule(
+        self, totals: tally.Tally, num_episodes: int | None
+    ) -> schedules.Ladder | None:
         """Returns a longer schedule, if the results so far call for one."""
         return None
 
-    def _facts(self, num_episodes: int | None) -> dict[str, Any]:
+    def _settings(self, num_episodes: int | None) -> dict[str, Any]:
+        """Returns the settings to store in `arena.json`, which resuming compares."""
         return {
             "kind": type(self).__name__.lower(),
             "environment": self.table.seating.name,
@@ -240,17 +257,15 @@ class Battle:
         num_steps: int,
         is_watched: bool,
     ) -> Iterator[playing.Games]:
-        """Yields the games that are still to play, in batches sized by how long they take."""
+        """Plays the remaining games, and yields them in batches sized by how long games take."""
         game, size = self.table.seating.game, 1
-        largest = (
-            min(_MAX_BATCH, max(_MAX_BATCH_BYTES // game.dtype.itemsize, 1)) if game else _MAX_BATCH
-        )
-
-        wanted = _PYTHON_TASK_SECONDS if game and game.dtype.hasobject else _TASK_SECONDS
+        fitting = max(_MAX_BATCH_BYTES // game.dtype.itemsize, 1) if game else _MAX_BATCH
+        largest = min(_MAX_BATCH, fitting)
+        task_seconds = _PYTHON_TASK_SECONDS if game and game.dtype.hasobject else _TASK_SECONDS
 
         def tasks() -> Iterator[tuple[range, schedules.Schedule]]:
             start = totals.games
-            while start < length and totals.steps < num_steps and not self._is_settled():
+            while start < length and totals.steps < num_steps and not self._should_stop():
                 task = range(start, min(start + size, length))
                 yield task, schedule
                 start = task.stop
@@ -258,22 +273,31 @@ class Battle:
         for games, seconds in workers_lib.in_order(pool, tasks(), workers):
             count = len(games.numbers)
             if not is_watched:
-                size = int(np.clip(count * wanted / seconds, 1, min(4 * count, largest)))
-            if (left := num_steps - totals.steps) <= 0 or self._is_settled():
+                size = int(np.clip(count * task_seconds / seconds, 1, min(4 * count, largest)))
+            if (left := num_steps - totals.steps) <= 0 or self._should_stop():
                 return
             games = games.first(int(np.searchsorted(games.steps.cumsum(), left)) + 1)
-            yield games.first(self._counted(games))
+            yield games.first(self._accept_games(games))
 
 
 class Tournament(Battle):
-    """A round robin of any number of fighters. `num_episodes` is how often each pair meets.
+    """Plays a round robin between any number of fighters, and rates them.
 
-    Where a game has more than two seats, pairs meet about that often. Fighters who are added to the
-    tournament of a folder play only the games that tell most about them.
+    It takes the same arguments as `Battle`. If a stored tournament is resumed with more fighters,
+    the newcomers play only the games that are most informative about their ratings.
     """
 
     def run(self, num_episodes: int | None = None, **options: Any) -> tally.Results:
-        """Does what `Battle.run` does."""
+        """Plays the tournament.
+
+        Args:
+            num_episodes: Number of games between each pair of fighters. It is required. In a game
+                with more than two seats, each pair meets about this often.
+            **options: Keyword arguments of `Battle.run`.
+
+        Returns:
+            The results, with the fighters in the order in which they were given.
+        """
         given = self.fighters, list(self.names), self._forced
         try:
             return super().run(num_episodes, **options)
@@ -283,8 +307,8 @@ class Tournament(Battle):
     def _in_given_order(self, found: tally.Results) -> tally.Results:
         return found.reordered(np.argsort(self._order).tolist())
 
-    def _take_over(self, earlier: dict[str, Any]) -> None:
-        """A folder's fighters keep their numbers, and new ones come after them."""
+    def _load_settings(self, earlier: dict[str, Any]) -> None:
+        """Reorders the fighters so that stored ones keep their indices, and newcomers follow."""
         left, order = dict(enumerate(self.names)), []
         for name in earlier.get("fighters", ()):
             order += [n for n in left if left[n] == name and n not in order][:1]
@@ -294,8 +318,8 @@ class Tournament(Battle):
         self.names[:] = [self.names[n] for n in self._order]
         self._is_sampled = earlier.get("tables") == "sampled"
         founders = earlier.get("founders", len(left))
-        self._founders = min(max(settings.checked("founders", founders, int), 2), len(left))
-        is_same_field = len(order) == len(earlier.get("fighters", ()))  # If not, it is refused.
+        self._num_founders = min(max(settings.checked("founders", founders, int), 2), len(left))
+        is_same_field = len(order) == len(earlier.get("fighters", ()))  # If not, resuming fails.
         self._tables = earlier.get("ladder", []) if is_same_field else []
         shape = len(self._tables), self.table.num_seats
         numbers = settings.checked(
@@ -303,16 +327,18 @@ class Tournament(Battle):
         )
         self._tables = np.reshape(numbers, shape).astype(int).tolist()
 
-    def _extended(self, totals: tally.Tally, num_episodes: int | None) -> schedules.Ladder | None:
+    def _next_schedule(
+        self, totals: tally.Tally, num_episodes: int | None
+    ) -> schedules.Ladder | None:
         most = 2 * (num_episodes or 0) * (len(self.fighters) - 1)
-        wave = ladder.next_tables(totals, self._founders, self.table.num_seats, most)
+        wave = ladder.next_tables(totals, self._num_founders, self.table.num_seats, most)
         self._tables = self._tables + wave
         return self._ladder(num_episodes or 0) if wave else None
 
     def _ladder(self, num_episodes: int) -> schedules.Ladder:
         seats = self.table.num_seats
         first = schedules.RoundRobin(
-            self._founders, seats, self._seed, num_episodes, self._is_sampled
+            self._num_founders, seats, self._seed, num_episodes, self._is_sampled
         )
         return schedules.Ladder(first, len(self.fighters), self._tables)
 
@@ -329,11 +355,11 @@ class Tournament(Battle):
         schedule = self._ladder(num_episodes)
         return schedule, schedule.length
 
-    def _facts(self, num_episodes: int | None) -> dict[str, Any]:
+    def _settings(self, num_episodes: int | None) -> dict[str, Any]:
         return {
-            **super()._facts(num_episodes),
+            **super()._settings(num_episodes),
             "num_episodes": num_episodes,
             "tables": "sampled" if self._is_sampled else "covering",
-            "founders": self._founders,
+            "founders": self._num_founders,
             "ladder": self._tables,
         }

@@ -1,4 +1,4 @@
-"""Is the new version better than the old?"""
+"""Compares a new fighter with an old one by a sequential test on paired games."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -11,25 +11,30 @@ from dm_env import specs
 
 from mrl.arena import battle, playing, repeats, schedules, sequential
 from mrl.base import errors, seeding, settings
+from mrl.fighters import players
 
 MARGIN = 0.075
-_TRIAL_BLOCKS = 3  # That are played to see whether the fighters repeat themselves.
-_OPENINGS = 1000  # The different ones that random moves are to give, if the game is long enough.
-_MOST_REPEATS = 200  # Blocks in a row that tell nothing new, after which a comparison gives up.
+_TRIAL_BLOCKS = 3  # Blocks that are played first, to see whether the fighters repeat their games.
+_OPENINGS = 1000  # Distinct random openings to aim for, if the game is long enough.
+_MAX_REPEATS = 200  # A comparison gives up after this many consecutive repeated blocks.
 
 
 class Verdict(NamedTuple):
-    """What a comparison came to.
+    """The outcome of a `Comparison`, from the new fighter's point of view.
 
     Attributes:
         verdict: `better`, `worse`, `same` (within the margin) or `undecided`.
-        difference: by `points`, the new fighter's share of them less 50%, with a draw as half a
-            point. By `reward`, its mean lead in reward. Against common opponents, the old
-            fighter's share or lead is subtracted.
-        low, high: its 95% interval, which allows for having stopped early. By `reward` they are
-            `None` until there are enough games.
-        by: `points` or `reward`.
-        opening_moves: how many random moves began each game, since the fighters repeat themselves.
+        games: Number of games played.
+        difference: The new fighter's estimated advantage. By `points` it is the fighter's share of
+            the points minus 0.5, where a draw is half a point. By `reward` it is the fighter's mean
+            lead in reward. Against common opponents, it is the new fighter's share or lead minus
+            the old fighter's.
+        low: Lower end of a 95% confidence interval for `difference`, which is valid despite early
+            stopping. By `reward` it is `None` until there are enough games.
+        high: Upper end of the same interval, or `None` if `low` is `None`.
+        by: The measure that was compared: `points` or `reward`.
+        opening_moves: Number of random moves at the start of each game. They are used only if the
+            fighters would otherwise repeat the same games.
     """
 
     verdict: str
@@ -41,17 +46,21 @@ class Verdict(NamedTuple):
     opening_moves: int = 0
 
 
-def shares(standings: np.ndarray, own: np.ndarray) -> np.ndarray:
-    """Returns [G]: how many of the other seats those that are `own`, [G, S], finished above."""
+def _shares(standings: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """Returns the fraction of other seats that a fighter's seats finished above, [G].
+
+    A tie counts as a half. `own`, bool [G, S], marks the fighter's seats in each game.
+    """
     pairs = own[:, :, None] & ~own[:, None, :]
     first, second = standings[:, :, None], standings[:, None, :]
     return (pairs * ((first > second) + (first == second) / 2)).sum((1, 2)) / pairs.sum((1, 2))
 
 
-def leads(games: playing.Games, own: np.ndarray) -> np.ndarray:
-    """Returns [G]: the mean reward of the seats that are `own`, [G, S], less that of the others.
+def _leads(games: playing.Games, own: np.ndarray) -> np.ndarray:
+    """Returns the mean reward of a fighter's seats minus that of the other seats, [G].
 
-    A seat that forfeits takes the lowest of its game's rewards, and so never gains by failing.
+    `own`, bool [G, S], marks the fighter's seats in each game. A seat that forfeits is given the
+    lowest reward of its game, so that it never gains by failing.
     """
     rewards, has_forfeit = np.empty_like(games.rewards), games.statuses.any(1, keepdims=True)
     np.put_along_axis(rewards, games.standings.argsort(1), np.sort(games.rewards, 1), 1)
@@ -60,37 +69,41 @@ def leads(games: playing.Games, own: np.ndarray) -> np.ndarray:
 
 
 class Comparison(battle.Battle):
-    """Plays a new and an old fighter on paired seeds and seats, until a sequential test decides."""
+    """Plays a new and an old fighter on paired seeds and seats, until a sequential test decides.
+
+    Call `run` with the largest number of games to play, and then read `verdict`.
+    """
 
     def __init__(
         self,
         make_environment: Callable[[], dm_env.Environment],
-        fighters: Sequence[Any],
+        fighters: Sequence[players.Player],
         *,
         margin: float | None = None,
         by: str = "points",
         **options: Any,
     ):
-        """Checks that the fighters can play.
+        """Checks that the fighters can play the game.
 
         Args:
-            make_environment: as in `Battle`.
-            fighters: the new one, the old one, and any common opponents.
-            margin: the difference that counts as none. By default it is 0.075 of the points, or
-                0.15 standard deviations of the difference in reward.
-            by: `points`, for finishing above others, or `reward`, for the lead over them.
-            **options: those of `Battle`.
+            make_environment: Returns the all-seats environment of a game, as in `Battle`.
+            fighters: The new fighter, the old fighter, and any common opponents. Without common
+                opponents, the first two play each other.
+            margin: The largest difference that counts as `same`. The default is 0.075 by `points`,
+                and 0.15 standard deviations of the difference by `reward`.
+            by: `points` to compare how often each fighter finishes above the other seats, or
+                `reward` to compare its lead in reward over them.
+            **options: Keyword arguments of `Battle`.
         """
         self._by = settings.checked("by", by, Literal["points", "reward"])
         if by == "points":
-            margin = settings.checked(
-                "margin", MARGIN if margin is None else margin, float, 0.002, 0.5
-            )
+            margin = MARGIN if margin is None else margin
+            margin = settings.checked("margin", margin, float, 0.002, 0.5)
         self._margin = settings.checked("margin", margin, float | None, 0)
         super().__init__(make_environment, fighters, **options)
 
     def verdict(self) -> Verdict:
-        """Returns that of the latest `run`."""
+        """Returns the outcome of the latest call of `run`."""
         test = self._test
         low, high = (x if math.isfinite(x) else None for x in test.interval())
         return Verdict(test.verdict(), self._games, test.mean, low, high, self._by, self._opening)
@@ -101,12 +114,12 @@ class Comparison(battle.Battle):
                 "a comparison needs two fighters, and a game of 2 or more seats"
             )
 
-    def _take_over(self, earlier: dict[str, Any]) -> None:
+    def _load_settings(self, earlier: dict[str, Any]) -> None:
         moves = earlier["opening_moves"] if "opening_moves" in earlier else self._opening_moves()
         self._opening = settings.checked("opening_moves", moves, int, 0)
 
     def _opening_moves(self) -> int:
-        """Returns how many random moves must begin each game, for games to differ; often none."""
+        """Returns how many random opening moves are needed to make the games differ, often 0."""
         table = self.table
         if not isinstance(table.seating.spec.actions, specs.DiscreteArray):
             return 0
@@ -114,7 +127,7 @@ class Comparison(battle.Battle):
         for seed in range(4):
             table.start(seed)
             starts.append(np.concatenate(tree.flatten(table.look()), None).tobytes())
-        if len(set(starts)) > 1:  # The deal varies the games.
+        if len(set(starts)) > 1:  # Random initial states already vary the games.
             return 0
         choices = max(int(table.look().legal_actions.sum(-1).max()), 2)
         trial = schedules.Paired(len(self.fighters), table.num_seats, seeding.derive(self._seed, 0))
@@ -132,9 +145,8 @@ class Comparison(battle.Battle):
         )
 
     def _plan(self, num_episodes: int | None) -> tuple[schedules.Schedule, int | None]:
-        paired = self._paired = schedules.Paired(
-            len(self.fighters), self.table.num_seats, self._seed
-        )
+        paired = schedules.Paired(len(self.fighters), self.table.num_seats, self._seed)
+        self._paired = paired
         paired.opening_moves = self._opening
         self._test: sequential.Test = (
             sequential.BettingTest(self._margin, 0.5 if paired.is_direct else 1)
@@ -143,23 +155,23 @@ class Comparison(battle.Battle):
         )
         self._repeats = repeats.Repeats(self.is_deterministic)
         self._games = self._repeats_in_a_row = 0
-        self._block: list[tuple[float, int]] = []  # Its games so far: each one's part and hash.
+        self._block: list[tuple[float, int]] = []  # (score, hash) of the block's games so far.
         if num_episodes is None:
             return paired, None
         block = settings.checked("num_episodes", num_episodes, int, paired.block)
         return paired, block - block % paired.block
 
-    def _facts(self, num_episodes: int | None) -> dict[str, Any]:
+    def _settings(self, num_episodes: int | None) -> dict[str, Any]:
         own = {"by": self._by, "margin": self._margin, "opening_moves": self._opening}
-        return super()._facts(num_episodes) | own
+        return super()._settings(num_episodes) | own
 
-    def _counted(self, games: playing.Games) -> int:
+    def _accept_games(self, games: playing.Games) -> int:
         paired, by_points = self._paired, self._by == "points"
         own = games.lineups == 0 if paired.is_direct else games.lineups < 2
-        scores = shares(games.standings, own) - 0.5 if by_points else leads(games, own)
+        scores = _shares(games.standings, own) - 0.5 if by_points else _leads(games, own)
         parts = scores if paired.is_direct else scores * np.where(games.numbers % 2, -2, 2)
         for count, game in enumerate(zip(parts.tolist(), games.hashes.tolist())):
-            if self._is_settled():
+            if self._should_stop():
                 return count
             self._games += 1
             self._block.append(game)
@@ -168,19 +180,19 @@ class Comparison(battle.Battle):
         return len(parts)
 
     def _close_block(self) -> None:
-        """Gives the test the block's result, unless it only repeats an earlier block."""
+        """Adds a finished block's mean score to the test, unless the block is a repeat."""
         parts, hashes = zip(*self._block)
         before, result = self._repeats.counted(0), sum(parts) / len(parts)
         self._repeats.add(0, tuple(sorted(hashes)))
         gained, self._block = self._repeats.counted(0) - before, []
-        self._test.swing = max(self._test.swing, max(map(abs, parts)) / len(parts))
+        self._test.max_effect = max(self._test.max_effect, max(map(abs, parts)) / len(parts))
         if before == 0:
-            self._first = result
-        # Where a block differs at last, the repeats of the first turn out to have been samples.
-        for each in [self._first] * (gained - 1) + [result] * (gained > 0):
+            self._first_result = result
+        # In a game of chance, the first different block makes the earlier repeats count too.
+        for each in [self._first_result] * (gained - 1) + [result] * (gained > 0):
             self._test.add(each)
         self._repeats_in_a_row = 0 if gained else self._repeats_in_a_row + 1
 
-    def _is_settled(self) -> bool:
-        is_over = self._test.verdict() != "undecided" or self._repeats_in_a_row >= _MOST_REPEATS
+    def _should_stop(self) -> bool:
+        is_over = self._test.verdict() != "undecided" or self._repeats_in_a_row >= _MAX_REPEATS
         return not self._block and is_over

@@ -1,6 +1,6 @@
-"""Plays scheduled games: many at once where rules and fighters allow, and otherwise one by one.
+"""Plays scheduled games, in a batch where the rules and fighters allow it, or else one by one.
 
-Both ways give the same games. Shapes: G games, S seats, F fighters.
+Both ways give identical games. In shapes, G is the number of games and S the number of seats.
 """
 
 import contextlib
@@ -27,99 +27,146 @@ _MULTIPLIER = np.uint64(0xD1342543DE82EF95)
 
 
 class Incident(NamedTuple):
-    """A fighter's forfeit, or what it printed, in one game."""
+    """A record of a fighter's forfeit, or of its printed output, in one game.
+
+    Attributes:
+        game: The game's number, from 0.
+        seat: The fighter's seat in that game.
+        fighter: The fighter's index in the contest's list of fighters.
+        status: `INVALID`, `ERROR` or `TIMEOUT` for a forfeit, or `DONE` if the fighter only
+            printed.
+        message: The traceback or the cause of a forfeit. It is empty if there was no forfeit.
+        output: The text that the fighter printed during the game.
+        step: The number of the step at whose position the fighter forfeited, or `None`.
+    """
 
     game: int
     seat: int
     fighter: int
     status: str
-    message: str  # The traceback or cause of a forfeit.
+    message: str
     output: str
-    step: int | None = None  # Of the position in which it forfeited.
+    step: int | None = None
 
 
 class Step(NamedTuple):
-    """One step of a game that is being watched. Step 0 is the start, and has no actions."""
+    """One step of a game, as the `watch` callback of `Battle.run` receives it.
+
+    Attributes:
+        game: The game's number, from 0.
+        number: The step's number. Step 0 is the initial position, and has no actions.
+        lineup: The index of the fighter in each seat.
+        actions: The action of each seat that acted in this step, by seat.
+        rewards: The reward that each seat received in this step.
+        statuses: Each seat's status after the step: `ACTIVE` if it acts next, `INACTIVE` if it
+            waits, `DONE` if it has finished, or `INVALID`, `ERROR` or `TIMEOUT` after a forfeit.
+        table: The running game, at the position after this step. It changes as play goes on.
+    """
 
     game: int
     number: int
     lineup: list[int]
-    actions: dict[int, Any]  # By seat.
+    actions: dict[int, Any]
     rewards: list[float]
-    statuses: list[str]  # ACTIVE, INACTIVE, or one of `STATUSES`.
+    statuses: list[str]
     table: interfaces.Table
 
 
 class Kept(NamedTuple):
-    """A game that can be played again: start a table with `seed`, and play each joint action."""
+    """A record of a game. To replay it, start a `Table` with `seed` and play each of `actions`.
+
+    Attributes:
+        game: The game's number, from 0.
+        seed: The seed with which the game was started.
+        lineup: The index of the fighter in each seat.
+        actions: The joint action of each step, [S, ...], with an entry for each of the S seats.
+        statuses: Each seat's final status: `DONE`, `INVALID`, `ERROR` or `TIMEOUT`.
+        episode: The result of `Table.episode` if the table records games, and otherwise `None`.
+        is_wanted: Whether the game was requested through `keep` or had a forfeit. Otherwise it is
+            kept only as one of a fighter's worst losses.
+    """
 
     game: int
     seed: int
     lineup: list[int]
     actions: list[np.ndarray]
     statuses: list[str]
-    episode: Any = None  # The table's own record, if it keeps one.
-    is_wanted: bool = True  # If not, it is only some fighter's worst loss so far.
+    episode: Any = None
+    is_wanted: bool = True
 
 
 @dataclasses.dataclass
 class Games:
-    """The results of consecutive games."""
+    """The results of G consecutive games with S seats.
 
-    numbers: np.ndarray  # [G]
-    lineups: np.ndarray  # [G, S]
-    steps: np.ndarray  # [G]
-    rewards: np.ndarray  # [G, S]
-    standings: np.ndarray  # [G, S]
-    statuses: np.ndarray  # [G, S], as places in `STATUSES`.
-    faults: np.ndarray  # bool [G, S]: whether a seat forfeited, or failed and was let go on.
-    hashes: np.ndarray  # uint64 [G]: of the moves and the rewards, so equal for a repeated game.
-    moves: np.ndarray  # [G, S]: how many each seat made,
-    seconds: np.ndarray  # [G, S]: how long they took,
-    longest: np.ndarray  # [G, S]: and the longest. A batch's time is shared out equally.
-    goals: np.ndarray  # [G, S]; NaN in a game without any.
+    Attributes:
+        numbers: Each game's number in the schedule, [G].
+        lineups: The index of the fighter in each seat, [G, S].
+        steps: Each game's length in steps, [G].
+        rewards: Each seat's total reward, [G, S].
+        standings: The scores by which seats are ranked, [G, S]. A forfeit is minus infinity.
+        statuses: Each seat's final status as an index into `STATUSES`, [G, S].
+        faults: Whether each seat forfeited, or failed in a game that let it go on, bool [G, S].
+        hashes: A hash of each game's actions and rewards, uint64 [G]. Repeats have equal hashes.
+        moves: The number of moves that each seat made, [G, S].
+        seconds: The total time that each seat took for its moves, [G, S]. The time of a batch of
+            moves is divided equally among them.
+        longest: The seconds that each seat's slowest move took, [G, S].
+        goals: Each seat's goals, [G, S], or NaN in a game that has no goals.
+        incidents: The forfeits and printed output of these games.
+        kept: The games that were recorded for replaying.
+    """
+
+    numbers: np.ndarray
+    lineups: np.ndarray
+    steps: np.ndarray
+    rewards: np.ndarray
+    standings: np.ndarray
+    statuses: np.ndarray
+    faults: np.ndarray
+    hashes: np.ndarray
+    moves: np.ndarray
+    seconds: np.ndarray
+    longest: np.ndarray
+    goals: np.ndarray
     incidents: list[Incident]
     kept: list[Kept]
 
     @classmethod
     def blank(cls, schedule: schedules.Schedule, numbers: np.ndarray) -> "Games":
+        """Returns the scheduled lineups of the games `numbers`, with empty results."""
         lineups = schedule.lineups(numbers)
-        arrays: dict[str, Any] = {
-            **{name: np.zeros(lineups.shape, int) for name in ("statuses", "moves")},
-            **{
-                name: np.zeros(lineups.shape)
-                for name in ("rewards", "standings", "seconds", "longest")
-            },
-        }
+        dtypes = dict.fromkeys(("rewards", "standings", "seconds", "longest"), "float64")
+        dtypes |= {"statuses": "int", "moves": "int", "faults": "bool"}
+        arrays: dict[str, Any] = {name: np.zeros(lineups.shape, x) for name, x in dtypes.items()}
         arrays["goals"] = np.full(lineups.shape, np.nan)
-        arrays |= {
-            "faults": np.zeros(lineups.shape, bool),
-            "hashes": np.zeros(len(numbers), np.uint64),
-        }
+        arrays["hashes"] = np.zeros(len(numbers), np.uint64)
         return cls(numbers, lineups, np.zeros(len(numbers), int), **arrays, incidents=[], kept=[])
 
     def first(self, count: int) -> "Games":
+        """Returns the results of the first `count` games."""
         end = self.numbers[0] + count
         arrays = {k: v[:count] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
         incidents = [incident for incident in self.incidents if incident.game < end]
         return Games(**arrays, incidents=incidents, kept=[k for k in self.kept if k.game < end])
 
-    def add_time(self, rows: Any, seats: Any, seconds: float) -> None:
+    def add_time(self, rows: np.ndarray | int, seats: np.ndarray | int, seconds: float) -> None:
+        """Counts a move that took `seconds` for each pair of a game's row and a seat."""
         self.moves[rows, seats] += 1
         self.seconds[rows, seats] += seconds
         self.longest[rows, seats] = np.maximum(self.longest[rows, seats], seconds)
 
 
-def _hashed(hashes: np.ndarray, moves_made: np.ndarray) -> np.ndarray:
-    """Returns the hashes [G] of some games, after a further joint action in each, [G, S, ...]."""
+def _updated_hashes(hashes: np.ndarray, moves_made: np.ndarray) -> np.ndarray:
+    """Returns the games' hashes [G], updated with one joint action for each game, [G, S, ...]."""
     if moves_made.dtype.kind != "i":  # Real numbers and Kaggle's JSON, of one game at a time.
         moves_made = _text_hash(moves_made.tolist())
     words = moves_made.reshape(len(hashes), -1).astype(np.uint64)
-    return (hashes + np.uint64(1)) * _MULTIPLIER + words @ _weights(words.shape[1])
+    return (hashes + np.uint64(1)) * _MULTIPLIER + words @ _hash_weights(words.shape[1])
 
 
 @functools.cache
-def _weights(count: int) -> np.ndarray:
+def _hash_weights(count: int) -> np.ndarray:
     return seeding.derive_each(0, np.arange(count)) | np.uint64(1)
 
 
@@ -128,14 +175,14 @@ def _text_hash(values: Any) -> np.ndarray:
 
 
 def _random_moves(views: interfaces.Views, seeds: Any, key: Any) -> np.ndarray:
-    """Returns a legal move for each view, which depends on its game's seed and on `key` alone."""
+    """Returns a random legal move for each view, determined by its game's seed and by `key`."""
     totals = views.legal.cumsum(1).astype(np.uint64)
     drawn = seeding.derive_each(seeds, np.array(key, ndmin=1)) % np.maximum(totals[:, -1], 1)
     return (totals > drawn[:, None]).argmax(1)
 
 
 class Referee:
-    """Plays a range of games. It is what each worker process holds."""
+    """The worker that plays ranges of games from a schedule. Each process holds one."""
 
     def __init__(
         self,
@@ -147,9 +194,17 @@ class Referee:
         watch: Callable[[Step], Any] | None = None,
         keeps_losses: bool = False,
     ):
-        """Any error of a `forced` fighter is its own. The actions of `kept` games are returned.
+        """Makes a table, and warms up the stateless fighters.
 
-        If it `keeps_losses`, so are those of forfeits, and of each fighter's worst losses so far.
+        Args:
+            make_table: Returns the table on which games are played.
+            fighters: The fighters that the schedule's lineups index.
+            schedule: Gives the lineup and the seeds of each game.
+            forced: Indices of the fighters that were seated although they refused the game. Any
+                error that they raise is a forfeit.
+            kept: Numbers of the games to record in `Games.kept`.
+            watch: Called with every step. Games are then played one by one.
+            keeps_losses: Whether to also record forfeits and each fighter's worst losses so far.
         """
         self._losses = losses.Worst(len(fighters)) if keeps_losses else None
         self._table = make_table()
@@ -170,53 +225,56 @@ class Referee:
         self._can_batch &= self._table.batches and watch is None
 
     def __call__(self, numbers: range | tuple[range, schedules.Schedule]) -> tuple[Games, float]:
-        """Returns the results, and the seconds that they took. A task may bring a new schedule."""
+        """Plays a range of games, and returns their results and the seconds that they took.
+
+        `numbers` may also be a pair of a range and a schedule, which replaces the current schedule.
+        """
         started = time.perf_counter()
         if isinstance(numbers, tuple):
             numbers, self._schedule = numbers
         games = Games.blank(self._schedule, np.array(numbers))
-        seeds = (
-            self._schedule.game_seeds(games.numbers),
-            self._schedule.fighter_seeds(games.numbers),
-        )
+        game_seeds = self._schedule.game_seeds(games.numbers)
+        fighter_seeds = self._schedule.fighter_seeds(games.numbers)
         batched = self._can_batch[games.lineups].all(1)
         batched &= [number not in self._kept for number in numbers]
-        if batched.any():
-            self._play_together(games, np.flatnonzero(batched), *seeds)
-            if self._losses:  # A batch keeps no moves, so those of interest are played again.
-                rows = np.flatnonzero(batched)
-                batched[rows] = ~self._losses.could_enter(
-                    games.lineups[rows], games.standings[rows]
-                )
+        if len(rows := np.flatnonzero(batched)):
+            self._play_batch(games, rows, game_seeds, fighter_seeds)
+            if self._losses:  # A batch records no moves, so games to be kept are replayed.
+                to_keep = self._losses.could_enter(games.lineups[rows], games.standings[rows])
+                batched[rows] = ~to_keep
         for row in np.flatnonzero(~batched).tolist():
-            self._play_alone(games, row, int(seeds[0][row]), int(seeds[1][row]))
+            self._play_single(games, row, int(game_seeds[row]), int(fighter_seeds[row]))
         for rewards in games.rewards.T:
             games.hashes = seeding.derive_each(games.hashes, (rewards + 0.0).view(np.uint64))
         games.faults |= games.statuses > 0
         return games, time.perf_counter() - started
 
-    def _play_together(
+    def _play_batch(
         self, games: Games, rows: np.ndarray, seeds: np.ndarray, keys: np.ndarray
     ) -> None:
+        """Plays the given rows of `games` as one batch, and fills in their results.
+
+        `seeds` [G] are the seeds of the games, and `keys` [G] are the seeds of the fighters.
+        """
         game: Any = self._table.seating.game
         states, step = game.start(seeds[rows]), 0
         while len(rows):
             interrupts.check()
             joint = np.zeros((len(rows), game.num_seats, *game.action_shape), np.int64)
             places, seats = np.nonzero(game.acting(states))
-            sitting = games.lineups[rows[places], seats]
-            for fighter in np.unique(sitting).tolist():
-                its, its_seats = places[sitting == fighter], seats[sitting == fighter]
-                its_seeds = seeding.derive_each(keys[rows[its]], step * game.num_seats + its_seats)
+            movers = games.lineups[rows[places], seats]
+            for fighter in np.unique(movers).tolist():
+                turns, turn_seats = places[movers == fighter], seats[movers == fighter]
+                turn_rows, key = rows[turns], step * game.num_seats + turn_seats
+                turn_seeds = seeding.derive_each(keys[turn_rows], key)
                 started = time.perf_counter()
-                views = self._table.views(states.take(its), its_seats, its_seeds)
+                views = self._table.views(states.take(turns), turn_seats, turn_seeds)
                 if step < self._schedule.opening_moves:
-                    key = step * game.num_seats + its_seats
-                    joint[its, its_seats] = _random_moves(views, seeds[rows[its]], key)
+                    joint[turns, turn_seats] = _random_moves(views, seeds[turn_rows], key)
                     continue
-                joint[its, its_seats] = self._moves.read_each(self._fighters[fighter].act(views))
-                games.add_time(rows[its], its_seats, (time.perf_counter() - started) / len(its))
-            games.hashes[rows] = _hashed(games.hashes[rows], joint)
+                joint[turns, turn_seats] = self._moves.read_each(self._fighters[fighter].act(views))
+                games.add_time(turn_rows, turn_seats, (time.perf_counter() - started) / len(turns))
+            games.hashes[rows] = _updated_hashes(games.hashes[rows], joint)
             game.step(states, joint)
             step += 1
             over = states["over"]
@@ -228,7 +286,8 @@ class Referee:
                 games.standings[done] = table_lib.standings(scores, forfeits)
                 rows, states = rows[~over], states.take(np.flatnonzero(~over))
 
-    def _play_alone(self, games: Games, row: int, seed: int, key: int) -> None:
+    def _play_single(self, games: Games, row: int, seed: int, key: int) -> None:
+        """Plays one row of `games` on the table, and fills in its results and incidents."""
         table, number, lineup = self._table, int(games.numbers[row]), games.lineups[row].tolist()
         faults: dict[int, interfaces.Fault] = {}
         forfeited_at: dict[int, int] = {}
@@ -250,19 +309,18 @@ class Referee:
                     if fault:
                         joint[seat] = self._moves.forfeit(fault.status)
                         faults.setdefault(seat, fault)
-                    elif step < self._schedule.opening_moves:  # A bot was still shown the position.
+                    elif step < self._schedule.opening_moves:  # Replaces the fighter's own move.
                         place = step * table.num_seats + seat
                         joint[seat] = _random_moves(views, np.uint64(seed), place).item()
-                hashed = _hashed(hashed, joint[None])
+                hashed = _updated_hashes(hashed, joint[None])
                 before, step = table.scores(), step + 1
                 table.play(joint)
                 if number in self._kept or self._losses:
                     joints.append(joint)
                 for seat in {*faults, *np.flatnonzero(table.forfeits()).tolist()}:
                     forfeited_at.setdefault(seat, step - 1)
-                self._show(
-                    number, step, lineup, {seat: joint[seat] for seat in acting}, before, faults
-                )
+                actions = {seat: joint[seat] for seat in acting}
+                self._show(number, step, lineup, actions, before, faults)
             for seat, player in enumerate(players):
                 if seat not in faults:
                     player.end(table.view(seat, key))
@@ -281,33 +339,25 @@ class Referee:
             games.kept.append(Kept(number, seed, lineup, joints, statuses, episode, is_wanted))
         for seat, status in enumerate(statuses):
             games.statuses[row, seat] = STATUSES.index(status)
-            message = (
-                faults[seat].message if seat in faults else "an illegal move" * (status != "DONE")
-            )
+            fault = faults.get(seat)
+            message = fault.message if fault else "an illegal move" * (status != "DONE")
             if message or players[seat].output:  # Some engines let a crashed seat end as DONE.
-                incident = Incident(
-                    number,
-                    seat,
-                    lineup[seat],
-                    faults[seat].status if seat in faults else status,
-                    message,
-                    players[seat].output,
-                    forfeited_at.get(seat),
-                )
+                details = fault.status if fault else status, message, players[seat].output
+                incident = Incident(number, seat, lineup[seat], *details, forfeited_at.get(seat))
                 games.incidents.append(incident)
 
     def _ask(
         self, player: interfaces.Fighter, index: int, views: interfaces.Views
-    ) -> tuple[Any, Any]:
-        """Returns a move, and the fault if it is one that forfeits."""
+    ) -> tuple[Any, interfaces.Fault | None]:
+        """Asks a fighter to move, and returns the move and any fault that forfeits the game."""
         try:
             return self._moves.read(player.act(views)[0]), player.fault
         except (Exception, SystemExit) as error:
             if interrupts.was_received():
-                raise KeyboardInterrupt from None  # A library has made another error of it.
-            is_ours = (player.stateless or player.needs_terminal) and index not in self._forced
-            if is_ours and isinstance(error, errors.Error):
-                raise  # The user's mistake, which no game should be charged for.
+                raise KeyboardInterrupt from None  # A library turned Ctrl-C into another error.
+            is_trusted = (player.stateless or player.needs_terminal) and index not in self._forced
+            if is_trusted and isinstance(error, errors.Error):
+                raise  # This is the user's mistake, and must not count as a forfeit.
             return self._moves.read(None), interfaces.Fault("ERROR", traceback.format_exc())
 
     def _statuses(self, faults: dict[int, interfaces.Fault]) -> list[str]:
@@ -329,10 +379,10 @@ class Referee:
         lineup: list[int],
         actions: dict[int, Any],
         before: np.ndarray,
-        faults: Any,
+        faults: dict[int, interfaces.Fault],
     ) -> None:
+        """Passes a step to the `watch` callback, if any. `before` holds the scores before it."""
         if self._watch:
             rewards = np.subtract(self._table.scores(), before).tolist()
-            self._watch(
-                Step(game, step, lineup, actions, rewards, self._statuses(faults), self._table)
-            )
+            statuses = self._statuses(faults)
+            self._watch(Step(game, step, lineup, actions, rewards, statuses, self._table))

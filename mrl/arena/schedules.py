@@ -1,4 +1,8 @@
-"""Who sits where in each game, and with which seed. Both follow from the game's number alone."""
+"""Schedules, which compute each game's lineup and seeds from the game's number alone.
+
+A lineup gives the fighter in each seat. A table, in this module, is a group of fighters who play
+together, before they are rotated through the seats. In shapes, G counts games and S seats.
+"""
 
 import abc
 import itertools
@@ -8,13 +12,17 @@ import numpy as np
 
 from mrl.base import seeding
 
-_MOST_TABLES = 1000  # After which they come again.
+_MAX_TABLES = 1000  # A longer schedule cycles through the same tables.
 
 
 class Schedule(abc.ABC):
-    """Games come in rounds of S, in which the same fighters take each seat on the same seed."""
+    """The base class of schedules.
 
-    #: How many moves of each game are drawn at random, from its seed.
+    Games come in rounds of S games with the same seed, in which one table of fighters is rotated
+    through all S seats.
+    """
+
+    #: Number of steps at the start of each game whose moves are drawn at random from its seed.
     opening_moves = 0
 
     def __init__(self, num_fighters: int, num_seats: int, seed: int):
@@ -24,31 +32,36 @@ class Schedule(abc.ABC):
 
     @abc.abstractmethod
     def _tables(self, games: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Returns the fighters of each game, [G, S], and its number among their games, [G]."""
+        """Returns each game's table, [G, S], and its turn at that table, [G].
+
+        `turn % S` is the rotation of the seats, and `turn // S` selects the game's seed.
+        """
 
     def lineups(self, games: np.ndarray) -> np.ndarray:
         """Returns the fighter in each seat, [G, S]."""
         tables, turns = self._tables(games)
-        return np.take_along_axis(
-            tables, (np.arange(self.num_seats) - turns[:, None]) % self.num_seats, 1
-        )
+        rotated = (np.arange(self.num_seats) - turns[:, None]) % self.num_seats
+        return np.take_along_axis(tables, rotated, 1)
 
     def samples(self, count: int) -> frozenset[int]:
-        """Returns the numbers of up to `count` games that are worth a look."""
+        """Returns the numbers of up to `count` games to keep as replays."""
         return frozenset(range(count))
 
     def game_seeds(self, games: np.ndarray) -> np.ndarray:
-        return seeding.derive_each(
-            seeding.derive(self.seed, "game"), self._tables(games)[1] // self.num_seats
-        )
+        """Returns the seed of each game's chance events, [G]. The games of a round share a seed."""
+        rounds = self._tables(games)[1] // self.num_seats
+        return seeding.derive_each(seeding.derive(self.seed, "game"), rounds)
 
     def fighter_seeds(self, games: np.ndarray) -> np.ndarray:
-        """These are not paired: two random fighters would otherwise play one game twice."""
+        """Returns the seed of the fighters' random choices in each game, [G].
+
+        These seeds differ within a round, or two random fighters would play the same game twice.
+        """
         return seeding.derive_each(seeding.derive(self.seed, "fighters"), games)
 
 
 class Rotation(Schedule):
-    """One table, without end. Fewer fighters than seats take them in turn."""
+    """An endless schedule of one table. With fewer fighters than seats, the fighters alternate."""
 
     def _tables(self, games: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         table = np.arange(self.num_seats) % self.num_fighters
@@ -56,7 +69,10 @@ class Rotation(Schedule):
 
 
 class RoundRobin(Schedule):
-    """Every pair plays `games_a_pair`. With more seats, tables are chosen to about that effect."""
+    """A schedule in which every pair of fighters plays `games_a_pair` games.
+
+    With more than two seats, tables are chosen so that each pair meets about that often.
+    """
 
     def __init__(
         self,
@@ -66,9 +82,9 @@ class RoundRobin(Schedule):
         games_a_pair: int,
         is_sampled: bool = False,
     ):
-        """Tables seat the pairs that have met least, unless `is_sampled` asks for random ones."""
+        """Plans tables of the fighters who have met least, or random tables if `is_sampled`."""
         super().__init__(num_fighters, num_seats, seed)
-        # Half of the pairs are turned, or an odd number of games would favour the first named.
+        # Half of the pairs are swapped, or an odd number of games would favour the lower index.
         pairs = itertools.combinations(range(num_fighters), 2)
         self._pairs = np.array([pair if sum(pair) % 2 else pair[::-1] for pair in pairs])
         self._games_a_pair = games_a_pair
@@ -80,13 +96,13 @@ class RoundRobin(Schedule):
         self._covering: np.ndarray | None = None
         if num_seats > 2 and num_fighters > num_seats and not is_sampled:
             self._covering, needed = _covering(
-                num_fighters, num_seats, min(self.length, _MOST_TABLES), seed
+                num_fighters, num_seats, min(self.length, _MAX_TABLES), seed
             )
             # With few games, a table that stayed for a whole round would keep pairs from meeting.
-            self._stay = num_seats if needed * num_seats <= self.length else 1
+            self._games_per_table = num_seats if needed * num_seats <= self.length else 1
 
     def samples(self, count: int) -> frozenset[int]:
-        """Takes the first game of each table, then the second, and so on."""
+        """Returns up to `count` games: the first game of each table, then the second, and so on."""
         stride = self._games_a_pair if self.num_seats == 2 else self.num_seats
         games = (game for turn in range(stride) for game in range(turn, self.length, stride))
         return frozenset(itertools.islice(games, count))
@@ -95,9 +111,9 @@ class RoundRobin(Schedule):
         if self.num_seats == 2:
             return self._pairs[games // self._games_a_pair], games % self._games_a_pair
         if self._covering is not None:
-            return self._covering[games // self._stay % len(self._covering)], games
-        # Each shuffle of the field is dealt out to as many tables as it takes, the last of which
-        # wraps around. A field smaller than a table so has some fighters sit twice.
+            return self._covering[games // self._games_per_table % len(self._covering)], games
+        # Each shuffle of the fighters is split into tables, and the last table wraps around.
+        # With fewer fighters than seats, some fighters therefore take several seats.
         count, seats = self.num_fighters, self.num_seats
         shuffles, places = np.divmod(games // seats, math.ceil(count / seats))
         keys = seeding.derive_each(
@@ -108,7 +124,12 @@ class RoundRobin(Schedule):
 
 
 def _covering(num_fighters: int, num_seats: int, count: int, seed: int) -> tuple[np.ndarray, float]:
-    """Returns tables, each of those who have met least, and how many it takes for all to meet."""
+    """Greedily builds `count` tables, each of the fighters who have met least.
+
+    Returns:
+        The tables, [count, S], and how many of them it takes until every pair has met, which is
+        infinite if some pair never meets.
+    """
     rng, met = np.random.default_rng(seed), np.zeros((num_fighters, num_fighters))
     tables, needed = np.zeros((count, num_seats), np.int64), math.inf
     for number, table in enumerate(tables):
@@ -123,7 +144,7 @@ def _covering(num_fighters: int, num_seats: int, count: int, seed: int) -> tuple
 
 
 class Ladder(Schedule):
-    """A round robin of its first fighters, and then a round at each of some further tables."""
+    """A round robin of the original fighters, followed by one round at each of `tables`."""
 
     def __init__(self, first: RoundRobin, num_fighters: int, tables: list[list[int]]):
         super().__init__(num_fighters, first.num_seats, first.seed)
@@ -144,9 +165,14 @@ class Ladder(Schedule):
 
 
 class Paired(Schedule):
-    """Fighters 0 and 1 are treated alike in each block of games, which has one seed.
+    """A schedule that treats fighters 0 and 1 alike within each block of games on one seed.
 
-    They meet each other; or, if there are more fighters, each takes each seat against those.
+    If they are the only fighters, they play each other. Otherwise each of the two takes every seat
+    against the remaining fighters.
+
+    Attributes:
+        is_direct: Whether fighters 0 and 1 play each other.
+        block: Number of games in a block.
     """
 
     def __init__(self, num_fighters: int, num_seats: int, seed: int):
@@ -156,12 +182,12 @@ class Paired(Schedule):
 
     def _tables(self, games: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         blocks, seats = games // self.block, np.arange(self.num_seats)
-        if self.is_direct:  # Over the blocks, each seat has each neighbour.
+        if self.is_direct:  # Each block shuffles which seats are on the same side.
             keys = seeding.derive_each(self.seed, blocks[:, None] * self.num_seats + seats)
             return (keys.argsort(1) + games[:, None]) % 2, blocks * self.num_seats
         others = 2 + (blocks[:, None] * (self.num_seats - 1) + seats) % (self.num_fighters - 2)
         return np.where(seats == 0, games[:, None] % 2, others), games // 2
 
     def fighter_seeds(self, games: np.ndarray) -> np.ndarray:
-        """Common opponents also have the same luck against both."""
+        """Returns the fighters' seeds, [G]. Common opponents get equal seeds against 0 and 1."""
         return super().fighter_seeds(games if self.is_direct else games // 2)

@@ -1,4 +1,4 @@
-"""Tests that may be looked at after every result, and stopped as soon as they know the answer."""
+"""Sequential tests, which stay valid when they are checked after every result and stopped early."""
 
 import abc
 import math
@@ -6,30 +6,32 @@ from typing import Any
 
 import numpy as np
 
-_RICH = np.log(40)
+_LOG_WEALTH_THRESHOLD = np.log(40)  # log(1 / 0.025), for a one-sided error rate of 2.5%.
 _CANDIDATES = 1001
-_MOST_AT_STAKE = 0.9
-_LEAST_RESULTS = 30  # Before which a sample's variance says too little.
+_MAX_STAKE = 0.9
+_MIN_RESULTS = 30  # With fewer results, the sample variance is too unreliable for an interval.
 _TIGHTEST_AT = 200  # The number of results for which the normal test's interval is narrowest.
 _MARGIN_DEVIATIONS = 0.15
 
 
 class Test(abc.ABC):
-    """A confidence sequence for the mean of some results: a 95% interval at all times at once."""
+    """A 95% confidence sequence for a mean: an interval that holds at all sample sizes at once."""
 
     _count, _sum = 0, 0.0
-    #: The most that a single game has weighed in a result.
-    swing = 0.0
+    #: The largest absolute contribution that a single game has made to a result.
+    max_effect = 0.0
 
     @abc.abstractmethod
-    def add(self, result: float) -> None: ...
+    def add(self, result: float) -> None:
+        """Adds one independent result."""
 
     @abc.abstractmethod
-    def interval(self) -> tuple[float, float]: ...
+    def interval(self) -> tuple[float, float]:
+        """Returns the lower and upper end of the current interval for the mean."""
 
     @abc.abstractmethod
     def margin(self) -> float:
-        """Returns the difference that counts as none."""
+        """Returns the largest absolute mean that counts as no difference."""
 
     @property
     def mean(self) -> float:
@@ -44,26 +46,27 @@ class Test(abc.ABC):
 
 
 class BettingTest(Test):
-    """Of results between `-bound` and `bound`. Its bets suit a difference of `margin`.
+    """The betting confidence sequence of Waudby-Smith and Ramdas (2024), for bounded results.
 
-    For each candidate mean, one gambler bets that results will be higher, and one that they will be
-    lower. Against the true mean neither can expect to gain, so the chance that one ever has forty
-    times its stake is at most 2.5% (Ville's inequality). The interval is the candidates at which
-    neither has (Waudby-Smith and Ramdas 2024).
+    Results lie in [-bound, bound], and the bets are sized to detect a mean of `margin`. For each
+    candidate mean, one gambler bets that results will be higher, and another that they will be
+    lower. At the true mean neither can expect to gain, so by Ville's inequality each has at most a
+    2.5% chance of ever reaching 40 times the initial wealth. The interval spans the candidates at
+    which neither gambler has reached that wealth.
     """
 
     def __init__(self, margin: Any, bound: float):
         self._margin, self._means = margin, np.linspace(-bound, bound, _CANDIDATES)
         self._signs = np.array([[1], [-1]])
-        self._most = _MOST_AT_STAKE / np.maximum(bound + self._signs * self._means, 1e-9)
-        self._wealth, self._is_out = np.zeros((2, _CANDIDATES)), np.zeros((2, _CANDIDATES), bool)
-        self._count, self._sum, self._squares = 0, 0.0, 0.25
+        self._max_bets = _MAX_STAKE / np.maximum(bound + self._signs * self._means, 1e-9)
+        self._log_wealth = np.zeros((2, _CANDIDATES))
+        self._is_rejected, self._squares = np.zeros((2, _CANDIDATES), bool), 0.25
 
     def add(self, result: float) -> None:
         variance = (self._squares - self._sum**2 / (self._count + 2)) / (self._count + 2)
-        bets = np.minimum(self._margin / (variance + self._margin**2), self._most)
-        self._wealth += np.log1p(bets * self._signs * (result - self._means))
-        self._is_out |= self._wealth >= _RICH
+        bets = np.minimum(self._margin / (variance + self._margin**2), self._max_bets)
+        self._log_wealth += np.log1p(bets * self._signs * (result - self._means))
+        self._is_rejected |= self._log_wealth >= _LOG_WEALTH_THRESHOLD
         self._count, self._sum = self._count + 1, self._sum + result
         self._squares += result**2
 
@@ -71,41 +74,41 @@ class BettingTest(Test):
         return self._margin
 
     def interval(self) -> tuple[float, float]:
-        below, above = (np.flatnonzero(each) for each in self._is_out)
+        below, above = (np.flatnonzero(each) for each in self._is_rejected)
         low = self._means[min(below.max(initial=-1) + 1, _CANDIDATES - 1)]
         high = self._means[max(above.min(initial=_CANDIDATES) - 1, 0)]
         return min(round(float(low), 6), self.mean), max(round(float(high), 6), self.mean)
 
 
 class NormalTest(Test):
-    """Of results without bounds: the asymptotic confidence sequence of Waudby-Smith et al. (2024).
+    """The asymptotic confidence sequence of Waudby-Smith et al. (2024), for unbounded results.
 
-    Without a `margin`, 0.15 standard deviations of the results count as no difference. The
-    deviation includes one imagined result of the size `swing`, since a rare game may not have
+    Without a `margin`, 0.15 standard deviations of the results count as no difference. The standard
+    deviation includes one pseudo-result of size `max_effect`, since a rare game may not have
     occurred yet.
     """
 
     def __init__(self, margin: float | None):
-        self._margin, self._deviations = margin, 0.0  # The sum of squares about the mean.
+        self._margin, self._squared_deviations = margin, 0.0
 
     def add(self, result: float) -> None:
         gap = result - self.mean
         self._count, self._sum = self._count + 1, self._sum + result
-        self._deviations += gap * (result - self.mean)
+        self._squared_deviations += gap * (result - self.mean)
 
     def margin(self) -> float:
-        return _MARGIN_DEVIATIONS * self._deviation() if self._margin is None else self._margin
+        return _MARGIN_DEVIATIONS * self._std() if self._margin is None else self._margin
 
     def interval(self) -> tuple[float, float]:
-        if self._count < _LEAST_RESULTS or self._deviation() == 0:
+        if self._count < _MIN_RESULTS or self._std() == 0:
             return -math.inf, math.inf
         precision = 8 / _TIGHTEST_AT  # The paper's rho squared, for a level of 95%.
         growth = self._count * precision + 1
         square = 2 * growth / precision * math.log(math.sqrt(growth) / 0.05)
         # A small sample of skewed results tends to understate their deviation.
-        deviation = self._deviation() * (1 + _LEAST_RESULTS / self._count)
+        deviation = self._std() * (1 + _MIN_RESULTS / self._count)
         half = deviation * math.sqrt(square) / self._count
         return self.mean - half, self.mean + half
 
-    def _deviation(self) -> float:
-        return math.sqrt((self._deviations + self.swing**2) / max(self._count - 1, 1))
+    def _std(self) -> float:
+        return math.sqrt((self._squared_deviations + self.max_effect**2) / max(self._count - 1, 1))

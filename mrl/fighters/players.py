@@ -1,4 +1,4 @@
-"""Functions and Acme actors as fighters, and fighters as actors."""
+"""Adapters that turn functions and Acme actors into fighters, and fighters into actors."""
 
 import hashlib
 import inspect
@@ -6,7 +6,7 @@ import marshal
 import pathlib
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import acme
 import dm_env
@@ -17,6 +17,9 @@ from mrl.base import errors, seeding
 from mrl.fighters.structs import Struct, structify
 from mrl.interfaces import fighter as fighter_lib
 from mrl.interfaces import wrapper
+
+#: Anything that `as_fighter` accepts.
+Player: TypeAlias = interfaces.Fighter | acme.Actor | Callable[..., Any]
 
 
 def _takes_configuration(function: Callable[..., Any]) -> bool:
@@ -29,7 +32,7 @@ def _takes_configuration(function: Callable[..., Any]) -> bool:
 
 def source_version(code: Any) -> str:
     """Returns a hash of the file that defines a function or class, or else of its bytecode."""
-    code = getattr(code, "func", code)  # A partial.
+    code = getattr(code, "func", code)  # Unwraps a `functools.partial`.
     try:
         content = pathlib.Path(inspect.getfile(code)).read_bytes()
     except (OSError, TypeError):
@@ -38,10 +41,10 @@ def source_version(code: Any) -> str:
 
 
 class FunctionFighter(interfaces.Fighter):
-    """Calls `agent(observation)` or `agent(observation, configuration)`.
+    """A fighter that calls `agent(observation)` or `agent(observation, configuration)`.
 
-    In Kaggle's games the arguments and the action have Kaggle's form. Elsewhere the observation is
-    the environment's own and the configuration is empty. The global generators are
+    In Kaggle's games the arguments and the action have Kaggle's format. In other games the function
+    gets the environment's observation and an empty configuration. The global random generators are
     seeded for each call.
     """
 
@@ -66,14 +69,17 @@ class FunctionFighter(interfaces.Fighter):
 
 
 class ActorFighter(interfaces.Fighter):
-    """Shows an actor its seat's timesteps. It never calls `update`, so the actor does not learn."""
+    """A fighter that passes its seat's timesteps to an Acme actor, and plays the actor's actions.
+
+    It never calls `update`, so the actor does not learn.
+    """
 
     def __init__(self, actor: acme.Actor):
         self.name = type(actor).__name__
         self._actor = actor
         self.oracle = getattr(actor, "oracle", False) is True
         self._action: Any = None
-        self._paid = 0.0
+        self._last_score = 0.0
 
     def enter(self) -> "ActorFighter":
         return ActorFighter(self._actor)
@@ -97,16 +103,20 @@ class ActorFighter(interfaces.Fighter):
         return self._actor
 
     def _reward(self, views: interfaces.Views) -> np.float32:
-        paid, self._paid = self._paid, float(views.scores[0])
-        return np.float32(self._paid - paid)
+        """Returns the change in the seat's score since the previous call."""
+        previous, self._last_score = self._last_score, float(views.scores[0])
+        return np.float32(self._last_score - previous)
 
 
 class Following(ActorFighter):
-    """One seat of one game, for an actor that is made, with a seed, at that seat's first move."""
+    """A fighter that builds a new actor for each seat of each game.
+
+    At the seat's first move it calls `make(seating, seed)`, which returns the actor.
+    """
 
     def __init__(self, name: str, make: Callable[[interfaces.Seating, int], acme.Actor]):
         self.name, self._make = name, make
-        self._action, self._paid = None, 0.0
+        self._action, self._last_score = None, 0.0
 
     def enter(self) -> "Following":
         return Following(self.name, self._make)
@@ -118,14 +128,16 @@ class Following(ActorFighter):
 
 
 def named(fighter: interfaces.Fighter, name: str) -> interfaces.Fighter:
-    object.__setattr__(fighter, "name", name)  # Most are frozen dataclasses.
+    """Sets a fighter's name in place, and returns the fighter."""
+    object.__setattr__(fighter, "name", name)  # Most fighters are frozen dataclasses.
     return fighter
 
 
 def warn_of_fault(fighter: interfaces.Fighter) -> bool:
-    """Warns of a fault in the fighter's latest move, and returns whether there was one.
+    """Warns of a fault in the fighter's latest move, and returns whether there was a fault.
 
-    Outside the arena nothing keeps tracebacks, and a broken bot must not pass for a weak one.
+    Only the arena records tracebacks. Elsewhere, without this warning, a broken bot would look like
+    a weak bot.
     """
     if fighter.fault:
         cause = fighter.fault.message.strip().rpartition("\n")[2]
@@ -133,8 +145,16 @@ def warn_of_fault(fighter: interfaces.Fighter) -> bool:
     return bool(fighter.fault)
 
 
-def as_fighter(player: Any) -> interfaces.Fighter:
-    """Returns a fighter for a fighter, an actor or a function."""
+def as_fighter(player: Player) -> interfaces.Fighter:
+    """Converts a player to a fighter.
+
+    Args:
+        player: An Acme actor, a function `agent(observation)` or `agent(observation,
+            configuration)`, or a fighter, which is returned unchanged.
+
+    Raises:
+        UsageError: If `player` is none of these.
+    """
     if isinstance(player, interfaces.Fighter):
         return player
     if isinstance(player, acme.Actor):
@@ -146,7 +166,7 @@ def as_fighter(player: Any) -> interfaces.Fighter:
 
 
 class _ObservationViews(interfaces.Views):
-    """The one observation of a one-player environment."""
+    """Presents a single observation of a one-player environment as `Views`."""
 
     def __init__(self, seating: interfaces.Seating, observation: Any, seed: int):
         super().__init__(seating, np.zeros(1, np.int64), np.array([seed], np.uint64))
@@ -157,7 +177,7 @@ class _ObservationViews(interfaces.Views):
 
 
 class PassiveActor(acme.Actor):
-    """The base of actors that learn nothing."""
+    """A base class for actors that do not learn. A subclass implements only `select_action`."""
 
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
         pass
@@ -170,8 +190,10 @@ class PassiveActor(acme.Actor):
 
 
 class _FighterActor(PassiveActor):
+    """An Acme actor that asks a fighter for each action."""
+
     def __init__(self, fighter: interfaces.Fighter, environment: dm_env.Environment, seed: int):
-        self._fighter = self._playing = fighter
+        self._fighter = self._episode_fighter = fighter
         self._environment = environment
         self._seating = interfaces.Seating.of(environment)
         self.oracle = fighter.is_oracle(self._seating)
@@ -180,19 +202,19 @@ class _FighterActor(PassiveActor):
         self.counts: dict[str, int] = {}  # Has `faults` once the fighter fails in this episode.
 
     def select_action(self, observation: Any) -> Any:
-        action = self._playing.act(self._views(observation))[0]
-        if warn_of_fault(self._playing):
+        action = self._episode_fighter.act(self._views(observation))[0]
+        if warn_of_fault(self._episode_fighter):
             self.counts = {"faults": 1}
         return action
 
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
-        self._playing.leave()
-        self._playing, self.counts = self._fighter.enter(), {}
+        self._episode_fighter.leave()
+        self._episode_fighter, self.counts = self._fighter.enter(), {}
 
     def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
         if next_timestep.last():
-            self._playing.end(self._views(next_timestep.observation))
-            self._playing.leave()
+            self._episode_fighter.end(self._views(next_timestep.observation))
+            self._episode_fighter.leave()
 
     def _views(self, observation: Any) -> interfaces.Views:
         self._seed = seeding.derive(self._seed, 0)
@@ -202,7 +224,7 @@ class _FighterActor(PassiveActor):
 
 
 class _MaskedActor(PassiveActor):
-    """Shows an actor the masks that its environment's observations leave out."""
+    """Adds the environment's legal-action masks to the observations that an actor gets."""
 
     def __init__(self, actor: acme.Actor, masked: wrapper.Masked):
         self._actor, self._masked = actor, masked
@@ -218,8 +240,20 @@ class _MaskedActor(PassiveActor):
         self._actor.observe(action, self._masked.masked(next_timestep))
 
 
-def as_actor(player: Any, environment: dm_env.Environment, seed: int | None = None) -> acme.Actor:
-    """Returns an actor by which a fighter, or a function, plays a one-seat environment."""
+def as_actor(
+    player: Player, environment: dm_env.Environment, seed: int | None = None
+) -> acme.Actor:
+    """Returns an Acme actor that plays a one-seat environment with a fighter's moves.
+
+    Args:
+        player: A fighter, a Kaggle-style function or an Acme actor.
+        environment: The environment that the actor will be run in. The actor may read the game's
+            state from this object, so do not run it in another copy.
+        seed: Seed of the fighter's random choices. By default a new seed is drawn.
+
+    Raises:
+        UsageError: If the fighter cannot play this environment.
+    """
     fighter, seed = as_fighter(player), seeding.resolve(seed)
     if fighter.reads_masks and wrapper.hides_masks(environment):
         masked = wrapper.Masked(environment)

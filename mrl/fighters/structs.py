@@ -1,4 +1,4 @@
-"""JSON values as Kaggle shows them to an agent."""
+"""JSON values in the form that Kaggle passes to an agent."""
 
 from typing import Any
 
