@@ -1,1 +1,1 @@
-"""Kaggle-style files as fighters, each in a process of its own."""
+"""Runs Kaggle-style bot files as fighters, each in a separate process."""

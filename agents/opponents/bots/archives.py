@@ -18,7 +18,7 @@ MAX_BYTES = 100 << 20  # Kaggle's limit on a submission.
 MAX_UNPACKED = 512 << 20
 MAX_FILES = 20_000
 _MAX_LINK_DEPTH = 40  # As in Linux, a longer chain of links is taken for a loop.
-_PACKED_AS = "exported_by_mrl.tar"  # The name in the gzip header of an archive that mrl wrote.
+_GZIP_NAME = "exported_by_mrl.tar"  # The name in the gzip header of an archive that mrl wrote.
 
 
 @dataclasses.dataclass
@@ -26,10 +26,10 @@ class Contents:
     """The files of a submission, held in memory within the limits on their size and number.
 
     Attributes:
-        origin: the path that error messages name.
-        files: the content of each file, by its path in the submission.
-        executables: the paths of the files that may be run as programs.
-        folders: the paths of folders that must exist even if no file is in them.
+        origin: The path that error messages name.
+        files: The content of each file, by its path in the submission.
+        executables: The paths of the files that may be run as programs.
+        folders: The paths of the folders that must exist even if they hold no file.
     """
 
     origin: str
@@ -56,11 +56,11 @@ def read(path: str) -> Contents:
     try:
         with tarfile.open(path, "r|gz") as archive:
             for member in archive:
-                name = _inside(path, member.name, member.name)
+                name = _checked_path(path, member.name, member.name)
                 contents.reserve(name, member.size + tarfile.BLOCKSIZE, bool(member.mode & 0o100))
                 if member.issym() or member.islnk():
                     start = posixpath.dirname(name) if member.issym() else ""
-                    links[name] = _inside(path, posixpath.join(start, member.linkname), name)
+                    links[name] = _checked_path(path, posixpath.join(start, member.linkname), name)
                 elif file := member.isfile() and archive.extractfile(member):
                     contents.files[name] = file.read()
                 elif member.isdir():
@@ -82,7 +82,8 @@ def parents(name: str) -> Iterator[str]:
         yield name
 
 
-def _inside(archive: str, path: str, member: str) -> str:
+def _checked_path(archive: str, path: str, member: str) -> str:
+    """Returns a normalised path, or raises `UsageError` if it leads out of the archive."""
     plain = posixpath.normpath(path)
     if plain.startswith("/") or plain.partition("/")[0] == "..":
         raise errors.UsageError(f"{archive} has {member}, which leads out of its folder")
@@ -90,12 +91,13 @@ def _inside(archive: str, path: str, member: str) -> str:
 
 
 def _copy_links(contents: Contents, links: dict[str, str]) -> None:
+    """Adds a copy of each link's target, a file or a folder, under the link's name."""
     links = {name: target for name, target in links.items() if target not in parents(name)}
     originals, names = dict(contents.files), sorted([*contents.files, *links])
     waiting = [(name, target, 0) for name, target in links.items()]
     while waiting:
         name, target, depth = waiting.pop()
-        contents.reserve(name, tarfile.BLOCKSIZE)  # This ends a maze of links to folders.
+        contents.reserve(name, tarfile.BLOCKSIZE)  # The size limit stops endless folder links.
         link = next((x for x in (target, *parents(target)) if x in links), None)
         if target in originals:
             contents.reserve(name, len(originals[target]), is_executable=True)
@@ -115,7 +117,7 @@ def write(
 ) -> None:
     """Writes an archive of some files and empty folders. Equal inputs give equal bytes."""
     with (
-        gzip.GzipFile(_PACKED_AS, "wb", 6, file, mtime=0) as packed,
+        gzip.GzipFile(_GZIP_NAME, "wb", 6, file, mtime=0) as packed,
         tarfile.open(None, "w", packed) as archive,
     ):
         for name in sorted(folders):
@@ -129,6 +131,6 @@ def write(
 
 
 def is_ours(path: pathlib.Path) -> bool:
-    """Whether `write` made a file."""
+    """Returns whether a file is an archive that `write` made."""
     with path.open("rb") as file:
-        return file.read(64).startswith(_PACKED_AS.encode(), 10)  # The name follows ten bytes.
+        return file.read(64).startswith(_GZIP_NAME.encode(), 10)  # The name follows ten bytes.

@@ -1,4 +1,4 @@
-"""A submission's files: one Python file with its siblings, a folder, or a `.tar.gz`."""
+"""Collects a bot's files from a Python file and its siblings, a folder, or a `.tar.gz` archive."""
 
 import atexit
 import functools
@@ -16,27 +16,26 @@ MAIN = "main.py"
 
 
 def is_bundle(path: str) -> bool:
-    """Whether a path is an archive or a bot's folder, as opposed to a file or a run."""
-    is_run = os.path.isdir(os.path.join(path, "checkpoints")) and os.path.isfile(
-        f"{path}/train.csv"
-    )
+    """Returns whether a path is an archive or a bot's folder, and not a single file or a run."""
+    has_checkpoints = os.path.isdir(os.path.join(path, "checkpoints"))
+    is_run = has_checkpoints and os.path.isfile(f"{path}/train.csv")
     return path.lower().endswith(archives.SUFFIXES) or (
         os.path.isfile(os.path.join(path, MAIN)) and not is_run
     )
 
 
 class Bundle:
-    """The files of a bot. All are read at once, so that they can travel to other machines.
+    """The files of a bot, all read into memory so that they can be sent to other machines.
 
     Attributes:
-        files: their contents, by their paths in the bot's folder.
-        executables: the paths of those that may be run as programs.
-        folders: the paths of folders that it needs even if they are empty, such as its logs'.
-        main: the path of the one that Kaggle runs.
-        home: the user's folder that holds them; `None` for an archive.
-        needed: the paths of those that the bot is known to use. For an archive that is all.
-        logs: the paths of the files in `home` that the bot only writes.
-        digest: changes with any of the files. It is empty for a bot of one file.
+        files: The content of each file, by its path in the bot's folder.
+        executables: The paths of the files that may be run as programs.
+        folders: The paths of the folders that the bot needs even if they are empty, as for logs.
+        main: The path of the file that Kaggle runs.
+        home: The user's folder that holds the files, or `None` for an archive.
+        needed: The paths of the files that the bot is known to use. In an archive, all files are.
+        logs: The paths of the files in `home` that the bot only writes.
+        digest: A hash that changes when any of the files does. It is empty for a one-file bot.
     """
 
     def __init__(self, path: str):
@@ -64,17 +63,17 @@ class Bundle:
             deeper = [name for name in self.files if posixpath.basename(name) == MAIN]
             hint = f"; it has {deeper[0]}, so pack that folder's contents" if deeper else ""
             raise errors.UsageError(f"{path} has no {MAIN} at its top{hint}")
-        self.digest = _combined(digests) if len(digests) > 1 else ""
+        self.digest = _combined_digest(digests) if len(digests) > 1 else ""
 
     @functools.cached_property
     def _folder_name(self) -> str:
-        return _combined(_digests(self.files))
+        return _combined_digest(_digests(self.files))
 
     def folder(self) -> str:
-        """Returns where the files are: the user's folder, or else a temporary one."""
+        """Returns the user's folder if it is on this machine, or else a temporary copy."""
         if self.home and os.path.isfile(os.path.join(self.home, self.main)):
             return self.home
-        folder = _temporary() / self._folder_name
+        folder = _temporary_root() / self._folder_name
         if not folder.exists():
             for name, content in self.files.items():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -85,9 +84,9 @@ class Bundle:
         return str(folder)
 
     def alias(self) -> str:
-        """Returns a folder whose `agent` is `folder`, to stand for `/kaggle_simulations`."""
+        """Returns a stand-in for `/kaggle_simulations`, in which `agent` links to `folder()`."""
         folder = self.folder()
-        alias = _temporary() / f"at_{hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]}"
+        alias = _temporary_root() / f"at_{hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]}"
         if not alias.exists():
             alias.mkdir()
             (alias / "agent").symlink_to(folder)
@@ -98,13 +97,13 @@ def _digests(files: dict[str, bytes]) -> dict[str, str]:
     return {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
 
 
-def _combined(digests: dict[str, str]) -> str:
+def _combined_digest(digests: dict[str, str]) -> str:
     text = " ".join(digests[name] + name for name in sorted(digests))
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
 @functools.cache
-def _temporary() -> pathlib.Path:
+def _temporary_root() -> pathlib.Path:
     folder = tempfile.mkdtemp(prefix="mrl_bots_")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return pathlib.Path(folder)

@@ -1,4 +1,4 @@
-"""A Kaggle submission as a fighter."""
+"""Runs a Kaggle submission as a fighter."""
 
 import ast
 import copy
@@ -15,17 +15,19 @@ from mrl.base import errors, settings
 from mrl.environments.games import kaggle_game
 from mrl.process import compiling
 
-_GRACE_SECONDS = 1.0  # For passing messages, which the clock leaves out.
+_GRACE_SECONDS = 1.0  # Extra time for passing messages, which is not charged to the bot.
 
 
 @dataclasses.dataclass(frozen=True)
 class Limits(settings.Settings):
-    """A bot's options that are mrl's own. Any other sets one of its module-level constants.
+    """The options of a bot that mrl interprets. Any other option sets a constant in its main file.
 
     Attributes:
-        overage: the bank of seconds beyond `actTimeout`; by default the game's.
-        memory_mb: caps the bot's data.
-        python: the interpreter that runs it; by default mrl's.
+        overage: The seconds that the bot may use beyond `actTimeout`, summed over a game. By
+            default it is the game's `remainingOverageTime`.
+        memory_mb: The limit on the memory that the bot allocates, in MiB.
+        python: The Python interpreter or virtual environment that runs the bot. By default it is
+            the interpreter that runs mrl.
     """
 
     overage: float | None = settings.bounded(None, 0)
@@ -34,24 +36,31 @@ class Limits(settings.Settings):
 
 
 class FileFighter(interfaces.Fighter):
-    """Runs a file, a folder or an archive anew for each game, under Kaggle's clock.
+    """Runs a bot's file, folder or archive under Kaggle's time limits, in a new process each game.
 
-    That contains a bot's faults. It is no sandbox: the bot can do all that its user can.
+    The process isolates mrl from the bot's crashes and hangs. It is not a sandbox: the bot can do
+    anything that the user can.
 
     Attributes:
-        bundle: its files.
-        source: the text of the main one, with any constants set.
-        python: the interpreter that runs it.
+        bundle: The bot's files.
+        source: The source of the main file, with any constants replaced.
+        python: The path of the interpreter that runs the bot.
     """
 
     def __init__(self, path: str, options: dict[str, Any]):
+        """Reads and checks the bot.
+
+        Args:
+            path: A Python file, a folder with `main.py`, or a `.tar.gz` archive.
+            options: Fields of `Limits`, and new values for module-level constants of the main file.
+        """
         if os.name != "posix":
             raise errors.UsageError("files as fighters need Linux or macOS; on Windows, use WSL")
         self.name, self._limits, self.bundle = path, Limits.pick(options), bundles.Bundle(path)
         self.python = _interpreter(self._limits.python)
-        is_ours, main = self.python == sys.executable, self.bundle.main
+        is_our_python, main = self.python == sys.executable, self.bundle.main
         shown = os.path.join(path, main) if bundles.is_bundle(path) else path
-        source = sources.read(self.bundle.files[main], shown, is_ours)
+        source = sources.read(self.bundle.files[main], shown, is_our_python)
         values = {key: value for key, value in options.items() if key not in Limits.names()}
         for key in sorted(values.keys() - (known := sources.constants(source) if values else {})):
             raise errors.unknown("bot file setting", key, [*known, *Limits.names()])
@@ -61,10 +70,10 @@ class FileFighter(interfaces.Fighter):
         names, sets_variables = scanning.libraries(self.bundle.files, main)
         self._libraries = process.Libraries(tuple(names), is_exclusive=sets_variables)
         self._process: process.BotProcess | None = None
-        self._overage, self._used = self._limits.overage, 0.0
+        self._overage, self._seconds_used = self._limits.overage, 0.0
         self._began = compiling.clock()
-        process.runner_of(self.python, self._libraries).send(names)  # It imports as mrl starts.
-        kinds = map(type, ast.parse(self.source).body) if is_ours else [ast.FunctionDef]
+        process.get_runner(self.python, self._libraries).send(names)  # Starts importing early.
+        kinds = map(type, ast.parse(self.source).body) if is_our_python else [ast.FunctionDef]
         if not {ast.FunctionDef, ast.ClassDef} & set(kinds):
             self._check_for_callable()
 
@@ -88,12 +97,14 @@ class FileFighter(interfaces.Fighter):
         return copy.copy(self)
 
     def _check_for_callable(self) -> None:
-        """Only running it can tell. A file that fails or stalls in that will lose its games."""
+        """Loads the bot in a trial process, and raises `UsageError` if it defines no callable.
+
+        A bot that fails or stalls while loading passes this check, and forfeits its games instead.
+        """
         trial = process.BotProcess(self.python, self._libraries, self.setup(0))
         try:
-            reply = trial.ask(
-                {}, min(10 if self._overage is None else self._overage, 10) + _GRACE_SECONDS
-            )
+            seconds = 10 if self._overage is None else min(self._overage, 10)
+            reply = trial.ask({}, seconds + _GRACE_SECONDS)
         finally:
             trial.stop()
         if reply == {"callable": False}:
@@ -109,7 +120,7 @@ class FileFighter(interfaces.Fighter):
 
     def act(self, views: interfaces.Views) -> list[Any]:
         observation, configuration = views.kaggle(0)
-        if self.fault:  # Some engines go on asking.
+        if self.fault:  # Some engines keep asking a seat for moves after it has failed.
             return [None]
         if self._process is None:
             self._setup = self.setup(int(views.seeds[0]))
@@ -120,23 +131,27 @@ class FileFighter(interfaces.Fighter):
             "observation": {**observation, "remainingOverageTime": self._overage},
             "configuration": {**configuration, "__raw_path__": self._setup["path"]},
         }
-        free = configuration["actTimeout"]
-        in_game = self._left_of_game(configuration["runTimeout"], views.seating)
-        allowed = min(free + self._overage, in_game)
+        act_timeout = configuration["actTimeout"]
+        in_game = self._run_time_left(configuration["runTimeout"], views.seating)
+        allowed = min(act_timeout + self._overage, in_game)
         reply = self._process.ask(request, allowed + _GRACE_SECONDS)
         if reply is not None and "action" not in reply:
             return self._forfeit("ERROR", str(reply.get("error", "the file has no callable")))
         if reply is None or reply["seconds"] > allowed:
             whose = "the game's runTimeout" if allowed == in_game else "its clock"
             return self._forfeit("TIMEOUT", f"no move within the {allowed:.2f} s left of {whose}")
-        self._overage -= max(reply["seconds"] - free, 0)
-        self._used += reply["seconds"]
+        self._overage -= max(reply["seconds"] - act_timeout, 0)
+        self._seconds_used += reply["seconds"]
         return [views.from_kaggle(0, reply["action"])]
 
-    def _left_of_game(self, run_timeout: float, seating: interfaces.Seating) -> float:
-        """`runTimeout` is for all seats together. A bot within its share of it is not to blame."""
+    def _run_time_left(self, run_timeout: float, seating: interfaces.Seating) -> float:
+        """Returns the seconds that the bot may still use under the game's `runTimeout`.
+
+        `runTimeout` covers all seats together. A bot can always use its equal share of that time,
+        even if other seats were slow.
+        """
         share = run_timeout / (seating.game.num_seats if seating.game else 2)
-        return max(run_timeout - (compiling.clock() - self._began), share - self._used, 0)
+        return max(run_timeout - (compiling.clock() - self._began), share - self._seconds_used, 0)
 
     def leave(self) -> None:
         if self._process is not None:
@@ -150,7 +165,7 @@ class FileFighter(interfaces.Fighter):
 
 
 def _interpreter(name: str | None) -> str:
-    """Takes a program, or the folder of a virtual environment."""
+    """Returns the path of a Python interpreter, given a program or a virtual environment."""
     if name is None:
         return sys.executable
     path = os.path.expanduser(name)

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from mrl.agents.opponents.bots import archives, runner, scanning
 from mrl.runs import results, seals
 
-#: How an episode, a transcript and an exported submission begin.
+#: Matches the start of an episode, a transcript or an exported submission that mrl wrote.
 _SIGNATURE = re.compile(
     rb'\{"name":"[^"]*","title":"[^"]*","schema_version":\d+,"configuration":'
     rb'|\{"format_version":\d+,"transcript":'
@@ -24,8 +24,8 @@ _SIGNATURE = re.compile(
 )
 
 
-def _is_signed(path: pathlib.Path) -> bool:
-    """Whether a file says that mrl wrote it, as those do that need no result folder."""
+def _has_mrl_signature(path: pathlib.Path) -> bool:
+    """Returns whether a file's content shows that mrl wrote it, for files outside any manifest."""
     if path.suffix == ".html":
         return seals.is_intact(path)
     with path.open("rb") as file:
@@ -33,23 +33,29 @@ def _is_signed(path: pathlib.Path) -> bool:
 
 
 class Access(NamedTuple):
-    """The first time that `runner` saw a bot write a file, or read one that it was not known to."""
+    """A record of the first time that a bot wrote a file, or read a file not known to be its own.
 
-    digest: str | None  # Of the file just before that; `None` if there was no file.
-    was_counted: bool  # Whether the bot's version covered the file then.
+    Attributes:
+        digest: The hash of the file just before the access, or `None` if none was recorded.
+        was_counted: Whether the file was part of the bot's version hash at that time.
+    """
+
+    digest: str | None
+    was_counted: bool
 
 
 class BotFolder:
-    """The files of a bot that lies in a folder, alone or among other things.
+    """Finds the files of a bot in a folder that may also hold unrelated files.
 
-    A bot has the modules that it imports, the files that its code names, and those that it has been
-    seen to read. A bot that is given as a whole folder has the other files there too, except for
-    mrl's results. A file that the bot writes and never reads is a log, and is not one of its files.
+    A bot's files are the modules that it imports, the files that its code names, and the files that
+    it has been seen to read. A bot that is given as a whole folder also has the folder's other
+    files, except for mrl's results. A file that the bot writes and never reads is a log, and is not
+    one of its files.
 
     Attributes:
-        contents: the bot's files.
-        needed: the paths of those that it imports, names or has been seen to read.
-        logs: the paths of the logs that exist.
+        contents: The bot's files.
+        needed: The paths of the files that the bot imports, names or has been seen to read.
+        logs: The paths of the bot's existing logs.
     """
 
     def __init__(self, origin: str, home: str, main: str, is_whole: bool):
@@ -66,18 +72,18 @@ class BotFolder:
         self.contents.folders |= set(map(posixpath.dirname, self.logs)) - {""}
 
     def _add(self, name: str) -> None:
-        """Reads a file as one of the bot's."""
+        """Reads a file into `contents`, unless it is already there."""
         if name not in self.contents.files:
             status = (self._home / name).stat()
             self.contents.reserve(name, status.st_size, bool(status.st_mode & 0o100))
             self.contents.files[name] = (self._home / name).read_bytes()
 
     def digests(self) -> dict[str, str]:
-        """Returns the digests that make up the bot's version, by path.
+        """Returns the hashes that make up the bot's version, by path.
 
-        Learning what a file is must not change the version of a bot that has not changed. So a log
-        that was once counted keeps the digest that it had then, and a file that was found to be
-        read counts only when it differs from what was found.
+        Discovering how a bot uses a file must not change the version of an unchanged bot. So a file
+        that was counted before it proved to be a log keeps the hash that it had then. A file that
+        the bot was first seen to read at run time counts only once its content has changed.
         """
         files = self.contents.files
         found = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
@@ -88,16 +94,17 @@ class BotFolder:
         return earlier | found
 
     def _accesses(self, kind: str) -> dict[str, Access]:
+        """Returns the `read` or the `written` accesses that `runner` recorded, by path."""
         found = {}
         for path in (self._home / runner.ACCESSES / self._main).glob(f"{kind}_*.json"):
-            with contextlib.suppress(ValueError, KeyError, TypeError):  # A kill may have torn it.
+            with contextlib.suppress(ValueError, KeyError, TypeError):  # It may be incomplete.
                 entry = json.loads(path.read_bytes())
                 if not entry["name"].startswith("/") and ".." not in entry["name"].split("/"):
                     found[entry["name"]] = Access(entry["digest"], entry["was_counted"])
         return found
 
     def _follow_code(self) -> set[str]:
-        """Returns the files that the main one imports or names, directly or through others."""
+        """Returns the files that the main file imports or names, directly or indirectly."""
         found: set[str] = set()
         waiting = [*filter(self._is_file, self._read), self._main]
         expanded: set[str] = set()
@@ -122,6 +129,7 @@ class BotFolder:
         return found
 
     def _without_logs(self, names: Iterable[str]) -> set[str]:
+        """Returns the names that are not logs, and adds the other names to `logs`."""
         found: set[str] = set()
         for name in names:
             (self.logs if self._is_log(name) else found).add(name)
@@ -146,10 +154,14 @@ class BotFolder:
                 self._results[folder] = results.listed_in(folder)
             if path in self._results[folder]:
                 return True
-        return _is_signed(path)
+        return _has_mrl_signature(path)
 
     def _walk(self, folder: str, above: tuple[pathlib.Path, ...]) -> Iterator[str]:
-        """Yields a folder's files. It follows links, except those that lead back to above them."""
+        """Yields the files below a folder, except hidden files, virtual environments and results.
+
+        It follows symbolic links unless they form a cycle. `above` holds the resolved paths of the
+        folders that led here.
+        """
         path = self._home / folder
         real = path.resolve()
         if any(x.is_relative_to(real) for x in above) or (above and (path / "pyvenv.cfg").exists()):

@@ -1,4 +1,4 @@
-"""The other end of `runner`: starts it, and talks to a bot without waiting past a deadline."""
+"""The client of `runner`: starts that program, and exchanges messages with bots under deadlines."""
 
 import contextlib
 import json
@@ -18,18 +18,23 @@ import numpy as np
 
 from mrl.base import errors
 
-MAX_OUTPUT = 1 << 16  # Bytes that are kept of what a bot prints in a game,
-_FIRST_OUTPUT = 1 << 13  # of which these are from its start and the others from its end.
+MAX_OUTPUT = 1 << 16  # Bytes of a bot's printed output that are kept for each game.
+_HEAD_BYTES = 1 << 13  # This many of them come from the start, and the rest from the end.
 _MAX_REPLY = 1 << 22
 _START_SECONDS = 120  # For importing libraries.
 _RUNNER = str(pathlib.Path(__file__).with_name("runner.py"))
 
 
 class Libraries(NamedTuple):
-    """The modules to import once, before any of a bot's games."""
+    """The libraries that the runner imports once, before any of a bot's games.
+
+    Attributes:
+        names: The names of the modules to import.
+        is_exclusive: Whether the runner must have imported no other libraries, because the bot sets
+            environment variables that libraries read on import.
+    """
 
     names: tuple[str, ...] = ()
-    #: Whether no others may be loaded: the bot sets variables that they would read on import.
     is_exclusive: bool = False
 
 
@@ -40,7 +45,7 @@ def _environment() -> dict[str, str]:
 
 
 class _Runner:
-    """A process that forks bots for this process, and ends with it."""
+    """A handle on a `runner` process, which forks bots and exits when this process does."""
 
     def __init__(self, python: str):
         self._control, theirs = socket.socketpair()
@@ -61,10 +66,11 @@ class _Runner:
         self._imported: set[str] = set()
 
     def send(self, libraries: Sequence[str], descriptors: Sequence[int] = ()) -> None:
+        """Asks the runner to import libraries and, given four `descriptors`, to fork a bot."""
         new = [name for name in libraries if name not in self._imported]
         self._imported.update(new)
         if new or descriptors:
-            with contextlib.suppress(OSError):  # Whoever waits for it will notice.
+            with contextlib.suppress(OSError):  # `BotProcess` detects a dead runner.
                 socket.send_fds(self._control, [b" "], descriptors)
                 self._control.sendall(json.dumps(new).encode() + b"\n")
 
@@ -72,8 +78,12 @@ class _Runner:
 _runners: dict[tuple[Any, ...], _Runner] = {}
 
 
-def runner_of(python: str, libraries: Libraries) -> _Runner:
-    """Returns a live runner. Bots share one, unless they need it to have started otherwise."""
+def get_runner(python: str, libraries: Libraries) -> _Runner:
+    """Returns a live runner, and starts one if necessary.
+
+    Bots share a runner unless they differ in interpreter, `PYTHON*` variables or exclusive
+    libraries.
+    """
     variables = [each for each in os.environ.items() if each[0].startswith("PYTHON")]
     key = os.getpid(), python, libraries.is_exclusive and libraries.names, *variables
     if key not in _runners or _runners[key].process.poll() is not None:
@@ -81,8 +91,8 @@ def runner_of(python: str, libraries: Libraries) -> _Runner:
     return _runners[key]
 
 
-def _revived(entries: dict[str, Any]) -> Any:
-    """NumPy's numbers come back as what they were, since an engine may take or refuse them."""
+def _decode_numpy(entries: dict[str, Any]) -> Any:
+    """Restores a NumPy value in a reply to its type, which decides whether an engine accepts it."""
     if entries.keys() != {"__foreign__", "value"}:
         return entries
     kind = np.sctypeDict.get(entries["__foreign__"], np.array)
@@ -97,32 +107,40 @@ def _kill_session(session: int) -> None:
 
 
 def _stop(runner: _Runner, bot: int, lifeline: socket.socket, pipes: list[int]) -> None:
+    """Ends a bot by closing its lifeline, and closes its pipes."""
     with contextlib.suppress(OSError):
         lifeline.shutdown(socket.SHUT_WR)
     if not select.select([lifeline], [], [], 1)[0] or runner.process.poll() is not None:
-        _kill_session(bot)  # The runner could not tidy up.
+        _kill_session(bot)  # The runner did not end the bot's processes.
     lifeline.close()
     for pipe in pipes:
         os.close(pipe)
 
 
 class BotProcess:
-    """One bot, from its first move until `stop`."""
+    """The process of one bot in one game. Calling `stop`, or garbage collection, ends it."""
 
     def __init__(self, python: str, libraries: Libraries, setup: dict[str, Any]):
-        """If importing the `libraries` ahead fails, the bot is left to import them itself."""
+        """Forks the bot from a runner.
+
+        Args:
+            python: The path of the interpreter.
+            libraries: The libraries to import in advance. If that fails, the bot imports them.
+            setup: The result of `FileFighter.setup`, which is sent before the first request.
+        """
         none_ahead = libraries._replace(names=())
         if not (self._start(python, libraries) or self._start(python, none_ahead)):
             raise errors.UsageError(f"{python} cannot run bots; it must be Python 3.9 or later")
         place = {"cwd": os.getcwd(), "environment": _environment()}
         self._unsent = json.dumps(setup | place).encode() + b"\n"
-        self._first, self._last, self._dropped = b"", b"", 0
+        self._head, self._tail, self._dropped = b"", b"", 0
 
     def _start(self, python: str, libraries: Libraries) -> bool:
-        (its_requests, self._requests), (self._replies, its_replies) = os.pipe(), os.pipe()
-        (self._printed, its_output), (lifeline, its_lifeline) = os.pipe(), socket.socketpair()
-        theirs = its_requests, its_replies, its_output, its_lifeline.detach()
-        ours, runner = [self._requests, self._replies, self._printed], runner_of(python, libraries)
+        """Asks a runner to fork the bot, and returns whether it did."""
+        (bot_requests, self._requests), (self._replies, bot_replies) = os.pipe(), os.pipe()
+        (self._printed, bot_output), (lifeline, bot_lifeline) = os.pipe(), socket.socketpair()
+        theirs = bot_requests, bot_replies, bot_output, bot_lifeline.detach()
+        ours, runner = [self._requests, self._replies, self._printed], get_runner(python, libraries)
         runner.send(libraries.names, theirs)
         for pipe in theirs:
             os.close(pipe)
@@ -141,11 +159,12 @@ class BotProcess:
 
     @property
     def output(self) -> str:
+        """The text that the bot has printed. Beyond `MAX_OUTPUT` bytes, the middle is left out."""
         gap = f"\n[{self._dropped:,} more bytes]\n".encode() if self._dropped else b""
-        return (self._first + gap + self._last).decode(errors="replace")
+        return (self._head + gap + self._tail).decode(errors="replace")
 
     def ask(self, request: dict[str, Any], seconds: float) -> dict[str, Any] | None:
-        """Returns the reply, or `None` if none came in time."""
+        """Sends a request, and returns the reply, or `None` if none comes within `seconds`."""
         unsent, self._unsent = memoryview(self._unsent + json.dumps(request).encode() + b"\n"), b""
         reply, deadline = b"", time.monotonic() + seconds
         with selectors.DefaultSelector() as selector:
@@ -160,30 +179,31 @@ class BotProcess:
                         chunk = os.read(self._replies, 1 << 16)
                         reply += chunk if chunk and len(reply) < _MAX_REPLY else b"\n"
                     elif ready.fd == self._printed:
-                        if not self._listen():
+                        if not self._read_output():
                             selector.unregister(self._printed)
                     elif not (unsent := self._send(unsent)):
                         selector.unregister(self._requests)
-        self._listen()
+        self._read_output()
         try:
-            return dict(json.loads(reply.partition(b"\n")[0], object_hook=_revived))
+            return dict(json.loads(reply.partition(b"\n")[0], object_hook=_decode_numpy))
         except (ValueError, TypeError, RecursionError):
             return {"error": "the process ended, or its reply was too large or unreadable"}
 
     def _send(self, unsent: memoryview) -> memoryview:
+        """Writes as much as the request pipe accepts, and returns the remainder."""
         try:
             return unsent[os.write(self._requests, unsent) :]
         except BrokenPipeError:
             return unsent[:0]
 
-    def _listen(self) -> bool:
-        """Takes in what was printed. Returns whether more can come."""
+    def _read_output(self) -> bool:
+        """Reads the bot's pending printed output, and returns whether the pipe is still open."""
         try:
             chunk = os.read(self._printed, 1 << 20)
         except BlockingIOError:
             return True
-        room = _FIRST_OUTPUT - len(self._first)
-        self._first, rest = self._first + chunk[:room], self._last + chunk[room:]
-        self._last = rest[_FIRST_OUTPUT - MAX_OUTPUT :]
-        self._dropped += len(rest) - len(self._last)
+        room = _HEAD_BYTES - len(self._head)
+        self._head, rest = self._head + chunk[:room], self._tail + chunk[room:]
+        self._tail = rest[_HEAD_BYTES - MAX_OUTPUT :]
+        self._dropped += len(rest) - len(self._tail)
         return bool(chunk)

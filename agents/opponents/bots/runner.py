@@ -1,10 +1,13 @@
-"""The program that runs bots. It imports nothing of mrl, so that any Python from 3.9 on can be it.
+"""The fork server that runs bots. It imports nothing from mrl, and runs on Python 3.9 or later.
 
-It imports the bots' libraries once, and forks a child for each seat of each game, which so starts
-from fresh module state. Its argument is a socket. Each message there is a line of JSON with the
-libraries to import; one that starts a game also brings four descriptors: requests and replies,
-which carry a line of JSON each, the bot's output, and a lifeline. When the bot ends, or its
-lifeline closes because mrl is done or dead, this process kills all that the bot started.
+The server imports the bots' libraries once, and forks a child for each seat of each game, so every
+game starts from fresh module state. Its one argument is the file descriptor of a control socket.
+Each message on that socket is a line of JSON that lists libraries to import.
+
+A message that starts a bot also carries four file descriptors: requests and replies, with one line
+of JSON for each message; the bot's printed output; and a lifeline, a socket that closes when mrl is
+done with the bot or has died. When the bot exits or its lifeline closes, the server kills every
+process that the bot started.
 """
 
 from __future__ import annotations
@@ -27,9 +30,9 @@ import time
 import traceback
 from typing import Any, TextIO
 
-SERVERS_FOLDER = "/kaggle_simulations"  # A submission is unpacked into its `agent`.
-ACCESSES = ".mrl_bots"  # In a bot's folder: the record of files that it was seen to use.
-_SEEDED = "numpy.random", "torch"
+SERVERS_FOLDER = "/kaggle_simulations"  # Kaggle unpacks a submission into `agent` below this.
+ACCESSES = ".mrl_bots"  # The subfolder of a bot's folder that records which files it has used.
+_SEEDED_LIBRARIES = "numpy.random", "torch"
 _PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -51,7 +54,7 @@ def _seed_library(module: Any, seed: int) -> None:
         module.seed(seed % 2**32)
 
 
-def _own_name(path: Any, setup: dict[str, Any]) -> str | None:
+def _path_in_bot(path: Any, setup: dict[str, Any]) -> str | None:
     """Returns a path relative to the bot's folder, or `None` if it lies elsewhere."""
     path, folder = os.path.abspath(os.fsdecode(path)), os.path.dirname(setup["path"])
     for start in os.path.join(setup["alias"], "agent"), folder, os.path.realpath(folder):
@@ -60,10 +63,10 @@ def _own_name(path: Any, setup: dict[str, Any]) -> str | None:
     return None
 
 
-class _Accesses:
-    """An audit hook that records the bot's logs, and the files that mrl did not know it to read.
+class _AccessRecorder:
+    """An audit hook that records which files the bot writes, and which unexpected files it reads.
 
-    It records an access before it happens, so a bot that is killed leaves nothing unrecorded.
+    Each access is recorded before it happens, so nothing is missed if the bot is killed.
     """
 
     def __init__(self, setup: dict[str, Any]):
@@ -75,17 +78,17 @@ class _Accesses:
     def __call__(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" and not isinstance(arguments[0], int):
             writes = arguments[2] & (os.O_WRONLY | os.O_APPEND | os.O_TRUNC | os.O_EXCL)
-            self._note(arguments[0], "written" if writes else "read")
+            self._on_access(arguments[0], "written" if writes else "read")
         elif event == "os.rename":
-            self._note(arguments[1], "written")
+            self._on_access(arguments[1], "written")
 
-    def _note(self, path: Any, kind: str) -> None:
+    def _on_access(self, path: Any, kind: str) -> None:
         with contextlib.suppress(OSError, ValueError):
-            name = _own_name(path, self._setup)
+            name = _path_in_bot(path, self._setup)
             if name is None or name in self._seen or _is_library_or_record(name):
                 return
             exists = os.path.isfile(path)
-            if exists or kind == "written":  # A game's first use of a file tells what it is.
+            if exists or kind == "written":  # The first access in a game classifies the file.
                 self._seen.add(name)
                 if kind == "written" or name not in self._counted:
                     self._record(name, kind, exists)
@@ -109,8 +112,11 @@ def _is_library_or_record(name: str) -> bool:
     return is_python or bool({ACCESSES, "__pycache__", "site-packages"} & set(parts))
 
 
-class _Hooks:
-    """Seeds libraries as the bot imports them, and shows its own modules where their folder is."""
+class _ImportHook:
+    """An import hook that seeds NumPy and torch, and redirects Kaggle's path in the bot's modules.
+
+    `/kaggle_simulations` in their source is replaced with the local folder that stands in for it.
+    """
 
     def __init__(self, setup: dict[str, Any]):
         self._setup = setup
@@ -119,7 +125,7 @@ class _Hooks:
         if name in sys.builtin_module_names:
             return None
         spec: Any = importlib.machinery.PathFinder.find_spec(name, path)
-        if spec and spec.origin and name in _SEEDED:
+        if spec and spec.origin and name in _SEEDED_LIBRARIES:
             execute, seed = spec.loader.exec_module, self._setup["seed"]
 
             def execute_and_seed(module: Any) -> None:
@@ -129,7 +135,7 @@ class _Hooks:
             spec.loader.exec_module = execute_and_seed
             return spec
         origin = spec.origin if spec and spec.origin else ""
-        if not (origin.endswith(".py") and _own_name(origin, self._setup)):
+        if not (origin.endswith(".py") and _path_in_bot(origin, self._setup)):
             return None
         source = spec.loader.get_source(name)
         if SERVERS_FOLDER in source:
@@ -141,7 +147,10 @@ class _Hooks:
 
 
 def _unshadow(folder: str) -> None:
-    """Some of Kaggle's games put folders of theirs on the path, with modules such as `agents`."""
+    """Removes Kaggle's game folders from `sys.path`, and unloads modules that shadow the bot's.
+
+    Some of Kaggle's games add their folders to the path, with modules such as `agents`.
+    """
     inside = os.path.join("kaggle_environments", "envs")
     own = {name.partition(".")[0] for name in os.listdir(folder)}
     for name, module in list(sys.modules.items()):
@@ -151,16 +160,19 @@ def _unshadow(folder: str) -> None:
 
 
 def load(setup: dict[str, Any]) -> Any:
-    """Kaggle's rule: siblings can be imported while loading, and the last callable is the agent."""
+    """Runs the bot's main file, and returns the last callable that it defines, or `None`.
+
+    As on Kaggle, the bot's folder is on `sys.path` only while the file is loading.
+    """
     path, seed, alias = setup["path"], setup["seed"], setup["alias"]
     folder = os.path.dirname(path)
     sys.argv[:] = [path]
     random.seed(seed)
-    for name in sys.modules.keys() & _SEEDED:
+    for name in sys.modules.keys() & _SEEDED_LIBRARIES:
         _seed_library(sys.modules[name], seed)
     if os.path.isdir(folder):
         _unshadow(folder)
-    sys.meta_path.insert(0, _Hooks(setup))
+    sys.meta_path.insert(0, _ImportHook(setup))
     scope: dict[str, Any] = {}
     sys.path.append(folder)
     exec(compile(setup["source"].replace(SERVERS_FOLDER, alias), path, "exec"), scope)
@@ -169,25 +181,29 @@ def load(setup: dict[str, Any]) -> Any:
 
 
 def arguments_of(agent: Any, request: Struct) -> list[Any]:
-    """Returns what Kaggle passes: as much of the observation and configuration as is taken."""
+    """Returns the observation and the configuration, cut to the number that `agent` takes."""
     arguments = [request["observation"], request["configuration"]]
     return arguments[: agent.__code__.co_argcount] if hasattr(agent, "__code__") else arguments
 
 
-def _limit_memory(more: int) -> None:
-    """The libraries that are loaded already may be another bot's, and do not count."""
+def _limit_memory(extra_bytes: int) -> None:
+    """Limits the process's data to its current size plus `extra_bytes`.
+
+    The libraries that are already loaded are not charged to the bot, as they may be another bot's.
+    """
     with contextlib.suppress(ValueError, OSError), open("/proc/self/statm") as file:
-        more += int(file.read().split()[5]) * resource.getpagesize()
+        extra_bytes += int(file.read().split()[5]) * resource.getpagesize()
     with contextlib.suppress(ValueError, OSError):  # Some systems have no such limit.
-        resource.setrlimit(resource.RLIMIT_DATA, (more, more))
+        resource.setrlimit(resource.RLIMIT_DATA, (extra_bytes, extra_bytes))
 
 
-def _plain(value: Any) -> Any:
-    """Kaggle takes no NumPy number for an int, so none must turn into one here."""
+def _encode_foreign(value: Any) -> Any:
+    """Encodes a non-JSON value with its type's name, as Kaggle takes no NumPy number as an int."""
     return {"__foreign__": type(value).__name__, "value": getattr(value, "tolist", str)()}
 
 
 def serve(requests: TextIO, replies: TextIO) -> None:
+    """Runs in the bot's process: reads the setup, and answers each request with a JSON line."""
     setup, agent = json.loads(requests.readline()), None
     with contextlib.suppress(OSError):
         os.chdir(setup["cwd"])
@@ -195,7 +211,7 @@ def serve(requests: TextIO, replies: TextIO) -> None:
     os.environ.update(setup["environment"])
     _limit_memory(setup["memory"])
     if setup["files"] is not None:
-        sys.addaudithook(_Accesses(setup))
+        sys.addaudithook(_AccessRecorder(setup))
     for line in requests:
         request, started = json.loads(line, object_hook=Struct), time.perf_counter()
         try:
@@ -206,7 +222,7 @@ def serve(requests: TextIO, replies: TextIO) -> None:
             else:
                 action = agent(*arguments_of(agent, request))
                 content = {"action": action, "seconds": time.perf_counter() - started}
-                reply = json.dumps(content, default=_plain, skipkeys=True)
+                reply = json.dumps(content, default=_encode_foreign, skipkeys=True)
         except BaseException as error:
             frames = error.__traceback__
             while frames and frames.tb_frame.f_code.co_filename == __file__:
@@ -228,15 +244,17 @@ def _children() -> list[int]:
 
 
 def _adopt_orphans() -> None:
-    """On Linux, what a descendant leaves behind then becomes this process's child."""
+    """Makes this process a subreaper on Linux, so that orphaned descendants become its children."""
     if sys.platform == "linux":
         _LIBC.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 class Server:
+    """Forks bots on request, and cleans up their processes when they end."""
+
     def __init__(self, control: socket.socket):
         self._control = control
-        self._bots: dict[int, tuple[int, int]] = {}  # Each one's replies and lifeline, by its id.
+        self._bots: dict[int, tuple[int, int]] = {}  # (replies, lifeline) by process id.
         self._signals, self._wake = os.pipe()
         os.set_blocking(self._wake, False)
         signal.set_wakeup_fd(self._wake)
@@ -255,13 +273,13 @@ class Server:
                     ended, status = os.waitpid(bot, os.WNOHANG)
                     if ended:
                         self._end(bot, status)
-            if self._control.fileno() in ready and not self._obey():
+            if self._control.fileno() in ready and not self._handle_message():
                 break
         for bot in list(self._bots):
             self._end(bot)
 
-    def _obey(self) -> bool:
-        """Returns whether mrl is still there."""
+    def _handle_message(self) -> bool:
+        """Handles one control message, and returns whether mrl is still connected."""
         line, descriptors, _, _ = socket.recv_fds(self._control, 1, 4)
         while line and not line.endswith(b"\n"):
             line += self._control.recv(1) or b"[]\n"
@@ -276,7 +294,7 @@ class Server:
         bot = os.fork()
         if bot == 0:
             try:
-                os.setsid()  # A bot that kills its own group must leave this process to tidy up.
+                os.setsid()  # The server must survive a bot that kills its own process group.
                 _adopt_orphans()
                 signal.set_wakeup_fd(-1)
                 signal.signal(signal.SIGCHLD, signal.SIG_DFL)
@@ -295,6 +313,7 @@ class Server:
             os.write(lifeline, str(bot).encode())
 
     def _end(self, bot: int, status: int | None = None) -> None:
+        """Kills a bot and its descendants, and writes how it ended to its reply pipe."""
         replies, lifeline = self._bots.pop(bot)
         with contextlib.suppress(OSError):
             os.killpg(bot, signal.SIGKILL)
@@ -319,6 +338,6 @@ class Server:
 if __name__ == "__main__":
     _LIBC = ctypes.CDLL(None)
     if sys.path[0] == os.path.dirname(os.path.abspath(__file__)):
-        del sys.path[0]  # Its neighbours would hide a bot's modules.
+        del sys.path[0]  # The modules beside this file would shadow a bot's modules.
     Server(socket.socket(fileno=int(sys.argv[1]))).run()
     os._exit(0)

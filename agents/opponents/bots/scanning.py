@@ -28,13 +28,13 @@ _SETS_VARIABLES = {"environ", "environb", "putenv", "unsetenv", "load_dotenv"}
 
 @dataclasses.dataclass
 class Paths:
-    """The paths that some code names, relative to the bot's folder.
+    """The paths that a bot's code names, relative to the bot's folder.
 
     Attributes:
-        exact: the paths that it spells out in full.
-        patterns: glob patterns for those with a computed part, as in `f"weights_{n}.csv"`.
-        read: glob patterns for those that it hands to a function which reads files.
-        written: the same for functions which write files.
+        exact: The paths that the code spells out in full.
+        patterns: Glob patterns for the paths with a computed part, as in `f"weights_{n}.csv"`.
+        read: Glob patterns for the paths that are passed to a function which reads files.
+        written: Glob patterns for the paths that are passed to a function which writes files.
     """
 
     exact: set[str] = dataclasses.field(default_factory=set)
@@ -52,7 +52,10 @@ def parse(content: bytes) -> ast.Module:
 
 
 def imported(nodes: Iterable[ast.AST], package: str = "") -> Iterator[str]:
-    """Yields the dotted names that some statements import. Not all of them need be modules."""
+    """Yields the dotted names that some statements import. Some may not be modules.
+
+    `package` is the folder of the importing module, against which relative imports are resolved.
+    """
     for node in nodes:
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
@@ -71,7 +74,7 @@ def module_paths(module: str) -> Iterator[str]:
 
 
 def words(content: bytes) -> set[str]:
-    """Returns the names of files and modules that a module's imports and short texts may hold."""
+    """Returns the possible file and module names in a module's imports and short strings."""
     nodes = list(ast.walk(parse(content)))
     texts = [x.value for x in nodes if isinstance(x, ast.Constant) and isinstance(x.value, str)]
     names = {x.rpartition("/")[2] for x in texts if len(x) < _MAX_PATH}
@@ -83,9 +86,9 @@ def libraries(files: Mapping[str, bytes], main: str) -> tuple[list[str], bool]:
     """Returns the libraries that may be imported before a bot is loaded.
 
     Returns:
-        The modules from elsewhere that loading the bot imports before its code first mentions the
-        environment variables, and whether there is such a mention. A library that is imported
-        after one must see what the bot has set.
+        The external modules that loading the bot imports before its code first mentions environment
+        variables, and whether there is such a mention. Libraries that are imported after the
+        mention are left out, because they must see the variables that the bot sets.
     """
     own = {part.partition(".")[0] for name in files for part in name.split("/")}
     found: dict[str, None] = {}
@@ -115,7 +118,7 @@ def _name_of(node: ast.AST) -> str:
 
 
 class PathFinder:
-    """Works out the text of each expression in a bot's modules, as far as constants decide it."""
+    """Finds the paths that a bot's modules name, by evaluating constant string expressions."""
 
     def __init__(self) -> None:
         self.paths = Paths()
@@ -123,7 +126,12 @@ class PathFinder:
         self._texts: dict[ast.AST, str] = {}
 
     def scan(self, nodes: list[ast.AST], package: str) -> Paths:
-        """Returns what all the `nodes` of one module name, and adds that to `paths`."""
+        """Returns the paths that one module names, and adds them to `paths`.
+
+        Args:
+            nodes: All nodes of the module's syntax tree.
+            package: The module's folder, relative to the bot's folder.
+        """
         self._values |= _constants(nodes)
         found = Paths()
         for node in nodes:
@@ -142,7 +150,7 @@ class PathFinder:
         return found
 
     def _uses(self, call: ast.Call, found: Paths) -> set[str] | None:
-        """Returns the set that the paths among a call's arguments belong in, if any."""
+        """Returns `found.read` or `found.written` if a call reads or writes files, else `None`."""
         name = _name_of(call.func)
         if name == "open":
             writes = any(_WRITE_MODE.fullmatch(self._text(mode)) for mode in _modes(call))
@@ -152,7 +160,7 @@ class PathFinder:
         return found.read if _READS.fullmatch(name) else None
 
     def _relative(self, node: ast.AST, package: str) -> Iterator[str]:
-        """Yields what an expression may mean as a path, from the bot's folder or the module's."""
+        """Yields the paths that an expression may mean, relative to the bot or to the module."""
         if self._text(node) == _UNKNOWN:
             return
         text = self._text(node).rpartition(f"{runner.SERVERS_FOLDER}/agent/")[2]
@@ -164,6 +172,7 @@ class PathFinder:
                 yield from {path, posixpath.join(package, path)}
 
     def _text(self, node: ast.AST) -> str:
+        """Returns an expression's string value, with `_UNKNOWN` for each part that is not known."""
         if node not in self._texts:
             self._texts[node] = _UNKNOWN  # A variable may be defined in terms of itself.
             with contextlib.suppress(RecursionError):
@@ -195,7 +204,7 @@ class PathFinder:
 
 
 def _constants(nodes: list[ast.AST]) -> dict[str, ast.expr]:
-    """Returns the value of each variable. That of one which is set in several places is unknown."""
+    """Returns the expression assigned to each variable, or a `None` constant if it can vary."""
     values: dict[str, ast.expr] = {}
     bindings: collections.Counter[str] = collections.Counter()
     for node in nodes:
@@ -227,4 +236,5 @@ def _modes(call: ast.Call) -> list[ast.expr]:
 
 
 def _pattern(path: str) -> str:
+    """Returns a glob pattern for a path, with `*` in place of each unknown part."""
     return "*".join(map(glob.escape, re.split(f"[{_UNKNOWN}*]+", path)))

@@ -1,4 +1,4 @@
-"""The text of a bot's main file, and its module-level constants."""
+"""Reads the source of a bot's main file, and replaces its module-level constants."""
 
 import ast
 import importlib.util
@@ -11,7 +11,7 @@ from mrl.base import errors
 
 
 def read(raw: bytes, path: str, is_our_python: bool = True) -> str:
-    """Returns a file's source. Only our own Python can judge its syntax."""
+    """Decodes a file's source, and checks its syntax if mrl's own interpreter will run it."""
     try:
         encoding = json.detect_encoding(raw)
         source = importlib.util.decode_source(raw) if encoding == "utf-8" else raw.decode(encoding)
@@ -29,7 +29,7 @@ def read(raw: bytes, path: str, is_our_python: bool = True) -> str:
 
 
 def constants(source: str) -> dict[str, ast.expr]:
-    """Returns what each name is first given at the top level of a file."""
+    """Returns the expression that is first assigned to each name at the top level of a module."""
     found: dict[str, ast.expr] = {}
     try:
         statements = ast.parse(source).body
@@ -48,9 +48,10 @@ def constants(source: str) -> dict[str, ast.expr]:
 
 
 def with_constants(source: str, values: Mapping[str, Any]) -> str:
-    """Replaces them where they are defined, so that all that follows from them changes too.
+    """Returns `source` with the first assignment of each name in `values` given the new value.
 
-    Every line keeps its number.
+    Values that the module derives from these constants therefore change too. Every line keeps its
+    number, so tracebacks still match the file.
     """
     if not values:
         return source
@@ -62,10 +63,8 @@ def with_constants(source: str, values: Mapping[str, Any]) -> str:
     for name, value in values.items():
         node: Any = nodes[name]
         start = starts[node.lineno - 1] + node.col_offset
-        end, breaks = (
-            starts[node.end_lineno - 1] + node.end_col_offset,
-            node.end_lineno - node.lineno,
-        )
+        end = starts[node.end_lineno - 1] + node.end_col_offset
+        breaks = node.end_lineno - node.lineno
         places[start] = end, f"({value!r}{chr(10) * breaks})" if breaks else repr(value)
     for start, (end, literal) in sorted(places.items(), reverse=True):
         text = text[:start] + literal.encode() + text[end:]
