@@ -149,8 +149,8 @@ def as_fighter(player: Player) -> interfaces.Fighter:
     """Converts a player to a fighter.
 
     Args:
-        player: An Acme actor, a function `agent(observation)` or `agent(observation,
-            configuration)`, or a fighter, which is returned unchanged.
+        player: An Acme actor, a function `agent(observation)` or
+            `agent(observation, configuration)`, or a fighter, which is returned unchanged.
 
     Raises:
         UsageError: If `player` is none of these.

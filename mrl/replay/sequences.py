@@ -12,8 +12,8 @@ class Sequences(NamedTuple):
 
     The arrays are batch-major. B is the batch size, T is the replay's `length`, and D is the size
     of a flat observation. If several batches are sampled at once, B stands for all axes of the
-    requested shape. The one-step target for step t of sequence b is `rewards[b, t] + discounts[b,
-    t] * value(observations[b, t + 1])`.
+    requested shape. The one-step target for step t of sequence b is
+    `rewards[b, t] + discounts[b, t] * value(observations[b, t + 1])`.
 
     A sequence with fewer than T steps is padded at the end. The padding repeats the last
     observation, and its actions, rewards and discounts are arbitrary, so multiply each step's loss

@@ -28,11 +28,11 @@ class Transitions(NamedTuple):
     Attributes:
         observations: The flat observation o_t at which the action was taken, float32 [B, D].
         actions: The action a_t. It is an index, int32 [B], or a vector, float32 [B, action_size].
-        returns: The discounted sum of the m rewards, without any bootstrap value, float32 [B]: `r_t
-            + gamma * d_t * r_{t+1} + gamma^2 * d_t * d_{t+1} * r_{t+2} + ...`.
-        discounts: The weight of the bootstrap value, float32 [B]: `gamma^m * d_t * ... *
-            d_{t+m-1}`. It is 0 after a termination, but not after a truncation such as a time
-            limit.
+        returns: The discounted sum of the m rewards, without any bootstrap value, float32 [B]:
+            `r_t + gamma * d_t * r_{t+1} + gamma^2 * d_t * d_{t+1} * r_{t+2} + ...`.
+        discounts: The weight of the bootstrap value, float32 [B]:
+            `gamma^m * d_t * ... * d_{t+m-1}`. It is 0 after a termination, but not after a
+            truncation such as a time limit.
         next_observations: The flat observation o_{t+m} to bootstrap from, float32 [B, D].
         extras: The extras stored with step t, float32 [B, extras_size], such as the bootstrap mask
             of Bootstrapped DQN or the visit distribution of MCTS. DDPG and TD3 replace them with

@@ -1,7 +1,7 @@
 """Detects changes to the code that a result depends on: plugins, registered code and fighters.
 
-A result's settings have an entry `depends_on`, which maps names such as `plugin nim.py`, `agent
-mine` or `fighter bot.py` to hashes of their code.
+A result's settings have an entry `depends_on`, which maps names such as `plugin nim.py`,
+`agent mine` or `fighter bot.py` to hashes of their code.
 """
 
 from collections.abc import Mapping
