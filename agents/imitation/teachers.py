@@ -11,7 +11,7 @@ import numpy as np
 from mrl import interfaces
 from mrl.agents.imitation import converters
 from mrl.base import errors, protocols, seeding
-from mrl.fighters import players, policies
+from mrl.fighters import players
 from mrl.interfaces import fighter as fighter_lib
 from mrl.interfaces import moves
 from mrl.runs import limits, scores
@@ -37,7 +37,7 @@ class Request(NamedTuple):
 
 def actor_of(fighter: interfaces.Fighter, environment: dm_env.Environment, seed: int) -> acme.Actor:
     """Returns the actor of the fighter's policy if it has one, or else a generic actor."""
-    actor = policies.actor(fighter, environment, seed)
+    actor = fighter.actor(environment, seed)
     return actor or players.as_actor(fighter, environment, seed)
 
 
@@ -66,7 +66,7 @@ class Demonstrator:
                     parts.append(self.converter(demonstration))
                     total = np.sum(demonstration.rewards, 0, np.float64)
                     episodes.append(scores.judge({"episode_return": total}, environment))
-                    steps, count = steps + len(demonstration.labels), count + len(parts[-1]["rows"])
+                    steps, count = steps + len(demonstration.labels), count + len(parts[-1]["observations"])
                 if count >= request.demonstrations or (game >= 10 and not parts):
                     break
         return converters.Material(converters.joined(parts), episodes, steps, {})

@@ -107,7 +107,8 @@ class PPO(learning.ClippedLearning):
         gae, _ = self._credit.advantages(entries, values, self.config.gae_lambda)
         monte_carlo, values = self._credit.advantages(entries, values, 1.0)
         columns = inputs, entries.actions, entries.log_probabilities, gae, gae + values
-        for role, self._role in reversed(list(enumerate(self._updaters))):  # The first is logged.
+        for role in reversed(range(len(self._updaters))):  # The first role is logged.
+            self._role = self._updaters[role]
             if (own := entries.acts & (roles == role)).any():
                 if self.config.self_imitation_size:
                     self._role.offer_for_imitation(
