@@ -3,6 +3,7 @@
 import os
 
 from mrl.experiments import command, contest_text, flags, lib
+from mrl.experiments.lib import reporting
 
 FLAGS = flags.FLAGS
 
@@ -17,7 +18,10 @@ def main() -> command.Result:
     groups = lib.write_report(
         out, run_dirs=FLAGS.run_dir, results_dirs=FLAGS.results_dir, baselines=FLAGS.baseline
     )
-    lines = [*contest_text.group_lines(groups), f"Report: {os.path.abspath(out)}"]
+    lines = [
+        *reporting.group_lines(groups, contest_text.columns),
+        f"Report: {os.path.abspath(out)}",
+    ]
     return command.Result(
         "\n".join(lines), {"report": out} | ({"groups": groups} if groups else {})
     )

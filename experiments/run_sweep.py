@@ -2,6 +2,7 @@
 
 from mrl.base import settings
 from mrl.experiments import command, contest_text, flags, lib
+from mrl.experiments.lib import reporting
 
 FLAGS = flags.FLAGS
 
@@ -9,6 +10,7 @@ FLAGS = flags.FLAGS
 def main() -> command.Result:
     """Trains each --agent with each value of --vary on all --seeds, and compares the groups.
 
+    Groups are compared by their last test, and by the area under their learning curve.
     --agent and --env may be repeated. The budget is that of each run. The same command with the
     same --out_dir goes on where it was interrupted, and so does --resume with just that folder.
     """
@@ -29,7 +31,7 @@ def main() -> command.Result:
             raise KeyboardInterrupt(
                 f"interrupted; the same command with --out_dir={out_dir} goes on"
             ) from None
-    lines = contest_text.group_lines(result["groups"])
+    lines = reporting.group_lines(result["groups"], contest_text.columns)
     lines += [command.printable(f"failed: {name}: {why}") for name, why in result["failed"].items()]
     lines.append(f"Report: {command.printable(result['report'])}")
     return command.Result("\n".join(lines), result, 1 if result["failed"] else 0)

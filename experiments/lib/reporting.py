@@ -1,20 +1,26 @@
 """Reports on run folders, on groups of them, and on bsuite results."""
 
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from mrl.base import errors
 from mrl.experiments.lib import batches
 from mrl.runs import files, logs, results
 
+if TYPE_CHECKING:
+    from mrl.reports.groups import Group
+
 TABLE, FIGURES = "results.csv", "figures"
 
 
 def write_groups(
-    folder: results.ResultFolder, groups: Sequence[Any], failed: dict[str, str]
+    folder: results.ResultFolder, groups: Sequence["Group"], failed: dict[str, str]
 ) -> tuple[str, list[dict[str, Any]]]:
-    """Writes the table and the figures of some groups. Returns their page, and their scores."""
+    """Writes the groups' `results.csv` and PDF figures, and returns their page and their summary.
+
+    `failed` has the cause of each failed run, by the run's name.
+    """
     from mrl.reports import groups as groups_lib
     from mrl.reports import pages
 
@@ -24,12 +30,24 @@ def write_groups(
     for section in sections:
         chart: Any
         for chart in section.charts:
-            words = f"{section.heading.removesuffix(': learning')} {chart.shows}"
+            words = re.sub(r": [a-z' ]+$", "", section.heading) + f" {chart.quantity}"
             stem = "_".join(re.findall(r"[A-Za-z0-9]+", words.replace("'", "")))[-120:]
             folder.write(f"{FIGURES}/{stem}.pdf", chart.pdf())
     failures = [{"run": name, "cause": cause} for name, cause in failed.items()]
     sections = [pages.Section("Failed runs", [], rows=failures)] * bool(failed) + sections
     return pages.report("Sweep report", rows, sections), groups_lib.summary(groups)
+
+
+def group_lines(entries: Sequence[dict[str, Any]], align: Callable[..., list[str]]) -> list[str]:
+    """Returns the terminal's table of groups. `align` turns rows of cells into lines."""
+    if not entries:
+        return []
+    from mrl.reports import curves, groups
+
+    spans = {name: span for entry in entries for name, span in entry["auc_spans"].items()}
+    rows = groups.overview(entries, is_scaled=len(spans) > 1)
+    notes = [[curves.area_note(*each)] for each in spans.items()]
+    return align([list(rows[0]), *(list(row.values()) for row in rows)]) + align(notes)
 
 
 def write_report(
@@ -39,11 +57,23 @@ def write_report(
     results_dirs: Sequence[files.PathLike] = (),
     baselines: Sequence[str] = (),
 ) -> list[dict[str, Any]]:
-    """Does what `mrl report` does: one offline page on runs, or on folders of bsuite results.
+    """Writes one offline page on training runs or on bsuite results, as `mrl report` does.
 
-    If some runs differ only in their seed, the page compares such groups, as a sweep's does. Its
-    table and figures then go to a folder beside it, and the groups' scores are returned. A sweep's
-    folder stands for its finished runs. `baselines` names bsuite results that come with mrl.
+    If some runs differ only in their seed, the page compares such groups, as a sweep's page does.
+    The table and the figures of `NAME.html` then go to the folder `NAME_files`.
+
+    Args:
+        out: The HTML file to write.
+        run_dirs: Run folders. A sweep's folder stands for its finished runs.
+        results_dirs: Folders of bsuite results, in place of `run_dirs`.
+        baselines: Names of bsuite results that come with mrl, to show beside `results_dirs`.
+
+    Returns:
+        The groups' scores, like the `groups` of `sweep`, or an empty list if no runs were grouped.
+
+    Raises:
+        UsageError: If both or neither of runs and bsuite results are given, or if `out` is a file
+            that mrl did not write.
     """
     if bool(run_dirs) == bool(results_dirs or baselines):
         raise errors.UsageError("a report needs --run_dir or --results_dir, and not both")
@@ -70,6 +100,7 @@ def write_report(
 
 
 def _runs_at(path: files.PathLike) -> Sequence[files.PathLike]:
+    """Returns the finished runs of a sweep's folder, or else the path itself."""
     found = batches.runs_in(path)
     if found == []:
         raise errors.UsageError(f"{path} has no finished run")

@@ -1,10 +1,10 @@
-"""Sweeps: agents × settings × seeds."""
+"""Sweeps, which train every combination of agents, settings, environments and seeds."""
 
 import hashlib
 import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mrl import runs
 from mrl.agents import catalogue
@@ -15,13 +15,16 @@ from mrl.process import plugins
 from mrl.process import workers as workers_lib
 from mrl.runs import files, progress, results
 
-ENV = "env."  # Marks a key of the environment's among those that are varied.
+if TYPE_CHECKING:
+    from mrl.reports.groups import Group
+
+ENV = "env."  # The prefix of a varied key that belongs to the environment.
 _MOST_RUNS = 10_000
 _SHARED = ("opponents", "eval_opponents", "env_config", "agent_config", "tensorboard")
 
 
 def shared_arguments(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Returns those arguments of `train` that all runs have, without the ones left empty."""
+    """Checks the arguments of `train` that all runs share, and returns the non-empty ones."""
     for key in options.keys() - {*_SHARED, *runs.Schedule.names()}:
         raise errors.unknown("argument", key, [*_SHARED, *runs.Schedule.names()])
     given = {key: value for key, value in options.items() if value is not None}
@@ -29,7 +32,7 @@ def shared_arguments(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def with_values(arguments: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
-    """Returns `train`'s arguments with some of the agent's or the environment's keys on top."""
+    """Returns `train`'s arguments with `values` set: agent settings, or `env.KEY` ones."""
     own = {key: value for key, value in values.items() if not key.startswith(ENV)}
     others = {key.removeprefix(ENV): value for key, value in values.items() if key not in own}
     return {
@@ -39,15 +42,15 @@ def with_values(arguments: Mapping[str, Any], values: Mapping[str, Any]) -> dict
     }
 
 
-def _knows(agent: str, key: str) -> bool:
+def _has_setting(agent: str, key: str) -> bool:
     kind = catalogue.AGENTS[agent]
     return key.startswith(ENV) or key in kind.names()
 
 
 def refuse_unknown(agents: Sequence[str], keys: Sequence[str]) -> None:
-    """Refuses a key that none of the agents has."""
+    """Raises `UsageError` for a key that is a setting of none of the agents."""
     for key in keys:
-        if not any(_knows(agent, key) for agent in agents):
+        if not any(_has_setting(agent, key) for agent in agents):
             names = {name for agent in agents for name in catalogue.AGENTS[agent].names()}
             error = errors.unknown(f"{' or '.join(agents)} setting", key, names)
             hint = "" if "did you mean" in str(error) else f"; an environment's key is {ENV}{key}"
@@ -55,21 +58,24 @@ def refuse_unknown(agents: Sequence[str], keys: Sequence[str]) -> None:
 
 
 def _folder_name(text: str) -> str:
-    """Keeps what is safe in a path. If that loses anything, a hash keeps the names apart."""
+    """Returns a safe folder name. If characters are lost, a hash keeps different texts apart."""
     safe = re.sub(r"[^\w.=+,-]+", "_", plain := text.replace(" ", ","), flags=re.ASCII)[:80]
     digest = hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:6]
     return safe if safe == plain else f"{safe}-{digest}"
 
 
-def _groups(agents: Sequence[str], vary: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """A key is varied for the agents that have it."""
+def _combinations(
+    agents: Sequence[str], vary: Mapping[str, Any]
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yields each agent with each combination of values of the varied keys that it has."""
     for agent in agents:
-        keys = [key for key in vary if _knows(agent, key)]
+        keys = [key for key in vary if _has_setting(agent, key)]
         for values in itertools.product(*(vary[key] for key in keys)):
             yield agent, dict(zip(keys, values))
 
 
 def _listed(name: str, values: Any) -> list[Any]:
+    """Returns one value or several as a list, which must be non-empty and free of repeats."""
     items = list(values) if isinstance(values, list | tuple | range) else [values]
     if not items or values is None:
         raise errors.UsageError(f"a sweep needs one or more of {name}")
@@ -78,8 +84,8 @@ def _listed(name: str, values: Any) -> list[Any]:
     return items
 
 
-def _resumed(folder: results.ResultFolder) -> dict[str, Any]:
-    """A folder from elsewhere must not run code."""
+def _stored_arguments(folder: results.ResultFolder) -> dict[str, Any]:
+    """Returns a stored sweep's arguments, unless they would run code that the folder names."""
     stored = batches.stored_plan(folder)
     arguments = stored["fixed"] | stored["plan"]
     if stored["plugins"] and not plugins.names():
@@ -102,7 +108,7 @@ def _seedless_key(arguments: Mapping[str, Any]) -> str:
 def _settings_to_keep(
     batch: batches.Batch, resolved: Mapping[str, training.Resolved], resume: bool
 ) -> dict[str, dict[str, Any]]:
-    """Compares the folder's runs with those now planned, since defaults may have changed.
+    """Checks the folder's finished runs against the planned ones, as defaults may have changed.
 
     Returns:
         By `_seedless_key`, the settings that new runs must take over to be like the earlier ones.
@@ -123,19 +129,22 @@ def _settings_to_keep(
     return taken_over
 
 
-def _planned(
-    envs: Sequence[str], groups: Sequence[Any], seeds: Sequence[int], shared: Mapping[str, Any]
+def _plan_jobs(
+    envs: Sequence[str],
+    groups: Sequence[tuple[str, dict[str, Any]]],
+    seeds: Sequence[int],
+    shared: Mapping[str, Any],
 ) -> tuple[list[batches.Job], dict[str, training.Resolved]]:
-    """Checks every run of a sweep.
+    """Plans and checks every run of a sweep.
 
     Returns:
-        Their jobs, and by each one's `_seedless_key` what it would record.
+        The jobs, and by `_seedless_key` the resolved settings that each run would record.
     """
     from mrl.reports import groups as groups_lib
 
     jobs, resolved = [], {}
     for (agent, values), name in itertools.product(groups, envs):
-        own = {k: v for k, v in shared.get("agent_config", {}).items() if _knows(agent, k)}
+        own = {k: v for k, v in shared.get("agent_config", {}).items() if _has_setting(agent, k)}
         arguments = with_values(
             {**shared, "env": name, "agent": agent, "agent_config": own}, values
         )
@@ -151,7 +160,7 @@ def _grouped(
     jobs: Sequence[batches.Job],
     vary: Sequence[str],
     shared: Mapping[str, Any],
-) -> list[Any]:
+) -> list["Group"]:
     """Returns the jobs' groups, each with its finished runs, by environment and seed."""
     from mrl.reports import groups, stored
 
@@ -188,27 +197,35 @@ def sweep(
     show_progress: bool = False,
     **options: Any,
 ) -> dict[str, Any]:
-    """Does what `mrl sweep` does, and returns what its `--json` prints.
+    """Trains every combination of agents, settings and seeds, and compares them: `mrl sweep`.
 
     Args:
-        out_dir: gets `runs/`, `results.csv`, `figures/` and `report.html`. Runs that it has
-            finished are kept, so a second call goes on, and may add agents, values or seeds.
-            The results are those of all its finished runs.
-        env, agents: one name or several.
-        seeds: by default 0 to 4.
-        vary: values for settings of the agents, or as `env.KEY` for the environment's.
-        jobs, ray_address: how many runs train at once (one a core), and where.
-        resume: whether to take the arguments from the folder, if `env` and `agents` are left out.
+        out_dir: The folder that gets `runs/`, `results.csv`, `figures/` and `report.html`. Finished
+            runs are kept, so a second call continues, and may add agents, values or seeds. The
+            results cover all the folder's finished runs.
+        env: The name of an environment, or several.
+        agents: The name of an agent, or several.
+        seeds: The seeds of each group's runs, by default 0 to 4.
+        vary: The values to try for each agent setting, or as `env.KEY` for an environment's.
+        jobs: How many runs train at once, by default one for each core.
+        ray_address: The address of a Ray cluster to train on.
+        resume: Whether to take the arguments from the folder, if `env` and `agents` are left out.
             Any `seeds` are then added to the earlier ones.
-        overwrite: whether to replace the folder's runs.
-        show_progress: whether to draw a progress bar.
-        **options: the opponents, settings and schedule, as `train` takes them.
+        overwrite: Whether to replace the folder's runs.
+        show_progress: Whether to draw a progress bar.
+        **options: The opponents, settings and schedule, as `train` takes them.
+
+    Returns:
+        What `mrl sweep --json` prints: the `groups`, the causes of `failed` runs, how many runs
+        `ran` or were `skipped`, and the paths of the `report` and the `table`. Each group has the
+        interquartile mean and 95% interval of its last tests (`iqm`, `low`, `high`) and of the
+        areas under its learning curves (`auc`, `auc_low`, `auc_high`).
     """
     if resume and overwrite:
         raise errors.UsageError("resume and overwrite exclude each other")
     shared, folder = shared_arguments(options), results.ResultFolder(out_dir, results.SWEEP)
     if is_resumed := resume and not (env or agents):
-        stored = _resumed(folder)
+        stored = _stored_arguments(folder)
         env, agents, stored_vary = (stored.pop(key) for key in ("env", "agents", "vary"))
         seeds = list(dict.fromkeys([*stored.pop("seeds"), *(seeds or ())]))
         shared, vary = shared_arguments(stored) | shared, vary or stored_vary
@@ -216,9 +233,9 @@ def sweep(
     seeds = list(map(seeding.resolve, _listed("--seeds", range(5) if seeds is None else seeds)))
     vary = {key: _listed(f"--vary={key}", values) for key, values in (vary or {}).items()}
     refuse_unknown(names, [*vary, *shared.get("agent_config", {})])
-    groups = list(itertools.islice(_groups(names, vary), _MOST_RUNS + 1))
+    groups = list(itertools.islice(_combinations(names, vary), _MOST_RUNS + 1))
     settings.checked("the number of runs", len(groups) * len(envs) * len(seeds), int, 1, _MOST_RUNS)
-    planned, resolved = _planned(envs, groups, seeds, shared)
+    planned, resolved = _plan_jobs(envs, groups, seeds, shared)
     versions = {k: v for each in resolved.values() for k, v in each.depends_on.items()}
     plan = {"env": envs, "agents": names, "seeds": seeds, "vary": vary}
     workers = workers_lib.Workers.of(jobs, ray_address)

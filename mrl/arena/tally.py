@@ -1,4 +1,4 @@
-"""Running totals, whose size is bounded however many games there are."""
+"""Running totals of a battle or tournament, in memory that does not grow with the games."""
 
 import dataclasses
 import math
@@ -11,13 +11,26 @@ from mrl.arena import losses as losses_lib
 from mrl.arena import playing, ratings, repeats
 from mrl.interfaces import table
 
-MAX_INCIDENTS = 5  # Of each fighter and status. A folder keeps more.
+MAX_INCIDENTS = 5  # Kept for each fighter and status. A result folder keeps more.
 
 
 class Record(NamedTuple):
-    """One fighter's results. Forfeits are among the losses.
+    """One fighter's results. Intervals are of 95%, and count a repeated game once.
 
-    Intervals are of 95%, and count a repeated game once. A lone seat neither wins nor loses.
+    Attributes:
+        name: The fighter's name.
+        wins: Games won. In a game with one seat, nobody wins, draws or loses.
+        draws: Games drawn.
+        losses: Games lost, forfeits included.
+        forfeits: Games that the fighter forfeited.
+        mean_reward: Mean reward of a game, or `None` if the fighter played none.
+        reward_interval: Student's interval of the mean reward, or `None` with fewer than two
+            different rounds. A round is the games on one seed, with the seats rotated.
+        win_rate: Share of the games won, or `None` without games or in a game with one seat.
+        win_rate_interval: Wilson's interval of the win rate, or `None` in a game with one seat.
+        goals: Goals scored, or `None` in a game without goals.
+        faults: Forfeits, plus the games that went on after the fighter raised an exception or ran
+            out of time.
     """
 
     name: str
@@ -26,25 +39,29 @@ class Record(NamedTuple):
     losses: int
     forfeits: int
     mean_reward: float | None
-    reward_interval: tuple[float, float] | None  # `None` without two different rounds.
+    reward_interval: tuple[float, float] | None
     win_rate: float | None
     win_rate_interval: tuple[float, float] | None
-    goals: int | None = None  # In a game that has them.
-    faults: int = 0  # Its forfeits, and the games that went on after it raised or ran out of time.
+    goals: int | None = None
+    faults: int = 0
 
 
 @dataclasses.dataclass(frozen=True)
 class Results:
-    """What a battle or tournament came to. Lists are in the order of the fighters.
+    """The results of a battle or tournament. Lists are in the order of the fighters.
 
     Attributes:
-        resumed: how many of the games were read from a folder, and not played now.
-        ratings: relative to this field.
-        cross_table: the share of points that a row's fighter took from a column's, if they met.
-        move_seconds: each fighter's mean and longest move.
-        incidents: the first few forfeits and printouts.
-        worst_losses: each fighter's few, by their margin in reward.
-        repeats: how many of the games only repeated others, and count once in the intervals.
+        games: Number of games, resumed ones included.
+        resumed: Number of games that were read from a folder instead of being played.
+        steps: Total number of steps in all games.
+        fighters: Each fighter's record.
+        ratings: Each fighter's rating, relative to the other fighters of this contest.
+        cross_table: Share of the points that the row's fighter took from the column's, or `None`
+            if the two did not meet.
+        move_seconds: Each fighter's mean and longest time for a move, in seconds.
+        incidents: The first few forfeits and printouts of each fighter.
+        worst_losses: Each fighter's few losses with the largest margin in reward.
+        repeats: Number of games that only repeated others, and that the intervals leave out.
     """
 
     games: int
@@ -59,7 +76,7 @@ class Results:
     repeats: int = 0
 
     def reordered(self, order: Sequence[int]) -> "Results":
-        """Returns the same with the fighter `order[n]` in place n."""
+        """Returns these results with the fighter of index `order[n]` at index n."""
         lists = {
             name: [getattr(self, name)[index] for index in order]
             for name in ("fighters", "ratings", "move_seconds")
@@ -72,7 +89,7 @@ class Results:
 
 
 def wilson(successes: float, count: float) -> tuple[float, float]:
-    """Returns Wilson's score interval for a proportion."""
+    """Returns Wilson's 95% score interval for the proportion `successes / count`."""
     if count == 0:
         return 0.0, 1.0
     square = ratings.Z**2
@@ -82,10 +99,10 @@ def wilson(successes: float, count: float) -> tuple[float, float]:
 
 
 class Tally:
-    """Takes games in order. Sums are made game by game, so they do not depend on the batches."""
+    """Accumulates games into `Results`, game by game, so that batch sizes change no sum."""
 
     def __init__(self, names: Sequence[str], num_seats: int, is_deterministic: bool = False):
-        """`is_deterministic` says that the game has no chance, and hides nothing."""
+        """Starts an empty tally. A game `is_deterministic` without chance or hidden state."""
         count = len(names)
         self._repeats = repeats.Repeats(is_deterministic)
         self.games = self.resumed = self.steps = 0
@@ -94,7 +111,7 @@ class Tally:
         self._outcomes = np.zeros((count, 3), int)  # Losses, draws, wins.
         self._forfeits, self._faults = np.zeros((2, count), int)
         self._goals = np.zeros(count)
-        self._above, self._level = np.zeros((2, count, count), int)
+        self._ahead, self._tied = np.zeros((2, count, count), int)
         self._moves, self._seconds, self._longest = np.zeros((3, count))
         self._incidents: list[playing.Incident] = []
         self.worst = losses_lib.Worst(count)
@@ -103,6 +120,7 @@ class Tally:
         self._moments = np.zeros((count, 3, 3))  # Of (reward, games, 1), over the closed rounds.
 
     def add(self, games: playing.Games) -> None:
+        """Adds a batch of games. Batches must come in the order of the games' numbers."""
         lineups = games.lineups
         np.add.at(
             self._outcomes, (lineups, table.outcomes(games.standings) + 1), self._num_seats > 1
@@ -114,7 +132,7 @@ class Tally:
         np.add.at(self._goals, lineups, games.goals)
         pairs = np.broadcast_arrays(lineups[:, :, None], lineups[:, None, :])
         own, other = games.standings[:, :, None], games.standings[:, None, :]
-        for counts, found in ((self._above, own > other), (self._level, own == other)):
+        for counts, found in ((self._ahead, own > other), (self._tied, own == other)):
             np.add.at(counts, tuple(pairs), found & (pairs[0] != pairs[1]))
         np.add.at(self._moves, lineups, games.moves)
         np.add.at(self._seconds, lineups, games.seconds)
@@ -141,16 +159,17 @@ class Tally:
         self._open_round = totals[closed]
 
     def _with_rounds(self, totals: np.ndarray) -> np.ndarray:
+        """Returns the moments with more rounds added, given as (reward, games) [rounds, F, 2]."""
         rows = np.concatenate([totals, totals[..., 1:] > 0], -1)
         products = rows[..., :, None] * rows[..., None, :]
         return np.cumsum(np.concatenate([self._moments[None], products]), 0)[-1]
 
     def met(self) -> np.ndarray:
-        """Returns how often each pair has met, [F, F]."""
-        return self._above + self._above.T + self._level
+        """Returns [F, F]: how often each pair of the F fighters has met."""
+        return self._ahead + self._ahead.T + self._tied
 
-    def _evidence(self) -> np.ndarray:
-        """Returns [F, F]: the share of a pair's games that count, or of one fighter's own."""
+    def _distinct_shares(self) -> np.ndarray:
+        """Returns [F, F]: the share of games that are no repeats, by pair or (diagonal) fighter."""
         played, counted = np.zeros((2, len(self._names), len(self._names)))
         for lineup, count in self._repeats.played.items():
             pairs = np.ix_(lineup, lineup)
@@ -159,16 +178,17 @@ class Tally:
         return counted / np.maximum(played, 1)
 
     def results(self) -> Results:
+        """Returns the results of the games added so far."""
         moments = self._with_rounds(self._open_round[None])
-        met, evidence = self.met(), self._evidence()
-        shares = (self._above + self._level / 2) / np.maximum(met, 1)
+        met, distinct = self.met(), self._distinct_shares()
+        shares = (self._ahead + self._tied / 2) / np.maximum(met, 1)
         means = self._seconds / np.maximum(self._moves, 1)
         return Results(
             self.games,
             self.resumed,
             self.steps,
-            [self._record(n, moments[n], evidence[n, n]) for n in range(len(self._names))],
-            ratings.fit(evidence * self._above, evidence * self._level, self._num_seats),
+            [self._record(n, moments[n], distinct[n, n]) for n in range(len(self._names))],
+            ratings.fit(distinct * self._ahead, distinct * self._tied, self._num_seats),
             np.ma.masked_array(shares, met == 0).tolist(),
             list(zip(means.tolist(), self._longest.tolist())),
             list(self._incidents),
@@ -176,13 +196,13 @@ class Tally:
             self.games - sum(map(self._repeats.counted, self._repeats.played)),
         )
 
-    def _record(self, index: int, moments: np.ndarray, evidence: float) -> Record:
+    def _record(self, index: int, moments: np.ndarray, distinct: float) -> Record:
         from scipy import special
 
         losses, draws, wins = self._outcomes[index].tolist()
         total, games, rounds = moments[2].tolist()
         mean, interval = total / games if games else None, None
-        if mean is not None and (counted := rounds * evidence) > 2 - 1e-9:
+        if mean is not None and (counted := rounds * distinct) > 2 - 1e-9:
             squares = max(moments[0, 0] - 2 * mean * moments[0, 1] + mean**2 * moments[1, 1], 0)
             error = math.sqrt(squares * rounds / (counted - 1)) / games
             margin = float(special.stdtrit(counted - 1, 0.975)) * error
@@ -190,7 +210,7 @@ class Tally:
         return Record(
             *(self._names[index], wins, draws, losses, int(self._forfeits[index]), mean, interval),
             wins / games if games and self._num_seats > 1 else None,
-            wilson(evidence * wins, evidence * games) if self._num_seats > 1 else None,
+            wilson(distinct * wins, distinct * games) if self._num_seats > 1 else None,
             int(self._goals[index]) if np.isfinite(self._goals).all() else None,
             int(self._faults[index]),
         )

@@ -10,12 +10,13 @@ from mrl.reports import pages
 
 
 def labels(names: Sequence[str]) -> list[str]:
-    """Numbers the names that occur more than once."""
+    """Returns the names, with `#position` added to each that occurs more than once."""
     counts = collections.Counter(names)
     return [f"{name} #{n + 1}" if counts[name] > 1 else name for n, name in enumerate(names)]
 
 
 def ranking(results: arena.Results) -> list[int]:
+    """Returns the fighters' indices, from the highest rating to the lowest."""
     return sorted(range(len(results.fighters)), key=lambda index: -results.ratings[index].rating)
 
 
@@ -31,6 +32,7 @@ def _duration(seconds: float) -> str:
 
 
 def rows(results: arena.Results, order: Sequence[int]) -> list[dict[str, str]]:
+    """Returns the table of results: a row of texts for each fighter index in `order`."""
     names, table = labels([record.name for record in results.fighters]), []
     for index in order:
         record, (mean, longest) = results.fighters[index], results.move_seconds[index]
@@ -57,10 +59,12 @@ def rows(results: arena.Results, order: Sequence[int]) -> list[dict[str, str]]:
 
 
 def rating_text(rating: arena.Rating) -> str:
+    """Formats a rating with half the width of its 95% interval."""
     return f"{rating.rating:.0f} ± {(rating.high - rating.low) / 2:.0f}"
 
 
 def verdict_text(verdict: arena.Verdict) -> str:
+    """Returns the outcome of a comparison of two fighters, as sentences."""
     words = {
         "better": "The new fighter is better",
         "worse": "The new fighter is worse",
@@ -83,6 +87,7 @@ def verdict_text(verdict: arena.Verdict) -> str:
 
 
 def summary(results: arena.Results) -> str:
+    """Returns the line that counts the games, the steps and any repeated games."""
     text = f"{results.games:,} games, {results.steps:,} steps; intervals are of 95%."
     repeats = f" They leave out {results.repeats:,} games that only repeat others."
     return text + repeats * bool(results.repeats)
@@ -95,7 +100,15 @@ def page(
     limit: float | None = None,
     verdict: arena.Verdict | None = None,
 ) -> str:
-    """Returns the HTML. `games` are links with their texts, and `limit` the seconds of a move."""
+    """Returns the HTML report of a battle, tournament or comparison.
+
+    Args:
+        title: The page's heading.
+        results: The totals over all games.
+        games: The link and the link's text for each replay.
+        limit: The time limit of a move in seconds, if the game has one.
+        verdict: The outcome, if the games were a comparison of two fighters.
+    """
     order, names = ranking(results), labels([record.name for record in results.fighters])
     least, most = min(r.low for r in results.ratings), max(r.high for r in results.ratings)
     bars: list[dict[str, Any]] = []

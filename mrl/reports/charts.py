@@ -1,4 +1,4 @@
-"""Charts as SVG, and for papers as PDF."""
+"""Matplotlib charts, as SVG for pages and as PDF for papers."""
 
 import io
 import textwrap
@@ -10,61 +10,61 @@ import numpy as np
 from matplotlib import figure, patches, style, ticker
 
 _MAX_POINTS = 400
-_LINE, _LINES = 64, 3  # The characters in a line of a label, and its lines.
+_LINE, _LINES = 64, 3  # The most characters in a line of a label, and the most lines.
 _COLOURS = 10
 _DASHES = "-", "--", ":", "-."  # They tell curves apart once the colours have run out.
 
 
 class Curve(NamedTuple):
+    """One line of a chart, through the points `x` [T] and `y` [T]."""
+
     label: str
     x: np.ndarray
     y: np.ndarray
-    colour: int  # Its place in the palette.
-    spread: np.ndarray | None = None  # Drawn as a band of y ± spread.
-    dots: bool = False  # For a few measurements, rather than a running mean.
-    faint: bool = False  # For one of many, which the legend leaves out.
-    band: tuple[np.ndarray, np.ndarray] | None = None  # Its lower and upper edge.
+    colour: int  # An index into the palette.
+    band: np.ndarray | None = None  # [2, T]: the lower and the upper edge of an interval.
+    dots: bool = False  # Whether to mark each point, as suits a few measurements.
 
 
 class Series(NamedTuple):
-    """One agent's scores from 0 to 1."""
+    """One agent's scores from 0 to 1, for a radar or bar chart."""
 
     label: str
-    values: Sequence[float]  # NaN where there is none.
-    partial: Sequence[bool]
+    values: Sequence[float]  # NaN where a score is missing.
+    partial: Sequence[bool]  # Whether each score comes from an incomplete experiment.
 
 
 class Chart(str):
     """The text of an SVG, which can be drawn again as a PDF."""
 
     pdf: Callable[[], bytes]
-    shows = ""  # The name of its quantity.
+    quantity = ""  # What the chart shows, which names its PDF file.
 
 
-def _drawn(
-    draw: Callable[[Any], Any], size: tuple[float, float], shows: str = "", **options: Any
+def _render(
+    draw: Callable[[Any], Any], size: tuple[float, float], quantity: str = "", **options: Any
 ) -> Chart:
-    """Returns what a function draws on a pair of axes."""
+    """Returns the chart that `draw(axes)` makes, on a figure whose `size` is in inches."""
     settings = {"svg.hashsalt": "mrl", "svg.fonttype": "none", "text.parse_math": False}
 
-    def saved(kind: str, *unsigned: str) -> bytes:
+    def to_bytes(kind: str, *omitted_metadata: str) -> bytes:
         with style.context(["default", settings, {"pdf.fonttype": 42}]), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # A browser has other fonts.
             drawing, file = figure.Figure(figsize=size, layout="constrained"), io.BytesIO()
             draw(drawing.add_subplot(**options))
-            drawing.savefig(file, format=kind, metadata=dict.fromkeys(unsigned))
+            drawing.savefig(file, format=kind, metadata=dict.fromkeys(omitted_metadata))
         return file.getvalue()
 
-    text = saved("svg", "Date", "Creator", "Format", "Type").decode()
+    text = to_bytes("svg", "Date", "Creator", "Format", "Type").decode()
     chart = Chart(text[text.index("<svg") :])
-    chart.pdf, chart.shows = lambda: saved("pdf", "CreationDate"), shows
+    chart.pdf, chart.quantity = lambda: to_bytes("pdf", "CreationDate"), quantity
     return chart
 
 
-def _drawable(label: str, width: int = _LINE) -> str:
-    """Breaks a long label into lines, and leaves out the middle of one that is longer still.
+def _wrapped(label: str, width: int = _LINE) -> str:
+    """Breaks a long label into lines, and leaves out the middle of a very long one.
 
-    A folder's name may also hold bytes that are no text, and that no font can draw.
+    Undecodable bytes, which a folder's name may hold and no font can draw, are escaped.
     """
     text, half = label.encode(errors="backslashreplace").decode(), width * (_LINES - 1) // 2
     text = text if len(text) <= 2 * half + 1 else f"{text[:half]}…{text[-half:]}"
@@ -73,7 +73,7 @@ def _drawable(label: str, width: int = _LINE) -> str:
 
 def _legend(axes: Any, series: Sequence[Series]) -> None:
     keys = [patches.Patch(color=f"C{colour}") for colour in range(len(series))]
-    labels = [_drawable(each.label, 40) for each in series]
+    labels = [_wrapped(each.label, 40) for each in series]
     axes.figure.legend(keys, labels, loc="outside upper center", ncols=3, fontsize=9, frameon=False)
 
 
@@ -85,9 +85,20 @@ def svg(
     percent: bool = False,
     small: bool = False,
     logarithmic: bool = False,
+    goals: Sequence[float] = (),
 ) -> Chart:
-    """Draws curves on one pair of axes, with their names below. A `small` chart has no names."""
-    labels = [_drawable(curve.label) for curve in curves if curve.label and not curve.faint]
+    """Draws curves and their bands on one pair of axes, with a legend below.
+
+    Args:
+        curves: The lines to draw.
+        x_label: The title of the horizontal axis.
+        y_label: The title of the vertical axis.
+        percent: Whether the values are shares, shown from 0% to 100%.
+        small: Whether to draw a smaller chart, without a legend.
+        logarithmic: Whether the vertical axis is logarithmic.
+        goals: Values to mark with a dotted horizontal line.
+    """
+    labels = [_wrapped(curve.label) for curve in curves]
     labels = [] if small or len(labels) > _COLOURS * len(_DASHES) else labels
     columns = max(1, min(4, 72 // (max(map(len, labels), default=0) + 8)))
     rows = sum(label.count("\n") + 1 for label in labels) / columns
@@ -98,19 +109,15 @@ def svg(
             count = len(curve.x)
             keep = np.unique(np.linspace(0, count - 1, min(count, _MAX_POINTS), dtype=int))
             x, y, colour = curve.x[keep], curve.y[keep], f"C{curve.colour % _COLOURS}"
-            look = {"linewidth": 0.5, "alpha": 0.4} if curve.faint else {"linewidth": 1.3}
-            dashes = "o--" if curve.dots else _DASHES[curve.colour // _COLOURS % len(_DASHES)]
-            (line,) = axes.plot(x, y, dashes, color=colour, markersize=4, **look)
-            lines += [line] if curve.label and not curve.faint else []
-            band = (
-                curve.band
-                if curve.spread is None
-                else (curve.y - curve.spread, curve.y + curve.spread)
-            )
-            if band is not None:
-                edges = (edge[keep] for edge in band)
-                axes.fill_between(x, *edges, color=colour, alpha=0.15, linewidth=0)
-        axes.set(xlabel=x_label, ylabel=_drawable(y_label, 30))
+            dashes = _DASHES[curve.colour // _COLOURS % len(_DASHES)]
+            marker = "o" * (curve.dots or count == 1)
+            lines += axes.plot(x, y, marker + dashes, color=colour, markersize=3, linewidth=1.3)
+            if curve.band is not None:
+                axes.fill_between(x, *curve.band[:, keep], color=colour, alpha=0.15, linewidth=0)
+        for goal in goals:
+            axes.axhline(goal, color="0.4", linestyle=":", linewidth=1)
+            axes.text(0.01, goal, "goal", va="top", transform=axes.get_yaxis_transform())
+        axes.set(xlabel=x_label, ylabel=_wrapped(y_label, 30))
         axes.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
         if small:
             axes.locator_params(axis="x", nbins=4)
@@ -129,14 +136,14 @@ def svg(
             place = {"loc": "outside lower center", "ncols": columns}
             axes.figure.legend(lines, labels, fontsize=8, frameon=False, **place)
 
-    return _drawn(draw, (3.6, 2.3) if small else (5.6, 3.2 + 0.17 * np.ceil(rows)), y_label)
+    return _render(draw, (3.6, 2.3) if small else (5.6, 3.2 + 0.17 * np.ceil(rows)), y_label)
 
 
 def intervals(
-    labels: Sequence[str], estimates: Sequence[Any], runs: Sequence[Any], what: str
+    labels: Sequence[str], estimates: Sequence[Any], runs: Sequence[np.ndarray], quantity: str
 ) -> Chart:
-    """Draws a row for each label: a value, its interval from `low` to `high`, and each run."""
-    names = [_drawable(label, 28) for label in labels]
+    """Draws a row for each label: its estimate (value, low, high), and a dot for each run."""
+    names = [_wrapped(label, 28) for label in labels]
     height = 0.2 + 0.14 * max(name.count("\n") + 1 for name in names)
 
     def draw(axes: Any) -> None:
@@ -146,17 +153,18 @@ def intervals(
             if low is not None:
                 axes.barh(row, high - low, 0.55, low, color=colour, alpha=0.35)
             axes.plot(scores, [row] * len(scores), ".", color=colour)
-            axes.vlines(value, row - 0.35, row + 0.35, color="black")
-        axes.set(xlabel=what, ylim=(len(names) - 0.5, -0.5))
+            if value is not None:
+                axes.vlines(value, row - 0.35, row + 0.35, color="black")
+        axes.set(xlabel=quantity, ylim=(len(names) - 0.5, -0.5))
         axes.set_yticks(range(len(names)), names, fontsize=8)
         axes.grid(axis="x", alpha=0.25)
         axes.spines[["top", "right"]].set_visible(False)
 
-    return _drawn(draw, (5.6, 0.9 + height * len(names)), what)
+    return _render(draw, (5.6, 0.9 + height * len(names)), quantity)
 
 
 def radar(names: Sequence[str], series: Sequence[Series]) -> str:
-    """Draws a spoke for each name. A missing score breaks the outline."""
+    """Draws a radar chart with a spoke for each name. A missing score breaks the outline."""
     angles = np.linspace(0, 2 * np.pi, len(names) + 1)
 
     def draw(axes: Any) -> None:
@@ -177,11 +185,11 @@ def radar(names: Sequence[str], series: Sequence[Series]) -> str:
         axes.tick_params(axis="y", labelsize=8, labelcolor="0.4")
         _legend(axes, series)
 
-    return _drawn(draw, (7, 5.2), projection="polar")
+    return _render(draw, (7, 5.2), projection="polar")
 
 
 def bars(names: Sequence[str], series: Sequence[Series]) -> str:
-    """Draws a group of bars for each name. Each has its number, so a 0 differs from a gap."""
+    """Draws a group of bars for each name. Bars show their value, so 0 differs from a gap."""
     height = 0.8 / len(series)
 
     def draw(axes: Any) -> None:
@@ -197,4 +205,4 @@ def bars(names: Sequence[str], series: Sequence[Series]) -> str:
         axes.spines[["top", "right"]].set_visible(False)
         _legend(axes, series)
 
-    return _drawn(draw, (7, 1.1 + len(names) * (0.1 + 0.14 * len(series))))
+    return _render(draw, (7, 1.1 + len(names) * (0.1 + 0.14 * len(series))))

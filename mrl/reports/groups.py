@@ -1,33 +1,33 @@
-"""Runs that differ only in their seed, as groups: their scores, and how sure those are."""
+"""Groups of runs that differ only in their seed: their scores, intervals and comparisons."""
 
 import collections
 import hashlib
 import itertools
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mrl.process import sources
-from mrl.reports import charts, numbers, pages, statistics, stored
+from mrl.reports import charts, curves, numbers, pages, statistics, stored
 
-_POINTS = 60
 _UNFINISHED = "unfinished_at_step"
-_SCORE_NOTE = (
-    "A run's score is the mean return of its last test. Bars: the interquartile mean of a group's "
-    "runs, with a 95% interval; dots: the runs. Bands are that interval at each step."
-)
+_LAST_TEST, _AREA = "last test's return", "area under the curve"
+_AREA_COLUMNS = "auc", "auc_curve", "auc_first_step", "auc_last_step"
+_BARS_NOTE = "Bars: the interquartile mean of a group's runs, with a 95% interval. Dots: the runs."
 _ACROSS_NOTE = "Scores are scaled so that in each environment the worst run has 0 and the best 1."
 _CHANCE_NOTE = (
-    "The probability that a run of the row's group scores more than one of the column's, with a "
-    "tie as half, and its 95% interval."
+    "Table: the probability of improvement, that a run of the row's group scores more than one of "
+    "the column's, with a tie as half, and its 95% interval."
 )
 
 
 class Group(NamedTuple):
+    """The runs of one agent with the same settings, over seeds and environments."""
+
     name: str
-    varied: dict[str, Any]  # The settings that tell it from the others, for the table.
+    varied: dict[str, Any]  # The settings that distinguish the group from the others.
     runs: list[stored.Run]
 
     @property
@@ -36,7 +36,7 @@ class Group(NamedTuple):
 
 
 def _settings(run: stored.Run) -> dict[str, Any]:
-    """Returns all that a run's score depends on, but for its agent, environment and seed."""
+    """Returns everything that a run's score depends on, except its agent, environment and seed."""
     config = run.config
     ends = "minutes", "num_steps", "num_episodes", "goal_score", "goal_win_rate"
     versions = sorted(set(map(str, config.get("depends_on", {}).values())) - {sources.INSTALLED})
@@ -64,14 +64,15 @@ def _text(value: Any) -> str:
 
 
 def name_of(agent: str, varied: dict[str, Any]) -> str:
+    """Returns a group's name, such as `dqn learning_rate=0.001`."""
     return " ".join([agent, *(f"{key}={_text(value)}" for key, value in varied.items())])
 
 
 def of(runs: Sequence[stored.Run]) -> list[Group]:
     """Groups runs by agent, and by the settings in which its runs in one environment differ.
 
-    A run that names no agent is a group of its own. A copy of a run is left out, since it is no
-    second sample.
+    A run that names no agent is a group of its own. A copy of a run is left out, since it is not an
+    independent sample.
     """
     kinds = [(str(run.config.get("agent") or run.path), run.environment) for run in runs]
     texts = [{k: json.dumps(v) for k, v in _settings(run).items() if v is not None} for run in runs]
@@ -93,48 +94,92 @@ def of(runs: Sequence[stored.Run]) -> list[Group]:
     return list(found.values())
 
 
-def label(row: dict[str, Any]) -> str:
-    """Returns the name in a row of `summary`, with what a reader of its score must know."""
-    return row["name"] + stored.conditions_text(row)
+def _runs(groups: Sequence[Group]) -> list[stored.Run]:
+    return [run for group in groups for run in group.runs]
 
 
-def environments(groups: Sequence[Group]) -> list[str]:
-    return list(dict.fromkeys(run.environment for group in groups for run in group.runs))
+def _environments(groups: Sequence[Group]) -> list[str]:
+    return list(dict.fromkeys(run.environment for run in _runs(groups)))
 
 
-def _tested(group: Group, environment: str) -> list[stored.Run]:
-    return [run for run in group.runs if run.environment == environment and len(run.test)]
+def _scores(
+    groups: Sequence[Group], environments: Sequence[str], measure: str
+) -> list[dict[str, np.ndarray]]:
+    """Returns each group's scores [runs] by environment, where `measure` names the score.
 
-
-def _scores(groups: Sequence[Group], names: Sequence[str]) -> list[dict[str, np.ndarray]]:
-    """Returns each group's scores in some environments; in several, scaled to compare."""
+    With several environments, the scores of each are scaled to the range from 0 to 1.
+    """
+    runs = [run for run in _runs(groups) if run.environment in environments and len(run.test)]
+    values = {run: run.test.mean_return.iloc[-1] for run in runs}
+    if measure == _AREA:
+        values = {run: area["auc"] for run, area in curves.areas(runs).items()}
     found: list[dict[str, np.ndarray]] = [{} for _ in groups]
-    for name in names:
+    for name in environments:
         each = [
-            np.array([r.test.mean_return.iloc[-1] for r in _tested(g, name)], float) for g in groups
+            [values[r] for r in g.runs if r in values and r.environment == name] for g in groups
         ]
         pooled = np.concatenate(each)
-        for own, scores in zip(found, each):
-            if len(scores) and len(names) > 1:
+        for own, scores in zip(found, map(np.array, each)):
+            if len(scores) and len(environments) > 1:
                 scores = (scores - pooled.min()) / (np.ptp(pooled) or 1)
             own |= {name: scores} if len(scores) else {}
     return found
 
 
+def _estimate(scores: Mapping[str, np.ndarray]) -> tuple[Any, ...]:
+    return statistics.interquartile_mean(list(scores.values())) if scores else (None,) * 3
+
+
+def _spans(groups: Sequence[Group]) -> dict[str, dict[str, Any]]:
+    """Returns, by environment, the curve and the span of steps on which areas are measured."""
+    areas = curves.areas(_runs(groups))
+    spans = {run.environment: {k: x[k] for k in _AREA_COLUMNS[1:]} for run, x in areas.items()}
+    return dict(sorted(spans.items()))
+
+
 def summary(groups: Sequence[Group]) -> list[dict[str, Any]]:
-    """Returns each group's `name`, `runs`, `iqm`, `low` and `high`, and what `label` shows."""
-    rows = []
-    for group, scores in zip(groups, _scores(groups, environments(groups))):
-        estimate = statistics.interquartile_mean(list(scores.values())) if scores else [None] * 3
-        counts = {"name": group.name, "runs": sum(map(len, scores.values()))}
-        opponents = dict.fromkeys(name for run in group.runs for name in run.tested_against)
-        conditions = {
-            "opponents": list(opponents),
+    """Returns each group's entry in the `groups` of a sweep's JSON output."""
+    names, spans = _environments(groups), _spans(groups)
+    return [
+        {
+            "name": group.name,
+            "runs": sum(map(len, last.values())),
+            **dict(zip(("iqm", "low", "high"), _estimate(last))),
+            "opponents": list(dict.fromkeys(x for run in group.runs for x in run.tested_against)),
             "oracle": group.is_oracle,
             "opponent_faults": stored.mean_opponent_faults(group.runs),
+            **dict(zip(("auc", "auc_low", "auc_high"), _estimate(areas))),
+            "auc_spans": {name: spans[name] for name in areas},
         }
-        rows.append(counts | dict(zip(("iqm", "low", "high"), estimate)) | conditions)
-    return rows
+        for group, last, areas in zip(
+            groups, _scores(groups, names, _LAST_TEST), _scores(groups, names, _AREA)
+        )
+    ]
+
+
+def label(entry: Mapping[str, Any]) -> str:
+    """Returns the name in an entry of `summary`, with its opponents and any caveats."""
+    return entry["name"] + stored.conditions_text(entry)
+
+
+def overview(entries: Sequence[Mapping[str, Any]], is_scaled: bool = False) -> list[dict[str, str]]:
+    """Returns a `summary` as a table of texts: the last tests' scores, and the areas."""
+    suffix = " (95% interval)" + ", scaled" * is_scaled
+
+    def text(entry: Mapping[str, Any], *keys: str) -> str:
+        return (
+            "none" if entry[keys[0]] is None else numbers.with_interval(*(entry[k] for k in keys))
+        )
+
+    return [
+        {
+            "group": label(entry),
+            "runs": str(entry["runs"]),
+            f"interquartile mean{suffix}": text(entry, "iqm", "low", "high"),
+            f"{_AREA}{suffix}": text(entry, "auc", "auc_low", "auc_high"),
+        }
+        for entry in entries
+    ]
 
 
 def _last(run: stored.Run, column: str) -> float | None:
@@ -143,8 +188,9 @@ def _last(run: stored.Run, column: str) -> float | None:
 
 
 def table(groups: Sequence[Group]) -> list[dict[str, Any]]:
-    """Returns a tidy row for each run. It holds no time, so a repeated sweep gives the same."""
+    """Returns the rows of `results.csv`, one a run. Times are left out, so a rerun is identical."""
     keys = list(dict.fromkeys(key for group in groups for key in group.varied))
+    areas = curves.areas(_runs(groups))
     return [
         {
             "group": group.name,
@@ -164,6 +210,7 @@ def table(groups: Sequence[Group]) -> list[dict[str, Any]]:
             "tested_against": ", ".join(run.tested_against),
             "oracle": int(run.is_oracle),
             "opponent_faults": run.opponent_faults,
+            **areas.get(run, dict.fromkeys(_AREA_COLUMNS)),
         }
         for group in groups
         for run in group.runs
@@ -171,34 +218,15 @@ def table(groups: Sequence[Group]) -> list[dict[str, Any]]:
     ]
 
 
-def _curves(groups: Sequence[Group], environment: str, log: str, column: str) -> list[charts.Curve]:
-    """Each goes as far as its longest run. A shorter one keeps its last value from its end on."""
-    curves = []
-    for colour, group in enumerate(groups):
-        runs = _tested(group, environment)
-        lines = [stored.smoothed(getattr(run, log), column) for run in runs]
-        if lines := [line for line in lines if len(line[0])]:
-            first, last = min(x[0] for x, _ in lines), max(x[-1] for x, _ in lines)
-            steps = np.linspace(first, last, min(_POINTS, max(len(x) for x, _ in lines)))
-            middle, *edges = statistics.band(np.array([np.interp(steps, *line) for line in lines]))
-            curves.append(
-                charts.Curve(group.name, steps, middle, colour, band=(edges[0], edges[1]))
-            )
-    return curves
-
-
 def _comparison(
-    heading: str, groups: Sequence[Group], names: Sequence[str], more: list[charts.Chart]
-) -> list[pages.Section]:
-    scores = _scores(groups, names)
-    unknown = statistics.Estimate(np.nan, None, None)
-    estimates = [statistics.interquartile_mean(list(s.values())) if s else unknown for s in scores]
+    heading: str, groups: Sequence[Group], environments: Sequence[str], measure: str
+) -> pages.Section:
+    """Returns a section that compares the groups by one score: intervals, and pairwise chances."""
+    scores, is_scaled = _scores(groups, environments, measure), len(environments) > 1
     dots = [np.concatenate([[], *each.values()]) for each in scores]
-    what = "last test's return" if len(names) == 1 else "scaled score"
     labels = [group.name + " (oracle)" * group.is_oracle for group in groups]
-    bars = charts.intervals(labels, estimates, dots, what)
-    notes = [_SCORE_NOTE] + [_ACROSS_NOTE] * (len(names) > 1)
-    notes += [pages.ORACLE_NOTE] * any(group.is_oracle for group in groups)
+    what = {_LAST_TEST: "scaled score", _AREA: "scaled area"}[measure] if is_scaled else measure
+    bars = charts.intervals(labels, list(map(_estimate, scores)), dots, what)
     places = [place for place, each in enumerate(scores) if each]
     cells = dict.fromkeys(itertools.product(places, places), "")
     for row, column in itertools.combinations(places, 2):
@@ -214,42 +242,20 @@ def _comparison(
         | {f"beats {column + 1}": cells[row, column] for column in places}
         for row in places
     ]
-    sections = [pages.Section(heading, [*more[:1], bars, *more[1:]], notes)]
-    chances = pages.Section(f"{heading}: probability of improvement", [], [_CHANCE_NOTE], rows)
-    return sections + [chances] * (len(places) > 1)
+    rows *= len(places) > 1
+    spans = _spans(groups) if measure == _AREA else {}
+    notes = [curves.area_note(name, spans[name]) for name in environments if name in spans]
+    notes += [_BARS_NOTE] + [_ACROSS_NOTE] * is_scaled + [_CHANCE_NOTE] * bool(rows)
+    return pages.Section(f"{heading}: {measure}", [bars], notes, rows)
 
 
 def content(groups: Sequence[Group]) -> tuple[list[dict[str, Any]], list[pages.Section]]:
     """Returns the report's table and its sections."""
-    names = environments(groups)
-    sections = _comparison("All environments", groups, names, []) if len(names) > 1 else []
+    names, measures = _environments(groups), (_LAST_TEST, _AREA)
+    sections = [_comparison("All environments", groups, names, x) for x in measures if names[1:]]
+    tested = {group.name: [run for run in group.runs if len(run.test)] for group in groups}
     for name in names:
-        runs = [run for group in groups for run in _tested(group, name)]
-        drawn = [
-            charts.svg(_curves(groups, name, "test", "mean_return"), "steps", "return in tests")
-        ]
-        if any(run.is_game for run in runs):
-            wins = _curves(groups, name, "test", "win_rate")
-            drawn.append(charts.svg(wins, "steps", "wins in tests", percent=True))
-        if not any(run.plays_itself for run in runs):
-            returns = _curves(groups, name, "train", "mean_return")
-            drawn.append(charts.svg(returns, "steps", "return in training"))
-        sections += _comparison(name, groups, [name], drawn)
-        small = []
-        for column in dict.fromkeys(column for run in runs for column in run.diagnostics()):
-            curves = _curves(groups, name, "train", column)
-            is_wide = stored.spans_decades(column, np.concatenate([curve.y for curve in curves]))
-            small.append(charts.svg(curves, "steps", column, small=True, logarithmic=is_wide))
-        sections += [pages.Section(f"{name}: learning", small)] * bool(small)
-    heading = "interquartile mean (95% interval)" + ", scaled" * (len(names) > 1)
-    rows = [
-        {
-            "group": f"{number}. {label(row)}",
-            "runs": row["runs"],
-            heading: numbers.with_interval(row["iqm"], row["low"], row["high"])
-            if row["runs"]
-            else "",
-        }
-        for number, row in enumerate(summary(groups), 1)
-    ]
-    return rows, sections
+        main, *diagnostics = curves.sections(name, tested)
+        sections += [main, *(_comparison(name, groups, [name], x) for x in measures), *diagnostics]
+    rows = overview(summary(groups), is_scaled=len(names) > 1)
+    return [row | {"group": f"{n}. {row['group']}"} for n, row in enumerate(rows, 1)], sections

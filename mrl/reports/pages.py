@@ -24,18 +24,21 @@ ORACLE_NOTE = (
 
 
 class Section(NamedTuple):
+    """A part of a report: a heading, then notes, charts and a table."""
+
     heading: str
     charts: Sequence[str]  # SVG.
     notes: Sequence[str] = ()
-    rows: Sequence[dict[str, Any]] = ()  # Of a table below the charts.
+    rows: Sequence[dict[str, Any]] = ()  # The table's rows, as cells by column heading.
 
 
 def render(template: str, **values: Any) -> str:
+    """Returns the HTML of one of this package's templates, filled with the values."""
     return _TEMPLATES.get_template(template).render(**values)
 
 
 def check_path(path: files.PathLike) -> None:
-    """Refuses to replace anything but a page that mrl wrote, and that is unchanged since."""
+    """Raises `UsageError` unless the path is a new HTML file or an unedited page of mrl's."""
     if not os.fspath(path).lower().endswith((".html", ".htm")):
         raise errors.UsageError(f"a page is an .html file, which {path} is not")
     if (file := files.path_of(path)).is_file() and not seals.is_intact(file):
@@ -57,5 +60,5 @@ def report(
     sections: Sequence[Section],
     reload: int | None = None,
 ) -> str:
-    """Returns a page with a table on top and charts below, which may `reload` after that long."""
+    """Returns a page with a table above its sections. It refreshes every `reload` seconds."""
     return render("report.html", title=title, rows=rows, sections=sections, reload=reload)

@@ -10,15 +10,17 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+import scipy  # Loads `scipy.stats` on first use: it is slow, and one run's report does without it.
+
+from mrl.arena import tally
 
 _TRIM = 0.25
 _UPPER = 0.975  # The quantile at the upper end of a 95% interval.
-Scores = Sequence[np.ndarray]
+Scores = Sequence[np.ndarray]  # One array [runs, ...] for each environment.
 
 
 class Estimate(NamedTuple):
-    """A value with its 95% interval. One run has none."""
+    """A value with its 95% interval, whose ends are `None` if there is only one run."""
 
     value: float
     low: float | None
@@ -26,7 +28,7 @@ class Estimate(NamedTuple):
 
 
 def _half_width(scores: Scores) -> np.ndarray:
-    """Takes arrays [runs, ...], and returns half of the interval of their interquartile mean.
+    """Returns half the width of Student's interval for the interquartile mean of the `scores`.
 
     That mean varies as the mean of the winsorised scores does, divided by the share of the scores
     that it keeps (Tukey and McLaughlin 1963). Each environment adds its own variance, and the
@@ -41,30 +43,30 @@ def _half_width(scores: Scores) -> np.ndarray:
         parts = np.array([len(each) * each.var(0, ddof=1) for each in groups])
         variance, spread = parts.sum(0), sum(x**2 / (len(y) - 1) for x, y in zip(parts, groups))
         freedom = np.divide(variance**2, spread, np.ones_like(variance), where=spread > 0)
-        quantile = stats.t.ppf(_UPPER, np.minimum(freedom, max(kept - 1, 1)))
+        quantile = scipy.stats.t.ppf(_UPPER, np.minimum(freedom, max(kept - 1, 1)))
         widths.append(quantile * np.sqrt(variance) / kept)
     return np.maximum(*widths)
 
 
 def _interval(scores: Scores) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Takes arrays [runs, ...], and returns their interquartile mean and its interval.
+    """Returns the interquartile mean of arrays [runs, T], and the two ends of its interval.
 
-    Scores are often lopsided, as when most runs solve a task and a few fail. So in one environment
+    Scores are often skewed, as when most runs solve a task and a few fail. So in one environment
     the interval also spans the sign test's for the median, which holds for any distribution.
     """
     pooled = np.sort(np.concatenate(scores), 0)
-    middle, half = stats.trim_mean(pooled, _TRIM, 0), _half_width(scores)
+    middle, half = scipy.stats.trim_mean(pooled, _TRIM, 0), _half_width(scores)
     low, high = middle - half, middle + half
     if len(scores) == 1:
-        outside = max(int(stats.binom.ppf(1 - _UPPER, len(pooled), 0.5)) - 1, 0)
+        outside = max(int(scipy.stats.binom.ppf(1 - _UPPER, len(pooled), 0.5)) - 1, 0)
         low, high = np.minimum(low, pooled[outside]), np.maximum(high, pooled[-1 - outside])
     return middle, low, high
 
 
 def interquartile_mean(scores: Scores) -> Estimate:
-    """Returns the mean of all runs without the best and the worst quarter."""
+    """Returns the mean of all runs without the best and the worst quarter, with its interval."""
     if min(map(len, scores)) < 2:
-        return Estimate(float(stats.trim_mean(np.concatenate(scores), _TRIM)), None, None)
+        return Estimate(float(scipy.stats.trim_mean(np.concatenate(scores), _TRIM)), None, None)
     return Estimate(*(x.item() for x in _interval([np.sort(each)[:, None] for each in scores])))
 
 
@@ -75,17 +77,40 @@ def chance_to_beat(ours: Scores, theirs: Scores) -> Estimate:
     p (1 - p) / n, where n is the smaller number of runs (Birnbaum and Klose 1957). The interval is
     Wilson's for that variance.
     """
-    tests = (stats.mannwhitneyu(x, y).statistic / (len(x) * len(y)) for x, y in zip(ours, theirs))
-    value = float(np.mean(list(tests)))
+    value = float(np.mean([np.mean(np.sign(x[:, None] - y) + 1) / 2 for x, y in zip(ours, theirs)]))
     sizes = np.array([min(len(x), len(y)) for x, y in zip(ours, theirs)])
     if sizes.min() < 2:
         return Estimate(value, None, None)
-    count, square = len(sizes) ** 2 / np.sum(1 / sizes), stats.norm.ppf(_UPPER) ** 2
-    half = np.sqrt(square * (count * value * (1 - value) + square / 4))
-    low, high = ((count * value + square / 2 + sign * half) / (count + square) for sign in (-1, 1))
-    return Estimate(value, float(np.clip(low, 0, value)), float(np.clip(high, value, 1)))
+    count = float(len(sizes) ** 2 / np.sum(1 / sizes))
+    low, high = tally.wilson(count * value, count)
+    return Estimate(value, min(low, value), max(high, value))
 
 
-def band(curves: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Takes runs' values [runs, T]. Returns the interquartile mean at each T, and its interval."""
-    return _interval([curves]) if len(curves) > 1 else (curves[0], curves[0], curves[0])
+def band(curves: np.ndarray) -> np.ndarray:
+    """Returns [3, T]: the interquartile mean of two or more curves [runs, T], and its interval."""
+    return np.array(_interval([curves]))
+
+
+def mean_band(means: np.ndarray, deviations: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Returns [2, T]: Student's interval of each mean [T] of `counts` episodes.
+
+    The `deviations` are as logged: √(Σ(x - mean)² / n), without Bessel's correction.
+    """
+    half = scipy.special.stdtrit(counts - 1, _UPPER) * deviations / np.sqrt(counts - 1)
+    return np.array([means - half, means + half])
+
+
+def rate_band(rates: np.ndarray, counts: np.ndarray | float) -> np.ndarray:
+    """Returns [2, T]: Wilson's interval of each rate [T] among `counts` episodes."""
+    return np.transpose([tally.wilson(p * n, n) for p, n in np.broadcast(rates.clip(0, 1), counts)])
+
+
+def mean_height(x: np.ndarray, y: np.ndarray, first: float, last: float) -> float:
+    """Returns ∫ y dx / (last - first) from `first` to `last`, by the trapezoid rule.
+
+    The result has ten significant digits, so that rounding errors break no tie between runs.
+    """
+    knots = np.r_[first, x[(first < x) & (x < last)], last]
+    heights = np.interp(knots, x, y)
+    area = np.diff(knots) @ (heights[1:] + heights[:-1]) / 2
+    return float(f"{round(area / (last - first), 12):.10g}")

@@ -1,4 +1,4 @@
-"""A run folder, as reports read it."""
+"""Reads the logs and settings of a run folder for reports."""
 
 import functools
 import re
@@ -11,15 +11,17 @@ import pandas as pd
 from mrl.base import errors
 from mrl.runs import files, folder, scores
 
-_MOST_BYTES = 1 << 19  # Of a log that are read: a chart shows only some hundred points.
+_MOST_BYTES = 1 << 19  # A longer log is subsampled: a chart shows a few hundred points.
 _COLUMNS = ("steps", "episodes", "seconds", "mean_return", "std_return")
 _RATES = ("win_rate", "draw_rate")
-_FIRST = "loss", "value", "entropy", "epsilon", "gradient_norm"
-_OF_THE_TRAINER = re.compile(r"episode_(length|return)|illegal_moves|oracle|restarts|return_\d+")
+_DRAWN_FIRST = "loss", "value", "entropy", "epsilon", "gradient_norm"
+_TRAINER_COLUMNS = re.compile(r"episode_(length|return)|illegal_moves|oracle|restarts|return_\d+")
+
+Line = tuple[np.ndarray, np.ndarray]  # Rising steps, and the value at each.
 
 
 class Run:
-    """Its `train` and `test` logs, and what its settings say."""
+    """A stored run: its `config`, and its `train` and `test` logs as data frames."""
 
     def __init__(self, run_dir: files.PathLike):
         self._folder = run = folder.RunFolder(run_dir)
@@ -37,11 +39,29 @@ class Run:
 
     @functools.cached_property
     def train(self) -> pd.DataFrame:
+        """The training log, or evenly spaced rows of a long one."""
         return self._read(self._folder.train_log.name)
+
+    @functools.cached_property
+    def episode_returns(self) -> Line:
+        """The return of every training episode or batch, of which `train` may hold a sample."""
+        return series(self._read(self._folder.train_log.name, None), "episode_return")
+
+    @property
+    def test_episodes(self) -> float:
+        """The number of episodes in a test, or NaN if the folder does not record it."""
+        return self.schedule.get("eval_episodes") or np.nan
+
+    @property
+    def return_is_outcome(self) -> bool:
+        """Whether the return R is 1 for a win and otherwise 0 or -1: 2 P(win) = E[R] + E[R²]."""
+        logs = pd.concat([self.test, self.train])[["win_rate", "mean_return", "std_return"]]
+        wins, mean, deviation = logs.to_numpy(float).T
+        return np.allclose(2 * wins, mean + mean**2 + deviation**2, atol=1e-4)
 
     @property
     def tested_against(self) -> list[str]:
-        """The fighters that its tests met."""
+        """The names of the opponents in the run's tests."""
         if not self.is_game:
             return []
         columns = [x.removeprefix("against ") for x in self.test if x.startswith("against ")]
@@ -49,29 +69,29 @@ class Run:
 
     @property
     def opponent_faults(self) -> float:
-        """The share of its last test's episodes in which an opponent failed or forfeited."""
+        """The share of the last test's episodes in which an opponent failed or forfeited."""
         steps, shares = series(self.test.tail(1), "opponent_faults")
         return float(shares[0]) if len(steps) else 0.0
 
-    def _read(self, name: str) -> pd.DataFrame:
-        log = self._folder.read_log(name, _COLUMNS, _MOST_BYTES)
+    def _read(self, name: str, most_bytes: int | None = _MOST_BYTES) -> pd.DataFrame:
+        log = self._folder.read_log(name, _COLUMNS, most_bytes)
         log = pd.DataFrame(columns=_COLUMNS) if log is None else log
         rates = log.reindex(columns=_RATES).apply(pd.to_numeric, errors="coerce")
         return log.assign(**(rates if self.is_game else dict.fromkeys(_RATES, np.nan)))
 
     def diagnostics(self) -> list[str]:
-        """Returns the columns of the training log that are the agent's or the game's own."""
-        names = [name for name in self.train if not _OF_THE_TRAINER.fullmatch(name)]
+        """Returns the columns of the training log that the agent or the game has added."""
+        names = [name for name in self.train if not _TRAINER_COLUMNS.fullmatch(name)]
         names = [
             name
             for name in names
             if name not in (*_COLUMNS, *_RATES) and len(series(self.train, name)[0])
         ]
-        return sorted(names, key=lambda name: (*_FIRST, name).index(name))
+        return sorted(names, key=lambda name: (*_DRAWN_FIRST, name).index(name))
 
 
-def against(opponents: Any) -> str:
-    """Returns the words that follow a score and name its opponents, if it has any."""
+def against(opponents: Sequence[str] | None) -> str:
+    """Returns ` against A, B` to follow a score, or an empty string without opponents."""
     return f" against {', '.join(map(str, opponents))}" if opponents else ""
 
 
@@ -87,7 +107,7 @@ def conditions_text(result: Mapping[str, Any]) -> str:
     return against(result["opponents"]) + faults + " (oracle)" * result["oracle"]
 
 
-def series(log: pd.DataFrame, column: str) -> tuple[np.ndarray, np.ndarray]:
+def series(log: pd.DataFrame, column: str) -> Line:
     """Returns the steps and the values of a column's finite numbers."""
     if column not in log:
         return np.zeros(0), np.zeros(0)
@@ -95,8 +115,8 @@ def series(log: pd.DataFrame, column: str) -> tuple[np.ndarray, np.ndarray]:
     return log.steps.to_numpy(float)[np.isfinite(values)], values[np.isfinite(values)]
 
 
-def smoothed(log: pd.DataFrame, column: str, points: int = 100) -> tuple[np.ndarray, np.ndarray]:
-    """Returns `series`, as the means of at most that many stretches."""
+def smoothed(log: pd.DataFrame, column: str, points: int = 100) -> Line:
+    """Returns `series`, averaged within at most `points` consecutive bins."""
     x, y = series(log, column)
     starts = np.unique(np.linspace(0, len(x), points, endpoint=False, dtype=int))[: len(x)]
     counts = np.diff(starts, append=len(x))
@@ -104,6 +124,6 @@ def smoothed(log: pd.DataFrame, column: str, points: int = 100) -> tuple[np.ndar
 
 
 def spans_decades(column: str, values: np.ndarray) -> bool:
-    """Whether a chart of some values needs a logarithmic axis."""
+    """Whether a column is a loss or a norm whose values need a logarithmic axis."""
     is_size = column.endswith(("loss", "norm")) and len(values)
     return bool(is_size and values.min() > 0 and values.max() > 100 * values.min())

@@ -6,34 +6,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mrl.reports import charts, numbers, pages, stored
-from mrl.runs import files
+from mrl.reports import charts, curves, numbers, pages, statistics, stored
+from mrl.runs import files, scores
 
 TITLE = "Training report"
 _GOALS = {"mean_return": "goal_score", "win_rate": "goal_win_rate"}
-_NOTE = (
-    "Lines: the last 100 training episodes, exploration included, with a band of one standard "
-    "deviation. Dots: tests without exploration."
-)
-_STRENGTH_NOTE = (
-    "Tests against fixed opponents. In self-play the training return stays level, since each side "
-    "is as good as the other, so it is not drawn."
-)
-_CHALLENGE_NOTE = (
+_OPPONENTS_NOTE = (
     "Against the best so far a draw counts as half a win, and a network that holds its own there "
-    "replaces it."
+    "replaces it. Bands are 95% intervals over the games of a test."
 )
-_BODIES_NOTE = (
-    "Thin lines: each body's return, by episode or batch. The goal is for the last 100 episodes."
-)
+_BODIES_NOTE = "Each body's return in training, averaged within up to 100 bins of episodes."
 
 
 class _Run(stored.Run):
-    def __init__(self, run_dir: files.PathLike, colour: int):
-        super().__init__(run_dir)
-        self.colour = colour
+    """A stored run that can describe itself in the report."""
 
     def row(self) -> dict[str, Any]:
+        """Returns the run's row in the report's table."""
+
         def last(log: pd.DataFrame, layout: str) -> str:
             return layout.format(**log.iloc[-1]) if len(log) else "none"
 
@@ -61,7 +51,7 @@ class _Run(stored.Run):
         }
 
     def goal(self) -> str:
-        """Says when the goal was first reached."""
+        """Returns a text that says when the run first reached its goal."""
         goals = [(name, self.schedule.get(key)) for name, key in _GOALS.items()]
         goals = [(name, goal) for name, goal in goals if goal is not None]
         log = self.test if self.plays_itself else self.train.query("episodes >= 100")
@@ -72,78 +62,56 @@ class _Run(stored.Run):
                 )
         return "not reached" if goals else "none"
 
-    def bodies(self) -> str | None:
-        """Returns the chart of each body's returns, if there are several."""
-        log, x = self.train, self.train.episodes.to_numpy(float)
-        each = log.filter(regex=r"^return_\d+$").apply(pd.to_numeric, errors="coerce")
-        if each.shape[1] < 2:
-            return None
-        curves = [charts.Curve("", x, each[name].to_numpy(float), 7, faint=True) for name in each]
-        curves.append(charts.Curve("episode's score", x, log.episode_return.to_numpy(float), 0))
-        curves.append(charts.Curve("last 100 episodes", x, log.mean_return.to_numpy(float), 1))
-        if (goal := self.schedule.get("goal_score")) is not None:
-            curves.append(charts.Curve("goal", x, np.full(len(x), goal), 2))
-        return charts.svg(curves, "episodes", "return")
+    def bodies(self) -> list[pages.Section]:
+        """Returns a section with each body's returns, unless all bodies have the same."""
+        names = self.train.filter(regex=r"^return_\d+$").columns
+        lines = [stored.smoothed(self.train, name) for name in names]
+        if len({y.tobytes() for _, y in lines}) < 2:
+            return []
+        each = [charts.Curve(f"body {n}", *line, n) for n, line in enumerate(lines)]
+        chart = charts.svg(each, "steps", "return")
+        return [pages.Section(f"{self.name}: each body", [chart], [_BODIES_NOTE])]
 
-    def challenges(self) -> list[charts.Curve]:
-        """One curve for each opponent that a self-playing agent tests itself against."""
-        curves: list[charts.Curve] = []
-        for column in (name for name in self.test if name.startswith("against ")):
-            log = self.test[pd.to_numeric(self.test[column], errors="coerce").notna()]
-            x, y = log.steps.to_numpy(float), log[column].to_numpy(float)
-            curves.append(charts.Curve(column, x, y, len(curves), dots=True))
-        return curves
+    def opponents(self) -> list[pages.Section]:
+        """Returns a section with the wins against each opponent in the tests of self-play.
 
-    def curves(self, column: str) -> list[charts.Curve]:
-        curves = []
-        both = (self.name, self.train), (f"{self.name}, test", self.test)
-        for label, log in both[self.plays_itself :]:
-            is_test = log is self.test
-            spread = None if is_test or column != "mean_return" else log.std_return.to_numpy(float)
-            x, y = log.steps.to_numpy(float), log[column].to_numpy(float)
-            curves.append(charts.Curve(label, x, y, self.colour, spread, dots=is_test))
-        return curves
-
-
-def _diagnostics(runs: Sequence[_Run]) -> list[str]:
-    """Returns a small chart for each column that a learner logs."""
-    drawn: list[str] = []
-    for column in dict.fromkeys(column for run in runs for column in run.diagnostics()):
-        curves = [charts.Curve("", *stored.smoothed(run.train, column), run.colour) for run in runs]
-        is_wide = stored.spans_decades(column, np.concatenate([curve.y for curve in curves]))
-        drawn.append(charts.svg(curves, "steps", column, small=True, logarithmic=is_wide))
-    return drawn
+        A lone fixed opponent is left out, since the run's test curve already shows those games.
+        """
+        best = f"against {scores.BEST}"
+        fixed = [name for name in self.test if name.startswith("against ") and name != best]
+        games = {name: np.ceil(self.test_episodes / len(fixed)) for name in fixed if fixed[1:]}
+        games[best] = (self.config.get("agent_config") or {}).get("challenge_games", np.nan)
+        each: list[charts.Curve] = []
+        for name, count in games.items():
+            x, y = stored.series(self.test, name)
+            if len(x):
+                band = statistics.rate_band(y, count)
+                each.append(charts.Curve(name, x, y, len(each), band, dots=True))
+        if not each:
+            return []
+        chart = charts.svg(each, "steps", "wins", percent=True)
+        return [pages.Section(f"{self.name}: strength", [chart], [_OPPONENTS_NOTE])]
 
 
 def content(run_dirs: Sequence[files.PathLike]) -> tuple[list[dict[str, Any]], list[pages.Section]]:
-    """Returns the report's table and its charts, which runs on the same environment share."""
-    runs = [_Run(run_dir, colour) for colour, run_dir in enumerate(run_dirs)]
+    """Returns the report's table and its sections. Runs in one environment share their charts."""
+    runs = list(map(_Run, run_dirs))
     if len({run.name for run in runs}) < len(runs):
-        for run, run_dir in zip(runs, run_dirs):
-            run.name = str(run_dir)
-    sections = []
-    for environment in dict.fromkeys(run.environment for run in runs):
-        group = [run for run in runs if run.environment == environment]
-        returns = [curve for run in group for curve in run.curves("mean_return")]
-        drawn = [charts.svg(returns, "steps", "return")]
-        if any(run.is_game for run in group):
-            wins = [curve for run in group for curve in run.curves("win_rate")]
-            drawn.insert(0, charts.svg(wins, "steps", "wins", percent=True))
-        notes = [_NOTE] * any(not run.plays_itself for run in group)
-        notes += [_STRENGTH_NOTE] * any(run.plays_itself for run in group)
-        notes += [pages.ORACLE_NOTE] * any(run.is_oracle for run in group)
-        for run in group:
-            if curves := run.challenges():
-                chart = charts.svg(curves, "steps", "wins", percent=True)
-                sections.append(pages.Section(f"{run.name}: strength", [chart], [_CHALLENGE_NOTE]))
-        sections.append(pages.Section(environment, drawn, notes))
-        if small := _diagnostics(group):
-            sections.append(pages.Section(f"{environment}: learning", small))
-        for run in group:
-            if each := run.bodies():
-                sections.append(pages.Section(f"{run.name}: each body", [each], [_BODIES_NOTE]))
-    return [run.row() for run in runs], sections
+        for run in runs:
+            run.name = str(run.path)
+    rows, sections = [run.row() for run in runs], []
+    areas = curves.areas(runs) if len(runs) > 1 else {}
+    for run, row in zip(runs, rows if areas else ()):
+        row["area under the curve"] = numbers.rounded(areas[run]["auc"]) if run in areas else "none"
+    notes = {run.environment: [curves.area_note(run.environment, x)] for run, x in areas.items()}
+    for name in dict.fromkeys(run.environment for run in runs):
+        main, *diagnostics = curves.sections(name, {run.name: [run] for run in runs})
+        sections.append(main._replace(notes=[*main.notes, *notes.get(name, ())]))
+        sections += [x for r in runs if r.environment == name for x in r.opponents() + r.bodies()]
+        sections += diagnostics
+    return rows, sections
 
 
 def page(run_dirs: Sequence[files.PathLike]) -> str:
+    """Returns the HTML of the report on some run folders."""
     return pages.report(TITLE, *content(run_dirs))
