@@ -71,7 +71,7 @@ def _chart(groups: Mapping[str, Sequence[stored.Run]], log: str, column: str) ->
             # On a logarithmic axis the interval is that of the logarithms, so it stays above 0.
             band = np.exp(statistics.band(np.log(ys))) if logarithmic else statistics.band(ys)
             curves.append(charts.Curve(label, steps, band[0], colour, band[1:]))
-    goals = {run.schedule.get("goal_score") for run in lines} - {None}
+    goals: set[Any] = {run.schedule.get("goal_score") for run in lines} - {None}
     return charts.svg(
         curves,
         "steps",

@@ -15,6 +15,7 @@ from mrl.reports import charts, curves, numbers, pages, statistics, stored
 _UNFINISHED = "unfinished_at_step"
 _LAST_TEST, _AREA = "last test's return", "area under the curve"
 _AREA_COLUMNS = "auc", "auc_curve", "auc_first_step", "auc_last_step"
+_LAST_NOTE = "A run's score is the mean return of its last test."
 _BARS_NOTE = "Bars: the interquartile mean of a group's runs, with a 95% interval. Dots: the runs."
 _ACROSS_NOTE = "Scores are scaled so that in each environment the worst run has 0 and the best 1."
 _CHANCE_NOTE = (
@@ -245,7 +246,8 @@ def _comparison(
     rows *= len(places) > 1
     spans = _spans(groups) if measure == _AREA else {}
     notes = [curves.area_note(name, spans[name]) for name in environments if name in spans]
-    notes += [_BARS_NOTE] + [_ACROSS_NOTE] * is_scaled + [_CHANCE_NOTE] * bool(rows)
+    notes += [_LAST_NOTE] * (measure == _LAST_TEST) + [_BARS_NOTE]
+    notes += [_ACROSS_NOTE] * is_scaled + [_CHANCE_NOTE] * bool(rows)
     return pages.Section(f"{heading}: {measure}", [bars], notes, rows)
 
 

@@ -49,7 +49,7 @@ def dice(monkeypatch):
         order.extend(tasks)
         yield from zip(tasks, map(make_worker(), tasks))
 
-    monkeypatch.setattr(bsuite_runs.workers, "each_done", here)
+    monkeypatch.setattr(bsuite_runs.workers_lib, "each_done", here)
     return order
 
 
@@ -96,7 +96,7 @@ def test_an_overwrite_that_was_stopped_goes_on_and_is_marked_till_then(tmp_path,
     last = results.csv_path(tmp_path / "old", "bandit/19")
     before = last.read_text()
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(bsuite_runs.workers, "each_done", stopped)
+        patch.setattr(bsuite_runs.workers_lib, "each_done", stopped)
         run("old", overwrite=True, **new)
     assert last.read_text() == before and "old #2" in report()
     with pytest.raises(mrl.UsageError, match="another"):
