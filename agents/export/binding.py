@@ -1,6 +1,7 @@
-"""What a submission has in place of Numba, where the library that it carries can be loaded.
+"""The stand-in for Numba in a submission whose compiled library can be loaded.
 
-A kernel looks its arguments' kinds up in that library. One that is not there runs as Python.
+A kernel looks up the types of its arguments in that library. A call that the library lacks runs as
+plain Python.
 """
 
 import ctypes
@@ -15,10 +16,10 @@ _loaded: dict[str, Any] = {}
 
 
 def load(library: dict[str, Any]) -> None:
-    """Takes what `library.build` returns.
+    """Loads the library that `library.build` returned, unless one is loaded already.
 
     Raises:
-        OSError: it is for another system or processor.
+        OSError: The library is for another system or processor.
     """
     if not _loaded:
         with tempfile.NamedTemporaryFile(suffix=".so") as file:
@@ -30,52 +31,55 @@ def load(library: dict[str, Any]) -> None:
         _loaded.update(functions=functions, entries=library["entries"])
 
 
-def kind(value: Any) -> Any:
-    """Returns all of an argument that its kernel's machine code depends on."""
+def _type_key(value: Any) -> Any:
+    """Returns a hashable key for an argument's type and layout, which is quick to compute."""
     if type(value) is np.ndarray:
         return value.dtype, value.ndim, value.flags.c_contiguous
     if type(value) is int:
         return int, value >> 63 > 0
     if isinstance(value, tuple):
-        return (*map(kind, value),)
+        return (*map(_type_key, value),)
     return value.dtype if isinstance(value, np.generic) else type(value)
 
 
-def spelled(value: Any) -> str:
-    """Returns its kind, but for the layout, in words that every version of NumPy agrees on."""
+def type_name(value: Any) -> str:
+    """Returns a value's type, without its layout, as text that is the same in every NumPy."""
     if isinstance(value, tuple):
-        return f"({','.join(map(spelled, value))})"
+        return f"({','.join(map(type_name, value))})"
     if isinstance(value, np.ndarray | np.generic):
         return f"{value.dtype.descr}{value.ndim if isinstance(value, np.ndarray) else ''}"
     return "<u8" if type(value) is int and value >> 63 > 0 else type(value).__name__
 
 
-def entry(function: Callable[..., Any], arguments: tuple[Any, ...]) -> str:
-    """Names a call. A submission gives the package a name of its own, which is left out."""
-    return f"{function.__module__.partition('.')[2]}.{function.__qualname__}{spelled(arguments)}"
+def entry_name(function: Callable[..., Any], arguments: tuple[Any, ...]) -> str:
+    """Names a call in the library. The name omits `mrl`, which a submission renames."""
+    module = function.__module__.partition(".")[2]
+    return f"{module}.{function.__qualname__}{type_name(arguments)}"
 
 
-def contiguous(value: Any) -> list[bool]:
-    """Says of each array in some arguments whether it lies in one piece."""
+def contiguity(value: Any) -> list[bool]:
+    """Returns whether each array in a nested tuple of arguments is C-contiguous."""
     if isinstance(value, tuple):
-        return [flag for each in value for flag in contiguous(each)]
+        return [flag for each in value for flag in contiguity(each)]
     return [value.flags.c_contiguous] if isinstance(value, np.ndarray) else []
 
 
 class Kernel:
+    """A function that runs its machine code from the library, or else its Python code."""
+
     def __init__(self, function: Callable[..., Any], **_: Any):
         self.py_func, self.__module__ = function, function.__module__
         self._found: dict[Any, Callable[[Any], Any]] = {}
 
     def __call__(self, *arguments: Any) -> Any:
-        if (key := (*map(kind, arguments),)) not in self._found:
+        if (key := (*map(_type_key, arguments),)) not in self._found:
             self._found[key] = self._find(arguments)
         return self._found[key](arguments)
 
     def _find(self, arguments: tuple[Any, ...]) -> Callable[[Any], Any]:
-        has = contiguous(arguments)
-        for name, needs in _loaded["entries"].get(entry(self.py_func, arguments), ()):
-            if all(given >= needed for given, needed in zip(has, needs)):
+        layouts = contiguity(arguments)
+        for name, needs in _loaded["entries"].get(entry_name(self.py_func, arguments), ()):
+            if all(given >= needed for given, needed in zip(layouts, needs)):
                 function = _loaded["functions"][name]
                 function.argtypes, function.restype = [ctypes.py_object], ctypes.py_object
                 return function
@@ -84,5 +88,6 @@ class Kernel:
 
 njit = Kernel
 config = types.SimpleNamespace(DISABLE_JIT=False)
-core = types.SimpleNamespace(dispatcher=types.SimpleNamespace(Dispatcher=Kernel))
-extending = types.SimpleNamespace(intrinsic=lambda function: None)
+extending = types.SimpleNamespace(
+    intrinsic=lambda function: None, is_jitted=lambda value: isinstance(value, Kernel)
+)

@@ -1,4 +1,4 @@
-"""What runs inside the submission of a run that learned through a user's encoding."""
+"""The player inside the submission of a run that learned through a user's encoding."""
 
 import secrets
 from collections.abc import Callable, Mapping
@@ -6,13 +6,13 @@ from typing import Any
 
 from mrl.environments import encodings
 
-PLUGIN = "mrl.plugin"
-#: What a plugin may import of mrl for the sake of registering alone.
+PLUGIN = "mrl.plugin"  # The name under which a submission holds the plugin's source.
+#: The packages that a plugin may import only to register things. A submission stubs them.
 REGISTRIES = "mrl.environments", "mrl.agents"
 
 
 class Player:
-    """Plays one seat. Its arguments are those of `playing.Player`."""
+    """Plays one seat of one game. The constructor takes the arguments of `playing.Player`."""
 
     def __init__(self, recipe: Any, load: Callable[[str], Any], configuration: Any, _: Any):
         for package in map(load, REGISTRIES):

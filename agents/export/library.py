@@ -11,29 +11,40 @@ import subprocess
 import tempfile
 import warnings
 from typing import Any
-from unittest import mock
 
-import numba
 import numpy as np
 from llvmlite import binding as llvm
 
 from mrl.agents.export import binding, glue, playing
 from mrl.base import errors
-from mrl.kernels import jit
+from mrl.environments.games import kaggle_game
+from mrl.kernels import jit, numba_internals
 
-_MOVES = 40  # That are played to find the kernels.
-_SECONDS = 0.02  # For each of them.
+_MOVES = 40  # How many moves are played to find the kernels that a submission calls.
+_SECONDS = 0.02  # The time limit for each of those moves.
+
+#: Kernels and the types of their arguments, by entry name and by which arrays are contiguous.
+_Calls = dict[tuple[str, tuple[bool, ...]], tuple[numba_internals.Kernel, tuple[Any, ...]]]
 
 
-def build(recipe: dict[str, Any], game: Any) -> dict[str, Any] | None:
-    """Returns the library as plain values; `None`, with a warning, if it cannot be built here."""
-    calls = _calls(recipe, game)
+def build(recipe: dict[str, Any], game: kaggle_game.KaggleGame) -> dict[str, Any] | None:
+    """Builds the library for a submission.
+
+    Args:
+        recipe: What `submission.recipe` returns.
+        game: The game that the submission plays.
+
+    Returns:
+        The shared library's bytes (`code`), its functions by entry name (`entries`), and the type
+        of the game's `state`. `None`, with a warning, if the library cannot be built here.
+    """
+    calls = _record_calls(recipe, game)
     try:
         if (platform.system(), platform.machine()) != ("Linux", "x86_64") or not jit.COMPILED:
             raise OSError("that takes Numba on Linux for x86-64")
         if not shutil.which("cc"):
             raise OSError("that takes a C compiler, `cc`")
-        return _linked(calls) | {"state": binding.spelled(game.blank)}
+        return _link(calls) | {"state": binding.type_name(game.blank)}
     except (OSError, NotImplementedError, AttributeError, subprocess.CalledProcessError) as error:
         warnings.warn(
             f"the submission has no compiled library ({errors.summary(error)}), "
@@ -43,16 +54,14 @@ def build(recipe: dict[str, Any], game: Any) -> dict[str, Any] | None:
         return None
 
 
-def _calls(recipe: dict[str, Any], game: Any) -> dict[tuple[str, Any], tuple[Any, Any]]:
-    """Plays, and returns each kernel that Python called, with its types, by entry and layout."""
-    dispatcher, calls = numba.core.registry.CPUDispatcher, {}
-    original = dispatcher.__call__
+def _record_calls(recipe: dict[str, Any], game: kaggle_game.KaggleGame) -> _Calls:
+    """Plays some moves, and returns each kernel that the submission called from Python."""
+    calls: _Calls = {}
 
-    def noted(kernel: Any, *arguments: Any) -> Any:
-        key = binding.entry(kernel.py_func, arguments), tuple(binding.contiguous(arguments))
+    def record(kernel: numba_internals.Kernel, arguments: tuple[Any, ...]) -> None:
+        key = binding.entry_name(kernel.py_func, arguments), tuple(binding.contiguity(arguments))
         if key not in calls:
-            calls[key] = kernel, tuple(map(_type_of, arguments))
-        return original(kernel, *arguments)
+            calls[key] = kernel, tuple(map(numba_internals.type_of, arguments))
 
     def player(observation: Any) -> playing.Player:
         configuration = game.kaggle_configuration() | {"actTimeout": _SECONDS}
@@ -65,24 +74,16 @@ def _calls(recipe: dict[str, Any], game: Any) -> dict[tuple[str, Any], tuple[Any
             states, seats = game.start(moves), {}
         joint = np.zeros((1, game.num_seats, *game.action_shape), np.int64)
         for seat in np.flatnonzero(game.acting(states)[0]).tolist():
-            seen, moves = game.kaggle_observation(states[0], seat), moves + 1
-            with mock.patch.object(dispatcher, "__call__", noted):
-                seats[seat] = seats.get(seat) or player(seen)
-                action = seats[seat](seen)
+            observation, moves = game.kaggle_observation(states[0], seat), moves + 1
+            with numba_internals.watch_calls(record):
+                seats[seat] = seats.get(seat) or player(observation)
+                action = seats[seat](observation)
             joint[0, seat] = game.action_from_kaggle(states[0], seat, action)
         game.step(states, joint)
     return calls
 
 
-def _type_of(value: Any) -> Any:
-    """An array that is not in C's order may lie in any way."""
-    if isinstance(value, tuple):
-        return numba.types.BaseTuple.from_types(list(map(_type_of, value)), type(value))
-    kind = numba.typeof(value)
-    return kind.copy(layout="A") if getattr(kind, "layout", "") == "F" else kind
-
-
-def _linked(calls: dict[tuple[str, Any], tuple[Any, Any]]) -> dict[str, Any]:
+def _link(calls: _Calls) -> dict[str, Any]:
     target = llvm.Target.from_default_triple()
     machine = target.create_target_machine("x86-64-v3", opt=3, reloc="pic", codemodel="small")
     entries: dict[str, list[Any]] = {}
@@ -91,10 +92,12 @@ def _linked(calls: dict[tuple[str, Any], tuple[Any, Any]]) -> dict[str, Any]:
         folder = pathlib.Path(name)
         for number, (entry, needs) in enumerate(sorted(calls, reverse=True)):  # Contiguous first.
             (kernel, arguments), name = calls[entry, needs], f"call_{number}"
-            kernel.compile(arguments)
-            compiled = kernel.overloads[arguments]
-            source += glue.wrapper(name, arguments, compiled.signature.return_type)
-            (folder / f"{name}.o").write_bytes(_object(compiled, f"{name}_kernel", machine))
+            module, symbol, result = numba_internals.llvm_module(kernel, arguments)
+            plain = numba_internals.in_numpy_terms
+            source += glue.wrapper(name, tuple(map(plain, arguments)), plain(result))
+            (folder / f"{name}.o").write_bytes(
+                _object_file(module, symbol, f"{name}_kernel", machine)
+            )
             entries.setdefault(entry, []).append([name, needs])
         (folder / "glue.c").write_text(source)
         inputs = sorted(path.name for path in folder.iterdir())
@@ -103,13 +106,12 @@ def _linked(calls: dict[tuple[str, Any], tuple[Any, Any]]) -> dict[str, Any]:
         return {"code": np.fromfile(folder / "all.so", np.uint8), "entries": entries}
 
 
-def _object(compiled: Any, name: str, machine: Any) -> bytes:
-    """Returns one kernel's machine code, with all that it calls and nothing else."""
-    if compiled.library.has_dynamic_globals:
-        raise NotImplementedError("a kernel holds an address of this process")
-    module = compiled.library._get_module_for_linking().clone()
+def _object_file(
+    module: llvm.ModuleRef, symbol: str, name: str, machine: llvm.TargetMachine
+) -> bytes:
+    """Returns an object file that exports the function `symbol` as `name`, with all it calls."""
     for each in (*module.functions, *module.global_variables):
-        if each.name == compiled.fndesc.mangled_name:
+        if each.name == symbol:
             each.name, each.linkage = name, "external"
         elif not each.is_declaration:
             each.linkage = "internal"

@@ -12,7 +12,7 @@ from mrl.base import errors
 from mrl.environments.adapters.kaggle import rehearsing
 
 _MAX_REHEARSALS = 8  # Each may reveal one more file whose name the bot computes.
-_MACHINE_CODE = b"\x7fELF"
+_ELF_MAGIC = b"\x7fELF"
 _WORD = re.compile(rb"[\w.\-]+")
 
 
@@ -21,15 +21,20 @@ def pack(
 ) -> list[rehearsing.Rehearsal]:
     """Writes a bot's archive to `draft`, and returns the rehearsal of exactly that archive.
 
-    The bot first plays with all of its files, and is given any that it looks for in its folder and
-    that were not known to be its own. Files that it neither names nor used are then left out, and
-    it plays again. Without a `match` nothing is known to be unused, and all its files are packed.
+    The bot first plays with all of its known files. Any other file that it looks for, and that its
+    folder has, is added. Then the files that it neither mentions nor used are left out, and it
+    plays again.
+
+    Args:
+        bot: The bot to pack.
+        draft: The path to write the `.tar.gz` to.
+        match: The game to rehearse in. With `None` nothing is rehearsed, and every file is packed.
     """
     contents = archives.Contents(bot.name, dict(bot.bundle.files), set(bot.bundle.executables))
     if match is None:
         _write(bot, contents, draft)
         return []
-    findings = _rehearse_until_whole(bot, contents, draft, match)
+    findings = _rehearse_until_complete(bot, contents, draft, match)
     _refuse_files_elsewhere(bot, findings)
     listed = {x for x in contents.files if (posixpath.dirname(x) or ".") in findings.listed}
     added = contents.files.keys() - bot.bundle.files.keys()
@@ -37,9 +42,12 @@ def pack(
     if findings.rehearsal.status == "DONE" and unused:
         _write(bot, contents, draft, without=unused)
         second = rehearsing.play(draft, match, bot.python, bot.bundle.home)
-        if second.rehearsal.status == "DONE" and not _left_at_home(second, bot.bundle) & unused:
+        if (
+            second.rehearsal.status == "DONE"
+            and not _missing_from_archive(second, bot.bundle) & unused
+        ):
             return [second.rehearsal]
-        _write(bot, contents, draft)  # It needs one of them after all, in a way that was not seen.
+        _write(bot, contents, draft)  # The bot needs one of those files after all.
     return [findings.rehearsal]
 
 
@@ -57,7 +65,7 @@ def _write(
         archives.write(file, files, contents.executables, bot.bundle.folders)
 
 
-def _rehearse_until_whole(
+def _rehearse_until_complete(
     bot: file_fighter.FileFighter,
     contents: archives.Contents,
     draft: pathlib.Path,
@@ -67,7 +75,7 @@ def _rehearse_until_whole(
     for _ in range(_MAX_REHEARSALS):
         _write(bot, contents, draft)
         findings = rehearsing.play(draft, match, bot.python, bot.bundle.home)
-        wanted = _left_at_home(findings, bot.bundle) - contents.files.keys()
+        wanted = _missing_from_archive(findings, bot.bundle) - contents.files.keys()
         if not wanted:
             return findings
         for name in sorted(wanted):
@@ -80,8 +88,8 @@ def _rehearse_until_whole(
     )
 
 
-def _left_at_home(findings: rehearsing.Findings, bundle: bundles.Bundle) -> set[str]:
-    """Returns the files that a bot looked for in vain, and that its own folder has."""
+def _missing_from_archive(findings: rehearsing.Findings, bundle: bundles.Bundle) -> set[str]:
+    """Returns the files that a bot missed in its archive, but that its original folder has."""
     if bundle.home is None:
         return set()
     modules = {path for name in findings.missing_modules for path in scanning.module_paths(name)}
@@ -110,8 +118,9 @@ def _refuse_files_elsewhere(bot: file_fighter.FileFighter, findings: rehearsing.
 def _unused(contents: archives.Contents, used: Container[str]) -> set[str]:
     """Returns the files that a bot shows no sign of using.
 
-    A file that a used one mentions counts as used, since a bot may look its name up in a table and
-    open it only in some games. What a program or a compiled library opens cannot be seen at all.
+    A file counts as used if a used file mentions it, since a bot may look the name up in a table
+    and open the file only in some games. If the bot uses a program or a compiled library, whose
+    reads cannot be seen, every file counts as used.
     """
     by_word: dict[bytes, list[str]] = {}
     for name in contents.files:
@@ -122,7 +131,7 @@ def _unused(contents: archives.Contents, used: Container[str]) -> set[str]:
     kept = set(waiting)
     while waiting:
         data = contents.files[name := waiting.pop()]
-        if data.startswith(_MACHINE_CODE) or (data.startswith(b"#!") and not name.endswith(".py")):
+        if data.startswith(_ELF_MAGIC) or (data.startswith(b"#!") and not name.endswith(".py")):
             return set()
         if name.endswith(".py"):
             words = {os.fsencode(word) for word in scanning.words(data)}

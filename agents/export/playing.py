@@ -1,4 +1,4 @@
-"""What runs inside a submission: it shows a fighter Kaggle's observations, against the clock."""
+"""The player inside a submission, which passes Kaggle's observations to a fighter in time."""
 
 import secrets
 import time
@@ -10,7 +10,7 @@ import numpy as np
 from mrl.base import errors
 from mrl.environments import native
 
-_SHARE_OF_CLOCK = 0.75
+_SHARE_OF_CLOCK = 0.75  # The share of a move's time limit that a search may use.
 _WARM_UP_SECONDS = 0.05
 
 
@@ -19,12 +19,19 @@ class Player:
 
     def __init__(
         self,
-        recipe: Any,
+        recipe: Mapping[str, Any],
         load: Callable[[str], Any],
         configuration: Mapping[str, Any],
         observation: Mapping[str, Any],
     ):
-        """`recipe` is what `submission.recipe` returns; `load` imports a module."""
+        """Makes the game and the fighter.
+
+        Args:
+            recipe: What `submission.recipe` returns.
+            load: Imports one of mrl's modules by name.
+            configuration: Kaggle's configuration of the game.
+            observation: The seat's first observation.
+        """
         kind, fighter = (getattr(load(module), name) for module, name in recipe["classes"])
         if kind.seats_field:  # Kaggle's configuration does not say how many play.
             configuration = {**configuration, "players": len(observation[kind.seats_field])}
@@ -52,13 +59,14 @@ class Player:
         return game.action_to_kaggle(self._states[0], seat, self._action)
 
     def warm_up(self, observation: Mapping[str, Any]) -> None:
-        """Compiles the kernels. A first search is out of time before it has reached them all."""
+        """Compiles the kernels by acting twice: the first search times out before it uses all."""
         for _ in range(2):
             states, seat = self.game.from_kaggle(observation), self.game.seat_of(observation)
             action = self._act(states, seat, time.monotonic() + _WARM_UP_SECONDS)
             self.game.action_to_kaggle(states[0], seat, action)
 
     def take_over(self, other: "Player") -> None:
+        """Continues the game that `other` has played so far."""
         self._states, self._action = other._states, other._action
 
     def _act(self, states: np.ndarray, seat: int, deadline: float) -> Any:

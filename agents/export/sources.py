@@ -10,19 +10,20 @@ from mrl.agents.export import loading
 from mrl.base import errors
 
 _ROOT = pathlib.Path(mrl.__file__).parent.parent
-_AT_HAND = {*sys.stdlib_module_names, "numpy", "numba", *loading.REPLACED}
+_AVAILABLE = {*sys.stdlib_module_names, "numpy", "numba", *loading.REPLACED}
 
 
 def _path(name: str) -> pathlib.Path | None:
+    """Returns the file of one of mrl's modules, or `None` if there is no such module."""
     stem = _ROOT.joinpath(*name.split("."))
-    # A folder's own listing tells `Features` from `features` on any file system.
+    # The folder is listed, since some file systems do not distinguish `Features` from `features`.
     exists = stem.parent.is_dir() and stem.name in {each.stem for each in stem.parent.iterdir()}
     paths = stem / "__init__.py", stem.with_suffix(".py")
     return next((path for path in paths if exists and path.is_file()), None)
 
 
 def imports(source: str) -> Iterator[str]:
-    """Yields the modules whose contents a module uses as it loads."""
+    """Yields the names of the modules that a module's source imports at its top level."""
     for node in ast.parse(source).body:
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
@@ -32,12 +33,18 @@ def imports(source: str) -> Iterator[str]:
 
 
 def collect(roots: Iterable[str]) -> dict[str, str]:
-    """Returns the source of each module, and of all that they import. Other packages are empty."""
+    """Returns the sources of the modules `roots` and of all that they import, by module name.
+
+    A parent package whose contents nothing imports gets an empty source.
+
+    Raises:
+        UsageError: A module imports a library that a submission does not have.
+    """
     found: dict[str, str] = {}
     waiting = [loading.STAND_INS, loading.BINDING, *roots]
     while waiting:
         name = waiting.pop()
-        if name in found or {name, name.partition(".")[0]} & _AT_HAND:
+        if name in found or {name, name.partition(".")[0]} & _AVAILABLE:
             continue
         path = _path(name) if name.startswith("mrl.") else None
         if path is None:

@@ -1,7 +1,7 @@
-"""What a submission has in place of the libraries that mrl imports and that playing never runs.
+"""A submission's stand-ins for the modules that mrl imports but that playing never runs.
 
-This one module answers to all of their names. Any other name in it is an empty class, which will
-do for an annotation or a base class.
+This module is imported in place of each module in `loading.REPLACED`, and in place of a missing
+Numba. Any name that it does not define is an empty class, which serves as an annotation or a base.
 """
 
 import collections
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 specs = sys.modules[__name__]
-config = types.SimpleNamespace(DISABLE_JIT=True)  # Numba's, where there is no Numba.
+config = types.SimpleNamespace(DISABLE_JIT=True)  # Stands in for `numba.config`.
 EnvironmentSpec = collections.namedtuple(
     "EnvironmentSpec", "observations actions rewards discounts"
 )
@@ -35,11 +35,11 @@ class DiscreteArray(BoundedArray):
 
 
 def attach(*_: Any) -> None:
-    """Compiled kernels are not cached."""
+    """Stands in for `cache.attach`. A submission does not cache its kernels."""
 
 
 def digest(*_: Any) -> str:
-    """Nor are they edited."""
+    """Stands in for `cache.digest`. A submission's kernels never change."""
     return ""
 
 

@@ -1,7 +1,7 @@
-"""A dense layer for boards and for what a ReLU lets through, which are mostly zeros.
+"""A dense layer for sparse inputs, such as boards and the outputs of a ReLU.
 
-Skipping the zeros beats BLAS. And unlike with BLAS, a row's result does not depend on the other
-rows, to the last bit, so a search does not depend on its batch.
+Skipping the zeros is faster than BLAS. And unlike with BLAS, a row's result does not depend on the
+other rows, to the last bit, so the result of a search does not depend on its batch.
 """
 
 import functools
@@ -9,25 +9,23 @@ from typing import Any
 
 import numpy as np
 
-from mrl.kernels import jit
+from mrl.kernels import jit, numba_internals, vectors
 from mrl.kernels.jit import njit
 
 _LANES = 16  # Outputs in one vector.
 
 
 def _add_products(context: Any, builder: Any, signature: Any, arguments: Any, shape: Any) -> None:
-    """Writes the machine code that adds to `out` what one tile of `w` makes of a row `x`.
+    """Emits `out = before + x @ w` for one row `x`, and one tile of `w` that has this `shape`.
+
+    The tile begins at `w[first, column]`.
 
     Numba would keep the sums in memory between the steps of a loop. Here they stay in registers,
     and the loop visits only the set bits of a word that marks the inputs which are not zero.
     """
     from llvmlite import ir
-    from numba.core import cgutils
 
-    x, w, before, out = (
-        context.make_array(kind)(context, builder, array)
-        for kind, array in zip(signature.args, arguments[:4])
-    )
+    x, w, before, out = numba_internals.llvm_arrays(context, builder, signature, arguments[:4])
     first, column, relu = arguments[4:]
     word, real, (height, width) = ir.IntType(64), ir.FloatType(), shape
     sums_type, inputs_type = ir.VectorType(real, width), ir.VectorType(real, height)
@@ -36,14 +34,14 @@ def _add_products(context: Any, builder: Any, signature: Any, arguments: Any, sh
         return builder.bitcast(builder.gep(array.data, [offset]), kind.as_pointer())
 
     start = builder.load(address(before, column, sums_type), align=4)
-    sums, marks = (cgutils.alloca_once_value(builder, value) for value in (start, word(0)))
+    sums, marks = (numba_internals.llvm_variable(builder, value) for value in (start, word(0)))
     left = builder.sub(builder.extract_value(w.shape, 0), first)
     with builder.if_else(builder.icmp_signed(">=", left, word(height))) as (whole, part):
         with whole:
             inputs = builder.load(address(x, first, inputs_type), align=4)
             flags = builder.fcmp_unordered("!=", inputs, inputs_type(None))
             builder.store(builder.zext(builder.bitcast(flags, ir.IntType(height)), word), marks)
-        with part, cgutils.for_range(builder, left) as loop:
+        with part, numba_internals.llvm_loop(builder, left) as loop:
             value = builder.load(address(x, builder.add(first, loop.index), real))
             flag = builder.zext(builder.fcmp_unordered("!=", value, real(0)), word)
             builder.store(builder.or_(builder.load(marks), builder.shl(flag, loop.index)), marks)
@@ -56,22 +54,19 @@ def _add_products(context: Any, builder: Any, signature: Any, arguments: Any, sh
     builder.position_at_end(body)
     row = builder.add(first, builder.cttz(bits, ir.IntType(1)(1)))
     builder.store(builder.and_(bits, builder.sub(bits, word(1))), marks)
-    lone = builder.insert_element(sums_type(None), builder.load(address(x, row, real)), word(0))
-    factor = builder.shuffle_vector(lone, lone, ir.VectorType(ir.IntType(32), width)(None))
+    factor = builder.load(address(x, row, real))
     offset = builder.add(builder.mul(row, builder.extract_value(w.shape, 1)), column)
     weights = builder.load(address(w, offset, sums_type), align=4)
-    product = builder.fmul(factor, weights, flags=["contract"])
-    builder.store(builder.fadd(builder.load(sums), product, flags=["contract"]), sums)
+    builder.store(vectors.plus_product(builder, builder.load(sums), factor, weights), sums)
     builder.branch(test)
 
     builder.position_at_end(done)
-    total, zeros = builder.load(sums), sums_type(None)
-    clipped = builder.select(builder.fcmp_ordered("<", total, zeros), zeros, total)
-    builder.store(builder.select(relu, clipped, total), address(out, column, sums_type), align=4)
+    total = vectors.relu_if(builder, relu, builder.load(sums))
+    builder.store(total, address(out, column, sums_type), align=4)
 
 
 def _tile(*shape: int) -> Any:
-    """Returns `_add_products` as a function for kernels, given a tile's inputs and outputs."""
+    """Returns `_add_products` as an intrinsic, for tiles of that many inputs and outputs."""
     if not jit.COMPILED:
         return None
     import numba
@@ -80,7 +75,7 @@ def _tile(*shape: int) -> Any:
         _: Any, x: Any, w: Any, before: Any, out: Any, first: Any, column: Any, relu: Any
     ) -> Any:
         if any(each.dtype != numba.float32 or each.layout != "C" for each in (x, w, before, out)):
-            return None  # It reads their memory as it lies.
+            return None  # The machine code assumes contiguous float32.
         signature = numba.void(x, w, before, out, numba.int64, numba.int64, numba.boolean)
         return signature, functools.partial(_add_products, shape=shape)
 
@@ -140,8 +135,11 @@ def _layer(x: np.ndarray, w: np.ndarray, b: np.ndarray, relu: bool, out: np.ndar
 
 
 def dense(x: np.ndarray, w: np.ndarray, b: np.ndarray, relu: bool) -> np.ndarray:
-    """Returns `x @ w + b` for rows [B, D], through a ReLU if asked."""
-    if w.shape != x.shape[1:] + b.shape or w.ndim != 2:  # The kernels trust their sizes.
+    """Returns `x @ w + b` [B, N], through a ReLU if `relu`.
+
+    The inputs `x` [B, D], the weights `w` [D, N] and the biases `b` [N] are float32.
+    """
+    if w.shape != x.shape[1:] + b.shape or w.ndim != 2:  # The kernels check no sizes.
         raise ValueError(f"a layer of {w.shape} and {b.shape} cannot take {x.shape}")
     if not jit.COMPILED:
         return np.maximum(x @ w + b, np.float32(0)) if relu else x @ w + b

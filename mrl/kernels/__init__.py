@@ -1,4 +1,4 @@
-"""Compiled code that all games share, and the means to compile and cache it."""
+"""Kernels (functions compiled by Numba) that all games share, and their decorator and cache."""
 
 from mrl.kernels.chance import below, pick, uniform, weighted
 from mrl.kernels.jit import njit

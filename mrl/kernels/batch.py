@@ -1,4 +1,4 @@
-"""One game's rules over a batch of states. `jit.specialise` binds `rules`.
+"""Kernels that apply one game's rules to a batch of states. `jit.specialise` binds `rules`.
 
 Shapes: B states, S seats, A actions.
 """
@@ -15,6 +15,7 @@ rules: Any = None
 
 @njit
 def start(blank: np.ndarray, seeds: np.ndarray, states: np.ndarray) -> None:
+    """Starts a game in each of `states` [B], from the record `blank` [1] and `seeds` [B]."""
     for i in range(len(states)):
         states[i] = blank[0]
         states[i].rng = seeds[i]
@@ -28,7 +29,7 @@ def is_acting(state: Any, seat: int) -> bool:
 
 @njit
 def acting(states: np.ndarray, out: np.ndarray) -> None:
-    """Fills `out` [B, S]."""
+    """Fills `out` [B, S] with whether each seat is to act."""
     for i in range(len(states)):
         for seat in range(out.shape[1]):
             out[i, seat] = is_acting(states[i], seat)
@@ -36,7 +37,7 @@ def acting(states: np.ndarray, out: np.ndarray) -> None:
 
 @njit
 def legal(states: np.ndarray, seats: np.ndarray, out: np.ndarray) -> None:
-    """Fills the zeroed `out` [B, A]."""
+    """Fills the zeroed `out` [B, A] with the legal actions of `seats` [B]."""
     for i in range(len(states)):
         if is_acting(states[i], seats[i]):
             rules.legal(states[i], seats[i], out[i])
@@ -44,14 +45,14 @@ def legal(states: np.ndarray, seats: np.ndarray, out: np.ndarray) -> None:
 
 @njit
 def observe(states: np.ndarray, seats: np.ndarray, out: np.ndarray) -> None:
-    """Fills the zeroed `out` [B, ...]."""
+    """Fills the zeroed `out` [B, ...] with the observations of `seats` [B]."""
     for i in range(len(states)):
         rules.observe(states[i], seats[i], out[i])
 
 
 @njit
 def observe_at(states: np.ndarray, places: np.ndarray, seats: np.ndarray, out: np.ndarray) -> None:
-    """Fills the zeroed `out` [K, ...] for K places in `states`."""
+    """Fills the zeroed `out` [K, ...] with the observations of `seats` [K] in `states[places]`."""
     for k in range(len(places)):
         rules.observe(states[places[k]], seats[k], out[k])
 
@@ -71,13 +72,14 @@ def advance(state: Any, actions: np.ndarray, rewards: np.ndarray) -> None:
 
 @njit
 def step(states: np.ndarray, actions: np.ndarray, rewards: np.ndarray) -> None:
+    """Plays the joint `actions` [B, S] in place, and fills `rewards` [B, S]."""
     for i in range(len(states)):
         advance(states[i], actions[i], rewards[i])
 
 
 @njit
 def legal_for_all(states: np.ndarray, out: np.ndarray) -> None:
-    """Fills the zeroed `out` [B, S, A]."""
+    """Fills the zeroed `out` [B, S, A] with the legal actions of every seat."""
     for i in range(len(states)):
         for seat in range(out.shape[1]):
             if is_acting(states[i], seat):
@@ -86,7 +88,7 @@ def legal_for_all(states: np.ndarray, out: np.ndarray) -> None:
 
 @njit
 def observe_for_all(states: np.ndarray, out: np.ndarray) -> None:
-    """Fills the zeroed `out` [B, S, ...]."""
+    """Fills the zeroed `out` [B, S, ...] with the observation of every seat."""
     for i in range(len(states)):
         for seat in range(out.shape[1]):
             rules.observe(states[i], seat, out[i, seat])
@@ -109,7 +111,7 @@ def step_and_look(
     observations: np.ndarray,
     masks: np.ndarray,
 ) -> bool:
-    """A whole step of an environment in one call. Returns whether the game is over."""
+    """Calls `advance` and `look` on the first state, and returns whether its game is over."""
     advance(states[0], actions, rewards)
     look(states, observations, masks)
     return states[0].over
@@ -117,6 +119,7 @@ def step_and_look(
 
 @njit
 def redraw(states: np.ndarray, seats: np.ndarray, seeds: np.ndarray) -> None:
+    """Reseeds each state from `seeds` [B], and resamples what `seats` [B] cannot see."""
     for i in range(len(states)):
         states[i].rng = chance.mix(seeds[i], 0)
         rules.redraw(states[i], seats[i])

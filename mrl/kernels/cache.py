@@ -1,10 +1,10 @@
-"""Where compiled kernels are kept between runs.
+"""The cache on disk that keeps compiled kernels between runs.
 
 Numba's own cache goes stale when a callee in another file changes, ignores a change of bounds
-checking, needs a writable package folder and raises on a damaged file. This one lives in a folder
-of the user's and recompiles what it cannot read. Each kernel is kept under a hash of its code
-and of all the kernels and constants that it reaches. So an edit recompiles just what it affects,
-in a file or a notebook, and all copies of the same code share their kernels.
+checking, needs a writable package folder and raises on a damaged file. This cache lives in a folder
+of the user's, and recompiles what it cannot read. Each kernel is stored under a digest: a hash of
+its code and of all the kernels and constants that it reaches. So an edit, in a file or a notebook,
+recompiles just the kernels that it affects, and all copies of the same code share their entries.
 """
 
 import contextlib
@@ -12,65 +12,52 @@ import enum
 import functools
 import getpass
 import hashlib
-import itertools
 import os
 import pathlib
-import secrets
 import sys
 import tempfile
 import types
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numba
 import numpy as np
-from numba.core import bytecode, caching, event
 
+from mrl.kernels import numba_internals
 from mrl.process import compiling
 
-_LIBRARIES = {
-    "numba",
-    "numpy",
-    *sys.stdlib_module_names,
-}  # Their versions are in the folder's name.
-_DIGEST = "__kernel_digest__"  # The attribute in which a kernel's function keeps its hash.
+# Their code is left out of digests. The versions of Numba and NumPy are in the folder's name.
+_LIBRARIES = {"numba", "numpy", *sys.stdlib_module_names}
+_DIGEST = "__kernel_digest__"  # The attribute in which a kernel's function keeps its digest.
 
-# Numba names machine code by counters that restart in every process. Kernels that two processes
-# cached for different board sizes could get one name, and a third would run one for the other.
-bytecode.FunctionIdentity._unique_ids = itertools.count(secrets.randbits(48))
-
-
-class _CompileTimer(event.Listener):
-    def on_start(self, _: Any) -> None:
-        compiling.begin()
-
-    def on_end(self, _: Any) -> None:
-        compiling.end()
-
-
-event.register("numba:compiler_lock", _CompileTimer())
+compiling.add_watcher(functools.partial(numba_internals.watch_compiler, compiling.timed))
 
 
 def _fingerprint() -> str:
-    """Returns a hash of what all kernels depend on."""
+    """Returns a hash of the versions and compiler settings that all kernels depend on."""
     versions = hashlib.sha256(f"{numba.__version__} {np.__version__}".encode())
     versions.update(f"{numba.config.BOUNDSCHECK} {numba.config.OPT}".encode())
     return versions.hexdigest()[:16]
 
 
 def digest(value: Any) -> str:
-    """Returns a hash of all that compiling some kernels would read now.
+    """Returns a hash of the code and constants that a kernel, or a collection of kernels, reaches.
 
-    Any of them that was compiled from something else forgets its machine code.
+    A kernel whose digest has changed since it was compiled discards its machine code.
     """
     return hashlib.sha256(_text(value, (), {}).encode()).hexdigest()
 
 
 def _text(value: Any, names: Iterable[str], known: dict[int, str]) -> str:
-    """Spells out a value. Of a module, only the `names` that the code uses can matter."""
-    if isinstance(value, numba.core.extending._Intrinsic):
-        value = value._defn
-    if isinstance(value, numba.core.dispatcher.Dispatcher | types.FunctionType):
+    """Returns text that changes whenever `value` does.
+
+    Args:
+        value: A constant, function, kernel or module that a kernel reaches.
+        names: The names that the kernel's code uses. No other attribute of a module can matter.
+        known: The text of each function that has been visited, by its `id`.
+    """
+    value = numba_internals.unwrap_intrinsic(value)
+    if numba.extending.is_jitted(value) or isinstance(value, types.FunctionType):
         return known.get(id(value)) or _function_text(value, known)
     if isinstance(value, types.ModuleType) and value.__name__.partition(".")[0] not in _LIBRARIES:
         used = {name: vars(value)[name] for name in names if name in vars(value)}
@@ -108,100 +95,47 @@ def _function_text(kernel: Any, known: dict[int, str]) -> str:
         (known[id(kernel)], function.__code__, function.__defaults__),
         {name: scope[name] for name in names if name in scope},
         tuple(cell.cell_contents for cell in function.__closure__ or ()),
-        (kernel.targetoptions, kernel.locals) if is_compiled else None,
+        numba_internals.compile_options(kernel) if is_compiled else None,
     )
     text = known[id(kernel)] = hashlib.sha256(_text(parts, names, known).encode()).hexdigest()
     if is_compiled and vars(function).get(_DIGEST, text) != text:
-        kernel._reset_overloads()
+        numba_internals.discard_machine_code(kernel)
     vars(function)[_DIGEST] = text
     return text
 
 
-def _homes() -> Iterator[pathlib.Path]:
+def _candidate_roots() -> Iterator[pathlib.Path]:
     if os.environ.get("MRL_CACHE_DIR"):
         yield pathlib.Path(os.environ["MRL_CACHE_DIR"])
     yield pathlib.Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "mrl")
     with contextlib.suppress(OSError, KeyError):
-        # Cache files are code, so a shared temporary folder will do only if it is ours.
-        home = pathlib.Path(tempfile.gettempdir(), f"mrl-{getpass.getuser()}")
-        home.mkdir(mode=0o700, exist_ok=True)
-        if not hasattr(os, "getuid") or home.lstat().st_uid == os.getuid():
-            yield home
+        # Cache files are code, so a folder in the shared temporary one must be this user's.
+        root = pathlib.Path(tempfile.gettempdir(), f"mrl-{getpass.getuser()}")
+        root.mkdir(mode=0o700, exist_ok=True)
+        if not hasattr(os, "getuid") or root.lstat().st_uid == os.getuid():
+            yield root
 
 
 @functools.cache
 def folder() -> pathlib.Path | None:
     """Returns the first cache folder that can be written, if there is one."""
     name = _fingerprint()
-    for home in _homes():
+    for root in _candidate_roots():
         with contextlib.suppress(OSError):
-            (home / name).mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=home / name).close()
-            return home / name
+            (root / name).mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=root / name).close()
+            return root / name
     return None
 
 
-class _Locator(caching._CacheLocator):
-    """Finds a kernel by its hash, where Numba would go by its file's path and time."""
+def attach(kernel: numba_internals.Kernel) -> None:
+    """Gives a kernel this cache, and keeps the time that it compiles out of budgets."""
 
-    def __init__(self, function: Callable[..., Any]):
-        self._digest, self._name = vars(function)[_DIGEST], str(function.__module__)
-        self._py_file = function.__code__.co_filename  # Numba's warnings name it.
+    def locate() -> tuple[str, str]:
+        digest(kernel)
+        function = kernel.py_func
+        return os.path.join(str(folder()), str(function.__module__)), vars(function)[_DIGEST]
 
-    @classmethod
-    def from_function(cls, function: Callable[..., Any], _: str) -> "_Locator":
-        return cls(function)
-
-    def get_cache_path(self) -> str:
-        return os.path.join(str(folder()), self._name)
-
-    def get_source_stamp(self) -> str:
-        return self._digest
-
-    def get_disambiguator(self) -> str:
-        return self._digest[:24]
-
-
-class _Located(caching.CompileResultCacheImpl):
-    _locator_classes = (_Locator,)
-
-
-class _ForgivingCache(caching.FunctionCache):
-    """A cache whose failures cost a compilation and nothing else."""
-
-    _impl_class = _Located
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        try:
-            compiled = super().load_overload(sig, target_context)
-        except Exception:  # A damaged pickle can raise anything.
-            with contextlib.suppress(OSError):
-                self.flush()
-            return None
-        # Two processes that save different signatures at once can pick the same file name.
-        return compiled if compiled and compiled.signature.args == tuple(sig) else None
-
-    def save_overload(self, sig: Any, data: Any) -> None:
-        with contextlib.suppress(OSError):
-            super().save_overload(sig, data)
-
-
-class _LateCache(caching.NullCache):
-    """Takes a kernel's hash when it is first called, which is when Numba reads its globals."""
-
-    def __init__(self, kernel: Any):
-        self._kernel = kernel
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        digest(self._kernel)
-        self._files = _ForgivingCache(self._kernel.py_func)
-        return self._files.load_overload(sig, target_context)
-
-    def save_overload(self, sig: Any, data: Any) -> None:
-        self._files.save_overload(sig, data)
-
-
-def attach(kernel: Any) -> None:
-    """Gives a Numba dispatcher our cache."""
+    numba_internals.wrap_compilation(kernel, compiling.timed)
     if folder() is not None:
-        kernel._cache = _LateCache(kernel)
+        numba_internals.set_cache(kernel, locate)

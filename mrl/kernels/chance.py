@@ -11,7 +11,7 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 @njit
 def mix(seed: Any, key: int) -> Any:
-    """Returns an unrelated 64-bit seed for each key."""
+    """Derives a 64-bit seed from `seed` and `key`. Different keys give unrelated seeds."""
     z = np.uint64(seed) + (np.uint64(key) + np.uint64(1)) * _GOLDEN
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -20,32 +20,46 @@ def mix(seed: Any, key: int) -> Any:
 
 @njit
 def bits(record: Any) -> Any:
-    """Draws 64 bits."""
+    """Draws 64 random bits, and advances `record.rng`."""
     record.rng += _GOLDEN
     return mix(record.rng, 0)
 
 
 @njit
 def scale(word: Any, count: int) -> int:
-    """Turns 64 random bits into a whole number in [0, count)."""
+    """Turns 64 random bits into an integer in [0, count)."""
     return int(np.int64(((word >> np.uint64(32)) * np.uint64(count)) >> np.uint64(32)))
 
 
 @njit
 def below(record: Any, count: int) -> int:
-    """Draws a whole number in [0, count)."""
+    """Draws an integer uniformly from [0, count).
+
+    Args:
+        record: A state, or any record with a uint64 field `rng`, which the draw advances.
+        count: The number of possible results, below 2³².
+    """
     return scale(bits(record), count)
 
 
 @njit
 def uniform(record: Any) -> float:
-    """Draws a number in [0, 1)."""
+    """Draws a real number uniformly from [0, 1).
+
+    Args:
+        record: A state, or any record with a uint64 field `rng`, which the draw advances.
+    """
     return float(bits(record) >> np.uint64(11)) * 2.0**-53
 
 
 @njit
 def pick(mask: np.ndarray, word: Any) -> int:
-    """Turns 64 random bits into one of the true places of `mask`, or 0 if it has none."""
+    """Returns the index of a uniformly random true entry of `mask`, or 0 if there is none.
+
+    Args:
+        mask: Booleans [N].
+        word: 64 random bits as a uint64, which determine the result.
+    """
     count = 0
     for index in range(len(mask)):
         count += mask[index] != 0
@@ -59,7 +73,12 @@ def pick(mask: np.ndarray, word: Any) -> int:
 
 @njit
 def weighted(record: Any, weights: np.ndarray) -> int:
-    """Draws a place in proportion to its weight, or 0 if none has any."""
+    """Draws an index with probability proportional to its weight, or 0 if all weights are 0.
+
+    Args:
+        record: A state, or any record with a uint64 field `rng`, which the draw advances.
+        weights: Non-negative numbers [N], which need not sum to 1.
+    """
     left, place = uniform(record) * weights.sum(), 0
     for index in range(len(weights)):
         if weights[index] > 0 and left >= 0:
@@ -75,7 +94,7 @@ def normal(record: Any) -> float:
 
 @njit
 def log_gamma(record: Any, shape: float) -> float:
-    """Draws the log of a gamma variable (Marsaglia and Tsang 2000), which cannot underflow."""
+    """Draws the log of a Gamma(shape, 1) variable (Marsaglia and Tsang 2000), free of underflow."""
     if shape == 1:
         return np.log(1e-300 - np.log(1 - uniform(record)))
     boost = np.log(1 - uniform(record)) / shape if shape < 1 else 0.0

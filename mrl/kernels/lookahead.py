@@ -1,4 +1,6 @@
-"""Looking ahead in a game of one choice a seat. `jit.specialise` binds `rules` and `sensible`.
+"""Rollouts and alpha-beta search, for games in which a seat's action is a single choice.
+
+`jit.specialise` binds `rules`, and `sensible`, the kernel that marks the moves worth searching.
 
 Shapes: K leaves, B states, S seats, A actions.
 """
@@ -13,7 +15,8 @@ from mrl.kernels.jit import njit
 rules: Any = None
 sensible: Any = None
 
-_BYTES_A_CALL = 1 << 26  # Of states that `negamax` copies before Python can see a signal.
+# How many bytes of states `negamax` copies before it returns, so that Python can handle signals.
+_BYTES_PER_CALL = 1 << 26
 
 
 @njit
@@ -28,6 +31,7 @@ def mover(state: Any) -> int:
 
 @njit
 def advance(state: Any, joint: np.ndarray) -> None:
+    """Plays the joint action [S], and ends the game at its limit of moves."""
     rules.step(state, joint)
     state.step += 1
     state.over |= state.step >= state.max_moves
@@ -43,6 +47,7 @@ def move(state: Any, action: int, joint: np.ndarray) -> None:
 
 @njit
 def fill_legal(state: Any, seat: int, mask: np.ndarray) -> None:
+    """Sets `mask` [A] to a seat's legal actions. The seat -1 has none."""
     for action in range(len(mask)):
         mask[action] = False
     if seat >= 0:
@@ -60,10 +65,11 @@ def fill_sensible(state: Any, seat: int, mask: np.ndarray) -> None:
 
 @njit
 def worth(state: Any, seat: int, ranked: bool) -> float:
-    """Returns what a seat has gained so far: its score, unless only its final rank counts.
+    """Returns a seat's return so far: its score or, if `ranked`, the payoff of its final rank.
 
-    That pays from -1 to 1: half for the seats that it beat, and half for a first place. The seats'
-    pay sums to 0.
+    That payoff is (below - above + first - 1) / (2 (S - 1)), where `below` and `above` count the
+    seats with a lower and a higher score, and `first` is S / (number of winners) for a winner and
+    0 for others. It lies in [-1, 1], sums to 0 over the seats, and is 0 until the seat is done.
     """
     if not ranked:
         return state.scores[seat]
@@ -80,7 +86,7 @@ def worth(state: Any, seat: int, ranked: bool) -> float:
 
 @njit
 def worths(states: np.ndarray, ranked: bool, out: np.ndarray) -> None:
-    """Fills `out` [B, S]."""
+    """Fills `out` [B, S] with the `worth` of each seat."""
     for i in range(len(states)):
         for seat in range(out.shape[1]):
             out[i, seat] = worth(states[i], seat, ranked)
@@ -137,28 +143,33 @@ def negamax(
 ) -> bool:
     """Fills `out` [B] with a best move, by alpha-beta to D plies, for two alternating seats.
 
-    An unfinished game counts as a draw, a sooner win is better, and ties fall at random. It returns
-    after some milliseconds, and says whether it is done; a call with the same arrays goes on.
+    An unfinished game counts as a draw, a sooner win is better, and ties are broken at random. The
+    kernel returns after some milliseconds, and a call with the same arrays continues the search.
 
     Args:
-        line, masks, tried: the stack of states [D + 1], their legal moves, and how many were tried.
-        bounds: alpha and beta at each ply, [2, D + 1].
-        order: [A], in which moves are tried.
-        cursor: the state being searched and the ply; at first 0 and -1.
-        states: [B].
-        out: [B].
+        line: The stack of states along the current line of play, [D + 1].
+        masks: The legal moves at each ply, [D + 1, A].
+        tried: How many moves have been tried at each ply, [D + 1].
+        bounds: Alpha and beta at each ply, [2, D + 1].
+        order: The order in which moves are tried, [A].
+        cursor: The index of the state being searched, and the ply; at first 0 and -1.
+        states: The states to search, [B].
+        out: Receives the moves, [B].
+
+    Returns:
+        Whether every state has been searched.
     """
     depth, num_actions, alpha, beta = len(line) - 1, len(order), bounds[0], bounds[1]
     joint = np.empty(len(states[0].scores), np.int64)
     i, ply = cursor[0], cursor[1]
-    for _ in range(1 + _BYTES_A_CALL // line.itemsize):
+    for _ in range(1 + _BYTES_PER_CALL // line.itemsize):
         if ply == 0 and tried[0] == num_actions:
             i, ply = i + 1, -1
         if i == len(states):
             return True
         if ply < 0:
             line[0] = states[i]
-            for action in range(num_actions):  # Of equal moves the first stands, so shuffle them.
+            for action in range(num_actions):  # Shuffle, since the first of equal moves wins.
                 other = chance.below(line[0], action + 1)
                 order[action] = order[other]
                 order[other] = action

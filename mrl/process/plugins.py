@@ -1,4 +1,4 @@
-"""Users' files and modules that register games and fighters."""
+"""Loads plugins: users' files and modules that register games, agents, networks or fighters."""
 
 import importlib
 import os
@@ -8,23 +8,34 @@ import re
 import sys
 import traceback
 import types
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from mrl.base import errors
 from mrl.process import inheritance, sources
 
 
 class _Plugin(NamedTuple):
-    path: str | None  # A module that is imported by its name has none.
+    path: str | None  # `None` for a module that is imported by its name.
     source: bytes
     version: str = ""
 
 
-_loaded: dict[str, _Plugin] = {}  # By the name of its module.
+_loaded: dict[str, _Plugin] = {}  # By the name of each plugin's module.
 
 
 def load(plugin: str) -> None:
-    """Runs a Python file, or imports a module. Either may import its neighbours."""
+    """Runs a Python file or imports a module, so that the names which it registers can be used.
+
+    This is what `--plugin` does. Worker processes load the same plugins.
+
+    Args:
+        plugin: The path of a file, such as `my_game.py`, or the name of a module, such as
+            `mrl.examples.othello`. A file may import the files beside it, and a module may be in
+            the current folder.
+
+    Raises:
+        UsageError: There is no such file or module, or running it raised an exception.
+    """
     if os.path.isfile(plugin):
         path = pathlib.Path(plugin).absolute()
         name = "mrl_plugin_" + re.sub(r"\W", "_", path.stem)
@@ -50,7 +61,7 @@ def has_raised(error: BaseException) -> bool:
 
 
 def versions() -> dict[str, str]:
-    """Returns a hash of each one's text, and of the neighbouring files that it imports."""
+    """Returns a hash for each plugin, of its source and of the files beside it that it imports."""
     return {plugin.path or name: plugin.version for name, plugin in _loaded.items()}
 
 
@@ -78,12 +89,13 @@ def pack() -> tuple[dict[str, _Plugin], bytes]:
     A game finds its kernels in their module, which for a script or a notebook is `__main__`.
     """
     scope = vars(sys.modules["__main__"])
-    kernels = {name: x for name, x in scope.items() if type(x).__name__ == "CPUDispatcher"}
+    numba = sys.modules.get("numba")  # A script that has not imported Numba has no kernels.
+    kernels = {name: x for name, x in scope.items() if numba and numba.extending.is_jitted(x)}
     return dict(_loaded), inheritance.dumps(kernels)
 
 
-def receive(packed: Any) -> None:
-    """Takes what `pack` returned in the caller's process. Files come with it, and need no disk."""
+def receive(packed: tuple[dict[str, _Plugin], bytes]) -> None:
+    """Loads, in a worker, what `pack` returned. A file's source is included: no disk is read."""
     for name, plugin in packed[0].items():
         if _loaded.get(name) != plugin:
             _run(name, plugin)

@@ -1,4 +1,4 @@
-"""Hashes of a user's source code, by which results tell that it has changed."""
+"""Hashes of a user's source code, which results record in order to detect a change."""
 
 import ast
 import contextlib
@@ -12,7 +12,7 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
-#: The version of code that is not the user's, but an installed library's.
+#: The version that is recorded for the code of an installed library.
 INSTALLED = "installed"
 
 
@@ -21,14 +21,14 @@ def _hash(texts: list[bytes]) -> str:
 
 
 def of_definition(target: Any) -> str:
-    """Returns a hash of a function's or a class's text; nothing where Python has not kept that."""
+    """Returns a hash of a function's or a class's source, or "" if Python has not kept it."""
     with contextlib.suppress(OSError, TypeError, SyntaxError):
         return _hash([inspect.getsource(target).encode(errors="backslashreplace")])
     return ""
 
 
 def of_class(kind: type) -> str:
-    """Returns a hash of a class's module; or, in a script, of the class's own text."""
+    """Returns a hash of a class's module, or of the class alone if a script defines it."""
     module = sys.modules.get(kind.__module__)
     file = getattr(module, "__file__", None)
     if module is None or not file or kind.__module__ == "__main__":
@@ -37,7 +37,7 @@ def of_class(kind: type) -> str:
 
 
 def of_module(module: types.ModuleType) -> str:
-    """Returns `of_file` for a module, below the folder from which its package was imported."""
+    """Returns a hash of a module's file, and of the files that it imports from the same root."""
     if not os.path.isfile(file := getattr(module, "__file__", None) or ""):
         return ""
     path = pathlib.Path(file).absolute()
@@ -56,7 +56,7 @@ def of_file(path: pathlib.Path, root: pathlib.Path) -> str:
 
 
 def _imported(text: bytes, file: pathlib.Path, root: pathlib.Path) -> Iterator[pathlib.Path]:
-    """Yields the files that a module's import statements could mean."""
+    """Yields the files that a module's imports could refer to, other than imports of `mrl`."""
     with contextlib.suppress(SyntaxError, ValueError, IndexError):
         for node in ast.walk(ast.parse(text)):
             if isinstance(node, ast.Import):

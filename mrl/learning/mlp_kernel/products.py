@@ -11,8 +11,8 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import binding, ir
-from numba.core import cgutils
 
+from mrl.kernels import numba_internals, vectors
 from mrl.kernels.jit import njit
 
 LANES = 16  # Numbers in one vector.
@@ -22,46 +22,35 @@ _WORD, _REAL = ir.IntType(64), ir.FloatType()
 _HEIGHT = 4 if binding.get_host_cpu_features().get("avx512f") else 1
 
 
-def _address(builder: Any, array: Any, indices: tuple[Any, ...], kind: Any) -> Any:
+def _address(builder: ir.IRBuilder, array: Any, indices: tuple[Any, ...], kind: Any) -> Any:
     offset = _WORD(0)
     for axis, index in enumerate(indices):
         offset = builder.add(offset, builder.mul(index, builder.extract_value(array.strides, axis)))
-    return cgutils.pointer_add(builder, array.data, offset, kind.as_pointer())
+    return numba_internals.llvm_pointer(builder, array.data, offset, kind)
 
 
-def _plus_product(builder: Any, sums: Any, factor: Any, vector: Any) -> Any:
-    lone = builder.insert_element(vector.type(None), factor, _WORD(0))
-    everywhere = ir.VectorType(ir.IntType(32), vector.type.count)(None)
-    spread = builder.shuffle_vector(lone, lone, everywhere)
-    return builder.fadd(sums, builder.fmul(spread, vector, flags=["contract"]), flags=["contract"])
-
-
-def _arrays(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
-    pairs = zip(signature.args, arguments)
-    return [context.make_array(kind)(context, builder, array) for kind, array in pairs]
-
-
-def _write_tile(context: Any, builder: Any, signature: Any, arguments: Any, shape: Any) -> None:
-    out, start, a, b = _arrays(context, builder, signature, arguments[:4])
+def _write_tile(
+    context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any, shape: Any
+) -> None:
+    """Emits `out = start + a @ b` for the tile of this `shape` at `out[first, column]`."""
+    out, start, a, b = numba_internals.llvm_arrays(context, builder, signature, arguments[:4])
     first, column, relu = arguments[4:]
     vector = ir.VectorType(_REAL, shape[1])
     rows = [builder.add(first, _WORD(row)) for row in range(shape[0])]
     initial = builder.load(_address(builder, start, (column,), vector), align=4)
-    sums = [cgutils.alloca_once_value(builder, initial) for _ in rows]
-    with cgutils.for_range(builder, builder.extract_value(b.shape, 0)) as loop:
+    sums = [numba_internals.llvm_variable(builder, initial) for _ in rows]
+    with numba_internals.llvm_loop(builder, builder.extract_value(b.shape, 0)) as loop:
         line = builder.load(_address(builder, b, (loop.index, column), vector), align=4)
         for row, total in zip(rows, sums):
             factor = builder.load(_address(builder, a, (row, loop.index), _REAL))
-            builder.store(_plus_product(builder, builder.load(total), factor, line), total)
+            builder.store(vectors.plus_product(builder, builder.load(total), factor, line), total)
     for row, total in zip(rows, sums):
-        plain, zeros = builder.load(total), vector(None)
-        clipped = builder.select(builder.fcmp_ordered("<", plain, zeros), zeros, plain)
         place = _address(builder, out, (row, column), vector)
-        builder.store(builder.select(relu, clipped, plain), place, align=4)
+        builder.store(vectors.relu_if(builder, relu, builder.load(total)), place, align=4)
 
 
 def _tile(*shape: int) -> Any:
-    """Returns a function for kernels that fills that many rows and columns of a product."""
+    """Returns an intrinsic that fills that many rows and columns of a product."""
 
     def tile(_: Any, out: Any, start: Any, a: Any, b: Any, row: Any, column: Any, relu: Any) -> Any:
         signature = numba.void(out, start, a, b, numba.int64, numba.int64, numba.boolean)
@@ -74,13 +63,13 @@ _wide_rows, _wide_row = _tile(_HEIGHT, _WIDE), _tile(1, _WIDE)
 _narrow_rows, _narrow_row = _tile(8, LANES), _tile(1, LANES)
 
 
-def _write_addition(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-    out, b = _arrays(context, builder, signature, arguments[:2])
+def _write_addition(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
+    out, b = numba_internals.llvm_arrays(context, builder, signature, arguments[:2])
     row, source, column, factor = arguments[2:]
     vector = ir.VectorType(_REAL, LANES)
     place = _address(builder, out, (row, column), vector)
     line = builder.load(_address(builder, b, (source, column), vector), align=4)
-    total = _plus_product(builder, builder.load(place, align=4), factor, line)
+    total = vectors.plus_product(builder, builder.load(place, align=4), factor, line)
     builder.store(total, place, align=4)
 
 
@@ -90,34 +79,34 @@ def _add_vector(_: Any, out: Any, b: Any, row: Any, source: Any, column: Any, fa
     return signature, _write_addition
 
 
-def _write_adam(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-    parts, rates = _arrays(context, builder, signature, arguments[:2])
+def _write_adam(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
+    parts, rates = numba_internals.llvm_arrays(context, builder, signature, arguments[:2])
     vector = ir.VectorType(_REAL, LANES)
     zeros = vector(None)
     places = [_address(builder, parts, (_WORD(n), *arguments[2:]), vector) for n in range(4)]
     weights, first, second, gradient = (builder.load(place, align=4) for place in places)
     factors = [builder.load(_address(builder, rates, (_WORD(n),), _REAL)) for n in range(6)]
 
-    def mixed(*pairs: tuple[int, Any]) -> Any:
+    def weighted_sum(*pairs: tuple[int, Any]) -> Any:
         total = vector([-0.0] * LANES)
         for factor, part in pairs:
-            total = _plus_product(builder, total, factors[factor], part)
+            total = vectors.plus_product(builder, total, factors[factor], part)
         return total
 
     def call(name: str, value: Any) -> Any:
         kind = ir.FunctionType(vector, [vector])
-        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v16f32")
+        function = builder.module.declare_intrinsic(f"llvm.{name}.v16f32", fnty=kind)
         return builder.call(function, [value])
 
     def flushed(value: Any) -> Any:
-        """A moment that fades away would pass through subnormal numbers, which are slow."""
+        """Rounds tiny moments to 0, before they decay into subnormal numbers, which are slow."""
         is_tiny = builder.fcmp_ordered("<", call("fabs", value), vector([1e-30] * LANES))
         return builder.select(is_tiny, zeros, value)
 
-    first = flushed(mixed((0, first), (1, gradient)))
-    second = flushed(mixed((2, second), (3, builder.fmul(gradient, gradient))))
-    divisor = _plus_product(builder, call("sqrt", second), factors[4], vector([1.0] * LANES))
-    weights = _plus_product(builder, weights, factors[5], builder.fdiv(first, divisor))
+    first = flushed(weighted_sum((0, first), (1, gradient)))
+    second = flushed(weighted_sum((2, second), (3, builder.fmul(gradient, gradient))))
+    divisor = vectors.plus_product(builder, call("sqrt", second), factors[4], vector([1.0] * LANES))
+    weights = vectors.plus_product(builder, weights, factors[5], builder.fdiv(first, divisor))
     for value, place in zip((weights, first, second, zeros), places):
         builder.store(value, place, align=4)
 
@@ -134,9 +123,9 @@ def adam_vector(_: Any, parts: Any, rates: Any, row: Any, column: Any) -> Any:
 
 @numba.extending.intrinsic
 def lowest_bit(_: Any, word: Any) -> Any:
-    """Returns the place of a word's lowest 1."""
+    """Returns the index of the lowest set bit of a word that is not 0."""
 
-    def write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def write(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
         return builder.cttz(arguments[0], ir.IntType(1)(1))
 
     return numba.int64(numba.int64), write
