@@ -1,4 +1,4 @@
-"""Installs mrl. The links inside `mrl/` bring in the three sibling folders."""
+"""Installs mrl. The links inside `mrl/` bring in the four sibling folders."""
 
 import pathlib
 import re
@@ -16,7 +16,10 @@ setuptools.setup(
     long_description_content_type="text/markdown",
     python_requires=">=3.11",
     packages=setuptools.find_packages(include=["mrl", "mrl.*"]),
-    package_data={"": ["py.typed", "*.html", "*.css", "*.js", "*.tar.xz"]},
+    package_data={
+        "": ["py.typed", "*.html", "*.css", "*.js", "*.tar.xz"],
+        "mrl.examples": ["orbit_bot/*.py"],
+    },
     install_requires=[
         "absl-py>=2.0",
         "bsuite>=0.3.6",
@@ -30,7 +33,8 @@ setuptools.setup(
         "jinja2>=3.1",
         "loky>=3.5",
         "matplotlib>=3.8.4",
-        "numba>=0.61",
+        # mrl/kernels/numba_internals.py uses private parts, which any minor release may change.
+        "numba>=0.61,<0.69",
         "numpy>=2.0",
         "pandas>=2.2.2",
         "psutil>=5.9",
@@ -54,8 +58,12 @@ setuptools.setup(
         "dev": [
             "bitbully",
             "build",
+            "import-linter>=2.18",
             "ipython",
             "mctx",
+            "mkdocs",
+            "mkdocs-material",
+            "mkdocstrings[python]",
             "mypy",
             "pgx",
             "playwright",

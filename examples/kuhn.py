@@ -1,4 +1,4 @@
-"""Kuhn poker: a hidden card, which `redraw` keeps from a search and `view` from a human."""
+"""Kuhn poker, a game with a hidden card. `redraw` hides it from a search, `view` from a human."""
 
 import numpy as np
 
@@ -46,7 +46,7 @@ class Kuhn(interfaces.Rules):
         return (own, other) if seat == 0 else (other, own), state[1]
 
     def view(self, state, seat):
-        """A seat sees its own card, and the other's only at a showdown."""
+        """Returns the text that a seat may see: its own card, and the other at a showdown."""
         cards, bets = state
         is_showdown = self.mover(state) is None and bets[-2:] != (BET, PASS)
         return text(

@@ -1,17 +1,22 @@
-"""The game of `othello.py`, as kernels. A state is a record, and is changed in place."""
+"""The game of `othello.py`, as Numba kernels. A state is a record, and is changed in place."""
 
 import dataclasses
 import sys
 
 import numpy as np
-import othello
 from dm_env import specs
 
 from mrl import environments, interfaces, kernels
 
+if __package__:  # Loaded as the module mrl.examples.othello_compiled.
+    from . import othello
+else:  # Loaded as a file, beside othello.py.
+    import othello
+
 
 @kernels.njit
 def bit_of(state, cell):
+    """Returns a cell's bit in a bitboard, which has a spare bit after each row."""
     return np.int64(1) << (cell + cell // state.side)
 
 
@@ -88,7 +93,7 @@ def observe(state, seat, out):
 
 @kernels.njit
 def redraw(state, seat):
-    """Nothing is hidden."""
+    """Does nothing, since Othello hides nothing."""
 
 
 @environments.register("othello_compiled")

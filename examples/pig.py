@@ -1,4 +1,4 @@
-"""Pig: chance, any number of seats, and a seat that moves again and again."""
+"""The dice game Pig, which has chance, any number of seats, and several moves in a turn."""
 
 from typing import NamedTuple
 

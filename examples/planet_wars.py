@@ -1,16 +1,16 @@
-"""Kaggle's planet_wars for mrl's learners: each own planet holds, or sends ships to a near one."""
+"""An encoding of Kaggle's planet_wars: each of a player's planets holds or sends ships nearby."""
 
 import numpy as np
 
 from mrl import agents, environments
 
-OWNER, SHIPS, GROWTH = 3, 4, 5  # In a planet, after its id and its place.
-RIVALS, FRIENDS = 6, 2  # How many of the nearest planets of each kind it can send to.
+OWNER, SHIPS, GROWTH = 3, 4, 5  # Columns of a planet, after its id, x and y.
+RIVALS, FRIENDS = 6, 2  # A planet's targets: the nearest foreign and the nearest own planets.
 TARGETS = RIVALS + FRIENDS
 
 
 class Galaxy:
-    """What one player can work out about all P planets, and about each of its N own."""
+    """Features of all P planets, and of the N that the observing player owns."""
 
     def __init__(self, observation):
         planets = np.array(observation["planets"], float)
@@ -97,7 +97,7 @@ class Planets(environments.KaggleEncoding):
 
 @agents.register("expander")
 def expander(observation):
-    """A teacher: it takes the best planet that it can afford, and else presses on the enemy."""
+    """A scripted teacher: each planet takes the best target it can afford, or feeds the front."""
     galaxy, orders = Galaxy(observation), []
     for planet, to, need, turns, sent, exists in zip(
         galaxy.own, galaxy.targets, galaxy.need, galaxy.turns, galaxy.sent, galaxy.exists

@@ -1,6 +1,6 @@
 """REINFORCE (Williams 1992) with a linear policy, as an agent of your own.
 
-mrl train --plugin=examples/reinforce.py --env=gymnasium:CartPole-v1 --agent=reinforce --minutes=1
+mrl train --plugin=mrl.examples.reinforce --env=gymnasium:CartPole-v1 --agent=reinforce --minutes=1
 """
 
 import acme
@@ -11,7 +11,7 @@ from mrl import agents
 
 @agents.register_agent("reinforce")
 class Reinforce(acme.Actor, acme.Saveable):
-    """A softmax over linear scores, moved along each episode's policy gradient."""
+    """A softmax policy over linear scores, which takes one policy-gradient step per episode."""
 
     def __init__(self, spec, seed, *, step_size=0.01, discount=0.99):
         inputs = int(np.prod(spec.observations.shape)) + 1
@@ -19,15 +19,16 @@ class Reinforce(acme.Actor, acme.Saveable):
         self.rng, self.step_size, self.discount = np.random.default_rng(seed), step_size, discount
 
     def observe_first(self, timestep):
-        self.slopes, self.rewards, self.is_over = [], [], False
+        self.gradients, self.rewards, self.is_over = [], [], False
 
     def select_action(self, observation):
         features = np.append(observation, 1)
         scores = features @ self.weights
-        logs = scores - np.logaddexp.reduce(scores)
-        action = np.argmax(logs + self.rng.gumbel(size=len(logs)))
-        self.slopes.append(np.outer(features, (np.arange(len(logs)) == action) - np.exp(logs)))
-        self.entropy = -np.exp(logs) @ logs
+        log_probs = scores - np.logaddexp.reduce(scores)
+        action = np.argmax(log_probs + self.rng.gumbel(size=len(log_probs)))
+        one_hot = np.arange(len(log_probs)) == action
+        self.gradients.append(np.outer(features, one_hot - np.exp(log_probs)))  # Of log π(a | s).
+        self.entropy = -np.exp(log_probs) @ log_probs
         return action
 
     def observe(self, action, next_timestep):
@@ -40,7 +41,7 @@ class Reinforce(acme.Actor, acme.Saveable):
             for step in reversed(range(len(returns) - 1)):
                 returns[step] += self.discount * returns[step + 1]
             returns = (returns - returns.mean()) / (returns.std() + 1e-8)
-            self.weights += self.step_size * np.tensordot(returns, self.slopes, 1)
+            self.weights += self.step_size * np.tensordot(returns, self.gradients, 1)
 
     def diagnostics(self):
         return {"entropy": self.entropy}

@@ -6,7 +6,7 @@ import sys
 from typing import Any
 
 ROOT = pathlib.Path(__file__).resolve().parent.parent
-SIBLINGS = ("agents", "environments", "experiments")
+SIBLINGS = ("agents", "environments", "examples", "experiments")
 
 
 def sources(root: pathlib.Path) -> list[str]:
@@ -21,6 +21,7 @@ def sources(root: pathlib.Path) -> list[str]:
 
 
 def problems(root: pathlib.Path) -> list[str]:
+    """Runs BUILD with stand-ins for Bazel's rules, and returns one line for each fault in it."""
     names = sources(root)
     rules: dict[str, list[dict[str, Any]]] = {"py_library": [], "py_binary": [], "py_test": []}
 

@@ -9,7 +9,7 @@ DISTANCE_WEIGHT = 1.0  # How much nearness counts against production.
 
 
 def agent(observation):
-    """A planet is [id, owner, x, y, radius, ships, production]."""
+    """Returns this turn's orders. A planet is [id, owner, x, y, radius, ships, production]."""
     planets, orders = observation["planets"], []
     others = [planet for planet in planets if planet[1] != observation["player"]]
     for number, owner, x, y, _, ships, _ in planets:
