@@ -51,16 +51,15 @@ lint: .venv/.everything
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/python scripts/check_imports.py
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/python scripts/check_build.py
 
 format: .venv/.everything
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 
-docs: .venv/.base
-	$(BIN)/python scripts/reference.py
-	$(BIN)/python scripts/agent_pages.py
+docs: .venv/.everything
+	$(BIN)/mkdocs build --strict
 
 bazel: .venv/.base
 	scripts/bazel_offline.sh
