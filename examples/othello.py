@@ -23,10 +23,7 @@ class Othello(interfaces.Rules):
         return self.turn((b | a << self.size + 1, a | b << self.size + 1), 0)
 
     def turn(self, discs, first):
-        """Returns the state in which `first` moves, or else the other seat, or else nobody.
-
-        A state is both seats' discs, the mover, and the cells that the mover may take.
-        """
+        """Returns a state: both seats' discs, the mover (`first` if it can), and its moves."""
         for seat in first, 1 - first:
             own, other, moves = discs[seat], discs[1 - seat], 0
             for shift in self.shifts:

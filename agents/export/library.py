@@ -17,7 +17,6 @@ from llvmlite import binding as llvm
 
 from mrl.agents.export import binding, glue, playing
 from mrl.base import errors
-from mrl.environments.games import kaggle_game
 from mrl.kernels import jit, numba_internals
 
 _MOVES = 40  # How many moves are played to find the kernels that a submission calls.
@@ -27,7 +26,7 @@ _SECONDS = 0.02  # The time limit for each of those moves.
 _Calls = dict[tuple[str, tuple[bool, ...]], tuple[numba_internals.Kernel, tuple[Any, ...]]]
 
 
-def build(recipe: dict[str, Any], game: kaggle_game.KaggleGame) -> dict[str, Any] | None:
+def build(recipe: dict[str, Any], game: Any) -> dict[str, Any] | None:
     """Builds the library for a submission.
 
     Args:
@@ -54,7 +53,7 @@ def build(recipe: dict[str, Any], game: kaggle_game.KaggleGame) -> dict[str, Any
         return None
 
 
-def _record_calls(recipe: dict[str, Any], game: kaggle_game.KaggleGame) -> _Calls:
+def _record_calls(recipe: dict[str, Any], game: Any) -> _Calls:
     """Plays some moves, and returns each kernel that the submission called from Python."""
     calls: _Calls = {}
 

@@ -93,9 +93,7 @@ class Seat:
 
     def __call__(self, observation: Any) -> Any:
         if self._player is None:
-            self._player = self._player_from_library(observation) or self._make_player(
-                observation, STAND_INS
-            )
+            self._player = self._from_library(observation) or self._make(observation, STAND_INS)
         if self._should_compile:
             self._should_compile = False
             thread = threading.Thread(target=self._compile, args=(observation,), daemon=True)
@@ -106,18 +104,18 @@ class Seat:
             self._player = self._compiled
         return self._player(observation)
 
-    def _make_player(self, observation: Any, numba: str | None) -> Any:
+    def _make(self, observation: Any, numba: str | None) -> Any:
         load = Package(self._sources, numba, self._library).load
         kind = load(self._recipe["player"]).Player
         return kind(self._recipe, load, self._configuration, observation)
 
-    def _player_from_library(self, observation: Any) -> Any:
+    def _from_library(self, observation: Any) -> Any:
         if not self._library:
             return None
         binding = Package(self._sources, BINDING, self._library).load(BINDING)
         try:
             binding.load(self._library)
-            player = self._make_player(observation, BINDING)
+            player = self._make(observation, BINDING)
             if binding.type_name(player.game.blank) != self._library["state"]:
                 raise OSError("it is for another board or number of seats")
         except OSError as error:
@@ -128,7 +126,7 @@ class Seat:
 
     def _compile(self, observation: Any) -> None:
         try:
-            player = self._make_player(observation, None)
+            player = self._make(observation, None)
             player.warm_up(observation)
             self._compiled = player
         except ImportError:

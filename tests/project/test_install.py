@@ -31,7 +31,7 @@ def run(*command, cwd, **environment):
 
 def install(source, folder):
     """Installs a copy of the project from a wheel or from git, and returns where it went."""
-    project, site = folder / "project", folder / "site"
+    project, site = folder / "project", folder / "site-packages"
     project.mkdir()
     run("cp", "-RP", *FOLDERS, *FILES, project, cwd=ROOT)
     if source == "git":
@@ -127,6 +127,10 @@ def test_the_example_bot_is_a_fighter(site, python, mrl, tmp_path):
     folder = python("-m", "mrl.examples", "orbit_bot").strip()
     assert folder.startswith(str(site.resolve()))
     task = "--env=kaggle:orbit_wars --env_config=episodeSteps=5"
+    battle = mrl(
+        f"battle {task} --fighter=kaggle:random --num_episodes=2 --json", f"--fighter={folder}"
+    )
+    assert json.loads(battle)["incidents"] == []
     exported = json.loads(mrl(f"export {task} --out=bot.tar.gz --json", f"--fighter={folder}"))
     assert {each["status"] for each in exported["rehearsals"]} == {"DONE"}
     with tarfile.open(tmp_path / "bot.tar.gz") as archive:
