@@ -1,6 +1,7 @@
 """The errors that mrl raises on purpose. Commands print each as one line."""
 
 import difflib
+import re
 import sysconfig
 import traceback
 from collections.abc import Iterable
@@ -60,7 +61,7 @@ def located(error: BaseException) -> str:
     frames = [
         (frame.f_code, line)
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if not f"{frame.f_globals.get('__name__')}.".startswith(("mrl.", "importlib."))
+        if not re.match(r"(mrl|importlib)\.(?!examples\.)", f"{frame.f_globals.get('__name__')}.")
     ]
     if isinstance(error, SyntaxError) and error.filename:
         return f"{summary(error)}, in {error.filename}, line {error.lineno}"

@@ -85,6 +85,7 @@ class _LazyWorker:
         self._make = make_worker
         self.made: Any = None
 
+    @compiling.timed_run()
     def __call__(self, task: Any) -> Any:
         self.made = self.made or self._make()
         return self.made(task)
@@ -94,6 +95,7 @@ def _run(task: Any) -> tuple[Any, float]:
     return timed(_worker, task)
 
 
+@compiling.timed_run()
 def timed(worker: Callable[[Any], Any], task: Any) -> tuple[Any, float]:
     """Runs a task, and returns its result and the seconds that were spent compiling."""
     before = compiling.seconds()

@@ -11,6 +11,7 @@ from mrl import interfaces
 from mrl.base import errors, seeding
 from mrl.interfaces import normalising
 from mrl.networks import encoding
+from mrl.process import compiling
 from mrl.process import workers as workers_lib
 from mrl.runs import checkpoints, files, limits, running, scores
 from mrl.runs import folder as folder_lib
@@ -96,7 +97,7 @@ def train(
     earlier = folder.read_config() if resume else {}
     seed = seeding.resolve(earlier.get("seed", seed))
     make_test_environment = make_test_environment or make_environment
-    with contextlib.ExitStack() as stack:
+    with compiling.timed_run(), contextlib.ExitStack() as stack:
         done, saved = running.Progress(), None
         if resume:
             stack.enter_context(folder.claimed())
