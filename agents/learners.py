@@ -7,8 +7,7 @@ from typing import Any, TypeVar
 
 from mrl.agents import config
 from mrl.agents.own import config as own
-from mrl.base import registry
-from mrl.process import sources
+from mrl.base import registry, sources
 
 T = TypeVar("T")
 #: Each entry is an `AgentConfig` class.

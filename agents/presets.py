@@ -4,14 +4,13 @@ Each function is the `preset` of the agent that it is named after. `mrl describe
 --env=NAME` prints the result.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import tree
 
 from mrl import interfaces
-from mrl.agents.alphazero import examples
 from mrl.interfaces import observation
 from mrl.networks import encoding
 from mrl.rules import survey
@@ -187,7 +186,7 @@ _SIMULTANEOUS = {
 }
 
 
-def _surveyed(game: interfaces.Game) -> Preset:
+def _surveyed(game: interfaces.Game, example_bytes: int) -> Preset:
     """Returns AlphaZero's settings for an unknown game, from the statistics of random play."""
     facts, challenge = survey.of(game), survey.games_within(game, 500)
     is_wide = game.features.size > 64 or np.abs(facts.rows).max() > 1
@@ -196,7 +195,7 @@ def _surveyed(game: interfaces.Game) -> Preset:
     values: Preset = {
         "hidden_sizes": (256, 256) if is_wide else (128, 128),
         "discount": round(1 - impatience / max(facts.length, 5), 5),
-        "max_replay_size": min(200_000, _REPLAY_BYTES // examples.size(game)),
+        "max_replay_size": min(200_000, _REPLAY_BYTES // example_bytes),
         "leaf_batch": 1,  # Virtual loss distorts a narrow tree.
         "challenge_games": challenge,
         "challenge_share": round(max(0.5 - challenge**-0.5, 0), 3),  # Unless it is clearly worse.
@@ -219,8 +218,12 @@ def _surveyed(game: interfaces.Game) -> Preset:
     return values
 
 
-def alphazero(seating: interfaces.Seating, given: Mapping[str, Any]) -> Preset:
-    """`given` holds the user's settings, since a tuned preset applies only to its own network."""
+def alphazero(
+    seating: interfaces.Seating,
+    given: Mapping[str, Any],
+    example_size: Callable[[interfaces.Game], int],
+) -> Preset:
+    """Returns the preset under the user's `given` settings, for examples of so many bytes."""
     game = seating.game
     if game is None or games.refusal(game, oracle=True):
         return {}
@@ -237,7 +240,7 @@ def alphazero(seating: interfaces.Seating, given: Mapping[str, Any]) -> Preset:
     if not game.takes_turns and game.plays_for_rank:
         values["hedge_rate"] = 10.0  # In a long game one move changes a rank little.
     if survey.is_needed(game):
-        values |= _surveyed(game)
+        values |= _surveyed(game, example_size(game))
     tuned = _TUNED.get(game.name, {})
     design = {key: tuned.get(key, usual) for key, usual in DESIGN.items()}
     is_kept = all(given.get(key, value) == value for key, value in design.items())

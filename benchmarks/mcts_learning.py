@@ -18,7 +18,9 @@ def main():
                     "mcts", "catch/0", folder, num_episodes=episodes, agent_config=config, seed=seed
                 )
             harness.check(
-                f"{model}, {episodes} episodes, seed {seed}:", result["settings"]["catch/0"]["mean_return"], floor
+                f"{model}, {episodes} episodes, seed {seed}:",
+                result["settings"]["catch/0"]["mean_return"],
+                floor,
             )
     harness.finish()
 

@@ -12,7 +12,6 @@ from mrl.base import protocols
 from mrl.experiments import command, flags
 from mrl.interfaces import moves
 from mrl.reports import arena as reports
-from mrl.reports import numbers
 from mrl.runs import files
 
 FLAGS = flags.FLAGS
@@ -70,7 +69,7 @@ def options() -> dict[str, Any]:
         "env_config": flags.env_config(),
         "seed": flags.one("seed", 0),
         "watch": Commentator(FLAGS.render, FLAGS.verbose) if is_watched else None,
-        "show_progress": not is_watched and "human" not in FLAGS.fighter,
+        "show_progress": not is_watched and not any(map(is_human, FLAGS.fighter)),
         **{name: FLAGS[name].value for name in passed},
     }
 
@@ -133,20 +132,6 @@ def result(results: arena.Results, out_dir: str | None, *, rated: bool) -> comma
         "out_dir": out_dir,
     }
     return command.Result("\n".join(lines), data)
-
-
-def group_lines(groups: Sequence[dict[str, Any]]) -> list[str]:
-    """Formats a sweep's groups of runs as the lines of a table. No groups give no lines."""
-    if not groups:
-        return []
-    from mrl.reports import groups as groups_lib
-
-    rows = [["group", "runs", "interquartile mean (95% interval)"]]
-    for group in groups:
-        count = group["runs"]
-        iqm = numbers.with_interval(group["iqm"], group["low"], group["high"]) if count else "none"
-        rows.append([groups_lib.label(group), str(count), iqm])
-    return columns(rows)
 
 
 def body_lines(scores: runs.Scores | None) -> list[str]:

@@ -1,10 +1,12 @@
 """AlphaZero's settings."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from mrl import interfaces
 from mrl.agents import config, presets
+from mrl.agents.alphazero import examples
 from mrl.base import errors, settings
 from mrl.fighters import searching
 from mrl.inference import frozen
@@ -103,7 +105,9 @@ class AlphaZeroConfig(planning.PlanConfig, config.NetworkConfig):
     def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:
         return cls.preset_under(seating, {})
 
-    preset_under = staticmethod(presets.alphazero)
+    @classmethod
+    def preset_under(cls, seating: interfaces.Seating, given: Mapping[str, Any]) -> dict[str, Any]:
+        return presets.alphazero(seating, given, examples.size)
 
     def check(self, seating: interfaces.Seating) -> None:
         game = seating.game

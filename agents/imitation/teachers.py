@@ -66,7 +66,10 @@ class Demonstrator:
                     parts.append(self.converter(demonstration))
                     total = np.sum(demonstration.rewards, 0, np.float64)
                     episodes.append(scores.judge({"episode_return": total}, environment))
-                    steps, count = steps + len(demonstration.labels), count + len(parts[-1]["observations"])
+                    steps, count = (
+                        steps + len(demonstration.labels),
+                        count + len(parts[-1]["observations"]),
+                    )
                 if count >= request.demonstrations or (game >= 10 and not parts):
                     break
         return converters.Material(converters.joined(parts), episodes, steps, {})

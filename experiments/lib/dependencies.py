@@ -8,10 +8,10 @@ import dm_env
 
 from mrl import interfaces
 from mrl.agents import learners
-from mrl.base import protocols
+from mrl.base import protocols, sources
 from mrl.environments import catalogue, games, table_wrappers
 from mrl.networks import catalogue as networks
-from mrl.process import plugins, sources
+from mrl.process import plugins
 
 
 def of_engine(env: str, source: dm_env.Environment | interfaces.Table) -> dict[str, str]:

@@ -3,8 +3,7 @@
 import re
 from typing import Any
 
-from mrl.base import errors, lazy
-from mrl.process import inheritance, sources
+from mrl.base import errors, inheritance, lazy, sources
 
 
 def check_name(name: object) -> None:

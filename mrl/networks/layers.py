@@ -16,7 +16,7 @@ Initializer = Callable[[Sequence[int], tf.DType], tf.Tensor]
 
 def layers_of(module: Callable[..., Any]) -> Sequence[Any]:
     """Returns the layers of a plain `snt.Sequential`, and none for any other module."""
-    is_plain = type(module).__call__ is snt.Sequential.__call__ or type(module) is snt.Sequential
+    is_plain = type(module).__call__ is snt.Sequential.__call__
     return vars(module)["_layers"] if is_plain else ()
 
 
@@ -34,10 +34,16 @@ def call(module: Callable[..., Any], *inputs: Any, is_training: bool) -> Any:
         for layer in layers:
             inputs = (call(layer, *inputs, is_training=is_training),)
         return inputs[0]
-    takes_flag = "is_training" in inspect.signature(module).parameters
-    if type(module) is snt.nets.MLP:  # It refuses the flag unless it has dropout.
-        takes_flag = bool(vars(module)["_dropout_rate"])
-    return module(*inputs, is_training=is_training) if takes_flag else module(*inputs)
+    return module(*inputs, is_training=is_training) if _takes_flag(module) else module(*inputs)
+
+
+def _takes_flag(module: Callable[..., Any]) -> bool:
+    function = type(module).__call__ if isinstance(module, tf.Module) else module
+    if function is snt.nets.MLP.__call__:  # It refuses the flag unless it has dropout.
+        return bool(vars(module)["_dropout_rate"])
+    while getattr(function, "__name__", "") == "_decorate_unbound_method":
+        function = inspect.getclosurevars(function).nonlocals["f"]  # Sonnet hides the signature.
+    return "is_training" in inspect.signature(function).parameters
 
 
 def flatten(observations: Any) -> tf.Tensor:

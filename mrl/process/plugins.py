@@ -10,8 +10,7 @@ import traceback
 import types
 from typing import NamedTuple
 
-from mrl.base import errors
-from mrl.process import inheritance, sources
+from mrl.base import errors, inheritance, sources
 
 
 class _Plugin(NamedTuple):

@@ -13,8 +13,8 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent import futures
 from typing import Any
 
-from mrl.base import errors, lazy, protocols, settings
-from mrl.process import compiling, inheritance, interrupts, plugins
+from mrl.base import errors, inheritance, lazy, protocols, settings
+from mrl.process import compiling, interrupts, plugins
 
 #: A factory that is called once in each process. It returns a worker: a function of one task.
 MakeWorker = Callable[[], Callable[[Any], Any]]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mrl.process import sources
+from mrl.base import sources
 from mrl.reports import charts, curves, numbers, pages, statistics, stored
 
 _UNFINISHED = "unfinished_at_step"

@@ -6,14 +6,15 @@ from typing import Any
 
 import tqdm
 
-# tqdm's default lock is a semaphore, which a killed worker would leak, with a warning.
-tqdm.tqdm.set_lock(threading.RLock())
+
+class _Bar(tqdm.tqdm):
+    _lock = threading.RLock()  # The default is a semaphore, which a killed worker would leak.
 
 
 def bar(description: str, total: float | None, *, show: bool, **options: Any) -> tqdm.tqdm:
     """Returns a tqdm progress bar. Outside a terminal it is redrawn at most every 15 seconds."""
     interval = 0.2 if sys.stderr.isatty() else 15
-    return tqdm.tqdm(
+    return _Bar(
         desc=description,
         total=total,
         disable=not show,

@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING, Any
 import dm_env
 import numpy as np
 
-from mrl.base import errors, lazy, seeding, settings
+from mrl.base import errors, inheritance, lazy, seeding, settings
 from mrl.environments.adapters import rewinding
 from mrl.environments.adapters.gymnasium import engines, normalising, reading
 from mrl.interfaces import wrapper
 from mrl.models import snapshots
-from mrl.process import inheritance
 
 if TYPE_CHECKING:
     from gymnasium import Env

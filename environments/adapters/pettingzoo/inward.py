@@ -9,9 +9,8 @@ from collections.abc import Callable
 from typing import Any
 
 from mrl import interfaces
-from mrl.base import errors, lazy, settings
+from mrl.base import errors, inheritance, lazy, settings
 from mrl.interfaces import actions
-from mrl.process import inheritance
 from mrl.runs import limits
 
 pettingzoo = lazy.require("pettingzoo", "pettingzoo")
