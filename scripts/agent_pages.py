@@ -1,4 +1,7 @@
-"""Fills the table of settings on each agent's page from the docstrings. Each must have an entry."""
+"""Fills the table of settings on each agent's page from the docstrings of its settings class.
+
+Exits with an error if a setting has no entry in a docstring.
+"""
 
 import inspect
 import pathlib
@@ -11,24 +14,26 @@ from mrl.agents import learners
 
 FOLDER = pathlib.Path(__file__).resolve().parents[1] / "docs/agents"
 _TABLE = re.compile(r"(?<=\n## Settings\n\n).*?(?=\n## |\Z)", re.DOTALL)
-_HEAD = "| setting | default | |\n|---|---|---|\n"
+_HEAD = "| setting | default | meaning |\n|---|---|---|\n"
 # Settings that mean the same for every agent.
 _USUAL = {
-    "hidden_sizes": "of the dense layers.",
-    "learning_rate": "Adam's.",
-    "policy_learning_rate": "Adam's, for the policy.",
-    "critic_learning_rate": "Adam's, for the critics.",
-    "discount": "on top of the environment's own.",
-    "n_step": "rewards in a target before it bootstraps.",
-    "batch_size": "examples in an update.",
-    "max_gradient_norm": "clips the gradients' global norm.",
-    "min_replay_size": "steps before the first update.",
-    "max_replay_size": "observations kept.",
-    "target_update_period": "updates between renewals of the target network.",
+    "hidden_sizes": "The sizes of the hidden dense layers.",
+    "learning_rate": "The learning rate of the Adam optimiser.",
+    "policy_learning_rate": "The learning rate of the policy's Adam optimiser.",
+    "critic_learning_rate": "The learning rate of the critics' Adam optimiser.",
+    "discount": "The discount factor, which multiplies the environment's own discount.",
+    "n_step": "The number of rewards in a target before it bootstraps.",
+    "batch_size": "The number of examples in an update.",
+    "features": "The name of one of the game's `feature_sets`, which is the network's input.",
+    "max_gradient_norm": "The global norm to which the gradients are clipped.",
+    "min_replay_size": "The number of steps before the first update.",
+    "max_replay_size": "The number of observations that the replay buffer keeps.",
+    "target_update_period": "The number of updates between copies to the target network.",
 }
 
 
 def _entries(doc: str | None) -> Iterator[tuple[list[str], str]]:
+    """Yields the names and the text of each entry under a docstring's `Args` or `Attributes`."""
     pattern = r"^    ((?:\w+, )*\w+): (.*(?:\n        .*)*)"
     for names, text in re.findall(pattern, inspect.cleandoc(doc or ""), re.MULTILINE):
         yield names.split(", "), " ".join(text.split())
