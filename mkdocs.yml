@@ -8,6 +8,8 @@ theme:
   font: false  # Web fonts would need the network.
   features: [content.code.copy, navigation.footer, navigation.indexes, navigation.tabs]
 
+extra_css: [style.css]
+
 validation:
   omitted_files: warn
   anchors: warn

@@ -51,7 +51,8 @@ def test_every_public_name_has_a_docstring(page):
 def test_each_agent_s_page_has_all_of_its_settings():
     pages, missing = agent_pages.build()
     assert missing == []
-    assert all(page == path.read_text("utf-8") for path, page in pages.items()), "run `make docs`"
+    stale = [path.name for path, page in pages.items() if page != path.read_text("utf-8")]
+    assert stale == [], "run `python scripts/agent_pages.py`"
 
 
 def test_the_excerpts_are_python():
