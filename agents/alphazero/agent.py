@@ -83,8 +83,8 @@ class AlphaZero(learning.SelfPlayLearning):
         """Makes the network, and everything that depends on its settings."""
         self.config = config = self.Config.tuned(self._seating, settings)
         game, is_users = self._game, self._module is not None
-        first, learning_seed = (seeding.derive(self._seed, each) for each in ("network", "learn"))
-        network = self._module or networks.make(config, game, first)
+        learning_seed = seeding.derive(self._seed, "learn")
+        network = self._module or networks.make(config, game, self._seed)
         self._updater = updates.Updater(game, network, self.loss, config, learning_seed, is_users)
         has_gpu = config.network in ("conv", "tower") and tf.config.list_physical_devices("GPU")
         self._accelerated = config.inference == "tensorflow" or (
