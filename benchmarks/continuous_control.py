@@ -1,33 +1,38 @@
-"""Measures the scores of DDPG and TD3 with their presets, and the speed of TD3.
+"""Measures the scores of DDPG, TD3 and SAC with their presets, and the speed of TD3 and SAC.
 
-Usage: `python -m benchmarks.continuous_control reacher | pendulum | speed PYTHON`
+Usage: `python -m benchmarks.continuous_control reacher | pendulum | sac | speed PYTHON [td3 | sac]`
 
-PYTHON is the interpreter of a separate virtual environment that has Stable-Baselines3.
+PYTHON is the interpreter of a separate virtual environment that has Stable-Baselines3. HalfCheetah
+needs `pip install 'gymnasium[mujoco]'`.
 """
 
 import itertools
+import json
 import subprocess
 import sys
 import tempfile
 
 import acme
 import numpy as np
+from acme.utils import loggers
 
 from benchmarks import harness
 from mrl import agents, environments
 from mrl.experiments import lib
 
 UPDATES = 1000
+SPEED_TASKS = {"td3": "Pendulum-v1", "sac": "HalfCheetah-v5"}
 PEER = f"""
-import sys, time, stable_baselines3, torch
+import json, sys, time, stable_baselines3, torch
 torch.set_num_threads(1)
-model = stable_baselines3.TD3(
-    "MlpPolicy", "Pendulum-v1", batch_size=128, learning_starts=2000, device="cpu",
-    policy_kwargs={{"net_arch": [128, 128]}},
+agent, task, layers, batch_size = json.loads(sys.argv[1])
+model = getattr(stable_baselines3, agent.upper())(
+    "MlpPolicy", task, batch_size=batch_size, learning_starts=2000, device="cpu",
+    policy_kwargs={{"net_arch": layers}},
 ).learn(2000)
 for _ in sys.stdin:
     started = time.process_time()
-    model.train({UPDATES}, 128)
+    model.train({UPDATES}, batch_size)
     print({UPDATES} / (time.process_time() - started), flush=True)
 """
 
@@ -66,24 +71,38 @@ def pendulum():
         harness.check(f"{agent}, seed {seed}, {run.seconds:.0f} s", scores.mean_return, -200)
 
 
-def speed(python):
-    """Compares TD3's updates per second with those of Stable-Baselines3.
+def sac():
+    for name, steps, seeds in ("Pendulum-v1", 15_000, 5), ("HalfCheetah-v5", 100_000, 3):
+        returns = []
+        for seed in range(seeds):
+            with tempfile.TemporaryDirectory() as folder:
+                env, final = f"gymnasium:{name}", f"{folder}:checkpoint=final"
+                run = lib.train(folder, env, "sac", num_steps=steps, eval_episodes=2, seed=seed)
+                returns.append(lib.evaluate(env, final, num_episodes=100, seed=seed).mean_return)
+            floor = -170 if name == "Pendulum-v1" else None
+            harness.check(f"{name}, seed {seed}, {run.seconds:.0f} s", returns[-1], floor)
+    harness.check("HalfCheetah-v5, the mean", np.mean(returns), 5500)
+
+
+def speed(python, name="td3"):
+    """Compares updates per second with Stable-Baselines3's, on the same networks and batches.
 
     Both sides sample from a replay buffer of 2,000 steps and update, without acting.
     """
-    environment = environments.make("gymnasium:Pendulum-v1", seed=0)
-    agent = agents.TD3(acme.make_environment_spec(environment), seed=0, min_replay_size=2000)
-    loop = acme.EnvironmentLoop(environment, agent, logger=object(), should_update=False)
-    for _ in range(10):
-        loop.run_episode()
+    environment = environments.make(f"gymnasium:{SPEED_TASKS[name]}", seed=0)
+    spec = acme.make_environment_spec(environment)
+    agent = getattr(agents, name.upper())(spec, seed=0, min_replay_size=2000)
+    acme.EnvironmentLoop(environment, agent, logger=loggers.NoOpLogger(), should_update=False).run(num_steps=2000)
+    counter, config = agent._learner.counter, agent.config
+    arguments = json.dumps([name, SPEED_TASKS[name], config.hidden_sizes, config.batch_size])
 
     def ours():
-        agent._learner.updates = 1 - UPDATES
+        counter.updates = -UPDATES
         agent.update()
-        return agent._learner.updates - 1 + UPDATES
+        return counter.updates + UPDATES
 
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
-    with subprocess.Popen([python, "-c", PEER], **pipes) as peer:
+    with subprocess.Popen([python, "-c", PEER, arguments], **pipes) as peer:
         rounds = []
         for _ in range(6):
             peer.stdin.write("\n")
@@ -91,7 +110,7 @@ def speed(python):
             rounds.append((harness.rate(ours), theirs))
     mine, theirs = np.median(rounds[1:], 0)
     harness.check(
-        f"updates a CPU-second: {mine:,.0f} against {theirs:,.0f}; ratio", mine / theirs, 2
+        f"updates a CPU-second: {mine:,.0f} against {theirs:,.0f}; ratio", mine / theirs, 3
     )
 
 
