@@ -1,6 +1,6 @@
 """A residual MLP with layer normalisation, as a network of your own.
 
-mrl train --plugin=examples/torso.py --env=gymnasium:CartPole-v1 --agent=ppo \\
+mrl train --plugin=mrl.examples.torso --env=gymnasium:CartPole-v1 --agent=ppo \\
     --agent_config=network=residual:blocks=2 --num_steps=50000
 """
 
@@ -16,7 +16,7 @@ class Residual(snt.Module):
 
     def __init__(self, width=64, blocks=1):
         super().__init__()
-        self.first = snt.Sequential([snt.Flatten(), snt.Linear(width)])
+        self.first = snt.Sequential([networks.flatten, snt.Linear(width)])
         self.blocks = [
             snt.Sequential([snt.LayerNorm(-1, True, True), snt.nets.MLP([2 * width, width])])
             for _ in range(blocks)

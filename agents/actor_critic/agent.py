@@ -17,6 +17,7 @@ from acme.utils import loggers
 
 from mrl import interfaces, replay
 from mrl.agents import base
+from mrl.agents.actor_critic import config
 from mrl.base import seeding
 from mrl.fighters import actors
 from mrl.inference import freezing
@@ -43,6 +44,7 @@ class ActorCritic(base.ReplayAgent):
         w_init: a seeded initialiser, for the layers of `make_network` and `make_critic`.
     """
 
+    Config: type[config.ActorCriticConfig]
     _output_names: tuple[str, ...]  # Of the policy. Each output is [B, K].
     _noise_vectors = 1  # The standard normal vectors [K] in each transition's `extras`.
 

@@ -164,6 +164,8 @@ class KernelUpdater(updates.QUpdater):
     """
 
     backend = "kernel"
+    _done: int  # The kernel's number of updates.
+    _synced: int  # That number when the variables last had the kernel's values.
 
     def __init__(
         self,
@@ -176,12 +178,8 @@ class KernelUpdater(updates.QUpdater):
         super().__init__(*arguments, **options)
         self._agent, self.mlps, self._rule = agent, mlps, rule
         size = agent.config.batch_size
-        self._buffers = _Buffers(
-            *(mlps.inputs(size) for _ in range(2)),
-            *(mlps.levels(size) for _ in range(3)),
-            mlps.spare(),
-            perceptrons.zeros(6),
-        )
+        inputs, levels = mlps.inputs, mlps.levels
+        self._buffers = _Buffers(inputs(size), inputs(size), levels(size), levels(size), levels(size), mlps.spare(), perceptrons.zeros(6))
         parts = {
             kernels.WEIGHTS: self.network.variables.values(),
             kernels.FIRST_MOMENTS: self._adam.m,

@@ -61,8 +61,8 @@ class MCTS(learning.SearchImitation):
         **settings: Any,
     ):
         settings_lib.refuse_unknown("mcts", settings, self.Config)
-        given = {"discount": discount, "num_simulations": num_simulations, "batch_size": batch_size}
-        self.config = chosen = self.Config(**given, **settings)
+        given: Any = {"discount": discount, "num_simulations": num_simulations, "batch_size": batch_size}
+        self.config = chosen = self.Config(**given | settings)
         num_actions, seed = config_lib.check_spec("mcts", environment_spec), seeding.resolve(seed)
         self._model: Any = model
         self._game = fighter_lib.game_of(model)

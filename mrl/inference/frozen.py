@@ -28,7 +28,7 @@ Outputs = dict[str, np.ndarray]
 FOREIGN = "tensorflow"  # The step that runs any operation which NumPy lacks.
 _ZERO = np.float32(0)
 # Abramowitz and Stegun's formula 7.1.26 for erf, whose error is below 1.5e-7.
-_ERF = np.float32([1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592, 0])
+_ERF = np.array([1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592, 0], "f")
 
 
 def _conv2d(x: np.ndarray, kernel: np.ndarray, strides: Sequence[int], same: bool) -> np.ndarray:

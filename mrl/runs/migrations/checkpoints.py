@@ -78,7 +78,7 @@ def _describe_policy(agent: dict[str, Any], config: dict[str, Any]) -> None:
 def _fill_in(part: dict[str, Any], version: int) -> None:
     """Adds what a part of a built-in agent's state lacked. Each is known by its keys."""
     keys = part.keys()
-    training = part.get("training") if isinstance(part.get("training"), dict) else {}
+    training: Any = part.get("training") if isinstance(part.get("training"), dict) else {}
     if version == 1 and (isinstance(part.get("network"), dict) or {"program", "form"} <= keys):
         part.setdefault("encoding", "raw")
     if isinstance(part.get("network"), dict):  # MCTS and Q-learning need it; no other agent minds.
