@@ -256,7 +256,7 @@ class Run:
         return _by_role(networks, inputs, roles, "values")[:, 0]
 
     def _predict_units(self, seen: list[Any]) -> Prediction:
-        units = self._seating.units_seeing(self._state["features"])
+        units = self._seating.units_with_features(self._state["features"])
         surveys, roles = list(map(units.survey, seen)), np.tile(units.roles, len(seen))
         inputs = actors.Inputs(units_lib.spec_of(units), scheme=self._state["encoding"])
         flat = inputs.flatten(*(survey.bodies for survey in surveys))

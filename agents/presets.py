@@ -23,7 +23,7 @@ _MAX_TEAM_INPUTS = 1024  # A critic sees all bodies' observations if they fit in
 
 def _has_picture(seating: interfaces.Seating) -> bool:
     """Whether an observation begins with a picture that is too large for dense layers."""
-    return encoding.is_picture(tree.flatten(seating.team_spec.one.observations)[0])
+    return encoding.is_picture(tree.flatten(seating.team_spec.body_spec.observations)[0])
 
 
 def dqn(seating: interfaces.Seating) -> Preset:
@@ -41,7 +41,7 @@ def dqn(seating: interfaces.Seating) -> Preset:
             "max_replay_size": 100_000,
             "epsilon_decay_steps": 20_000,
         }
-    if any(map(observation.is_categorical, tree.flatten(seating.team_spec.one.observations))):
+    if any(map(observation.is_categorical, tree.flatten(seating.team_spec.body_spec.observations))):
         # Among discrete states, a move that changes nothing is only one discount worse than the
         # best. A wider gap and a steadier target keep the greedy policy out of such loops.
         return {
@@ -132,7 +132,7 @@ def mappo(seating: interfaces.Seating) -> Preset:
     if seating.name.startswith("pettingzoo:simple"):  # An episode is some 25 steps.
         values |= {"discount": 0.9, "gae_lambda": 0.9, "epochs": 6, "learning_rate": 1e-3}
     count = seating.team_spec.count
-    size = encoding.Expanded(seating.team_spec.one.observations).size + count * (count > 1)
+    size = encoding.Expanded(seating.team_spec.body_spec.observations).size + count * (count > 1)
     return values | ({"critic": "mean"} if count * size > _MAX_TEAM_INPUTS else {})
 
 

@@ -57,13 +57,13 @@ def rules(game: interfaces.Game) -> dict[str, Any]:
 def signature(seating: interfaces.Seating) -> dict[str, Any]:
     """Returns, as JSON values, what must be the same wherever a trained agent plays."""
     team_spec = seating.team_spec  # One policy serves any number of bodies.
-    shapes = [list(spec.shape) for spec in tree.flatten(team_spec.one.observations)]
+    shapes = [list(spec.shape) for spec in tree.flatten(team_spec.body_spec.observations)]
     if team_spec.numbered:
         actions: Any = team_spec.numbered.count
     elif team_spec.layout.is_whole:
         actions = int(team_spec.layout.high.max()) + 1  # Of each unit.
     else:
-        actions = list(getattr(team_spec.one.actions, "shape", team_spec.layout.low.shape))
+        actions = list(getattr(team_spec.body_spec.actions, "shape", team_spec.layout.low.shape))
     game = seating.game
     return {
         "game": game.name if game else seating.name.partition("/")[0],
@@ -150,7 +150,7 @@ class RunFighter(interfaces.Fighter):
             return self
         if self._fighter:
             return players.named(self._fighter.enter(), self.name)
-        return players.Following(self.name, self._evaluator)
+        return players.PerGameActorFighter(self.name, self._evaluator)
 
     def _evaluator(self, seating: interfaces.Seating, seed: int) -> acme.Actor:
         return self.rebuilt(seating, None).evaluator(None, seed)

@@ -46,7 +46,7 @@ def ours(states, weights, root, spent):
         spent[0] += time.perf_counter() - started
         return outputs
 
-    guiding = guide.Guide(interfaces.Features(GAME), timed)
+    guiding = guide.NetworkEvaluator(interfaces.Features(GAME), timed)
     config = planning.PlanConfig(SIMULATIONS, root, prove=False, explore=True)
 
     def work():

@@ -92,7 +92,9 @@ def speed(python, name="td3"):
     environment = environments.make(f"gymnasium:{SPEED_TASKS[name]}", seed=0)
     spec = acme.make_environment_spec(environment)
     agent = getattr(agents, name.upper())(spec, seed=0, min_replay_size=2000)
-    acme.EnvironmentLoop(environment, agent, logger=loggers.NoOpLogger(), should_update=False).run(num_steps=2000)
+    acme.EnvironmentLoop(environment, agent, logger=loggers.NoOpLogger(), should_update=False).run(
+        num_steps=2000
+    )
     counter, config = agent._learner.counter, agent.config
     arguments = json.dumps([name, SPEED_TASKS[name], config.hidden_sizes, config.batch_size])
 

@@ -99,7 +99,7 @@ def _library(name: str, config: dict[str, Any]) -> str:
     return functions.library(name, _game_config(config)) if is_function else name.partition(":")[0]
 
 
-def has_sides(name: str, config: dict[str, Any], fighters: int) -> bool:
+def is_competitive(name: str, config: dict[str, Any], fighters: int) -> bool:
     """Returns whether the fighters would oppose each other, and not play alone or as one team.
 
     Args:
@@ -159,7 +159,7 @@ def load(
         games.refuse_clashes(name, config.keys() - game_config.keys())
     if given is not name:
         _reject(config, ["position"], "only a game that is given by its name can start from one")
-        source = functions.of_object(given, seed, first_episode, game_config)
+        source = functions.load_object(given, seed, first_episode, game_config)
     elif colon:
         _reject(config, ["position"], "only a native game can start from one")
         if prefix in _TIME_LIMITED and (steps := WrapperConfig.pick(config).max_episode_steps):

@@ -273,5 +273,5 @@ class EncodedView(interfaces.Views):
     def kaggle(self, index: int) -> tuple[dict[str, Any], dict[str, Any]]:
         return self._inputs
 
-    def from_kaggle(self, index: int, action: Any) -> moves.Sent:
-        return moves.Sent(action)
+    def from_kaggle(self, index: int, action: Any) -> moves.EngineAction:
+        return moves.EngineAction(action)

@@ -139,7 +139,7 @@ class OneSeat(dm_env.Environment):
         priorities = [_MIN_PRIORITY + (1 - each) ** 2 for each in self.standings]
         return [x * y for x, y in zip(self.opponent_weights, priorities or itertools.repeat(1))]
 
-    def count_meetings(self, meetings: Iterable[tuple[int, float]]) -> None:
+    def record_results(self, meetings: Iterable[tuple[int, float]]) -> None:
         """Updates `standings` with (pool index, score) pairs, from this environment or a copy."""
         if standings := list(self.standings):
             for index, score in meetings:
@@ -303,7 +303,7 @@ class OneSeat(dm_env.Environment):
             (index, float((own > standings[seat]) + (own == standings[seat]) / 2))
             for seat, index in self._pool_index.items()
         ]
-        self.count_meetings(self.meetings)
+        self.record_results(self.meetings)
         config = self._config
         shaped = (config.loss_reward, config.draw_reward, config.win_reward)[self.outcome + 1]
         reward = reward if shaped is None else shaped

@@ -6,7 +6,7 @@ import acme
 import dm_env
 
 
-class Plural(dm_env.Environment):
+class SpecEnvironment(dm_env.Environment):
     """An environment whose four specs are read from its attribute `spec`.
 
     Most subclasses are a seat with several bodies, and build `spec` with `bodies.spec_of`.

@@ -11,7 +11,7 @@ from mrl.environments import all_seats, plural
 from mrl.interfaces import bodies
 
 
-class Team(plural.Plural):
+class Team(plural.SpecEnvironment):
     """Presents the seats of a cooperative game as the bodies of one agent.
 
     Each body receives the reward of its seat, and has its own discount, so it can terminate before

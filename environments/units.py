@@ -19,7 +19,7 @@ def spec_of(units: Any) -> "acme.specs.EnvironmentSpec":
     return bodies.spec_of(len(units.roles), rows, specs.DiscreteArray(units.num_actions))
 
 
-class UnitsView(plural.Plural):
+class UnitsView(plural.SpecEnvironment):
     """Wraps one seat of a game that has `units`, so that each unit is a body.
 
     Each role has a fixed number of slots. Units are assigned to slots afresh at every step, and
@@ -35,7 +35,7 @@ class UnitsView(plural.Plural):
 
     def __init__(self, environment: Any, features: str = "default"):
         self._environment = environment
-        self._units = environment.table.seating.units_seeing(features)
+        self._units = environment.table.seating.units_with_features(features)
         self.roles, self.always_ends = self._units.roles, environment.always_ends
         self.spec = spec_of(self._units)
         self._is_running = False

@@ -48,7 +48,7 @@ class Vector:
                 if not protocols.offers(self.sources[0], protocols.Reseeding):
                     copy_seed = seeding.derive(seed, "copy", number)
                     self.sources.append(self._make(seed=copy_seed, first_episode=0))
-        self.environments = [limits.Limited(self._view(source)) for source in self.sources]
+        self.environments = [limits.EpisodeGuard(self._view(source)) for source in self.sources]
 
     def reset(self, copy: int) -> dm_env.TimeStep:
         return self.environments[copy].reset()

@@ -123,6 +123,8 @@ class Command:
             if interrupts.was_received():  # An import or a kernel turned Ctrl-C into this error.
                 raise KeyboardInterrupt from None
             is_expected = isinstance(error, errors.Error | OSError | MemoryError)
-            if isinstance(error, SystemExit) or (not is_expected and plugins.has_raised(error)):
+            if isinstance(error, SystemExit) or (
+                not is_expected and plugins.raised_in_plugin(error)
+            ):
                 raise errors.Error(errors.located(error)) from error
             raise

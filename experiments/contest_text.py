@@ -53,7 +53,7 @@ class Commentator:
 
     def _action(self, step: arena.Step, seat: int) -> Any:
         """Returns a seat's action as a JSON value, in Kaggle's format if the game is Kaggle's."""
-        if isinstance(sent := step.actions.get(seat), moves.Sent):
+        if isinstance(sent := step.actions.get(seat), moves.EngineAction):
             return files.recordable(sent.action)
         if seat not in step.actions or self._previous_state is None:
             return np.asarray(step.actions.get(seat)).tolist()

@@ -194,7 +194,7 @@ def every(name: str) -> list[str]:
     return list(flag.given)
 
 
-def keyed(name: str) -> dict[str, str]:
+def key_value_pairs(name: str) -> dict[str, str]:
     """Parses a repeated flag of the form `key=text` into a dict from key to text."""
     texts: dict[str, str] = {}
     for pair in FLAGS[name].value or ():

@@ -74,7 +74,7 @@ def main() -> command.Result:
     in its own window, and the reacher is written to an --html page.
     """
     env, seed = flags.required("env"), flags.one("seed", secrets.randbits(32))
-    if catalogue.has_sides(env, flags.env_config(), len(FLAGS.fighter)):
+    if catalogue.is_competitive(env, flags.env_config(), len(FLAGS.fighter)):
         result = _play_at_table(env, seed)
     else:
         result = _play_alone(env, flags.required("fighter"), seed)
@@ -105,7 +105,7 @@ def _play_at_table(env: str, seed: int) -> command.Result:
 
     results = lib.battle(
         env,
-        [human.Accompanied() if name == human.Human.name else name for name in FLAGS.fighter],
+        [human.HumanWithoutView() if name == human.Human.name else name for name in FLAGS.fighter],
         flags.one("num_episodes", 1),
         env_config=flags.env_config(),
         seed=seed,

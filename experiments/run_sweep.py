@@ -14,7 +14,7 @@ def main() -> command.Result:
     --agent and --env may be repeated. The budget is that of each run. The same command with the
     same --out_dir goes on where it was interrupted, and so does --resume with just that folder.
     """
-    vary = {key: settings.literals(text) for key, text in flags.keyed("vary").items()}
+    vary = {key: settings.literals(text) for key, text in flags.key_value_pairs("vary").items()}
     given = flags.required("out_dir") if FLAGS.resume else FLAGS.out_dir
     with flags.folder_or_new(given, lambda: f"{flags.required('env')}_sweep") as out_dir:
         try:

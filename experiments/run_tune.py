@@ -74,7 +74,7 @@ def main() -> command.Result:
     env = flags.required("env")
     if bool(FLAGS.agent) == bool(FLAGS.fighter):
         raise errors.UsageError("tuning needs an --agent or a --fighter, and not both")
-    space = {key: _parse_values(key, text) for key, text in flags.keyed("space").items()}
+    space = {key: _parse_values(key, text) for key, text in flags.key_value_pairs("space").items()}
     with flags.resumable_out_dir(f"{env}_study") as out_dir:
         result, summary = (_tune_agent if FLAGS.agent else _tune_fighter)(out_dir, env, space)
     lines = [

@@ -247,7 +247,9 @@ class ActorCritic(base.ReplayAgent):
         )
 
     def _flatten(self, observation: Any) -> np.ndarray:
-        return self._inputs.encoding.encode_batch(self._inputs.team_spec.each(observation))
+        return self._inputs.encoding.encode_batch(
+            self._inputs.team_spec.body_observations(observation)
+        )
 
     def _with_noise(self, batches: replay.Transitions) -> replay.Transitions:
         """Draws a loss's noise in NumPy, so that a checkpoint holds all of the randomness."""

@@ -52,7 +52,7 @@ class ActorCriticConfig(config.NetworkConfig):
     preset = staticmethod(presets.actor_critic)
 
     def check(self, seating: interfaces.Seating) -> None:
-        one, layout = seating.team_spec.one, seating.team_spec.layout
+        one, layout = seating.team_spec.body_spec, seating.team_spec.layout
         if not layout.is_real:
             raise errors.UsageError(f"{self.name} needs continuous actions; {seating.name} has not")
         if not (largest := np.abs([layout.low, layout.high]).max()) < actors.LARGEST_BOUND:

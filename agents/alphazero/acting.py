@@ -115,8 +115,10 @@ class SelfPlay:
         self._rng = np.random.default_rng(request.seed)
         self._search = config.self_play_search(request.graph)
         shown = config.feature_set(game)
-        self._current = guide.Guide(shown, self._load(request.graph), _CACHE_SIZE * config.cache)
-        self._past = guide.Guide(shown, self._load(request.past))
+        self._current = guide.NetworkEvaluator(
+            shown, self._load(request.graph), _CACHE_SIZE * config.cache
+        )
+        self._past = guide.NetworkEvaluator(shown, self._load(request.past))
         self._ended: list[Any] = []
         self._meetings: list[tuple[int, float]] = []
         self._following: dict[tuple[int, int], interfaces.Fighter] = {}

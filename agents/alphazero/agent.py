@@ -202,7 +202,7 @@ class AlphaZero(learning.SelfPlayLearning):
 
     def _take(self, played: acting.Trajectories, submit: Any) -> pipeline.Batch:
         if self._environment is not None:
-            self._environment.count_meetings(played.meetings)
+            self._environment.record_results(played.meetings)
         submit(self._request(played.states, played.keys))  # The worker plays on meanwhile.
         self._learn(played)
         episodes = [matches.episode(*each[:2], self._game.num_seats) for each in played.results]

@@ -62,7 +62,7 @@ class QActor(players.PassiveActor):
     def flatten(self, observation: Any) -> np.ndarray:
         """Returns each body's flat observation, [N, D]."""
         if self._team_spec.is_plural:
-            return self._encoding.encode_batch(self._team_spec.each(observation))
+            return self._encoding.encode_batch(self._team_spec.body_observations(observation))
         return self._encoding.encode(observation)[None]
 
     def select_action(self, observation: Any) -> Any:
@@ -70,7 +70,7 @@ class QActor(players.PassiveActor):
         q_values = self._predict(flat)
         if not self._team_spec.is_plural:
             return self._team_spec.choices.action(self._pick(flat[0], q_values[0]))
-        return self._team_spec.chosen(np.array(list(map(self._pick, flat, q_values))))
+        return self._team_spec.from_indices(np.array(list(map(self._pick, flat, q_values))))
 
     def _pick(self, flat: np.ndarray, q_values: np.ndarray) -> int:
         columns, rng = self._encoding.mask, self.rng

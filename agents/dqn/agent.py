@@ -91,7 +91,10 @@ class DQN(learning.QLearning, base.ReplayAgent):
             inputs.encoding,
             double_q,
         )
-        num_actions, seed = config_lib.check_spec("dqn", self._team_spec.one), seeding.resolve(seed)
+        num_actions, seed = (
+            config_lib.check_spec("dqn", self._team_spec.body_spec),
+            seeding.resolve(seed),
+        )
         if isinstance(network, str):
             builder = building.Builder(chosen.as_dict(), self._encoding.spec, seed)
             self.w_init = builder.w_init
@@ -165,7 +168,7 @@ class DQN(learning.QLearning, base.ReplayAgent):
             return self._actor.select_action(observation)
         self._policy.refresh()  # It usually shares the Q-network's variables.
         actions = self._policy.predict(self._actor.flatten(observation))["actions"]
-        return self._team_spec.chosen(actors.check_finite(actions)[:, 0].astype(np.int64))
+        return self._team_spec.from_indices(actors.check_finite(actions)[:, 0].astype(np.int64))
 
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
         if self._team_spec.is_plural:
@@ -178,7 +181,7 @@ class DQN(learning.QLearning, base.ReplayAgent):
             self._acting = self._team_spec.alive(next_timestep.observation)
         if next_timestep.last() or self._team_spec.is_plural:
             self._encoding.ongoing(flat)
-        self._learner.add(self._team_spec.numbers(action), next_timestep, flat, acted=acted)
+        self._learner.add(self._team_spec.to_indices(action), next_timestep, flat, acted=acted)
 
     def diagnostics(self) -> dict[str, float]:
         return {"epsilon": self._exploration(), **self._updater.metrics}

@@ -64,4 +64,4 @@ class DQNConfig(config.NetworkConfig):
     preset = staticmethod(presets.dqn)
 
     def check(self, seating: interfaces.Seating) -> None:
-        config.check_spec(self.name, seating.team_spec.one)
+        config.check_spec(self.name, seating.team_spec.body_spec)

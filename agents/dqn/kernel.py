@@ -103,7 +103,7 @@ def _learn(
     marks: np.ndarray,
     actions: np.ndarray,
     shares: np.ndarray,
-    drawn: store.Drawn,
+    drawn: store.SampledSlots,
     done: int,
     rate: float,
     errors: np.ndarray,
@@ -179,7 +179,15 @@ class KernelUpdater(updates.QUpdater):
         self._agent, self.mlps, self._rule = agent, mlps, rule
         size = agent.config.batch_size
         inputs, levels = mlps.inputs, mlps.levels
-        self._buffers = _Buffers(inputs(size), inputs(size), levels(size), levels(size), levels(size), mlps.spare(), perceptrons.zeros(6))
+        self._buffers = _Buffers(
+            inputs(size),
+            inputs(size),
+            levels(size),
+            levels(size),
+            levels(size),
+            mlps.spare(),
+            perceptrons.zeros(6),
+        )
         parts = {
             kernels.WEIGHTS: self.network.variables.values(),
             kernels.FIRST_MOMENTS: self._adam.m,
@@ -218,7 +226,7 @@ class KernelUpdater(updates.QUpdater):
         touched = kernel_state["touched"] if kernel_state else self._done or -(10**9)
         self.mlps.net.touched[:] = touched
 
-    def _learn(self, replay: replay_lib.Replay, drawn: store.Drawn) -> np.ndarray:
+    def _learn(self, replay: replay_lib.Replay, drawn: store.SampledSlots) -> np.ndarray:
         if not _has_stock_loss(self._agent):
             raise errors_lib.UsageError(
                 "the agent's loss was replaced after it had chosen the kernel, which would ignore "

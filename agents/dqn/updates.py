@@ -66,7 +66,7 @@ class QUpdater(online.Updater):
         """Changes Adam's learning rate, which must have been given as a variable."""
         self._adam.learning_rate.assign(rate)
 
-    def learn(self, replay: replay_lib.Replay, drawn: store.Drawn) -> np.ndarray:
+    def learn(self, replay: replay_lib.Replay, drawn: store.SampledSlots) -> np.ndarray:
         if self._scales_rewards:
             self.reward_scale.scale_batches(drawn.returns, drawn.weights)
         errors = self._learn(replay, drawn)
@@ -86,7 +86,7 @@ class QUpdater(online.Updater):
         elif self._scales_rewards and state["value_unit"]:
             self.reward_scale = normalisers.RewardScale(1.0, state["value_unit"] ** 2)
 
-    def _learn(self, replay: replay_lib.Replay, drawn: store.Drawn) -> np.ndarray:
+    def _learn(self, replay: replay_lib.Replay, drawn: store.SampledSlots) -> np.ndarray:
         return super().learn(replay, drawn)
 
     def _set_references(self) -> None:

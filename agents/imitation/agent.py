@@ -96,7 +96,7 @@ class Imitator(players.PassiveActor, pipeline.PipelinedAgent):
         seed = seeding.derive(self._seed, "task", self._counts["issued"])
         return self._source.request(seed, self.fighter())
 
-    def _take(self, played: converters.Material, submit: Any) -> pipeline.Batch:
+    def _take(self, played: converters.WorkerResult, submit: Any) -> pipeline.Batch:
         self._source.take(played)
         submit(self._request())
         if demonstrations := played.demonstrations:

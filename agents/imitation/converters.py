@@ -23,7 +23,7 @@ from mrl.runs import scores
 Demonstrations = dict[str, np.ndarray]
 
 
-class Demonstration(NamedTuple):
+class SeatTrajectory(NamedTuple):
     """The T turns of one seat. Observations and states have the end of the game too."""
 
     seating: interfaces.Seating
@@ -36,7 +36,7 @@ class Demonstration(NamedTuple):
     discounts: Any
 
 
-class Material(NamedTuple):
+class WorkerResult(NamedTuple):
     """A worker's demonstrations from some games, and those games' results."""
 
     demonstrations: Demonstrations  # Empty if none was of use.
@@ -45,7 +45,7 @@ class Material(NamedTuple):
     causes: dict[int, str]  # For each file that it read, why that was skipped; or "".
 
 
-Converter = Callable[[Demonstration], Demonstrations]
+Converter = Callable[[SeatTrajectory], Demonstrations]
 
 
 def of(config: Any) -> Converter:
@@ -73,7 +73,7 @@ def _checked(demonstrations: Demonstrations) -> Demonstrations:
     return demonstrations
 
 
-def _positions(config: alphazero.AlphaZeroConfig, shown: Demonstration) -> Demonstrations:
+def _positions(config: alphazero.AlphaZeroConfig, shown: SeatTrajectory) -> Demonstrations:
     """Converts a game for AlphaZero, whose network sees the game's features and values each seat."""
     game: Any = shown.seating.game
     states: Any = shown.states
@@ -100,9 +100,9 @@ class _Steps:
     config: Any
     _inputs: actors.Inputs | None = None
 
-    def __call__(self, shown: Demonstration) -> Demonstrations:
+    def __call__(self, shown: SeatTrajectory) -> Demonstrations:
         config, is_team = self.config, isinstance(self.config, ppo.PPOConfig)
-        units = shown.seating.units_seeing(config.features if is_team else "default")
+        units = shown.seating.units_with_features(config.features if is_team else "default")
         if self._inputs is None:
             spec = units_lib.spec_of(units) if units else shown.seating.spec
             self._inputs = actors.Inputs(spec, is_team and config.identities, expands=is_team)
@@ -139,5 +139,5 @@ class _Steps:
 def _numbers(inputs: actors.Inputs, action: Any) -> np.ndarray:
     if inputs.scale:
         return inputs.scale.to_agent(action).astype(np.float32)
-    is_plain = isinstance(inputs.team_spec.one.actions, specs.DiscreteArray)
-    return np.reshape(action if is_plain else inputs.team_spec.numbers(action), inputs.count)
+    is_plain = isinstance(inputs.team_spec.body_spec.actions, specs.DiscreteArray)
+    return np.reshape(action if is_plain else inputs.team_spec.to_indices(action), inputs.count)

@@ -88,7 +88,7 @@ class Reader:
     teams: Sequence[str]
     winners: bool
 
-    def __call__(self, request: Request) -> converters.Material:
+    def __call__(self, request: Request) -> converters.WorkerResult:
         parts: list[converters.Demonstrations] = []
         episodes, steps, causes = [], 0, {}
         for number, path in request.paths.items():
@@ -105,7 +105,7 @@ class Reader:
                 causes[number] = ""
             except _SkippedError as skipped:
                 causes[number] = str(skipped)
-        return converters.Material(converters.joined(parts), episodes, steps, causes)
+        return converters.WorkerResult(converters.joined(parts), episodes, steps, causes)
 
     def survey(self, path: str) -> tuple[tuple[int, int] | str, Sequence[str]]:
         """Inspects a file without converting it.
@@ -139,7 +139,7 @@ class Reader:
         if len(episode.names) != self.num_seats or not self._has_same_settings(episode):
             raise _SkippedError("other settings")
         statuses = {agent["status"] for step in episode.steps for agent in step}
-        if statuses & set(kaggle_game.OFFENCES):
+        if statuses & set(kaggle_game.FORFEIT_STATUSES):
             raise _SkippedError("forfeited", episode.names)
         if None in episode.rewards or any(x["status"] == "ACTIVE" for x in episode.steps[-1]):
             raise _SkippedError("cut off")
@@ -161,7 +161,7 @@ class Reader:
         keys = self.configuration.keys() - {*trained.FREE_KEYS, "seed"}
         return all(theirs[key] == self.configuration[key] for key in keys)
 
-    def _read_native(self, episode: Any, seats: list[int]) -> Iterator[converters.Demonstration]:
+    def _read_native(self, episode: Any, seats: list[int]) -> Iterator[converters.SeatTrajectory]:
         """Yields each seat's demonstration, by replaying the episode under mrl's rules."""
         game, seating = episode.game, native.seating(episode.game)
         try:
@@ -180,9 +180,9 @@ class Reader:
             seen = list(map(interfaces.OLT, game.observe(visited, seat), masks, ends[:, None]))
             # The rewards, and the discounts, which are 0 only after the last turn.
             outcomes = np.diff(visited["scores"][:, seat]), np.arange(len(turns), 0, -1) > 1
-            yield converters.Demonstration(seating, seat, seen, visited, labels, labels, *outcomes)
+            yield converters.SeatTrajectory(seating, seat, seen, visited, labels, labels, *outcomes)
 
-    def _read_encoded(self, episode: Any, seats: list[int]) -> Iterator[converters.Demonstration]:
+    def _read_encoded(self, episode: Any, seats: list[int]) -> Iterator[converters.SeatTrajectory]:
         """Yields each seat's demonstration, by passing Kaggle's JSON through the encoding."""
         encoder, configuration = self.seating.encoder, self.configuration | episode.configuration
         seating, steps = self.seating, episode.steps
@@ -198,7 +198,7 @@ class Reader:
             ]
             outcomes = np.diff([*totals, episode.rewards[seat]]), np.arange(len(turns), 0, -1) > 1
             seen.append(seen[-1])  # A placeholder for the final observation, never trained on.
-            yield converters.Demonstration(seating, seat, seen, None, labels, labels, *outcomes)
+            yield converters.SeatTrajectory(seating, seat, seen, None, labels, labels, *outcomes)
 
 
 def _turns(episode: _KaggleEpisode, seat: int) -> list[int]:
@@ -279,7 +279,7 @@ class Folder:
         del self._waiting[: self._request_size]
         return Request({x: self._paths[x] for x in numbers}, (self._split_key, 1 << 32))
 
-    def take(self, material: converters.Material) -> None:
+    def take(self, material: converters.WorkerResult) -> None:
         """Records which files of a finished request were skipped, and why."""
         self._causes |= material.causes
 

@@ -55,29 +55,29 @@ class Demonstrator:
     teacher: interfaces.Fighter
     converter: converters.Converter
 
-    def __call__(self, request: Request) -> converters.Material:
+    def __call__(self, request: Request) -> converters.WorkerResult:
         parts, episodes, steps, count = [], [], 0, 0
         with self.make_environment(seed=request.seed) as source:
-            environment, seed = limits.Limited(source), seeding.derive(request.seed, "actor")
+            environment, seed = limits.EpisodeGuard(source), seeding.derive(request.seed, "actor")
             teacher = players.as_actor(self.teacher, environment, seed)
             learner = request.learner and actor_of(request.learner, environment, seed)
             for game in range(_MAX_GAMES_PER_REQUEST):
                 if demonstration := _play(environment, teacher, learner):
                     parts.append(self.converter(demonstration))
                     total = np.sum(demonstration.rewards, 0, np.float64)
-                    episodes.append(scores.judge({"episode_return": total}, environment))
+                    episodes.append(scores.score_episode({"episode_return": total}, environment))
                     steps, count = (
                         steps + len(demonstration.labels),
                         count + len(parts[-1]["observations"]),
                     )
                 if count >= request.demonstrations or (game >= 10 and not parts):
                     break
-        return converters.Material(converters.joined(parts), episodes, steps, {})
+        return converters.WorkerResult(converters.joined(parts), episodes, steps, {})
 
 
 def _play(
     environment: dm_env.Environment, teacher: acme.Actor, learner: acme.Actor | None
-) -> converters.Demonstration | None:
+) -> converters.SeatTrajectory | None:
     """Plays one game. The teacher labels each position, and also moves if there is no learner.
 
     Returns `None` if the teacher forfeits, or if the game ends before the seat's first move.
@@ -90,7 +90,7 @@ def _play(
     while not timestep.last():
         states += [table.states.copy()] if game else []
         label = action = teacher.select_action(timestep.observation)
-        if isinstance(label, moves.Sent):
+        if isinstance(label, moves.EngineAction):
             label = seating.encoder.encode(label.action, environment.view(0).kaggle(0))
         is_usable &= label is not None and not (game and np.min(label) < 0)
         action = learner.select_action(timestep.observation) if learner else action
@@ -104,7 +104,7 @@ def _play(
     visited = np.concatenate([*states, table.states], dtype=game.dtype) if game else None
     seen, later = [each.observation for each in timesteps], timesteps[1:]
     outcomes = [x.reward for x in later], [x.discount for x in later]
-    return converters.Demonstration(seating, seat, seen, visited, labels, played, *outcomes)
+    return converters.SeatTrajectory(seating, seat, seen, visited, labels, played, *outcomes)
 
 
 class Teacher:
@@ -134,7 +134,7 @@ class Teacher:
         learner_plays = np.random.default_rng(seed).random() < self._dagger
         return Request(learner if learner_plays else None, _EXAMPLES_PER_REQUEST, seed)
 
-    def take(self, material: converters.Material) -> None:
+    def take(self, material: converters.WorkerResult) -> None:
         """Counts the games of a finished request."""
         self._episodes += len(material.episodes)
 

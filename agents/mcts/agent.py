@@ -61,7 +61,11 @@ class MCTS(learning.SearchImitation):
         **settings: Any,
     ):
         settings_lib.refuse_unknown("mcts", settings, self.Config)
-        given: Any = {"discount": discount, "num_simulations": num_simulations, "batch_size": batch_size}
+        given: Any = {
+            "discount": discount,
+            "num_simulations": num_simulations,
+            "batch_size": batch_size,
+        }
         self.config = chosen = self.Config(**given | settings)
         num_actions, seed = config_lib.check_spec("mcts", environment_spec), seeding.resolve(seed)
         self._model: Any = model

@@ -62,13 +62,13 @@ class PPOConfig(config.RolloutConfig):
     preset = staticmethod(presets.ppo)
 
     def check(self, seating: interfaces.Seating) -> None:
-        seating.units_seeing(self.features)
+        seating.units_with_features(self.features)
         if seating.units:
             if self.identities:
                 raise errors.UsageError("units come and go, so they have no identities")
         elif not seating.team_spec.layout.is_real:
             super().check(seating)
-        elif getattr(seating.team_spec.one.rewards, "shape", None) != ():
+        elif getattr(seating.team_spec.body_spec.rewards, "shape", None) != ():
             raise errors.UsageError(f"{self.name} needs one reward a step for each body")
 
 

@@ -39,7 +39,7 @@ class RolloutAgent(pipeline.PipelinedAgent, base.BuiltInAgent):
         self._inputs = actors.Inputs(acme.make_environment_spec(view), self.config.identities)
         self._policy_fields = self._inputs.record() | {"features": self.config.features}
         self._policy_fields |= {"policy_kind": "units"} if seating.units else {}
-        seen = self._inputs.team_spec.one.observations
+        seen = self._inputs.team_spec.body_spec.observations
         self._builder = building.Builder(self.config.as_dict(), seen, self._seed)
         self.w_init = self._builder.w_init
         self._roles = collecting.roles_of(view, self._inputs.count)
@@ -135,7 +135,7 @@ class RolloutAgent(pipeline.PipelinedAgent, base.BuiltInAgent):
     def _take(self, played: collecting.Trajectories, submit: Any) -> pipeline.Batch:
         self._counts["steps"] += played.steps
         if played.meetings:
-            self._environment.count_meetings(played.meetings)
+            self._environment.record_results(played.meetings)
         totals = normalising.statistics_of(self._environment)
         normalising.resume(
             self._environment, {x: totals[x] + y for x, y in played.statistics.items()}

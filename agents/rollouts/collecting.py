@@ -150,7 +150,7 @@ class Recorder:
             record.actions.append(numbers)
         if inputs.scale:
             return list(map(team_spec.action, inputs.scale.bounded(chosen)))
-        return list(map(team_spec.chosen, chosen))
+        return list(map(team_spec.from_indices, chosen))
 
     def observe(self, record: Record, timestep: dm_env.TimeStep, environment: Any) -> bool:
         """Records a timestep, and returns whether the episode is over."""
@@ -240,4 +240,4 @@ def _judged(record: Record, environment: Any) -> scores.Episode:
     """Returns an episode's result. A fleet's is its seat's return, and not the units' rewards."""
     is_fleet = bool(record.parents)
     total = environment.episode_return if is_fleet else np.sum(record.rewards, 0, np.float64)
-    return scores.judge({"episode_return": total}, environment)
+    return scores.score_episode({"episode_return": total}, environment)

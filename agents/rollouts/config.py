@@ -37,5 +37,5 @@ class RolloutConfig(config.NetworkConfig):
     features: str = "default"
 
     def check(self, seating: interfaces.Seating) -> None:
-        seating.units_seeing(self.features)
-        config.check_spec(self.name, seating.team_spec.one)
+        seating.units_with_features(self.features)
+        config.check_spec(self.name, seating.team_spec.body_spec)

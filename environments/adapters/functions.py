@@ -77,7 +77,7 @@ def name_of(source: Any) -> str:
     return str(getattr(source, "__name__", type(inner).__name__))
 
 
-def of_object(
+def load_object(
     source: Any, seed: int, first_episode: int, config: dict[str, Any]
 ) -> interfaces.Table | dm_env.Environment:
     """Returns the environment or table for an object that is passed to `make` in place of a name.

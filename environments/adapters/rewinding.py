@@ -23,7 +23,7 @@ class KeepsHistory:
 
     _history: History | None
 
-    def note_reseeding(self, reseeding: generators.Reseeding) -> None:
+    def record_reseeding(self, reseeding: generators.Reseeding) -> None:
         self._history = History(self._history, reseeding)
 
 

@@ -19,7 +19,7 @@ from mrl.base import errors, settings
 
 Step = Sequence[dict[str, Any]]
 
-OFFENCES = ("INVALID", "ERROR", "TIMEOUT")  # The statuses of a seat that has forfeited.
+FORFEIT_STATUSES = ("INVALID", "ERROR", "TIMEOUT")  # The statuses of a seat that has forfeited.
 _STATUS = Literal["ACTIVE", "INACTIVE", "DONE", "INVALID", "ERROR", "TIMEOUT"]
 OVERAGE_SECONDS = 60
 _FULL_CLOCK: dict[str, Any] = {"remainingOverageTime": OVERAGE_SECONDS}
@@ -251,7 +251,7 @@ class KaggleGame(interfaces.Game):
         joint = np.zeros((self.num_seats, *self.action_shape), np.int64)
         for seat in np.flatnonzero(self.acting(self.copy(state))[0]).tolist():
             action = step[seat].get("action")
-            failed = action is None and step[seat]["status"] in OFFENCES
+            failed = action is None and step[seat]["status"] in FORFEIT_STATUSES
             joint[seat] = -1 if failed else self.action_from_kaggle(state, seat, action)
         return joint
 
@@ -269,7 +269,7 @@ class KaggleGame(interfaces.Game):
         """Returns the fields in which a step differs from a state. Clocks are not compared."""
         found = []
         for seat, (ours, theirs) in enumerate(zip(self.to_kaggle(state), step, strict=True)):
-            status = "INVALID" if theirs["status"] in OFFENCES else theirs["status"]
+            status = "INVALID" if theirs["status"] in FORFEIT_STATUSES else theirs["status"]
             recorded = {**theirs["observation"], "status": status, "final reward": theirs["reward"]}
             expected = ours["observation"]
             expected |= {"status": ours["status"], "final reward": ours["reward"]}
@@ -285,7 +285,7 @@ class KaggleGame(interfaces.Game):
         state = states[0]
         state["step"] = self._step_number(step[0]["observation"], default=state["step"])
         statuses = [agent["status"] for agent in step]
-        state["forfeits"] = [status in OFFENCES for status in statuses]
+        state["forfeits"] = [status in FORFEIT_STATUSES for status in statuses]
         state["done"] |= np.array([status not in ("ACTIVE", "INACTIVE") for status in statuses])
         state["over"] |= "ACTIVE" not in statuses
         if state["step"] > 0:

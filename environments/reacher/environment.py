@@ -34,7 +34,7 @@ class ReacherConfig(settings.Settings):
     record: bool = False
 
 
-class Reacher(plural.Plural):
+class Reacher(plural.SpecEnvironment):
     """Independent arms, each of which is rewarded while its hand is inside its target.
 
     Every arm starts hanging at rest. Episodes end only by truncation, so the discounts are always

@@ -147,7 +147,9 @@ class Batch:
         config = run.read_config()
         for key in job.arguments.keys() & set(runs.Schedule.names()):
             if config["schedule"].get(key) != job.arguments[key]:
-                raise self.folder.unlike(f"a run that was since trained further, {job.name}")
+                raise self.folder.mismatch_error(
+                    f"a run that was since trained further, {job.name}"
+                )
         return result if config["finished"] else None
 
     def results(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, dict[str, Any] | Failure]]:
@@ -223,9 +225,9 @@ def opened(
             stored = stored_plan(folder)
             earlier = stored["fixed"]
             for key in sorted(k for k in {*fixed, *earlier} if earlier.get(k) != fixed.get(k)):
-                raise folder.unlike(f"{key} {earlier.get(key)}, not {fixed.get(key)}")
+                raise folder.mismatch_error(f"{key} {earlier.get(key)}, not {fixed.get(key)}")
             if what := dependencies.changed(stored["depends_on"], depends_on):
-                raise folder.unlike(what)
+                raise folder.mismatch_error(what)
             depends_on = {**stored["depends_on"], **depends_on}
         content = {"fixed": fixed, "plan": plan, "depends_on": depends_on}
         folder.write_settings(content | {"plugins": plugins.names()})

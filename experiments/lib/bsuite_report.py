@@ -69,7 +69,7 @@ def content(
         folders: The folders of bsuite results to compare.
         beside: The names of mrl's packaged baselines to show beside them.
     """
-    parts = [(folder, ids) for folder in folders for ids in summary.alike(folder)]
+    parts = [(folder, ids) for folder in folders for ids in summary.group_by_agent(folder)]
     found = [summary.experiments(*part) for part in parts]
     labels = _labels([folder for folder, _ in parts], found)
     for name in beside:

@@ -97,7 +97,7 @@ def _score(
 ) -> dict[str, Any]:
     """Scores the experiments of the `asked` ids, using all of this runner's stored results."""
     usable = []
-    for each in plan.ids_of(",".join(set(map(environment.experiment_of, asked)))):
+    for each in plan.expand_ids(",".join(set(map(environment.experiment_of, asked)))):
         try:
             usable += [each] if _episodes_done(folder, each, runner) else []
         except _ForeignError as error:
@@ -161,7 +161,7 @@ def run_bsuite(
         used an oracle. `settings` has the details of each id. `ran` and `skipped` count settings.
         `failed` (by id) and `gaps` (by experiment that lacks its data) give the causes.
     """
-    config_class, ids = catalogue.AGENTS[agent], plan.ids_of(bsuite_id)
+    config_class, ids = catalogue.AGENTS[agent], plan.expand_ids(bsuite_id)
     workers = workers_lib.Workers.of(jobs, ray_address)
     seating = interfaces.Seating.of(environments.make("bsuite:catch/0"))
     config = config_class.tuned(seating, agent_config or {})

@@ -81,14 +81,14 @@ class Runner:
         environment, length = make(seed=seed, first_episode=0), self.length(bsuite_id)
         seating = interfaces.Seating.of(environment)
         agent = self.config.build(seating, environment, seeding.derive(seed, "agent"))
-        recorded, window = results.Recorded(environment, length), scores.Window(running.WINDOW)
+        recorded, window = results.LogCollector(environment, length), scores.Window(running.WINDOW)
         # bsuite scores the episodes of this one environment, so the agent must play them itself.
         loop = interfaces.Agent.loop(agent, recorded, counting.Counter(), workers.Workers(), make)
         is_solved = False
         while not (is_solved or (recorded.rows and recorded.rows[-1]["episode"] == length)):
             result = loop.run_episode()
             if length - result["episodes"] < running.WINDOW or self.stop_when_solved:
-                window.episodes.append(scores.judge(result, environment))
+                window.episodes.append(scores.score_episode(result, environment))
             is_solved = self.stop_when_solved and plan.is_solved(bsuite_id, recorded.rows[-1])
             self.after_episode()
         facts = {

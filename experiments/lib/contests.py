@@ -37,7 +37,9 @@ def _replay_game(contest: arena.Battle, kept: arena.Kept) -> replaying.GameEpiso
         episode.steps[-1]["statuses"] = kept.statuses  # The rules do not know a forfeit's cause.
     else:
         for agent, status in (pair for step in episode.steps for pair in zip(step, kept.statuses)):
-            agent["status"] = status if agent["status"] in kaggle_game.OFFENCES else agent["status"]
+            agent["status"] = (
+                status if agent["status"] in kaggle_game.FORFEIT_STATUSES else agent["status"]
+            )
     return episode
 
 

@@ -18,7 +18,7 @@ from mrl.runs import files
 #: What `agents.fighter` accepts: a fighter, a name or a path, a Kaggle-style function or an actor.
 FighterLike: TypeAlias = interfaces.Fighter | files.PathLike | Callable[..., Any] | acme.Actor
 #: The environment settings that say how opponents are drawn from a pool.
-OF_THE_POOL = "opponent_weights", "prefer_losses"
+OPPONENT_POOL_KEYS = "opponent_weights", "prefer_losses"
 
 
 def for_fighter(
@@ -100,7 +100,7 @@ class SeatFactory:
 
     def against(self, opponents: Sequence[str]) -> "SeatFactory":
         """Returns a factory of the same seat with other opponents, drawn uniformly."""
-        config = {key: value for key, value in self.config.items() if key not in OF_THE_POOL}
+        config = {key: value for key, value in self.config.items() if key not in OPPONENT_POOL_KEYS}
         return SeatFactory(self._name, opponents, config)
 
     def __call__(self, *, seed: int, first_episode: int = 0) -> dm_env.Environment:

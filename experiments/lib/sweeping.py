@@ -119,7 +119,7 @@ def _settings_to_keep(
             config = runs.RunFolder(batch.run_dir(job)).read_config()
             if what := resolved[key].difference(config):
                 if not resume:
-                    raise batch.folder.unlike(
+                    raise batch.folder.mismatch_error(
                         f"{what} (--resume alone keeps the folder's settings)"
                     )
                 taken_over[key] = {

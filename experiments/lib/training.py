@@ -53,7 +53,7 @@ def _inherited(first: trained.RunFighter, given: dict[str, Any]) -> dict[str, An
     """Fills in what a new run takes over from the one that it starts from."""
     if not given["env"]:
         _require_environment(first.env, first.plugins, given, "starting from it")
-        own = {k: v for k, v in first.env_config.items() if k not in seats.OF_THE_POOL}
+        own = {k: v for k, v in first.env_config.items() if k not in seats.OPPONENT_POOL_KEYS}
         own = environments.completed(str(first.env), own)
         given = given | {"env": first.env, "env_config": own | given["env_config"]}
     kind = catalogue.AGENTS[agent := given["agent"] or first.config.name]

@@ -104,7 +104,7 @@ def tune(
         for earlier in batch.finished_jobs()[:1]:  # A default may have changed since.
             config = stored.Run(batch.run_dir(earlier)).config
             if what := training.check(earlier.arguments).difference(config):
-                raise folder.unlike(what)
+                raise folder.mismatch_error(what)
         study = studies.Study(folder, searched, seed)
         bar.update(min(len(study.trials), trials))
         while wave := study.wave(trials):

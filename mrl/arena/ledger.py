@@ -62,7 +62,7 @@ class Ledger:
                 raise errors.UsageError(f"{folder.path} holds results; use --resume or --overwrite")
             earlier = stored_settings(folder)
             if what := earlier and _difference(earlier, files.recordable(settings)):
-                raise folder.unlike(str(what))
+                raise folder.mismatch_error(str(what))
             self._settings = {"depends_on": earlier.get("depends_on", {})}
             self.record(settings)
             self._log = folder.open_log(GAMES, "game", np.inf, buffered=True)

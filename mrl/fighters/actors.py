@@ -79,7 +79,7 @@ class Inputs:
         self.scale = ActionScale(team_spec) if team_spec.layout.is_real else None
         self.num_actions = self.scale.size if self.scale else team_spec.choices.count
         kind = encoding.Expanded if expands else encoding.Encoding
-        self.encoding: encoding.Encoding = kind(team_spec.one.observations, scheme)
+        self.encoding: encoding.Encoding = kind(team_spec.body_spec.observations, scheme)
         shown = self.count if identities and self.count > 1 else 0
         self._identities = np.eye(self.count, shown, dtype=np.float32)
         self.size = self.encoding.size + shown
@@ -87,7 +87,9 @@ class Inputs:
     def flatten(self, *observations: Any) -> np.ndarray:
         """Returns [N, D] for each of a seat's observations, concatenated."""
         if self.team_spec.is_plural:
-            each = map(self.encoding.encode_batch, map(self.team_spec.each, observations))
+            each = map(
+                self.encoding.encode_batch, map(self.team_spec.body_observations, observations)
+            )
             flat = np.concatenate(list(each))
         else:
             flat = self.encoding.encode_batch(list(observations))
@@ -104,7 +106,7 @@ class Inputs:
 
     def record(self) -> dict[str, Any]:
         """Returns the fields of a `PolicyFighter` that rebuild these inputs, for a checkpoint."""
-        spec, expands = self.team_spec.one, isinstance(self.encoding, encoding.Expanded)
+        spec, expands = self.team_spec.body_spec, isinstance(self.encoding, encoding.Expanded)
         is_game = (
             not (expands and any(self.encoding.forms))
             and not self.team_spec.is_plural
@@ -163,4 +165,4 @@ class NetworkActor(players.PassiveActor):
             outputs.get("state") if self.state_size else None,
             self.best_actions(outputs, flat),
         )
-        return team_spec.action(best) if self.inputs.scale else team_spec.chosen(best)
+        return team_spec.action(best) if self.inputs.scale else team_spec.from_indices(best)

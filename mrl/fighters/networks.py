@@ -65,7 +65,7 @@ class PolicyFighter(NetworkFighter):
     def act(self, views: interfaces.Views) -> Any:
         seen = list(map(views.observation, range(len(views))))
         if self.policy_kind == "units":
-            units = views.seating.units_seeing(self.features)
+            units = views.seating.units_with_features(self.features)
             return np.array([self._order(units, *each) for each in zip(seen, views.seeds)])
         if self.policy_kind == "game":
             flat = np.array([np.concatenate(each, None, dtype=np.float32) for each in seen])
@@ -110,4 +110,4 @@ class RecurrentFighter(PolicyFighter):
     def enter(self) -> interfaces.Fighter:
         from mrl.fighters import players
 
-        return players.Following(self.name, lambda seating, _: self.follow(seating.spec))
+        return players.PerGameActorFighter(self.name, lambda seating, _: self.follow(seating.spec))

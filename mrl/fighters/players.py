@@ -108,7 +108,7 @@ class ActorFighter(interfaces.Fighter):
         return np.float32(self._last_score - previous)
 
 
-class Following(ActorFighter):
+class PerGameActorFighter(ActorFighter):
     """A fighter that builds a new actor for each seat of each game.
 
     At the seat's first move it calls `make(seating, seed)`, which returns the actor.
@@ -118,8 +118,8 @@ class Following(ActorFighter):
         self.name, self._make = name, make
         self._action, self._last_score = None, 0.0
 
-    def enter(self) -> "Following":
-        return Following(self.name, self._make)
+    def enter(self) -> "PerGameActorFighter":
+        return PerGameActorFighter(self.name, self._make)
 
     def act(self, views: interfaces.Views) -> list[Any]:
         if self._action is None:

@@ -25,7 +25,9 @@ def node_bytes(game: interfaces.Game) -> int:
 
 
 def moves(
-    views: interfaces.Views, config: planning.PlanConfig, guide: guide_lib.Guide | None = None
+    views: interfaces.Views,
+    config: planning.PlanConfig,
+    guide: guide_lib.NetworkEvaluator | None = None,
 ) -> np.ndarray:
     """Searches each view's position, and returns its seat's move, [B]."""
     game: Any = views.seating.game
@@ -92,7 +94,7 @@ class SearchFighter(networks.NetworkFighter):
         return planning.PlanConfig(**self.search)
 
     @functools.cached_property
-    def _guides(self) -> dict[Any, guide_lib.Guide]:
+    def _guides(self) -> dict[Any, guide_lib.NetworkEvaluator]:
         return {}
 
     def act(self, views: interfaces.Views) -> np.ndarray:
@@ -101,5 +103,5 @@ class SearchFighter(networks.NetworkFighter):
             network = evaluator(self._networks[0], self.value_unit)
             shown = feature_set(game, self.features)
             self._guides.clear()
-            self._guides[game] = guide_lib.Guide(shown, network, self.cache_size)
+            self._guides[game] = guide_lib.NetworkEvaluator(shown, network, self.cache_size)
         return moves(views, self._config, self._guides[game])

@@ -65,25 +65,25 @@ class MultiAgentSpec:
     Attributes:
         count: The number of bodies, N.
         is_plural: Whether the environment's arrays have a leading axis for the bodies.
-        one: The specs of one body, as if it had an environment to itself.
+        body_spec: The specs of one body, as if it had an environment to itself.
         batch_shape: `(N,)` if the environment has the leading axis, and `()` otherwise.
     """
 
     def __init__(self, spec: acme.specs.EnvironmentSpec):
         self.is_plural = hasattr(spec.observations, "alive")
-        self.count, self.one = 1, spec
+        self.count, self.body_spec = 1, spec
         if self.is_plural:
             (self.count,) = spec.observations.alive.shape
             seen, mask, _ = tree.map_structure(_unstacked, spec.observations)
             self._is_masked = mask.shape != (0,)
             actions = tree.map_structure(_unstacked, spec.actions)
-            self.one = observation_lib.seat_spec(seen, actions, mask.shape)
+            self.body_spec = observation_lib.seat_spec(seen, actions, mask.shape)
             if not self._is_masked:
-                self.one = self.one._replace(observations=seen)
+                self.body_spec = self.body_spec._replace(observations=seen)
         self.batch_shape = (self.count,) if self.is_plural else ()
         self._all_alive = np.ones(self.count, bool)
 
-    def each(self, observation: Any) -> Any:
+    def body_observations(self, observation: Any) -> Any:
         """Returns the bodies' observations as a batch that `Encoding.encode_batch` takes."""
         if not self.is_plural:
             return [observation]
@@ -99,26 +99,26 @@ class MultiAgentSpec:
     @functools.cached_property
     def numbered(self) -> actions_lib.Choices | None:
         """The enumeration of one body's actions, or `None` if they are not discrete."""
-        return actions_lib.Choices.of(self.one.actions)
+        return actions_lib.Choices.of(self.body_spec.actions)
 
     @functools.cached_property
     def choices(self) -> actions_lib.Choices:
         """The enumeration of one body's actions. Raises `UsageError` if they are not discrete."""
-        return self.numbered or actions_lib.Choices(self.one.actions)
+        return self.numbered or actions_lib.Choices(self.body_spec.actions)
 
     @functools.cached_property
     def layout(self) -> actions_lib.Layout:
         """The layout of one body's action as a flat vector [K]."""
-        return actions_lib.Layout(self.one.actions)
+        return actions_lib.Layout(self.body_spec.actions)
 
     def action(self, actions: np.ndarray) -> Any:
         """Converts the bodies' flat action vectors [N, K] to the environment's action."""
         return self.layout.unpack(actions.reshape(*self.batch_shape, -1))
 
-    def chosen(self, numbers: np.ndarray) -> Any:
+    def from_indices(self, numbers: np.ndarray) -> Any:
         """Converts the bodies' action indices [N] to the environment's action."""
         return self.choices.action(numbers if self.is_plural else numbers[0])
 
-    def numbers(self, action: Any) -> Any:
+    def to_indices(self, action: Any) -> Any:
         """Converts the environment's action to action indices of shape `batch_shape`."""
         return self.choices.number(action, self.batch_shape)

@@ -49,7 +49,7 @@ class Seating(copying.Shared):
         """The object that presents a seat's varying number of units as bodies, or `None`."""
         return getattr(self.game, "units", self.own_units)
 
-    def units_seeing(self, features: str) -> Any:
+    def units_with_features(self, features: str) -> Any:
         """Returns the variant of `units` whose observations are a given feature set.
 
         Args:

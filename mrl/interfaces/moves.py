@@ -84,7 +84,7 @@ class Moves:
 
 
 @dataclasses.dataclass(frozen=True)
-class Sent:
+class EngineAction:
     """An action in the engine's own form, or a `fault` (ERROR or TIMEOUT) in place of an action."""
 
     action: Any = None
@@ -97,38 +97,40 @@ class SentMoves(Moves):
     def __init__(self) -> None:
         pass
 
-    def read(self, action: Any) -> Sent:
+    def read(self, action: Any) -> EngineAction:
         if action is None:
             return self.forfeit("ERROR")
-        return action if isinstance(action, Sent) else Sent(action)
+        return action if isinstance(action, EngineAction) else EngineAction(action)
 
-    def forfeit(self, status: str) -> Sent:
-        return Sent(fault=status)
+    def forfeit(self, status: str) -> EngineAction:
+        return EngineAction(fault=status)
 
     def is_legal(self, move: Any, mask: np.ndarray) -> bool:
         return move.fault is None
 
     def idle(self, num_seats: int) -> np.ndarray:
-        return np.full(num_seats, Sent())
+        return np.full(num_seats, EngineAction())
 
     def describe(self, mask: np.ndarray) -> str:
         return "those that the engine takes"
 
 
 class MixedMoves(Moves):
-    """Validates actions against a spec, but passes `Sent` actions on to the engine."""
+    """Validates actions against a spec, but passes `EngineAction` actions on to the engine."""
 
     def read(self, action: Any) -> Any:
-        return action if isinstance(action, Sent) else super().read(action)
+        return action if isinstance(action, EngineAction) else super().read(action)
 
-    def forfeit(self, status: str) -> Sent:
-        return Sent(fault=status)
+    def forfeit(self, status: str) -> EngineAction:
+        return EngineAction(fault=status)
 
     def is_legal(self, move: Any, mask: np.ndarray) -> bool:
-        return move.fault is None if isinstance(move, Sent) else super().is_legal(move, mask)
+        return (
+            move.fault is None if isinstance(move, EngineAction) else super().is_legal(move, mask)
+        )
 
     def idle(self, num_seats: int) -> np.ndarray:
-        return np.full(num_seats, Sent())
+        return np.full(num_seats, EngineAction())
 
 
 def of(seating: "fighter.Seating") -> Moves:

@@ -44,7 +44,7 @@ class Wrapper(dm_env.Environment):
         self.environment.close()
 
 
-class Cut(dm_env.TimeStep):
+class TruncatedTimeStep(dm_env.TimeStep):
     """The last timestep of an episode that was truncated from outside the environment."""
 
     __slots__ = ()

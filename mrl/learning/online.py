@@ -45,7 +45,7 @@ class Updater:
         self._fused = sgd.FusedSteps(network, step, state, seed)
         self.metrics: dict[str, float] = {}
 
-    def learn(self, replay: replay_lib.Replay, drawn: store.Drawn) -> np.ndarray:
+    def learn(self, replay: replay_lib.Replay, drawn: store.SampledSlots) -> np.ndarray:
         """Takes a step on each of K batches, and returns the errors that set priorities, [K, B]."""
         errors = self._fused.learn(self._prepare(replay.batches(drawn)))
         self.metrics = self._fused.metrics

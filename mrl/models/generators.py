@@ -28,7 +28,7 @@ class HasOpaqueChance(Protocol):
 class RestoresByReplay(Protocol):
     """An object that restores a position by replaying its episode, so it must record reseedings."""
 
-    def note_reseeding(self, reseeding: "Reseeding") -> None: ...
+    def record_reseeding(self, reseeding: "Reseeding") -> None: ...
 
 
 class Reseeding(copying.Shared):
@@ -205,7 +205,7 @@ class PrivateGenerators(_WatchedGenerators):
         for number, inner in enumerate(self._inner):
             inner.reseed(seeding.derive(seed, "inner", number))
         if _type_info(type(self._root)).replays:
-            self._root.note_reseeding(Reseeding(seed, self._shared))
+            self._root.record_reseeding(Reseeding(seed, self._shared))
 
 
 class SharedGenerators(_WatchedGenerators):

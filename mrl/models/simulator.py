@@ -125,7 +125,7 @@ class Simulator(interfaces.Model):
         self, timestep: dm_env.TimeStep, action: Any, next_timestep: dm_env.TimeStep
     ) -> dm_env.TimeStep:
         ours = self._sampler.repeat_real_step(lambda: self.step(action))
-        if isinstance(next_timestep, wrapper.Cut):
+        if isinstance(next_timestep, wrapper.TruncatedTimeStep):
             self._needs_reset = True
             return ours
         if ours.step_type != next_timestep.step_type:

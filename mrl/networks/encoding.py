@@ -218,10 +218,10 @@ class Encoding:
         parts = [flat[at].reshape(leaf.shape).astype(leaf.dtype) for leaf, at in self.leaves]
         return tree.unflatten_as(self.spec, parts) if self._nested else parts[0]
 
-    def pictures(self) -> list[observations.Picture]:
+    def pictures(self) -> list[observations.ImageColumns]:
         """Returns the columns that a replay can keep as bytes."""
         return [
-            observations.Picture(at, 1.0, observation_lib.frames_in(leaf))
+            observations.ImageColumns(at, 1.0, observation_lib.frames_in(leaf))
             for leaf, at in self.leaves
             if _is_many_bytes(leaf)
         ]
@@ -274,9 +274,11 @@ class Expanded(Encoding):
             )
         return super().decode(flat)
 
-    def pictures(self) -> list[observations.Picture]:
+    def pictures(self) -> list[observations.ImageColumns]:
         return [
-            observations.Picture(at, BYTE_SCALE if form else 1.0, observation_lib.frames_in(leaf))
+            observations.ImageColumns(
+                at, BYTE_SCALE if form else 1.0, observation_lib.frames_in(leaf)
+            )
             for (leaf, _), at, form in zip(self.leaves, self.expanded_columns, self.forms)
             if _is_many_bytes(leaf) and not isinstance(form, OneHot | CodesOrPixels)
         ]

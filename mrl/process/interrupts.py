@@ -21,7 +21,7 @@ _is_saving = False
 _received = threading.Event()
 
 
-class Abandoned(KeyboardInterrupt):
+class StopRequested(KeyboardInterrupt):
     """Raised by `check` after a stop was requested, at a point where an agent can be saved."""
 
 
@@ -62,9 +62,9 @@ def held() -> Iterator[None]:
 
 
 def check() -> None:
-    """Raises `Abandoned` if a deferred signal came over two seconds ago. Call it in long loops."""
+    """Raises `StopRequested` if a deferred signal came over two seconds ago. Call it in long loops."""
     if _abandon_at < math.inf and time.monotonic() > _abandon_at:
-        raise Abandoned
+        raise StopRequested
 
 
 @contextlib.contextmanager

@@ -53,7 +53,7 @@ def names() -> list[str]:
     return [plugin.path or name for name, plugin in _loaded.items()]
 
 
-def has_raised(error: BaseException) -> bool:
+def raised_in_plugin(error: BaseException) -> bool:
     """Whether an exception came out of a plugin's code."""
     frames = traceback.walk_tb(error.__traceback__)
     return any(frame.f_globals.get("__name__") in _loaded for frame, _ in frames)

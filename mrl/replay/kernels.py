@@ -3,7 +3,7 @@
 `sums` is a sum tree stored in an array: node i has children 2i and 2i + 1, the root is node 1, and
 the second half of the array holds each slot's priority. A slot that starts no transition has
 priority 0. `ring` [capacity, D] holds the observations, and `marks` [capacity] holds the
-`marks_of` of each.
+`nonzero_mask` of each.
 """
 
 import numpy as np
@@ -44,7 +44,7 @@ def set_priorities(sums: np.ndarray, slots: np.ndarray, priorities: np.ndarray) 
 
 
 @njit
-def marks_of(row: np.ndarray) -> int:
+def nonzero_mask(row: np.ndarray) -> int:
     """Splits a row into up to 64 blocks, and returns a mask with a bit for each non-zero block."""
     word, span = 0, (len(row) + 63) // 64
     if span == 1:
@@ -70,7 +70,7 @@ def put_rows(ring: np.ndarray, marks: np.ndarray, first: int, rows: np.ndarray) 
     """
     span = (ring.shape[1] + 63) // 64
     for index in range(len(rows)):
-        row, word = rows[index], marks_of(rows[index])
+        row, word = rows[index], nonzero_mask(rows[index])
         for bit in range(min(64, len(row))):
             if span == 1 or (word | marks[first + index]) >> bit & 1:
                 for column in range(bit * span, min(bit * span + span, len(row))):

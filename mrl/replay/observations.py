@@ -11,7 +11,7 @@ from mrl.replay import kernels
 _MAX_COPY_BYTES = 1 << 28  # A larger array is saved and restored without a copy.
 
 
-class Picture(NamedTuple):
+class ImageColumns(NamedTuple):
     """The place and format of an image within a flat observation.
 
     Attributes:
@@ -43,7 +43,7 @@ def _restore_into(array: np.ndarray, start: np.ndarray) -> np.ndarray:
     return array
 
 
-def storage_bytes(size: int, pictures: Sequence[Picture]) -> int:
+def storage_bytes(size: int, pictures: Sequence[ImageColumns]) -> int:
     """Returns the bytes of storage that one observation of `size` numbers takes."""
     widths = [picture.columns.stop - picture.columns.start for picture in pictures]
     return 4 * (size - sum(widths)) + sum(n // each.frames for n, each in zip(widths, pictures))
@@ -92,7 +92,7 @@ class WithPictures(Observations):
     longer than the ring of rows.
     """
 
-    def __init__(self, capacity: int, size: int, pictures: Sequence[Picture], bodies: int):
+    def __init__(self, capacity: int, size: int, pictures: Sequence[ImageColumns], bodies: int):
         self._size, self._pictures, self._bodies = size, pictures, bodies
         self._non_image = np.delete(np.arange(size), np.r_[*(each.columns for each in pictures)])
         super().__init__(capacity, len(self._non_image))

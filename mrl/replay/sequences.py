@@ -59,7 +59,7 @@ class SequenceReplay(store.Replay):
         super().__init__(capacity, observation_size, **options)
         self._length = length
 
-    def batches(self, drawn: store.Drawn) -> Sequences:
+    def batches(self, drawn: store.SampledSlots) -> Sequences:
         slots = np.empty((drawn.slots.size, self._length + 1), np.int64)
         kernels.sequence_slots(self._priorities, drawn.slots.ravel(), slots)
         slots = slots.reshape(*drawn.slots.shape, -1)

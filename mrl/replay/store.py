@@ -52,7 +52,7 @@ class Transitions(NamedTuple):
     weights: np.ndarray
 
 
-class Drawn(NamedTuple):
+class SampledSlots(NamedTuple):
     """A sample of transitions whose observations, actions and extras are still in the replay.
 
     Every field has the shape that was passed to `Replay.draw`.
@@ -96,7 +96,7 @@ class Replay:
         discount: float = 1.0,
         priority_exponent: float = 0.0,
         importance_sampling_exponent: float = 0.0,
-        pictures: Sequence[observations.Picture] = (),
+        pictures: Sequence[observations.ImageColumns] = (),
     ):
         """Allocates the buffer.
 
@@ -249,7 +249,9 @@ class Replay:
         """Returns a view of the stored observations, one row a slot, without the image columns."""
         return self.observations.rows[: self._written]
 
-    def draw(self, *shape: int, n_step: int | None = None, discount: float | None = None) -> Drawn:
+    def draw(
+        self, *shape: int, n_step: int | None = None, discount: float | None = None
+    ) -> SampledSlots:
         """Samples transitions with replacement, without copying their observations.
 
         Args:
@@ -277,9 +279,9 @@ class Replay:
             weights[:] = (
                 priorities.min(-1, keepdims=True) / priorities
             ) ** self._importance_exponent
-        return Drawn(slots, ends, returns, discounts, weights)
+        return SampledSlots(slots, ends, returns, discounts, weights)
 
-    def batches(self, drawn: Drawn) -> Any:
+    def batches(self, drawn: SampledSlots) -> Any:
         """Gathers the stored data of a sample.
 
         Args:

@@ -233,7 +233,7 @@ def _comparison(
     for row, column in itertools.combinations(places, 2):
         if shared := sorted(scores[row].keys() & scores[column].keys()):
             sides = ([scores[place][name] for name in shared] for place in (row, column))
-            value, low, high = statistics.chance_to_beat(*sides)
+            value, low, high = statistics.probability_of_improvement(*sides)
             cells[row, column], cells[column, row] = f"{value:.0%}", f"{1 - value:.0%}"
             if low is not None and high is not None:
                 cells[row, column] += f" ({low:.0%} to {high:.0%})"

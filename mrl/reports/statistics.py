@@ -70,7 +70,7 @@ def interquartile_mean(scores: Scores) -> Estimate:
     return Estimate(*(x.item() for x in _interval([np.sort(each)[:, None] for each in scores])))
 
 
-def chance_to_beat(ours: Scores, theirs: Scores) -> Estimate:
+def probability_of_improvement(ours: Scores, theirs: Scores) -> Estimate:
     """Returns the probability that a run of ours beats one of theirs, with a tie as half.
 
     Whatever the scores' distributions, the estimate p in one environment has a variance of at most

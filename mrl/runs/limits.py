@@ -18,7 +18,7 @@ _GRACE = {False: (1000, 20.0), True: (MAX_STEPS, 300.0)}
 _TRIAL_GRACE = 1000, 2.0
 
 
-class Limited(wrapper.Wrapper):
+class EpisodeGuard(wrapper.Wrapper):
     """A wrapper that truncates an episode, with a warning, once it runs well past the budget.
 
     An episode is also truncated after `MAX_STEPS` steps, unless the environment declares
@@ -72,4 +72,4 @@ class Limited(wrapper.Wrapper):
                 "set max_episode_steps to choose a limit",
                 stacklevel=1,
             )
-        return wrapper.Cut(dm_env.StepType.LAST, *timestep[1:])
+        return wrapper.TruncatedTimeStep(dm_env.StepType.LAST, *timestep[1:])

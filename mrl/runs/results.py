@@ -113,7 +113,7 @@ class ResultFolder:
         content = {key: value for key, value in settings.items() if key != "format_version"}
         self.write_json(str(self.kind.settings), content | {"versions": library_versions()})
 
-    def unlike(self, what: str) -> errors.UsageError:
+    def mismatch_error(self, what: str) -> errors.UsageError:
         """Returns the error to raise when the stored results cannot be resumed.
 
         Args:

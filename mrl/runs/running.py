@@ -102,14 +102,14 @@ class Run:
                 "train", 1, show=show_progress, initial=min(self._spent(), 1), bar_format=layout
             ) as bar,
         ):
-            limited = limits.Limited(self._environment, self._left)
+            limited = limits.EpisodeGuard(self._environment, self._left)
             loop = self._agent.loop(limited, counter, workers, make_environment)
             if protocols.offers(loop, protocols.Closing):
                 stack.callback(loop.close)
             if done.test is None:
                 self._test()
                 self._save()
-            with contextlib.suppress(interrupts.Abandoned):
+            with contextlib.suppress(interrupts.StopRequested):
                 self._train(loop, stop, report, bar)
             self._save()
         with interrupts.saving():
@@ -183,7 +183,7 @@ class Run:
         if result.get("batch") == []:
             self._counts()
             return self._recent()
-        episodes = result.get("batch") or [scores.judge(result, self._environment)]
+        episodes = result.get("batch") or [scores.score_episode(result, self._environment)]
         self._window.episodes.extend(episodes)
         recent = self._window.scores()
         each = [math.fsum(x) / len(x) for x in zip(*(episode.bodies for episode in episodes))]
@@ -222,7 +222,7 @@ class Run:
             evaluation = self._agent.examine(environment, episodes, seed)
             if evaluation is None:
                 actor = self._agent.evaluator(environment, seed)
-                limited = limits.Limited(environment, lambda: (math.inf, self._left()[1]))
+                limited = limits.EpisodeGuard(environment, lambda: (math.inf, self._left()[1]))
                 result = scores.evaluate(limited, actor, episodes)
                 evaluation = scores.Evaluation(result, {}, self._is_best(result))
             opponents = scores.opponents_in(environment)

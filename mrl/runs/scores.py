@@ -51,7 +51,7 @@ def opponents_in(environment: dm_env.Environment) -> list[str]:
     return list(dict.fromkeys(each.name for each in environment.opponents)) if is_opposed else []
 
 
-def judge(result: loggers.LoggingData, environment: dm_env.Environment) -> Episode:
+def score_episode(result: loggers.LoggingData, environment: dm_env.Environment) -> Episode:
     """Builds an `Episode` from the result of a loop's `run_episode` in an environment.
 
     The winner is read from `result["outcome"]`, or else from the environment's `outcome`.
@@ -166,11 +166,11 @@ def evaluate(
     """
     window = Window(settings.checked("num_episodes", num_episodes, int, 1))
     limited = environment
-    if not isinstance(limited, limits.Limited):
-        limited = limits.Limited(environment)
+    if not isinstance(limited, limits.EpisodeGuard):
+        limited = limits.EpisodeGuard(environment)
     loop = loop_lib.Loop(limited, actor, should_update=False)
     for _ in range(num_episodes):
-        episode = judge(loop.run_episode(), environment)
+        episode = score_episode(loop.run_episode(), environment)
         if protocols.offers(actor, protocols.Counting):
             episode = episode._replace(counts={**episode.counts, **actor.counts})
         window.episodes.append(episode)

@@ -121,7 +121,7 @@ def train(
         if ray_address is not None and type(agent).loop is interfaces.Agent.loop:
             raise errors.UsageError("this agent learns in one process; leave out --ray_address")
         with make_test_environment(seed=seed, first_episode=0) as trial:
-            briefly = limits.Limited(trial, lambda: (0, 0), is_trial=True)
+            briefly = limits.EpisodeGuard(trial, lambda: (0, 0), is_trial=True)
             scores.evaluate(briefly, agent.evaluator(trial, seed), 1)
             tested_against = scores.opponents_in(trial)
         facts = {

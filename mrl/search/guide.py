@@ -114,7 +114,7 @@ def spread(
             values[k, seat + later if seat + later < seats else seat + later - seats] = own
 
 
-class Guide:
+class NetworkEvaluator:
     """Evaluates leaves by passing their features to a network, with an optional cache.
 
     The cache takes the place of reusing a subtree at the next move, since what reuse saves is the

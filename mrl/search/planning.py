@@ -32,7 +32,7 @@ def search(
     states: np.ndarray,
     seeds: np.ndarray,
     config: PlanConfig,
-    guide: guide_lib.Guide | None = None,
+    guide: guide_lib.NetworkEvaluator | None = None,
     deadline: float | None = None,
     seats: np.ndarray | None = None,
 ) -> forest.Plans:
@@ -57,7 +57,7 @@ def search_fairly(
     states: np.ndarray,
     seeds: np.ndarray,
     config: PlanConfig,
-    guide: guide_lib.Guide | None = None,
+    guide: guide_lib.NetworkEvaluator | None = None,
 ) -> forest.Plans:
     """Searches for every acting seat, in a state with all that this seat cannot know redrawn.
 
@@ -115,5 +115,5 @@ def plan(
         raise errors.UsageError("a search needs one or more positions, and none that is over")
     seeds = seeding.derive_each(seeding.resolve(seed), np.arange(len(states)))
     cache_size = settings.checked("cache_size", cache_size, int, 0, 1 << 26)
-    guide = guide_lib.Guide(features, network, cache_size) if network else None
+    guide = guide_lib.NetworkEvaluator(features, network, cache_size) if network else None
     return search_fairly(game, states, seeds, config, guide)

@@ -55,7 +55,9 @@ def search(
         if game:
             state = _state_of(model, game, observation, seed, config.oracle)
             rules = games.expander(game, state, config)
-            evaluator = guide.Guide(features_lib.Observations(game), _as_row_network(game, network))
+            evaluator = guide.NetworkEvaluator(
+                features_lib.Observations(game), _as_row_network(game, network)
+            )
             expander: base.Expander = rules
             evaluate = _with_root_mask(mask, functools.partial(evaluator.evaluate, rules, 1.0))
         else:

@@ -19,7 +19,7 @@ from tests import toys
 SMALL = {"hidden_sizes": (32, 32), "batch_size": 64, "min_replay_size": 100}
 
 
-class Aim(plural.Plural):
+class Aim(plural.SpecEnvironment):
     """Body i lives i + 1 steps. It is paid for naming its cue: from 10 to 20, or by 0 or 1."""
 
     def __init__(self, is_discrete=False):

@@ -88,7 +88,8 @@ def test_categories_stay_so_in_frames_and_teams_and_too_many_are_refused():
     team = environments.make("pettingzoo:rps_v2", team=True)
     assert encoding.Expanded(stacked.observation_spec()).size == 32
     assert (
-        encoding.Expanded(interfaces.Seating.of(team).team_spec.one.observations).size == 4 + 3 + 1
+        encoding.Expanded(interfaces.Seating.of(team).team_spec.body_spec.observations).size
+        == 4 + 3 + 1
     )
     with pytest.raises(mrl.UsageError, match="1,000,000,000 categories"):
         encoding.Encoding(specs.DiscreteArray(10**9))

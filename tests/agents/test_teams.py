@@ -23,7 +23,7 @@ SPREAD = "pettingzoo:simple_spread_v4"
 SMALL = {"hidden_sizes": (32,), "steps_per_batch": 100, "batch_size": 64}
 
 
-class TwoStep(plural.Plural):
+class TwoStep(plural.SpecEnvironment):
     """From the QMIX paper: the first body's first action picks the matrix that both then play."""
 
     spec = bodies.spec_of(2, specs.Array((3,), np.float32), specs.DiscreteArray(2))
@@ -141,7 +141,9 @@ def test_a_team_resumes_exactly_in_more_processes_and_is_evaluated(tmp_path, age
     pd.testing.assert_frame_equal(*logs)
     np.testing.assert_equal(*(run.read_checkpoint("final")["agent"] for run in (whole, parts)))
     assert len(lib.evaluate(SPREAD, whole.path, num_episodes=1).body_returns) == 3
-    assert lib.watch(SPREAD, whole.path).episodes == 1 and not catalogue.has_sides(SPREAD, {}, 1)
+    assert lib.watch(SPREAD, whole.path).episodes == 1 and not catalogue.is_competitive(
+        SPREAD, {}, 1
+    )
     with pytest.raises(mrl.UsageError, match="trained with 3 bodies, not 4"):
         lib.evaluate(SPREAD, whole.path, env_config={"N": 4})
 

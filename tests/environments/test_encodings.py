@@ -8,7 +8,7 @@ import pytest
 
 import mrl
 from mrl import agents, environments
-from mrl.agents.ppo import credit
+from mrl.agents.ppo import advantages
 from mrl.agents.rollouts import collecting
 from mrl.experiments import lib
 
@@ -60,8 +60,8 @@ def test_pooled_units_share_the_team_s_return():
     entries = collecting.Entries(
         zeros, steps, slots, parents, steps < 2, zeros, zeros, rewards, np.float32(steps == 0)
     )
-    judge = credit.Credit(0.5, 3, is_pooled=True)
-    found, values = judge.advantages(entries, np.array([1.0, 3, 0, 0, 3, 9]), 1.0)
+    assignment = advantages.CreditAssignment(0.5, 3, is_pooled=True)
+    found, values = assignment.advantages(entries, np.array([1.0, 3, 0, 0, 3, 9]), 1.0)
     assert values[:5].tolist() == [2, 2, 1, 1, 1] and (found + values)[:5].tolist() == [2] * 5
 
 

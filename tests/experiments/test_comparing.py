@@ -71,7 +71,7 @@ def test_the_variance_is_stratified_and_the_chance_is_mann_and_whitney_s():
     assert statistics.interquartile_mean([np.array([3.0])]) == (3, None, None)
     ours, theirs = np.random.default_rng(0).integers(5, size=(2, 2, 7))
     shares = stats.mannwhitneyu(ours, theirs, axis=1).statistic / 49
-    assert statistics.chance_to_beat(ours, theirs).value == pytest.approx(shares.mean())
+    assert statistics.probability_of_improvement(ours, theirs).value == pytest.approx(shares.mean())
 
 
 def test_numbers_are_rounded_and_values_are_split():

@@ -42,13 +42,13 @@ def test_the_interquartile_mean_s_interval_holds_its_level(shape, seeds, count):
 def test_the_probability_of_improvement_s_interval_holds_its_level(chance, seeds, count):
     rng, lead = np.random.default_rng(0), stats.norm.ppf(chance) * np.sqrt(2)
     pairs = rng.normal(size=(400, 2, count, seeds))
-    found = [statistics.chance_to_beat(ours + lead, theirs) for ours, theirs in pairs]
+    found = [statistics.probability_of_improvement(ours + lead, theirs) for ours, theirs in pairs]
     assert np.mean([each.low <= chance <= each.high for each in found]) >= 0.92
     assert max(each.low for each in found) < 0.8
 
 
 def test_five_runs_that_beat_five_others_are_better_but_not_certainly():
-    assert 0.5 < statistics.chance_to_beat([np.arange(5) + 9], [np.arange(5)]).low < 0.6
+    assert 0.5 < statistics.probability_of_improvement([np.arange(5) + 9], [np.arange(5)]).low < 0.6
 
 
 @pytest.mark.parametrize("shape", ["normal", "skewed"])

@@ -135,7 +135,7 @@ def test_all_scores_equal_bsuite_s_own(tmp_path):
         expected = table.score.dropna().to_dict()
         assert {k: v for k, v in found.items() if v is not None} == pytest.approx(expected)
     assert len(ours["scores"]) == 21 and set(ours["capabilities"]) == summary_analysis.ALL_TAGS
-    assert plan.ids_of("SWEEP") == list(sweep.SWEEP)
+    assert plan.expand_ids("SWEEP") == list(sweep.SWEEP)
 
 
 def test_missing_digits_are_a_gap_and_no_zero(tmp_path):

@@ -49,7 +49,7 @@ def test_a_search_for_one_seat_answers_the_prior_of_another_that_cannot_adapt(se
 
     game = matrix_game.make()
     config = search.PlanConfig(num_simulations=5000, hedge_rate=2, others_rate=0)
-    guiding = guide.Guide(game.features, mostly_rock)
+    guiding = guide.NetworkEvaluator(game.features, mostly_rock)
     arguments = game, game.start(range(8)), np.arange(8), config, guiding
     found = planning.search(*arguments, seats=np.full(8, seat)).policies
     np.testing.assert_allclose(found[:, 1 - seat], [[0.6, 0.2, 0.2]] * 8, atol=1e-6)
@@ -156,7 +156,7 @@ def test_the_cache_changes_nothing_but_the_work():
 def test_rows_that_differ_in_one_number_do_not_share_a_cache_entry():
     rows = np.eye(CONNECTX.features.size, dtype=np.float32)
     network = random_network(CONNECTX)
-    cached = guide.Guide(CONNECTX.features, network, 1 << 16)
+    cached = guide.NetworkEvaluator(CONNECTX.features, network, 1 << 16)
     for batch in (rows, 2 * rows, rows + np.roll(rows, 1, 1), rows):
         np.testing.assert_allclose(cached._answers(batch)[:, :-1], network(batch)[0], atol=1e-6)
 

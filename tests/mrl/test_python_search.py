@@ -101,7 +101,7 @@ def test_a_search_does_not_see_a_hidden_card(example):
 def test_a_position_s_noise_and_luck_do_not_depend_on_its_batch(make, root):
     game, seeds = make(), np.arange(5, dtype=np.uint64)
     config = search.PlanConfig(num_simulations=30, root=root, explore=True)
-    states, guiding = game.start(seeds), guide.Guide(game.features, blind(game))
+    states, guiding = game.start(seeds), guide.NetworkEvaluator(game.features, blind(game))
     together = planning.search(game, states, seeds, config, guiding)
     alone = planning.search(game, states[3:4], seeds[3:4], config, guiding)
     np.testing.assert_equal([part[3:4] for part in together], list(alone))
@@ -203,7 +203,9 @@ def test_self_play_searches_for_each_seat_in_a_state_redrawn_for_that_seat():
         return 8 * rows.reshape(len(rows), 5, -1)[..., 1], np.zeros(len(rows))
 
     config, seeds = search.PlanConfig(num_simulations=0), np.arange(6, dtype=np.uint64)
-    plans = planning.search_fairly(game, states, seeds, config, guide.Guide(game.features, network))
+    plans = planning.search_fairly(
+        game, states, seeds, config, guide.NetworkEvaluator(game.features, network)
+    )
     weights = np.exp(8 * game.observe(states)[..., 1])
     np.testing.assert_allclose(plans.policies, weights / weights.sum(2, keepdims=True), rtol=1e-4)
 

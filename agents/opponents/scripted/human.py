@@ -87,7 +87,7 @@ class Human(settings.Settings, interfaces.Fighter):
             _print("That is not a legal move.")
 
 
-class Accompanied(Human):
+class HumanWithoutView(Human):
     """A `Human` that does not print its view, because the caller prints it after every move."""
 
     shows_view = False

@@ -48,7 +48,7 @@ class Random(settings.Settings, interfaces.Fighter):
         if views.seating.game:
             return _sample_legal(views).reshape(len(views), *spec.actions.shape)
         if _is_numbered(team_spec := views.seating.team_spec):
-            return [team_spec.chosen(numbers) for numbers in _sample_legal(views)]
+            return [team_spec.from_indices(numbers) for numbers in _sample_legal(views)]
         if _has_mask_rows(views.seating):
             numbers = _sample_legal(views).reshape(len(views), *spec.actions.shape)
             return (numbers + spec.actions.minimum).astype(spec.actions.dtype)
@@ -68,10 +68,10 @@ def _sample_legal(views: interfaces.Views) -> np.ndarray:
 
 def _is_numbered(team_spec: bodies.MultiAgentSpec) -> bool:
     """Returns whether the actions can be enumerated, and a mask or `DiscreteArray` indexes them."""
-    observations, choices = team_spec.one.observations, team_spec.numbered
+    observations, choices = team_spec.body_spec.observations, team_spec.numbered
     if choices and observation_lib.is_masked(observations):
         return observations.legal_actions.shape == (choices.count,)
-    return bool(choices) and isinstance(team_spec.one.actions, specs.DiscreteArray)
+    return bool(choices) and isinstance(team_spec.body_spec.actions, specs.DiscreteArray)
 
 
 def _has_mask_rows(seating: interfaces.Seating) -> bool:

@@ -14,7 +14,7 @@ EXPERIMENTS = collections.Counter(map(environment.experiment_of, sweep.SWEEP))
 _TYPICAL_STEPS = {"cartpole": 700, "catch": 9, "discounting": 100, "mountain": 400}
 
 
-def ids_of(names: str) -> list[str]:
+def expand_ids(names: str) -> list[str]:
     """Expands a comma-separated list of ids, experiments or `SWEEP` into ids in bsuite's order."""
     wanted = {name.strip() for name in names.split(",")}
     for name in wanted - {"SWEEP", *EXPERIMENTS, *sweep.SWEEP}:

@@ -23,7 +23,7 @@ def csv_path(results_dir: files.PathLike, bsuite_id: str) -> pathlib.Path:
     return files.path_of(results_dir).joinpath(f"{csv_logging.BSUITE_PREFIX}{safe_id}.csv")
 
 
-class Recorded(wrappers.Logging):
+class LogCollector(wrappers.Logging):
     """A wrapper that collects bsuite's log in memory.
 
     A row is logged on bsuite's logarithmic schedule, and also after episode `num_episodes`, so that
@@ -53,7 +53,7 @@ def write(
     Args:
         folder: The results folder.
         bsuite_id: The setting that was run.
-        rows: bsuite's log, from `Recorded.rows`.
+        rows: bsuite's log, from `LogCollector.rows`.
         facts: The run's metadata, such as the agent and its configuration.
     """
     path, content = csv_path(folder.path, bsuite_id), files.recordable({**facts, "rows": rows})

@@ -48,7 +48,7 @@ class Capability(NamedTuple):
     is_oracle: bool
 
 
-def alike(results_dir: files.PathLike) -> list[list[str]]:
+def group_by_agent(results_dir: files.PathLike) -> list[list[str]]:
     """Groups a folder's ids by agent and configuration, and returns the largest group first."""
     facts = {each: results.describe(results_dir, each) for each in results.ids_in(results_dir)}
     steps = {each: results.read(results_dir, each).steps.max() for each in facts}

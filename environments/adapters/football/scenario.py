@@ -42,7 +42,7 @@ class FootballConfig(engine.Recording):
     rewards: Literal["scoring", "checkpoints", "progress"] = "progress"
 
 
-class Football(plural.Plural):
+class Football(plural.SpecEnvironment):
     """A football scenario as a `dm_env` environment. An action outside the mask has no effect.
 
     Attributes:

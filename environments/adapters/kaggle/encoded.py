@@ -24,10 +24,10 @@ class EncodedTable(tables.JsonTable):
     def play(self, actions: Any) -> None:
         joint = list(actions)
         for seat in self.acting():
-            if not isinstance(move := joint[seat], moves.Sent):
+            if not isinstance(move := joint[seat], moves.EngineAction):
                 is_choice = 0 <= np.min(move) <= np.max(move) < self._encoder.encoding.num_actions
                 decoded = is_choice and self._encoder.decode(move, self.inputs(seat))
-                joint[seat] = moves.Sent(decoded, None if is_choice else "ERROR")
+                joint[seat] = moves.EngineAction(decoded, None if is_choice else "ERROR")
         super().play(joint)
 
     def observe(self, seat: int) -> interfaces.OLT:

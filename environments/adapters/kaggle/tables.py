@@ -33,8 +33,8 @@ class JsonView(interfaces.Views):
     def kaggle(self, index: int) -> tuple[dict[str, Any], dict[str, Any]]:
         return self._inputs
 
-    def from_kaggle(self, index: int, action: Any) -> moves.Sent:
-        return moves.Sent(action)
+    def from_kaggle(self, index: int, action: Any) -> moves.EngineAction:
+        return moves.EngineAction(action)
 
 
 class JsonTable(interfaces.Table):
@@ -100,7 +100,7 @@ class JsonTable(interfaces.Table):
         joint: list[Any] = [None] * self.num_seats
         for seat in acting:
             action = actions[seat]
-            move = action if isinstance(action, moves.Sent) else moves.Sent(action)
+            move = action if isinstance(action, moves.EngineAction) else moves.EngineAction(action)
             joint[seat] = faults[move.fault]() if move.fault else move.action
         offenders = offences.in_actions(self.engine, joint, acting)
         self._run(self.engine.step, joint, [{} for _ in joint])
@@ -137,7 +137,7 @@ class JsonTable(interfaces.Table):
         """Returns Kaggle's record of the game, with DONE for each seat that committed no fault."""
         replay = replays.Replay.of(self.engine)
         for seat, agent in enumerate(replay.steps[-1]):
-            if agent["status"] in kaggle_game.OFFENCES and not self._forfeits[seat]:
+            if agent["status"] in kaggle_game.FORFEIT_STATUSES and not self._forfeits[seat]:
                 agent["status"] = replay.content["statuses"][seat] = "DONE"
                 agent["reward"] = kaggle_game.plain(self._scores[seat])
                 replay.content["rewards"][seat] = agent["reward"]

@@ -77,7 +77,7 @@ def _detect_api(build: pathlib.Path) -> str:
     return "unityagents" if names and "Unity.ML-Agents.dll" not in names else "mlagents"
 
 
-class Unity(plural.Plural):
+class Unity(plural.SpecEnvironment):
     """A running Unity build as a `dm_env` environment.
 
     With several agents, observations are `Bodies`. With one agent, they have no body axis. Discrete

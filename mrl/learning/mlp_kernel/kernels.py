@@ -236,7 +236,7 @@ def predict(
     net = Net(parts, layers, sources, categories, layers[0], out.shape[1], duels)
     inputs = Inputs(numbers[:2], numbers[2:], values)
     for index in range(len(rows)):
-        read_row(net, rows[index], replay_kernels.marks_of(rows[index]), inputs, 0)
+        read_row(net, rows[index], replay_kernels.nonzero_mask(rows[index]), inputs, 0)
         forward(net, parts[member, WEIGHTS], inputs, levels)
         for action in range(net.actions):
             out[index, action] = levels[-1, 0, action]
