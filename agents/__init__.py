@@ -14,9 +14,10 @@ if TYPE_CHECKING:
     from mrl.agents.ddpg.agent import DDPG, TD3
     from mrl.agents.dqn.agent import DQN
     from mrl.agents.generalist.agent import Generalist
-    from mrl.agents.loading import Prediction, Run, load
+    from mrl.agents.loading import Run, load
     from mrl.agents.mcts.agent import MCTS
     from mrl.agents.ppo.agent import MAPPO, PPO
+    from mrl.agents.predictions import Prediction
     from mrl.agents.qmix.agent import QMIX
     from mrl.agents.recurrent_dqn.agent import RecurrentDQN
     from mrl.agents.sac.agent import SAC
@@ -43,10 +44,11 @@ __all__ = [
     "register",
     "register_agent",
 ]
-_FOLDERS = {name: name.lower() for name in __all__}
-_FOLDERS |= {"BootDQN": "boot_dqn", "RecurrentDQN": "recurrent_dqn", "TD3": "ddpg", "MAPPO": "ppo"}
-__getattr__ = lazy.attributes(
-    __name__,
-    {k: f"{folder}.agent" for k, folder in _FOLDERS.items()}
-    | dict.fromkeys(("Prediction", "Run", "load"), "loading"),
-)
+_MODULES = {name: f"{name.lower()}.agent" for name in __all__}
+_MODULES |= {
+    "BootDQN": "boot_dqn.agent",
+    "RecurrentDQN": "recurrent_dqn.agent",
+    "TD3": "ddpg.agent",
+}
+_MODULES |= {"MAPPO": "ppo.agent", "Prediction": "predictions", "Run": "loading", "load": "loading"}
+__getattr__ = lazy.attributes(__name__, _MODULES)

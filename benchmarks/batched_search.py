@@ -38,13 +38,15 @@ def ours(states, weights, root, spent):
     """Returns mrl's workload. It adds the network's seconds and the total seconds to `spent`."""
     steps = [((0, 1, 2), True), ((9, 3, 4), True), ((10, 5, 6), False), ((10, 7, 8), False)]
     steps = [["dense", inputs, {"relu": relu}] for inputs, relu in steps] + [["tanh", [12], {}]]
-    network = frozen.FrozenGraph.load({"constants": weights, "steps": steps, "outputs": [11, 13]})
+    network = frozen.FrozenGraph.load(
+        {"constants": weights, "steps": steps, "outputs": {"logits": 11, "values": 13}}
+    )
 
     def timed(rows):
         started = time.perf_counter()
         outputs = network(rows)
         spent[0] += time.perf_counter() - started
-        return outputs
+        return outputs["logits"], outputs["values"]
 
     guiding = guide.NetworkEvaluator(interfaces.Features(GAME), timed)
     config = planning.PlanConfig(SIMULATIONS, root, prove=False, explore=True)

@@ -25,11 +25,11 @@ def rollouts(game):
     ).simulations.sum()
 
 
-def self_play(game, program):
+def self_play(game, graph):
     """Returns a self-play workload. Both games use the Python game's settings and one network."""
     settings = config.AlphaZeroConfig.tuned(native.seating(environments.game("othello")), {})
     keys = np.arange(settings.games_per_batch, dtype=np.uint64)
-    request = acting.Request(program, program, game.pack(game.start(keys)), keys, 0)
+    request = acting.Request(graph, graph, game.pack(game.start(keys)), keys, 0)
 
     def work():
         acting.SelfPlay(game, settings, [None], [1.0])(request)
@@ -43,8 +43,8 @@ def main():
     games = [environments.game(name) for name in ("othello_compiled", "othello")]
     for what, work in ("random moves", random_play), ("simulations with rollouts", rollouts):
         harness.race(what, *(functools.partial(work, game) for game in games), floor=1)
-    program = agents.AlphaZero(games[0], seed=0).save()["program"]
-    harness.race("moves of self-play", *(self_play(game, program) for game in games), floor=1)
+    graph = agents.AlphaZero(games[0], seed=0).save()["graph"]
+    harness.race("moves of self-play", *(self_play(game, graph) for game in games), floor=1)
     harness.finish()
 
 

@@ -23,7 +23,8 @@ def layers_of(module: Callable[..., Any]) -> Sequence[Any]:
 def call(module: Callable[..., Any], *inputs: Any, is_training: bool) -> Any:
     """Calls a module, and passes `is_training` if the module has an argument of that name.
 
-    Unlike Sonnet, it passes the flag to every layer of a `snt.Sequential` that takes it.
+    Unlike Sonnet, it passes the flag to every layer of a `snt.Sequential` that takes it. And
+    Sonnet's `Flatten`, `Linear` and `MLP`, which take one tensor, get a dict or a tuple joined into one.
 
     Args:
         module: a Sonnet module or a function.
@@ -34,7 +35,13 @@ def call(module: Callable[..., Any], *inputs: Any, is_training: bool) -> Any:
         for layer in layers:
             inputs = (call(layer, *inputs, is_training=is_training),)
         return inputs[0]
+    if isinstance(module, snt.Flatten | snt.Linear | snt.nets.MLP) and not _is_matrix(inputs[0]):
+        inputs = (flatten(inputs[0]),)
     return module(*inputs, is_training=is_training) if _takes_flag(module) else module(*inputs)
+
+
+def _is_matrix(inputs: Any) -> bool:
+    return not tree.is_nested(inputs) and len(inputs.shape) > 1
 
 
 def _takes_flag(module: Callable[..., Any]) -> bool:

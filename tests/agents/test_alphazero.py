@@ -69,7 +69,9 @@ def test_self_play_learns_a_simultaneous_game_s_strategies_and_value():
     for _ in range(25):
         agent.observe(0, dm_env.termination(0.0, None))
         agent.update()
-    logits, values = frozen.FrozenGraph.load(agent.save()["program"])(np.eye(2, dtype=np.float32))
+    logits, values = frozen.FrozenGraph.load(agent.save()["graph"])(
+        np.eye(2, dtype=np.float32)
+    ).values()
     policies = np.exp(logits) / np.exp(logits).sum(1, keepdims=True)
     np.testing.assert_allclose(policies, [[0.5, 0.5, 0]] * 2, atol=0.12)
     np.testing.assert_allclose(values[:, 0], [0.5, -0.5], atol=0.35)
@@ -78,12 +80,12 @@ def test_self_play_learns_a_simultaneous_game_s_strategies_and_value():
 def test_an_mlp_keeps_its_own_presets_and_is_restored_where_the_preset_is_squared():
     game = environments.game("connectx")
     saved = agents.AlphaZero(game, seed=0, network="mlp").save()
-    shapes = [each.shape for each in saved["program"]["constants"]]
+    shapes = [each.shape for each in saved["graph"]["constants"]]
     assert (256, 256) in shapes
     agent = agents.AlphaZero(game, seed=1)
-    assert (512, 64) in [each.shape for each in agent.save()["program"]["constants"]]
-    agent.restore({key: saved[key] for key in ("program", "training", "design")})
-    np.testing.assert_equal(agent.save()["program"], saved["program"])
+    assert (512, 64) in [each.shape for each in agent.save()["graph"]["constants"]]
+    agent.restore({key: saved[key] for key in ("graph", "training", "design")})
+    np.testing.assert_equal(agent.save()["graph"], saved["graph"])
 
 
 def test_geese_get_their_digest_unless_the_network_or_the_saved_state_needs_the_board():
@@ -98,9 +100,9 @@ def test_geese_get_their_digest_unless_the_network_or_the_saved_state_needs_the_
     saved = agents.AlphaZero(game, seed=0, features="default", **small).save()
     agent = agents.AlphaZero(game, seed=1, **small)
     assert agent.fighter().features == "digest"
-    agent.restore({key: saved[key] for key in ("program", "training", "design")})
+    agent.restore({key: saved[key] for key in ("graph", "training", "design")})
     assert agent.fighter().features == "default"
-    np.testing.assert_equal(agent.save()["program"], saved["program"])
+    np.testing.assert_equal(agent.save()["graph"], saved["graph"])
     agent.observe(0, dm_env.termination(0.0, None))
     agent.update()
     assert agent.save()["training"]["issued"] == 3
@@ -142,10 +144,8 @@ def test_auxiliary_heads_learn_and_are_resumed_but_stay_out_of_the_player():
     assert all(late[name] < 0.95 * early[name] for name in ("reply_loss", "outlook_loss"))
     twin.restore(agent.save())
     assert advance(twin, 2) == advance(agent, 2)
-    outputs = frozen.FrozenGraph.load(agent.save()["program"])(
-        np.ones((1, game.features.size), "f")
-    )
-    assert [each.size for each in outputs] == [9, 1]
+    outputs = frozen.FrozenGraph.load(agent.save()["graph"])(np.ones((1, game.features.size), "f"))
+    assert [each.size for each in outputs.values()] == [9, 1]
 
 
 @pytest.mark.parametrize("network", ["squared", "conv", "tower"])
@@ -156,12 +156,12 @@ def test_networks_run_alike_in_sonnet_numpy_and_tensorflow_and_learn(network):
     module = networks.make(config.AlphaZeroConfig(**settings), game, 0)
     agent = agents.AlphaZero(game, module, seed=0, **settings)
     rows = np.random.default_rng(0).random((5, game.features.size), np.float32)
-    before = module(rows)[0].numpy()
+    before = module(rows, False)["logits"].numpy()
     toys.loop(environments.make("connectx", rows=4, columns=5, opponents=lambda o: 0), agent).run(1)
-    logits = module(rows)[0].numpy()
+    logits = module(rows, False)["logits"].numpy()
     assert np.abs(logits - before).max() > 1e-3
     for load in (frozen.FrozenGraph.load, accelerated.load):
-        np.testing.assert_allclose(load(agent.save()["program"])(rows)[0], logits, atol=1e-4)
+        np.testing.assert_allclose(load(agent.save()["graph"])(rows)["logits"], logits, atol=1e-4)
 
 
 def test_the_archive_stays_small_and_evenly_spaced():

@@ -3,14 +3,12 @@
 import acme
 import numpy as np
 import pytest
-import sonnet as snt
 import tensorflow as tf
 import tree
 from dm_env import specs
 
-from mrl import agents, interfaces, networks, testing
+from mrl import agents, interfaces, testing
 from mrl.agents.dqn import config as dqn_config
-from mrl.learning import bound
 from mrl.learning.mlp_kernel import perceptrons, products
 from mrl.networks import encoding
 from tests import toys
@@ -54,6 +52,7 @@ def of_spec(kind, **settings):
     ("make", "environment"),
     [
         (dqn(n_step=3, max_gradient_norm=0.1), testing.DiscreteEnvironment),
+        (dqn(hidden_sizes=(3,) * 11), testing.DiscreteEnvironment),
         (dqn(hidden_sizes=(70,), dueling=False, double_q=False, batch_size=13), mixed),
         (of_spec(agents.BootDQN, members=3, mask_share=0.5, batch_size=16), mixed),
         (of_spec(agents.Generalist, discounts=0.9, n_steps=3, memories=True), mixed),
@@ -71,15 +70,15 @@ def test_the_kernels_make_the_updates_that_tensorflow_does(make, environment, mo
         return was_compiled, first, state, agent.diagnostics()
 
     was_compiled, first, ours, our_notes = trained()
-    monkeypatch.setattr(perceptrons, "can_hold", lambda sizes: False)
+    monkeypatch.setattr(perceptrons, "can_hold", lambda *_: False)
     is_compiled, _, theirs, their_notes = trained()
     assert was_compiled and not is_compiled
-    pairs = zip(first["program"]["constants"], ours["program"]["constants"])
+    pairs = zip(first["graph"]["constants"], ours["graph"]["constants"])
     assert max(np.abs(x - y).max() for x, y in pairs) > 5e-3
     for (path, one), other in zip(tree.flatten_with_path(ours), tree.flatten(theirs), strict=True):
         if isinstance(one, np.ndarray):
             np.testing.assert_allclose(one, other, rtol=1e-2, atol=1e-4, err_msg=str(path))
-    for name in "loss", "value":
+    for name in "loss", "value", "td_error":
         assert our_notes[name] == pytest.approx(their_notes[name], rel=0.01, abs=5e-3)
 
 
@@ -93,39 +92,31 @@ def test_an_input_that_is_long_absent_ends_with_adam_s_weights(monkeypatch):
         return agent.save()["network"]
 
     ours = trained()
-    monkeypatch.setattr(perceptrons, "can_hold", lambda sizes: False)
+    monkeypatch.setattr(perceptrons, "can_hold", lambda *_: False)
     for one, other in zip(ours.values(), trained().values()):
         np.testing.assert_allclose(one, other, atol=2e-3)
 
 
 @pytest.mark.parametrize(
-    ("layers", "is_compiled"),
+    ("settings", "learner"),
     [
-        (lambda: [snt.nets.MLP([9, 20, 3])], True),
-        (lambda: [snt.Linear(3)], True),
-        (lambda: [snt.Linear(5), tf.nn.relu, networks.DuellingHead(3)], True),
-        (lambda: [snt.nets.MLP([9, 3], activation=tf.tanh)], False),
-        (lambda: [snt.Linear(9), snt.Linear(3)], False),
-        (lambda: [snt.nets.MLP([9, 3], activate_final=True)], False),
-        (lambda: [snt.Linear(9), tf.stop_gradient, tf.nn.relu, snt.Linear(3)], False),
-        (lambda: [lambda x: 2 * x, snt.nets.MLP([9, 3])], False),
-        (lambda: [snt.nets.MLP([9, 3]), lambda x: x + 1], False),
-        (lambda: [snt.nets.MLP([9, 3], with_bias=False)], False),
-        (lambda: [networks.DuellingMLP(3, [5])], False),
+        ({}, "kernel"),
+        ({"hidden_sizes": (), "dueling": False}, "kernel"),
+        ({"allow_kernel": False}, "tensorflow"),
+        ({"network": "squared"}, "tensorflow"),
+        ({"network": "mlp:activation=tanh"}, "tensorflow"),
+        ({"hidden_sizes": (600,)}, "tensorflow"),
+        ({"kl_weight": 0.1}, "tensorflow"),
     ],
 )
-def test_the_path_is_chosen_by_the_layers(layers, is_compiled):
-    rows = encoding.Encoding(specs.Array((4,), np.float32))
-    network = bound.BoundNetwork(snt.Sequential(layers()), rows, [3])
-    assert (perceptrons.of(network) is not None) == is_compiled
+def test_the_learner_is_chosen_by_the_settings(settings, learner):
+    assert dqn(**settings)(toys.Chain()).learner == learner
 
 
-def test_a_module_that_the_user_holds_follows_the_kernels_and_can_be_assigned_to():
-    environment, module = toys.Chain(1, (0.0, 1.0)), snt.Linear(2)
-    spec = acme.make_environment_spec(environment)
-    agent = agents.DQN(spec, module, 16, min_replay_size=8, epsilon=1.0, learning_rate=0.01, seed=0)
+def test_the_public_network_has_the_kernel_s_latest_weights():
+    environment = toys.Chain(1, (0.0, 1.0))
+    agent = dqn(epsilon=1.0, learning_rate=0.01)(environment)
     toys.loop(environment, agent).run(400)
-    seen = environment.reset().observation
-    np.testing.assert_allclose(module(seen[None])[0], [0, 1], atol=0.01)
-    module.b.assign_add([5.0, 0.0])
-    assert agent.evaluator(environment, 0).select_action(seen) == 0
+    q_values = agent.network(tf.constant(environment.reset().observation[None]))["q_values"]
+    assert agent.learner == "kernel"
+    np.testing.assert_allclose(q_values[0], [0, 1], atol=0.01)

@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 import sonnet as snt
 import tensorflow as tf
+import tree
 from dm_env import specs
 
 import mrl
 from mrl import agents, replay, runs
-from mrl.agents.ddpg import acting
 from mrl.environments import plural
 from mrl.experiments import lib
 from mrl.interfaces import bodies
@@ -80,17 +80,22 @@ def test_a_td3_target_takes_the_lower_critic_at_a_smoothed_action():
     batch = replay.Transitions(
         rows, rows, np.ones(3, "f4"), np.full(3, 0.5, "f4"), rows, draws, None
     )
-    np.testing.assert_allclose(agent._update.targets(batch), [1 - 0.2, 1 - 0.1, 1 - 0.5], atol=1e-6)
+    targets = np.array([1 - 0.2, 1 - 0.1, 1 - 0.5])  # And both critics value the action 0 at 0.
+    assert agent.critic_loss(batch)[0] == pytest.approx(np.mean(targets**2))
 
 
 @pytest.mark.parametrize("theta", [0.15, 1.0])
 def test_noise_has_the_closed_form_variance_and_memory(theta):
-    noise = acting.Noise((4000, 2), 0.2, theta, seed=0)
-    *_, before, last = (noise.draw() for _ in range(60))
+    spec = bodies.spec_of(
+        4000, specs.Array((1,), np.float32), specs.BoundedArray((2,), "f4", -1, 1)
+    )
+    agent = agents.DDPG(spec, seed=0, sigma=0.2, theta=theta, hidden_sizes=(4,))
+    means = np.zeros((4000, 2))
+    *_, before, last = (agent._explore(means) for _ in range(60))
     assert last.var() == pytest.approx(0.04 / (1 - (1 - theta) ** 2), rel=0.05)
     assert np.corrcoef(before.ravel(), last.ravel())[0, 1] == pytest.approx(1 - theta, abs=0.03)
-    noise.reset()
-    assert noise.draw().var() == pytest.approx(0.04, rel=0.05)
+    agent.observe_first(dm_env.restart(tree.map_structure(lambda x: x.generate_value(), spec[0])))
+    assert agent._explore(means).var() == pytest.approx(0.04, rel=0.05)
 
 
 def test_updates_come_as_often_as_asked():

@@ -7,9 +7,6 @@ from dm_env import specs
 
 import mrl
 from mrl import agents, interfaces, replay, runs
-from mrl.agents.dqn import learning
-from mrl.learning import bound
-from mrl.networks import encoding
 from tests import toys
 
 QUICK = {
@@ -54,14 +51,12 @@ def test_n_step_targets_bootstrap_after_a_truncation_only(truncates, expected):
 @pytest.mark.parametrize(("double_q", "expected"), [(True, 1 + 0.5 * 3), (False, 1 + 0.5 * 7)])
 def test_double_q_chooses_online_and_values_by_the_target(double_q, expected):
     module = snt.Linear(2, False, lambda shape, dtype: tf.constant([[3.0, 7.0]]))
-    network = bound.BoundNetwork(module, encoding.Encoding(specs.Array((1,), np.float32)), [2])
-    q_learning = learning.QLearning(network, 2, double_q)
+    agent = agents.DQN(acme.make_environment_spec(toys.Cue(float)), module, double_q=double_q)
     module.w.assign([[9.0, 0.0]])
-    batch = replay.Transitions(None, None, [1.0], tf.constant([0.5]), tf.ones((1, 1)), None, None)
-    q_learning.target.after_update()
-    assert q_learning.targets(batch) == expected
-    q_learning.target.after_update()
-    assert q_learning.targets(batch) == 1 + 0.5 * 9
+    batch = replay.Transitions(None, [0], [1.0], tf.constant([0.5]), tf.ones((1, 1)), None, None)
+    assert agent.td_errors(batch, tf.zeros((1, 2))) == expected
+    agent.restore({key: value for key, value in agent.save().items() if key != "training"})
+    assert agent.td_errors(batch, tf.zeros((1, 2))) == 1 + 0.5 * 9
 
 
 @pytest.mark.parametrize("size", [1e-6, 1e6])
@@ -74,12 +69,21 @@ def test_scaled_rewards_are_learned_in_units_of_their_root_mean_square(size):
 
 
 class PicksKey(snt.Module):
+    raw_inputs = True
+
     def __init__(self):
         super().__init__()
         self.table = snt.Embed(2, 2)
 
     def __call__(self, observation):
         return self.table(observation["bit"])
+
+
+class Unmasks(snt.Module):
+    raw_inputs = True
+
+    def __call__(self, olt):
+        return olt.observation
 
 
 def nest(bit):
@@ -101,7 +105,7 @@ def in_python(x):
         (float, lambda: snt.Sequential([snt.Linear(2), in_python])),
         (
             lambda bit: interfaces.OLT(np.float32([bit]), np.ones(2, bool), np.zeros(1)),
-            lambda: snt.Sequential([lambda olt: olt.observation, snt.Linear(2)]),
+            lambda: snt.Sequential([Unmasks(), snt.Linear(2)]),
         ),
     ],
     ids=["scalar", "nest as a vector", "nest as it is", "no XLA", "whole OLT"],

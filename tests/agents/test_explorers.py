@@ -3,12 +3,13 @@
 import acme
 import numpy as np
 import pytest
+import sonnet as snt
 import tensorflow as tf
 from bsuite.environments import deep_sea, memory_chain
 
 from mrl import agents, replay, runs
-from mrl.agents.boot_dqn import ensemble
-from mrl.agents.recurrent_dqn import network
+from mrl.agents.boot_dqn import networks as ensemble
+from mrl.agents.recurrent_dqn import networks as recurrent
 from mrl.inference import frozen
 from mrl.networks import layers
 from tests import toys
@@ -33,9 +34,9 @@ def test_the_ensemble_is_its_members():
     weights, row = ensemble.draw_weights(3, (5, 4, 6, 2), seed=0), np.float32([1, 0, -2, 0.5, 3])
     batched = ensemble.Ensemble(weights, 3)(row[None])[0]
     np.testing.assert_allclose(ensemble.values_of(weights, 3, row), batched, atol=1e-5)
-    whole = frozen.FrozenGraph.load(ensemble.summed([weights, weights], [0.5, 1.5]))(row[None])[0][
-        0
-    ]
+    whole = frozen.FrozenGraph.load(ensemble.summed([weights, weights], [0.5, 1.5]))(row[None])[
+        "q_values"
+    ][0]
     np.testing.assert_allclose(whole, 2 * np.sum(batched, 0), atol=1e-5)
     for member in range(3):
         hidden = np.maximum(row @ weights[0][:, 4 * member : 4 * member + 4], 0)
@@ -47,7 +48,7 @@ def test_recurrent_dqn_remembers_and_goes_on_exactly_from_a_save():
     environment = memory_chain.MemoryChain(5, seed=0)
     agent = agents.RecurrentDQN(acme.make_environment_spec(environment), seed=0)
     toys.loop(environment, agent).run(400)
-    assert agent._network.is_frozen
+    assert not frozen.foreign_operations(agent.network.graph())
     assert runs.evaluate(environment, agent.evaluator(None, 0), 30).mean_return == 1
     twin = twin_after_saving(agent, environment)
     for each in agent, twin:
@@ -56,13 +57,14 @@ def test_recurrent_dqn_remembers_and_goes_on_exactly_from_a_save():
 
 
 def test_unrolling_equals_stepping():
-    module, rng = network.RecurrentQ(4, 2, layers.SeededInitializer(0)), np.random.default_rng(0)
+    module = recurrent.RecurrentQ(4, 2, layers.SeededInitializer(0), snt.Linear(4))
+    rng = np.random.default_rng(0)
     rows, first = (tf.constant(rng.normal(size=shape), tf.float32) for shape in ((5, 3, 6), (3, 4)))
     memory, stepped = first, []
     for row in rows:
-        values, memory = module(tf.concat([row, memory], 1))
+        values, memory = module(row, memory, False)
         stepped.append(values)
-    np.testing.assert_allclose(module.unroll(rows, first), stepped, atol=1e-5)
+    np.testing.assert_allclose(module.unroll(rows, first, False), stepped, atol=1e-5)
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -40,16 +40,17 @@ def untrained_run(folder, name, **keys):
     config = alphazero.AlphaZeroConfig.tuned(seating, {})
     inputs, sizes, settings = config.feature_set(game).size, (game.num_actions, 1), config.as_dict()
     shapes = [shape for size in sizes for shape in ((inputs, size), (size,))]
-    program = {
+    graph = {
         "constants": [rng.normal(0, 0.1, shape).astype(np.float32) for shape in shapes],
         "steps": [["dense", [0, at, at + 1], {"relu": False}] for at in (1, 3)],
-        "outputs": [5, 6],
+        "inputs": ["observations"],
+        "outputs": {"logits": 5, "values": 6},
     }
     run = runs.RunFolder(folder)
     run.write_config(
         {"agent": "alphazero", "agent_config": settings, "trained_on": trained.signature(seating)}
     )
-    checkpoints.write(run.checkpoint_path("best"), {"agent": {"program": program}})
+    checkpoints.write(run.checkpoint_path("best"), {"agent": {"graph": graph}})
     return folder
 
 

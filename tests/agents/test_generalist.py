@@ -117,7 +117,7 @@ def test_the_memory_is_of_earlier_observations_of_this_episode(seed):
         episode = np.float32(rng.integers(-1, 2, (8, 4)) * rng.integers(1, 4, (8, 4)))
         for step, seen in enumerate(episode):
             follower.perceive(seen, action := rng.integers(3) if step else -1)
-            now, first, latest, _, actions = np.split(follower.row[0], [4, 8, 12, 16])
+            now, first, latest, _, actions = np.split(follower.features[0], [4, 8, 12, 16])
             kept = [[0, *column[column != 0]][-1] for column in episode[:step].T]
             np.testing.assert_array_equal(now, seen)
             np.testing.assert_array_equal(first, episode[0] * bool(step))

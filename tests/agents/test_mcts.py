@@ -53,7 +53,7 @@ def test_the_scale_of_rewards_changes_nothing_that_it_learns(simulator):
         toys.loop(environment, agent).run(20)
         state = agent.save()
         assert state.pop("value_unit") == scale
-        return state["program"]
+        return state["graph"]
 
     np.testing.assert_equal(learned(2.0**-12), learned(2.0**12))  # Powers of two round alike.
 

@@ -17,7 +17,7 @@ import mrl
 from mrl import agents, environments, interfaces, networks, runs, testing
 from mrl.agents.learners import AGENTS
 from mrl.experiments import lib
-from mrl.fighters import players, policies
+from mrl.fighters import players
 from mrl.inference import foreign
 from mrl.reports import stored
 from mrl.runs import checkpoints, states
@@ -158,6 +158,7 @@ SMALL = {
     "mcts": {"num_simulations": 4},
     "alphazero": {"games_per_batch": 64, "moves_per_batch": 9, "train_simulations": 2},
     "td3": {"min_replay_size": 100},
+    "sac": {"min_replay_size": 100},
     "ppo": {"steps_per_batch": 64, "epochs": 1},
     "qmix": {"steps_per_batch": 64, "min_replay_size": 20},
 }
@@ -165,14 +166,14 @@ SMALL = {
 
 @pytest.mark.long
 @pytest.mark.parametrize("agent", SMALL)
-def test_an_own_network_is_seeded_logged_resumed_and_played_as_a_program(tmp_path, agent):
+def test_an_own_network_is_seeded_logged_resumed_and_played_as_a_graph(tmp_path, agent):
     """It has a convolution, and layers that NumPy lacks."""
-    env = "gymnasium:Pendulum-v1" if agent == "td3" else "tictactoe"
+    env = "gymnasium:Pendulum-v1" if agent in ("td3", "sac") else "tictactoe"
 
     @networks.register("odd")
     def odd(width=3):
         convolution = [snt.Conv2D(2, 2), lambda x: tf.nn.max_pool2d(x, 2, 1, "SAME")]
-        return snt.Sequential([*convolution * (agent != "td3"), snt.Linear(width), tf.nn.gelu])
+        return snt.Sequential([*convolution * (env == "tictactoe"), snt.Linear(width), tf.nn.gelu])
 
     options = QUICK | {"agent_config": SMALL[agent] | {"network": "odd:width=5"}}
     steps = 3000 if agent == "alphazero" else 300
@@ -188,19 +189,19 @@ def test_an_own_network_is_seeded_logged_resumed_and_played_as_a_program(tmp_pat
     del networks.catalogue.NETWORKS._users["odd"]
     assert lib.evaluate(env, whole, num_episodes=2).illegal_moves == 0
     if agent == "dqn":
-        with pytest.raises(mrl.UsageError, match="NumPy cannot run"):
+        with pytest.raises(mrl.UsageError, match="NumPy cannot run its MaxPool"):
             lib.export(whole, tmp_path / "bot.py")
 
 
 @pytest.mark.parametrize("agent", ["dqn", "boot_dqn", "recurrent_dqn", "generalist", "ddpg"])
-def test_a_checkpoint_s_program_plays_as_its_agent_does(agent, example):
+def test_a_checkpoint_s_graph_plays_as_its_agent_does(agent, example):
     example("torso")
     fake = testing.ContinuousEnvironment if agent == "ddpg" else testing.DiscreteEnvironment
     environment = fake(**{"low": 2, "high": 5} if agent == "ddpg" else {"masked": True})
     seating = interfaces.Seating.of(environment)
     config = AGENTS[agent].tuned(seating, {"network": "mlp" if agent == "boot_dqn" else "residual"})
     built = config.build(seating, environment, 0)
-    played = policies.actor(config.fighter(built.save()), environment, 0)
+    played = config.fighter(built.save()).actor(environment, 0)
     for _ in range(3):
         timestep, actors = environment.reset(), (played, built.evaluator(environment, 0))
         for actor in actors:
@@ -212,7 +213,7 @@ def test_a_checkpoint_s_program_plays_as_its_agent_does(agent, example):
 
 
 @pytest.mark.parametrize("name", ["WriteFile", "ReadFile", "PyFuncStateless", "ImmutableConst"])
-def test_a_program_cannot_reach_files_or_python(name):
+def test_a_graph_cannot_reach_files_or_python(name):
     with pytest.raises(mrl.UsageError, match="cannot have the operation"):
         foreign.run([np.array("file")], name, [0], {}, 0)
 

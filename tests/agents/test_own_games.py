@@ -23,14 +23,14 @@ def trained(folder, kind, steps, env_config=None, **settings):
     options = {"agent_config": SMALL | settings, "env_config": env_config, **QUICK}
     lib.train(folder, "mine", "alphazero", num_steps=steps, **options)
     network = frozen.FrozenGraph.load(
-        runs.RunFolder(folder).read_checkpoint("final")["agent"]["program"]
+        runs.RunFolder(folder).read_checkpoint("final")["agent"]["graph"]
     )
     game = environments.game("mine", **env_config or {})
 
     def ask(states, seat):
         logits, values = network(
             game.features.rows(states, np.arange(len(states)), np.full(len(states), seat))
-        )
+        ).values()
         return np.exp(logits) / np.exp(logits).sum(1, keepdims=True), values
 
     return game, ask

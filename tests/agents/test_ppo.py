@@ -9,10 +9,10 @@ from scipy import stats
 
 from mrl import agents, environments, interfaces, runs, testing
 from mrl.agents.learners import AGENTS
-from mrl.agents.ppo import networks
 from mrl.agents.rollouts import sampling
 from mrl.experiments import lib
-from mrl.fighters import policies
+from mrl.fighters import actors
+from mrl.learning import normalisers
 from mrl.process import workers
 from tests import toys
 
@@ -41,17 +41,19 @@ def test_it_finds_real_actions_whatever_the_scale_of_observations_and_rewards():
 
 
 def test_the_likelihood_of_real_actions_is_the_normal_s():
-    inputs = policies.Inputs(interfaces.Seating.of(testing.ContinuousEnvironment()).spec)
+    inputs = actors.Inputs(interfaces.Seating.of(testing.ContinuousEnvironment()).spec)
     means, logs, actions = np.random.default_rng(0).normal(size=(3, 9, 2))
     np.testing.assert_allclose(
-        sampling.log_probabilities(inputs, means, [means, logs], actions),
+        sampling.log_probabilities(
+            inputs, means, {"means": means, "log_deviations": logs}, actions
+        ),
         stats.norm.logpdf(actions, means, np.exp(logs)).sum(1),
     )
 
 
 def test_running_moments_are_those_of_all_rows():
     rows = np.random.default_rng(0).normal(7, 3, (100, 2)).astype("f")
-    layer = networks.Standardised(np.array([True, False]))
+    layer = normalisers.ObservationNormaliser(np.array([True, False]))
     for part in np.split(rows, [1, 30]):
         layer.add(part)
     expected = np.column_stack([stats.zscore(rows[:, 0]), rows[:, 1].clip(-10, 10)])
@@ -69,7 +71,7 @@ def test_episodes_that_were_played_side_by_side_come_back_whole_and_in_order():
     played = agent._worker(make)()(agent._request(episode_length=10))
     entries, count = played.entries, len(played.episodes)
     assert len(made) == 4 and played.steps == 5 * count
-    assert entries.rows.argmax(1).tolist() == [*range(6)] * count
+    assert entries.observations.argmax(1).tolist() == [*range(6)] * count
     assert entries.parents.tolist() == [n - 1 if n % 6 else -1 for n in range(6 * count)]
     np.testing.assert_array_equal(entries.rewards, (1 + entries.actions) * entries.acts)
     assert [x.score for x in played.episodes] == entries.rewards.reshape(-1, 6).sum(1).tolist()

@@ -12,6 +12,7 @@ from gymnasium import spaces
 import mrl
 from mrl import agents, environments, interfaces, models, networks, replay, runs
 from mrl.experiments import lib
+from mrl.inference import frozen
 from mrl.learning import bound
 from mrl.networks import encoding
 from mrl.runs import limits
@@ -42,14 +43,14 @@ def test_a_network_sees_categories_as_gymnasium_flattens_them():
     MIXED.seed(0)
     spec = environments.make(outside.script(MIXED, ONE, None)).observation_spec()
     network, wide = (
-        bound.BoundNetwork(Witness(), encoding.Encoding(spec), [13]),
+        bound.BoundNetwork(Witness(), encoding.Encoding(spec), {"x": 13}),
         encoding.Expanded(spec),
     )
-    assert network.is_frozen
+    assert not frozen.foreign_operations(network.graph())
     for seen in (MIXED.sample() for _ in range(20)):
         expected = np.concatenate([spaces.flatten(MIXED[k], seen[k]) for k in sorted(seen)])
         row = network.encoding.encode(seen)[None]
-        for found in network.predict(row)[0][0], network(row)[0][0], wide.encode(seen):
+        for found in network.predict(row)["x"][0], network(row)["x"][0], wide.encode(seen):
             np.testing.assert_array_equal(found, expected)
         toys.assert_same(wide.decode(wide.encode(seen)), seen)
 
@@ -66,20 +67,23 @@ def test_a_network_sees_categories_as_gymnasium_flattens_them():
     ],
 )
 def test_only_the_bytes_of_a_picture_are_scaled(spec, top):
-    network = bound.BoundNetwork(Witness(), encoding.Encoding(spec), [np.prod(spec.shape)])
+    network = bound.BoundNetwork(Witness(), encoding.Encoding(spec), {"x": np.prod(spec.shape)})
     seen = np.full(spec.shape, 7, spec.dtype)
-    np.testing.assert_allclose(network.predict(network.encoding.encode_batch([seen]))[0], top, 1e-6)
+    np.testing.assert_allclose(
+        network.predict(network.encoding.encode_batch([seen]))["x"], top, 1e-6
+    )
     np.testing.assert_allclose(encoding.Expanded(spec).encode(seen), top, 1e-6)
 
 
 @pytest.mark.parametrize(
     "first", [lambda: snt.Embed(5, 3), lambda: lambda x: tf.one_hot(tf.cast(x, tf.int32), 5)]
 )
-def test_a_module_that_reads_categories_itself_still_gets_their_numbers(first):
+def test_a_module_that_declares_raw_inputs_gets_the_numbers_of_categories(first):
     module = snt.Sequential([first(), snt.Linear(2)])
-    network = bound.BoundNetwork(module, encoding.Encoding(specs.DiscreteArray(5)), [2])
+    module.raw_inputs = True
+    network = bound.BoundNetwork(module, encoding.Encoding(specs.DiscreteArray(5)), {"x": 2})
     np.testing.assert_allclose(
-        network.predict(np.float32([[3]]))[0], module(tf.constant([3])), 1e-5
+        network.predict(np.float32([[3]]))["x"], module(tf.constant([3])), 1e-5
     )
 
 

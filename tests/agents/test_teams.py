@@ -10,7 +10,7 @@ from dm_env import specs
 import mrl
 from mrl import agents, environments, runs
 from mrl.agents.ppo import advantages
-from mrl.agents.qmix import learning as qmix
+from mrl.agents.qmix import networks as qmix
 from mrl.environments import catalogue, plural
 from mrl.environments.adapters import kaggle
 from mrl.environments.adapters.football import building, engine
@@ -95,8 +95,8 @@ def test_ppo_obeys_masks_normalises_values_and_bootstraps_a_truncation(truncates
     agent = agents.MAPPO(environment, seed=0, discount=0.5, learning_rate=0.01, **SMALL)
     toys.loop(environment, agent).run(3000)
     assert runs.evaluate(environment, agent.evaluator(environment, 0), 1).mean_return == 100
-    rows = agent._inputs.rows(environment.reset().observation)
-    assert agent._learners[0].values(rows) == pytest.approx(value, rel=0.05)
+    rows = agent._inputs.flatten(environment.reset().observation)
+    assert agent._updaters[0].values(rows) == pytest.approx(value, rel=0.05)
 
 
 class Secret(TwoStep):
@@ -121,8 +121,8 @@ def test_the_critic_sees_what_the_body_does_not():
     toys.loop(environment, agent).run(1500)
     for _ in range(6):
         observation = environment.reset().observation
-        first, second = agent._inputs.rows(observation)
-        value = agent._learners[0].values(np.concatenate([second, first])[None])
+        first, second = agent._inputs.flatten(observation)
+        value = agent._updaters[0].values(np.concatenate([second, first])[None])
         assert value == pytest.approx(1 + environment.bit, abs=0.15)
     assert agent.evaluator(environment, 0).select_action(observation).tolist() == [0, 1]
 
@@ -177,7 +177,7 @@ def test_a_fleet_trains_against_itself_and_is_exported(tmp_path):
     }
     lib.train(tmp_path / "run", "halite", "mappo", num_steps=200, eval_episodes=1, **options)
     saved = runs.RunFolder(tmp_path / "run").read_checkpoint("latest")["agent"]
-    assert len(saved["program"]["roles"]) == 2 and len(saved["training"]["archive"]["kept"]) > 2
+    assert len(saved["graph"]["roles"]) == 2 and len(saved["training"]["archive"]["kept"]) > 2
 
     lib.export(tmp_path / "run", bot := tmp_path / "bot.py", rehearse=False)
     bot.write_text(bot.read_text().replace("USE_NUMBA = True", "USE_NUMBA = False"))
@@ -193,7 +193,7 @@ def test_a_fleet_that_saw_windows_is_restored_to_see_them():
     agent = agents.MAPPO(environment, seed=1, **SMALL)
     assert agent.save()["features"] == "bearings"
     agent.restore(old)
-    np.testing.assert_equal(agent.save()["program"], old["program"])
+    np.testing.assert_equal(agent.save()["graph"], old["graph"])
     assert agent.save()["features"] == "default"
 
 

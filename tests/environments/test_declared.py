@@ -13,6 +13,7 @@ from mrl import agents, environments, runs
 from mrl.agents.generalist import history
 from mrl.experiments import lib
 from mrl.experiments.lib import seats
+from mrl.inference import frozen
 from mrl.learning import bound
 from mrl.networks import encoding
 from tests import outside
@@ -84,11 +85,11 @@ def test_small_codes_stay_apart_and_pixels_are_only_scaled(shape):
     np.testing.assert_allclose(rows.encode_batch([codes, pixels]), expected, rtol=1e-6)
     for each in codes, pixels:
         np.testing.assert_array_equal(rows.decode(rows.encode(each)), each)
-    network = bound.BoundNetwork(snt.Flatten(), plain := encoding.Encoding(spec), None)
-    assert network.is_frozen
+    network = bound.BoundNetwork(snt.Flatten(), plain := encoding.Encoding(spec), {"x": None})
+    assert not frozen.foreign_operations(network.graph())
     for found in network.predict, network:
         np.testing.assert_allclose(
-            found(plain.encode_batch([codes, pixels]))[0], expected, atol=1e-5
+            found(plain.encode_batch([codes, pixels]))["x"], expected, atol=1e-5
         )
 
 
@@ -98,10 +99,10 @@ def test_a_tuple_of_equal_parts_is_not_taken_for_a_batch(count, part):
     space = spaces.Tuple([part] * count)
     environment = environments.make(outside.script(space, spaces.Discrete(2), space.sample()))
     rows = encoding.Encoding(environment.observation_spec())
-    network = bound.BoundNetwork(snt.Sequential([snt.Flatten(), snt.Linear(2)]), rows, [2])
+    network = bound.BoundNetwork(snt.Sequential([snt.Flatten(), snt.Linear(2)]), rows, {"x": 2})
     batch = rows.encode_batch([space.sample() for _ in range(5)])
-    alone = [network.predict(row[None])[0][0] for row in batch]
-    np.testing.assert_allclose(network.predict(batch)[0], alone, atol=1e-6)
+    alone = [network.predict(row[None])["x"][0] for row in batch]
+    np.testing.assert_allclose(network.predict(batch)["x"], alone, atol=1e-6)
 
 
 class Thermometer(gymnasium.Env):
@@ -152,10 +153,10 @@ def test_the_generalist_tells_the_cells_of_a_wide_observation_apart_in_any_unit(
     seen, rows = history.HistoryFeatures(100, 2), []
     for observation in np.eye(100, dtype=np.float32)[:10] * unit:
         seen.perceive(observation, -1)
-        rows.append(seen.row[0].copy())
+        rows.append(seen.features[0].copy())
     seen.calibrate(np.array(rows), slice(0))
     cells = set()
     for observation in np.eye(100, dtype=np.float32) * unit:
         seen.perceive(observation, -1)
         cells.add(seen.cell)
-    assert len(cells) == 100 and 0.5 < seen.row.max() < 2
+    assert len(cells) == 100 and 0.5 < seen.features.max() < 2

@@ -100,12 +100,12 @@ def test_the_value_is_that_of_the_games_and_noise_is_not_agreed_with(downloads, 
     assert found["agreement"] < 0.6 and column(run, "policy_loss")[-1] < 0.9
     game, paths = environments.game("connectx", **SMALL), (downloads / "good").glob("*.json")
     state = runs.RunFolder(run).read_checkpoint("final")["agent"]
-    network, products = frozen.FrozenGraph.load(state["program"]), []
+    network, products = frozen.FrozenGraph.load(state["graph"]), []
     for episode in map(environments.Episode.load, paths):
         seat = episode.names.index("random")
         last = max(n for n, step in enumerate(episode.steps) if step[seat]["status"] == "ACTIVE")
         rows = game.features.rows(episode.state(last), np.array([0]), np.array([seat]))
-        products.append(network(rows)[1].item() * episode.rewards[seat])
+        products.append(network(rows)["values"].item() * episode.rewards[seat])
     assert np.mean(products) > 0.4
 
 
