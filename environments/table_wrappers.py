@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 
 from mrl import interfaces
-from mrl.base import copying, errors, protocols
+from mrl.base import copying, errors
 from mrl.environments.episodes import episode as episode_lib
 from mrl.environments.episodes import transcript
 from mrl.environments.games import kaggle_game
@@ -36,7 +36,7 @@ class TableWrapper(interfaces.Table):
 
     @property
     def states(self) -> np.ndarray:
-        return cast(protocols.HasStates, self.table).states
+        return cast(Any, self.table).states
 
     def start(self, seed: int) -> None:
         self.table.start(seed)
@@ -98,7 +98,7 @@ class TableWrapper(interfaces.Table):
 
     def _require_game(self, purpose: str) -> interfaces.Game:
         """Returns the native rules, or raises a `UsageError` saying that `purpose` needs them."""
-        if self.seating.game is None or not protocols.offers(self.table, protocols.HasStates):
+        if self.seating.game is None or not hasattr(self.table, "states"):
             raise errors.UsageError(
                 f"{purpose} needs one of Kaggle's games or rules, not {self.seating.name}"
             )

@@ -39,13 +39,13 @@ class Vector:
         An environment that offers `reseed` is slow to start. It gets only one copy, which later
         calls reseed and keep.
         """
-        if self.sources and protocols.offers(self.sources[0], protocols.Reseeding):
+        if self.sources and protocols.declared(self.sources[0]).reseed:
             self.sources[0].reseed(seed)
         else:
             self.close()
             self.sources = [self._make(seed=seed, first_episode=0)]
             for number in range(1, count):
-                if not protocols.offers(self.sources[0], protocols.Reseeding):
+                if not protocols.declared(self.sources[0]).reseed:
                     copy_seed = seeding.derive(seed, "copy", number)
                     self.sources.append(self._make(seed=copy_seed, first_episode=0))
         self.environments = [limits.EpisodeGuard(self._view(source)) for source in self.sources]

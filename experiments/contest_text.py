@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from mrl import arena, runs
-from mrl.base import protocols
 from mrl.experiments import command, flags
 from mrl.interfaces import moves
 from mrl.reports import arena as reports
@@ -48,7 +47,7 @@ class Commentator:
         if self._render and may_show:
             command.say(f"{step.table.render()}\n")
         table, self._previous_state = step.table, None
-        if step.table.seating.kaggle and protocols.offers(table, protocols.HasStates):
+        if step.table.seating.kaggle and hasattr(table, "states"):
             self._previous_state = table.states.copy()[0]
 
     def _action(self, step: arena.Step, seat: int) -> Any:

@@ -46,9 +46,9 @@ def _play_alone(env: str, fighter: str, seed: int) -> command.Result:
     delay = settings.checked("delay", flags.one("delay", 0), float, 0, 3600)
 
     def show(environment: dm_env.Environment) -> None:
-        is_open = protocols.offers(environment, protocols.Disclosing) and environment.hides_nothing
+        is_open = protocols.declared(environment).hides_nothing
         may_see = is_open or not contest_text.is_human(fighter)
-        if FLAGS.render and may_see and protocols.offers(environment, protocols.Rendering):
+        if FLAGS.render and may_see and protocols.declared(environment).render:
             command.say(environment.render())
         time.sleep(delay)
 

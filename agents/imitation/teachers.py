@@ -10,7 +10,7 @@ import numpy as np
 
 from mrl import interfaces
 from mrl.agents.imitation import converters
-from mrl.base import errors, protocols, seeding
+from mrl.base import errors, seeding
 from mrl.fighters import players
 from mrl.interfaces import fighter as fighter_lib
 from mrl.interfaces import moves
@@ -83,7 +83,7 @@ def _play(
     Returns `None` if the teacher forfeits, or if the game ends before the seat's first move.
     """
     seating, table = interfaces.Seating.of(environment), fighter_lib.table_of(environment)
-    game: Any = seating.game if protocols.offers(table, protocols.HasStates) else None
+    game: Any = seating.game if hasattr(table, "states") else None
     timestep, labels, played, states = environment.reset(), [], [], []
     timesteps, is_usable = [timestep], not table or bool(table.acting())
     teacher.observe_first(timestep)

@@ -95,7 +95,7 @@ class OwnAgent(_Checked, interfaces.Agent):
         _called(self._name, self._actor.update)
 
     def diagnostics(self) -> dict[str, float]:
-        if not protocols.offers(self._actor, protocols.Diagnosing):
+        if not hasattr(self._actor, "diagnostics"):
             return {}
         columns = _called(self._name, self._actor.diagnostics)
         if not isinstance(columns, Mapping):
@@ -105,7 +105,7 @@ class OwnAgent(_Checked, interfaces.Agent):
         return dict(columns)
 
     def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
-        if protocols.offers(self._actor, protocols.Evaluating):
+        if hasattr(self._actor, "evaluator"):
             own = _called(self._name, self._actor.evaluator, environment, seed % 2**31)
             if not protocols.offers(own, protocols.Acting):
                 raise errors.UsageError(

@@ -80,7 +80,7 @@ def as_bodies(environment: dm_env.Environment, features: str = "default") -> Any
 
 def roles_of(environment: dm_env.Environment, count: int) -> np.ndarray:
     """Returns the role of each of `count` bodies. Bodies of one role share a policy."""
-    has_roles = protocols.offers(environment, protocols.HasRoles)
+    has_roles = protocols.declared(environment).roles is not None
     return environment.roles if has_roles else np.zeros(count, np.int64)
 
 
@@ -126,7 +126,7 @@ class Recorder:
     def __init__(self, environment: Any, inputs: actors.Inputs, policy: sampling.Policy):
         self._inputs, self._policy = inputs, policy
         self._roles = roles_of(environment, inputs.count)
-        self._has_units = protocols.offers(environment, protocols.HasRoles)
+        self._has_units = protocols.declared(environment).roles is not None
         self._finished: list[Record] = []
         self.steps = 0
 

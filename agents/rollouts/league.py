@@ -96,9 +96,7 @@ def pool_in(opponents: Iterable[interfaces.Fighter]) -> PastVersions | None:
 
 def pool_of(environment: dm_env.Environment) -> PastVersions | None:
     """Returns an environment's opponent `self`, if it has one."""
-    return (
-        pool_in(environment.opponents) if protocols.offers(environment, protocols.Opposed) else None
-    )
+    return pool_in(protocols.declared(environment).opponents)
 
 
 def standings_of(environment: dm_env.Environment) -> list[float]:

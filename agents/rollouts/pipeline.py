@@ -70,7 +70,7 @@ class PipelinedAgent(interfaces.Agent):
     ) -> "Pipeline":
         make_worker = self._worker(make_environment)
         engines = environment, fighter_lib.table_of(environment)
-        apart = any(protocols.offers(x, protocols.MayCrash) and x.may_crash for x in engines)
+        apart = any(protocols.declared(engine).may_crash for engine in engines)
         start = functools.partial(self._workers(workers).start, make_worker, apart=apart)
         return Pipeline(self, start, counter)
 

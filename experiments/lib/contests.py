@@ -12,7 +12,7 @@ import dm_env
 
 from mrl import agents, arena, environments, interfaces
 from mrl.arena import battle as battles
-from mrl.base import errors, protocols
+from mrl.base import errors
 from mrl.environments import catalogue, table_wrappers
 from mrl.environments.games import kaggle_game
 from mrl.experiments.lib import dependencies, replaying, seats
@@ -127,7 +127,7 @@ def _run_contest(
         force=force,
     )
     folder: Any = results.ResultFolder(out_dir, results.CONTEST) if out_dir else None
-    can_record = contest.table.records or protocols.offers(contest.table, protocols.HasStates)
+    can_record = contest.table.records or hasattr(contest.table, "states")
 
     def write_report(found: arena.Results) -> None:
         title = f"{type(contest).__name__}: {env}"

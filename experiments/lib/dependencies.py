@@ -23,9 +23,9 @@ def of_engine(env: str, source: dm_env.Environment | interfaces.Table) -> dict[s
     """
     while isinstance(source, table_wrappers.TableWrapper):
         source = source.table
-    if not protocols.offers(source, protocols.Adapting):
+    if not (adapted_class := protocols.declared(source).adapted_class):
         return {}
-    version = sources.of_class(source.adapted_class)
+    version = sources.of_class(adapted_class)
     return {f"class behind {env}": version} if version else {}
 
 

@@ -26,7 +26,7 @@ def table_of(make_environment: Callable[[], dm_env.Environment]) -> interfaces.T
     """Makes an all-seats environment, and returns the `Table` that runs its games."""
     environment = make_environment()
     table = vars(environment).get("table")
-    if table is None or protocols.offers(environment, protocols.Seated):
+    if table is None or protocols.declared(environment).view:
         raise errors.UsageError(
             "the arena needs all seats of a game, with no opponents or wrappers"
         )

@@ -1,7 +1,9 @@
 """Optional members that an environment, a model or an actor may have beyond its base class.
 
-A class does not need to inherit from these protocols. Having the members is enough, even through a
-wrapper that forwards them. Test for a protocol with `offers`.
+A class does not need to inherit from anything here. Having the members is enough, even through a
+wrapper that forwards them. `Declared` lists an environment's members that stand alone, and
+`declared` reads them. Members that only work together form a protocol, which `offers` tests for, so
+that one unrelated attribute of the same name is not mistaken for the whole ability.
 """
 
 import functools
@@ -13,6 +15,62 @@ import numpy as np
 P = TypeVar("P")
 
 
+class Declared:
+    """What an environment may declare by plain attributes and methods, and the default of each.
+
+    Attributes:
+        always_ends: Whether every episode ends, however it is played.
+        hides_nothing: Whether a copy of the environment holds nothing hidden from the agent.
+        may_crash: Whether the engine can crash its process.
+        adapted_class: The class that an adapter wraps, which may be a user's class.
+        opponents: The fighters in the other seats.
+        roles: The role of each body, if the bodies are units, which after a step also have parents.
+        outcome: How the episode ended: 1 for a win, 0 for a draw and -1 for a loss. An environment
+            without this attribute does not define winning.
+        has_winner: Whether an `outcome`, if there is one, is meaningful. A lone seat cannot win.
+        illegal_moves: The number of illegal moves in the episode.
+        counts: The numbers of other events in the episode, such as goals, by name.
+        combine_returns: Combines the bodies' returns [N] into one score, in place of their mean.
+        current_mask: Returns the mask of legal actions, which the observations may leave out.
+        render: Returns the position as text.
+        reseed: Gives a new seed to an environment that is slow to start, so that it can be reused.
+        view: Given a seed, returns the `Views` of the one seat of a game that the environment is.
+    """
+
+    always_ends: bool = False
+    hides_nothing: bool = False
+    may_crash: bool = False
+    adapted_class: type | None = None
+    opponents: Sequence[Any] = ()
+    roles: np.ndarray | None = None
+    outcome: int | None = None
+    has_winner: bool = True
+    illegal_moves: int = 0
+    counts: Mapping[str, float] = {}
+    combine_returns: Callable[[np.ndarray], float] | None = None
+    current_mask: Callable[[], np.ndarray] | None = None
+    render: Callable[[], str] | None = None
+    reseed: Callable[[int], None] | None = None
+    view: Callable[[int], Any] | None = None
+
+
+class _Reader:
+    def __init__(self, source: object):
+        self._source = source
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._source, name, getattr(Declared, name))
+
+
+def declared(source: object) -> Declared:
+    """Returns what an environment, or a table or a model, declares.
+
+    Each member is read when it is used. Some change during an episode, and a user's environment may
+    have a property that cannot be read before its first reset.
+    """
+    return cast(Declared, _Reader(source))
+
+
 def offers(value: object, protocol: type[P]) -> TypeGuard[P]:
     """Returns whether a value has a protocol's members, including any that a wrapper forwards."""
     return all(hasattr(value, name) for name in _members(cast(type, protocol)))
@@ -22,18 +80,6 @@ def offers(value: object, protocol: type[P]) -> TypeGuard[P]:
 def _members(protocol: type) -> tuple[str, ...]:
     names = [*vars(protocol).get("__annotations__", ()), *vars(protocol)]
     return tuple(name for name in names if not name.startswith("_"))
-
-
-class Seated(Protocol):
-    """An environment or a model that is one seat of a game, and can give that seat's `Views`."""
-
-    def view(self, seed: int) -> Any: ...
-
-
-class Opposed(Protocol):
-    """An environment with fighters in the other seats."""
-
-    opponents: Sequence[Any]
 
 
 class InLeague(Protocol):
@@ -50,108 +96,12 @@ class InLeague(Protocol):
     def set_standings(self, standings: Sequence[float]) -> None: ...
 
 
-class HasStates(Protocol):
-    """A table whose position is a native state array of shape [1]."""
-
-    states: np.ndarray
-
-
-class HasRoles(Protocol):
-    """An environment whose bodies are units, each with a role and, after a step, a parent."""
-
-    roles: np.ndarray
-
-
-class MayCrash(Protocol):
-    """An environment that declares whether its engine can crash the process."""
-
-    may_crash: bool
-
-
-class Adapting(Protocol):
-    """An adapter that names the class that it wraps, which may be a user's class."""
-
-    adapted_class: type
-
-
-class HasOutcome(Protocol):
-    """An environment that reports how its episode ended: 1 for a win, 0 a draw and -1 a loss."""
-
-    outcome: int | None
-
-
-class MayLackWinner(Protocol):
-    """An environment that declares whether `outcome` is meaningful; a lone seat cannot win."""
-
-    has_winner: bool
-
-
 class KeepsStatistics(Protocol):
     """An environment that normalises by running statistics, which a run saves with its weights."""
 
     def statistics(self) -> dict[str, Any]: ...
 
     def set_statistics(self, statistics: Mapping[str, Any], frozen: bool = False) -> None: ...
-
-
-class Counting(Protocol):
-    """An environment that counts events in an episode, such as goals."""
-
-    counts: Mapping[str, float]
-
-
-class Masking(Protocol):
-    """An environment that counts the illegal moves in an episode."""
-
-    illegal_moves: int
-
-
-class Combining(Protocol):
-    """An environment that defines how its bodies' returns combine, in place of their mean."""
-
-    combine_returns: Callable[[np.ndarray], float]
-
-
-class Ending(Protocol):
-    """An environment that declares whether its episodes end however they are played."""
-
-    always_ends: bool
-
-
-class Disclosing(Protocol):
-    """An environment that declares whether a copy of it holds nothing hidden from the agent."""
-
-    hides_nothing: bool
-
-
-class Oracular(Protocol):
-    """A model, a game or an actor that declares whether its planning reads hidden information."""
-
-    oracle: bool
-
-
-class KeepsMasks(Protocol):
-    """An environment with legal-action masks that its observations may leave out."""
-
-    def current_mask(self) -> np.ndarray: ...
-
-
-class Rendering(Protocol):
-    """An environment that can show its position as text."""
-
-    def render(self) -> str: ...
-
-
-class Reseeding(Protocol):
-    """An environment that is slow to start, and can be reused with another seed."""
-
-    def reseed(self, seed: int) -> None: ...
-
-
-class Closing(Protocol):
-    """An object that holds resources that must be freed."""
-
-    def close(self) -> None: ...
 
 
 class Rewinding(Protocol):
@@ -184,18 +134,6 @@ class Saving(Protocol):
 
     def save(self) -> Any: ...
     def restore(self, state: Any) -> None: ...
-
-
-class Evaluating(Protocol):
-    """An actor that can make a separate actor for evaluation, like `Agent.evaluator`."""
-
-    def evaluator(self, environment: Any, seed: int) -> Any: ...
-
-
-class Diagnosing(Protocol):
-    """An actor that reports metrics for the training log, like `Agent.diagnostics`."""
-
-    def diagnostics(self) -> dict[str, float]: ...
 
 
 def offers_snapshots(kind: type) -> bool:

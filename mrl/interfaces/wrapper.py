@@ -53,7 +53,7 @@ class TruncatedTimeStep(dm_env.TimeStep):
 def hides_masks(environment: dm_env.Environment) -> bool:
     """Returns whether an environment has a `current_mask()` that its observations leave out."""
     is_shown = observation_lib.is_masked(environment.observation_spec())
-    return protocols.offers(environment, protocols.KeepsMasks) and not is_shown
+    return protocols.declared(environment).current_mask is not None and not is_shown
 
 
 class Masked(Wrapper):

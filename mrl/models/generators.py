@@ -1,4 +1,12 @@
-"""Finds an environment's random generators, detects draws from them, and reseeds them."""
+"""Finds an environment's random generators, detects draws from them, and reseeds them.
+
+Any part of an environment may have either of two optional methods:
+
+- `reseed_chance(seed)`: the part has *opaque chance*, which comes from something other than a
+  generator, such as a seed.
+- `record_reseeding(reseeding)`: the part *replays* its episode to restore a position, so it must
+  record each `Reseeding`.
+"""
 
 import ctypes
 import functools
@@ -8,36 +16,24 @@ import random
 import sys
 import types
 from collections.abc import Callable, Container, Iterable, Iterator
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mrl.base import copying, protocols, seeding
+from mrl.base import copying, seeding
 from mrl.models import snapshots
 
 _GENERATORS = random.Random, np.random.RandomState, np.random.BitGenerator
 _BYTES_OF, _SPARE_DEVIATE_OF = operator.attrgetter("raw"), operator.attrgetter("gauss_next")
 
 
-class HasOpaqueChance(Protocol):
-    """An object whose randomness comes from something other than a generator, such as a seed."""
-
-    def reseed_chance(self, seed: int) -> None: ...
-
-
-class RestoresByReplay(Protocol):
-    """An object that restores a position by replaying its episode, so it must record reseedings."""
-
-    def record_reseeding(self, reseeding: "Reseeding") -> None: ...
-
-
 class Reseeding(copying.Shared):
-    """A record of one reseeding of a `RestoresByReplay` object, which can be applied again."""
+    """A record of one reseeding of an object that replays, which can be applied again."""
 
     def __init__(self, seed: int, shared: Container[int]):
         self._seed, self._shared = seed, shared
 
-    def repeat(self, root: RestoresByReplay) -> None:
+    def repeat(self, root: object) -> None:
         PrivateGenerators(root, self._shared).reseed(self._seed)
 
 
@@ -68,7 +64,7 @@ def _classify(kind: type) -> _TypeInfo:
         parts = _array_parts
     elif issubclass(kind, (*_GENERATORS, snapshots.Snapshotter, types.FrameType)):
         parts = lambda value: ()  # noqa: E731
-    offered = protocols.offers(kind, HasOpaqueChance), protocols.offers(kind, RestoresByReplay)
+    offered = hasattr(kind, "reseed_chance"), hasattr(kind, "record_reseeding")
     return _TypeInfo(copying.is_constant(kind), issubclass(kind, _GENERATORS), *offered, parts)
 
 
@@ -84,7 +80,7 @@ def walk(
         root: The object from which to start.
         skipped: The ids of objects to leave out, along with whatever is reachable only through
             them.
-        into_replaying: Whether to look inside `RestoresByReplay` objects other than `root`.
+        into_replaying: Whether to look inside objects that replay, other than `root`.
 
     Returns:
         A dict from each object's id to the object and its holder. The root's holder is `None`.
@@ -168,7 +164,7 @@ class PrivateGenerators(_WatchedGenerators):
     """The generators that only one object can reach, through wrappers, spaces and closures.
 
     Attributes:
-        is_opaque: Whether some part is a `HasOpaqueChance`, whose draws no fingerprint detects.
+        is_opaque: Whether some part has opaque chance, whose draws no fingerprint detects.
     """
 
     def __init__(self, root: Any, shared: Container[int]):

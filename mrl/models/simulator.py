@@ -95,7 +95,7 @@ class Simulator(interfaces.Model):
         self.game = interfaces.Seating.of(self._env).game
         self._redraws = protocols.can_redraw(self._env)
         self.redraws = self._redraws or type(self).redraw is not Simulator.redraw
-        is_visible = protocols.offers(self._env, protocols.Disclosing) and self._env.hides_nothing
+        is_visible = protocols.declared(self._env).hides_nothing
         self.oracle = self.game.oracle if self.game else not (self._redraws or is_visible)
         self.leak = None if self.game or self.redraws else _leak_reason(self._env)
         self._sampler = sampling.Sampler(self._env, env)

@@ -13,7 +13,7 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent import futures
 from typing import Any
 
-from mrl.base import errors, inheritance, lazy, protocols, settings
+from mrl.base import errors, inheritance, lazy, settings
 from mrl.process import compiling, interrupts, plugins
 
 #: A factory that is called once in each process. It returns a worker: a function of one task.
@@ -157,7 +157,7 @@ class Pool:
 
     def close(self) -> None:
         """Stops the workers, and abandons any running tasks."""
-        if protocols.offers(self._worker.made, protocols.Closing):
+        if hasattr(self._worker.made, "close"):
             self._worker.made.close()
 
 

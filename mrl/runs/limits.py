@@ -43,9 +43,7 @@ class EpisodeGuard(wrapper.Wrapper):
         """
         super().__init__(environment)
         self._budget, self._warns = budget, not is_trial
-        self._always_ends = protocols.offers(environment, protocols.Ending) and bool(
-            environment.always_ends
-        )
+        self._always_ends = bool(protocols.declared(environment).always_ends)
         self._grace = _TRIAL_GRACE if is_trial else _GRACE[self._always_ends]
         self._steps_left = self._deadline = math.inf
         self.was_cut = False

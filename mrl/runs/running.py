@@ -104,7 +104,7 @@ class Run:
         ):
             limited = limits.EpisodeGuard(self._environment, self._left)
             loop = self._agent.loop(limited, counter, workers, make_environment)
-            if protocols.offers(loop, protocols.Closing):
+            if hasattr(loop, "close"):
                 stack.callback(loop.close)
             if done.test is None:
                 self._test()

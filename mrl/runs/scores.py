@@ -40,15 +40,13 @@ class Episode(NamedTuple):
 
 def has_winner(environment: dm_env.Environment) -> bool:
     """Returns whether an environment defines winning, as a game against other seats does."""
-    return protocols.offers(environment, protocols.HasOutcome) and (
-        not protocols.offers(environment, protocols.MayLackWinner) or environment.has_winner
-    )
+    return hasattr(environment, "outcome") and protocols.declared(environment).has_winner
 
 
 def opponents_in(environment: dm_env.Environment) -> list[str]:
     """Returns the names of the fighters in the other seats."""
-    is_opposed = protocols.offers(environment, protocols.Opposed) and has_winner(environment)
-    return list(dict.fromkeys(each.name for each in environment.opponents)) if is_opposed else []
+    opponents = protocols.declared(environment).opponents if has_winner(environment) else ()
+    return list(dict.fromkeys(each.name for each in opponents))
 
 
 def score_episode(result: loggers.LoggingData, environment: dm_env.Environment) -> Episode:
@@ -57,21 +55,20 @@ def score_episode(result: loggers.LoggingData, environment: dm_env.Environment) 
     The winner is read from `result["outcome"]`, or else from the environment's `outcome`.
     """
     returns = np.asarray(result["episode_return"])
-    combines = protocols.offers(environment, protocols.Combining) and returns.ndim > 0
-    score = float(environment.combine_returns(returns) if combines else returns.mean())
+    declared = protocols.declared(environment)
+    combine = declared.combine_returns if returns.ndim else None
+    score = float(combine(returns) if combine else returns.mean())
     if not math.isfinite(score):
         raise errors.NumericsError("the environment gave a NaN or infinite reward")
     is_game = "outcome" in result or has_winner(environment)
-    outcome = result.get("outcome", environment.outcome if has_winner(environment) else None)
+    outcome = result.get("outcome", declared.outcome if has_winner(environment) else None)
     return Episode(
         score=score,
         won=(outcome or 0) > 0 if is_game else None,
         drawn=outcome == 0,
-        illegal_moves=environment.illegal_moves
-        if protocols.offers(environment, protocols.Masking)
-        else 0,
+        illegal_moves=declared.illegal_moves,
         bodies=returns.tolist() if returns.ndim == 1 else (),
-        counts=environment.counts if protocols.offers(environment, protocols.Counting) else {},
+        counts=declared.counts,
     )
 
 
@@ -171,11 +168,11 @@ def evaluate(
     loop = loop_lib.Loop(limited, actor, should_update=False)
     for _ in range(num_episodes):
         episode = score_episode(loop.run_episode(), environment)
-        if protocols.offers(actor, protocols.Counting):
+        if hasattr(actor, "counts"):
             episode = episode._replace(counts={**episode.counts, **actor.counts})
         window.episodes.append(episode)
         after_episode()
         if limited.was_cut:
             break
-    is_oracle = protocols.offers(actor, protocols.Oracular) and bool(actor.oracle)
+    is_oracle = bool(getattr(actor, "oracle", False))
     return window.scores()._replace(opponents=opponents_in(environment), oracle=is_oracle)

@@ -86,14 +86,14 @@ def check_fair(model: object, oracle: bool) -> None:
 def is_oracle(model: object, oracle: bool) -> bool:
     """Returns whether the scores of a search in a model or a game must be labelled an oracle's."""
     source = fighter.game_of(model) or model
-    return oracle or (protocols.offers(source, protocols.Oracular) and source.oracle)
+    return oracle or getattr(source, "oracle", False)
 
 
 def _state_of(
     model: Any, game: interfaces.Game, observation: Any, seed: int, oracle: bool
 ) -> np.ndarray:
     """Returns the state [1] behind an observation, with hidden values redrawn unless `oracle`."""
-    if not game.can_locate and protocols.offers(model, protocols.Seated):
+    if not game.can_locate and protocols.declared(model).view:
         views = model.view(seed)
         return views.true_states if oracle else views.states
     seen = observation.observation if observation_lib.is_masked(observation) else observation

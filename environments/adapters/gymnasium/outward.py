@@ -48,7 +48,7 @@ class _GymnasiumEnv(_Env):
         return observation, float(timestep.reward), terminated, truncated, {}
 
     def render(self) -> str | None:
-        can_render = self.render_mode and protocols.offers(self._environment, protocols.Rendering)
+        can_render = self.render_mode and protocols.declared(self._environment).render
         return self._environment.render() if can_render else None
 
     def close(self) -> None:

@@ -9,7 +9,6 @@ import tree
 
 from mrl.base import protocols, seeding
 from mrl.interfaces import observation as observation_lib
-from mrl.models import generators
 from mrl.search.expanders import base
 from mrl.search.kernels import records
 
@@ -70,7 +69,7 @@ class ModelExpander(base.Expander):
         self.replays = not protocols.offers_snapshots(type(model))
         self._redraws = protocols.can_redraw(model) and not oracle
         self._samples = protocols.offers(type(model), _Sampling)
-        self._reseeds = protocols.offers(model, generators.HasOpaqueChance)  # A wrapped simulator.
+        self._reseeds = hasattr(model, "reseed_chance")  # A wrapped simulator.
         self._observations, self._is_masked = [observation], observation_lib.is_masked(observation)
         self._tokens: dict[int, Any] = {}
         self._chance_matters = self._redraws
