@@ -91,30 +91,6 @@ class EngineAction:
     fault: str | None = None
 
 
-class SentMoves(Moves):
-    """Passes on any action for the engine to validate. The action spec has the dtype `object`."""
-
-    def __init__(self) -> None:
-        pass
-
-    def read(self, action: Any) -> EngineAction:
-        if action is None:
-            return self.forfeit("ERROR")
-        return action if isinstance(action, EngineAction) else EngineAction(action)
-
-    def forfeit(self, status: str) -> EngineAction:
-        return EngineAction(fault=status)
-
-    def is_legal(self, move: Any, mask: np.ndarray) -> bool:
-        return move.fault is None
-
-    def idle(self, num_seats: int) -> np.ndarray:
-        return np.full(num_seats, EngineAction())
-
-    def describe(self, mask: np.ndarray) -> str:
-        return "those that the engine takes"
-
-
 class MixedMoves(Moves):
     """Validates actions against a spec, but passes `EngineAction` actions on to the engine."""
 
@@ -131,6 +107,21 @@ class MixedMoves(Moves):
 
     def idle(self, num_seats: int) -> np.ndarray:
         return np.full(num_seats, EngineAction())
+
+
+class SentMoves(MixedMoves):
+    """Passes on any action for the engine to validate. The action spec has the dtype `object`."""
+
+    def __init__(self) -> None:
+        pass
+
+    def read(self, action: Any) -> EngineAction:
+        if action is None:
+            return self.forfeit("ERROR")
+        return action if isinstance(action, EngineAction) else EngineAction(action)
+
+    def describe(self, mask: np.ndarray) -> str:
+        return "those that the engine takes"
 
 
 def of(seating: "fighter.Seating") -> Moves:

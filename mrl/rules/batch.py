@@ -68,13 +68,10 @@ class Kernels:
         self._game = game
 
     def start(self, blank: np.ndarray, seeds: np.ndarray, states: np.ndarray) -> None:
-        game, positions = self._game, []
         states[:] = blank
         states["rng"] = seeds
-        for rng_state in dice_lib.seeded(seeds, np.zeros(len(seeds))):
-            game.dice.memory.raw = rng_state
-            with game.reporting_errors([]):
-                positions.append(Position(game.rules.start(game.dice.rng)))
+        rng_states = dice_lib.seeded(seeds, np.zeros(len(seeds)))
+        positions = list(map(self._game.initial_position, rng_states))
         self.store(states, np.arange(len(states)), positions)
 
     def acting(self, states: np.ndarray, out: np.ndarray) -> None:

@@ -1,6 +1,5 @@
 """The checks of `mrl check`, which play random legal games and report faults in the rules."""
 
-import contextlib
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -50,8 +49,12 @@ class _RandomGames:
             interrupts.check()
             self._acting.append(game.acting(states))
             self.moves.append(game.random_moves(states, self._rng))
-            with self._reporting_errors():
+            try:
                 game.step(states, self.moves[-1])
+            except errors.Error:
+                raise
+            except rules_game.FAILURES as error:  # A kernel that does not compile, or raises.
+                raise errors.RulesError(f"{game.name}: {errors.located(error)}") from error
             yield states
 
     def require(self, holds: np.ndarray, fault: str) -> None:
@@ -61,15 +64,6 @@ class _RandomGames:
             played = [move[index][acts[index]] for move, acts in zip(self.moves, self._acting)]
             moves = [np.squeeze(move).tolist() for move in played if len(move)]
             raise rules_game.fault(self._game.name, fault, [] if self._game.action_shape else moves)
-
-    @contextlib.contextmanager
-    def _reporting_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except errors.Error:
-            raise
-        except rules_game.FAILURES as error:  # A kernel that does not compile, or raises.
-            raise errors.RulesError(f"{self._game.name}: {errors.located(error)}") from error
 
 
 def _same(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:

@@ -147,6 +147,12 @@ class RulesGame(interfaces.Game):
             return actions.ravel().tolist()
         return [{seat: x for seat, x in enumerate(row) if x >= 0} for row in actions.tolist()]
 
+    def initial_position(self, rng_state: bytes) -> batch.Position:
+        """Returns the position in which a game starts, drawing any chance from `rng_state`."""
+        self.dice.memory.raw = rng_state
+        with self.reporting_errors([]):
+            return batch.Position(self.rules.start(self.dice.rng))
+
     def after(self, position: batch.Position, move: Any, rng_state: bytes) -> batch.Position:
         """Returns the position after a legal move, drawing any chance from `rng_state`."""
         self.dice.memory.raw = rng_state

@@ -110,13 +110,6 @@ def random_move(game: "RulesGame", position: batch.Position, rng: random.Random)
     return next(iter(move.values()), None) if game.takes_turns else move or None
 
 
-def initial_position(game: "RulesGame", rng_state: bytes) -> batch.Position:
-    """Returns the position in which a game starts, given the state of the generator."""
-    game.dice.memory.raw = rng_state
-    with game.reporting_errors([]):
-        return batch.Position(game.rules.start(game.dice.rng))
-
-
 class _Move(NamedTuple):
     """One move of a random game, with the rules' answers before it and the state after it."""
 
@@ -179,8 +172,8 @@ def _play_twice(game: "RulesGame", moves: int, rng: random.Random) -> Iterator[_
     """Yields the moves of one random game, and raises if repeating one gives another result."""
     bypass = f"chance bypasses rng, or {_OWN_STATE}"
     first, *rng_states = dice.seeded([rng.getrandbits(64)] * (moves + 1), range(moves + 1))
-    start = hashable(initial_position(game, first).state)
-    if start != hashable((position := initial_position(game, first)).state):
+    start = hashable(game.initial_position(first).state)
+    if start != hashable((position := game.initial_position(first)).state):
         raise game.fault(f"{bypass}: start gave two states for one seed", [])
     for rng_state in rng_states[: game.max_moves]:
         before = hashable(position.state)

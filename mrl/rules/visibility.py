@@ -165,7 +165,7 @@ def _random_opening(
 ) -> Iterator[tuple[batch.Position, Any]]:
     """Yields up to `moves` positions of a random game, each with the move that is played there."""
     first, *rng_states = dice.seeded([seed] * (moves + 1), range(moves + 1))
-    position = inspection.initial_position(game, first)
+    position = game.initial_position(first)
     for rng_state in rng_states[: game.max_moves]:
         if (move := inspection.random_move(game, position, rng)) is None:
             break

@@ -6,8 +6,7 @@ from mrl import interfaces
 from mrl.base import errors
 from mrl.rules import game as rules_game
 from mrl.search import config as config_lib
-from mrl.search.expanders import compiled, python
-from mrl.search.expanders import game as game_expander
+from mrl.search.expanders import base, compiled, python
 
 _MAX_FORESIGHT_WORK = 1 << 17  # Bytes of states that two plies may copy at each leaf.
 
@@ -29,7 +28,7 @@ def foresees(game: interfaces.Game, config: config_lib.PlanConfig) -> bool:
 
 def expander(
     game: interfaces.Game, states: np.ndarray, config: config_lib.PlanConfig
-) -> game_expander.GameExpander:
+) -> base.GameExpander:
     """Returns the expander for a search from `states` [B].
 
     Every search of a game goes through this function, which raises `UsageError` if the search might

@@ -14,7 +14,6 @@ from mrl.kernels import jit
 from mrl.kernels.jit import njit
 from mrl.rules import survey
 from mrl.search.expanders import base
-from mrl.search.expanders import game as game_expander
 
 #: Takes rows of features, float32 [K, D]; returns logits [K, A] and values [K, 1] or [K, S].
 RowNetwork = Callable[[np.ndarray], Sequence[np.ndarray]]
@@ -136,7 +135,7 @@ class NetworkEvaluator:
         self.asked = self.evaluated = 0
 
     def evaluate(
-        self, expander: game_expander.GameExpander, temperature: float, leaves: base.Leaves
+        self, expander: base.GameExpander, temperature: float, leaves: base.Leaves
     ) -> tuple[np.ndarray, np.ndarray]:
         """Returns the leaves' priors [K, M * A], from logits / `temperature`, and values [K, S]."""
         priors, values = np.zeros(leaves.masks.shape, np.float32), np.zeros(leaves.asks.shape)

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mrl import interfaces
+
 
 class Arrays(NamedTuple):
     """The current record arrays of a forest, which `mrl.search.kernels` describes."""
@@ -53,3 +55,24 @@ class Expander(abc.ABC):
         shape = len(nodes), self.num_movers * self.num_actions
         asks = np.zeros((len(nodes), self.num_seats), bool)
         return Leaves(nodes, np.zeros(shape, bool), np.zeros(shape, np.int16), asks)
+
+
+class GameExpander(Expander):
+    """An expander whose roots are states of a `Game`."""
+
+    def __init__(self, game: interfaces.Game, roots: np.ndarray):
+        self.game, self._roots = game, roots
+        self.num_seats, self.num_actions = game.num_seats, game.num_actions
+        self.num_movers, self.combinatorial = game.num_movers, game.combinatorial
+        self.is_normalised = game.combinatorial or game.plays_for_rank
+
+    @abc.abstractmethod
+    def rows(self, features: interfaces.Features, leaves: Leaves, asks: np.ndarray) -> np.ndarray:
+        """Returns features [R, D] for the R columns (leaf index, node, seat) of `asks` [3, R]."""
+
+    @abc.abstractmethod
+    def roll_out(self, leaves: Leaves) -> tuple[np.ndarray, np.ndarray]:
+        """Evaluates each of the latest leaves by one random rollout, with a uniform prior."""
+
+    def balance(self, leaves: Leaves, values: np.ndarray) -> None:
+        """Shifts simultaneous seats' `values` [K, S] in place to match a known total, if any."""

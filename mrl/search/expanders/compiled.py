@@ -5,11 +5,10 @@ import numpy as np
 from mrl import interfaces
 from mrl.kernels import jit
 from mrl.search.expanders import base
-from mrl.search.expanders import game as game_lib
 from mrl.search.kernels import expansion
 
 
-class CompiledExpander(game_lib.GameExpander):
+class CompiledExpander(base.GameExpander):
     """Keeps a state for each node, and expands a whole round in one kernel call."""
 
     def __init__(self, game: interfaces.Game, roots: np.ndarray, foresight: bool = False):

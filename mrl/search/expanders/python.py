@@ -12,7 +12,6 @@ from mrl.kernels.jit import njit
 from mrl.rules import dice as dice_lib
 from mrl.rules import game as rules_game
 from mrl.search.expanders import base
-from mrl.search.expanders import game as game_lib
 from mrl.search.kernels.records import ALL, NOBODY
 
 
@@ -58,7 +57,7 @@ def write_leaves(
             node.reward[seat] = scores[leaves[k], seat] - scores[node.parent, seat]
 
 
-class PythonExpander(game_lib.GameExpander):
+class PythonExpander(base.GameExpander):
     """Keeps each node's state in a list, and calls the rules once for each leaf.
 
     If seats take turns and the rules can `redraw`, the value of every move from a root is averaged
