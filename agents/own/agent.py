@@ -30,7 +30,7 @@ def made(name: str, make: Callable[[int], Any], spec: Any, seed: int) -> interfa
     """Returns the agent of `make(seed)`. Some libraries take seeds only below 2³¹."""
     remake = functools.partial(_called, name, make)
     actor = seeding.with_libraries_seeded(remake, seed % 2**31)
-    if not protocols.offers(actor, protocols.Acting):
+    if not protocols.offers(actor, acme.Actor):
         raise errors.UsageError(
             f"the agent {name} must be an acme.Actor, not {type(actor).__name__}"
         )
@@ -89,7 +89,7 @@ class OwnAgent(_Checked, interfaces.Agent):
     def __init__(self, name: str, actor: Any, remake: Callable[[int], Any], spec: Any, seed: int):
         super().__init__(name, actor, spec, seed)
         self._remake, self._twin = remake, None
-        self.has_checkpoints = protocols.offers(actor, protocols.Saving)
+        self.has_checkpoints = protocols.offers(actor, acme.Saveable)
 
     def update(self, wait: bool = False) -> None:
         _called(self._name, self._actor.update)
@@ -107,7 +107,7 @@ class OwnAgent(_Checked, interfaces.Agent):
     def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
         if hasattr(self._actor, "evaluator"):
             own = _called(self._name, self._actor.evaluator, environment, seed % 2**31)
-            if not protocols.offers(own, protocols.Acting):
+            if not protocols.offers(own, acme.Actor):
                 raise errors.UsageError(
                     f"the evaluator of {self._name} must return an acme.Actor, not {own!r:.80}"
                 )

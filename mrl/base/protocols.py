@@ -72,7 +72,10 @@ def declared(source: object) -> Declared:
 
 
 def offers(value: object, protocol: type[P]) -> TypeGuard[P]:
-    """Returns whether a value has a protocol's members, including any that a wrapper forwards."""
+    """Returns whether a value has a protocol's members, including any that a wrapper forwards.
+
+    An abstract class, such as `acme.Actor`, can serve as the protocol.
+    """
     return all(hasattr(value, name) for name in _members(cast(type, protocol)))
 
 
@@ -118,22 +121,6 @@ class Learned(Protocol):
     def get_learned(self) -> dict[str, Any]: ...
 
     def set_learned(self, state: dict[str, Any]) -> None: ...
-
-
-class Acting(Protocol):
-    """An object with the methods of `acme.Actor`."""
-
-    def select_action(self, observation: Any) -> Any: ...
-    def observe_first(self, timestep: Any) -> None: ...
-    def observe(self, action: Any, next_timestep: Any) -> None: ...
-    def update(self) -> None: ...
-
-
-class Saving(Protocol):
-    """An object with the methods of `acme.Saveable`."""
-
-    def save(self) -> Any: ...
-    def restore(self, state: Any) -> None: ...
 
 
 def offers_snapshots(kind: type) -> bool:

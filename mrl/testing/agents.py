@@ -72,7 +72,7 @@ class AgentTestMixin(abc.ABC):
         An agent without `save` and `restore` passes.
         """
         first, second = self._new_agent(2), self._new_agent(2)
-        if not protocols.offers(first, protocols.Saving):
+        if not protocols.offers(first, acme.Saveable):
             return
         self._play(first, 0)
         with tempfile.TemporaryDirectory() as folder:
