@@ -1,12 +1,15 @@
 """Training runs: the function `train`, and the folders, schedules and scores of its runs."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mrl.base import lazy
 from mrl.runs.folder import RunFolder
 from mrl.runs.logs import CsvLogger
 from mrl.runs.schedule import Schedule, Summary
 from mrl.runs.scores import Episode, Evaluation, Scores, evaluate
+
+if TYPE_CHECKING:
+    from mrl.runs.trainer import train
 
 __all__ = [
     "CsvLogger",
