@@ -265,7 +265,10 @@ class Replay:
         Raises:
             UsageError: If the replay holds no transition.
         """
-        slots = self._draw(shape)
+        if self._sums[1] == 0:
+            raise errors.UsageError("the replay holds no transition")
+        slots = np.empty(shape, np.int64)
+        kernels.draw(self._sums, self._rng.random(slots.size), slots.ravel())
         ends, (returns, discounts) = np.empty_like(slots), np.empty((2, *shape), np.float32)
         kernels.n_step_returns(
             *(self._priorities, self._rewards, self._discounts, self._strays, slots.ravel()),
@@ -276,9 +279,8 @@ class Replay:
         weights = np.ones(shape, np.float32)
         if self._priority_exponent and self._importance_exponent:
             priorities = self._priorities[slots]
-            weights[:] = (
-                priorities.min(-1, keepdims=True) / priorities
-            ) ** self._importance_exponent
+            ratios = priorities.min(-1, keepdims=True) / priorities
+            weights[:] = ratios**self._importance_exponent
         return SampledSlots(slots, ends, returns, discounts, weights)
 
     def batches(self, drawn: SampledSlots) -> Any:
@@ -358,13 +360,6 @@ class Replay:
         self._written, self.steps = state["written"], state["steps"]
         self._new_priority = state["highest"]
         self._rng.bit_generator.state = state["rng"]
-
-    def _draw(self, shape: tuple[int, ...]) -> np.ndarray:
-        if self._sums[1] == 0:
-            raise errors.UsageError("the replay holds no transition")
-        slots = np.empty(shape, np.int64)
-        kernels.draw(self._sums, self._rng.random(slots.size), slots.ravel())
-        return slots
 
     def _columns(self) -> dict[str, np.ndarray]:
         return {

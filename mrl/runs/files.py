@@ -83,11 +83,9 @@ def recordable(settings: Any) -> Any:
     """Returns settings after a round trip through JSON. A function is recorded by its name."""
 
     def fallback(value: Any) -> Any:
-        return (
-            value.tolist()
-            if hasattr(value, "tolist")
-            else getattr(value, "__qualname__", repr(value))
-        )
+        if hasattr(value, "tolist"):
+            return value.tolist()
+        return getattr(value, "__qualname__", repr(value))
 
     return json.loads(json.dumps(settings, default=fallback))
 
@@ -95,10 +93,6 @@ def recordable(settings: Any) -> Any:
 def json_text(version: int, content: dict[str, Any]) -> str:
     """Returns `content` as indented JSON, with `version` added under `format_version`."""
     return json.dumps({"format_version": version, **content}, indent=2) + "\n"
-
-
-def write_json(path: PathLike, version: int, content: dict[str, Any]) -> None:
-    write_text(path, json_text(version, content))
 
 
 def check_version(path: PathLike, content: Any, newest: int) -> None:
@@ -113,7 +107,7 @@ def check_version(path: PathLike, content: Any, newest: int) -> None:
 
 
 def read_json(path: PathLike, newest_version: int) -> dict[str, Any]:
-    """Reads a file that `write_json` wrote, even if an editor changed its Unicode encoding."""
+    """Reads a file in the format of `json_text`, even if an editor changed its encoding."""
     if os.path.getsize(path) > _MAX_JSON_BYTES:
         raise errors.UsageError(f"{path} is larger than the {_MAX_JSON_BYTES} bytes allowed")
     try:

@@ -249,7 +249,8 @@ class ResultFolder:
             name: The file's path within the folder.
             content: The values to write. The format version is added to them.
         """
-        files.write_json(self.reserve(name), migrations.FORMAT, files.recordable(content))
+        path = self.reserve(name)
+        files.write_text(path, files.json_text(migrations.FORMAT, files.recordable(content)))
 
     def write(self, name: str, content: bytes, how: str | None = None) -> bool:
         """Writes a file atomically, and adds it to the manifest.

@@ -46,53 +46,50 @@ class Progress:
     standings: Any = ()
 
 
+@dataclasses.dataclass
 class Run:
-    """Alternates training, tests and checkpoints until the schedule ends it."""
+    """Alternates training, tests and checkpoints until the schedule ends it.
 
-    def __init__(
-        self,
-        folder: folder_lib.RunFolder,
-        schedule: schedule_lib.Schedule,
-        environment: dm_env.Environment,
-        agent: interfaces.Agent,
-        make_test_environment: EnvironmentFactory,
-        seed: int,
-        done: Progress,
-        goal_in_tests: bool,
-        board: tensorboard_lib.Board,
-        after_test: AfterTest | None,
-        scheme: str,
-    ):
-        self._after_test, self._scheme = after_test, scheme
-        self._folder = folder
-        self._schedule = schedule
-        self._environment = environment
-        self._agent = agent
+    Fields that share a name with an argument of `train` have that argument's meaning.
+
+    Attributes:
+        folder: The run's folder, which the caller has claimed.
+        environment: The environment that the agent trains in.
+        done: How far the run has come. It is updated in place.
+        board: Receives the rows of both logs, for TensorBoard.
+        scheme: The name of the observations' encoding, which is stored in each checkpoint.
+    """
+
+    folder: folder_lib.RunFolder
+    schedule: schedule_lib.Schedule
+    environment: dm_env.Environment
+    agent: interfaces.Agent
+    make_environment: EnvironmentFactory
+    make_test_environment: EnvironmentFactory
+    seed: int
+    done: Progress
+    goal_in_tests: bool
+    board: tensorboard_lib.Board
+    after_test: AfterTest | None
+    scheme: str
+
+    def __post_init__(self) -> None:
+        folder, environment, agent, done = self.folder, self.environment, self.agent, self.done
         self._spec = agent.learner and stored_specs.pack(acme.make_environment_spec(environment))
-        self._make_test_environment = make_test_environment
-        self._test_seed = seeding.derive(seed, "test")
-        self._done = done
-        self._board = board
         self._league = environment if protocols.offers(environment, protocols.InLeague) else None
         if self._league:
             self._league.set_standings(done.standings)
-        self._goal_in_tests = goal_in_tests
         self._window = scores.Window(WINDOW, done.recent)
         self._train_log = folder.open_log("train.csv", "episodes", done.episodes, buffered=True)
         self._test_log = folder.open_log("test.csv", "steps", done.test_steps)
         self._started = compiling.clock() - done.seconds
         self._save_at = done.seconds + _CHECKPOINT_SECONDS
 
-    def run(
-        self,
-        workers: workers_lib.Workers,
-        make_environment: EnvironmentFactory,
-        show_progress: bool,
-    ) -> schedule_lib.Summary:
-        done = self._done
+    def run(self, workers: workers_lib.Workers, show_progress: bool) -> schedule_lib.Summary:
+        done = self.done
         counter = counting.Counter()
         counter.increment(steps=done.steps, episodes=done.episodes)
-        report = live.Report(self._folder)
+        report = live.Report(self.folder)
         layout = "{l_bar}{bar}| {elapsed} passed, {remaining} left{postfix}"
         with (
             contextlib.ExitStack() as stack,
@@ -102,8 +99,8 @@ class Run:
                 "train", 1, show=show_progress, initial=min(self._spent(), 1), bar_format=layout
             ) as bar,
         ):
-            limited = limits.EpisodeGuard(self._environment, self._left)
-            loop = self._agent.loop(limited, counter, workers, make_environment)
+            limited = limits.EpisodeGuard(self.environment, self._left)
+            loop = self.agent.loop(limited, counter, workers, self.make_environment)
             if protocols.offers(loop, protocols.Closing):
                 stack.callback(loop.close)
             if done.test is None:
@@ -114,28 +111,28 @@ class Run:
             self._save()
         with interrupts.saving():
             if not stop.is_set():
-                self._folder.write_config(self._folder.read_config() | {"finished": True})
+                self.folder.write_config(self.folder.read_config() | {"finished": True})
             report.draw(is_final=True)
         if recent := self._recent():
-            opponents = scores.opponents_in(self._environment)
-            recent = recent._replace(opponents=opponents, oracle=self._agent.oracle)
+            opponents = scores.opponents_in(self.environment)
+            recent = recent._replace(opponents=opponents, oracle=self.agent.oracle)
         return schedule_lib.Summary(
             *(done.steps, done.episodes, done.seconds, recent),
             test=scores.Scores(*done.test),
             best_test=scores.Scores(*done.best_test),
             goal_reached=self._is_reached(recent),
             interrupted=stop.is_set(),
-            oracle=self._agent.oracle,
+            oracle=self.agent.oracle,
         )
 
     def _train(self, loop: Any, stop: threading.Event, report: live.Report, bar: Any) -> None:
-        done, recent, period = self._done, self._recent(), self._period()
+        done, recent, period = self.done, self._recent(), self._period()
         while not (self._spent() >= 1 or stop.is_set() or self._is_reached(recent)):
             recent = self._record(loop.run_episode())
             if self._period() > period:
                 self._test()
                 period = self._period()
-                if self._after_test and self._after_test(period, scores.Scores(*done.test)):
+                if self.after_test and self.after_test(period, scores.Scores(*done.test)):
                     break
             if done.seconds > self._save_at:
                 self._save()
@@ -156,34 +153,32 @@ class Run:
 
     def _is_reached(self, recent: scores.Scores | None) -> bool:
         """Whether the goal is met. In self-play, where half of all games are won, tests decide."""
-        if self._goal_in_tests:
-            return self._schedule.is_reached(scores.Scores(*self._done.test))
-        return (
-            recent is not None and recent.episodes >= WINDOW and self._schedule.is_reached(recent)
-        )
+        if self.goal_in_tests:
+            return self.schedule.is_reached(scores.Scores(*self.done.test))
+        return recent is not None and recent.episodes >= WINDOW and self.schedule.is_reached(recent)
 
     def _spent(self) -> float:
-        return self._schedule.spent(self._done.seconds, self._done.steps, self._done.episodes)
+        return self.schedule.spent(self.done.seconds, self.done.steps, self.done.episodes)
 
     def _left(self) -> tuple[float, float]:
-        return self._schedule.left(compiling.clock() - self._started, self._done.steps)
+        return self.schedule.left(compiling.clock() - self._started, self.done.steps)
 
     def _period(self) -> int:
         """Returns the index of the present period of training. A test is due whenever it rises."""
-        every = self._schedule.eval_every
-        return self._done.steps // every if every else int(10 * min(self._spent(), 2))
+        every = self.schedule.eval_every
+        return self.done.steps // every if every else int(10 * min(self._spent(), 2))
 
     def _counts(self) -> dict[str, Any]:
-        done = self._done
+        done = self.done
         done.seconds = compiling.clock() - self._started
         return {"steps": done.steps, "episodes": done.episodes, "seconds": round(done.seconds, 3)}
 
     def _record(self, result: Mapping[str, Any]) -> scores.Scores | None:
-        self._done.steps, self._done.episodes = result["steps"], result["episodes"]
+        self.done.steps, self.done.episodes = result["steps"], result["episodes"]
         if result.get("batch") == []:
             self._counts()
             return self._recent()
-        episodes = result.get("batch") or [scores.score_episode(result, self._environment)]
+        episodes = result.get("batch") or [scores.score_episode(result, self.environment)]
         self._window.episodes.extend(episodes)
         recent = self._window.scores()
         each = [math.fsum(x) / len(x) for x in zip(*(episode.bodies for episode in episodes))]
@@ -195,48 +190,43 @@ class Run:
             "illegal_moves": sum(episode.illegal_moves for episode in episodes),
             **{f"return_{body}": round(x, 5) for body, x in enumerate(each)},
         }
-        own = {**self._agent.diagnostics(), **result.get("columns", {})}
+        own = {**self.agent.diagnostics(), **result.get("columns", {})}
         if league := self._league:
             own |= {f"against {x.name}": y for x, y in zip(league.opponents, league.standings)}
         row |= {name: _rounded(value) for name, value in own.items() if name not in row}
         self._train_log.write(row)
-        self._board.write("train", row)
+        self.board.write("train", row)
         return recent
 
     def _columns(self, result: scores.Scores) -> dict[str, Any]:
-        names = (
-            "mean_return",
-            "std_return",
-            "win_rate",
-            *["draw_rate"] * (result.win_rate is not None),
-        )
+        names = ["mean_return", "std_return", "win_rate"]
+        if result.win_rate is not None:
+            names.append("draw_rate")
         rounded = {name: _rounded(getattr(result, name), 7) for name in names}
-        return {**rounded, **dict(result.counts), "oracle": int(self._agent.oracle)}
+        return {**rounded, **dict(result.counts), "oracle": int(self.agent.oracle)}
 
     def _test(self) -> None:
         """Tests the agent, always on the same episodes, in an environment apart from training's."""
-        done, seed = self._done, seeding.derive(self._test_seed, "actor")
-        episodes = self._schedule.eval_episodes
-        with self._make_test_environment(seed=self._test_seed, first_episode=0) as environment:
-            normalising.freeze(environment, normalising.statistics_of(self._environment))
-            evaluation = self._agent.examine(environment, episodes, seed)
+        done, episodes = self.done, self.schedule.eval_episodes
+        test_seed = seeding.derive(self.seed, "test")
+        seed = seeding.derive(test_seed, "actor")
+        with self.make_test_environment(seed=test_seed, first_episode=0) as environment:
+            normalising.freeze(environment, normalising.statistics_of(self.environment))
+            evaluation = self.agent.examine(environment, episodes, seed)
             if evaluation is None:
-                actor = self._agent.evaluator(environment, seed)
+                actor = self.agent.evaluator(environment, seed)
                 limited = limits.EpisodeGuard(environment, lambda: (math.inf, self._left()[1]))
                 result = scores.evaluate(limited, actor, episodes)
                 evaluation = scores.Evaluation(result, {}, self._is_best(result))
             opponents = scores.opponents_in(environment)
-        done.test = evaluation.scores._replace(opponents=opponents, oracle=self._agent.oracle)
+        done.test = evaluation.scores._replace(opponents=opponents, oracle=self.agent.oracle)
         done.test_steps = done.steps
-        row = {
-            **self._counts(),
-            **self._columns(evaluation.scores),
-            "illegal_moves": evaluation.scores.illegal_moves,
-        }
+        row = self._counts() | self._columns(evaluation.scores)
+        row["illegal_moves"] = evaluation.scores.illegal_moves
         row |= {f"against {name}": share for name, share in evaluation.against.items()}
         row |= evaluation.columns
         self._test_log.write(row)
-        self._board.write("test", row)
+        self.board.write("test", row)
         if evaluation.is_best or done.best_test is None:
             done.best_test = done.test
             self._save_weights("best")
@@ -245,30 +235,30 @@ class Run:
         def rank(test: scores.Scores) -> tuple[float, ...]:
             return (test.win_rate or 0, test.mean_return)
 
-        best = self._done.best_test
+        best = self.done.best_test
         return best is None or rank(result) >= rank(scores.Scores(*best))
 
     def _write(self, name: str, agent_state: dict[str, Any]) -> None:
-        self._done.recent = list(self._window.episodes)
-        self._done.standings = self._league.standings if self._league else ()
+        self.done.recent = list(self._window.episodes)
+        self.done.standings = self._league.standings if self._league else ()
         state = {
             "agent": agent_state,
-            "progress": vars(self._done),
-            "encoding": self._scheme,
+            "progress": vars(self.done),
+            "encoding": self.scheme,
             "spec": self._spec,
-            "statistics": normalising.statistics_of(self._environment),
+            "statistics": normalising.statistics_of(self.environment),
         }
-        if self._agent.has_checkpoints:
-            self._folder.write_checkpoint(name, state)
+        if self.agent.has_checkpoints:
+            self.folder.write_checkpoint(name, state)
 
     def _save_weights(self, name: str) -> None:
-        self._write(name, checkpoints.without_training(self._agent.save()))
+        self._write(name, checkpoints.without_training(self.agent.save()))
 
     @interrupts.saving()
     def _save(self) -> None:
         self._train_log.flush()  # The log must never be behind the checkpoint.
         began = time.monotonic()
-        self._write("latest", self._agent.save())
+        self._write("latest", self.agent.save())
         pause = max(_CHECKPOINT_SECONDS, (time.monotonic() - began) / _CHECKPOINT_SHARE)
         self._save_at = compiling.clock() - self._started + pause
 

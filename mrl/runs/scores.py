@@ -63,13 +63,12 @@ def score_episode(result: loggers.LoggingData, environment: dm_env.Environment) 
         raise errors.NumericsError("the environment gave a NaN or infinite reward")
     is_game = "outcome" in result or has_winner(environment)
     outcome = result.get("outcome", environment.outcome if has_winner(environment) else None)
+    is_masking = protocols.offers(environment, protocols.Masking)
     return Episode(
         score=score,
         won=(outcome or 0) > 0 if is_game else None,
         drawn=outcome == 0,
-        illegal_moves=environment.illegal_moves
-        if protocols.offers(environment, protocols.Masking)
-        else 0,
+        illegal_moves=environment.illegal_moves if is_masking else 0,
         bodies=returns.tolist() if returns.ndim == 1 else (),
         counts=environment.counts if protocols.offers(environment, protocols.Counting) else {},
     )

@@ -148,6 +148,7 @@ def train(
             schedule,
             environment,
             agent,
+            make_environment,
             make_test_environment,
             seed,
             done,
@@ -156,7 +157,7 @@ def train(
             after_test,
             scheme,
         )
-        summary = run.run(workers, make_environment, show_progress)
+        summary = run.run(workers, show_progress)
         if not summary.interrupted:
             folder.finish()
         return summary
