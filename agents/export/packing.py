@@ -30,62 +30,59 @@ def pack(
         draft: The path to write the `.tar.gz` to.
         match: The game to rehearse in. With `None` nothing is rehearsed, and every file is packed.
     """
-    contents = archives.Contents(bot.name, dict(bot.bundle.files), set(bot.bundle.executables))
+    archive = _Archive(bot, draft)
     if match is None:
-        _write(bot, contents, draft)
+        archive.write()
         return []
-    findings = _rehearse_until_complete(bot, contents, draft, match)
+    findings, contents = archive.rehearse_until_complete(match), archive.contents
     _refuse_files_elsewhere(bot, findings)
     listed = {x for x in contents.files if (posixpath.dirname(x) or ".") in findings.listed}
     added = contents.files.keys() - bot.bundle.files.keys()
     unused = _unused(contents, bot.bundle.needed | findings.found | listed | added)
     if findings.rehearsal.status == "DONE" and unused:
-        _write(bot, contents, draft, without=unused)
-        second = rehearsing.play(draft, match, bot.python, bot.bundle.home)
-        if (
-            second.rehearsal.status == "DONE"
-            and not _missing_from_archive(second, bot.bundle) & unused
-        ):
+        second = archive.rehearse(match, without=unused)
+        misses_a_file = _missing_from_archive(second, bot.bundle) & unused
+        if second.rehearsal.status == "DONE" and not misses_a_file:
             return [second.rehearsal]
-        _write(bot, contents, draft)  # The bot needs one of those files after all.
+        archive.write()  # The bot needs one of those files after all.
     return [findings.rehearsal]
 
 
-def _write(
-    bot: file_fighter.FileFighter,
-    contents: archives.Contents,
-    draft: pathlib.Path,
-    without: Iterable[str] = (),
-) -> None:
-    files = {
-        name: contents.files[name] for name in contents.files.keys() - {bot.bundle.main, *without}
-    }
-    with draft.open("wb") as file:
-        files[bundles.MAIN] = bot.source.encode()
-        archives.write(file, files, contents.executables, bot.bundle.folders)
+class _Archive:
+    """A bot's archive at `path`, which is rewritten as its `contents` become known."""
 
+    def __init__(self, bot: file_fighter.FileFighter, path: pathlib.Path):
+        self._bot, self._bundle, self._path = bot, bot.bundle, path
+        files, executables = dict(bot.bundle.files), set(bot.bundle.executables)
+        self.contents = archives.Contents(bot.name, files, executables)
 
-def _rehearse_until_complete(
-    bot: file_fighter.FileFighter,
-    contents: archives.Contents,
-    draft: pathlib.Path,
-    match: rehearsing.Match,
-) -> rehearsing.Findings:
-    """Adds to `contents` the files that the bot looks for, until it looks for no more."""
-    for _ in range(_MAX_REHEARSALS):
-        _write(bot, contents, draft)
-        findings = rehearsing.play(draft, match, bot.python, bot.bundle.home)
-        wanted = _missing_from_archive(findings, bot.bundle) - contents.files.keys()
-        if not wanted:
-            return findings
-        for name in sorted(wanted):
-            path = pathlib.Path(str(bot.bundle.home), name)
-            contents.reserve(name, path.stat().st_size, os.access(path, os.X_OK))
-            contents.files[name] = path.read_bytes()
-    raise errors.UsageError(
-        f"{bot.name} keeps looking for more files beside it; "
-        f"put them in a folder with the bot as {bundles.MAIN}, and export that folder"
-    )
+    def write(self, without: Iterable[str] = ()) -> None:
+        left_out = {self._bundle.main, *without}
+        files = {name: data for name, data in self.contents.files.items() if name not in left_out}
+        files[bundles.MAIN] = self._bot.source.encode()
+        with self._path.open("wb") as file:
+            archives.write(file, files, self.contents.executables, self._bundle.folders)
+
+    def rehearse(self, match: rehearsing.Match, without: Iterable[str] = ()) -> rehearsing.Findings:
+        """Writes the archive, and plays a game with it."""
+        self.write(without)
+        return rehearsing.play(self._path, match, self._bot.python, self._bundle.home)
+
+    def rehearse_until_complete(self, match: rehearsing.Match) -> rehearsing.Findings:
+        """Adds to `contents` the files that the bot looks for, until it looks for no more."""
+        for _ in range(_MAX_REHEARSALS):
+            findings = self.rehearse(match)
+            wanted = _missing_from_archive(findings, self._bundle) - self.contents.files.keys()
+            if not wanted:
+                return findings
+            for name in sorted(wanted):
+                path = pathlib.Path(str(self._bundle.home), name)
+                self.contents.reserve(name, path.stat().st_size, os.access(path, os.X_OK))
+                self.contents.files[name] = path.read_bytes()
+        raise errors.UsageError(
+            f"{self._bot.name} keeps looking for more files beside it; "
+            f"put them in a folder with the bot as {bundles.MAIN}, and export that folder"
+        )
 
 
 def _missing_from_archive(findings: rehearsing.Findings, bundle: bundles.Bundle) -> set[str]:

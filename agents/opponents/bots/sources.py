@@ -2,6 +2,7 @@
 
 import ast
 import importlib.util
+import itertools
 import json
 import warnings
 from collections.abc import Mapping
@@ -55,11 +56,8 @@ def with_constants(source: str, values: Mapping[str, Any]) -> str:
     """
     if not values:
         return source
-    nodes, lines = constants(source), source.encode().splitlines(keepends=True)
-    starts = [0]
-    for line in lines:
-        starts.append(starts[-1] + len(line))
-    text, places = source.encode(), {}
+    nodes, text, places = constants(source), source.encode(), {}
+    starts = [0, *itertools.accumulate(map(len, text.splitlines(keepends=True)))]
     for name, value in values.items():
         node: Any = nodes[name]
         start = starts[node.lineno - 1] + node.col_offset

@@ -5,8 +5,9 @@ and one who stays away probably did not. Each such hint updates the arm's poster
 win or miss, whose weight falls with the opponent's number of pulls of that arm.
 """
 
+import collections
 import dataclasses
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -25,21 +26,6 @@ RATES = 16  # An arm's posterior is over this many evenly spaced initial win rat
 #   OWN_AT: the step of the seat's last pull.
 MEAN, DEVIATION, WINS, LEFT, PULLED_AT, LEFT_THEN, OWN_AT, COLUMNS = range(RATES, RATES + 8)
 AT_ONCE = 2  # A second pull within this many steps counts as an immediate repeat.
-
-
-class Weights(NamedTuple):
-    """The settings of `Watcher`, in a form that a kernel accepts."""
-
-    exploration: float
-    late_exploration: float
-    repeating: float
-    returning: float
-    pausing: float
-    leaving: float
-    fading: float
-    patience: float
-    echo: float
-    following: float
 
 
 @njit
@@ -61,7 +47,7 @@ def update(row: np.ndarray, left: float, wins: float, misses: float) -> None:
 
 
 @njit
-def watch(state: Any, seat: int, memory: np.ndarray, weights: Weights) -> None:
+def watch(state: Any, seat: int, memory: np.ndarray, weights: Any) -> None:
     """Updates `memory` [arms, COLUMNS] with all seats' pulls of the last step."""
     for other in range(len(state.latest)):
         arm = state.latest[other]
@@ -91,7 +77,7 @@ def watch(state: Any, seat: int, memory: np.ndarray, weights: Weights) -> None:
 
 @njit
 def pull(
-    states: np.ndarray, seats: np.ndarray, out: np.ndarray, memories: np.ndarray, weights: Weights
+    states: np.ndarray, seats: np.ndarray, out: np.ndarray, memories: np.ndarray, weights: Any
 ) -> None:
     """Updates each state's memory, and writes the arm with the highest score to `out`."""
     for i in range(len(states)):
@@ -153,5 +139,9 @@ class Watcher(specialist.StatefulSpecialist):
     def act(self, views: interfaces.Views) -> np.ndarray:
         if not self._memories:
             self._memories.append(np.zeros((1, views.legal.shape[1], COLUMNS)))
-        weights = Weights(*(float(getattr(self, name)) for name in Weights._fields))
+        weights = Weights._make(float(getattr(self, name)) for name in Watcher.names())
         return self._run(pull, views, self._memories[0], weights)
+
+
+#: The settings of `Watcher`, in a form that a kernel accepts as its `weights`.
+Weights = collections.namedtuple("Weights", Watcher.names())  # type: ignore[misc]
