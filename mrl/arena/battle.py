@@ -74,6 +74,7 @@ class Battle:
         ]
         #: Whether the game is known to have no chance and to hide nothing.
         self.is_deterministic = bool((game := self.table.seating.game) and game.combinatorial)
+        self._order = list(range(len(self.fighters)))  # Each fighter's index in the given list.
         self._seed = seeding.resolve(seed)
         self._workers = workers_lib.Workers.of(jobs, ray_address, default=1)
         if any(fighter.needs_terminal for fighter in self.fighters):
@@ -151,6 +152,10 @@ class Battle:
             raise errors.UsageError("a battle needs num_episodes or num_steps")
         totals = tally.Tally(self.names, self.table.num_seats, self.is_deterministic)
         kept = schedule.samples(settings.checked("replays", keep, int, 0, 10_000))
+        referee = functools.partial(
+            playing.Referee, self._make_table, self.fighters, schedule, self._forced, kept, watch
+        )
+        workers = workers_lib.Workers(1) if watch else self._workers
         with contextlib.ExitStack() as stack:
             game_log = earlier = None
             if folder is not None:
@@ -165,21 +170,10 @@ class Battle:
                 "games", length, show=show_progress, initial=totals.games, unit=" games"
             )
             stack.enter_context(bar)
-            referee = functools.partial(
-                playing.Referee,
-                self._make_table,
-                self.fighters,
-                schedule,
-                self._forced,
-                kept,
-                watch,
-                bool(kept),
-            )
-            workers = workers_lib.Workers(1) if watch else self._workers
             pool = stack.enter_context(contextlib.closing(workers.start(referee)))
             worst: dict[int, playing.Kept] = {}
             quota = _MAX_FORFEITS_KEPT
-            while schedule:
+            while True:
                 plan = schedule, length or sys.maxsize, num_steps or sys.maxsize
                 for games in self._batches(pool, workers, totals, *plan, is_watched=bool(watch)):
                     for game in games.kept:
@@ -204,7 +198,7 @@ class Battle:
                     worst |= self._replay_game(schedule, number, earlier.hashes[number])
             for game in worst.values():
                 on_kept(game)
-            on_end(found := self._in_given_order(totals.results()))
+            on_end(found := totals.results().reordered(np.argsort(self._order).tolist()))
         return found
 
     def _replay_game(
@@ -214,10 +208,6 @@ class Battle:
         referee = playing.Referee(self._make_table, self.fighters, schedule, self._forced, {number})
         games, _ = referee(range(number, number + 1))
         return {number: games.kept[0]} if games.hashes[0] == hashed else {}
-
-    def _in_given_order(self, found: tally.Results) -> tally.Results:
-        """Returns the results with the fighters in the order in which the caller gave them."""
-        return found
 
     def _load_settings(self, earlier: dict[str, Any]) -> None:
         """Reads the settings of the games to be resumed. `earlier` is empty for a fresh start."""
@@ -303,9 +293,6 @@ class Tournament(Battle):
             return super().run(num_episodes, **options)
         finally:
             self.fighters, self.names, self._forced = given
-
-    def _in_given_order(self, found: tally.Results) -> tally.Results:
-        return found.reordered(np.argsort(self._order).tolist())
 
     def _load_settings(self, earlier: dict[str, Any]) -> None:
         """Reorders the fighters so that stored ones keep their indices, and newcomers follow."""

@@ -10,7 +10,7 @@ import itertools
 import time
 import traceback
 import zlib
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -181,48 +181,42 @@ def _random_moves(views: interfaces.Views, seeds: Any, key: Any) -> np.ndarray:
     return (totals > drawn[:, None]).argmax(1)
 
 
+@dataclasses.dataclass
 class Referee:
-    """The worker that plays ranges of games from a schedule. Each process holds one."""
+    """The worker that plays ranges of games from a schedule. Each process holds one.
 
-    def __init__(
-        self,
-        make_table: Callable[[], interfaces.Table],
-        fighters: Sequence[interfaces.Fighter],
-        schedule: schedules.Schedule,
-        forced: Container[int] = (),
-        kept: Container[int] = (),
-        watch: Callable[[Step], Any] | None = None,
-        keeps_losses: bool = False,
-    ):
-        """Makes a table, and warms up the stateless fighters.
+    Attributes:
+        make_table: Returns the table on which games are played.
+        fighters: The fighters that the schedule's lineups index.
+        schedule: Gives the lineup and the seeds of each game.
+        forced: Indices of the fighters that were seated although they refused the game. Any error
+            that they raise is a forfeit.
+        kept: Numbers of the games to record in `Games.kept`. If there are any, forfeits and each
+            fighter's worst losses so far are recorded too.
+        watch: Called with every step. Games are then played one by one.
+    """
 
-        Args:
-            make_table: Returns the table on which games are played.
-            fighters: The fighters that the schedule's lineups index.
-            schedule: Gives the lineup and the seeds of each game.
-            forced: Indices of the fighters that were seated although they refused the game. Any
-                error that they raise is a forfeit.
-            kept: Numbers of the games to record in `Games.kept`.
-            watch: Called with every step. Games are then played one by one.
-            keeps_losses: Whether to also record forfeits and each fighter's worst losses so far.
-        """
-        self._losses = losses.Worst(len(fighters)) if keeps_losses else None
-        self._table = make_table()
-        self._fighters = fighters
-        self._schedule = schedule
-        self._forced = forced
-        self._kept = kept
-        self._watch = watch
+    make_table: Callable[[], interfaces.Table]
+    fighters: Sequence[interfaces.Fighter]
+    schedule: schedules.Schedule
+    forced: Collection[int] = ()
+    kept: Collection[int] = ()
+    watch: Callable[[Step], Any] | None = None
+
+    def __post_init__(self) -> None:
+        """Makes a table, and warms up the stateless fighters."""
+        self._losses = losses.Worst(len(self.fighters)) if self.kept else None
+        self._table = self.make_table()
         self._moves = moves.of(self._table.seating)
         self._can_batch = np.array(
-            [f.stateless and i not in forced for i, f in enumerate(fighters)]
+            [f.stateless and i not in self.forced for i, f in enumerate(self.fighters)]
         )
         # The first move loads kernels or a network, which is no part of a fighter's time.
         self._table.start(0)
-        for fighter in itertools.compress(fighters, self._can_batch):
+        for fighter in itertools.compress(self.fighters, self._can_batch):
             for seat in self._table.acting()[:1]:
                 fighter.act(self._table.view(seat, 0))
-        self._can_batch &= self._table.batches and watch is None
+        self._can_batch &= self._table.batches and self.watch is None
 
     def __call__(self, numbers: range | tuple[range, schedules.Schedule]) -> tuple[Games, float]:
         """Plays a range of games, and returns their results and the seconds that they took.
@@ -231,12 +225,12 @@ class Referee:
         """
         started = time.perf_counter()
         if isinstance(numbers, tuple):
-            numbers, self._schedule = numbers
-        games = Games.blank(self._schedule, np.array(numbers))
-        game_seeds = self._schedule.game_seeds(games.numbers)
-        fighter_seeds = self._schedule.fighter_seeds(games.numbers)
+            numbers, self.schedule = numbers
+        games = Games.blank(self.schedule, np.array(numbers))
+        game_seeds = self.schedule.game_seeds(games.numbers)
+        fighter_seeds = self.schedule.fighter_seeds(games.numbers)
         batched = self._can_batch[games.lineups].all(1)
-        batched &= [number not in self._kept for number in numbers]
+        batched &= [number not in self.kept for number in numbers]
         if len(rows := np.flatnonzero(batched)):
             self._play_batch(games, rows, game_seeds, fighter_seeds)
             if self._losses:  # A batch records no moves, so games to be kept are replayed.
@@ -269,10 +263,10 @@ class Referee:
                 turn_seeds = seeding.derive_each(keys[turn_rows], key)
                 started = time.perf_counter()
                 views = self._table.views(states.take(turns), turn_seats, turn_seeds)
-                if step < self._schedule.opening_moves:
+                if step < self.schedule.opening_moves:
                     joint[turns, turn_seats] = _random_moves(views, seeds[turn_rows], key)
                     continue
-                joint[turns, turn_seats] = self._moves.read_each(self._fighters[fighter].act(views))
+                joint[turns, turn_seats] = self._moves.read_each(self.fighters[fighter].act(views))
                 games.add_time(turn_rows, turn_seats, (time.perf_counter() - started) / len(turns))
             games.hashes[rows] = _updated_hashes(games.hashes[rows], joint)
             game.step(states, joint)
@@ -292,12 +286,20 @@ class Referee:
         faults: dict[int, interfaces.Fault] = {}
         forfeited_at: dict[int, int] = {}
         joints, step, hashed = [], 0, np.zeros(1, np.uint64)
+
+        def show(actions: dict[int, Any], scores_before: np.ndarray) -> None:
+            """Passes the latest step to the `watch` callback, if any."""
+            if self.watch:
+                rewards = np.subtract(table.scores(), scores_before).tolist()
+                statuses = self._statuses(faults)
+                self.watch(Step(number, step, lineup, actions, rewards, statuses, table))
+
         with contextlib.ExitStack() as stack:
-            players = [self._fighters[fighter].enter() for fighter in lineup]
+            players = [self.fighters[fighter].enter() for fighter in lineup]
             for player in players:
                 stack.callback(player.leave)
             table.start(seed)
-            self._show(number, 0, lineup, {}, table.scores(), faults)
+            show({}, table.scores())
             while acting := table.acting():
                 interrupts.check()
                 joint = self._moves.idle(table.num_seats)
@@ -309,18 +311,17 @@ class Referee:
                     if fault:
                         joint[seat] = self._moves.forfeit(fault.status)
                         faults.setdefault(seat, fault)
-                    elif step < self._schedule.opening_moves:  # Replaces the fighter's own move.
+                    elif step < self.schedule.opening_moves:  # Replaces the fighter's own move.
                         place = step * table.num_seats + seat
                         joint[seat] = _random_moves(views, np.uint64(seed), place).item()
                 hashed = _updated_hashes(hashed, joint[None])
                 before, step = table.scores(), step + 1
                 table.play(joint)
-                if number in self._kept or self._losses:
+                if self.kept:
                     joints.append(joint)
                 for seat in {*faults, *np.flatnonzero(table.forfeits()).tolist()}:
                     forfeited_at.setdefault(seat, step - 1)
-                actions = {seat: joint[seat] for seat in acting}
-                self._show(number, step, lineup, actions, before, faults)
+                show({seat: joint[seat] for seat in acting}, before)
             for seat, player in enumerate(players):
                 if seat not in faults:
                     player.end(table.view(seat, key))
@@ -330,7 +331,7 @@ class Referee:
         games.standings[row] = table.standings()
         games.goals[row] = table.goals()
         statuses = self._statuses(faults)
-        is_wanted = number in self._kept or bool(self._losses and forfeited_at)
+        is_wanted = number in self.kept or bool(self._losses and forfeited_at)
         is_worst = self._losses and self._losses.add(
             [number], games.lineups[[row]], games.standings[[row]]
         )
@@ -355,7 +356,7 @@ class Referee:
         except (Exception, SystemExit) as error:
             if interrupts.was_received():
                 raise KeyboardInterrupt from None  # A library turned Ctrl-C into another error.
-            is_trusted = (player.stateless or player.needs_terminal) and index not in self._forced
+            is_trusted = (player.stateless or player.needs_terminal) and index not in self.forced
             if is_trusted and isinstance(error, errors.Error):
                 raise  # This is the user's mistake, and must not count as a forfeit.
             return self._moves.read(None), interfaces.Fault("ERROR", traceback.format_exc())
@@ -371,18 +372,3 @@ class Referee:
             elif self._table.has_left(seat):
                 statuses[seat] = "DONE"
         return statuses
-
-    def _show(
-        self,
-        game: int,
-        step: int,
-        lineup: list[int],
-        actions: dict[int, Any],
-        before: np.ndarray,
-        faults: dict[int, interfaces.Fault],
-    ) -> None:
-        """Passes a step to the `watch` callback, if any. `before` holds the scores before it."""
-        if self._watch:
-            rewards = np.subtract(self._table.scores(), before).tolist()
-            statuses = self._statuses(faults)
-            self._watch(Step(game, step, lineup, actions, rewards, statuses, self._table))

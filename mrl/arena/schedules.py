@@ -5,6 +5,7 @@ together, before they are rotated through the seats. In shapes, G counts games a
 """
 
 import abc
+import dataclasses
 import itertools
 import math
 
@@ -15,6 +16,7 @@ from mrl.base import seeding
 _MAX_TABLES = 1000  # A longer schedule cycles through the same tables.
 
 
+@dataclasses.dataclass(eq=False)
 class Schedule(abc.ABC):
     """The base class of schedules.
 
@@ -22,13 +24,12 @@ class Schedule(abc.ABC):
     through all S seats.
     """
 
+    num_fighters: int
+    num_seats: int
+    seed: int
+
     #: Number of steps at the start of each game whose moves are drawn at random from its seed.
     opening_moves = 0
-
-    def __init__(self, num_fighters: int, num_seats: int, seed: int):
-        self.num_fighters = num_fighters
-        self.num_seats = num_seats
-        self.seed = seed
 
     @abc.abstractmethod
     def _tables(self, games: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -68,48 +69,43 @@ class Rotation(Schedule):
         return np.broadcast_to(table, (len(games), self.num_seats)), games
 
 
+@dataclasses.dataclass(eq=False)
 class RoundRobin(Schedule):
     """A schedule in which every pair of fighters plays `games_a_pair` games.
 
     With more than two seats, tables are chosen so that each pair meets about that often.
     """
 
-    def __init__(
-        self,
-        num_fighters: int,
-        num_seats: int,
-        seed: int,
-        games_a_pair: int,
-        is_sampled: bool = False,
-    ):
+    games_a_pair: int
+    is_sampled: bool = False
+
+    def __post_init__(self) -> None:
         """Plans tables of the fighters who have met least, or random tables if `is_sampled`."""
-        super().__init__(num_fighters, num_seats, seed)
+        count, seats = self.num_fighters, self.num_seats
         # Half of the pairs are swapped, or an odd number of games would favour the lower index.
-        pairs = itertools.combinations(range(num_fighters), 2)
+        pairs = itertools.combinations(range(count), 2)
         self._pairs = np.array([pair if sum(pair) % 2 else pair[::-1] for pair in pairs])
-        self._games_a_pair = games_a_pair
-        self.length = games_a_pair * len(self._pairs)
-        if num_seats > 2:
-            games = self.length / math.comb(min(num_seats, num_fighters), 2)
-            enough = math.ceil(num_fighters / num_seats)  # For everyone to play.
-            self.length = num_seats * max(math.ceil(games / num_seats), enough)
+        self.length = self.games_a_pair * len(self._pairs)
+        if seats > 2:
+            games = self.length / math.comb(min(seats, count), 2)
+            enough = math.ceil(count / seats)  # For everyone to play.
+            self.length = seats * max(math.ceil(games / seats), enough)
         self._covering: np.ndarray | None = None
-        if num_seats > 2 and num_fighters > num_seats and not is_sampled:
-            self._covering, needed = _covering(
-                num_fighters, num_seats, min(self.length, _MAX_TABLES), seed
-            )
+        if seats > 2 and count > seats and not self.is_sampled:
+            num_tables = min(self.length, _MAX_TABLES)
+            self._covering, needed = _covering(count, seats, num_tables, self.seed)
             # With few games, a table that stayed for a whole round would keep pairs from meeting.
-            self._games_per_table = num_seats if needed * num_seats <= self.length else 1
+            self._games_per_table = seats if needed * seats <= self.length else 1
 
     def samples(self, count: int) -> frozenset[int]:
         """Returns up to `count` games: the first game of each table, then the second, and so on."""
-        stride = self._games_a_pair if self.num_seats == 2 else self.num_seats
+        stride = self.games_a_pair if self.num_seats == 2 else self.num_seats
         games = (game for turn in range(stride) for game in range(turn, self.length, stride))
         return frozenset(itertools.islice(games, count))
 
     def _tables(self, games: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if self.num_seats == 2:
-            return self._pairs[games // self._games_a_pair], games % self._games_a_pair
+            return self._pairs[games // self.games_a_pair], games % self.games_a_pair
         if self._covering is not None:
             return self._covering[games // self._games_per_table % len(self._covering)], games
         # Each shuffle of the fighters is split into tables, and the last table wraps around.

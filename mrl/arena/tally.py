@@ -77,15 +77,14 @@ class Results:
 
     def reordered(self, order: Sequence[int]) -> "Results":
         """Returns these results with the fighter of index `order[n]` at index n."""
-        lists = {
+        lists: dict[str, Any] = {
             name: [getattr(self, name)[index] for index in order]
             for name in ("fighters", "ratings", "move_seconds")
         }
         lists["cross_table"] = [[self.cross_table[row][x] for x in order] for row in order]
         for name in "incidents", "worst_losses":
             lists[name] = [x._replace(fighter=order.index(x.fighter)) for x in getattr(self, name)]
-        changes: dict[str, Any] = lists
-        return dataclasses.replace(self, **changes)
+        return dataclasses.replace(self, **lists)
 
 
 def wilson(successes: float, count: float) -> tuple[float, float]:
@@ -121,10 +120,8 @@ class Tally:
 
     def add(self, games: playing.Games) -> None:
         """Adds a batch of games. Batches must come in the order of the games' numbers."""
-        lineups = games.lineups
-        np.add.at(
-            self._outcomes, (lineups, table.outcomes(games.standings) + 1), self._num_seats > 1
-        )
+        lineups, outcomes = games.lineups, table.outcomes(games.standings)
+        np.add.at(self._outcomes, (lineups, outcomes + 1), self._num_seats > 1)
         np.add.at(self._faults, lineups, games.faults)
         for lineup, game in zip(map(tuple, lineups.tolist()), games.hashes.tolist()):
             self._repeats.add(lineup, game)
