@@ -1,5 +1,6 @@
 """The environment in which the caller plays every seat of a game."""
 
+import functools
 from typing import Any
 
 import dm_env
@@ -8,12 +9,13 @@ import tree
 
 from mrl import interfaces
 from mrl.base import seeding
+from mrl.environments import plural
 from mrl.interfaces import bodies
 
 _ONE, _ZERO = np.float32(1), np.float32(0)
 
 
-class AllSeats(dm_env.Environment):
+class AllSeats(plural.SpecEnvironment):
     """An environment whose observations, actions and rewards have the seats on a leading axis.
 
     A seat that is not to act has no legal action, and its entry in the joint action is ignored. An
@@ -59,17 +61,9 @@ class AllSeats(dm_env.Environment):
     def render(self) -> str:
         return self.table.render()
 
-    def observation_spec(self) -> Any:
-        return self._stack_specs(self.table.seating.spec.observations)
-
-    def action_spec(self) -> Any:
-        return self._stack_specs(self.table.seating.spec.actions)
-
-    def reward_spec(self) -> Any:
-        return self._stack_specs(self.table.seating.spec.rewards)
-
-    def discount_spec(self) -> Any:
-        return self.table.seating.spec.discounts
-
-    def _stack_specs(self, nest: Any) -> Any:
-        return tree.map_structure(lambda spec: bodies.stacked(spec, self.num_seats), nest)
+    @functools.cached_property
+    def spec(self) -> Any:
+        """One seat's specs with a leading axis for the seats, except for the shared discount."""
+        one = self.table.seating.spec
+        stacked = tree.map_structure(lambda spec: bodies.stacked(spec, self.num_seats), one)
+        return stacked._replace(discounts=one.discounts)

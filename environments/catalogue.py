@@ -184,11 +184,8 @@ def load(
     elif "/" in name:
         raise errors.UsageError(f"unknown environment {name!r}; did you mean 'bsuite:{name}'?")
     else:
-        names = [
-            *games.GAMES.summaries,
-            *SOLO.summaries,
-            *(f"{prefix}:NAME" for prefix in ADAPTERS.summaries),
-        ]
+        libraries = [f"{prefix}:NAME" for prefix in ADAPTERS.summaries]
+        names = [*games.GAMES.summaries, *SOLO.summaries, *libraries]
         raise errors.unknown("environment", name, names)
 
     if not isinstance(source, interfaces.Table):

@@ -77,23 +77,18 @@ class GameViews(interfaces.Views):
 class RecordedView(GameViews):
     """A view of one native state that keeps Kaggle's original observation and configuration.
 
-    These come from Kaggle's engine or from an episode file, and so include the real remaining time.
+    This pair, `inputs`, comes from Kaggle's engine or from an episode file, and so includes the
+    real remaining time.
     """
 
     def __init__(
-        self,
-        seating: interfaces.Seating,
-        states: np.ndarray,
-        seat: int,
-        seed: int,
-        observation: dict[str, Any],
-        configuration: dict[str, Any],
+        self, seating: interfaces.Seating, states: np.ndarray, seat: int, seed: int, inputs: Any
     ):
         super().__init__(seating, states, np.array([seat]), np.array([seed], np.uint64))
-        self._kaggle = observation, configuration
+        self._inputs = inputs
 
     def kaggle(self, index: int) -> tuple[dict[str, Any], dict[str, Any]]:
-        return self._kaggle
+        return self._inputs
 
 
 class GameTable(interfaces.Table):

@@ -12,6 +12,7 @@ import numpy as np
 
 from mrl import interfaces
 from mrl.base import errors, seeding, settings
+from mrl.environments import plural
 from mrl.fighters import players
 from mrl.interfaces import moves
 from mrl.interfaces import table as table_lib
@@ -53,7 +54,7 @@ class SeatConfig(settings.Settings):
     prefer_losses: bool = False
 
 
-class OneSeat(dm_env.Environment):
+class OneSeat(plural.SpecEnvironment):
     """A single-agent environment made of one seat of a game and a pool of opponents.
 
     One step plays the caller's move, and then the opponents' moves until the caller is to act
@@ -113,6 +114,10 @@ class OneSeat(dm_env.Environment):
         self.outcome: int | None = None
         self.illegal_moves = 0
         self._has_faulty_opponent = False
+
+    @property
+    def spec(self) -> Any:
+        return self.table.seating.spec
 
     @property
     def is_plain(self) -> bool:
@@ -232,18 +237,6 @@ class OneSeat(dm_env.Environment):
 
     def render(self) -> str:
         return self.table.render()
-
-    def observation_spec(self) -> Any:
-        return self.table.seating.spec.observations
-
-    def action_spec(self) -> Any:
-        return self.table.seating.spec.actions
-
-    def reward_spec(self) -> Any:
-        return self.table.seating.spec.rewards
-
-    def discount_spec(self) -> Any:
-        return self.table.seating.spec.discounts
 
     def _next_seed(self) -> int:
         self._rng_state = seeding.derive(self._rng_state, 0)

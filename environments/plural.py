@@ -9,7 +9,7 @@ import dm_env
 class SpecEnvironment(dm_env.Environment):
     """An environment whose four specs are read from its attribute `spec`.
 
-    Most subclasses are a seat with several bodies, and build `spec` with `bodies.spec_of`.
+    A subclass that is a seat with several bodies builds `spec` with `bodies.spec_of`.
     """
 
     spec: acme.specs.EnvironmentSpec

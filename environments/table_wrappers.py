@@ -1,7 +1,8 @@
 """Wrappers that change a table's rewards or record its game."""
 
+import operator
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -16,12 +17,37 @@ from mrl.rules import game as rules_game
 RewardFunction = Callable[[Any, Any, int], float]
 
 
+def _forwarded(name: str) -> Any:
+    """Returns a property that gives the wrapped table's method or attribute of that name."""
+    return property(operator.attrgetter(f"table.{name}"))
+
+
 class TableWrapper(interfaces.Table):
     """Forwards every call to the table that it wraps.
 
     A subclass keeps its state in `wrapper_state`. Snapshots share that value, so a subclass must
     replace it and never mutate it.
     """
+
+    is_cooperative = _forwarded("is_cooperative")
+    states = _forwarded("states")
+    start = _forwarded("start")
+    acting = _forwarded("acting")
+    play = _forwarded("play")
+    observe = _forwarded("observe")
+    look = _forwarded("look")
+    view = _forwarded("view")
+    scores = _forwarded("scores")
+    forfeits = _forwarded("forfeits")
+    standings = _forwarded("standings")
+    has_left = _forwarded("has_left")
+    goals = _forwarded("goals")
+    close = _forwarded("close")
+    was_cut_short = _forwarded("was_cut_short")
+    discounts = _forwarded("discounts")
+    last_mask = _forwarded("last_mask")
+    render = _forwarded("render")
+    episode = _forwarded("episode")
 
     def __init__(self, table: interfaces.Table):
         self.table = table
@@ -30,71 +56,12 @@ class TableWrapper(interfaces.Table):
         self.may_crash = table.may_crash
         self.wrapper_state: Any = None
 
-    @property
-    def is_cooperative(self) -> bool | None:  # type: ignore[override]
-        return self.table.is_cooperative
-
-    @property
-    def states(self) -> np.ndarray:
-        return cast(protocols.HasStates, self.table).states
-
-    def start(self, seed: int) -> None:
-        self.table.start(seed)
-
-    def acting(self) -> list[int]:
-        return self.table.acting()
-
-    def play(self, actions: Any) -> None:
-        self.table.play(actions)
-
-    def observe(self, seat: int) -> interfaces.OLT:
-        return self.table.observe(seat)
-
-    def look(self) -> interfaces.OLT:
-        return self.table.look()
-
-    def view(self, seat: int, seed: int) -> interfaces.Views:
-        return self.table.view(seat, seed)
-
-    def scores(self) -> np.ndarray:
-        return self.table.scores()
-
-    def forfeits(self) -> np.ndarray:
-        return self.table.forfeits()
-
-    def standings(self) -> np.ndarray:
-        return self.table.standings()
-
-    def has_left(self, seat: int) -> bool:
-        return self.table.has_left(seat)
-
-    def goals(self) -> np.ndarray | None:
-        return self.table.goals()
-
-    def close(self) -> None:
-        self.table.close()
-
-    def was_cut_short(self) -> bool:
-        return self.table.was_cut_short()
-
-    def discounts(self) -> np.ndarray:
-        return self.table.discounts()
-
-    def last_mask(self, seat: int) -> np.ndarray | None:
-        return self.table.last_mask(seat)
-
-    def render(self) -> str:
-        return self.table.render()
-
     def snapshot(self) -> Any:
         return self.table.snapshot(), self.wrapper_state
 
     def restore(self, token: Any) -> None:
         self.table.restore(token[0])
         self.wrapper_state = token[1]
-
-    def episode(self) -> Any:
-        return self.table.episode()
 
     def _require_game(self, purpose: str) -> interfaces.Game:
         """Returns the native rules, or raises a `UsageError` saying that `purpose` needs them."""

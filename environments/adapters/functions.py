@@ -94,11 +94,7 @@ def load_object(
         settings.refuse_unknown(name, kwargs, source.Config)
         kind: Any = source
         source, kwargs = kind(kind.Config(**kwargs)), {}
-    if (
-        inspect.isclass(source)
-        or inspect.isroutine(source)
-        or isinstance(source, functools.partial)
-    ):
+    if isinstance(source, type | functools.partial) or inspect.isroutine(source):
         if "seed" in inspect.signature(source).parameters:
             kwargs["seed"] = seeding.derive(seed, first_episode) % 2**31
         make = functools.partial(source, **kwargs)

@@ -29,14 +29,12 @@ _TEXT_FEATURES = 512  # A game without tensors has its text hashed into this man
 def _silence_stderr() -> Iterator[None]:
     """Silences standard error, where OpenSpiel prints each error in addition to raising it."""
     sys.stderr.flush()
-    saved, null = os.dup(2), os.open(os.devnull, os.O_WRONLY)
-    os.dup2(null, 2)
-    try:
-        yield
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)
-        os.close(null)
+    with open(os.dup(2), "wb") as saved, open(os.devnull, "wb") as null:
+        os.dup2(null.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(saved.fileno(), 2)
 
 
 class _OpenSpielRules(rules_lib.BaseRules):

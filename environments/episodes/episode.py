@@ -71,7 +71,7 @@ class Episode(viewer.Viewable):
                     agent["action"] = game.recorded_action(before, seat, joint[seat])
             steps.append(step)
             before = state
-        names = [f"seat {seat}" for seat in range(game.num_seats)]
+        names = viewer.seat_names(game.num_seats)
         return cls(game, game.kaggle_configuration(before), steps, names)
 
     @classmethod
@@ -111,10 +111,8 @@ class Episode(viewer.Viewable):
                 raise errors.UsageError("it has no steps")
             configuration = dict(content.get("configuration") or {})
             game = game_class(game_class.Config.pick({**configuration, "players": len(steps[0])}))
-            names = (content.get("info") or {}).get("TeamNames") or []
-            names = [
-                str(names[n]) if n < len(names) else f"seat {n}" for n in range(game.num_seats)
-            ]
+            teams = (content.get("info") or {}).get("TeamNames") or []
+            names = viewer.seat_names(game.num_seats, teams)
         for number, step in enumerate(steps):
             with _as_usage_error(f"step {number} of {path} is not one of {name}"):
                 game.check_step(step)
@@ -140,14 +138,23 @@ class Episode(viewer.Viewable):
             "schema_version": SCHEMA_VERSION,
             "configuration": self.configuration,
             "info": {"TeamNames": self.names},
-            "rewards": self.rewards,
-            "statuses": [agent["status"] for agent in self.steps[-1]],
+            **viewer.results(self.steps[-1]),
             "steps": self.steps,
         }
         files.write_text(path, json.dumps(content, separators=(",", ":")))
 
     def html(self) -> str:
-        return _page(self)
+        game, frames, acted = self.game, [], [False] * self.game.num_seats
+        for step, (states, _) in zip(self.steps, self.positions()):
+            frame = _rounded(game.to_kaggle(states[0])[0]["observation"])
+            actions = [_action_text(a.get("action")) * moved for a, moved in zip(step, acted)]
+            frames.append(frame | viewer.results(step) | {"actions": actions})
+            acted = [agent["status"] == "ACTIVE" for agent in step]
+        # The script that draws a game is stored beside the game's rules.
+        source = pathlib.Path(inspect.getfile(type(game)))
+        stem = "picture" if source.stem == "__init__" else source.stem
+        script = source.with_name(f"{stem}.js")
+        return viewer.fill(game.title, script, self.names, game.kaggle_configuration(), frames)
 
     def __repr__(self) -> str:
         return f"<Episode of {self.game.name}: {len(self.steps)} steps, rewards {self.rewards}>"
@@ -217,23 +224,3 @@ def _action_text(action: Any) -> str:
     if isinstance(action, dict):
         return f"{len(action)} order{'s' * (len(action) != 1)}"
     return (action if isinstance(action, str) else json.dumps(action))[:20]
-
-
-def _page(episode: Episode) -> str:
-    """Returns the episode's HTML page. The script that draws a game is stored beside its rules."""
-    game, frames, acted = episode.game, [], [False] * episode.game.num_seats
-    for step, (states, _) in zip(episode.steps, episode.positions()):
-        frames.append(
-            {
-                **_rounded(game.to_kaggle(states[0])[0]["observation"]),
-                "rewards": [agent["reward"] for agent in step],
-                "statuses": [agent["status"] for agent in step],
-                "actions": [_action_text(a.get("action")) * moved for a, moved in zip(step, acted)],
-            }
-        )
-        acted = [agent["status"] == "ACTIVE" for agent in step]
-    source = pathlib.Path(inspect.getfile(type(game)))
-    script = (
-        source.with_name("picture.js") if source.stem == "__init__" else source.with_suffix(".js")
-    )
-    return viewer.fill(game.title, script, episode.names, game.kaggle_configuration(), frames)

@@ -55,7 +55,7 @@ class Transcript(viewer.Viewable):
             actions = [joint[seat].tolist() if moved else None for seat, moved in enumerate(acted)]
             steps.append({"actions": actions, **_step_fields(game, game.copy(state))})
             acted = game.acting(game.copy(state))[0].tolist()
-        names = [f"seat {seat}" for seat in range(game.num_seats)]
+        names = viewer.seat_names(game.num_seats)
         return cls(game.name, game.config.plain(), int(seed), steps, names)
 
     @classmethod
@@ -132,13 +132,12 @@ class Transcript(viewer.Viewable):
         """
         game, found = self.rules(), {}
         for number, (step, states) in enumerate(zip(self.steps, self.replay(game))):
-            is_same = {
-                "rewards": np.allclose(step["rewards"], states["scores"][0]),
-                "statuses": [x == "ACTIVE" for x in step["statuses"]]
-                == game.acting(states)[0].tolist(),
-            }
-            found[number] = [name for name, same in is_same.items() if not same]
-        return {number: fields for number, fields in found.items() if fields}
+            acting = game.acting(states)[0].tolist()
+            if not np.allclose(step["rewards"], states["scores"][0]):
+                found[number] = ["rewards"]
+            if [status == "ACTIVE" for status in step["statuses"]] != acting:
+                found.setdefault(number, []).append("statuses")
+        return found
 
     def html(self) -> str:
         frames = [

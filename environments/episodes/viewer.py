@@ -3,6 +3,7 @@
 import abc
 import html
 import pathlib
+from collections.abc import Sequence
 
 
 class Viewable(abc.ABC):
@@ -16,6 +17,16 @@ class Viewable(abc.ABC):
         """Embeds the page from `html` in a Jupyter notebook."""
         frame = 'sandbox="allow-scripts" style="width: 100%; height: 640px; border: 0"'
         return f'<iframe {frame} srcdoc="{html.escape(self.html())}"></iframe>'
+
+
+def seat_names(count: int, teams: Sequence[object] = ()) -> list[str]:
+    """Returns a label for each of `count` seats: its team's name if given, or else `seat N`."""
+    return [str(teams[seat]) if seat < len(teams) else f"seat {seat}" for seat in range(count)]
+
+
+def results(step: list[dict]) -> dict[str, list]:
+    """Returns the `rewards` and the `statuses` of all seats at a Kaggle step."""
+    return {"rewards": [x["reward"] for x in step], "statuses": [x["status"] for x in step]}
 
 
 def fill(

@@ -107,12 +107,13 @@ class KaggleGame(interfaces.Game):
         """Returns the observation fields that all seats share, including the hidden fields."""
 
     @abc.abstractmethod
-    def _private_fields(self, state: np.record, seat: int) -> dict[str, Any]:
-        """Returns the observation fields that are specific to one seat."""
-
-    @abc.abstractmethod
     def _parse_observations(self, observations: Sequence[Any], seed: int) -> np.ndarray:
         """Returns the state, [1], for one agent's full observation or for all those of a step."""
+
+    def _private_fields(self, state: np.record, seat: int) -> dict[str, Any]:
+        """Returns the observation fields that are specific to one seat: by default `seat_field`."""
+        name, first = self.seat_field
+        return {name: first + seat}
 
     def _kaggle_rewards(self, state: np.record) -> list[Any]:
         """Returns each seat's `reward` as a Kaggle step reports it."""
@@ -174,12 +175,8 @@ class KaggleGame(interfaces.Game):
     def kaggle_observation(self, state: np.record, seat: int) -> dict[str, Any]:
         """Returns the observation that Kaggle would pass to a seat's agent in a state."""
         shared = {k: v for k, v in self._shared_fields(state).items() if k not in self.hidden}
-        return {
-            **_FULL_CLOCK,
-            "step": int(state["step"]),
-            **shared,
-            **self._private_fields(state, seat),
-        }
+        own = self._private_fields(state, seat)
+        return {**_FULL_CLOCK, "step": int(state["step"]), **shared, **own}
 
     def to_kaggle(self, state: np.record) -> list[dict[str, Any]]:
         """Returns a state as a Kaggle step, without the actions that led to it."""

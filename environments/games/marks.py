@@ -79,9 +79,6 @@ class MarkGame(kaggle_game.KaggleGame):
     def _shared_fields(self, state: np.record) -> dict[str, Any]:
         return {"board": self.board(state).ravel().tolist()}
 
-    def _private_fields(self, state: np.record, seat: int) -> dict[str, Any]:
-        return {"mark": seat + 1}
-
     def _kaggle_rewards(self, state: np.record) -> list[Any]:
         return [0, 0] if state["forfeits"].any() else super()._kaggle_rewards(state)
 

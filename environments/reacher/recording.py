@@ -44,11 +44,8 @@ class Recording(viewer.Viewable):
         try:
             actions = np.array(content["actions"], np.float32)
             hits = np.array(content["hits"], bool)
-            if (
-                actions.shape != (*hits.shape, 4)
-                or hits.ndim != 2
-                or not np.isfinite(actions).all()
-            ):
+            fits = hits.ndim == 2 and actions.shape == (*hits.shape, 4)
+            if not fits or not np.isfinite(actions).all():
                 raise ValueError("actions must be [steps, arms, 4] numbers, and hits [steps, arms]")
             reacher.ReacherConfig(hits.shape[1], len(hits))  # Checks the bounds of both sizes.
             return cls(settings.checked("seed", content["seed"], int, 0), actions, hits)

@@ -193,5 +193,5 @@ def _replay_turns(
         return
     for (number, after), (states, _) in zip(steps, episode.positions()):
         seen, key = episode.observation(number, seat), seeding.derive(seed, number)
-        views = native.RecordedView(seating, states, seat, key, seen, episode.configuration)
+        views = native.RecordedView(seating, states, seat, key, (seen, episode.configuration))
         yield states, views, after[seat].get("action")

@@ -2,6 +2,7 @@
 
 import dataclasses
 from typing import Any
+from unittest import mock
 
 import bsuite
 import dm_env
@@ -59,12 +60,10 @@ class BsuiteEnvironment(wrappers.Wrapper):
             digits: The MNIST data, which only the mnist experiments need.
         """
         check_id(bsuite_id)
-        experiment, original_loader = experiment_of(bsuite_id), datasets.load_mnist
-        datasets.load_mnist = lambda: (digits, None)  # `bsuite.load` takes no data argument.
-        try:
+        experiment = experiment_of(bsuite_id)
+        # `bsuite.load` takes no data argument.
+        with mock.patch.object(datasets, "load_mnist", lambda: (digits, None)):
             super().__init__(bsuite.load(experiment, sweep.SETTINGS[bsuite_id]))
-        finally:
-            datasets.load_mnist = original_loader
         self.name = f"bsuite:{bsuite_id}"
         self.hides_nothing = experiment in _FULLY_OBSERVED
         self._seed = seed

@@ -28,9 +28,8 @@ def _read_idx(path: pathlib.Path, dimensions: int, dtype: type) -> np.ndarray:
     """Reads an IDX file, gzipped or not, into a read-only array that environment copies share."""
     try:
         with path.open("rb") as file:
-            is_gzipped = file.read(2) == b"\x1f\x8b"
-        with gzip.open(path) if is_gzipped else path.open("rb") as opened:
-            raw = opened.read(_MAX_BYTES)
+            is_gzipped = file.peek(2)[:2] == b"\x1f\x8b"
+            raw = (gzip.GzipFile(fileobj=file) if is_gzipped else file).read(_MAX_BYTES)
         magic, *shape = np.frombuffer(raw, ">u4", 1 + dimensions).tolist()
         if magic != 0x800 + dimensions:
             raise ValueError("it has no IDX header")

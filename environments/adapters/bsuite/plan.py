@@ -32,9 +32,8 @@ def typical_steps(bsuite_id: str) -> int:
         return setting.get("memory_length", 2) + 1
     if "chain_length" in setting or "n_distractor" in setting:
         return setting.get("chain_length", 20)
-    return setting.get("size") or _TYPICAL_STEPS.get(
-        bsuite_id.partition("/")[0].partition("_")[0], 1
-    )
+    family = environment.experiment_of(bsuite_id).partition("_")[0]
+    return setting.get("size") or _TYPICAL_STEPS.get(family, 1)
 
 
 def cost(bsuite_id: str, episodes: int) -> float:
@@ -59,8 +58,6 @@ def is_solved(bsuite_id: str, row: Mapping[str, Any]) -> bool:
     experiment, episodes = environment.experiment_of(bsuite_id), row["episode"]
     if experiment == "deep_sea":
         return row["total_bad_episodes"] / episodes < 0.9
-    return (
-        experiment.startswith("memory")
-        and episodes >= 500
-        and row["total_perfect"] > 0.75 * episodes
-    )
+    if experiment.startswith("memory"):
+        return episodes >= 500 and row["total_perfect"] > 0.75 * episodes
+    return False

@@ -52,14 +52,8 @@ def install() -> str:
     _pip("install", "--quiet", *_REQUIREMENTS)
     if not has_wheel:
         print("Building the engine, which takes about ten minutes.", file=sys.stderr)
-        _pip(
-            "wheel",
-            "--no-build-isolation",
-            "--no-deps",
-            f"--wheel-dir={_wheel_dir()}",
-            RELEASE,
-            hint=hint,
-        )
+        options = "--no-build-isolation", "--no-deps", f"--wheel-dir={_wheel_dir()}"
+        _pip("wheel", *options, RELEASE, hint=hint)
     wheel = max(_wheel_dir().glob(pattern))
     _pip("install", "--quiet", "--no-deps", os.fspath(wheel))
     return f"The football engine is installed. Its wheel is kept as {wheel}."

@@ -107,11 +107,8 @@ def masks(sticky: npt.ArrayLike) -> np.ndarray:
 def text(field: Mapping[str, Any]) -> str:
     """Draws the pitch as text: x for the left team, o for the right, and * for the ball."""
     rows = [["."] * 61 for _ in range(15)]
-    for mark, points in (
-        ("x", field["left_team"]),
-        ("o", field["right_team"]),
-        ("*", [field["ball"]]),
-    ):
+    marks = {"x": field["left_team"], "o": field["right_team"], "*": [field["ball"]]}
+    for mark, points in marks.items():
         for x, y, *_ in points:
             row, column = np.clip(round(7 + y * 16), 0, 14), np.clip(round(30 + x * 30), 0, 60)
             rows[row][column] = mark

@@ -57,13 +57,11 @@ class Football(plural.SpecEnvironment):
         self._match = engine.Match(scenario, config.players, 0, config)
         size = (observations.vector_size(self._match.team_sizes),)
         shape = observations.MINIMAP if config.observation == "minimap" else size
-        player_specs = (
-            specs.Array(shape, np.float32, "observation"),
-            specs.DiscreteArray(engine.ACTIONS, name="action"),
-        )
-        self.spec = bodies.spec_of(config.players, *player_specs)
+        seen = specs.Array(shape, np.float32, "observation")
+        action = specs.DiscreteArray(engine.ACTIONS, name="action")
+        self.spec = bodies.spec_of(config.players, seen, action)
         if config.players == 1:
-            self.spec = observation_lib.seat_spec(*player_specs, (engine.ACTIONS,))
+            self.spec = observation_lib.seat_spec(seen, action, (engine.ACTIONS,))
         self._moves = moves.Moves(self.spec.actions)
         self._seed, self._episode = seed, first_episode
         self._bonus_given = np.zeros(config.players if config.rewards == "checkpoints" else 2)

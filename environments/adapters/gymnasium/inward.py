@@ -176,10 +176,8 @@ class GymnasiumEnvironment(rewinding.KeepsHistory, dm_env.Environment):
 
     def _mask_method(self) -> Any:
         """Returns the outermost `action_masks` method (Stable-Baselines3's convention), if any."""
-        layers = normalising.layers(self._environment)
-        return next(
-            (x.action_masks for x in layers if callable(getattr(x, "action_masks", 0))), None
-        )
+        methods = (getattr(x, "action_masks", None) for x in normalising.layers(self._environment))
+        return next(filter(callable, methods), None)
 
     def _read_observation(self, observation: Any, info: Any) -> Any:
         """Stores a step's action mask, and returns its observation converted to the spec."""

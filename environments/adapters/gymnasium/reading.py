@@ -52,10 +52,8 @@ class Reader(copying.Shared):
 
     def action(self, value: Any) -> Any:
         """Returns a copy of an action in its space's types. Real values may exceed the bounds."""
-        if (
-            isinstance(value, int | np.integer)
-            and self._discrete_range.start <= value < self._discrete_range.stop
-        ):
+        valid = self._discrete_range
+        if isinstance(value, int | np.integer) and valid.start <= value < valid.stop:
             return int(value)
         try:
             action = self._convert(value, self.action_spec, "action", is_action=True)

@@ -10,6 +10,7 @@ import sys
 import types
 from collections.abc import Iterator, Mapping
 from typing import Any
+from unittest import mock
 
 from mrl.base import errors, lazy, seeding
 
@@ -48,15 +49,10 @@ def _validator(schema: str) -> Any:
     return jsonschema.validators.validator_for(loaded := json.loads(schema))(loaded)
 
 
-@contextlib.contextmanager
-def cached_schemas() -> Iterator[None]:
-    """Makes Kaggle's code reuse one validator for each schema, within the block."""
-    utils = library().utils
-    original, utils.jsonschema = utils.jsonschema, types.SimpleNamespace(validate=_validate)
-    try:
-        yield
-    finally:
-        utils.jsonschema = original
+def cached_schemas() -> contextlib.AbstractContextManager[Any]:
+    """Returns a context in which Kaggle's code reuses one validator for each schema."""
+    stand_in = types.SimpleNamespace(validate=_validate)
+    return mock.patch.object(library().utils, "jsonschema", stand_in)
 
 
 @contextlib.contextmanager
@@ -66,15 +62,11 @@ def seeded(seed: int) -> Iterator[None]:
     The bandit game uses `SystemRandom`, which cannot be seeded, so it gets the `random` module.
     """
     library()
-    bandits: Any = sys.modules.get(
-        "kaggle_environments.envs.mab.mab", types.SimpleNamespace(random=None)
-    )
-    system_random, bandits.random = bandits.random, random
-    try:
-        with cached_schemas(), seeding.global_generators(seed):
-            yield
-    finally:
-        bandits.random = system_random
+    not_loaded = types.SimpleNamespace(random=None)
+    bandits = sys.modules.get("kaggle_environments.envs.mab.mab", not_loaded)
+    seeded_bandits = mock.patch.object(bandits, "random", random)
+    with seeded_bandits, cached_schemas(), seeding.global_generators(seed):
+        yield
 
 
 def make(name: str, configuration: dict[str, Any], seed: int = 0) -> Any:

@@ -60,10 +60,8 @@ class KaggleTable(native.GameTable):
     play_and_look = interfaces.Table.play_and_look
 
     def view(self, seat: int, seed: int) -> native.GameViews:
-        observation = self._rules.seen_in(self.engine.state, seat)
-        return native.RecordedView(
-            self.seating, self.states, seat, seed, observation, self.engine.configuration
-        )
+        inputs = self._rules.seen_in(self.engine.state, seat), self.engine.configuration
+        return native.RecordedView(self.seating, self.states, seat, seed, inputs)
 
     def snapshot(self) -> Any:
         return super().snapshot(), tuple(self.engine.steps), self._seed  # Past steps never change.

@@ -31,12 +31,9 @@ def in_statuses(engine: Any, acting: Sequence[int], offenders: Sequence[int]) ->
             seat, the statuses identify nobody, and the result is empty.
     """
     statuses = [agent.status for agent in engine.state]
-    all_marked = bool(offenders) and set(statuses) <= {"ERROR", "TIMEOUT"}
-    return (
-        []
-        if all_marked
-        else [seat for seat in acting if statuses[seat] in kaggle_game.FORFEIT_STATUSES]
-    )
+    if offenders and set(statuses) <= {"ERROR", "TIMEOUT"}:
+        return []
+    return [seat for seat in acting if statuses[seat] in kaggle_game.FORFEIT_STATUSES]
 
 
 def _is_fault(engine: Any, seat: int, action: Any) -> bool:

@@ -90,9 +90,8 @@ class Match:
         cls, game: KaggleGame, seat: int, opponent: str | None = None, seed: int = 0
     ) -> "Match":
         """Returns a match against copies of one agent. The arguments are as for `rehearse`."""
-        lineup: list[str | None] = [opponent or next(iter(engines.sample(game.name).agents))]
-        lineup *= game.num_seats
-        lineup[seat % game.num_seats] = None
+        opponent = opponent or next(iter(engines.sample(game.name).agents))
+        lineup = [None if n == seat % game.num_seats else opponent for n in range(game.num_seats)]
         return cls(game.name, game.kaggle_configuration(), lineup, seed)
 
 

@@ -81,7 +81,7 @@ class Replay(viewer.Viewable):
     def of(cls, engine: Any) -> "Replay":
         """Returns the episode that an engine has played so far."""
         content = json.loads(_to_json(engine.toJSON() | {"id": ""}))
-        return cls(content, [f"seat {seat}" for seat in range(len(engine.state))])
+        return cls(content, viewer.seat_names(len(engine.state)))
 
     @classmethod
     def read(cls, path: files.PathLike, content: dict[str, Any]) -> "Replay":
@@ -96,12 +96,12 @@ class Replay(viewer.Viewable):
                     for x in step
                 ):
                     raise ValueError("a step does not have every seat's state")
-            teams = [*map(str, (content.get("info") or {}).get("TeamNames") or [])][:seats]
+            teams = list((content.get("info") or {}).get("TeamNames") or [])
             content["configuration"] = dict(content.get("configuration") or {})
         except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
             cause = errors.summary(error)
             raise errors.UsageError(f"{path} is not a Kaggle episode ({cause})") from None
-        return cls(content, teams + [f"seat {seat}" for seat in range(len(teams), seats)])
+        return cls(content, viewer.seat_names(seats, teams))
 
     @property
     def name(self) -> str:
@@ -154,15 +154,10 @@ class Replay(viewer.Viewable):
         return page.replace(json.dumps(_PLACEHOLDER)[1:-1], r"\u003c")
 
     def _text_viewer(self) -> str:
-        frames = [
-            {
-                "rewards": [agent["reward"] for agent in step],
-                "statuses": [agent["status"] for agent in step],
-                "actions": [""] * len(step),
-                "text": "\n".join(_to_json(agent.get("action"))[:500] for agent in step),
-            }
-            for step in self.steps
-        ]
+        frames = []
+        for step in self.steps:
+            text = "\n".join(_to_json(agent.get("action"))[:500] for agent in step)
+            frames.append(viewer.results(step) | {"actions": [""] * len(step), "text": text})
         script = pathlib.Path(viewer.__file__).with_name("transcript.js")
         return viewer.fill(self.name, script, self.names, {}, frames)
 

@@ -7,6 +7,7 @@ from dm_env import specs
 
 from mrl import interfaces
 from mrl.base import errors, seeding, settings
+from mrl.environments import encodings
 from mrl.environments.adapters.kaggle import engines, offences, replays
 from mrl.environments.games import kaggle_game
 from mrl.interfaces import moves
@@ -20,21 +21,11 @@ def seating_of(name: str) -> interfaces.Seating:
     return interfaces.Seating(f"kaggle:{name}", spec, kaggle=True)
 
 
-class JsonView(interfaces.Views):
+class JsonView(encodings.EncodedView):
     """One seat's view of a JSON game: Kaggle's observation and configuration, and no arrays."""
-
-    def __init__(self, seating: interfaces.Seating, seat: int, seed: int, inputs: tuple[Any, Any]):
-        super().__init__(seating, np.array([seat]), np.array([seed], np.uint64))
-        self._inputs = inputs
 
     def observation(self, index: int) -> observation_lib.OLT:
         raise errors.UsageError(f"{self.seating.name} has only Kaggle's form, and no arrays")
-
-    def kaggle(self, index: int) -> tuple[dict[str, Any], dict[str, Any]]:
-        return self._inputs
-
-    def from_kaggle(self, index: int, action: Any) -> moves.EngineAction:
-        return moves.EngineAction(action)
 
 
 class JsonTable(interfaces.Table):
@@ -68,9 +59,8 @@ class JsonTable(interfaces.Table):
             self._config["seed"] = self._config.pop("randomSeed")
         for key in sorted(self._config.keys() - keys.keys()):
             raise errors.unknown(f"{name} setting", key, [*keys, "players"])
-        self._seed_keys = [
-            key for key in engines.SEED_KEYS if key in keys and key not in self._config
-        ]
+        unset = keys.keys() - self._config.keys()
+        self._seed_keys = [key for key in engines.SEED_KEYS if key in unset]
         self.seating = seating_of(name)
         self._seed = -1
         self.engine: Any = None

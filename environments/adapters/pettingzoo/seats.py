@@ -105,9 +105,8 @@ class Actions(copying.Shared):
         self._layouts = layouts = list(map(actions.Layout, own))
         if not (all(x.is_whole for x in layouts) or all(x.is_real for x in layouts)):
             raise errors.UsageError(f"{name} mixes discrete and continuous actions")
-        if len({getattr(spec, "shape", None) for spec in own} - {None}) != 1 or not all(
-            isinstance(spec, specs.Array) for spec in own
-        ):
+        are_arrays = all(isinstance(spec, specs.Array) for spec in own)
+        if not are_arrays or len({spec.shape for spec in own}) != 1:
             own = list(map(_as_vector, layouts))
         self._specs_differ = not _are_equal(own)
         self.spec = _union(*own) if self._specs_differ else own[0]

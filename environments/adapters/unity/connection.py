@@ -10,7 +10,6 @@ import subprocess
 import tempfile
 import time
 import weakref
-from collections.abc import Callable
 from typing import IO, Any
 
 from mrl.base import errors
@@ -54,6 +53,7 @@ class Connection:
 
     Attributes:
         port: The port on 127.0.0.1 at which the worker listens for the player.
+        close: A finalizer that ends the worker and the player. Only its first call has an effect.
     """
 
     def __init__(self, build: pathlib.Path, port: int | None, timeout: float):
@@ -75,12 +75,11 @@ class Connection:
             start_new_session=True,
         )
         _ports.add(self.port)
-        self._finalizer = weakref.finalize(self, _shut_down, self._process, self.port, self._log)
-        self.close: Callable[[], Any] = self._finalizer
+        self.close = weakref.finalize(self, _shut_down, self._process, self.port, self._log)
 
     def request(self, message: Any, hint: str = "") -> dict[str, Any]:
         """Sends a request and returns the worker's reply. `hint` ends any error message."""
-        if not self._finalizer.alive:
+        if not self.close.alive:
             raise errors.Error(f"{self._build} is closed")
         try:
             with contextlib.suppress(BrokenPipeError):  # A dead worker may have left a reply.

@@ -1,7 +1,6 @@
 """Adapts a Unity build to `dm_env`."""
 
 import dataclasses
-import functools
 import math
 import os
 import pathlib
@@ -57,9 +56,8 @@ def _find_executable(path: str) -> pathlib.Path:
     """Finds a build's executable, given the file (suffix optional), its folder or macOS bundle."""
     given = pathlib.Path(path).expanduser()
     inside = [*sorted(given.glob("*.x86_64")), *sorted(given.glob("Contents/MacOS/*"))]
-    found = next(
-        (p for p in (given, pathlib.Path(f"{given}.x86_64"), *inside) if p.is_file()), None
-    )
+    candidates = given, pathlib.Path(f"{given}.x86_64"), *inside
+    found = next(filter(pathlib.Path.is_file, candidates), None)
     if found is None or not path:
         raise errors.UsageError(f"there is no Unity build at {path!r}")
     if not os.access(found, os.X_OK):
@@ -158,12 +156,9 @@ class Unity(plural.SpecEnvironment):
     def _observation(self, reply: dict[str, Any]) -> Any:
         """Builds the observation from a reply, with the branches' masks combined into one mask."""
         alive = np.array([end is None for end in reply["ends"]])
-        start = np.ones((self._num_agents, 1 if self._branches else 0), np.float32)
-        masks = functools.reduce(
-            lambda joint, branch: (joint[:, :, None] * branch[:, None]).reshape(len(start), -1),
-            reply["masks"],
-            start,
-        )
+        masks = np.ones((self._num_agents, 1 if self._branches else 0), np.float32)
+        for branch in reply["masks"]:
+            masks = (masks[:, :, None] * branch[:, None]).reshape(self._num_agents, -1)
         if self._num_agents > 1:
             return bodies.Bodies(_sensor_arrays(reply), masks, alive)
         obs = tree.map_structure(lambda x: x[0], _sensor_arrays(reply))

@@ -117,6 +117,7 @@ class MLAgentsClient:
     action branch that is true where the action is legal, or is `None`.
 
     Attributes:
+        unity: The library's `UnityEnvironment`.
         name: The name of the controlled behavior.
         continuous: The number of continuous actions.
         branches: The size of each discrete action branch.
@@ -128,56 +129,48 @@ class MLAgentsClient:
 
         channel = engine.EngineConfigurationChannel()
         channel.set_configuration_parameters(time_scale=options["time_scale"])
-        self._unity = client_for_any_build()(
+        self.unity = client_for_any_build()(
             base_port=options["port"],
             seed=options["seed"],
             timeout_wait=10**6,  # The parent process enforces the timeout.
             side_channels=[channel],
         )
-        self._channels_last = self._unity.is_old or options["channels"] == "last"
-        self._unity.reset()
-        while not self._unity.behavior_specs:
-            self._unity.step()
-        self.name = choose_behavior(sorted(self._unity.behavior_specs), options["behavior"])
-        self._actions = self._unity.behavior_specs[self.name].action_spec
+        self._channels_last = self.unity.is_old or options["channels"] == "last"
+        self.unity.reset()
+        while not self.unity.behavior_specs:
+            self.unity.step()
+        self.name = choose_behavior(sorted(self.unity.behavior_specs), options["behavior"])
+        self._actions = self.unity.behavior_specs[self.name].action_spec
         self.continuous = self._actions.continuous_size
         self.branches = [int(size) for size in self._actions.discrete_branches]
 
     def reset(self) -> list[Any]:
-        self._unity.reset()
+        self.unity.reset()
         return self._report()
 
     def step(self, actions: np.ndarray) -> list[Any]:
         from mlagents_envs import base_env
 
         kind = "continuous" if self.continuous else "discrete"
-        self._unity.set_actions(self.name, base_env.ActionTuple(**{kind: actions}))
-        self._unity.step()
+        self.unity.set_actions(self.name, base_env.ActionTuple(**{kind: actions}))
+        self.unity.step()
         return self._report()
 
     def _report(self) -> list[Any]:
-        deciding, ending = self._unity.get_steps(self.name)
+        deciding, ending = self.unity.get_steps(self.name)
         self.waiting = deciding.agent_id.tolist()
         ends = [
             (ending[n], None, "cut short" if ending[n].interrupted else "ended") for n in ending
         ]
         decisions = [(deciding[n], deciding[n].action_mask, None) for n in deciding]
-        return [
-            (
-                int(step.agent_id),
-                [
-                    np.moveaxis(x, 0, -1) if x.ndim == 3 and self._channels_last else x
-                    for x in step.obs
-                ],
-                mask and [~m for m in mask],
-                step.reward + step.group_reward,
-                end,
-            )
-            for step, mask, end in ends + decisions
-        ]
-
-    def close(self) -> None:
-        self._unity.close()
+        agents = []
+        for step, mask, end in ends + decisions:
+            obs = step.obs
+            if self._channels_last:
+                obs = [np.moveaxis(x, 0, -1) if x.ndim == 3 else x for x in obs]
+            legal, reward = mask and [~m for m in mask], step.reward + step.group_reward
+            agents.append((int(step.agent_id), obs, legal, reward, end))
+        return agents
 
 
 class UnityAgentsClient:
@@ -187,10 +180,10 @@ class UnityAgentsClient:
         setattr(np, "float_", np.float64)  # noqa: B010  (NumPy 2 dropped it)
         import unityagents
 
-        self._unity = unityagents.UnityEnvironment(base_port=options["port"], seed=options["seed"])
+        self.unity = unityagents.UnityEnvironment(base_port=options["port"], seed=options["seed"])
         self._train_mode = not options["watch"]
-        self.name = choose_behavior(self._unity.external_brain_names, options["behavior"])
-        brain = self._unity.brains[self.name]
+        self.name = choose_behavior(self.unity.external_brain_names, options["behavior"])
+        brain = self.unity.brains[self.name]
         size = brain.vector_action_space_size
         is_real = brain.vector_action_space_type == "continuous"
         self.continuous: int = size if is_real else 0
@@ -198,17 +191,17 @@ class UnityAgentsClient:
         self._latest: dict[int, list[np.ndarray]] = {}
 
     def reset(self) -> list[Any]:
-        return self._report(self._unity.reset(train_mode=self._train_mode), is_first=True)
+        return self._report(self.unity.reset(train_mode=self._train_mode), is_first=True)
 
     def step(self, actions: np.ndarray) -> list[Any]:
-        return self._report(self._unity.step({self.name: actions.ravel()}), is_first=False)
+        return self._report(self.unity.step({self.name: actions.ravel()}), is_first=False)
 
     def _report(self, brains: dict[str, Any], is_first: bool) -> list[Any]:
         self.waiting = brains[self.name].agents if self.name in brains else []
         agents = []
         for i, agent in enumerate(self.waiting):
             info, end = brains[self.name], None
-            if not is_first and (info.local_done[i] or self._unity.global_done):
+            if not is_first and (info.local_done[i] or self.unity.global_done):
                 end = "ended" if info.local_done[i] and not info.max_reached[i] else "cut short"
             obs = [each[i] for each in (info.vector_observations, *info.visual_observations)]
             if end == "cut short":
@@ -218,9 +211,6 @@ class UnityAgentsClient:
             self._latest[agent] = obs
             agents.append((agent, [each for each in obs if each.size], None, info.rewards[i], end))
         return agents
-
-    def close(self) -> None:
-        self._unity.close()
 
 
 class SynchronousEpisodes:
@@ -322,7 +312,7 @@ class Worker:
         for request in map(decode, sys.stdin.buffer):
             self.reply(episodes.reset() if request is None else episodes.step(request))
         self._is_closing = True
-        client.close()
+        client.unity.close()
         self._player.wait()
 
 

@@ -137,9 +137,8 @@ class Halite(kaggle_game.KaggleGame):
         for state in states:
             drawn = int(state["rng"]) % (2**31 - 1)
             state["map_seed"] = seed = drawn if config.randomSeed is None else config.randomSeed
-            state["halite"][: self._cells] = maps.halite(
-                seed, config.size, config.startingHalite
-            ).ravel()
+            board = maps.halite(seed, config.size, config.startingHalite)
+            state["halite"][: self._cells] = board.ravel()
         return states
 
     def render(self, state: np.record) -> str:
@@ -166,12 +165,11 @@ class Halite(kaggle_game.KaggleGame):
         grid = np.broadcast_to(action, self.action_shape).reshape(2, -1)
         if grid.min() < 0 or grid.max() >= rules.ORDERS:
             return {"": "INVALID"}
-        orders = (
-            (layer, name, grid[layer, cell]) for layer, name, cell, _ in self._units_of(state, seat)
-        )
-        return {
-            name: str(VERBS[layer][n]) for layer, name, n in orders if 0 < n < len(VERBS[layer])
-        }
+        verbs = {}
+        for layer, name, cell, _ in self._units_of(state, seat):
+            if 0 < (order := grid[layer, cell]) < len(VERBS[layer]):
+                verbs[name] = str(VERBS[layer][order])
+        return verbs
 
     def action_from_kaggle(self, state: np.record, seat: int, action: Any) -> np.ndarray:
         """Returns the grid of orders for a Kaggle action, which maps unit ids to verbs.
@@ -219,9 +217,6 @@ class Halite(kaggle_game.KaggleGame):
                 else:
                     ships[name] = [cell, kaggle_game.plain(cargo[i])]
         return {"halite": state["halite"][: self._cells].tolist(), "players": players}
-
-    def _private_fields(self, state: np.record, seat: int) -> dict[str, Any]:
-        return {"player": seat}
 
     def _kaggle_rewards(self, state: np.record) -> list[Any]:
         return [kaggle_game.plain(x) for x in state["scores" if state["step"] else "banks"]]

@@ -192,11 +192,8 @@ class Fleet:
         bank, _, progress = planes[0, 0, rules.OWN_BANK :]
         distance, left = np.abs(home).sum(1), (1 - progress) * self._max_moves
         scalars = np.empty((len(cargo), _NUM_SCALARS))
-        scalars[:, 0], scalars[:, 1], scalars[:, 2] = (
-            np.minimum(cargo, 4),
-            distance / 10,
-            distance == 0,
-        )
+        scalars[:, 0] = np.minimum(cargo, 4)
+        scalars[:, 1], scalars[:, 2] = distance / 10, distance == 0
         scalars[:, 3:5], scalars[:, 5:7] = home > 0, home < 0
         scalars[:, 7:11] = scalars[:, 3:7] * np.minimum(cargo, 2)[:, None]
         scalars[:, 11] = np.exp(-np.maximum(left - distance, 0) / 8)

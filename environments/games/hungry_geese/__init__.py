@@ -113,9 +113,6 @@ class HungryGeese(kaggle_game.KaggleGame):
         geese = [body[:length].tolist() for body, length in zip(state["bodies"], state["lengths"])]
         return {"geese": geese, "food": state["food"][: state["food_count"]].tolist()}
 
-    def _private_fields(self, state: np.record, seat: int) -> dict[str, Any]:
-        return {"index": seat}
-
     def _parse_observations(self, observations: Sequence[Any], seed: int) -> np.ndarray:
         """Parses a position, which lacks dead geese's scores and one-cell geese's headings."""
         shared, states = observations[0], self.start(seed)
