@@ -1,4 +1,7 @@
-"""Facts about what mrl offers, as sections of named values."""
+"""Describes environments, agents and fighters for `mrl describe`.
+
+A description is a dict of sections by heading. A section is a text or a dict of named values.
+"""
 
 import json
 import textwrap
@@ -22,11 +25,12 @@ from mrl.networks import catalogue as networks
 
 
 def catalogue() -> dict[str, Any]:
+    """Returns a one-line summary of every environment, agent, network and fighter."""
     libraries = {f"{name}:NAME": text for name, text in environments.ADAPTERS.summaries.items()}
-    fighters = {}
-    for name, summary in agents.FIGHTERS.summaries.items():
-        options = ",".join(f"{k}={v}" for k, v in _built_in(name).items())
-        fighters[name] = f"{summary} ({name}:{options})" if options else summary
+    fighters = dict(agents.FIGHTERS.summaries)
+    for name, fighter in _built_in_fighters().items():
+        if options := ",".join(f"{key}={value}" for key, value in vars(fighter).items()):
+            fighters[name] += f" ({name}:{options})"
     return {
         "environments": {**games.GAMES.summaries, **environments.SOLO.summaries, **libraries},
         "agents": agents.AGENTS.summaries,
@@ -41,13 +45,17 @@ def catalogue() -> dict[str, Any]:
     }
 
 
-def _built_in(name: str) -> dict[str, Any]:
-    """Returns a fighter's default options. A user's may have none, and is not made."""
-    kind = agents.FIGHTERS[name]
-    return vars(kind()) if isinstance(kind, type) else {}
+def _built_in_fighters() -> dict[str, interfaces.Fighter]:
+    """Builds each fighter that is registered as a class, with its default options.
+
+    A user's fighter is left out, since it may have no defaults.
+    """
+    kinds = {name: agents.FIGHTERS[name] for name in agents.FIGHTERS.summaries}
+    return {name: kind() for name, kind in kinds.items() if isinstance(kind, type)}
 
 
 def _spec_text(spec: specs.Array) -> str:
+    """Formats an array spec as its dtype, shape and bounds, or as its number of values."""
     if isinstance(spec, specs.DiscreteArray):
         return f"one of {spec.num_values}"
     bounded = isinstance(spec, specs.BoundedArray) and 0 not in spec.shape
@@ -55,8 +63,8 @@ def _spec_text(spec: specs.Array) -> str:
     return f"{spec.dtype} {list(spec.shape)}{bounds}"
 
 
-def _kaggle_game(name: str, config: dict[str, Any], seed: int) -> dict[str, Any]:
-    """Describes one of Kaggle's games that has JSON in place of arrays, from its specification."""
+def _json_game(name: str, config: dict[str, Any], seed: int) -> dict[str, Any]:
+    """Describes a Kaggle game whose observations are JSON, from Kaggle's specification."""
     table: Any = environments.load(name, seed, 0, config)
     table.start(seed)
     engine = engines.sample(name.removeprefix("kaggle:"))
@@ -79,34 +87,38 @@ def _kaggle_game(name: str, config: dict[str, Any], seed: int) -> dict[str, Any]
 
 
 def _schema_text(schema: dict[str, Any]) -> str:
+    """Formats a JSON schema as its type and its description, on one line."""
     kinds = schema.get("type", "any")
     kind = " or ".join(kinds) if isinstance(kinds, list) else kinds
     return ": ".join(filter(None, [kind, " ".join(schema.get("description", "").split())]))
 
 
 def environment(name: str, config: dict[str, Any], seed: int) -> dict[str, Any]:
-    """Returns an environment's seats, specs and first position, and who can play it."""
+    """Describes an environment's seats, specs and first position, and who can play it.
+
+    Args:
+        name: The environment's name.
+        config: The environment's settings.
+        seed: The seed of the first position.
+    """
     library, _, game = name.partition(":")
     if library == "kaggle" and game not in (*kaggle.NAMES, "football"):
-        return _kaggle_game(name, config, seed)
+        return _json_game(name, config, seed)
     factory = seats.SeatFactory(name, config=config)
     seating, team_spec = factory.seating, bodies.MultiAgentSpec(factory.seating.spec)
-    with factory(seed=seed) as made:
-        table, observation = fighter_lib.table_of(made), made.reset().observation
+    with factory(seed=seed) as seat:
+        table, observation = fighter_lib.table_of(seat), seat.reset().observation
     if team_spec.is_plural:
         observation = tree.map_structure(lambda part: part[0], observation.observation)
     with np.printoptions(precision=3, threshold=200, linewidth=90):
-        sample = table.render() if table else str(observation)
-    kinds = {name: agents.FIGHTERS[name] for name in agents.FIGHTERS.summaries}
-    fighters = [
-        n for n, kind in kinds.items() if isinstance(kind, type) and not kind().refusal(seating)
-    ]
+        start = table.render() if table else str(observation)
+    fighters = [key for key, each in _built_in_fighters().items() if not each.refusal(seating)]
     return {
         "environment": {
             "name": name,
             "seats": table.num_seats if table else 1,
             "bodies": team_spec.count,
-            "agents": [each for each in agents.AGENTS.summaries if _fits(each, seating)],
+            "agents": [each for each in agents.AGENTS.summaries if _supports(each, seating)],
             "fighters": fighters,
         },
         "specs of one seat": {
@@ -114,11 +126,12 @@ def environment(name: str, config: dict[str, Any], seed: int) -> dict[str, Any]:
             for path, spec in tree.flatten_with_path(seating.spec)
         },
         **({"configuration": seating.game.config.plain()} if seating.game else {}),
-        "start, as the first body sees it" if team_spec.is_plural else "start": sample,
+        "start, as the first body sees it" if team_spec.is_plural else "start": start,
     }
 
 
-def _fits(agent: str, seating: interfaces.Seating) -> bool:
+def _supports(agent: str, seating: interfaces.Seating) -> bool:
+    """Returns whether an agent can train in a seat without any setting being changed."""
     try:
         agents.AGENTS[agent].tuned(seating, {})
     except errors.UsageError:
@@ -127,13 +140,20 @@ def _fits(agent: str, seating: interfaces.Seating) -> bool:
 
 
 def agent(name: str, env: str | None, env_config: dict[str, Any]) -> dict[str, Any]:
-    """Returns an agent's settings: its defaults, or its preset for an environment."""
+    """Describes an agent's settings: its defaults, or its preset for an environment.
+
+    Args:
+        name: The agent's name.
+        env: The name of the environment whose preset applies, or `None` for the defaults.
+        env_config: The environment's settings.
+    """
     kind = agents.AGENTS[name]
     config = kind.tuned(seats.SeatFactory(env, config=env_config).seating, {}) if env else kind()
     return {name: config.as_dict()}
 
 
 def as_text(facts: dict[str, Any]) -> str:
+    """Formats a description, with each section indented under its heading."""
     sections = []
     for heading, content in facts.items():
         if isinstance(content, dict):

@@ -1,4 +1,4 @@
-"""Training a named agent on a named environment."""
+"""Trains an agent on an environment, both given by name, in a new run or a resumed one."""
 
 import functools
 import os
@@ -9,6 +9,7 @@ import dm_env
 
 from mrl import interfaces, runs
 from mrl.agents import catalogue, starting, trained
+from mrl.agents import config as agent_configs
 from mrl.agents.rollouts import league
 from mrl.base import errors, settings
 from mrl.environments import catalogue as environments
@@ -22,47 +23,64 @@ from mrl.runs import files
 
 _BUDGETS = ("minutes", "num_steps", "num_episodes")
 _DEFAULT_MINUTES = 2
-_TEST_MOVES = 2000  # In a game of unknown speed.
+_TEST_MOVES = 2000  # The moves in one test of a game whose speed is unknown.
+#: Takes a new agent, its settings, its seat's factory and a seed. Returns the agent to run instead.
 Around = Callable[[interfaces.Agent, Any, seats.SeatFactory, int], interfaces.Agent]
 
 
-def _continued(folder: runs.RunFolder, given: dict[str, Any]) -> dict[str, Any]:
-    """Returns the settings of an earlier run, which those now given may only repeat."""
-    earlier = trained.read_config(folder)
-    if "agent" in earlier:
-        trained.require_plugins(earlier, "resuming")
-    if given["agent_config"].get("oracle") and "oracle" in earlier.get("agent_config", ()):
-        earlier["agent_config"]["oracle"] = True  # The run is labelled so from then on.
+def _resumed_settings(folder: runs.RunFolder, given: dict[str, Any]) -> dict[str, Any]:
+    """Returns the stored settings of a run that is to be resumed.
+
+    Raises:
+        UsageError: A `given` setting differs from the stored one, or resuming would run code that
+            only the folder names.
+    """
+    stored = trained.read_config(folder)
+    if "agent" in stored:
+        trained.require_plugins(stored, "resuming")
+    if given["agent_config"].get("oracle") and "oracle" in stored.get("agent_config", ()):
+        stored["agent_config"]["oracle"] = True  # The run counts as an oracle from here on.
     for key, value in files.recordable(given).items():
-        if key not in earlier:
+        if key not in stored:
             raise errors.UsageError(f"{folder.config_path} lacks {key!r}, so it cannot be resumed")
-        old = earlier[key]
+        old = stored[key]
         if isinstance(value, dict):
             old = {name: old.get(name) for name in value}
         if value not in (None, []) and value != old:
             raise errors.UsageError(f"cannot resume {folder.path} with {key} {value}: it has {old}")
     for key in ("opponents", "eval_opponents"):  # A folder from elsewhere must not run code.
-        for name in () if given[key] else filter(catalogue.names_a_file, earlier[key]):
+        for name in () if given[key] else filter(catalogue.names_a_file, stored[key]):
             raise errors.UsageError(f"resuming would run {name}; give the --{key[:-1]} flags again")
-    _require_environment(env := earlier["env"], earlier.get("plugins", ()), given, "resuming")
-    config = {**earlier["env_config"], **given["env_config"]}
-    return {**earlier, "env_config": environments.completed(env, config)}
+    _check_stored_environment(env := stored["env"], stored.get("plugins", ()), given, "resuming")
+    config = {**stored["env_config"], **given["env_config"]}
+    return {**stored, "env_config": environments.completed(env, config)}
 
 
-def _inherited(first: trained.RunFighter, given: dict[str, Any]) -> dict[str, Any]:
-    """Fills in what a new run takes over from the one that it starts from."""
+def _inherited_settings(parent: trained.RunFighter, given: dict[str, Any]) -> dict[str, Any]:
+    """Completes `given` with the environment, agent and settings of the `init_from` run."""
     if not given["env"]:
-        _require_environment(first.env, first.plugins, given, "starting from it")
-        own = {k: v for k, v in first.env_config.items() if k not in seats.OPPONENT_POOL_KEYS}
-        own = environments.completed(str(first.env), own)
-        given = given | {"env": first.env, "env_config": own | given["env_config"]}
-    kind = catalogue.AGENTS[agent := given["agent"] or first.config.name]
-    values = starting.settings(first, kind) | given["agent_config"]
+        _check_stored_environment(parent.env, parent.plugins, given, "starting from it")
+        config = {k: v for k, v in parent.env_config.items() if k not in seats.OPPONENT_POOL_KEYS}
+        config = environments.completed(str(parent.env), config)
+        given = given | {"env": parent.env, "env_config": config | given["env_config"]}
+    kind = catalogue.AGENTS[agent := given["agent"] or parent.config.name]
+    values = starting.settings(parent, kind) | given["agent_config"]
     return given | {"agent": agent, "agent_config": values}
 
 
-def _require_environment(env: Any, plugins: Sequence[str], given: Any, what: str) -> None:
-    """A folder alone never runs code."""
+def _check_stored_environment(
+    env: str | None, plugins: Sequence[str], given: Mapping[str, Any], what: str
+) -> None:
+    """Raises `UsageError` if a stored run's environment needs code that the user did not name.
+
+    A run folder may come from someone else, so its settings alone must never import anything.
+
+    Args:
+        env: The environment's name in the stored run.
+        plugins: The plugins with which the stored run was trained.
+        given: The arguments that the user gave.
+        what: The action, such as "resuming", which starts the error message.
+    """
     if environments.imports_a_module(env := str(env)) and not given["env"]:
         raise errors.UsageError(f"{what} would import a module; give --env={env} again")
     if plugins and ":" not in env and env not in games.GAMES and env not in environments.SOLO:
@@ -70,8 +88,12 @@ def _require_environment(env: Any, plugins: Sequence[str], given: Any, what: str
         raise errors.UsageError(f"{what} needs the game {env}; give {again} again")
 
 
-def _testing(env: str, training: seats.SeatFactory, given: Sequence[str]) -> seats.SeatFactory:
-    """Tests meet fixed fighters: those given, or else those of training, or the game's own."""
+def _test_seat(env: str, training: seats.SeatFactory, given: Sequence[str]) -> seats.SeatFactory:
+    """Returns the factory of the test environment, whose opponents are fixed.
+
+    The opponents are those `given`, or else those of training without `self`, or else the game's
+    reference fighters. The pool never favours the opponents that the agent loses to.
+    """
     if catalogue.SELF in given:
         raise errors.UsageError("a test needs fixed opponents, which self is not")
     if not given and catalogue.SELF not in training.opponents:
@@ -82,8 +104,12 @@ def _testing(env: str, training: seats.SeatFactory, given: Sequence[str]) -> sea
     return training.against(given or fixed or catalogue.yardsticks(training.seating))
 
 
-def _test_length(training: seats.SeatFactory) -> int:
-    """Returns the episodes in a test: many where wins are the measure and games are quick."""
+def _default_eval_episodes(training: seats.SeatFactory) -> int:
+    """Returns the default number of episodes in a test.
+
+    A win rate needs many games, so a quick game gets 200. Slow games get fewer, and so do
+    environments in which one episode yields the returns of many bodies.
+    """
     seating, usual = training.seating, runs.Schedule.eval_episodes
     if "football" in seating.name:
         return 50 if "academy" in seating.name else 2
@@ -95,30 +121,39 @@ def _test_length(training: seats.SeatFactory) -> int:
     return usual if count < 8 else -(-usual // count)
 
 
-def _seat(chosen: Mapping[str, Any]) -> seats.SeatFactory:
+def _training_seat(chosen: Mapping[str, Any]) -> seats.SeatFactory:
+    """Returns the factory of the training environment. The agent decides the default opponent."""
     default = catalogue.SELF if catalogue.AGENTS[chosen["agent"]].plays_itself else "random"
     return seats.SeatFactory(chosen["env"], chosen["opponents"], chosen["env_config"], default)
 
 
-def _versions(
-    chosen: Mapping[str, Any], config: Any, training: seats.SeatFactory, testing: seats.SeatFactory
-) -> dict[str, str]:
+def _resolve(
+    chosen: Mapping[str, Any], training: seats.SeatFactory
+) -> tuple[agent_configs.AgentConfig, seats.SeatFactory, dict[str, str]]:
+    """Returns a run's agent settings, the factory of its test environment and its `depends_on`."""
+    kind = catalogue.AGENTS[chosen["agent"]]
+    config = kind.tuned(training.seating, chosen.get("agent_config", {}))
+    testing = _test_seat(chosen["env"], training, chosen["eval_opponents"])
     fighters = [*training.fighters, *testing.fighters]
-    return (
-        dependencies.of(chosen["env"], chosen["agent"], config.as_dict(), fighters)
-        | training.depends_on
-    )
+    versions = dependencies.of(chosen["env"], chosen["agent"], config.as_dict(), fighters)
+    return config, testing, versions | training.depends_on
 
 
 class Resolved(NamedTuple):
-    """What a run would record, once presets and the environment's own facts are filled in."""
+    """The settings that a new run would record, with all presets and defaults filled in.
+
+    Attributes:
+        agent_config: All of the agent's settings.
+        env_config: The environment's settings.
+        depends_on: The versions of the user's code and fighters that the run uses.
+    """
 
     agent_config: dict[str, Any]
     env_config: dict[str, Any]
     depends_on: dict[str, str]
 
     def difference(self, config: Mapping[str, Any]) -> str | None:
-        """Names a setting in which a stored run with the same arguments is unlike this one."""
+        """Describes the first setting that differs in a stored run's `config`, if any does."""
         used, asked = config["agent_config"], files.recordable(self.agent_config)
         pairs = [(key, used[key], asked[key]) for key in used if key in asked]
         for key in "masks", "team":
@@ -127,16 +162,17 @@ class Resolved(NamedTuple):
 
 
 def check(arguments: Mapping[str, Any]) -> Resolved:
-    """Refuses the arguments of a new run as `train` would, without building its agent."""
+    """Checks the keyword arguments of a new run as `train` would, without building its agent.
+
+    Returns:
+        The settings that the run would record.
+    """
     chosen = {"opponents": [], "eval_opponents": [], "env_config": {}, **arguments}
-    training = _seat(chosen)
-    testing = _testing(chosen["env"], training, chosen["eval_opponents"])
+    training = _training_seat(chosen)
     given = {name: chosen[name] for name in runs.Schedule.names() if name in chosen}
     runs.Schedule(**{"minutes": _DEFAULT_MINUTES, **given})
-    config = catalogue.AGENTS[chosen["agent"]].tuned(
-        training.seating, chosen.get("agent_config", {})
-    )
-    return Resolved(config.as_dict(), training.config, _versions(chosen, config, training, testing))
+    config, _, versions = _resolve(chosen, training)
+    return Resolved(config.as_dict(), training.config, versions)
 
 
 def train(
@@ -161,14 +197,45 @@ def train(
     description: Mapping[str, Any] | None = None,
     **schedule: Any,
 ) -> runs.Summary:
-    """Does what `mrl train` does. `schedule` takes the fields of `runs.Schedule`.
+    """Trains an agent on an environment, with tests, checkpoints and a report: `mrl train`.
 
-    A resumed run needs only its folder. It keeps its settings, and may get a new schedule.
+    A resumed run needs only `run_dir`. It keeps its settings, and may be given a new schedule.
 
-    With `init_from` it starts from that run's weights, and by default in its environment and with
-    its agent. `around` takes the new agent, its settings, its seat and a seed, and returns the
-    agent that is run in its place, as imitation does. `description` has further JSON values for
-    `config.json`.
+    Args:
+        run_dir: The folder for the run's settings, logs, checkpoints and report.
+        env: The environment's name, such as `connectx` or `gymnasium:CartPole-v1`.
+        agent: The agent's name, such as `dqn`.
+        opponents: The names of the fighters for the other seats of a game. Several form a pool,
+            and `self` stands for the agent's past versions. Defaults to `random`, or to `self` for
+            an agent that learns by self-play.
+        eval_opponents: The names of the opponents in tests. Defaults to the `opponents` other than
+            `self`, or else to the game's reference fighters.
+        env_config: The environment's settings.
+        agent_config: Overrides of the agent's settings.
+        seed: The seed of the environment, the agent and the opponents. Defaults to 0.
+        jobs: The most processes that collect experience, for an agent that can use several.
+            Defaults to one per core.
+        ray_address: The address of a Ray cluster on which such an agent collects experience.
+        tensorboard: Whether to also write TensorBoard logs to the run's `tensorboard/`.
+        resume: Whether to continue the run in `run_dir` from its latest checkpoint.
+        overwrite: Whether to replace the run that `run_dir` holds.
+        show_progress: Whether to draw a progress bar.
+        after_test: Called with the number and the scores of each test. The run ends if it returns
+            `True`.
+        init_from: The folder of a run whose weights the agent starts from. `env` and `agent` then
+            default to those of that run.
+        around: Called with the new agent, its settings, the factory of its environment and a seed.
+            The agent that it returns is run instead. `imitate` uses this to wrap the learner.
+        description: Further JSON values to store in the run's `config.json`.
+        **schedule: The fields of `runs.Schedule`: the budget (`minutes`, `num_steps`,
+            `num_episodes`), the goal (`goal_score`, `goal_win_rate`) and the tests (`eval_every`,
+            `eval_episodes`). The budget defaults to 2 minutes.
+
+    Returns:
+        The run's totals, and the scores of its last training episodes, last test and best test.
+
+    Raises:
+        UsageError: A name or a setting is invalid, or differs from that of the run to resume.
     """
     folder = runs.RunFolder(run_dir)
     settings.refuse_unknown("schedule", schedule, runs.Schedule)
@@ -184,16 +251,16 @@ def train(
     }
     origin = os.fspath(init_from) if init_from else None
     if resume:
-        chosen = _continued(folder, chosen)
+        chosen = _resumed_settings(folder, chosen)
         if origin not in (None, chosen.get("init_from")):
             raise errors.UsageError(
                 f"cannot resume {folder.path} from {origin}: it began otherwise"
             )
         origin = chosen.get("init_from")
     is_new = not (resume and folder.checkpoint_path("latest").exists())
-    first = starting.source(origin) if origin and is_new else None
-    if first and not resume:
-        chosen = _inherited(first, chosen)
+    parent = starting.source(origin) if origin and is_new else None
+    if parent and not resume:
+        chosen = _inherited_settings(parent, chosen)
     if resume:
         new_budget = dict.fromkeys(_BUDGETS) if schedule.keys() & set(_BUDGETS) else {}
         schedule = {**chosen.get("schedule", {}), **new_budget, **schedule}
@@ -206,16 +273,14 @@ def train(
         if not schedule.keys() & set(_BUDGETS):
             schedule["minutes"] = _DEFAULT_MINUTES
 
-    kind, training = catalogue.AGENTS[chosen["agent"]], _seat(chosen)
+    training = _training_seat(chosen)
     if reason := trained.mismatch(chosen.get("trained_on", {}), training.seating):
         raise errors.UsageError(f"cannot resume {folder.path} in {chosen['env']}: {reason}")
-    config = kind.tuned(training.seating, chosen["agent_config"])
+    config, testing, versions = _resolve(chosen, training)
     if "eval_episodes" not in schedule:
-        schedule["eval_episodes"] = _test_length(training)
+        schedule["eval_episodes"] = _default_eval_episodes(training)
     pool = league.pool_in(training.fighters)
-    testing = _testing(chosen["env"], training, chosen["eval_opponents"])
-    versions = _versions(chosen, config, training, testing)
-    versions |= {"run that it starts from": first.version} if first else {}
+    versions |= {"run that it starts from": parent.version} if parent else {}
     if what := recorded.changed(chosen.get("depends_on", {}), versions):
         raise errors.UsageError(
             f"cannot resume {folder.path}: it was trained with {what}; a new run can start from "
@@ -225,10 +290,10 @@ def train(
     def make_agent(environment: dm_env.Environment, seed: int) -> interfaces.Agent:
         if pool:
             league.check_unstacked(environment, "the opponent self")
-        build = functools.partial(starting.agent, first, config) if first else config.build
-        made = build(training.seating, environment, seed)
-        made = around(made, config, training, seed) if around else made
-        return league.SelfPlaying(made, pool) if pool and not made.keeps_league else made
+        build = functools.partial(starting.agent, parent, config) if parent else config.build
+        learner = build(training.seating, environment, seed)
+        learner = around(learner, config, training, seed) if around else learner
+        return league.SelfPlaying(learner, pool) if pool and not learner.keeps_league else learner
 
     return runs.train(
         run_dir,
@@ -257,5 +322,5 @@ def train(
         overwrite=overwrite,
         show_progress=show_progress,
         after_test=after_test,
-        start=first.seen_as if first else None,
+        start=parent.seen_as if parent else None,
     )
