@@ -1,4 +1,4 @@
-"""Options and text output shared by the commands that play, rate and score fighters."""
+"""Options and text output shared by the commands that play, score and compare."""
 
 import json
 import os
@@ -64,13 +64,12 @@ class Commentator:
 def options() -> dict[str, Any]:
     """Returns the keyword arguments that all arena commands take from their flags."""
     is_watched = FLAGS.render or FLAGS.verbose
-    passed = "jobs", "ray_address", "force", "replays", "overwrite"
     return {
         "env_config": flags.env_config(),
         "seed": flags.one("seed", 0),
         "watch": Commentator(FLAGS.render, FLAGS.verbose) if is_watched else None,
         "show_progress": not is_watched and not any(map(is_human, FLAGS.fighter)),
-        **{name: FLAGS[name].value for name in passed},
+        **flags.values("num_steps jobs ray_address force out_dir replays resume overwrite"),
     }
 
 
@@ -79,6 +78,22 @@ def columns(rows: Sequence[Sequence[str]]) -> list[str]:
     cells = [[command.printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def _table(rows: Sequence[dict[str, str]]) -> list[str]:
+    """Formats rows of cells by column heading, under a line of those headings."""
+    return columns([list(rows[0]), *(list(row.values()) for row in rows)])
+
+
+def group_lines(entries: Sequence[dict[str, Any]]) -> list[str]:
+    """Formats the `groups` of a sweep or a report as a table, with notes on the areas."""
+    if not entries:
+        return []
+    from mrl.reports import curves, groups
+
+    spans = {name: span for entry in entries for name, span in entry["auc_spans"].items()}
+    notes = [command.printable(curves.area_note(*each)) for each in spans.items()]
+    return _table(groups.overview(entries, is_scaled=len(spans) > 1)) + notes
 
 
 def result(results: arena.Results, out_dir: str | None, *, rated: bool) -> command.Result:
@@ -99,8 +114,7 @@ def result(results: arena.Results, out_dir: str | None, *, rated: bool) -> comma
             {"rating": reports.rating_text(results.ratings[i]), **row}
             for i, row in zip(order, rows)
         ]
-    lines = columns([list(rows[0]), *(list(row.values()) for row in rows)])
-    lines.append(reports.summary(results))
+    lines = [*_table(rows), reports.summary(results)]
     if results.resumed:
         lines.append(f"{results.resumed:,} of the games were already in {out_dir}.")
     if rated:

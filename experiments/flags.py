@@ -15,30 +15,11 @@ from mrl.runs import files, schedule
 _TEXT, _INTEGER, _NUMBER = flags.DEFINE_string, flags.DEFINE_integer, flags.DEFINE_float
 _SWITCH, _REPEATED = flags.DEFINE_boolean, flags.DEFINE_multi_string
 
-
-class _LastWinsFlag(flags.Flag[str]):
-    """A string flag whose last value wins. It also records all values, for `every` to return."""
-
-    def __init__(self, name: str, default: str | None, description: str):
-        self.given: list[str] = []
-        super().__init__(
-            flags.ArgumentParser(), flags.ArgumentSerializer(), name, default, description
-        )
-
-    def parse(self, argument: Any) -> None:
-        super().parse(argument)
-        self.given = [*self.given[: self.present - 1], argument]
-
-
-def _last_wins(name: str, default: str | None, description: str) -> None:
-    flags.DEFINE_flag(_LastWinsFlag(name, default, description))
-
-
 #: For each flag: the function that defines it, its default, and its help text.
 _FLAGS: dict[str, tuple[Callable[..., object], Any, str]] = {
-    "env": (_last_wins, None, "The environment, such as connectx or bsuite:catch/0."),
+    "env": (_REPEATED, [], "The environment, such as connectx or bsuite:catch/0."),
     "env_config": (_REPEATED, [], "Set an environment, seating or wrapper option: key=value."),
-    "agent": (_last_wins, None, "The learning algorithm; `mrl describe` lists them."),
+    "agent": (_REPEATED, [], "The learning algorithm; `mrl describe` lists them."),
     "agent_config": (_REPEATED, [], "Set one of the agent's settings, as key=value."),
     "fighter": (_REPEATED, [], "A player, such as mcts:simulations=200, a run folder or a bot.py."),
     "opponent": (_REPEATED, [], "A fighter to play against, or self. Several form a pool."),
@@ -177,21 +158,22 @@ def usage(name: str) -> str:
 def one(name: str, default: Any = None) -> Any:
     """Returns the single value of a flag, or `default` if the flag is not set.
 
+    If `--env` or `--agent` is repeated, the last value wins, as with an ordinary absl flag.
+
     Raises:
-        UsageError: A repeatable flag was given more than once.
+        UsageError: Any other repeatable flag was given more than once.
     """
     value = FLAGS[name].value
-    if isinstance(value, list) and len(value) > 1:
-        raise errors.UsageError(f"this command takes one --{name}, got {len(value)}")
     if isinstance(value, list):
-        value = value[0] if value else None
+        if len(value) > 1 and name not in ("env", "agent"):
+            raise errors.UsageError(f"this command takes one --{name}, got {len(value)}")
+        value = value[-1] if value else None
     return default if value is None else value
 
 
-def every(name: str) -> list[str]:
-    """Returns every value that was given for `--env` or `--agent`, in order."""
-    flag: Any = FLAGS[name]
-    return list(flag.given)
+def values(names: str) -> dict[str, Any]:
+    """Returns the single value of each flag in the whitespace-separated `names`, by name."""
+    return {name: one(name) for name in names.split()}
 
 
 def key_value_pairs(name: str) -> dict[str, str]:
@@ -219,14 +201,14 @@ def seeds() -> list[int] | None:
 
 def training() -> dict[str, Any]:
     """Returns the keyword arguments that all training commands take from their flags."""
-    passed = *schedule.Schedule.names(), "jobs", "ray_address", "tensorboard", "overwrite"
     return {
         "opponents": FLAGS.opponent,
         "eval_opponents": FLAGS.eval_opponent,
         "env_config": env_config(),
         "agent_config": agent_config(),
         "show_progress": True,
-        **{name: FLAGS[name].value for name in passed},
+        **{name: one(name) for name in schedule.Schedule.names()},
+        **values("jobs ray_address tensorboard overwrite"),
     }
 
 
@@ -250,13 +232,14 @@ def new_folder(stem: str) -> str:
 
 
 @contextlib.contextmanager
-def folder_or_new(given: str | None, stem: Callable[[], str]) -> Iterator[str]:
-    """Yields the folder `given`, or else a new one, which is removed again if it stays empty.
+def folder_or_new(name: str, stem: Callable[[], str]) -> Iterator[str]:
+    """Yields the folder in a flag, or else a new one, which is removed again if it stays empty.
 
     Args:
-        given: The folder that the user chose, if any.
+        name: The flag in which the user may choose the folder. With `--resume` it is required.
         stem: Returns the start of a new folder's name. It is called only if a new one is needed.
     """
+    given = required(name) if FLAGS.resume else one(name)
     path = given or new_folder(stem())
     try:
         yield path
@@ -267,10 +250,9 @@ def folder_or_new(given: str | None, stem: Callable[[], str]) -> Iterator[str]:
 
 
 @contextlib.contextmanager
-def resumable_out_dir(stem: str) -> Iterator[str]:
-    """Yields `--out_dir` or a new folder named after `stem`. On Ctrl-C, says how to resume."""
-    given = required("out_dir") if FLAGS.resume else FLAGS.out_dir
-    with folder_or_new(given, lambda: stem) as out_dir:
+def resumable_out_dir(kind: str) -> Iterator[str]:
+    """Yields `--out_dir`, or a new folder `runs/ENV_KIND_N`. On Ctrl-C, says how to resume."""
+    with folder_or_new("out_dir", lambda: f"{required('env')}_{kind}") as out_dir:
         try:
             yield out_dir
         except KeyboardInterrupt:

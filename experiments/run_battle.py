@@ -11,15 +11,9 @@ def main() -> command.Result:
     Give one --fighter for each seat (player). The fighters rotate through the seats. The battle
     lasts --num_episodes games (default: 100), or --num_steps steps.
     """
-    results = lib.battle(
-        flags.required("env"),
-        FLAGS.fighter,
-        flags.one("num_episodes", 100 if FLAGS.num_steps is None else None),
-        num_steps=FLAGS.num_steps,
-        out_dir=FLAGS.out_dir,
-        resume=FLAGS.resume,
-        **contest_text.options(),
-    )
+    env = flags.required("env")
+    num_episodes = flags.one("num_episodes", 100 if FLAGS.num_steps is None else None)
+    results = lib.battle(env, FLAGS.fighter, num_episodes, **contest_text.options())
     return contest_text.result(results, FLAGS.out_dir, rated=False)
 
 

@@ -15,7 +15,6 @@ def main() -> command.Result:
     """
     agent = flags.required("agent")
     results_dir = flags.one("results_dir", os.path.join("results", agent))
-    passed = "num_episodes stop_when_solved mnist_dir jobs ray_address overwrite"
     result = lib.run_bsuite(
         agent,
         FLAGS.bsuite_id,
@@ -23,7 +22,7 @@ def main() -> command.Result:
         agent_config=flags.agent_config(),
         seed=flags.one("seed", 0),
         show_progress=True,
-        **{name: getattr(FLAGS, name) for name in passed.split()},
+        **flags.values("num_episodes stop_when_solved mnist_dir jobs ray_address overwrite"),
     )
     shown = result["scores"] | (result["capabilities"] if len(result["scores"]) > 1 else {})
     rows = [

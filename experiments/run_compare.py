@@ -23,9 +23,6 @@ def main() -> command.Result:
         margin=FLAGS.margin,
         by=FLAGS.by,
         num_episodes=flags.one("num_episodes", 2000),
-        num_steps=FLAGS.num_steps,
-        out_dir=FLAGS.out_dir,
-        resume=FLAGS.resume,
         **contest_text.options(),
     )
     table = contest_text.result(results, FLAGS.out_dir, rated=False)

@@ -6,7 +6,7 @@ from mrl.experiments.lib import describing
 
 def main() -> command.Result:
     """Describes an --env or an --agent. With neither, lists environments, agents and fighters."""
-    env, agent = flags.FLAGS.env, flags.FLAGS.agent
+    env, agent = flags.one("env"), flags.one("agent")
     if agent:
         facts = describing.agent(agent, env, flags.env_config())
     elif env:

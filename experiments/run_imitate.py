@@ -15,17 +15,10 @@ def main() -> command.Result:
 
     The result is an ordinary run, which `mrl train --init_from` can train further.
     """
-    given = flags.required("run_dir") if FLAGS.resume else flags.one("run_dir")
-    names = "episodes", "winners", "teacher", "dagger", "reuse", "seed", "resume", "init_from"
-    with flags.folder_or_new(given, _folder_stem) as run_dir:
-        stats, summary = lib.imitate(
-            run_dir,
-            FLAGS.env,
-            FLAGS.agent,
-            teams=FLAGS.team,
-            **{name: flags.one(name) for name in names},
-            **flags.training(),
-        )
+    names = "env agent episodes winners teacher dagger reuse seed resume init_from"
+    with flags.folder_or_new("run_dir", _folder_stem) as run_dir:
+        options = flags.values(names) | flags.training()
+        stats, summary = lib.imitate(run_dir, teams=FLAGS.team, **options)
     ending = "Interrupted and saved (--resume goes on)" if summary.interrupted else "Budget spent"
     share = stats["agreement"]
     agreement = "no game was held out" if share is None else f"{share:.1%}"

@@ -82,8 +82,8 @@ def main() -> command.Result:
     """
     episode = replaying.load(flags.required("file"))
     name, teams, count, statuses = _outline(episode)
-    if FLAGS.env not in (None, name, f"kaggle:{name}"):
-        raise errors.UsageError(f"{FLAGS.file} is an episode of {name}, not {FLAGS.env}")
+    if (env := flags.one("env")) not in (None, name, f"kaggle:{name}"):
+        raise errors.UsageError(f"{FLAGS.file} is an episode of {name}, not {env}")
     if (FLAGS.seat is not None or FLAGS.debug) and not FLAGS.fighter:
         flag = "debug" if FLAGS.debug else "seat"
         raise errors.UsageError(f"--{flag} needs a --fighter to take it")

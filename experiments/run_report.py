@@ -1,9 +1,8 @@
-"""`mrl report`."""
+"""`mrl report`: writes an HTML report on runs or on bsuite results."""
 
 import os
 
 from mrl.experiments import command, contest_text, flags, lib
-from mrl.experiments.lib import reporting
 
 FLAGS = flags.FLAGS
 
@@ -18,13 +17,9 @@ def main() -> command.Result:
     groups = lib.write_report(
         out, run_dirs=FLAGS.run_dir, results_dirs=FLAGS.results_dir, baselines=FLAGS.baseline
     )
-    lines = [
-        *reporting.group_lines(groups, contest_text.columns),
-        f"Report: {os.path.abspath(out)}",
-    ]
-    return command.Result(
-        "\n".join(lines), {"report": out} | ({"groups": groups} if groups else {})
-    )
+    lines = [*contest_text.group_lines(groups), f"Report: {os.path.abspath(out)}"]
+    data = {"report": out} | ({"groups": groups} if groups else {})
+    return command.Result("\n".join(lines), data)
 
 
 COMMAND = command.Command("report", main, "run_dir results_dir baseline out")

@@ -1,8 +1,7 @@
-"""`mrl sweep`."""
+"""`mrl sweep`: trains and compares several agents, settings and seeds."""
 
 from mrl.base import settings
 from mrl.experiments import command, contest_text, flags, lib
-from mrl.experiments.lib import reporting
 
 FLAGS = flags.FLAGS
 
@@ -15,23 +14,10 @@ def main() -> command.Result:
     same --out_dir goes on where it was interrupted, and so does --resume with just that folder.
     """
     vary = {key: settings.literals(text) for key, text in flags.key_value_pairs("vary").items()}
-    given = flags.required("out_dir") if FLAGS.resume else FLAGS.out_dir
-    with flags.folder_or_new(given, lambda: f"{flags.required('env')}_sweep") as out_dir:
-        try:
-            result = lib.sweep(
-                out_dir,
-                flags.every("env"),
-                flags.every("agent"),
-                seeds=flags.seeds(),
-                vary=vary,
-                resume=FLAGS.resume,
-                **flags.training(),
-            )
-        except KeyboardInterrupt:
-            raise KeyboardInterrupt(
-                f"interrupted; the same command with --out_dir={out_dir} goes on"
-            ) from None
-    lines = reporting.group_lines(result["groups"], contest_text.columns)
+    with flags.resumable_out_dir("sweep") as out_dir:
+        options = {"seeds": flags.seeds(), "vary": vary, "resume": FLAGS.resume}
+        result = lib.sweep(out_dir, FLAGS.env, FLAGS.agent, **options, **flags.training())
+    lines = contest_text.group_lines(result["groups"])
     lines += [command.printable(f"failed: {name}: {why}") for name, why in result["failed"].items()]
     lines.append(f"Report: {command.printable(result['report'])}")
     return command.Result("\n".join(lines), result, 1 if result["failed"] else 0)

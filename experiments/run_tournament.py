@@ -11,16 +11,10 @@ def main() -> command.Result:
     Each pair of fighters meets --num_episodes times (default: 20). To continue an interrupted
     tournament, run the same command with the same --out_dir.
     """
-    env = flags.required("env")
-    with flags.resumable_out_dir(f"{env}_tournament") as out_dir:
-        results = lib.tournament(
-            env,
-            FLAGS.fighter,
-            flags.one("num_episodes", 20),
-            num_steps=FLAGS.num_steps,
-            out_dir=out_dir,
-            **contest_text.options(),
-        )
+    env, num_episodes = flags.required("env"), flags.one("num_episodes", 20)
+    with flags.resumable_out_dir("tournament") as out_dir:
+        options = contest_text.options() | {"out_dir": out_dir, "resume": True}
+        results = lib.tournament(env, FLAGS.fighter, num_episodes, **options)
     return contest_text.result(results, out_dir, rated=True)
 
 

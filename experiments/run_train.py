@@ -20,21 +20,9 @@ def main() -> command.Result:
     The run's settings, logs, checkpoints and report go to --run_dir (default: a new folder in
     runs/).
     """
-    given = flags.required("run_dir") if FLAGS.resume else flags.one("run_dir")
-    with flags.folder_or_new(given, _folder_stem) as run_dir:
-        return _train(run_dir)
-
-
-def _train(run_dir: str) -> command.Result:
-    summary = lib.train(
-        run_dir,
-        FLAGS.env,
-        FLAGS.agent,
-        seed=FLAGS.seed,
-        resume=FLAGS.resume,
-        init_from=FLAGS.init_from,
-        **flags.training(),
-    )
+    with flags.folder_or_new("run_dir", _folder_stem) as run_dir:
+        options = flags.values("env agent seed resume init_from")
+        summary = lib.train(run_dir, **options, **flags.training())
     if summary.interrupted:
         ending = "Interrupted and saved (--resume goes on)"
     else:

@@ -22,9 +22,8 @@ def _parse_values(key: str, text: str) -> lib.Range | list[Any]:
 
 def _tune_agent(out_dir: str, env: str, space: dict[str, Any]) -> tuple[dict[str, Any], str]:
     options = {"trials": FLAGS.trials, "seed": flags.one("seed", 0), **flags.training()}
-    result = lib.tune(
-        out_dir, env, FLAGS.agent, space, seeds=FLAGS.seeds and flags.seeds(), **options
-    )
+    seeds = FLAGS.seeds and flags.seeds()
+    result = lib.tune(out_dir, env, flags.one("agent"), space, seeds=seeds, **options)
     estimate = result["score"], result["low"], result["high"]
     score = numbers.with_interval(*estimate) if result["confirmed"] else "nothing"
     score += stored.conditions_text(result)
@@ -49,7 +48,7 @@ def _tune_fighter(out_dir: str, env: str, space: dict[str, Any]) -> tuple[dict[s
         env_config=flags.env_config(),
         seed=flags.one("seed", 0),
         show_progress=True,
-        **{name: flags.one(name) for name in ("trials", "jobs", "ray_address", "overwrite")},
+        **flags.values("trials jobs ray_address overwrite"),
     )
     text = "In {games} fresh games it takes {score:.0%} of points ({low:.0%} to {high:.0%})"
     text = text.format(**result) + stored.against(result["opponents"]) + "."
@@ -71,12 +70,12 @@ def main() -> command.Result:
     Each trial then plays --num_episodes games (default: 40) against the --opponent, which defaults
     to the unchanged fighter.
     """
-    env = flags.required("env")
-    if bool(FLAGS.agent) == bool(FLAGS.fighter):
+    env, agent = flags.required("env"), flags.one("agent")
+    if bool(agent) == bool(FLAGS.fighter):
         raise errors.UsageError("tuning needs an --agent or a --fighter, and not both")
     space = {key: _parse_values(key, text) for key, text in flags.key_value_pairs("space").items()}
-    with flags.resumable_out_dir(f"{env}_study") as out_dir:
-        result, summary = (_tune_agent if FLAGS.agent else _tune_fighter)(out_dir, env, space)
+    with flags.resumable_out_dir("study") as out_dir:
+        result, summary = (_tune_agent if agent else _tune_fighter)(out_dir, env, space)
     lines = [
         f"The best of {result['trials']} trials:",
         *(f"  {key}={value}" for key, value in result["best"].items()),

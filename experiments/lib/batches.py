@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import functools
 import json
 import pathlib
 import tempfile
@@ -97,26 +98,23 @@ def _train(run: runs.RunFolder, job: Job) -> Failure | None:
     return None
 
 
-class _Worker:
-    """Trains jobs in a worker process."""
+def _work(runs_dir: pathlib.Path | None, job: Job) -> Failure | dict[str, tuple[bytes, str]]:
+    """Trains a job in a worker process, and returns a failure or the run's files to send back.
 
-    def __init__(self, runs_dir: pathlib.Path | None):
-        """Trains under `runs_dir`, or in a temporary folder if it is `None`, as on a cluster."""
-        self._runs_dir = runs_dir
-
-    def __call__(self, job: Job) -> Failure | dict[str, tuple[bytes, str]]:
-        """Returns a failure, or the run's files to send back (none if the disk is shared)."""
-        try:
-            if self._runs_dir:
-                return _train(runs.RunFolder(self._runs_dir / job.name), job) or {}
-            with tempfile.TemporaryDirectory() as temporary:
-                failure = _train(runs.RunFolder(temporary), job)
-                contents = runs.RunFolder(temporary).contents()
-                return failure or {k: v for k, v in contents.items() if "/latest." not in k}
-        except Exception as error:
-            if isinstance(error, OSError) and error.errno in _DISK_FULL_ERRNOS:
-                raise  # A full disk is not a failure of this run's settings.
-            return Failure(str(error) if isinstance(error, errors.Error) else errors.located(error))
+    The run is written under `runs_dir`, and no files are sent. If `runs_dir` is `None`, as on a
+    cluster, the run is written to a temporary folder.
+    """
+    try:
+        if runs_dir:
+            return _train(runs.RunFolder(runs_dir / job.name), job) or {}
+        with tempfile.TemporaryDirectory() as temporary:
+            failure = _train(runs.RunFolder(temporary), job)
+            contents = runs.RunFolder(temporary).contents()
+            return failure or {k: v for k, v in contents.items() if "/latest." not in k}
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in _DISK_FULL_ERRNOS:
+            raise  # A full disk is not a failure of this run's settings.
+        return Failure(str(error) if isinstance(error, errors.Error) else errors.located(error))
 
 
 class Batch:
@@ -124,10 +122,9 @@ class Batch:
 
     def __init__(self, folder: results.ResultFolder, workers: workers_lib.Workers):
         self.folder = folder
-        worker = _Worker(None if workers.ray_address else (folder.path / "runs").absolute())
-        self.isolated_workers = workers_lib.IsolatedWorkers(
-            lambda: worker, workers, _RUNS_PER_PROCESS
-        )
+        runs_dir = None if workers.ray_address else (folder.path / "runs").absolute()
+        work = functools.partial(_work, runs_dir)
+        self.workers = workers_lib.IsolatedWorkers(lambda: work, workers, _RUNS_PER_PROCESS)
 
     def run_dir(self, job: Job) -> pathlib.Path:
         return self.folder.path / "runs" / job.name
@@ -166,7 +163,7 @@ class Batch:
                 pending.append(job)
         for is_last_try in False, True:
             stopped = []
-            for job, outcome in self.isolated_workers.each_done(pending):
+            for job, outcome in self.workers.each_done(pending):
                 has_died = isinstance(outcome, workers_lib.WorkerDiedError)
                 if isinstance(outcome, dict):
                     yield job, self._store_files(job, outcome)
@@ -232,5 +229,5 @@ def opened(
         content = {"fixed": fixed, "plan": plan, "depends_on": depends_on}
         folder.write_settings(content | {"plugins": plugins.names()})
         batch = Batch(folder, workers)
-        with contextlib.closing(batch.isolated_workers):
+        with contextlib.closing(batch.workers):
             yield batch

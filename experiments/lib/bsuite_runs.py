@@ -19,6 +19,7 @@ from mrl.runs import results as folders
 
 _SETTINGS_PER_PROCESS = 24  # Processes are replaced, as TensorFlow never frees compiled graphs.
 _SUCCESSOR = "to_be_replaced_by"
+_DETAILS = "mean_return", "solved", "cpu_seconds"  # Returned for each bsuite setting.
 
 
 class _ForeignError(errors.UsageError):
@@ -102,11 +103,8 @@ def _score(
             usable += [each] if _episodes_done(folder, each, runner) else []
         except _ForeignError as error:
             warnings.warn(f"{error}; it is left out of the score", stacklevel=1)
-    found, ids = (
-        summary.experiments(folder.path, usable),
-        [each for each in usable if each in asked],
-    )
-    facts = {each: results.describe(folder.path, each) for each in ids}
+    found = summary.experiments(folder.path, usable)
+    facts = {each: results.describe(folder.path, each) for each in usable if each in asked}
     capabilities = {k: v for k, v in summary.capabilities(found).items() if v.score is not None}
     both: dict[str, Any] = found | capabilities
     return {
@@ -115,10 +113,7 @@ def _score(
         "mean": summary.mean(found).score,
         "partial": [name for name, each in both.items() if each.is_partial],
         "oracle": [name for name, each in both.items() if each.is_oracle],
-        "settings": {
-            each: {key: facts[each].get(key) for key in ("mean_return", "solved", "cpu_seconds")}
-            for each in ids
-        },
+        "settings": {each: {key: facts[each].get(key) for key in _DETAILS} for each in facts},
     }
 
 

@@ -62,14 +62,8 @@ class Runner:
         versions = dict(self.depends_on)
         if self.digits and bsuite_id.startswith("mnist"):  # The labels identify the data set.
             versions["MNIST digits"] = hashlib.sha256(self.digits[1].tobytes()).hexdigest()[:16]
-        return files.recordable(
-            {
-                "agent": self.config.name,
-                "agent_config": self.config.as_dict(),
-                "seed": self.seed,
-                "depends_on": versions,
-            }
-        )
+        agent = {"agent": self.config.name, "agent_config": self.config.as_dict()}
+        return files.recordable(agent | {"seed": self.seed, "depends_on": versions})
 
     def length(self, bsuite_id: str) -> int:
         """Returns the number of episodes to run in a setting."""

@@ -36,10 +36,10 @@ def _replay_game(contest: arena.Battle, kept: arena.Kept) -> replaying.GameEpiso
     if isinstance(episode, environments.Transcript):
         episode.steps[-1]["statuses"] = kept.statuses  # The rules do not know a forfeit's cause.
     else:
-        for agent, status in (pair for step in episode.steps for pair in zip(step, kept.statuses)):
-            agent["status"] = (
-                status if agent["status"] in kaggle_game.FORFEIT_STATUSES else agent["status"]
-            )
+        for step in episode.steps:
+            for agent, status in zip(step, kept.statuses):
+                if agent["status"] in kaggle_game.FORFEIT_STATUSES:
+                    agent["status"] = status
     return episode
 
 
@@ -101,20 +101,19 @@ def _run_contest(
     fighters: Sequence[seats.FighterLike],
     num_episodes: int | None = None,
     *,
-    num_steps: int | None = None,
     env_config: Mapping[str, Any] | None = None,
     seed: int = 0,
     jobs: int | None = None,
     ray_address: str | None = None,
     force: bool = False,
-    watch: Callable[[arena.Step], Any] | None = None,
     out_dir: files.PathLike | None = None,
     replays: int = 12,
-    resume: bool = False,
-    overwrite: bool = False,
-    show_progress: bool = False,
+    **run_options: Any,
 ) -> tuple[Any, arena.Results]:
-    """Builds a contest of class `kind` and plays it. Returns the contest and its results."""
+    """Builds a contest of class `kind` and plays it. Returns the contest and its results.
+
+    The arguments are those of `battle`. `run_options` are passed on to `arena.Battle.run`.
+    """
     from mrl.reports import arena as reports
 
     config = dict(env_config or {})
@@ -132,18 +131,12 @@ def _run_contest(
     def write_report(found: arena.Results) -> None:
         title = f"{type(contest).__name__}: {env}"
         verdict = contest.verdict() if isinstance(contest, arena.Comparison) else None
-        page = reports.page(
-            title, found, _replay_links(folder), _time_limit(contest.table), verdict
-        )
-        folder.write_page(results.REPORT, page)
+        links, limit = _replay_links(folder), _time_limit(contest.table)
+        folder.write_page(results.REPORT, reports.page(title, found, links, limit, verdict))
 
     return contest, contest.run(
         num_episodes,
-        num_steps=num_steps,
-        watch=watch,
         out_dir=folder,
-        resume=resume,
-        overwrite=overwrite,
         description={
             "env_config": config,
             "depends_on": dependencies.of(env) | dependencies.of_engine(env, contest.table),
@@ -151,7 +144,7 @@ def _run_contest(
         keep=replays if folder and can_record else 0,
         on_kept=functools.partial(_save_replay, contest, folder),
         on_end=write_report if folder else lambda found: None,
-        show_progress=show_progress,
+        **run_options,
     )
 
 

@@ -100,7 +100,7 @@ def imitate(
         from mrl.agents.imitation import agent as imitation
 
         converter, source_seed = converters.of(config), seeding.derive(seed, "source")
-        if teacher is not None:
+        if episodes is None:
             fighter.check(seat.seating)
             others = [x for x in options.get("opponents", ()) if x != catalogue.SELF] or [teacher]
             make = seat.against(others) if seat.opponents else seat
@@ -114,7 +114,10 @@ def imitate(
                 teachers.Demonstrator(make, fighter, converter), dagger, source_seed
             )
         else:
-            source = _open_folder(episodes, seat, converter, teams, winners, source_seed, options)
+            reader = _episode_reader(seat, converter, teams, winners)
+            workers = workers_lib.Workers.of(options.get("jobs"), None)
+            show_progress = options.get("show_progress", False)
+            source = episode_files.Folder(episodes, reader, source_seed, workers, show_progress)
         made[:] = source, imitation.Imitator(student, source, reuse, seed)
         return made[1]
 
@@ -130,16 +133,10 @@ def imitate(
     return {"agreement": made[1].agreement, **made[0].facts()}, summary
 
 
-def _open_folder(
-    path: Any,
-    seat: seats.SeatFactory,
-    converter: "converters.Converter",
-    teams: Sequence[str],
-    winners: bool,
-    seed: int,
-    options: Mapping[str, Any],
-) -> "episode_files.Folder":
-    """Returns the source of demonstrations for a folder of Kaggle episodes."""
+def _episode_reader(
+    seat: seats.SeatFactory, converter: "converters.Converter", teams: Sequence[str], winners: bool
+) -> "episode_files.Reader":
+    """Returns the reader that turns Kaggle episodes of the seat's game into demonstrations."""
     from mrl.agents.imitation import episodes
 
     if not (seat.seating.kaggle and seat.seating.is_known):
@@ -148,8 +145,4 @@ def _open_folder(
         table = environment.table
         seen_configuration = table.view(0, 0).kaggle(0)[1] if seat.seating.encoder else {}
     configuration = files.recordable(seen_configuration)
-    reader = episodes.Reader(
-        seat.seating, table.num_seats, configuration, converter, teams, winners
-    )
-    workers = workers_lib.Workers.of(options.get("jobs"), None)
-    return episodes.Folder(path, reader, seed, workers, options.get("show_progress", False))
+    return episodes.Reader(seat.seating, table.num_seats, configuration, converter, teams, winners)

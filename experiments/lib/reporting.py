@@ -1,7 +1,7 @@
 """Reports on run folders, on groups of them, and on bsuite results."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from mrl.base import errors
@@ -36,18 +36,6 @@ def write_groups(
     failures = [{"run": name, "cause": cause} for name, cause in failed.items()]
     sections = [pages.Section("Failed runs", [], rows=failures)] * bool(failed) + sections
     return pages.report("Sweep report", rows, sections), groups_lib.summary(groups)
-
-
-def group_lines(entries: Sequence[dict[str, Any]], align: Callable[..., list[str]]) -> list[str]:
-    """Returns the terminal's table of groups. `align` turns rows of cells into lines."""
-    if not entries:
-        return []
-    from mrl.reports import curves, groups
-
-    spans = {name: span for entry in entries for name, span in entry["auc_spans"].items()}
-    rows = groups.overview(entries, is_scaled=len(spans) > 1)
-    notes = [[curves.area_note(*each)] for each in spans.items()]
-    return align([list(rows[0]), *(list(row.values()) for row in rows)]) + align(notes)
 
 
 def write_report(

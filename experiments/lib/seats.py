@@ -33,12 +33,10 @@ def for_fighter(
         opponents: The names of the fighters for the other seats.
         config: The environment's settings, which override those of a trained run.
     """
-    defaults = {}
+    defaults, config = {}, dict(config)
     if isinstance(fighter, trained.RunFighter) and not opponents:
-        defaults = catalogue.as_trained(name, fighter.env_config, dict(config))
-    elif isinstance(fighter, players.FunctionFighter) and catalogue.is_gymnasium(
-        name, dict(config)
-    ):
+        defaults = catalogue.as_trained(name, fighter.env_config, config)
+    elif isinstance(fighter, players.FunctionFighter) and catalogue.is_gymnasium(name, config):
         defaults = {"masks": False}  # A function is given the library's own observation.
     return SeatFactory(name, opponents, {**defaults, **config})
 

@@ -88,14 +88,15 @@ def tune(
         own = sweeping.with_values(arguments, searched.values(parameters))
         return batches.Job(name, own | {"seed": seed}, stop)
 
-    def train_all(batch: batches.Batch, pending: list[batches.Job]) -> list[Any]:
-        found = {}
+    def train_all(batch: batches.Batch, pending: list[batches.Job]) -> dict[str, Any]:
+        """Returns each job's result by its name, in the order of `pending`."""
+        found = dict.fromkeys(each.name for each in pending)
         for each, result in batch.results(pending):
             if isinstance(result, batches.Failure) and result.was_stopped:
                 raise errors.Error(f"{each.name} is unfinished: {result.cause}")
             found[each.name] = result
             bar.update()
-        return [found[each.name] for each in pending]
+        return found
 
     with (
         batches.opened(folder, fixed, plan, versions, workers, overwrite) as batch,
@@ -112,13 +113,13 @@ def tune(
                 job(f"trial_{n}", each, seeding.derive(seed, "trial", n) % 2**31, study.pruner())
                 for n, each in wave.items()
             ]
-            for parameters, result in zip(wave.values(), train_all(batch, pending)):
+            for parameters, result in zip(wave.values(), train_all(batch, pending).values()):
                 study.add(parameters, _outcome(result))
             study.write_table()
         study.write_table()
         best, failed = study.ranking()[0], study.failures()
         pending = [job(f"confirm_{best.number}/seed_{each}", best.params, each) for each in seeds]
-        confirmed = dict(zip((each.name for each in pending), train_all(batch, pending)))
+        confirmed = train_all(batch, pending)
         failed |= {name: x.cause for name, x in confirmed.items() if isinstance(x, batches.Failure)}
         scores = np.array([x["score"] for name, x in confirmed.items() if name not in failed])
         runs = [stored.Run(batch.run_dir(each)) for each in pending if each.name not in failed]

@@ -23,6 +23,9 @@ _REWARD_WEIGHT = 1e-4  # Rewards only break ties between equal shares.
 
 
 class _Match(NamedTuple):
+    """The games of one candidate. `place` is its index among the candidates that play at once."""
+
+    place: int
     values: dict[str, Any]
     games: int
     seed: int
@@ -179,20 +182,18 @@ def tune_fighter(
     play = functools.partial(_play, env, fighter, groups, config, num_seats)
 
     def play_all(candidates: list[dict[str, Any]], games: int, stage: str) -> list[Any]:
-        matches = [_Match(values, games, seeding.derive(seed, stage)) for values in candidates]
-        found = {}
-        for (place, _), result in isolated_workers.each_done(enumerate(matches)):
-            found[place] = result
+        stage_seed, found = seeding.derive(seed, stage), [None] * len(candidates)
+        matches = [_Match(n, values, games, stage_seed) for n, values in enumerate(candidates)]
+        for match, result in pool.each_done(matches):
+            found[match.place] = result
             bar.update(games)
-        return [found[place] for place in range(len(matches))]
+        return found
 
-    isolated_workers = workers_lib.IsolatedWorkers(
-        lambda: lambda task: play(task[1]), workers, 10**6, apart=workers.jobs > 1
-    )
+    pool = workers_lib.IsolatedWorkers(lambda: play, workers, 10**6, apart=workers.jobs > 1)
     total = games * (trials + _FINAL_GAMES_FACTOR * (_FINALISTS + 2))
     with (
         batches.opened(folder, fixed, {"trials": trials}, dependencies.of(env), workers, overwrite),
-        contextlib.closing(isolated_workers),
+        contextlib.closing(pool),
         progress.bar("tune", total, show=show_progress, unit=" games") as bar,
     ):
         study = studies.Study(folder, searched, seed)
