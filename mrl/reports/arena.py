@@ -3,7 +3,6 @@
 import collections
 import pathlib
 from collections.abc import Sequence
-from typing import Any
 
 from mrl import arena
 from mrl.reports import pages
@@ -34,27 +33,20 @@ def _duration(seconds: float) -> str:
 def rows(results: arena.Results, order: Sequence[int]) -> list[dict[str, str]]:
     """Returns the table of results: a row of texts for each fighter index in `order`."""
     names, table = labels([record.name for record in results.fighters]), []
+    has_faults = any(each.faults > each.forfeits for each in results.fighters)
     for index in order:
         record, (mean, longest) = results.fighters[index], results.move_seconds[index]
-        reward = "" if record.mean_reward is None else _number(record.mean_reward)
-        if record.reward_interval:
-            reward += f" ± {_number((record.reward_interval[1] - record.reward_interval[0]) / 2)}"
         keys = ["wins", "draws", "losses"] * (record.win_rate_interval is not None) + ["forfeits"]
-        keys += ["faults"] * any(each.faults > each.forfeits for each in results.fighters)
-        keys += ["goals"] * (record.goals is not None)
-        rate = {}
+        keys += ["faults"] * has_faults + ["goals"] * (record.goals is not None)
+        row = {"fighter": names[index]} | {key: f"{getattr(record, key):,}" for key in keys}
         if record.win_rate_interval:
             low, high = record.win_rate_interval
-            rate["win rate"] = f"{record.win_rate or 0:.1%} ({low:.1%} to {high:.1%})"
-        table.append(
-            {
-                "fighter": names[index],
-                **{key: f"{getattr(record, key):,}" for key in keys},
-                **rate,
-                "mean reward": reward,
-                "move (longest)": f"{_duration(mean)} ({_duration(longest)})" if longest else "",
-            }
-        )
+            row["win rate"] = f"{record.win_rate or 0:.1%} ({low:.1%} to {high:.1%})"
+        row["mean reward"] = "" if record.mean_reward is None else _number(record.mean_reward)
+        if interval := record.reward_interval:
+            row["mean reward"] += f" ± {_number((interval[1] - interval[0]) / 2)}"
+        row["move (longest)"] = f"{_duration(mean)} ({_duration(longest)})" if longest else ""
+        table.append(row)
     return table
 
 
@@ -111,19 +103,11 @@ def page(
     """
     order, names = ranking(results), labels([record.name for record in results.fighters])
     least, most = min(r.low for r in results.ratings), max(r.high for r in results.ratings)
-    bars: list[dict[str, Any]] = []
+    bars = []
     for index in order:
         rating = results.ratings[index]
         middle, low, high = (round(2 + 96 * (x - least) / (most - least or 1), 2) for x in rating)
-        bars.append(
-            {
-                "name": names[index],
-                "text": rating_text(rating),
-                "low": low,
-                "middle": middle,
-                "high": high,
-            }
-        )
+        bars.append((names[index], rating_text(rating), low, middle, high))
     return pages.render(
         "arena.html",
         title=title,
@@ -149,6 +133,7 @@ def page(
         + [(f"{names[x.fighter]} lost by {x.margin:,g}", x.game, "") for x in results.worst_losses],
         links={pathlib.PurePath(link).stem: link for link, _ in games},
         bars=bars,
+        names=[names[index] for index in order],
         cross=[[results.cross_table[row][column] for column in order] for row in order],
         games=games,
     )

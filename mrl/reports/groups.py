@@ -41,7 +41,7 @@ def _settings(run: stored.Run) -> dict[str, Any]:
     config = run.config
     ends = "minutes", "num_steps", "num_episodes", "goal_score", "goal_win_rate"
     versions = sorted(set(map(str, config.get("depends_on", {}).values())) - {sources.INSTALLED})
-    imitation = config.get("imitation") or {}
+    imitation, is_finished = config.get("imitation") or {}, config.get("finished", True)
     return {
         **(config.get("agent_config") or {}),
         **{f"env.{key}": value for key, value in (config.get("env_config") or {}).items()},
@@ -49,19 +49,14 @@ def _settings(run: stored.Run) -> dict[str, Any]:
         **{f"imitation.{key}": value for key, value in imitation.items()},
         **{key: run.schedule.get(key) for key in ends},
         "versions": hashlib.sha256(str(versions).encode()).hexdigest()[:6] if versions else None,
-        _UNFINISHED: None
-        if config.get("finished", True)
-        else max(map(int, run.test.steps), default=0),
+        _UNFINISHED: None if is_finished else max(map(int, run.test.steps), default=0),
     }
 
 
 def _text(value: Any) -> str:
     """Returns a setting as text. A list of numbers is shown as the tuple it was before JSON."""
-    return str(
-        tuple(value)
-        if isinstance(value, list) and all(type(x) is not str for x in value)
-        else value
-    )
+    was_tuple = isinstance(value, list) and all(type(x) is not str for x in value)
+    return str(tuple(value) if was_tuple else value)
 
 
 def name_of(agent: str, varied: dict[str, Any]) -> str:
@@ -158,23 +153,17 @@ def summary(groups: Sequence[Group]) -> list[dict[str, Any]]:
     ]
 
 
-def label(entry: Mapping[str, Any]) -> str:
-    """Returns the name in an entry of `summary`, with its opponents and any caveats."""
-    return entry["name"] + stored.conditions_text(entry)
-
-
 def overview(entries: Sequence[Mapping[str, Any]], is_scaled: bool = False) -> list[dict[str, str]]:
     """Returns a `summary` as a table of texts: the last tests' scores, and the areas."""
     suffix = " (95% interval)" + ", scaled" * is_scaled
 
     def text(entry: Mapping[str, Any], *keys: str) -> str:
-        return (
-            "none" if entry[keys[0]] is None else numbers.with_interval(*(entry[k] for k in keys))
-        )
+        value, low, high = (entry[key] for key in keys)
+        return "none" if value is None else numbers.with_interval(value, low, high)
 
     return [
         {
-            "group": label(entry),
+            "group": entry["name"] + stored.conditions_text(entry),
             "runs": str(entry["runs"]),
             f"interquartile mean{suffix}": text(entry, "iqm", "low", "high"),
             f"{_AREA}{suffix}": text(entry, "auc", "auc_low", "auc_high"),
@@ -188,6 +177,10 @@ def _last(run: stored.Run, column: str) -> float | None:
     return None if np.isnan(value) else value
 
 
+def _cell(value: Any) -> Any:
+    return _text(value) if isinstance(value, list) else value
+
+
 def table(groups: Sequence[Group]) -> list[dict[str, Any]]:
     """Returns the rows of `results.csv`, one a run. Times are left out, so a rerun is identical."""
     keys = list(dict.fromkeys(key for group in groups for key in group.varied))
@@ -197,12 +190,7 @@ def table(groups: Sequence[Group]) -> list[dict[str, Any]]:
             "group": group.name,
             "env": run.environment,
             "agent": run.config.get("agent"),
-            **{
-                key: _text(group.varied[key])
-                if isinstance(group.varied.get(key), list)
-                else group.varied.get(key)
-                for key in keys
-            },
+            **{key: _cell(group.varied.get(key)) for key in keys},
             "seed": run.config.get("seed"),
             **{name: int(run.test[name].iloc[-1]) for name in ("steps", "episodes")},
             **{name: _last(run, name) for name in ("mean_return", "std_return", "win_rate")},

@@ -15,7 +15,8 @@ _MOST_BYTES = 1 << 19  # A longer log is subsampled: a chart shows a few hundred
 _COLUMNS = ("steps", "episodes", "seconds", "mean_return", "std_return")
 _RATES = ("win_rate", "draw_rate")
 _DRAWN_FIRST = "loss", "value", "entropy", "epsilon", "gradient_norm"
-_TRAINER_COLUMNS = re.compile(r"episode_(length|return)|illegal_moves|oracle|restarts|return_\d+")
+_OTHER_COLUMNS = r"episode_(length|return)|illegal_moves|oracle|restarts|return_\d+"
+_TRAINER_COLUMNS = re.compile("|".join([*_COLUMNS, *_RATES, _OTHER_COLUMNS]))
 
 Line = tuple[np.ndarray, np.ndarray]  # Rising steps, and the value at each.
 
@@ -82,11 +83,7 @@ class Run:
     def diagnostics(self) -> list[str]:
         """Returns the columns of the training log that the agent or the game has added."""
         names = [name for name in self.train if not _TRAINER_COLUMNS.fullmatch(name)]
-        names = [
-            name
-            for name in names
-            if name not in (*_COLUMNS, *_RATES) and len(series(self.train, name)[0])
-        ]
+        names = [name for name in names if len(series(self.train, name)[0])]
         return sorted(names, key=lambda name: (*_DRAWN_FIRST, name).index(name))
 
 

@@ -24,8 +24,8 @@ class _Run(stored.Run):
     def row(self) -> dict[str, Any]:
         """Returns the run's row in the report's table."""
 
-        def last(log: pd.DataFrame, layout: str) -> str:
-            return layout.format(**log.iloc[-1]) if len(log) else "none"
+        def total(column: str) -> str:
+            return f"{self.train[column].iloc[-1]:,.0f}" if len(self.train) else "none"
 
         def score(log: pd.DataFrame, opponents: Any) -> str:
             if not len(log):
@@ -44,9 +44,7 @@ class _Run(stored.Run):
             "environment": self.environment,
             "last test": score(self.test, self.tested_against),
             "last 100 episodes": score(self.train, self.is_game and self.config.get("opponents")),
-            "steps": last(self.train, "{steps:,.0f}"),
-            "episodes": last(self.train, "{episodes:,.0f}"),
-            "seconds": last(self.train, "{seconds:,.0f}"),
+            **{column: total(column) for column in ("steps", "episodes", "seconds")},
             "goal": self.goal(),
         }
 
