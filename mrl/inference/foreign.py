@@ -32,7 +32,7 @@ def _is_pure(name: str) -> bool:
 
 def describe(op: tf.Operation, output: int) -> dict[str, Any] | None:
     """Returns the arguments of `run` as JSON values, or `None` if the operation is not pure."""
-    if not _is_pure(op.type):
+    if not _is_pure(op.type) or any(each.dtype == tf.variant for each in op.inputs):
         return None
     counts = [
         op.get_attr(each.number_attr) if each.number_attr else 0 for each in op.op_def.input_arg

@@ -1,5 +1,6 @@
 """Traces a TensorFlow function, and translates the trace into a frozen graph."""
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -13,11 +14,12 @@ from mrl.inference import foreign, frozen
 BATCH = 7919
 
 _IDENTITIES = {"Identity", "IdentityN", "ReadVariableOp", "StopGradient"}
+_MIXES = "mixes the batch's observations even if not is_training"
 _RESHAPES = {"Reshape", "Squeeze", "ExpandDims"}
 _WITHOUT_OPTIONS = {
     **frozen.NUMPY_NAMES,
     **{name: name.lower() for name in ("Relu", "Elu", "Sigmoid", "Softplus", "Rsqrt", "Erf")},
-    **{name: name.lower() for name in ("Softmax", "LogSoftmax", "AddN")},
+    **{name: name.lower() for name in ("Softmax", "LogSoftmax", "AddN", "Erfc")},
     "SquaredDifference": "squared_difference",
 }
 #: The operation's name in a frozen graph, the tensors that it takes, and its options.
@@ -32,10 +34,7 @@ class FreezingError(errors.UsageError):
 
 
 def trace(function: Callable[..., Any], *specs: Any) -> tf.types.experimental.ConcreteFunction:
-    """Traces a function that may call a user's code, and refuses one that creates variables.
-
-    AutoGraph is slow and prints warnings, so only code that branches or loops on a tensor gets it.
-    """
+    """Traces a function that may call a user's code, and refuses one that creates variables."""
 
     def refuse(_: Any, name: str | None = None, **__: Any) -> None:
         raise errors.UsageError(
@@ -47,19 +46,25 @@ def trace(function: Callable[..., Any], *specs: Any) -> tf.types.experimental.Co
         with tf.variable_creator_scope(refuse):
             return function(*inputs)
 
-    try:
-        return tf.function(guarded, autograph=False).get_concrete_function(*specs)
-    except tf.errors.OperatorNotAllowedInGraphError:
-        return tf.function(guarded).get_concrete_function(*specs)
+    return tf.function(guarded, autograph=False).get_concrete_function(*specs)
 
 
 def _unsupported(op: tf.Operation, why: str) -> FreezingError:
     return FreezingError(f"its operation {op.type} ({op.name}) {why}")
 
 
+def _constant(tensor: tf.Tensor) -> Any:
+    """Returns a tensor's value, or `None` if that depends on the inputs or the weights."""
+    value = tf.get_static_value(tensor)
+    if value is None and (options := foreign.describe(tensor.op, tensor.value_index)):
+        parts = list(itertools.takewhile(lambda x: x is not None, map(_constant, tensor.op.inputs)))
+        return foreign.run(parts, **options) if len(parts) == len(tensor.op.inputs) else None
+    return value
+
+
 def _static(op: tf.Operation, index: int) -> Any:
     """Returns the value of one of an operation's inputs, which must be known while tracing."""
-    if (value := tf.get_static_value(op.inputs[index])) is None:
+    if (value := _constant(op.inputs[index])) is None:
         raise _unsupported(op, "has a size or an axis that depends on the observations")
     return value.tolist()
 
@@ -130,7 +135,7 @@ def _translate(tensor: tf.Tensor, batch: tf.Tensor) -> _Translation:
         case "Mean" | "Sum" | "Max" | "Min":
             axes = np.ravel(_static(op, 1)).tolist()
             if any(_is_batch(inputs[0].shape[axis]) for axis in axes):
-                raise _unsupported(op, "mixes the batch's observations even if not is_training")
+                raise _unsupported(op, _MIXES)
             return op.type.lower(), inputs[:1], {"axis": axes, "keep": op.get_attr("keep_dims")}
         case name if name in _RESHAPES and shape.is_fully_defined():
             return "reshape", inputs[:1], {"shape": [-1 if _is_batch(n) else n for n in shape]}
@@ -142,6 +147,8 @@ def _translate(tensor: tf.Tensor, batch: tf.Tensor) -> _Translation:
         case "Slice" | "StridedSlice" | "Split" | "SplitV" | "Unpack":
             whole, key = _index_key(tensor)
             return "index", [whole], {"key": key}
+        case "TensorListGetItem" if inputs[0].op.type == "TensorListFromTensor":  # A static unroll.
+            return "index", inputs[0].op.inputs[:1], {"key": [_static(op, 1)]}
         case "GatherV2" | "ResourceGather" if op.get_attr("batch_dims") == 0:
             return "take", inputs[:2], {"axis": _static(op, 2) if inputs[2:] else 0}
         case "OneHot" if op.get_attr("axis") == -1:
@@ -156,9 +163,9 @@ def _translate(tensor: tf.Tensor, batch: tf.Tensor) -> _Translation:
             return "leaky_relu", inputs, {"alpha": op.get_attr("alpha")}
         case "Transpose":
             return "transpose", inputs[:1], {"axes": _static(op, 1)}
-        case "FusedBatchNormV3" if op.get_attr("is_training"):
-            raise _unsupported(op, "mixes the batch's observations even if not is_training")
-        case "FusedBatchNormV3":
+        case "FusedBatchNormV2" | "FusedBatchNormV3":
+            if op.get_attr("is_training"):
+                raise _unsupported(op, _MIXES)
             return "batch_norm", inputs, {"epsilon": op.get_attr("epsilon")}
         case "Conv2D" if set(op.get_attr("dilations")) == {1}:
             same = op.get_attr("padding") == b"SAME"

@@ -50,6 +50,10 @@ def _mean(x: np.ndarray, axis: Sequence[int], keep: Any) -> np.ndarray:
     return total * np.float32(total.size / x.size)
 
 
+def _erf(x: np.ndarray) -> np.ndarray:
+    return np.sign(x) * (1 - np.polyval(_ERF, 1 / (1 + 0.3275911 * abs(x))) * np.exp(-x * x))
+
+
 def log_softmax(logits: np.ndarray) -> np.ndarray:
     """Returns log probabilities along the last axis."""
     logits = logits - logits.max(-1, keepdims=True)
@@ -108,9 +112,8 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "softplus": lambda x: np.logaddexp(x, _ZERO),
     "softmax": lambda x: np.exp(log_softmax(x)),
     "logsoftmax": log_softmax,
-    "erf": lambda x: (
-        np.sign(x) * (1 - np.polyval(_ERF, 1 / (1 + 0.3275911 * abs(x))) * np.exp(-x * x))
-    ),
+    "erf": _erf,
+    "erfc": lambda x: 1 - _erf(x),
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "squared_difference": lambda x, y: np.square(x - y),
     "rescale": lambda x, scale, shift: x * np.float32(scale) + np.float32(shift),

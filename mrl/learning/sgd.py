@@ -11,6 +11,7 @@ from absl import logging
 from mrl.base import errors
 from mrl.inference import freezing
 from mrl.learning import bound, variables
+from mrl.networks import layers
 from mrl.process import compiling
 
 #: Tensors by name. The log gets the mean of each.
@@ -34,8 +35,8 @@ def diverged() -> errors.NumericsError:
 def evaluate(loss: Loss, batch: Any) -> tuple[tf.Tensor, Metrics]:
     """Calls a loss, which may be a user's, and checks what it returns."""
     try:
-        result = loss(batch)
-    except (errors.Error, tf.errors.OperatorNotAllowedInGraphError):
+        result = layers.call_user_code(loss, batch)
+    except errors.Error:
         raise
     except Exception as error:
         raise errors.UsageError(f"the loss failed ({errors.located(error)})") from error

@@ -37,7 +37,24 @@ def call(module: Callable[..., Any], *inputs: Any, is_training: bool) -> Any:
         return inputs[0]
     if isinstance(module, snt.Flatten | snt.Linear | snt.nets.MLP) and not _is_matrix(inputs[0]):
         inputs = (flatten(inputs[0]),)
-    return module(*inputs, is_training=is_training) if _takes_flag(module) else module(*inputs)
+    return call_user_code(
+        module, *inputs, **{"is_training": is_training} if _takes_flag(module) else {}
+    )
+
+
+def call_user_code(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+    """Calls a function, through AutoGraph only if it branches or loops on a traced tensor.
+
+    AutoGraph is slow, and prints warnings about code that it cannot read.
+    """
+    try:
+        return function(*arguments, **keywords)
+    except tf.errors.OperatorNotAllowedInGraphError:
+        return tf.autograph.to_graph(_apply)(function, arguments, keywords)
+
+
+def _apply(function: Callable[..., Any], arguments: Any, keywords: Any) -> Any:
+    return function(*arguments, **keywords)
 
 
 def _is_matrix(inputs: Any) -> bool:

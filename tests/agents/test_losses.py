@@ -173,14 +173,14 @@ def test_the_metrics_of_a_delayed_policy_are_means_over_its_own_updates():
 def test_an_example_is_short_uses_public_names_and_learns_catch(tmp_path, name):
     source = pathlib.Path(toys.ROOT, f"examples/{name}.py").read_text()
     assert len(source.splitlines()) < 60 and not re.search(r"\._|from mrl\.", source)
-    lib.load_plugin(f"mrl.examples.{name}")
+    lib.load_plugin(f"{toys.ROOT}/examples/{name}.py")
     options = QUICK | {"eval_episodes": 30}
     assert lib.train(tmp_path, CATCH, name, num_episodes=600, **options).test.mean_return > 0.9
 
 
 @pytest.mark.long
 def test_quantiles_are_those_of_the_rewards_and_their_run_exports(tmp_path):
-    lib.load_plugin("mrl.examples.quantile_dqn")
+    lib.load_plugin(f"{toys.ROOT}/examples/quantile_dqn.py")
 
     class Lottery(toys.Cue):
         def step(self, action):

@@ -132,7 +132,7 @@ def test_a_mask_decides_and_bad_batches_are_refused(board_run):
         (boards, np.eye(3)),
         ("x",),
     ):
-        with pytest.raises(mrl.UsageError, match="shape|batch"):
+        with pytest.raises(mrl.UsageError, match=r"shape|batch"):
             run.predict(*arguments)
     with pytest.raises(mrl.UsageError, match="no state"):
         run.predict(boards, state=np.zeros((9, 2)))
@@ -166,13 +166,15 @@ def test_a_run_guides_a_search(board_run, tmp_path):
 
 @pytest.mark.long
 def test_alphazero_in_a_python_game_is_told_the_seat(tmp_path):
-    lib.load_plugin("mrl.examples.pig")
+    lib.load_plugin(f"{toys.ROOT}/examples/pig.py")
     lib.train(tmp_path, "pig", "alphazero", agent_config=ZERO, num_steps=1, **QUICK)
     run, game = agents.load(tmp_path), environments.game("pig")
     states = game.start([0])
     with pytest.raises(mrl.UsageError, match="give seats="):
         run.predict(game.observe(states, 0))
-    toys.assert_same(run.predict(game.observe(states, 0), seats=0), run.predict(states))
+    toys.assert_same(
+        run.predict(game.observe(states, 0), game.legal(states)[:, 0], seats=0), run.predict(states)
+    )
 
 
 @pytest.mark.long
