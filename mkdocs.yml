@@ -100,6 +100,7 @@ nav:
           - reference/api/lib.md
           - reference/api/interfaces.md
           - reference/api/kernels.md
+          - reference/api/learning.md
           - reference/api/models.md
           - reference/api/networks.md
           - reference/api/replay.md

@@ -51,7 +51,7 @@ class AgentConfig(settings.Settings):
 
     @classmethod
     def preset_under(cls, seating: interfaces.Seating, given: Mapping[str, Any]) -> dict[str, Any]:
-        """Returns the preset. Override this if it depends on the settings that a user has `given`."""
+        """Returns the preset. Override this if it depends on the user's `given` settings."""
         return cls.preset(seating)
 
     @classmethod

@@ -56,8 +56,8 @@ class Run:
 
         Args:
             observations: a list of B of the environment's observations, or their structure with a
-                leading axis of B in each array. Of an `OLT`, the `observation` part is enough. A run
-                of `alphazero` also takes an array of the game's states.
+                leading axis of B in each array. Of an `OLT`, the `observation` part is enough. A
+                run of `alphazero` also takes an array of the game's states.
             legal_actions: a mask [B, A]. By default it is the observations' own, if they have one.
             state: the `state` of the previous prediction; `None` at the start of an episode.
             seats: for `alphazero`, whose observations these are, [B]. A game of several seats needs
@@ -201,8 +201,8 @@ def _by_role(
 def load(run_dir: files.PathLike, checkpoint: str = "best") -> Run:
     """Opens a run of any built-in agent, or of a subclass of one, to query its network.
 
-    It needs no environment. Unless the network cannot be frozen, it needs neither TensorFlow nor the
-    plugin that defined the agent or its network.
+    It needs no environment. Unless the network cannot be frozen, it needs neither TensorFlow nor
+    the plugin that defined the agent or its network.
 
     Args:
         run_dir: the run's folder.

@@ -1,4 +1,4 @@
-"""What `Run.predict` takes and returns: checked batches of observations, and a network's verdict."""
+"""What `Run.predict` takes and returns: batches of observations, and predictions."""
 
 from typing import Any, NamedTuple
 
@@ -95,7 +95,7 @@ def game_features(
     legal_actions: np.ndarray | None,
     seats: Any,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Returns a game's features [B, D] and legal actions [B, A], from its states or observations."""
+    """Returns a game's features [B, D] and legal actions [B, A], from states or observations."""
     game = features.game
     if seats is not None and not np.isin(seats, range(game.num_seats)).all():
         raise errors.UsageError(f"the seats of {game.name} go from 0 to {game.num_seats - 1}")

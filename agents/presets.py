@@ -190,7 +190,7 @@ def _surveyed(game: interfaces.Game, example_bytes: int) -> Preset:
     """Returns AlphaZero's settings for an unknown game, from the statistics of random play."""
     facts, challenge = survey.of(game), survey.games_within(game, 500)
     is_wide = game.features.size > 64 or np.abs(facts.rows).max() > 1
-    # The discount prefers a quick end, but not so much that a large certain payoff outweighs the rest.
+    # The discount prefers a quick end, but a large certain payoff must not outweigh the rest.
     impatience = 0.1 * 2 * facts.deviation / max(abs(facts.mean), 2 * facts.deviation)
     values: Preset = {
         "hidden_sizes": (256, 256) if is_wide else (128, 128),

@@ -26,7 +26,7 @@ def source(description: str) -> trained.RunFighter:
 
 
 def settings(run: trained.RunFighter, kind: Any) -> dict[str, Any]:
-    """Returns the settings that a new run of `kind` inherits, with no initial random exploration."""
+    """Returns the settings that a new run of `kind` inherits, without random warm-up."""
     values = {k: v for k, v in run.config.as_dict().items() if k in _INHERITED}
     values |= {"epsilon_decay_steps": 0}
     return {key: value for key, value in values.items() if key in kind.names()}

@@ -32,6 +32,7 @@ RUNS = {
     "alphazero": ("connectx", "alphazero", 300_000, 1, None),
     "ddpg": ("gymnasium:Pendulum-v1", "ddpg", 20_000, 3, -200),
     "td3": ("gymnasium:Pendulum-v1", "td3", 20_000, 3, -200),
+    "sac": ("gymnasium:Pendulum-v1", "sac", 15_000, 5, -170),
     "mappo": (SPREAD, "mappo", 103_000, 1, None),
     "qmix": (SPREAD, "qmix", 80_000, 1, None),
 }

@@ -7,53 +7,27 @@ import inspect
 import pathlib
 import re
 import sys
-from collections.abc import Iterator
 
-from mrl import agents
 from mrl.agents import learners
 
 FOLDER = pathlib.Path(__file__).resolve().parents[1] / "docs/agents"
 _TABLE = re.compile(r"(?<=\n## Settings\n\n).*?(?=\n## |\Z)", re.DOTALL)
 _HEAD = "| setting | default | meaning |\n|---|---|---|\n"
-# Settings that mean the same for every agent.
-_USUAL = {
-    "hidden_sizes": "The sizes of the hidden dense layers.",
-    "learning_rate": "The learning rate of the Adam optimiser.",
-    "policy_learning_rate": "The learning rate of the policy's Adam optimiser.",
-    "critic_learning_rate": "The learning rate of the critics' Adam optimiser.",
-    "discount": "The discount factor, which multiplies the environment's own discount.",
-    "n_step": "The number of rewards in a target before it bootstraps.",
-    "batch_size": "The number of examples in an update.",
-    "features": "The name of one of the game's `feature_sets`, which is the network's input.",
-    "max_gradient_norm": "The global norm to which the gradients are clipped.",
-    "min_replay_size": "The number of steps before the first update.",
-    "max_replay_size": "The number of observations that the replay buffer keeps.",
-    "target_update_period": "The number of updates between copies to the target network.",
-}
-
-
-def _entries(doc: str | None) -> Iterator[tuple[list[str], str]]:
-    """Yields the names and the text of each entry under a docstring's `Args` or `Attributes`."""
-    pattern = r"^    ((?:\w+, )*\w+): (.*(?:\n        .*)*)"
-    for names, text in re.findall(pattern, inspect.cleandoc(doc or ""), re.MULTILINE):
-        yield names.split(", "), " ".join(text.split())
+_ENTRY = re.compile(r"^    (\w+): (.*(?:\n        .*)*)", re.MULTILINE)  # Under `Attributes`.
 
 
 def table(name: str) -> tuple[str, list[str]]:
     """Returns an agent's table, and the settings that nothing explains."""
-    kind = learners.AGENTS[name]
-    docs = [each.__doc__ for each in kind.__mro__]
-    if name in ("dqn", "mcts"):  # They take their settings as arguments.
-        docs.append(getattr(agents, name.upper()).__init__.__doc__)
-    entries = [entry for doc in docs for entry in _entries(doc)]
-    left, rows = kind().as_dict(), []
-    for names, text in [*entries, *(([key], text) for key, text in _USUAL.items())]:
-        if shown := {key: left.pop(key) for key in names if key in left}:
-            keys, values = (", ".join(f"`{x}`" for x in part) for part in (shown, shown.values()))
-            rows.append(
-                (kind.names().index(next(iter(shown))), f"| {keys} | {values} | {text} |\n")
-            )
-    return _HEAD + "".join(row for _, row in sorted(rows)), [f"{name}'s {key}" for key in left]
+    kind, meanings = learners.AGENTS[name], {}
+    for each in reversed(kind.__mro__):
+        meanings |= dict(_ENTRY.findall(inspect.cleandoc(each.__doc__ or "")))
+    rows, missing = [], []
+    for key, default in kind().as_dict().items():
+        if text := " ".join(meanings.get(key, "").split()):
+            rows.append(f"| `{key}` | `{default}` | {text[0].upper()}{text[1:]} |\n")
+        else:
+            missing.append(f"{name}'s {key}")
+    return _HEAD + "".join(rows), missing
 
 
 def build() -> tuple[dict[pathlib.Path, str], list[str]]:

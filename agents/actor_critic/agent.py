@@ -215,7 +215,7 @@ class ActorCritic(base.ReplayAgent):
         )
 
     def _make_target_policy(self, policy: bound.BoundNetwork) -> variables.Named:
-        """Makes a target network for the policy if the loss needs one, and returns its variables."""
+        """Makes a target network for the policy, if it needs one, and returns its variables."""
         return {}
 
     def _step(self, batch: replay.Transitions) -> sgd.Metrics:

@@ -101,7 +101,7 @@ class SelfPlay:
             [frozen.SavedGraph], Callable[..., frozen.Outputs]
         ] = frozen.FrozenGraph.load,
     ):
-        """Takes the opponents, with `None` for the agent itself, and the loader of frozen graphs."""
+        """`pool` has the opponents, with `None` for the agent itself. `load` runs a graph."""
         self._game = game
         self._config = config
         self._pool = pool

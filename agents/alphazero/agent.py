@@ -30,8 +30,8 @@ class AlphaZero(learning.SelfPlayLearning):
 
     Args:
         environment: a game's rules, or one seat of it. That seat's opponents join the self-play.
-        module: turns `game.features`, [B, D], into logits [B, A] and values: the seat's own, [B], or
-            where seats take turns every seat's from its own on, [B, S].
+        module: turns `game.features`, [B, D], into logits [B, A] and values: the seat's own, [B],
+            or where seats take turns every seat's from its own on, [B, S].
         seed: for the network, the games and the learning.
         **settings: fields of `AlphaZero.Config`, over the preset for the game.
     """
@@ -169,7 +169,7 @@ class AlphaZero(learning.SelfPlayLearning):
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        """Restores a saved `state`, with its `network` and `features` unless settings name others."""
+        """Restores a saved `state`, with its `network` and `features` unless others were set."""
         settings = state["design"] | self._given
         if any(settings[key] != getattr(self.config, key) for key in presets.DESIGN):
             self._set_up(settings)

@@ -45,15 +45,17 @@ class AlphaZeroConfig(planning.PlanConfig, config.NetworkConfig):
         averaging: play uses the mean weights of about this share of the updates so far.
         test_simulations: the number of simulations for each move in the tests during training.
         challenge_games: the number of games in which a tested network meets the best so far.
-        challenge_share: the score in those games, with a draw as half, at which it becomes the best.
-        full_search_share: the share of self-play's moves that get the whole search. The others get a
-            fast search, and teach only the value (Wu 2019).
+        challenge_share: the score in those games, with a draw as half, at which it becomes the
+            best.
+        full_search_share: the share of self-play's moves that get the whole search. The others get
+            a fast search, and teach only the value (Wu 2019).
         fast_simulations: the number of simulations in such a fast search.
         reply_weight: the weight of an auxiliary loss, the cross entropy of the next move's policy.
-        outlook_weight: the weight of an auxiliary loss, the squared error of the board eight moves on.
+        outlook_weight: the weight of an auxiliary loss, the squared error of the board eight moves
+            on.
         kl_weight: the weight of a KL penalty towards the initial policy, which `--init_from` gives.
-        features: the name of the network's input, one of the game's `feature_sets`. Hungry Geese has
-            `digest` beside `default`.
+        features: the name of the network's input, one of the game's `feature_sets`. Hungry Geese
+            has `digest` beside `default`.
     """
 
     name = "alphazero"
@@ -130,7 +132,7 @@ class AlphaZeroConfig(planning.PlanConfig, config.NetworkConfig):
         return planning.PlanConfig.pick({**self.as_dict(), **changes})
 
     def in_training(self, **changes: Any) -> dict[str, Any]:
-        """Returns the search `changes` for past versions and tests, whose moves must stay varied."""
+        """Returns the search `changes` for past versions and tests, whose moves must vary."""
         return {"threshold": min(self.threshold, planning.PlanConfig.threshold), **changes}
 
     def self_play_search(self, graph: frozen.SavedGraph) -> planning.PlanConfig:

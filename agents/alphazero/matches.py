@@ -32,7 +32,7 @@ def play(
     count: int,
     seed: int,
 ) -> Match:
-    """Plays `count` games, in which the fighter takes each seat in turn and the opponent the rest."""
+    """Plays `count` games, with the fighter in each seat in turn, and the opponent in the rest."""
     seats = table.num_seats
     fighters: Sequence[interfaces.Fighter] = [fighter, *[opponent] * (seats - 1)]
     referee = playing.Referee(lambda: table, fighters, schedules.Rotation(seats, seats, seed))

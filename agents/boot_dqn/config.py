@@ -15,7 +15,8 @@ class BootDQNConfig(config.NetworkConfig):
         members: the number of Q-networks. One is drawn for each episode, and followed greedily.
         hidden_sizes: the widths of each member's dense layers.
         prior_scale: the weight β of the fixed random network that is added to each member. The
-            priors keep the members in disagreement where there are no data, which drives exploration.
+            priors keep the members in disagreement where there are no data, which drives
+            exploration.
         mask_share: the share of the transitions that each member learns from.
         learning_rate: the learning rate of the Adam optimiser.
         discount: the discount factor γ, which multiplies the environment's own discount.

@@ -52,7 +52,7 @@ class Ensemble(snt.Module):
 
 
 def summed(ensembles: Sequence[Sequence[np.ndarray]], shares: Sequence[float]) -> frozen.SavedGraph:
-    """Returns one frozen MLP that adds up all members of some ensembles, each with its weight in `shares`."""
+    """Returns one frozen MLP that sums the members of some ensembles, weighted by `shares`."""
     members = len(ensembles[0][-1])
     joined = [np.concatenate(parts, -1 if i < 2 else 0) for i, parts in enumerate(zip(*ensembles))]
     scale = np.repeat(shares, members)[:, None, None]
@@ -87,7 +87,7 @@ def _bound(module: snt.Module, size: int) -> bound.BoundNetwork:
 
 
 class QEnsemble(abc.ABC):
-    """The members and their priors. `network` turns flat observations into the members' values, [B, K × A]."""
+    """The members and their priors. `network` gives the members' Q-values, [B, K × A]."""
 
     network: bound.BoundNetwork
     priors: list[np.ndarray]

@@ -9,7 +9,7 @@ from mrl.networks import layers
 
 
 class DDPG(learning.DeterministicLearning):
-    """Deep deterministic policy gradients, which explore by adding noise to the policy's actions."""
+    """Deep deterministic policy gradients, which explore by adding noise to the actions."""
 
     Config: type[config.DDPGConfig] = config.DDPGConfig
     _output_names = ("pre_tanh_means",)

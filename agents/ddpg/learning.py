@@ -5,7 +5,8 @@
     L_policy = -mean Q_1(s, π(s)) + action_penalty × mean u(s)²
 
 The policy is π(s) = tanh(u(s)), and ε is standard normal. R is the discounted sum of the next n
-rewards, s' the observation after them, and d the discount that is left. DDPG has one critic and σ = 0.
+rewards, s' the observation after them, and d the discount that is left. DDPG has one critic and σ =
+0.
 """
 
 import tensorflow as tf

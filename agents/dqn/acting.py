@@ -30,7 +30,7 @@ def _choose(q_values: np.ndarray, mask: np.ndarray, explore: bool, uniform: floa
 
 
 def pick(q_values: np.ndarray, mask: np.ndarray, explore: bool, uniform: float) -> int:
-    """Returns a best legal action, or any legal one to `explore`. `uniform` in [0, 1) breaks ties."""
+    """Returns a best legal action, or any to `explore`. `uniform` in [0, 1) breaks ties."""
     action = _choose(q_values, mask, explore, uniform)
     if action < 0:
         raise errors.NumericsError("the Q-network gave a NaN or an infinity")

@@ -134,7 +134,8 @@ class DQN(learning.QLearning, base.ReplayAgent):
         """Returns the Q-network. Override this for another head.
 
         The module returns Q-values [B, A], or a dict with those under `q_values` and with any
-        further outputs that your `loss` needs. `self.w_init` is a seeded initialiser for its layers.
+        further outputs that your `loss` needs. `self.w_init` is a seeded initialiser for its
+        layers.
 
         Args:
             torso: the module that `network=NAME` chose, from observations to features [B, F].

@@ -3,9 +3,9 @@
     y = R + d Q_target(s', argmax_a Q(s', a))
     L = mean(w (y - Q(s, a))²) / 2
 
-R is the discounted sum of the next n rewards, s' the observation after them, and d the discount that
-is left, which is 0 after a termination. The argmax is over the legal actions. w is the importance
-weight of prioritised replay.
+R is the discounted sum of the next n rewards, s' the observation after them, and d the discount
+that is left, which is 0 after a termination. The argmax is over the legal actions. w is the
+importance weight of prioritised replay.
 """
 
 from typing import Any

@@ -71,8 +71,8 @@ class HistoryFeatures:
 
     Attributes:
         gauges: each number's scale, and its number of bins in a unit, [2, D].
-        features: [1, size]: the scaled observation, the three kinds of memory of earlier ones, and the
-            latest action, one-hot.
+        features: [1, size]: the scaled observation, the three kinds of memory of earlier ones, and
+            the latest action, one-hot.
         cell: a hash of the observation, in which each continuous number counts only by its bin.
     """
 
@@ -92,7 +92,8 @@ class HistoryFeatures:
     def advanced(self, observations: np.ndarray, states: np.ndarray) -> np.ndarray:
         """Does what `perceive` does for B episodes, without changing this object.
 
-        A state [state_size] holds the features, the folded observation, and 1 plus the latest action.
+        A state [state_size] holds the features, the folded observation, and 1 plus the latest
+        action.
         """
         states = states.copy()
         for seen, state in zip(observations, states):

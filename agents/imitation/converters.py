@@ -74,7 +74,7 @@ def _checked(demonstrations: Demonstrations) -> Demonstrations:
 
 
 def _positions(config: alphazero.AlphaZeroConfig, shown: SeatTrajectory) -> Demonstrations:
-    """Converts a game for AlphaZero, whose network sees the game's features and values each seat."""
+    """Converts a game for AlphaZero, whose network sees features and values each seat."""
     game: Any = shown.seating.game
     states: Any = shown.states
     count, discount = len(shown.labels), config.discount

@@ -78,7 +78,7 @@ class MCTSConfig(config.NetworkConfig):
         return search_config.PlanConfig.pick({**self.as_dict(), **own})
 
     def playing(self, graph: frozen.SavedGraph, value_unit: float) -> searching.SearchFighter:
-        """Returns the fighter that searches a game with a `graph` whose values are in `value_unit`."""
+        """Returns the fighter that searches with a `graph` whose values are in `value_unit`."""
         return searching.SearchFighter(graph, self.search().as_dict(), None, value_unit=value_unit)
 
     def fighter(self, state: dict[str, Any]) -> interfaces.Fighter | None:

@@ -1,4 +1,4 @@
-"""The loss of PPO (Schulman et al. 2017): the clipped surrogate, an entropy bonus, and a value loss.
+"""The loss of PPO (Schulman et al. 2017): a clipped surrogate, an entropy bonus and a value loss.
 
     ρ = π(a | s) / π_old(a | s)
     L = -mean(min(ρ Â, clip(ρ, 1 - ε, 1 + ε) Â) + c H[π(· | s)]) + mean (V(s) - G)²

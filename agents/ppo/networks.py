@@ -10,7 +10,7 @@ from mrl.fighters import actors
 
 
 def quantities(inputs: actors.Inputs) -> np.ndarray:
-    """Returns the columns to standardise, bool [D]: all but categories, pictures, flags and masks."""
+    """Marks the columns to standardise, [D]: all but categories, pictures, flags and masks."""
     encoding = inputs.encoding
     flags = [
         np.full(np.prod((form or leaf).shape, dtype=int), form is None and leaf.dtype != bool)
@@ -20,7 +20,7 @@ def quantities(inputs: actors.Inputs) -> np.ndarray:
 
 
 class Gaussian(snt.Module):
-    """Adds `log_deviations` to a policy's `means` [B, K]. They are learned, and ignore the state."""
+    """Adds `log_deviations` to a policy's `means` [B, K]. They do not depend on the state."""
 
     def __init__(self, size: int, deviation: float):
         super().__init__()

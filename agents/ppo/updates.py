@@ -265,14 +265,14 @@ class RoleUpdater:
         targets: np.ndarray,
         values: np.ndarray,
     ) -> PPOBatch:
-        """Returns a batch with advantages of 0. `targets` and `values` are in the environment's units."""
+        """Returns a batch with advantages of 0. It normalises `targets` and `values`."""
         own, team = np.split(critic_inputs, [self._inputs.size], 1)
         logs = sampling.log_probabilities(self._inputs, own, self.policy.predict(own), actions)
         reals = logs, np.zeros(len(own)), *map(self._moments.normalise, (targets, values))
         return PPOBatch(own, team, actions, *(each.astype(np.float32) for each in reals))
 
     def _imitation_batch(self, spread: float) -> PPOBatch:
-        """Returns the kept moves. They teach only the policy: their targets are the critic's values."""
+        """Returns the kept moves. Their targets are the critic's values, so only π learns."""
         inputs, actions, returns = (self._imitated[x] for x in ("rows", "actions", "returns"))
         values = self.values(inputs)
         gains = np.clip((returns - values) / spread, 0, _MAX_IMITATED_ADVANTAGE)

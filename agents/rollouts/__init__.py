@@ -1,1 +1,1 @@
-"""Workers that play batches of episodes while an agent learns, and the league of its past selves."""
+"""Workers that play episodes while an agent learns, and the league of its past versions."""

@@ -39,7 +39,8 @@ class Entries(NamedTuple):
 
     Attributes:
         observations: the body's flat observation, [E, D].
-        steps: the step, numbered through the whole batch. An episode's last observation has one too.
+        steps: the step, numbered through the whole batch. An episode's last observation has one
+            too.
         slots: the body's index.
         parents: the entry of the same body a step earlier, or of the unit that spawned it; or -1.
         acts: whether the body acts. Where it does not, the fields below mean nothing.

@@ -64,7 +64,7 @@ class PastVersions(copying.Shared, interfaces.Fighter):
         self.template: Any = None  # A fighter, whose `graph` each version replaces.
 
     def lend(self, latest: Any, past: frozen.SavedGraph) -> None:
-        """Sets a worker's versions: the fighter of the latest, and the graph of one past version."""
+        """Sets a worker's versions: the latest one's fighter, and one past version's graph."""
         self.template, self.archive = latest, Archive()
         self.archive.offer(past)
         self.archive.latest = latest.graph

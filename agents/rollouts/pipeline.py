@@ -47,7 +47,7 @@ class PipelinedAgent(interfaces.Agent):
     def _worker(
         self, make_environment: Callable[..., dm_env.Environment]
     ) -> workers_lib.MakeWorker:
-        """Returns the factory of workers, which turn requests into trajectories; fills `_requests`."""
+        """Fills `_requests`, and returns the factory of the workers that play them."""
 
     @abc.abstractmethod
     def _take(self, played: Any, submit: Callable[[Any], None]) -> Batch:

@@ -50,7 +50,7 @@ class Policy:
     def log_probabilities(
         self, flat: np.ndarray, roles: np.ndarray, actions: np.ndarray
     ) -> np.ndarray:
-        """Returns the log probabilities [B] with which it samples actions; zeros with an `epsilon`."""
+        """Returns the log probabilities [B] of sampled actions; zeros with an `epsilon`."""
         if self._epsilon is not None:
             return np.zeros(len(flat), np.float32)
         return log_probabilities(self._inputs, flat, self._outputs(flat, roles), actions)

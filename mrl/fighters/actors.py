@@ -1,6 +1,7 @@
 """Between an environment and a network: flat observations go in, and actions come out.
 
-Shapes: N bodies, D numbers in a flat observation, A discrete actions, K numbers in a continuous one.
+Shapes: N bodies, D numbers in a flat observation, A discrete actions, K numbers in a continuous
+one.
 """
 
 from collections.abc import Callable
@@ -99,7 +100,7 @@ class Inputs:
         return flat
 
     def masks(self, flat: Any) -> Any:
-        """Returns the legal actions, bool [..., A], of flat observations in an array or a tensor."""
+        """Returns the legal actions, bool [..., A], of flat observations (array or tensor)."""
         if self.encoding.mask:
             return flat[..., self.encoding.mask] > 0
         return np.ones((*flat.shape[:-1], self.num_actions), bool)

@@ -25,7 +25,7 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
 
 
 def load(graph: frozen.SavedGraph) -> Callable[[np.ndarray], frozen.Outputs]:
-    """Returns a function that runs a graph eagerly. Tracing would not pay, as weights soon change."""
+    """Returns a function that runs a graph eagerly. Its weights change too soon to trace it."""
     for name in {name for name, *_ in graph["steps"]} - _OPERATIONS.keys():
         raise errors.UsageError(f"this network's {name} needs inference=numpy")
     on_device = graph | {"constants": list(map(tf.constant, graph["constants"]))}

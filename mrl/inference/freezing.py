@@ -248,7 +248,7 @@ def verify(graph: frozen.SavedGraph, function: Callable[..., Any], widths: Seque
 
 
 def random_inputs(count: int, widths: Sequence[int]) -> list[np.ndarray]:
-    """Returns an array [count, width] for each width. Every other row is whole, as categories are."""
+    """Returns an array [count, width] for each width. Odd rows are whole, as categories are."""
     inputs = [np.random.default_rng(count).random((count, n), np.float32) for n in widths]
     for each in inputs:
         each[1::2] = each[1::2].round()

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         kl_divergence,
         log_softmax,
         take,
+        through_actions,
     )
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "kl_divergence",
     "log_softmax",
     "take",
+    "through_actions",
 ]
 __getattr__ = lazy.attributes(
     __name__, {**dict.fromkeys(__all__, "losses"), "BoundNetwork": "bound"}

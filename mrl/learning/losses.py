@@ -106,17 +106,21 @@ def kl_divergence(log_p: tf.Tensor, log_q: tf.Tensor) -> tf.Tensor:
 
 
 def gaussian_log_density(noise: tf.Tensor, log_deviations: tf.Tensor) -> tf.Tensor:
-    """Returns a diagonal Gaussian's log density [B] at mean + deviation × noise. Both are [B, K]."""
+    """Returns a diagonal Gaussian's log density [B] at mean + deviation × `noise` [B, K]."""
     return (
         -tf.reduce_sum(log_deviations + _HALF_LOG_2_PI, 1) - tf.reduce_sum(tf.square(noise), 1) / 2
     )
 
 
 def through_actions(q_function: Callable[[tf.Tensor], tf.Tensor], actions: tf.Tensor) -> tf.Tensor:
-    """Returns Q(actions), [B], with a gradient that reaches `actions` [B, K] but not the critic.
+    """Returns Q(actions), [B], with a gradient that reaches the actions but not the critic.
 
     This is the deterministic policy gradient (Silver et al. 2014). It lets a policy's loss be added
     to its critic's.
+
+    Args:
+        q_function: the critic, as a function from actions [B, K] to values [B].
+        actions: the policy's actions, [B, K].
     """
     fixed = tf.stop_gradient(actions)
     with tf.GradientTape(watch_accessed_variables=False) as tape:

@@ -56,7 +56,7 @@ class RewardScale:
             self.largest = max(self.largest, abs(reward))
 
     def scale_batches(self, returns: np.ndarray, weights: np.ndarray) -> None:
-        """Counts each batch of weighted `returns` [K, B] in turn, and divides it by `rms` in place."""
+        """Counts each batch of `returns` [K, B] in turn, and divides it by `rms` in place."""
         self.count, self.squares = _scale_batches(self.count, self.squares, returns, weights)
 
 

@@ -52,7 +52,7 @@ class Updater:
         return errors
 
     def sync_to_sonnet(self) -> dict[str, Any] | None:
-        """Copies a kernel's weights to the variables, and returns the rest of the kernel's state."""
+        """Copies a kernel's weights to the variables, and returns the rest of its state."""
         return None
 
     def sync_from_sonnet(self, kernel_state: dict[str, Any] | None = None) -> None:

@@ -19,7 +19,7 @@ class UpdateCounter:
         self.per_call, self.updates = per_call, 0
 
     def calls_until(self, due: float) -> Iterator[None]:
-        """Yields once for each whole call that fits within a total of `due` steps, and counts it."""
+        """Yields once for each whole call that fits into `due` steps in total, and counts it."""
         while due - self.updates >= self.per_call - 1e-6:
             self.updates += self.per_call
             yield

@@ -116,7 +116,7 @@ class SGDStep:
             has_none = all(each is None for each in own)
             if unused := [x.name for x in optimizer.trainable if has_none or id(x) not in read]:
                 raise errors.UsageError(
-                    f"the loss does not depend on {', '.join(unused[:4])}, which would not be trained"
+                    f"the loss does not depend on {', '.join(unused[:4])}; it would stay untrained"
                 )
             metrics |= optimizer.apply(own)
         self._after_update()

@@ -41,9 +41,9 @@ def refuse_untracked(
     known = set(map(id, tracked))
     if names := [each.name.removesuffix(":0") for each in used if id(each) not in known]:
         raise errors.UsageError(
-            f"{user} uses variables that would be neither trained nor saved: {', '.join(names[:4])}. "
-            "Hold them in Sonnet modules that are attributes of the network; those of a Keras layer, "
-            "a closure or a global cannot be found"
+            f"{user} uses variables that would be neither trained nor saved: "
+            f"{', '.join(names[:4])}. Hold them in Sonnet modules that are attributes of the "
+            "network; those of a Keras layer, a closure or a global cannot be found"
         )
 
 

@@ -25,9 +25,9 @@ def register(name: str, *, summary: str | None = None) -> Callable[[T], T]:
     - Every variable must be reachable through the module's attributes.
 
     A constructor argument that is named like one of the agent's settings, such as `hidden_sizes`,
-    gets that setting. Others are set by `network=NAME:key=value`. An argument `w_init` gets a seeded
-    initialiser. An argument `board` gets a shape [H, W, C], and the module is then called with flat
-    observations [B, D] that start with such a board.
+    gets that setting. Others are set by `network=NAME:key=value`. An argument `w_init` gets a
+    seeded initialiser. An argument `board` gets a shape [H, W, C], and the module is then called
+    with flat observations [B, D] that start with such a board.
 
     Args:
         name: letters, digits, `_` and `-`. Registering a name of yours again replaces it.

@@ -284,7 +284,7 @@ class Expanded(Encoding):
         ]
 
     def seen_spec(self) -> Any:
-        """Returns the specs of the observation's parts after their forms, without an `OLT`'s mask."""
+        """Returns the specs of the observation's parts after their forms, without any mask."""
         shapes = [(form or leaf).shape for form, (leaf, _) in zip(self.forms, self.seen_leaves)]
         nest = self.spec.observation if self.mask else self.spec
         return tree.unflatten_as(nest, [specs.Array(shape, np.float32) for shape in shapes])

@@ -24,7 +24,8 @@ def call(module: Callable[..., Any], *inputs: Any, is_training: bool) -> Any:
     """Calls a module, and passes `is_training` if the module has an argument of that name.
 
     Unlike Sonnet, it passes the flag to every layer of a `snt.Sequential` that takes it. And
-    Sonnet's `Flatten`, `Linear` and `MLP`, which take one tensor, get a dict or a tuple joined into one.
+    Sonnet's `Flatten`, `Linear` and `MLP`, which take one tensor, get a dict or a tuple joined into
+    one.
 
     Args:
         module: a Sonnet module or a function.
@@ -146,5 +147,5 @@ def dense_layers(
 
 
 def head(size: int, w_init: Initializer, scale: float = 1.0) -> snt.Module:
-    """Returns a linear layer with `size` outputs, whose initial weights are multiplied by `scale`."""
+    """Returns a linear layer with `size` outputs, and initial weights times `scale`."""
     return snt.Linear(size, w_init=lambda shape, dtype: scale * w_init(shape, dtype))

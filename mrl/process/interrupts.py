@@ -62,7 +62,7 @@ def held() -> Iterator[None]:
 
 
 def check() -> None:
-    """Raises `StopRequested` if a deferred signal came over two seconds ago. Call it in long loops."""
+    """Raises `StopRequested` if a deferred signal is over two seconds old. For long loops."""
     if _abandon_at < math.inf and time.monotonic() > _abandon_at:
         raise StopRequested
 

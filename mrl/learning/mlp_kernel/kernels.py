@@ -43,7 +43,7 @@ class Inputs(NamedTuple):
 
 @njit(inline=True)
 def read_row(net: Net, row: np.ndarray, marks: int, inputs: Inputs, index: int) -> None:
-    """Appends a flat observation to `inputs`. It reads only the blocks whose bit in `marks` is set."""
+    """Appends a flat observation to `inputs`. It reads only the blocks set in `marks`."""
     count, span = inputs.ends[index], (len(row) + 63) // 64
     marks |= net.categories
     while marks:

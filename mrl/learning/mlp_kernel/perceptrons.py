@@ -1,4 +1,4 @@
-"""The arrays in which the kernel keeps its MLPs, and how they map to a Sonnet module's variables."""
+"""The arrays in which the kernel keeps its MLPs, and how they map to Sonnet's variables."""
 
 import itertools
 from collections.abc import Callable, Sequence
