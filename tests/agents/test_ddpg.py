@@ -81,7 +81,7 @@ def test_a_td3_target_takes_the_lower_critic_at_a_smoothed_action():
         rows, rows, np.ones(3, "f4"), np.full(3, 0.5, "f4"), rows, draws, None
     )
     targets = np.array([1 - 0.2, 1 - 0.1, 1 - 0.5])  # And both critics value the action 0 at 0.
-    assert agent.critic_loss(batch)[0] == pytest.approx(np.mean(targets**2))
+    assert agent.critic_loss(batch)[0].numpy() == pytest.approx(np.mean(targets**2))
 
 
 @pytest.mark.parametrize("theta", [0.15, 1.0])
