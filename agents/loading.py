@@ -56,7 +56,7 @@ class Run:
 
         Args:
             observations: a list of B of the environment's observations, or their structure with a
-                leading axis of B in each array. Of an `OLT`, the `observation` part is enough. A
+                leading axis of B in each array. Of an `OLT`, the `observation` part is enough with `legal_actions`. A
                 run of `alphazero` also takes an array of the game's states.
             legal_actions: a mask [B, A]. By default it is the observations' own, if they have one.
             state: the `state` of the previous prediction; `None` at the start of an episode.

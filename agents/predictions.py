@@ -82,6 +82,8 @@ def unstacked(spec: Any, observations: Any, legal_actions: np.ndarray | None) ->
         checked("observations", x, (count, *y.shape)) for x, y in zip(leaves, tree.flatten(given))
     ]
     if given is not spec:
+        if legal_actions is None:
+            raise errors.UsageError("these observations have no mask; give legal_actions, [B, A]")
         leaves += [np.ones((count, *spec.legal_actions.shape)), np.zeros((count, 1))]
     if legal_actions is not None and observation_lib.is_masked(spec) and leaves[-2].size:
         leaves[-2] = checked("legal_actions", legal_actions, leaves[-2].shape)

@@ -85,6 +85,8 @@ def game(name: str, **config: Any) -> interfaces.Game:
         name: The name of a registered game, such as `connectx`, or `openspiel:NAME`.
         **config: The game's settings, such as `rows=5`.
     """
+    if not isinstance(name, str):
+        raise errors.UsageError("game takes a name; give your rules one with environments.register")
     return games.make(name, config)
 
 

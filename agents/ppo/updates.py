@@ -32,7 +32,7 @@ class PPOBatch(NamedTuple):
         log_probabilities: log π_old(a | s), under the policy before this batch's updates, [B].
         advantages: GAE advantages, normalised over the whole batch of episodes, [B].
         value_targets: λ-returns, [B]. With `normalise_values` they are standardised.
-        values: the critic's values before this batch's updates, on the same scale, [B].
+        values: what `PPO.values` gave before this batch's updates, [B].
     """
 
     observations: np.ndarray
@@ -148,7 +148,7 @@ class RoleUpdater:
             "explained_variance": float(1 - advantages.var() / (targets.var() + 1e-12)),
         }
         self._observe_targets(targets)
-        batch = self._batch(critic_inputs, actions, targets, targets - advantages)
+        batch = self._batch(critic_inputs, actions, targets)
         log_weights = np.minimum(
             batch.log_probabilities - played_log_probabilities, np.log(_MAX_IMPORTANCE_WEIGHT)
         )
@@ -259,16 +259,13 @@ class RoleUpdater:
             normaliser.add(seen)
 
     def _batch(
-        self,
-        critic_inputs: np.ndarray,
-        actions: np.ndarray,
-        targets: np.ndarray,
-        values: np.ndarray,
+        self, critic_inputs: np.ndarray, actions: np.ndarray, targets: np.ndarray
     ) -> PPOBatch:
-        """Returns a batch with advantages of 0. It normalises `targets` and `values`."""
+        """Returns a batch with advantages of 0. It normalises the `targets`."""
         own, team = np.split(critic_inputs, [self._inputs.size], 1)
         logs = sampling.log_probabilities(self._inputs, own, self.policy.predict(own), actions)
-        reals = logs, np.zeros(len(own)), *map(self._moments.normalise, (targets, values))
+        values = self.critic.predict(critic_inputs)["values"][:, 0]
+        reals = logs, np.zeros(len(own)), self._moments.normalise(targets), values
         return PPOBatch(own, team, actions, *(each.astype(np.float32) for each in reals))
 
     def _imitation_batch(self, spread: float) -> PPOBatch:
@@ -276,6 +273,4 @@ class RoleUpdater:
         inputs, actions, returns = (self._imitated[x] for x in ("rows", "actions", "returns"))
         values = self.values(inputs)
         gains = np.clip((returns - values) / spread, 0, _MAX_IMITATED_ADVANTAGE)
-        return self._batch(inputs, actions, values, values)._replace(
-            advantages=gains.astype(np.float32)
-        )
+        return self._batch(inputs, actions, values)._replace(advantages=gains.astype(np.float32))

@@ -105,6 +105,15 @@ class RulesGame(interfaces.Game):
             passed.add(key)
         self._is_vetted = True
 
+    def states_of(self, values: Sequence[Any]) -> np.ndarray:
+        """Returns the game's states [B] for B states of the user's rules, to search or predict.
+
+        Their moves are unknown, so they count as step 0 and cannot be stored with `pack`.
+        """
+        states = self.start(range(len(values)))
+        self.kernels.store(states, np.arange(len(states)), list(map(batch.Position, values)))
+        return states
+
     def render(self, state: Any) -> str:
         with self.reporting_errors(state["position"].moves):
             return str(self.rules.render(state["position"].state))

@@ -90,6 +90,20 @@ def test_a_subclass_keeps_its_base_s_presets_and_a_run_records_the_kernel(tmp_pa
     np.testing.assert_array_equal(*(weights(tmp_path / name, "final") for name in ("dqn", "same")))
 
 
+@pytest.mark.long
+def test_ppo_s_old_values_and_probabilities_are_the_networks_own_before_the_updates():
+    class Idle(agents.PPO):
+        def loss(self, batch):
+            gaps = self.values(batch) - batch.values
+            gaps = [gaps, self.evaluate_actions(batch)[0] - batch.log_probabilities]
+            return 0 * super().loss(batch)[0], {"gap": tf.reduce_max(tf.abs(gaps))}
+
+    environment = toys.Chain(5, (3.0, 50.0))
+    agent = Idle(environment, seed=0, **EPISODES)
+    toys.loop(environment, agent).run(10)
+    assert agent.diagnostics()["gap"] < 1e-5
+
+
 def play(kind, network="mlp", episodes=40, **settings):
     environment = toys.Chain(2)
     spec = acme.make_environment_spec(environment)

@@ -134,8 +134,10 @@ def test_a_mask_decides_and_bad_batches_are_refused(board_run):
     ):
         with pytest.raises(mrl.UsageError, match=r"shape|batch"):
             run.predict(*arguments)
+    with pytest.raises(mrl.UsageError, match="give legal_actions"):
+        run.predict(boards)
     with pytest.raises(mrl.UsageError, match="no state"):
-        run.predict(boards, state=np.zeros((9, 2)))
+        run.predict(boards, np.eye(9), state=np.zeros((9, 2)))
 
 
 def test_it_needs_no_environment_and_no_tensorflow(board_run, python, tmp_path):
@@ -143,7 +145,7 @@ def test_it_needs_no_environment_and_no_tensorflow(board_run, python, tmp_path):
     config = tmp_path / "run/config.json"
     config.write_text(config.read_text().replace("tictactoe", "gone"))
     code = "import sys; from mrl import agents; run = agents.load('run')\n"
-    code += "run.predict([run.spec.observations.observation.generate_value()])\n"
+    code += "run.predict([run.spec.observations.observation.generate_value()], [[1] * 9])\n"
     done = python("-c", code + "assert 'tensorflow' not in sys.modules")
     assert done.returncode == 0, done.stderr
 
@@ -171,10 +173,12 @@ def test_alphazero_in_a_python_game_is_told_the_seat(tmp_path):
     run, game = agents.load(tmp_path), environments.game("pig")
     states = game.start([0])
     with pytest.raises(mrl.UsageError, match="give seats="):
-        run.predict(game.observe(states, 0))
+        run.predict(game.observe(states, 0), game.legal(states)[:, 0])
     toys.assert_same(
         run.predict(game.observe(states, 0), game.legal(states)[:, 0], seats=0), run.predict(states)
     )
+    own = game.rules.start(np.random.default_rng(0))
+    toys.assert_same(run.predict(game.states_of([own])), run.predict(states))
 
 
 @pytest.mark.long
@@ -209,7 +213,7 @@ def test_a_fleet_predicts_for_each_unit_and_geese_from_states(tmp_path):
     geese, game = agents.load(tmp_path / "geese"), environments.game("hungry_geese")
     assert geese.predict(game.start([0, 1]), seats=2).probabilities.shape == (2, 4)
     with pytest.raises(mrl.UsageError, match="needs hungry_geese's states"):
-        geese.predict(game.observe(game.start([0]), 0))
+        geese.predict(game.observe(game.start([0]), 0), np.ones((1, 4)))
 
 
 def test_specs_survive_a_checkpoint(tmp_path):
