@@ -1,5 +1,6 @@
 """The base classes of the built-in agents."""
 
+import dataclasses
 from typing import Any, Self
 
 import acme
@@ -8,6 +9,7 @@ import numpy as np
 
 from mrl import interfaces
 from mrl.agents import config as config_lib
+from mrl.base import errors
 from mrl.fighters import actors, networks
 from mrl.inference import frozen
 from mrl.learning import bound, online
@@ -25,6 +27,17 @@ class BuiltInAgent(interfaces.Agent):
     config: Any
     learner: str | None = "tensorflow"
     _inputs: actors.Inputs
+
+    def __init_subclass__(cls, **options: Any):
+        super().__init_subclass__(**options)
+        if "Config" in vars(cls) and "__dataclass_fields__" not in vars(cls.Config):
+            dataclasses.dataclass(frozen=True)(cls.Config)
+        for hook in {"make_network", "make_critic"} & vars(cls).keys():
+            is_users = not cls.__module__.startswith("mrl.agents.")
+            if is_users and not any(hasattr(each, hook) for each in cls.__bases__):
+                raise errors.UsageError(
+                    f"{cls.__base__.__name__} never calls {hook}; give it a torso with network=NAME"
+                )
 
     @classmethod
     def from_config(

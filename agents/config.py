@@ -98,6 +98,24 @@ class NetworkConfig(AgentConfig):
 
     network: str = dataclasses.field(default="mlp", kw_only=True)
 
+    def __init_subclass__(cls) -> None:
+        """Lets `learning_rate = 0.01` change a default, which a dataclass would ignore."""
+        annotations, inherited = cls.__annotations__, cls.__dataclass_fields__
+        for name, value in list(vars(cls).items()):
+            if isinstance(value, dataclasses.Field) or name.startswith("_"):
+                continue
+            if name in cls.names():
+                old = inherited[name]
+                annotations.setdefault(name, old.type)
+                new = dataclasses.field(default=value, kw_only=old.kw_only, metadata=old.metadata)
+                setattr(cls, name, new)
+            elif (
+                isinstance(value, int | float | str | tuple) and name not in inherited | annotations
+            ):
+                raise errors.UsageError(
+                    f"the new setting {name} needs a type, as in {name}: float = 1.0"
+                )
+
     @classmethod
     def tuned(cls, seating: interfaces.Seating, values: Mapping[str, Any]) -> Self:
         chosen = super().tuned(seating, values)

@@ -1,6 +1,5 @@
 """The registry of the agents that learn. Their settings load without TensorFlow."""
 
-import dataclasses
 import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -18,14 +17,16 @@ def _extends_built_in(target: Any) -> bool:
     """Whether a class extends a built-in agent, and is not constructed as `(spec, seed, ...)`."""
     if not (inspect.isclass(target) and hasattr(target, "from_config")):
         return False
-    seed = inspect.signature(target).parameters.get("seed")
-    return seed is None or seed.kind is seed.KEYWORD_ONLY
+    parameters = inspect.signature(target).parameters
+    seed = parameters.get("seed")
+    takes_settings = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    if seed is None or seed.kind is seed.KEYWORD_ONLY:
+        return True
+    return takes_settings and seed.default is not seed.empty
 
 
 def _config_of(name: str, subclass: Any) -> type[config.AgentConfig]:
     """Returns the settings' class that builds a subclass of a built-in agent."""
-    if "__dataclass_fields__" not in vars(subclass.Config):
-        dataclasses.dataclass(frozen=True)(subclass.Config)
     members = {"subclass": subclass, "__doc__": subclass.__doc__}
     if not subclass.evaluator.__module__.startswith("mrl.agents."):
         # Its run must play through that evaluator, and not through the frozen graph alone.

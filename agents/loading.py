@@ -18,6 +18,7 @@ from mrl.environments import catalogue, native
 from mrl.environments import units as units_lib
 from mrl.fighters import actors, networks, searching
 from mrl.inference import frozen
+from mrl.interfaces import normalising
 from mrl.runs import checkpoints, files, stored_specs
 from mrl.search import planning
 
@@ -39,7 +40,7 @@ class Run:
             raise errors.UsageError(
                 f"{run_dir} is no run of a built-in agent; play it with agents.fighter instead"
             )
-        self._kind = self._state["policy_kind"]
+        self._kind, self._statistics = self._state["policy_kind"], saved["statistics"]
         self.spec: acme.specs.EnvironmentSpec = (
             stored_specs.unpack(saved["spec"]) if saved.get("spec") else self._seating.spec
         )
@@ -56,8 +57,8 @@ class Run:
 
         Args:
             observations: a list of B of the environment's observations, or their structure with a
-                leading axis of B in each array. Of an `OLT`, the `observation` part is enough with `legal_actions`. A
-                run of `alphazero` also takes an array of the game's states.
+                leading axis of B in each array. Of an `OLT`, the `observation` part is enough with
+                `legal_actions`. A run of `alphazero` also takes an array of the game's states.
             legal_actions: a mask [B, A]. By default it is the observations' own, if they have one.
             state: the `state` of the previous prediction; `None` at the start of an episode.
             seats: for `alphazero`, whose observations these are, [B]. A game of several seats needs
@@ -95,6 +96,14 @@ class Run:
         return found._replace(
             actions=team_spec.choices.action(found.actions), state=outputs.get("state")
         )
+
+    def freeze_statistics(self, environment: dm_env.Environment) -> None:
+        """Makes an environment that normalises its observations do so as in this checkpoint.
+
+        Args:
+            environment: one whose observations you will pass to `predict`.
+        """
+        normalising.freeze(environment, self._statistics)
 
     def guidance(self, game: interfaces.Game) -> planning.Guidance:
         """Returns this network as the evaluator of a search. `search.plan` calls it.

@@ -92,6 +92,13 @@ def actor_critic(seating: interfaces.Seating) -> Preset:
     return many if count > 4 else {}
 
 
+def sac(seating: interfaces.Seating) -> Preset:
+    if seating.name.startswith("gymnasium:HalfCheetah"):
+        # No episode ends early here, and the pessimism of two critics only slows learning down.
+        return {"critics": 1, "iterations_per_learn": 40, "min_replay_size": 5000}
+    return actor_critic(seating)
+
+
 def mcts(seating: interfaces.Seating) -> Preset:
     if seating.game is None:
         return {}

@@ -27,7 +27,11 @@ def source(description: str) -> trained.RunFighter:
 
 def settings(run: trained.RunFighter, kind: Any) -> dict[str, Any]:
     """Returns the settings that a new run of `kind` inherits, without random warm-up."""
-    values = {k: v for k, v in run.config.as_dict().items() if k in _INHERITED}
+    inherited = set(_INHERITED)
+    if subclass := getattr(run.config, "subclass", None):  # Its own settings may shape its head.
+        base = next(x for x in subclass.Config.__mro__ if x.__module__.startswith("mrl.agents."))
+        inherited |= set(run.config.names()) - set(base.names())
+    values = {k: v for k, v in run.config.as_dict().items() if k in inherited}
     values |= {"epsilon_decay_steps": 0}
     return {key: value for key, value in values.items() if key in kind.names()}
 

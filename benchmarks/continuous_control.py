@@ -17,7 +17,7 @@ import numpy as np
 from acme.utils import loggers
 
 from benchmarks import harness
-from mrl import agents, environments
+from mrl import agents, environments, interfaces
 from mrl.experiments import lib
 
 UPDATES = 1000
@@ -25,10 +25,10 @@ SPEED_TASKS = {"td3": "Pendulum-v1", "sac": "HalfCheetah-v5"}
 PEER = f"""
 import json, sys, time, stable_baselines3, torch
 torch.set_num_threads(1)
-agent, task, layers, batch_size = json.loads(sys.argv[1])
+agent, task, layers, critics, batch_size = json.loads(sys.argv[1])
 model = getattr(stable_baselines3, agent.upper())(
     "MlpPolicy", task, batch_size=batch_size, learning_starts=2000, device="cpu",
-    policy_kwargs={{"net_arch": layers}},
+    policy_kwargs={{"net_arch": layers, "n_critics": critics}},
 ).learn(2000)
 for _ in sys.stdin:
     started = time.process_time()
@@ -90,13 +90,17 @@ def speed(python, name="td3"):
     Both sides sample from a replay buffer of 2,000 steps and update, without acting.
     """
     environment = environments.make(f"gymnasium:{SPEED_TASKS[name]}", seed=0)
-    spec = acme.make_environment_spec(environment)
-    agent = getattr(agents, name.upper())(spec, seed=0, min_replay_size=2000)
+    seating = interfaces.Seating.of(environment)
+    config = getattr(agents, name.upper()).Config.tuned(seating, {"min_replay_size": 2000})
+    agent = config.build(seating, environment, seed=0)
     acme.EnvironmentLoop(environment, agent, logger=loggers.NoOpLogger(), should_update=False).run(
         num_steps=2000
     )
-    counter, config = agent._learner.counter, agent.config
-    arguments = json.dumps([name, SPEED_TASKS[name], config.hidden_sizes, config.batch_size])
+    counter, sizes = (
+        agent._learner.counter,
+        [config.hidden_sizes, config.critics, config.batch_size],
+    )
+    arguments = json.dumps([name, SPEED_TASKS[name], *sizes])
 
     def ours():
         counter.updates = -UPDATES

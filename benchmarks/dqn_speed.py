@@ -7,13 +7,23 @@ most 16 steps old, and also computes double Q-learning, a duelling head and prio
 import tempfile
 
 import bsuite
+import tensorflow as tf
 from acme.utils import counting
 
 from benchmarks import harness
-from mrl import environments, interfaces
+from mrl import agents, environments, interfaces
 from mrl.agents.dqn import config
 from mrl.experiments import lib
 from mrl.process import workers
+
+
+class Penalised(agents.DQN):
+    """DQN with a penalty on the size of its Q-values. It learns in TensorFlow."""
+
+    def loss(self, batch):
+        loss, metrics = super().loss(batch)
+        size = tf.reduce_mean(tf.square(self.network(batch.observations)["q_values"]))
+        return loss + 1e-3 * size, metrics | {"size": size}
 
 
 def main():
@@ -27,19 +37,20 @@ def main():
         32,
         32,
     )
-    agent = settings.build(interfaces.Seating.of(environment), environment, seed=0)
-    loop = agent.loop(environment, counting.Counter(), workers.Workers(), None)
     peer_environment = bsuite.load_from_id("catch/0")
     peer = dqn.default_agent(peer_environment.observation_spec(), peer_environment.action_spec())
 
-    def ours():
-        return sum(loop.run_episode()["episode_length"] for _ in range(2000))
+    def ours(kind, episodes):
+        agent = kind.from_config(settings, interfaces.Seating.of(environment), environment, seed=0)
+        loop = agent.loop(environment, counting.Counter(), workers.Workers(), None)
+        return lambda: sum(loop.run_episode()["episode_length"] for _ in range(episodes))
 
     def theirs():
         experiment.run(peer, peer_environment, 200)
         return 200 * 9
 
-    harness.race("steps", ours, theirs, floor=40)
+    harness.race("steps", ours(agents.DQN, 2000), theirs, floor=40)
+    harness.race("steps with an overridden loss", ours(Penalised, 1000), theirs, floor=8)
     for seed in range(3):
         with tempfile.TemporaryDirectory() as folder:
             result = lib.run_bsuite("dqn", "catch/0", folder, seed=seed)

@@ -19,6 +19,7 @@ from mrl.base import errors, seeding
 from mrl.environments import native, one_seat
 from mrl.inference import accelerated, frozen
 from mrl.learning import cloning
+from mrl.networks import layers
 from mrl.process import workers
 from mrl.runs import scores
 
@@ -79,12 +80,28 @@ class AlphaZero(learning.SelfPlayLearning):
     ) -> Self:
         return cls(environment or seating.game, seed=seed, **config.as_dict())
 
+    def make_network(self, torso: snt.Module, num_actions: int) -> snt.Module:
+        """Returns the network, with `logits` [B, A] and `values`. Override this for other heads.
+
+        Args:
+            torso: the module that `network=NAME` chose, from a game's features to [B, F].
+            num_actions: A.
+        """
+        head = layers.PolicyValueHead(num_actions, self.w_init, networks.count_values(self._game))
+        return networks.Network(torso, head)
+
+    def legal_actions(self, observations: Any) -> Any:
+        """Refuses, since a game's features have no mask."""
+        raise errors.UsageError("in AlphaZero's loss, the legal moves are batch.policies >= 0")
+
     def _set_up(self, settings: dict[str, Any]) -> None:
         """Makes the network, and everything that depends on its settings."""
         self.config = config = self.Config.tuned(self._seating, settings)
         game, is_users = self._game, self._module is not None
         learning_seed = seeding.derive(self._seed, "learn")
-        network = self._module or networks.make(config, game, self._seed)
+        if (network := self._module) is None:
+            torso, self.w_init = networks.make_torso(config, game, self._seed)
+            network = self.make_network(torso, game.num_actions)
         self._updater = updates.Updater(game, network, self.loss, config, learning_seed, is_users)
         has_gpu = config.network in ("conv", "tower") and tf.config.list_physical_devices("GPU")
         self._accelerated = config.inference == "tensorflow" or (

@@ -24,13 +24,18 @@ class Network(snt.Module):
         return {"logits": logits, "values": values, "features": features}
 
 
-def make(config: config_lib.AlphaZeroConfig, game: interfaces.Game, seed: int) -> snt.Module:
-    """Returns the network. In a game of unknown scale it gets input ramps, and a value per seat."""
-    is_fitted = survey.is_needed(game)
-    num_values = game.num_seats if is_fitted and game.takes_turns else 1
+def count_values(game: interfaces.Game) -> int:
+    """Returns V: one value for each seat in a turn-taking game of unknown scale, and else one."""
+    return game.num_seats if survey.is_needed(game) and game.takes_turns else 1
+
+
+def make_torso(
+    config: config_lib.AlphaZeroConfig, game: interfaces.Game, seed: int
+) -> tuple[snt.Module, layers.Initializer]:
+    """Returns the torso, behind ramps in a game of unknown scale, and the heads' initialiser."""
     builder = building.Builder(
         config.as_dict(), specs.Array(config.feature_set(game).board, np.float32), seed
     )
-    first = [ramps.Ramps(survey.of(game).rows)] if is_fitted else []
-    body = snt.Sequential([*first, builder.flat_torso()])
-    return Network(body, layers.PolicyValueHead(game.num_actions, builder.w_init, num_values))
+    torso, has_ramps = builder.flat_torso(), survey.is_needed(game) and not builder.is_raw
+    first = [ramps.Ramps(survey.of(game).rows)] if has_ramps else []
+    return snt.Sequential([*first, torso]), builder.w_init

@@ -74,6 +74,7 @@ class Generalist(learning.QLearning):
         self._counter = schedules.UpdateCounter(_UPDATES_PER_CALL)
         self._calibrate_at = _FIRST_CALIBRATION
         self._metrics: dict[str, float] = {}
+        self._unscaled = slice(None) if builder.is_raw else self._encoding.mask or slice(0)
 
     def _make_member(self, builder: building.Builder, size: int, seed: int) -> updates.QUpdater:
         """Returns a duelling Q-network on the first `size` history features, with its optimiser."""
@@ -98,7 +99,7 @@ class Generalist(learning.QLearning):
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
         if self._replay.steps >= self._calibrate_at:
             self._calibrate_at = 2 * self._replay.steps
-            if self._history.calibrate(self._replay.rows(), self._encoding.mask or slice(0)):
+            if self._history.calibrate(self._replay.rows(), self._unscaled):
                 self._novelty.forget()
         self._history.perceive(self._encoding.encode(timestep.observation), -1)
         self._replay.add_first(self._history.features)

@@ -62,6 +62,7 @@ class MCTS(learning.SearchImitation):
     ):
         settings_lib.refuse_unknown("mcts", settings, self.Config)
         given: Any = {
+            "n_step": n_step,
             "discount": discount,
             "num_simulations": num_simulations,
             "batch_size": batch_size,
@@ -126,7 +127,7 @@ class MCTS(learning.SearchImitation):
         builder = building.Builder(values, seating.spec.observations, seed)
         head = layers.PolicyValueHead(config_lib.check_spec("mcts", seating.spec), builder.w_init)
         del values["network"]
-        return cls(
+        agent = cls(
             snt.Sequential([builder.torso(), head]),
             model,
             snt.optimizers.Adam(config.learning_rate),
@@ -135,6 +136,8 @@ class MCTS(learning.SearchImitation):
             seed=seed,
             **values,
         )
+        agent.config = config
+        return agent
 
     def select_action(self, observation: Any) -> Any:
         action = self._actor.select_action(observation)

@@ -1,5 +1,6 @@
 """The PPO agent, and MAPPO, which is PPO with the defaults for a team."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -42,8 +43,9 @@ class PPO(learning.ClippedLearning):
         """Returns the policy. Override this for another head.
 
         The module returns logits [B, A], or the means [B, K] of continuous actions. It may return a
-        dict with those under `logits` or `means`, and with further outputs that your `loss` needs.
-        `self.w_init` is a seeded initialiser for its layers.
+        dict with those under `logits` or `means`, with its own `log_deviations` [B, K], and with
+        further outputs that your `loss` needs. `self.w_init` is a seeded initialiser for its
+        layers.
 
         Args:
             torso: the module that `network=NAME` chose, from flat observations to features [B, F].
@@ -88,6 +90,8 @@ class PPO(learning.ClippedLearning):
                 else self.make_network(torso(), inputs.num_actions)
             )
             critic = given(1) if given else self.make_critic(torso())
+            if self._builder.is_raw:
+                self.config = dataclasses.replace(self.config, normalise_observations=False)
             self._updaters.append(
                 updates.RoleUpdater(
                     policy, critic, inputs, size, self.loss, self.config, self._seed

@@ -20,12 +20,22 @@ def quantities(inputs: actors.Inputs) -> np.ndarray:
 
 
 class Gaussian(snt.Module):
-    """Adds `log_deviations` to a policy's `means` [B, K]. They do not depend on the state."""
+    """Adds `log_deviations` to a policy's `means` [B, K], unless the policy gives its own.
+
+    Those that it adds do not depend on the state.
+    """
 
     def __init__(self, size: int, deviation: float):
         super().__init__()
-        self._logs = tf.Variable(tf.fill([size], np.log(deviation, dtype=np.float32)))
+        self._first = np.full(size, np.log(deviation, dtype=np.float32))
 
     def __call__(self, means: tf.Tensor | Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
         outputs = dict(means) if isinstance(means, Mapping) else {"means": means}
+        if "log_deviations" in outputs:
+            return outputs
+        self._initialize()
         return outputs | {"log_deviations": 0 * tf.stop_gradient(outputs["means"]) + self._logs}
+
+    @snt.once
+    def _initialize(self) -> None:
+        self._logs = tf.Variable(self._first)

@@ -163,7 +163,7 @@ class RoleUpdater:
             self._fused.learn(PPOBatch(*(part[chosen] for part in batch)))
         self._observe_inputs(critic_inputs)
         self._refresh()
-        return self._fused.metrics | metrics
+        return sgd.joined(metrics, self._fused.metrics)
 
     def offer_for_imitation(
         self, critic_inputs: np.ndarray, actions: np.ndarray, returns: np.ndarray

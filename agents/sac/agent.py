@@ -36,7 +36,7 @@ class SAC(learning.SoftLearning):
         )
         own = {"log_temperature": self.log_temperature}
         adam = snt.optimizers.Adam(self.config.temperature_learning_rate)
-        self._optimizers.append(sgd.Optimizer(adam, own, column=None))
+        self._optimizers.append(sgd.Optimizer(adam, own, column=None, allows_unused=True))
         return state | own | variables.grouped(temperature_optimizer=self._optimizers[-1].state)
 
     def _explore(self, *outputs: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import dataclasses
 
+from mrl.agents import presets
 from mrl.agents.actor_critic import config
 from mrl.base import settings
 
@@ -24,3 +25,5 @@ class SACConfig(config.ActorCriticConfig):
     initial_temperature: float = settings.bounded(0.2, 1e-8)
     temperature_learning_rate: float = settings.bounded(1e-3, 0)
     target_entropy: float = -1.0
+
+    preset = staticmethod(presets.sac)

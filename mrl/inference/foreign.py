@@ -13,7 +13,7 @@ from tensorflow.python.framework import op_def_registry
 
 from mrl.base import errors
 
-_WORDS = ("padding", "data_format", "equation", "mode")  # The only options that may be text.
+_WORDS = ("padding", "data_format", "equation", "mode", "align")  # The only text options.
 
 
 def _is_pure(name: str) -> bool:

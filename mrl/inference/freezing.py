@@ -1,5 +1,6 @@
 """Traces a TensorFlow function, and translates the trace into a frozen graph."""
 
+import contextvars
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -13,6 +14,7 @@ from mrl.inference import foreign, frozen
 #: The batch size while tracing. It is a prime, so an axis that it divides is the batch's.
 BATCH = 7919
 
+_CONVERTS = contextvars.ContextVar("converts", default=False)
 _IDENTITIES = {"Identity", "IdentityN", "ReadVariableOp", "StopGradient"}
 _MIXES = "mixes the batch's observations even if not is_training"
 _RESHAPES = {"Reshape", "Squeeze", "ExpandDims"}
@@ -34,7 +36,11 @@ class FreezingError(errors.UsageError):
 
 
 def trace(function: Callable[..., Any], *specs: Any) -> tf.types.experimental.ConcreteFunction:
-    """Traces a function that may call a user's code, and refuses one that creates variables."""
+    """Traces a function that may call a user's code, and refuses one that creates variables.
+
+    If that code branches or loops on a tensor, the trace starts again with AutoGraph, which is
+    otherwise avoided: it is slow, and prints warnings about code that it cannot read.
+    """
 
     def refuse(_: Any, name: str | None = None, **__: Any) -> None:
         raise errors.UsageError(
@@ -46,7 +52,30 @@ def trace(function: Callable[..., Any], *specs: Any) -> tf.types.experimental.Co
         with tf.variable_creator_scope(refuse):
             return function(*inputs)
 
-    return tf.function(guarded, autograph=False).get_concrete_function(*specs)
+    def attempt(converts: bool) -> tf.types.experimental.ConcreteFunction:
+        context = contextvars.copy_context()
+        context.run(_CONVERTS.set, converts)
+        return context.run(tf.function(guarded, autograph=False).get_concrete_function, *specs)
+
+    try:
+        return attempt(converts=False)
+    except tf.errors.OperatorNotAllowedInGraphError:
+        return attempt(converts=True)
+
+
+def call_user_code(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+    """Calls a function, through AutoGraph if the surrounding `trace` needs that."""
+    apply = tf.autograph.to_graph(_apply) if _CONVERTS.get() else _apply
+    return apply(function, arguments, keywords)
+
+
+def needs_autograph(error: Exception) -> bool:
+    """Whether the surrounding `trace` will answer this error by starting again."""
+    return isinstance(error, tf.errors.OperatorNotAllowedInGraphError) and not _CONVERTS.get()
+
+
+def _apply(function: Callable[..., Any], arguments: Any, keywords: Any) -> Any:
+    return function(*arguments, **keywords)
 
 
 def _unsupported(op: tf.Operation, why: str) -> FreezingError:
@@ -71,6 +100,13 @@ def _static(op: tf.Operation, index: int) -> Any:
 
 def _is_batch(size: int | None) -> bool:
     return size is not None and size > 0 and size % BATCH == 0
+
+
+def _foldable(tensor: tf.Tensor) -> np.ndarray | None:
+    """Returns the value of a tensor such as a causal mask, which is the same in every call."""
+    if not tensor.shape.is_fully_defined() or any(map(_is_batch, tensor.shape)):
+        return None
+    return None if (value := _constant(tensor)) is None else np.asarray(value)
 
 
 def _dense_inputs(op: tf.Operation) -> list[tf.Tensor] | None:
@@ -209,9 +245,14 @@ def freeze(
             constants[name] = None, next(x for x, y in traced.graph.captures if y is tensor).numpy()
         elif op.type == "Const":
             constants[name] = None, np.asarray(tf.get_static_value(tensor))
+        elif name in captured:
+            raise FreezingError("it acts with a variable that is not float32")
         else:
             operation, arguments, options = _translate(tensor, inputs[0])
-            steps[name] = operation, list(map(visit, arguments)), options
+            if operation == frozen.FOREIGN and (value := _foldable(tensor)) is not None:
+                constants[name] = None, value
+            else:
+                steps[name] = operation, list(map(visit, arguments)), options
         return name
 
     try:

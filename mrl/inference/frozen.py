@@ -18,7 +18,8 @@ from mrl.inference import dense
 #: - `state_size`: the width of that state, or 0;
 #: - `constants`: the weights and other arrays; `names`: the variable behind each, or `None`;
 #: - `steps`: the fields of each `Step`;
-#: - `outputs`: for each output's name, the index of its value.
+#: - `outputs`: for each output's name, the index of its value;
+#: - `unused`: the network's other variables by name, if it has any, for `--init_from`.
 #:
 #: A policy for several kinds of unit is a dict with one graph for each kind under `roles`.
 SavedGraph = dict[str, Any]
@@ -92,7 +93,7 @@ NUMPY_NAMES = {
     "LessEqual": "less_equal",
     **{name: name.lower() for name in ("Maximum", "Minimum", "Equal", "Greater", "Less", "Sign")},
     **{name: name.lower() for name in ("Exp", "Log", "Log1p", "Sqrt", "Square", "Reciprocal")},
-    **{name: name.lower() for name in ("Tanh", "Sin", "Cos")},
+    **{name: name.lower() for name in ("Tanh", "Sin", "Cos", "IsFinite", "Floor", "Ceil")},
 }
 OPERATIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(np, name) for name in (*NUMPY_NAMES.values(), "matmul")},

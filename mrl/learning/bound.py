@@ -116,13 +116,17 @@ class BoundNetwork:
         """Returns a copy of the frozen graph, or raises the `freezing_error`."""
         if self.freezing_error:
             raise self.freezing_error
-        return self._graph | {"constants": list(map(np.array, self._graph["constants"]))}
+        graph = self._graph | {"constants": list(map(np.array, self._graph["constants"]))}
+        unused = {name: x for name, x in self.variables.items() if name not in graph["names"]}
+        return graph | ({"unused": variables_lib.read(unused)} if unused else {})
 
     def load_graph(self, graph: frozen.SavedGraph) -> None:
         """Assigns the weights in the frozen graph of a network with the same layers."""
         names = migrations.constant_names(graph, self._graph["names"])
         saved = {name: value for name, value in zip(names, graph["constants"]) if name}
         variables_lib.assign({x: self.variables[x] for x in self._graph["names"] if x}, saved)
+        unused = {x: y for x, y in graph.get("unused", {}).items() if x in self.variables}
+        variables_lib.assign({x: self.variables[x] for x in unused}, unused)
         self.refresh()
 
     def copy(self) -> "BoundNetwork":
@@ -130,6 +134,11 @@ class BoundNetwork:
         other = copy.copy(self)
         other.module, other._is_training = copy.deepcopy(self.module), False
         other.variables = variables_lib.of(other.module)
+        with tf.GradientTape() as tape:
+            other(*map(tf.constant, freezing.random_inputs(1, self._widths)))
+        variables_lib.refuse_untracked(
+            tape.watched_variables(), other.variables.values(), "a copy of the network"
+        )
         return other
 
     def _call(self, observations: tf.Tensor, *state: tf.Tensor, is_training: bool) -> Any:
@@ -146,6 +155,8 @@ class BoundNetwork:
     def _build(self, required: Mapping[str, int | None]) -> dict[str, int]:
         """Calls the module for the first time, and returns the sizes of the required outputs."""
         flat, *state = map(tf.constant, freezing.random_inputs(_FIRST_BATCH, self._widths))
+        statistics = {x: y for x, y in variables_lib.of(self.module).items() if not y.trainable}
+        before = variables_lib.read(statistics)
         try:
             outputs = self._named(self._call(flat, *state, is_training=True), required)
         except (ValueError, TypeError, AttributeError, KeyError, tf.errors.OpError) as error:
@@ -156,6 +167,7 @@ class BoundNetwork:
                 f"({errors.located(error)}); networks.flatten joins them into one vector, and "
                 "raw_inputs = True asks for the spec's own types"
             ) from error
+        variables_lib.assign(statistics, before)  # Random data must not change trained statistics.
         shapes = {name: tuple(getattr(x, "shape", ())) for name, x in outputs.items()}
         sizes = {name: math.prod(shapes.get(name, ())[1:]) for name in required}
         for name, size in required.items():

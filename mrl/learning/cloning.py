@@ -64,8 +64,9 @@ class Cloner:
         self._target, self._value_weight = target, value_weight
         self._rate = tf.Variable(0.0, trainable=False)
         trained = variables.grouped(policy=target.policy.variables, critic=target.critic)
-        step = sgd.SGDStep(self.loss, sgd.Optimizer(snt.optimizers.Adam(self._rate), trained, 10.0))
-        self._fused = sgd.FusedSteps(target.policy, step, trained, seed)
+        adam = sgd.Optimizer(snt.optimizers.Adam(self._rate), trained, 10.0, allows_unused=True)
+        state = variables.grouped(trained=trained, optimizer=adam.state)
+        self._fused = sgd.FusedSteps(target.policy, sgd.SGDStep(self.loss, adam), state, seed)
 
     def loss(self, batch: Demonstrations) -> tuple[tf.Tensor, sgd.Metrics]:
         """Returns the loss in this module's docstring, and its two terms."""

@@ -1,7 +1,7 @@
 """Stochastic gradient descent: one step on a loss, and many steps in one compiled call."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import sonnet as snt
@@ -11,9 +11,9 @@ from absl import logging
 from mrl.base import errors
 from mrl.inference import freezing
 from mrl.learning import bound, variables
-from mrl.networks import layers
 from mrl.process import compiling
 
+T = TypeVar("T")
 #: Tensors by name. The log gets the mean of each.
 Metrics = dict[str, tf.Tensor]
 #: Takes one batch, a named tuple of tensors. Returns the scalar to minimise, and metrics.
@@ -35,10 +35,10 @@ def diverged() -> errors.NumericsError:
 def evaluate(loss: Loss, batch: Any) -> tuple[tf.Tensor, Metrics]:
     """Calls a loss, which may be a user's, and checks what it returns."""
     try:
-        result = layers.call_user_code(loss, batch)
-    except errors.Error:
-        raise
+        result = freezing.call_user_code(loss, batch)
     except Exception as error:
+        if isinstance(error, errors.Error) or freezing.needs_autograph(error):
+            raise
         raise errors.UsageError(f"the loss failed ({errors.located(error)})") from error
     match result:
         case value, Mapping() as metrics if tf.is_tensor(value) and not value.shape.rank:
@@ -46,6 +46,12 @@ def evaluate(loss: Loss, batch: Any) -> tuple[tf.Tensor, Metrics]:
     raise errors.UsageError(
         f"loss(batch) must return a scalar tensor and a dict of metrics, not {result!r:.160}"
     )
+
+
+def joined(ours: dict[str, T], theirs: Mapping[str, T]) -> dict[str, T]:
+    """Adds a loss's metrics to mrl's. One whose name is taken gets the prefix `own_`."""
+    added = {x: y for x, y in theirs.items() if ours.get(x) is not y}
+    return ours | {f"own_{x}" if x in ours else x: y for x, y in added.items()}
 
 
 class Optimizer:
@@ -56,6 +62,7 @@ class Optimizer:
         trained: the variables by name. Those that are not trainable are left alone.
         max_gradient_norm: the limit of their gradients' global norm, if any.
         column: the metric under which that norm is logged before any clipping, or `None`.
+        allows_unused: whether the loss may leave some or all of the variables untrained.
 
     Attributes:
         state: the optimiser's own variables, each named after the variable that it belongs to.
@@ -67,7 +74,9 @@ class Optimizer:
         trained: variables.Named,
         max_gradient_norm: float | None = None,
         column: str | None = "gradient_norm",
+        allows_unused: bool = False,
     ):
+        self.allows_unused = allows_unused
         self._optimizer, self._max_norm, self._column = optimizer, max_gradient_norm, column
         names = [name for name, variable in trained.items() if variable.trainable]
         self.trainable = [trained[name] for name in names]
@@ -109,18 +118,19 @@ class SGDStep:
     def __call__(self, batch: Any) -> Metrics:
         with tf.GradientTape() as tape:
             loss, metrics = evaluate(self._loss, batch)
-        read = set(map(id, tape.watched_variables()))
+        read, ours = set(map(id, tape.watched_variables())), {"loss": loss}
         gradients = tape.gradient(loss, [each.trainable for each in self._optimizers])
         for optimizer, own in zip(self._optimizers, gradients):
             # Behind `tf.stop_gradient` a variable is read, and is meant to have no gradient.
             has_none = all(each is None for each in own)
-            if unused := [x.name for x in optimizer.trainable if has_none or id(x) not in read]:
+            unused = [x.name for x in optimizer.trainable if has_none or id(x) not in read]
+            if unused and not optimizer.allows_unused:
                 raise errors.UsageError(
                     f"the loss does not depend on {', '.join(unused[:4])}; it would stay untrained"
                 )
-            metrics |= optimizer.apply(own)
+            ours |= {} if has_none else optimizer.apply(own)
         self._after_update()
-        return {"loss": loss, **metrics}
+        return joined(ours, metrics)
 
 
 def means(metrics: Metrics) -> Metrics:
@@ -179,7 +189,7 @@ class FusedSteps:
 
         step = freezing.trace(one_step, *(tf.TensorSpec(x.shape[1:], x.dtype) for x in layout))
         tracked = [*self._network.variables.values(), *self.state.values()]
-        variables.refuse_untracked(step.trainable_variables, tracked, "the loss")
+        variables.refuse_untracked(_changed_by(step), tracked, "the loss")
 
         def all_steps(packed: tf.Tensor) -> tf.Tensor:
             parts = tf.split(packed, [spec.shape.num_elements() for spec in layout])
@@ -207,6 +217,16 @@ class FusedSteps:
         except (tf.errors.InvalidArgumentError, tf.errors.UnimplementedError) as error:
             logging.info("XLA cannot compile this network: %s", errors.summary(error))
             return run(jit_compile=False)
+
+
+def _changed_by(step: tf.types.experimental.ConcreteFunction) -> list[tf.Variable]:
+    """Returns the variables that a step assigns, or that it reads and that are trainable."""
+    assigned = {
+        id(outer)
+        for outer, inner in step.graph.captures
+        if any(op.type.startswith("Assign") for op in inner.consumers())
+    }
+    return [each for each in step.variables if each.trainable or id(each.handle) in assigned]
 
 
 def _suits_xla(graph: tf.Graph) -> bool:

@@ -43,7 +43,8 @@ def refuse_untracked(
         raise errors.UsageError(
             f"{user} uses variables that would be neither trained nor saved: "
             f"{', '.join(names[:4])}. Hold them in Sonnet modules that are attributes of the "
-            "network; those of a Keras layer, a closure or a global cannot be found"
+            "network, and call those in its __call__, not through a Keras layer, a lambda or a "
+            "global"
         )
 
 

@@ -12,6 +12,8 @@ import tree
 from mrl.base import errors, seeding
 from mrl.networks import catalogue, encoding, layers, presenting
 
+_SHARED = "hidden_sizes", "filters", "blocks", "activation"  # The settings that a torso can take.
+
 
 class OnObservation(snt.Module):
     """Calls a torso on the observation that a flat input starts with.
@@ -51,6 +53,7 @@ class Builder:
 
     Attributes:
         w_init: the seeded initialiser, which heads use too.
+        is_raw: whether the torsos made so far take raw inputs, which an agent must not rescale.
     """
 
     def __init__(self, settings: Mapping[str, Any], spec: Any, seed: int):
@@ -60,7 +63,9 @@ class Builder:
         self._make = catalogue.NETWORKS[self._name]
         wanted = inspect.signature(self._make).parameters
         self._takes_flat = "board" in wanted or self._name in ("mlp", "squared")
-        known = {**settings, "w_init": self.w_init, **options}
+        self.is_raw = False
+        known = {x: settings[x] for x in _SHARED if x in settings} | {"w_init": self.w_init}
+        known |= options
         self._arguments = {name: known[name] for name in wanted if name in known}
         self._mixing = settings.get("hidden_sizes", (64,))[-1:]
         if "board" in wanted:
@@ -82,6 +87,7 @@ class Builder:
             raise errors.UsageError(
                 f"the network {self._name} must return a Sonnet module, not {type(made).__name__}"
             )
+        self.is_raw = presenting.takes_raw_inputs(made)
         return snt.Sequential([*[layers.flatten] * self._takes_flat, made, snt.Flatten()])
 
     def flat_torso(self) -> snt.Module:

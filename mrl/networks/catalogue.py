@@ -24,8 +24,8 @@ def register(name: str, *, summary: str | None = None) -> Callable[[T], T]:
     - `is_training` is passed if `__call__` has an argument of that name.
     - Every variable must be reachable through the module's attributes.
 
-    A constructor argument that is named like one of the agent's settings, such as `hidden_sizes`,
-    gets that setting. Others are set by `network=NAME:key=value`. An argument `w_init` gets a
+    The constructor's arguments `hidden_sizes`, `filters`, `blocks` and `activation` get the agent's
+    settings of those names. Others are set by `network=NAME:key=value`. An argument `w_init` gets a
     seeded initialiser. An argument `board` gets a shape [H, W, C], and the module is then called
     with flat observations [B, D] that start with such a board.
 

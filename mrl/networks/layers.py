@@ -10,6 +10,8 @@ import sonnet as snt
 import tensorflow as tf
 import tree
 
+from mrl.inference import freezing
+
 #: Called with a shape and a dtype, it returns a variable's initial value.
 Initializer = Callable[[Sequence[int], tf.DType], tf.Tensor]
 
@@ -38,24 +40,8 @@ def call(module: Callable[..., Any], *inputs: Any, is_training: bool) -> Any:
         return inputs[0]
     if isinstance(module, snt.Flatten | snt.Linear | snt.nets.MLP) and not _is_matrix(inputs[0]):
         inputs = (flatten(inputs[0]),)
-    return call_user_code(
-        module, *inputs, **{"is_training": is_training} if _takes_flag(module) else {}
-    )
-
-
-def call_user_code(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
-    """Calls a function, through AutoGraph only if it branches or loops on a traced tensor.
-
-    AutoGraph is slow, and prints warnings about code that it cannot read.
-    """
-    try:
-        return function(*arguments, **keywords)
-    except tf.errors.OperatorNotAllowedInGraphError:
-        return tf.autograph.to_graph(_apply)(function, arguments, keywords)
-
-
-def _apply(function: Callable[..., Any], arguments: Any, keywords: Any) -> Any:
-    return function(*arguments, **keywords)
+    flag = {"is_training": is_training} if _takes_flag(module) else {}
+    return freezing.call_user_code(module, *inputs, **flag)
 
 
 def _is_matrix(inputs: Any) -> bool:

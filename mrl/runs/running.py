@@ -190,7 +190,8 @@ class Run:
             "illegal_moves": sum(episode.illegal_moves for episode in episodes),
             **{f"return_{body}": round(x, 5) for body, x in enumerate(each)},
         }
-        own = {**self.agent.diagnostics(), **result.get("columns", {})}
+        own = {f"own_{x}" if x in row else x: y for x, y in self.agent.diagnostics().items()}
+        own |= result.get("columns", {})
         if league := self._league:
             own |= {f"against {x.name}": y for x, y in zip(league.opponents, league.standings)}
         row |= {name: _rounded(value) for name, value in own.items() if name not in row}

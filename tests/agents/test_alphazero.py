@@ -7,7 +7,7 @@ import pytest
 
 import mrl
 from mrl import agents, environments, runs
-from mrl.agents.alphazero import acting, config, examples, networks
+from mrl.agents.alphazero import acting, config, examples
 from mrl.agents.rollouts import league
 from mrl.environments import native
 from mrl.experiments import lib
@@ -153,8 +153,8 @@ def test_networks_run_alike_in_sonnet_numpy_and_tensorflow_and_learn(network):
     game = environments.game("connectx", rows=4, columns=5)
     settings = {**SMALL, "network": network, "filters": 4, "blocks": 1, "train_simulations": 2}
     settings |= {"inference": "tensorflow", "samples_per_insert": 8, "averaging": 0}
-    module = networks.make(config.AlphaZeroConfig(**settings), game, 0)
-    agent = agents.AlphaZero(game, module, seed=0, **settings)
+    agent = agents.AlphaZero(game, seed=0, **settings)
+    module = agent.network.module
     rows = np.random.default_rng(0).random((5, game.features.size), np.float32)
     before = module(rows, False)["logits"].numpy()
     toys.loop(environments.make("connectx", rows=4, columns=5, opponents=lambda o: 0), agent).run(1)

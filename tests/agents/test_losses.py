@@ -138,7 +138,12 @@ def stray(self, batch):
     return loss * STRAY, metrics
 
 
-STRAY = tf.Variable(1.0, name="stray")
+def counting(self, batch):
+    COUNT.assign_add(1)
+    return agents.DQN.loss(self, batch)
+
+
+STRAY, COUNT = tf.Variable(1.0, name="stray"), tf.Variable(0, name="count", trainable=False)
 
 
 @pytest.mark.parametrize(
@@ -149,11 +154,33 @@ STRAY = tf.Variable(1.0, name="stray")
         (lambda self, batch: batch.rewards, r"the loss failed .*rewards.*test_losses.py, line \d+"),
         (lambda self, batch: (tf.reduce_mean(batch.returns), {}), "does not depend on .*linear"),
         (stray, "neither trained nor saved: stray"),
+        (counting, "neither trained nor saved: count"),
     ],
 )
 def test_a_faulty_loss_is_refused_with_its_cause(loss, message):
     with pytest.raises(mrl.UsageError, match=message):
         play(with_loss(loss))
+
+
+def test_a_loss_that_branches_on_a_tensor_has_its_side_effects_once():
+    class Counting(agents.DQN):
+        def make_network(self, torso, num_actions):
+            module = super().make_network(torso, num_actions)
+            module.count = tf.Variable(0, trainable=False)
+            return module
+
+        def loss(self, batch):
+            self.network.module.count.assign_add(1)
+            loss, metrics = super().loss(batch)
+            if loss > 1e9:
+                loss = loss / 2
+            return loss, metrics | {"loss": 7.0, "gradient_norm": 8.0}
+
+    agent = play(Counting)
+    assert agent.network.module.count.numpy() == agent.save()["training"]["updates"] > 0
+    metrics = agent.diagnostics()
+    assert (metrics["own_loss"], metrics["own_gradient_norm"]) == (7, 8)
+    assert metrics["loss"] < 7
 
 
 def test_dropout_and_a_loss_s_random_numbers_follow_the_seed():

@@ -10,7 +10,7 @@ from dm_env import specs
 import mrl
 from mrl import interfaces, models, networks
 from mrl.inference import dense, frozen
-from mrl.learning import bound
+from mrl.learning import bound, variables
 from mrl.networks import building, encoding
 from tests import toys
 
@@ -71,6 +71,13 @@ FREEZABLE = {
         lambda x: tf.stack([tf.reduce_max(x, 1), tf.reduce_min(x, 1)], -1),
     ],
     "attention": lambda: [Attention()],
+    "constants": lambda: [
+        snt.Flatten(),
+        snt.Linear(4),
+        lambda x: x @ (tf.eye(4) + tf.linalg.band_part(tf.ones((4, 4)), -1, 0)),
+        lambda x: x * tf.linspace(-1.0, 1.0, 4) + tf.sequence_mask(tf.range(1, 3), 4, x.dtype)[1],
+        lambda x: x - tf.reduce_logsumexp(x, 1, keepdims=True),
+    ],
     "gru": lambda: [Scans(snt.GRU(5))],
     "lstm": lambda: [Scans(snt.LSTM(5))],
     "training flags": lambda: [
@@ -108,7 +115,7 @@ def test_predictions_follow_the_module_as_its_weights_change(name):
         with pytest.raises(mrl.UsageError, match=f"cannot be frozen: its operation .*({name})"):
             network.graph()
         return
-    graph = json.loads(json.dumps(network.graph() | {"constants": []})) | {
+    graph = json.loads(json.dumps(network.graph() | {"constants": [], "unused": {}})) | {
         "constants": network.graph()["constants"]
     }
     assert frozen.foreign_operations(graph) == [name] * (name in IN_TENSORFLOW)
@@ -143,6 +150,47 @@ def in_a_closure():
 def test_a_variable_that_would_be_lost_is_refused_by_name(layers, name):
     with pytest.raises(mrl.UsageError, match=f"(?=.*neither trained nor saved).*{name}"):
         bind(layers(), 4)
+
+
+def test_a_target_network_never_shares_a_layer_with_the_online_one():
+    layer = snt.Linear(4, name="shared")
+    network = bind([layer, lambda x: x + layer(x)], 4)
+    with pytest.raises(mrl.UsageError, match=r"a copy of the network .*shared/"):
+        network.copy()
+
+
+def test_binding_a_trained_module_leaves_its_statistics_alone():
+    network = bind([snt.BatchNorm(True, True)], 4)
+    before = variables.read(network.variables)
+    bound.BoundNetwork(network.module, 4, {"out": 4})
+    np.testing.assert_equal(variables.read(network.variables), before)
+
+
+def test_a_graph_carries_the_variables_that_acting_does_not_use():
+    def two_heads():
+        layers = [snt.BatchNorm(True, True), snt.Linear(3)]
+        module = snt.Sequential([layers[0], lambda x: {"out": x, "other": layers[1](x)}])
+        module.other = layers[1]
+        return bound.BoundNetwork(module, 4, {"out": 4})
+
+    first, second = two_heads(), two_heads()
+    first(tf.random.normal((8, 4)))
+    first.refresh()
+    second.load_graph(first.graph())
+    np.testing.assert_equal(variables.read(second.variables), variables.read(first.variables))
+
+
+def test_a_torso_takes_only_the_settings_that_shape_a_network():
+    received = []
+
+    @networks.register("curious")
+    def curious(hidden_sizes, epsilon=1e-5):
+        received.append((hidden_sizes, epsilon))
+        return snt.Flatten()
+
+    settings = {"network": "curious", "hidden_sizes": (3,), "epsilon": 0.05}
+    building.Builder(settings, specs.Array((2,), np.float32), 0).torso()
+    assert received == [((3,), 1e-5)]
 
 
 def test_a_network_of_the_wrong_size_or_input_is_refused():
