@@ -100,17 +100,16 @@ class NetworkConfig(AgentConfig):
 
     def __init_subclass__(cls) -> None:
         """Lets `learning_rate = 0.01` change a default, which a dataclass would ignore."""
-        annotations, inherited = cls.__annotations__, cls.__dataclass_fields__
+        bases = list(filter(dataclasses.is_dataclass, reversed(cls.__mro__)))
+        fields = {each.name: each for base in bases for each in dataclasses.fields(base)}
+        known = {name for base in bases for name in base.__annotations__}
         for name, value in list(vars(cls).items()):
-            if isinstance(value, dataclasses.Field) or name.startswith("_"):
-                continue
-            if name in cls.names():
-                old = inherited[name]
-                annotations.setdefault(name, old.type)
-                new = dataclasses.field(default=value, kw_only=old.kw_only, metadata=old.metadata)
-                setattr(cls, name, new)
-            elif (
-                isinstance(value, int | float | str | tuple) and name not in inherited | annotations
+            if name in fields and not isinstance(value, dataclasses.Field):
+                cls.__annotations__.setdefault(name, fields[name].type)
+                options = {"kw_only": fields[name].kw_only, "metadata": fields[name].metadata}
+                setattr(cls, name, dataclasses.field(default=value, **options))
+            elif isinstance(value, int | float | str | tuple) and not (
+                name in known or name[0] == "_"
             ):
                 raise errors.UsageError(
                     f"the new setting {name} needs a type, as in {name}: float = 1.0"
