@@ -123,4 +123,5 @@ class SearchActor(acme.Actor):
         masks = np.ascontiguousarray(flat[:, encoding.mask]) if encoding.mask else self._all_legal
         priors = np.empty(logits.shape, np.float32)
         softmax(logits, masks, priors)
-        return priors, values[:, 0] * self._value_unit()
+        unit = self._value_unit()
+        return priors, values[:, 0] if unit == 1 else values[:, 0] * unit

@@ -134,8 +134,7 @@ class Comparison(battle.Battle):
         referee = playing.Referee(lambda: table, self.fighters, trial, self._forced)
         games, _ = referee(range(_TRIAL_BLOCKS * trial.block))
         seen = repeats.Repeats(self.is_deterministic)
-        for lineup, game in zip(games.lineups.tolist(), games.hashes.tolist()):
-            seen.add(tuple(lineup), game)
+        seen.add(list(map(tuple, games.lineups.tolist())), games.hashes.tolist())
         if all(seen.counted(lineup) == count for lineup, count in seen.played.items()):
             return 0
         return min(
@@ -183,7 +182,7 @@ class Comparison(battle.Battle):
         """Adds a finished block's mean score to the test, unless the block is a repeat."""
         parts, hashes = zip(*self._block)
         before, result = self._repeats.counted(0), sum(parts) / len(parts)
-        self._repeats.add(0, tuple(sorted(hashes)))
+        self._repeats.add([0], [tuple(sorted(hashes))])
         gained, self._block = self._repeats.counted(0) - before, []
         self._test.max_effect = max(self._test.max_effect, max(map(abs, parts)) / len(parts))
         if before == 0:

@@ -6,7 +6,7 @@ count as repeats only while all games of the same lineup have been identical.
 """
 
 import collections
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 _MAX_REMEMBERED = 50_000  # Distinct games to remember. A game beyond these always counts as new.
@@ -26,13 +26,16 @@ class Repeats:
         self._distinct: collections.Counter[Hashable] = collections.Counter()
         self.played: collections.Counter[Any] = collections.Counter()
 
-    def add(self, group: Hashable, game: Hashable) -> None:
-        """Adds a game to a group. `game` is an integer hash of the game, or a tuple of hashes."""
-        self.played[group] += 1
-        if (key := hash((group, game))) not in self._seen:
-            self._distinct[group] += 1
-            if len(self._seen) < _MAX_REMEMBERED:
-                self._seen.add(key)
+    def add(self, groups: Sequence[Hashable], games: Iterable[Hashable]) -> None:
+        """Adds each game to its group. A game is an integer hash, or a tuple of hashes."""
+        seen, distinct = self._seen, []
+        for group, key in zip(groups, map(hash, zip(groups, games))):
+            if key not in seen:
+                distinct.append(group)
+                if len(seen) < _MAX_REMEMBERED:
+                    seen.add(key)
+        self.played.update(groups)
+        self._distinct.update(distinct)
 
     def counted(self, group: Hashable) -> int:
         """Returns how many of a group's games count as independent samples."""

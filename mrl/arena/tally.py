@@ -97,6 +97,13 @@ def wilson(successes: float, count: float) -> tuple[float, float]:
     return max(low, 0.0), min(high, 1.0)
 
 
+def _add_at(totals: np.ndarray, indices: tuple[Any, ...], values: Any) -> None:
+    """Like `np.add.at`, in the flat and typed form for which NumPy has a fast path."""
+    places = np.ravel_multi_index(indices, totals.shape)
+    amounts = np.broadcast_to(values, places.shape).astype(totals.dtype)
+    np.add.at(totals.reshape(-1), places.ravel(), amounts.ravel())
+
+
 class Tally:
     """Accumulates games into `Results`, game by game, so that batch sizes change no sum."""
 
@@ -121,19 +128,18 @@ class Tally:
     def add(self, games: playing.Games) -> None:
         """Adds a batch of games. Batches must come in the order of the games' numbers."""
         lineups, outcomes = games.lineups, table.outcomes(games.standings)
-        np.add.at(self._outcomes, (lineups, outcomes + 1), self._num_seats > 1)
-        np.add.at(self._faults, lineups, games.faults)
-        for lineup, game in zip(map(tuple, lineups.tolist()), games.hashes.tolist()):
-            self._repeats.add(lineup, game)
-        np.add.at(self._forfeits, lineups, games.statuses > 0)
-        np.add.at(self._goals, lineups, games.goals)
-        pairs = np.broadcast_arrays(lineups[:, :, None], lineups[:, None, :])
+        _add_at(self._outcomes, (lineups, outcomes + 1), self._num_seats > 1)
+        _add_at(self._faults, (lineups,), games.faults)
+        self._repeats.add(list(zip(*lineups.T.tolist())), games.hashes.tolist())
+        _add_at(self._forfeits, (lineups,), games.statuses > 0)
+        _add_at(self._goals, (lineups,), games.goals)
+        pairs = lineups[:, :, None], lineups[:, None, :]
         own, other = games.standings[:, :, None], games.standings[:, None, :]
         for counts, found in ((self._ahead, own > other), (self._tied, own == other)):
-            np.add.at(counts, tuple(pairs), found & (pairs[0] != pairs[1]))
-        np.add.at(self._moves, lineups, games.moves)
-        np.add.at(self._seconds, lineups, games.seconds)
-        np.maximum.at(self._longest, lineups, games.longest)
+            _add_at(counts, pairs, found & (pairs[0] != pairs[1]))
+        _add_at(self._moves, (lineups,), games.moves)
+        _add_at(self._seconds, (lineups,), games.seconds)
+        np.maximum.at(self._longest, lineups.ravel(), games.longest.ravel())
         self._add_rewards(games)
         self.worst.add(games.numbers.tolist(), lineups, games.standings)
         for incident in games.incidents:
@@ -149,8 +155,8 @@ class Tally:
         rounds = games.numbers // self._num_seats - self.games // self._num_seats
         totals = np.zeros((rounds[-1] + 2, *self._open_round.shape))
         totals[0] = self._open_round
-        np.add.at(totals[..., 0], (rounds[:, None], games.lineups), games.rewards)
-        np.add.at(totals[..., 1], (rounds[:, None], games.lineups), 1)
+        _add_at(totals, (rounds[:, None], games.lineups, 0), games.rewards)
+        _add_at(totals, (rounds[:, None], games.lineups, 1), 1)
         closed = (self.games % self._num_seats + len(rounds)) // self._num_seats
         self._moments = self._with_rounds(totals[:closed])
         self._open_round = totals[closed]

@@ -140,17 +140,15 @@ class _WatchedGenerators:
 
 def watch(first: _WatchedGenerators, second: _WatchedGenerators) -> Callable[[], bool]:
     """Returns a function that tests whether both groups have been unused since this call."""
-    buffers = [(buffer, buffer.raw) for buffer in first._buffers + second._buffers]
+    views = list(map(memoryview, first._buffers + second._buffers))
+    contents = b"".join(views)
     deviates = [(each, each.gauss_next) for each in first._stdlib + second._stdlib]
 
-    def is_unused() -> bool:  # A search calls it after every step, and plain loops are quickest.
-        for buffer, raw in buffers:
-            if buffer.raw != raw:
-                return False
-        for generator, deviate in deviates:  # noqa: SIM110
+    def is_unused() -> bool:  # A search calls it after every step, and a plain loop is quickest.
+        for generator, deviate in deviates:
             if generator.gauss_next != deviate:
                 return False
-        return True
+        return b"".join(views) == contents
 
     return is_unused
 
@@ -158,6 +156,18 @@ def watch(first: _WatchedGenerators, second: _WatchedGenerators) -> Callable[[],
 def _seed_each(generators: list[Any], seed: int) -> None:
     for number, generator in enumerate(generators):
         _seed(generator, seeding.derive(seed, number))
+
+
+def _getter(holder: Any, part: Any) -> Callable[[], Any]:
+    """Returns a quick function that returns `part` only while `holder` still refers to it."""
+    if type(holder) is dict:
+        for key, value in holder.items():
+            if value is part:
+                return functools.partial(holder.get, key)
+    elif type(part) is dict and getattr(holder, "__dict__", None) is part:
+        return functools.partial(getattr, holder, "__dict__")
+    parts = _type_info(type(holder)).parts
+    return lambda: id(part) in map(id, parts(holder)) and part
 
 
 class PrivateGenerators(_WatchedGenerators):
@@ -176,21 +186,21 @@ class PrivateGenerators(_WatchedGenerators):
         self._opaque = [value for value, kind in kinds if kind.has_opaque_chance]
         self._inner = [PrivateGenerators(x, shared) for x, kind in kinds[1:] if kind.replays]
         self.is_opaque: bool = bool(self._opaque) or any(each.is_opaque for each in self._inner)
-        # Each reference on the way from the root to any of these: the holder's way of listing its
-        # parts, the holder, the part's id, and the part, which keeps that id from being reused.
-        self._links: list[tuple[Any, Any, int, Any]] = []
+        # For each reference on the way from the root to any of these: the part that it leads to,
+        # and a function that returns that part for as long as the reference exists.
+        self._links: list[tuple[Any, Callable[[], Any]]] = []
         for part in *self._direct, *self._opaque, *(each._root for each in self._inner):
             while part is not root and id(part) in found:
                 _, holder = found.pop(id(part))
-                self._links.append((_type_info(type(holder)).parts, holder, id(part), part))
+                self._links.append((part, _getter(holder, part)))
                 part = holder
         self._links += [link for each in self._inner for link in each._links]
         super().__init__(self._direct + [x for each in self._inner for x in each.generators])
 
     def is_current(self, root: Any) -> bool:
         """Returns whether `root` still holds these generators, which a reset may have replaced."""
-        for parts, holder, wanted, _ in self._links:
-            if wanted not in map(id, parts(holder)):
+        for part, get in self._links:
+            if get() is not part:
                 return False
         return root is self._root
 

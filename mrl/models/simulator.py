@@ -14,6 +14,8 @@ from mrl.base import copying, errors, protocols, seeding
 from mrl.interfaces import wrapper
 from mrl.models import generators, sampling, snapshots
 
+_LAST = dm_env.StepType.LAST  # Looking it up, as `timestep.last()` does, is slow in a search.
+
 
 def _agree(ours: Any, theirs: Any) -> bool:
     """Returns whether two nests are equal, up to a cast to single precision."""
@@ -118,7 +120,7 @@ class Simulator(interfaces.Model):
         if self._needs_reset:
             raise errors.UsageError("the simulator is between episodes: call reset() first")
         timestep = self._env.step(action)
-        self._needs_reset = timestep.last()
+        self._needs_reset = timestep.step_type == _LAST
         return timestep
 
     def update(

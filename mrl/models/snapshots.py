@@ -21,6 +21,7 @@ from mrl.interfaces import fighter, table
 Snapshot = list[tuple[Callable[[Any, Any], None], Any, Any]]  # (write, object, contents)
 
 _LARGE_BYTES = 1 << 16  # From this size on, snapshots share an array that has not changed.
+_SCALARS = frozenset({bool, int, float, str, type(None), np.int32, np.int64, np.float64})
 _TWISTER_BYTES = 625 * 4  # MT19937's words and its position among them.
 
 
@@ -91,8 +92,9 @@ class Snapshotter:
         seen = set()
         pending = list(values)
         for value in pending:  # The loop appends to this list.
-            read = _READER_OF[type(value)]
-            if read is not None and id(value) not in seen:
+            if type(value) in _SCALARS:  # Most values are, and this test is the quickest.
+                continue
+            if (read := _READER_OF[type(value)]) is not None and id(value) not in seen:
                 seen.add(id(value))
                 pending += read(self, value, snapshot)
         return snapshot

@@ -72,6 +72,7 @@ class ModelExpander(base.Expander):
         self._reseeds = hasattr(model, "reseed_chance")  # A wrapped simulator.
         self._observations, self._is_masked = [observation], observation_lib.is_masked(observation)
         self._tokens: dict[int, Any] = {}
+        self._scalar_actions: dict[int, np.generic] = {}  # Making one takes a microsecond.
         self._chance_matters = self._redraws
         self._watches = self._samples and not self._redraws  # Until some step draws.
         self._nodes_that_drew: list[int] = []  # Filled until `_chance_matters` is set.
@@ -91,6 +92,7 @@ class ModelExpander(base.Expander):
         leaves = self._empty_leaves(nodes)
         self._actions, self._observations = forest.edges["action"], []
         leaves.masks.fill(True)
+        leaves.asks.fill(True)
         # Watch again in each round, since an evaluation may draw on the global generators.
         self._watches = self._watches and self._model.watch()
         for k, node in enumerate(nodes.tolist()):
@@ -101,8 +103,9 @@ class ModelExpander(base.Expander):
             if self._is_masked and kind != _LAST:
                 leaves.masks[k] = observation.legal_actions
             if discount > 0:
-                leaves.asks[k, 0] = True
                 self._observations.append(_copy_observation(observation))
+            else:
+                leaves.asks[k, 0] = False
         return leaves
 
     def evaluate(self, network: Network, leaves: base.Leaves) -> tuple[np.ndarray, np.ndarray]:
@@ -168,7 +171,12 @@ class ModelExpander(base.Expander):
         return path[::-1]
 
     def _action_to(self, node: int) -> Any:
-        return self._to_action(self._actions.item(self._moves.item(node)))
+        number = self._actions.item(self._moves.item(node))
+        if (action := self._scalar_actions.get(number)) is None:
+            action = self._to_action(number)
+            if isinstance(action, np.generic):  # A model could change an array in place.
+                self._scalar_actions[number] = action
+        return action
 
     def _replay(self, parent: int, action: Any) -> dm_env.TimeStep:
         self._model.load_checkpoint()
