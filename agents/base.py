@@ -29,15 +29,15 @@ class BuiltInAgent(interfaces.Agent):
     _inputs: actors.Inputs
 
     def __init_subclass__(cls, **options: Any):
+        """Makes a new `Config` a dataclass, and refuses a method that would be ignored."""
         super().__init_subclass__(**options)
         if "Config" in vars(cls) and "__dataclass_fields__" not in vars(cls.Config):
             dataclasses.dataclass(frozen=True)(cls.Config)
+        is_users = not cls.__module__.startswith("mrl.agents.")
         for hook in {"make_network", "make_critic"} & vars(cls).keys():
-            is_users = not cls.__module__.startswith("mrl.agents.")
-            if is_users and not any(hasattr(each, hook) for each in cls.__bases__):
-                raise errors.UsageError(
-                    f"{cls.__base__.__name__} never calls {hook}; give it a torso with network=NAME"
-                )
+            if is_users and not any(hasattr(base, hook) for base in cls.__bases__):
+                name = cls.__bases__[0].__name__
+                raise errors.UsageError(f"{name} never calls {hook}; give it a torso with network=")
 
     @classmethod
     def from_config(

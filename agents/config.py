@@ -1,5 +1,6 @@
 """The base of every agent's settings, which tell the commands how to build and check it."""
 
+import copy
 import dataclasses
 import types
 from collections.abc import Mapping
@@ -105,9 +106,10 @@ class NetworkConfig(AgentConfig):
         known = {name for base in bases for name in base.__annotations__}
         for name, value in list(vars(cls).items()):
             if name in fields and not isinstance(value, dataclasses.Field):
-                cls.__annotations__.setdefault(name, fields[name].type)
-                options = {"kw_only": fields[name].kw_only, "metadata": fields[name].metadata}
-                setattr(cls, name, dataclasses.field(default=value, **options))
+                field = copy.copy(fields[name])
+                field.default = value
+                cls.__annotations__.setdefault(name, field.type)
+                setattr(cls, name, field)
             elif isinstance(value, int | float | str | tuple) and not (
                 name in known or name[0] == "_"
             ):

@@ -109,6 +109,13 @@ def _foldable(tensor: tf.Tensor) -> np.ndarray | None:
     return None if (value := _constant(tensor)) is None else np.asarray(value)
 
 
+def _before_reshapes(tensor: tf.Tensor) -> tf.Tensor:
+    """Returns the start of a chain of reshapes, of which only the last needs to run."""
+    while tensor.op.type in _RESHAPES:
+        tensor = tensor.op.inputs[0]
+    return tensor
+
+
 def _dense_inputs(op: tf.Operation) -> list[tf.Tensor] | None:
     """Returns x, w and b if `op` is the `x @ w + b` of a linear layer."""
     if _WITHOUT_OPTIONS.get(op.type) == "add" and op.inputs[0].op.type == "MatMul":
@@ -174,7 +181,8 @@ def _translate(tensor: tf.Tensor, batch: tf.Tensor) -> _Translation:
                 raise _unsupported(op, _MIXES)
             return op.type.lower(), inputs[:1], {"axis": axes, "keep": op.get_attr("keep_dims")}
         case name if name in _RESHAPES and shape.is_fully_defined():
-            return "reshape", inputs[:1], {"shape": [-1 if _is_batch(n) else n for n in shape]}
+            sizes = [-1 if _is_batch(n) else n for n in shape]
+            return "reshape", [_before_reshapes(tensor)], {"shape": sizes}
         case "Fill" | "BroadcastTo" | "Tile" if shape.is_fully_defined() and (
             op.type != "Tile" or all(n in (1, m) for n, m in zip(inputs[0].shape, shape))
         ):
@@ -235,8 +243,10 @@ def freeze(
     def visit(tensor: tf.Tensor) -> str:
         """Records how a tensor is computed, and returns the name of the value that equals it."""
         op, name = tensor.op, tensor.name
-        if op.type in _IDENTITIES or (op.type in _RESHAPES and tensor.shape == op.inputs[0].shape):
+        if op.type in _IDENTITIES:
             return visit(op.inputs[tensor.value_index])
+        if op.type in _RESHAPES and tensor.shape == _before_reshapes(tensor).shape:
+            return visit(_before_reshapes(tensor))
         if name in constants or name in steps or any(name == each.name for each in inputs):
             return name
         if captured.get(name) in weights:

@@ -140,7 +140,7 @@ class _WatchedGenerators:
 
 def watch(first: _WatchedGenerators, second: _WatchedGenerators) -> Callable[[], bool]:
     """Returns a function that tests whether both groups have been unused since this call."""
-    views = list(map(memoryview, first._buffers + second._buffers))
+    views = [memoryview(buffer) for buffer in first._buffers + second._buffers]
     contents = b"".join(views)
     deviates = [(each, each.gauss_next) for each in first._stdlib + second._stdlib]
 

@@ -19,6 +19,8 @@ _LAST = dm_env.StepType.LAST  # Looking it up, as `timestep.last()` does, is slo
 
 def _agree(ours: Any, theirs: Any) -> bool:
     """Returns whether two nests are equal, up to a cast to single precision."""
+    if type(ours) is type(theirs) is float and ours == theirs:  # Most rewards and discounts.
+        return True
     mine, real = tree.flatten(ours), tree.flatten(theirs)
     return len(mine) == len(real) and all(map(_leaves_agree, mine, real))
 
