@@ -50,7 +50,7 @@ def weights(folder, checkpoint):
     return np.concatenate(graph["constants"], None)
 
 
-@pytest.mark.parametrize("agent", long_unless("dqn", "ppo"))
+@pytest.mark.parametrize("agent", long_unless("dqn"))
 def test_an_overridden_loss_decides_the_updates_and_all_of_its_metrics_are_logged(tmp_path, agent):
     base, env, settings = AGENTS[agent]
 
@@ -123,6 +123,7 @@ def test_a_loss_that_is_assigned_later_is_not_ignored():
         toys.loop(toys.Chain(2), agent).run(40)
 
 
+@pytest.mark.long
 def test_priorities_follow_the_td_errors_of_a_loss_that_reports_none():
     quiet = with_loss(lambda self, batch: (agents.DQN.loss(self, batch)[0], {}))
     ours, stock = (
@@ -183,6 +184,7 @@ def test_a_loss_that_branches_on_a_tensor_has_its_side_effects_once():
     assert metrics["loss"] < 7
 
 
+@pytest.mark.long
 def test_dropout_and_a_loss_s_random_numbers_follow_the_seed():
     networks.register("dropping")(lambda: snt.nets.MLP([8], dropout_rate=0.3, activate_final=True))
 

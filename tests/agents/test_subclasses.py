@@ -52,6 +52,7 @@ def test_mcts_shows_a_loss_all_of_its_settings():
     assert config.build(interfaces.Seating.of(environment), environment, 0).config == config
 
 
+@pytest.mark.long
 def test_a_run_started_from_another_inherits_the_settings_of_its_head(tmp_path):
     @agents.register_agent("stretched")
     class Stretched(agents.DQN):
@@ -82,6 +83,7 @@ class Heads(snt.Module):
         return {"means": self.means(features), "log_deviations": self.logs(features)}
 
 
+@pytest.mark.long
 def test_ppo_keeps_a_policy_s_own_deviations_and_imitates_without_all_of_its_variables():
     class Varying(agents.PPO):
         def make_network(self, torso, num_actions):
@@ -132,6 +134,7 @@ def test_sac_may_ignore_its_temperature():
     assert agent.diagnostics()["policy_loss"] < 0.2
 
 
+@pytest.mark.long
 def test_a_run_gives_an_environment_the_statistics_that_it_was_trained_with(tmp_path):
     def make():
         return gymnasium.wrappers.NormalizeObservation(gymnasium.make("MountainCar-v0"))

@@ -22,8 +22,7 @@ from tests.mrl import test_runs
 # Saves and logs all the time, so that a kill is likely to fall inside a write.
 BUSY = """
 import os, sys
-from mrl.runs import logs
-from mrl.training import running
+from mrl.runs import logs, running
 from tests.mrl import test_runs
 
 running._CHECKPOINT_SECONDS, running._CHECKPOINT_SHARE, logs._FLUSH_SECONDS = 0.002, 1, 0

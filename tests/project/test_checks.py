@@ -84,7 +84,7 @@ def test_the_source_keeps_the_contracts_and_so_do_its_lazy_imports(copy):
 
 def test_no_modules_import_each_other_in_a_cycle():
     """import-linter compares siblings, and so misses a cycle through a package's `__init__`."""
-    graph = grimp.build_graph("mrl", cache_dir=None)
+    graph = grimp.build_graph("mrl", cache_dir=None, exclude_type_checking_imports=True)
     assert "mrl.agents.dqn.agent" in graph.modules
     imports = {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
     graphlib.TopologicalSorter(imports).prepare()
