@@ -20,7 +20,7 @@ from mrl.agents import base
 from mrl.agents.actor_critic import config
 from mrl.base import seeding
 from mrl.fighters import actors
-from mrl.inference import freezing
+from mrl.inference import tracing
 from mrl.learning import bound, online, sgd, targets, variables
 from mrl.networks import building, encoding, layers, presenting
 
@@ -234,7 +234,7 @@ class ActorCritic(base.ReplayAgent):
         is_due, delay = self._targets.count_update(), self.config.policy_delay
         if delay == 1:
             return update(True)
-        full, partial = (freezing.trace(functools.partial(update, each)) for each in (True, False))
+        full, partial = (tracing.trace(functools.partial(update, each)) for each in (True, False))
         # A metric that only the policy's updates have is weighted up, so that its mean is right.
         weights = {
             name: 1 if name in partial.structured_outputs else delay

@@ -13,7 +13,7 @@ import tree
 from dm_env import specs
 
 from mrl.base import errors
-from mrl.inference import freezing, frozen
+from mrl.inference import freezing, frozen, tracing
 from mrl.learning import variables as variables_lib
 from mrl.networks import encoding as encoding_lib
 from mrl.networks import layers, presenting
@@ -180,7 +180,7 @@ class BoundNetwork:
 
     def _trace(self, batch_size: int | None) -> tf.types.experimental.ConcreteFunction:
         signature = (tf.TensorSpec((batch_size, width)) for width in self._widths)
-        return freezing.trace(functools.partial(self, is_training=False), *signature)
+        return tracing.trace(functools.partial(self, is_training=False), *signature)
 
     @functools.cached_property
     def _function(self) -> tf.types.experimental.ConcreteFunction:

@@ -9,7 +9,7 @@ import tensorflow as tf
 from absl import logging
 
 from mrl.base import errors
-from mrl.inference import freezing
+from mrl.inference import tracing
 from mrl.learning import bound, variables
 from mrl.process import compiling
 
@@ -35,9 +35,9 @@ def diverged() -> errors.NumericsError:
 def evaluate(loss: Loss, batch: Any) -> tuple[tf.Tensor, Metrics]:
     """Calls a loss, which may be a user's, and checks what it returns."""
     try:
-        result = freezing.call_user_code(loss, batch)
+        result = tracing.call_user_code(loss, batch)
     except Exception as error:
-        if isinstance(error, errors.Error) or freezing.needs_autograph(error):
+        if isinstance(error, errors.Error) or tracing.needs_autograph(error):
             raise
         raise errors.UsageError(f"the loss failed ({errors.located(error)})") from error
     match result:
@@ -187,7 +187,7 @@ class FusedSteps:
             self.metrics = dict.fromkeys(metrics, np.nan)
             return tf.stack(list(means(metrics).values())), priorities
 
-        step = freezing.trace(one_step, *(tf.TensorSpec(x.shape[1:], x.dtype) for x in layout))
+        step = tracing.trace(one_step, *(tf.TensorSpec(x.shape[1:], x.dtype) for x in layout))
         tracked = [*self._network.variables.values(), *self.state.values()]
         variables.refuse_untracked(_changed_by(step), tracked, "the loss")
 

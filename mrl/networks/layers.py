@@ -10,7 +10,7 @@ import sonnet as snt
 import tensorflow as tf
 import tree
 
-from mrl.inference import freezing
+from mrl.inference import tracing
 
 #: Called with a shape and a dtype, it returns a variable's initial value.
 Initializer = Callable[[Sequence[int], tf.DType], tf.Tensor]
@@ -41,7 +41,7 @@ def call(module: Callable[..., Any], *inputs: Any, is_training: bool) -> Any:
     if isinstance(module, snt.Flatten | snt.Linear | snt.nets.MLP) and not _is_matrix(inputs[0]):
         inputs = (flatten(inputs[0]),)
     flag = {"is_training": is_training} if _takes_flag(module) else {}
-    return freezing.call_user_code(module, *inputs, **flag)
+    return tracing.call_user_code(module, *inputs, **flag)
 
 
 def _is_matrix(inputs: Any) -> bool:
