@@ -1,3 +1,5 @@
+import shutil
+
 import acme
 import dm_env
 import numpy as np
@@ -13,6 +15,7 @@ from mrl import agents, replay, runs
 from mrl.environments import plural
 from mrl.experiments import lib
 from mrl.interfaces import bodies
+from mrl.reports import training
 from mrl.runs import live
 from tests import toys
 
@@ -123,12 +126,16 @@ def test_a_run_logs_each_body_draws_as_it_goes_and_resumes_exactly(tmp_path, mon
     summary = lib.train(tmp_path / "whole", "reacher", "td3", num_episodes=500, **options)
     assert summary.goal_reached and summary.episodes == 100
     assert ['http-equiv="refresh"' in page for page in pages] == [True, False]
-    assert "-1 after 100 episodes" in pages[1] and "each body" in pages[1]
+    assert "-1 after 100 episodes" in pages[1] and "each body" not in pages[1]  # All score 0.
     lib.train(tmp_path / "parts", "reacher", "td3", num_episodes=41, **options)
     lib.train(tmp_path / "parts", resume=True, num_episodes=500)
     whole, parts = (runs.RunFolder(tmp_path / name) for name in ("whole", "parts"))
     np.testing.assert_equal(*(run.read_checkpoint("latest")["agent"] for run in (whole, parts)))
-    assert {"return_0", "return_2"} <= set(pd.read_csv(whole.train_log))
+    log = pd.read_csv(whole.train_log)
+    assert {"return_0", "return_2"} <= set(log)
+    unequal = shutil.copytree(whole.path, tmp_path / "unequal", ignore=lambda *_: [".mrl"])
+    log.assign(return_2=1).to_csv(unequal / "train.csv", index=False)
+    assert "each body" in training.page([unequal])
     assert (
         len(lib.watch("reacher", whole.path, env_config={"arms": 5, "steps": 4}).body_returns) == 5
     )
