@@ -146,7 +146,7 @@ def test_the_builtin_ai_plays_without_forfeit():
 
 
 def test_a_killed_engine_is_restarted_and_counted(tmp_path, monkeypatch):
-    learn, killed = agents.MAPPO._learn, []
+    learn, killed = agents.PPO._learn, []
 
     def learn_and_kill(self, entries):
         if not killed:
@@ -156,7 +156,7 @@ def test_a_killed_engine_is_restarted_and_counted(tmp_path, monkeypatch):
             os.kill(killed[0].pid, signal.SIGSEGV)
         return learn(self, entries)
 
-    monkeypatch.setattr(agents.MAPPO, "_learn", learn_and_kill)
+    monkeypatch.setattr(agents.PPO, "_learn", learn_and_kill)
     options = {"agent_config": {"steps_per_batch": 30}, "env_config": {"max_episode_steps": 10}}
     with pytest.warns(UserWarning, match="restart 1"):
         lib.train(tmp_path, CLOSE, "mappo", num_steps=200, eval_episodes=1, jobs=1, **options)
