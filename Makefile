@@ -21,7 +21,7 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.everything: setup.py constraints.txt | $(BIN)/python
-	$(INSTALL) '.[dev,kaggle,pettingzoo,gymnasium,openspiel,ray,tensorboard,tune]'
+	$(INSTALL) '.[dev,kaggle,pettingzoo,gymnasium,minatar,atari,openspiel,ray,tensorboard,tune]'
 	$(COMPILE)
 	@touch .venv/.base $@
 

@@ -8,6 +8,7 @@ for the number of actions and N for the number of bodies.
 from mrl.base.settings import Settings
 from mrl.interfaces.agent import Agent
 from mrl.interfaces.bodies import Bodies
+from mrl.interfaces.entities import EntityLayout, EntitySet, Part
 from mrl.interfaces.features import Features, MaskedFeatures, Symmetries
 from mrl.interfaces.fighter import Fault, Fighter, Seating, Views
 from mrl.interfaces.game import Game
@@ -21,12 +22,15 @@ __all__ = [
     "Agent",
     "Bodies",
     "Categorical",
+    "EntityLayout",
+    "EntitySet",
     "Fault",
     "Features",
     "Fighter",
     "Game",
     "MaskedFeatures",
     "Model",
+    "Part",
     "Rules",
     "Seating",
     "Settings",
