@@ -10,6 +10,7 @@ import acme
 import dm_env
 
 from mrl import interfaces
+from mrl.agents import sizes
 from mrl.base import errors, lazy, settings
 from mrl.fighters import networks
 from mrl.interfaces import observation
@@ -67,6 +68,9 @@ class AgentConfig(settings.Settings):
         """Raises a `UsageError` if the agent cannot learn in the environment `seating`."""
         check_spec(self.name, seating.spec)
 
+    def check_size(self, seating: interfaces.Seating) -> None:
+        """Raises a `UsageError` if a new run in `seating` would store far too much."""
+
     def fighter(self, state: dict[str, Any]) -> interfaces.Fighter | None:
         """Returns a fighter for a saved `state`, or `None` if the agent must be rebuilt to play."""
         return None
@@ -121,7 +125,12 @@ class NetworkConfig(AgentConfig):
     def tuned(cls, seating: interfaces.Seating, values: Mapping[str, Any]) -> Self:
         chosen = super().tuned(seating, values)
         network_catalogue.check(chosen.network)
-        return chosen
+        if "hidden_sizes" in values or not (layers := getattr(chosen, "hidden_sizes", ())):
+            return chosen
+        return cls(**chosen.as_dict() | {"hidden_sizes": sizes.narrowed(layers, seating)})
+
+    def check_size(self, seating: interfaces.Seating) -> None:
+        sizes.check(self.name, seating, weights=sum(getattr(self, "hidden_sizes", ())[-1:]))
 
     def fighter(self, state: dict[str, Any]) -> interfaces.Fighter | None:
         kind = networks.RecurrentFighter if self.remembers else networks.PolicyFighter

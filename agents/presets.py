@@ -19,6 +19,17 @@ from mrl.search import games
 Preset = dict[str, Any]
 
 _MAX_TEAM_INPUTS = 1024  # A critic sees all bodies' observations if they fit into so many numbers.
+_DQN_ON_PICTURES: Preset = {
+    "network": "conv",
+    "hidden_sizes": (256,),
+    "learning_rate": 2.5e-4,
+    "n_step": 3,
+    "samples_per_insert": 8.0,
+    "target_update_period": 250,
+    "min_replay_size": 1000,
+    "max_replay_size": 100_000,
+    "epsilon_decay_steps": 20_000,
+}
 
 
 def _has_picture(seating: interfaces.Seating) -> bool:
@@ -29,18 +40,25 @@ def _has_picture(seating: interfaces.Seating) -> bool:
 def dqn(seating: interfaces.Seating) -> Preset:
     if seating.name.startswith("bsuite:"):  # One configuration, for all of its experiments.
         return {"full_rate_steps": 100_000}
-    if _has_picture(seating):
+    if seating.name.startswith("minatar:"):
         return {
-            "network": "conv",
-            "hidden_sizes": (256,),
-            "learning_rate": 2.5e-4,
+            "hidden_sizes": (128, 128),
+            "learning_rate": 5e-4,
             "n_step": 3,
-            "samples_per_insert": 8.0,
+            "batch_size": 64,
+            "samples_per_insert": 16.0,
             "target_update_period": 250,
-            "min_replay_size": 1000,
+            "min_replay_size": 5000,
             "max_replay_size": 100_000,
-            "epsilon_decay_steps": 20_000,
+            "priority_exponent": 0.0,
+            "epsilon": 0.02,
+            "epsilon_decay_steps": 100_000,
         }
+    if seating.name.startswith("atari:"):
+        values = {"clip_rewards": True, "scale_rewards": False, "learning_rate": 1e-4}
+        return _DQN_ON_PICTURES | values | {"min_replay_size": 5000, "epsilon_decay_steps": 100_000}
+    if _has_picture(seating):
+        return dict(_DQN_ON_PICTURES)
     if any(map(observation.is_categorical, tree.flatten(seating.team_spec.body_spec.observations))):
         # Among discrete states, a move that changes nothing is only one discount worse than the
         # best. A wider gap and a steadier target keep the greedy policy out of such loops.

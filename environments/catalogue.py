@@ -22,6 +22,8 @@ for _name, _module, _example in (
     ("openspiel", "openspiel", "othello"),
     ("pettingzoo", "pettingzoo.inward", "tictactoe_v3"),
     ("gymnasium", "gymnasium.inward", "CartPole-v1"),
+    ("minatar", "minatar", "breakout"),
+    ("atari", "atari", "Pong"),
     ("football", "football.scenario", "academy_3_vs_1_with_keeper"),
     ("unity", "unity.environment", "Reacher.x86_64"),
 ):
@@ -29,9 +31,11 @@ for _name, _module, _example in (
 #: Native environments of one seat. Each entry is `load(seed, first_episode, config)`.
 SOLO = registry.Registry("environment")
 SOLO.add("reacher", "mrl.environments.reacher:load", "twenty arms that follow moving targets")
-_ONE_SEAT_LIBRARIES = ("bsuite", "dm_env", "football", "gymnasium", "unity")
+_ONE_SEAT_LIBRARIES = ("atari", "bsuite", "dm_env", "football", "gymnasium", "minatar", "unity")
 # These libraries have time limits of their own, which `max_episode_steps` can raise.
 _TIME_LIMITED = ("gymnasium", "pettingzoo")
+# The fields of `WrapperConfig` that are part of a library's standard preprocessing.
+_USUAL_WRAPPERS = {"atari:": {"frame_stack": 4}}
 #: The settings that `mrl play` adds so that an environment can be watched, by name or prefix.
 WATCHING = {"reacher": {"record": True}, "unity": {"watch": True}}
 
@@ -228,7 +232,8 @@ def make(
     """
     seed = seeding.resolve(seed)
     first_episode = settings.checked("first_episode", first_episode, int, 0)
-    wrapper_config = WrapperConfig.pick(config)
+    prefix, colon, _ = name.partition(":") if isinstance(name, str) else ("", "", "")
+    wrapper_config = WrapperConfig.pick(_USUAL_WRAPPERS.get(prefix + colon, {}) | config)
     source = load(name, seed, first_episode, config)
     if isinstance(opponents, str) or not isinstance(opponents, Sequence | None):
         opponents = [opponents]

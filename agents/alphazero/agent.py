@@ -236,7 +236,10 @@ class AlphaZero(learning.SelfPlayLearning):
         self._updater.learn(played.examples)
         self._cache_hits = 1 - played.evaluated / max(played.asked, 1)
         self._graph = self._updater.graph()
-        self._archive.offer(self._graph)
+        if self.config.past_share:
+            self._archive.offer(self._graph)
+        else:  # No past version plays, so a checkpoint needs none.
+            self._archive.begin(self._graph)
 
 
 def _pool(environment: Any) -> tuple[list[interfaces.Fighter | None], list[float]]:

@@ -5,7 +5,11 @@ from typing import Any
 import numpy as np
 
 from mrl import interfaces
+from mrl.replay import sparse
+from mrl.rules import survey
 
+#: The parts of an example that have a number for each action.
+BY_ACTION = ("policies", "replies")
 _OUTLOOK_MOVES = 8
 
 
@@ -43,8 +47,12 @@ def ahead(
 
 
 def size(game: interfaces.Game) -> int:
-    """Returns the bytes of one example."""
-    return sum(np.zeros(shape, dtype).nbytes for shape, dtype in columns(game).values())
+    """Returns the bytes of one example, at the number of legal moves that random play meets."""
+    sizes = {name: np.zeros(*column).nbytes for name, column in columns(game).items()}
+    if sparse.is_wide(game.num_actions):
+        legal = round(game.num_movers * survey.of(game).branching)
+        sizes["policies"] = sparse.ROW_OVERHEAD + legal * 6  # An int32 and a float16 each.
+    return sum(sizes.values())
 
 
 def stored(game: interfaces.Game, states: np.ndarray) -> np.ndarray:

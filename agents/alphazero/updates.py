@@ -19,6 +19,7 @@ from mrl.replay import examples as examples_lib
 from mrl.rules import survey, symmetries
 
 _POSITIONS_PER_CALL = 4096
+_LOGITS_PER_CALL = 1 << 25  # With very many actions, a call has fewer positions.
 _UNSCALED = {"shift": 0.0, "scale": 1.0, "unit": 1.0}
 _UNIT_RATE = 0.05  # How fast the unit of value follows each batch of targets.
 _UNIT_DEVIATIONS = 1.5  # The unit, in deviations of the targets. A win is then worth about 1.
@@ -88,7 +89,7 @@ class Updater:
         self._is_default = config.features == "default"
         self._symmetries = symmetries.of(game) if self._is_default else self._features.symmetries()
         columns = stored.columns(game, config.has_auxiliary_losses)
-        self._examples = examples_lib.Examples(config.max_replay_size, columns)
+        self._examples = examples_lib.Examples(config.max_replay_size, columns, stored.BY_ACTION)
         outputs = {"logits": game.num_actions, "values": None}
         self.network = bound.BoundNetwork(module, self._features.size, outputs)
         self._num_values = self.network.sizes["values"]
@@ -119,7 +120,8 @@ class Updater:
         )
         step = sgd.SGDStep(loss, optimizer, after_update=self._decay)
         self._fused = sgd.FusedSteps(self.network, step, state, seed)
-        self._counter = schedules.UpdateCounter(max(1, _POSITIONS_PER_CALL // config.batch_size))
+        positions = min(_POSITIONS_PER_CALL, _LOGITS_PER_CALL // game.num_actions)
+        self._counter = schedules.UpdateCounter(max(1, positions // config.batch_size))
         self._average = self.network.weights.copy()
         self._earned = 0.0  # The samples that all examples so far entitle it to learn from.
         self.metrics: dict[str, float] = {}

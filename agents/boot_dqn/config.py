@@ -3,7 +3,7 @@
 import dataclasses
 
 from mrl import interfaces
-from mrl.agents import config
+from mrl.agents import config, sizes
 from mrl.base import errors, settings
 
 
@@ -44,6 +44,10 @@ class BootDQNConfig(config.NetworkConfig):
     min_replay_size: int = settings.bounded(128, 1)
     max_replay_size: int = settings.bounded(20_000, 1, 10**9)
     allow_kernel: bool = True
+
+    def check_size(self, seating: interfaces.Seating) -> None:
+        stored = self.max_replay_size * (self.members + 1)  # Each member's prior, and the mask.
+        sizes.check(self.name, seating, self.members * sum(self.hidden_sizes[-1:]), stored)
 
     def check(self, seating: interfaces.Seating) -> None:
         super().check(seating)

@@ -122,6 +122,7 @@ class DQN(learning.QLearning, base.ReplayAgent):
                 priority_exponent=priority_exponent,
                 importance_sampling_exponent=importance_sampling_exponent,
                 pictures=self._encoding.pictures(),
+                mask=self._encoding.mask,
             ),
             batch_size=chosen.batch_size,
             min_steps=-(-min_replay_size // inputs.count),
@@ -182,6 +183,9 @@ class DQN(learning.QLearning, base.ReplayAgent):
             self._acting = self._team_spec.alive(next_timestep.observation)
         if next_timestep.last() or self._team_spec.is_plural:
             self._encoding.ongoing(flat)
+        if self.config.clip_rewards and next_timestep.reward is not None:
+            replay.check_finite(reward=next_timestep.reward)  # Clipping would hide an infinity.
+            next_timestep = next_timestep._replace(reward=np.clip(next_timestep.reward, -1, 1))
         self._learner.add(self._team_spec.to_indices(action), next_timestep, flat, acted=acted)
 
     def diagnostics(self) -> dict[str, float]:

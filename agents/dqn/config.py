@@ -17,6 +17,8 @@ class DQNConfig(config.NetworkConfig):
         double_q: whether the online network chooses the action that the target network values.
         scale_rewards: whether values are learned in units of the typical reward, so that the size
             of rewards makes no difference.
+        clip_rewards: whether each reward is clipped to the range from -1 to 1 for learning, as is
+            usual on Atari. Logs and tests keep the environment's own rewards.
         learning_rate: the learning rate of the Adam optimiser.
         discount: the discount factor γ, which multiplies the environment's own discount.
         n_step: the number of rewards in a target before it bootstraps.
@@ -44,6 +46,7 @@ class DQNConfig(config.NetworkConfig):
     dueling: bool = True
     double_q: bool = True
     scale_rewards: bool = True
+    clip_rewards: bool = False
     learning_rate: float = settings.bounded(1e-3, 0)
     discount: float = settings.bounded(0.99, 0, 1)
     n_step: int = settings.bounded(1, 1)

@@ -4,7 +4,7 @@ import dataclasses
 from typing import Any
 
 from mrl import interfaces
-from mrl.agents import config
+from mrl.agents import config, sizes
 from mrl.agents.generalist import acting
 from mrl.base import errors, settings
 
@@ -67,6 +67,10 @@ class GeneralistConfig(config.NetworkConfig):
             raise errors.UsageError(
                 "discounts, n_steps and memories need one entry for each member"
             )
+
+    def check_size(self, seating: interfaces.Seating) -> None:
+        weights = len(self.memories) * sum(self.hidden_sizes[-1:])
+        sizes.check(self.name, seating, weights, stored=self.max_replay_size)
 
     def fighter(self, state: dict[str, Any]) -> interfaces.Fighter | None:
         return acting.HistoryFighter.of(state) if "graph" in state else None

@@ -98,6 +98,8 @@ class MCTS(learning.SearchImitation):
                 n_step=n_step,
                 discount=discount,
                 pictures=self._encoding.pictures(),
+                mask=self._encoding.mask,
+                extras_are_policies=True,
             ),
             batch_size=chosen.batch_size,
             min_steps=_MIN_STEPS,

@@ -64,6 +64,7 @@ class RecurrentDQN(learning.SequenceLearning):
                 extras_size=size,
                 discount=chosen.discount,
                 pictures=inputs.encoding.pictures(),
+                mask=inputs.encoding.mask,
             ),
             batch_size=chosen.batch_size,
             min_steps=chosen.min_replay_size,

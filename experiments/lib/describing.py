@@ -108,10 +108,12 @@ def environment(name: str, config: dict[str, Any], seed: int) -> dict[str, Any]:
     seating, team_spec = factory.seating, bodies.MultiAgentSpec(factory.seating.spec)
     with factory(seed=seed) as seat:
         table, observation = fighter_lib.table_of(seat), seat.reset().observation
+        drawn: Any = seat if library in ("atari", "minatar") else table
+        start = drawn.render() if drawn else None
     if team_spec.is_plural:
         observation = tree.map_structure(lambda part: part[0], observation.observation)
     with np.printoptions(precision=3, threshold=200, linewidth=90):
-        start = table.render() if table else str(observation)
+        start = start or str(observation)
     fighters = [key for key, each in _built_in_fighters().items() if not each.refusal(seating)]
     return {
         "environment": {

@@ -172,6 +172,7 @@ def check(arguments: Mapping[str, Any]) -> Resolved:
     given = {name: chosen[name] for name in runs.Schedule.names() if name in chosen}
     runs.Schedule(**{"minutes": _DEFAULT_MINUTES, **given})
     config, _, versions = _resolve(chosen, training)
+    config.check_size(training.seating)
     return Resolved(config.as_dict(), training.config, versions)
 
 
@@ -277,6 +278,8 @@ def train(
     if reason := trained.mismatch(chosen.get("trained_on", {}), training.seating):
         raise errors.UsageError(f"cannot resume {folder.path} in {chosen['env']}: {reason}")
     config, testing, versions = _resolve(chosen, training)
+    if not (resume or parent):  # A stored network keeps its size.
+        config.check_size(training.seating)
     if "eval_episodes" not in schedule:
         schedule["eval_episodes"] = _default_eval_episodes(training)
     pool = league.pool_in(training.fighters)

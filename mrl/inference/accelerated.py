@@ -9,12 +9,16 @@ import tensorflow as tf
 from mrl.base import errors
 from mrl.inference import frozen
 
+
+def _conv2d(x: Any, w: Any, b: Any = 0.0, *, strides: Any, same: bool, relu: bool = False) -> Any:
+    sums = tf.nn.conv2d(x, w, strides, "SAME" if same else "VALID") + b
+    return tf.nn.relu(sums) if relu else sums
+
+
 _OPERATIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(tf, name) for name in ("add", "subtract", "multiply", "tanh", "reshape")},
     "dense": lambda x, w, b, relu: tf.nn.relu(x @ w + b) if relu else x @ w + b,
-    "conv2d": lambda x, kernel, strides, same: tf.nn.conv2d(
-        x, kernel, strides, "SAME" if same else "VALID"
-    ),
+    "conv2d": _conv2d,
     "relu": tf.nn.relu,
     "square": tf.square,
     "take": lambda x, places, axis: tf.gather(x, places, axis=axis),

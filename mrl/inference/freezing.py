@@ -82,6 +82,17 @@ def _dense_inputs(op: tf.Operation) -> list[tf.Tensor] | None:
     return None
 
 
+def _convolution(op: tf.Operation, relu: bool) -> _Translation | None:
+    """Returns the one step for a convolution, if `op` is one or adds a bias to one."""
+    biases = []
+    if _WITHOUT_OPTIONS.get(op.type) == "add" and op.inputs[1].shape == op.inputs[0].shape[3:]:
+        op, biases = op.inputs[0].op, [op.inputs[1]]
+    if op.type != "Conv2D" or set(op.get_attr("dilations")) != {1}:
+        return None
+    options = {"strides": op.get_attr("strides")[1:3], "same": op.get_attr("padding") == b"SAME"}
+    return "conv2d", [*op.inputs, *biases], options | {"relu": relu}
+
+
 def _flips(op: tf.Operation) -> list[bool]:
     """Returns whether a matrix product transposes each of its two factors."""
     names = ("transpose_a", "transpose_b") if op.type == "MatMul" else ("adj_x", "adj_y")
@@ -123,6 +134,8 @@ def _translate(tensor: tf.Tensor, batch: tf.Tensor) -> _Translation:
     inputs, relu = list(op.inputs), op.type == "Relu"
     if dense := _dense_inputs(inputs[0].op if relu else op):
         return "dense", dense, {"relu": relu}
+    if convolution := _convolution(inputs[0].op if relu else op, relu):
+        return convolution
     match op.type:
         case name if name in _WITHOUT_OPTIONS:
             return _WITHOUT_OPTIONS[name], inputs, {}
@@ -166,9 +179,6 @@ def _translate(tensor: tf.Tensor, batch: tf.Tensor) -> _Translation:
             if op.get_attr("is_training"):
                 raise _unsupported(op, _MIXES)
             return "batch_norm", inputs, {"epsilon": op.get_attr("epsilon")}
-        case "Conv2D" if set(op.get_attr("dilations")) == {1}:
-            same = op.get_attr("padding") == b"SAME"
-            return "conv2d", inputs, {"strides": op.get_attr("strides")[1:3], "same": same}
     if options := foreign.describe(op, tensor.value_index):
         return frozen.FOREIGN, inputs, options
     raise _unsupported(op, "draws random numbers, has side effects, or is a loop or a branch")

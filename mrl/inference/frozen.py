@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mrl.inference import dense
+from mrl.inference import convolution, dense
 
 #: A graph as arrays and JSON values, which `FrozenGraph.load` runs and a checkpoint stores:
 #:
@@ -30,20 +30,6 @@ FOREIGN = "tensorflow"  # The step that runs any operation which NumPy lacks.
 _ZERO = np.float32(0)
 # Abramowitz and Stegun's formula 7.1.26 for erf, whose error is below 1.5e-7.
 _ERF = np.array([1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592, 0], "f")
-
-
-def _conv2d(x: np.ndarray, kernel: np.ndarray, strides: Sequence[int], same: bool) -> np.ndarray:
-    """Convolves NHWC images with an HWIO kernel."""
-    if same:
-        pads = [(0, 0)] * 4
-        for axis in (1, 2):
-            size, stride = x.shape[axis], strides[axis - 1]
-            extra = max((size - 1) // stride * stride + kernel.shape[axis - 1] - size, 0)
-            pads[axis] = (extra // 2, extra - extra // 2)
-        x = np.pad(x, pads)
-    windows = np.lib.stride_tricks.sliding_window_view(x, kernel.shape[:2], axis=(1, 2))
-    windows = windows[:, :: strides[0], :: strides[1]]
-    return np.tensordot(windows.transpose(0, 1, 2, 4, 5, 3), kernel, axes=3)
 
 
 def _mean(x: np.ndarray, axis: Sequence[int], keep: Any) -> np.ndarray:
@@ -98,7 +84,7 @@ NUMPY_NAMES = {
 OPERATIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(np, name) for name in (*NUMPY_NAMES.values(), "matmul")},
     "dense": dense.dense,
-    "conv2d": _conv2d,
+    "conv2d": convolution.conv2d,
     "product": lambda *parts, flips: np.matmul(
         *(x.swapaxes(-1, -2) if flip else x for x, flip in zip(parts, flips))
     ),

@@ -14,7 +14,7 @@ from concurrent import futures
 from typing import Any
 
 from mrl.base import errors, inheritance, lazy, settings
-from mrl.process import compiling, interrupts, plugins
+from mrl.process import compiling, interrupts, notices, plugins
 
 #: A factory that is called once in each process. It returns a worker: a function of one task.
 MakeWorker = Callable[[], Callable[[Any], Any]]
@@ -24,7 +24,7 @@ _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"),
     "1",
 )
-_QUIET = {"TF_ENABLE_ONEDNN_OPTS": "0", "TF_CPP_MIN_LOG_LEVEL": "3"}
+_QUIET = {"TF_ENABLE_ONEDNN_OPTS": "1", "TF_CPP_MIN_LOG_LEVEL": "3"}
 
 # loky would mistake a replay buffer or TensorFlow's import for a leak, and restart the process.
 _NO_LEAK_CHECK = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
@@ -47,6 +47,7 @@ def use_one_thread() -> None:
     for name, value in (_ONE_THREAD | _QUIET).items():
         if name.startswith("TF_"):
             os.environ.setdefault(name, value)
+    notices.hide()
     if not is_chosen:
         import numpy  # noqa: F401  (the limit reaches only libraries that are loaded)
         import threadpoolctl

@@ -1,28 +1,43 @@
 """A ring buffer of independent training examples, such as positions with their targets."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 
-from mrl.base import errors
-from mrl.replay import checking, memory
+from mrl.replay import checking, memory, sparse
 
 
 class Examples:
     """A ring buffer that stores each field of its examples in a named array."""
 
-    def __init__(self, capacity: int, columns: Mapping[str, tuple[tuple[int, ...], Any]]):
+    def __init__(
+        self,
+        capacity: int,
+        columns: Mapping[str, tuple[tuple[int, ...], Any]],
+        by_action: Collection[str] = (),
+    ):
         """Allocates the buffer.
 
         Args:
             capacity: Number of examples to keep. Further examples overwrite the oldest.
             columns: The shape and dtype of each field of one example, by the field's name.
+            by_action: The fields whose last axis has the actions, with one value for all illegal
+                ones. From 1,024 actions on, only the legal ones are stored.
         """
         self._capacity = capacity
-        memory.check(capacity, sum(np.zeros(*column).nbytes for column in columns.values()))
-        self._columns = {
-            name: np.zeros((capacity, *shape), dtype) for name, (shape, dtype) in columns.items()
+        self._shapes = {name: shape for name, (shape, _) in columns.items()}
+        wide = {x for x in columns if x in by_action and sparse.is_wide(self._shapes[x][-1])}
+        sizes = (
+            sparse.ROW_OVERHEAD if x in wide else np.zeros(*columns[x]).nbytes for x in columns
+        )
+        memory.check(capacity, sum(sizes))
+        self._columns: dict[str, sparse.Column] = {
+            name: sparse.SparseRows(capacity, math.prod(shape), dtype)
+            if name in wide
+            else np.zeros((capacity, *shape), dtype)
+            for name, (shape, dtype) in columns.items()
         }
         #: Number of examples added so far, including those that have been overwritten.
         self.added = 0
@@ -40,15 +55,16 @@ class Examples:
         """Samples `count` examples uniformly, with replacement, from the `latest` most recent."""
         ages = rng.integers(min(latest, self.added, self._capacity), size=count)
         slots = (self.added - 1 - ages) % self._capacity
-        return {name: column.take(slots, 0) for name, column in self._columns.items()}
+        return {
+            name: column.take(slots, 0).reshape(count, *self._shapes[name])
+            for name, column in self._columns.items()
+        }
 
     def save(self) -> dict[str, Any]:
-        columns = {name: column[: self.added].copy() for name, column in self._columns.items()}
+        columns = {name: sparse.save(column, self.added) for name, column in self._columns.items()}
         return {"columns": columns, "added": self.added}
 
     def restore(self, state: dict[str, Any]) -> None:
         for name, column in self._columns.items():
-            if state["columns"][name].shape != column[: state["added"]].shape:
-                raise errors.UsageError("the saved replay has another capacity or game")
-            column[: state["added"]] = state["columns"][name]
+            sparse.restore(column, state["columns"][name], state["added"])
         self.added = state["added"]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mrl.base import errors
-from mrl.replay import kernels
+from mrl.replay import kernels, sparse
 
 _MAX_COPY_BYTES = 1 << 28  # A larger array is saved and restored without a copy.
 
@@ -136,3 +136,44 @@ class WithPictures(Observations):
         super().restore(state)
         self._frames = list(map(_restore_into, self._frames, state["frames"]))
         self._counts = _restore_into(self._counts, state["counts"])
+
+
+class WithSparseMask(Observations):
+    """A ring buffer that stores only the legal actions of a wide mask, and the rest in another.
+
+    Args:
+        rest: Stores the observations without their masks.
+        mask: The mask's columns in a flat observation.
+    """
+
+    def __init__(self, rest: Observations, mask: slice):
+        self._rest, self._mask, self._capacity = rest, mask, len(rest.rows)
+        self._masks = sparse.SparseRows(self._capacity, mask.stop - mask.start)
+
+    def put(self, written: int, rows: np.ndarray, is_first: bool) -> None:
+        slot = written % self._capacity
+        self._masks[slot : slot + len(rows)] = rows[:, self._mask]
+        self._rest.put(written, np.delete(rows, self._mask, 1), is_first)
+
+    def take(self, slots: np.ndarray) -> np.ndarray:
+        before, after = np.split(self._rest.take(slots), [self._mask.start], -1)
+        return np.concatenate([before, self._masks.take(slots), after], -1)
+
+    def save(self, written: int) -> dict[str, Any]:
+        return self._rest.save(written) | {"masks": self._masks.save(written)}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._rest.restore(state)
+        self._masks.restore(state["masks"], len(state["observations"]))
+
+
+def make(
+    capacity: int, size: int, pictures: Sequence[ImageColumns], mask: slice | None, bodies: int
+) -> Observations:
+    """Returns the ring buffer for some pictures, which come before any mask to store sparsely."""
+    if mask:
+        rest = make(capacity, size - (mask.stop - mask.start), pictures, None, bodies)
+        return WithSparseMask(rest, mask)
+    if pictures:
+        return WithPictures(capacity, size, pictures, bodies)
+    return Observations(capacity, size)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mrl.base import errors, settings
-from mrl.replay import checking, kernels, memory, observations
+from mrl.replay import checking, kernels, memory, observations, sparse
 
 _MIN_PRIORITY = 1e-6
 _SLOT_OVERHEAD = 64  # Bytes that a slot takes in addition to its observation and extras.
@@ -97,6 +97,8 @@ class Replay:
         priority_exponent: float = 0.0,
         importance_sampling_exponent: float = 0.0,
         pictures: Sequence[observations.ImageColumns] = (),
+        mask: slice | None = None,
+        extras_are_policies: bool = False,
     ):
         """Allocates the buffer.
 
@@ -115,6 +117,10 @@ class Replay:
                 0, all weights are 1.
             pictures: The parts of an observation that are images, as `Encoding.pictures` lists
                 them. They are stored as bytes.
+            mask: The columns of an observation that mark the legal actions, as `Encoding.mask` has
+                them. From 1,024 actions on, only the legal ones are stored.
+            extras_are_policies: Whether the extras are a probability for each action. From 1,024
+                actions on, only those that are not 0 are stored.
 
         Raises:
             UsageError: If the full buffer would not fit in the machine's memory.
@@ -129,16 +135,20 @@ class Replay:
         self._importance_exponent = importance_sampling_exponent
         self._rng = np.random.default_rng(seed)
         half = 1 << (self._capacity - 1).bit_length()
-        others = 4 * (extras_size + (action_size or 0)) + _SLOT_OVERHEAD
-        memory.check(capacity, observations.storage_bytes(observation_size, pictures) + others)
+        mask = mask if mask and sparse.is_wide(mask.stop - mask.start) else None
+        has_sparse_extras = extras_are_policies and sparse.is_wide(extras_size)
+        others = 4 * (extras_size * (not has_sparse_extras) + (action_size or 0)) + _SLOT_OVERHEAD
+        unmasked = observation_size - (mask.stop - mask.start if mask else 0)
+        memory.check(capacity, observations.storage_bytes(unmasked, pictures) + others)
         self._sums, self._size = np.zeros(2 * half), observation_size
-        self.observations = (
-            observations.WithPictures(self._capacity, observation_size, pictures, bodies)
-            if pictures
-            else observations.Observations(self._capacity, observation_size)
+        self._pictures, self._mask = pictures, mask
+        self.observations = observations.make(self._capacity, self._size, pictures, mask, bodies)
+        self._has_fast_path = bodies == 1 and action_size is None and not (pictures or mask)
+        self.extras: sparse.Column = (
+            sparse.SparseRows(self._capacity, extras_size)
+            if has_sparse_extras
+            else np.zeros((self._capacity, extras_size), np.float32)
         )
-        self._has_fast_path = bodies == 1 and action_size is None and not pictures
-        self.extras = np.zeros((self._capacity, extras_size), np.float32)
         self.actions: np.ndarray = np.zeros(self._capacity, np.int32)
         if action_size is not None:
             self.actions = np.zeros((self._capacity, action_size), np.float32)
@@ -246,7 +256,10 @@ class Replay:
         return True
 
     def rows(self) -> np.ndarray:
-        """Returns a view of the stored observations, one row a slot, without the image columns."""
+        """Returns a view of the stored observations, one row a slot, without the image columns.
+
+        A replay that stores its masks sparsely has no such view.
+        """
         return self.observations.rows[: self._written]
 
     def draw(
@@ -335,7 +348,7 @@ class Replay:
         Observation arrays of over 256 MiB are not copied, so write the result to disk before adding
         more steps.
         """
-        columns = {name: column[: self._written].copy() for name, column in self._columns().items()}
+        columns = {name: sparse.save(x, self._written) for name, x in self._columns().items()}
         columns |= self.observations.save(self._written)
         counts = {"written": self._written, "steps": self.steps, "highest": self._new_priority}
         return {**columns, **counts, "rng": self._rng.bit_generator.state}
@@ -349,19 +362,22 @@ class Replay:
         used = min(state["written"], self._capacity)
         if len(state["observations"]) != used:
             raise errors.UsageError("the saved replay has another capacity or observation size")
-        if "frames" not in state and isinstance(self.observations, observations.WithPictures):
-            # The saved state holds its images as floats.
-            self.observations = observations.Observations(self._capacity, self._size)
+        # A saved state may hold its images or its masks as plain columns.
+        pictures = self._pictures if "frames" in state else ()
+        mask = self._mask if "masks" in state else None
+        self.observations = observations.make(
+            self._capacity, self._size, pictures, mask, self._bodies
+        )
         self.observations.restore(state)
         self._sums[:] = 0
         kernels.set_priorities(self._sums, np.arange(used), state["priorities"])
         for name, column in self._columns().items():
-            column[:used] = state[name]
+            sparse.restore(column, state[name], used)
         self._written, self.steps = state["written"], state["steps"]
         self._new_priority = state["highest"]
         self._rng.bit_generator.state = state["rng"]
 
-    def _columns(self) -> dict[str, np.ndarray]:
+    def _columns(self) -> dict[str, sparse.Column]:
         return {
             "actions": self.actions,
             "strays": self._strays,

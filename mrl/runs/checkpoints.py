@@ -33,15 +33,14 @@ def write(
         state: Nested dicts and lists of arrays and JSON values.
         previous: Where to keep the file that was at `path`. By default it is not kept.
     """
-    arrays: dict[str, np.ndarray] = {}
+    arrays: dict[int, tuple[str, np.ndarray]] = {}  # By identity, so that each is written once.
 
     def encode_array(value: Any) -> Any:
         if isinstance(value, np.generic):
             return value.item()
         if not isinstance(value, np.ndarray):
             raise TypeError(f"a checkpoint cannot hold a {type(value).__name__}")
-        name = f"{len(arrays)}.npy"
-        arrays[name] = value
+        name, _ = arrays.setdefault(id(value), (f"{len(arrays)}.npy", value))
         return {_ARRAY: name}
 
     index = json.dumps({"format_version": migrations.FORMAT, "state": state}, default=encode_array)
@@ -50,7 +49,7 @@ def write(
         zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
     ):
         archive.writestr(_INDEX, index)
-        for name, array in arrays.items():
+        for name, array in arrays.values():
             with archive.open(name, "w", force_zip64=True) as entry:
                 np.lib.format.write_array(entry, array, allow_pickle=False)
 

@@ -77,7 +77,7 @@ class GymnasiumEnvironment(rewinding.KeepsHistory, dm_env.Environment):
             self._snapshotter = None  # `EzPickle` marks environments with state outside Python.
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "GymnasiumEnvironment":
-        clone = GymnasiumEnvironment(self.name, self._make, self._seed, self._episode)
+        clone = type(self)(self.name, self._make, self._seed, self._episode)
         clone.restore((self._own_state(), self._history, None, None))
         normalising.copy(self._environment, clone._environment)
         return clone
