@@ -5,6 +5,7 @@ from typing import Any
 
 import dm_env
 import numpy as np
+import tensorflow as tf
 from acme.utils import loggers
 
 from mrl import replay as replay_lib
@@ -12,6 +13,11 @@ from mrl.learning import bound, schedules, sgd, variables
 from mrl.replay import store
 
 MAX_LAG = 16  # Steps between refreshes of the acting weights, at one update a step or more.
+
+
+def _as_floats(batch: Any) -> Any:
+    """Converts the pictures of a batch, which come to TensorFlow as bytes, to float32."""
+    return type(batch)(*(tf.cast(x, tf.float32) if x.dtype == tf.uint8 else x for x in batch))
 
 
 class Updater:
@@ -42,12 +48,12 @@ class Updater:
         reset_targets: Callable[[], None] = lambda: None,
     ):
         self.network, self._prepare, self._reset_targets = network, prepare, reset_targets
-        self._fused = sgd.FusedSteps(network, step, state, seed)
+        self._fused = sgd.FusedSteps(network, lambda x: step(_as_floats(x)), state, seed)
         self.metrics: dict[str, float] = {}
 
     def learn(self, replay: replay_lib.Replay, drawn: store.SampledSlots) -> np.ndarray:
         """Takes a step on each of K batches, and returns the errors that set priorities, [K, B]."""
-        errors = self._fused.learn(self._prepare(replay.batches(drawn)))
+        errors = self._fused.learn(self._prepare(replay.batches(drawn, keeps_bytes=True)))
         self.metrics = self._fused.metrics
         return errors
 

@@ -22,6 +22,7 @@ Loss = Callable[[Any], tuple[tf.Tensor, Metrics]]
 Step = Callable[[Any], Metrics]
 #: The entry of a step's metrics that is not logged: errors [B], for prioritised replay.
 PRIORITIES = "_priorities"
+_LARGE = 1 << 18  # The numbers in a field that is cheaper to pass alone than to pack and unpack.
 
 
 def diverged() -> errors.NumericsError:
@@ -153,7 +154,7 @@ class FusedSteps:
 
     def __init__(self, network: bound.BoundNetwork, step: Step, state: variables.Named, seed: int):
         self._network, self._step, self.state, self._seed = network, step, state, seed
-        self._compiled: Callable[[tf.Tensor], tf.Tensor] | None = None
+        self._compiled: Callable[..., tf.Tensor] | None = None
         self.metrics: dict[str, float] = {}
 
     def learn(self, batches: Any) -> np.ndarray:
@@ -162,10 +163,12 @@ class FusedSteps:
         Returns:
             The steps' `PRIORITIES`, [K, B]; or [K, 0] if they give none.
         """
-        # One tensor goes in and one comes out, as TensorFlow spends 50 microseconds on each.
-        packed = tf.constant(np.concatenate(batches, None, dtype=np.float32))
+        # The small fields go in as one tensor, as TensorFlow spends 50 microseconds on each.
+        small = [field for field in batches if field.size < _LARGE]
+        packed = np.concatenate(small or [()], None, dtype=np.float32)
+        inputs = [tf.constant(x) for x in (packed, *(x for x in batches if x.size >= _LARGE))]
         results = (
-            self._compiled(packed) if self._compiled else self._compile(batches, packed)
+            self._compiled(*inputs) if self._compiled else self._compile(batches, inputs)
         ).numpy()
         count, end = len(self.metrics), len(results) - len(self._network.weights)
         self.metrics = dict(zip(self.metrics, results[:count].tolist()))
@@ -175,7 +178,7 @@ class FusedSteps:
         return results[count:end].reshape(len(batches[0]), -1)
 
     @compiling.timed()
-    def _compile(self, batches: Any, packed: tf.Tensor) -> tf.Tensor:
+    def _compile(self, batches: Any, inputs: list[tf.Tensor]) -> tf.Tensor:
         """Compiles the steps for batches of this shape, and makes the first call."""
         layout = [tf.TensorSpec(field.shape, field.dtype) for field in batches]
         count = len(batches[0])
@@ -191,9 +194,13 @@ class FusedSteps:
         tracked = [*self._network.variables.values(), *self.state.values()]
         variables.refuse_untracked(_changed_by(step), tracked, "the loss")
 
-        def all_steps(packed: tf.Tensor) -> tf.Tensor:
-            parts = tf.split(packed, [spec.shape.num_elements() for spec in layout])
-            fields = [tf.cast(tf.reshape(x, y.shape), y.dtype) for x, y in zip(parts, layout)]
+        def all_steps(packed: tf.Tensor, *large: tf.Tensor) -> tf.Tensor:
+            sizes, alone = [spec.shape.num_elements() for spec in layout], iter(large)
+            parts = tf.split(packed, [size * (size < _LARGE) for size in sizes])
+            fields = [
+                tf.cast(tf.reshape(part, spec.shape), spec.dtype) if size < _LARGE else next(alone)
+                for part, spec, size in zip(parts, layout, sizes)
+            ]
 
             def body(k: tf.Tensor, total: tf.Tensor, found: tf.TensorArray) -> tuple[Any, ...]:
                 metrics, priorities = step(*(field[k] for field in fields))
@@ -209,8 +216,8 @@ class FusedSteps:
 
         def run(jit_compile: bool) -> tf.Tensor:
             function = tf.function(all_steps, autograph=False, jit_compile=jit_compile)
-            self._compiled = compiled = function.get_concrete_function(packed)
-            return compiled(packed)
+            self._compiled = compiled = function.get_concrete_function(*inputs)
+            return compiled(*inputs)
 
         try:
             return run(jit_compile=_suits_xla(step.graph))
@@ -230,7 +237,7 @@ def _changed_by(step: tf.types.experimental.ConcreteFunction) -> list[tf.Variabl
 
 
 def _suits_xla(graph: tf.Graph) -> bool:
-    """On a CPU, XLA's convolutions are ten times slower, and its random numbers ignore the seed."""
+    """On a CPU, oneDNN's convolutions beat XLA's, and XLA's random numbers ignore the seed."""
     definition = graph.as_graph_def()
     nodes = [*definition.node, *(x for each in definition.library.function for x in each.node_def)]
     return not any("seed2" in node.attr or "Conv" in node.op for node in nodes)

@@ -72,8 +72,8 @@ class Observations:
         """
         kernels.put_rows(self.rows, self.marks, written % len(self.rows), rows)
 
-    def take(self, slots: np.ndarray) -> np.ndarray:
-        """Returns the observations in some slots, with shape [*slots.shape, D]."""
+    def take(self, slots: np.ndarray, keeps_bytes: bool = False) -> np.ndarray:
+        """Returns the observations in some slots, [*slots.shape, D]. See `Replay.batches`."""
         return self.rows.take(slots, 0)
 
     def save(self, written: int) -> dict[str, Any]:
@@ -116,15 +116,18 @@ class WithPictures(Observations):
         self._counts[slots, 1] = 0 if is_first else self._counts[slots - self._bodies, 1] + 1
         self._counts[slots, 0] = numbers
 
-    def take(self, slots: np.ndarray) -> np.ndarray:
-        out = np.empty((*slots.shape, self._size), np.float32)
+    def take(self, slots: np.ndarray, keeps_bytes: bool = False) -> np.ndarray:
+        are_bytes = not len(self._non_image) and all(each.scale == 1 for each in self._pictures)
+        dtype = np.uint8 if keeps_bytes and are_bytes else np.float32
+        out = np.empty((*slots.shape, self._size), dtype)
         out[..., self._non_image] = super().take(slots)
         numbers, ages = self._counts[slots, 0], self._counts[slots, 1]
         for (at, scale, count), frames in zip(self._pictures, self._frames):
             for back in range(count):
                 taken = frames.take((numbers - back * self._bodies) % len(frames), 0)
                 taken[ages < back] = 0
-                np.multiply(taken, np.float32(scale), out[..., at][..., count - 1 - back :: count])
+                scaled = taken if scale == 1 else taken * np.float32(scale)
+                out[..., at][..., count - 1 - back :: count] = scaled
         return out
 
     def save(self, written: int) -> dict[str, Any]:
@@ -155,7 +158,7 @@ class WithSparseMask(Observations):
         self._masks[slot : slot + len(rows)] = rows[:, self._mask]
         self._rest.put(written, np.delete(rows, self._mask, 1), is_first)
 
-    def take(self, slots: np.ndarray) -> np.ndarray:
+    def take(self, slots: np.ndarray, keeps_bytes: bool = False) -> np.ndarray:
         before, after = np.split(self._rest.take(slots), [self._mask.start], -1)
         return np.concatenate([before, self._masks.take(slots), after], -1)
 

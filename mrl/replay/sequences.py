@@ -59,13 +59,13 @@ class SequenceReplay(store.Replay):
         super().__init__(capacity, observation_size, **options)
         self._length = length
 
-    def batches(self, drawn: store.SampledSlots) -> Sequences:
+    def batches(self, drawn: store.SampledSlots, keeps_bytes: bool = False) -> Sequences:
         slots = np.empty((drawn.slots.size, self._length + 1), np.int64)
         kernels.sequence_slots(self._priorities, drawn.slots.ravel(), slots)
         slots = slots.reshape(*drawn.slots.shape, -1)
         steps = slots[..., :-1]
         return Sequences(
-            self.observations.take(slots),
+            self.observations.take(slots, keeps_bytes),
             self.actions[steps],
             self._rewards[steps],
             np.float32(self._discount) * self._discounts[steps],

@@ -296,21 +296,23 @@ class Replay:
             weights[:] = ratios**self._importance_exponent
         return SampledSlots(slots, ends, returns, discounts, weights)
 
-    def batches(self, drawn: SampledSlots) -> Any:
+    def batches(self, drawn: SampledSlots, keeps_bytes: bool = False) -> Any:
         """Gathers the stored data of a sample.
 
         Args:
             drawn: The result of `draw`. No step may have been added since that call.
+            keeps_bytes: Whether observations that consist of one unscaled picture are returned as
+                uint8, which is a quarter of the size.
 
         Returns:
             `Transitions`, or `Sequences` from a `SequenceReplay`.
         """
         return Transitions(
-            observations=self.observations.take(drawn.slots),
+            observations=self.observations.take(drawn.slots, keeps_bytes),
             actions=self.actions[drawn.slots],
             returns=drawn.returns,
             discounts=drawn.discounts,
-            next_observations=self.observations.take(drawn.ends),
+            next_observations=self.observations.take(drawn.ends, keeps_bytes),
             extras=self.extras.take(drawn.slots, axis=0),
             weights=drawn.weights,
         )

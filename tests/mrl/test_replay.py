@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
+import tree
 from dm_env import specs
 
 import mrl
 from mrl import environments, interfaces, replay, testing
 from mrl.experiments import lib
 from mrl.networks import encoding
+from mrl.replay import examples, memory
 from tests import toys
 
 
@@ -82,6 +84,64 @@ def test_pictures_come_back_as_from_a_plain_store_in_a_fraction_of_the_room(seed
         np.testing.assert_equal(restored.sample(99), again.sample(99))
     (kept,) = packed.save()["frames"]
     assert kept.dtype == np.uint8 and kept.shape[1] == 32 * 32 * 3 and len(kept) < capacity + 6
+
+
+def test_a_lone_picture_can_be_sampled_as_bytes():
+    spec = specs.Array((32, 32), np.uint8)
+    store = replay.Replay(9, 1024, seed=0, pictures=encoding.Encoding(spec).pictures())
+    first, second = np.random.default_rng(0).integers(256, size=(2, 1024))
+    store.add_first(first)
+    store.add(0, 0.0, 1.0, second)
+    batch = store.batches(store.draw(1), keeps_bytes=True)
+    assert batch.observations.dtype == np.uint8 and store.sample(1)[1].observations.dtype == "f"
+    np.testing.assert_equal([batch.observations[0], batch.next_observations[0]], [first, second])
+
+
+@pytest.mark.parametrize("capacity", [7, 100])
+@pytest.mark.parametrize("bodies", [1, 2])
+def test_wide_masks_and_policies_come_back_as_from_a_plain_store(capacity, bodies):
+    rng, width = np.random.default_rng(0), 2000
+
+    def made(**options):
+        return replay.Replay(
+            capacity, width + 4, seed=0, bodies=bodies, extras_size=width, **options
+        )
+
+    options = {"mask": slice(3, width + 3), "extras_are_policies": True}
+    plain, packed = made(), made(**options)
+    for step in range(30):
+        rows = rng.random((bodies, width + 4), np.float32)
+        legal = rng.random((bodies, width)) < 0.004
+        rows[:, 3:-1] = legal | (step % 6 == 5)  # A last observation allows everything.
+        policies = legal * rng.random(width)
+        for store in plain, packed:
+            store.add(0, 1.0, 1.0, rows, policies) if step % 6 else store.add_first(rows)
+    for saved in packed.save(), plain.save():
+        (restored := made(**options)).restore(saved)
+        (again := made()).restore(plain.save())
+        np.testing.assert_equal(restored.sample(3, 33), again.sample(3, 33))
+    sizes = [sum(np.asarray(x).nbytes for x in tree.flatten(y.save())) for y in (packed, plain)]
+    assert sizes[0] < sizes[1] / 30
+
+
+def test_examples_keep_only_legal_moves_and_refuse_once_most_are_legal(monkeypatch):
+    columns, rng = {"policies": ((2, 1500), np.float16)}, np.random.default_rng(0)
+    policies = np.where(rng.random((25, 2, 1500)) < 0.01, rng.random(1500), -1).astype(np.float16)
+    plain, packed = examples.Examples(20, columns), examples.Examples(20, columns, ["policies"])
+    for store in plain, packed:
+        store.add({"policies": policies[:15]})
+        store.add({"policies": policies[15:]})
+    assert len(packed.save()["columns"]["policies"]["values"]) == (policies[5:] >= 0).sum()
+    for saved in packed.save(), plain.save():
+        (restored := examples.Examples(20, columns, ["policies"])).restore(saved)
+        np.testing.assert_equal(
+            *(x.sample(np.random.default_rng(1), 50, 20) for x in (restored, plain))
+        )
+        with pytest.raises(mrl.UsageError, match="another capacity"):
+            examples.Examples(30, columns, ["policies"]).restore(saved)
+    monkeypatch.setattr(memory, "limit", lambda: 10**6)
+    with pytest.raises(mrl.UsageError, match="does not fit"):
+        examples.Examples(1000, columns, ["policies"]).add({"policies": rng.random((64, 2, 1500))})
 
 
 def test_a_store_that_cannot_fit_is_refused_before_the_run_starts(tmp_path):
