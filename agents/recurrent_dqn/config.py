@@ -2,7 +2,8 @@
 
 import dataclasses
 
-from mrl.agents import config
+from mrl import interfaces
+from mrl.agents import config, sizes
 from mrl.base import settings
 
 
@@ -43,3 +44,6 @@ class RecurrentDQNConfig(config.NetworkConfig):
     min_replay_size: int = settings.bounded(100, 1)
     max_replay_size: int = settings.bounded(20_000, 1, 10**9)
     max_gradient_norm: float | None = settings.bounded(10.0, 0)
+
+    def check_size(self, seating: interfaces.Seating) -> None:
+        sizes.check(self.name, seating, weights=self.hidden_size)
