@@ -7,6 +7,7 @@ import dm_env
 import numpy as np
 
 from mrl import interfaces, replay
+from mrl.agents import kernel_choice
 from mrl.agents.boot_dqn import config, learning, networks
 from mrl.agents.dqn import acting, kernel, updates
 from mrl.base import seeding
@@ -51,7 +52,7 @@ class BootDQN(learning.EnsembleLearning):
             self._ensemble = networks.SeparateTorsos(chosen.members, sizes, builder)
         period, self._mlps = chosen.target_update_period, None
         arguments = self._ensemble.network, self.loss, chosen.learning_rate, period, seed
-        if kernel.is_allowed(self, BootDQN, encoding, sizes[-1]):
+        if kernel_choice.is_allowed(self, BootDQN, encoding, sizes[-1]):
             self._mlps = networks.for_kernel(chosen.members, sizes)
             mask = encoding.mask.start if encoding.mask else -1
             rule = kernel.Rule(mask, encoding.size, double_q=False, loss_weight=1.0, period=period)

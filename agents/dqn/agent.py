@@ -11,7 +11,7 @@ import tensorflow as tf
 from acme.utils import loggers
 
 from mrl import replay
-from mrl.agents import base
+from mrl.agents import base, kernel_choice
 from mrl.agents import config as config_lib
 from mrl.agents.dqn import acting, config, kernel, learning, updates
 from mrl.base import seeding
@@ -154,7 +154,7 @@ class DQN(learning.QLearning, base.ReplayAgent):
         if (
             self._policy
             or chosen.kl_weight
-            or not kernel.is_allowed(self, DQN, encoding, count + chosen.dueling)
+            or not kernel_choice.is_allowed(self, DQN, encoding, count + chosen.dueling)
         ):
             return updates.QUpdater(*arguments, **options)
         mask = encoding.mask.start if encoding.mask else -1

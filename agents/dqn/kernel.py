@@ -4,54 +4,22 @@ It computes exactly the losses in the `learning.py` of `dqn` and of `boot_dqn`, 
 target network. So it serves only an agent that overrides nothing, on the stock network.
 """
 
-import inspect
-import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from mrl import replay as replay_lib
-from mrl.agents import base
+from mrl.agents import base, kernel_choice
 from mrl.agents.dqn import updates
-from mrl.base import errors as errors_lib
 from mrl.kernels.jit import njit
 from mrl.learning import sgd
 from mrl.learning.mlp_kernel import kernels, perceptrons
-from mrl.networks import encoding
 from mrl.replay import store
 
 # After that many updates without a gradient, Adam's step is below a float32's precision.
 _PATIENCE = 160
-
-
-def is_allowed(
-    agent: base.BuiltInAgent, stock: type[base.BuiltInAgent], inputs: encoding.Encoding, width: int
-) -> bool:
-    """Whether an agent's settings and class let the kernel make its updates.
-
-    Args:
-        agent: the agent, whose `config` is set.
-        stock: the built-in class that the agent is, or extends.
-        inputs: the encoding of its observations.
-        width: the number of outputs of its network's last layer.
-    """
-    config = agent.config
-    added = itertools.takewhile(lambda each: each is not stock, type(agent).__mro__)
-    members = [value for each in added for value in vars(each).values()]
-    return (
-        config.allow_kernel
-        and config.network == "mlp"
-        and config.names() == stock.Config.names()
-        and not any(map(inspect.isroutine, members))
-        and _has_stock_loss(agent)
-        and perceptrons.can_hold(inputs, (*config.hidden_sizes, width))
-    )
-
-
-def _has_stock_loss(agent: Any) -> bool:
-    code = getattr(agent.loss, "__globals__", {})  # `functools.wraps` would copy `__module__`.
-    return code.get("__name__", "").startswith("mrl.agents.")
+_EPSILON = 1e-8  # Adam's, as Sonnet has it.
 
 
 class Rule(NamedTuple):
@@ -138,13 +106,14 @@ def _learn(
                 for column in range(np.uint64(net.layers[-1, 2])):
                     slopes[b, column] = 0
                 slopes[b, action] = -2 * weight * errors[k, b]
+            kernels.transpose(net, member, buffers.spare)
             kernels.backward(
                 net, member, buffers.now, buffers.levels, buffers.slopes, buffers.spare
             )
         if k == count - 1 or rule.max_gradient_norm < np.inf:
             norm = kernels.gradient_norm(net, step)
         scale = rule.max_gradient_norm / norm if norm > rule.max_gradient_norm else 1.0
-        kernels.adam_step(net, step, rule.patience, rate, scale, buffers.rates)
+        kernels.adam_step(net, step, rule.patience, rate, _EPSILON, scale, buffers.rates)
         if step % rule.period == 0:
             kernels.update_targets(net, step - rule.period - rule.patience)
     return loss / count, values / (count * size * len(net.parts)), norm
@@ -227,11 +196,7 @@ class KernelUpdater(updates.QUpdater):
         self.mlps.net.touched[:] = touched
 
     def _learn(self, replay: replay_lib.Replay, drawn: store.SampledSlots) -> np.ndarray:
-        if not _has_stock_loss(self._agent):
-            raise errors_lib.UsageError(
-                "the agent's loss was replaced after it had chosen the kernel, which would ignore "
-                "the new loss; override it in a subclass, or pass allow_kernel=False"
-            )
+        kernel_choice.check_loss(self._agent)
         errors, stored = np.empty_like(drawn.returns), replay.observations
         loss, value, norm = _learn(
             *(self.mlps.net, self._rule, self._buffers),

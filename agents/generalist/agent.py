@@ -10,6 +10,7 @@ import sonnet as snt
 import tensorflow as tf
 
 from mrl import interfaces, replay
+from mrl.agents import kernel_choice
 from mrl.agents.dqn import acting, kernel, learning, updates
 from mrl.agents.generalist import acting as history_acting
 from mrl.agents.generalist import config, history, meta_controller, novelty
@@ -88,7 +89,7 @@ class Generalist(learning.QLearning):
             chosen.target_update_period,
         )
         arguments = network, self._prioritised_loss, rate, period, seed
-        if not kernel.is_allowed(self, Generalist, self._encoding, count + 1):
+        if not kernel_choice.is_allowed(self, Generalist, self._encoding, count + 1):
             return updates.QUpdater(*arguments, prepare=functools.partial(_first_columns, size))
         rule = kernel.Rule(
             mask.start if mask else -1, -1, double_q=True, loss_weight=0.5, period=period

@@ -6,6 +6,14 @@ if TYPE_CHECKING:
     from llvmlite.ir import IRBuilder, Value
 
 
+def has_avx512() -> bool:
+    """Returns whether Numba compiles for AVX-512, which `NUMBA_CPU_NAME=haswell` rules out."""
+    import numba
+    from llvmlite import binding
+
+    return numba.config.CPU_NAME is None and bool(binding.get_host_cpu_features().get("avx512f"))
+
+
 def plus_product(builder: "IRBuilder", sums: "Value", factor: "Value", vector: "Value") -> "Value":
     """Emits `sums + factor * vector` for a scalar `factor`, as a fused multiply-add if possible."""
     from llvmlite import ir  # Not at the top: a submission holds this module, and may lack LLVM.

@@ -174,7 +174,7 @@ assert compiling.seconds() == before
         (dense._wide_layer, numba_internals.llvm_loop),
         (products.multiply, products._write_tile),
         (products.multiply, vectors.relu_if),
-        (products.add_row, numba_internals.llvm_pointer),
+        (products.gather, numba_internals.llvm_pointer),
     ],
     ids=lambda each: each.__name__,
 )

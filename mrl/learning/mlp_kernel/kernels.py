@@ -1,8 +1,8 @@
 """The forward pass, the backward pass and Adam, for M MLPs of one shape.
 
 All weights of one MLP are rows of one matrix [R, W]: each layer has a row for each of its
-inputs, and then one of biases. Columns beyond a layer's outputs are 0 and stay 0. The first layer
-visits only the inputs that are not 0.
+inputs, and then one of biases. Columns beyond a layer's outputs are 0 and stay 0. Given sparse
+inputs, the first layer visits only those that are not 0.
 """
 
 from typing import NamedTuple
@@ -14,8 +14,9 @@ from mrl.learning.mlp_kernel import products
 from mrl.replay import kernels as replay_kernels
 
 WEIGHTS, FIRST_MOMENTS, SECOND_MOMENTS, GRADIENTS, TARGETS = range(5)
-_BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8
-_ZERO = np.float32(0)
+_BETA1, _BETA2 = 0.9, 0.999
+_ZERO, _ONE = np.float32(0), np.float32(1)
+_TANH_LIMIT = np.float32(9)  # Beyond it, tanh rounds to 1.
 #: How a column of an observation's row feeds the first layer. A number is scaled and goes to
 #: `place`, or nowhere if that is -1. Each of `count` categories, from `low` on, has its own.
 SOURCE = np.dtype([("place", "i4"), ("count", "i4"), ("low", "f4"), ("scale", "f4")])
@@ -28,17 +29,43 @@ class Net(NamedTuple):
     layers: np.ndarray  # [L, 3]: each one's first row, its inputs, and its outputs rounded up.
     sources: np.ndarray  # SOURCE [D]
     categories: int  # The marks, as in `replay.observations`, of the columns that have any.
-    touched: np.ndarray  # For each input, the latest update in which it was not 0.
+    touched: np.ndarray  # For each input, the latest update in which it was not 0; or empty.
     actions: int  # A.
     duels: bool  # Whether the outputs are A advantages and then a value.
+    tanh: bool  # Whether the activation function is tanh, and not the ReLU.
 
 
 class Inputs(NamedTuple):
-    """A batch of B inputs as a sparse matrix, in compressed row format."""
+    """A batch of B inputs as a sparse matrix in compressed row format, or as a dense one."""
 
     ends: np.ndarray  # [B + 1]: row b has the entries from `ends[b]` to `ends[b + 1]`.
     places: np.ndarray
     values: np.ndarray
+    dense: np.ndarray  # [B, D], which is used in place of the others unless it has no rows.
+
+
+def _tanh_coefficients() -> np.ndarray:
+    """Returns P and Q, [2, 7], with tanh x ≈ x P(x²) / Q(x²), from Lambert's continued fraction."""
+    square = np.polynomial.Polynomial([0, 1])
+    above, below = square**0, 25 * square**0
+    for odd in range(23, 0, -2):
+        above, below = below, odd * below + square * above
+    return (np.array([above.coef, below.coef]) / below.coef[0]).astype(np.float32)
+
+
+_TANH = _tanh_coefficients()
+
+
+@njit(reorders=True)
+def apply_tanh(values: np.ndarray) -> None:
+    """Replaces `values` [N] by their tanh, to within 1e-6, with vector instructions."""
+    for i in range(len(values)):
+        x = _TANH_LIMIT if values[i] > _TANH_LIMIT else values[i]
+        x = -_TANH_LIMIT if x < -_TANH_LIMIT else x
+        above, below = _TANH[0, 6], _TANH[1, 6]
+        for power in range(5, -1, -1):
+            above, below = above * (x * x) + _TANH[0, power], below * (x * x) + _TANH[1, power]
+        values[i] = x * above / below
 
 
 @njit(inline=True)
@@ -61,23 +88,36 @@ def read_row(net: Net, row: np.ndarray, marks: int, inputs: Inputs, index: int) 
     inputs.ends[index + 1] = count
 
 
+@njit(inline=True)
+def _sparse_layer(
+    out: np.ndarray, biases: np.ndarray, inputs: Inputs, matrix: np.ndarray, width: int, relu: bool
+) -> None:
+    for row in range(len(out)):
+        for column in range(np.uint64(width)):
+            out[row, column] = biases[column]
+        own = slice(inputs.ends[row], inputs.ends[row + 1])
+        products.gather(out[row], matrix, inputs.places[own], inputs.values[own], width)
+        if relu:
+            for column in range(np.uint64(width)):
+                out[row, column] = _ZERO if out[row, column] < 0 else out[row, column]
+
+
 @njit
 def forward(net: Net, weights: np.ndarray, inputs: Inputs, levels: np.ndarray) -> None:
     """Fills `levels` [L, B, W] with each layer's outputs. The last begins with the A results."""
-    _, size, width = net.layers[0]
-    out, last = levels[0], len(net.layers) - 1
-    for row in range(len(out)):
-        for column in range(np.uint64(width)):
-            out[row, column] = weights[size, column]
-        for entry in range(np.uint64(inputs.ends[row]), np.uint64(inputs.ends[row + 1])):
-            products.add_row(out, row, weights, inputs.places[entry], inputs.values[entry], width)
-        if last:
-            for column in range(np.uint64(width)):
-                out[row, column] = _ZERO if out[row, column] < 0 else out[row, column]
-    for layer in range(1, last + 1):
+    last = len(net.layers) - 1
+    for layer in range(last + 1):
         first, size, width = net.layers[layer]
-        matrix, biases = weights[first : first + size], weights[first + size]
-        products.multiply(levels[layer], biases, levels[layer - 1], matrix, width, layer < last)
+        out, matrix, biases = levels[layer], weights[first : first + size], weights[first + size]
+        relu = layer < last and not net.tanh
+        if layer or len(inputs.dense):
+            below = levels[layer - 1] if layer else inputs.dense
+            products.multiply(out, biases, below, matrix, width, relu)
+        else:
+            _sparse_layer(out, biases, inputs, matrix, width, relu)
+        if layer < last and net.tanh:
+            for row in range(len(out)):
+                apply_tanh(out[row, :width])
     if net.duels:
         out = levels[last]
         for row in range(len(out)):
@@ -90,6 +130,23 @@ def forward(net: Net, weights: np.ndarray, inputs: Inputs, levels: np.ndarray) -
 
 
 @njit
+def transpose(net: Net, member: int, spare: np.ndarray) -> None:
+    """Fills `spare[layer]` with the transpose of each later layer's weights, for `backward`."""
+    weights, last = net.parts[member, WEIGHTS], len(net.layers) - 1
+    for layer in range(1, last + 1):
+        first, size, _ = net.layers[layer]
+        out, matrix = spare[layer], weights[first : first + size]
+        for j in range(np.uint64(_outputs(net, layer))):
+            for i in range(np.uint64(size)):
+                out[j, i] = matrix[i, j]
+
+
+@njit(inline=True)
+def _outputs(net: Net, layer: int) -> int:
+    return net.layers[layer + 1, 1] if layer + 1 < len(net.layers) else net.actions + net.duels
+
+
+@njit
 def backward(
     net: Net,
     member: int,
@@ -98,7 +155,7 @@ def backward(
     slopes: np.ndarray,
     spare: np.ndarray,
 ) -> None:
-    """Fills a member's gradients, which must be 0.
+    """Adds a batch's gradients to a member's.
 
     Args:
         net: the MLPs.
@@ -106,10 +163,9 @@ def backward(
         inputs: the batch.
         levels: the activations that `forward` computed for it.
         slopes: [L, B, W]. The last holds the loss's gradient in each output, padded with zeros.
-        spare: a scratch buffer [W + 1, W], whose last row is 0.
+        spare: [L, W, W], which `transpose` has filled. `spare[0]` is 0.
     """
-    weights, gradients = net.parts[member, WEIGHTS], net.parts[member, GRADIENTS]
-    last, zeros = len(net.layers) - 1, spare[-1]
+    gradients, last = net.parts[member, GRADIENTS], len(net.layers) - 1
     if net.duels:
         out = slopes[last]
         for row in range(len(out)):
@@ -121,26 +177,38 @@ def backward(
             out[row, net.actions] = total
     for layer in range(last, -1, -1):
         first, size, width = net.layers[layer]
-        here = slopes[layer]
+        here, matrix, biases = (
+            slopes[layer],
+            gradients[first : first + size],
+            gradients[first + size],
+        )
         for row in range(len(here)):
-            products.add_row(gradients, first + size, here, row, 1.0, width)
-        if layer == 0:
-            break
-        below, seen, before = slopes[layer - 1], levels[layer - 1], net.layers[layer - 1, 2]
-        products.multiply(gradients[first : first + size], zeros, seen.T, here, width, False)
-        outputs = np.uint64(net.layers[layer + 1, 1] if layer < last else net.actions + net.duels)
-        for i in range(np.uint64(size)):
-            for j in range(outputs):
-                spare[j, i] = weights[np.uint64(first) + i, j]
-        products.multiply(below, zeros, here, spare[:outputs], before, False)
-        for row in range(len(below)):
-            for i in range(np.uint64(before)):
-                below[row, i] = below[row, i] if seen[row, i] > 0 else _ZERO
-    here, width = slopes[0], net.layers[0, 2]
-    for row in range(len(here)):
-        for entry in range(np.uint64(inputs.ends[row]), np.uint64(inputs.ends[row + 1])):
-            place, value = inputs.places[entry], inputs.values[entry]
-            products.add_row(gradients, place, here, row, value, width)
+            for column in range(np.uint64(width)):
+                biases[column] += here[row, column]
+        seen = levels[layer - 1] if layer else inputs.dense
+        if len(seen):
+            products.multiply(matrix, matrix, seen.T, here, width, False)
+        else:
+            for row in range(len(here)):
+                own = slice(inputs.ends[row], inputs.ends[row + 1])
+                products.scatter(here[row], matrix, inputs.places[own], inputs.values[own], width)
+        if layer:
+            below, before = slopes[layer - 1], net.layers[layer - 1, 2]
+            transposed = spare[layer, : _outputs(net, layer)]
+            products.multiply(below, spare[0, 0], here, transposed, before, False)
+            _through_activation(below, seen, before, net.tanh)
+
+
+@njit(inline=True)
+def _through_activation(slopes: np.ndarray, outputs: np.ndarray, width: int, tanh: bool) -> None:
+    """Multiplies `slopes` by the derivative of the activation function that gave `outputs`."""
+    for row in range(len(slopes)):
+        if tanh:
+            for i in range(np.uint64(width)):
+                slopes[row, i] *= _ONE - outputs[row, i] * outputs[row, i]
+        else:
+            for i in range(np.uint64(width)):
+                slopes[row, i] = slopes[row, i] if outputs[row, i] > 0 else _ZERO
 
 
 @njit
@@ -180,7 +248,7 @@ def gradient_norm(net: Net, step: int) -> float:
 
 @njit
 def adam_step(
-    net: Net, step: int, patience: int, rate: float, scale: float, rates: np.ndarray
+    net: Net, step: int, patience: int, rate: float, epsilon: float, scale: float, rates: np.ndarray
 ) -> None:
     """Takes Adam's step number `step`, from 1 on, with gradients times `scale`, and clears them.
 
@@ -190,7 +258,7 @@ def adam_step(
     rates[0], rates[1] = _BETA1, (1 - _BETA1) * scale
     rates[2], rates[3] = _BETA2, (1 - _BETA2) * scale * scale
     rates[4], rates[5] = (
-        _EPSILON * correction,
+        epsilon * correction,
         -rate * correction / (1 - _BETA1 ** np.float64(step)),
     )
     for member in range(len(net.parts)):
@@ -228,13 +296,13 @@ def predict(
     levels: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Fills `out` [B, A] with one member's outputs for flat observations `rows` [B, D].
+    """Fills `out` [B, A] with one ReLU member's outputs for flat observations `rows` [B, D].
 
     `numbers` [D + 3], `values` [D + 1] and `levels` [L, 1, W] are scratch buffers.
     It takes the fields of a `Net` one by one, since a tuple would take as long as the work.
     """
-    net = Net(parts, layers, sources, categories, layers[0], out.shape[1], duels)
-    inputs = Inputs(numbers[:2], numbers[2:], values)
+    net = Net(parts, layers, sources, categories, layers[0], out.shape[1], duels, False)
+    inputs = Inputs(numbers[:2], numbers[2:], values, levels[0, :0])
     for index in range(len(rows)):
         read_row(net, rows[index], replay_kernels.nonzero_mask(rows[index]), inputs, 0)
         forward(net, parts[member, WEIGHTS], inputs, levels)

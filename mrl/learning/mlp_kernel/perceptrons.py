@@ -33,7 +33,7 @@ def plain_sources(size: int) -> np.ndarray:
 
 
 class Perceptrons:
-    """M MLPs of one shape, with ReLUs between their layers.
+    """M MLPs of one shape, with ReLUs or tanh between their layers.
 
     Args:
         sizes: the number of inputs, followed by each layer's number of outputs.
@@ -41,6 +41,7 @@ class Perceptrons:
         to_variables: rearranges the views of `by_layer` into one for each Sonnet variable.
         members: M.
         duels: whether the last layer gives A advantages and then a value.
+        tanh: whether the activation function is tanh. Only `predict` needs the ReLU.
     """
 
     def __init__(
@@ -50,19 +51,22 @@ class Perceptrons:
         to_variables: Callable[[list[np.ndarray]], list[np.ndarray]],
         members: int = 1,
         duels: bool = False,
+        tanh: bool = False,
     ):
         firsts = [0, *itertools.accumulate(size + 1 for size in sizes[:-1])]
         widths = [-(-size // products.LANES) * products.LANES for size in sizes[1:]]
         span = -(-len(sources) // 64)
         marks = np.uint64(1) << (np.flatnonzero(sources["count"]) // span).astype(np.uint64)
+        # Rows of an odd number of cache lines keep a column from crowding a few sets of the cache.
         self.net = kernels.Net(
-            parts=zeros(members, 5, firsts[-1], max(widths)),
+            parts=zeros(members, 5, firsts[-1], max(widths) | products.LANES),
             layers=np.column_stack([firsts[:-1], sizes[:-1], widths]),
             sources=sources,
             categories=int(np.bitwise_or.reduce(marks).astype(np.int64)),
             touched=np.full(sizes[0], -(10**9)),
             actions=sizes[-1] - duels,
             duels=duels,
+            tanh=tanh,
         )
         self._sizes, self._to_variables = sizes, to_variables
         self._spare = (
@@ -82,16 +86,15 @@ class Perceptrons:
         """Returns a buffer for each layer's activations on `count` observations."""
         return zeros(len(self.net.layers), count, self.net.parts.shape[-1])
 
-    def inputs(self, count: int) -> kernels.Inputs:
-        """Returns a buffer for `count` sparse observations."""
-        entries = count * len(self.net.sources) + 1
-        return kernels.Inputs(
-            np.zeros(count + 1, np.int64), np.zeros(entries, np.int64), zeros(entries)
-        )
+    def inputs(self, count: int, is_dense: bool = False) -> kernels.Inputs:
+        """Returns a buffer for `count` observations."""
+        size = len(self.net.sources)
+        ends, places = np.zeros(count + 1, np.int64), np.zeros(count * size + 1, np.int64)
+        return kernels.Inputs(ends, places, zeros(len(places)), zeros(count * is_dense, size))
 
     def spare(self) -> np.ndarray:
         """Returns the scratch buffer that `kernels.backward` needs."""
-        return zeros(self.net.parts.shape[-1] + 1, self.net.parts.shape[-1])
+        return zeros(len(self.net.layers), *[self.net.parts.shape[-1]] * 2)
 
     def views(self, part: int) -> list[np.ndarray]:
         """Returns each variable's view of one of `Net.parts`, such as `kernels.WEIGHTS`."""

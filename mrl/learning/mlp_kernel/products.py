@@ -10,16 +10,17 @@ from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 
 from mrl.kernels import numba_internals, vectors
 from mrl.kernels.jit import njit
 
 LANES = 16  # Numbers in one vector.
 _WIDE = 4 * LANES
+_HEIGHT = 6  # The rows of a tile.
 _WORD, _REAL = ir.IntType(64), ir.FloatType()
-# The rows of a wide tile, whose sums must all fit into registers.
-_HEIGHT = 4 if binding.get_host_cpu_features().get("avx512f") else 1
+# A tile's sums must all fit into registers. AVX-512 has four times the room of AVX2.
+_TILE_WIDTH = _WIDE if vectors.has_avx512() else LANES
 
 
 def _address(builder: ir.IRBuilder, array: Any, indices: tuple[Any, ...], kind: Any) -> Any:
@@ -37,8 +38,10 @@ def _write_tile(
     first, column, relu = arguments[4:]
     vector = ir.VectorType(_REAL, shape[1])
     rows = [builder.add(first, _WORD(row)) for row in range(shape[0])]
-    initial = builder.load(_address(builder, start, (column,), vector), align=4)
-    sums = [numba_internals.llvm_variable(builder, initial) for _ in rows]
+    starts = [
+        _address(builder, start, (row, column)[-signature.args[1].ndim :], vector) for row in rows
+    ]
+    sums = [numba_internals.llvm_variable(builder, builder.load(x, align=4)) for x in starts]
     with numba_internals.llvm_loop(builder, builder.extract_value(b.shape, 0)) as loop:
         line = builder.load(_address(builder, b, (loop.index, column), vector), align=4)
         for row, total in zip(rows, sums):
@@ -59,24 +62,47 @@ def _tile(*shape: int) -> Any:
     return numba.extending.intrinsic(tile)
 
 
-_wide_rows, _wide_row = _tile(_HEIGHT, _WIDE), _tile(1, _WIDE)
-_narrow_rows, _narrow_row = _tile(8, LANES), _tile(1, LANES)
+_wide_rows, _wide_row = _tile(_HEIGHT, _TILE_WIDTH), _tile(1, _WIDE)
+_narrow_rows, _narrow_row = _tile(_HEIGHT, LANES), _tile(1, LANES)
 
 
-def _write_addition(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
-    out, b = numba_internals.llvm_arrays(context, builder, signature, arguments[:2])
-    row, source, column, factor = arguments[2:]
-    vector = ir.VectorType(_REAL, LANES)
-    place = _address(builder, out, (row, column), vector)
-    line = builder.load(_address(builder, b, (source, column), vector), align=4)
-    total = vectors.plus_product(builder, builder.load(place, align=4), factor, line)
-    builder.store(total, place, align=4)
+def _write_sparse(
+    context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any, width: int, gathers: bool
+) -> None:
+    """Emits a loop over a sparse row, for `width` columns of the dense `row` and of `matrix`.
+
+    If it `gathers`, it adds `values[k] * matrix[places[k]]` to `row`. Otherwise it adds
+    `values[k] * row` to `matrix[places[k]]`.
+    """
+    row, matrix, places, values = numba_internals.llvm_arrays(
+        context, builder, signature, arguments[:4]
+    )
+    column, vector = arguments[4], ir.VectorType(_REAL, width)
+    own = _address(builder, row, (column,), vector)
+    held = numba_internals.llvm_variable(builder, builder.load(own, align=4))
+    with numba_internals.llvm_loop(builder, builder.extract_value(places.shape, 0)) as loop:
+        place = builder.load(_address(builder, places, (loop.index,), _WORD))
+        factor = builder.load(_address(builder, values, (loop.index,), _REAL))
+        line = _address(builder, matrix, (place, column), vector)
+        target, source = (held, line) if gathers else (line, held)
+        sums, added = builder.load(target, align=4), builder.load(source, align=4)
+        builder.store(vectors.plus_product(builder, sums, factor, added), target, align=4)
+    if gathers:
+        builder.store(builder.load(held), own, align=4)
 
 
-@numba.extending.intrinsic
-def _add_vector(_: Any, out: Any, b: Any, row: Any, source: Any, column: Any, factor: Any) -> Any:
-    signature = numba.void(out, b, numba.int64, numba.int64, numba.int64, numba.float32)
-    return signature, _write_addition
+def _sparse(width: int, gathers: bool) -> Any:
+    """Returns `_write_sparse` as an intrinsic."""
+
+    def sparse(_: Any, row: Any, matrix: Any, places: Any, values: Any, column: Any) -> Any:
+        signature = numba.void(row, matrix, places, values, numba.int64)
+        return signature, functools.partial(_write_sparse, width=width, gathers=gathers)
+
+    return numba.extending.intrinsic(sparse)
+
+
+_gather_wide, _gather_narrow = _sparse(_WIDE, True), _sparse(LANES, True)
+_scatter_wide, _scatter_narrow = _sparse(_WIDE, False), _sparse(LANES, False)
 
 
 def _write_adam(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
@@ -132,12 +158,27 @@ def lowest_bit(_: Any, word: Any) -> Any:
 
 
 @njit(inline=True)
-def add_row(
-    out: np.ndarray, row: int, b: np.ndarray, source: int, factor: float, width: int
+def gather(
+    row: np.ndarray, matrix: np.ndarray, places: np.ndarray, values: np.ndarray, width: int
 ) -> None:
-    """Adds `factor * b[source]` to `out[row]`, in the first `width` columns."""
-    for column in range(0, width, LANES):
-        _add_vector(out, b, row, source, column, factor)
+    """Adds `values @ matrix[places]` to the first `width` columns of `row`."""
+    wide = width - width % _WIDE
+    for column in range(0, wide, _WIDE):
+        _gather_wide(row, matrix, places, values, column)
+    for column in range(wide, width, LANES):
+        _gather_narrow(row, matrix, places, values, column)
+
+
+@njit(inline=True)
+def scatter(
+    row: np.ndarray, matrix: np.ndarray, places: np.ndarray, values: np.ndarray, width: int
+) -> None:
+    """Adds the outer product of `values` and `row` to `matrix[places]`, in `width` columns."""
+    wide = width - width % _WIDE
+    for column in range(0, wide, _WIDE):
+        _scatter_wide(row, matrix, places, values, column)
+    for column in range(wide, width, LANES):
+        _scatter_narrow(row, matrix, places, values, column)
 
 
 @njit
@@ -146,16 +187,19 @@ def multiply(
 ) -> None:
     """Sets the first `width` columns of `out` to `start + a @ b`, through a ReLU if asked.
 
-    `start` is one row. `a` may have any strides, and spare rows and columns.
+    `start` is one row, or a matrix such as `out` itself. `a` may have any strides, and spare rows
+    and columns.
     """
-    wide, count = width - width % _WIDE, len(out)
-    for column in range(0, wide, _WIDE):
-        for row in range(0, count - count % _HEIGHT, _HEIGHT):
+    tall, tiled = len(out) - len(out) % _HEIGHT, width - width % _TILE_WIDTH
+    for column in range(0, tiled, _TILE_WIDTH):
+        for row in range(0, tall, _HEIGHT):
             _wide_rows(out, start, a, b, row, column, relu)
-        for row in range(count - count % _HEIGHT, count):
-            _wide_row(out, start, a, b, row, column, relu)
-    for column in range(wide, width, LANES):
-        for row in range(0, count - count % 8, 8):
+    for column in range(tiled, width, LANES):
+        for row in range(0, tall, _HEIGHT):
             _narrow_rows(out, start, a, b, row, column, relu)
-        for row in range(count - count % 8, count):
+    wide = width - width % _WIDE
+    for row in range(tall, len(out)):
+        for column in range(0, wide, _WIDE):
+            _wide_row(out, start, a, b, row, column, relu)
+        for column in range(wide, width, LANES):
             _narrow_row(out, start, a, b, row, column, relu)
