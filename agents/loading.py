@@ -18,7 +18,8 @@ from mrl.environments import catalogue, native
 from mrl.environments import units as units_lib
 from mrl.fighters import actors, networks, searching
 from mrl.inference import frozen
-from mrl.interfaces import normalising
+from mrl.interfaces import bodies, normalising
+from mrl.interfaces import observation as observation_lib
 from mrl.runs import checkpoints, files, stored_specs
 from mrl.search import planning
 
@@ -186,9 +187,9 @@ class Run:
 
     def _predict_units(self, seen: list[Any]) -> predictions.Prediction:
         units = self._seating.units_with_features(self._state["features"])
-        surveys, roles = list(map(units.survey, seen)), np.tile(units.roles, len(seen))
+        survey, roles = units.survey(observation_lib.stacked(seen)), np.tile(units.roles, len(seen))
         inputs = actors.Inputs(units_lib.spec_of(units), scheme=self._state["encoding"])
-        flat = inputs.flatten(*(survey.bodies for survey in surveys))
+        flat = inputs.flatten(*map(bodies.Bodies, *survey.bodies))
         outputs = {
             "logits": _by_role(self._networks, flat, roles, "logits") / networks.UNIT_TEMPERATURE
         }
@@ -196,8 +197,7 @@ class Run:
         found = predictions.of_outputs(
             outputs, inputs.masks(flat).reshape(len(seen), inputs.count, -1), 1.0
         )
-        orders = map(units.reconcile, surveys, found.actions)
-        return found._replace(actions=np.array(list(map(units.action, surveys, orders))))
+        return found._replace(actions=units.action(survey, units.reconcile(survey, found.actions)))
 
 
 def _by_role(

@@ -110,7 +110,7 @@ class KaggleEncoding(abc.ABC):
 
 
 class Survey(NamedTuple):
-    """The observations and masks of an encoding's units at one step."""
+    """The observations and masks of an encoding's units in K seats, at one step."""
 
     bodies: bodies.Bodies
 
@@ -138,11 +138,11 @@ class Units:
         return np.zeros(self.count, np.int64)
 
     def survey(self, observation: interfaces.OLT) -> Survey:
-        """Splits the seat's observation into bodies. A slot is alive if it has a legal choice."""
+        """Splits K seats' observations into bodies. A slot is alive if it has a legal choice."""
         masks = np.array(observation.legal_actions)
-        masks[0, 0] += not masks[0].any()
-        rows = observation.observation.reshape(self.count, -1)
-        return Survey(bodies.Bodies(rows, masks, masks.any(1)))
+        masks[:, 0, 0] += ~masks[:, 0].any(1)
+        rows = observation.observation.reshape(len(masks), self.count, self.size)
+        return Survey(bodies.Bodies(rows, masks, masks.any(2)))
 
     def reconcile(self, survey: Survey, orders: np.ndarray) -> np.ndarray:
         """Returns the units' choices, with 0 in the empty slots."""
@@ -154,9 +154,12 @@ class Units:
     def orders(self, survey: Survey, action: np.ndarray) -> np.ndarray:
         return action
 
-    def credit(self, *_: Any, reward: float) -> tuple[np.ndarray, np.ndarray]:
-        """Returns each slot's parent and reward. Only slot 0 has a parent, which is itself."""
-        return np.where(np.arange(self.count), -1, 0), np.full(self.count, reward, np.float32)
+    def credit(
+        self, before: Survey, orders: np.ndarray, after: Survey, is_last: Any, reward: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Returns each slot's parent and reward, [K, N]. Only slot 0 has a parent: itself."""
+        parents = np.tile(np.where(np.arange(self.count), -1, 0), (len(reward), 1))
+        return parents, np.repeat(np.asarray(reward, np.float32)[:, None], self.count, 1)
 
 
 class Encoder:

@@ -7,7 +7,7 @@ import numpy as np
 from dm_env import specs
 
 from mrl.environments import plural
-from mrl.interfaces import bodies
+from mrl.interfaces import bodies, observation
 
 if TYPE_CHECKING:
     import acme
@@ -45,23 +45,27 @@ class UnitsView(plural.SpecEnvironment):
         return self._environment.outcome
 
     def reset(self) -> dm_env.TimeStep:
-        self._survey = self._units.survey(self._environment.reset().observation)
+        bodies_seen = self._observe(self._environment.reset())
         self.episode_return, self._is_running = 0.0, True
-        return dm_env.restart(self._survey.bodies)
+        return dm_env.restart(bodies_seen)
 
     def step(self, action: Any) -> dm_env.TimeStep:
         if not self._is_running:
             return self.reset()
-        before, orders = self._survey, self._units.reconcile(self._survey, action)
-        timestep = self._environment.step(self._units.action(before, orders))
+        before, orders = self._survey, self._units.reconcile(self._survey, np.asarray(action)[None])
+        timestep = self._environment.step(self._units.action(before, orders)[0])
         self.episode_return += float(timestep.reward)
-        self._survey = self._units.survey(timestep.observation)
+        bodies_seen = self._observe(timestep)
         self._is_running = not timestep.last()
-        self.parents, rewards = self._units.credit(
-            before, orders, self._survey, timestep.last(), reward=float(timestep.reward)
+        (self.parents,), (rewards,) = self._units.credit(
+            before, orders, self._survey, np.array([timestep.last()]), np.array([timestep.reward])
         )
         discounts = np.full_like(rewards, timestep.discount)
-        return dm_env.TimeStep(timestep.step_type, rewards, discounts, self._survey.bodies)
+        return dm_env.TimeStep(timestep.step_type, rewards, discounts, bodies_seen)
+
+    def _observe(self, timestep: dm_env.TimeStep) -> bodies.Bodies:
+        self._survey = self._units.survey(observation.stacked([timestep.observation]))
+        return bodies.Bodies(*(part[0] for part in self._survey.bodies))
 
     def close(self) -> None:
         self._environment.close()

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import dm_env
 import numpy as np
+import tree
 from dm_env import specs
 
 from mrl import interfaces
@@ -18,6 +19,8 @@ from mrl.agents.rollouts import collecting
 from mrl.base import errors
 from mrl.environments import units as units_lib
 from mrl.fighters import actors
+from mrl.interfaces import bodies
+from mrl.interfaces import observation as observation_lib
 from mrl.runs import scores
 
 Demonstrations = dict[str, np.ndarray]
@@ -109,14 +112,14 @@ class _Steps:
         inputs, record = self._inputs, collecting.Record(dm_env.restart(None))
         seen, labels, record.rewards = shown.observations, shown.labels, list(shown.rewards)
         if units:
-            surveys = list(map(units.survey, seen))
-            seen, labels = [x.bodies for x in surveys], list(map(units.orders, surveys, labels))
-            for turn, orders in enumerate(map(units.orders, surveys, shown.played)):
-                is_last, reward = turn == len(labels) - 1, record.rewards[turn]
-                parents, record.rewards[turn] = units.credit(
-                    surveys[turn], orders, surveys[turn + 1], is_last, reward=reward
-                )
-                record.parents.append(parents)
+            survey = units.survey(observation_lib.stacked(seen))
+            before = tree.map_structure(lambda part: part[:-1], survey)
+            after = tree.map_structure(lambda part: part[1:], survey)
+            seen = list(map(bodies.Bodies, *survey.bodies))
+            labels, played = (units.orders(before, np.array(x)) for x in (labels, shown.played))
+            is_last = np.arange(len(labels)) == len(labels) - 1
+            parents, rewards = units.credit(before, played, after, is_last, np.array(shown.rewards))
+            record.parents, record.rewards = list(parents), list(rewards)
         record.observations = list(inputs.flatten(*seen).reshape(len(seen), inputs.count, -1))
         record.alive = list(map(inputs.team_spec.alive, seen[:-1]))
         record.actions = list(labels) if units else [_numbers(inputs, label) for label in labels]

@@ -12,6 +12,7 @@ import numpy as np
 from mrl import interfaces
 from mrl.base import copying
 from mrl.inference import frozen
+from mrl.interfaces import observation as observation_lib
 
 if TYPE_CHECKING:
     from mrl.fighters import actors
@@ -66,7 +67,7 @@ class PolicyFighter(NetworkFighter):
         seen = list(map(views.observation, range(len(views))))
         if self.policy_kind == "units":
             units = views.seating.units_with_features(self.features)
-            return np.array([self._order(units, *each) for each in zip(seen, views.seeds)])
+            return self._order(units, observation_lib.stacked(seen), views.seeds)
         if self.policy_kind == "game":
             flat = np.array([np.concatenate(each, None, dtype=np.float32) for each in seen])
             scores, *_ = self._networks[0](flat).values()
@@ -89,16 +90,17 @@ class PolicyFighter(NetworkFighter):
     def _inputs(self) -> dict[tuple[int, ...], "actors.Inputs"]:
         return {}
 
-    def _order(self, units: Any, observation: Any, seed: int) -> Any:
-        """Returns the action of a seat whose units each sample an order."""
+    def _order(self, units: Any, observation: interfaces.OLT, seeds: np.ndarray) -> np.ndarray:
+        """Returns the actions of K seats, whose units each sample an order."""
         survey = units.survey(observation)
         seen, masks, alive = survey.bodies
-        flat = np.column_stack([seen, masks, ~alive])  # Each unit's `OLT`.
-        scores = UNIT_TEMPERATURE * np.random.default_rng(seed).gumbel(size=masks.shape)
+        noise = [np.random.default_rng(seed).gumbel(size=masks.shape[1:]) for seed in seeds]
+        scores = UNIT_TEMPERATURE * np.array(noise)
         for role, network in enumerate(self._networks):
             chosen = alive & (units.roles == role)
-            scores[chosen] += network(flat[chosen])["logits"]
-        orders = units.reconcile(survey, np.where(masks, scores, -np.inf).argmax(1))
+            flat = np.column_stack([seen[chosen], masks[chosen], ~alive[chosen]])  # Their `OLT`s.
+            scores[chosen] += network(flat)["logits"]
+        orders = units.reconcile(survey, np.where(masks, scores, -np.inf).argmax(2))
         return units.action(survey, orders)
 
 

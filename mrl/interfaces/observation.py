@@ -1,6 +1,6 @@
 """Specs and helpers for categorical observations and observations with legal-action masks."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import acme
@@ -88,3 +88,12 @@ def legal_actions(observation: Any, num_actions: int) -> np.ndarray:
 def count_actions(action_spec: Any, who: str) -> int:
     """Returns the number of discrete actions, or raises a `UsageError` whose subject is `who`."""
     return actions_lib.Choices(action_spec, who).count
+
+
+def stacked(observations: Sequence[OLT]) -> OLT:
+    """Returns one `OLT` whose arrays have a leading axis for the K given observations.
+
+    Args:
+        observations: K observations whose parts are plain arrays.
+    """
+    return OLT(*map(np.array, zip(*observations)))

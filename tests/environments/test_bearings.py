@@ -13,7 +13,11 @@ def apart(one, others):
 
 
 def moves_of(planes, places):
-    rows = bearings.of(planes, places, 100.0)
+    side, rows = len(planes), np.zeros((len(places), bearings.SIZE), np.float32)
+    cells, chart = planes.reshape(side**2, -1), np.empty(side**2, bearings.CELL)
+    bearings.fill_chart(cells, side, chart)
+    for start, row in zip(places @ [side, 1], rows):
+        bearings.show(cells, side, 100.0, chart, start, row)
     return rows[:, : -bearings.PER_UNIT].reshape(len(places), bearings.MOVES, -1)
 
 

@@ -23,12 +23,12 @@ def test_alone_no_ship_sinks_parents_follow_ids_and_rewards_add_up_to_the_bank(s
         ids, yards = owned(seat.table.states[0]), seat.table.states["yards"][0]
         timestep = view.step((rng.random(masks.shape) * masks).argmax(1))
         state, earned = seat.table.states[0], earned + timestep.reward.sum()
-        now, cells = owned(state), view._survey.places @ [15, 1]
+        now, cells = owned(state), view._survey.cells[0]
         assert len(set(ids.values()) - set(now.values())) == state["yards"] - yards
         for slot in np.flatnonzero(timestep.observation.alive[: fleet.SHIPS]):
             parent = view.parents[slot]
             if view.roles[parent] == rules.SHIPS:
-                assert ids[before.places[parent] @ [15, 1]] == now[cells[slot]]
+                assert ids[before.cells[0, parent]] == now[cells[slot]]
             else:
                 assert parent >= 0 and now[cells[slot]] not in ids.values()
         assert timestep.observation.alive.sum() == state["ships"] + state["yards"]

@@ -176,49 +176,24 @@ def shown(rate: float) -> float:
 
 @njit
 def show(
-    cells: np.ndarray,
-    side: int,
-    left: float,
-    starts: np.ndarray,
-    chart: np.ndarray,
-    moves: np.ndarray,
-    units: np.ndarray,
+    cells: np.ndarray, side: int, left: float, chart: np.ndarray, start: int, out: np.ndarray
 ) -> None:
-    """Fills the zeroed `moves` [N, MOVES, PER_MOVE] and `units` [N, PER_UNIT] for N unit cells."""
-    fill_chart(cells, side, chart)
-    for i in range(len(starts)):
-        here, unit, goals = chart[starts[i]], units[i], moves[i, :, GOALS:]
-        look_near(cells, side, chart, starts[i], moves[i])
-        look_far(cells, side, chart, starts[i], goals)
-        for kind in range(KINDS):
-            best = 1e-12
-            for order in range(MOVES):
-                best = max(best, goals[order, kind])
-            for order in range(MOVES):
-                goals[order, kind] = (goals[order, kind] / best) ** 4  # Sharpens the contrast.
-            unit[kind] = shown(best)
-        cargo = cells[starts[i], rules.OWN_CARGO]
-        unit[EMPTY], unit[HOMING] = cargo == 0, shown(0.2 * cargo / (here.way_home + 1))
-        if here.way_home < _FAR:
-            enemy = siege(cells, side, here.home)
-            unit[NEAREST], unit[SIEGE] = (
-                here.way_home == chart[here.home].way_to_ship,
-                2 - enemy / 3,
-            )
-            unit[ALARM] = unit[NEAREST] * (enemy <= min(here.way_home + 1, 4))
-            unit[ENDING] = left <= here.way_home + 5
-
-
-def of(planes: np.ndarray, places: np.ndarray, left: float) -> np.ndarray:
-    """Returns the features of N units, [N, SIZE].
-
-    Args:
-        planes: The seat's observation, [side, side, PLANES].
-        places: The row and column of each unit, [N, 2].
-        left: The number of steps that remain in the game.
-    """
-    side, count = len(planes), len(places)
-    moves = np.zeros((count, MOVES, PER_MOVE), np.float32)
-    units, chart = np.zeros((count, PER_UNIT), np.float32), np.empty(side**2, CELL)
-    show(planes.reshape(side**2, -1), side, left, places @ [side, 1], chart, moves, units)
-    return np.concatenate([moves.reshape(count, MOVES * PER_MOVE), units], 1)
+    """Writes the features of the unit on `start` to the zeroed `out` [SIZE]."""
+    moves, unit = out[:-PER_UNIT].reshape(MOVES, PER_MOVE), out[-PER_UNIT:]
+    here, goals = chart[start], moves[:, GOALS:]
+    look_near(cells, side, chart, start, moves)
+    look_far(cells, side, chart, start, goals)
+    for kind in range(KINDS):
+        best = 1e-12
+        for order in range(MOVES):
+            best = max(best, goals[order, kind])
+        for order in range(MOVES):
+            goals[order, kind] = (goals[order, kind] / best) ** 4  # Sharpens the contrast.
+        unit[kind] = shown(best)
+    cargo = cells[start, rules.OWN_CARGO]
+    unit[EMPTY], unit[HOMING] = cargo == 0, shown(0.2 * cargo / (here.way_home + 1))
+    if here.way_home < _FAR:
+        enemy = siege(cells, side, here.home)
+        unit[NEAREST], unit[SIEGE] = here.way_home == chart[here.home].way_to_ship, 2 - enemy / 3
+        unit[ALARM] = unit[NEAREST] * (enemy <= min(here.way_home + 1, 4))
+        unit[ENDING] = left <= here.way_home + 5
