@@ -174,12 +174,12 @@ def shown(rate: float) -> float:
     return 0.5 * np.log1p(500 * rate)
 
 
-@njit
+@njit(allocates=True)
 def show(
     cells: np.ndarray, side: int, left: float, chart: np.ndarray, start: int, out: np.ndarray
 ) -> None:
     """Writes the features of the unit on `start` to the zeroed `out` [SIZE]."""
-    moves, unit = out[:-PER_UNIT].reshape(MOVES, PER_MOVE), out[-PER_UNIT:]
+    moves, unit = np.zeros((MOVES, PER_MOVE), np.float32), out[-PER_UNIT:]
     here, goals = chart[start], moves[:, GOALS:]
     look_near(cells, side, chart, start, moves)
     look_far(cells, side, chart, start, goals)
@@ -190,6 +190,8 @@ def show(
         for order in range(MOVES):
             goals[order, kind] = (goals[order, kind] / best) ** 4  # Sharpens the contrast.
         unit[kind] = shown(best)
+    for feature in range(MOVES * PER_MOVE):
+        out[feature] = moves[feature // PER_MOVE, feature % PER_MOVE]
     cargo = cells[start, rules.OWN_CARGO]
     unit[EMPTY], unit[HOMING] = cargo == 0, shown(0.2 * cargo / (here.way_home + 1))
     if here.way_home < _FAR:
