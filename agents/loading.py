@@ -1,7 +1,6 @@
 """A trained run's network, to query from Python or to guide a search."""
 
 import functools
-from collections.abc import Iterable
 from typing import Any
 
 import acme
@@ -18,7 +17,7 @@ from mrl.environments import catalogue, native
 from mrl.environments import units as units_lib
 from mrl.fighters import actors, networks, searching
 from mrl.inference import frozen
-from mrl.interfaces import bodies, normalising
+from mrl.interfaces import normalising
 from mrl.interfaces import observation as observation_lib
 from mrl.runs import checkpoints, files, stored_specs
 from mrl.search import planning
@@ -74,7 +73,7 @@ class Run:
             return predictions.of_outputs(self._networks[0](flat), legal, 1.0)
         seen = predictions.unstacked(spec, observations, legal_actions)
         if self._kind == "units":
-            return self._predict_units(seen)
+            return self._predict_units(seen, state)
         actor, team_spec = self._actor, self._actor.inputs.team_spec
         flat, shape = actor.inputs.flatten(*seen), (len(seen), *team_spec.batch_shape)
         if state is None:
@@ -83,16 +82,23 @@ class Run:
             raise errors.UsageError("this agent has no state; pass state=None")
         else:
             state = predictions.checked("state", state, (len(flat), actor.state_size)).astype("f")
-        outputs = actor.network(flat, state) | self._critic_outputs(flat, team_spec.count)
+        outputs = actor.network(flat, state)
+        outputs |= self._critic_outputs(flat, outputs, team_spec.count)
         if actor.inputs.scale:
             actions = team_spec.layout.unpack(actor.best_actions(outputs, flat).reshape(*shape, -1))
             values = (outputs | self._q_outputs(seen, outputs)).get("values")
             return predictions.Prediction(
-                actions, values=values if values is None else values.reshape(shape)
+                actions,
+                None,
+                values if values is None else values.reshape(shape),
+                None,
+                outputs.get("state"),
             )
-        legal = actor.inputs.masks(flat).reshape(*shape, -1)
+        legal = actor.inputs.masks(flat).reshape(*shape, *actor.inputs.choice_shape, -1)
         if legal_actions is not None:
             legal &= predictions.checked("legal_actions", legal_actions, legal.shape) > 0
+        if actor.inputs.choice_shape:
+            return self._predict_parts(outputs, legal)
         found = predictions.of_outputs(outputs, legal, self._value_unit)
         return found._replace(
             actions=team_spec.choices.action(found.actions), state=outputs.get("state")
@@ -124,7 +130,8 @@ class Run:
             raise errors.UsageError(f"{refusal}: its network needs more than one observation")
 
         def evaluate(flat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            outputs = self._actor.network(flat, None) | self._critic_outputs(flat, 1)
+            outputs = self._actor.network(flat, None)
+            outputs |= self._critic_outputs(flat, outputs, 1)
             values = predictions.of_outputs(
                 outputs, self._actor.inputs.masks(flat), self._value_unit
             ).values
@@ -168,14 +175,19 @@ class Run:
             self._folder.read_checkpoint("latest")["agent"]["value_unit"] if unit is None else unit
         )
 
-    def _critic_outputs(self, flat: np.ndarray, count: int, roles: Any = 0) -> frozen.Outputs:
+    def _critic_outputs(
+        self, flat: np.ndarray, outputs: frozen.Outputs, count: int, roles: Any = 0
+    ) -> frozen.Outputs:
         """Returns PPO's `values` for flat observations, in which each step has `count` bodies."""
         graphs = [each.get("graph") for each in self._state.get("critics") or ()]
         if not graphs or not all(graphs):
             return {}
         steps, slots = np.divmod(np.arange(len(flat)), count)
         inputs = advantages.critic_inputs(self._state["critic_sees"], count, flat, steps, slots)
-        return {"values": _by_role(map(frozen.FrozenGraph, graphs), inputs, roles, "values")}
+        if "features" in outputs:  # The critic shares the policy's torso.
+            inputs = np.concatenate([outputs["features"], inputs[:, flat.shape[1] :]], 1)
+        critics = list(map(frozen.FrozenGraph, graphs))
+        return frozen.by_network(critics, np.broadcast_to(roles, len(flat)), inputs)
 
     def _q_outputs(self, seen: list[Any], outputs: frozen.Outputs) -> frozen.Outputs:
         """Returns an actor-critic's `values`: its first critic's, of the policy's best actions."""
@@ -185,26 +197,36 @@ class Run:
         inputs = np.concatenate([expanded, np.tanh(outputs["pre_tanh_means"])], 1)
         return frozen.FrozenGraph(self._state["q_graph"])(inputs)
 
-    def _predict_units(self, seen: list[Any]) -> predictions.Prediction:
+    def _predict_parts(self, outputs: frozen.Outputs, legal: np.ndarray) -> predictions.Prediction:
+        tempered = {"logits": outputs["logits"] / networks.UNIT_TEMPERATURE}
+        actions, probabilities, *_ = predictions.of_outputs(tempered, legal, 1.0)
+        values = outputs["values"].reshape(legal.shape[:-2]) if "values" in outputs else None
+        return predictions.Prediction(
+            actions.astype(self.spec.actions.dtype),
+            probabilities * legal,
+            values,
+            None,
+            outputs.get("state"),
+        )
+
+    def _predict_units(self, seen: list[Any], state: Any) -> predictions.Prediction:
+        if state is not None or frozen.by_role(self._state["graph"])[0]["state_size"]:
+            raise errors.UsageError(
+                "predict takes no state for units, whose slots change from step to step; play a "
+                "fleet with memory through agents.fighter"
+            )
         units = self._seating.units_with_features(self._state["features"])
         survey, roles = units.survey(observation_lib.stacked(seen)), np.tile(units.roles, len(seen))
         inputs = actors.Inputs(units_lib.spec_of(units), scheme=self._state["encoding"])
-        flat = inputs.flatten(*map(bodies.Bodies, *survey.bodies))
-        outputs = {
-            "logits": _by_role(self._networks, flat, roles, "logits") / networks.UNIT_TEMPERATURE
-        }
-        outputs |= {} if units.are_pooled else self._critic_outputs(flat, inputs.count, roles)
+        flat = inputs.flatten_stacked(survey.bodies)
+        outputs = frozen.by_network(self._networks, roles, flat)
+        outputs["logits"] /= networks.UNIT_TEMPERATURE
+        if not units.are_pooled:
+            outputs |= self._critic_outputs(flat, outputs, inputs.count, roles)
         found = predictions.of_outputs(
             outputs, inputs.masks(flat).reshape(len(seen), inputs.count, -1), 1.0
         )
         return found._replace(actions=units.action(survey, units.reconcile(survey, found.actions)))
-
-
-def _by_role(
-    graphs: Iterable[frozen.FrozenGraph], inputs: np.ndarray, roles: Any, name: str
-) -> np.ndarray:
-    """Returns one output for each input, from the graph of that input's role."""
-    return np.stack([graph(inputs)[name] for graph in graphs])[roles, np.arange(len(inputs))]
 
 
 def load(run_dir: files.PathLike, checkpoint: str = "best") -> Run:

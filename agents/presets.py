@@ -11,7 +11,7 @@ import numpy as np
 import tree
 
 from mrl import interfaces
-from mrl.interfaces import observation
+from mrl.interfaces import entities, observation
 from mrl.networks import encoding
 from mrl.rules import survey
 from mrl.search import games
@@ -108,24 +108,52 @@ def mcts(seating: interfaces.Seating) -> Preset:
 def ppo(seating: interfaces.Seating) -> Preset:
     if seating.units:
         return mappo(seating) | {"normalise_observations": False}
+    if _has_entities(seating):
+        return _for_entities()
     if _has_picture(seating):
         values = {"network": "conv", "hidden_sizes": (256,), "learning_rate": 2.5e-4}
         return values | {"epochs": 4, "entropy": 0.01, "anneal_steps": None}
     if seating.team_spec.layout.is_real:  # With a shorter horizon a fast fall beats a steady gait.
         return {"discount": 0.996, "anneal_steps": 200_000}
     if seating.is_known:  # Normalising would blow up a board's rare flags.
-        values = {
-            "hidden_sizes": (128, 128),
-            "activation": "relu",
-            "epochs": 4,
-            "entropy": 0.02,
-        }
+        values = {"hidden_sizes": (128, 128), "activation": "relu", "epochs": 2, "entropy": 0.02}
+        if seating.game:  # The games take one batched step, and more of them cost little.
+            values |= {"steps_per_batch": 8192, "environments": 256, "batch_size": 384}
         return values | {"normalise_observations": False, "anneal_steps": 1_000_000}
     return {"entropy": 0.01}
 
 
+def with_memory(seating: interfaces.Seating) -> Preset:
+    """Returns what `memory=gru` changes in the presets of `ppo` and `mappo`."""
+    if seating.units or _has_picture(seating):
+        return {}
+    values: Preset = {"hidden_sizes": (64,), "activation": "relu", "epochs": 3, "batch_size": 512}
+    return values | {
+        "steps_per_batch": 4096,
+        "environments": 32,
+        "learning_rate": 2e-3,
+        "anneal_steps": 500_000,
+    }
+
+
+def _for_entities() -> Preset:
+    values: Preset = {"network": "attention", "hidden_sizes": (64,), "shared_torso": True}
+    values |= {"activation": "relu", "normalise_observations": False, "anneal_steps": 2_000_000}
+    values |= {"steps_per_batch": 4096, "environments": 64, "batch_size": 256, "epochs": 2}
+    return values | {
+        "entropy": 0.003,
+        "learning_rate": 1e-3,
+        "batches": 1,
+        "max_gradient_norm": 1.0,
+    }
+
+
+def _has_entities(seating: interfaces.Seating) -> bool:
+    return entities.layout_in(seating.team_spec.body_spec.observations) is not None
+
+
 def mappo(seating: interfaces.Seating) -> Preset:
-    values: Preset = {}
+    values: Preset = _for_entities() if _has_entities(seating) else {}
     if seating.units and seating.units.are_pooled:
         values |= {"critic": "mean", "identities": False, "gae_lambda": 0.9, "epochs": 3}
         return values | {"steps_per_batch": 2048, "batch_size": 1024, "environments": 4}

@@ -126,7 +126,7 @@ class RunFighter(interfaces.Fighter):
         self._spec: Any = None
         self._fighter = self.config.fighter(self.state)
         require_plugins(config, run_dir, with_network=self._fighter is None)
-        self.options, self.stateless = options, not kind.remembers
+        self.options, self.stateless = options, not self.config.remembers
         self.plans = self.config.plans
         self.oracle = self.plans and self.config.as_dict().get("oracle", False)
 

@@ -3,11 +3,13 @@
 from typing import TYPE_CHECKING
 
 from mrl.base import lazy
+from mrl.environments.batch import Vector
 from mrl.environments.catalogue import game, make
 from mrl.environments.encodings import KaggleEncoding
 from mrl.environments.episodes.episode import Episode
 from mrl.environments.episodes.transcript import Transcript
 from mrl.environments.games import register
+from mrl.environments.vectors.making import make_vector
 from mrl.environments.wrappers import FrameStack, SinglePrecision, StepLimit
 from mrl.interfaces import OLT, Bodies
 
@@ -24,8 +26,10 @@ __all__ = [
     "SinglePrecision",
     "StepLimit",
     "Transcript",
+    "Vector",
     "game",
     "make",
+    "make_vector",
     "register",
     "to_gymnasium",
     "to_pettingzoo",

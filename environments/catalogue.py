@@ -216,9 +216,9 @@ def make(
             environment, or a class or function that makes one of these.
         seed: The seed that determines the sequence of episodes. A `dm_env` environment that is
             passed as an object keeps its own random state.
-        opponents: A fighter, a Kaggle-style function or an actor, or a list of them from which the
-            opponents of each episode are drawn. With opponents the caller plays one seat of the
-            game, and without them all seats.
+        opponents: A fighter or its name, a Kaggle-style function or an actor, or a list of them
+            from which the opponents of each episode are drawn. With opponents the caller plays one
+            seat of the game, and without them all seats.
         first_episode: The index of the first episode in the seed's sequence of episodes.
         **config: The game's settings, and the fields of `TableConfig`, `SeatConfig` and
             `WrapperConfig`.

@@ -11,7 +11,7 @@ from dm_env import specs
 from mrl import interfaces
 from mrl.base import errors
 from mrl.fighters import structs
-from mrl.interfaces import bodies, moves
+from mrl.interfaces import bodies, entities, moves
 from mrl.interfaces import observation as observation_lib
 
 UNKNOWN = -1  # The choice that stands for a Kaggle action which an encoding cannot express.
@@ -30,16 +30,21 @@ class KaggleEncoding(abc.ABC):
     If `max_units` is set, the seat controls a varying number N of units, and one shared network
     makes a choice for each. Observations, masks and choices then have a leading axis of length N.
 
+    If `layout` is set, `observe` returns the dict that `EntityLayout.pack` takes. If that layout has
+    parts, then `legal` returns a dict of their masks, and a choice is a dict too.
+
     Attributes:
         game: Kaggle's name for the game.
-        num_actions: The number of discrete choices, A.
+        num_actions: The number of discrete choices, A. A layout with parts makes it unnecessary.
         max_units: The largest number of units that choose at one step, or `None` for a game without
-            units. Any further units take choice 0.
+            units. A step with more is an error.
+        layout: The observation's sets of entities and the action's parts, in place of `max_units`.
     """
 
     game: str
     num_actions: int
     max_units: int | None = None
+    layout: entities.EntityLayout | None = None
 
     @abc.abstractmethod
     def observe(self, observation: Any, configuration: Any) -> Any:
@@ -90,7 +95,7 @@ class KaggleEncoding(abc.ABC):
         Returns:
             The choice, or -1 if no choice fits. With units, N such choices.
         """
-        if self.max_units:
+        if self.max_units or (self.layout and self.layout.parts):
             raise errors.UsageError(f"to imitate, {type(self).__name__} needs a method `encode`")
         allowed = self.legal(observation, configuration)
         choices = range(self.num_actions) if allowed is None else np.flatnonzero(allowed).tolist()
@@ -181,7 +186,13 @@ class Encoder:
             shape: The shape of one body's observation. By default the first observation sets it.
         """
         self.name, self.encoding, self.keywords, self.shape = name, encoding, keywords, shape
-        self.game, self._max_units = encoding.game, encoding.max_units
+        self.game, self._max_units, self._layout = (
+            encoding.game,
+            encoding.max_units,
+            encoding.layout,
+        )
+        if self._layout and self._max_units:
+            raise errors.RulesError(f"{name} has a layout, so it takes no max_units")
 
     def seating(self) -> interfaces.Seating:
         """Returns the description of one seat. The observation's shape must be known by then."""
@@ -193,6 +204,7 @@ class Encoder:
             actions = specs.BoundedArray(leading, np.int32, 0, count - 1, "choices")
             units = Units(self._max_units, int(np.prod(self.shape)), count)
         observation_spec = specs.Array((*leading, *self.shape), np.float32, "observation")
+        observation_spec = self._layout.observation_spec if self._layout else observation_spec
         spec = observation_lib.seat_spec(observation_spec, actions, (*leading, count))
         return interfaces.Seating(self.name, spec, kaggle=True, encoder=self, own_units=units)
 
@@ -220,7 +232,7 @@ class Encoder:
         """Returns the Kaggle action for an action of the environment's spec."""
         choice = np.asarray(action)
         if self._max_units:
-            choice = _padded(choice, len(self._body_observations(inputs)))
+            choice = choice[: len(self._body_observations(inputs))]
         return self._call(self.encoding.decode, inputs, choice.tolist())
 
     def encode(self, action: Any, inputs: Inputs) -> np.ndarray:
@@ -233,8 +245,13 @@ class Encoder:
 
     def _body_observations(self, inputs: Inputs) -> np.ndarray:
         """Returns the bodies' observations, [N, ...]. N is 1 for an encoding without units."""
-        rows = np.asarray(self._call(self.encoding.observe, inputs), np.float32)
+        seen = self._call(self.encoding.observe, inputs)
+        rows = np.asarray(self._layout.pack(seen) if self._layout else seen, np.float32)
         rows = rows if self._max_units else rows[None]
+        if len(rows) > (self._max_units or 1):
+            raise errors.RulesError(
+                f"{self.name} observes {len(rows)} units, and its max_units is {self._max_units}"
+            )
         if not len(rows):
             return np.zeros((0, *(self.shape or ())), np.float32)
         self.shape = rows.shape[1:] if self.shape is None else self.shape
@@ -256,10 +273,41 @@ class Encoder:
             raise errors.RulesError(f"{self.name}'s {method.__name__} failed ({cause})") from error
 
 
+class PartsEncoder(Encoder):
+    """The `Encoder` of an encoding whose layout divides an action into parts."""
+
+    _layout: entities.EntityLayout
+
+    def seating(self) -> interfaces.Seating:
+        layout = self._layout
+        specs_of_seat = layout.observation_spec, layout.action_spec, layout.mask_shape
+        spec = observation_lib.seat_spec(*specs_of_seat)
+        return interfaces.Seating(self.name, spec, kaggle=True, encoder=self)
+
+    def observe(self, inputs: Inputs, acts: bool = True, is_over: bool = False) -> interfaces.OLT:
+        flat = self._body_observations(inputs)[0]
+        masks = self._layout.pack_masks(self._call(self.encoding.legal, inputs), flat)
+        return interfaces.OLT(flat, acts * masks, np.array([is_over], np.float32))
+
+    def decode(self, action: Any, inputs: Inputs) -> Any:
+        choices = self._layout.unpack_action(action, self._body_observations(inputs)[0])
+        return self._call(self.encoding.decode, inputs, choices)
+
+    def encode(self, action: Any, inputs: Inputs) -> np.ndarray:
+        choices = self._call(self.encoding.encode, inputs, action)
+        return self._layout.pack_action(choices, self._body_observations(inputs)[0])
+
+
+def encoder_of(name: str, encoding: KaggleEncoding, *arguments: Any) -> Encoder:
+    """Returns the kind of `Encoder` that suits an encoding, with the constructor's `arguments`."""
+    has_parts = encoding.layout and encoding.layout.parts
+    return (PartsEncoder if has_parts else Encoder)(name, encoding, *arguments)
+
+
 def _padded(array: np.ndarray, count: int) -> np.ndarray:
-    """Returns an array truncated or padded with zeros to `count` rows."""
+    """Returns an array padded with zeros to `count` rows."""
     out = np.zeros((count, *array.shape[1:]), array.dtype)
-    out[: len(array)] = array[:count]
+    out[: len(array)] = array
     return out
 
 

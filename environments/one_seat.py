@@ -54,6 +54,14 @@ class SeatConfig(settings.Settings):
     prefer_losses: bool = False
 
 
+def counts_of(goals: np.ndarray | None, seat: int, has_faulty_opponent: bool) -> dict[str, int]:
+    """Returns what is logged of a seat's episode beside its return, given any `goals` [S]."""
+    counts = {"opponent_faults": 1} if has_faulty_opponent else {}
+    if goals is not None:
+        counts |= {"goals": int(goals[seat]), "conceded": int(goals.sum() - goals[seat])}
+    return counts
+
+
 class OneSeat(plural.SpecEnvironment):
     """A single-agent environment made of one seat of a game and a pool of opponents.
 
@@ -61,6 +69,7 @@ class OneSeat(plural.SpecEnvironment):
     again.
 
     Attributes:
+        config: The settings.
         opponents: The pool of fighters from which the other seats are filled in each episode.
         opponent_weights: The relative probability with which each fighter of the pool is drawn.
         seat: The caller's seat in the current episode.
@@ -103,7 +112,7 @@ class OneSeat(plural.SpecEnvironment):
         self.opponent_weights = weights
         self.standings = (0.5,) * len(opponents) * config.prefer_losses
         self.meetings: Sequence[tuple[int, float]] = ()
-        self._config = config
+        self.config = config
         self._seed = seed
         self._episode = first_episode
         self._moves = moves.of(table.seating)
@@ -122,18 +131,14 @@ class OneSeat(plural.SpecEnvironment):
     @property
     def is_plain(self) -> bool:
         """Whether this is a native game with its usual initial state and unshaped rewards."""
-        config = self._config
+        config = self.config
         shaped = {config.win_reward, config.draw_reward, config.loss_reward} != {None}
         return self.table.batches and not shaped and not config.step_reward
 
     @property
     def counts(self) -> dict[str, int]:
         """The episode's goal counts, and `opponent_faults` if an opponent failed or forfeited."""
-        counts = {"opponent_faults": 1} if self._has_faulty_opponent else {}
-        if (goals := self.table.goals()) is not None:
-            own = int(goals[self.seat])
-            counts |= {"goals": own, "conceded": int(goals.sum()) - own}
-        return counts
+        return counts_of(self.table.goals(), self.seat, self._has_faulty_opponent)
 
     def chances(self) -> Sequence[float]:
         """Returns the current relative probability of drawing each fighter of the pool.
@@ -161,7 +166,7 @@ class OneSeat(plural.SpecEnvironment):
         self._episode += 1
         self.table.start(self._rng_state)
         seats = self.table.num_seats
-        switch = seats > 1 and self._uniform() < self._config.switch_seats
+        switch = seats > 1 and self._uniform() < self.config.switch_seats
         self.seat = 1 + int(self._uniform() * (seats - 1)) if switch else 0
         self._pool_index = {s: self._draw_opponent() for s in range(seats) if s != self.seat}
         self._fighters = {seat: self.opponents[i].enter() for seat, i in self._pool_index.items()}
@@ -179,7 +184,7 @@ class OneSeat(plural.SpecEnvironment):
     def step(self, action: Any) -> dm_env.TimeStep:
         if not self._running:
             return self.reset()
-        config = self._config
+        config = self.config
         if self._acting:
             move = self._moves.read(action)
             if not self._moves.is_legal(move, self._legal):
@@ -272,7 +277,7 @@ class OneSeat(plural.SpecEnvironment):
         action = fighter.act(views)[0]
         self._has_faulty_opponent |= players.warn_of_fault(fighter)
         move = self._moves.read(action)
-        if self._config.illegal == "raise" and not self._moves.is_legal(move, views.legal[0]):
+        if self.config.illegal == "raise" and not self._moves.is_legal(move, views.legal[0]):
             raise self._illegal_error(f"opponent {fighter.name}'s", action, views.legal[0])
         return move
 
@@ -297,7 +302,7 @@ class OneSeat(plural.SpecEnvironment):
             for seat, index in self._pool_index.items()
         ]
         self.record_results(self.meetings)
-        config = self._config
+        config = self.config
         shaped = (config.loss_reward, config.draw_reward, config.win_reward)[self.outcome + 1]
         reward = reward if shaped is None else shaped
         observation, discount = self._observe(), self.table.discounts()[self.seat]

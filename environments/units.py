@@ -1,13 +1,14 @@
-"""The environment that presents a seat's varying set of units as bodies."""
+"""Presents a seat's varying set of units as bodies."""
 
 from typing import TYPE_CHECKING, Any
 
 import dm_env
 import numpy as np
+import tree
 from dm_env import specs
 
-from mrl.environments import plural
-from mrl.interfaces import bodies, observation
+from mrl.environments import batch
+from mrl.interfaces import bodies
 
 if TYPE_CHECKING:
     import acme
@@ -19,53 +20,45 @@ def spec_of(units: Any) -> "acme.specs.EnvironmentSpec":
     return bodies.spec_of(len(units.roles), rows, specs.DiscreteArray(units.num_actions))
 
 
-class UnitsView(plural.SpecEnvironment):
-    """Wraps one seat of a game that has `units`, so that each unit is a body.
+class Fleets:
+    """Presents the turns of many seats of a game that has `units`, so that each unit is a body.
 
-    Each role has a fixed number of slots. Units are assigned to slots afresh at every step, and
-    `parents` links the slots of consecutive steps.
+    Each role has a fixed number of slots. Units are assigned to slots afresh at every turn, and
+    `Turns.parents` links the slots of a seat's consecutive turns.
 
-    Attributes:
-        roles: The kind of unit in each slot, [N].
-        parents: For each slot, the previous step's slot of the same unit or of the unit that
-            created it, [N]. It is -1 if there is none.
-        episode_return: The seat's return under the game's rewards, for which the units' rewards are
-            only a proxy.
+    Args:
+        units: The game's `units`, in the variant of a feature set.
+        num_streams: The number of seats, over all games. They are numbered from 0.
     """
 
-    def __init__(self, environment: Any, features: str = "default"):
-        self._environment = environment
-        self._units = environment.table.seating.units_with_features(features)
-        self.roles, self.always_ends = self._units.roles, environment.always_ends
-        self.spec = spec_of(self._units)
-        self._is_running = False
+    def __init__(self, units: Any, num_streams: int):
+        self._units, self._surveys = units, None
+        self._orders = np.zeros((num_streams, len(units.roles)), np.int64)
 
-    @property
-    def outcome(self) -> int | None:
-        return self._environment.outcome
+    def observe(self, streams: np.ndarray, turns: batch.Turns) -> batch.Turns:
+        """Returns the `turns` of K `streams` with the units' observations, rewards and parents."""
+        kinds, seat_rewards, discounts, observation = turns.timestep
+        survey, shape = self._units.survey(observation), (len(streams), self._orders.shape[1])
+        if self._surveys is None:
+            self._surveys = batch.rows_of(survey, np.zeros(len(self._orders), np.int64))
+        parents, rewards = np.full(shape, -1), np.zeros(shape, np.float32)
+        if (later := kinds != batch.FIRST).any():
+            before, orders = (
+                batch.rows_of(self._surveys, streams[later]),
+                self._orders[streams[later]],
+            )
+            after = survey if later.all() else batch.rows_of(survey, later)
+            parents[later], rewards[later] = self._units.credit(
+                before, orders, after, kinds[later] == batch.LAST, seat_rewards[later]
+            )
+        for stored, new in zip(tree.flatten(self._surveys), tree.flatten(survey)):
+            stored[streams] = new
+        discounts = np.repeat(discounts[:, None], shape[1], 1)
+        timestep = dm_env.TimeStep(kinds, rewards, discounts, survey.bodies)
+        return turns._replace(timestep=timestep, parents=parents)
 
-    def reset(self) -> dm_env.TimeStep:
-        bodies_seen = self._observe(self._environment.reset())
-        self.episode_return, self._is_running = 0.0, True
-        return dm_env.restart(bodies_seen)
-
-    def step(self, action: Any) -> dm_env.TimeStep:
-        if not self._is_running:
-            return self.reset()
-        before, orders = self._survey, self._units.reconcile(self._survey, np.asarray(action)[None])
-        timestep = self._environment.step(self._units.action(before, orders)[0])
-        self.episode_return += float(timestep.reward)
-        bodies_seen = self._observe(timestep)
-        self._is_running = not timestep.last()
-        (self.parents,), (rewards,) = self._units.credit(
-            before, orders, self._survey, np.array([timestep.last()]), np.array([timestep.reward])
-        )
-        discounts = np.full_like(rewards, timestep.discount)
-        return dm_env.TimeStep(timestep.step_type, rewards, discounts, bodies_seen)
-
-    def _observe(self, timestep: dm_env.TimeStep) -> bodies.Bodies:
-        self._survey = self._units.survey(observation.stacked([timestep.observation]))
-        return bodies.Bodies(*(part[0] for part in self._survey.bodies))
-
-    def close(self) -> None:
-        self._environment.close()
+    def actions(self, streams: np.ndarray, orders: np.ndarray) -> np.ndarray:
+        """Returns the seats' actions for the `orders` [K, N] of their units."""
+        survey = batch.rows_of(self._surveys, streams)
+        self._orders[streams] = orders = self._units.reconcile(survey, orders)
+        return self._units.action(survey, orders)

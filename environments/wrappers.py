@@ -77,19 +77,19 @@ class StepLimit(Wrapper):
             max_episode_steps: The largest number of steps in an episode.
         """
         super().__init__(environment)
-        self._limit = settings.checked("max_episode_steps", max_episode_steps, int, 1)
-        self._steps = self._limit
+        self.max_episode_steps = settings.checked("max_episode_steps", max_episode_steps, int, 1)
+        self._steps = self.max_episode_steps
 
     def reset(self) -> dm_env.TimeStep:
         self._steps = 0
         return self.environment.reset()
 
     def step(self, action: Any) -> dm_env.TimeStep:
-        if self._steps >= self._limit:
+        if self._steps >= self.max_episode_steps:
             return self.reset()
         timestep = self.environment.step(action)
-        self._steps = self._limit if timestep.last() else self._steps + 1
-        if self._steps >= self._limit:
+        self._steps = self.max_episode_steps if timestep.last() else self._steps + 1
+        if self._steps >= self.max_episode_steps:
             return timestep._replace(step_type=dm_env.StepType.LAST)
         return timestep
 

@@ -4,6 +4,7 @@ The library is in the subpackages: `environments`, `agents`, `models`, `search`,
 and `interfaces`. Importing any of them is quick: TensorFlow loads when a network is first needed.
 """
 
+from mrl.base import lazy
 from mrl.base.errors import (
     DriftError,
     Error,
@@ -12,6 +13,8 @@ from mrl.base.errors import (
     RulesError,
     UsageError,
 )
+
+lazy.PROVIDERS["fighter"] = "mrl.agents.catalogue:fighter"
 
 __version__ = "0.1.0"
 __all__ = ["DriftError", "Error", "IllegalMoveError", "NumericsError", "RulesError", "UsageError"]

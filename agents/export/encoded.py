@@ -20,8 +20,8 @@ class Player:
             package.KaggleEncoding = encodings.KaggleEncoding
         kind, fighter = (getattr(load(module), name) for module, name in recipe["classes"])
         name, keywords, shape = recipe["encoder"]
-        self._encoder = encodings.Encoder(name, kind(**keywords), keywords, tuple(shape))
-        self._fighter, self._seating = fighter(**recipe["fighter"]), self._encoder.seating()
+        self._encoder = encodings.encoder_of(name, kind(**keywords), keywords, tuple(shape))
+        self._fighter, self._seating = fighter(**recipe["fighter"]).enter(), self._encoder.seating()
         self._configuration = configuration
 
     def __call__(self, observation: Mapping[str, Any]) -> Any:

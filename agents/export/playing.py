@@ -44,6 +44,7 @@ class Player:
         self._seating = native.seating(game)
         self._fighter = fighter(**recipe["fighter"])
         self._fighter.check(self._seating)
+        self._in_game = self._fighter.enter()
         moves = int(game.blank["max_moves"][0]) * (1 if game.takes_turns else game.num_seats)
         self._seconds = _SHARE_OF_CLOCK * min(
             game.config.actTimeout, game.config.runTimeout / moves
@@ -64,13 +65,16 @@ class Player:
             states, seat = self.game.from_kaggle(observation), self.game.seat_of(observation)
             action = self._act(states, seat, time.monotonic() + _WARM_UP_SECONDS)
             self.game.action_to_kaggle(states[0], seat, action)
+        self._in_game = self._fighter.enter()
 
     def take_over(self, other: "Player") -> None:
         """Continues the game that `other` has played so far."""
         self._states, self._action = other._states, other._action
+        if hasattr(self._in_game, "memory"):  # That of a recurrent network.
+            self._in_game.memory = other._in_game.memory
 
     def _act(self, states: np.ndarray, seat: int, deadline: float) -> Any:
         seeds = np.array([secrets.randbits(64)], np.uint64)
         views = native.GameViews(self._seating, states, np.array([seat], np.int64), seeds)
         views.deadline = deadline
-        return self._fighter.act(views)[0]
+        return self._in_game.act(views)[0]

@@ -101,11 +101,10 @@ def _portable(fighter: interfaces.Fighter, seating: interfaces.Seating) -> Any:
             portable = _to_the_clock(portable, seating.game)
     if not (type(portable).__module__.startswith("mrl.") and dataclasses.is_dataclass(portable)):
         raise errors.UsageError(f"{name} cannot be exported: it is no run or built-in fighter")
-    is_encoded = isinstance(portable, networks.PolicyFighter) and portable.policy_kind not in (
-        "game",
-        "units",
-    )
-    if portable.needs_terminal or is_encoded or isinstance(portable, networks.RecurrentFighter):
+    is_policy = isinstance(portable, networks.PolicyFighter)
+    if portable.needs_terminal or (
+        is_policy and portable.policy_kind not in networks.PORTABLE_KINDS
+    ):
         raise errors.UsageError(f"{name} cannot be exported: it needs more than NumPy")
     if isinstance(portable, networks.NetworkFighter) and (
         lacking := frozen.foreign_operations(portable.graph)

@@ -135,22 +135,22 @@ class Imitator(players.PassiveActor, pipeline.PipelinedAgent):
     def _agreement(self) -> float | None:
         """Returns the share of held-out moves on which the agent agrees with the teacher.
 
-        Forced moves do not count, and a move that the agent could not make counts as missed.
+        Forced moves do not count, and a move that the agent could not make counts as missed. Each
+        part of an action counts as a move.
         """
         demonstrations, hits = self._source.held_out, list[np.ndarray]()
         graphs = frozen.by_role(vars(self.fighter())["graph"]) if demonstrations else ()
         for role, graph in enumerate(graphs):
-            chosen = (demonstrations["roles"] == role) & (
-                (demonstrations["masks"].sum(1) > 1) | (demonstrations["actions"].ndim > 1)
-            )
+            chosen = demonstrations["roles"] == role
             flat, masks, actions = (
                 demonstrations[x][chosen] for x in ("observations", "masks", "actions")
             )
             if len(flat):
                 flat = np.ascontiguousarray(flat[:, : self._targets[role].policy.encoding.size])
                 outputs = next(iter(frozen.FrozenGraph.load(graph)(flat).values()))
-                if actions.ndim > 1:
+                if actions.dtype.kind == "f":
                     hits.append((np.abs(outputs.clip(-1, 1) - actions) < _NEAR).all(1))
                 else:
-                    hits.append(np.where(masks, outputs, -np.inf).argmax(1) == actions)
-        return float(np.concatenate(hits).mean()) if hits else None
+                    best = np.where(masks, outputs.reshape(masks.shape), -np.inf).argmax(-1)
+                    hits.append((best == actions)[masks.sum(-1) > 1])
+        return float(np.concatenate(hits).mean()) if any(map(len, hits)) else None

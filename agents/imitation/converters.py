@@ -5,7 +5,6 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import dm_env
 import numpy as np
 import tree
 from dm_env import specs
@@ -15,11 +14,10 @@ from mrl.agents.alphazero import config as alphazero
 from mrl.agents.dqn import config as dqn
 from mrl.agents.ppo import advantages
 from mrl.agents.ppo import config as ppo
-from mrl.agents.rollouts import collecting
+from mrl.agents.rollouts import entries as entries_lib
 from mrl.base import errors
 from mrl.environments import units as units_lib
 from mrl.fighters import actors
-from mrl.interfaces import bodies
 from mrl.interfaces import observation as observation_lib
 from mrl.runs import scores
 
@@ -69,9 +67,10 @@ def joined(parts: Sequence[Demonstrations]) -> Demonstrations:
 
 def _checked(demonstrations: Demonstrations) -> Demonstrations:
     """Replaces by -1 the moves that the agent would not be allowed to make."""
-    if (actions := demonstrations["actions"]).ndim == 1:
+    if (actions := demonstrations["actions"]).dtype.kind != "f":
         masks = demonstrations["masks"]
-        is_allowed = masks[np.arange(len(masks)), actions % masks.shape[1]] & (actions >= 0)
+        flags = np.take_along_axis(masks, actions[..., None] % masks.shape[-1], -1)
+        is_allowed = flags[..., 0] & (actions >= 0)
         demonstrations["actions"] = np.where(is_allowed, actions, -1).astype(np.int32)
     return demonstrations
 
@@ -109,28 +108,28 @@ class _Steps:
         if self._inputs is None:
             spec = units_lib.spec_of(units) if units else shown.seating.spec
             self._inputs = actors.Inputs(spec, is_team and config.identities, expands=is_team)
-        inputs, record = self._inputs, collecting.Record(dm_env.restart(None))
-        seen, labels, record.rewards = shown.observations, shown.labels, list(shown.rewards)
+        inputs, seen = self._inputs, self._inputs.stack(shown.observations) if not units else None
+        labels, rewards, parents = shown.labels, shown.rewards, None
         if units:
-            survey = units.survey(observation_lib.stacked(seen))
+            survey = units.survey(observation_lib.stacked(shown.observations))
             before = tree.map_structure(lambda part: part[:-1], survey)
-            after = tree.map_structure(lambda part: part[1:], survey)
-            seen = list(map(bodies.Bodies, *survey.bodies))
+            seen, after = survey.bodies, tree.map_structure(lambda part: part[1:], survey)
             labels, played = (units.orders(before, np.array(x)) for x in (labels, shown.played))
             is_last = np.arange(len(labels)) == len(labels) - 1
-            parents, rewards = units.credit(before, played, after, is_last, np.array(shown.rewards))
-            record.parents, record.rewards = list(parents), list(rewards)
-        record.observations = list(inputs.flatten(*seen).reshape(len(seen), inputs.count, -1))
-        record.alive = list(map(inputs.team_spec.alive, seen[:-1]))
-        record.actions = list(labels) if units else [_numbers(inputs, label) for label in labels]
-        record.discounts = list(shown.discounts)
-        entries = collecting.entries_of(record)
+            parents, rewards = units.credit(before, played, after, is_last, np.array(rewards))
+        else:
+            labels = np.array([_numbers(inputs, label) for label in labels])
+        flat = inputs.flatten_stacked(seen).reshape(len(labels) + 1, inputs.count, -1)
+        alive = seen.alive if inputs.team_spec.is_plural else np.ones(flat.shape[:2], bool)
+        entries = entries_lib.of_episode(
+            inputs, flat, alive, labels, rewards, shown.discounts, parents
+        )
         credit = advantages.CreditAssignment(config.discount, inputs.count)
         credit = advantages.CreditAssignment.of(config, inputs.count, units) if is_team else credit
         returns, _ = credit.advantages(entries, np.zeros(len(entries.observations)), 1.0)
         demonstrations = {
             "observations": credit.critic_inputs(entries),
-            "masks": inputs.masks(entries.observations),
+            "masks": inputs.by_part(inputs.masks(entries.observations)),
             "actions": entries.actions,
             "returns": returns[:, None].astype(np.float32),
             "rewards": entries.rewards,
@@ -142,5 +141,7 @@ class _Steps:
 def _numbers(inputs: actors.Inputs, action: Any) -> np.ndarray:
     if inputs.scale:
         return inputs.scale.to_agent(action).astype(np.float32)
+    if inputs.choice_shape:
+        return np.reshape(action, (inputs.count, inputs.num_parts))
     is_plain = isinstance(inputs.team_spec.body_spec.actions, specs.DiscreteArray)
     return np.reshape(action if is_plain else inputs.team_spec.to_indices(action), inputs.count)

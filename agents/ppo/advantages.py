@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mrl.agents.rollouts import collecting
+from mrl.agents.rollouts import entries as entries_lib
 from mrl.kernels.jit import njit
 
 
@@ -81,7 +81,7 @@ class CreditAssignment:
         return cls(config.discount, count, critic, config.share_rewards, is_pooled)
 
     def advantages(
-        self, entries: collecting.Entries, values: np.ndarray, gae_lambda: float
+        self, entries: entries_lib.Entries, values: np.ndarray, gae_lambda: float
     ) -> tuple[np.ndarray, np.ndarray]:
         """Returns the advantages [E], and the values [E], which pooled units have averaged."""
         steps, rewards, found = entries.steps, entries.rewards * entries.acts, np.zeros(len(values))
@@ -94,6 +94,6 @@ class CreditAssignment:
         estimate(entries.parents, entries.acts, rewards, discounts, values, gae_lambda, found)
         return found[entries.slots == 0][steps] if self.is_pooled else found, values
 
-    def critic_inputs(self, entries: collecting.Entries) -> np.ndarray:
+    def critic_inputs(self, entries: entries_lib.Entries) -> np.ndarray:
         """Returns the critic's input for each entry."""
         return critic_inputs(self.critic, self.count, *entries[:3])

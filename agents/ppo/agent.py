@@ -7,19 +7,23 @@ from typing import Any
 import dm_env
 import numpy as np
 import sonnet as snt
+import tensorflow as tf
 
-from mrl.agents.ppo import advantages, config, learning, updates
-from mrl.agents.rollouts import collecting
+from mrl.agents import kernel_choice
+from mrl.agents.ppo import advantages, batches, config, learning, networks, updates
+from mrl.agents.rollouts import entries as entries_lib
+from mrl.base import errors
 from mrl.inference import frozen
 from mrl.learning import cloning
-from mrl.networks import layers
+from mrl.networks import attention, layers, memory
 
 
 class PPO(learning.ClippedLearning):
     """Proximal policy optimisation, with one policy and one critic for all bodies of a role.
 
     Args:
-        environment: one seat, with one discrete action or continuous ones for each body or unit.
+        environment: one seat, with a discrete action, one of several parts, or a continuous one
+            for each body or unit.
         make_network: given a number of outputs, returns a new module from flat observations [B, D]
             to that many. It replaces the methods `make_network` and `make_critic`.
         seed: for the networks, the workers' episodes and the minibatches.
@@ -49,15 +53,19 @@ class PPO(learning.ClippedLearning):
 
         Args:
             torso: the module that `network=NAME` chose, from flat observations to features [B, F].
-            num_actions: A or K.
+            num_actions: A or K; or P × A for an action of P parts.
         """
+        made = self._builder.latest
+        if isinstance(made, attention.Attention) and made.layout.parts:
+            return snt.Sequential([torso, attention.PointerHead(made, self.w_init)])
         return snt.Sequential([torso, layers.head(num_actions, self.w_init, 0.01)])
 
     def make_critic(self, torso: snt.Module) -> snt.Module:
         """Returns the critic, whose output is a value [B, 1]. Override this for another head.
 
         Args:
-            torso: a second module of the kind that `network=NAME` chose.
+            torso: a second module of the kind that `network=NAME` chose; or a dense layer, if the
+                critic shares the policy's torso.
         """
         return snt.Sequential([torso, layers.head(1, self.w_init, 0.01)])
 
@@ -79,53 +87,106 @@ class PPO(learning.ClippedLearning):
         self, environment: dm_env.Environment, seed: int | None, settings: dict[str, Any]
     ) -> None:
         super().__init__(environment, seed, settings)
-        inputs, torso, given = self._inputs, self._builder.flat_torso, self._make_module
+        inputs = self._inputs
         self._credit = advantages.CreditAssignment.of(self.config, inputs.count, self._units)
-        size = inputs.size * {"team": inputs.count, "mean": 2, "none": 1}[self._credit.critic]
-        self._updaters = []
+        others = {"team": inputs.count - 1, "mean": 1, "none": 0}[self._credit.critic]
+        uses_kernel, self._updaters = self._suits_kernel(), []
+        self.learner = "kernel" if uses_kernel else "tensorflow"
         for _ in range(self._roles.max() + 1):
-            policy = (
-                given(inputs.num_actions)
-                if given
-                else self.make_network(torso(), inputs.num_actions)
-            )
-            critic = given(1) if given else self.make_critic(torso())
+            modules = self._modules()
             if self._builder.is_raw:
                 self.config = dataclasses.replace(self.config, normalise_observations=False)
-            self._updaters.append(
-                updates.RoleUpdater(
-                    policy, critic, inputs, size, self.loss, self.config, self._seed
-                )
-            )
+            arguments = inputs, others * inputs.size, self.loss, self.config, self._seed
+            self._updaters.append(updates.RoleUpdater(modules, *arguments, uses_kernel))
         self._role = self._updaters[0]
+        self._check_sizes()
+
+    def _suits_kernel(self) -> bool:
+        chosen, inputs = self.config, self._inputs
+        stock = MAPPO if isinstance(chosen, config.MAPPOConfig) and isinstance(self, MAPPO) else PPO
+        width = inputs.num_actions * (2 if inputs.scale else 1)
+        return (
+            kernel_choice.is_allowed(self, stock, inputs.encoding, width)
+            and not (self._make_module or chosen.remembers or chosen.shared_torso)
+            and chosen.activation != "elu"
+            and not (chosen.kl_weight if inputs.scale else inputs.choice_shape)
+        )
+
+    def _modules(self) -> networks.Modules:
+        chosen, count, torso = self.config, self._inputs.num_actions, self._builder.flat_torso
+        is_shared = chosen.remembers or chosen.shared_torso
+        if self._make_module:
+            if is_shared:
+                raise errors.UsageError(
+                    "memory and shared_torso need a torso; override the method make_network instead"
+                )
+            return networks.Modules(self._make_module(count), self._make_module(1), None)
+        if not is_shared:
+            return networks.Modules(
+                self.make_network(torso(), count), self.make_critic(torso()), None
+            )
+
+        def dense() -> list[snt.Module]:
+            activation = getattr(tf.nn, chosen.activation)
+            return layers.dense_layers(chosen.hidden_sizes[-1:], self.w_init, activation)
+
+        gru = memory.GRU(chosen.memory_size, chosen.sequence_length, self.w_init)
+        shared = networks.SharedTorso(
+            torso(), *((gru, dense()) if chosen.remembers else (None, []))
+        )
+        policy = self.make_network(shared, count)
+        return networks.Modules(policy, self.make_critic(snt.Sequential(dense())), shared)
 
     def _graph(self) -> frozen.SavedGraph:
         graphs = [each.policy.graph() for each in self._updaters]
         return {"roles": graphs} if self._units else graphs[0]
 
-    def _learn(self, entries: collecting.Entries) -> dict[str, float]:
-        inputs, roles = self._credit.critic_inputs(entries), self._roles[entries.slots]
-        values, steps, metrics = np.zeros(len(inputs)), self._counts["steps"], dict[str, float]()
-        for role, updater in enumerate(self._updaters):
-            values[roles == role] = updater.values(inputs[roles == role])
-        gae, _ = self._credit.advantages(entries, values, self.config.gae_lambda)
-        monte_carlo, values = self._credit.advantages(entries, values, 1.0)
-        columns = inputs, entries.actions, entries.log_probabilities, gae, gae + values
+    def _learn(self, entries: entries_lib.Entries) -> dict[str, float]:
+        if self.learner == "kernel":
+            kernel_choice.check_loss(self)
+        chosen, rows, roles = (
+            self.config,
+            self._credit.critic_inputs(entries),
+            self._roles[entries.slots],
+        )
+        if chosen.remembers:
+            rows = np.concatenate([rows, entries.states, np.zeros((len(rows), 1), np.float32)], 1)
+        estimates, values = self._estimate(rows, entries, roles)
+        gae, values = self._credit.advantages(entries, values, chosen.gae_lambda)
+        if chosen.self_imitation_size:
+            returns = self._credit.advantages(entries, values, 1.0)[0] + values
+        columns = entries.actions, entries.log_probabilities, gae, gae + values
+        steps, metrics = self._counts["steps"], self._metrics
         for role in reversed(range(len(self._updaters))):  # The first role is logged.
-            self._role = self._updaters[role]
-            if (own := entries.acts & (roles == role)).any():
-                if self.config.self_imitation_size:
-                    self._role.offer_for_imitation(
-                        inputs[own], entries.actions[own], (monte_carlo + values)[own]
-                    )
-                trains_policy = role == 0 or steps > self.config.head_start
-                metrics = self._role.learn(
-                    *(x[own] for x in columns),
-                    steps=steps,
-                    trains_policy=trains_policy,
-                    rng=self._rng,
-                )
+            self._role, own = self._updaters[role], entries.acts & (roles == role)
+            if not own.any():
+                continue
+            if chosen.self_imitation_size:
+                self._role.offer_for_imitation(rows[own], entries.actions[own], returns[own])
+            if chosen.remembers:
+                own, follows = batches.in_sequences(entries.parents, own)
+                rows[own, -1] = follows
+            metrics = self._role.learn(
+                *(x[own] for x in (rows, *columns)),
+                updates.Estimates(*estimates[:, own]),
+                steps=steps,
+                trains_policy=role == 0 or steps > chosen.head_start,
+                rng=self._rng,
+            )
         return metrics
+
+    def _estimate(
+        self, rows: np.ndarray, entries: entries_lib.Entries, roles: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the fields of `Estimates`, [2, E], and the values in the environment's units."""
+        estimates, values = np.zeros((2, len(rows)), np.float32), np.zeros(len(rows))
+        is_fresh = self.config.batches == 1  # The present policy has played these moves.
+        for role, updater in enumerate(self._updaters):
+            own = roles == role if len(self._updaters) > 1 else slice(None)
+            played = entries.log_probabilities[own] if is_fresh else None
+            estimates[:, own] = updater.estimate(rows[own], entries.actions[own], played)
+            values[own] = updater.in_reward_units(estimates[0, own])
+        return estimates, values
 
     def _save_learner(self) -> dict[str, Any]:
         return {"roles": [each.save() for each in self._updaters]}

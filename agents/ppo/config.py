@@ -1,12 +1,14 @@
 """The settings of PPO and MAPPO."""
 
 import dataclasses
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal
 
 from mrl import interfaces
 from mrl.agents import presets
 from mrl.agents.rollouts import config
 from mrl.base import errors, settings
+from mrl.interfaces import observation
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,7 +22,7 @@ class PPOConfig(config.RolloutConfig):
         gae_lambda: the λ of generalised advantage estimation.
         clip: the clipping range ε of the probability ratio.
         entropy: the weight of the entropy bonus in the policy's loss.
-        epochs: the number of passes over each batch of episodes.
+        epochs: the number of passes over each batch.
         self_imitation_size: the number of past moves that are learned from again with each batch.
             They are those whose returns most exceed their present values (Oh et al. 2018).
         head_start: the number of steps in which only the first role's policy learns. In Halite, a
@@ -33,6 +35,15 @@ class PPOConfig(config.RolloutConfig):
             range between their bounds.
         anneal_steps: the learning rate falls as 1 / (1 + steps / anneal_steps); `None` keeps it.
         kl_weight: the weight of a KL penalty towards the initial policy, which `--init_from` gives.
+        memory: `gru` puts a gated recurrent unit behind the torso, for tasks in which one
+            observation is not enough. The critic then shares the torso.
+        memory_size: the width of the recurrent state.
+        sequence_length: with `memory`, the number of consecutive moves through which a gradient
+            flows. A minibatch is rounded up to whole sequences.
+        shared_torso: whether the critic reads the policy's features, in place of having a torso of
+            its own. This nearly halves the cost of a large torso.
+        allow_kernel: whether the stock loss on the network `mlp` may run as a Numba kernel, which
+            is several times faster than TensorFlow. A subclass's own methods always turn it off.
     """
 
     name = "ppo"
@@ -43,7 +54,7 @@ class PPOConfig(config.RolloutConfig):
     max_gradient_norm: float | None = settings.bounded(0.5, 0)
     batches: int = settings.bounded(1, 1, 1024)
     steps_per_batch: int = settings.bounded(2048, 1)
-    environments: int = settings.bounded(8, 1, 4096)
+    environments: int = settings.bounded(16, 1, 4096)
     critic: Literal["team", "mean", "none"] = "none"
     share_rewards: bool = False
     gae_lambda: float = settings.bounded(0.95, 0, 1)
@@ -58,14 +69,35 @@ class PPOConfig(config.RolloutConfig):
     initial_deviation: float = settings.bounded(0.6, 1e-4, 100)
     anneal_steps: int | None = settings.bounded(100_000, 1)
     kl_weight: float = settings.bounded(0.0, 0)
+    memory: Literal["none", "gru"] = "none"
+    memory_size: int = settings.bounded(64, 1, 4096)
+    sequence_length: int = settings.bounded(32, 1, 4096)
+    shared_torso: bool = False
+    allow_kernel: bool = True
 
     preset = staticmethod(presets.ppo)
+
+    @property
+    def remembers(self) -> bool:  # type: ignore[override]
+        return self.memory != "none"
+
+    @classmethod
+    def preset_under(cls, seating: interfaces.Seating, given: Mapping[str, Any]) -> dict[str, Any]:
+        remembers = given.get("memory", cls.memory) == "gru"
+        return cls.preset(seating) | (presets.with_memory(seating) if remembers else {})
 
     def check(self, seating: interfaces.Seating) -> None:
         seating.units_with_features(self.features)
         if seating.units:
             if self.identities:
                 raise errors.UsageError("units come and go, so they have no identities")
+            if self.remembers and seating.units.are_pooled:
+                raise errors.UsageError(
+                    "an encoding's units are not followed from step to step, so they can have no "
+                    "memory; describe them as entities with an EntityLayout instead"
+                )
+        elif observation.part_shape(seating.team_spec.body_spec):
+            return
         elif not seating.team_spec.layout.is_real:
             super().check(seating)
         elif getattr(seating.team_spec.body_spec.rewards, "shape", None) != ():
@@ -84,7 +116,7 @@ class MAPPOConfig(PPOConfig):
     max_gradient_norm: float | None = settings.bounded(10.0, 0)
     batches: int = settings.bounded(2, 1, 1024)
     steps_per_batch: int = settings.bounded(1024, 1)
-    environments: int = settings.bounded(1, 1, 4096)
+    environments: int = settings.bounded(8, 1, 4096)
     critic: Literal["team", "mean", "none"] = "team"
     entropy: float = settings.bounded(0.01, 0)
     epochs: int = settings.bounded(4, 1, 1000)

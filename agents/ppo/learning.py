@@ -4,7 +4,8 @@
     L = -mean(min(ρ Â, clip(ρ, 1 - ε, 1 + ε) Â) + c H[π(· | s)]) + mean (V(s) - G)²
 
 Â is the normalised GAE advantage, G the λ-return, ε the setting `clip` and c the setting `entropy`.
-The policy and the critic are separate networks, each with its own Adam and gradient clipping.
+The policy and the critic each have their own Adam and gradient clipping. Where an action has parts,
+π is the product of theirs.
 
 Workers play a policy that may be some batches old. So π_old is the policy at the start of a batch's
 updates, and Â includes an importance weight from the policy that played (Hilton et al. 2022).
@@ -12,11 +13,9 @@ updates, and Â includes an importance weight from the policy that played (Hilto
 
 import tensorflow as tf
 
-from mrl.agents.ppo import updates
+from mrl.agents.ppo import batches, kernel, updates
 from mrl.agents.rollouts import agent
 from mrl.learning import bound, losses, sgd
-
-_MAX_LOG_RATIO = 10.0
 
 
 class ClippedLearning(agent.RolloutAgent):
@@ -24,7 +23,7 @@ class ClippedLearning(agent.RolloutAgent):
 
     _role: updates.RoleUpdater  # Of the kind of body whose networks are being updated.
 
-    def loss(self, batch: updates.PPOBatch) -> tuple[tf.Tensor, sgd.Metrics]:
+    def loss(self, batch: batches.PPOBatch) -> tuple[tf.Tensor, sgd.Metrics]:
         """Returns the loss to minimise, and metrics whose means are logged. Override it freely.
 
         It is traced once, as a TensorFlow graph. Its gradient trains the policy and the critic.
@@ -34,13 +33,13 @@ class ClippedLearning(agent.RolloutAgent):
         """
         outputs = self.network(batch.observations)
         log_probabilities, entropies = self.evaluate_actions(batch, outputs)
-        log_ratios = tf.minimum(log_probabilities - batch.log_probabilities, _MAX_LOG_RATIO)
+        log_ratios = tf.minimum(log_probabilities - batch.log_probabilities, kernel.MAX_LOG_RATIO)
         ratios = tf.exp(log_ratios)
         clipped = tf.clip_by_value(ratios, 1 - self.config.clip, 1 + self.config.clip)
         surrogate = tf.minimum(ratios * batch.advantages, clipped * batch.advantages)
         policy_loss = -tf.reduce_mean(surrogate + self.config.entropy * entropies)
-        value_loss = tf.reduce_mean(tf.square(batch.value_targets - self.values(batch)))
-        legal = self.legal_actions(batch.observations)
+        value_loss = tf.reduce_mean(tf.square(batch.value_targets - self.values(batch, outputs)))
+        legal = self._inputs.by_part(self.legal_actions(batch.observations))
         penalty, metrics = self._role.kl_penalty(batch.observations, outputs, legal)
         return policy_loss + value_loss + penalty, {
             "policy_loss": -surrogate,
@@ -52,7 +51,7 @@ class ClippedLearning(agent.RolloutAgent):
         }
 
     def evaluate_actions(
-        self, batch: updates.PPOBatch, outputs: dict[str, tf.Tensor] | None = None
+        self, batch: batches.PPOBatch, outputs: dict[str, tf.Tensor] | None = None
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns log π(a | s) of a batch's actions under the present policy, and π's entropies.
 
@@ -68,25 +67,33 @@ class ClippedLearning(agent.RolloutAgent):
             noise = (batch.actions - outputs["means"]) * tf.exp(-log_deviations)
             entropies = -losses.gaussian_log_density(tf.ones_like(noise), log_deviations)
             return losses.gaussian_log_density(noise, log_deviations), entropies
-        log_policy = losses.log_softmax(outputs["logits"], self.legal_actions(batch.observations))
-        return losses.take(log_policy, batch.actions), losses.entropy(log_policy)
+        legal = self._inputs.by_part(self.legal_actions(batch.observations))
+        log_policy = losses.log_policy(outputs["logits"], legal)
+        logs, entropies = losses.take(log_policy, batch.actions), losses.entropy(log_policy)
+        return losses.over_parts(logs, legal), losses.over_parts(entropies, legal)
 
-    def values(self, batch: updates.PPOBatch) -> tf.Tensor:
+    def values(
+        self, batch: batches.PPOBatch, outputs: dict[str, tf.Tensor] | None = None
+    ) -> tf.Tensor:
         """Returns the critic's present values, [B], on the scale of `batch.value_targets`.
 
         Args:
             batch: a minibatch of B moves.
+            outputs: `self.network(batch.observations)`, if you have it already. Only a critic that
+                shares the policy's torso needs it.
         """
-        return self.critic(tf.concat([batch.observations, batch.team_observations], 1))["values"][
-            :, 0
-        ]
+        if self._role.shares_torso:
+            outputs = outputs or self.network(batch.observations)
+        return self._role.value_tensor(batch.observations, batch.team_observations, outputs)
 
     @property
     def network(self) -> bound.BoundNetwork:
         """The policy. Its outputs are `logits` [B, A], or `means` and `log_deviations` [B, K]."""
+        self._role.sync_to_sonnet()
         return self._role.policy
 
     @property
     def critic(self) -> bound.BoundNetwork:
         """The value network, which `values` calls."""
+        self._role.sync_to_sonnet()
         return self._role.critic

@@ -1,4 +1,4 @@
-"""PPO's epochs of minibatch updates on one batch of episodes, for one role of body."""
+"""PPO's epochs of minibatch updates on one batch, for one role of body."""
 
 import contextlib
 from collections.abc import Callable
@@ -8,92 +8,77 @@ import numpy as np
 import sonnet as snt
 import tensorflow as tf
 
+from mrl.agents.ppo import batches, kernel, networks
 from mrl.agents.ppo import config as config_lib
-from mrl.agents.ppo import networks
 from mrl.agents.rollouts import sampling
 from mrl.base import errors
 from mrl.fighters import actors
 from mrl.inference import frozen
-from mrl.learning import bound, cloning, kl_penalty, normalisers, sgd, variables
+from mrl.learning import cloning, kl_penalty, normalisers, sgd, variables
 
 _UPDATES_PER_CALL = 4, 32  # The fewest and the most. Within those, a batch takes eight calls.
-_MOMENTS_DECAY = 0.98  # From one batch of episodes to the next.
+_MOMENTS_DECAY = 0.98  # From one batch to the next.
+_CHUNK = 512  # Rows in one call of a frozen graph, so that its activations stay in the cache.
+_SHARED_GRADIENT = 0.5  # The share of the critic's gradient that reaches a shared torso.
 _MAX_IMPORTANCE_WEIGHT = 2.0
 _MAX_IMITATED_ADVANTAGE = 1.0
 
 
-class PPOBatch(NamedTuple):
-    """A minibatch of B moves, as `PPO.loss` receives it.
+class Estimates(NamedTuple):
+    """What the networks say of E entries, before a batch's updates.
 
     Attributes:
-        observations: the body's flat observations, [B, D].
-        team_observations: what only the critic sees of the body's team; [B, 0] for a lone body.
-        actions: the actions' indices, [B]; or continuous actions [B, K], with their bounds at ±1.
-        log_probabilities: log π_old(a | s), under the policy before this batch's updates, [B].
-        advantages: GAE advantages, normalised over the whole batch of episodes, [B].
-        value_targets: λ-returns, [B]. With `normalise_values` they are standardised.
-        values: what `PPO.values` gave before this batch's updates, [B].
+        values: the critic's outputs, on its own scale, [E].
+        log_probabilities: those of the entries' actions, [E].
     """
 
-    observations: np.ndarray
-    team_observations: np.ndarray
-    actions: np.ndarray
-    log_probabilities: np.ndarray
-    advantages: np.ndarray
-    value_targets: np.ndarray
     values: np.ndarray
+    log_probabilities: np.ndarray
 
 
 class RoleUpdater:
     """The policy and the critic that all bodies of one role share, with their optimisers.
 
+    Its methods take *rows*: a body's flat observation, then what only the critic sees of its team,
+    and then, with memory, its recurrent state and whether it follows the row before it.
+
     Args:
-        policy: the module from a body's flat observations to logits or mean actions.
-        critic: the module from a critic's inputs to a value.
+        modules: the policy and the critic.
         inputs: makes the flat observations.
-        critic_size: the length of a critic's input, which begins with the body's observation.
+        team_size: the number of a row's columns that only the critic sees.
         loss: the function to minimise.
         config: the agent's settings.
         seed: for random operations in the loss.
+        uses_kernel: whether `kernel.KernelSteps` stands in for that loss.
+
+    Attributes:
+        shares_torso: whether the critic reads the policy's `features` in place of the observation.
     """
 
     def __init__(
         self,
-        policy: snt.Module,
-        critic: snt.Module,
+        modules: networks.Modules,
         inputs: actors.Inputs,
-        critic_size: int,
+        team_size: int,
         loss: sgd.Loss,
         config: config_lib.PPOConfig,
         seed: int,
+        uses_kernel: bool,
     ):
-        self._inputs, self._config, count = inputs, config, inputs.num_actions
-        self._normalisers = [
-            normalisers.ObservationNormaliser(np.resize(networks.quantities(inputs), size))
-            for size in (inputs.size, critic_size)[: 2 * config.normalise_observations]
-        ]
-        gaussian = [networks.Gaussian(count, config.initial_deviation)] if inputs.scale else []
-        outputs = dict.fromkeys(("means", "log_deviations") if gaussian else ("logits",), count)
-        module = snt.Sequential([*self._normalisers[:1], policy, *gaussian])
-        self.policy = bound.BoundNetwork(module, inputs.size, outputs)
-        self.policy.graph()  # Workers play the frozen graph, so a network without one is refused.
-        module = snt.Sequential([*self._normalisers[1:], critic])
-        self.critic = bound.BoundNetwork(module, critic_size, {"values": 1})
+        self._inputs, self._config, self._seen = inputs, config, inputs.size + team_size
+        self.shares_torso = modules.shared is not None
+        self.policy, self.critic, self._normalisers = networks.bind(
+            modules, inputs, team_size, config
+        )
         self.kl_penalty = kl_penalty.KLPenalty(self.policy, config.kl_weight)
         self._rate: Any = config.learning_rate
         if config.anneal_steps:
             self._rate = tf.Variable(self._rate, trainable=False)
+        both = self.policy, self.critic
+        adams = [snt.optimizers.Adam(self._rate, epsilon=kernel.ADAM_EPSILON) for _ in both]
         optimizers = [
-            sgd.Optimizer(
-                snt.optimizers.Adam(self._rate, epsilon=1e-5),
-                network.variables,
-                config.max_gradient_norm,
-                column,
-            )
-            for network, column in (
-                (self.policy, "gradient_norm"),
-                (self.critic, "critic_gradient_norm"),
-            )
+            sgd.Optimizer(adam, network.variables, config.max_gradient_norm, column)
+            for adam, network, column in zip(adams, both, batches.NORM_COLUMNS)
         ]
         state = variables.grouped(
             critic=self.critic.variables,
@@ -102,27 +87,54 @@ class RoleUpdater:
             reference=self.kl_penalty.variables,
         )
         self._fused = sgd.FusedSteps(self.policy, sgd.SGDStep(loss, *optimizers), state, seed)
+        self._kernel = kernel.KernelSteps(both, adams, inputs, config) if uses_kernel else None
+        self._length = config.sequence_length if config.remembers else 1
         updates = config.epochs * config.steps_per_batch // config.batch_size
-        self._updates_per_call = int(np.clip(updates // 8, *_UPDATES_PER_CALL))
+        size = -(-config.batch_size // self._length) * self._length
+        self._call_shape = int(np.clip(updates // 8, *_UPDATES_PER_CALL)), size
+        width = self._seen + self.policy.state_size + config.remembers
         self._imitated: dict[str, np.ndarray] = {
-            "rows": np.zeros((0, critic_size), np.float32),
-            "actions": np.zeros((0, count), np.float32) if gaussian else np.zeros(0, np.int64),
+            "rows": np.zeros((0, width), np.float32),
+            "actions": np.zeros(
+                (0, *inputs.choice_shape), np.float32 if inputs.scale else np.int64
+            ),
             "returns": np.zeros(0),
         }
         self._moments = normalisers.ValueMoments(_MOMENTS_DECAY)
 
-    def values(self, critic_inputs: np.ndarray) -> np.ndarray:
-        """Returns the critic's values [B], in the environment's units."""
+    def estimate(
+        self, rows: np.ndarray, actions: np.ndarray, played: np.ndarray | None = None
+    ) -> Estimates:
+        """Runs the networks. The `played` log probabilities, if given, are the present policy's."""
+        chunks = (slice(at, at + _CHUNK) for at in range(0, max(len(rows), 1), _CHUNK))
+        parts = [self._estimate(rows[at], actions[at] if played is None else None) for at in chunks]
+        values, logs = map(np.concatenate, zip(*parts))
+        return Estimates(values, logs if played is None else played)
+
+    def in_reward_units(self, values: np.ndarray) -> np.ndarray:
+        """Converts the critic's outputs to the environment's units."""
         mean, deviation = self._moments.mean_and_deviation()
-        return mean + deviation * self.critic.predict(critic_inputs)["values"][:, 0]
+        return mean + deviation * values
+
+    def values(self, rows: np.ndarray) -> np.ndarray:
+        """Returns the critic's values [B], in the environment's units."""
+        return self.in_reward_units(self._estimate(rows, None)[0])
+
+    def value_tensor(self, own: tf.Tensor, team: tf.Tensor, outputs: Any) -> tf.Tensor:
+        """Returns the critic's outputs [B] in a loss, given the policy's `outputs` if it shares."""
+        if self.shares_torso:
+            own = outputs["features"]
+            own = _SHARED_GRADIENT * own + (1 - _SHARED_GRADIENT) * tf.stop_gradient(own)
+        return self.critic(tf.concat([own, team], 1))["values"][:, 0]
 
     def learn(
         self,
-        critic_inputs: np.ndarray,
+        rows: np.ndarray,
         actions: np.ndarray,
         played_log_probabilities: np.ndarray,
         advantages: np.ndarray,
         targets: np.ndarray,
+        estimates: Estimates,
         *,
         steps: int,
         trains_policy: bool,
@@ -131,54 +143,62 @@ class RoleUpdater:
         """Makes the epochs of updates on a batch of E moves, and returns the last call's metrics.
 
         Args:
-            critic_inputs: each move's flat observation, followed by what only the critic sees.
+            rows: the moves' rows. With memory, each body's are consecutive.
             actions: the actions played.
             played_log_probabilities: their log probabilities under the policy that played, [E].
             advantages: the GAE advantages, in the environment's units, [E].
             targets: the λ-returns, in the environment's units, [E].
+            estimates: what `estimate` returned for the moves.
             steps: the run's steps so far, which set the learning rate.
             trains_policy: if false, all advantages count as 0.
             rng: shuffles the moves.
         """
         config, spread = self._config, advantages.std() + 1e-6
-        if config.anneal_steps:
-            self._rate.assign(config.learning_rate / (1 + steps / config.anneal_steps))
         metrics = {
             "value": float(np.mean(targets - advantages)),
             "explained_variance": float(1 - advantages.var() / (targets.var() + 1e-12)),
         }
         self._observe_targets(targets)
-        batch = self._batch(critic_inputs, actions, targets)
         log_weights = np.minimum(
-            batch.log_probabilities - played_log_probabilities, np.log(_MAX_IMPORTANCE_WEIGHT)
+            estimates.log_probabilities - played_log_probabilities, np.log(_MAX_IMPORTANCE_WEIGHT)
         )
         weighted = trains_policy * np.exp(log_weights) * ((advantages - advantages.mean()) / spread)
-        batch = batch._replace(advantages=weighted.astype(np.float32))
+        moves = [rows, actions, weighted, targets, *estimates]
         if trains_policy and len(self._imitated["returns"]):
-            batch = PPOBatch(*map(np.concatenate, zip(batch, self._imitation_batch(spread))))
-        count, shape = len(batch.actions), (self._updates_per_call, config.batch_size)
-        calls = max(1, round(config.epochs * count / np.prod(shape)))
-        order = np.concatenate([rng.permutation(count) for _ in range(config.epochs + 1)])
-        for chosen in np.resize(order, (calls, *shape)):
-            self._fused.learn(PPOBatch(*(part[chosen] for part in batch)))
-        self._observe_inputs(critic_inputs)
-        self._refresh()
-        return sgd.joined(metrics, self._fused.metrics)
+            moves = list(map(np.concatenate, zip(moves, self._imitated_moves(spread))))
+        calls = max(1, round(config.epochs * len(moves[0]) / np.prod(self._call_shape)))
+        chosen = batches.minibatches(rng, len(moves[0]), (calls, *self._call_shape), self._length)
+        rate = config.learning_rate / (1 + steps / (config.anneal_steps or np.inf))
+        learned = self._update(moves[0], self._batch(*moves), chosen, rate)
+        self._observe_inputs(rows)
+        for network in self.policy, self.critic:
+            network.refresh_statistics() if self._kernel else network.refresh()
+        return sgd.joined(metrics, learned)
+
+    def sync_to_sonnet(self) -> None:
+        """Brings the variables up to date with a kernel's weights."""
+        if self._kernel:
+            self._kernel.sync_to_sonnet()
 
     def offer_for_imitation(
-        self, critic_inputs: np.ndarray, actions: np.ndarray, returns: np.ndarray
+        self, rows: np.ndarray, actions: np.ndarray, returns: np.ndarray
     ) -> None:
         """Self-imitation buffer: keeps the moves with the largest positive R - V(s), old or new."""
-        new = {"rows": critic_inputs, "actions": actions, "returns": returns}
+        new = {"rows": rows, "actions": actions, "returns": returns}
         both = {name: np.concatenate([self._imitated[name], new[name]]) for name in new}
         gains = both["returns"] - self.values(both["rows"])
         kept = np.argsort(-gains)[
             : min(self._config.self_imitation_size, np.count_nonzero(gains > 0))
         ]
         self._imitated = {name: column[kept] for name, column in both.items()}
+        if self._config.remembers:
+            self._imitated["rows"][:, -1] = 0  # They no longer follow each other.
 
     def cloning_target(self, after_update: Callable[[], None]) -> cloning.CloningTarget:
         """Returns both networks for imitation. `after_update` brings the agent up to date."""
+        if self._config.remembers:
+            raise errors.UsageError("imitation learns single moves, so it takes no memory=gru")
+        self.sync_to_sonnet()
 
         def observe(demonstrations: cloning.Demonstrations) -> None:
             self._observe_targets(demonstrations.returns)
@@ -189,8 +209,8 @@ class RoleUpdater:
             self.kl_penalty.set_reference()
             after_update()
 
-        def values(_: Any, batch: Any) -> tf.Tensor:
-            return self.critic(batch.observations)["values"]
+        def values(outputs: Any, batch: Any) -> tf.Tensor:
+            return self.value_tensor(*self._split(batch.observations), outputs)[:, None]
 
         scale = self._moments.normalise
         return cloning.CloningTarget(
@@ -199,6 +219,7 @@ class RoleUpdater:
 
     def save_critic(self) -> dict[str, Any]:
         """Returns what a later run needs beside the policy, and a frozen graph for `predict`."""
+        self.sync_to_sonnet()
         state = {"weights": variables.read(self.critic.variables), **self._statistics()}
         if not self.critic.freezing_error:
             mean, deviation = map(float, self._moments.mean_and_deviation())
@@ -207,6 +228,7 @@ class RoleUpdater:
 
     def load_weights(self, policy: frozen.SavedGraph, critic: dict[str, Any] | None) -> None:
         """Starts from another run's policy, and from its critic too if that saw the same inputs."""
+        self.sync_to_sonnet()
         self.policy.load_graph(policy)
         if critic:
             for normaliser, moments in zip(self._normalisers[:1], critic["standards"]):
@@ -219,6 +241,7 @@ class RoleUpdater:
 
     def save(self) -> dict[str, Any]:
         """Returns everything that further training needs."""
+        self.sync_to_sonnet()
         weights = {
             "policy": variables.read(self.policy.variables),
             "rest": variables.read(self._fused.state),
@@ -245,32 +268,78 @@ class RoleUpdater:
             normaliser.moments = moments
 
     def _refresh(self) -> None:
+        """Continues from the variables, after they were assigned."""
         self.policy.refresh()
         self.critic.refresh()
+        if self._kernel:
+            self._kernel.sync_from_sonnet()
 
     def _observe_targets(self, targets: np.ndarray) -> None:
         if self._config.normalise_values:
             self._moments.add(targets)
 
-    def _observe_inputs(self, critic_inputs: np.ndarray) -> None:
-        for normaliser, seen in zip(
-            self._normalisers, (critic_inputs[:, : self._inputs.size], critic_inputs)
-        ):
-            normaliser.add(seen)
+    def _observe_inputs(self, rows: np.ndarray) -> None:
+        for normaliser in self._normalisers:
+            normaliser.add(rows[:, : normaliser.size])
+
+    def _split(self, rows: Any) -> tuple[Any, Any]:
+        """Returns the policy's columns of some rows, and those that only the critic sees."""
+        own, team = rows[:, : self._inputs.size], rows[:, self._inputs.size : self._seen]
+        return np.concatenate(
+            [own, rows[:, self._seen :]], 1
+        ) if self._config.remembers else own, team
+
+    def _estimate(
+        self, rows: np.ndarray, actions: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the critic's outputs, and the log probabilities of any `actions`."""
+        size, seen, logs = self._inputs.size, rows[:, : self._seen], np.zeros(0, np.float32)
+        if not len(rows):
+            return logs, logs
+        if self.shares_torso or actions is not None:
+            own = np.ascontiguousarray(rows[:, :size])
+            outputs = self.policy.predict(
+                own, rows[:, self._seen : -1] if self._config.remembers else None
+            )
+        if actions is not None:
+            logs = sampling.log_probabilities(self._inputs, own, outputs, actions)
+        if self.shares_torso:
+            seen = np.concatenate([outputs["features"], seen[:, size:]], 1)
+        return self.critic.predict(seen)["values"][:, 0], logs
 
     def _batch(
-        self, critic_inputs: np.ndarray, actions: np.ndarray, targets: np.ndarray
-    ) -> PPOBatch:
-        """Returns a batch with advantages of 0. It normalises the `targets`."""
-        own, team = np.split(critic_inputs, [self._inputs.size], 1)
-        logs = sampling.log_probabilities(self._inputs, own, self.policy.predict(own), actions)
-        values = self.critic.predict(critic_inputs)["values"][:, 0]
-        reals = logs, np.zeros(len(own)), self._moments.normalise(targets), values
-        return PPOBatch(own, team, actions, *(each.astype(np.float32) for each in reals))
+        self,
+        rows: np.ndarray,
+        actions: np.ndarray,
+        advantages: np.ndarray,
+        targets: np.ndarray,
+        values: np.ndarray,
+        logs: np.ndarray,
+    ) -> batches.PPOBatch:
+        reals = logs, advantages, self._moments.normalise(targets), values
+        return batches.PPOBatch(*self._split(rows), actions, *(x.astype(np.float32) for x in reals))
 
-    def _imitation_batch(self, spread: float) -> PPOBatch:
+    def _update(
+        self, rows: np.ndarray, batch: batches.PPOBatch, chosen: np.ndarray, rate: float
+    ) -> dict[str, float]:
+        """Takes the gradient steps on the minibatches `chosen` [calls, K, B]."""
+        if self._config.anneal_steps:
+            self._rate.assign(rate)
+        if self._kernel is None:
+            for call in chosen:
+                self._fused.learn(batches.PPOBatch(*(part[call] for part in batch)))
+            return self._fused.metrics
+        own = batch.observations
+        seen = own, rows if self._seen > self._inputs.size else own
+        if self._normalisers:
+            seen = self._normalisers[0].standardise(own), self._normalisers[1].standardise(rows)
+        reference = self.kl_penalty.reference_log_policy(own, self._inputs.masks(own))
+        return self._kernel.learn(batch, seen, reference, chosen, rate)
+
+    def _imitated_moves(self, spread: float) -> list[np.ndarray]:
         """Returns the kept moves. Their targets are the critic's values, so only π learns."""
-        inputs, actions, returns = (self._imitated[x] for x in ("rows", "actions", "returns"))
-        values = self.values(inputs)
+        rows, actions, returns = (self._imitated[x] for x in ("rows", "actions", "returns"))
+        estimates = self.estimate(rows, actions)
+        values = self.in_reward_units(estimates.values)
         gains = np.clip((returns - values) / spread, 0, _MAX_IMITATED_ADVANTAGE)
-        return self._batch(inputs, actions, values)._replace(advantages=gains.astype(np.float32))
+        return [rows, actions, gains, values, *estimates]

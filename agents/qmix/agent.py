@@ -1,6 +1,7 @@
 """The QMIX agent."""
 
 import copy
+import itertools
 from typing import Any
 
 import dm_env
@@ -10,7 +11,7 @@ import tensorflow as tf
 
 from mrl import replay
 from mrl.agents.qmix import config, learning, networks
-from mrl.agents.rollouts import collecting
+from mrl.agents.rollouts import entries as entries_lib
 from mrl.base import seeding
 from mrl.inference import frozen
 from mrl.learning import bound, online, schedules, sgd, targets, variables
@@ -65,6 +66,7 @@ class QMIX(learning.TeamQLearning):
             updates_per_step=chosen.samples_per_insert / chosen.batch_size,
             updates_per_call=16,
         )
+        self._check_sizes()
 
     def make_network(self, torso: snt.Module, num_actions: int) -> snt.Module:
         """Returns the bodies' Q-network, whose output is [B, A]. Override this for another head.
@@ -102,11 +104,11 @@ class QMIX(learning.TeamQLearning):
     def _graph(self) -> frozen.SavedGraph:
         return self.network.graph()
 
-    def _learn(self, entries: collecting.Entries) -> dict[str, float]:
+    def _learn(self, entries: entries_lib.Entries) -> dict[str, float]:
         shape, at = (entries.steps[-1] + 1, self._inputs.count), (entries.steps, entries.slots)
         observations = np.zeros((*shape, self._inputs.size + 1), np.float32)
-        # A body is present while it acts, and where its episode was only cut short.
-        is_present = entries.acts | (entries.discounts[entries.parents] > 0)
+        # A body is present while it acts, and where its episode or its segment was only cut short.
+        is_present = entries.acts | (entries.parents < 0) | (entries.discounts[entries.parents] > 0)
         observations[at] = np.column_stack([entries.observations, is_present])
         actions, rewards, discounts, acts = np.zeros((4, *shape))
         actions[at], rewards[at] = entries.actions, entries.rewards * entries.acts
@@ -114,11 +116,13 @@ class QMIX(learning.TeamQLearning):
         acts[at], store = entries.acts, self._learner.replay
         flat, is_first = observations.reshape(shape[0], -1), True
         rewards, discounts, goes_on = rewards.mean(1), discounts.max(1), acts.any(1)
-        for step in range(shape[0] - 1):
-            if is_first:
-                store.add_first(flat[step])
+        streams = np.zeros(shape[0], np.int64)
+        streams[entries.steps] = entries.streams
+        for step, following in itertools.pairwise(np.argsort(streams, kind="stable").tolist()):
             if goes_on[step]:
-                store.add(actions[step], rewards[step], discounts[step], flat[step + 1])
+                if is_first:
+                    store.add_first(flat[step])
+                store.add(actions[step], rewards[step], discounts[step], flat[following])
             is_first = not goes_on[step]
         self._learner.update()
         return {"epsilon": self._epsilon(), **self._learner.updater.metrics}

@@ -6,7 +6,7 @@ import numpy as np
 import sonnet as snt
 import tensorflow as tf
 
-from mrl.networks import layers
+from mrl.networks import layers, memory
 
 _KEEP_BIAS = 2.0  # An untrained state then lasts some ten steps, so learning can find a use for it.
 
@@ -36,7 +36,5 @@ class RecurrentQ(snt.Module):
         return self._head(tf.concat([features, states], 2))
 
     def _step(self, state: tf.Tensor, from_input: list[tf.Tensor]) -> tf.Tensor:
-        keep, reset, update = (layer(state) for layer in self._from_memory)
-        candidate = tf.tanh(from_input[2] + tf.sigmoid(from_input[1] + reset) * update)
-        gate = tf.sigmoid(from_input[0] + keep + np.float32(_KEEP_BIAS))
-        return candidate + gate * (state - candidate)
+        from_state = [layer(state) for layer in self._from_memory]
+        return memory.gru_step(state, from_input, from_state, np.float32(_KEEP_BIAS))

@@ -1,4 +1,4 @@
-"""An agent whose episodes are played by workers while it learns."""
+"""An agent whose environments are played by workers while it learns."""
 
 import abc
 import collections
@@ -12,13 +12,20 @@ import numpy as np
 
 from mrl import interfaces
 from mrl.agents import base
-from mrl.agents.rollouts import collecting, league, pipeline, sampling
+from mrl.agents.rollouts import acting, collecting, league, pipeline, sampling
+from mrl.agents.rollouts import entries as entries_lib
 from mrl.base import errors, seeding
+from mrl.environments import units
 from mrl.fighters import actors, networks
 from mrl.inference import frozen
 from mrl.interfaces import normalising
 from mrl.networks import building
 from mrl.process import workers
+from mrl.replay import memory
+
+_MAX_CHECKPOINT_BYTES = 400_000_000
+_LEARNER_COPIES = 8  # Of the policy's size: its graph, and a policy and a critic with Adam's state.
+_BATCH_COPIES = 3  # Beside those that workers hold.
 
 
 class RolloutAgent(pipeline.PipelinedAgent, base.BuiltInAgent):
@@ -35,22 +42,22 @@ class RolloutAgent(pipeline.PipelinedAgent, base.BuiltInAgent):
         self.config = self.Config.tuned(seating, settings)
         self._seed = seeding.resolve(seed)
         league.check_unstacked(environment, self.config.name)
-        view = collecting.as_bodies(environment, self.config.features)
-        self._inputs = actors.Inputs(acme.make_environment_spec(view), self.config.identities)
+        self._units = seating.units_with_features(self.config.features)
+        spec = units.spec_of(self._units) if self._units else seating.spec
+        self._inputs = actors.Inputs(spec, self.config.identities)
         self._policy_fields = self._inputs.record() | {"features": self.config.features}
         self._policy_fields |= {"policy_kind": "units"} if seating.units else {}
         seen = self._inputs.team_spec.body_spec.observations
         self._builder = building.Builder(self.config.as_dict(), seen, self._seed)
         self.w_init = self._builder.w_init
-        self._roles = collecting.roles_of(view, self._inputs.count)
+        self._roles = self._units.roles if self._units else np.zeros(self._inputs.count, np.int64)
         self._rng = np.random.default_rng(seeding.derive(self._seed, "learning"))
         self._archive = league.Archive() if league.pool_of(environment) else None
         self._requests = collections.deque()
         self._counts = {"issued": 0, "steps": 0}
         self._metrics: dict[str, float] = {}
-        self._recorder: collecting.Recorder | None = None
-        self._is_between_episodes = True
-        self._view, self._environment, self._units = view, environment, seating.units
+        self._in_loop: acting.InAcmeLoop | None = None
+        self._environment = environment
 
     @classmethod
     def from_config(
@@ -68,8 +75,8 @@ class RolloutAgent(pipeline.PipelinedAgent, base.BuiltInAgent):
         """Returns the frozen graph of the network that acts."""
 
     @abc.abstractmethod
-    def _learn(self, entries: collecting.Entries) -> dict[str, float]:
-        """Learns from one batch of episodes, and returns the metrics to log."""
+    def _learn(self, entries: entries_lib.Entries) -> dict[str, float]:
+        """Learns from one batch, and returns the metrics to log."""
 
     @abc.abstractmethod
     def _save_learner(self) -> dict[str, Any]:
@@ -84,7 +91,7 @@ class RolloutAgent(pipeline.PipelinedAgent, base.BuiltInAgent):
         return None
 
     def fighter(self) -> interfaces.Fighter:
-        return networks.PolicyFighter(self._graph(), **self._policy_fields)
+        return networks.policy_fighter(self._graph(), **self._policy_fields)
 
     def diagnostics(self) -> dict[str, float]:
         return self._metrics
@@ -96,54 +103,56 @@ class RolloutAgent(pipeline.PipelinedAgent, base.BuiltInAgent):
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
         if self._units:
             raise errors.UsageError("a fleet learns in runs.train, and not in Acme's loop")
-        if self._recorder is None:
-            request = self._request()
-            policy = sampling.Policy(request.graph, self._inputs, request.epsilon, request.seed)
-            self._recorder = collecting.Recorder(self._view, self._inputs, policy)
-        self._record = collecting.Record(timestep)
+        self._in_loop = self._in_loop or acting.InAcmeLoop(self._inputs, self._policy())
+        self._in_loop.observe(timestep)
 
     def select_action(self, observation: Any) -> Any:
-        if self._recorder is None:
+        if self._in_loop is None:
             raise errors.UsageError("observe_first must come before select_action")
-        record, steps = self._record, len(self._record.rewards)
-        del (
-            record.observations[steps:],
-            record.alive[steps:],
-            record.actions[steps:],
-        )  # If asked again.
-        return self._recorder.act([record])[0]
+        return self._in_loop.select_action(observation)
 
     def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
-        if self._recorder is not None:
-            self._recorder.observe(self._record, next_timestep, self._view)
-        self._is_between_episodes = next_timestep.last()
+        if self._in_loop is not None:
+            self._in_loop.observe(next_timestep)
 
     def update(self, wait: bool = False) -> None:
-        recorder = self._recorder
-        if recorder and self._is_between_episodes and recorder.steps >= self.config.steps_per_batch:
-            self._counts["steps"] += recorder.steps
-            self._metrics = self._learn(recorder.take())
-            self._recorder = None
+        if self._in_loop and self._in_loop.steps >= self.config.steps_per_batch:
+            self._counts["steps"] += self._in_loop.steps
+            self._metrics = self._learn(self._in_loop.take())
+            self._in_loop.policy = self._policy()
+
+    def _policy(self) -> sampling.Policy:
+        request = self._request()
+        return sampling.Policy([request.graph], self._inputs, request.epsilon, request.seed)
+
+    def _start(
+        self, jobs: workers.Workers, make_worker: workers.MakeWorker, apart: bool
+    ) -> list[workers.Pool]:
+        return jobs.start_each(make_worker, apart)
+
+    def _reseeded(self, request: collecting.Request) -> collecting.Request:
+        return super()._reseeded(request)._replace(position=None)
 
     def _worker(self, make_environment: Callable[..., dm_env.Environment]) -> workers.MakeWorker:
         config, scheme = self.config, self._inputs.encoding.scheme
         while len(self._requests) < config.batches:
-            self._requests.append(self._request())
-        as_fighter = functools.partial(networks.PolicyFighter, **self._policy_fields)
+            self._requests.append(self._request()._replace(lane=len(self._requests)))
+        as_fighter = functools.partial(networks.policy_fighter, **self._policy_fields)
         return functools.partial(collecting.Collector, make_environment, config, as_fighter, scheme)
 
-    def _take(self, played: collecting.Trajectories, submit: Any) -> pipeline.Batch:
+    def _take(self, played: collecting.Segment, submit: Any) -> pipeline.Batch:
         self._counts["steps"] += played.steps
-        if played.meetings:
-            self._environment.record_results(played.meetings)
+        results = played.results
+        if results.meetings:
+            self._environment.record_results(results.meetings)
         totals = normalising.statistics_of(self._environment)
         normalising.resume(
             self._environment, {x: totals[x] + y for x, y in played.statistics.items()}
         )
         self._metrics = self._learn(played.entries)  # This uses the batch's idle core.
-        length = played.steps / len(played.episodes)
-        submit(self._request(length))
-        return pipeline.Batch(played.steps, played.episodes, length)
+        submit(self._request()._replace(lane=played.lane, position=played.position))
+        length = sum(results.lengths) / max(len(results.lengths), 1)
+        return pipeline.Batch(played.steps, results.episodes, length)
 
     def save(self) -> dict[str, Any]:
         training = {
@@ -157,7 +166,7 @@ class RolloutAgent(pipeline.PipelinedAgent, base.BuiltInAgent):
 
     def restore(self, state: dict[str, Any]) -> None:
         self._inputs.encoding.check(state)
-        training = state.get("training")
+        training, self._in_loop = state.get("training"), None
         self._restore_learner(training and training["learner"], state)
         if training:
             self._rng.bit_generator.state = training["rng"]
@@ -169,12 +178,31 @@ class RolloutAgent(pipeline.PipelinedAgent, base.BuiltInAgent):
             if self._archive:
                 self._archive.restore(training["archive"])
 
+    def _check_sizes(self) -> None:
+        """Refuses networks or batches so large that a run would fill the disk or the memory."""
+        config, inputs = self.config, self._inputs
+        weights = sum(x.nbytes for each in frozen.by_role(self._graph()) for x in each["constants"])
+        copies = _LEARNER_COPIES + config.batches + bool(self._archive) * league.MAX_VERSIONS
+        causes = f"{inputs.size:,} inputs and {inputs.num_actions:,} outputs"
+        if weights * copies > _MAX_CHECKPOINT_BYTES:
+            raise errors.UsageError(
+                f"a checkpoint would take {weights * copies / 1e6:,.0f} MB, as the network has "
+                f"{causes}; the limit is {_MAX_CHECKPOINT_BYTES / 1e6:,.0f} MB, so lower "
+                "hidden_sizes, or divide the action into parts with an EntityLayout"
+            )
+        batch = 4 * config.steps_per_batch * inputs.count * inputs.size
+        if batch * (config.batches + _BATCH_COPIES) > memory.limit():
+            raise errors.UsageError(
+                f"a batch would take {batch / 1e9:,.1f} GB, of which several must fit in memory, "
+                f"as the network has {causes}; lower steps_per_batch"
+            )
+
     def _restart_league(self) -> None:
         """Makes the present weights the only version that the opponent `self` has."""
         if self._archive:
             self._archive.begin(self._graph())
 
-    def _request(self, episode_length: float | None = None) -> collecting.Request:
+    def _request(self) -> collecting.Request:
         self._counts["issued"] += 1
         graph, seed = self._graph(), seeding.derive(self._seed, "task", self._counts["issued"])
         if self._archive:
@@ -182,6 +210,4 @@ class RolloutAgent(pipeline.PipelinedAgent, base.BuiltInAgent):
         past = self._archive.draw(seed) if self._archive else None
         standings = league.standings_of(self._environment)
         statistics = normalising.statistics_of(self._environment)
-        return collecting.Request(
-            graph, past, self._epsilon(), seed, episode_length, standings, statistics
-        )
+        return collecting.Request(graph, past, self._epsilon(), seed, standings, statistics)

@@ -6,10 +6,12 @@ from mrl import interfaces
 from mrl.agents import config
 from mrl.base import settings
 
+_MIN_SEGMENT = 16
+
 
 @dataclasses.dataclass(frozen=True)
 class RolloutConfig(config.NetworkConfig):
-    """The settings of an agent whose workers collect batches of episodes.
+    """The settings of an agent whose workers collect segments of play from many environments.
 
     Attributes:
         hidden_sizes: the widths of the torso's dense layers.
@@ -17,10 +19,15 @@ class RolloutConfig(config.NetworkConfig):
         discount: the discount factor γ, which multiplies the environment's own discount.
         batch_size: the number of samples in one gradient step.
         max_gradient_norm: the limit of the gradients' global norm; `None` does not clip.
-        batches: the number of batches of episodes in play at once, which bounds the processes used.
-        steps_per_batch: a batch collects whole episodes until it has this many steps.
+        batches: the number of batches in play at once, which bounds the processes used. Each has
+            its own copies of the environment.
+        steps_per_batch: the number of moves in a batch, over all its copies of the environment. An
+            episode goes on from one batch to the next.
         identities: whether each of several bodies is told its index.
-        environments: the most copies of the environment in which one worker plays at once.
+        environments: the number of copies of the environment that play a batch together. It is
+            lowered where a copy would get fewer than 16 steps of a batch.
+        past_share: the share of the opponent `self`'s seats that an earlier version plays. The
+            agent plays the others itself, and learns from their moves too.
         features: the feature set that a game's units see. Halite has `bearings`, which describes
             where each move leads, beside `default`, a window of the board.
     """
@@ -33,8 +40,14 @@ class RolloutConfig(config.NetworkConfig):
     batches: int = settings.bounded(2, 1, 1024)
     steps_per_batch: int = settings.bounded(1024, 1)
     identities: bool = True
-    environments: int = settings.bounded(1, 1, 4096)
+    environments: int = settings.bounded(8, 1, 4096)
+    past_share: float = settings.bounded(0.2, 0, 1)
     features: str = "default"
+
+    @property
+    def num_copies(self) -> int:
+        """The number of copies of the environment that play a batch."""
+        return max(min(self.environments, self.steps_per_batch // _MIN_SEGMENT), 1)
 
     def check(self, seating: interfaces.Seating) -> None:
         seating.units_with_features(self.features)

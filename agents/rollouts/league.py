@@ -13,7 +13,7 @@ from mrl.base import copying, errors, protocols, seeding
 from mrl.inference import frozen
 from mrl.interfaces import fighter as fighter_lib
 
-_MAX_VERSIONS = 16
+MAX_VERSIONS = 16
 _STEPS_PER_VERSION = 2000
 
 
@@ -33,7 +33,7 @@ class Archive:
         self.latest = graph
         if self._offered % self._stride == 0:
             self._kept.append(graph)
-        if len(self._kept) > _MAX_VERSIONS:
+        if len(self._kept) > MAX_VERSIONS:
             self._kept, self._stride = self._kept[::2], 2 * self._stride
         self._offered += 1
 
@@ -89,6 +89,11 @@ def check_unstacked(environment: dm_env.Environment, who: str) -> None:
             raise errors.UsageError(f"{who} takes a game's own observations: drop frame_stack")
 
 
+def is_self(fighter: interfaces.Fighter) -> bool:
+    """Returns whether a fighter is the opponent `self`."""
+    return isinstance(fighter, PastVersions)
+
+
 def pool_in(opponents: Iterable[interfaces.Fighter]) -> PastVersions | None:
     """Returns the opponent `self`, if it is among the opponents."""
     return next((each for each in opponents if isinstance(each, PastVersions)), None)
@@ -115,7 +120,7 @@ class _Version(interfaces.Fighter):
         if self._fighter is None:
             seed, archive = int(views.seeds[0]), self._pool.archive
             graph = archive.draw(seed) if seed % 2 else archive.latest
-            self._fighter = dataclasses.replace(self._pool.template, graph=graph)
+            self._fighter = dataclasses.replace(self._pool.template, graph=graph).enter()
         return self._fighter.act(views)
 
 

@@ -56,6 +56,16 @@ class PipelinedAgent(interfaces.Agent):
     def _workers(self, offered: workers_lib.Workers) -> workers_lib.Workers:
         return offered.at_most(len(self._requests))
 
+    def _start(
+        self, workers: workers_lib.Workers, make_worker: workers_lib.MakeWorker, apart: bool
+    ) -> list[workers_lib.Pool]:
+        """Starts the pools. If there are several, a request's `lane` says which plays it."""
+        return [workers.start(make_worker, apart)]
+
+    def _reseeded(self, request: Any) -> Any:
+        """Returns a request for other episodes, in place of one that keeps crashing its worker."""
+        return request._replace(seed=seeding.derive(request.seed, "again"))
+
     def evaluator(self, environment: dm_env.Environment | None, seed: int) -> acme.Actor:
         if environment is None:
             raise errors.UsageError("as an opponent, use the agent's fighter()")
@@ -71,7 +81,7 @@ class PipelinedAgent(interfaces.Agent):
         make_worker = self._worker(make_environment)
         engines = environment, fighter_lib.table_of(environment)
         apart = any(protocols.declared(engine).may_crash for engine in engines)
-        start = functools.partial(self._workers(workers).start, make_worker, apart=apart)
+        start = functools.partial(self._start, self._workers(workers), make_worker, apart)
         return Pipeline(self, start, counter)
 
 
@@ -81,7 +91,7 @@ class Pipeline:
     def __init__(
         self,
         agent: PipelinedAgent,
-        start: Callable[[], workers_lib.Pool],
+        start: Callable[[], list[workers_lib.Pool]],
         counter: counting.Counter,
     ):
         self._agent, self._start, self._counter = agent, start, counter
@@ -97,17 +107,21 @@ class Pipeline:
         }
 
     def close(self) -> None:
-        self._pool.close()
+        for pool in self._pools:
+            pool.close()
 
     def _restart(self) -> None:
-        self._pool = self._start()
-        self._pending = collections.deque(map(self._pool.submit, self._agent._requests))
+        self._pools = self._start()
+        self._pending = collections.deque(map(self._send, self._agent._requests))
+
+    def _send(self, request: Any) -> Callable[[], Any]:
+        return self._pools[getattr(request, "lane", 0) % len(self._pools)].submit(request)
 
     def _submit(self, request: Any) -> None:
         """Replaces the oldest request, which stayed until now so that any checkpoint has it."""
         self._agent._requests.popleft()
         self._agent._requests.append(request)
-        self._pending.append(self._pool.submit(request))
+        self._pending.append(self._send(request))
 
     def _oldest(self) -> Any:
         """Returns the oldest request's result. After a second crash, requests get new seeds."""
@@ -120,9 +134,7 @@ class Pipeline:
                     raise
             agent._restarts += 1
             warnings.warn(f"a worker crashed; restart {agent._restarts}", stacklevel=1)
-            self._pool.close()
+            self.close()
             for place, request in enumerate(list(agent._requests) if crashes > 1 else ()):
-                agent._requests[place] = request._replace(
-                    seed=seeding.derive(request.seed, "again")
-                )
+                agent._requests[place] = agent._reseeded(request)
             self._restart()

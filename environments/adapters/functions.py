@@ -36,6 +36,11 @@ def _library_of(name: str, instance: Any) -> str:
     )
 
 
+def is_vector(instance: Any) -> bool:
+    """Returns whether an object is a Gymnasium vector environment, without importing Gymnasium."""
+    return any(x.__module__ == "gymnasium.vector.vector_env" for x in type(instance).__mro__)
+
+
 def library(name: str, config: dict[str, Any]) -> str:
     """Returns the library (`dm_env`, `pettingzoo` or `gymnasium`) of a registered function."""
     library_name = _library_of(name, instance := _factory(name, 0, config)())
@@ -60,6 +65,9 @@ def _adapt(
         raise errors.UsageError(f"masks does not apply: {name} is not of Gymnasium")
     if library_name == "dm_env":
         return instance
+    if is_vector(instance):
+        wrap_vector = lazy.load("mrl.environments.adapters.gymnasium.vector:wrap")
+        return wrap_vector(name, instance, seed, first_episode, config)
     unused = [instance]
 
     def first_or_new() -> Any:

@@ -6,6 +6,9 @@ from typing import Any
 
 from mrl.base import errors
 
+#: The paths of functions that a lower layer needs from a higher one. `mrl/__init__.py` sets them.
+PROVIDERS: dict[str, str] = {}
+
 
 def require(module: str, extra: str) -> Any:
     """Imports an optional module, or raises a `UsageError` that names the `extra` to install."""

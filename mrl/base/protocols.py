@@ -22,9 +22,9 @@ class Declared:
         always_ends: Whether every episode ends, however it is played.
         hides_nothing: Whether a copy of the environment holds nothing hidden from the agent.
         may_crash: Whether the engine can crash its process.
+        is_slow_to_start: Whether a learner should make only one copy for each batch in play.
         adapted_class: The class that an adapter wraps, which may be a user's class.
         opponents: The fighters in the other seats.
-        roles: The role of each body, if the bodies are units, which after a step also have parents.
         outcome: How the episode ended: 1 for a win, 0 for a draw and -1 for a loss. An environment
             without this attribute does not define winning.
         has_winner: Whether an `outcome`, if there is one, is meaningful. A lone seat cannot win.
@@ -33,16 +33,15 @@ class Declared:
         combine_returns: Combines the bodies' returns [N] into one score, in place of their mean.
         current_mask: Returns the mask of legal actions, which the observations may leave out.
         render: Returns the position as text.
-        reseed: Gives a new seed to an environment that is slow to start, so that it can be reused.
         view: Given a seed, returns the `Views` of the one seat of a game that the environment is.
     """
 
     always_ends: bool = False
     hides_nothing: bool = False
     may_crash: bool = False
+    is_slow_to_start: bool = False
     adapted_class: type | None = None
     opponents: Sequence[Any] = ()
-    roles: np.ndarray | None = None
     outcome: int | None = None
     has_winner: bool = True
     illegal_moves: int = 0
@@ -50,7 +49,6 @@ class Declared:
     combine_returns: Callable[[np.ndarray], float] | None = None
     current_mask: Callable[[], np.ndarray] | None = None
     render: Callable[[], str] | None = None
-    reseed: Callable[[int], None] | None = None
     view: Callable[[int], Any] | None = None
 
 

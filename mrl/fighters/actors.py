@@ -4,17 +4,19 @@ Shapes: N bodies, D numbers in a flat observation, A discrete actions, K numbers
 one.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import acme
 import dm_env
 import numpy as np
+import tree
 
 from mrl.base import errors
 from mrl.fighters import players
 from mrl.inference import frozen
-from mrl.interfaces import bodies
+from mrl.interfaces import bodies, entities
 from mrl.interfaces import observation as observation_lib
 from mrl.networks import encoding
 
@@ -64,7 +66,10 @@ class Inputs:
 
     Attributes:
         size: D.
-        num_actions: A, or K where actions are continuous.
+        num_actions: A, or K where actions are continuous, or P × A where they have P parts.
+        num_parts: P, which is 1 for a plain discrete action.
+        choice_shape: the shape of a body's action as a network chooses it: (), (K,) or (P,).
+        layout: the observations' `EntityLayout`, or `None`.
         scale: the conversion of continuous actions, or `None` for discrete ones.
     """
 
@@ -76,11 +81,18 @@ class Inputs:
         expands: bool = True,
     ):
         self.team_spec = team_spec = bodies.MultiAgentSpec(spec)
-        self.count = team_spec.count
+        self.count, self._spec = team_spec.count, spec.observations
         self.scale = ActionScale(team_spec) if team_spec.layout.is_real else None
-        self.num_actions = self.scale.size if self.scale else team_spec.choices.count
+        parts = observation_lib.part_shape(team_spec.body_spec)
+        self.num_parts, self._has_parts = parts[0] if parts else 1, bool(parts)
+        self.choice_shape: tuple[int, ...] = parts[:1] if parts else ()
+        if self.scale:
+            self.num_actions, self.choice_shape = self.scale.size, (self.scale.size,)
+        else:
+            self.num_actions = math.prod(parts) if parts else team_spec.choices.count
         kind = encoding.Expanded if expands else encoding.Encoding
         self.encoding: encoding.Encoding = kind(team_spec.body_spec.observations, scheme)
+        self.layout = entities.layout_in(team_spec.body_spec.observations)
         shown = self.count if identities and self.count > 1 else 0
         self._identities = np.eye(self.count, shown, dtype=np.float32)
         self.size = self.encoding.size + shown
@@ -88,22 +100,68 @@ class Inputs:
     def flatten(self, *observations: Any) -> np.ndarray:
         """Returns [N, D] for each of a seat's observations, concatenated."""
         if self.team_spec.is_plural:
-            each = map(
-                self.encoding.encode_batch, map(self.team_spec.body_observations, observations)
+            return self.flatten_stacked(self.stack(observations))
+        return self._checked(self.encoding.encode_batch(list(observations)))
+
+    def stack(self, observations: Sequence[Any]) -> Any:
+        """Returns a seat's observations as one nest, with a new leading axis."""
+        leaves = zip(*map(tree.flatten, observations))
+        return tree.unflatten_as(self._spec, list(map(np.array, leaves)))
+
+    def flatten_stacked(self, observations: Any) -> np.ndarray:
+        """Returns [B × N, D] for observations whose arrays have a leading axis of size B."""
+        if self.team_spec.is_plural:
+            observations = self.team_spec.body_observations(
+                tree.map_structure(
+                    lambda x: x.reshape(len(x) * self.count, *x.shape[2:]), observations
+                )
             )
-            flat = np.concatenate(list(each))
-        else:
-            flat = self.encoding.encode_batch(list(observations))
-        flat = self.encoding.ongoing(flat)
+        flat = self._checked(self.encoding.encode_batch(observations))
         if self._identities.size:
-            return np.concatenate([flat, np.tile(self._identities, (len(observations), 1))], 1)
+            return np.concatenate(
+                [flat, np.tile(self._identities, (len(flat) // self.count, 1))], 1
+            )
         return flat
+
+    def _checked(self, flat: np.ndarray) -> np.ndarray:
+        if self.layout:
+            self.layout.check_counts(flat)
+        return self.encoding.ongoing(flat)
 
     def masks(self, flat: Any) -> Any:
         """Returns the legal actions, bool [..., A], of flat observations (array or tensor)."""
         if self.encoding.mask:
             return flat[..., self.encoding.mask] > 0
         return np.ones((*flat.shape[:-1], self.num_actions), bool)
+
+    def by_part(self, values: Any) -> Any:
+        """Reshapes logits or masks [B, P × A] to [B, P, A], if a discrete action has parts."""
+        if not self._has_parts:
+            return values
+        shape = -1, self.num_parts, self.num_actions // self.num_parts
+        if isinstance(values, np.ndarray):
+            return values.reshape(shape)
+        import tensorflow as tf  # Only a loss passes tensors, and playing must not import this.
+
+        return tf.reshape(values, shape)
+
+    def environment_actions(self, choices: np.ndarray) -> Any:
+        """Converts the choices of B seats' bodies, [B, N, ...], to B stacked actions."""
+        team_spec = self.team_spec
+        choices = choices if team_spec.is_plural else choices[:, 0]
+        if not self.choice_shape:
+            return team_spec.choices.action(choices)
+        return team_spec.layout.unpack(self.scale.bounded(choices) if self.scale else choices)
+
+    def are_legal(self, observations: Any, choices: np.ndarray) -> bool:
+        """Whether choices [B, N, ...] obey the masks of B stacked observations, where they act."""
+        if self.scale or not self.encoding.mask:
+            return True
+        masks = np.reshape(observations.legal_actions > 0, (*choices.shape, -1))
+        is_legal = np.take_along_axis(masks, choices[..., None], -1)[..., 0] | ~masks.any(-1)
+        return bool(
+            is_legal[observations.alive].all() if self.team_spec.is_plural else is_legal.all()
+        )
 
     def record(self) -> dict[str, Any]:
         """Returns the fields of a `PolicyFighter` that rebuild these inputs, for a checkpoint."""
@@ -113,7 +171,7 @@ class Inputs:
             and not self.team_spec.is_plural
             and observation_lib.is_masked(spec.observations)
             and isinstance(spec.observations.observation, dm_env.specs.Array)
-            and isinstance(spec.actions, dm_env.specs.DiscreteArray)
+            and (isinstance(spec.actions, dm_env.specs.DiscreteArray) or self._has_parts)
         )
         return {
             "policy_kind": "game" if is_game else "bodies",
@@ -149,12 +207,12 @@ class NetworkActor(players.PassiveActor):
         return np.zeros((count, self.state_size), np.float32) if self.state_size else None
 
     def best_actions(self, outputs: frozen.Outputs, flat: np.ndarray) -> np.ndarray:
-        """Returns the indices [B] of the best legal actions, or continuous actions [B, K]."""
+        """Returns the best legal actions' indices, [B] or [B, P]; or continuous actions [B, K]."""
         name, first = next(iter(outputs.items()))
         check_finite(first)
         if scale := self.inputs.scale:
             return scale.bounded(np.tanh(first) if name == "pre_tanh_means" else first)
-        return np.where(self.inputs.masks(flat), first, -np.inf).argmax(1)
+        return self.inputs.by_part(np.where(self.inputs.masks(flat), first, -np.inf)).argmax(-1)
 
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
         self._state = self.initial_state(self.inputs.count)
@@ -162,8 +220,7 @@ class NetworkActor(players.PassiveActor):
     def select_action(self, observation: Any) -> Any:
         flat, team_spec = self.inputs.flatten(observation), self.inputs.team_spec
         outputs = self.network(flat, self._state)
-        self._state, best = (
-            outputs.get("state") if self.state_size else None,
-            self.best_actions(outputs, flat),
-        )
-        return team_spec.action(best) if self.inputs.scale else team_spec.from_indices(best)
+        if self.state_size:  # A body that is out forgets, as it does in training.
+            self._state = outputs["state"] * team_spec.alive(observation)[:, None]
+        best = self.best_actions(outputs, flat)
+        return team_spec.action(best) if self.inputs.choice_shape else team_spec.from_indices(best)

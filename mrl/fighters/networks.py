@@ -17,8 +17,11 @@ from mrl.interfaces import observation as observation_lib
 if TYPE_CHECKING:
     from mrl.fighters import actors
 
-#: Units sample at this temperature, since greedy units could block each other for ever.
+#: Units, and the parts of an action, sample at this temperature. Greedy units could block each
+#: other for ever, and would never give an order that is rare at each step.
 UNIT_TEMPERATURE = 0.5
+#: The kinds of policy that play with NumPy alone, and so can be exported.
+PORTABLE_KINDS = "game", "units"
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -64,19 +67,36 @@ class PolicyFighter(NetworkFighter):
         return cls(**{x.name: state[x.name] for x in dataclasses.fields(cls) if x.name in state})
 
     def act(self, views: interfaces.Views) -> Any:
-        seen = list(map(views.observation, range(len(views))))
-        if self.policy_kind == "units":
-            units = views.seating.units_with_features(self.features)
-            return self._order(units, observation_lib.stacked(seen), views.seeds)
-        if self.policy_kind == "game":
-            flat = np.array([np.concatenate(each, None, dtype=np.float32) for each in seen])
-            scores, *_ = self._networks[0](flat).values()
-            return np.where(views.legal, scores, -np.inf).argmax(1)
+        if self.policy_kind in PORTABLE_KINDS:
+            return self.act_with(views, None)[0]
+        seen = map(views.observation, range(len(views)))
         return list(map(self.follow(views.seating.spec).select_action, seen))
 
+    def act_with(self, views: interfaces.Views, memory: Any) -> tuple[np.ndarray, Any]:
+        """Returns the actions in B games, and a recurrent network's memory for their next turn.
+
+        Args:
+            views: what the fighter's seat sees.
+            memory: what the previous turn returned, or `None` at the start of the games.
+        """
+        seen = observation_lib.stacked(list(map(views.observation, range(len(views)))))
+        if self.policy_kind == "units":
+            return self._order(
+                views.seating.units_with_features(self.features), seen, views, memory
+            )
+        flat = np.concatenate([x.reshape(len(views), -1) for x in seen], 1, dtype=np.float32)
+        outputs = self._networks[0](
+            flat, self._first_state(len(flat)) if memory is None else memory
+        )
+        scores, legal = next(iter(outputs.values())), seen.legal_actions > 0
+        if legal.ndim > 2:
+            scores = scores.reshape(legal.shape) + _noise(views.seeds, legal.shape[1:])
+        return np.where(legal, scores, -np.inf).argmax(-1), outputs.get("state")
+
     def actor(self, environment: dm_env.Environment, seed: int) -> acme.Actor | None:
-        is_fleet = self.policy_kind == "units"
-        return None if is_fleet else self.follow(acme.make_environment_spec(environment))
+        spec = acme.make_environment_spec(environment)
+        samples = self.policy_kind == "game" and observation_lib.part_shape(spec)
+        return None if samples or self.policy_kind == "units" else self.follow(spec)
 
     def follow(self, spec: acme.specs.EnvironmentSpec) -> "actors.NetworkActor":
         """Returns a new actor for one seat, which reads observations as a wrapper gives them."""
@@ -90,26 +110,66 @@ class PolicyFighter(NetworkFighter):
     def _inputs(self) -> dict[tuple[int, ...], "actors.Inputs"]:
         return {}
 
-    def _order(self, units: Any, observation: interfaces.OLT, seeds: np.ndarray) -> np.ndarray:
-        """Returns the actions of K seats, whose units each sample an order."""
+    def _first_state(self, *shape: int) -> np.ndarray | None:
+        size = frozen.by_role(self.graph)[0]["state_size"]
+        return np.zeros((*shape, size), np.float32) if size else None
+
+    def _order(
+        self, units: Any, observation: interfaces.OLT, views: interfaces.Views, memory: Any
+    ) -> tuple[np.ndarray, Any]:
+        """Returns the actions of B seats, whose units each sample an order, and their memory."""
         survey = units.survey(observation)
         seen, masks, alive = survey.bodies
-        noise = [np.random.default_rng(seed).gumbel(size=masks.shape[1:]) for seed in seeds]
-        scores = UNIT_TEMPERATURE * np.array(noise)
-        for role, network in enumerate(self._networks):
-            chosen = alive & (units.roles == role)
-            flat = np.column_stack([seen[chosen], masks[chosen], ~alive[chosen]])  # Their `OLT`s.
-            scores[chosen] += network(flat)["logits"]
+        scores, states = _noise(views.seeds, masks.shape[1:]), self._first_state(*alive.shape)
+        if memory is not None:  # A unit keeps its state, in whichever slot it is.
+            before, orders, earlier = memory
+            parents, _ = units.credit(before, orders, survey, *np.zeros((2, len(alive)), bool))
+            inherits = (parents >= 0) & (units.roles[parents] == units.roles)
+            states = np.take_along_axis(earlier, parents[..., None], 1) * inherits[..., None]
+        if alive.any():
+            flat = np.column_stack([seen[alive], masks[alive], ~alive[alive]])  # Their `OLT`s.
+            roles, given = (
+                units.roles[alive.nonzero()[1]],
+                None if states is None else states[alive],
+            )
+            outputs = frozen.by_network(self._networks, roles, flat, given)
+            scores[alive] += outputs["logits"]
+            if states is not None:
+                states[alive] = outputs["state"]
         orders = units.reconcile(survey, np.where(masks, scores, -np.inf).argmax(2))
-        return units.action(survey, orders)
+        return units.action(survey, orders), None if states is None else (survey, orders, states)
+
+
+def _noise(seeds: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Returns Gumbel noise [B, *shape], with which an argmax samples at `UNIT_TEMPERATURE`."""
+    return UNIT_TEMPERATURE * np.array([np.random.default_rng(x).gumbel(size=shape) for x in seeds])
 
 
 class RecurrentFighter(PolicyFighter):
-    """A policy with a state that it carries from move to move, so each game needs its own actor."""
+    """A policy with a state that it carries from move to move, so each game needs its own copy."""
 
     stateless = False
 
     def enter(self) -> interfaces.Fighter:
-        from mrl.fighters import players
+        if self.policy_kind in PORTABLE_KINDS:
+            return _InOneGame(self)
+        from mrl.fighters import players  # An exported bot never gets here, and lacks the module.
 
         return players.PerGameActorFighter(self.name, lambda seating, _: self.follow(seating.spec))
+
+
+class _InOneGame(interfaces.Fighter):
+    """Holds a `RecurrentFighter`'s memory of one seat in one game."""
+
+    def __init__(self, fighter: RecurrentFighter):
+        self.name, self._fighter, self.memory = fighter.name, fighter, None
+
+    def act(self, views: interfaces.Views) -> Any:
+        actions, self.memory = self._fighter.act_with(views, self.memory)
+        return actions
+
+
+def policy_fighter(graph: frozen.SavedGraph, **fields: Any) -> PolicyFighter:
+    """Returns a `PolicyFighter` with these fields, which is recurrent if its graph has a state."""
+    kind = RecurrentFighter if frozen.by_role(graph)[0]["state_size"] else PolicyFighter
+    return kind(graph, **fields)

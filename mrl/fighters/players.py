@@ -13,13 +13,13 @@ import dm_env
 import numpy as np
 
 from mrl import interfaces
-from mrl.base import errors, seeding
+from mrl.base import errors, lazy, seeding
 from mrl.fighters.structs import Struct, structify
 from mrl.interfaces import fighter as fighter_lib
 from mrl.interfaces import wrapper
 
 #: Anything that `as_fighter` accepts.
-Player: TypeAlias = interfaces.Fighter | acme.Actor | Callable[..., Any]
+Player: TypeAlias = interfaces.Fighter | acme.Actor | Callable[..., Any] | str
 
 
 def _takes_configuration(function: Callable[..., Any]) -> bool:
@@ -150,7 +150,8 @@ def as_fighter(player: Player) -> interfaces.Fighter:
 
     Args:
         player: An Acme actor, a function `agent(observation)` or
-            `agent(observation, configuration)`, or a fighter, which is returned unchanged.
+            `agent(observation, configuration)`, a name that `agents.fighter` takes, or a fighter,
+            which is returned unchanged.
 
     Raises:
         UsageError: If `player` is none of these.
@@ -161,8 +162,9 @@ def as_fighter(player: Player) -> interfaces.Fighter:
         return ActorFighter(player)
     if callable(player):
         return FunctionFighter(player)
-    hint = f"; use agents.fighter({player!r})" if isinstance(player, str) else ""
-    raise errors.UsageError(f"{player!r} is no fighter, function or actor{hint}")
+    if isinstance(player, str):
+        return lazy.load(lazy.PROVIDERS["fighter"])(player)
+    raise errors.UsageError(f"{player!r} is no fighter, name, function or actor")
 
 
 class _ObservationViews(interfaces.Views):

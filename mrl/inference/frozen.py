@@ -206,3 +206,21 @@ class FrozenGraph:
         for call, indices in self._calls:
             values.append(call(*map(fetch, indices)))
         return {name: values[index] for name, index in self._outputs}
+
+
+def by_network(
+    networks: Sequence[FrozenGraph],
+    chosen: np.ndarray,
+    observations: np.ndarray,
+    state: np.ndarray | None = None,
+) -> Outputs:
+    """Returns the outputs for B > 0 observations, each from the network of index `chosen` [B]."""
+    outputs: Outputs = {}
+    for index in np.flatnonzero(np.bincount(chosen)):
+        own = chosen == index
+        found = networks[index](observations[own], None if state is None else state[own])
+        for name, part in found.items():
+            if name not in outputs:
+                outputs[name] = np.empty((len(chosen), *part.shape[1:]), np.float32)
+            outputs[name][own] = part
+    return outputs

@@ -251,6 +251,11 @@ class EntityLayout:
                 raise errors.RulesError(f"the part {name} has pair features, but points at no set")
 
 
+def layout_in(spec: Any) -> EntityLayout | None:
+    """Returns the layout of an observation spec, which may be that of an `OLT`, if it has one."""
+    return EntityLayout.of(getattr(spec, "observation", spec))
+
+
 @functools.cache
 def _parsed(name: str) -> EntityLayout:
     sets, parts, extras = json.loads(name.removeprefix(_PREFIX))

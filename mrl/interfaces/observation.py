@@ -85,6 +85,15 @@ def legal_actions(observation: Any, num_actions: int) -> np.ndarray:
     return np.ones(num_actions, bool)
 
 
+def part_shape(spec: acme.specs.EnvironmentSpec) -> tuple[int, int] | None:
+    """Returns (P, A) if an action is P integers, each with its own row of A flags in the mask."""
+    seen, actions = spec.observations, spec.actions
+    if not (is_masked(seen) and isinstance(actions, specs.Array) and actions.dtype.kind in "iu"):
+        return None
+    shape = seen.legal_actions.shape
+    return shape if len(shape) == 2 and shape[:1] == actions.shape else None
+
+
 def count_actions(action_spec: Any, who: str) -> int:
     """Returns the number of discrete actions, or raises a `UsageError` whose subject is `who`."""
     return actions_lib.Choices(action_spec, who).count

@@ -112,6 +112,12 @@ class BoundNetwork:
         """Gives `predict` and `graph` the variables' values, or the `flat_weights` if given."""
         self.weights[:] = self.flat_weights() if flat_weights is None else flat_weights
 
+    def refresh_statistics(self) -> None:
+        """Gives `predict` and `graph` the values of only the variables that are not trainable."""
+        for name, variable in self._floats.items():
+            if not variable.trainable:
+                self.views[name][...] = variable.numpy()
+
     def graph(self) -> frozen.SavedGraph:
         """Returns a copy of the frozen graph, or raises the `freezing_error`."""
         if self.freezing_error:

@@ -21,8 +21,8 @@ class Demonstrations(NamedTuple):
 
     Attributes:
         observations: the policy's flat observation, followed by what only a critic sees, [K, D].
-        masks: the legal actions, bool [K, A].
-        actions: their indices [K], with -1 for a move that the agent cannot make; or vectors.
+        masks: the legal actions, bool [K, A], or [K, P, A] if an action has P parts.
+        actions: their indices, [K] or [K, P], with -1 for what the agent cannot do; or vectors.
         returns: the mover's return, followed by any other seats', [K, V].
         rewards: the mover's rewards, [K].
     """
@@ -76,8 +76,8 @@ class Cloner:
         if tf.as_dtype(batch.actions.dtype).is_floating:
             policy_loss = tf.reduce_sum(tf.square(first - batch.actions), 1)
         else:
-            log_policy = losses.log_softmax(first / target.temperature, batch.masks)
-            policy_loss = -losses.take(log_policy, batch.actions)
+            log_policy = losses.log_policy(first / target.temperature, batch.masks)
+            policy_loss = -losses.over_parts(losses.take(log_policy, batch.actions), batch.masks)
         value_loss = 2 * tf.reduce_mean(
             losses.huber(batch.returns - target.values(outputs, batch)), 1
         )

@@ -1,5 +1,6 @@
 """A penalty that keeps a policy close to a reference, such as the one that it imitated."""
 
+import numpy as np
 import tensorflow as tf
 
 from mrl.learning import bound, losses, sgd, variables
@@ -26,6 +27,15 @@ class KLPenalty:
         """Copies the policy's present weights to the reference."""
         variables.copy_values(self._network.variables, self.variables)
 
+    def reference_log_policy(
+        self, observations: np.ndarray, legal: np.ndarray
+    ) -> np.ndarray | None:
+        """Returns the reference's log probabilities [B, A], or `None` if the weight is 0."""
+        if self._reference is None:
+            return None
+        logits = self._reference(tf.constant(observations))["logits"]
+        return losses.log_softmax(logits / self._temperature, legal).numpy()
+
     def __call__(
         self, observations: tf.Tensor, outputs: dict[str, tf.Tensor], legal: tf.Tensor | None
     ) -> tuple[tf.Tensor | float, sgd.Metrics]:
@@ -34,7 +44,7 @@ class KLPenalty:
         Args:
             observations: the policy's inputs, [B, D].
             outputs: the policy's outputs for them: logits or Q-values, or a Gaussian's parameters.
-            legal: the legal discrete actions, bool [B, A], or `None` if all are.
+            legal: the legal discrete actions, bool [B, A] or [B, P, A], or `None` if all are.
         """
         if self._reference is None:
             return 0.0, {}
@@ -45,6 +55,6 @@ class KLPenalty:
             divergences = tf.reduce_sum(log_q - log_p + squares * tf.exp(-2 * log_q) / 2 - 0.5, 1)
         else:
             name = next(iter(self._network.sizes))
-            logs = (losses.log_softmax(x[name] / self._temperature, legal) for x in pair)
-            divergences = losses.kl_divergence(*logs)
+            logs = (losses.log_policy(x[name] / self._temperature, legal) for x in pair)
+            divergences = losses.over_parts(losses.kl_divergence(*logs), legal)
         return self._weight * tf.reduce_mean(divergences), {"kl_from_first": divergences}

@@ -76,6 +76,19 @@ def log_softmax(logits: tf.Tensor, legal: tf.Tensor | None = None) -> tf.Tensor:
     return tf.nn.log_softmax(logits if legal is None else tf.where(legal, logits, -1e9))
 
 
+def log_policy(logits: tf.Tensor, legal: tf.Tensor | None) -> tf.Tensor:
+    """Returns `log_softmax` of logits [B, A], or by part if `legal` is [B, P, A]."""
+    has_parts = legal is not None and len(legal.shape) == 3
+    return log_softmax(tf.reshape(logits, (-1, *legal.shape[1:])) if has_parts else logits, legal)  # type: ignore[union-attr]
+
+
+def over_parts(values: tf.Tensor, legal: tf.Tensor | None) -> tf.Tensor:
+    """Sums values [B, P] over the parts that have a `legal` choice. Values [B] pass unchanged."""
+    if len(values.shape) == 1:
+        return values
+    return tf.reduce_sum(tf.where(tf.reduce_any(legal, -1), values, 0.0), 1)
+
+
 def cross_entropy(targets: tf.Tensor, log_probabilities: tf.Tensor) -> tf.Tensor:
     """Returns -Σ_a p(a) log q(a), [...].
 

@@ -102,13 +102,18 @@ class ObservationNormaliser(snt.Module):
 
     def __init__(self, columns: np.ndarray):
         super().__init__()
-        self._columns, self.moments = columns, np.zeros((3, len(columns)))
+        self._columns, self.size, self.moments = columns, len(columns), np.zeros((3, len(columns)))
         self._shift = tf.Variable(tf.zeros(len(columns)), trainable=False)
         self._scale = tf.Variable(tf.ones(len(columns)), trainable=False)
 
     def __call__(self, inputs: tf.Tensor) -> tf.Tensor:
         scaled = (inputs - self._shift) * self._scale
         return tf.maximum(tf.minimum(scaled, _MAX_DEVIATIONS), -_MAX_DEVIATIONS)
+
+    def standardise(self, inputs: np.ndarray) -> np.ndarray:
+        """Returns what the layer gives for `inputs` [B, D], without TensorFlow's operations."""
+        scaled = (inputs - self._shift.numpy()) * self._scale.numpy()
+        return scaled.clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS, out=scaled)
 
     def add(self, inputs: np.ndarray) -> None:
         """Updates the moments with a batch [B, D] (Chan et al. 1979)."""

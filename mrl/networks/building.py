@@ -10,6 +10,7 @@ import tensorflow as tf
 import tree
 
 from mrl.base import errors, seeding
+from mrl.interfaces import entities
 from mrl.networks import catalogue, encoding, layers, presenting
 
 _SHARED = "hidden_sizes", "filters", "blocks", "activation"  # The settings that a torso can take.
@@ -19,13 +20,14 @@ class OnObservation(snt.Module):
     """Calls a torso on the observation that a flat input starts with.
 
     The rest of the input, such as a critic's action, is appended to the torso's features, and dense
-    layers mix the two.
+    layers mix the two. The masks of an action's parts are too large for that, and are left out.
     """
 
     def __init__(self, torso: snt.Module, spec: Any, mixing: list[snt.Module]):
         super().__init__()
         self._torso, self._mixing = torso, snt.Sequential(mixing)
         self._expanded = encoding.Expanded(spec)
+        self._skips_mask = bool(self._expanded.mask) and len(spec.legal_actions.shape) > 1
         self._is_raw = presenting.takes_raw_inputs(torso)
         shown = spec if self._is_raw else self._expanded.seen_spec()
         self._encoding = encoding.Encoding(shown, encoding.RAW)
@@ -36,9 +38,10 @@ class OnObservation(snt.Module):
         flat = presenting.collapsed(self._expanded, flat) if self._is_raw else flat
         shown = presenting.inputs_for(self._torso, self._encoding, flat)
         features = layers.call(self._torso, shown, is_training=is_training)
-        if inputs.shape[1] == size:
+        rest = self._expanded.size if self._skips_mask else size
+        if inputs.shape[1] == rest:
             return features
-        return self._mixing(tf.concat([features, inputs[:, size:]], 1))
+        return self._mixing(tf.concat([features, inputs[:, rest:]], 1))
 
 
 class Builder:
@@ -54,6 +57,7 @@ class Builder:
     Attributes:
         w_init: the seeded initialiser, which heads use too.
         is_raw: whether the torsos made so far take raw inputs, which an agent must not rescale.
+        latest: the module that the setting's constructor returned last.
     """
 
     def __init__(self, settings: Mapping[str, Any], spec: Any, seed: int):
@@ -63,13 +67,15 @@ class Builder:
         self._make = catalogue.NETWORKS[self._name]
         wanted = inspect.signature(self._make).parameters
         self._takes_flat = "board" in wanted or self._name in ("mlp", "squared")
-        self.is_raw = False
+        self.is_raw, self.latest = False, None
         known = {x: settings[x] for x in _SHARED if x in settings} | {"w_init": self.w_init}
         known |= options
         self._arguments = {name: known[name] for name in wanted if name in known}
         self._mixing = settings.get("hidden_sizes", (64,))[-1:]
         if "board" in wanted:
             self._arguments["board"] = self._board()
+        if "layout" in wanted:
+            self._arguments["layout"] = self._layout()
         tf.random.set_seed(self._seed % 2**31)
 
     def torso(self) -> snt.Module:
@@ -87,7 +93,7 @@ class Builder:
             raise errors.UsageError(
                 f"the network {self._name} must return a Sonnet module, not {type(made).__name__}"
             )
-        self.is_raw = presenting.takes_raw_inputs(made)
+        self.is_raw, self.latest = presenting.takes_raw_inputs(made), made
         return snt.Sequential([*[layers.flatten] * self._takes_flat, made, snt.Flatten()])
 
     def flat_torso(self) -> snt.Module:
@@ -96,6 +102,13 @@ class Builder:
             return self.torso()
         mixing = layers.dense_layers(self._mixing, self.w_init)
         return OnObservation(self.torso(), self._spec, mixing)
+
+    def _layout(self) -> entities.EntityLayout:
+        if not (layout := entities.layout_in(self._spec)):
+            raise errors.UsageError(
+                f"the network {self._name} needs observations that an EntityLayout declares"
+            )
+        return layout
 
     def _board(self) -> tuple[int, ...]:
         shape = tree.flatten(encoding.Expanded(self._spec).seen_spec())[0].shape

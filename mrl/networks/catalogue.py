@@ -27,7 +27,8 @@ def register(name: str, *, summary: str | None = None) -> Callable[[T], T]:
     The constructor's arguments `hidden_sizes`, `filters`, `blocks` and `activation` get the agent's
     settings of those names. Others are set by `network=NAME:key=value`. An argument `w_init` gets a
     seeded initialiser. An argument `board` gets a shape [H, W, C], and the module is then called
-    with flat observations [B, D] that start with such a board.
+    with flat observations [B, D] that start with such a board. An argument `layout` gets the
+    observations' `EntityLayout`.
 
     Args:
         name: letters, digits, `_` and `-`. Registering a name of yours again replaces it.
@@ -49,6 +50,9 @@ for _name, _summary in (
     ("tower", "residual blocks of convolutions, followed by dense layers"),
 ):
     register(_name, summary=_summary)(f"mrl.networks.torsos:{_name}")
+register("attention", summary="a small transformer over sets of entities")(
+    "mrl.networks.attention:Attention"
+)
 
 
 def split(description: str) -> tuple[str, dict[str, Any]]:

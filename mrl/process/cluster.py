@@ -82,14 +82,18 @@ def _run_task(key: str, version: str, recipe: list[Any], task: Any) -> tuple[Any
 class RayPool(workers.Pool):
     """A pool that runs each task on any CPU of a Ray cluster, and again if its node is lost."""
 
-    def __init__(self, make_worker: workers.MakeWorker, address: str, renew: int | None):
+    def __init__(self, make_worker: workers.MakeWorker, address: str, renew: int | None = None):
         connect(address)
         self._ray = ray = lazy.require("ray", "ray")
-        remote = ray.remote(num_cpus=1, max_retries=_RETRIES, max_calls=renew or 0)(_run_timed)
         self._call = functools.partial(
-            remote.remote, secrets.token_hex(8), mrl.__version__, [ray.put(make_worker)]
+            self._remote(renew), secrets.token_hex(8), mrl.__version__, [ray.put(make_worker)]
         )
         self._running: dict[futures.Future[Any], Any] = {}
+
+    def _remote(self, renew: int | None) -> Callable[..., Any]:
+        """Returns the function that starts `_run_timed` on the cluster."""
+        options = {"num_cpus": 1, "max_retries": _RETRIES, "max_calls": renew or 0}
+        return self._ray.remote(**options)(_run_timed).remote
 
     def start(self, task: Any) -> futures.Future[Any]:
         reference = self._call(task)
@@ -117,3 +121,23 @@ class RayPool(workers.Pool):
         for reference in self._running.values():
             self._ray.cancel(reference, force=True)
         self._running = {}
+
+
+class _Actor:
+    def run(self, *arguments: Any) -> tuple[Any, float]:
+        return _run_timed(*arguments)
+
+
+class RayActorPool(RayPool):
+    """A pool that runs all its tasks in one process, which moves on if its node is lost.
+
+    The process reserves no CPU, so that it finds a place however few the cluster has left.
+    """
+
+    def _remote(self, renew: int | None) -> Callable[..., Any]:
+        options = {"num_cpus": 0, "max_restarts": -1, "max_task_retries": _RETRIES}
+        self._actor = self._ray.remote(scheduling_strategy="SPREAD", **options)(_Actor).remote()
+        return self._actor.run.remote
+
+    def close(self) -> None:
+        self._ray.kill(self._actor)

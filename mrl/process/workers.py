@@ -242,6 +242,20 @@ class Workers(settings.Settings):
             return lazy.load("mrl.process.cluster").RayPool(make_worker, self.ray_address, renew)
         return _ProcessPool(make_worker, self.jobs)
 
+    def start_each(self, make_worker: MakeWorker, apart: bool = False) -> list[Pool]:
+        """Starts a pool of one process for each job, for workers that keep something between tasks.
+
+        The arguments are those of `start`.
+        """
+        if self.ray_address is None:
+            alone = dataclasses.replace(self, jobs=1)
+            return [alone.start(make_worker, apart or self.jobs > 1) for _ in range(self.jobs)]
+        pool, make_worker = (
+            lazy.load("mrl.process.cluster").RayActorPool,
+            _with_parent_state(make_worker),
+        )
+        return [pool(make_worker, self.ray_address) for _ in range(self.jobs)]
+
 
 def results(
     make_worker: MakeWorker, tasks: Iterable[Any], workers: Workers

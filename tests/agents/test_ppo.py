@@ -60,25 +60,6 @@ def test_running_moments_are_those_of_all_rows():
     np.testing.assert_allclose(layer(rows), expected, atol=1e-4)
 
 
-def test_episodes_that_were_played_side_by_side_come_back_whole_and_in_order():
-    made = []
-
-    def make(seed, first_episode):
-        made.append(toys.Chain(5, (1.0, 2.0), truncates=len(made) % 2))
-        return made[-1]
-
-    agent = agents.PPO(toys.Chain(5), seed=0, steps_per_batch=40)
-    played = agent._worker(make)()(agent._request(episode_length=10))
-    entries, count = played.entries, len(played.episodes)
-    assert len(made) == 4 and played.steps == 5 * count
-    assert entries.observations.argmax(1).tolist() == [*range(6)] * count
-    assert entries.parents.tolist() == [n - 1 if n % 6 else -1 for n in range(6 * count)]
-    np.testing.assert_array_equal(entries.rewards, (1 + entries.actions) * entries.acts)
-    assert [x.score for x in played.episodes] == entries.rewards.reshape(-1, 6).sum(1).tolist()
-    assert set(entries.discounts[4::6]) == {0, 1}
-    np.testing.assert_allclose(entries.log_probabilities[entries.acts], np.log(0.5), atol=0.05)
-
-
 @pytest.mark.long
 def test_a_run_with_real_actions_resumes_exactly_in_more_processes(tmp_path):
     name, settings = "gymnasium:Pendulum-v1", {"steps_per_batch": 400, "batches": 2}

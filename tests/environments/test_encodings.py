@@ -9,7 +9,7 @@ import pytest
 import mrl
 from mrl import agents, environments
 from mrl.agents.ppo import advantages
-from mrl.agents.rollouts import collecting
+from mrl.agents.rollouts import entries as entries_lib
 from mrl.experiments import lib
 
 SHORT = {"episodeSteps": 40}
@@ -57,8 +57,9 @@ def test_pooled_units_share_the_team_s_return():
     steps, slots = np.array([0, 0, 1, 1, 1, 2]), np.array([0, 1, 0, 1, 2, 0])
     rewards, zeros = np.float32([1, 1, 2, 2, 2, 0]), np.zeros(6)
     parents = np.array([-1, -1, 0, -1, -1, 2])
-    entries = collecting.Entries(
-        zeros, steps, slots, parents, steps < 2, zeros, zeros, rewards, np.float32(steps == 0)
+    entries = entries_lib.Entries(
+        *(zeros, steps, slots, parents, steps < 2, zeros, zeros),
+        *(rewards, np.float32(steps == 0), zeros, zeros),
     )
     assignment = advantages.CreditAssignment(0.5, 3, is_pooled=True)
     found, values = assignment.advantages(entries, np.array([1.0, 3, 0, 0, 3, 9]), 1.0)
@@ -70,6 +71,7 @@ def test_pooled_units_share_the_team_s_return():
     [
         ({"observe": lambda self, seen, _: [0] * (seen.step + 1)}, r"shape \(1,\); it gave \(2,\)"),
         ({"legal": lambda *_: [1, 1]}, r"must give \(3,\) flags"),
+        ({"max_units": 1, "observe": lambda *_: [[0], [0]]}, "2 units, and its max_units is 1"),
         ({"decode": lambda *_: 1 / 0}, "failed .ZeroDivisionError"),
     ],
 )

@@ -50,7 +50,7 @@ class Football(plural.SpecEnvironment):
     """
 
     may_crash = True  # The engine is C++, so learners run it only in other processes.
-    always_ends = True
+    always_ends = is_slow_to_start = True
 
     def __init__(self, scenario: str, config: FootballConfig, seed: int, first_episode: int = 0):
         self.name, self._scenario, self._config = f"football:{scenario}", scenario, config
@@ -71,9 +71,6 @@ class Football(plural.SpecEnvironment):
     def counts(self) -> dict[str, int]:
         """The numbers of goals scored and conceded in this episode."""
         return dict(zip(("goals", "conceded"), self._match.field["score"]))
-
-    def reseed(self, seed: int) -> None:
-        self._seed, self._episode = seed, 0
 
     def reset(self) -> dm_env.TimeStep:
         self._match.start(seeding.derive(self._seed, self._episode))

@@ -58,10 +58,12 @@ def load(name: str, config: dict[str, Any]) -> EncodedTable:
     parameters = inspect.signature(games.GAMES[name]).parameters
     keywords = games.keywords(name, {key: config[key] for key in config if key in parameters})
     encoding = games.call(name, **keywords)
+    if encoding.layout and encoding.layout.parts:
+        encoding.num_actions = encoding.layout.mask_shape[1]
     for attribute in "game", "num_actions":
         if not hasattr(encoding, attribute):
             raise errors.RulesError(f"{name} lacks the attribute `{attribute}`")
     settings.checked("num_actions", encoding.num_actions, int, 1, 1 << 20)
     settings.checked("max_units", encoding.max_units, int | None, 1, 1 << 12)
-    encoder = encodings.Encoder(name, encoding, keywords=keywords)
+    encoder = encodings.encoder_of(name, encoding, keywords)
     return EncodedTable(encoder, {key: config[key] for key in config if key not in parameters})

@@ -83,6 +83,8 @@ class Unity(plural.SpecEnvironment):
     fastest.
     """
 
+    is_slow_to_start = True
+
     def __init__(self, path: str, config: UnityConfig, seed: int):
         build = _find_executable(path)
         api = _detect_api(build) if config.api == "auto" else config.api
@@ -119,9 +121,6 @@ class Unity(plural.SpecEnvironment):
             self.spec = self.spec._replace(observations=obs) if size else self.spec
         self._moves = moves.Moves(self.spec.actions)
         self._running = False
-
-    def reseed(self, seed: int) -> None:
-        """Does nothing: a running player accepts no new seed, and a restart would take too long."""
 
     def reset(self) -> dm_env.TimeStep:
         reply, self._first_reply = self._first_reply or self._connection.request(None), None

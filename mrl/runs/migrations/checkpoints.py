@@ -94,6 +94,9 @@ def _fill_in(part: dict[str, Any], version: int) -> None:
         part.setdefault("standards", [])
     if {"program", "form"} <= keys and "network" not in keys:  # PPO, MAPPO or QMIX.
         part.setdefault("critics", None)
+        for lane, task in enumerate(training.get("tasks", ())):
+            task.pop("episode_length", None)
+            task["lane"] = lane
         part["features"] = settings.feature_set("bearings", part.pop("bearings", False))
     if {"examples", "average", "owed"} <= keys:  # AlphaZero's learner.
         part.setdefault("scaling", {})

@@ -38,7 +38,8 @@ _UNRECORDED: dict[str, dict[str, Any]] = {
     "generalist": {"allow_kernel": True},
     "recurrent_dqn": {"network": "mlp"},
     "mcts": {"network": "mlp", "normalise_values": False, "scale_rewards": False, "oracle": False},
-    "mappo": {"features": "default"},
+    "ppo": {"shared_torso": False},
+    "mappo": {"features": "default", "shared_torso": False},
     "qmix": {"features": "default"},
     "alphazero": {"features": "default", "others_rate": None, "oracle": False},
 }

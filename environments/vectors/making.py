@@ -1,0 +1,129 @@
+"""Makes the fastest kind of batch that plays an environment's own episodes."""
+
+import functools
+import inspect
+import math
+from collections.abc import Callable
+from typing import Any
+
+import dm_env
+import numpy as np
+
+from mrl import interfaces
+from mrl.base import errors, protocols, seeding, settings
+from mrl.environments import all_seats, batch, catalogue, one_seat, wrappers
+from mrl.environments.adapters import functions
+from mrl.environments.vectors import copies, games
+from mrl.fighters import players
+from mrl.interfaces import rules
+from mrl.runs import limits
+
+MAX_COPIES = 65_536
+
+
+def copy_seeds(seed: int, count: int) -> np.ndarray:
+    """Returns the seed of each of a batch's copies. The first has the batch's own."""
+    seeds = seeding.derive_each(seeding.derive(seed, "copy"), np.arange(count))
+    seeds[0] = seed
+    return seeds
+
+
+def make_batch(
+    make: Callable[..., dm_env.Environment],
+    seed: int,
+    episodes: np.ndarray,
+    is_taken: Callable[[interfaces.Fighter], bool] = lambda fighter: False,
+    for_learning: bool = False,
+) -> batch.Batch:
+    """Returns a batch of the environments that a function makes.
+
+    Args:
+        make: Called with the keywords `seed` and `first_episode`.
+        seed: The seed from which the copies' seeds are derived.
+        episodes: The number of each copy's first episode. Its length is the number of copies,
+            unless the environment is itself a batch.
+        is_taken: Says of an opponent whether the caller plays its seats. That is not possible
+            behind wrappers other than `StepLimit`, nor where an illegal move does not forfeit.
+        for_learning: Whether to truncate endless episodes, and to make only one copy of an
+            environment that is slow to start.
+    """
+    seeds = copy_seeds(seed, len(episodes))
+    first = make(seed=seed, first_episode=int(episodes[0]))
+    if isinstance(first, batch.FirstCopy):
+        return first.batch
+
+    def every_copy() -> list[Any]:
+        pairs = zip(seeds[1:].tolist(), episodes[1:].tolist())
+        return [first, *(make(seed=own, first_episode=number) for own, number in pairs)]
+
+    inner = _without_limit(first)
+    if type(inner) is one_seat.OneSeat and inner.config.illegal == "forfeit":
+        is_endless = for_learning and not inner.always_ends
+        max_steps = limits.MAX_STEPS if is_endless else math.inf
+        return games.Seats(
+            [inner] if inner.table.batches else list(map(_without_limit, every_copy())),
+            seeds,
+            episodes,
+            [index for index, fighter in enumerate(inner.opponents) if is_taken(fighter)],
+            max_steps if inner is first else first.max_episode_steps,
+        )
+    if type(first) is all_seats.AllSeats and first.table.batches:
+        return games.EverySeat(first, seeds, episodes)
+    is_alone = for_learning and protocols.declared(first).is_slow_to_start
+    distinct = {id(each): each for each in ([first] if is_alone else every_copy())}
+    return copies.Copies(list(distinct.values()), cuts_endless=for_learning)
+
+
+def _without_limit(environment: Any) -> Any:
+    return environment.environment if type(environment) is wrappers.StepLimit else environment
+
+
+def make_vector(
+    name: Any,
+    num_envs: int | None = None,
+    *,
+    seed: int | None = None,
+    opponents: Any = None,
+    **config: Any,
+) -> batch.Vector:
+    """Makes many copies of an environment as one `dm_env` environment with a leading batch axis.
+
+    A game with native or Python rules takes one step of its kernels for all copies, and a stateless
+    opponent moves in all its games at once. Other environments are stepped one after another. A
+    copy whose episode has ended gives its final observation, and starts again at the next step.
+
+    Args:
+        name: Anything that `make` takes, except for a single environment that is already made; or
+            a Gymnasium vector environment.
+        num_envs: The number of copies. A Gymnasium vector environment has its own.
+        seed: The seed that determines every copy's episodes. The first copy plays those of `make`
+            with the same seed.
+        opponents: The pool of opponents, as in `make`.
+        **config: The settings that `make` takes.
+
+    Raises:
+        UsageError: If the name or a setting is unknown, or a setting does not apply.
+    """
+    is_made = not (
+        isinstance(name, str | type | functools.partial | interfaces.Game | rules.BaseRules)
+        or inspect.isroutine(name)
+    )
+    if is_made and not functions.is_vector(name):
+        raise errors.UsageError(
+            f"this {functions.name_of(name)} is one environment; give a function that makes it"
+        )
+    count = settings.checked("num_envs", num_envs, int | None, 1, MAX_COPIES)
+    make = functools.partial(catalogue.make, name, opponents=_fighters(opponents), **config)
+    made = make_batch(make, seeding.resolve(seed), np.zeros(count or 1, np.int64))
+    if made.size != (count or made.size) or (count is None and made.can_idle):
+        made.close()
+        has = f"this vector has {made.size} copies" if count else "it has no default"
+        raise errors.UsageError(f"num_envs is {count}, and {has}")
+    return batch.Vector(made)
+
+
+def _fighters(opponents: Any) -> Any:
+    """Makes each opponent's fighter once, so that the copies share it."""
+    if isinstance(opponents, list | tuple):
+        return list(map(players.as_fighter, opponents))
+    return None if opponents is None else players.as_fighter(opponents)
