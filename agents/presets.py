@@ -31,6 +31,36 @@ _DQN_ON_PICTURES: Preset = {
     "epsilon_decay_steps": 20_000,
 }
 
+_PPO_ON_MINATAR: Preset = {
+    "hidden_sizes": (128, 128),
+    "activation": "relu",
+    "normalise_observations": False,
+    "steps_per_batch": 8192,
+    "environments": 64,
+    "batch_size": 512,
+    "epochs": 3,
+    "learning_rate": 2e-3,
+    "anneal_steps": 2_000_000,
+    "entropy": 0.01,
+}
+# The values of Schulman et al. (2017), with the smaller network of Mnih et al. (2013).
+_PPO_ON_ATARI: Preset = {
+    "network": "conv",
+    "hidden_sizes": (256,),
+    "shared_torso": True,
+    "activation": "relu",
+    "normalise_observations": False,
+    "clip_rewards": True,
+    "steps_per_batch": 1024,
+    "environments": 8,
+    "batch_size": 256,
+    "epochs": 3,
+    "clip": 0.1,
+    "learning_rate": 2.5e-4,
+    "anneal_steps": 10_000_000,
+    "entropy": 0.01,
+}
+
 
 def _has_picture(seating: interfaces.Seating) -> bool:
     """Whether an observation begins with a picture that is too large for dense layers."""
@@ -128,6 +158,10 @@ def ppo(seating: interfaces.Seating) -> Preset:
         return mappo(seating) | {"normalise_observations": False}
     if _has_entities(seating):
         return _for_entities()
+    if seating.name.startswith("minatar:"):
+        return dict(_PPO_ON_MINATAR)
+    if seating.name.startswith("atari:"):
+        return dict(_PPO_ON_ATARI)
     if _has_picture(seating):
         values = {"network": "conv", "hidden_sizes": (256,), "learning_rate": 2.5e-4}
         return values | {"epochs": 4, "entropy": 0.01, "anneal_steps": None}

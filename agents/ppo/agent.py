@@ -149,6 +149,8 @@ class PPO(learning.ClippedLearning):
             self._credit.critic_inputs(entries),
             self._roles[entries.slots],
         )
+        if chosen.clip_rewards:
+            entries = entries._replace(rewards=entries.rewards.clip(-1, 1))
         if chosen.remembers:
             rows = np.concatenate([rows, entries.states, np.zeros((len(rows), 1), np.float32)], 1)
         estimates, values = self._estimate(rows, entries, roles)

@@ -19,6 +19,8 @@ class PPOConfig(config.RolloutConfig):
         critic: what the critic sees beside the body's own observation: those of the whole `team`,
             their `mean`, or `none`.
         share_rewards: whether each body learns from the mean of its team's rewards.
+        clip_rewards: whether each reward is clipped to the range from -1 to 1 for learning, as is
+            usual on Atari. Logs and tests keep the environment's own rewards.
         gae_lambda: the λ of generalised advantage estimation.
         clip: the clipping range ε of the probability ratio.
         entropy: the weight of the entropy bonus in the policy's loss.
@@ -57,6 +59,7 @@ class PPOConfig(config.RolloutConfig):
     environments: int = settings.bounded(16, 1, 4096)
     critic: Literal["team", "mean", "none"] = "none"
     share_rewards: bool = False
+    clip_rewards: bool = False
     gae_lambda: float = settings.bounded(0.95, 0, 1)
     clip: float = settings.bounded(0.2, 0)
     entropy: float = settings.bounded(0.0, 0)
