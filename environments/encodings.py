@@ -30,7 +30,7 @@ class KaggleEncoding(abc.ABC):
     If `max_units` is set, the seat controls a varying number N of units, and one shared network
     makes a choice for each. Observations, masks and choices then have a leading axis of length N.
 
-    If `layout` is set, `observe` returns the dict that `EntityLayout.pack` takes. If that layout has
+    If `layout` is set, `observe` returns the dict that `EntityLayout.pack` takes. If it has
     parts, then `legal` returns a dict of their masks, and a choice is a dict too.
 
     Attributes:

@@ -86,7 +86,7 @@ def _surrogate(rule: _Rule, moves: _Moves, index: int, log: float, sums: np.ndar
     """Returns the clipped surrogate loss's derivative in a move's log probability, `log`."""
     unlimited, advantage = log - moves.log_probabilities[index], moves.advantages[index]
     log_ratio = min(unlimited, MAX_LOG_RATIO)
-    ratio = np.exp(np.float32(log_ratio))
+    ratio = np.float64(np.exp(np.float32(log_ratio)))
     clipped = min(max(ratio, 1 - rule.clip), 1 + rule.clip)
     sums[_POLICY_LOSS] -= min(ratio * advantage, clipped * advantage)
     sums[_KL] += ratio - 1 - log_ratio

@@ -1,6 +1,5 @@
 """Builds the torso that an agent's settings name, seeded and fitted to the agent's input."""
 
-import inspect
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -65,7 +64,7 @@ class Builder:
         self._spec, self._seed = spec, seeding.derive(seed, "network")
         self.w_init = layers.SeededInitializer(self._seed)
         self._make = catalogue.NETWORKS[self._name]
-        wanted = inspect.signature(self._make).parameters
+        wanted = catalogue.parameters(self._make)
         self._takes_flat = "board" in wanted or self._name in ("mlp", "squared")
         self.is_raw, self.latest = False, None
         known = {x: settings[x] for x in _SHARED if x in settings} | {"w_init": self.w_init}

@@ -61,12 +61,19 @@ def split(description: str) -> tuple[str, dict[str, Any]]:
     return name, settings.parse(re.split(r",(?=\s*\w+\s*=)", options) if options else ())
 
 
+def parameters(make: Callable[..., Any]) -> list[str]:
+    """Returns the names of the arguments of a registered function or class."""
+    if inspect.isclass(make):  # Sonnet's metaclass hides the constructor's signature.
+        return list(inspect.signature(make.__init__).parameters)[1:]
+    return list(inspect.signature(make).parameters)
+
+
 def check(description: str) -> None:
     """Refuses an unknown name or option."""
     name, options = split(description)
     if name not in NETWORKS:
         raise errors.unknown("network", name, NETWORKS.summaries)
     if options:
-        known = inspect.signature(NETWORKS[name]).parameters
-        for key in options.keys() - known.keys():
+        known = parameters(NETWORKS[name])
+        for key in options.keys() - set(known):
             raise errors.unknown(f"{name} setting", key, known)

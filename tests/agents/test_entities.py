@@ -29,7 +29,7 @@ def draw(rng):
 
 
 class Skirmish(plural.SpecEnvironment):
-    """Pays for aiming at the nearest foe but the first, healing the weakest, and the shown stance."""
+    """Pays for aiming at the nearest foe but the first, healing the weakest, and the stance."""
 
     spec = observation.seat_spec(LAYOUT.observation_spec, LAYOUT.action_spec, LAYOUT.mask_shape)
 

@@ -22,7 +22,7 @@ def test_tanh_is_within_a_millionth_and_keeps_a_nan():
 @pytest.mark.parametrize(
     ("name", "config", "settings"),
     [
-        ("connectx", {"opponents": "random"}, {"kl_weight": 0.5, "batch_size": 101}),
+        ("connectx", {"opponents": "random"}, {"kl_weight": 0.5, "batch_size": 101, "clip": 0.02}),
         pytest.param("gymnasium:Pendulum-v1", {}, {"entropy": 0.1, "batch_size": 32}, marks=LONG),
         pytest.param(
             "pettingzoo:simple_spread_v4",
