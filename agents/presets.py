@@ -114,7 +114,7 @@ def ppo(seating: interfaces.Seating) -> Preset:
         values = {"network": "conv", "hidden_sizes": (256,), "learning_rate": 2.5e-4}
         return values | {"epochs": 4, "entropy": 0.01, "anneal_steps": None}
     if seating.team_spec.layout.is_real:  # With a shorter horizon a fast fall beats a steady gait.
-        return {"discount": 0.996, "anneal_steps": 200_000}
+        return {"discount": 0.996, "anneal_steps": 200_000, "environments": 8}
     if seating.is_known:  # Normalising would blow up a board's rare flags.
         values = {"hidden_sizes": (128, 128), "activation": "relu", "epochs": 2, "entropy": 0.02}
         if seating.game:  # The games take one batched step, and more of them cost little.

@@ -58,15 +58,15 @@ def share_of(what, owner, method):
 
     def timed(*arguments):
         nonlocal spent
-        spent -= time.perf_counter()
+        spent -= time.process_time()
         result = original(*arguments)
-        spent += time.perf_counter()
+        spent += time.process_time()
         return result
 
-    started = time.perf_counter()
+    started = time.process_time()
     with mock.patch.object(owner, method, timed):
         yield
-    print(f"{spent / (time.perf_counter() - started):.0%} of our time is in {what}")
+    print(f"{spent / (time.process_time() - started):.0%} of our time is in {what}")
 
 
 def command(*arguments):

@@ -98,6 +98,14 @@ class Batch(abc.ABC):
     def repeat_lineups(self, lineups: Any, where: np.ndarray) -> None:  # noqa: B027
         """Gives the opponents from `lineups()` to the next episode of the copies `where` [B]."""
 
+    def save(self) -> dict[str, Any] | None:
+        """Returns the state of a batch that cannot idle, in plain values, if that is known."""
+        return None
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """Restores what `save` returned."""
+        raise NotImplementedError
+
     def close(self) -> None:
         for environment in self.environments:
             environment.close()

@@ -54,7 +54,7 @@ class PPOConfig(config.RolloutConfig):
     max_gradient_norm: float | None = settings.bounded(0.5, 0)
     batches: int = settings.bounded(1, 1, 1024)
     steps_per_batch: int = settings.bounded(2048, 1)
-    environments: int = settings.bounded(16, 1, 4096)
+    environments: int = settings.bounded(32, 1, 4096)
     critic: Literal["team", "mean", "none"] = "none"
     share_rewards: bool = False
     gae_lambda: float = settings.bounded(0.95, 0, 1)

@@ -72,6 +72,7 @@ class Lane:
         nothing = self.actor.recorder.arrays["actions"].reshape(
             0, self.inputs.count, *self.inputs.choice_shape
         )
+        self._moves: tuple[np.ndarray, ...]
         self._moves = batch_lib.NONE, batch_lib.NONE, nothing  # Chosen, and not yet played.
         self._log = [(batch_lib.NONE, *self._moves)]
 
@@ -92,7 +93,7 @@ class Lane:
 
     def position(self) -> Position:
         """Returns where the lane stands. Call it between segments."""
-        log = list(map(np.concatenate, zip(*self._log)))
+        log = list(map(np.concatenate, zip(*self._log[0 if self.batch.can_idle else -1 :])))
         is_current = log[0] >= self._starts[log[1]]
         log = [column[is_current] for column in log]
         self._log = [tuple(log)]
@@ -105,17 +106,27 @@ class Lane:
             "episodes": self._episodes.copy(),
             "lineups": self.batch.lineups(),
             **dict(zip(_LOG, log)),
+            "state": self.batch.save(),
             "pending": self.actor.recorder.save(),
         }
 
     def replay(self, position: Position) -> bool:
         """Brings a new lane to a position, and returns whether the environments went along."""
-        if not self.batch.can_idle:
-            return False
         self._starts = position["starts"].copy()
-        self.batch.repeat_lineups(position["lineups"], self._starts < position["tick"])
-        ticks, *log = map(position.get, _LOG)
+        ticks, *log = (position[name] for name in _LOG)
         log[-1] = log[-1].astype(self._moves[-1].dtype)
+        if position["state"]:
+            self.batch.restore(position["state"])
+            self._moves = tuple(log)
+        elif not (self.batch.can_idle and self._repeat(position, ticks, log)):
+            return False
+        self.tick, self._log = position["tick"], [(ticks, *log)]
+        self.actor.recorder.restore(position["pending"])
+        return True
+
+    def _repeat(self, position: Position, ticks: np.ndarray, log: list[np.ndarray]) -> bool:
+        """Plays the logged moves again, and returns whether each was asked for and legal."""
+        self.batch.repeat_lineups(position["lineups"], self._starts < position["tick"])
         for tick in range(self._starts.min(), position["tick"]):
             self.tick, own = tick, slice(*np.searchsorted(ticks, [tick, tick + 1]))
             turns, _ = self._advance()
@@ -125,8 +136,6 @@ class Lane:
                 return False
             if not self.inputs.are_legal(turns.timestep.observation, choices):
                 return False
-        self.tick, self._log = position["tick"], [(ticks, *log)]
-        self.actor.recorder.restore(position["pending"])
         return True
 
     def _advance(self) -> tuple[batch_lib.Turns, np.ndarray]:

@@ -44,13 +44,17 @@ def make_batch(
             unless the environment is itself a batch.
         is_taken: Says of an opponent whether the caller plays its seats. That is not possible
             behind wrappers other than `StepLimit`, nor where an illegal move does not forfeit.
-        for_learning: Whether to truncate endless episodes, and to make only one copy of an
-            environment that is slow to start.
+        for_learning: Whether to truncate endless episodes, to make only one copy of an environment
+            that is slow to start, and to use a library's own vector form, which has other episodes.
     """
     seeds = copy_seeds(seed, len(episodes))
     first = make(seed=seed, first_episode=int(episodes[0]))
     if isinstance(first, batch.FirstCopy):
         return first.batch
+
+    if for_learning and "make_batch" in vars(first):  # It must not be behind a wrapper.
+        first.close()
+        return first.make_batch(len(episodes), seed)
 
     def every_copy() -> list[Any]:
         pairs = zip(seeds[1:].tolist(), episodes[1:].tolist())

@@ -73,6 +73,7 @@ def test_self_play_learns_from_both_seats_unless_a_past_version_has_one(past_sha
         ("connectx", ["self", "negamax:depth=1"], {"prefer_losses": True, "switch_seats": 0.5}, {}),
         ("rps", ["ensemble"], {"episodeSteps": 50}, {}),
         ("gymnasium:Pendulum-v1", None, {}, {}),
+        ("gymnasium:CartPole-v1", None, {}, {}),
         pytest.param("gymnasium:Taxi-v3", None, {}, {"memory": "gru"}, marks=pytest.mark.long),
         pytest.param("halite", ["self"], {"size": 9, "players": 2}, {}, marks=pytest.mark.long),
     ],

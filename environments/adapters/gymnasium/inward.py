@@ -11,7 +11,7 @@ import numpy as np
 
 from mrl.base import errors, inheritance, lazy, seeding, settings
 from mrl.environments.adapters import rewinding
-from mrl.environments.adapters.gymnasium import engines, normalising, reading
+from mrl.environments.adapters.gymnasium import engines, normalising, reading, vector
 from mrl.interfaces import wrapper
 from mrl.models import snapshots
 
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 gymnasium = lazy.require("gymnasium", "gymnasium")
 
 _FULLY_OBSERVED = ("Acrobot", "CartPole", "MountainCar", "MountainCarContinuous", "Pendulum")
+_CART_POLES = "gymnasium.envs.classic_control.cartpole:CartPoleVectorEnv"
+_CART_POLE_KEYS = {"max_episode_steps", "sutton_barto_reward"}
 
 
 class GymnasiumEnvironment(rewinding.KeepsHistory, dm_env.Environment):
@@ -236,7 +238,11 @@ def load(name: str, seed: int, first_episode: int, config: dict[str, Any]) -> dm
         raise errors.unknown("Gymnasium environment", name, gymnasium.registry)
     maker = functools.partial(gymnasium.make, name)
     make = functools.partial(engines.construct, name, maker, {"disable_env_checker": True} | kwargs)
-    return wrap(f"gymnasium:{name}", make, seed, first_episode, config)
+    environment = wrap(f"gymnasium:{name}", make, seed, first_episode, config)
+    spec, is_plain = gymnasium.registry[name], config.keys() <= _CART_POLE_KEYS
+    if spec.vector_entry_point == _CART_POLES and is_plain and not spec.additional_wrappers:
+        environment.make_batch = functools.partial(vector.CartPoles, name, kwargs)
+    return environment
 
 
 def wrap(

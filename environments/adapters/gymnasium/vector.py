@@ -11,7 +11,6 @@ from dm_env import specs
 from mrl.base import errors, lazy, seeding, settings
 from mrl.environments import batch
 from mrl.environments.adapters.gymnasium import reading
-from mrl.interfaces import actions as actions_lib
 from mrl.interfaces import observation as observation_lib
 from mrl.runs import scores
 
@@ -29,7 +28,6 @@ class GymnasiumBatch(batch.Batch):
         self._reader = reader = reading.Reader(
             name, vector.single_observation_space, vector.single_action_space
         )
-        self._layout = actions_lib.Layout(reader.action_spec)
         self._call = getattr(vector.unwrapped, "call", None)  # Asks each copy.
         if self._call and not any(self._call("has_wrapper_attr", "action_masks")):
             self._call = None
@@ -52,12 +50,11 @@ class GymnasiumBatch(batch.Batch):
         self, starting: np.ndarray, copies: np.ndarray, seats: np.ndarray, actions: Any
     ) -> batch.Turns:
         if len(copies):
-            packed = self._layout.pack(actions, (len(copies),))
-            every = np.repeat(packed[:1], self.size, 0)  # A copy that resets ignores its action.
-            every[copies] = packed
-            seen, rewards, terminated, truncated, info = self._vector.step(
-                self._layout.unpack(every)
-            )
+            if len(starting):  # A copy that resets ignores its action, so any will do.
+                rows = np.zeros(self.size, np.int64)
+                rows[copies] = self._all[: len(copies)]
+                actions = batch.rows_of(actions, rows)
+            seen, rewards, terminated, truncated, info = self._vector.step(actions)
         else:
             seen, info = self._vector.reset(seed=seeding.derive(self._seed, self._resets) >> 34)
             rewards, (terminated, truncated) = np.zeros(self.size), np.zeros((2, self.size), bool)
@@ -84,9 +81,7 @@ class GymnasiumBatch(batch.Batch):
     def _observation(self, seen: Any, info: Any, is_last: np.ndarray) -> Any:
         """Returns a copy of the observations in the specs' types, with their masks if any."""
         spec = self._reader.observation_spec
-        copied = tree.map_structure_up_to(
-            spec, lambda leaf, x: np.array(x, leaf.dtype), spec, seen, check_types=False
-        )
+        copied = _converted(spec, seen)
         if not self._has_masks:
             return copied
         raw = self._raw_masks(seen, info)
@@ -95,6 +90,36 @@ class GymnasiumBatch(batch.Batch):
         ]
         terminal = is_last[:, None].astype(np.float32)
         return observation_lib.OLT(observation_lib.without_mask(copied), np.array(masks), terminal)
+
+
+class CartPoles(GymnasiumBatch):
+    """Gymnasium's own vector form of CartPole, which steps all copies in NumPy."""
+
+    _FIELDS = "state", "steps", "prev_done"  # With its generator, these are its whole state.
+
+    def __init__(self, name: str, keywords: dict[str, Any], size: int, seed: int):
+        vector = gymnasium.make_vec(name, size, "vector_entry_point", **keywords)
+        super().__init__(name, vector, seed, 0, masks=False)
+
+    def save(self) -> dict[str, Any]:
+        vector, counts = self._vector, {"returns": self._returns, "lengths": self._lengths}
+        arrays = counts | {name: getattr(vector, name) for name in self._FIELDS}
+        return {name: x.copy() for name, x in arrays.items()} | {
+            "rng": vector.np_random.bit_generator.state,
+            "resets": self._resets,
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._vector.reset(seed=0)
+        vars(self._vector).update({name: state[name].copy() for name in self._FIELDS})
+        self._vector.np_random.bit_generator.state, self._resets = state["rng"], state["resets"]
+        self._returns[:], self._lengths[:] = state["returns"], state["lengths"]
+
+
+def _converted(spec: Any, values: Any) -> Any:
+    if isinstance(spec, specs.Array):
+        return np.array(values, spec.dtype)
+    return tree.map_structure_up_to(spec, _converted, spec, values, check_types=False)
 
 
 def _check(name: str, vector: Any) -> None:
