@@ -32,18 +32,20 @@ _DQN_ON_PICTURES: Preset = {
 }
 
 _PPO_ON_MINATAR: Preset = {
-    "hidden_sizes": (128, 128),
+    "hidden_sizes": (128, 64),
     "activation": "relu",
     "normalise_observations": False,
-    "steps_per_batch": 8192,
+    "steps_per_batch": 4096,
     "environments": 64,
-    "batch_size": 512,
+    "batch_size": 384,
     "epochs": 3,
-    "learning_rate": 2e-3,
+    "gae_lambda": 0.8,
+    "learning_rate": 3e-3,
     "anneal_steps": 2_000_000,
-    "entropy": 0.01,
+    # With 0.01 the policy memorises one way through Breakout's first bricks, and stalls at 7.
+    "entropy": 0.08,
 }
-# The values of Schulman et al. (2017), with the smaller network of Mnih et al. (2013).
+# Close to the values of Schulman et al. (2017), with the smaller network of Mnih et al. (2013).
 _PPO_ON_ATARI: Preset = {
     "network": "conv",
     "hidden_sizes": (256,),
