@@ -120,7 +120,8 @@ def ppo(seating: interfaces.Seating) -> Preset:
         if seating.game:  # The games take one batched step, and more of them cost little.
             values |= {"steps_per_batch": 8192, "environments": 256, "batch_size": 384}
         return values | {"normalise_observations": False, "anneal_steps": 1_000_000}
-    return {"entropy": 0.01}
+    is_batched = seating.name.startswith("gymnasium:CartPole")  # Gymnasium steps it in NumPy.
+    return {"entropy": 0.01} | ({"environments": 64} if is_batched else {})
 
 
 def with_memory(seating: interfaces.Seating) -> Preset:

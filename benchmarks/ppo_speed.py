@@ -35,7 +35,7 @@ import os
 os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # XLA then starts no idle threads.
 import jax, rejax
 ppo = rejax.PPO.create(
-    env="CartPole-v1", num_envs=32, num_steps=64, num_epochs=10, num_minibatches=32,
+    env="CartPole-v1", num_envs=64, num_steps=32, num_epochs=10, num_minibatches=32,
     learning_rate=1e-3, normalize_observations=True, agent_kwargs={"activation": "tanh"},
 )
 state = ppo.init_state(jax.random.PRNGKey(0))

@@ -323,9 +323,9 @@ class RoleUpdater:
         self, rows: np.ndarray, batch: batches.PPOBatch, chosen: np.ndarray, rate: float
     ) -> dict[str, float]:
         """Takes the gradient steps on the minibatches `chosen` [calls, K, B]."""
-        if self._config.anneal_steps:
-            self._rate.assign(rate)
         if self._kernel is None:
+            if self._config.anneal_steps:
+                self._rate.assign(rate)
             for call in chosen:
                 self._fused.learn(batches.PPOBatch(*(part[call] for part in batch)))
             return self._fused.metrics

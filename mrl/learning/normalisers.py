@@ -110,11 +110,13 @@ class ObservationNormaliser(snt.Module):
         scaled = (inputs - self._shift) * self._scale
         return tf.maximum(tf.minimum(scaled, _MAX_DEVIATIONS), -_MAX_DEVIATIONS)
 
+    @snt.no_name_scope
     def standardise(self, inputs: np.ndarray) -> np.ndarray:
         """Returns what the layer gives for `inputs` [B, D], without TensorFlow's operations."""
         scaled = (inputs - self._shift.numpy()) * self._scale.numpy()
         return scaled.clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS, out=scaled)
 
+    @snt.no_name_scope
     def add(self, inputs: np.ndarray) -> None:
         """Updates the moments with a batch [B, D] (Chan et al. 1979)."""
         count, mean, variance = self.moments

@@ -20,7 +20,7 @@ def test_products_of_any_shape(seed):
     (rows, depth), width = rng.integers(1, 20, 2), 16 * int(rng.integers(1, 10))
     a, b, start = (rng.normal(size=s).astype("f") for s in [(depth, rows), (depth, 160), 160])
     out = np.zeros((rows, 160), "f")
-    products.multiply(out, start, a.T, b, width, seed % 2 == 1)
+    products.multiply(out, start, a.T, b, width, seed % 2)
     expected = (start + a.T @ b)[:, :width]
     np.testing.assert_allclose(out[:, :width], expected.clip(0 if seed % 2 else None), atol=1e-4)
     assert not out[:, width:].any()

@@ -6,17 +6,17 @@ import tree
 
 import mrl
 from mrl import agents, environments
-from mrl.learning.mlp_kernel import kernels
+from mrl.learning.mlp_kernel import activations, products
 from tests import toys
 
 LONG = pytest.mark.long
 
 
 def test_tanh_is_within_a_millionth_and_keeps_a_nan():
-    values = np.append(np.linspace(-30, 30, 10_001, dtype="f"), np.float32(["nan", "inf"]))
-    expected = np.tanh(values)
-    kernels.apply_tanh(values)
-    np.testing.assert_allclose(values, expected, atol=1e-6)
+    values = np.append(np.linspace(-30, 30, 10_001), [np.nan, np.inf]).astype("f")[:, None]
+    out, ones = np.zeros((len(values), 16), "f"), np.ones((1, 16), "f")
+    products.multiply(out, 0 * ones[0], values, ones, 16, activations.TANH)
+    np.testing.assert_allclose(out, np.tanh(values * ones), atol=1e-6)
 
 
 @pytest.mark.parametrize(

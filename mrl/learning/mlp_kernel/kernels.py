@@ -10,13 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from mrl.kernels.jit import njit
-from mrl.learning.mlp_kernel import products
+from mrl.learning.mlp_kernel import activations, products
 from mrl.replay import kernels as replay_kernels
 
 WEIGHTS, FIRST_MOMENTS, SECOND_MOMENTS, GRADIENTS, TARGETS = range(5)
 _BETA1, _BETA2 = 0.9, 0.999
-_ZERO, _ONE = np.float32(0), np.float32(1)
-_TANH_LIMIT = np.float32(9)  # Beyond it, tanh rounds to 1.
+_ZERO = np.float32(0)
 #: How a column of an observation's row feeds the first layer. A number is scaled and goes to
 #: `place`, or nowhere if that is -1. Each of `count` categories, from `low` on, has its own.
 SOURCE = np.dtype([("place", "i4"), ("count", "i4"), ("low", "f4"), ("scale", "f4")])
@@ -32,7 +31,7 @@ class Net(NamedTuple):
     touched: np.ndarray  # For each input, the latest update in which it was not 0; or empty.
     actions: int  # A.
     duels: bool  # Whether the outputs are A advantages and then a value.
-    tanh: bool  # Whether the activation function is tanh, and not the ReLU.
+    activation: int  # One of `activations`.
 
 
 class Inputs(NamedTuple):
@@ -42,30 +41,6 @@ class Inputs(NamedTuple):
     places: np.ndarray
     values: np.ndarray
     dense: np.ndarray  # [B, D], which is used in place of the others unless it has no rows.
-
-
-def _tanh_coefficients() -> np.ndarray:
-    """Returns P and Q, [2, 7], with tanh x ≈ x P(x²) / Q(x²), from Lambert's continued fraction."""
-    square = np.polynomial.Polynomial([0, 1])
-    above, below = square**0, 25 * square**0
-    for odd in range(23, 0, -2):
-        above, below = below, odd * below + square * above
-    return (np.array([above.coef, below.coef]) / below.coef[0]).astype(np.float32)
-
-
-_TANH = _tanh_coefficients()
-
-
-@njit(reorders=True)
-def apply_tanh(values: np.ndarray) -> None:
-    """Replaces `values` [N] by their tanh, to within 1e-6, with vector instructions."""
-    for i in range(len(values)):
-        x = _TANH_LIMIT if values[i] > _TANH_LIMIT else values[i]
-        x = -_TANH_LIMIT if x < -_TANH_LIMIT else x
-        above, below = _TANH[0, 6], _TANH[1, 6]
-        for power in range(5, -1, -1):
-            above, below = above * (x * x) + _TANH[0, power], below * (x * x) + _TANH[1, power]
-        values[i] = x * above / below
 
 
 @njit(inline=True)
@@ -88,20 +63,6 @@ def read_row(net: Net, row: np.ndarray, marks: int, inputs: Inputs, index: int) 
     inputs.ends[index + 1] = count
 
 
-@njit(inline=True)
-def _sparse_layer(
-    out: np.ndarray, biases: np.ndarray, inputs: Inputs, matrix: np.ndarray, width: int, relu: bool
-) -> None:
-    for row in range(len(out)):
-        for column in range(np.uint64(width)):
-            out[row, column] = biases[column]
-        own = slice(inputs.ends[row], inputs.ends[row + 1])
-        products.gather(out[row], matrix, inputs.places[own], inputs.values[own], width)
-        if relu:
-            for column in range(np.uint64(width)):
-                out[row, column] = _ZERO if out[row, column] < 0 else out[row, column]
-
-
 @njit
 def forward(net: Net, weights: np.ndarray, inputs: Inputs, levels: np.ndarray) -> None:
     """Fills `levels` [L, B, W] with each layer's outputs. The last begins with the A results."""
@@ -109,15 +70,15 @@ def forward(net: Net, weights: np.ndarray, inputs: Inputs, levels: np.ndarray) -
     for layer in range(last + 1):
         first, size, width = net.layers[layer]
         out, matrix, biases = levels[layer], weights[first : first + size], weights[first + size]
-        relu = layer < last and not net.tanh
+        activation = net.activation if layer < last else activations.IDENTITY
         if layer or len(inputs.dense):
             below = levels[layer - 1] if layer else inputs.dense
-            products.multiply(out, biases, below, matrix, width, relu)
-        else:
-            _sparse_layer(out, biases, inputs, matrix, width, relu)
-        if layer < last and net.tanh:
-            for row in range(len(out)):
-                apply_tanh(out[row, :width])
+            products.multiply(out, biases, below, matrix, width, activation)
+            continue
+        for row in range(len(out)):
+            own = slice(inputs.ends[row], inputs.ends[row + 1])
+            places, values = inputs.places[own], inputs.values[own]
+            products.gather(out[row], biases, matrix, places, values, width, activation)
     if net.duels:
         out = levels[last]
         for row in range(len(out)):
@@ -163,7 +124,7 @@ def backward(
         inputs: the batch.
         levels: the activations that `forward` computed for it.
         slopes: [L, B, W]. The last holds the loss's gradient in each output, padded with zeros.
-        spare: [L, W, W], which `transpose` has filled. `spare[0]` is 0.
+        spare: [L, W, W], which `transpose` has filled.
     """
     gradients, last = net.parts[member, GRADIENTS], len(net.layers) - 1
     if net.duels:
@@ -182,12 +143,11 @@ def backward(
             gradients[first : first + size],
             gradients[first + size],
         )
-        for row in range(len(here)):
-            for column in range(np.uint64(width)):
-                biases[column] += here[row, column]
+        for column in range(0, width, products.LANES):
+            products.add_column_sums(biases, here, column)
         seen = levels[layer - 1] if layer else inputs.dense
         if len(seen):
-            products.multiply(matrix, matrix, seen.T, here, width, False)
+            products.multiply(matrix, matrix, seen.T, here, width, np.int64(activations.IDENTITY))
         else:
             for row in range(len(here)):
                 own = slice(inputs.ends[row], inputs.ends[row + 1])
@@ -195,20 +155,7 @@ def backward(
         if layer:
             below, before = slopes[layer - 1], net.layers[layer - 1, 2]
             transposed = spare[layer, : _outputs(net, layer)]
-            products.multiply(below, spare[0, 0], here, transposed, before, False)
-            _through_activation(below, seen, before, net.tanh)
-
-
-@njit(inline=True)
-def _through_activation(slopes: np.ndarray, outputs: np.ndarray, width: int, tanh: bool) -> None:
-    """Multiplies `slopes` by the derivative of the activation function that gave `outputs`."""
-    for row in range(len(slopes)):
-        if tanh:
-            for i in range(np.uint64(width)):
-                slopes[row, i] *= _ONE - outputs[row, i] * outputs[row, i]
-        else:
-            for i in range(np.uint64(width)):
-                slopes[row, i] = slopes[row, i] if outputs[row, i] > 0 else _ZERO
+            products.multiply(below, seen, here, transposed, before, -net.activation)
 
 
 @njit
@@ -301,7 +248,7 @@ def predict(
     `numbers` [D + 3], `values` [D + 1] and `levels` [L, 1, W] are scratch buffers.
     It takes the fields of a `Net` one by one, since a tuple would take as long as the work.
     """
-    net = Net(parts, layers, sources, categories, layers[0], out.shape[1], duels, False)
+    net = Net(parts, layers, sources, categories, layers[0], out.shape[1], duels, activations.RELU)
     inputs = Inputs(numbers[:2], numbers[2:], values, levels[0, :0])
     for index in range(len(rows)):
         read_row(net, rows[index], replay_kernels.nonzero_mask(rows[index]), inputs, 0)

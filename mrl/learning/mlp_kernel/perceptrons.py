@@ -7,7 +7,7 @@ import numpy as np
 
 from mrl.inference import frozen
 from mrl.kernels import jit
-from mrl.learning.mlp_kernel import kernels, products
+from mrl.learning.mlp_kernel import activations, kernels, products
 from mrl.networks import encoding
 
 _WIDEST = 512  # A wider layer's weights leave the cache, and XLA is then as fast.
@@ -66,7 +66,7 @@ class Perceptrons:
             touched=np.full(sizes[0], -(10**9)),
             actions=sizes[-1] - duels,
             duels=duels,
-            tanh=tanh,
+            activation=activations.TANH if tanh else activations.RELU,
         )
         self._sizes, self._to_variables = sizes, to_variables
         self._spare = (

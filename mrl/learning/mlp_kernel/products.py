@@ -14,6 +14,7 @@ from llvmlite import ir
 
 from mrl.kernels import numba_internals, vectors
 from mrl.kernels.jit import njit
+from mrl.learning.mlp_kernel import activations
 
 LANES = 16  # Numbers in one vector.
 _WIDE = 4 * LANES
@@ -33,30 +34,32 @@ def _address(builder: ir.IRBuilder, array: Any, indices: tuple[Any, ...], kind: 
 def _write_tile(
     context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any, shape: Any
 ) -> None:
-    """Emits `out = start + a @ b` for the tile of this `shape` at `out[first, column]`."""
+    """Emits `multiply` for the tile of this `shape` at `out[first, column]`."""
     out, start, a, b = numba_internals.llvm_arrays(context, builder, signature, arguments[:4])
-    first, column, relu = arguments[4:]
+    first, column, activation = arguments[4:]
     vector = ir.VectorType(_REAL, shape[1])
     rows = [builder.add(first, _WORD(row)) for row in range(shape[0])]
     starts = [
         _address(builder, start, (row, column)[-signature.args[1].ndim :], vector) for row in rows
     ]
-    sums = [numba_internals.llvm_variable(builder, builder.load(x, align=4)) for x in starts]
+    is_slope = builder.icmp_signed("<", activation, _WORD(0))
+    initial = [builder.select(is_slope, vector(None), builder.load(x, align=4)) for x in starts]
+    sums = [numba_internals.llvm_variable(builder, value) for value in initial]
     with numba_internals.llvm_loop(builder, builder.extract_value(b.shape, 0)) as loop:
         line = builder.load(_address(builder, b, (loop.index, column), vector), align=4)
         for row, total in zip(rows, sums):
             factor = builder.load(_address(builder, a, (row, loop.index), _REAL))
             builder.store(vectors.plus_product(builder, builder.load(total), factor, line), total)
+    activations.apply(builder, activation, sums, starts if signature.args[1].ndim == 2 else None)
     for row, total in zip(rows, sums):
-        place = _address(builder, out, (row, column), vector)
-        builder.store(vectors.relu_if(builder, relu, builder.load(total)), place, align=4)
+        builder.store(builder.load(total), _address(builder, out, (row, column), vector), align=4)
 
 
 def _tile(*shape: int) -> Any:
     """Returns an intrinsic that fills that many rows and columns of a product."""
 
-    def tile(_: Any, out: Any, start: Any, a: Any, b: Any, row: Any, column: Any, relu: Any) -> Any:
-        signature = numba.void(out, start, a, b, numba.int64, numba.int64, numba.boolean)
+    def tile(_: Any, out: Any, start: Any, a: Any, b: Any, row: Any, column: Any, kind: Any) -> Any:
+        signature = numba.void(out, start, a, b, numba.int64, numba.int64, numba.int64)
         return signature, functools.partial(_write_tile, shape=shape)
 
     return numba.extending.intrinsic(tile)
@@ -69,17 +72,13 @@ _narrow_rows, _narrow_row = _tile(_HEIGHT, LANES), _tile(1, LANES)
 def _write_sparse(
     context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any, width: int, gathers: bool
 ) -> None:
-    """Emits a loop over a sparse row, for `width` columns of the dense `row` and of `matrix`.
-
-    If it `gathers`, it adds `values[k] * matrix[places[k]]` to `row`. Otherwise it adds
-    `values[k] * row` to `matrix[places[k]]`.
-    """
-    row, matrix, places, values = numba_internals.llvm_arrays(
-        context, builder, signature, arguments[:4]
+    """Emits `gather`, or else `scatter`, for `width` columns from the last argument on."""
+    out, start, matrix, places, values = numba_internals.llvm_arrays(
+        context, builder, signature, arguments[:5]
     )
-    column, vector = arguments[4], ir.VectorType(_REAL, width)
-    own = _address(builder, row, (column,), vector)
-    held = numba_internals.llvm_variable(builder, builder.load(own, align=4))
+    (activation, column), vector = arguments[5:], ir.VectorType(_REAL, width)
+    initial = builder.load(_address(builder, start, (column,), vector), align=4)
+    held = numba_internals.llvm_variable(builder, initial)
     with numba_internals.llvm_loop(builder, builder.extract_value(places.shape, 0)) as loop:
         place = builder.load(_address(builder, places, (loop.index,), _WORD))
         factor = builder.load(_address(builder, values, (loop.index,), _REAL))
@@ -88,14 +87,17 @@ def _write_sparse(
         sums, added = builder.load(target, align=4), builder.load(source, align=4)
         builder.store(vectors.plus_product(builder, sums, factor, added), target, align=4)
     if gathers:
-        builder.store(builder.load(held), own, align=4)
+        activations.apply(builder, activation, [held])
+        builder.store(builder.load(held), _address(builder, out, (column,), vector), align=4)
 
 
 def _sparse(width: int, gathers: bool) -> Any:
     """Returns `_write_sparse` as an intrinsic."""
 
-    def sparse(_: Any, row: Any, matrix: Any, places: Any, values: Any, column: Any) -> Any:
-        signature = numba.void(row, matrix, places, values, numba.int64)
+    def sparse(
+        _: Any, out: Any, row: Any, b: Any, places: Any, values: Any, f: Any, at: Any
+    ) -> Any:
+        signature = numba.void(out, row, b, places, values, numba.int64, numba.int64)
         return signature, functools.partial(_write_sparse, width=width, gathers=gathers)
 
     return numba.extending.intrinsic(sparse)
@@ -103,6 +105,23 @@ def _sparse(width: int, gathers: bool) -> Any:
 
 _gather_wide, _gather_narrow = _sparse(_WIDE, True), _sparse(LANES, True)
 _scatter_wide, _scatter_narrow = _sparse(_WIDE, False), _sparse(LANES, False)
+
+
+def _write_column_sums(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
+    out, matrix = numba_internals.llvm_arrays(context, builder, signature, arguments[:2])
+    column, vector = arguments[2], ir.VectorType(_REAL, LANES)
+    place = _address(builder, out, (column,), vector)
+    total = numba_internals.llvm_variable(builder, builder.load(place, align=4))
+    with numba_internals.llvm_loop(builder, builder.extract_value(matrix.shape, 0)) as loop:
+        line = builder.load(_address(builder, matrix, (loop.index, column), vector), align=4)
+        builder.store(builder.fadd(builder.load(total), line), total)
+    builder.store(builder.load(total), place, align=4)
+
+
+@numba.extending.intrinsic
+def add_column_sums(_: Any, out: Any, matrix: Any, column: Any) -> Any:
+    """Adds the sum of a matrix's rows to the row `out`, in one vector from `column` on."""
+    return numba.void(out, matrix, numba.int64), _write_column_sums
 
 
 def _write_adam(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
@@ -159,14 +178,20 @@ def lowest_bit(_: Any, word: Any) -> Any:
 
 @njit(inline=True)
 def gather(
-    row: np.ndarray, matrix: np.ndarray, places: np.ndarray, values: np.ndarray, width: int
+    out: np.ndarray,
+    start: np.ndarray,
+    matrix: np.ndarray,
+    places: np.ndarray,
+    values: np.ndarray,
+    width: int,
+    activation: int,
 ) -> None:
-    """Adds `values @ matrix[places]` to the first `width` columns of `row`."""
+    """Sets the first `width` columns of the row `out` to f(`start + values @ matrix[places]`)."""
     wide = width - width % _WIDE
     for column in range(0, wide, _WIDE):
-        _gather_wide(row, matrix, places, values, column)
+        _gather_wide(out, start, matrix, places, values, activation, column)
     for column in range(wide, width, LANES):
-        _gather_narrow(row, matrix, places, values, column)
+        _gather_narrow(out, start, matrix, places, values, activation, column)
 
 
 @njit(inline=True)
@@ -176,30 +201,31 @@ def scatter(
     """Adds the outer product of `values` and `row` to `matrix[places]`, in `width` columns."""
     wide = width - width % _WIDE
     for column in range(0, wide, _WIDE):
-        _scatter_wide(row, matrix, places, values, column)
+        _scatter_wide(row, row, matrix, places, values, 0, column)
     for column in range(wide, width, LANES):
-        _scatter_narrow(row, matrix, places, values, column)
+        _scatter_narrow(row, row, matrix, places, values, 0, column)
 
 
 @njit
 def multiply(
-    out: np.ndarray, start: np.ndarray, a: np.ndarray, b: np.ndarray, width: int, relu: bool
+    out: np.ndarray, start: np.ndarray, a: np.ndarray, b: np.ndarray, width: int, activation: int
 ) -> None:
-    """Sets the first `width` columns of `out` to `start + a @ b`, through a ReLU if asked.
+    """Sets the first `width` columns of `out` to f(`start + a @ b`), for one of `activations`.
 
     `start` is one row, or a matrix such as `out` itself. `a` may have any strides, and spare rows
-    and columns.
+    and columns. A matrix `start` takes no activation, but the negative of one: the result is then
+    `a @ b` times the derivative of f where f gave `start`.
     """
     tall, tiled = len(out) - len(out) % _HEIGHT, width - width % _TILE_WIDTH
     for column in range(0, tiled, _TILE_WIDTH):
         for row in range(0, tall, _HEIGHT):
-            _wide_rows(out, start, a, b, row, column, relu)
+            _wide_rows(out, start, a, b, row, column, activation)
     for column in range(tiled, width, LANES):
         for row in range(0, tall, _HEIGHT):
-            _narrow_rows(out, start, a, b, row, column, relu)
+            _narrow_rows(out, start, a, b, row, column, activation)
     wide = width - width % _WIDE
     for row in range(tall, len(out)):
         for column in range(0, wide, _WIDE):
-            _wide_row(out, start, a, b, row, column, relu)
+            _wide_row(out, start, a, b, row, column, activation)
         for column in range(wide, width, LANES):
-            _narrow_row(out, start, a, b, row, column, relu)
+            _narrow_row(out, start, a, b, row, column, activation)
