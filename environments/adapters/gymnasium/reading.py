@@ -38,13 +38,15 @@ class Reader(copying.Shared):
         self.choices = actions.Choices.of(self.action_spec)
         self._layout = actions.Layout(self.action_spec)
         self.is_continuous = self._layout.is_real
-        self._discrete_range = range(0)
-        if isinstance(action_space, spaces.spaces.Discrete):
-            self._discrete_range = range(action_space.start, action_space.start + action_space.n)
+        self._observation_range, self._discrete_range = map(
+            _range_of, (observation_space, action_space)
+        )
         self._warned: set[str] = set()
 
     def observation(self, value: Any) -> Any:
         """Returns a copy of an observation in its spec's types."""
+        if isinstance(value, int | np.integer) and int(value) in self._observation_range:
+            return self.observation_spec.dtype.type(value)
         try:
             return self._convert(value, self.observation_spec, "observation", is_action=False)
         except _SpaceError as error:
@@ -169,6 +171,12 @@ class Reader(copying.Shared):
         if (message := f"the {path} of {self._name} {fault}") not in self._warned:
             self._warned.add(message)
             warnings.warn(message, stacklevel=1)
+
+
+def _range_of(space: Any) -> range:
+    """Returns the values of a `Discrete` space, and none for any other."""
+    is_discrete = isinstance(space, spaces.spaces.Discrete)
+    return range(space.start, space.start + space.n) if is_discrete else range(0)
 
 
 class _SpaceError(Exception):
