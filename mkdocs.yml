@@ -45,6 +45,8 @@ nav:
           - guides/new-game.md
           - guides/card-game.md
           - guides/compiled-games.md
+          - guides/entities.md
+          - guides/vectors.md
           - guides/gymnasium.md
           - guides/openspiel.md
           - guides/continuous-control.md

@@ -20,6 +20,7 @@ import numpy as np
 from dm_env import specs
 
 from mrl.base import errors
+from mrl.interfaces import observation as observation_lib
 
 EXTRAS = "extras"
 _PREFIX = "entities "  # The name of an observation spec is this, followed by its layout as JSON.
@@ -120,6 +121,11 @@ class EntityLayout:
         """The spec of a flat observation. Agents read the layout from it."""
         name = _PREFIX + json.dumps([self.sets, self.parts, self.extras])
         return specs.Array((self.size,), np.float32, name)
+
+    @property
+    def masked_spec(self) -> observation_lib.OLT:
+        """The spec of an `OLT` with a flat observation and the masks of the parts."""
+        return observation_lib.seat_spec(self.observation_spec, self.action_spec, self.mask_shape)[0]
 
     @property
     def action_spec(self) -> specs.BoundedArray:

@@ -8,7 +8,7 @@ import tensorflow as tf
 from dm_env import specs
 
 import mrl
-from mrl import interfaces, models, networks
+from mrl import agents, interfaces, models, networks
 from mrl.inference import dense, frozen
 from mrl.learning import bound, variables
 from mrl.networks import building, encoding
@@ -262,3 +262,10 @@ def test_a_dense_layer_is_a_matrix_product_row_by_row(outputs):
         )
         x[0, -1] = np.nan
         assert np.isnan(dense.dense(x, w, b, True)[0]).all()
+
+
+def test_a_torso_that_is_a_sonnet_class_gets_settings_and_options(example):
+    example("torso")
+    agent = agents.PPO(toys.Chain(), network="residual:width=5,blocks=2", shared_torso=True)
+    shapes = [tuple(x.shape) for x in agent.network.variables.values()]
+    assert shapes.count((5, 10)) == 2
