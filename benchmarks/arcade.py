@@ -15,11 +15,10 @@ from unittest import mock
 from benchmarks import harness
 from mrl.environments.adapters import atari
 from mrl.experiments import lib
+from mrl.learning import sgd
 
 STEPS = 5_000_000
-# The emulator's steps between which each agent is timed on Pong. By the first it has played its
-# trial episode, has compiled its update, and is learning.
-PONG_STEPS = {"dqn": (6200, 7224), "ppo": (4000, 8096)}
+PONG_STEPS = {"dqn": 5700, "ppo": 5000}  # DQN starts to learn after 5,000.
 
 
 def breakout():
@@ -40,19 +39,28 @@ def breakout():
 
 
 def pong(agent):
-    (first, last), step, times = PONG_STEPS[agent], atari.AtariEnvironment.step, []
+    """Times the steps between the first update, which compiles, and the last."""
+    step, learn = atari.AtariEnvironment.step, sgd.FusedSteps.learn
+    steps, times = 0, {}
 
-    def timed(environment, action):
-        times.append(time.process_time())
-        return step(environment, action)
+    def counted(*arguments):
+        nonlocal steps
+        steps += 1
+        return step(*arguments)
 
-    # The trial episode before training has more than 700 steps.
-    schedule = {"num_steps": last - 700, "eval_every": 10 * last, "eval_episodes": 1}
+    def timed(*arguments):
+        errors = learn(*arguments)
+        times[steps] = time.process_time()
+        return errors
+
+    schedule = {"num_steps": PONG_STEPS[agent], "eval_every": 10**6, "eval_episodes": 1}
     with (
         tempfile.TemporaryDirectory() as folder,
-        mock.patch.object(atari.AtariEnvironment, "step", timed),
+        mock.patch.object(atari.AtariEnvironment, "step", counted),
+        mock.patch.object(sgd.FusedSteps, "learn", timed),
     ):
         lib.train(folder, "atari:Pong", agent, jobs=1, **schedule)
+    first, *_, last = times
     harness.check(f"{agent}: steps a CPU-second", (last - first) / (times[last] - times[first]))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     harness.check(f"{agent}: gigabytes at the peak", peak / 1e9, ceiling=4)
