@@ -19,7 +19,7 @@ _POSITIONS, _FILTERS = 6, 16
 def _write_tile(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
     """Emits `out[rows[i], column:column + 16] = b + patch(starts[i]) @ w` for six positions i.
 
-    `x` is the flat batch of images, whose lines are `pitch` numbers apart. `w` is [kernel height,
+    `x` is the contiguous batch of images, whose lines are `pitch` numbers apart. `w` is [kernel height,
     kernel width × channels, filters], so each line of a patch is contiguous in `x`.
     """
     from llvmlite import ir
@@ -74,7 +74,7 @@ def _convolve(
     x: np.ndarray, w: np.ndarray, b: np.ndarray, down: int, across: int, relu: bool, out: np.ndarray
 ) -> None:
     count, height, width, filters = out.shape
-    pitch, flat, positions = x.shape[2] * x.shape[3], x.ravel(), count * height * width
+    pitch, positions = x.shape[2] * x.shape[3], count * height * width
     starts, rows = np.empty(_POSITIONS, np.int64), np.empty(_POSITIONS, np.int64)
     image = top = left = position = 0
     for _ in range(0, positions, _POSITIONS):
@@ -88,7 +88,7 @@ def _convolve(
                 if top == height:
                     top, image = 0, image + 1
         for column in range(0, filters, _FILTERS):
-            _tile(flat, w, b, out, starts, rows, pitch, column, relu)
+            _tile(x, w, b, out, starts, rows, pitch, column, relu)
 
 
 def _padded(x: np.ndarray, window: Sequence[int], strides: Sequence[int]) -> np.ndarray:

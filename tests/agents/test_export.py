@@ -100,6 +100,16 @@ def test_so_do_the_other_agents(python, tmp_path, agent):
     assert ours == theirs and len(ours) > 3
 
 
+@pytest.mark.long
+def test_so_does_a_convolutional_network(python, tmp_path):
+    settings = {"network": "tower:filters=4,blocks=1"}
+    lib.train(
+        tmp_path / "run", "connectx", "dqn", agent_config=settings, num_episodes=0, eval_episodes=1
+    )
+    ours, theirs = compare(python, tmp_path, "connectx", f"{tmp_path}/run", 8)
+    assert ours == theirs and len(ours) > 3
+
+
 @pytest.mark.parametrize(
     ("name", "fighter", "keys"),
     [
