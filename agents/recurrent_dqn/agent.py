@@ -26,7 +26,7 @@ class RecurrentDQN(learning.SequenceLearning):
     """
 
     Config = config.RecurrentDQNConfig
-    fighter = interfaces.Agent.fighter  # The opponent `self` and exported bots keep no state.
+    fighter = interfaces.Agent.fighter  # It does not train against `self`.
 
     def __init__(
         self,

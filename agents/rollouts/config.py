@@ -25,7 +25,8 @@ class RolloutConfig(config.NetworkConfig):
             episode goes on from one batch to the next.
         identities: whether each of several bodies is told its index.
         environments: the number of copies of the environment that play a batch together. It is
-            lowered where a copy would get fewer than 16 steps of a batch.
+            lowered where a copy would get fewer than 16 steps of a batch, against bots in files,
+            and in an engine that is slow to start.
         past_share: the share of the opponent `self`'s seats that an earlier version plays. The
             agent plays the others itself, and learns from their moves too.
         features: the feature set that a game's units see. Halite has `bearings`, which describes

@@ -11,7 +11,6 @@ from typing import Any
 import dm_env
 import numpy as np
 
-from mrl import interfaces
 from mrl.agents.rollouts import acting, league, sampling
 from mrl.agents.rollouts import config as config_lib
 from mrl.base import seeding
@@ -19,6 +18,7 @@ from mrl.environments import batch as batch_lib
 from mrl.environments import units as units_lib
 from mrl.environments.vectors import making
 from mrl.fighters import actors
+from mrl.interfaces import fighter as fighter_lib
 from mrl.process import interrupts
 
 Position = dict[str, Any]
@@ -59,7 +59,7 @@ class Lane:
             make_environment, seed, episodes, league.is_self, for_learning=True
         )
         streams, spec, self._fleets = batch.size * batch.num_seats, batch.spec, None
-        table = interfaces.fighter.table_of(batch.environments[0])
+        table = fighter_lib.table_of(batch.environments[0])
         if units := table and table.seating.units_with_features(config.features):
             spec, self._fleets = units_lib.spec_of(units), units_lib.Fleets(units, streams)
         self.inputs = actors.Inputs(spec, config.identities, scheme)

@@ -15,10 +15,12 @@ from mrl.environments import all_seats, batch, catalogue, one_seat, wrappers
 from mrl.environments.adapters import functions
 from mrl.environments.vectors import copies, games
 from mrl.fighters import players
+from mrl.interfaces import fighter as fighter_lib
 from mrl.interfaces import rules
 from mrl.runs import limits
 
 MAX_COPIES = 65_536
+_MAX_PROCESSES = 4  # For the bots that one of a learner's batches plays against.
 
 
 def copy_seeds(seed: int, count: int) -> np.ndarray:
@@ -44,8 +46,8 @@ def make_batch(
             unless the environment is itself a batch.
         is_taken: Says of an opponent whether the caller plays its seats. That is not possible
             behind wrappers other than `StepLimit`, nor where an illegal move does not forfeit.
-        for_learning: Whether to truncate endless episodes, to make only one copy of an environment
-            that is slow to start, and to use a library's own vector form, which has other episodes.
+        for_learning: Whether to truncate endless episodes, to make fewer copies of an environment
+            that is costly, and to use a library's own vector form, which has other episodes.
     """
     seeds = copy_seeds(seed, len(episodes))
     first = make(seed=seed, first_episode=int(episodes[0]))
@@ -55,6 +57,9 @@ def make_batch(
     if for_learning and "make_batch" in vars(first):  # It must not be behind a wrapper.
         first.close()
         return first.make_batch(len(episodes), seed)
+
+    if for_learning:
+        seeds, episodes = seeds[: (most := _most_copies(first))], episodes[:most]
 
     def every_copy() -> list[Any]:
         pairs = zip(seeds[1:].tolist(), episodes[1:].tolist())
@@ -73,9 +78,19 @@ def make_batch(
         )
     if type(first) is all_seats.AllSeats and first.table.batches:
         return games.EverySeat(first, seeds, episodes)
-    is_alone = for_learning and protocols.declared(first).is_slow_to_start
-    distinct = {id(each): each for each in ([first] if is_alone else every_copy())}
+    distinct = {id(each): each for each in every_copy()}
     return copies.Copies(list(distinct.values()), cuts_endless=for_learning)
+
+
+def _most_copies(environment: Any) -> int:
+    """Returns the number of copies of an environment that a learner can afford."""
+    declared, table = protocols.declared(environment), fighter_lib.table_of(environment)
+    opponents = declared.opponents if table else ()
+    if declared.is_slow_to_start or any(each.needs_terminal for each in opponents):
+        return 1
+    if any(each.starts_process for each in opponents):
+        return max(_MAX_PROCESSES // max(table.num_seats - 1, 1), 1)
+    return MAX_COPIES
 
 
 def _without_limit(environment: Any) -> Any:

@@ -125,7 +125,9 @@ class EntityLayout:
     @property
     def masked_spec(self) -> observation_lib.OLT:
         """The spec of an `OLT` with a flat observation and the masks of the parts."""
-        return observation_lib.seat_spec(self.observation_spec, self.action_spec, self.mask_shape)[0]
+        return observation_lib.seat_spec(self.observation_spec, self.action_spec, self.mask_shape)[
+            0
+        ]
 
     @property
     def action_spec(self) -> specs.BoundedArray:

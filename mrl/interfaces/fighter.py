@@ -219,6 +219,8 @@ class Fighter(abc.ABC):
         name: The fighter's name in results and messages.
         stateless: Whether the fighter remembers nothing between moves.
         needs_terminal: Whether the fighter talks to the user, and so must stay in the main process.
+        starts_process: Whether each seat that the fighter enters takes a process, so that a learner
+            should play only a few games against it at once.
         reads_masks: Whether the fighter needs `OLT` observations from an environment that keeps its
             masks out of its observations.
         plans: Whether the fighter searches the game's states.
@@ -233,6 +235,7 @@ class Fighter(abc.ABC):
     name = "fighter"
     stateless = False
     needs_terminal = False
+    starts_process = False
     reads_masks = False
     plans = False
     oracle = False

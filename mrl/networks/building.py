@@ -55,7 +55,7 @@ class Builder:
 
     Attributes:
         w_init: the seeded initialiser, which heads use too.
-        is_raw: whether the torsos made so far take raw inputs, which an agent must not rescale.
+        is_raw: whether the torsos made so far take raw inputs or entities, which an agent must not rescale.
         latest: the module that the setting's constructor returned last.
     """
 
@@ -92,7 +92,10 @@ class Builder:
             raise errors.UsageError(
                 f"the network {self._name} must return a Sonnet module, not {type(made).__name__}"
             )
-        self.is_raw, self.latest = presenting.takes_raw_inputs(made), made
+        self.is_raw, self.latest = (
+            presenting.takes_raw_inputs(made) or "layout" in self._arguments,
+            made,
+        )
         return snt.Sequential([*[layers.flatten] * self._takes_flat, made, snt.Flatten()])
 
     def flat_torso(self) -> snt.Module:

@@ -10,6 +10,7 @@ import pytest
 import mrl
 from mrl import agents, environments, interfaces, runs
 from mrl.agents.ppo import batches
+from mrl.environments.vectors import making
 from mrl.experiments import lib
 from tests import toys
 
@@ -102,6 +103,13 @@ def test_a_lane_whose_environments_do_not_repeat_starts_new_episodes():
     _, request = segments(agent, make, 1)
     (segment,), _ = segments(agent, make, 1, None, request)
     assert segment.results.lengths == [4] * 5
+
+
+def test_a_learner_plays_few_games_at_once_against_a_bot_that_needs_a_process(tmp_path):
+    (bot := tmp_path / "bot.py").write_text("def agent(observation):\n    return 0\n")
+    for opponent, size in (str(bot), 4), ("random", 256):
+        make = functools.partial(environments.make, "connectx", opponents=[opponent])
+        assert making.make_batch(make, 0, np.zeros(256, int), for_learning=True).size == size
 
 
 def test_sequences_follow_each_body_and_every_epoch_has_each_move_once():

@@ -47,6 +47,8 @@ class FileFighter(interfaces.Fighter):
         python: The path of the interpreter that runs the bot.
     """
 
+    starts_process = True
+
     def __init__(self, path: str, options: dict[str, Any]):
         """Reads and checks the bot.
 
