@@ -166,7 +166,7 @@ class OneSeat(plural.SpecEnvironment):
         self._pool_index = {s: self._draw_opponent() for s in range(seats) if s != self.seat}
         self._fighters = {seat: self.opponents[i].enter() for seat, i in self._pool_index.items()}
         self.outcome, self.illegal_moves, self._retries = None, 0, 0
-        self._previous_score = float(self.table.scores()[self.seat])
+        self._previous_score = self.table.score(self.seat)
         self._running, self._has_faulty_opponent = True, False
         self._play_others()
         observation = self._observe()
@@ -193,7 +193,7 @@ class OneSeat(plural.SpecEnvironment):
             self._retries = 0
             self._play(move)
             self._play_others()
-        score = float(self.table.scores()[self.seat])
+        score = self.table.score(self.seat)
         reward, self._previous_score = score - self._previous_score, score
         if self._acting:
             reward += config.step_reward

@@ -76,7 +76,11 @@ _FLAGS: dict[str, tuple[Callable[..., object], Any, str]] = {
     "verbose": (_SWITCH, False, "Print each step's actions, rewards and statuses."),
     "force": (_SWITCH, False, "Let a fighter play even if it does not support the game."),
     "out_dir": (_TEXT, None, "The folder to write the results and their report to."),
-    "replays": (_INTEGER, 12, "How many games to save in --out_dir as replays."),
+    "replays": (
+        _INTEGER,
+        None,
+        "Save N replays in --out_dir (default: 12; 1 in Kaggle's JSON games).",
+    ),
     "plugin": (_REPEATED, [], "A file or module that adds games, agents, networks or fighters."),
     "delay": (_NUMBER, None, "Seconds between steps (default: 0.3 when watching a game)."),
     "part": (_TEXT, None, "The component to install: unity or football."),

@@ -14,6 +14,7 @@ from mrl import agents, arena, environments, interfaces
 from mrl.arena import battle as battles
 from mrl.base import errors
 from mrl.environments import catalogue, table_wrappers
+from mrl.environments.adapters.kaggle import replays as kaggle_replays
 from mrl.environments.games import kaggle_game
 from mrl.experiments.lib import dependencies, replaying, seats
 from mrl.fighters import players
@@ -43,33 +44,53 @@ def _replay_game(contest: arena.Battle, kept: arena.Kept) -> replaying.GameEpiso
     return episode
 
 
-def _save_replay(contest: arena.Battle, folder: results.ResultFolder, kept: arena.Kept) -> None:
-    """Writes a game to the folder's `games/`, as an episode file and as an HTML page."""
-    from mrl.reports import arena as reports
+class _ReplayWriter:
+    """Writes games to a folder's `games/`, each as an episode file and as an HTML page."""
 
-    labels = reports.labels(contest.names)
-    names = [labels[index] for index in kept.lineup]
-    episode = dataclasses.replace(kept.episode or _replay_game(contest, kept), names=names)
-    with tempfile.TemporaryDirectory() as temporary:
-        episode.save(path := pathlib.Path(temporary, "episode.json"))
-        if folder.write(f"games/{kept.game}.json", path.read_bytes()):
-            folder.write_page(f"games/{kept.game}.html", episode.html())
+    def __init__(self, contest: arena.Battle, folder: results.ResultFolder):
+        self._contest, self._folder = contest, folder
+        self._captions: dict[int, str] = {}
+        self._scripts: set[str] = set()
 
+    def save(self, kept: arena.Kept) -> None:
+        from mrl.reports import arena as reports
 
-def _replay_links(folder: results.ResultFolder) -> list[tuple[str, str]]:
-    """Returns the path and the caption of each replay page in a folder."""
-    written, links = set(folder.own_files()), []
-    numbers = (int(found[1]) for x in written if (found := re.fullmatch(r"games/(\d+)\.json", x)))
-    for number in sorted(numbers):
-        if f"games/{number}.html" not in written:
-            continue
-        episode = replaying.load(folder.path / f"games/{number}.json")
-        sides = (
-            f"{name} ({'forfeit' if r is None else f'{r:g}'})"
-            for name, r in zip(episode.names, episode.rewards)
+        labels = reports.labels(self._contest.names)
+        names = [labels[index] for index in kept.lineup]
+        episode = dataclasses.replace(
+            kept.episode or _replay_game(self._contest, kept), names=names
         )
-        links.append((f"games/{number}.html", f"Game {number}: {', '.join(sides)}"))
-    return links
+        with tempfile.TemporaryDirectory() as temporary:
+            episode.save(path := pathlib.Path(temporary, "episode.json"))
+            if not self._folder.write(f"games/{kept.game}.json", path.read_bytes()):
+                return
+        page = episode.linked_html() if isinstance(episode, kaggle_replays.Replay) else None
+        if page and page.script_name not in self._scripts:
+            self._scripts.add(page.script_name)
+            self._folder.write(f"games/{page.script_name}", page.script())
+        self._folder.write_page(f"games/{kept.game}.html", page.html if page else episode.html())
+        self._captions[kept.game] = _caption(episode)
+
+    def links(self) -> list[tuple[str, str]]:
+        """Returns the path and the caption of each replay page, including those of earlier runs."""
+        written, links = set(self._folder.own_files()), []
+        numbers = (
+            int(found[1]) for x in written if (found := re.fullmatch(r"games/(\d+)\.json", x))
+        )
+        for number in sorted(numbers):
+            if f"games/{number}.html" in written:
+                path = self._folder.path / f"games/{number}.json"
+                caption = self._captions.get(number) or _caption(replaying.load(path))
+                links.append((f"games/{number}.html", f"Game {number}: {caption}"))
+        return links
+
+
+def _caption(episode: Any) -> str:
+    """Returns each seat's name and final reward."""
+    return ", ".join(
+        f"{name} ({'forfeit' if reward is None else f'{reward:g}'})"
+        for name, reward in zip(episode.names, episode.rewards)
+    )
 
 
 def _time_limit(table: interfaces.Table) -> float | None:
@@ -107,7 +128,7 @@ def _run_contest(
     ray_address: str | None = None,
     force: bool = False,
     out_dir: files.PathLike | None = None,
-    replays: int = 12,
+    replays: int | None = None,
     **run_options: Any,
 ) -> tuple[Any, arena.Results]:
     """Builds a contest of class `kind` and plays it. Returns the contest and its results.
@@ -127,11 +148,14 @@ def _run_contest(
     )
     folder: Any = results.ResultFolder(out_dir, results.CONTEST) if out_dir else None
     can_record = contest.table.records or hasattr(contest.table, "states")
+    if replays is None:
+        replays = 1 if contest.table.has_large_records else 12
+    writer = _ReplayWriter(contest, folder)
 
     def write_report(found: arena.Results) -> None:
         title = f"{type(contest).__name__}: {env}"
         verdict = contest.verdict() if isinstance(contest, arena.Comparison) else None
-        links, limit = _replay_links(folder), _time_limit(contest.table)
+        links, limit = writer.links(), _time_limit(contest.table)
         folder.write_page(results.REPORT, reports.page(title, found, links, limit, verdict))
 
     return contest, contest.run(
@@ -142,7 +166,7 @@ def _run_contest(
             "depends_on": dependencies.of(env) | dependencies.of_engine(env, contest.table),
         },
         keep=replays if folder and can_record else 0,
-        on_kept=functools.partial(_save_replay, contest, folder),
+        on_kept=writer.save,
         on_end=write_report if folder else lambda found: None,
         **run_options,
     )
@@ -171,7 +195,7 @@ def battle(
               in this process.
             - `out_dir`: A folder for the results, the replays and the report.
             - `replays`: How many games to save in `out_dir`, besides forfeits and each fighter's
-              worst losses. Defaults to 12.
+              worst losses. Defaults to 12, or to 1 in a Kaggle game without native rules.
             - `resume`: Whether to continue from the games in `out_dir`.
             - `overwrite`: Whether to replace the games in `out_dir`.
             - `show_progress`: Whether to draw a progress bar.

@@ -10,7 +10,7 @@ import dm_env
 import numpy as np
 
 from mrl import interfaces
-from mrl.arena import ladder, ledger, playing, schedules, tally
+from mrl.arena import ladder, ledger, losses, playing, schedules, tally
 from mrl.base import errors, protocols, seeding, settings
 from mrl.fighters import players
 from mrl.process import workers as workers_lib
@@ -18,7 +18,7 @@ from mrl.runs import files, progress, results
 
 _TASK_SECONDS = 0.2  # Long enough to hide a task's overhead, short enough to share out evenly.
 _PYTHON_TASK_SECONDS = 5.0  # A search in Python rules is far quicker with many games at once.
-_MAX_FORFEITS_KEPT = 200
+_MAX_FORFEITS_KEPT, _MAX_LARGE_FORFEITS_KEPT = 200, 5
 _MAX_BATCH, _MAX_BATCH_BYTES = 2048, 1 << 20
 
 
@@ -131,7 +131,8 @@ class Battle:
                 equal values.
             keep: Number of games to pass to `on_kept`: the first games of a battle, or games spread
                 over the pairings of a tournament. If it is above 0, the first 200 forfeits and each
-                fighter's worst losses are passed too.
+                fighter's three worst losses are passed too; or the first 5 forfeits and each
+                fighter's one worst loss, if the table `has_large_records`.
             on_kept: Called with each kept game, as a `Kept` from which the game can be replayed.
             show_progress: Whether to draw a progress bar.
             on_end: Called with the results while `out_dir` is still locked, so that it can add a
@@ -172,7 +173,7 @@ class Battle:
             stack.enter_context(bar)
             pool = stack.enter_context(contextlib.closing(workers.start(referee)))
             worst: dict[int, playing.Kept] = {}
-            quota = _MAX_FORFEITS_KEPT
+            quota = _MAX_LARGE_FORFEITS_KEPT if self.table.has_large_records else _MAX_FORFEITS_KEPT
             while True:
                 plan = schedule, length or sys.maxsize, num_steps or sys.maxsize
                 for games in self._batches(pool, workers, totals, *plan, is_watched=bool(watch)):
@@ -184,7 +185,7 @@ class Battle:
                     if game_log:
                         game_log.add(games)
                     totals.add(games)
-                    worst = {x.game: worst[x.game] for x in totals.worst.all() if x.game in worst}
+                    worst = {x: worst[x] for x in self._losses_to_keep(totals) if x in worst}
                     bar.update(len(games.numbers))
                 is_spent = totals.steps >= (num_steps or sys.maxsize)
                 if not (longer := None if is_spent else self._next_schedule(totals, num_episodes)):
@@ -193,13 +194,18 @@ class Battle:
                 if game_log:
                     game_log.record(self._settings(num_episodes))
             if game_log and earlier and kept:  # A killed run may not have saved its worst losses.
-                numbers = {x.game for x in totals.worst.all() if x.game < totals.resumed}
+                numbers = {x for x in self._losses_to_keep(totals) if x < totals.resumed}
                 for number in (x for x in sorted(numbers) if not game_log.has_episode(x)):
                     worst |= self._replay_game(schedule, number, earlier.hashes[number])
             for game in worst.values():
                 on_kept(game)
             on_end(found := totals.results().reordered(np.argsort(self._order).tolist()))
         return found
+
+    def _losses_to_keep(self, totals: tally.Tally) -> list[int]:
+        """Returns the numbers of the games that are kept as the fighters' worst losses."""
+        count = 1 if self.table.has_large_records else losses.COUNT
+        return [loss.game for loss in totals.worst.all(count)]
 
     def _replay_game(
         self, schedule: schedules.Schedule, number: int, hashed: int

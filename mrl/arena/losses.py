@@ -55,5 +55,6 @@ class Worst:
                     self._losses[fighter] = sorted(found, key=lambda x: (-x.margin, x.game))[:COUNT]
         return self.all() != before
 
-    def all(self) -> list[Loss]:
-        return [loss for found in self._losses for loss in found]
+    def all(self, count: int = COUNT) -> list[Loss]:
+        """Returns up to `count` of each fighter's losses, the worst first."""
+        return [loss for found in self._losses for loss in found[:count]]

@@ -4,6 +4,8 @@ All of mrl's randomness derives from one seed. Only users' code draws on the glo
 """
 
 import contextlib
+import ctypes
+import functools
 import random
 import secrets
 import sys
@@ -16,6 +18,7 @@ import numpy as np
 from mrl.base import settings
 
 _MASK = 2**64 - 1
+_MT19937_BYTES = 625 * 4  # The state is 624 words and a position.
 _LIBRARIES = {"tensorflow", "torch"}
 
 
@@ -63,13 +66,41 @@ def with_libraries_seeded(make: Callable[[int], Any], seed: int) -> Any:
 @contextlib.contextmanager
 def global_generators(seed: int) -> Iterator[None]:
     """Seeds Python's and NumPy's global generators, and restores their states on exit."""
-    python, numpy = random.getstate(), np.random.get_state()
-    seed_globals(seed)
+    python, restore_numpy = random.getstate(), _save_numpy()
     try:
+        seed_globals(seed)
         yield
     finally:
         random.setstate(python)
-        np.random.set_state(numpy)
+        restore_numpy()
+
+
+def _save_numpy() -> Callable[[], None]:
+    """Returns a function that restores NumPy's global generator to its current state.
+
+    `get_state` and `set_state` take 40 µs each, which is more than a simple bot takes to move, so
+    the default generator's memory is copied instead.
+    """
+    bits = np.random.get_bit_generator()
+    if type(bits) is np.random.MT19937:
+        memory = _state_memory(bits)
+        saved = memory.raw
+
+        def restore() -> None:
+            np.random.set_bit_generator(bits)  # This discards any spare normal deviate.
+            memory.raw = saved
+
+        # NumPy draws normal deviates in pairs, and keeps the spare one outside that memory.
+        deviate = np.random.standard_normal()
+        if memory.raw != saved:
+            return restore
+        np.random.set_state((*np.random.get_state()[:3], 1, deviate))  # type: ignore[index]
+    return functools.partial(np.random.set_state, np.random.get_state(legacy=False))
+
+
+@functools.lru_cache(1)
+def _state_memory(bits: np.random.MT19937) -> Any:
+    return (ctypes.c_char * _MT19937_BYTES).from_address(bits.ctypes.state_address)
 
 
 def _mix(seed: Any, key: Any) -> Any:

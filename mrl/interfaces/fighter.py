@@ -116,9 +116,12 @@ class Views:
             that its move does not depend on which other games share the batch.
         deadline: The value of `time.monotonic()` by which a search should stop, or `None` if there
             is no time limit.
+        copies_kaggle: Whether `kaggle` returns new copies with attribute access, which an agent may
+            be given as they are.
     """
 
     deadline: float | None = None
+    copies_kaggle = False
 
     def __init__(self, seating: Seating, seats: np.ndarray, seeds: np.ndarray):
         """Creates the views of B games.

@@ -27,6 +27,7 @@ class Table(abc.ABC):
         has_latecomers: Whether a seat that does not act at the start may join later, as opposed to
             waiting for its turn.
         records: Whether `episode` returns the game so far without a recording wrapper.
+        has_large_records: Whether a recorded game may take megabytes, so that the arena keeps few.
         always_ends: Whether every game is known to end, however it is played.
         may_crash: Whether the engine can crash its process, so that learners run it in worker
             processes.
@@ -38,6 +39,7 @@ class Table(abc.ABC):
     is_cooperative = False
     has_latecomers = False
     records = False
+    has_large_records = False
     always_ends = False
     may_crash = False
 
@@ -112,6 +114,14 @@ class Table(abc.ABC):
             seeds: The seed for the fighter's move in each game, uint64 [B].
         """
         raise NotImplementedError
+
+    def score(self, seat: int) -> float:
+        """Returns one seat's cumulative reward.
+
+        Args:
+            seat: The seat to ask about.
+        """
+        return float(self.scores()[seat])
 
     def has_left(self, seat: int) -> bool:
         """Returns whether a seat is out of a game that may still go on.

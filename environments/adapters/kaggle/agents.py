@@ -70,13 +70,13 @@ class KaggleFighter(interfaces.Fighter):
         if not inspect.isfunction(function):  # A callable object holds its own state.
             self._memory = self._memory or {"agent": copy.deepcopy(function)}
             with engines.seeded(int(views.seeds[0])):
-                action = self._memory["agent"](*map(players.structify, views.kaggle(0)))
+                action = self._memory["agent"](*players.kaggle_arguments(views, 0))
             return [views.from_kaggle(0, action)]
         scope = function.__globals__
         if self._memory is None:
             self._memory = copy.deepcopy(_initial_globals(function.__code__.co_filename))
         saved = {key: scope[key] for key in self._memory}
-        arguments = map(players.structify, views.kaggle(0)[: function.__code__.co_argcount])
+        arguments = players.kaggle_arguments(views, 0)[: function.__code__.co_argcount]
         scope.update(self._memory)
         try:
             with engines.seeded(int(views.seeds[0])):

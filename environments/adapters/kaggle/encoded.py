@@ -16,36 +16,49 @@ class EncodedTable(tables.JsonTable):
     """A Kaggle game that accepts both the encoding's choices and bots' JSON actions."""
 
     def __init__(self, encoder: encodings.Encoder, config: dict[str, Any]):
+        self._inputs: dict[int, Any] = {}  # The encoding's copy of what each seat sees.
         super().__init__(encoder.game, config)
         self._encoder = encoder
+        progress = getattr(encoder.encoding.progress, "__func__", None)
+        self._has_progress = progress is not encodings.KaggleEncoding.progress
         encoder.observe(self.inputs(self.acting()[0]))  # The first call fixes the shape.
         self.seating = encoder.seating()
+
+    def start(self, seed: int) -> None:
+        super().start(seed)
+        self._inputs = {}
 
     def play(self, actions: Any) -> None:
         joint = list(actions)
         for seat in self.acting():
             if not isinstance(move := joint[seat], moves.EngineAction):
-                is_choice = 0 <= np.min(move) <= np.max(move) < self._encoder.encoding.num_actions
+                choices = np.ravel(move).tolist()
+                is_choice = 0 <= min(choices) <= max(choices) < self._encoder.encoding.num_actions
                 decoded = is_choice and self._encoder.decode(move, self.inputs(seat))
                 joint[seat] = moves.EngineAction(decoded, None if is_choice else "ERROR")
         super().play(joint)
+        self._inputs = {}
+
+    def inputs(self, seat: int) -> tuple[dict[str, Any], dict[str, Any]]:
+        if seat not in self._inputs:
+            self._inputs[seat] = super().inputs(seat)
+        return self._inputs[seat]
 
     def observe(self, seat: int) -> interfaces.OLT:
         acting = self.acting()
         return self._encoder.observe(self.inputs(seat), seat in acting, not acting)
 
-    def view(self, seat: int, seed: int) -> encodings.EncodedView:
-        return encodings.EncodedView(self.seating, seat, seed, self.inputs(seat))
-
     def scores(self) -> np.ndarray:
-        """Returns Kaggle's rewards, plus the encoding's `progress` while the game is running.
+        return np.array([self.score(seat) for seat in range(self.num_seats)])
+
+    def score(self, seat: int) -> float:
+        """Returns Kaggle's reward, plus the encoding's `progress` while the game is running.
 
         The `progress` term is dropped at the end, so an episode's return is Kaggle's reward.
         """
-        scores = super().scores()
-        if self.acting() and len(self.engine.steps) > 1:
-            scores += [self._encoder.progress(self.inputs(seat)) for seat in range(self.num_seats)]
-        return scores
+        is_shaped = self._has_progress and self._acting and self._runner.step_count
+        progress = self._encoder.progress(self.inputs(seat)) if is_shaped else 0.0
+        return float(self._scores[seat]) + progress
 
 
 def load(name: str, config: dict[str, Any]) -> EncodedTable:

@@ -10,11 +10,12 @@ import sys
 import types
 from collections.abc import Iterator, Mapping
 from typing import Any
-from unittest import mock
 
 from mrl.base import errors, lazy, seeding
+from mrl.fighters import structs
 
 SEED_KEYS = "seed", "randomSeed"
+_NOT_LOADED = types.SimpleNamespace(random=None)
 
 
 @functools.cache
@@ -34,12 +35,22 @@ def has(name: str) -> bool:
     return importlib.util.find_spec("kaggle_environments") is not None and name in names()
 
 
-def _validate(data: Any, schema: Any) -> None:
-    """Replaces `jsonschema.validate` with a validator that is cached for each schema.
+def to_struct(entries: dict[str, Any]) -> Any:
+    """Returns a dict's entries in Kaggle's own `Struct`, which is what interpreters expect."""
+    return library().utils.Struct(**entries)
 
-    The original checks the schema itself on every move, which takes most of a small game's time.
+
+#: Returns a copy of JSON values in Kaggle's `Struct`s, as Kaggle's slower `structify` does.
+structify = structs.copier(to_struct, lambda value: value)
+
+
+def validator(schema: Any) -> Any:
+    """Returns the `jsonschema` validator of a schema, which is made once for each schema.
+
+    `jsonschema.validate` checks the schema itself on every call, which takes most of a small game's
+    time.
     """
-    _validator(json.dumps(schema)).validate(data)
+    return _validator(json.dumps(schema))
 
 
 @functools.lru_cache(256)
@@ -49,24 +60,26 @@ def _validator(schema: str) -> Any:
     return jsonschema.validators.validator_for(loaded := json.loads(schema))(loaded)
 
 
-def cached_schemas() -> contextlib.AbstractContextManager[Any]:
-    """Returns a context in which Kaggle's code reuses one validator for each schema."""
-    stand_in = types.SimpleNamespace(validate=_validate)
-    return mock.patch.object(library().utils, "jsonschema", stand_in)
+_CACHED_JSONSCHEMA = types.SimpleNamespace(
+    validate=lambda data, schema: validator(schema).validate(data)
+)
 
 
 @contextlib.contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Seeds every random generator that Kaggle's code uses, within the block.
+    """Seeds every random generator that Kaggle's code uses, and caches its validators, in a block.
 
     The bandit game uses `SystemRandom`, which cannot be seeded, so it gets the `random` module.
     """
-    library()
-    not_loaded = types.SimpleNamespace(random=None)
-    bandits = sys.modules.get("kaggle_environments.envs.mab.mab", not_loaded)
-    seeded_bandits = mock.patch.object(bandits, "random", random)
-    with seeded_bandits, cached_schemas(), seeding.global_generators(seed):
-        yield
+    utils = library().utils
+    bandits: Any = sys.modules.get("kaggle_environments.envs.mab.mab", _NOT_LOADED)
+    originals = bandits.random, utils.jsonschema
+    bandits.random, utils.jsonschema = random, _CACHED_JSONSCHEMA
+    try:
+        with seeding.global_generators(seed):
+            yield
+    finally:
+        bandits.random, utils.jsonschema = originals
 
 
 def make(name: str, configuration: dict[str, Any], seed: int = 0) -> Any:

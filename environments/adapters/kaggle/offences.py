@@ -8,17 +8,23 @@ crashed bot finish.
 from collections.abc import Sequence
 from typing import Any
 
-from mrl.environments.adapters.kaggle import engines
 from mrl.environments.games import kaggle_game
 
 
-def in_actions(engine: Any, joint: Sequence[Any], acting: Sequence[int]) -> list[int]:
+def in_actions(
+    engine: Any, moves: Sequence[tuple[str | None, Any]], acting: Sequence[int]
+) -> list[int]:
     """Returns the acting seats whose actions are faults. Call this before the engine's step.
 
     A fault is an exception in place of an action, a violation of the action schema, or an illegal
     OpenSpiel move.
+
+    Args:
+        engine: The engine, before the step.
+        moves: The result of `ActionSchema.read` for each seat.
+        acting: The seats that act in the step.
     """
-    return [seat for seat in acting if _is_fault(engine, seat, joint[seat])]
+    return [x for x in acting if moves[x][0] or _is_illegal_in_open_spiel(engine, x, moves[x][1])]
 
 
 def in_statuses(engine: Any, acting: Sequence[int], offenders: Sequence[int]) -> list[int]:
@@ -34,16 +40,6 @@ def in_statuses(engine: Any, acting: Sequence[int], offenders: Sequence[int]) ->
     if offenders and set(statuses) <= {"ERROR", "TIMEOUT"}:
         return []
     return [seat for seat in acting if statuses[seat] in kaggle_game.FORFEIT_STATUSES]
-
-
-def _is_fault(engine: Any, seat: int, action: Any) -> bool:
-    if isinstance(action, BaseException):
-        return True
-    utils = engines.library().utils
-    schema = {**utils.schemas.state.properties.action, **engine.specification.action}
-    with engines.cached_schemas():
-        error, checked = utils.process_schema(schema, action)
-    return bool(error) or _is_illegal_in_open_spiel(engine, seat, checked)
 
 
 def _is_illegal_in_open_spiel(engine: Any, seat: int, action: Any) -> bool:

@@ -1,10 +1,16 @@
 """Reads, writes and displays an episode of any of Kaggle's games, without native rules."""
 
+import base64
 import copy
 import dataclasses
+import functools
+import gzip
+import hashlib
 import json
 import pathlib
-from typing import Any
+import string
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 from mrl.base import errors
 from mrl.environments.adapters.kaggle import engines
@@ -15,6 +21,38 @@ from mrl.runs import files
 _LEADING_KEYS = "name", "title", "schema_version", "configuration"
 _NOT_STARTED = "Game state uninitialized."  # What OpenSpiel's renderer says without a live game.
 _PLACEHOLDER = "\ue000"  # Replaces `<` while Kaggle embeds the episode in a script.
+# The episode is evaluated and not parsed, because Python's JSON may hold NaN and Infinity.
+_LINKED_PAGE = string.Template("""<!doctype html>
+<meta charset="utf-8">
+<script src="$script"></script>
+<script>
+addEventListener("load", async () => {
+  if (!window.kaggleViewer) {
+    document.body.textContent = "This page needs the file $script in the same folder.";
+    return;
+  }
+  const packed = Uint8Array.from(atob("$episode"), (letter) => letter.charCodeAt(0));
+  const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"));
+  const environment = Function("return " + await new Response(stream).text())();
+  window.kaggle = {environment, logs: [], mode: "html", step: 0, playing: true, controls: true};
+  document.open();
+  document.write(window.kaggleViewer);
+  document.close();
+});
+</script>
+""")
+
+
+class LinkedPage(NamedTuple):
+    """An episode's page without the viewer, which it loads from the file `script_name`."""
+
+    html: str
+    script_name: str
+    viewer: str
+
+    def script(self) -> bytes:
+        """Returns the content of the file `script_name`."""
+        return f"window.kaggleViewer = {json.dumps(self.viewer)};\n".encode()
 
 
 def seen_in(step: list[Any], seat: int, schema: dict[str, Any]) -> dict[str, Any]:
@@ -48,6 +86,19 @@ def _to_json(content: Any) -> str:
     return json.dumps(content, separators=(",", ":"), default=plain, skipkeys=True)
 
 
+def content_of(engine: Any, steps: Iterable[Any]) -> dict[str, Any]:
+    """Returns Kaggle's episode JSON, as plain values.
+
+    Args:
+        engine: The engine, which is read after the last of `steps`.
+        steps: The state of every seat at each step. Each is copied before the next is taken.
+    """
+    copies = [json.loads(_to_json(step)) for step in steps]
+    ended = copy.copy(engine)
+    ended.steps = [engine.state]  # `toJSON` would make a slow deep copy of every step.
+    return json.loads(_to_json(ended.toJSON() | {"id": ""})) | {"steps": copies}
+
+
 def _observations_text(step: list[Any]) -> str:
     """Returns the seats' observations as text: OpenSpiel's observation string, or else JSON."""
     texts = [x["observation"].get("observationString") or _to_json(x["observation"]) for x in step]
@@ -70,18 +121,12 @@ class Replay(viewer.Viewable):
     """An episode of any of Kaggle's games, kept as Kaggle's JSON.
 
     Attributes:
-        content: The parsed JSON of the episode file.
+        source: Returns the episode's JSON. It is called only once that is needed.
         names: The name of the team in each seat.
     """
 
-    content: dict[str, Any]
+    source: Callable[[], dict[str, Any]]
     names: list[str]
-
-    @classmethod
-    def of(cls, engine: Any) -> "Replay":
-        """Returns the episode that an engine has played so far."""
-        content = json.loads(_to_json(engine.toJSON() | {"id": ""}))
-        return cls(content, viewer.seat_names(len(engine.state)))
 
     @classmethod
     def read(cls, path: files.PathLike, content: dict[str, Any]) -> "Replay":
@@ -101,7 +146,12 @@ class Replay(viewer.Viewable):
         except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
             cause = errors.summary(error)
             raise errors.UsageError(f"{path} is not a Kaggle episode ({cause})") from None
-        return cls(content, viewer.seat_names(seats, teams))
+        return cls(functools.partial(dict, content), viewer.seat_names(seats, teams))
+
+    @functools.cached_property
+    def content(self) -> dict[str, Any]:
+        """The parsed JSON of the episode file."""
+        return self.source()
 
     @property
     def name(self) -> str:
@@ -153,6 +203,28 @@ class Replay(viewer.Viewable):
             return self._text_viewer()
         return page.replace(json.dumps(_PLACEHOLDER)[1:-1], r"\u003c")
 
+    def linked_html(self) -> "LinkedPage | None":
+        """Returns a small page that loads Kaggle's viewer from a script in the same folder.
+
+        A viewer may take 15 MB, which the pages of many episodes can share in this way. The result
+        is `None` if the game's viewer is not a whole HTML document.
+        """
+        content = self._content_with_names()
+        try:
+            engine = self._engine(content | {"steps": self.steps[-1:]})
+            arguments = (engine, "html")[: engine.html_renderer.__code__.co_argcount]
+            document = engine.html_renderer(*arguments)
+        except errors.Error:
+            raise
+        except Exception:  # Not every game has a viewer.
+            return None
+        if not isinstance(document, str) or not document.lstrip().startswith("<"):
+            return None
+        name = f"viewer_{hashlib.sha256(document.encode()).hexdigest()[:8]}.js"
+        packed = base64.b64encode(gzip.compress(_to_json(content).encode(), 3, mtime=0)).decode()
+        page = _LINKED_PAGE.substitute(script=name, episode=packed)
+        return LinkedPage(page, name, document)
+
     def _text_viewer(self) -> str:
         frames = []
         for step in self.steps:
@@ -167,9 +239,8 @@ class Replay(viewer.Viewable):
     def _engine(self, content: dict[str, Any]) -> Any:
         """Returns an engine that holds the steps of `content`, for rendering."""
         engine = copy.copy(engines.sample(self.name))
-        structify = engines.library().utils.structify
-        engine.configuration = structify({**engine.configuration, **content["configuration"]})
-        engine.steps, engine.logs = structify(content["steps"]), []
+        engine.configuration = engines.structify(engine.configuration | content["configuration"])
+        engine.steps, engine.logs = engines.structify(content["steps"]), []
         engine.info = content.get("info")
         engine.state = engine.steps[-1]
         return engine

@@ -1,15 +1,19 @@
 """Runs any of Kaggle's games with JSON observations and actions, which only fighters can play."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from dm_env import specs
 
 from mrl import interfaces
-from mrl.base import errors, seeding, settings
+from mrl.base import errors, settings
 from mrl.environments import encodings
-from mrl.environments.adapters.kaggle import engines, offences, replays
+from mrl.environments.adapters.kaggle import engines, replays, runner
+from mrl.environments.episodes import viewer
 from mrl.environments.games import kaggle_game
+from mrl.fighters import structs
 from mrl.interfaces import moves
 from mrl.interfaces import observation as observation_lib
 
@@ -22,19 +26,24 @@ def seating_of(name: str) -> interfaces.Seating:
 
 
 class JsonView(encodings.EncodedView):
-    """One seat's view of a JSON game: Kaggle's observation and configuration, and no arrays."""
+    """One seat's view of a JSON game. It hands out copies, so a fighter cannot change the game."""
+
+    copies_kaggle = True
 
     def observation(self, index: int) -> observation_lib.OLT:
-        raise errors.UsageError(f"{self.seating.name} has only Kaggle's form, and no arrays")
+        if not self.seating.encoder:
+            raise errors.UsageError(f"{self.seating.name} has only Kaggle's form, and no arrays")
+        return self.seating.encoder.observe(self.kaggle(index))
+
+    def kaggle(self, index: int) -> tuple[dict[str, Any], dict[str, Any]]:
+        observation, configuration = self._inputs
+        return structs.structify(observation), structs.structify(configuration)
 
 
 class JsonTable(interfaces.Table):
-    """A table that runs any of Kaggle's games, with JSON observations and actions.
+    """A table that runs any of Kaggle's games, with JSON observations and actions."""
 
-    Each game gets a new engine, because some engines keep the previous game's seed or map.
-    """
-
-    always_ends = records = True
+    always_ends = records = has_large_records = True
 
     def __init__(self, name: str, config: dict[str, Any]):
         """Checks the settings and starts a first game.
@@ -63,7 +72,7 @@ class JsonTable(interfaces.Table):
         self._seed_keys = [key for key in engines.SEED_KEYS if key in unset]
         self.seating = seating_of(name)
         self._seed = -1
-        self.engine: Any = None
+        self._runner = runner.make(name, self.num_seats)
         self.start(0)
 
     @property
@@ -71,44 +80,48 @@ class JsonTable(interfaces.Table):
         """The settings that the user chose, as Kaggle's `make` takes them."""
         return dict(self._config)
 
+    @property
+    def engine(self) -> Any:
+        """Kaggle's `Environment`. Its `state` is current, but its `steps` may lack the history."""
+        return self._runner.engine
+
     def start(self, seed: int) -> None:
-        if seed == self._seed and len(self.engine.steps) == 1:
+        if seed == self._seed and not self._runner.step_count:
             return
         seeds = dict.fromkeys(self._seed_keys, seed % (2**31 - 1) + 1)
-        self._seed, self.engine = seed, engines.make(self._name, self._config | seeds, seed)
-        self._run(self.engine.reset, self.num_seats)
+        self._runner.start(self._config | seeds, seed)
+        self._seed, self._acting = seed, self._runner.acting()
         self._scores = np.zeros(self.num_seats)
         self._forfeits = np.zeros(self.num_seats, bool)
 
     def acting(self) -> list[int]:
-        return [seat for seat, agent in enumerate(self.engine.state) if agent.status == "ACTIVE"]
+        return list(self._acting)
 
     def play(self, actions: Any) -> None:
-        if not (acting := self.acting()):
+        if not self._acting:
             return
-        faults = {"TIMEOUT": engines.library().errors.DeadlineExceeded, "ERROR": RuntimeError}
         joint: list[Any] = [None] * self.num_seats
-        for seat in acting:
-            action = actions[seat]
-            move = action if isinstance(action, moves.EngineAction) else moves.EngineAction(action)
-            joint[seat] = faults[move.fault]() if move.fault else move.action
-        offenders = offences.in_actions(self.engine, joint, acting)
-        self._run(self.engine.step, joint, [{} for _ in joint])
-        self._forfeits[offenders + offences.in_statuses(self.engine, acting, offenders)] = True
+        for seat in self._acting:
+            joint[seat] = _action_or_exception(actions[seat])
+        for seat in self._runner.step(joint):
+            self._forfeits[seat] = True
         for seat, agent in enumerate(self.engine.state):
-            self._scores[seat] = self._scores[seat] if agent.reward is None else agent.reward
+            if agent.reward is not None:
+                self._scores[seat] = agent.reward
+        self._acting = self._runner.acting()
 
     def observe(self, seat: int) -> observation_lib.OLT:
         flags = np.array([[seat in self.acting()], [not self.acting()]], np.float32)
         return observation_lib.OLT(np.zeros(0, np.float32), *flags)
 
     def view(self, seat: int, seed: int) -> interfaces.Views:
-        return JsonView(self.seating, seat, seed, self.inputs(seat))
+        seen = replays.seen_in(self.engine.state, seat, self.engine.specification.observation)
+        shown = engines.shown_configuration(self._name, self.engine.configuration)
+        return JsonView(self.seating, seat, seed, (seen, shown))
 
     def inputs(self, seat: int) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Returns the observation and configuration that Kaggle passes to a seat's agent."""
-        seen = replays.seen_in(self.engine.state, seat, self.engine.specification.observation)
-        return seen, engines.shown_configuration(self._name, self.engine.configuration)
+        """Returns copies of the observation and configuration that Kaggle passes to an agent."""
+        return self.view(seat, 0).kaggle(0)
 
     def scores(self) -> np.ndarray:
         return self._scores.copy()
@@ -125,13 +138,10 @@ class JsonTable(interfaces.Table):
 
     def episode(self) -> replays.Replay:
         """Returns Kaggle's record of the game, with DONE for each seat that committed no fault."""
-        replay = replays.Replay.of(self.engine)
-        for seat, agent in enumerate(replay.steps[-1]):
-            if agent["status"] in kaggle_game.FORFEIT_STATUSES and not self._forfeits[seat]:
-                agent["status"] = replay.content["statuses"][seat] = "DONE"
-                agent["reward"] = kaggle_game.plain(self._scores[seat])
-                replay.content["rewards"][seat] = agent["reward"]
-        return replay
+        source = functools.partial(
+            _absolved, self._runner.record(), self._scores.copy(), self.forfeits()
+        )
+        return replays.Replay(source, viewer.seat_names(self.num_seats))
 
     def snapshot(self) -> Any:
         raise errors.UsageError(f"Kaggle's engine of {self._name} cannot be rewound")
@@ -139,11 +149,23 @@ class JsonTable(interfaces.Table):
     def restore(self, token: Any) -> None:
         self.snapshot()
 
-    def _run(self, function: Any, *arguments: Any) -> None:
-        """Calls an engine method under this step's seed, and reports any failure as an `Error`."""
-        try:
-            with engines.seeded(seeding.derive(self._seed, len(self.engine.steps))):
-                function(*arguments)
-        except Exception as error:
-            cause = errors.located(error)
-            raise errors.Error(f"Kaggle's engine of {self._name} failed ({cause})") from error
+
+def _action_or_exception(move: Any) -> Any:
+    """Returns a seat's JSON action, or the exception by which Kaggle denotes its fault."""
+    if not isinstance(move, moves.EngineAction):
+        return move
+    if move.fault == "TIMEOUT":
+        return engines.library().errors.DeadlineExceeded()
+    return RuntimeError() if move.fault else move.action
+
+
+def _absolved(
+    record: Callable[[], dict[str, Any]], scores: np.ndarray, forfeits: np.ndarray
+) -> dict[str, Any]:
+    """Returns an episode's JSON in which the seats that committed no fault end as DONE."""
+    content = record()
+    for seat, agent in enumerate(content["steps"][-1]):
+        if agent["status"] in kaggle_game.FORFEIT_STATUSES and not forfeits[seat]:
+            agent["status"] = content["statuses"][seat] = "DONE"
+            agent["reward"] = content["rewards"][seat] = kaggle_game.plain(scores[seat])
+    return content
