@@ -4,6 +4,7 @@ Usage: `python -m benchmarks.workbench NAME [ARGUMENT ...]`, where NAME is `game
 `compare`, `ladder` or `real`.
 """
 
+import inspect
 import itertools
 import json
 import pathlib
@@ -21,7 +22,7 @@ from mrl.arena import comparing, sequential
 from mrl.environments.adapters.kaggle import engines
 from mrl.experiments import lib
 from mrl.experiments.lib import contests
-from tests import simulated_players
+from tests import beside_kaggle, simulated_players
 
 #: Agents that are known to call no language model, in the order of preference.
 OFFLINE = [
@@ -44,12 +45,34 @@ for _ in range(40):
 
 
 def games(*names):
-    """Plays each installed Kaggle game twice, and checks the first game against Kaggle's runner."""
+    """Checks each installed Kaggle game against Kaggle's runner, in a battle and step by step."""
     for name in names or engines.names():
         try:
             print(name, _beside_kaggle(name), flush=True)
+            if name != "football":
+                print("  with odd actions:", *_step_by_step(name), flush=True)
         except mrl.UsageError as error:
             print(name, "does not run:", error, flush=True)
+
+
+def _step_by_step(name):
+    """Yields a verdict on each of three games, in which 0%, 20% and 100% of the actions are odd."""
+    engine = engines.sample(name)
+    config = {"includeLegalActions": True} if "includeLegalActions" in engine.configuration else {}
+    config["episodeSteps"] = min(engine.configuration.episodeSteps, 12)
+    stock = next((engine.agents[x] for x in OFFLINE if x in engine.agents), lambda _: None)
+
+    def agent(*inputs):
+        return stock(*inputs[: stock.__code__.co_argcount if inspect.isfunction(stock) else 2])
+
+    def ends(game):
+        return [(x["reward"], x["status"]) for x in game.get("steps", [[]])[-1]]
+
+    for ours, theirs in beside_kaggle.both(name, config, agent, [0, 0.2, 1]):
+        if ours == theirs:
+            yield "identical" if "steps" in ours else "both-crash"
+        else:
+            yield "same-ends" if ends(ours) == ends(theirs) else f"{ends(ours)}!={ends(theirs)}"
 
 
 def _beside_kaggle(name):

@@ -150,7 +150,7 @@ class Games:
         incidents = [incident for incident in self.incidents if incident.game < end]
         return Games(**arrays, incidents=incidents, kept=[k for k in self.kept if k.game < end])
 
-    def add_time(self, rows: np.ndarray | int, seats: np.ndarray | int, seconds: float) -> None:
+    def add_time(self, rows: np.ndarray, seats: np.ndarray, seconds: float) -> None:
         """Counts a move that took `seconds` for each pair of a game's row and a seat."""
         self.moves[rows, seats] += 1
         self.seconds[rows, seats] += seconds
@@ -158,9 +158,7 @@ class Games:
 
 
 def _updated_hashes(hashes: np.ndarray, moves_made: np.ndarray) -> np.ndarray:
-    """Returns the games' hashes [G], updated with one joint action for each game, [G, S, ...]."""
-    if moves_made.dtype.kind != "i":  # Real numbers and Kaggle's JSON, of one game at a time.
-        moves_made = _text_hash(moves_made.tolist())
+    """Returns the games' hashes [G], updated with integer joint actions, [G, S, ...]."""
     words = moves_made.reshape(len(hashes), -1).astype(np.uint64)
     return (hashes + np.uint64(1)) * _MULTIPLIER + words @ _hash_weights(words.shape[1])
 
@@ -170,8 +168,12 @@ def _hash_weights(count: int) -> np.ndarray:
     return seeding.derive_each(0, np.arange(count)) | np.uint64(1)
 
 
-def _text_hash(values: Any) -> np.ndarray:
-    return np.array([zlib.crc32(repr(values).encode(errors="backslashreplace"))])
+def _updated_hash(hashed: int, joint: np.ndarray) -> int:
+    """Returns one game's hash, updated with a joint action of integers, reals or Kaggle's JSON."""
+    if joint.dtype.kind == "i":
+        return int(_updated_hashes(np.array([hashed], np.uint64), joint[None])[0])
+    word = zlib.crc32(repr([joint.tolist()]).encode(errors="backslashreplace"))
+    return ((hashed + 1) * int(_MULTIPLIER) + word * _hash_weights(1).item()) % 2**64
 
 
 def _random_moves(views: interfaces.Views, seeds: Any, key: Any) -> np.ndarray:
@@ -285,7 +287,8 @@ class Referee:
         table, number, lineup = self._table, int(games.numbers[row]), games.lineups[row].tolist()
         faults: dict[int, interfaces.Fault] = {}
         forfeited_at: dict[int, int] = {}
-        joints, step, hashed = [], 0, np.zeros(1, np.uint64)
+        joints, step, hashed = [], 0, 0
+        durations: list[list[float]] = [[] for _ in lineup]
 
         def show(actions: dict[int, Any], scores_before: np.ndarray) -> None:
             """Passes the latest step to the `watch` callback, if any."""
@@ -307,25 +310,28 @@ class Referee:
                     views = table.view(seat, seeding.derive(key, step * table.num_seats + seat))
                     started = time.perf_counter()
                     joint[seat], fault = self._ask(players[seat], lineup[seat], views)
-                    games.add_time(row, seat, time.perf_counter() - started)
+                    durations[seat].append(time.perf_counter() - started)
                     if fault:
                         joint[seat] = self._moves.forfeit(fault.status)
                         faults.setdefault(seat, fault)
                     elif step < self.schedule.opening_moves:  # Replaces the fighter's own move.
                         place = step * table.num_seats + seat
                         joint[seat] = _random_moves(views, np.uint64(seed), place).item()
-                hashed = _updated_hashes(hashed, joint[None])
+                hashed = _updated_hash(hashed, joint)
                 before, step = table.scores(), step + 1
                 table.play(joint)
                 if self.kept:
                     joints.append(joint)
-                for seat in {*faults, *np.flatnonzero(table.forfeits()).tolist()}:
+                for seat in {*faults, *table.forfeits().nonzero()[0].tolist()}:
                     forfeited_at.setdefault(seat, step - 1)
                 show({seat: joint[seat] for seat in acting}, before)
             for seat, player in enumerate(players):
                 if seat not in faults:
                     player.end(table.view(seat, key))
-        games.steps[row], games.hashes[row] = step, hashed[0]
+        games.steps[row], games.hashes[row] = step, hashed
+        games.moves[row] += list(map(len, durations))
+        games.seconds[row] += list(map(sum, durations))
+        games.longest[row] = np.maximum(games.longest[row], [max(x, default=0) for x in durations])
         games.faults[row, list(faults)] = True
         games.rewards[row] = table.scores()
         games.standings[row] = table.standings()

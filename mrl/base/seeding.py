@@ -4,21 +4,18 @@ All of mrl's randomness derives from one seed. Only users' code draws on the glo
 """
 
 import contextlib
-import ctypes
-import functools
 import random
 import secrets
 import sys
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from mrl.base import settings
+from mrl.base import saved_generators, settings
 
 _MASK = 2**64 - 1
-_MT19937_BYTES = 625 * 4  # The state is 624 words and a position.
 _LIBRARIES = {"tensorflow", "torch"}
 
 
@@ -63,44 +60,24 @@ def with_libraries_seeded(make: Callable[[int], Any], seed: int) -> Any:
     return made if _LIBRARIES & sys.modules.keys() == loaded else with_libraries_seeded(make, seed)
 
 
-@contextlib.contextmanager
-def global_generators(seed: int) -> Iterator[None]:
+def global_generators(seed: int) -> contextlib.AbstractContextManager[None]:
     """Seeds Python's and NumPy's global generators, and restores their states on exit."""
-    python, restore_numpy = random.getstate(), _save_numpy()
-    try:
-        seed_globals(seed)
-        yield
-    finally:
-        random.setstate(python)
-        restore_numpy()
+    return _Seeded(seed)
 
 
-def _save_numpy() -> Callable[[], None]:
-    """Returns a function that restores NumPy's global generator to its current state.
+class _Seeded:
+    __slots__ = "_numpy", "_python", "_seed"
 
-    `get_state` and `set_state` take 40 µs each, which is more than a simple bot takes to move, so
-    the default generator's memory is copied instead.
-    """
-    bits = np.random.get_bit_generator()
-    if type(bits) is np.random.MT19937:
-        memory = _state_memory(bits)
-        saved = memory.raw
+    def __init__(self, seed: int):
+        self._seed = seed
 
-        def restore() -> None:
-            np.random.set_bit_generator(bits)  # This discards any spare normal deviate.
-            memory.raw = saved
+    def __enter__(self) -> None:
+        self._python, self._numpy = saved_generators.save_python(), saved_generators.save_numpy()
+        seed_globals(self._seed)
 
-        # NumPy draws normal deviates in pairs, and keeps the spare one outside that memory.
-        deviate = np.random.standard_normal()
-        if memory.raw != saved:
-            return restore
-        np.random.set_state((*np.random.get_state()[:3], 1, deviate))  # type: ignore[index]
-    return functools.partial(np.random.set_state, np.random.get_state(legacy=False))
-
-
-@functools.lru_cache(1)
-def _state_memory(bits: np.random.MT19937) -> Any:
-    return (ctypes.c_char * _MT19937_BYTES).from_address(bits.ctypes.state_address)
+    def __exit__(self, *_: Any) -> None:
+        saved_generators.restore_python(self._python)
+        saved_generators.restore_numpy(self._numpy)
 
 
 def _mix(seed: Any, key: Any) -> Any:

@@ -40,12 +40,6 @@ def source_version(code: Any) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
 
 
-def kaggle_arguments(views: interfaces.Views, index: int) -> tuple[Any, ...]:
-    """Returns one game's observation and configuration, as copies that an agent may change."""
-    inputs = views.kaggle(index)
-    return inputs if views.copies_kaggle else tuple(map(structify, inputs))
-
-
 class FunctionFighter(interfaces.Fighter):
     """A fighter that calls `agent(observation)` or `agent(observation, configuration)`.
 
@@ -70,7 +64,7 @@ class FunctionFighter(interfaces.Fighter):
     def _call(self, views: interfaces.Views, index: int) -> Any:
         if not views.seating.kaggle:
             return self._function(*(views.observation(index), Struct())[: self._arity])
-        action = self._function(*kaggle_arguments(views, index)[: self._arity])
+        action = self._function(*map(structify, views.kaggle_uncopied(index)[: self._arity]))
         return views.from_kaggle(index, int(action) if isinstance(action, np.integer) else action)
 
 

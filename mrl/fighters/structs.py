@@ -7,6 +7,7 @@ from typing import Any
 
 _ATOMS = frozenset({int, float, str, bool, type(None)})
 _LISTS = frozenset({list})
+_LONG_LIST = 12  # Beyond this many rows, a table of numbers is worth copying without a Python loop.
 
 
 class Struct(dict[str, Any]):
@@ -31,23 +32,23 @@ def copier(
         make_struct: Returns a new mapping with the entries of a dict.
         copy_other: Copies a value that is not JSON, such as a tuple or an array.
     """
-    # Boards and tables of numbers are checked and copied without a loop in Python.
-    are_atoms, are_lists = _ATOMS.issuperset, _LISTS.issuperset
     flatten = itertools.chain.from_iterable
 
     def copy_value(value: Any) -> Any:
-        if isinstance(value, list):
-            if are_atoms(map(type, value)):
-                return list(value)
-            if are_lists(map(type, value)) and are_atoms(map(type, flatten(value))):
-                return list(map(list.copy, value))
-            return [x if type(x) in _ATOMS else copy_value(x) for x in value]
         if isinstance(value, dict):
-            if are_atoms(map(type, dict.values(value))):
-                return make_struct(value)
-            entries = dict.items(value)
-            return make_struct({k: x if type(x) in _ATOMS else copy_value(x) for k, x in entries})
-        return value if type(value) in _ATOMS else copy_other(value)
+            for key, item in (entries := dict(value)).items():
+                if type(item) not in _ATOMS:
+                    entries[key] = copy_value(item)
+            return make_struct(entries)
+        if not isinstance(value, list):
+            return value if type(value) in _ATOMS else copy_other(value)
+        is_table = len(value) > _LONG_LIST and _LISTS.issuperset(map(type, value))
+        if is_table and _ATOMS.issuperset(map(type, flatten(value))):
+            return list(map(list.copy, value))
+        for item in value:
+            if type(item) not in _ATOMS:
+                return [x if type(x) in _ATOMS else copy_value(x) for x in value]
+        return list(value)
 
     return copy_value
 

@@ -116,12 +116,9 @@ class Views:
             that its move does not depend on which other games share the batch.
         deadline: The value of `time.monotonic()` by which a search should stop, or `None` if there
             is no time limit.
-        copies_kaggle: Whether `kaggle` returns new copies with attribute access, which an agent may
-            be given as they are.
     """
 
     deadline: float | None = None
-    copies_kaggle = False
 
     def __init__(self, seating: Seating, seats: np.ndarray, seeds: np.ndarray):
         """Creates the views of B games.
@@ -197,6 +194,14 @@ class Views:
             index: The game's index in the batch.
         """
         raise errors.UsageError(f"{self.seating.name} has no Kaggle form")
+
+    def kaggle_uncopied(self, index: int) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Returns what `kaggle` does, but faster, to a caller that neither changes nor keeps it.
+
+        Args:
+            index: The game's index in the batch.
+        """
+        return self.kaggle(index)
 
 
 class Fault(NamedTuple):

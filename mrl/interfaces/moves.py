@@ -91,6 +91,9 @@ class EngineAction:
     fault: str | None = None
 
 
+_NO_ACTION = EngineAction()
+
+
 class MixedMoves(Moves):
     """Validates actions against a spec, but passes `EngineAction` actions on to the engine."""
 
@@ -106,7 +109,9 @@ class MixedMoves(Moves):
         )
 
     def idle(self, num_seats: int) -> np.ndarray:
-        return np.full(num_seats, EngineAction())
+        joint = np.empty(num_seats, object)
+        joint.fill(_NO_ACTION)
+        return joint
 
 
 class SentMoves(MixedMoves):

@@ -40,6 +40,19 @@ def field(count):
     return [players.named(agents.fighter("random"), HOSTILE), *["random"] * (count - 1)]
 
 
+def test_a_replay_opens_in_the_viewer_that_the_folder_s_pages_share(browser, tmp_path):
+    fighters = [players.named(agents.fighter("kaggle:random"), HOSTILE), "kaggle:nearest_enemy"]
+    lib.battle("kaggle:planet_wars", fighters, 1, env_config={"episodeSteps": 5}, out_dir=tmp_path)
+    with browser.new_page(offline=True) as page:
+        page.goto((tmp_path / "games/0.html").as_uri())
+        page.get_by_text("kaggle:nearest_enemy").first.wait_for()
+        assert page.evaluate("window.kaggle.environment.steps.length") == 5
+        assert page.evaluate("window.ran") is None
+        next(tmp_path.glob("games/*.js")).unlink()
+        page.reload()
+        page.get_by_text("in the same folder").wait_for()
+
+
 @pytest.mark.parametrize("name", games.GAMES.summaries)
 def test_a_replay_steps_and_plays(page, tmp_path, name):
     lib.battle(

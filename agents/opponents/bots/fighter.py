@@ -119,7 +119,7 @@ class FileFighter(interfaces.Fighter):
         return fresh
 
     def act(self, views: interfaces.Views) -> list[Any]:
-        observation, configuration = views.kaggle(0)
+        observation, configuration = views.kaggle_uncopied(0)
         if self.fault:  # Some engines keep asking a seat for moves after it has failed.
             return [None]
         if self._process is None:

@@ -22,7 +22,7 @@ class ActionSchema:
         self._copy = structs.copier(engines.to_struct, copy.deepcopy)
         # Most games accept any list or any dict. Such an action needs no validator.
         kind, default = _CONTAINERS.get(str(schema.type)), schema.get("default")
-        self._default = default if type(default) is kind else None
+        self._default = default if kind and isinstance(default, kind) else None
         is_free = schema.keys() <= _UNCONSTRAINING_KEYWORDS and not (kind is list and self._default)
         self._free_kind = kind if is_free else None
 

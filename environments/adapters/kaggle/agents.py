@@ -9,9 +9,9 @@ import pathlib
 from typing import Any
 
 from mrl import interfaces
-from mrl.base import errors
-from mrl.environments.adapters.kaggle import engines
-from mrl.fighters import players
+from mrl.base import errors, seeding
+from mrl.environments.adapters.kaggle import engines, runner
+from mrl.fighters import structs
 
 
 def _game_name(seating: interfaces.Seating) -> str:
@@ -70,13 +70,17 @@ class KaggleFighter(interfaces.Fighter):
         if not inspect.isfunction(function):  # A callable object holds its own state.
             self._memory = self._memory or {"agent": copy.deepcopy(function)}
             with engines.seeded(int(views.seeds[0])):
-                action = self._memory["agent"](*players.kaggle_arguments(views, 0))
+                action = self._memory["agent"](*map(structs.structify, views.kaggle_uncopied(0)))
             return [views.from_kaggle(0, action)]
+        arguments: Any = views.kaggle_uncopied(0)[: function.__code__.co_argcount]
+        if runner.is_in_place(name):  # Its agents keep no state, and only read their arguments.
+            with seeding.global_generators(int(views.seeds[0])):
+                return [views.from_kaggle(0, function(*arguments))]
         scope = function.__globals__
         if self._memory is None:
             self._memory = copy.deepcopy(_initial_globals(function.__code__.co_filename))
         saved = {key: scope[key] for key in self._memory}
-        arguments = players.kaggle_arguments(views, 0)[: function.__code__.co_argcount]
+        arguments = map(structs.structify, arguments)
         scope.update(self._memory)
         try:
             with engines.seeded(int(views.seeds[0])):

@@ -64,19 +64,21 @@ def seen_in(step: list[Any], seat: int, schema: dict[str, Any]) -> dict[str, Any
         schema: The specification of each observation field, which marks it `shared` or `hidden`.
     """
 
-    def merged(first: dict, own: dict, fields: dict[str, Any]) -> dict[str, Any]:
-        own = dict(own)
-        for key, field in fields.items():
-            field = field if isinstance(field, dict) else {}
-            if field.get("hidden"):
-                own.pop(key, None)
-            elif field.get("shared") and key in first:
-                own[key] = first[key]
-            elif "properties" in field and isinstance(own.get(key), dict):
-                own[key] = merged(first.get(key, {}), own[key], field["properties"])
-        return own
+    return _merged(step[0]["observation"], step[seat]["observation"], schema)
 
-    return merged(step[0]["observation"], step[seat]["observation"], schema)
+
+def _merged(first: dict, own: dict, fields: dict[str, Any]) -> dict[str, Any]:
+    own = dict(own)
+    for key, field in fields.items():
+        if not isinstance(field, dict):
+            continue
+        if field.get("hidden"):
+            own.pop(key, None)
+        elif field.get("shared") and key in first:
+            own[key] = first[key]
+        elif "properties" in field and isinstance(own.get(key), dict):
+            own[key] = _merged(first.get(key, {}), own[key], field["properties"])
+    return own
 
 
 def _to_json(content: Any) -> str:

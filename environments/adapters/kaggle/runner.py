@@ -4,7 +4,7 @@ Kaggle's runner copies the whole state many times a step, and compiles a schema 
 `Runner` makes only the two copies that an interpreter could notice. `InPlaceRunner` makes none.
 """
 
-import contextlib
+import copy
 import functools
 import hashlib
 import io
@@ -18,7 +18,8 @@ from mrl.environments.adapters.kaggle import actions, engines, offences, replays
 from mrl.environments.games import kaggle_game
 
 #: The start of the SHA-256 hash of each interpreter's file that is known to meet the conditions
-#: of `InPlaceRunner`. A release of Kaggle's that changes a file gets `Runner` for that game.
+#: of `InPlaceRunner`, and whose agents keep no state and only read their arguments. A release of
+#: Kaggle's that changes a file gets `Runner` for that game.
 IN_PLACE = {
     "kaggriculture": "bc8a54879ef02c7e",
     "orbit_wars": "f60e06d325108cc3",
@@ -56,7 +57,7 @@ class Runner:
         self._seed, self.step_count = seed, 0
         try:
             with engines.seeded(seeding.derive(seed, 1)):
-                self.engine.reset(self._num_seats)
+                self._reset()
         except Exception as error:
             raise self._failure(error) from error
 
@@ -83,6 +84,9 @@ class Runner:
     def _fresh_engine(self, configuration: dict[str, Any], seed: int) -> Any:
         """Makes a new engine, because some engines keep the previous game's seed or map."""
         return engines.make(self._name, configuration, seed)
+
+    def _reset(self) -> None:
+        self.engine.reset(self._num_seats)
 
     def _advance(self, moves: Sequence[tuple[str | None, Any]]) -> None:
         """Plays the results of `ActionSchema.read`, and applies the rules that all games share."""
@@ -131,13 +135,23 @@ class InPlaceRunner(Runner):
     This gives the same games as `Runner` if the interpreter meets these conditions:
 
     - It uses nothing of `env` but `configuration`, `info` and `done`, and keeps no other state.
-    - It leaves the actions unchanged, and draws on no global generator after the first step.
+    - It leaves the actions unchanged, and draws on no global generator once the game is set up.
+    - It sets up a state that is complete and valid, and leaves the first statuses to the schema.
     - It needs no copy between steps, whether to separate objects or to turn dicts into structs.
     """
 
+    def __init__(self, name: str, num_seats: int):
+        super().__init__(name, num_seats)
+        idle = copy.copy(engines.sample(name))
+        idle.interpreter, idle.logs = lambda state: state, []
+        with engines.seeded(0):
+            self._defaults = idle.reset(num_seats)  # The state before the interpreter's first call.
+        self._configuration: dict[str, Any] = {}
+        self._moves: list[Any] = []
+
     def start(self, configuration: dict[str, Any], seed: int) -> None:
         super().start(configuration, seed)
-        self._configuration, self._moves = configuration, []  # type: ignore[var-annotated]
+        self._configuration, self._moves = configuration, []
 
     def record(self) -> Callable[[], dict[str, Any]]:
         game = self._name, self._num_seats, self._configuration, self._seed
@@ -166,19 +180,32 @@ class InPlaceRunner(Runner):
         if engine is None or self._configuration | seeds != configuration:
             return super()._fresh_engine(configuration, seed)
         engine.configuration = engines.structify(engine.configuration | seeds)
-        engine.info, engine.logs = {}, []
+        engine.info = {}
         return engine
+
+    def _reset(self) -> None:
+        """Lets the interpreter set up a game, without the runner's validation of the result."""
+        engine = self.engine
+        engine.state = engines.structify([x | {"status": "INACTIVE"} for x in self._defaults])
+        engine.state = engines.structify(engine.interpreter(engine.state, engine))
+        for agent, default in zip(engine.state, self._defaults):
+            agent.status = default.status
 
     def _interpret(self, seats: list[dict[str, Any]], moves: Any) -> list[Any]:
         self._moves.append(moves)
         return self.engine.interpreter(list(map(engines.to_struct, seats)), self.engine)
 
 
+@functools.cache
+def is_in_place(name: str) -> bool:
+    """Returns whether the installed version of a game is the one in `IN_PLACE`."""
+    if name not in IN_PLACE:
+        return False
+    path = pathlib.Path(engines.sample(name).interpreter.__code__.co_filename)
+    digest = hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else ""
+    return digest.startswith(IN_PLACE[name])
+
+
 def make(name: str, num_seats: int) -> Runner:
     """Returns the fastest runner that is known to be exact for the installed version of a game."""
-    if name in IN_PLACE:
-        with contextlib.suppress(OSError):
-            path = pathlib.Path(engines.sample(name).interpreter.__code__.co_filename)
-            if hashlib.sha256(path.read_bytes()).hexdigest().startswith(IN_PLACE[name]):
-                return InPlaceRunner(name, num_seats)
-    return Runner(name, num_seats)
+    return (InPlaceRunner if is_in_place(name) else Runner)(name, num_seats)

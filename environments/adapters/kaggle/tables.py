@@ -28,8 +28,6 @@ def seating_of(name: str) -> interfaces.Seating:
 class JsonView(encodings.EncodedView):
     """One seat's view of a JSON game. It hands out copies, so a fighter cannot change the game."""
 
-    copies_kaggle = True
-
     def observation(self, index: int) -> observation_lib.OLT:
         if not self.seating.encoder:
             raise errors.UsageError(f"{self.seating.name} has only Kaggle's form, and no arrays")
@@ -38,6 +36,9 @@ class JsonView(encodings.EncodedView):
     def kaggle(self, index: int) -> tuple[dict[str, Any], dict[str, Any]]:
         observation, configuration = self._inputs
         return structs.structify(observation), structs.structify(configuration)
+
+    def kaggle_uncopied(self, index: int) -> tuple[dict[str, Any], dict[str, Any]]:
+        return self._inputs
 
 
 class JsonTable(interfaces.Table):
