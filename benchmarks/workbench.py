@@ -4,9 +4,9 @@ Usage: `python -m benchmarks.workbench NAME [ARGUMENT ...]`, where NAME is `game
 `compare`, `ladder` or `real`.
 """
 
+import contextlib
+import copy
 import inspect
-import itertools
-import json
 import pathlib
 import subprocess
 import sys
@@ -45,12 +45,14 @@ for _ in range(40):
 
 
 def games(*names):
-    """Checks each installed Kaggle game against Kaggle's runner, in a battle and step by step."""
-    for name in names or engines.names():
+    """Plays a battle in each installed Kaggle game, and checks each step against Kaggle's runner.
+
+    `cabt` shuffles in a library that cannot be seeded, so its games may differ.
+    """
+    for name in names or sorted(set(engines.names()) - {"football"}):  # It has its own engine.
         try:
-            print(name, _beside_kaggle(name), flush=True)
-            if name != "football":
-                print("  with odd actions:", *_step_by_step(name), flush=True)
+            print(name, _battle(name), flush=True)
+            print("  beside Kaggle's runner:", *_step_by_step(name), flush=True)
         except mrl.UsageError as error:
             print(name, "does not run:", error, flush=True)
 
@@ -58,54 +60,39 @@ def games(*names):
 def _step_by_step(name):
     """Yields a verdict on each of three games, in which 0%, 20% and 100% of the actions are odd."""
     engine = engines.sample(name)
-    config = {"includeLegalActions": True} if "includeLegalActions" in engine.configuration else {}
-    config["episodeSteps"] = min(engine.configuration.episodeSteps, 12)
     stock = next((engine.agents[x] for x in OFFLINE if x in engine.agents), lambda _: None)
 
     def agent(*inputs):
-        return stock(*inputs[: stock.__code__.co_argcount if inspect.isfunction(stock) else 2])
+        count = stock.__code__.co_argcount if inspect.isfunction(stock) else 2
+        with contextlib.suppress(Exception):  # An agent that keeps state may be lost by odd moves.
+            return copy.deepcopy(stock(*copy.deepcopy(inputs)[:count]))
 
     def ends(game):
         return [(x["reward"], x["status"]) for x in game.get("steps", [[]])[-1]]
 
-    for ours, theirs in beside_kaggle.both(name, config, agent, [0, 0.2, 1]):
+    for ours, theirs in beside_kaggle.both(name, _short(engine, 12), agent, [0, 0.2, 1]):
         if ours == theirs:
             yield "identical" if "steps" in ours else "both-crash"
         else:
             yield "same-ends" if ends(ours) == ends(theirs) else f"{ends(ours)}!={ends(theirs)}"
 
 
-def _beside_kaggle(name):
+def _battle(name):
     engine = engines.sample(name)
     if not (offline := [x for x in OFFLINE if x in engine.agents]):
         return f"has no agent that is known to be offline: {list(engine.agents)}"
-    keys = engine.specification.configuration
-    config = {key: 3 for key in ("seed", "randomSeed") if key in keys}
-    config |= {"includeLegalActions": True} if "includeLegalActions" in keys else {}
-    config["episodeSteps"] = min(engine.configuration.episodeSteps, 30)
-    seats = contests.num_seats(f"kaggle:{name}", {})
+    fighters = [f"kaggle:{offline[0]}"] * contests.num_seats(f"kaggle:{name}", {})
     with tempfile.TemporaryDirectory() as folder:
-        fighters = [f"kaggle:{offline[0]}"] * seats
-        results = lib.battle(f"kaggle:{name}", fighters, 2, env_config=config, out_dir=folder)
-        ours = json.loads(pathlib.Path(folder, "games/0.json").read_text())["steps"]
+        options = {"env_config": _short(engine, 30), "out_dir": folder}
+        results = lib.battle(f"kaggle:{name}", fighters, 2, **options)
         page = pathlib.Path(folder, "games/0.html").stat().st_size
-    with engines.seeded(0):  # Kaggle's runner gets the same moves, so that play is deterministic.
-        moves = [
-            iter(
-                [
-                    b[seat]["action"]
-                    for a, b in itertools.pairwise(ours)
-                    if a[seat]["status"] == "ACTIVE"
-                ]
-            )
-            for seat in range(seats)
-        ]
-        theirs = engines.make(name, config).run([lambda _, __, x=x: next(x) for x in moves])
-        if theirs[-1][0].status == "ERROR":  # This engine records actions in another format.
-            theirs = engines.make(name, config).run([offline[0]] * seats)
-    ends = [[(each["reward"], each["status"]) for each in steps[-1]] for steps in (ours, theirs)]
-    verdict = "the same" if ends[0] == ends[1] else f"other than {ends[1]}"
-    return f"{offline[0]}: {results.steps} steps, {page // 1000} kB, {ends[0]}: {verdict}"
+    forfeits = sum(each.forfeits for each in results.fighters)
+    return f"{offline[0]}: {results.steps} steps, {forfeits} forfeits, a page of {page // 1000} kB"
+
+
+def _short(engine, steps):
+    config = {"includeLegalActions": True} if "includeLegalActions" in engine.configuration else {}
+    return config | {"episodeSteps": min(engine.configuration.episodeSteps, steps)}
 
 
 def bot_speed(*libraries):
