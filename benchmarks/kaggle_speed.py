@@ -20,10 +20,13 @@ from mrl.experiments import lib
 
 FLOOR = 10
 AGENTS = {"kaggriculture": ["starter", "random"], "planet_wars": ["nearest_enemy", "random"]}
+#: Prints the CPU time that 100 games would take, from the start-up and a sample of the games.
 LOOP = """
-import sys, kaggle_environments
-for _ in range(100):
-    kaggle_environments.make(sys.argv[1]).run(sys.argv[2:])
+import sys, time, kaggle_environments
+count, started = int(sys.argv[1]), time.process_time()
+for seed in range(count):
+    kaggle_environments.make(sys.argv[2], {"seed": seed}).run(sys.argv[3:])
+print(started + (time.process_time() - started) * 100 / count)
 """
 
 
@@ -80,25 +83,30 @@ class OneTarget(environments.KaggleEncoding):
 ENCODINGS = {"kaggriculture": ("carrot_farm", CarrotFarm), "planet_wars": ("one_target", OneTarget)}
 
 
-def _race(what, ours, peer):
-    mine, theirs = harness.rates(ours, peer, rounds=3)
-    harness.check(f"{what}: {mine:,.0f} against {theirs:,.0f}; ratio", mine / theirs, FLOOR)
+def _check(what, ours, theirs):
+    harness.check(f"{what}: {ours:,.0f} against {theirs:,.0f}; ratio", ours / theirs, FLOOR)
 
 
 def battles(game):
-    """Compares the steps a CPU-second of `lib.battle` and of `env.run`."""
+    """Compares the steps a CPU-second of `lib.battle` and of `env.run`.
+
+    The agents play under their names, and again as a user's functions, which get copies.
+    """
     lineup, seeds = AGENTS[game], itertools.count()
     count = 1 if game == "kaggriculture" else 4
 
-    def ours():
-        fighters = [f"kaggle:{name}" for name in lineup]
-        return lib.battle(f"kaggle:{game}", fighters, 10 * count, seed=next(seeds)).steps
+    def ours(fighters):
+        return lib.battle(f"kaggle:{game}", fighters, 6 * count, seed=next(seeds)).steps
 
     def peer():
         made = (engines.library().make(game, {"seed": next(seeds)}) for _ in range(count))
         return sum(len(engine.run(lineup)) - 1 for engine in made)
 
-    _race(f"{game}, steps of battles", ours, peer)
+    names = [f"kaggle:{name}" for name in lineup]
+    functions = [engines.sample(game).agents[name] for name in lineup]
+    *mine, theirs = harness.rates(lambda: ours(names), lambda: ours(functions), peer, rounds=3)
+    for kind, rate in zip(("Kaggle's agents", "functions"), mine):
+        _check(f"{game}, steps of {kind}", rate, theirs)
 
 
 def learning(game):
@@ -109,7 +117,7 @@ def learning(game):
 
     def ours():
         steps = 0
-        for _ in range(10 * count):
+        for _ in range(6 * count):
             timestep = environment.reset()
             while not timestep.last():
                 timestep, steps = environment.step(int(rng.integers(kind.num_actions))), steps + 1
@@ -130,29 +138,27 @@ def learning(game):
                 steps += 1
         return steps
 
-    _race(f"{game}, steps of learning", ours, peer)
+    _check(f"{game}, steps of learning", *harness.rates(ours, peer, rounds=3))
 
 
-def _cpu_seconds(*arguments):
-    """Runs Python with the arguments, and returns the CPU time of the process and its children."""
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+def _output(*arguments):
+    return subprocess.run([sys.executable, *arguments], check=True, capture_output=True).stdout
 
 
 def _battle_seconds(game, *flags):
+    """Runs `mrl battle`, and returns its CPU time."""
     fighters = [f"--fighter=kaggle:{name}" for name in AGENTS[game]]
-    return _cpu_seconds(
-        "-m", "mrl.experiments", "battle", f"--env=kaggle:{game}", *fighters, *flags
-    )
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    _output("-m", "mrl.experiments", "battle", f"--env=kaggle:{game}", *fighters, *flags)
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
 def command(game):
     """Compares `mrl battle` with its default of 100 games and a script, start-up included."""
-    ours, theirs = _battle_seconds(game), _cpu_seconds("-c", LOOP, game, *AGENTS[game])
-    harness.check(
-        f"{game}, 100 games: {ours:.1f} s against {theirs:.1f} s; ratio", theirs / ours, FLOOR
-    )
+    sample = "5" if game == "kaggriculture" else "25"
+    ours, theirs = _battle_seconds(game), float(_output("-c", LOOP, sample, game, *AGENTS[game]))
+    what = f"{game}, 100 games: {ours:.1f} s against {theirs:.1f} s; ratio"
+    harness.check(what, theirs / ours, FLOOR)
 
 
 def replays(game):

@@ -47,7 +47,9 @@ for _ in range(40):
 def games(*names):
     """Plays a battle in each installed Kaggle game, and checks each step against Kaggle's runner.
 
-    `cabt` shuffles in a library that cannot be seeded, so its games may differ.
+    `cabt` shuffles in a library that cannot be seeded, so its games differ. `werewolf` and `pyxis`
+    put times and random ids in their states. `lux_ai_s3`, `pyxis` and `open_spiel_repeated_poker`
+    take minutes each.
     """
     for name in names or sorted(set(engines.names()) - {"football"}):  # It has its own engine.
         try:

@@ -211,7 +211,8 @@ class Replay(viewer.Viewable):
         A viewer may take 15 MB, which the pages of many episodes can share in this way. The result
         is `None` if the game's viewer is not a whole HTML document.
         """
-        content = self._content_with_names()
+        # Some viewers insert the teams' names into their page as HTML.
+        content = self._content_with_names([name.replace("<", "\u2039") for name in self.names])
         try:
             engine = self._engine(content | {"steps": self.steps[-1:]})
             arguments = (engine, "html")[: engine.html_renderer.__code__.co_argcount]
@@ -235,8 +236,9 @@ class Replay(viewer.Viewable):
         script = pathlib.Path(viewer.__file__).with_name("transcript.js")
         return viewer.fill(self.name, script, self.names, {}, frames)
 
-    def _content_with_names(self) -> dict[str, Any]:
-        return self.content | {"info": (self.content.get("info") or {}) | {"TeamNames": self.names}}
+    def _content_with_names(self, names: list[str] | None = None) -> dict[str, Any]:
+        info = (self.content.get("info") or {}) | {"TeamNames": names or self.names}
+        return self.content | {"info": info}
 
     def _engine(self, content: dict[str, Any]) -> Any:
         """Returns an engine that holds the steps of `content`, for rendering."""
