@@ -318,13 +318,14 @@ class Referee:
                         place = step * table.num_seats + seat
                         joint[seat] = _random_moves(views, np.uint64(seed), place).item()
                 hashed = _updated_hash(hashed, joint)
-                before, step = table.scores(), step + 1
+                before, step = table.scores() if self.watch else None, step + 1
                 table.play(joint)
                 if self.kept:
                     joints.append(joint)
                 for seat in {*faults, *table.forfeits().nonzero()[0].tolist()}:
                     forfeited_at.setdefault(seat, step - 1)
-                show({seat: joint[seat] for seat in acting}, before)
+                if before is not None:
+                    show({seat: joint[seat] for seat in acting}, before)
             for seat, player in enumerate(players):
                 if seat not in faults:
                     player.end(table.view(seat, key))

@@ -36,7 +36,7 @@ def copier(
 
     def copy_value(value: Any) -> Any:
         if isinstance(value, dict):
-            for key, item in (entries := dict(value)).items():
+            for key, item in (entries := {**value}).items():
                 if type(item) not in _ATOMS:
                     entries[key] = copy_value(item)
             return make_struct(entries)
@@ -45,10 +45,10 @@ def copier(
         is_table = len(value) > _LONG_LIST and _LISTS.issuperset(map(type, value))
         if is_table and _ATOMS.issuperset(map(type, flatten(value))):
             return list(map(list.copy, value))
+        items = []
         for item in value:
-            if type(item) not in _ATOMS:
-                return [x if type(x) in _ATOMS else copy_value(x) for x in value]
-        return list(value)
+            items.append(item if item is None or type(item) in _ATOMS else copy_value(item))
+        return items
 
     return copy_value
 

@@ -90,6 +90,9 @@ class EngineAction:
     action: Any = None
     fault: str | None = None
 
+    def __repr__(self) -> str:  # The arena hashes this text at every move, and the default is slow.
+        return f"EngineAction(action={self.action!r}, fault={self.fault!r})"
+
 
 _NO_ACTION = EngineAction()
 

@@ -9,6 +9,9 @@ from mrl.fighters import structs
 _CONTAINERS = {"array": list, "object": dict}
 _UNCONSTRAINING_KEYWORDS = {"type", "default", "description"}
 
+#: The status of a seat that failed to act or else `None`, and the action for the interpreter.
+Move = tuple[str | None, Any]
+
 
 class ActionSchema:
     """The schema of one game's actions."""
@@ -26,7 +29,7 @@ class ActionSchema:
         is_free = schema.keys() <= _UNCONSTRAINING_KEYWORDS and not (kind is list and self._default)
         self._free_kind = kind if is_free else None
 
-    def read(self, action: Any) -> tuple[str | None, Any]:
+    def read(self, action: Any) -> Move:
         """Returns the status that an action earns, and the action that the interpreter receives.
 
         Args:
@@ -41,8 +44,9 @@ class ActionSchema:
             return "TIMEOUT" if is_late else "ERROR", None
         try:
             if type(action) is self._free_kind:
-                missing = {k: v for k, v in (self._default or {}).items() if k not in action}
-                return None, self._copy(action | missing if missing else action)
+                if self._default and not action.keys() >= self._default.keys():
+                    action = action | {k: v for k, v in self._default.items() if k not in action}
+                return None, self._copy(action)
             action = self._library.utils.default_schema(self._schema, copy.deepcopy(action))
             if self._validator.is_valid(action):
                 return None, self._copy(action)

@@ -36,10 +36,10 @@ def in_statuses(engine: Any, acting: Sequence[int], offenders: Sequence[int]) ->
         offenders: The result of `in_actions`. If the engine answered these faults by marking every
             seat, the statuses identify nobody, and the result is empty.
     """
-    statuses = [agent.status for agent in engine.state]
-    if offenders and set(statuses) <= {"ERROR", "TIMEOUT"}:
+    state = engine.state
+    if offenders and all(agent.status in ("ERROR", "TIMEOUT") for agent in state):
         return []
-    return [seat for seat in acting if statuses[seat] in kaggle_game.FORFEIT_STATUSES]
+    return [seat for seat in acting if state[seat].status in kaggle_game.FORFEIT_STATUSES]
 
 
 def _is_illegal_in_open_spiel(engine: Any, seat: int, action: Any) -> bool:

@@ -88,17 +88,12 @@ class Runner:
     def _reset(self) -> None:
         self.engine.reset(self._num_seats)
 
-    def _advance(self, moves: Sequence[tuple[str | None, Any]]) -> None:
+    def _advance(self, moves: Sequence[actions.Move]) -> None:
         """Plays the results of `ActionSchema.read`, and applies the rules that all games share."""
         engine, streams = self.engine, (sys.stdout, sys.stderr)
-        # The seats' records are new, so that `env.done` still describes the previous step.
-        seats = [
-            {**agent, "action": action, "status": fault or agent["status"]}
-            for agent, (fault, action) in zip(engine.state, moves)
-        ]
         sys.stdout = sys.stderr = io.StringIO()
         try:
-            state = self._interpret(seats, moves)
+            state = self._interpret(moves)
         except Exception as error:
             raise self._failure(error) from error
         finally:
@@ -115,10 +110,18 @@ class Runner:
                 agent.status = "DONE"
         engine.state = state
 
-    def _interpret(self, seats: list[dict[str, Any]], moves: Any) -> list[Any]:
-        """Returns the state that the interpreter makes of `seats`, and adds it to the history."""
-        engine, logs = self.engine, [{} for _ in seats]  # type: ignore[var-annotated]
-        arguments = engines.structify(seats), engine, logs
+    def _seats(self, moves: Sequence[actions.Move]) -> list[dict[str, Any]]:
+        """Returns new records of the seats, so that `env.done` still describes the last step."""
+        return [
+            {**agent, "action": action, "status": fault or agent["status"]}
+            for agent, (fault, action) in zip(self.engine.state, moves)
+        ]
+
+    def _interpret(self, moves: Sequence[actions.Move]) -> list[Any]:
+        """Returns the state that the interpreter makes of the moves, and adds it to the history."""
+        engine = self.engine
+        logs: list[dict[str, Any]] = [{} for _ in moves]
+        arguments = engines.structify(self._seats(moves)), engine, logs
         with engines.seeded(seeding.derive(self._seed, self.step_count + 1)):
             state = engine.interpreter(*arguments[: engine.interpreter.__code__.co_argcount])
         engine.steps.append(engines.structify(state))
@@ -134,8 +137,9 @@ class InPlaceRunner(Runner):
 
     This gives the same games as `Runner` if the interpreter meets these conditions:
 
-    - It uses nothing of `env` but `configuration`, `info` and `done`, and keeps no other state.
-    - It leaves the actions unchanged, and draws on no global generator once the game is set up.
+    - It uses nothing of `env` but `configuration`, `info` and, before any change of status, `done`.
+    - It keeps no state elsewhere, and draws on no global generator once the game is set up.
+    - It leaves the actions unchanged.
     - It sets up a state that is complete and valid, and leaves the first statuses to the schema.
     - It needs no copy between steps, whether to separate objects or to turn dicts into structs.
     """
@@ -191,9 +195,15 @@ class InPlaceRunner(Runner):
         for agent, default in zip(engine.state, self._defaults):
             agent.status = default.status
 
-    def _interpret(self, seats: list[dict[str, Any]], moves: Any) -> list[Any]:
+    def _interpret(self, moves: Sequence[actions.Move]) -> list[Any]:
         self._moves.append(moves)
-        return self.engine.interpreter(list(map(engines.to_struct, seats)), self.engine)
+        state = self.engine.state
+        for agent, (fault, action) in zip(state, moves):
+            if fault:
+                state = list(map(engines.to_struct, self._seats(moves)))
+                break
+            agent.action = action
+        return self.engine.interpreter(state, self.engine)
 
 
 @functools.cache

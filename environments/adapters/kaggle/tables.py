@@ -73,6 +73,8 @@ class JsonTable(interfaces.Table):
         self._seed_keys = [key for key in engines.SEED_KEYS if key in unset]
         self.seating = seating_of(name)
         self._seed = -1
+        fields = specification.observation.items()
+        self._fields = {k: x for k, x in fields if x.keys() & {"hidden", "shared", "properties"}}
         self._runner = runner.make(name, self.num_seats)
         self.start(0)
 
@@ -91,7 +93,8 @@ class JsonTable(interfaces.Table):
             return
         seeds = dict.fromkeys(self._seed_keys, seed % (2**31 - 1) + 1)
         self._runner.start(self._config | seeds, seed)
-        self._seed, self._acting = seed, self._runner.acting()
+        self._seed = seed
+        self._read_engine()
         self._scores = np.zeros(self.num_seats)
         self._forfeits = np.zeros(self.num_seats, bool)
 
@@ -106,19 +109,24 @@ class JsonTable(interfaces.Table):
             joint[seat] = _action_or_exception(actions[seat])
         for seat in self._runner.step(joint):
             self._forfeits[seat] = True
-        for seat, agent in enumerate(self.engine.state):
+        self._read_engine()
+        for seat, agent in enumerate(self._state):
             if agent.reward is not None:
                 self._scores[seat] = agent.reward
-        self._acting = self._runner.acting()
+
+    def _read_engine(self) -> None:
+        """Notes the state, the acting seats and the configuration that agents are shown."""
+        engine = self._runner.engine
+        self._state, self._acting = engine.state, self._runner.acting()
+        self._shown = engines.shown_configuration(self._name, engine.configuration)
 
     def observe(self, seat: int) -> observation_lib.OLT:
         flags = np.array([[seat in self.acting()], [not self.acting()]], np.float32)
         return observation_lib.OLT(np.zeros(0, np.float32), *flags)
 
     def view(self, seat: int, seed: int) -> interfaces.Views:
-        seen = replays.seen_in(self.engine.state, seat, self.engine.specification.observation)
-        shown = engines.shown_configuration(self._name, self.engine.configuration)
-        return JsonView(self.seating, seat, seed, (seen, shown))
+        seen = replays.seen_in(self._state, seat, self._fields)
+        return JsonView(self.seating, seat, seed, (seen, self._shown))
 
     def inputs(self, seat: int) -> tuple[dict[str, Any], dict[str, Any]]:
         """Returns copies of the observation and configuration that Kaggle passes to an agent."""
