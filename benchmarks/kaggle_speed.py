@@ -5,6 +5,7 @@ Usage: `python -m benchmarks.kaggle_speed NAME [GAME ...]`, where NAME is `battl
 """
 
 import itertools
+import json
 import pathlib
 import resource
 import subprocess
@@ -20,13 +21,13 @@ from mrl.experiments import lib
 
 FLOOR = 10
 AGENTS = {"kaggriculture": ["starter", "random"], "planet_wars": ["nearest_enemy", "random"]}
-#: Prints the CPU time that 100 games would take, from the start-up and a sample of the games.
+#: Prints the CPU time of the start-up, and of a step in a sample of games.
 LOOP = """
 import sys, time, kaggle_environments
-count, started = int(sys.argv[1]), time.process_time()
-for seed in range(count):
-    kaggle_environments.make(sys.argv[2], {"seed": seed}).run(sys.argv[3:])
-print(started + (time.process_time() - started) * 100 / count)
+steps, started = 0, time.process_time()
+for seed in range(int(sys.argv[1])):
+    steps += len(kaggle_environments.make(sys.argv[2], {"seed": seed}).run(sys.argv[3:])) - 1
+print(started, (time.process_time() - started) / steps)
 """
 
 
@@ -145,18 +146,22 @@ def _output(*arguments):
     return subprocess.run([sys.executable, *arguments], check=True, capture_output=True).stdout
 
 
-def _battle_seconds(game, *flags):
-    """Runs `mrl battle`, and returns its CPU time."""
-    fighters = [f"--fighter=kaggle:{name}" for name in AGENTS[game]]
+def _battle(game, *flags):
+    """Runs `mrl battle`, and returns its CPU time and its number of steps."""
+    flags += (f"--env=kaggle:{game}", *(f"--fighter=kaggle:{name}" for name in AGENTS[game]))
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    _output("-m", "mrl.experiments", "battle", f"--env=kaggle:{game}", *fighters, *flags)
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    steps = json.loads(_output("-m", "mrl.experiments", "battle", "--json", *flags))["steps"]
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, steps
 
 
 def command(game):
-    """Compares `mrl battle` with its default of 100 games and a script, start-up included."""
-    sample = "5" if game == "kaggriculture" else "25"
-    ours, theirs = _battle_seconds(game), float(_output("-c", LOOP, sample, game, *AGENTS[game]))
+    """Compares `mrl battle` with its default of 100 games and a script, start-up included.
+
+    The script plays a sample of games, whose time is scaled to the battle's number of steps.
+    """
+    (ours, steps), sample = _battle(game), "5" if game == "kaggriculture" else "25"
+    start_up, step = map(float, _output("-c", LOOP, sample, game, *AGENTS[game]).split())
+    theirs = start_up + steps * step
     what = f"{game}, 100 games: {ours:.1f} s against {theirs:.1f} s; ratio"
     harness.check(what, theirs / ours, FLOOR)
 
@@ -164,7 +169,7 @@ def command(game):
 def replays(game):
     """Measures the time and the space of four games with `--out_dir`, start-up included."""
     with tempfile.TemporaryDirectory() as folder:
-        seconds = _battle_seconds(game, "--num_episodes=4", f"--out_dir={folder}")
+        seconds, _ = _battle(game, "--num_episodes=4", f"--out_dir={folder}")
         size = sum(path.stat().st_size for path in pathlib.Path(folder).rglob("*"))
     harness.check(f"{game}, four games with a report: {seconds:.1f} s, and megabytes", size / 1e6)
 

@@ -6,10 +6,11 @@ import copy
 import functools
 import inspect
 import pathlib
+import random
 from typing import Any
 
 from mrl import interfaces
-from mrl.base import errors, seeding
+from mrl.base import errors, saved_generators
 from mrl.environments.adapters.kaggle import engines, runner
 from mrl.fighters import structs
 
@@ -73,9 +74,13 @@ class KaggleFighter(interfaces.Fighter):
                 action = self._memory["agent"](*map(structs.structify, views.kaggle_uncopied(0)))
             return [views.from_kaggle(0, action)]
         arguments: Any = views.kaggle_uncopied(0)[: function.__code__.co_argcount]
-        if runner.is_in_place(name):  # Its agents keep no state, and only read their arguments.
-            with seeding.global_generators(int(views.seeds[0])):
+        if runner.is_in_place(name):  # Its agents need no copies, no memory and no NumPy.
+            saved = saved_generators.save_python()
+            try:
+                random.seed(int(views.seeds[0]))
                 return [views.from_kaggle(0, function(*arguments))]
+            finally:
+                saved_generators.restore_python(saved)
         scope = function.__globals__
         if self._memory is None:
             self._memory = copy.deepcopy(_initial_globals(function.__code__.co_filename))

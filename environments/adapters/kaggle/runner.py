@@ -18,8 +18,8 @@ from mrl.environments.adapters.kaggle import actions, engines, offences, replays
 from mrl.environments.games import kaggle_game
 
 #: The start of the SHA-256 hash of each interpreter's file that is known to meet the conditions
-#: of `InPlaceRunner`, and whose agents keep no state and only read their arguments. A release of
-#: Kaggle's that changes a file gets `Runner` for that game.
+#: of `InPlaceRunner`, and whose agents keep no state, only read their arguments and use no NumPy.
+#: A release of Kaggle's that changes a file gets `Runner` for that game.
 IN_PLACE = {
     "kaggriculture": "bc8a54879ef02c7e",
     "orbit_wars": "f60e06d325108cc3",
