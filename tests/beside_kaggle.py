@@ -109,7 +109,8 @@ def play_theirs(name, config, seed, actions):
 
 def both(name, config, agent, odd_shares):
     """Yields mrl's and Kaggle's version of a game for each share of odd actions, on one table."""
-    table = tables.JsonTable(name, config)
+    # On a busy machine, Kaggle's runner would otherwise charge a pause to an agent's clock.
+    table = tables.JsonTable(name, config | {"actTimeout": 1000})
     for seed, share in enumerate(odd_shares, 1):
         actions, ours = play_ours(table, seed, agent, share)
         yield ours, play_theirs(name, table.configuration, seed, actions)

@@ -58,7 +58,7 @@ def restore_python(saved: Any) -> None:
 
 def save_numpy() -> Any:
     """Returns the state of `np.random`, which stays undefined until `restore_numpy` is called."""
-    bits = np.random.get_bit_generator()
+    bits = np.random.get_bit_generator()  # type: ignore[attr-defined]
     if (memory := _numpy_memory(bits)) is None:
         return bits, np.random.get_state(legacy=False)
     # NumPy draws normal deviates in pairs, and keeps the spare one outside the bit generator. A
@@ -72,7 +72,8 @@ def save_numpy() -> Any:
 def restore_numpy(saved: Any) -> None:
     """Restores a result of `save_numpy`."""
     bits, state = saved
-    np.random.set_bit_generator(bits)  # This discards any spare deviate.
+    # Setting the bit generator discards any spare deviate.
+    np.random.set_bit_generator(bits)  # type: ignore[attr-defined]
     if isinstance(state, bytes):
         _numpy_memory(bits).raw = state
     else:
