@@ -8,12 +8,12 @@ import random
 import secrets
 import sys
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from mrl.base import settings
+from mrl.base import saved_generators, settings
 
 _MASK = 2**64 - 1
 _LIBRARIES = {"tensorflow", "torch"}
@@ -60,16 +60,24 @@ def with_libraries_seeded(make: Callable[[int], Any], seed: int) -> Any:
     return made if _LIBRARIES & sys.modules.keys() == loaded else with_libraries_seeded(make, seed)
 
 
-@contextlib.contextmanager
-def global_generators(seed: int) -> Iterator[None]:
+def global_generators(seed: int) -> contextlib.AbstractContextManager[None]:
     """Seeds Python's and NumPy's global generators, and restores their states on exit."""
-    python, numpy = random.getstate(), np.random.get_state()
-    seed_globals(seed)
-    try:
-        yield
-    finally:
-        random.setstate(python)
-        np.random.set_state(numpy)
+    return _Seeded(seed)
+
+
+class _Seeded:
+    __slots__ = "_numpy", "_python", "_seed"
+
+    def __init__(self, seed: int):
+        self._seed = seed
+
+    def __enter__(self) -> None:
+        self._python, self._numpy = saved_generators.save_python(), saved_generators.save_numpy()
+        seed_globals(self._seed)
+
+    def __exit__(self, *_: Any) -> None:
+        saved_generators.restore_python(self._python)
+        saved_generators.restore_numpy(self._numpy)
 
 
 def _mix(seed: Any, key: Any) -> Any:

@@ -64,7 +64,7 @@ class FunctionFighter(interfaces.Fighter):
     def _call(self, views: interfaces.Views, index: int) -> Any:
         if not views.seating.kaggle:
             return self._function(*(views.observation(index), Struct())[: self._arity])
-        action = self._function(*map(structify, views.kaggle(index)[: self._arity]))
+        action = self._function(*map(structify, views.kaggle_uncopied(index)[: self._arity]))
         return views.from_kaggle(index, int(action) if isinstance(action, np.integer) else action)
 
 

@@ -195,6 +195,14 @@ class Views:
         """
         raise errors.UsageError(f"{self.seating.name} has no Kaggle form")
 
+    def kaggle_uncopied(self, index: int) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Returns what `kaggle` does, but faster, to a caller that neither changes nor keeps it.
+
+        Args:
+            index: The game's index in the batch.
+        """
+        return self.kaggle(index)
+
 
 class Fault(NamedTuple):
     """The reason why a fighter could not move.
