@@ -1,7 +1,7 @@
 """Trains PPO with `memory=gru`, and no other setting, on two of POPGym's tasks.
 
-Usage: `python -m benchmarks.memory FOLDER [TASK ...]`. It continues any runs in the folder. The last
-weights after two million steps play 200 new episodes, whose best return is 1.
+Usage: `python -m benchmarks.memory FOLDER [TASK ...]`. It continues any runs in the folder. The
+last weights after two million steps play 200 new episodes, whose best return is 1.
 """
 
 import pathlib

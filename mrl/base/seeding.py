@@ -8,15 +8,16 @@ import random
 import secrets
 import sys
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from mrl.base import saved_generators, settings
+from mrl.base import settings
 
 _MASK = 2**64 - 1
 _LIBRARIES = {"tensorflow", "torch"}
+_spare_twisters: list[np.random.BitGenerator] = []  # A new one takes as long as 50 seedings.
 
 
 def resolve(seed: int | None) -> int:
@@ -60,24 +61,23 @@ def with_libraries_seeded(make: Callable[[int], Any], seed: int) -> Any:
     return made if _LIBRARIES & sys.modules.keys() == loaded else with_libraries_seeded(make, seed)
 
 
-def global_generators(seed: int) -> contextlib.AbstractContextManager[None]:
-    """Seeds Python's and NumPy's global generators, and restores their states on exit."""
-    return _Seeded(seed)
+@contextlib.contextmanager
+def global_generators(seed: int) -> Iterator[None]:
+    """Seeds Python's and NumPy's global generators, and restores them on exit.
 
-
-class _Seeded:
-    __slots__ = "_numpy", "_python", "_seed"
-
-    def __init__(self, seed: int):
-        self._seed = seed
-
-    def __enter__(self) -> None:
-        self._python, self._numpy = saved_generators.save_python(), saved_generators.save_numpy()
-        seed_globals(self._seed)
-
-    def __exit__(self, *_: Any) -> None:
-        saved_generators.restore_python(self._python)
-        saved_generators.restore_numpy(self._numpy)
+    This happens around every move of a bot, and copying NumPy's state would take longer than a
+    simple move. So its bit generator is set aside instead, which drops a cached normal deviate.
+    """
+    python, numpy = random.getstate(), np.random.get_bit_generator()  # type: ignore[attr-defined]
+    twister = _spare_twisters.pop() if _spare_twisters else np.random.MT19937()
+    np.random.set_bit_generator(twister)  # type: ignore[attr-defined]
+    seed_globals(seed)
+    try:
+        yield
+    finally:
+        random.setstate(python)
+        np.random.set_bit_generator(numpy)  # type: ignore[attr-defined]
+        _spare_twisters.append(twister)
 
 
 def _mix(seed: Any, key: Any) -> Any:

@@ -55,7 +55,7 @@ class Builder:
 
     Attributes:
         w_init: the seeded initialiser, which heads use too.
-        is_raw: whether the torsos made so far take raw inputs or entities, which an agent must not rescale.
+        is_raw: whether the torsos take raw inputs or entities, which an agent must not rescale.
         latest: the module that the setting's constructor returned last.
     """
 

@@ -129,7 +129,8 @@ def test_a_run_keeps_the_statistics_of_a_normalising_wrapper(tmp_path, agent, se
     steps = lib.train(tmp_path, resume=True, num_steps=1500, jobs=1).steps
     (sums,) = runs.RunFolder(tmp_path).read_checkpoint("final")["statistics"].values()
     count, mean, square = sums[0, 0], *(sums[1:, 0] / sums[0, 0])
-    assert count == pytest.approx(2 * steps, abs=2)  # An episode shows its one number twice.
+    # An episode shows its one number twice, and each copy may have begun another.
+    assert count == pytest.approx(2 * steps, abs=16)
     assert (mean, np.sqrt(square - mean**2)) == pytest.approx((300, 20), abs=2)
     fighter = f"{tmp_path}:checkpoint=final"
     firsts = [lib.evaluate("hot", fighter, num_episodes=1, seed=n).mean_return for n in range(30)]

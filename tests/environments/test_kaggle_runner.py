@@ -152,15 +152,14 @@ def test_few_replays_are_written_by_default_and_they_share_a_viewer(tmp_path):
 
 
 @pytest.mark.parametrize("bits", [np.random.MT19937, np.random.PCG64])
-@pytest.mark.parametrize("normals", [1, 2])  # An odd number leaves a spare deviate.
-def test_seeding_a_move_leaves_the_global_generators_as_they_were(bits, normals):
+def test_seeding_a_move_leaves_the_global_generators_as_they_were(bits):
     def draw(count):
         return [(random.gauss(0, 1), np.random.normal(), np.random.rand()) for _ in range(count)]
 
     def restart():
         random.seed(1)
         np.random.set_bit_generator(bits(1))
-        draw(normals)
+        draw(2)
 
     with seeding.global_generators(0):
         restart()
@@ -168,6 +167,19 @@ def test_seeding_a_move_leaves_the_global_generators_as_they_were(bits, normals)
         restart()
         with seeding.global_generators(5):
             assert random.random() == random.Random(5).random()
-            assert bits is np.random.PCG64 or np.random.rand() == np.random.RandomState(5).rand()
+            assert np.random.rand() == np.random.RandomState(5).rand()
             draw(701)
         assert draw(700) == expected
+
+
+def test_an_agent_of_kaggle_s_that_makes_its_own_generator_follows_the_seed():
+    def actions():
+        environment = environments.make(
+            "kaggle:kaggriculture", seed=0, opponents="kaggle:random", episodeSteps=20, record=True
+        )
+        timestep = environment.reset()
+        while not timestep.last():
+            timestep = environment.step({"farmer": ["PASS"], "hands": [], "market": []})
+        return [str(step[1]["action"]) for step in environment.episode().steps]
+
+    assert actions() == actions() and len(set(actions())) > 3

@@ -7,10 +7,12 @@ import functools
 import inspect
 import pathlib
 import random
+import types
+from collections.abc import Callable
 from typing import Any
 
 from mrl import interfaces
-from mrl.base import errors, saved_generators
+from mrl.base import errors
 from mrl.environments.adapters.kaggle import engines, runner
 from mrl.fighters import structs
 
@@ -19,6 +21,15 @@ def _game_name(seating: interfaces.Seating) -> str:
     if seating.encoder:
         return seating.encoder.game
     return seating.game.name if seating.game else seating.name.removeprefix("kaggle:")
+
+
+@functools.cache
+def _with_own_generator(function: Callable[..., Any]) -> tuple[random.Random, Callable[..., Any]]:
+    """Returns a generator, and a copy of a function that takes it for the module `random`."""
+    rng = random.Random()
+    vars(rng)["Random"] = lambda: rng  # An agent that makes its own generator gets this one too.
+    scope = {**function.__globals__, "random": rng}
+    return rng, types.FunctionType(function.__code__, scope, argdefs=function.__defaults__)
 
 
 class KaggleFighter(interfaces.Fighter):
@@ -75,12 +86,9 @@ class KaggleFighter(interfaces.Fighter):
             return [views.from_kaggle(0, action)]
         arguments: Any = views.kaggle_uncopied(0)[: function.__code__.co_argcount]
         if runner.is_in_place(name):  # Its agents need no copies, no memory and no NumPy.
-            saved = saved_generators.save_python()
-            try:
-                random.seed(int(views.seeds[0]))
-                return [views.from_kaggle(0, function(*arguments))]
-            finally:
-                saved_generators.restore_python(saved)
+            rng, seeded_function = _with_own_generator(function)
+            rng.seed(int(views.seeds[0]))
+            return [views.from_kaggle(0, seeded_function(*arguments))]
         scope = function.__globals__
         if self._memory is None:
             self._memory = copy.deepcopy(_initial_globals(function.__code__.co_filename))

@@ -196,7 +196,7 @@ class Replay(viewer.Viewable):
 
         Kaggle embeds the episode in a script without escaping it, so every `<` is escaped here.
         """
-        content = json.loads(_to_json(self._content_with_names()).replace("<", _PLACEHOLDER))
+        content = json.loads(_to_json(self._content_for_viewer()).replace("<", _PLACEHOLDER))
         try:
             page = self._engine(content).render(mode="html")
         except errors.Error:
@@ -211,8 +211,7 @@ class Replay(viewer.Viewable):
         A viewer may take 15 MB, which the pages of many episodes can share in this way. The result
         is `None` if the game's viewer is not a whole HTML document.
         """
-        # Some viewers insert the teams' names into their page as HTML.
-        content = self._content_with_names([name.replace("<", "\u2039") for name in self.names])
+        content = self._content_for_viewer()
         try:
             engine = self._engine(content | {"steps": self.steps[-1:]})
             arguments = (engine, "html")[: engine.html_renderer.__code__.co_argcount]
@@ -236,8 +235,13 @@ class Replay(viewer.Viewable):
         script = pathlib.Path(viewer.__file__).with_name("transcript.js")
         return viewer.fill(self.name, script, self.names, {}, frames)
 
-    def _content_with_names(self, names: list[str] | None = None) -> dict[str, Any]:
-        info = (self.content.get("info") or {}) | {"TeamNames": names or self.names}
+    def _content_for_viewer(self) -> dict[str, Any]:
+        """Returns the episode without a `<` in any name, which some viewers insert as HTML."""
+        content = self._content_with_names()
+        return content | {"info": json.loads(_to_json(content["info"]).replace("<", "\u2039"))}
+
+    def _content_with_names(self) -> dict[str, Any]:
+        info = (self.content.get("info") or {}) | {"TeamNames": self.names}
         return self.content | {"info": info}
 
     def _engine(self, content: dict[str, Any]) -> Any:
