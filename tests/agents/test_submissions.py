@@ -177,7 +177,7 @@ def test_a_forfeit_keeps_its_replay_its_step_and_its_last_words(tmp_path, mrl):
     assert "line 5, in agent" in mrl(*flags).stderr
     replay = replaying.load(tmp_path / "o/games/2.json")
     replay.names[0] = "</script><script>alert(1)"
-    assert "<script>alert" not in replay.html() and r"\u003cscript>alert" in replay.html()
+    assert "<script>alert" not in replay.html() and r"\u2039script>alert" in replay.html()
 
 
 @pytest.mark.long
