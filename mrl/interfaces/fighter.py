@@ -195,6 +195,14 @@ class Views:
         """
         raise errors.UsageError(f"{self.seating.name} has no Kaggle form")
 
+    def kaggle_uncopied(self, index: int) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Returns what `kaggle` does, but faster, to a caller that neither changes nor keeps it.
+
+        Args:
+            index: The game's index in the batch.
+        """
+        return self.kaggle(index)
+
 
 class Fault(NamedTuple):
     """The reason why a fighter could not move.
@@ -219,6 +227,8 @@ class Fighter(abc.ABC):
         name: The fighter's name in results and messages.
         stateless: Whether the fighter remembers nothing between moves.
         needs_terminal: Whether the fighter talks to the user, and so must stay in the main process.
+        starts_process: Whether each seat that the fighter enters takes a process, so that a learner
+            should play only a few games against it at once.
         reads_masks: Whether the fighter needs `OLT` observations from an environment that keeps its
             masks out of its observations.
         plans: Whether the fighter searches the game's states.
@@ -233,6 +243,7 @@ class Fighter(abc.ABC):
     name = "fighter"
     stateless = False
     needs_terminal = False
+    starts_process = False
     reads_masks = False
     plans = False
     oracle = False

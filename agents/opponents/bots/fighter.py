@@ -47,6 +47,8 @@ class FileFighter(interfaces.Fighter):
         python: The path of the interpreter that runs the bot.
     """
 
+    starts_process = True
+
     def __init__(self, path: str, options: dict[str, Any]):
         """Reads and checks the bot.
 
@@ -119,7 +121,7 @@ class FileFighter(interfaces.Fighter):
         return fresh
 
     def act(self, views: interfaces.Views) -> list[Any]:
-        observation, configuration = views.kaggle(0)
+        observation, configuration = views.kaggle_uncopied(0)
         if self.fault:  # Some engines keep asking a seat for moves after it has failed.
             return [None]
         if self._process is None:
