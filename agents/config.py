@@ -100,6 +100,8 @@ class NetworkConfig(AgentConfig):
 
     #: The registered subclass that is built in place of the built-in class, if there is one.
     subclass: ClassVar[Any] = None
+    #: Whether the preset's last hidden layer is narrowed where there are very many actions.
+    narrows_last_layer: ClassVar[bool] = False
 
     network: str = dataclasses.field(default="mlp", kw_only=True)
 
@@ -125,7 +127,8 @@ class NetworkConfig(AgentConfig):
     def tuned(cls, seating: interfaces.Seating, values: Mapping[str, Any]) -> Self:
         chosen = super().tuned(seating, values)
         network_catalogue.check(chosen.network)
-        if "hidden_sizes" in values or not (layers := getattr(chosen, "hidden_sizes", ())):
+        layers = getattr(chosen, "hidden_sizes", ())
+        if "hidden_sizes" in values or not (cls.narrows_last_layer and layers):
             return chosen
         return cls(**chosen.as_dict() | {"hidden_sizes": sizes.narrowed(layers, seating)})
 

@@ -60,6 +60,7 @@ class AlphaZeroConfig(planning.PlanConfig, config.NetworkConfig):
 
     name = "alphazero"
     builder = "mrl.agents.alphazero.agent:AlphaZero"
+    narrows_last_layer = True
     plays_itself = True
 
     leaf_batch: int = settings.bounded(8, 1, forest.MAX_LEAF_BATCH)

@@ -41,6 +41,7 @@ class DQNConfig(config.NetworkConfig):
 
     name = "dqn"
     builder = "mrl.agents.dqn.agent:DQN"
+    narrows_last_layer = True
 
     hidden_sizes: tuple[int, ...] = settings.bounded((50, 50), 1, 16384)
     dueling: bool = True

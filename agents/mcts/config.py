@@ -45,6 +45,7 @@ class MCTSConfig(config.NetworkConfig):
 
     name = "mcts"
     builder = "mrl.agents.mcts.agent:MCTS"
+    narrows_last_layer = True
 
     num_simulations: int = settings.bounded(50, 1)
     discount: float = settings.bounded(0.99, 0, 1)
