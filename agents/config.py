@@ -130,7 +130,7 @@ class NetworkConfig(AgentConfig):
         layers = getattr(chosen, "hidden_sizes", ())
         if "hidden_sizes" in values or not (cls.narrows_last_layer and layers):
             return chosen
-        return cls(**chosen.as_dict() | {"hidden_sizes": sizes.narrowed(layers, seating)})
+        return cls.pick(chosen.as_dict() | {"hidden_sizes": sizes.narrowed(layers, seating)})
 
     def check_size(self, seating: interfaces.Seating) -> None:
         sizes.check(self.name, seating, weights=sum(getattr(self, "hidden_sizes", ())[-1:]))

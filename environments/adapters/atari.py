@@ -63,7 +63,7 @@ class AtariEnvironment(inward.GymnasiumEnvironment):
 
     def render(self) -> str:
         """Returns the screen as 80 columns of text, with denser characters for brighter pixels."""
-        screen = self._environment.unwrapped.ale.getScreenGrayscale()
+        screen = self._environment.get_wrapper_attr("ale").getScreenGrayscale()
         blocks = screen[: len(screen) // 6 * 6].reshape(-1, 6, 80, 2).max((1, 3))
         return "\n".join(map("".join, _SHADES[blocks.astype(int) * len(_SHADES) // 256]))
 

@@ -19,8 +19,8 @@ _POSITIONS, _FILTERS = 6, 16
 def _write_tile(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
     """Emits `out[rows[i], column:column + 16] = b + patch(starts[i]) @ w` for six positions i.
 
-    `x` is the contiguous batch of images, whose lines are `pitch` numbers apart. `w` is [kernel height,
-    kernel width × channels, filters], so each line of a patch is contiguous in `x`.
+    `x` is the contiguous batch of images, whose lines are `pitch` numbers apart. `w` is
+    [kernel height, kernel width × channels, filters], so each line of a patch is contiguous in `x`.
     """
     from llvmlite import ir
 
@@ -66,7 +66,7 @@ def _intrinsic() -> Any:
     return numba.extending.intrinsic(tile)
 
 
-_tile = _intrinsic() if jit.COMPILED else None
+_tile: Any = _intrinsic() if jit.COMPILED else None
 
 
 @njit(allocates=True)
