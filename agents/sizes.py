@@ -51,5 +51,5 @@ def check(agent: str, seating: interfaces.Seating, weights: int, stored: int = 0
         raise errors.UsageError(
             f"with {count:,} actions the weights of {agent} take {4 * count * weights / 1e6:,.0f} "
             f"MB (the limit is {4 * _MOST_WEIGHTS / 1e6:.0f}), and a checkpoint holds many copies; "
-            "narrow the last hidden layer, or split each move into several smaller choices"
+            "lower hidden_sizes, or split each move into several smaller choices"
         )

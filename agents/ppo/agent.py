@@ -99,7 +99,6 @@ class PPO(learning.ClippedLearning):
             arguments = inputs, others * inputs.size, self.loss, self.config, self._seed
             self._updaters.append(updates.RoleUpdater(modules, *arguments, uses_kernel))
         self._role = self._updaters[0]
-        self._check_sizes()
 
     def _suits_kernel(self) -> bool:
         chosen, inputs = self.config, self._inputs

@@ -66,7 +66,6 @@ class QMIX(learning.TeamQLearning):
             updates_per_step=chosen.samples_per_insert / chosen.batch_size,
             updates_per_call=16,
         )
-        self._check_sizes()
 
     def make_network(self, torso: snt.Module, num_actions: int) -> snt.Module:
         """Returns the bodies' Q-network, whose output is [B, A]. Override this for another head.

@@ -21,11 +21,6 @@ from mrl.inference import frozen
 from mrl.interfaces import normalising
 from mrl.networks import building
 from mrl.process import workers
-from mrl.replay import memory
-
-_MAX_CHECKPOINT_BYTES = 400_000_000
-_LEARNER_COPIES = 8  # Of the policy's size: its graph, and a policy and a critic with Adam's state.
-_BATCH_COPIES = 3  # Beside those that workers hold.
 
 
 class RolloutAgent(pipeline.PipelinedAgent, base.BuiltInAgent):
@@ -177,25 +172,6 @@ class RolloutAgent(pipeline.PipelinedAgent, base.BuiltInAgent):
             self._restarts = self._counts.pop("restarts")
             if self._archive:
                 self._archive.restore(training["archive"])
-
-    def _check_sizes(self) -> None:
-        """Refuses networks or batches so large that a run would fill the disk or the memory."""
-        config, inputs = self.config, self._inputs
-        weights = sum(x.nbytes for each in frozen.by_role(self._graph()) for x in each["constants"])
-        copies = _LEARNER_COPIES + config.batches + bool(self._archive) * league.MAX_VERSIONS
-        causes = f"{inputs.size:,} inputs and {inputs.num_actions:,} outputs"
-        if weights * copies > _MAX_CHECKPOINT_BYTES:
-            raise errors.UsageError(
-                f"a checkpoint would take {weights * copies / 1e6:,.0f} MB, as the network has "
-                f"{causes}; the limit is {_MAX_CHECKPOINT_BYTES / 1e6:,.0f} MB, so lower "
-                "hidden_sizes, or divide the action into parts with an EntityLayout"
-            )
-        batch = 4 * config.steps_per_batch * inputs.count * inputs.size
-        if batch * (config.batches + _BATCH_COPIES) > memory.limit():
-            raise errors.UsageError(
-                f"a batch would take {batch / 1e9:,.1f} GB, of which several must fit in memory, "
-                f"as the network has {causes}; lower steps_per_batch"
-            )
 
     def _restart_league(self) -> None:
         """Makes the present weights the only version that the opponent `self` has."""

@@ -3,10 +3,13 @@
 import dataclasses
 
 from mrl import interfaces
-from mrl.agents import config
-from mrl.base import settings
+from mrl.agents import config, sizes
+from mrl.base import errors, settings
+from mrl.networks import encoding
+from mrl.replay import memory
 
 _MIN_SEGMENT = 16
+_BATCH_COPIES = 3  # That the learner makes, beside the batches that workers hold.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,3 +56,19 @@ class RolloutConfig(config.NetworkConfig):
     def check(self, seating: interfaces.Seating) -> None:
         seating.units_with_features(self.features)
         config.check_spec(self.name, seating.team_spec.body_spec)
+
+    def check_size(self, seating: interfaces.Seating) -> None:
+        first, last = (self.hidden_sizes or (1,))[0], (self.hidden_sizes or (1,))[-1]
+        sizes.check(self.name, seating, weights=2 * first + last)  # Two networks read the mask.
+        if seating.units:
+            return
+        each = (
+            4
+            * seating.team_spec.count
+            * encoding.Expanded(seating.team_spec.body_spec.observations).size
+        )
+        if each * self.steps_per_batch * (self.batches + _BATCH_COPIES) > memory.limit():
+            raise errors.UsageError(
+                f"a batch would take {each * self.steps_per_batch / 1e9:,.1f} GB, and several "
+                "must fit in memory; lower steps_per_batch"
+            )

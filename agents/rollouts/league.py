@@ -13,7 +13,7 @@ from mrl.base import copying, errors, protocols, seeding
 from mrl.inference import frozen
 from mrl.interfaces import fighter as fighter_lib
 
-MAX_VERSIONS = 16
+_MAX_VERSIONS = 16
 _STEPS_PER_VERSION = 2000
 
 
@@ -33,7 +33,7 @@ class Archive:
         self.latest = graph
         if self._offered % self._stride == 0:
             self._kept.append(graph)
-        if len(self._kept) > MAX_VERSIONS:
+        if len(self._kept) > _MAX_VERSIONS:
             self._kept, self._stride = self._kept[::2], 2 * self._stride
         self._offered += 1
 

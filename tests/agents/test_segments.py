@@ -132,10 +132,13 @@ class Wide(interfaces.Rules):
     observe = lambda self, state, seat: [state]  # noqa: E731
 
 
-@pytest.mark.long
-def test_a_huge_checkpoint_is_refused_before_training():
-    with pytest.raises(mrl.UsageError, match=r"a checkpoint would take .* 46,656 outputs"):
-        agents.PPO(environments.make(Wide, opponents="random"))
+def test_a_huge_checkpoint_or_batch_is_refused_before_training(tmp_path):
+    environments.register("wide")(Wide)
+    with pytest.raises(mrl.UsageError, match="46,656 actions the weights of ppo take"):
+        lib.train(tmp_path, "wide", "ppo")
+    with pytest.raises(mrl.UsageError, match="lower steps_per_batch"):
+        lib.train(tmp_path, "connectx", "ppo", agent_config={"steps_per_batch": 10**10})
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.long
