@@ -10,7 +10,7 @@ from mrl import interfaces
 from mrl.base import errors, lazy, registry, seeding, settings
 from mrl.environments import all_seats, games, native, one_seat, table_wrappers, team, wrappers
 from mrl.environments.adapters import functions
-from mrl.environments.games import kaggle_game
+from mrl.environments.games import bridge
 from mrl.fighters import players
 
 #: The loaders of other libraries, by prefix. For the name `prefix:argument`, the entry is called as
@@ -173,10 +173,12 @@ def load(
         return SOLO[name](seed, first_episode, solo_config)
     elif games.has_rules(name):
         rules = games.make(name, game_config, (*VIEW_KEYS, *TableConfig.names()))
-        if not isinstance(rules, kaggle_game.KaggleGame):
+        if rules.kaggle_game is None:
             _reject(config, ["position"], f"{name} is not one of Kaggle's games")
-        position = None if options.position is None else rules.from_kaggle(options.position)
-        source = native.GameTable(rules, position)
+        given = options.position
+        source = native.GameTable(
+            rules, None if given is None else bridge.Bridge(rules).read(given)
+        )
     elif name in games.GAMES:
         _reject(config, ["position"], "only a native game can start from one")
         if games.is_encoding(name):

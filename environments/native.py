@@ -8,7 +8,7 @@ from dm_env import specs
 
 from mrl import interfaces
 from mrl.base import errors
-from mrl.environments.games import kaggle_game
+from mrl.environments.games import bridge
 from mrl.interfaces import observation as observation_lib
 
 
@@ -18,7 +18,8 @@ def seating(game: interfaces.Game, name: str | None = None) -> interfaces.Seatin
     if game.action_shape:
         actions = specs.BoundedArray(game.action_shape, np.int32, 0, game.num_actions - 1, "action")
     spec = observation_lib.seat_spec(game.observation_spec, actions, game.mask_shape)
-    is_kaggle = isinstance(game, kaggle_game.KaggleGame)
+    if is_kaggle := game.kaggle_game is not None:
+        bridge.Bridge(game)  # Refuses rules that lack a required member.
     return interfaces.Seating(name or game.name, spec, game, is_kaggle)
 
 
@@ -67,11 +68,11 @@ class GameViews(interfaces.Views):
         return self._game.view(self._states[index], int(self.seats[index]))
 
     def kaggle(self, index: int) -> tuple[dict[str, Any], dict[str, Any]]:
-        state, seat = self._states[index], int(self.seats[index])
-        return self._game.kaggle_observation(state, seat), self._game.kaggle_configuration(state)
+        state, seat, rules = self._states[index], int(self.seats[index]), bridge.Bridge(self._game)
+        return rules.observation(state, seat), rules.configuration(state)
 
     def from_kaggle(self, index: int, action: Any) -> Any:
-        return self._game.action_from_kaggle(self._states[index], int(self.seats[index]), action)
+        return bridge.Bridge(self._game).move(self._states[index], int(self.seats[index]), action)
 
 
 class RecordedView(GameViews):
@@ -131,6 +132,8 @@ class GameTable(interfaces.Table):
         return [seat for seat, acts in enumerate(out[0].tolist()) if acts]
 
     def play(self, actions: Any) -> None:
+        if getattr(actions, "dtype", None) == np.dtype(object) and self.seating.kaggle:
+            return bridge.Bridge(self.game).play(self.states, actions)  # It may hold bots' actions.
         joint = self.game.joint_actions(actions)[None]
         self.game.kernels.step(self.states, joint, np.empty((1, self.num_seats)))
 

@@ -10,7 +10,6 @@ from mrl import interfaces
 from mrl.base import copying, errors
 from mrl.environments.episodes import episode as episode_lib
 from mrl.environments.episodes import transcript
-from mrl.environments.games import kaggle_game
 from mrl.rules import game as rules_game
 
 #: `reward(state_before, state_after, seat)` returns a seat's reward for one move of a native game.
@@ -139,7 +138,7 @@ class Recorded(TableWrapper):
         self.wrapper_state = self.wrapper_state, np.array(actions), self.game.copy(self.states)
 
     def episode(self) -> episode_lib.Episode | transcript.Transcript:
-        """Returns the game so far: an `Episode` for a Kaggle game, and otherwise a `Transcript`."""
+        """Returns the game so far: an `Episode` in Kaggle's format, or else a `Transcript`."""
         if self.wrapper_state is None:
             raise errors.UsageError("there is no episode before the first reset")
         moves, link = [], self.wrapper_state
@@ -147,6 +146,6 @@ class Recorded(TableWrapper):
             link, actions, state = link
             moves.append((actions, state[0]))
         (seed, start), *later = moves[::-1]
-        if isinstance(self.game, kaggle_game.KaggleGame):
+        if self.seating.kaggle and not self.seating.bot_refusal:
             return episode_lib.Episode.of(self.game, [(None, start), *later])
         return transcript.Transcript.of(self.game, seed, [(None, start), *later])

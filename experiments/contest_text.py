@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mrl import arena, runs
+from mrl.environments.games import bridge
 from mrl.experiments import command, flags
 from mrl.interfaces import moves
 from mrl.reports import arena as reports
@@ -57,7 +58,7 @@ class Commentator:
         if seat not in step.actions or self._previous_state is None:
             return np.asarray(step.actions.get(seat)).tolist()
         game: Any = step.table.seating.game
-        return game.recorded_action(self._previous_state, seat, step.actions[seat])
+        return bridge.Bridge(game).recorded_action(self._previous_state, seat, step.actions[seat])
 
 
 def options() -> dict[str, Any]:

@@ -30,10 +30,10 @@ def _position_text(episode: replaying.AnyEpisode, count: int, number: int) -> st
         return "\n".join(map(command.printable, episode.steps[number]["text"].splitlines()))
     if isinstance(episode, replays.Replay):
         return "\n".join(map(command.printable, episode.render(number).splitlines()))
-    position: Any = next(itertools.islice(episode.positions(), number % count, None))
     if isinstance(episode, environments.Episode):
-        return episode.game.render(position.states[0])
-    return position.render()
+        states = next(itertools.islice(episode.states(), number % count, None))
+        return episode.game.render(states[0])
+    return next(itertools.islice(episode.positions(), number % count, None)).render()
 
 
 def _outline(episode: replaying.AnyEpisode) -> tuple[str, list[str], int, list[str]]:
@@ -80,15 +80,19 @@ def main() -> command.Result:
     mrl's rules. With a --fighter, it prints the move that the fighter would have played at each
     turn of a --seat, beside the recorded move.
     """
-    episode = replaying.load(flags.required("file"))
+    episode = replaying.load(flags.required("file"), env := flags.one("env"))
     name, teams, count, statuses = _outline(episode)
-    if (env := flags.one("env")) not in (None, name, f"kaggle:{name}"):
+    kaggle_name = episode.game.kaggle_game if isinstance(episode, environments.Episode) else name
+    if env not in (None, name, f"kaggle:{kaggle_name}"):
         raise errors.UsageError(f"{FLAGS.file} is an episode of {name}, not {env}")
     if (FLAGS.seat is not None or FLAGS.debug) and not FLAGS.fighter:
         flag = "debug" if FLAGS.debug else "seat"
         raise errors.UsageError(f"--{flag} needs a --fighter to take it")
     if FLAGS.verify and isinstance(episode, replays.Replay):
-        raise errors.UsageError(f"--verify needs native rules, and mrl has none of {name}")
+        raise errors.UsageError(
+            f"--verify needs native rules, and mrl has none of {name}; "
+            f"give a --plugin whose rules have kaggle_game = {name!r}"
+        )
     data: dict[str, Any] = {"name": name, "teams": teams, "steps": count}
     data |= {"rewards": episode.rewards, "mismatches": None}
     lines = [f"{command.printable(name)}, {count} steps"]

@@ -5,6 +5,7 @@ plain Python.
 """
 
 import ctypes
+import re
 import tempfile
 import types
 from collections.abc import Callable
@@ -52,8 +53,8 @@ def type_name(value: Any) -> str:
 
 
 def entry_name(function: Callable[..., Any], arguments: tuple[Any, ...]) -> str:
-    """Names a call in the library. The name omits `mrl`, which a submission renames."""
-    module = function.__module__.partition(".")[2]
+    """Names a call in the library, without the packages that a submission renames or adds."""
+    module = re.sub(r"^mrl(_[0-9a-f]{8})?\.(user\.)?", "", function.__module__)
     return f"{module}.{function.__qualname__}{type_name(arguments)}"
 
 
@@ -67,7 +68,7 @@ def contiguity(value: Any) -> list[bool]:
 class Kernel:
     """A function that runs its machine code from the library, or else its Python code."""
 
-    def __init__(self, function: Callable[..., Any], **_: Any):
+    def __init__(self, function: Callable[..., Any]):
         self.py_func, self.__module__ = function, function.__module__
         self._found: dict[Any, Callable[[Any], Any]] = {}
 
@@ -86,7 +87,12 @@ class Kernel:
         return np.errstate(over="ignore")(lambda given: self.py_func(*given))
 
 
-njit = Kernel
+def njit(function: Any = None, **_: Any) -> Any:
+    """Stands in for `numba.njit`, with or without options."""
+    return Kernel(function) if callable(function) else Kernel
+
+
+literal_unroll = tuple
 config = types.SimpleNamespace(DISABLE_JIT=False)
 extending = types.SimpleNamespace(
     intrinsic=lambda function: None, is_jitted=lambda value: isinstance(value, Kernel)

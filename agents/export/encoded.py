@@ -4,21 +4,15 @@ import secrets
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from mrl.agents.export import plugins
 from mrl.environments import encodings
-
-PLUGIN = "mrl.plugin"  # The name under which a submission holds the plugin's source.
-#: The packages that a plugin may import only to register things. A submission stubs them.
-REGISTRIES = "mrl.environments", "mrl.agents"
 
 
 class Player:
     """Plays one seat of one game. The constructor takes the arguments of `playing.Player`."""
 
     def __init__(self, recipe: Any, load: Callable[[str], Any], configuration: Any, _: Any):
-        for package in map(load, REGISTRIES):
-            package.register = package.register_agent = lambda *_, **__: lambda target: target
-            package.KaggleEncoding = encodings.KaggleEncoding
-        kind, fighter = (getattr(load(module), name) for module, name in recipe["classes"])
+        kind, fighter = plugins.classes(recipe, load)
         name, keywords, shape = recipe["encoder"]
         self._encoder = encodings.Encoder(name, kind(**keywords), keywords, tuple(shape))
         self._fighter, self._seating = fighter(**recipe["fighter"]), self._encoder.seating()

@@ -4,19 +4,23 @@ The library is for Kaggle's servers: Linux on x86-64 with AVX2, and any Python.
 """
 
 import importlib
+import itertools
 import pathlib
 import platform
 import shutil
 import subprocess
 import tempfile
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from llvmlite import binding as llvm
 
-from mrl.agents.export import binding, glue, playing
+from mrl.agents.export import binding, glue, loading, playing
 from mrl.base import errors
+from mrl.environments.adapters.kaggle import comparing
+from mrl.environments.games import bridge, kaggle_game
 from mrl.kernels import jit, numba_internals
 
 _MOVES = 40  # How many moves are played to find the kernels that a submission calls.
@@ -62,24 +66,33 @@ def _record_calls(recipe: dict[str, Any], game: Any) -> _Calls:
         if key not in calls:
             calls[key] = kernel, tuple(map(numba_internals.type_of, arguments))
 
-    def player(observation: Any) -> playing.Player:
-        configuration = game.kaggle_configuration() | {"actTimeout": _SECONDS}
-        return playing.Player(recipe, importlib.import_module, configuration, observation)
+    def load(name: str) -> Any:
+        return importlib.import_module(name.removeprefix(f"{loading.USER}."))
 
-    seats: dict[int, playing.Player] = {}
-    states, moves = None, 0
-    while moves < _MOVES:
-        if states is None or states["over"][0]:
-            states, seats = game.start(moves), {}
-        joint = np.zeros((1, game.num_seats, *game.action_shape), np.int64)
-        for seat in np.flatnonzero(game.acting(states)[0]).tolist():
-            observation, moves = game.kaggle_observation(states[0], seat), moves + 1
-            with numba_internals.watch_calls(record):
-                seats[seat] = seats.get(seat) or player(observation)
-                action = seats[seat](observation)
-            joint[0, seat] = game.action_from_kaggle(states[0], seat, action)
-        game.step(states, joint)
+    configuration = bridge.Bridge(game).configuration() | {"actTimeout": _SECONDS}
+    players: dict[tuple[int, int], playing.Player] = {}
+    for key, observation in itertools.islice(_turns(game), _MOVES):
+        with numba_internals.watch_calls(record):
+            if key not in players:
+                players[key] = playing.Player(recipe, load, configuration, observation)
+            players[key](observation)
     return calls
+
+
+def _turns(game: Any) -> Iterator[tuple[tuple[int, int], dict[str, Any]]]:
+    """Yields (game's number, seat) and Kaggle's observation for each turn of random games."""
+    rules, rng = bridge.Bridge(game), np.random.default_rng(0)
+    for number in range(_MOVES):
+        if not rules.has("kaggle_observation"):
+            for step in comparing.play(game, number):
+                yield from (
+                    ((number, x), rules.seen_in(step, x)) for x in kaggle_game.active_seats(step)
+                )
+            continue
+        states = game.start(number)
+        while seats := np.flatnonzero(game.acting(states)[0]).tolist():
+            yield from (((number, seat), rules.observation(states[0], seat)) for seat in seats)
+            game.step(states, game.random_moves(states, rng))
 
 
 def _link(calls: _Calls) -> dict[str, Any]:

@@ -13,6 +13,7 @@ import numpy as np
 
 STAND_INS = "mrl.agents.export.stand_ins"
 BINDING = "mrl.agents.export.binding"
+USER = "mrl.user"  # The package below which a submission holds the modules that are not mrl's.
 REPLACED = ("acme", "dm_env", "tree", "mrl.kernels.cache")
 _SHARE_OF_OVERAGE = 0.5  # The share of the overage time that the first move may wait for Numba.
 
@@ -57,6 +58,10 @@ class Package:
     def exec_module(self, module: Any) -> None:
         name = self._original_name(module.__name__)
         module.__file__ = f"<{name}>"
+        if not any(each.startswith(f"{name}.") for each in self._sources):
+            is_top_level = name.rpartition(".")[0] == USER
+            module.__package__ = "" if is_top_level else module.__name__.rpartition(".")[0]
+            module.__spec__.submodule_search_locations = None
         module.__builtins__ = {**vars(builtins), "__import__": self._import}
         exec(compile(self._sources[name], module.__file__, "exec"), vars(module))
 
@@ -66,13 +71,16 @@ class Package:
     def _import(
         self, name: str, scope: Any = None, _: Any = None, names: Any = (), level: int = 0
     ) -> Any:
-        if name.partition(".")[0] not in ("mrl", *self._replaced):
+        top = name.partition(".")[0]
+        if not level and f"{USER}.{top}" in self._sources:
+            name, top = f"{USER}.{name}", f"{USER}.{top}"
+        elif level or top not in ("mrl", *self._replaced):
             return builtins.__import__(name, scope, None, names, level)
         module = self.load(name)
         for each in names or ():
             if f"{name}.{each}" in (*self._sources, *self._replaced):
                 setattr(module, each, self.load(f"{name}.{each}"))
-        return module
+        return module if names else self.load(top)
 
 
 class Seat:

@@ -20,18 +20,27 @@ EnvironmentSpec = collections.namedtuple(
 
 class Array:
     def __init__(self, shape: Any, dtype: Any, name: str = ""):
-        self.shape, self.dtype = tuple(shape), np.dtype(dtype)
+        self.shape, self.dtype, self.name = tuple(shape), np.dtype(dtype), name
 
 
 class BoundedArray(Array):
     def __init__(self, shape: Any, dtype: Any, minimum: Any, maximum: Any, name: str = ""):
-        super().__init__(shape, dtype)
+        super().__init__(shape, dtype, name)
         self.minimum, self.maximum = np.asarray(minimum), np.asarray(maximum)
 
 
 class DiscreteArray(BoundedArray):
-    def __init__(self, num_values: int, dtype: Any, name: str = ""):
-        super().__init__((), dtype, 0, num_values - 1)
+    def __init__(self, num_values: int, dtype: Any = np.int32, name: str = ""):
+        super().__init__((), dtype, 0, num_values - 1, name)
+        self.num_values = num_values
+
+
+literal_unroll = tuple  # Stands in for `numba.literal_unroll`.
+
+
+def njit(function: Any = None, **_: Any) -> Any:
+    """Stands in for `numba.njit` in a user's file, with or without options."""
+    return np.errstate(over="ignore")(function) if callable(function) else njit
 
 
 def attach(*_: Any) -> None:

@@ -2,9 +2,9 @@
 
 import base64
 import dataclasses
-import importlib.util
 import inspect
 import pathlib
+import sys
 import textwrap
 import zlib
 from typing import Any
@@ -17,7 +17,7 @@ from mrl.agents import trained
 from mrl.agents.export import encoded, library, loading, playing, sources
 from mrl.base import errors
 from mrl.environments import native
-from mrl.environments.games import kaggle_game
+from mrl.environments.games import bridge
 from mrl.fighters import networks, searching
 from mrl.inference import frozen
 
@@ -27,7 +27,7 @@ _CLOCK_LEAF_BATCH = 32
 _TEMPLATE = '''\
 """A Kaggle agent for {game}, exported by mrl {version}. It needs only NumPy.
 
-SOURCES holds the modules of mrl that play, LIBRARY their kernels as machine code, and RECIPE the
+SOURCES holds the modules that play, LIBRARY their kernels as machine code, and RECIPE the
 settings and any weights.
 """
 
@@ -116,49 +116,52 @@ def _portable(fighter: interfaces.Fighter, seating: interfaces.Seating) -> Any:
     return portable
 
 
-def _recipe(player: Any, first: tuple[str, str], portable: Any) -> dict[str, Any]:
-    fields = dataclasses.fields(portable)
+def _recipe(player: Any, name: str, definition: Any, portable: Any) -> dict[str, Any]:
+    """Returns the part of a recipe that has the fighter, and the game's or encoding's class."""
+    kinds, fields = (type(definition), type(portable)), dataclasses.fields(portable)
+    module = sys.modules.get(kinds[0].__module__)
+    if not getattr(module, "__file__", None) or vars(module).get(kinds[0].__name__) is not kinds[0]:
+        raise errors.UsageError(f"to be exported, {name} must be a top-level class in a file")
     return {
         "player": player.__name__,
-        "classes": [first, (type(portable).__module__, type(portable).__name__)],
+        "classes": [(sources.held_name(kind.__module__), kind.__name__) for kind in kinds],
         "fighter": {field.name: getattr(portable, field.name) for field in fields},
     }
 
 
+def _sources(made: dict[str, Any]) -> dict[str, str]:
+    """Returns the sources of all the modules that a recipe needs."""
+    names = (module.removeprefix(f"{loading.USER}.") for module, _ in made["classes"])
+    return sources.collect([made["player"], *names])
+
+
 def recipe(fighter: interfaces.Fighter, game: interfaces.Game) -> dict[str, Any]:
     """Returns, as plain values, how to make the game and the fighter again."""
-    if not isinstance(game, kaggle_game.KaggleGame):
-        raise errors.UsageError(f"{game.name} is not one of Kaggle's games")
-    portable, kind = _portable(fighter, native.seating(game)), type(game)
-    return _recipe(playing, (kind.__module__, kind.__name__), portable) | {
+    rules, portable = bridge.Bridge(game), _portable(fighter, native.seating(game))
+    configuration = rules.configuration()
+    for key in game.config.as_dict().keys() - game.config.plain().keys():
+        raise errors.UsageError(f"to be exported, {game.name}'s setting {key} must be a JSON value")
+    return _recipe(playing, game.name, game.definition, portable) | {
+        "name": game.name,
         "game": game.config.as_dict(),
+        "clock": {key: configuration[key] for key in ("actTimeout", "runTimeout", "episodeSteps")},
+        "seat_field": rules.seat_field(),
         "trained_on": trained.rules(game) if isinstance(fighter, trained.RunFighter) else {},
     }
 
 
 def text(fighter: interfaces.Fighter, game: interfaces.Game) -> str:
-    """Returns the whole of `submission.py`."""
-    made = recipe(fighter, game)
-    modules = sources.collect([playing.__name__, *(module for module, _ in made["classes"])])
-    return _filled(game.name, made, modules, library.build(made, game), use_numba=True)
+    """Returns the whole of `submission.py`. It carries the files that define a user's rules."""
+    made, name = recipe(fighter, game), str(game.kaggle_game)
+    return _filled(name, made, _sources(made), library.build(made, game), use_numba=True)
 
 
 def encoded_text(fighter: interfaces.Fighter, seating: interfaces.Seating) -> str:
-    """The same for a game that an encoding shows. It carries the file that defines that."""
-    encoder, kind = seating.encoder, type(seating.encoder.encoding)
-    try:
-        plugin = importlib.util.decode_source(pathlib.Path(inspect.getfile(kind)).read_bytes())
-    except (OSError, TypeError):
-        raise errors.UsageError(f"to be exported, {encoder.name} must be in a file") from None
-    made = _recipe(encoded, (encoded.PLUGIN, kind.__name__), _portable(fighter, seating))
+    """Returns the whole of `submission.py` for a game that is learned through an encoding."""
+    encoder = seating.encoder
+    made = _recipe(encoded, encoder.name, encoder.encoding, _portable(fighter, seating))
     made["encoder"] = encoder.name, encoder.keywords, encoder.shape
-    needed = [
-        name
-        for name in sources.imports(plugin)
-        if name not in ("mrl", *encoded.REGISTRIES) and not name.startswith("kaggle_environments")
-    ]
-    modules = sources.collect([encoded.__name__, made["classes"][1][0], *needed])
-    return _filled(encoder.game, made, modules | {encoded.PLUGIN: plugin}, None, use_numba=False)
+    return _filled(encoder.game, made, _sources(made), None, use_numba=False)
 
 
 def _filled(game: str, made: Any, modules: dict[str, str], compiled: Any, use_numba: bool) -> str:

@@ -20,7 +20,7 @@ from mrl.environments import native
 from mrl.environments.adapters.kaggle import replays
 from mrl.environments.episodes import episode as episode_lib
 from mrl.environments.episodes import reading
-from mrl.environments.games import kaggle_game
+from mrl.environments.games import bridge, kaggle_game
 from mrl.process import workers as workers_lib
 from mrl.runs import files, progress, scores
 
@@ -75,7 +75,7 @@ class Reader:
     Attributes:
         seating: The description of the student's seat. Episodes of other games are skipped.
         num_seats: The number of seats that an episode must have.
-        configuration: The configuration of Kaggle's engine, for a game without native rules.
+        configuration: The configuration of Kaggle's engine, which an episode must have too.
         converter: Converts one seat's game into the student's training examples.
         teams: If not empty, only the seats of the teams with these names are used.
         winners: Whether to use only the seats that finished first.
@@ -127,11 +127,15 @@ class Reader:
         try:
             content = reading.read_json(path)
             name = content.get("name") if isinstance(content, dict) else None
-            if name and "steps" in content and name != (game.name if game else encoder.game):
+            if name and "steps" in content and name != (game.kaggle_game if game else encoder.game):
                 raise _SkippedError("other game")
             if not name:
                 raise _SkippedError("unreadable")
-            episode: Any = (episode_lib.Episode if game else replays.Replay).read(path, content)
+            episode: Any = (
+                episode_lib.Episode.read(path, content, game.name)
+                if game
+                else replays.Replay.read(path, content)
+            )
         except errors.UsageError as error:
             cause = str(error).removeprefix(path)
             is_cut = "truncated" in cause or "is empty" in cause
@@ -155,8 +159,8 @@ class Reader:
         return episode, seats
 
     def _has_same_settings(self, episode: Any) -> bool:
-        if self.seating.game:
-            return trained.rules(episode.game) == trained.rules(self.seating.game)
+        if self.seating.game and trained.rules(episode.game) != trained.rules(self.seating.game):
+            return False
         theirs = {**self.configuration, **episode.configuration}
         keys = self.configuration.keys() - {*trained.FREE_KEYS, "seed"}
         return all(theirs[key] == self.configuration[key] for key in keys)
@@ -165,9 +169,10 @@ class Reader:
         """Yields each seat's demonstration, by replaying the episode under mrl's rules."""
         game, seating = episode.game, native.seating(episode.game)
         try:
-            packed = [game.pack(position.states) for position in episode.positions()]
-            states = game.unpack(np.concatenate(packed))
-            joints = list(map(game.joint_from_kaggle, states, episode.steps[1:]))
+            states = np.concatenate(list(episode.states()), dtype=game.dtype)
+            joints = list(map(bridge.Bridge(game).labels_in, states, episode.steps[1:]))
+        except errors.RulesError:
+            raise
         except errors.UsageError:
             raise _SkippedError("unreadable") from None
         acting = game.acting(states)[:-1]

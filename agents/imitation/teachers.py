@@ -11,6 +11,7 @@ import numpy as np
 from mrl import interfaces
 from mrl.agents.imitation import converters
 from mrl.base import errors, seeding
+from mrl.environments.games import bridge
 from mrl.fighters import players
 from mrl.interfaces import fighter as fighter_lib
 from mrl.interfaces import moves
@@ -90,9 +91,12 @@ def _play(
     while not timestep.last():
         states += [table.states.copy()] if game else []
         label = action = teacher.select_action(timestep.observation)
-        if isinstance(label, moves.EngineAction):
+        if not isinstance(label, moves.EngineAction):
+            is_usable &= label is not None and not (game and np.min(label) < 0)
+        elif game:
+            label = bridge.Bridge(game).label(table.states[0], environment.seat, label.action)
+        else:
             label = seating.encoder.encode(label.action, environment.view(0).kaggle(0))
-        is_usable &= label is not None and not (game and np.min(label) < 0)
         action = learner.select_action(timestep.observation) if learner else action
         labels.append(label)
         played.append(action if learner else label)

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mrl import interfaces
 from mrl.base import errors
 from mrl.environments import games
 from mrl.environments.episodes import reading, viewer
-from mrl.environments.games import kaggle_game
+from mrl.environments.games import bridge, following, kaggle_game
 from mrl.runs import files
 
 SCHEMA_VERSION = 1  # The version of Kaggle's episode format.
@@ -46,13 +47,13 @@ class Episode(viewer.Viewable):
         names: The name of the team in each seat.
     """
 
-    game: kaggle_game.KaggleGame
+    game: interfaces.Game
     configuration: dict[str, Any]
     steps: list[list[dict[str, Any]]]
     names: list[str]
 
     @classmethod
-    def of(cls, game: kaggle_game.KaggleGame, moves: Sequence[tuple[Any, Any]]) -> "Episode":
+    def of(cls, game: interfaces.Game, moves: Sequence[tuple[Any, Any]]) -> "Episode":
         """Builds an episode from a game that was played under the native rules.
 
         Args:
@@ -60,39 +61,43 @@ class Episode(viewer.Viewable):
             moves: Pairs of a joint action, [num_seats, ...], and the state after that action. The
                 first pair holds `None` and the initial state.
         """
-        steps, before = [], moves[0][1]
+        rules, steps, before = bridge.Bridge(game), [], moves[0][1]
+        idle = np.zeros(game.action_shape, np.int64)[()]
         for joint, state in moves:
-            step, acted = game.to_kaggle(state), game.acting(game.copy(before))[0]
+            step, acted = rules.step_of(state), game.acting(game.copy(before))[0]
             for seat, agent in enumerate(step):
-                if joint is None or not acted[seat]:  # Kaggle fills in its default action.
-                    idle = np.zeros(game.action_shape, np.int64)[()]
-                    agent["action"] = game.action_to_kaggle(before, seat, idle)
+                if joint is not None and acted[seat]:
+                    agent["action"] = rules.recorded_action(before, seat, joint[seat])
+                elif game.kaggle_actions_fit:  # Kaggle fills in its default action.
+                    agent["action"] = rules.action_to_kaggle(before, seat, idle)
                 else:
-                    agent["action"] = game.recorded_action(before, seat, joint[seat])
+                    agent["action"] = None
             steps.append(step)
             before = state
-        names = viewer.seat_names(game.num_seats)
-        return cls(game, game.kaggle_configuration(before), steps, names)
+        return cls(game, rules.configuration(before), steps, viewer.seat_names(game.num_seats))
 
     @classmethod
-    def load(cls, path: files.PathLike) -> "Episode":
+    def load(cls, path: files.PathLike, env: str | None = None) -> "Episode":
         """Reads an episode file of one of the games that have native rules.
 
         Args:
             path: A JSON file, optionally gzipped, written by Kaggle or by `save`.
+            env: The registered rules to follow the episode with. By default they are the built-in
+                ones, or else the only registered ones that name the episode's game.
 
         Raises:
             UsageError: If the file is unreadable, malformed, or of a game without native rules.
         """
-        return cls.read(path, reading.read_json(path))
+        return cls.read(path, reading.read_json(path), env)
 
     @classmethod
-    def read(cls, path: files.PathLike, content: Any) -> "Episode":
+    def read(cls, path: files.PathLike, content: Any, env: str | None = None) -> "Episode":
         """Builds an episode from the parsed JSON of an episode file.
 
         Args:
             path: The file's path, which is used only in error messages.
             content: The parsed JSON.
+            env: The registered rules to follow the episode with, as for `load`.
 
         Raises:
             UsageError: If the content is malformed, or of a game without native rules.
@@ -100,23 +105,24 @@ class Episode(viewer.Viewable):
         if not isinstance(content, dict) or not {"name", "steps"} <= content.keys():
             raise errors.UsageError(f"{path} is not a Kaggle episode: it lacks a name or steps")
         name, version = str(content["name"]), content.get("schema_version", SCHEMA_VERSION)
-        if name not in games.KAGGLE_GAMES:
-            known = ", ".join(games.KAGGLE_GAMES)
-            raise errors.UsageError(f"{path} is an episode of {name[:40]!r}; mrl has {known}")
+        env = _rules_name(path, name, env)
         if version != SCHEMA_VERSION:
             raise errors.UsageError(f"{path} has schema version {version!r}, not {SCHEMA_VERSION}")
         with _as_usage_error(f"{path} is not an episode of {name}"):
-            game_class, steps = games.GAMES[name], content["steps"]
+            steps = content["steps"]
             if not isinstance(steps, list) or not steps:
                 raise errors.UsageError("it has no steps")
             configuration = dict(content.get("configuration") or {})
-            game = game_class(game_class.Config.pick({**configuration, "players": len(steps[0])}))
+            game = games.for_kaggle(env, configuration, len(steps[0]))
+            rules = bridge.Bridge(game)
             teams = (content.get("info") or {}).get("TeamNames") or []
             names = viewer.seat_names(game.num_seats, teams)
         for number, step in enumerate(steps):
             with _as_usage_error(f"step {number} of {path} is not one of {name}"):
-                game.check_step(step)
-        episode = cls(game, {**game.kaggle_configuration(), **configuration}, steps, names)
+                kaggle_game.check_step(step, game.num_seats)
+                if rules.has("check_step"):
+                    game.definition.check_step(step)
+        episode = cls(game, {**rules.configuration(), **configuration}, steps, names)
         with _as_usage_error(f"step 0 of {path} is not one of {name}"):
             episode.state(0)
         return episode
@@ -133,8 +139,8 @@ class Episode(viewer.Viewable):
             path: The file to write.
         """
         content = {
-            "name": self.game.name,
-            "title": self.game.title,
+            "name": self.game.kaggle_game,
+            "title": getattr(self.game, "title", self.game.kaggle_game),
             "schema_version": SCHEMA_VERSION,
             "configuration": self.configuration,
             "info": {"TeamNames": self.names},
@@ -145,16 +151,18 @@ class Episode(viewer.Viewable):
 
     def html(self) -> str:
         game, frames, acted = self.game, [], [False] * self.game.num_seats
-        for step, (states, _) in zip(self.steps, self.positions()):
-            frame = _rounded(game.to_kaggle(states[0])[0]["observation"])
+        rules, script = bridge.Bridge(game), _picture_script(game)
+        for step, states in zip(self.steps, self.states()):
+            if script:
+                frame = _rounded(rules.step_of(states[0])[0]["observation"])
+            else:
+                frame = {"text": game.render(states[0])}
             actions = [_action_text(a.get("action")) * moved for a, moved in zip(step, acted)]
             frames.append(frame | viewer.results(step) | {"actions": actions})
             acted = [agent["status"] == "ACTIVE" for agent in step]
-        # The script that draws a game is stored beside the game's rules.
-        source = pathlib.Path(inspect.getfile(type(game)))
-        stem = "picture" if source.stem == "__init__" else source.stem
-        script = source.with_name(f"{stem}.js")
-        return viewer.fill(game.title, script, self.names, game.kaggle_configuration(), frames)
+        script = script or pathlib.Path(__file__).with_name("transcript.js")
+        title = getattr(game, "title", game.name)
+        return viewer.fill(title, script, self.names, rules.configuration(), frames)
 
     def __repr__(self) -> str:
         return f"<Episode of {self.game.name}: {len(self.steps)} steps, rewards {self.rewards}>"
@@ -165,7 +173,7 @@ class Episode(viewer.Viewable):
         Args:
             number: The index of the step. Step 0 is the initial position.
         """
-        return self.game.from_kaggle(self.steps[number])
+        return bridge.Bridge(self.game).read(self.steps[number])
 
     def observation(self, number: int, seat: int) -> dict[str, Any]:
         """Returns the Kaggle observation that a seat's agent received at a step.
@@ -174,7 +182,11 @@ class Episode(viewer.Viewable):
             number: The index of the step. Step 0 is the initial position.
             seat: The index of the seat.
         """
-        return self.game.seen_in(self.steps[number], seat)
+        return bridge.Bridge(self.game).seen_in(self.steps[number], seat)
+
+    def states(self) -> Iterator[np.ndarray]:
+        """Yields the native state at each step, shape [1], even if the rules cannot play it."""
+        return (position.states for position in self._follow(is_strict=False))
 
     def positions(self) -> Iterator[Position]:
         """Replays the recorded actions and chance events under the native rules.
@@ -185,20 +197,54 @@ class Episode(viewer.Viewable):
         Yields:
             A `Position` for each step, with the native state and its differences from the record.
         """
+        return self._follow(is_strict=True)
+
+    def mismatches(self) -> dict[int, list[str]]:
+        """Returns the fields that differ, by step, where the native rules contradict the record."""
+        return {n: found for n, (_, found) in enumerate(self.positions()) if found}
+
+    def _follow(self, is_strict: bool) -> Iterator[Position]:
+        """Implements `positions`. Unless `is_strict`, an action that is no choice is a mismatch."""
         states = self.state(0)
         yield Position(self.game.copy(states), [])
         for number in range(1, len(self.steps)):
             with _as_usage_error(f"step {number} is not one of {self.game.name}"):
-                differences = self.game.follow(states, self.steps[number])
+                try:
+                    differences = list(following.follow(self.game, states, self.steps[number]))
+                except bridge.NoChoiceError:
+                    if is_strict:
+                        raise
+                    differences = ["an action"]
             if differences:
                 # The recorded step may not be a valid position.
                 with contextlib.suppress(errors.UsageError):
                     states = self.state(number)
             yield Position(self.game.copy(states), differences)
 
-    def mismatches(self) -> dict[int, list[str]]:
-        """Returns the fields that differ, by step, where the native rules contradict the record."""
-        return {n: found for n, (_, found) in enumerate(self.positions()) if found}
+
+def _rules_name(path: files.PathLike, name: str, env: str | None) -> str:
+    """Returns the registered rules for an episode of the Kaggle game `name`: `env`, if given."""
+    if env is not None:
+        if not games.has_rules(env) or games.GAMES[env].kaggle_game != name:
+            raise errors.UsageError(f"{path} is an episode of {name[:40]}, not {env}")
+        return env
+    if len(found := games.rules_for(name)) > 1:
+        raise errors.UsageError(f"{' and '.join(found)} are rules of {name}; choose one with --env")
+    if not found:
+        known = ", ".join(games.KAGGLE_GAMES)
+        raise errors.UsageError(f"{path} is an episode of {name[:40]!r}; mrl has {known}")
+    return found[0]
+
+
+def _picture_script(game: interfaces.Game) -> pathlib.Path | None:
+    """Returns the script that draws a game, if one is stored beside the game's rules."""
+    for kind in type(game.definition).__mro__:
+        with contextlib.suppress(TypeError, OSError):  # A notebook's class has no file.
+            source = pathlib.Path(inspect.getfile(kind))
+            stem = "picture" if source.stem == "__init__" else source.stem
+            if (script := source.with_name(f"{stem}.js")).is_file():
+                return script
+    return None
 
 
 @contextlib.contextmanager
@@ -206,6 +252,8 @@ def _as_usage_error(prefix: str) -> Iterator[None]:
     """Turns the errors that malformed data raise into a `UsageError` that starts with `prefix`."""
     try:
         yield
+    except bridge.NoChoiceError:
+        raise
     except kaggle_game.MALFORMED as error:
         cause = error if isinstance(error, errors.Error) else errors.summary(error)
         raise errors.UsageError(f"{prefix}: {cause}") from None
@@ -221,6 +269,6 @@ def _rounded(value: Any) -> Any:
 
 
 def _action_text(action: Any) -> str:
-    if isinstance(action, dict):
+    if isinstance(action, dict | list):
         return f"{len(action)} order{'s' * (len(action) != 1)}"
     return (action if isinstance(action, str) else json.dumps(action))[:20]

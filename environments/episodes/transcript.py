@@ -52,7 +52,9 @@ class Transcript(viewer.Viewable):
         """
         steps, acted = [], [False] * game.num_seats
         for joint, state in moves:
-            actions = [joint[seat].tolist() if moved else None for seat, moved in enumerate(acted)]
+            actions = [
+                np.asarray(joint[x]).tolist() if acts else None for x, acts in enumerate(acted)
+            ]
             steps.append({"actions": actions, **_step_fields(game, game.copy(state))})
             acted = game.acting(game.copy(state))[0].tolist()
         names = viewer.seat_names(game.num_seats)

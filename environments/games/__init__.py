@@ -66,6 +66,22 @@ def has_rules(name: str) -> bool:
     return _is_registered_subclass(name, interfaces.Game, rules_lib.BaseRules)
 
 
+def rules_for(kaggle_name: str) -> list[str]:
+    """Returns the names of the rules for a Kaggle game: the built-in ones, or else a user's."""
+    if kaggle_name in KAGGLE_GAMES:
+        return [kaggle_name]
+    names = filter(has_rules, (name for name in GAMES.summaries if name not in KAGGLE_GAMES))
+    return [name for name in names if GAMES[name].kaggle_game == kaggle_name]
+
+
+def for_kaggle(name: str, configuration: Mapping[str, Any], num_seats: int) -> Any:
+    """Returns the registered rules `name`, with those of Kaggle's settings that they take."""
+    kind, given = GAMES[name], {**configuration, "players": num_seats}
+    is_compiled = issubclass(kind, interfaces.Game)
+    keys = kind.Config.names() if is_compiled else inspect.signature(kind).parameters
+    return make(name, {key: given[key] for key in keys if key in given})
+
+
 def is_encoding(name: str) -> bool:
     """Returns whether a name is registered for a subclass of `KaggleEncoding`."""
     return _is_registered_subclass(name, encodings.KaggleEncoding)

@@ -1,4 +1,4 @@
-"""The base class of native games that convert to and from Kaggle's formats.
+"""Kaggle's formats, and the base class with which the built-in games convert to and from them.
 
 Kaggle describes a position as a *step*: a list with one dict for each seat, which holds the seat's
 `observation`, `reward` and `status`, and the `action` that led there. Only the first seat's
@@ -22,7 +22,7 @@ Step = Sequence[dict[str, Any]]
 FORFEIT_STATUSES = ("INVALID", "ERROR", "TIMEOUT")  # The statuses of a seat that has forfeited.
 _STATUS = Literal["ACTIVE", "INACTIVE", "DONE", "INVALID", "ERROR", "TIMEOUT"]
 OVERAGE_SECONDS = 60
-_FULL_CLOCK: dict[str, Any] = {"remainingOverageTime": OVERAGE_SECONDS}
+FULL_CLOCK: dict[str, Any] = {"remainingOverageTime": OVERAGE_SECONDS}
 #: The exceptions that reading malformed JSON data can raise.
 MALFORMED = (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError)
 
@@ -47,6 +47,46 @@ class KaggleConfig(settings.Settings):
 def plain(number: Any) -> int | float:
     """Returns a number as a Python int if it is whole, and otherwise as a float, for JSON."""
     return int(number) if number % 1 == 0 else float(number)
+
+
+def json_value(value: Any) -> Any:
+    """Returns a copy of nested values in which arrays and tuples are lists, as JSON has them."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, list | tuple):
+        return [x if type(x) in (int, float) else json_value(x) for x in value]
+    return {k: json_value(x) for k, x in value.items()} if isinstance(value, dict) else value
+
+
+def active_seats(step: Step) -> list[int]:
+    """Returns the seats that are to act at a step."""
+    return [seat for seat, agent in enumerate(step) if agent["status"] == "ACTIVE"]
+
+
+def check_step(step: Step, num_seats: int) -> None:
+    """Validates the structure of a step from a file."""
+    if not isinstance(step, list) or len(step) != num_seats:
+        raise errors.UsageError(f"a step must be a list of {num_seats} agents")
+    for agent in step:
+        settings.checked("status", agent["status"], _STATUS)
+        settings.checked("reward", agent["reward"], float | None)
+        if not isinstance(agent["observation"], dict):
+            raise errors.UsageError("an observation must be an object")
+
+
+def step_of(
+    game: interfaces.Game, state: np.record, observations: Sequence[Any], rewards: Sequence[Any]
+) -> list[dict[str, Any]]:
+    """Returns a Kaggle step with each seat's observation and reward, and its status in a state."""
+    acting, step = game.acting(game.copy(state))[0], []
+    for seat, (observation, reward) in enumerate(zip(observations, rewards, strict=True)):
+        status = "ACTIVE" if acting[seat] else "INACTIVE"
+        if state["forfeits"][seat]:
+            status, reward = "INVALID", None
+        elif state["over"] or state["done"][seat]:
+            status = "DONE"
+        step.append({"reward": reward, "info": {}, "observation": observation, "status": status})
+    return step
 
 
 def capacity(needed: int, least: int) -> int:
@@ -86,6 +126,9 @@ def numbers(
 class KaggleGame(interfaces.Game):
     """A native game whose positions and actions can be converted to and from Kaggle's JSON.
 
+    It defines the public members that `bridge.Bridge` looks for in any game, from a few private
+    ones that each built-in game implements.
+
     Attributes:
         title: The game's title on Kaggle.
         shared: The fields of the first seat's observation that Kaggle shows to every agent.
@@ -96,11 +139,17 @@ class KaggleGame(interfaces.Game):
             number of seats can vary.
     """
 
+    kaggle_actions_fit = True
     title: ClassVar[str]
     shared: ClassVar[tuple[str, ...]] = ()
     hidden: ClassVar[tuple[str, ...]] = ()
     seat_field: ClassVar[tuple[str, int]] = ("", 0)
     seats_field: ClassVar[str] = ""
+
+    def __init_subclass__(cls) -> None:
+        """Names the Kaggle game after the first class that has a `name`; subclasses keep it."""
+        if cls.kaggle_game is None and "name" in vars(cls):
+            cls.kaggle_game = cls.name
 
     @abc.abstractmethod
     def _shared_fields(self, state: np.record) -> dict[str, Any]:
@@ -115,7 +164,7 @@ class KaggleGame(interfaces.Game):
         name, first = self.seat_field
         return {name: first + seat}
 
-    def _kaggle_rewards(self, state: np.record) -> list[Any]:
+    def kaggle_rewards(self, state: np.record) -> list[Any]:
         """Returns each seat's `reward` as a Kaggle step reports it."""
         return [plain(score) for score in state["scores"]]
 
@@ -125,34 +174,23 @@ class KaggleGame(interfaces.Game):
     def _add_history(self, states: np.ndarray, before: np.ndarray, action: Any, seen: Any) -> None:
         """Completes a state parsed from the observation `seen` with the seat's previous step."""
 
-    def _copy_chance(self, before: np.record, state: np.record, step: Step) -> None:
+    def copy_chance(self, before: np.record, state: np.record, step: Step) -> None:
         """Replaces the last move's random outcomes with a recorded step's, if they are possible."""
 
     def check_step(self, step: Step) -> None:
         """Validates the structure of a step from a file, and repairs what saving has changed."""
-        if not isinstance(step, list) or len(step) != self.num_seats:
-            raise errors.UsageError(f"a step must be a list of {self.num_seats} agents")
-        for agent in step:
-            settings.checked("status", agent["status"], _STATUS)
-            settings.checked("reward", agent["reward"], float | None)
-            if not isinstance(agent["observation"], dict):
-                raise errors.UsageError("an observation must be an object")
+        check_step(step, self.num_seats)
 
     def seen_in(self, step: Step, seat: int) -> dict[str, Any]:
         """Returns the observation that Kaggle passes to a seat's agent at a step."""
         first = step[0]["observation"]
         shared = {key: first[key] for key in ("step", *self.shared) if key in first}
         own = {k: v for k, v in step[seat]["observation"].items() if k not in self.hidden}
-        return {**_FULL_CLOCK, **shared, **own}
+        return {**FULL_CLOCK, **shared, **own}
 
     def action_to_kaggle(self, state: Any, seat: int, action: Any) -> Any:
         """Returns a seat's action in Kaggle's form. An invalid action stays invalid."""
         return int(action)
-
-    def recorded_action(self, state: np.record, seat: int, action: Any) -> Any:
-        """Returns an action as a Kaggle step records it, which is `None` for a malformed action."""
-        converted = self.action_to_kaggle(state, seat, action)
-        return converted if np.min(self.action_from_kaggle(state, seat, converted)) >= 0 else None
 
     def action_from_kaggle(self, state: np.record, seat: int, action: Any) -> Any:
         """Returns the native action for one in Kaggle's form, or -1 if it is malformed.
@@ -176,24 +214,13 @@ class KaggleGame(interfaces.Game):
         """Returns the observation that Kaggle would pass to a seat's agent in a state."""
         shared = {k: v for k, v in self._shared_fields(state).items() if k not in self.hidden}
         own = self._private_fields(state, seat)
-        return {**_FULL_CLOCK, "step": int(state["step"]), **shared, **own}
+        return {**FULL_CLOCK, "step": int(state["step"]), **shared, **own}
 
     def to_kaggle(self, state: np.record) -> list[dict[str, Any]]:
         """Returns a state as a Kaggle step, without the actions that led to it."""
-        acting, step = self.acting(self.copy(state))[0], []
-        for seat, reward in enumerate(self._kaggle_rewards(state)):
-            observation = _FULL_CLOCK | self._private_fields(state, seat)
-            if seat == 0:
-                observation |= {"step": int(state["step"]), **self._shared_fields(state)}
-            status = "ACTIVE" if acting[seat] else "INACTIVE"
-            if state["forfeits"][seat]:
-                status, reward = "INVALID", None
-            elif state["over"] or state["done"][seat]:
-                status = "DONE"
-            step.append(
-                {"reward": reward, "info": {}, "observation": observation, "status": status}
-            )
-        return step
+        seen = [FULL_CLOCK | self._private_fields(state, seat) for seat in range(self.num_seats)]
+        seen[0] |= {"step": int(state["step"]), **self._shared_fields(state)}
+        return step_of(self, state, seen, self.kaggle_rewards(state))
 
     def from_kaggle(self, position: Any, seed: int = 0) -> np.ndarray:
         """Returns the native state, [1], for a position in Kaggle's form.
@@ -220,11 +247,9 @@ class KaggleGame(interfaces.Game):
         states["over"] |= states["step"] >= states["max_moves"]
         return states
 
-    def seat_of(self, observation: Mapping[str, Any]) -> int:
-        """Returns the seat to which a Kaggle observation belongs."""
-        name, first = self.seat_field
-        last = first + self.num_seats - 1
-        return settings.checked(name, observation.get(name, first), int, first, last) - first
+    def from_kaggle_step(self, step: Step) -> np.ndarray:
+        """Returns the state, [1], for a step, which shows more than any one observation."""
+        return self.from_kaggle(step)
 
     def track(
         self, before: np.ndarray | None, action: Any, observation: Mapping[str, Any], seed: int
@@ -243,41 +268,8 @@ class KaggleGame(interfaces.Game):
             self._add_history(states, before, action, observation)
         return states
 
-    def joint_from_kaggle(self, state: np.record, step: Step) -> np.ndarray:
-        """Returns the native joint action that led from `state` to a recorded step."""
-        joint = np.zeros((self.num_seats, *self.action_shape), np.int64)
-        for seat in np.flatnonzero(self.acting(self.copy(state))[0]).tolist():
-            action = step[seat].get("action")
-            failed = action is None and step[seat]["status"] in FORFEIT_STATUSES
-            joint[seat] = -1 if failed else self.action_from_kaggle(state, seat, action)
-        return joint
-
-    def follow(self, states: np.ndarray, step: Step) -> list[str]:
-        """Replays a recorded step on `states` in place, and returns the resulting `differences`.
-
-        The step supplies both the actions and the outcomes of random events.
-        """
-        before = self.copy(states)[0]
-        self.step(states, self.joint_from_kaggle(before, step)[None])
-        self._copy_chance(before, states[0], step)
-        return ["the game was over"] if before["over"] else self.differences(states[0], step)
-
-    def differences(self, state: np.record, step: Step) -> list[str]:
-        """Returns the fields in which a step differs from a state. Clocks are not compared."""
-        found = []
-        for seat, (ours, theirs) in enumerate(zip(self.to_kaggle(state), step, strict=True)):
-            status = "INVALID" if theirs["status"] in FORFEIT_STATUSES else theirs["status"]
-            recorded = {**theirs["observation"], "status": status, "final reward": theirs["reward"]}
-            expected = ours["observation"]
-            expected |= {"status": ours["status"], "final reward": ours["reward"]}
-            del expected["remainingOverageTime"]
-            for key, value in expected.items():
-                if recorded.get(key) != value and (key in recorded or key not in self.hidden):
-                    found.append(f"seat {seat}'s {key.removeprefix('final ')}")
-        return list(dict.fromkeys(found))
-
     def _parse_step(self, step: Step, seed: int) -> np.ndarray:
-        KaggleGame.check_step(self, step)
+        check_step(step, self.num_seats)
         states = self._parse_observations([agent["observation"] for agent in step], seed)
         state = states[0]
         state["step"] = self._step_number(step[0]["observation"], default=state["step"])

@@ -79,8 +79,8 @@ class MarkGame(kaggle_game.KaggleGame):
     def _shared_fields(self, state: np.record) -> dict[str, Any]:
         return {"board": self.board(state).ravel().tolist()}
 
-    def _kaggle_rewards(self, state: np.record) -> list[Any]:
-        return [0, 0] if state["forfeits"].any() else super()._kaggle_rewards(state)
+    def kaggle_rewards(self, state: np.record) -> list[Any]:
+        return [0, 0] if state["forfeits"].any() else super().kaggle_rewards(state)
 
     def _parse_observations(self, observations: Sequence[Any], seed: int) -> np.ndarray:
         states = self.from_board(observations[0]["board"])

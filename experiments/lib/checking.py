@@ -7,9 +7,10 @@ import dm_env
 import numpy as np
 import tree
 
-from mrl import agents
+from mrl import agents, interfaces
 from mrl.base import errors, seeding, settings
-from mrl.environments import catalogue, native
+from mrl.environments import catalogue, games, native
+from mrl.environments.adapters.kaggle import comparing, engines
 from mrl.experiments.lib import seats
 from mrl.rules import checking
 from mrl.runs import limits
@@ -26,7 +27,8 @@ def check(
 ) -> list[str]:
     """Plays random legal moves in an environment and reports its faults, as `mrl check` does.
 
-    A game's rules are checked for consistency. Any other environment is checked against its specs.
+    A game's rules are checked for consistency, and against Kaggle's engine if they name a
+    `kaggle_game`. Any other environment is checked against its specs.
 
     Args:
         env: The environment's name, such as `connectx`.
@@ -44,7 +46,8 @@ def check(
     except errors.RulesError as error:
         return [str(error)]
     if isinstance(source, native.GameTable):
-        return checking.faults(source.game, num_episodes, seed)
+        game = source.game
+        return checking.faults(game, num_episodes, seed) or _kaggle_faults(game, num_episodes, seed)
     source.close()
     try:
         factory = seats.SeatFactory(env, config=config)
@@ -53,6 +56,15 @@ def check(
     except (Exception, SystemExit) as error:
         is_mrl_error = isinstance(error, errors.Error)
         return [str(error) if is_mrl_error else f"{env}: {errors.located(error)}"]
+
+
+def _kaggle_faults(game: interfaces.Game, episodes: int, seed: int) -> list[str]:
+    """Compares rules with the Kaggle game that they name. A built-in game needs no such engine."""
+    name = game.kaggle_game
+    if name is None or (game.name in games.KAGGLE_GAMES and not engines.has(name)):
+        return []
+    engines.sample(name)  # A missing library or an unknown name is no disagreement.
+    return comparing.faults(game, episodes, seed)
 
 
 def _faults(environment: dm_env.Environment, episodes: int, seed: int) -> Iterator[str]:

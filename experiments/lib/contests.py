@@ -14,7 +14,7 @@ from mrl import agents, arena, environments, interfaces
 from mrl.arena import battle as battles
 from mrl.base import errors
 from mrl.environments import catalogue, table_wrappers
-from mrl.environments.games import kaggle_game
+from mrl.environments.games import bridge, kaggle_game
 from mrl.experiments.lib import dependencies, replaying, seats
 from mrl.fighters import players
 from mrl.runs import files, results
@@ -63,7 +63,7 @@ def _replay_links(folder: results.ResultFolder) -> list[tuple[str, str]]:
     for number in sorted(numbers):
         if f"games/{number}.html" not in written:
             continue
-        episode = replaying.load(folder.path / f"games/{number}.json")
+        episode = replaying.load(folder.path / f"games/{number}.json", with_rules=False)
         sides = (
             f"{name} ({'forfeit' if r is None else f'{r:g}'})"
             for name, r in zip(episode.names, episode.rewards)
@@ -76,6 +76,8 @@ def _time_limit(table: interfaces.Table) -> float | None:
     """Returns the seconds that a Kaggle game allows for a move, or `None` for other games."""
     if not table.seating.kaggle:
         return None
+    if table.seating.game:
+        return bridge.Bridge(table.seating.game).configuration().get("actTimeout")
     table.start(0)
     return table.view(0, 0).kaggle(0)[1].get("actTimeout")
 

@@ -1,5 +1,6 @@
 """Exports a fighter as a Kaggle submission, after rehearsing it in Kaggle's runner."""
 
+import dataclasses
 import math
 import os
 import pathlib
@@ -16,6 +17,7 @@ from mrl.base import errors
 from mrl.environments import catalogue, games
 from mrl.environments.adapters import kaggle
 from mrl.environments.adapters.kaggle import rehearsing, tables
+from mrl.environments.games import bridge
 from mrl.experiments.lib import seats
 from mrl.runs import files
 
@@ -118,17 +120,23 @@ def _generate_source(
         kaggle_config = {key: config[key] for key in keys}
         matches = [_self_play_match(seating.encoder.game, kaggle_config)] if rehearse else []
         return submission.encoded_text(player, seating), matches
-    if name not in games.KAGGLE_GAMES and (":" in name or name != env or name in games.GAMES):
-        raise errors.UsageError(f"a submission plays one of Kaggle's native games, not {env}")
+    is_kaggles = games.has_rules(name) and games.GAMES[name].kaggle_game is not None
+    if not is_kaggles and (":" in name or name != env or name in games.GAMES):
+        raise errors.UsageError(
+            "a submission plays one of Kaggle's native games, or rules that name a kaggle_game, "
+            f"not {env}"
+        )
     game = games.make(name, config)
     text = submission.text(player, game)
     if not rehearse:
         return text, []
-    rehearsing.require(name)
+    rehearsing.require(game.kaggle_game)
     if game.takes_turns:
         return text, [rehearsing.Match.against(game, seat) for seat in (0, -1)]
-    steps = min(game.config.episodeSteps, _REHEARSED_STEPS if player.plans else math.inf)
-    return text, [rehearsing.Match.against(games.make(name, config | {"episodeSteps": steps}), 0)]
+    match = rehearsing.Match.against(game, 0)
+    steps = min(match.configuration["episodeSteps"], _REHEARSED_STEPS if player.plans else math.inf)
+    configuration = {**match.configuration, "episodeSteps": steps}
+    return text, [dataclasses.replace(match, configuration=configuration)]
 
 
 def _rehearse(draft: pathlib.Path, match: rehearsing.Match) -> kaggle.Rehearsal:
@@ -146,20 +154,23 @@ def _rehearse(draft: pathlib.Path, match: rehearsing.Match) -> kaggle.Rehearsal:
 
 
 def _game_of_run(run: trained.RunFighter, name: str) -> str:
-    """Returns the run's encoding if `name` is the Kaggle game that it encodes, or else `name`."""
+    """Returns the run's encoding or rules if `name` is their Kaggle game, or else `name`."""
     game = run.trained_on["game"]
     if run.plugins and ":" not in game and game not in games.GAMES:
         again = " ".join(f"--plugin={each}" for each in run.plugins)
         raise errors.UsageError(f"exporting needs the game {game}; give {again} again")
-    return game if games.is_encoding(game) and games.GAMES[game].game == name else name
+    if games.is_encoding(game):
+        return game if games.GAMES[game].game == name else name
+    return game if games.has_rules(game) and games.GAMES[game].kaggle_game == name else name
 
 
 def _self_play_match(env: str, config: dict[str, Any]) -> rehearsing.Match:
     """Returns the game in which a submission has every seat, which is how Kaggle validates one."""
     name = env.removeprefix("kaggle:")
+    if games.has_rules(name):
+        rules = bridge.Bridge(game := games.make(name, config))
+        rehearsing.require(rules.name)
+        return rehearsing.Match(rules.name, rules.configuration(), [None] * game.num_seats)
     rehearsing.require(name)
-    if name in kaggle.NAMES:
-        game: Any = games.make(name, config)
-        return rehearsing.Match(name, game.kaggle_configuration(), [None] * game.num_seats)
     table = tables.JsonTable(name, config)
     return rehearsing.Match(name, table.configuration, [None] * table.num_seats)

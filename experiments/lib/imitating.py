@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from mrl import agents, interfaces, runs
 from mrl.agents import catalogue
 from mrl.base import errors, seeding, settings
+from mrl.environments.games import bridge
 from mrl.experiments.lib import seats, training
 from mrl.interfaces import normalising
 from mrl.process import workers as workers_lib
@@ -144,5 +145,7 @@ def _episode_reader(
     with seat(seed=0) as environment:
         table = environment.table
         seen_configuration = table.view(0, 0).kaggle(0)[1] if seat.seating.encoder else {}
+    if game := seat.seating.game:
+        seen_configuration = bridge.Bridge(game).configuration()
     configuration = files.recordable(seen_configuration)
     return episodes.Reader(seat.seating, table.num_seats, configuration, converter, teams, winners)

@@ -17,6 +17,7 @@ from mrl.base import errors, seeding
 from mrl.environments import games, native
 from mrl.environments.adapters.kaggle import engines, replays, tables
 from mrl.environments.episodes import reading, transcript
+from mrl.environments.games import bridge
 from mrl.environments.reacher import recording
 from mrl.experiments.lib import seats
 from mrl.interfaces import moves
@@ -47,8 +48,13 @@ class Move(NamedTuple):
     fault: interfaces.Fault | None
 
 
-def load(path: files.PathLike) -> Any:
+def load(path: files.PathLike, env: str | None = None, with_rules: bool = True) -> Any:
     """Reads an episode file of any kind that mrl or Kaggle writes.
+
+    Args:
+        path: The file.
+        env: The registered rules with which to follow a Kaggle episode. Any other name is ignored.
+        with_rules: Whether a Kaggle episode is read as an `Episode` if there are rules for it.
 
     Returns:
         An `Episode` or a `Replay` for a Kaggle game, a `Transcript` for any other game, or a
@@ -59,7 +65,10 @@ def load(path: files.PathLike) -> Any:
         return transcript.Transcript.read(path, content)
     if isinstance(content, dict) and {"name", "steps"} <= content.keys():
         name = str(content["name"])
-        if name not in games.GAMES and name != "reacher" and re.fullmatch(r"\w+", name):
+        if env is not None and games.has_rules(env):
+            return environments.Episode.read(path, content, env)
+        has_rules = with_rules and games.rules_for(name)
+        if not has_rules and name != "reacher" and re.fullmatch(r"\w+", name):
             return replays.Replay.read(path, content)
     is_reacher = isinstance(content, dict) and content.get("name") == "reacher"
     return (recording.Recording if is_reacher else environments.Episode).read(path, content)
@@ -87,18 +96,19 @@ def second_guess(
         raise errors.UsageError(f"the episode has seats 0 to {game.num_seats - 1}, not {seat}")
     seating, player = native.seating(game), agents.fighter(fighter)
     player.check(seating)
-    player, reader = player.enter(), moves.Moves(seating.spec.actions)
+    player, reader = player.enter(), moves.of(seating)
     turns = _replay_turns(episode, game, seating, seat, seed)
     with contextlib.ExitStack() as stack:
         stack.callback(player.leave)
         for number, (states, views, recorded) in enumerate(turns):
             if game.acting(states)[0, seat] and not player.fault:
                 started = time.perf_counter()
-                action = np.asarray(reader.read(player.act(views)[0]))[()]
+                action = reader.read(player.act(views)[0])
                 seconds = time.perf_counter() - started
-                move = action.tolist()
-                if seating.kaggle:
-                    move = game.recorded_action(states[0], seat, action)
+                if isinstance(episode, environments.Episode):
+                    move = bridge.Bridge(game).recorded_action(states[0], seat, action)
+                else:
+                    move = np.asarray(action).tolist()
                 yield Move(number, move, recorded, seconds, player.fault)
 
 
@@ -191,7 +201,7 @@ def _replay_turns(
             views = native.GameViews(seating, states, np.array([seat]), seeds)
             yield states, views, after["actions"][seat]
         return
-    for (number, after), (states, _) in zip(steps, episode.positions()):
+    for (number, after), states in zip(steps, episode.states()):
         seen, key = episode.observation(number, seat), seeding.derive(seed, number)
         views = native.RecordedView(seating, states, seat, key, (seen, episode.configuration))
         yield states, views, after[seat].get("action")

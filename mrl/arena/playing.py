@@ -314,6 +314,7 @@ class Referee:
                     elif step < self.schedule.opening_moves:  # Replaces the fighter's own move.
                         place = step * table.num_seats + seat
                         joint[seat] = _random_moves(views, np.uint64(seed), place).item()
+                joint = self._moves.packed(joint)
                 hashed = _updated_hashes(hashed, joint[None])
                 before, step = table.scores(), step + 1
                 table.play(joint)

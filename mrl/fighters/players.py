@@ -54,6 +54,9 @@ class FunctionFighter(interfaces.Fighter):
         self._function = function
         self._arity = 2 if _takes_configuration(function) else 1
 
+    def refusal(self, seating: interfaces.Seating) -> str | None:
+        return seating.bot_refusal
+
     def act(self, views: interfaces.Views) -> list[Any]:
         actions = []
         for index, seed in enumerate(views.seeds.tolist()):

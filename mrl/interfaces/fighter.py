@@ -45,6 +45,13 @@ class Seating(copying.Shared):
         return (self.game.hides if self.game else self.hides) is False
 
     @property
+    def bot_refusal(self) -> str | None:
+        """The reason why rules that name a Kaggle game cannot show bots its JSON, or `None`."""
+        if not (self.game and self.game.kaggle_game):
+            return None
+        return self.game.lacks("kaggle_observation(self, state, seat)", "bots")
+
+    @property
     def units(self) -> Any:
         """The object that presents a seat's varying number of units as bodies, or `None`."""
         return getattr(self.game, "units", self.own_units)

@@ -56,7 +56,8 @@ class Game(copying.Shared, abc.ABC):
       actions that are worth searching. It must mark at least one.
 
     If a seat moves many units at once, its action is an array of shape `action_shape`, and its mask
-    has the shape `[*action_shape, A]`.
+    has the shape `[*action_shape, A]`. A game with an `EntityLayout` passes that layout's
+    `observation_spec`, and takes `action_shape=(P,)` and `num_actions=A` from its `mask_shape`.
 
     Attributes:
         name: The name under which the game is registered. `environments.register` sets it if the
@@ -71,6 +72,12 @@ class Game(copying.Shared, abc.ABC):
         hides: Whether a state holds information that a seat may not know. A class may leave this at
             `None` if it is `combinatorial`, has a `redraw` kernel that is not empty, or has a
             `twin` that declares it.
+        kaggle_game: Kaggle's name for the game that these rules implement, or `None`. Such a class
+            also defines `from_kaggle(observation)`, which returns states of shape [1], and
+            `action_to_kaggle(state, seat, action)`. The manual's page on rules for a Kaggle game
+            lists the optional members.
+        kaggle_actions_fit: Whether `action_from_kaggle` finds an action with exactly the effect of
+            any action that a Kaggle agent can send, so that the game needs no `kaggle_step`.
         blank: The state from which every game starts, shape [1]. A subclass writes its
             configuration into this state so that the kernels can read it.
     """
@@ -82,6 +89,8 @@ class Game(copying.Shared, abc.ABC):
     combinatorial: ClassVar[bool] = False
     ranked: ClassVar[bool] = False
     hides: bool | None = None
+    kaggle_game: str | None = None
+    kaggle_actions_fit: bool = False
 
     def __init__(
         self,
@@ -140,6 +149,11 @@ class Game(copying.Shared, abc.ABC):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.config,)
+
+    @property
+    def definition(self) -> Any:
+        """The object whose class the game's author wrote: this game, or its Python rules."""
+        return self
 
     @functools.cached_property
     def lookahead(self) -> Any:
@@ -337,6 +351,26 @@ class Game(copying.Shared, abc.ABC):
             packed: An array that `pack` returned.
         """
         return packed.reshape(-1).copy().view(self.dtype)
+
+    def has_drawn(self, before: np.ndarray, states: np.ndarray) -> bool:
+        """Returns whether the rules drew a random number in the step that they have just played.
+
+        Args:
+            before: A copy of the state from before the step, shape [1].
+            states: The state after the step, shape [1].
+        """
+        return bool(before["rng"][0] != states["rng"][0])
+
+    def lacks(self, signature: str, who: str) -> str | None:
+        """Returns a line that asks the game's author for a method, or `None` if it is defined.
+
+        Args:
+            signature: The method's name and parameters, such as `redraw(self, state, seat, rng)`.
+            who: What needs the method, as a plural.
+        """
+        if hasattr(self.definition, signature.partition("(")[0]):
+            return None
+        return f"{who} need the method `{type(self.definition).__name__}.{signature}`"
 
     def vet(self) -> None:
         """Checks the rules for faults that would silently give wrong results.

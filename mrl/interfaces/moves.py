@@ -76,6 +76,10 @@ class Moves:
         """Returns a placeholder joint action, shape [S, ...], for the caller to fill in."""
         return np.zeros((num_seats, *self._shape), np.int64 if self._is_integer else np.float64)
 
+    def packed(self, joint: np.ndarray) -> np.ndarray:
+        """Returns a joint action from `idle`, once filled in, as an array of numbers if it can."""
+        return joint
+
     def describe(self, mask: np.ndarray) -> str:
         """Returns a description of the legal actions, for an error message."""
         if self._choices and mask.shape == (self._choices.count,):
@@ -109,6 +113,20 @@ class MixedMoves(Moves):
         return np.full(num_seats, EngineAction())
 
 
+class RulesMoves(MixedMoves):
+    """Validates the choices of native rules, and passes bots' `EngineAction`s on to those rules."""
+
+    forfeit = Moves.forfeit  # type: ignore[assignment]
+
+    def idle(self, num_seats: int) -> np.ndarray:
+        return np.zeros(num_seats, object)
+
+    def packed(self, joint: np.ndarray) -> np.ndarray:
+        if any(isinstance(move, EngineAction) for move in joint):
+            return joint
+        return np.array([np.broadcast_to(move, self._shape) for move in joint], np.int64)
+
+
 class SentMoves(MixedMoves):
     """Passes on any action for the engine to validate. The action spec has the dtype `object`."""
 
@@ -129,4 +147,6 @@ def of(seating: "fighter.Seating") -> Moves:
     spec = seating.spec.actions
     if seating.encoder:
         return MixedMoves(spec)
+    if seating.game and seating.game.kaggle_game and not seating.game.kaggle_actions_fit:
+        return RulesMoves(spec)
     return SentMoves() if spec.dtype == object else Moves(spec)

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from mrl.interfaces import entities
+
 
 class BaseRules(abc.ABC):
     """The members that `Rules` and `SimultaneousRules` have in common.
@@ -24,12 +26,22 @@ class BaseRules(abc.ABC):
             cards or the order of a deck. Defining `redraw` implies `True`. With the default,
             `None`, a game of several seats is searched only in positions where mrl can prove that
             every seat knows the state, and that proof takes time at every move.
+        layout: An `EntityLayout`, if the observation holds sets of entities. `observe` then returns
+            the dict that its `pack` takes. If the layout has parts, `num_actions` is not needed,
+            `legal` returns the dict that `pack_masks` takes, and a seat's action in `step` is the
+            dict that `unpack_action` returns, with 0 for an entity that has no legal choice.
+        kaggle_game: Kaggle's name for the game that these rules implement, or `None`. Such a class
+            also defines `from_kaggle(observation)`, which returns a state, and
+            `action_to_kaggle(state, seat, action)`. The manual's page on rules for a Kaggle game
+            lists the optional members.
     """
 
     num_seats: int
     num_actions: int
     max_moves: int = 10_000
     hides: bool | None = None
+    layout: entities.EntityLayout | None = None
+    kaggle_game: str | None = None
 
     @abc.abstractmethod
     def start(self, rng: np.random.Generator) -> Any:
@@ -53,7 +65,8 @@ class BaseRules(abc.ABC):
     def observe(self, state: Any, seat: int) -> Any:
         """Returns one seat's observation, as an array of finite numbers.
 
-        The shape must be the same for every state and every seat.
+        The shape must be the same for every state and every seat. Rules that have a `layout` return
+        a dict instead, in which the numbers of entities may change.
 
         Args:
             state: Any state, finished or not.

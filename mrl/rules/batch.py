@@ -25,12 +25,14 @@ class Position(copying.Shared):
         move_chain: The chain of the moves that led to the state.
         unproven: In a game that does not declare `hides`, the chain of the earlier states whose
             successors `visibility.Prover` has yet to examine.
+        seen: In a game whose actions have parts, the flat observations so far computed, by seat.
     """
 
-    __slots__ = ("move_chain", "state", "unproven")
+    __slots__ = ("move_chain", "seen", "state", "unproven")
 
     def __init__(self, state: Any, move_chain: Any = None, unproven: Any = None):
         self.state, self.move_chain, self.unproven = state, move_chain, unproven
+        self.seen: Any = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Pickling a long chain would overflow the stack.
@@ -80,10 +82,10 @@ class Kernels:
     def legal(self, states: np.ndarray, seats: np.ndarray, out: np.ndarray) -> None:
         places = np.arange(len(states))
         masks = states["masks"][places, seats % self._game.num_movers]
-        out[:] = masks & states["acting"][places, seats, None]
+        out[:] = (masks & states["acting"][places, seats, None]).reshape(out.shape)
 
     def legal_for_all(self, states: np.ndarray, out: np.ndarray) -> None:
-        out[:] = states["masks"] & states["acting"][:, :, None]
+        out[:] = (states["masks"] & states["acting"][:, :, None]).reshape(out.shape)
 
     def observe(self, states: np.ndarray, seats: np.ndarray, out: np.ndarray) -> None:
         self.observe_at(states, np.arange(len(states)), seats, out)
@@ -92,6 +94,10 @@ class Kernels:
         self, states: np.ndarray, places: np.ndarray, seats: np.ndarray, out: np.ndarray
     ) -> None:
         positions = states["position"][places]
+        if parts := self._game.parts:
+            for k, seat in enumerate(seats.tolist()):
+                out[k] = parts.seen(positions[k], seat)
+            return
         values = [position.state for position in positions]
         out[:] = self._game.observations(values, seats.tolist(), lambda k: positions[k].moves())
 
@@ -101,15 +107,13 @@ class Kernels:
 
     def step(self, states: np.ndarray, actions: np.ndarray, rewards: np.ndarray) -> None:
         game, before = self._game, states["scores"].copy()
-        acting, bounded = states["acting"], actions.clip(0, game.num_actions - 1)
-        places = np.arange(len(states))[:, None]
-        movers = np.arange(game.num_seats) % game.num_movers
-        is_illegal = acting & ~(states["masks"][places, movers, bounded] & (bounded == actions))
+        acting, (is_allowed, actions) = states["acting"], self._checked(states, actions)
+        is_illegal = acting & ~is_allowed
         playing = np.flatnonzero(~states["over"] & ~is_illegal.any(1))
         states["step"] += ~states["over"]
         if is_illegal.any():
-            self._forfeit(states, is_illegal)
-        chosen = np.where(acting, actions, -1)[playing]
+            self.forfeit(states, is_illegal)
+        chosen = np.where(acting[..., None] if game.parts else acting, actions, -1)[playing]
         moves = game.joint_moves(chosen.max(1, keepdims=True) if game.takes_turns else chosen)
         rng_states = dice_lib.seeded(states["rng"][playing], states["step"][playing])
         self.store(
@@ -150,13 +154,34 @@ class Kernels:
     def store(self, states: np.ndarray, places: np.ndarray, positions: list[Position]) -> None:
         """Stores positions in `states[places]`, with their acting seats, masks and scores."""
         game, steps = self._game, states["step"][places].tolist()
-        user_states = [position.state for position in positions]
-        acting, masks, scores = game.describe(user_states, steps, lambda k: positions[k].moves())
+        if game.parts:
+            acting, masks, scores = game.parts.describe(positions, steps)
+        else:
+            values = [position.state for position in positions]
+            acting, masks, scores = game.describe(values, steps, lambda k: positions[k].moves())
         states["position"][places], states["scores"][places] = positions, scores
         states["acting"][places], states["over"][places] = acting, ~acting.any(1)
-        states["masks"][places] = masks.reshape(-1, game.num_movers, game.num_actions)
+        states["masks"][places] = masks.reshape(-1, *states["masks"].shape[1:])
 
-    def _forfeit(self, states: np.ndarray, is_illegal: np.ndarray) -> None:
+    def allows(self, state: Any, seat: int, action: Any) -> bool:
+        """Returns whether a seat's action is legal in one state."""
+        game = self._game
+        joint = np.broadcast_to(action, (1, game.num_seats, *game.action_shape))
+        return bool(self._checked(game.copy(state), joint)[0][0, seat])
+
+    def _checked(self, states: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Returns which actions are legal, [B, S], and the actions with 0 for idle entities."""
+        game = self._game
+        bounded, movers = actions.clip(0, game.num_actions - 1), np.arange(game.num_seats)
+        if not game.parts:
+            places = np.arange(len(states))[:, None]
+            flags = states["masks"][places, movers % game.num_movers, bounded]
+            return flags & (bounded == actions), actions
+        masks = states["masks"][:, movers % game.num_movers].reshape(*actions.shape, -1)
+        flags, acts = np.take_along_axis(masks, bounded[..., None], -1)[..., 0], masks.any(-1)
+        return ((flags | ~acts) & (bounded == actions)).all(-1), actions * acts
+
+    def forfeit(self, states: np.ndarray, is_illegal: np.ndarray) -> None:
         """Ends each game with an illegal move. An offender loses 1, which the other seats share."""
         ended, others = is_illegal.any(1), np.maximum((~is_illegal).sum(1, keepdims=True), 1)
         states["scores"] += np.where(is_illegal, -1, is_illegal.sum(1, keepdims=True) / others)

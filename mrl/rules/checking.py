@@ -83,11 +83,19 @@ def _check_purity(game: interfaces.Game, count: int, seed: int) -> None:
 
 def _check_play(game: interfaces.Game, count: int, seed: int) -> None:
     spec, games = game.observation_spec, _RandomGames(game, count, seed, 1000)
+    layout = interfaces.EntityLayout.of(spec)
+    if layout and layout.parts and game.mask_shape != (shape := layout.mask_shape):
+        raise errors.RulesError(
+            f"{game.name}: its layout needs action_shape=({shape[0]},), num_actions={shape[1]}"
+        )
     for states in games:
         acting, seen = game.acting(states), game.observe(states)
         masks = game.legal(states).reshape(*acting.shape, -1)
         games.require(acting.any(1) | states["over"], "no seat is to act in an unfinished game")
-        games.require(masks.any(2) == acting, "a seat is to move and has no legal move")
+        if not (layout and layout.parts):  # There, a seat may have no entity that can act.
+            games.require(masks.any(2) == acting, "a seat is to move and has no legal move")
+        if layout:
+            _check_entities(game, games, layout, seen, masks)
         games.require(acting.sum(1) <= game.num_movers, "it takes turns, but two seats are to act")
         games.require(states["forfeits"] == 0, "a legal move forfeits")
         games.require(np.isfinite(states["scores"]), "a score is NaN or infinite")
@@ -99,6 +107,24 @@ def _check_play(game: interfaces.Game, count: int, seed: int) -> None:
             games.require(is_fair, "it is combinatorial, but pays other than 1, 0 or -1 at the end")
         game.render(states[0])
         game.view(states[0], int(acting[0].argmax()))
+
+
+def _check_entities(
+    game: interfaces.Game,
+    games: _RandomGames,
+    layout: interfaces.EntityLayout,
+    seen: np.ndarray,
+    masks: np.ndarray,
+) -> None:
+    """Checks observations [B, S, size] and masks [B, S, P * A] against the sets' counts."""
+    layout.check_counts(seen)
+    counts = {name: seen[..., layout.places[name].count, None, None] for name in layout.sets}
+    for name, part in layout.parts.items():
+        flags = masks.reshape(*seen.shape[:2], *game.mask_shape)[:, :, layout.part_rows[name]]
+        choosers, choices = np.indices(flags.shape[2:])
+        exists = choosers < counts.get(part.of or "", 1)
+        exists = exists & (choices < part.choices + counts.get(part.points_at or "", 0))
+        games.require(exists | ~flags, f"the mask of {name} has an entity that is not observed")
 
 
 def _check_ending(game: interfaces.Game, count: int, seed: int) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import math
 import reprlib
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,7 +14,7 @@ from dm_env import specs
 
 from mrl import interfaces
 from mrl.base import errors, settings
-from mrl.rules import batch, dice, inspection, visibility
+from mrl.rules import batch, dice, inspection, parts, visibility
 
 #: Maps an index k to the moves that led to the k-th state. It is called only to report an error.
 History = Callable[[int], list[Any]]
@@ -59,32 +60,43 @@ class RulesGame(interfaces.Game):
         self.name, self.rules, self.dice = name, rules, dice.Dice()
         self.takes_turns = isinstance(rules, interfaces.Rules)
         with self.reporting_errors([]):
+            layout = rules.layout if isinstance(rules.layout, interfaces.EntityLayout) else None
+            self.layout, self.parts = layout, parts.Parts(self) if layout and layout.parts else None
+            *shape, actions = layout.mask_shape if layout and layout.parts else [rules.num_actions]
             seats = settings.checked("num_seats", rules.num_seats, int, 1, _MAX_SEATS)
-            actions = settings.checked("num_actions", rules.num_actions, int, 1, _MAX_ACTIONS)
+            actions = settings.checked("num_actions", actions, int, 1, _MAX_ACTIONS)
+            self.kaggle_game = settings.checked("kaggle_game", rules.kaggle_game, str | None)
+            self.kaggle_actions_fit = getattr(rules, "kaggle_actions_fit", False)
             max_moves = settings.checked("max_moves", rules.max_moves, int, 1, 2**31 - 1)
             hides = settings.checked("hides", rules.hides, bool | None)
             self.redraws = rules.can_redraw()
             self.hides = self.redraws or hides
-            seen = np.asarray(rules.observe(rules.start(self.dice.rng), 0))
+            seen = self.observation(rules.start(self.dice.rng), 0)
         if seen.dtype.kind not in "biuf":
             raise self.fault(
                 f"observe must return an array of numbers, not {reprlib.repr(seen)}", []
             )
-        masks_shape = (1 if self.takes_turns else seats, actions)
+        masks_shape = (1 if self.takes_turns else seats, math.prod(shape) * actions)
+        spec = specs.Array(seen.shape, np.float32, "observation")
         super().__init__(
             Keywords(dict(keywords or {})),
             rules,
             [("position", object), ("acting", bool, (seats,)), ("masks", bool, masks_shape)],
             num_seats=seats,
             num_actions=actions,
-            observation_spec=specs.Array(seen.shape, np.float32, "observation"),
+            observation_spec=layout.observation_spec if layout else spec,
             max_moves=max_moves,
+            action_shape=tuple(shape),
         )
         self._is_vetted = False
         self._prover = visibility.Prover(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.name, self.rules, self.config.as_dict())
+
+    @property
+    def definition(self) -> Any:
+        return self.rules
 
     @functools.cached_property
     def features(self) -> interfaces.MaskedFeatures:
@@ -105,12 +117,13 @@ class RulesGame(interfaces.Game):
             passed.add(key)
         self._is_vetted = True
 
-    def states_of(self, values: Sequence[Any]) -> np.ndarray:
+    def states_of(self, values: Sequence[Any], step: int = 0) -> np.ndarray:
         """Returns the game's states [B] for B states of the user's rules, to search or predict.
 
-        Their moves are unknown, so they count as step 0 and cannot be stored with `pack`.
+        Their moves are unknown, so they cannot be stored with `pack`, and count as `step` moves.
         """
-        states = self.start(range(len(values)))
+        states = self.blank.repeat(len(values))
+        states["rng"], states["step"] = range(len(values)), step
         self.kernels.store(states, np.arange(len(states)), list(map(batch.Position, values)))
         return states
 
@@ -128,20 +141,23 @@ class RulesGame(interfaces.Game):
 
     def pack(self, states: np.ndarray) -> np.ndarray:
         """Serialises each state as a row of integers: the seed, the move count and the actions."""
-        size, seats = self.num_movers, range(self.num_seats)
+        size, seats = self.num_movers * math.prod(self.action_shape), range(self.num_seats)
+        idle = np.full(self.action_shape, -1).tolist()
         packed = np.zeros((len(states), 2 + size * states["step"].max()), np.int64)
         packed[:, 0], packed[:, 1] = states["rng"].astype(np.int64), states["step"]
         for row, position in zip(packed, states["position"]):
             moves = position.moves()
             if not self.takes_turns:
-                moves = [move.get(seat, -1) for move in moves for seat in seats]
-            row[2 : 2 + len(moves)] = moves
+                moves = [move.get(seat, idle) for move in moves for seat in seats]
+            row[2 : 2 + np.size(moves)] = np.ravel(moves)
         return packed
 
     def unpack(self, packed: np.ndarray) -> np.ndarray:
         states, positions = self.start(packed[:, 0].astype(np.uint64)), []
         for row, seed, position in zip(packed, states["rng"], states["position"]):
-            moves = self.joint_moves(row[2:].reshape(-1, self.num_movers)[: row[1]])
+            moves = self.joint_moves(
+                row[2:].reshape(-1, self.num_movers, *self.action_shape)[: row[1]]
+            )
             rng_states = dice.seeded(np.full(len(moves), seed), np.arange(1, len(moves) + 1))
             for move, rng_state in zip(moves, rng_states):
                 position = self.after(position, move, rng_state)
@@ -151,7 +167,13 @@ class RulesGame(interfaces.Game):
         return states
 
     def joint_moves(self, actions: np.ndarray) -> list[Any]:
-        """Converts actions [K, M], with -1 for an idle seat, to the form `rules.step` takes."""
+        """Converts actions [K, M], with -1 for an idle seat, to the form `rules.step` takes.
+
+        Actions of several parts, [K, M, P], become tuples, which `after` converts further.
+        """
+        if self.parts:
+            moves = [{s: (*x,) for s, x in enumerate(row) if x[0] >= 0} for row in actions.tolist()]
+            return [move[0] for move in moves] if self.takes_turns else moves
         if self.takes_turns:
             return actions.ravel().tolist()
         return [{seat: x for seat, x in enumerate(row) if x >= 0} for row in actions.tolist()]
@@ -162,15 +184,49 @@ class RulesGame(interfaces.Game):
         with self.reporting_errors([]):
             return batch.Position(self.rules.start(self.dice.rng))
 
-    def after(self, position: batch.Position, move: Any, rng_state: bytes) -> batch.Position:
-        """Returns the position after a legal move, drawing any chance from `rng_state`."""
+    def after(
+        self, position: batch.Position, move: Any, rng_state: bytes, step: Any = None
+    ) -> batch.Position:
+        """Returns the position after a legal move, drawing any chance from `rng_state`.
+
+        `step` is a method of the rules to call in place of their `step`, with the move as it is.
+        """
+        given = self.parts.for_rules(position, move) if self.parts and not step else move
         self.dice.memory.raw = rng_state
         try:
-            state = self.rules.step(position.state, move, self.dice.rng)
+            state = (step or self.rules.step)(position.state, given, self.dice.rng)
         except FAILURES as error:
             raise self.rules_error(error, [*position.moves(), move]) from error
         unproven = (position.unproven, position.state) if self.hides is None else None
         return batch.Position(state, (position.move_chain, move), unproven)
+
+    def play_kaggle_actions(self, states: np.ndarray, actions: Mapping[int, Any]) -> None:
+        """Advances `states` [1] by the rules' `kaggle_step`. An action of `None` forfeits."""
+        states["step"] += 1
+        offends = np.array([[actions.get(seat, 0) is None for seat in range(self.num_seats)]])
+        if offends.any():
+            return self.kernels.forfeit(states, offends)
+        move = next(iter(actions.values())) if self.takes_turns else dict(actions)
+        (rng_state,) = dice.seeded(states["rng"], states["step"])
+        position = self.after(states["position"][0], move, rng_state, self.rules.kaggle_step)
+        self.kernels.store(states, np.arange(1), [position])
+
+    def has_drawn(self, before: np.ndarray, states: np.ndarray) -> bool:
+        if states["position"][0] is before["position"][0]:  # A forfeit ended the game.
+            return False
+        return self.dice.memory.raw != dice.seeded(states["rng"], states["step"])[0]
+
+    def observation(self, state: Any, seat: int) -> np.ndarray:
+        """Returns a seat's observation of a state of the user's rules, as an array."""
+        seen = self.rules.observe(state, seat)
+        return self.packed(self.layout.pack, seen) if self.layout else np.asarray(seen)
+
+    def packed(self, pack: Callable[..., np.ndarray], *arguments: Any) -> np.ndarray:
+        """Calls a method of the layout. Its error is raised in a form that gains the moves."""
+        try:
+            return pack(*arguments)
+        except errors.RulesError as error:
+            raise errors.UsageError(str(error)) from None
 
     def describe(
         self, states: Sequence[Any], steps: Sequence[int], history: History
@@ -210,7 +266,8 @@ class RulesGame(interfaces.Game):
         self, states: Sequence[Any], seats: Sequence[int], history: History
     ) -> np.ndarray:
         """Returns the observation of `seats[k]` in `states[k]` for each k, float32 [K, ...]."""
-        observe, shape = self.rules.observe, self.observation_spec.shape
+        observe = self.observation if self.layout else self.rules.observe
+        shape = self.observation_spec.shape
         out = np.empty((len(states), *shape), np.float32)
         try:
             for k, (state, seat) in enumerate(zip(states, seats)):
@@ -281,6 +338,8 @@ class RulesGame(interfaces.Game):
         return None
 
     def _why_it_may_hide(self, states: np.ndarray | None) -> str | None:
+        if self.parts:  # The proof would have to try every combination of choices.
+            return super()._why_it_may_hide(states)
         self.vet()
         if states is None:
             return self._prover.why_unproven_in_random_games

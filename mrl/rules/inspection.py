@@ -60,9 +60,11 @@ def hashable(value: Any, strict: bool = False, ancestors: tuple[int, ...] = ()) 
     return re.sub(" at 0x[0-9a-fA-F]+", "", repr(value))
 
 
-def legal_by_seat(game: "RulesGame", state: Any) -> dict[Any, list[Any]]:
-    """Returns the legal actions of each seat that is to move."""
+def legal_by_seat(game: "RulesGame", state: Any) -> dict[Any, Any]:
+    """Returns the legal actions of each seat that is to move, or its mask if they have parts."""
     rules = game.rules
+    if game.parts:
+        return game.parts.masks(batch.Position(state))
     if game.takes_turns:
         return {} if (seat := rules.mover(state)) is None else {seat: list(rules.legal(state))}
     return {seat: list(rules.legal(state, seat)) for seat in rules.movers(state)}
@@ -102,11 +104,15 @@ def _query_rules(game: "RulesGame", position: batch.Position) -> Any:
 
 def random_move(game: "RulesGame", position: batch.Position, rng: random.Random) -> Any:
     """Returns a random legal move, or `None` if the game is over."""
-    with game.reporting_errors(position.moves):
-        if fault := contract_fault(game, position.state):
-            raise game.fault(fault, position.moves())
-        movers = legal_by_seat(game, position.state)
-    move = {int(seat): int(rng.choice(actions)) for seat, actions in movers.items()}
+    move: dict[int, Any]
+    if game.parts:
+        move = game.parts.random_moves(position, rng)
+    else:
+        with game.reporting_errors(position.moves):
+            if fault := contract_fault(game, position.state):
+                raise game.fault(fault, position.moves())
+            movers = legal_by_seat(game, position.state)
+        move = {int(seat): int(rng.choice(actions)) for seat, actions in movers.items()}
     return next(iter(move.values()), None) if game.takes_turns else move or None
 
 

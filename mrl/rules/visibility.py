@@ -143,14 +143,14 @@ class Prover:
         A seat knows its own action, its observation and its legal actions. Terminal states are
         ignored, since they are never searched.
         """
-        game, rules, states_seen = self._game, self._game.rules, dict[Any, Any]()
+        game, states_seen = self._game, dict[Any, Any]()
         try:
             for count, (joint, state) in enumerate(outcomes):
                 if count == _MAX_OUTCOMES:
                     return "a move has too many outcomes to try them all"
                 legal = inspection.legal_by_seat(game, state)
                 for seat in range(game.num_seats if legal else 0):
-                    seen = np.asarray(rules.observe(state, seat), np.float32).tobytes()
+                    seen = game.observation(state, seat).astype(np.float32).tobytes()
                     known = seat, joint.get(seat), seen, frozenset(legal.get(seat, ()))
                     other = states_seen.setdefault(known, state)
                     if other is not state and _contents(other) != _contents(state):

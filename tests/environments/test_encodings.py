@@ -32,9 +32,9 @@ class Signs(KaggleEncoding):
 
 
 def test_choices_are_the_moves_that_kaggle_s_engine_is_given(example):
-    example("planet_wars")
+    example("planet_encoding")
     other, rng = agents.fighter("kaggle:nearest_enemy"), np.random.default_rng(0)
-    environment = environments.make("planets", seed=0, opponents=other, randomSeed=5, **SHORT)
+    environment = environments.make("planet_units", seed=0, opponents=other, randomSeed=5, **SHORT)
     timestep, rewards = environment.reset(), []
     while not timestep.last():
         environment.observation_spec().observation.validate(timestep.observation.observation)
@@ -50,7 +50,7 @@ def test_choices_are_the_moves_that_kaggle_s_engine_is_given(example):
     assert (
         sum(rewards) == pytest.approx(last[0].reward, abs=1e-5) and np.count_nonzero(rewards) > 20
     )
-    assert lib.check("planets", env_config=SHORT, num_episodes=1) == []
+    assert lib.check("planet_units", env_config=SHORT, num_episodes=1) == []
 
 
 def test_pooled_units_share_the_team_s_return():
@@ -117,10 +117,12 @@ def test_one_body_imitates_files_and_is_exported_with_its_keywords(mrl, tmp_path
 
 @pytest.mark.long
 def test_the_example_goes_from_a_teacher_to_a_submission(example, tmp_path):
-    example("planet_wars")
+    example("planet_encoding")
     options = {"eval_opponents": ["kaggle:nearest_enemy"], "eval_episodes": 1, "eval_every": 10**6}
     clone, run = tmp_path / "clone", tmp_path / "run"
-    found, _ = lib.imitate(clone, "planets", "mappo", teacher="expander", num_steps=2000, **options)
+    found, _ = lib.imitate(
+        clone, "planet_units", "mappo", teacher="expander", num_steps=2000, **options
+    )
     settings = {"kl_weight": 1.0, "steps_per_batch": 200}
     pool = ["self", "expander"]
     lib.train(run, init_from=clone, opponents=pool, agent_config=settings, num_steps=300, **options)

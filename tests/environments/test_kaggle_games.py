@@ -8,6 +8,7 @@ import pytest
 
 import mrl
 from mrl import environments
+from mrl.environments.games import following
 from mrl.environments.games.halite import rules as halite_rules
 from mrl.experiments import lib
 from tests import differential
@@ -68,9 +69,9 @@ def test_every_step_is_kaggles_and_its_record_verifies(name, config, games, nons
         assert episode.mismatches() == {}
         for number in range(0, len(episode.steps), 3):  # A game can go on from any position.
             states = episode.state(number)
-            assert episode.game.differences(states[0], episode.steps[number]) == []
+            assert following.differences(episode.game, states[0], episode.steps[number]) == {}
             for step in episode.steps[number + 1 : number + 3]:
-                assert episode.game.follow(states, step) == []
+                assert following.follow(episode.game, states, step) == {}
 
 
 @pytest.mark.parametrize("name", differential.FIGHTERS)

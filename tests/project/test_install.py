@@ -115,8 +115,8 @@ def test_examples_train_resume_and_play_in_workers(mrl):
 
 
 def test_an_example_s_encoding_is_exported_with_its_source(mrl, tmp_path):
-    plugin = "--plugin=mrl.examples.planet_wars"
-    task = "--env=planets --env_config=episodeSteps=5 --agent=mappo --opponent=expander"
+    plugin = "--plugin=mrl.examples.planet_encoding"
+    task = "--env=planet_units --env_config=episodeSteps=5 --agent=mappo --opponent=expander"
     mrl(f"train {task} --num_episodes=0 --eval_episodes=1 --run_dir=run", plugin)
     exported = json.loads(mrl("export --fighter=run --json", plugin))
     assert {each["status"] for each in exported["rehearsals"]} == {"DONE"}

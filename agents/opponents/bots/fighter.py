@@ -111,7 +111,7 @@ class FileFighter(interfaces.Fighter):
             raise errors.UsageError(f"{self.name} has no callable to be its agent")
 
     def refusal(self, seating: interfaces.Seating) -> str | None:
-        return None if seating.kaggle else "a bot file needs one of Kaggle's games"
+        return seating.bot_refusal if seating.kaggle else "a bot file needs one of Kaggle's games"
 
     def enter(self) -> "FileFighter":
         fresh = copy.copy(self)

@@ -10,6 +10,7 @@ import numpy as np
 
 from mrl import interfaces
 from mrl.base import errors, settings
+from mrl.environments.games import kaggle_game
 from mrl.interfaces import moves
 
 Prompt = tuple[str, Callable[[str], Any]]  # A hint, and a parser from an answer to an action.
@@ -26,8 +27,9 @@ def _discrete_prompt(views: interfaces.Views) -> Prompt:
     """
     game: Any = views.seating.game
     legal = np.flatnonzero(views.legal[0]) + int(views.seating.spec.actions.minimum)
+    is_named = isinstance(game, kaggle_game.KaggleGame)
     choices = {
-        str(game.action_to_kaggle(None, 0, action) if views.seating.kaggle else action): action
+        str(game.action_to_kaggle(None, 0, action) if is_named else action): action
         for action in legal.tolist()
     }
     names = list(choices)
@@ -68,7 +70,11 @@ class Human(settings.Settings, interfaces.Fighter):
         is_choice = (
             seating.team_spec.numbered and getattr(seating.spec.actions, "shape", None) == ()
         )
-        return None if seating.kaggle or is_choice else "it takes only discrete actions"
+        return (
+            None
+            if is_choice or (seating.game and seating.game.name == "halite")
+            else "it takes only discrete actions"
+        )
 
     def act(self, views: interfaces.Views) -> list[Any]:
         if self.shows_view:

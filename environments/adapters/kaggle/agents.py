@@ -17,7 +17,7 @@ from mrl.fighters import players
 def _game_name(seating: interfaces.Seating) -> str:
     if seating.encoder:
         return seating.encoder.game
-    return seating.game.name if seating.game else seating.name.removeprefix("kaggle:")
+    return str(seating.game.kaggle_game) if seating.game else seating.name.removeprefix("kaggle:")
 
 
 class KaggleFighter(interfaces.Fighter):
@@ -53,7 +53,7 @@ class KaggleFighter(interfaces.Fighter):
         if self._agent not in agents:
             return str(errors.unknown("Kaggle agent", self._agent, agents))
         self._functions[_game_name(seating)] = agents[self._agent]
-        return None
+        return seating.bot_refusal
 
     def enter(self) -> "KaggleFighter":
         fresh = KaggleFighter(self._agent, self._in_football)

@@ -6,7 +6,7 @@ from mrl import interfaces
 from mrl.base import seeding
 from mrl.environments import native
 from mrl.environments.adapters.kaggle import engines
-from mrl.environments.games import kaggle_game
+from mrl.environments.games import following, kaggle_game
 
 
 class KaggleTable(native.GameTable):
@@ -54,7 +54,7 @@ class KaggleTable(native.GameTable):
             moves[seat] = self._rules.action_to_kaggle(self.states[0], seat, joint[seat])
         with engines.seeded(seeding.derive(self._seed, len(self.engine.steps))):
             step = self.engine.step(moves)
-        if self._rules.follow(self.states, step):  # On any difference, adopt the engine's state.
+        if following.follow(self.game, self.states, step):  # Then adopt the engine's state.
             self.states = self._rules.from_kaggle(step, self._seed)
 
     play_and_look = interfaces.Table.play_and_look

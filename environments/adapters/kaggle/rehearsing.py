@@ -14,9 +14,10 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from mrl import interfaces
 from mrl.base import errors
 from mrl.environments.adapters.kaggle import engines
-from mrl.environments.games.kaggle_game import KaggleGame
+from mrl.environments.games import bridge
 
 _STAGE = pathlib.Path(__file__).with_name("stage.py")
 _KAGGLE_FOLDER = b"/kaggle_simulations"  # Kaggle unpacks submissions into `agent` here.
@@ -87,16 +88,21 @@ class Match:
 
     @classmethod
     def against(
-        cls, game: KaggleGame, seat: int, opponent: str | None = None, seed: int = 0
+        cls, game: interfaces.Game, seat: int, opponent: str | None = None, seed: int = 0
     ) -> "Match":
         """Returns a match against copies of one agent. The arguments are as for `rehearse`."""
-        opponent = opponent or next(iter(engines.sample(game.name).agents))
+        rules = bridge.Bridge(game)
+        opponent = opponent or next(iter(engines.sample(rules.name).agents), None)
         lineup = [None if n == seat % game.num_seats else opponent for n in range(game.num_seats)]
-        return cls(game.name, game.kaggle_configuration(), lineup, seed)
+        return cls(rules.name, rules.configuration(), lineup, seed)
 
 
 def rehearse(
-    path: os.PathLike[str], game: KaggleGame, seat: int, opponent: str | None = None, seed: int = 0
+    path: os.PathLike[str],
+    game: interfaces.Game,
+    seat: int,
+    opponent: str | None = None,
+    seed: int = 0,
 ) -> Rehearsal:
     """Plays a submission against one of Kaggle's agents, in Kaggle's own runner.
 

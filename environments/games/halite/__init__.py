@@ -218,7 +218,7 @@ class Halite(kaggle_game.KaggleGame):
                     ships[name] = [cell, kaggle_game.plain(cargo[i])]
         return {"halite": state["halite"][: self._cells].tolist(), "players": players}
 
-    def _kaggle_rewards(self, state: np.record) -> list[Any]:
+    def kaggle_rewards(self, state: np.record) -> list[Any]:
         return [kaggle_game.plain(x) for x in state["scores" if state["step"] else "banks"]]
 
     def _parse_observations(self, observations: Sequence[Any], seed: int) -> np.ndarray:

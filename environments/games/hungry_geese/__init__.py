@@ -10,7 +10,7 @@ from dm_env import specs
 
 from mrl import interfaces
 from mrl.base import errors, settings
-from mrl.environments.games import kaggle_game, torus
+from mrl.environments.games import bridge, kaggle_game, torus
 from mrl.environments.games.hungry_geese import digest, floods, rules
 from mrl.environments.games.hungry_geese.features import MAX_COLUMNS, BoardFeatures
 
@@ -151,12 +151,12 @@ class HungryGeese(kaggle_game.KaggleGame):
             if ahead == state["bodies"][seat, 0]:
                 state["headings"][seat] = direction
 
-    def _copy_chance(self, before: np.record, state: np.record, step: kaggle_game.Step) -> None:
+    def copy_chance(self, before: np.record, state: np.record, step: kaggle_game.Step) -> None:
         # Replaying the move without new food shows which food was eaten, even by a goose that
         # died on that move.
         without_new_food = self.copy(before)
         without_new_food["min_food"] = 0
-        self.step(without_new_food, self.joint_from_kaggle(before, step)[None])
+        self.step(without_new_food, bridge.Bridge(self).labels_in(before, step)[None])
         ours, recorded = self._shared_fields(without_new_food[0]), step[0]["observation"]["food"]
         free = set(range(self._cells)).difference(ours["food"], *ours["geese"])
         kept, new = recorded[: len(ours["food"])], recorded[len(ours["food"]) :]

@@ -118,14 +118,14 @@ class MAB(kaggle_game.KaggleGame):
 
         The thresholds and the other seats' wins remain guesses, which a view resamples.
         """
-        seat, pulled = self.seat_of(seen), states["latest"].copy()
+        seat, pulled = seen["agentIndex"], states["latest"].copy()
         states[:] = before
         self.step(states, pulled)
         wins = before["records"][0, seat, action, rules.WINS] - before["scores"][0, seat]
         states["records"][0, seat, action, rules.WINS] = wins + seen["reward"]
         states["scores"][0, seat] = seen["reward"]
 
-    def _copy_chance(self, before: np.record, state: np.record, step: kaggle_game.Step) -> None:
+    def copy_chance(self, before: np.record, state: np.record, step: kaggle_game.Step) -> None:
         self._apply_float_actions(before, state, step)
         known = "thresholds" in step[0]["observation"]
         for seat in np.flatnonzero(state["done"] == 0).tolist():
