@@ -67,6 +67,7 @@ nav:
           - guides/port-from-acme.md
       - Kaggle:
           - guides/kaggle.md
+          - guides/rewrite-a-kaggle-game.md
           - guides/learn-a-kaggle-game.md
   - Agents:
       - agents/index.md
@@ -86,6 +87,7 @@ nav:
       - reference/commands.md
       - reference/environments.md
       - reference/adapters.md
+      - reference/kaggle-rules.md
       - reference/fighters.md
       - reference/search.md
       - reference/statistics.md

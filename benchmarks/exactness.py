@@ -4,12 +4,17 @@ Usage: `python -m benchmarks.exactness [GAME ...]`
 
 It plays 1,000 games of each, and 100 of Halite. Moves are scripted or random, and every fourth game
 includes invalid actions. Kaggle's engine needs seconds for a full game of RPS or MAB, so only one
-in twenty of those games has the full length.
+in twenty of those games has the full length. `planets`, the example's rules for planet_wars, plays
+100 games as `mrl check` does.
 """
 
 import sys
 
+import mrl
 from benchmarks import harness
+from mrl import environments
+from mrl.environments.adapters.kaggle import comparing
+from mrl.experiments import lib
 from tests import differential
 
 ODD = {
@@ -27,8 +32,23 @@ ODD = {
 }
 
 
+def planets():
+    lib.load_plugin("mrl.examples.planet_wars")
+    game, steps, mismatches = environments.game("planets"), 0, 0
+    for seed in range(100):
+        try:
+            steps += sum(1 for _ in comparing.play(game, seed))
+        except mrl.UsageError as error:
+            mismatches += 1
+            print(error)
+    harness.check(f"planets: 100 games, {steps:,} steps; mismatches", mismatches, ceiling=0)
+
+
 def main():
-    for name in sys.argv[1:] or ODD:
+    for name in sys.argv[1:] or [*ODD, "planets"]:
+        if name == "planets":
+            planets()
+            continue
         games, steps, mismatches = 100 if name == "halite" else 1000, 0, 0
         for seed in range(games):
             config = dict([{}, *ODD[name]][seed % 3])

@@ -13,7 +13,7 @@ from mrl import agents, environments
 from mrl.agents.opponents.bots import bundles
 from mrl.agents.opponents.bots import fighter as file_fighter
 from mrl.base import errors
-from mrl.environments.adapters.kaggle import replays
+from mrl.environments.adapters.kaggle import engines, replays
 from mrl.experiments import command, flags
 from mrl.experiments.lib import replaying
 from mrl.reports import pages
@@ -73,6 +73,18 @@ def _debug_move(episode: replaying.KaggleEpisode, seat: int, seed: int) -> repla
     return replaying.debug(episode, bot, seat, FLAGS.step, call, seed)
 
 
+def _verification(episode: Any) -> tuple[int, list[str]]:
+    """Returns the number of steps at which the rules contradict an episode, and a report."""
+    is_kaggles, lines = isinstance(episode, environments.Episode), []
+    mismatches = episode.disagreements() if is_kaggles else episode.mismatches()
+    for step, fields in itertools.islice(mismatches.items(), _MISMATCHES_SHOWN):
+        lines.append(f"step {step} differs: {', '.join(fields)}")
+        lines += [f"  {command.printable(next(iter(fields.values())))}"] if is_kaggles else []
+    seeds = [episode.configuration.get(key) for key in engines.SEED_KEYS] if is_kaggles else []
+    of_game = "".join(f", with seed {x}" for x in seeds if mismatches and isinstance(x, int))
+    return len(mismatches), [*lines, f"{len(mismatches)} mismatching steps{of_game}"]
+
+
 def main() -> command.Result:
     """Summarises the episode in a --file, and optionally examines it.
 
@@ -117,11 +129,8 @@ def main() -> command.Result:
         pages.write(FLAGS.html, episode.html())
         lines.append(f"Page: {FLAGS.html}")
     if FLAGS.verify:
-        mismatches = episode.mismatches()
-        data["mismatches"] = len(mismatches)
-        for step, fields in itertools.islice(mismatches.items(), _MISMATCHES_SHOWN):
-            lines.append(f"step {step} differs: {', '.join(fields)}")
-        lines.append(f"{len(mismatches)} mismatching steps")
+        data["mismatches"], report = _verification(episode)
+        lines += report
     return command.Result("\n".join(lines), data, 1 if data["mismatches"] else 0)
 
 

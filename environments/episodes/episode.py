@@ -105,7 +105,10 @@ class Episode(viewer.Viewable):
         if not isinstance(content, dict) or not {"name", "steps"} <= content.keys():
             raise errors.UsageError(f"{path} is not a Kaggle episode: it lacks a name or steps")
         name, version = str(content["name"]), content.get("schema_version", SCHEMA_VERSION)
-        env = _rules_name(path, name, env)
+        env = name if env is None and name in games.KAGGLE_GAMES else rules_name(path, name, env)
+        if env is None:
+            known = ", ".join(games.KAGGLE_GAMES)
+            raise errors.UsageError(f"{path} is an episode of {name[:40]!r}; mrl has {known}")
         if version != SCHEMA_VERSION:
             raise errors.UsageError(f"{path} has schema version {version!r}, not {SCHEMA_VERSION}")
         with _as_usage_error(f"{path} is not an episode of {name}"):
@@ -186,7 +189,7 @@ class Episode(viewer.Viewable):
 
     def states(self) -> Iterator[np.ndarray]:
         """Yields the native state at each step, shape [1], even if the rules cannot play it."""
-        return (position.states for position in self._follow(is_strict=False))
+        return (states for states, _ in self._follow(is_strict=False))
 
     def positions(self) -> Iterator[Position]:
         """Replays the recorded actions and chance events under the native rules.
@@ -197,43 +200,47 @@ class Episode(viewer.Viewable):
         Yields:
             A `Position` for each step, with the native state and its differences from the record.
         """
-        return self._follow(is_strict=True)
+        return (Position(states, list(found)) for states, found in self._follow(is_strict=True))
 
     def mismatches(self) -> dict[int, list[str]]:
         """Returns the fields that differ, by step, where the native rules contradict the record."""
-        return {n: found for n, (_, found) in enumerate(self.positions()) if found}
+        return {number: list(found) for number, found in self.disagreements().items()}
 
-    def _follow(self, is_strict: bool) -> Iterator[Position]:
+    def disagreements(self) -> dict[int, following.Differences]:
+        """Returns the `mismatches`, with a description of how each field differs."""
+        return {n: found for n, (_, found) in enumerate(self._follow(is_strict=True)) if found}
+
+    def _follow(self, is_strict: bool) -> Iterator[tuple[np.ndarray, following.Differences]]:
         """Implements `positions`. Unless `is_strict`, an action that is no choice is a mismatch."""
         states = self.state(0)
-        yield Position(self.game.copy(states), [])
+        yield self.game.copy(states), {}
         for number in range(1, len(self.steps)):
             with _as_usage_error(f"step {number} is not one of {self.game.name}"):
                 try:
-                    differences = list(following.follow(self.game, states, self.steps[number]))
+                    differences = following.follow(self.game, states, self.steps[number])
                 except bridge.NoChoiceError:
                     if is_strict:
                         raise
-                    differences = ["an action"]
+                    differences = {"an action": "it is none of the choices"}
             if differences:
                 # The recorded step may not be a valid position.
                 with contextlib.suppress(errors.UsageError):
                     states = self.state(number)
-            yield Position(self.game.copy(states), differences)
+            yield self.game.copy(states), differences
 
 
-def _rules_name(path: files.PathLike, name: str, env: str | None) -> str:
-    """Returns the registered rules for an episode of the Kaggle game `name`: `env`, if given."""
+def rules_name(path: files.PathLike, name: str, env: str | None = None) -> str | None:
+    """Returns the registered rules with which to follow an episode of the Kaggle game `name`.
+
+    They are `env` if it is given, or else a user's rules, the built-in ones, or `None`.
+    """
     if env is not None:
         if not games.has_rules(env) or games.GAMES[env].kaggle_game != name:
             raise errors.UsageError(f"{path} is an episode of {name[:40]}, not {env}")
         return env
-    if len(found := games.rules_for(name)) > 1:
+    if len(found := games.users_rules_for(name)) > 1:
         raise errors.UsageError(f"{' and '.join(found)} are rules of {name}; choose one with --env")
-    if not found:
-        known = ", ".join(games.KAGGLE_GAMES)
-        raise errors.UsageError(f"{path} is an episode of {name[:40]!r}; mrl has {known}")
-    return found[0]
+    return found[0] if found else name if name in games.KAGGLE_GAMES else None
 
 
 def _picture_script(game: interfaces.Game) -> pathlib.Path | None:

@@ -66,10 +66,8 @@ def has_rules(name: str) -> bool:
     return _is_registered_subclass(name, interfaces.Game, rules_lib.BaseRules)
 
 
-def rules_for(kaggle_name: str) -> list[str]:
-    """Returns the names of the rules for a Kaggle game: the built-in ones, or else a user's."""
-    if kaggle_name in KAGGLE_GAMES:
-        return [kaggle_name]
+def users_rules_for(kaggle_name: str) -> list[str]:
+    """Returns the names of the rules that users have registered for one of Kaggle's games."""
     names = filter(has_rules, (name for name in GAMES.summaries if name not in KAGGLE_GAMES))
     return [name for name in names if GAMES[name].kaggle_game == kaggle_name]
 

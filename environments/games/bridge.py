@@ -120,11 +120,11 @@ class Bridge:
 
     def configuration(self, state: Any = None) -> dict[str, Any]:
         """Returns Kaggle's configuration: its defaults, updated by the game's settings."""
-        own = {
-            k: v for k, v in self.game.config.plain().items() if k != "players" and v is not None
-        }
         if self.has("kaggle_configuration"):
             own = self.call("kaggle_configuration", None if state is None else self.value(state))
+        else:
+            values = self.game.config.plain().items()
+            own = {key: value for key, value in values if key != "players" and value is not None}
         is_complete = isinstance(self.game.config, kaggle_game.KaggleConfig)
         return own if is_complete else _specifications().defaults(self.name) | own
 

@@ -16,6 +16,7 @@ from mrl.agents.opponents.bots import runner
 from mrl.base import errors, seeding
 from mrl.environments import games, native
 from mrl.environments.adapters.kaggle import engines, replays, tables
+from mrl.environments.episodes import episode as episode_lib
 from mrl.environments.episodes import reading, transcript
 from mrl.environments.games import bridge
 from mrl.environments.reacher import recording
@@ -53,7 +54,8 @@ def load(path: files.PathLike, env: str | None = None, with_rules: bool = True) 
 
     Args:
         path: The file.
-        env: The registered rules with which to follow a Kaggle episode. Any other name is ignored.
+        env: The registered rules with which to follow a Kaggle episode. By default they are those
+            of a loaded plugin, or else the built-in ones. A name that has no rules is ignored.
         with_rules: Whether a Kaggle episode is read as an `Episode` if there are rules for it.
 
     Returns:
@@ -65,10 +67,10 @@ def load(path: files.PathLike, env: str | None = None, with_rules: bool = True) 
         return transcript.Transcript.read(path, content)
     if isinstance(content, dict) and {"name", "steps"} <= content.keys():
         name = str(content["name"])
-        if env is not None and games.has_rules(env):
-            return environments.Episode.read(path, content, env)
-        has_rules = with_rules and games.rules_for(name)
-        if not has_rules and name != "reacher" and re.fullmatch(r"\w+", name):
+        if name != "reacher" and re.fullmatch(r"\w+", name):
+            env = env if env is not None and games.has_rules(env) else None
+            if with_rules and (env := episode_lib.rules_name(path, name, env)):
+                return environments.Episode.read(path, content, env)
             return replays.Replay.read(path, content)
     is_reacher = isinstance(content, dict) and content.get("name") == "reacher"
     return (recording.Recording if is_reacher else environments.Episode).read(path, content)

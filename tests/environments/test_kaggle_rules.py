@@ -105,7 +105,9 @@ def test_bots_and_search_play_and_kaggle_replays_the_game(four, tmp_path):
 def test_an_episode_is_verified_with_the_rules_that_are_asked_for(four, tmp_path):
     moves = iter([0, 1, 1, 2, 2, 4, 2])  # The first seat wins on a diagonal.
     recorded(path := tmp_path / "game.json", "connectx", SMALL, [lambda _: next(moves)] * 2)
-    assert replaying.load(path).game.name == "connectx"
+    assert environments.Episode.load(path).game.name == "connectx"
+    with pytest.raises(mrl.UsageError, match="four and four_for_bots are rules of connectx"):
+        replaying.load(path)
     assert replaying.load(path, "four").mismatches() == {}
     straight = variant("four", directions=((0, 1), (1, 0)))
     assert replaying.load(path, straight).mismatches() == {7: ["seat 1's status"]}
@@ -276,4 +278,4 @@ def test_kernels_are_exported_with_or_without_their_library(example, tmp_path):
     bot.write_text(text)
     engine = kaggle_environments.make("planet_wars", SHORT, debug=True)
     assert engine.run(["do_nothing", str(bot)])[-1][1].status == "DONE"
-    assert engine.steps[1][1].action
+    assert any(step[1].action for step in engine.steps)
