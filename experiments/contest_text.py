@@ -58,7 +58,8 @@ class Commentator:
         if seat not in step.actions or self._previous_state is None:
             return np.asarray(step.actions.get(seat)).tolist()
         game: Any = step.table.seating.game
-        return bridge.Bridge(game).recorded_action(self._previous_state, seat, step.actions[seat])
+        state: Any = self._previous_state
+        return bridge.Bridge(game).recorded_action(state, seat, step.actions[seat])
 
 
 def options() -> dict[str, Any]:

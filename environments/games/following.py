@@ -57,7 +57,7 @@ def differences(game: interfaces.Game, state: np.record, step: kaggle_game.Step)
     has_forfeit = any(agent["status"] in kaggle_game.FORFEIT_STATUSES for agent in step)
     for seat, (ours, theirs) in enumerate(zip(bridge.step_of(state), step, strict=True)):
         recorded = theirs["observation"] if is_whole else bridge.seen_in(step, seat)
-        pairs = [
+        pairs: list[tuple[str, Any, Any]] = [
             (key, recorded.get(key), value)
             for key, value in ours["observation"].items()
             if key not in kaggle_game.FULL_CLOCK and (key in recorded or key not in hidden)
@@ -67,7 +67,7 @@ def differences(game: interfaces.Game, state: np.record, step: kaggle_game.Step)
             pairs.append(("reward", theirs["reward"], ours["reward"]))
         elif has_forfeit and state["over"]:
             pairs = []  # Rules need not finish the step in which a forfeit ends their game.
-        for key, kaggle, own in [*pairs, ("status", *statuses)]:
+        for key, kaggle, own in [*pairs, ("status", statuses[0], statuses[1])]:
             text = next(_differences(key, kaggle, own), None)
             if text and (is_whole or text not in found.values()):  # Every seat has shared fields.
                 found.setdefault(f"seat {seat}'s {key}", text)

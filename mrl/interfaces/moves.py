@@ -116,7 +116,7 @@ class MixedMoves(Moves):
 class RulesMoves(MixedMoves):
     """Validates the choices of native rules, and passes bots' `EngineAction`s on to those rules."""
 
-    forfeit = Moves.forfeit  # type: ignore[assignment]
+    forfeit = Moves.forfeit
 
     def idle(self, num_seats: int) -> np.ndarray:
         return np.zeros(num_seats, object)

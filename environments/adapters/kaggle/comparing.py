@@ -64,7 +64,8 @@ def play(game: interfaces.Game, seed: int) -> Iterator[kaggle_game.Step]:
                 if step[seat]["status"] != "ACTIVE":
                     continue
                 seen = bridge.seen_in(step, seat)
-                read = bridge.track(*tracked.get(seat, (None, None)), seen, seed)
+                before, action = tracked.get(seat, (None, None))
+                read = bridge.track(before, action, seen, seed)
                 tracked[seat] = read, choice
                 if misread := _misreadings(bridge, states, seat, read, seen):
                     raise _disagreement(bridge, seed, engine, misread, "from_kaggle misreads")
