@@ -14,8 +14,8 @@ class Player:
     def __init__(self, recipe: Any, load: Callable[[str], Any], configuration: Any, _: Any):
         kind, fighter = plugins.classes(recipe, load)
         name, keywords, shape = recipe["encoder"]
-        self._encoder = encodings.Encoder(name, kind(**keywords), keywords, tuple(shape))
-        self._fighter, self._seating = fighter(**recipe["fighter"]), self._encoder.seating()
+        self._encoder = encodings.encoder_of(name, kind(**keywords), keywords, tuple(shape))
+        self._fighter, self._seating = fighter(**recipe["fighter"]).enter(), self._encoder.seating()
         self._configuration = configuration
 
     def __call__(self, observation: Mapping[str, Any]) -> Any:
