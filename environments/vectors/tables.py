@@ -10,6 +10,7 @@ import numpy as np
 import tree
 
 from mrl import interfaces
+from mrl.environments.games import bridge
 from mrl.interfaces import moves
 from mrl.interfaces import table as table_lib
 
@@ -86,6 +87,10 @@ class States(Tables):
     def __init__(self, table: interfaces.Table, size: int):
         super().__init__([table])
         self._game: Any = table.seating.game
+        self.moves = moves.Moves(table.seating.spec.actions)
+        self._sent: dict[
+            int, dict[int, moves.EngineAction]
+        ] = {}  # Bots' actions, by game and seat.
         self._states = self._game.start(np.zeros(size, np.uint64))
         dtype = self._states.dtype
         self._whole = dtype if dtype.hasobject else np.dtype(f"V{dtype.itemsize}")
@@ -99,9 +104,22 @@ class States(Tables):
         return out[games]
 
     def put(self, joint: np.ndarray, games: np.ndarray, seats: np.ndarray, actions: Any) -> None:
+        if isinstance(actions, list):
+            actions = actions.copy()
+            for k, action in enumerate(actions):
+                if isinstance(action, moves.EngineAction):
+                    self._sent.setdefault(int(games[k]), {})[int(seats[k])] = action
+                    actions[k] = np.zeros(self._game.action_shape, np.int64)
         joint[games, seats] = self.moves.read_each(actions)
 
     def play(self, games: np.ndarray, joint: np.ndarray) -> None:
+        if self._sent:
+            has_bot = np.isin(games, list(self._sent))
+            for game, choices in zip(games[has_bot].tolist(), joint[has_bot]):
+                sent = self._sent.pop(game)
+                actions = [sent.get(seat, choice) for seat, choice in enumerate(choices)]
+                bridge.Bridge(self._game).play(self._states[game : game + 1], actions)
+            games, joint = games[~has_bot], joint[~has_bot]
         is_all = len(games) == len(self._states)
         states = self._states if is_all else self._states.take(games)
         self._game.kernels.step(states, joint, np.empty((len(games), self.num_seats)))

@@ -102,6 +102,19 @@ def test_bots_and_search_play_and_kaggle_replays_the_game(four, tmp_path):
         assert [agent.status for agent in engine.state] == content["statuses"] == statuses
 
 
+def test_a_vector_plays_the_games_of_one_environment_against_bots(four):
+    pool = [agents.fighter("kaggle:random"), agents.fighter("random")]
+    vector = environments.make_vector("four_for_bots", 4, seed=1, opponents=pool)
+    single = environments.make("four_for_bots", seed=1, opponents=pool)
+    together, alone = vector.reset(), single.reset()
+    for _ in range(30):
+        assert (
+            together.observation.observation[0].tolist() == alone.observation.observation.tolist()
+        )
+        actions = together.observation.legal_actions.argmax(1)
+        together, alone = vector.step(actions), single.step(actions[0])
+
+
 def test_an_episode_is_verified_with_the_rules_that_are_asked_for(four, tmp_path):
     moves = iter([0, 1, 1, 2, 2, 4, 2])  # The first seat wins on a diagonal.
     recorded(path := tmp_path / "game.json", "connectx", SMALL, [lambda _: next(moves)] * 2)
