@@ -19,17 +19,12 @@ FLEET_OWNER, FLEET_SHIPS, SOURCE, GOAL, TRIP, TURNS_LEFT = range(6)  # Columns o
 RIVALS, FRIENDS = 6, 2  # A planet's targets: the nearest foreign and the nearest own planets.
 TARGETS = RIVALS + FRIENDS
 HOLD = 0  # The choice of `target` that sends nothing. Choice 1 + j sends ships to planet j.
-MEASURED, EVERYTHING = 0, 1  # The choices of `amount`.
 
 LAYOUT = interfaces.EntityLayout(
     sets={"planets": interfaces.EntitySet(limit=MAX_PLANETS, size=13)},
-    parts={
-        "target": interfaces.Part(choices=1, of="planets", points_at="planets", pair_size=8),
-        "amount": interfaces.Part(choices=2, of="planets"),
-    },
+    parts={"target": interfaces.Part(choices=1, of="planets", points_at="planets", pair_size=4)},
     extras=3,
 )
-AMOUNTS = LAYOUT.part_rows["amount"].start  # The targets come first in an action, and then these.
 append_planet = kernels.entity_writer(LAYOUT, "planets")
 write_pair = kernels.pair_writer(LAYOUT, "target")
 
@@ -227,8 +222,8 @@ def forecast(state, seat, p, turns):
 
 
 @kernels.njit
-def measured(state, seat, source, goal):
-    """Returns the `MEASURED` amount: just enough for a neutral planet, or else 70% of the ships."""
+def amount(state, seat, source, goal):
+    """Returns the ships to send: just enough for a neutral planet, and otherwise 70% of them."""
     stock, needed = state.ships[source], need(state, seat, source, goal)
     return min(needed, stock) if state.owner[goal] == 0 and needed > 0 else math.ceil(0.7 * stock)
 
@@ -239,8 +234,7 @@ def plan(state, seat, action, sent):
     for p in range(state.num_planets):
         goal, sent[p] = action[p] - 1, 0
         if side(state, seat, p) > 0 and 0 <= goal < state.num_planets and goal != p:
-            is_everything = action[AMOUNTS + p] == EVERYTHING
-            sent[p] = state.ships[p] if is_everything else measured(state, seat, p, goal)
+            sent[p] = amount(state, seat, p, goal)
 
 
 @kernels.njit
@@ -261,7 +255,7 @@ def targets(state, seat, source):
 def legal(state, seat, mask):
     for p in range(state.num_planets):
         if side(state, seat, p) > 0 and state.ships[p] > 0:
-            mask[p, HOLD] = mask[AMOUNTS + p, MEASURED] = mask[AMOUNTS + p, EVERYTHING] = True
+            mask[p, HOLD] = True
             near = targets(state, seat, p)
             for goal in range(state.num_planets):
                 mask[p, 1 + goal] = near >> goal & 1
@@ -308,19 +302,10 @@ def observe_pair(state, seat, out, source, goal):
     turns, needed = state.turns[source, goal], need(state, seat, source, goal)
     can_take = side(state, seat, goal) <= 0 and 0 < needed <= spare(state, seat, source)
     later_side, garrison = forecast(state, seat, goal, turns)
-    write_pair(
-        out,
-        source,
-        goal,
-        turns / 10,
-        later_side > 0,
-        (later_side <= 0) * squashed(garrison),
-        later_side <= 0 and garrison < state.ships[source],
-        can_take,
-        can_take * 3 * state.growth[goal] / (turns + abs(needed) / 5),
-        (state.front[seat, source] - state.front[seat, goal]) / 10,
-        state.front[seat, source] > state.front[seat, goal],
-    )
+    worth = can_take * 3 * state.growth[goal] / (turns + abs(needed) / 5)
+    captures = later_side <= 0 and garrison < amount(state, seat, source, goal)
+    resistance = -1.0 if later_side > 0 else squashed(garrison)
+    write_pair(out, source, goal, turns / 5, worth, captures, resistance)
 
 
 # The game, and its connection to Kaggle.
@@ -328,7 +313,7 @@ def observe_pair(state, seat, out, source, goal):
 
 @environments.register("planets")
 class Planets(interfaces.Game):
-    """Kaggle's planet_wars, in which each planet chooses a target and an amount."""
+    """Kaggle's planet_wars, in which each planet holds, or sends ships to a planet nearby."""
 
     kaggle_game = "planet_wars"
     hides = False
@@ -418,11 +403,8 @@ class Planets(interfaces.Game):
 
     def action_from_kaggle(self, state, seat, action):
         choices = np.zeros(self.action_shape, np.int64)
-        choices[AMOUNTS:] = -1  # The amount of a planet that holds is not known.
-        for source, goal, ships in sorted(action or (), key=lambda order: int(order[2])):
-            choices[int(source)] = 1 + int(goal)  # A planet's largest order wins.
-            amounts = measured(state, seat, int(source), int(goal)), state.ships[int(source)]
-            choices[AMOUNTS + int(source)] = np.abs(np.array(amounts) - int(ships)).argmin()
+        for source, goal, _ in sorted(action or (), key=lambda order: int(order[2])):
+            choices[int(source)] = 1 + int(goal)  # A planet's largest order comes last, and wins.
         return choices
 
 
