@@ -298,11 +298,12 @@ class RoleUpdater:
             return logs, logs
         if self.shares_torso or actions is not None:
             own = np.ascontiguousarray(rows[:, :size])
-            outputs = self.policy.predict(
-                own, rows[:, self._seen : -1] if self._config.remembers else None
-            )
+            state = rows[:, self._seen : -1] if self._config.remembers else None
         if actions is not None:
+            outputs = self.policy.predict(own, state)
             logs = sampling.log_probabilities(self._inputs, own, outputs, actions)
+        elif self.shares_torso:  # A head that points at entities costs more than its torso.
+            outputs = {"features": self.policy.predict_one("features", own, state)}
         if self.shares_torso:
             seen = np.concatenate([outputs["features"], seen[:, size:]], 1)
         return self.critic.predict(seen)["values"][:, 0], logs

@@ -147,6 +147,22 @@ def foreign_operations(graph: SavedGraph) -> list[str]:
     return sorted({options["name"] for name, _, options in steps if name == FOREIGN})
 
 
+def pruned(graph: SavedGraph, output: str) -> SavedGraph:
+    """Returns a graph that computes only one of its outputs, and shares its constants."""
+    first = len(graph["inputs"]) + len(graph["constants"])
+    # A step comes after its inputs, so one pass from the end finds all that the output needs.
+    needed = {*range(first), graph["outputs"][output]}
+    for index, (_, inputs, _) in reversed(list(enumerate(graph["steps"], first))):
+        needed.update(inputs if index in needed else ())
+    places = {index: place for place, index in enumerate(sorted(needed))}
+    steps = [
+        [name, [places[each] for each in inputs], options]
+        for index, (name, inputs, options) in enumerate(graph["steps"], first)
+        if index in needed
+    ]
+    return graph | {"steps": steps, "outputs": {output: places[graph["outputs"][output]]}}
+
+
 def rescaled(graph: SavedGraph, output: str, scale: float, shift: float) -> SavedGraph:
     """Returns a graph in which one output x is replaced by `scale * x + shift`."""
     step = ["rescale", [graph["outputs"][output]], {"scale": scale, "shift": shift}]

@@ -98,6 +98,20 @@ class BoundNetwork:
         outputs = self._function(*map(tf.constant, (observations, state)[: len(self._widths)]))
         return {name: outputs[name].numpy() for name in self.sizes}
 
+    def predict_one(
+        self, output: str, observations: np.ndarray, state: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Returns one output of `predict`, without computing the others where that is possible.
+
+        Args:
+            output: the output's name.
+            observations: flat observations, float32 [B, D].
+            state: a recurrent network's state, float32 [B, state_size].
+        """
+        if not self._frozen:
+            return self.predict(observations, state)[output]
+        return frozen.FrozenGraph(frozen.pruned(self._graph, output))(observations, state)[output]
+
     def flat_weights(self) -> tf.Tensor:
         """Returns the present values of the float32 variables, laid out like `weights`."""
         return tf.concat([tf.zeros(0), *(tf.reshape(x, [-1]) for x in self._floats.values())], 0)
