@@ -10,6 +10,7 @@ opponent in the final games.
 import json
 import pathlib
 import sys
+import time
 
 import kaggle_environments
 import numpy as np
@@ -76,24 +77,34 @@ def _moves(fighter, game, states, seats, seed):
 
 
 def planets(folder):
-    """Clones `expander`, trains the clone in a league, and plays it against Kaggle's agent.
+    """Clones the teacher, trains against it and against itself, and judges the export on Kaggle.
 
-    Kaggle's agent is never the teacher, a member of the league or an opponent in tests.
+    Kaggle's agent is never the teacher, a member of the league or an opponent in tests. The last
+    checkpoint is exported, and plays each seat on 50 of Kaggle's maps.
     """
-    lib.load_plugin(str(pathlib.Path(__file__).parents[1] / "examples/planet_wars.py"))
-    options = {"opponents": ["self", "expander"], "agent_config": {"kl_weight": 0.05}}
-    cloning = {"teacher": "expander", "num_steps": 8000}
-    run = _recipe(folder, "planets", cloning, options | {"num_steps": 45_000})
-    lib.export(run, bot := folder / "submission.py", overwrite=True)
-    wins = 0
-    for number in range(100):
-        lineup = [str(bot), "nearest_enemy"][:: -1 if number % 2 else 1]
-        last = kaggle_environments.make("planet_wars", {"seed": number}).run(lineup)[-1]
-        wins += (last[number % 2].reward or 0) / 2 + 0.5 * (last[number % 2].status == "DONE")
-    harness.check("against nearest_enemy, in Kaggle's runner", wins / 100, 0.7)
-    for each in folder / "clone", run:
-        results = lib.battle("planets", [str(each), "expander"], 40)
-        harness.check(f"{each.name} against its teacher", results.cross_table[0][1])
+    lib.load_plugin("mrl.examples.planet_wars")
+    teacher, started = "fast_expander", time.process_time()
+    options = {"jobs": 1, "eval_opponents": [teacher], "eval_every": 100_000, "eval_episodes": 10}
+    if not (clone := folder / "clone").exists():
+        lib.imitate(clone, "planets", "ppo", teacher=teacher, num_steps=15_000, **options)
+    if not (run := folder / "run").exists():
+        options["agent_config"] = {"gae_lambda": 0.9, "entropy": 0.002, "learning_rate": 7e-4}
+        lib.train(run, init_from=clone, opponents=[teacher, "self"], num_steps=700_000, **options)
+    lib.export(f"{run}:checkpoint=final", bot := folder / "submission.py", overwrite=True)
+    harness.check("CPU-minutes of training", (time.process_time() - started) / 60, ceiling=60)
+    expander = sys.modules["mrl.examples.planet_wars"].expander
+    for name, rival, floor in (
+        ("expander", expander, 0.8),
+        ("nearest_enemy", "nearest_enemy", 0.97),
+    ):
+        rewards = []
+        for number in range(100):
+            lineup = [str(bot), rival][:: -1 if number % 2 else 1]
+            last = kaggle_environments.make("planet_wars", {"seed": number}).run(lineup)[-1]
+            assert [agent.status for agent in last] == ["DONE", "DONE"], number
+            rewards.append(last[number % 2].reward)
+        what = f"against {name} in Kaggle's runner, with {rewards.count(0)} draws: share won"
+        harness.check(what, rewards.count(1) / 100, floor)
 
 
 def halite(folder, bot=None):
