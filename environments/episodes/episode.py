@@ -67,8 +67,9 @@ class Episode(viewer.Viewable):
             step, acted = rules.step_of(state), game.acting(game.copy(before))[0]
             for seat, agent in enumerate(step):
                 if joint is not None and acted[seat]:
-                    agent["action"] = rules.recorded_action(before, seat, joint[seat])
-                elif game.kaggle_actions_fit:  # Kaggle fills in its default action.
+                    action = rules.recorded_action(before, seat, joint[seat])
+                    agent["action"] = files.recordable(action)
+                elif rules.has("to_kaggle"):  # Kaggle fills in its default action.
                     agent["action"] = rules.action_to_kaggle(before, seat, idle)
                 else:
                     agent["action"] = None

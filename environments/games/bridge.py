@@ -116,6 +116,10 @@ class Bridge:
             return self._definition.seat_field
         return _specifications().seat_field(self.name, self.game.num_seats)
 
+    def seat_in(self, observation: Mapping[str, Any]) -> int:
+        """Returns the seat to which a Kaggle observation belongs."""
+        return seat_of(observation, self.seat_field(), self.game.num_seats)
+
     # From states to Kaggle's positions.
 
     def configuration(self, state: Any = None) -> dict[str, Any]:
@@ -150,7 +154,7 @@ class Bridge:
     # Actions.
 
     def action_to_kaggle(self, state: np.record, seat: int, action: Any) -> Any:
-        """Returns a seat's action, which must be in range, in Kaggle's form."""
+        """Returns a seat's action in Kaggle's form."""
         if self._is_python and self.game.parts:
             action = self.game.parts.choices(state["position"], seat, action)
         elif not self.game.action_shape:
@@ -163,12 +167,13 @@ class Bridge:
         """Returns an action as a Kaggle step records it, which is `None` for a malformed action."""
         if isinstance(action, moves.EngineAction):
             return action.action
-        if not 0 <= np.min(action) <= np.max(action) < self.game.num_actions:
-            if not self.game.kaggle_actions_fit:
-                return None
-            converted = self.action_to_kaggle(state, seat, action)
-            return converted if np.min(self.label(state, seat, converted)) >= 0 else None
-        return self.action_to_kaggle(state, seat, action)
+        is_in_range = 0 <= np.min(action) <= np.max(action) < self.game.num_actions
+        if is_in_range and (not self._is_python or self.game.kernels.allows(state, seat, action)):
+            return self.action_to_kaggle(state, seat, action)
+        if not self.has("to_kaggle"):  # Only rules that write whole steps convert illegal actions.
+            return None
+        converted = self.action_to_kaggle(state, seat, action)
+        return converted if np.min(self.label(state, seat, converted)) >= 0 else None
 
     def label(self, state: np.record, seat: int, action: Any) -> Any:
         """Returns the choice that is nearest to a Kaggle action, with `UNKNOWN` where none is."""
@@ -242,9 +247,6 @@ class Bridge:
 
     def _allowed_action(self, state: np.record, seat: int, move: Any) -> Any:
         """Returns a move in Kaggle's form, or `None` if it forfeits."""
-        is_choice = not isinstance(move, moves.EngineAction)
-        if is_choice and self._is_python and not self.game.kernels.allows(state, seat, move):
-            return None
         action = self.recorded_action(state, seat, move)
         return action if action is not None and self._allows(state, seat, action) else None
 
@@ -254,9 +256,9 @@ class Bridge:
             return UNKNOWN
         if self.has("action_from_kaggle") or not self.game.action_shape:
             choice = self.label(state, seat, action)
-            if self.recorded_action(state, seat, choice) == action:
+            if (converted := self.recorded_action(state, seat, choice)) == action:
                 return choice
-            if np.min(choice) < 0 and not isinstance(action, list | dict):
+            if converted is None and not isinstance(action, list | dict):
                 return UNKNOWN  # A number or a word that is not legal, such as a full column.
         reason = self.game.lacks(self._step_signature(), "such actions")
         raise NoChoiceError(

@@ -30,15 +30,14 @@ def follow(game: interfaces.Game, states: np.ndarray, step: kaggle_game.Step) ->
     bridge, before = bridge_lib.Bridge(game), game.copy(states)
     if before["over"][0]:
         return {"the game was over": "Kaggle's game goes on"}
-    joint = bridge.moves_in(before[0], step)
-    bridge.play(states, joint)
+    bridge.play(states, bridge.moves_in(before[0], step))
     if bridge.has("copy_chance"):
         bridge.call("copy_chance", before[0], states[0], step)
     found = differences(game, states[0], step)
-    if not (found or bridge.has("kaggle_observation")):
+    if not (found or bridge.has("kaggle_observation") or bridge.has("track")):
         for seat in kaggle_game.active_seats(step):
-            read = bridge.track(before, joint[seat], bridge.seen_in(step, seat), 0)
-            found = found or misreadings(game, states, seat, read, seat)
+            read = bridge.read(seen := bridge.seen_in(step, seat))
+            found = found or misreadings(game, states, seat, read, bridge.seat_in(seen))
     if not found or bridge.has("copy_chance") or not game.has_drawn(before, states):
         return found
     chance = getattr(game.definition, "kaggle_chance", ())

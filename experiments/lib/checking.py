@@ -9,8 +9,9 @@ import tree
 
 from mrl import agents, interfaces
 from mrl.base import errors, seeding, settings
-from mrl.environments import catalogue, games, native
+from mrl.environments import catalogue, native
 from mrl.environments.adapters.kaggle import comparing, engines
+from mrl.environments.games import kaggle_game
 from mrl.experiments.lib import seats
 from mrl.rules import checking
 from mrl.runs import limits
@@ -61,7 +62,7 @@ def check(
 def _kaggle_faults(game: interfaces.Game, episodes: int, seed: int) -> list[str]:
     """Compares rules with the Kaggle game that they name. A built-in game needs no such engine."""
     name = game.kaggle_game
-    if name is None or (game.name in games.KAGGLE_GAMES and not engines.has(name)):
+    if name is None or (isinstance(game, kaggle_game.KaggleGame) and not engines.has(name)):
         return []
     engines.sample(name)  # A missing library or an unknown name is no disagreement.
     return comparing.faults(game, episodes, seed)

@@ -1,5 +1,6 @@
 """A user's own rules for one of Kaggle's games, in Python and as kernels."""
 
+import functools
 import json
 import pathlib
 import re
@@ -11,6 +12,9 @@ import pytest
 
 import mrl
 from mrl import agents, environments, interfaces
+from mrl.agents.imitation import converters, teachers
+from mrl.agents.imitation import episodes as episode_files
+from mrl.agents.ppo import config as ppo
 from mrl.environments import games, native
 from mrl.experiments import lib
 from mrl.experiments.lib import replaying
@@ -292,3 +296,22 @@ def test_kernels_are_exported_with_or_without_their_library(example, tmp_path):
     engine = kaggle_environments.make("planet_wars", SHORT, debug=True)
     assert engine.run(["do_nothing", str(bot)])[-1][1].status == "DONE"
     assert any(step[1].action for step in engine.steps)
+
+
+@pytest.mark.long
+def test_a_bot_and_its_episodes_teach_the_nearest_choices(example, tmp_path):
+    example("planet_wars")
+    make = functools.partial(environments.make, "planets", opponents=splitter, **SHORT)
+    seating = make().table.seating
+    converter = converters.of(ppo.PPOConfig.tuned(seating, {}))
+    bot = agents.fighter("kaggle:nearest_enemy")
+    played = teachers.Demonstrator(make, bot, converter)(teachers.Request(None, 1, 0))
+    lineup = ["nearest_enemy", "do_nothing"]
+    engine = recorded(path := tmp_path / "game.json", "planet_wars", SHORT | {"seed": 3}, lineup)
+    reader = episode_files.Reader(seating, 2, SHORT, converter, (), False)
+    read = reader(episode_files.Request({0: str(path)}, (0, 2**32)))
+    assert played.steps == 29 and (played.demonstrations["actions"] > 0).sum() >= 29
+    for choices, step in zip(read.demonstrations["actions"], engine.steps[1:]):
+        orders = [[source, choices[source] - 1] for source in np.flatnonzero(choices > 0)]
+        assert orders == [order[:2] for order in step[0].action]
+    assert read.steps == 58

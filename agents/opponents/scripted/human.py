@@ -72,7 +72,7 @@ class Human(settings.Settings, interfaces.Fighter):
         )
         return (
             None
-            if is_choice or (seating.game and seating.game.name == "halite")
+            if is_choice or (seating.game and seating.game.kaggle_game == "halite")
             else "it takes only discrete actions"
         )
 

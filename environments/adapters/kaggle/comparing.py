@@ -67,7 +67,7 @@ def play(game: interfaces.Game, seed: int) -> Iterator[kaggle_game.Step]:
                 before, action = tracked.get(seat, (None, None))
                 read = bridge.track(before, action, seen, seed)
                 tracked[seat] = read, choice
-                if misread := _misreadings(bridge, states, seat, read, seen):
+                if misread := following.misreadings(game, states, seat, read, bridge.seat_in(seen)):
                     raise _disagreement(bridge, seed, engine, misread, "from_kaggle misreads")
                 actions[seat] = bridge.action_to_kaggle(states[0], seat, choice)
                 if bot and seat == 1:
@@ -94,14 +94,6 @@ def _step(engine: Any, actions: list[Any], bridge: bridge_lib.Bridge, seed: int)
     except Exception as error:
         found = {"the actions": f"{str(actions)[:200]} crash Kaggle ({errors.summary(error)})"}
         raise _disagreement(bridge, seed, engine, found, "the rules disagree with") from error
-
-
-def _misreadings(
-    bridge: bridge_lib.Bridge, states: np.ndarray, seat: int, read: np.ndarray, seen: Any
-) -> following.Differences:
-    """Compares what a seat sees in the rules with what its submission would see on Kaggle."""
-    read_seat = bridge_lib.seat_of(seen, bridge.seat_field(), bridge.game.num_seats)
-    return following.misreadings(bridge.game, states, seat, read, read_seat)
 
 
 def _disagreement(
