@@ -77,10 +77,10 @@ def _moves(fighter, game, states, seats, seed):
 
 
 def planets(folder):
-    """Clones the teacher, trains against it and against itself, and judges the export on Kaggle.
+    """Clones the teacher, trains against it, and judges the export in Kaggle's runner.
 
-    Kaggle's agent is never the teacher, a member of the league or an opponent in tests. The last
-    checkpoint is exported, and plays each seat on 50 of Kaggle's maps.
+    Kaggle's agent is never an opponent in training or its tests. The last checkpoint is exported,
+    and plays each seat on 50 of Kaggle's maps.
     """
     lib.load_plugin("mrl.examples.planet_wars")
     teacher, started = "fast_expander", time.process_time()
@@ -88,8 +88,8 @@ def planets(folder):
     if not (clone := folder / "clone").exists():
         lib.imitate(clone, "planets", "ppo", teacher=teacher, num_steps=15_000, **options)
     if not (run := folder / "run").exists():
-        options["agent_config"] = {"gae_lambda": 0.9, "entropy": 0.002, "learning_rate": 7e-4}
-        lib.train(run, init_from=clone, opponents=[teacher, "self"], num_steps=700_000, **options)
+        options["agent_config"] = {"gae_lambda": 0.9, "entropy": 0.005, "steps_per_batch": 2048}
+        lib.train(run, init_from=clone, opponents=[teacher], num_steps=400_000, **options)
     lib.export(f"{run}:checkpoint=final", bot := folder / "submission.py", overwrite=True)
     harness.check("CPU-minutes of training", (time.process_time() - started) / 60, ceiling=60)
     expander = sys.modules["mrl.examples.planet_wars"].expander
