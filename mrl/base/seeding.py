@@ -17,6 +17,7 @@ from mrl.base import settings
 
 _MASK = 2**64 - 1
 _LIBRARIES = {"tensorflow", "torch"}
+_spare_twisters: list[np.random.BitGenerator] = []  # A new one takes as long as 50 seedings.
 
 
 def resolve(seed: int | None) -> int:
@@ -62,14 +63,21 @@ def with_libraries_seeded(make: Callable[[int], Any], seed: int) -> Any:
 
 @contextlib.contextmanager
 def global_generators(seed: int) -> Iterator[None]:
-    """Seeds Python's and NumPy's global generators, and restores their states on exit."""
-    python, numpy = random.getstate(), np.random.get_state()
+    """Seeds Python's and NumPy's global generators, and restores them on exit.
+
+    This happens around every move of a bot, and copying NumPy's state would take longer than a
+    simple move. So its bit generator is set aside instead, which drops a cached normal deviate.
+    """
+    python, numpy = random.getstate(), np.random.get_bit_generator()  # type: ignore[attr-defined]
+    twister = _spare_twisters.pop() if _spare_twisters else np.random.MT19937()
+    np.random.set_bit_generator(twister)  # type: ignore[attr-defined]
     seed_globals(seed)
     try:
         yield
     finally:
         random.setstate(python)
-        np.random.set_state(numpy)
+        np.random.set_bit_generator(numpy)  # type: ignore[attr-defined]
+        _spare_twisters.append(twister)
 
 
 def _mix(seed: Any, key: Any) -> Any:

@@ -5,7 +5,7 @@ import json
 from typing import Any
 
 from mrl.base import errors
-from mrl.environments.adapters.kaggle import engines, replays
+from mrl.environments.adapters.kaggle import actions, engines, replays
 from mrl.environments.games import kaggle_game
 
 
@@ -24,11 +24,13 @@ def seen_in(name: str, step: Any, seat: int) -> dict[str, Any]:
 
 def checked_action(name: str, action: Any) -> tuple[bool, Any]:
     """Returns whether an action fits a game's schema, and a copy with its defaults filled in."""
-    utils = engines.library().utils
-    schema = {**utils.schemas.state.properties.action, **engines.sample(name).specification.action}
-    with engines.cached_schemas():
-        error, checked = utils.process_schema(schema, action)
-    return not error, checked
+    fault, checked = _action_schema(name).read(action)
+    return fault is None, checked
+
+
+@functools.cache
+def _action_schema(name: str) -> actions.ActionSchema:
+    return actions.ActionSchema(engines.sample(name).specification)
 
 
 def new_game(name: str, configuration: dict[str, Any], num_seats: int, seed: int) -> Any:
