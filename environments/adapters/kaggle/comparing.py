@@ -59,7 +59,7 @@ def play(game: interfaces.Game, seed: int) -> Iterator[kaggle_game.Step]:
         interrupts.check()
         yield step
         actions: list[Any] = [None] * game.num_seats
-        with engines.cached_schemas(), engines.seeded(seeding.derive(seed, len(engine.steps))):
+        with engines.seeded(seeding.derive(seed, len(engine.steps))):
             for seat, choice in enumerate(game.random_moves(states, rng)[0]):
                 if step[seat]["status"] != "ACTIVE":
                     continue

@@ -40,7 +40,7 @@ def new_game(name: str, configuration: dict[str, Any], num_seats: int, seed: int
         raise errors.RulesError(f"{name} is for {specification.agents} players, not {num_seats}")
     seeds = {key: seed for key in engines.SEED_KEYS if key in specification.configuration}
     engine = engines.make(name, seeds | configuration, seed)
-    with engines.cached_schemas(), engines.seeded(seed):
+    with engines.seeded(seed):
         engine.reset(num_seats)
     return engine
 
