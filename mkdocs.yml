@@ -69,6 +69,7 @@ nav:
           - guides/port-from-acme.md
       - Kaggle:
           - guides/kaggle.md
+          - guides/rewrite-a-kaggle-game.md
           - guides/learn-a-kaggle-game.md
   - Agents:
       - agents/index.md
@@ -88,6 +89,7 @@ nav:
       - reference/commands.md
       - reference/environments.md
       - reference/adapters.md
+      - reference/kaggle-rules.md
       - reference/fighters.md
       - reference/search.md
       - reference/statistics.md

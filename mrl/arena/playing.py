@@ -317,6 +317,7 @@ class Referee:
                     elif step < self.schedule.opening_moves:  # Replaces the fighter's own move.
                         place = step * table.num_seats + seat
                         joint[seat] = _random_moves(views, np.uint64(seed), place).item()
+                joint = self._moves.packed(joint)
                 hashed = _updated_hash(hashed, joint)
                 before, step = table.scores() if self.watch else None, step + 1
                 table.play(joint)
