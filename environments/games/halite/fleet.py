@@ -87,7 +87,7 @@ def describe(
         halite, richest = board[:, rules.HALITE].astype(np.float64).mean(), -1
         if has_bearings:
             bearings.fill_chart(board, side, chart)
-        for slot in np.flatnonzero(alive):
+        for slot in np.nonzero(alive)[0]:
             cut_window(board, side, cells[slot], 0 if has_bearings else RADIUS, rows[slot])
             if has_bearings:
                 out = rows[slot, len(_PLANES) : -_NUM_SCALARS]

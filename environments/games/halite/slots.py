@@ -83,14 +83,14 @@ def link(
     origins = np.empty((2, side * side), np.int64)
     for k in range(len(orders)):
         origins[:] = -1
-        for slot in np.flatnonzero(before.bodies.alive[k]):
+        for slot in np.nonzero(before.bodies.alive[k])[0]:
             here, order = before.cells[k, slot], orders[k, slot]
             cell = destination(here, order, slot < ships, side)
             if cell != NOWHERE:
                 origins[rules.SHIPS, cell] = slot
             if slot >= ships or order == rules.CONVERT:
                 origins[rules.YARDS, here] = slot
-        for slot in np.flatnonzero(after.bodies.alive[k]):
+        for slot in np.nonzero(after.bodies.alive[k])[0]:
             parents[k, slot] = origins[int(slot >= ships), after.cells[k, slot]]
 
 
