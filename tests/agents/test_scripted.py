@@ -6,7 +6,7 @@ from scipy import optimize
 
 import mrl
 from mrl import agents, environments, runs
-from mrl.agents.opponents.scripted import assignment
+from mrl.environments.games import assignment
 from mrl.environments import native
 from mrl.experiments import lib
 

@@ -7,10 +7,11 @@ import numpy as np
 
 from mrl import interfaces
 from mrl.agents.opponents.scripted import specialist, tactics
-from mrl.agents.opponents.scripted.tactics import FAR, reached
 from mrl.base import settings
 from mrl.environments.games import torus
 from mrl.environments.games.halite import rules
+from mrl.environments.games.halite.charts import FAR
+from mrl.environments.games.halite.slots import reached
 from mrl.kernels.jit import njit
 
 SHIPS_A_YARD = 8  # The number of ships for each shipyard that the fleet aims at.
@@ -61,7 +62,7 @@ def survey(state: Any, seat: int, chart: np.ndarray) -> int:
         spot.waiting = state.ship_at[cell] >= 0 and state.ship_owner[state.ship_at[cell]] == seat
     for i in range(state.ships):
         for order in range(rules.CONVERT if state.ship_owner[i] != seat else 0):
-            spot = chart[reached(state, state.ship_cell[i], order)]
+            spot = chart[reached(state.ship_cell[i], order, state.side)]
             spot.threat = min(spot.threat, state.cargo[i])
     yards = 0
     for i in range(state.yards):
@@ -106,7 +107,7 @@ def choose_order(state: Any, ship: int, goal: int, chart: np.ndarray) -> int:
     here, cargo, best, lowest = state.ship_cell[ship], state.cargo[ship], 0, np.inf
     is_last = state.step + 1 >= state.max_moves
     for order in range(rules.CONVERT):
-        cell = reached(state, here, order)
+        cell = reached(here, order, state.side)
         cost = apart(chart, cell, goal, state.side) + 100.0 * (chart[cell].threat <= cargo)
         if chart[cell].holder != NOBODY and chart[cell].holder != ship:
             cost += 0.0 if is_last and cell == goal else 1000.0  # At the very end all may dock.
@@ -155,10 +156,10 @@ def command(state: Any, seat: int, orders: np.ndarray, chart: np.ndarray, max_sh
             add_yard(state, chart, here)
         else:
             order = choose_order(state, ship, choose_goal(state, ship, chart), chart)
-            there = chart[reached(state, here, order)]
+            there = chart[reached(here, order, state.side)]
             there.holder = ship
             if there.waiting:
-                spot.holder = state.ship_at[reached(state, here, order)]
+                spot.holder = state.ship_at[reached(here, order, state.side)]
         orders[rules.SHIPS, spot.row, spot.column] = order
     # A new ship pays for itself if enough time remains, and enough halite for all seats' ships.
     pays = halite * left > 25 * state.spawn_cost * (state.ships + 60)

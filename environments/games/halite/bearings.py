@@ -12,6 +12,7 @@ import numpy as np
 
 from mrl.environments.games import torus
 from mrl.environments.games.halite import rules
+from mrl.environments.games.halite.slots import reached
 from mrl.kernels.jit import njit
 
 MOVES = rules.CONVERT
@@ -60,12 +61,6 @@ CELL = np.dtype(
         ],
     )
 )
-
-
-@njit
-def reached(cell: int, order: int, side: int) -> int:
-    """Returns the cell to which an order takes a ship."""
-    return cell if order == rules.MINE else torus.neighbour(cell, order - 1, side, side)
 
 
 @njit

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from mrl.environments.games.halite import bearings, rules, slots
+from mrl.environments.games.halite import bearings, rules, slots, targets, wages
 from mrl.interfaces import bodies
 from mrl.kernels.jit import njit
 
@@ -134,7 +134,8 @@ class Fleet:
     @functools.cached_property
     def feature_sets(self) -> dict[str, "Fleet"]:
         """The fleets by feature set: `default` shows a window, and `bearings` describes moves."""
-        return {"default": self, "bearings": Fleet(self._config, has_bearings=True)}
+        config = self._config
+        return {"default": self, "bearings": Fleet(config, True), "targets": TargetFleet(config)}
 
     def survey(self, observation: "interfaces.OLT") -> Survey:
         """Returns the units in K seats' observations, whose arrays have the leading axis K."""
@@ -204,3 +205,69 @@ class Fleet:
         slots.link(before, orders, after, SHIPS, self._side, parents)
         slots.pay(before, orders, after, parents, is_last, SHIPS, *self._costs, rewards)
         return parents, rewards
+
+
+class Terms(NamedTuple):
+    side: int
+    max_moves: int
+    spawn_cost: float
+    convert_cost: float
+    collect_rate: float
+    max_halite: float
+
+
+class TargetSurvey(NamedTuple):
+    bodies: bodies.Bodies
+    cells: np.ndarray
+    cargo: np.ndarray
+    halite: np.ndarray
+    way_home: np.ndarray
+    compass: np.ndarray
+    reluctance: np.ndarray
+    left: np.ndarray
+
+
+class TargetFleet(Fleet):
+    roles = np.repeat([rules.SHIPS, rules.YARDS], [targets.SHIPS, targets.YARDS])
+    prices = wages.Prices()
+
+    def __init__(self, config):
+        super().__init__(config)
+        self.size = targets.SIZE
+        amounts = config.spawnCost, config.convertCost, config.collectRate, config.maxCellHalite
+        self._terms = Terms(self._side, self._max_moves, *map(float, amounts))
+
+    def survey(self, observation):
+        count, area = len(observation.observation), self._side**2
+        boards = np.ascontiguousarray(observation.observation, np.float32)
+        boards = boards.reshape(count, area, rules.PLANES)
+        legal = np.ascontiguousarray(observation.legal_actions, np.float32)
+        shape = count, len(self.roles)
+        rows, masks = (np.zeros((*shape, x), np.float32) for x in (self.size, self.num_actions))
+        units = bodies.Bodies(rows, masks, np.zeros(shape, bool))
+        survey = TargetSurvey(units, np.zeros(shape, np.int64), *np.zeros((3, *shape), np.float32), np.zeros((*shape, 6), np.int64), np.zeros((*shape, 5), np.float32), np.zeros(count, np.int64))
+        slots.fill(boards, legal.reshape(count, 2, area, rules.ORDERS), targets.SHIPS, survey)
+        targets.describe(boards, survey, self._terms)
+        return survey
+
+    def reconcile(self, survey, orders):
+        orders = np.where(survey.bodies.alive, orders, 0).astype(np.int64)
+        slots.give_way(survey, targets.SHIPS, self._side, orders)
+        return orders
+
+    def action(self, survey, orders):
+        return super().action(survey, _turned(survey, orders))
+
+    def orders(self, survey, action):
+        return (survey.compass == super().orders(survey, action)[..., None]).argmax(2)
+
+    def credit(self, before, orders, after, is_last, reward):
+        orders, is_last = _turned(before, orders), np.asarray(is_last, bool)
+        parents, rewards = np.full(orders.shape, -1), np.zeros(orders.shape, np.float32)
+        slots.link(before, orders, after, targets.SHIPS, self._side, parents)
+        wages.pay(before, orders, after, parents, is_last, self._terms, self.prices, rewards)
+        return parents, rewards
+
+
+def _turned(survey, orders):
+    return np.take_along_axis(survey.compass, orders[..., None], 2)[..., 0]

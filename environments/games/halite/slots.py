@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from mrl.environments.games import assignment, torus
 from mrl.environments.games.halite import rules
-from mrl.environments.games.halite.bearings import reached
 from mrl.kernels.jit import njit
 
 NOWHERE = -1
+LAST_CALL = 4  # The number of final steps in which ships may collide on their own shipyard.
 _MINED_SHARE = 0.5  # The fraction of halite that is rewarded on mining. Banking pays the rest.
 
 
@@ -39,6 +40,12 @@ def fill(boards: np.ndarray, legal: np.ndarray, ships: int, survey: Any) -> None
                     for order in range(1, rules.ORDERS):
                         masks[k, slot, order] = legal[k, layer, cell, order]
                     slot += 1
+
+
+@njit
+def reached(cell: int, order: int, side: int) -> int:
+    """Returns the cell to which an order takes a ship."""
+    return cell if order == rules.MINE else torus.neighbour(cell, order - 1, side, side)
 
 
 @njit
@@ -122,3 +129,37 @@ def pay(
                 for yard in range(ships, orders.shape[1]):
                     if after.bodies.alive[k, yard] and after.cells[k, yard] == after.cells[k, slot]:
                         rewards[k, parent] += before.cargo[k, parent]
+
+
+@njit(allocates=True)
+def give_way(survey: Any, ships: int, side: int, choices: np.ndarray) -> None:
+    """Changes the choices [K, N] that would make a fleet's ships collide, at the least cost.
+
+    A ship's own choice costs nothing, and any other move costs its `reluctance`. A spawn is dropped
+    if a ship takes its cell or no slot is free, and so is any new shipyard but the first.
+    """
+    area = side * side
+    cells, costs = np.empty((ships, rules.CONVERT), np.int64), np.empty((ships, rules.CONVERT))
+    moves, taken = np.zeros(ships, np.int64), np.full(area + ships, -1)
+    for k in range(len(choices)):
+        alive, given, count, builds = survey.bodies.alive[k], choices[k], 0, False
+        while count < ships and alive[count]:
+            if given[count] == rules.CONVERT and survey.cargo[k, count] <= 1:
+                given[count], builds = (rules.MINE if builds else rules.CONVERT), True
+            for move in range(rules.CONVERT):
+                cell = reached(survey.cells[k, count], survey.compass[k, count, move], side)
+                # At the very end ships may share a shipyard: the one that is left banks all cargo.
+                docks = False
+                if survey.left[k] <= LAST_CALL and survey.cargo[k, count] > 0:
+                    for yard in range(ships, len(given)):
+                        docks |= alive[yard] and survey.cells[k, yard] == cell
+                cells[count, move] = area + count if docks or given[count] == rules.CONVERT else cell
+                costs[count, move] = survey.reluctance[k, count, move] * (move != given[count])
+            count += 1
+        assignment.cheapest(cells[:count], costs[:count], area + ships + 1, moves)
+        for slot in range(count):
+            taken[cells[slot, moves[slot]]] = k
+            given[slot] = moves[slot] if given[slot] != rules.CONVERT else rules.CONVERT
+        for slot in range(ships, len(given)):
+            given[slot] *= count < ships and taken[survey.cells[k, slot]] != k
+            count += given[slot]
