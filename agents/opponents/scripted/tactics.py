@@ -43,7 +43,7 @@ def survey(state: Any, seat: int, chart: np.ndarray) -> int:
             charts.add_own_yard(chart, state.side, state.yard_cell[i])
             yards += 1
         else:
-            charts.add_enemy_yard(chart, state.side, state.yard_cell[i])
+            charts.add_enemy_yard(chart, state.yard_cell[i])
     ripe = charts.ripeness(state.step, state.max_moves - state.step, state.max_cell_halite)
     charts.appraise(chart, state.halite, ripe, state.collect_rate)
     return yards
@@ -69,10 +69,10 @@ def guard(state: Any, seat: int, chart: np.ndarray, fleet: np.ndarray) -> None:
 
 
 @njit
-def is_trapped(chart: np.ndarray, side: int, ship: Any) -> bool:
+def is_trapped(chart: np.ndarray, ship: Any) -> bool:
     """Returns whether every move of a ship risks a collision that it would not survive."""
     for order in range(rules.CONVERT):
-        if chart[THREAT, charts.reached(chart, side, ship.cell, order)] > ship.cargo:
+        if chart[THREAT, charts.reached(chart, ship.cell, order)] > ship.cargo:
             return False
     return True
 
@@ -88,7 +88,7 @@ def settle(state: Any, chart: np.ndarray, fleet: np.ndarray, yards: int, bank: f
             continue
         way_home, pressure = chart[WAY_HOME, ship.cell], chart[PRESSURE, ship.cell]
         can_cash_in = ship.cargo > state.convert_cost and len(fleet) > 1
-        if can_cash_in and (is_trapped(chart, state.side, ship) or (left == 1 and way_home > 1)):
+        if can_cash_in and (is_trapped(chart, ship) or (left == 1 and way_home > 1)):
             ship.job = CONVERTING
         # The last ship may convert only if the bank can then pay for a new ship.
         funds = bank + ship.cargo - state.convert_cost - state.spawn_cost * (len(fleet) == 1)
@@ -172,19 +172,20 @@ def steer(state: Any, seat: int, chart: np.ndarray, fleet: np.ndarray, orders: n
     for number in range(len(fleet)):
         ship = fleet[number]
         for order in range(rules.CONVERT):
-            cell = cells[number, order] = charts.reached(chart, side, ship.cell, order)
+            cell = cells[number, order] = charts.reached(chart, ship.cell, order)
             costs[number, order] = cost_of(state, seat, chart, ship, cell)
             # At the very end ships may share a shipyard: the one that is left banks all cargo.
             docks = left <= 4 and chart[WAY_HOME, cell] == 0 and ship.cargo > 0
             if ship.job == CONVERTING or docks:
                 cells[number, order] = area + number
     assignment.cheapest(cells, costs, area + len(fleet) + 1, moves)
-    chart[CLAIMED] = 0.0
+    for cell in range(area):
+        chart[CLAIMED, cell] = 0.0
     for number in range(len(fleet)):
         ship = fleet[number]
         order = rules.CONVERT if ship.job == CONVERTING else moves[number]
         orders[rules.SHIPS, ship.cell // side, ship.cell % side] = order
-        chart[CLAIMED, charts.reached(chart, side, ship.cell, order)] = 1.0
+        chart[CLAIMED, charts.reached(chart, ship.cell, order)] = 1.0
 
 
 @njit(allocates=True)

@@ -17,20 +17,38 @@ from mrl.kernels.jit import njit
 #   WORTH: the halite that three steps of mining are expected to yield.
 #   RATE: the halite per step that one ship would earn here, as `rate_cells` left it.
 #   CLAIMED: whether one of the seat's ships is heading here.
-ROW, COLUMN, THREAT, PRESSURE, HOME, WAY_HOME, WORTH, RATE, CLAIMED, LAYERS = range(10)
+#   NEXT + order: the cell to which an order takes a ship.
+ROW, COLUMN, THREAT, PRESSURE, HOME, WAY_HOME, WORTH, RATE, CLAIMED, NEXT = range(10)
+LAYERS = NEXT + rules.ORDERS
 FAR = 1000  # The distance to a shipyard or ship that does not exist.
 FARM = 2  # The radius around a shipyard in which halite is left to grow.
 HARVEST = 55  # The number of final steps in which the cells that were left to grow are mined too.
 _LIGHT, _SIGHT = 20, 3  # An enemy with less cargo than _LIGHT exerts PRESSURE within _SIGHT cells.
 
 
+@njit
+def wrapped(position: int, side: int) -> int:
+    """Returns `position % side` without a division, which is slow."""
+    while position < 0:
+        position += side
+    while position >= side:
+        position -= side
+    return position
+
+
 @njit(allocates=True)
 def blank(side: int) -> np.ndarray:
-    """Returns a chart that holds only each cell's row and column."""
+    """Returns a chart that holds only each cell's row, column and neighbours."""
     chart = np.zeros((LAYERS, side * side))
     for row in range(side):
         for column in range(side):
-            chart[ROW, row * side + column], chart[COLUMN, row * side + column] = row, column
+            cell = row * side + column
+            chart[ROW, cell], chart[COLUMN, cell] = row, column
+            chart[NEXT + rules.MINE, cell] = chart[NEXT + rules.CONVERT, cell] = cell
+            chart[NEXT + rules.NORTH, cell] = wrapped(row - 1, side) * side + column
+            chart[NEXT + rules.SOUTH, cell] = wrapped(row + 1, side) * side + column
+            chart[NEXT + rules.WEST, cell] = row * side + wrapped(column - 1, side)
+            chart[NEXT + rules.EAST, cell] = row * side + wrapped(column + 1, side)
     return chart
 
 
@@ -56,28 +74,16 @@ def apart(chart: np.ndarray, side: int, one: int, other: int) -> float:
 
 
 @njit(inline=True)
-def wrapped(position: int, side: int) -> int:
-    """Returns `position % side` without a division, which is slow."""
-    while position < 0:
-        position += side
-    while position >= side:
-        position -= side
-    return position
-
-
-@njit(inline=True)
-def reached(chart: np.ndarray, side: int, cell: int, order: int) -> int:
+def reached(chart: np.ndarray, cell: int, order: int) -> int:
     """Returns the cell to which an order takes a ship."""
-    row = int(chart[ROW, cell]) + (order == rules.SOUTH) - (order == rules.NORTH)
-    column = int(chart[COLUMN, cell]) + (order == rules.EAST) - (order == rules.WEST)
-    return wrapped(row, side) * side + wrapped(column, side)
+    return int(chart[NEXT + order, cell])
 
 
 @njit
 def add_enemy_ship(chart: np.ndarray, side: int, cell: int, cargo: float) -> None:
     """Adds an enemy ship's threat and pressure to the cells around it."""
     for order in range(rules.CONVERT):
-        near = reached(chart, side, cell, order)
+        near = reached(chart, cell, order)
         chart[THREAT, near] = min(chart[THREAT, near], cargo)
     if cargo < _LIGHT:
         row, column = int(chart[ROW, cell]), int(chart[COLUMN, cell])
@@ -89,11 +95,11 @@ def add_enemy_ship(chart: np.ndarray, side: int, cell: int, cargo: float) -> Non
 
 
 @njit
-def add_enemy_yard(chart: np.ndarray, side: int, yard: int) -> None:
+def add_enemy_yard(chart: np.ndarray, yard: int) -> None:
     """Marks an enemy shipyard, and adds the pressure of the ships that it may spawn."""
     chart[THREAT, yard] = -1.0
     for order in range(rules.NORTH, rules.CONVERT):
-        chart[PRESSURE, reached(chart, side, yard, order)] += 0.5
+        chart[PRESSURE, reached(chart, yard, order)] += 0.5
 
 
 @njit
@@ -103,7 +109,7 @@ def add_own_yard(chart: np.ndarray, side: int, yard: int) -> None:
     row, column = rows[yard], columns[yard]
     for cell in range(len(rows)):
         way = gap(rows[cell], row, side) + gap(columns[cell], column, side)
-        homes[cell] = yard if way < ways[cell] else homes[cell]
+        homes[cell] += (yard - homes[cell]) * (way < ways[cell])
         ways[cell] = min(way, ways[cell])
 
 
@@ -153,7 +159,9 @@ def best_cell(
 
 
 @njit(inline=True)
-def hunting_rate(chart: np.ndarray, side: int, way: float, prey: int, cargo: float, pack: int) -> float:
+def hunting_rate(
+    chart: np.ndarray, side: int, way: float, prey: int, cargo: float, pack: int
+) -> float:
     """Returns the halite per step to expect of joining `pack` hunters of the ship on `prey`."""
     prize = (cargo + 300) * (1 + 0.5 * pack)
     return 0.12 * prize / (way + 3) / (1 + 0.1 * min(chart[WAY_HOME, prey], side))
@@ -164,7 +172,7 @@ def hunting_post(chart: np.ndarray, side: int, start: int, prey: int) -> int:
     """Returns the unclaimed cell on or next to `prey` that is nearest to the hunter on `start`."""
     post, nearest = prey, float(FAR)
     for order in range(rules.CONVERT):
-        cell = reached(chart, side, prey, order)
+        cell = reached(chart, prey, order)
         way = apart(chart, side, start, cell)
         way = 0.0 if cell == prey and way == 1 else way + (cell == prey)
         if way < nearest and not chart[CLAIMED, cell] and chart[THREAT, cell] > 0:

@@ -1,20 +1,24 @@
-"""Kernels that keep a fleet's units in slots: they fill the slots, follow the units, and pay them.
+"""Kernels that put a fleet's units into slots, and follow them from one step to the next.
 
 Each kernel handles K seats. A seat has N slots, of which the first `ships` are for ships and the
-others for shipyards. A `survey` is a `fleet.Survey`.
+others for shipyards. A `survey` is a `fleet.Survey` or a `fleet.TargetSurvey`.
 """
 
 from typing import Any
 
 import numpy as np
 
-from mrl.environments.games import assignment, torus
+from mrl.environments.games import torus
 from mrl.environments.games.halite import rules
 from mrl.kernels.jit import njit
 
 NOWHERE = -1
-LAST_CALL = 4  # The number of final steps in which ships may collide on their own shipyard.
-_MINED_SHARE = 0.5  # The fraction of halite that is rewarded on mining. Banking pays the rest.
+
+
+@njit
+def in_halite(amount: float) -> float:
+    """Converts an observed amount to halite, rounded so that equal cargoes stay equal."""
+    return np.rint(50_000.0 * np.float64(amount)) / 100
 
 
 @njit
@@ -57,32 +61,6 @@ def destination(cell: int, order: int, is_ship: bool, side: int) -> int:
 
 
 @njit(allocates=True)
-def reconcile(
-    cells: np.ndarray, alive: np.ndarray, ships: int, side: int, orders: np.ndarray
-) -> None:
-    """Sets to 0 the spawns without a slot, all conversions but one, and orders that collide."""
-    claims, claim = np.zeros(side * side, np.int64), 0
-    for k in range(len(orders)):
-        given, room, conversions = orders[k], ships - alive[k, :ships].sum(), 0
-        for slot in range(len(given)):
-            room -= given[slot] * (slot >= ships)
-            conversions += given[slot] == rules.CONVERT
-            if (slot >= ships and room < 0) or (given[slot] == rules.CONVERT and conversions > 1):
-                given[slot] = 0
-        is_settled = False
-        while not is_settled:
-            is_settled, claim = True, claim + 1
-            # Ships that stay have priority for a cell, then ships that move, and then new ships.
-            for moves in (False, True):
-                for slot in range(len(given)):
-                    cell = destination(cells[k, slot], given[slot], slot < ships, side)
-                    if alive[k, slot] and cell != NOWHERE and (given[slot] > 0) == moves:
-                        if claims[cell] == claim:
-                            given[slot], is_settled = 0, False
-                        claims[cell] = claim
-
-
-@njit(allocates=True)
 def link(
     before: Any, orders: np.ndarray, after: Any, ships: int, side: int, parents: np.ndarray
 ) -> None:
@@ -99,67 +77,3 @@ def link(
                 origins[rules.YARDS, here] = slot
         for slot in np.nonzero(after.bodies.alive[k])[0]:
             parents[k, slot] = origins[int(slot >= ships), after.cells[k, slot]]
-
-
-@njit
-def pay(
-    before: Any,
-    orders: np.ndarray,
-    after: Any,
-    parents: np.ndarray,
-    is_last: np.ndarray,
-    ships: int,
-    spawn_cost: float,
-    convert_cost: float,
-    rewards: np.ndarray,
-) -> None:
-    """Writes the reward of each unit of `before`: what it mined and banked, less what it spent."""
-    for k in range(len(orders)):
-        for slot in range(orders.shape[1]):
-            cargo, order = before.cargo[k, slot], orders[k, slot]
-            rewards[k, slot] = -_MINED_SHARE * cargo
-            if order == rules.CONVERT:
-                rewards[k, slot] += cargo - convert_cost
-            elif slot >= ships and order == rules.SPAWN:
-                rewards[k, slot] -= spawn_cost
-        for slot in range(ships):
-            parent = parents[k, slot]
-            if parent >= 0:
-                rewards[k, parent] += _MINED_SHARE * after.cargo[k, slot] * (not is_last[k])
-                for yard in range(ships, orders.shape[1]):
-                    if after.bodies.alive[k, yard] and after.cells[k, yard] == after.cells[k, slot]:
-                        rewards[k, parent] += before.cargo[k, parent]
-
-
-@njit(allocates=True)
-def give_way(survey: Any, ships: int, side: int, choices: np.ndarray) -> None:
-    """Changes the choices [K, N] that would make a fleet's ships collide, at the least cost.
-
-    A ship's own choice costs nothing, and any other move costs its `reluctance`. A spawn is dropped
-    if a ship takes its cell or no slot is free, and so is any new shipyard but the first.
-    """
-    area = side * side
-    cells, costs = np.empty((ships, rules.CONVERT), np.int64), np.empty((ships, rules.CONVERT))
-    moves, taken = np.zeros(ships, np.int64), np.full(area + ships, -1)
-    for k in range(len(choices)):
-        alive, given, count, builds = survey.bodies.alive[k], choices[k], 0, False
-        while count < ships and alive[count]:
-            if given[count] == rules.CONVERT and survey.cargo[k, count] <= 1:
-                given[count], builds = (rules.MINE if builds else rules.CONVERT), True
-            for move in range(rules.CONVERT):
-                cell = reached(survey.cells[k, count], survey.compass[k, count, move], side)
-                # At the very end ships may share a shipyard: the one that is left banks all cargo.
-                docks = False
-                if survey.left[k] <= LAST_CALL and survey.cargo[k, count] > 0:
-                    for yard in range(ships, len(given)):
-                        docks |= alive[yard] and survey.cells[k, yard] == cell
-                cells[count, move] = area + count if docks or given[count] == rules.CONVERT else cell
-                costs[count, move] = survey.reluctance[k, count, move] * (move != given[count])
-            count += 1
-        assignment.cheapest(cells[:count], costs[:count], area + ships + 1, moves)
-        for slot in range(count):
-            taken[cells[slot, moves[slot]]] = k
-            given[slot] = moves[slot] if given[slot] != rules.CONVERT else rules.CONVERT
-        for slot in range(ships, len(given)):
-            given[slot] *= count < ships and taken[survey.cells[k, slot]] != k
-            count += given[slot]

@@ -7,16 +7,17 @@ each of these targets, and what the move risks. The network decides which target
 A ship's four directions are ordered by the way home, so that a situation looks the same wherever on
 the board it occurs and whichever way it faces. `turn_compass` gives the order.
 
-Amounts are in halite. The module `charts` describes the *chart*, and a *plan* has a `PLAN` record
-for each of the fleet's slots. A `survey` is a `fleet.TargetSurvey`, and `terms` are `fleet.Terms`.
+Amounts are in halite. The module `charts` describes the *chart*, and `plans` the *marks* and the
+records of units and enemies. A `survey` is a `fleet.TargetSurvey`, and `terms` are `fleet.Terms`.
 """
 
 from typing import Any
 
 import numpy as np
 
-from mrl.environments.games.halite import charts, rules
-from mrl.environments.games.halite.charts import CLAIMED, FAR, HOME, PRESSURE, THREAT, WAY_HOME
+from mrl.environments.games.halite import charts, plans, rules
+from mrl.environments.games.halite.charts import HOME, PRESSURE, THREAT, WAY_HOME
+from mrl.environments.games.halite.slots import in_halite
 from mrl.kernels.jit import njit
 
 SHIPS, YARDS = 32, 6
@@ -44,156 +45,7 @@ PER_SHIP, PER_FLEET = 18, 14
 SIZE = MOVES * PER_MOVE + PER_SHIP + PER_FLEET
 
 _SIGHT = 5  # Enemies up to this distance from a ship count in the features of its moves.
-_CHASE = 7  # The greatest distance at which a ship is offered prey.
-_PACK = 4  # The most ships that are offered the same prey.
 _YARD_SPACING, _SHIPS_A_YARD = 5, 6
-
-# `mine`, `post` and `guard` are cells or -1. `mining`, `hunting` and `homing` are halite per step.
-PLAN = np.dtype(
-    (
-        np.record,
-        [
-            *((name, np.float64) for name in ("cargo", "mining", "hunting", "homing")),
-            *((name, np.int64) for name in ("cell", "mine", "post", "guard", "pack")),
-        ],
-    )
-)
-# An enemy ship. `escapes` counts its moves that no lighter ship of the seat threatens.
-ENEMY = np.dtype(
-    (np.record, [("cargo", np.float64), *((x, np.int64) for x in ("cell", "escapes", "hunters"))])
-)
-# The layers of the *marks* on each cell: its halite, the least cargo of the seat's ships that can
-# be there next, that of the enemies that can be there in two steps, FRIEND and WANTED.
-_HALITE, _OWN_THREAT, _LATER_THREAT, _FRIEND, _WANTED, _MARKS = range(6)
-
-
-@njit(inline=True)
-def in_halite(amount: float) -> float:
-    """Converts an observed amount to halite, rounded so that equal cargoes stay equal."""
-    return np.rint(50_000.0 * float(amount)) / 100
-
-
-@njit
-def read_board(
-    board: np.ndarray, side: int, chart: np.ndarray, marks: np.ndarray, enemies: np.ndarray
-) -> int:
-    """Puts the halite, the enemies and the shipyards on the chart, and counts the enemy ships."""
-    charts.clear(chart)
-    count = 0
-    for cell in range(len(board)):
-        marks[_HALITE, cell], marks[_OWN_THREAT, cell] = 500.0 * board[cell, rules.HALITE], np.inf
-        marks[_LATER_THREAT, cell], marks[_FRIEND, cell], marks[_WANTED, cell] = np.inf, 0.0, 0.0
-        if board[cell, rules.OTHER_SHIPS]:
-            enemy, count = enemies[count], count + 1
-            enemy.cell, enemy.cargo = cell, in_halite(board[cell, rules.OTHER_CARGO])
-            enemy.escapes, enemy.hunters = 0, 0
-            charts.add_enemy_ship(chart, side, cell, enemy.cargo)
-        if board[cell, rules.OTHER_YARDS]:
-            charts.add_enemy_yard(chart, side, cell)
-        if board[cell, rules.OWN_YARDS]:
-            charts.add_own_yard(chart, side, cell)
-    for enemy in enemies[:count]:
-        row, column = int(chart[charts.ROW, enemy.cell]), int(chart[charts.COLUMN, enemy.cell])
-        for down in range(-2, 3):
-            first = charts.wrapped(row + down, side) * side
-            for across in range(abs(down) - 2, 3 - abs(down)):
-                cell = first + charts.wrapped(column + across, side)
-                marks[_LATER_THREAT, cell] = min(marks[_LATER_THREAT, cell], enemy.cargo)
-    return count
-
-
-@njit
-def count_escapes(
-    chart: np.ndarray, side: int, marks: np.ndarray, ships: np.ndarray, enemies: np.ndarray
-) -> None:
-    """Marks the seat's ships and their threats, and counts the safe moves of each enemy."""
-    for ship in ships:
-        marks[_FRIEND, ship.cell] = 1.0
-        for order in range(MOVES):
-            cell = charts.reached(chart, side, ship.cell, order)
-            marks[_OWN_THREAT, cell] = min(marks[_OWN_THREAT, cell], ship.cargo)
-    for enemy in enemies:
-        for order in range(MOVES):
-            cell = charts.reached(chart, side, enemy.cell, order)
-            is_free = (chart[THREAT, cell] >= enemy.cargo) & (chart[WAY_HOME, cell] > 0)
-            enemy.escapes += is_free & (marks[_OWN_THREAT, cell] > enemy.cargo)
-
-
-@njit
-def raider(chart: np.ndarray, side: int, yard: int, enemies: np.ndarray) -> float:
-    """Returns the distance from a shipyard to the nearest enemy with little cargo."""
-    nearest = float(FAR)
-    for enemy in enemies:
-        way = charts.apart(chart, side, enemy.cell, yard)
-        nearest = min(nearest, way + FAR * (enemy.cargo >= 100))
-    return nearest
-
-
-@njit
-def offer_guards(
-    chart: np.ndarray, side: int, ships: np.ndarray, yards: np.ndarray, enemies: np.ndarray
-) -> None:
-    """Offers each shipyard to its nearest ship, if an enemy could arrive almost as soon."""
-    for yard in yards:
-        chosen, nearest = -1, float(FAR)
-        for number in range(len(ships)):
-            way = charts.apart(chart, side, ships[number].cell, yard.cell)
-            way -= 1e-6 * ships[number].cargo  # Of two as near, the one that can unload goes.
-            if way < nearest and ships[number].guard < 0:
-                chosen, nearest = number, way
-        if chosen >= 0 and raider(chart, side, yard.cell, enemies) <= min(nearest + 1.5, 4):
-            ships[chosen].guard = yard.cell
-
-
-@njit
-def offer_prey(chart: np.ndarray, side: int, ship: Any, enemies: np.ndarray) -> int:
-    """Offers an empty ship a post beside the most promising enemy, and returns that enemy or -1."""
-    chosen = -1
-    for number in range(len(enemies)):
-        enemy = enemies[number]
-        way = charts.apart(chart, side, ship.cell, enemy.cell)
-        if (way <= _CHASE) & (enemy.cargo > 0) & (enemy.hunters < _PACK):
-            rate = charts.hunting_rate(chart, side, way, enemy.cell, enemy.cargo, enemy.hunters)
-            if rate > ship.hunting:
-                chosen, ship.hunting, ship.pack = number, rate, enemy.hunters
-    if chosen >= 0:
-        ship.post = charts.hunting_post(chart, side, ship.cell, enemies[chosen].cell)
-    return chosen
-
-
-@njit(allocates=True)
-def offer_targets(
-    chart: np.ndarray, side: int, step: int, left: int, ships: np.ndarray, enemies: np.ndarray
-) -> None:
-    """Offers each ship its targets. The ship with the best cell chooses first, and so on.
-
-    A ship reserves only the target that promises it the most halite per step.
-    """
-    priorities = np.empty(len(ships))
-    for number in range(len(ships)):
-        ship = ships[number]
-        way_home = chart[WAY_HOME, ship.cell]
-        ship.homing = (0.25 if step < 80 else 0.15) * ship.cargo / (way_home + 1)
-        ship.mine, ship.mining = charts.best_cell(chart, side, ship.cell, ship.cargo, left, 0.0)
-        priorities[number] = ship.mining
-    while len(ships):
-        number = 0
-        for other in range(len(ships)):
-            number = other if priorities[other] > priorities[number] else number
-        ship = ships[number]
-        if priorities[number] < 0:
-            return
-        if ship.mine >= 0 and chart[CLAIMED, ship.mine]:
-            ship.mine, ship.mining = charts.best_cell(chart, side, ship.cell, ship.cargo, left, 0.0)
-            priorities[number] = ship.mining
-            continue
-        priorities[number] = -1.0
-        prey = offer_prey(chart, side, ship, enemies) if ship.cargo == 0 else -1
-        if ship.guard < 0 and ship.hunting > ship.mining and step > 50:
-            enemies[prey].hunters += 1
-            chart[CLAIMED, ship.post] = 1.0
-        elif ship.guard < 0 and ship.mining > ship.homing:
-            chart[CLAIMED, ship.mine] = 1.0
 
 
 @njit(inline=True)
@@ -209,7 +61,7 @@ def remoteness(chart: np.ndarray, side: int, cell: int, goal: int) -> float:
     """Returns the distance to a goal, and a little more if few of the shortest ways remain."""
     down = charts.gap(chart[charts.ROW, cell], chart[charts.ROW, goal], side)
     across = charts.gap(chart[charts.COLUMN, cell], chart[charts.COLUMN, goal], side)
-    return (down + across + 0.15 * abs(down - across)) * (goal >= 0)
+    return down + across + 0.15 * abs(down - across)
 
 
 @njit
@@ -222,9 +74,15 @@ def turn_compass(chart: np.ndarray, side: int, cell: int, compass: np.ndarray) -
     home, half = int(chart[HOME, cell]), side // 2
     down = int(chart[charts.ROW, home] - chart[charts.ROW, cell])
     across = int(chart[charts.COLUMN, home] - chart[charts.COLUMN, cell])
-    down, across = charts.wrapped(down + half, side) - half, charts.wrapped(across + half, side) - half
+    down, across = (
+        charts.wrapped(down + half, side) - half,
+        charts.wrapped(across + half, side) - half,
+    )
     vertical, sideways = (1, 2) if abs(down) >= abs(across) else (2, 1)
-    compass[vertical + 2 * (down > 0)], compass[vertical + 2 * (down <= 0)] = rules.NORTH, rules.SOUTH
+    compass[vertical + 2 * (down > 0)], compass[vertical + 2 * (down <= 0)] = (
+        rules.NORTH,
+        rules.SOUTH,
+    )
     compass[sideways + 2 * (across < 0)] = rules.EAST
     compass[sideways + 2 * (across >= 0)] = rules.WEST
 
@@ -240,34 +98,40 @@ def show_progress(
         if goals[kind] >= 0 and weights[kind] > 0.01:
             before = remoteness(chart, side, ship.cell, goals[kind])
             for move in range(MOVES):
-                cell = charts.reached(chart, side, ship.cell, compass[move])
+                cell = charts.reached(chart, ship.cell, compass[move])
                 progress = before - remoteness(chart, side, cell, goals[kind]) + (before == 0)
                 out[move * PER_MOVE + TO_MINE + kind] = progress * weights[kind]
     for move in range(MOVES):
-        cell, first = charts.reached(chart, side, ship.cell, compass[move]), move * PER_MOVE
+        cell, first = charts.reached(chart, ship.cell, compass[move]), move * PER_MOVE
         out[first + TO_YARD] = chart[WAY_HOME, ship.cell] - chart[WAY_HOME, cell]
         pull = out[first + TO_MINE] + out[first + TO_POST] + out[first + TO_HOME]
         pull = max(out[first + TO_GUARD] if ship.guard >= 0 else pull, 0.0)
-        marks[_WANTED, cell] += pull
+        marks[plans.WANTED, cell] += pull
         out[first + WANTED] = -pull  # `show_cell` adds the whole fleet's.
 
 
 @njit
 def show_cell(
-    chart: np.ndarray, side: int, marks: Any, cell: int, cargo: float, later: float, out: Any
+    chart: np.ndarray, marks: Any, cell: int, cargo: float, later: float, out: Any
 ) -> None:
     """Writes what the chart says of a move's cell, for a ship whose cargo will become `later`."""
     threat, escapes, sure_escapes = chart[THREAT, cell], 0, 0
     for order in range(MOVES):
-        beyond = charts.reached(chart, side, cell, order)
+        beyond = charts.reached(chart, cell, order)
         escapes += chart[THREAT, beyond] > later
-        sure_escapes += marks[_LATER_THREAT, beyond] > later
+        sure_escapes += marks[plans.LATER_THREAT, beyond] > later
     out[LIGHTER], out[EQUAL] = threat < cargo, threat == cargo
     out[ESCAPES], out[SURE_ESCAPES] = escapes / MOVES, sure_escapes / MOVES
-    out[CROWDING], out[HALITE] = min(chart[PRESSURE, cell], 4) / 2, np.sqrt(marks[_HALITE, cell]) / 12
-    out[UNRIPE] = (chart[charts.WORTH, cell] == 0) & (marks[_HALITE, cell] > 0)
+    out[CROWDING], out[HALITE] = (
+        min(chart[PRESSURE, cell], 4) / 2,
+        np.sqrt(marks[plans.HALITE, cell]) / 12,
+    )
+    out[UNRIPE] = (chart[charts.WORTH, cell] == 0) & (marks[plans.HALITE, cell] > 0)
     out[YARD], out[ENEMY_YARD] = chart[WAY_HOME, cell] == 0, threat < 0
-    out[FRIEND], out[WANTED] = marks[_FRIEND, cell], min(out[WANTED] + marks[_WANTED, cell], 2)
+    out[FRIEND], out[WANTED] = (
+        marks[plans.FRIEND, cell],
+        min(out[WANTED] + marks[plans.WANTED, cell], 2),
+    )
 
 
 @njit
@@ -329,7 +193,7 @@ def show_fleet(
 
 @njit
 def restrict(
-    chart: np.ndarray, left: int, terms: Any, ships: np.ndarray, yards: int, masks: np.ndarray
+    chart: np.ndarray, left: int, bank: float, terms: Any, ships: Any, yards: int, masks: np.ndarray
 ) -> None:
     """Applies the fleet's restrictions on conversions and spawns to its masks [N, ORDERS]."""
     has_room = yards < min(1 + len(ships) // _SHIPS_A_YARD, YARDS - 1) and left > charts.HARVEST
@@ -341,66 +205,16 @@ def restrict(
         is_lost = left == 1 or chart[THREAT, ship.cell] < ship.cargo
         cashes_in = is_lost and ship.cargo > terms.convert_cost
         masks[slot, rules.CONVERT] *= cashes_in or (has_room and way_home >= _YARD_SPACING)
-    if yards == 0 and richest >= 0 and left > 10:
-        for order in range(rules.ORDERS):
-            masks[richest, order] = order == rules.CONVERT
+    if yards == 0 and richest >= 0:
+        # The last ship may convert only if the bank can then pay for a new ship.
+        funds = bank + ships[richest].cargo - terms.convert_cost
+        if len(ships) == 1 and funds < terms.spawn_cost:
+            masks[richest, rules.CONVERT] = 0
+        elif left > 10:
+            for order in range(rules.ORDERS):
+                masks[richest, order] = order == rules.CONVERT
     for slot in range(SHIPS, SHIPS + YARDS):
         masks[slot, rules.SPAWN] *= len(ships) < SHIPS
-
-
-@njit(allocates=True)
-def describe(boards: np.ndarray, survey: Any, terms: Any) -> None:
-    """Completes the survey of K seats whose units `slots.fill` has found."""
-    side, chart = terms.side, charts.blank(terms.side)
-    marks, plan = np.empty((_MARKS, side * side)), np.empty(SHIPS + YARDS, PLAN)
-    listed, near = np.empty(side * side, ENEMY), np.empty(side * side, ENEMY)
-    of_fleet = np.empty(PER_FLEET, np.float32)
-    for k in range(len(boards)):
-        alive, rows = survey.bodies.alive[k], survey.bodies.observation[k]
-        step = int(np.rint(boards[k, 0, rules.PROGRESS] * terms.max_moves))
-        left = survey.left[k] = terms.max_moves - step
-        enemies, num_ships, num_yards = listed[: read_board(boards[k], side, chart, marks, listed)], 0, 0
-        for slot in range(len(plan)):
-            unit = plan[slot]
-            unit.cell, unit.cargo = survey.cells[k, slot], in_halite(survey.cargo[k, slot])
-            unit.mine, unit.post, unit.guard, unit.pack = -1, -1, -1, 0
-            unit.mining, unit.hunting, unit.homing = 0.0, 0.0, 0.0
-            num_ships += alive[slot] and slot < SHIPS
-            num_yards += alive[slot] and slot >= SHIPS
-            for order in range(rules.ORDERS):
-                survey.compass[k, slot, order] = order
-        ships, yards = plan[:num_ships], plan[SHIPS : SHIPS + num_yards]
-        ripe = charts.ripeness(step, left, terms.max_halite)
-        charts.appraise(chart, marks[_HALITE], ripe, terms.collect_rate)
-        count_escapes(chart, side, marks, ships, enemies)
-        offer_guards(chart, side, ships, yards, enemies)
-        offer_targets(chart, side, step, left, ships, enemies)
-        restrict(chart, left, terms, ships, num_yards, survey.bodies.legal_actions[k])
-        show_fleet(boards[k], step, left, num_ships, num_yards, len(enemies), of_fleet)
-        for slot in range(num_ships):
-            turn_compass(chart, side, ships[slot].cell, survey.compass[k, slot])
-            show_progress(chart, side, ships[slot], survey.compass[k, slot], marks, rows[slot])
-        for slot in range(len(plan)):
-            if not alive[slot]:
-                continue
-            unit, count = plan[slot], 0
-            for enemy in enemies:
-                copy = near[count]
-                copy.cell, copy.cargo, copy.escapes = enemy.cell, enemy.cargo, enemy.escapes
-                count += charts.apart(chart, side, unit.cell, enemy.cell) <= _SIGHT
-            mined = np.floor(marks[_HALITE, unit.cell] * terms.collect_rate)
-            for move in range(MOVES):
-                cell = charts.reached(chart, side, unit.cell, survey.compass[k, slot, move])
-                out = rows[slot, move * PER_MOVE :]
-                later = (unit.cargo + mined * (move == 0)) * (chart[WAY_HOME, cell] > 0)
-                show_cell(chart, side, marks, cell, unit.cargo, later, out)
-                show_enemies(chart, side, near[:count], cell, unit.cargo, later, out)
-                survey.reluctance[k, slot, move] = reluctance(out, unit.cargo, later)
-            show_ship(chart, side, left, unit, rows[slot, MOVES * PER_MOVE :])
-            for feature in range(PER_FLEET):
-                rows[slot, SIZE - PER_FLEET + feature] = of_fleet[feature]
-            survey.halite[k, slot] = marks[_HALITE, unit.cell]
-            survey.way_home[k, slot] = chart[WAY_HOME, unit.cell]
 
 
 @njit
@@ -410,3 +224,90 @@ def reluctance(move: np.ndarray, cargo: float, later: float) -> float:
     progress = move[TO_MINE] + move[TO_POST] + move[TO_HOME] + move[TO_GUARD]
     is_spoiled = later > cargo and (cargo == 0 or move[UNRIPE] > 0)
     return max(2 + danger + is_spoiled + move[CHASERS] - 0.5 * progress, 1)
+
+
+@njit
+def show_moves(
+    chart: np.ndarray,
+    terms: Any,
+    marks: np.ndarray,
+    unit: Any,
+    enemies: np.ndarray,
+    near: np.ndarray,
+    compass: np.ndarray,
+    row: np.ndarray,
+    reluctances: np.ndarray,
+) -> None:
+    """Writes the features before TO_MINE, and the reluctance, of each of a unit's moves."""
+    count, mined = 0, np.floor(marks[plans.HALITE, unit.cell] * terms.collect_rate)
+    for enemy in enemies:
+        copy = near[count]
+        copy.cell, copy.cargo, copy.escapes = enemy.cell, enemy.cargo, enemy.escapes
+        count += charts.apart(chart, terms.side, unit.cell, enemy.cell) <= _SIGHT
+    for move in range(MOVES):
+        cell, out = charts.reached(chart, unit.cell, compass[move]), row[move * PER_MOVE :]
+        later = (unit.cargo + mined * (move == rules.MINE)) * (chart[WAY_HOME, cell] > 0)
+        show_cell(chart, marks, cell, unit.cargo, later, out)
+        show_enemies(chart, terms.side, near[:count], cell, unit.cargo, later, out)
+        reluctances[move] = reluctance(out, unit.cargo, later)
+
+
+@njit
+def describe_seat(
+    board: np.ndarray,
+    survey: Any,
+    k: int,
+    terms: Any,
+    chart: Any,
+    marks: Any,
+    plan: Any,
+    lists: Any,
+) -> None:
+    """Completes the survey of seat `k`. The last four arguments are room for the work."""
+    alive, rows, compass = survey.bodies.alive[k], survey.bodies.observation[k], survey.compass[k]
+    side, step = terms.side, int(np.rint(board[0, rules.PROGRESS] * terms.max_moves))
+    left = survey.left[k] = terms.max_moves - step
+    bank = survey.bank[k] = in_halite(10.0 * board[0, rules.OWN_BANK])
+    num_ships = num_yards = 0
+    for slot in range(len(plan)):
+        unit = plan[slot]
+        unit.cell, unit.cargo = survey.cells[k, slot], in_halite(survey.cargo[k, slot])
+        unit.mine = unit.post = unit.guard = -1
+        unit.mining = unit.hunting = unit.homing = unit.pack = 0
+        num_ships += alive[slot] and slot < SHIPS
+        num_yards += alive[slot] and slot >= SHIPS
+        for order in range(rules.ORDERS):
+            compass[slot, order] = order
+    ships, yards = plan[:num_ships], plan[SHIPS : SHIPS + num_yards]
+    enemies = lists[0][: plans.read_board(board, side, chart, marks, lists[0])]
+    ripe = charts.ripeness(step, left, terms.max_halite)
+    charts.appraise(chart, marks[plans.HALITE], ripe, terms.collect_rate)
+    plans.count_escapes(chart, marks, ships, enemies)
+    plans.offer_guards(chart, side, ships, yards, enemies)
+    plans.offer_targets(chart, side, step, left, ships, enemies)
+    restrict(chart, left, bank, terms, ships, num_yards, survey.bodies.legal_actions[k])
+    for slot in range(num_ships):
+        turn_compass(chart, side, ships[slot].cell, compass[slot])
+        show_progress(chart, side, ships[slot], compass[slot], marks, rows[slot])
+    first = 0 if num_ships else SHIPS
+    of_fleet = rows[first, SIZE - PER_FLEET :]
+    if alive[first]:
+        show_fleet(board, step, left, num_ships, num_yards, len(enemies), of_fleet)
+    for slot in range(len(plan)):
+        if alive[slot]:
+            unit, row, costs = plan[slot], rows[slot], survey.reluctance[k, slot]
+            show_moves(chart, terms, marks, unit, enemies, lists[1], compass[slot], row, costs)
+            show_ship(chart, side, left, unit, row[MOVES * PER_MOVE :])
+            for feature in range(PER_FLEET):
+                row[SIZE - PER_FLEET + feature] = of_fleet[feature]
+            survey.halite[k, slot] = marks[plans.HALITE, unit.cell]
+            survey.way_home[k, slot] = chart[WAY_HOME, unit.cell]
+
+
+@njit(allocates=True)
+def describe(boards: np.ndarray, survey: Any, terms: Any) -> None:
+    """Completes the survey of K seats, whose units `slots.fill` has found."""
+    chart, marks = charts.blank(terms.side), np.empty((plans.MARKS, boards.shape[1]))
+    plan, lists = np.empty(SHIPS + YARDS, plans.UNIT), np.empty((2, boards.shape[1]), plans.ENEMY)
+    for k in range(len(boards)):
+        describe_seat(boards[k], survey, k, terms, chart, marks, plan, lists)
