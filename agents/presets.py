@@ -152,15 +152,28 @@ def _has_entities(seating: interfaces.Seating) -> bool:
     return entities.layout_in(seating.team_spec.body_spec.observations) is not None
 
 
+def for_fleet(features: str) -> Preset:
+    """Returns the preset of `ppo` and `mappo` for Halite's units with a feature set."""
+    # A unit's observation already summarises its fleet.
+    values: Preset = {"features": features, "critic": "none", "identities": False}
+    values |= {"normalise_observations": False}
+    if features != "targets":  # With these sets' rewards a shipyard must wait for able ships.
+        values |= {"learning_rate": 1e-3, "discount": 0.98, "gae_lambda": 0.9, "epochs": 2}
+        return values | {"steps_per_batch": 512, "batch_size": 512, "head_start": 100_000}
+    # A step has some 25 units' moves to learn from, so a small network and one epoch do most.
+    values |= {"hidden_sizes": (96, 48), "activation": "relu", "epochs": 1, "batch_size": 960}
+    values |= {"learning_rate": 5e-4, "anneal_steps": 1_000_000, "max_gradient_norm": 10.0}
+    values |= {"discount": 0.97, "gae_lambda": 0.85, "entropy": 0.003}
+    return values | {"steps_per_batch": 4096, "environments": 64, "batches": 2}
+
+
 def mappo(seating: interfaces.Seating) -> Preset:
     values: Preset = _for_entities() if _has_entities(seating) else {}
     if seating.units and seating.units.are_pooled:
         values |= {"critic": "mean", "identities": False, "gae_lambda": 0.9, "epochs": 3}
         return values | {"steps_per_batch": 2048, "batch_size": 1024, "environments": 4}
-    if seating.units:  # A unit's observation already summarises its fleet.
-        values |= {"critic": "none", "identities": False, "gae_lambda": 0.9, "epochs": 2}
-        values |= {"learning_rate": 1e-3, "discount": 0.98, "features": "bearings"}
-        return values | {"steps_per_batch": 512, "batch_size": 512, "head_start": 100_000}
+    if seating.units:
+        return for_fleet("targets")
     if seating.name.startswith("football:"):  # A pass must pay the one who makes it.
         values |= {"share_rewards": True, "epochs": 6, "learning_rate": 8e-4, "clip": 0.25}
         values |= {"discount": 0.99, "gae_lambda": 0.9, "self_imitation_size": 1024}

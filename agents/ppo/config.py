@@ -83,6 +83,8 @@ class PPOConfig(config.RolloutConfig):
 
     @classmethod
     def preset_under(cls, seating: interfaces.Seating, given: Mapping[str, Any]) -> dict[str, Any]:
+        if seating.units and not seating.units.are_pooled and "features" in given:
+            return presets.for_fleet(given["features"])
         remembers = given.get("memory", cls.memory) == "gru"
         return cls.preset(seating) | (presets.with_memory(seating) if remembers else {})
 

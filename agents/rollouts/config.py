@@ -28,8 +28,8 @@ class RolloutConfig(config.NetworkConfig):
             lowered where a copy would get fewer than 16 steps of a batch.
         past_share: the share of the opponent `self`'s seats that an earlier version plays. The
             agent plays the others itself, and learns from their moves too.
-        features: the feature set that a game's units see. Halite has `bearings`, which describes
-            where each move leads, beside `default`, a window of the board.
+        features: the feature set that a game's units see. Halite has `targets`, its preset, and
+            the simpler `bearings` and `default`.
     """
 
     hidden_sizes: tuple[int, ...] = settings.bounded((128, 128), 1, 16384)

@@ -128,13 +128,14 @@ def pay_wealth(
             order, cargo = orders[k, slot], in_halite(before.cargo[k, slot])
             out[slot] += ship_price * (int(ship >= 0) - int(slot < ships)) - prices.cargo * cargo
             cell = destination(cells[slot], order, slot < ships, side)
+            is_home = ship >= 0 and after.way_home[k, ship] == 0
             if slot >= ships:
                 out[slot] -= terms.spawn_cost * (order == rules.SPAWN)
                 if not has_yard:
                     share_out(cells, alive, side, cells[slot], _GUARDS, -yard_price, out)
             elif order == rules.CONVERT:
                 out[slot] += cargo - terms.convert_cost + yard_price * has_yard
-            elif collisions.docks(before, k, ships, slot, cell) or (ship >= 0 and after.way_home[k, ship] == 0):
+            elif is_home or collisions.docks(before, k, ships, slot, cell):
                 out[slot] += cargo
             elif ship >= 0 and not is_last[k]:
                 halite, held = before.halite[k, slot], in_halite(after.cargo[k, ship])
