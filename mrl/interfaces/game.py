@@ -408,7 +408,7 @@ class Game(copying.Shared, abc.ABC):
         Args:
             states: The states, shape [B], or a single record, which gives B = 1.
         """
-        return np.frombuffer(bytearray(states.tobytes()), self.dtype)
+        return np.frombuffer(bytearray(np.ascontiguousarray(states).view(np.uint8)), self.dtype)
 
     def joint_actions(self, actions: Any, *batch_shape: int) -> np.ndarray:
         """Checks joint actions and converts them to the contiguous int64 array that kernels take.

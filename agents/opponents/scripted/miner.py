@@ -217,4 +217,6 @@ class Miner(specialist.Specialist):
     max_ships: int = settings.bounded(30, 1)
 
     def act(self, views: interfaces.Views) -> np.ndarray:
-        return self._run(tactics.command_each, views, self.max_ships)
+        orders = np.zeros((len(views), *views.seating.spec.actions.shape), np.int8)
+        tactics.command_each(views.states, views.seats, orders, self.max_ships)
+        return orders

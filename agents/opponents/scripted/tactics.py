@@ -45,7 +45,7 @@ def survey(state: Any, seat: int, chart: np.ndarray) -> int:
         else:
             charts.add_enemy_yard(chart, state.yard_cell[i])
     ripe = charts.ripeness(state.step, state.max_moves - state.step, state.max_cell_halite)
-    charts.appraise(chart, state.halite, ripe, state.collect_rate)
+    charts.appraise(chart, state.side, state.halite, ripe, state.collect_rate)
     return yards
 
 

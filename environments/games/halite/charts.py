@@ -15,15 +15,17 @@ from mrl.kernels.jit import njit
 #   PRESSURE: a count of the nearly empty enemy ships nearby, weighted by their closeness.
 #   HOME, WAY_HOME: the cell of the seat's nearest shipyard, and the distance to it.
 #   WORTH: the halite that three steps of mining are expected to yield.
-#   RATE: the halite per step that one ship would earn here, as `rate_cells` left it.
 #   CLAIMED: whether one of the seat's ships is heading here.
 #   NEXT + order: the cell to which an order takes a ship.
-ROW, COLUMN, THREAT, PRESSURE, HOME, WAY_HOME, WORTH, RATE, CLAIMED, NEXT = range(10)
-LAYERS = NEXT + rules.ORDERS
+ROW, COLUMN, THREAT, PRESSURE, HOME, WAY_HOME, WORTH, CLAIMED, NEXT = range(9)
+# The last layers list only the *sites*, which are the cells with any WORTH: their number, in the
+# first entry, and each one's cell, row, column, worth, steps for the way home, and latest rate.
+_SITES, _CELL, _ROW, _COLUMN, _WORTH, _RETURN, _RATE, LAYERS = range(NEXT + 6, NEXT + 14)
 FAR = 1000  # The distance to a shipyard or ship that does not exist.
 FARM = 2  # The radius around a shipyard in which halite is left to grow.
 HARVEST = 55  # The number of final steps in which the cells that were left to grow are mined too.
 _LIGHT, _SIGHT = 20, 3  # An enemy with less cargo than _LIGHT exerts PRESSURE within _SIGHT cells.
+_CLOSENESS = 1 / np.maximum(np.arange(_SIGHT + 1), 1)  # The pressure at each distance.
 
 
 @njit
@@ -91,7 +93,7 @@ def add_enemy_ship(chart: np.ndarray, side: int, cell: int, cargo: float) -> Non
             first = wrapped(row + down, side) * side
             for across in range(abs(down) - _SIGHT, _SIGHT + 1 - abs(down)):
                 near = first + wrapped(column + across, side)
-                chart[PRESSURE, near] += 1 / max(abs(down) + abs(across), 1)
+                chart[PRESSURE, near] += _CLOSENESS[abs(down) + abs(across)]
 
 
 @njit
@@ -120,23 +122,22 @@ def ripeness(step: int, left: int, max_halite: float) -> float:
 
 
 @njit
-def appraise(chart: np.ndarray, halite: np.ndarray, ripe: float, collect_rate: float) -> None:
+def appraise(chart: np.ndarray, side: int, halite: np.ndarray, ripe: float, collect_rate: float) -> None:
     """Fills `WORTH`. Pressure lowers it, and it is 0 for an unripe cell that no enemy can reach."""
     share = 1 - (1 - collect_rate) ** 3
     ways, threats, pressures, worths = chart[WAY_HOME], chart[THREAT], chart[PRESSURE], chart[WORTH]
     for cell in range(len(ways)):
         grows = (ways[cell] <= FARM) & (halite[cell] < ripe) & (threats[cell] == np.inf)
         worths[cell] = halite[cell] / (1 + pressures[cell]) * share * (not grows)
-
-
-@njit
-def rate_cells(chart: np.ndarray, side: int, start: int) -> None:
-    """Fills `RATE` for a ship on `start`. It counts the way there, and part of the way home."""
-    rows, columns, ways, worths = chart[ROW], chart[COLUMN], chart[WAY_HOME], chart[WORTH]
-    row, column, rates = rows[start], columns[start], chart[RATE]
-    for cell in range(len(rows)):
-        way = gap(rows[cell], row, side) + gap(columns[cell], column, side)
-        rates[cell] = worths[cell] / (way + 3 + 0.4 * min(ways[cell], side))
+    sites, count = chart[_CELL], 0
+    for cell in range(len(ways)):
+        sites[count] = cell
+        count += worths[cell] > 0
+    chart[_SITES, 0] = count
+    for site in range(count):
+        cell = int(sites[site])
+        chart[_ROW, site], chart[_COLUMN, site] = chart[ROW, cell], chart[COLUMN, cell]
+        chart[_WORTH, site], chart[_RETURN, site] = worths[cell], 0.4 * min(ways[cell], side)
 
 
 @njit
@@ -145,16 +146,23 @@ def best_cell(
 ) -> tuple[int, float]:
     """Returns the cell that pays a ship the most halite per step, and that rate.
 
-    The cell is unclaimed, safe for the ship, and close enough to bring the halite home in the
-    `left` steps that remain. If none pays more than `least`, the result is (-1, `least`).
+    The rate counts the way there, three steps of mining and part of the way home. The cell is
+    unclaimed, safe for the ship, and close enough to bring the halite home in the `left` steps that
+    remain. If none pays more than `least`, the result is (-1, `least`).
     """
-    rate_cells(chart, side, start)
-    rates, best = chart[RATE], -1
-    for cell in range(len(rates)):
-        if rates[cell] > least and not chart[CLAIMED, cell] and chart[THREAT, cell] > cargo:
+    rows, columns, worths, returns = chart[_ROW], chart[_COLUMN], chart[_WORTH], chart[_RETURN]
+    row, column, rates = chart[ROW, start], chart[COLUMN, start], chart[_RATE]
+    count, best = int(chart[_SITES, 0]), -1
+    for site in range(count):
+        way = gap(rows[site], row, side) + gap(columns[site], column, side)
+        rates[site] = worths[site] / (way + 3 + returns[site])
+    for site in range(count):
+        if rates[site] > least:
+            cell = int(chart[_CELL, site])
             steps = apart(chart, side, start, cell) + min(chart[WAY_HOME, cell], side) + 2
-            if steps < left or chart[WAY_HOME, start] == FAR:
-                best, least = cell, rates[cell]
+            is_in_time = (steps < left) | (chart[WAY_HOME, start] == FAR)
+            if is_in_time & (chart[CLAIMED, cell] == 0) & (chart[THREAT, cell] > cargo):
+                best, least = cell, rates[site]
     return best, least
 
 

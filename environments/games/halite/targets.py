@@ -281,7 +281,7 @@ def describe_seat(
     ships, yards = plan[:num_ships], plan[SHIPS : SHIPS + num_yards]
     enemies = lists[0][: plans.read_board(board, side, chart, marks, lists[0])]
     ripe = charts.ripeness(step, left, terms.max_halite)
-    charts.appraise(chart, marks[plans.HALITE], ripe, terms.collect_rate)
+    charts.appraise(chart, side, marks[plans.HALITE], ripe, terms.collect_rate)
     plans.count_escapes(chart, marks, ships, enemies)
     plans.offer_guards(chart, side, ships, yards, enemies)
     plans.offer_targets(chart, side, step, left, ships, enemies)
