@@ -1,5 +1,7 @@
 """The fighters that know one game. `benchmarks/scripted_fighters.py` measures their strength."""
 
+import zlib
+
 import numpy as np
 import pytest
 from scipy import optimize
@@ -81,6 +83,25 @@ def test_bandit_players_find_the_good_arms(fighter):
 def test_a_specialist_refuses_other_games():
     with pytest.raises(mrl.UsageError, match="miner cannot play rps: it plays halite"):
         lib.evaluate("rps", "miner")
+
+
+@pytest.mark.parametrize(
+    ("config", "games", "checksum"),
+    [
+        pytest.param({}, 24, 2296609108, marks=pytest.mark.long),
+        ({"size": 9, "players": 2, "moveCost": 0.1, "episodeSteps": 200}, 8, 2722554452),
+        ({"size": 3, "spawnCost": 10, "episodeSteps": 100}, 4, 509181597),
+    ],
+)
+def test_the_miner_makes_the_moves_that_were_recorded_for_its_version(config, games, checksum):
+    game, miner, found = environments.game("halite", **config), agents.fighter("miner"), 0
+    states = game.start(np.arange(games))
+    seats, places = np.divmod(np.arange(game.num_seats * games), games)
+    for _ in range(game.max_moves):
+        orders = miner.act(native.GameViews(native.seating(game), states.take(places), seats, places))
+        found = zlib.crc32(orders.astype(np.int8), found)
+        game.step(states, orders.reshape(-1, games, *game.action_shape).swapaxes(0, 1))
+    assert (miner.version, found) == ("2", checksum)
 
 
 def test_the_assignment_is_the_cheapest():

@@ -191,7 +191,7 @@ def test_a_fleet_that_saw_windows_is_restored_to_see_them():
     )
     old = agents.MAPPO(environment, seed=0, features="default", **SMALL).save()
     agent = agents.MAPPO(environment, seed=1, **SMALL)
-    assert agent.save()["features"] == "bearings"
+    assert agent.save()["features"] == "targets"
     agent.restore(old)
     np.testing.assert_equal(agent.save()["graph"], old["graph"])
     assert agent.save()["features"] == "default"

@@ -5,7 +5,7 @@ import pytest
 
 from mrl import environments
 from mrl.environments import batch, units
-from mrl.environments.games.halite import fleet, rules
+from mrl.environments.games.halite import rules, surroundings
 from mrl.environments.vectors import making
 
 
@@ -50,7 +50,7 @@ def test_alone_no_ship_sinks_parents_follow_ids_and_rewards_add_up_to_the_bank(s
         state, earned = view.state, earned + timestep.reward.sum()
         now, cells = owned(state), view._survey.cells[0]
         assert len(set(ids.values()) - set(now.values())) == state["yards"] - yards
-        for slot in np.flatnonzero(timestep.observation.alive[: fleet.SHIPS]):
+        for slot in np.flatnonzero(timestep.observation.alive[: surroundings.SHIPS]):
             parent = view.parents[slot]
             if view.roles[parent] == rules.SHIPS:
                 assert ids[before.cells[0, parent]] == now[cells[slot]]
@@ -58,5 +58,5 @@ def test_alone_no_ship_sinks_parents_follow_ids_and_rewards_add_up_to_the_bank(s
                 assert parent >= 0 and now[cells[slot]] not in ids.values()
         assert timestep.observation.alive.sum() == state["ships"] + state["yards"]
         most = max(most, state["ships"])
-    assert most == fleet.SHIPS and state["yards"] == fleet.YARDS
+    assert most == surroundings.SHIPS and state["yards"] == surroundings.YARDS
     assert 5000 + 500 * earned == pytest.approx(view.batch.results.episodes[0].score, abs=0.5)
