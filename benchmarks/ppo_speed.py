@@ -35,7 +35,7 @@ import os
 os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # XLA then starts no idle threads.
 import jax, rejax
 ppo = rejax.PPO.create(
-    env="CartPole-v1", num_envs=32, num_steps=64, num_epochs=10, num_minibatches=32,
+    env="CartPole-v1", num_envs=64, num_steps=32, num_epochs=10, num_minibatches=32,
     learning_rate=1e-3, normalize_observations=True, agent_kwargs={"activation": "tanh"},
 )
 state = ppo.init_state(jax.random.PRNGKey(0))
@@ -53,9 +53,9 @@ for _ in sys.stdin:
 """
 
 
-def learner(make, **settings):
+def learner(make, kind=agents.PPO, **settings):
     """Returns a PPO agent, and a function that trains it for about so many steps."""
-    agent, counter = agents.PPO(make(), seed=0, **settings), counting.Counter()
+    agent, counter = kind(make(), seed=0, **settings), counting.Counter()
     loop = agent.loop(make(), counter, workers.Workers(), make)
 
     def train(steps):

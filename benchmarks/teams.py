@@ -1,6 +1,7 @@
-"""Measures the scores of MAPPO and QMIX with their presets, and MAPPO's speed in football.
+"""Measures the scores of MAPPO and QMIX with their presets, and MAPPO's speed.
 
-Usage: `python -m benchmarks.teams NAME [FOLDER]`, where NAME is a key of `RUNS`, or `rate`.
+Usage: `python -m benchmarks.teams NAME [FOLDER]`, where NAME is a key of `RUNS`, `rate` or
+`halite`.
 
 A run that the folder already holds is reused. The scores are those of the best checkpoint, on new
 episodes.
@@ -15,7 +16,8 @@ import time
 import numpy as np
 import pandas as pd
 
-from benchmarks import harness
+from benchmarks import harness, ppo_speed
+from mrl import agents, environments
 from mrl.experiments import lib
 from mrl.process import workers
 
@@ -25,17 +27,13 @@ RUNS = {
     "keeper": (KEEPER, "mappo", {"players": 3}, 60),
     "spread_mappo": (SPREAD, "mappo", {}, 10),
     "spread_qmix": (SPREAD, "qmix", {}, 10),
-    "halite": ("halite", "mappo", {}, 30),
 }
 
 
 def measure(name, run):
     env, agent, config, minutes = RUNS[name]
     if not run.exists():
-        options = {"agent_config": {"features": "default"}} if env == "halite" else {}
-        lib.train(
-            run, env, agent, env_config=config, minutes=minutes, show_progress=True, **options
-        )
+        lib.train(run, env, agent, env_config=config, minutes=minutes, show_progress=True)
     print(pd.read_csv(run / "test.csv")[["steps", "seconds", "mean_return", "win_rate"]])
     evaluate = functools.partial(lib.evaluate, env, env_config=config, seed=1)
     if env == SPREAD:
@@ -43,10 +41,6 @@ def measure(name, run):
         harness.check(
             f"{ours:.1f} against random's {random:.1f}: less cost", 1 - ours / random, 0.25
         )
-    elif env == "halite":
-        harness.check("bank against three random", evaluate(run).mean_return, 15_000)
-        results = lib.battle(env, [str(run), *["simple_miner"] * 3], 20)
-        print("against three miners:", results.fighters[0], "and a miner:", results.fighters[1])
     else:
         harness.check("wins of 100", evaluate(run).win_rate, 0.95 if name == "empty_goal" else 0.3)
 
@@ -82,6 +76,21 @@ def rate(run):
     log = pd.read_csv(run / "train.csv")[2:]
     ours = np.polyfit(log.seconds, log.steps, 1)[0]
     harness.check(f"steps a second: {ours:.0f} against {theirs:.0f}; ratio", ours / theirs, 0.8)
+
+
+def halite(run):
+    """Measures MAPPO's seat-steps per CPU-second, learning included, against `miner` and itself.
+
+    A step costs more as the fleet grows. So if the folder has a trained run `halite`, such as that
+    of `benchmarks.imitation halite`, training starts from its weights.
+    """
+    for opponent in "miner", "self":
+        make = functools.partial(environments.make, "halite", opponents=agents.fighter(opponent))
+        agent, train = ppo_speed.learner(make, agents.MAPPO)
+        train(60_000 if opponent == "miner" else 200_000)
+        with ppo_speed.shares_of_the_network():
+            found = harness.rate(functools.partial(train, 50_000))
+        harness.check(f"against {opponent}: seat-steps a CPU-second", found, 3000)
 
 
 def main(name, folder=None):

@@ -90,6 +90,12 @@ class EngineAction:
     action: Any = None
     fault: str | None = None
 
+    def __repr__(self) -> str:  # The arena hashes this text at every move, and the default is slow.
+        return f"EngineAction(action={self.action!r}, fault={self.fault!r})"
+
+
+_NO_ACTION = EngineAction()
+
 
 class MixedMoves(Moves):
     """Validates actions against a spec, but passes `EngineAction` actions on to the engine."""
@@ -106,7 +112,9 @@ class MixedMoves(Moves):
         )
 
     def idle(self, num_seats: int) -> np.ndarray:
-        return np.full(num_seats, EngineAction())
+        joint = np.empty(num_seats, object)
+        joint.fill(_NO_ACTION)
+        return joint
 
 
 class SentMoves(MixedMoves):

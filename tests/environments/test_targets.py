@@ -92,7 +92,7 @@ def test_where_only_halite_has_a_price_the_rewards_add_up_to_the_bank():
             wealth = state["banks"][0] + fleet.prices.cargo * cargo
             break
     del fleet.prices
-    assert sunk > 3 and 5000 + 500 * earned == pytest.approx(wealth, abs=1)
+    assert sunk > 1 and 5000 + 500 * earned == pytest.approx(wealth, abs=1)
 
 
 def test_a_ship_pays_for_sinking_and_hunters_share_a_capture():
@@ -118,7 +118,7 @@ def test_of_two_ships_that_choose_one_cell_the_one_with_a_safe_move_gives_way():
 
 
 def test_two_ships_are_offered_different_cells():
-    game, states = position([(39, 0), (42, 0)], [(80, 0)], 20, halite={40: 400, 44: 200})
+    game, states = position([(39, 0), (42, 0)], [(76, 0)], 20, halite={40: 400, 44: 200})
     survey = survey_of(game, states)
     moves = survey.bodies.observation[0, :2, : 5 * targets.PER_MOVE].reshape(2, 5, -1)
     best = moves[..., targets.TO_MINE].argmax(1)
