@@ -162,10 +162,10 @@ def for_fleet(features: str) -> Preset:
         values |= {"learning_rate": 1e-3, "discount": 0.98, "gae_lambda": 0.9, "epochs": 2}
         return values | {"steps_per_batch": 512, "batch_size": 512, "head_start": 100_000}
     # A step has some 25 units' moves to learn from, so a small network and one epoch do most.
-    values |= {"hidden_sizes": (96, 48), "activation": "relu", "epochs": 1, "batch_size": 960}
+    values |= {"hidden_sizes": (64, 32), "activation": "relu", "epochs": 1, "batch_size": 960}
     values |= {"learning_rate": 5e-4, "anneal_steps": 1_000_000, "max_gradient_norm": 10.0}
     values |= {"discount": 0.97, "gae_lambda": 0.85, "entropy": 0.003}
-    return values | {"steps_per_batch": 4096, "environments": 64, "batches": 2}
+    return values | {"steps_per_batch": 4096, "environments": 64, "batches": 1}
 
 
 def mappo(seating: interfaces.Seating) -> Preset:

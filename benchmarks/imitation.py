@@ -10,6 +10,7 @@ opponent in the final games.
 import json
 import pathlib
 import sys
+import time
 
 import kaggle_environments
 import numpy as np
@@ -18,8 +19,6 @@ from benchmarks import harness
 from mrl import agents, environments
 from mrl.environments import native
 from mrl.experiments import lib
-
-SIMPLE = "simple_miner"
 
 
 def files(folder):
@@ -97,18 +96,17 @@ def planets(folder):
 
 
 def halite(folder, bot=None):
-    """Clones `miner`, trains the clone against `simple_miner`, and measures its first places."""
-    settings = {"kl_weight": 0.5, "learning_rate": 5e-5, "entropy": 0, "epochs": 1}
-    settings |= {"share_rewards": True, "discount": 0.995, "gae_lambda": 0.98}
-    cloning = {"teacher": "miner:max_ships=20", "reuse": 6, "num_steps": 30_000}
-    training = {"opponents": [SIMPLE], "agent_config": settings, "num_steps": 60_000}
-    run = _recipe(folder, "halite", cloning, training | {"eval_episodes": 4})
+    """Clones `miner`, trains the clone against it, and measures its first places in new games."""
+    started = time.process_time()
+    cloning = {"teacher": "miner", "num_steps": 20_000, "jobs": 1}
+    training = {"opponents": ["miner"], "num_steps": 300_000, "jobs": 1}
+    run = _recipe(folder, "halite", cloning, training)
+    harness.check("CPU-minutes of training", (time.process_time() - started) / 60, ceiling=180)
     clone, run = (f"{each}:checkpoint=final" for each in (folder / "clone", run))
     for fighter, opponent, games, floor in (
-        (clone, SIMPLE, 100, None),
-        (run, SIMPLE, 100, 0.4),
-        (run, "miner", 8, None),
-        *[(run, bot, 4, None)] * bool(bot),
+        (run, "miner", 200, 0.4),
+        (clone, "miner", 200, None),
+        *[(run, bot, 20, None)] * bool(bot),
     ):
         _first_places("halite", fighter, opponent, games, floor)
 
@@ -124,7 +122,7 @@ def _recipe(folder, env, cloning, training):
 
 
 def _first_places(env, fighter, opponent, games, floor):
-    found = lib.battle(env, [fighter, *[opponent] * 3], games, jobs=2).fighters
+    found = lib.battle(env, [fighter, *[opponent] * 3], games, seed=1, jobs=1).fighters
     what = f"{fighter} against three {opponent}: {[round(x.mean_reward) for x in found]}; first"
     harness.check(what, (found[0].wins + found[0].draws / 2) / games, floor)
 

@@ -1,7 +1,7 @@
 """Measures the scores of MAPPO and QMIX with their presets, and MAPPO's speed.
 
-Usage: `python -m benchmarks.teams NAME [FOLDER]`, where NAME is a key of `RUNS`, `rate` or
-`halite`.
+Usage: `python -m benchmarks.teams NAME [FOLDER]`, where NAME is a key of `RUNS`, or `rate`;
+or `python -m benchmarks.teams halite [RUN]`.
 
 A run that the folder already holds is reused. The scores are those of the best checkpoint, on new
 episodes.
@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import harness, ppo_speed
-from mrl import agents, environments
+from mrl import agents, environments, runs
 from mrl.experiments import lib
 from mrl.process import workers
 
@@ -78,16 +78,17 @@ def rate(run):
     harness.check(f"steps a second: {ours:.0f} against {theirs:.0f}; ratio", ours / theirs, 0.8)
 
 
-def halite(run):
-    """Measures MAPPO's seat-steps per CPU-second, learning included, against `miner` and itself.
+def halite(trained=None):
+    """Measures MAPPO's seat-steps per CPU-second in Halite, with learning and the opponents.
 
-    A step costs more as the fleet grows. So if the folder has a trained run `halite`, such as that
-    of `benchmarks.imitation halite`, training starts from its weights.
+    A step costs more as the fleet grows, so training starts from the run `trained` if one is given.
     """
-    for opponent in "miner", "self":
+    for opponent in "random", "miner":
         make = functools.partial(environments.make, "halite", opponents=agents.fighter(opponent))
         agent, train = ppo_speed.learner(make, agents.MAPPO)
-        train(60_000 if opponent == "miner" else 200_000)
+        if trained:
+            agent.restore(runs.RunFolder(trained).read_checkpoint("best")["agent"])
+        train(25_000)  # The games start one after another.
         with ppo_speed.shares_of_the_network():
             found = harness.rate(functools.partial(train, 50_000))
         harness.check(f"against {opponent}: seat-steps a CPU-second", found, 3000)
@@ -96,7 +97,10 @@ def halite(run):
 def main(name, folder=None):
     with tempfile.TemporaryDirectory() as temporary:
         run = pathlib.Path(folder or temporary) / name
-        rate(run) if name == "rate" else measure(name, run)
+        if name == "halite":
+            halite(folder)
+        else:
+            rate(run) if name == "rate" else measure(name, run)
     harness.finish()
 
 

@@ -122,7 +122,9 @@ def ripeness(step: int, left: int, max_halite: float) -> float:
 
 
 @njit
-def appraise(chart: np.ndarray, side: int, halite: np.ndarray, ripe: float, collect_rate: float) -> None:
+def appraise(
+    chart: np.ndarray, side: int, halite: np.ndarray, ripe: float, collect_rate: float
+) -> None:
     """Fills `WORTH`. Pressure lowers it, and it is 0 for an unripe cell that no enemy can reach."""
     share = 1 - (1 - collect_rate) ** 3
     ways, threats, pressures, worths = chart[WAY_HOME], chart[THREAT], chart[PRESSURE], chart[WORTH]
