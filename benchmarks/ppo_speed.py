@@ -53,9 +53,9 @@ for _ in sys.stdin:
 """
 
 
-def learner(make, **settings):
+def learner(make, kind=agents.PPO, **settings):
     """Returns a PPO agent, and a function that trains it for about so many steps."""
-    agent, counter = agents.PPO(make(), seed=0, **settings), counting.Counter()
+    agent, counter = kind(make(), seed=0, **settings), counting.Counter()
     loop = agent.loop(make(), counter, workers.Workers(), make)
 
     def train(steps):
