@@ -34,6 +34,8 @@ _ONE_SEAT_LIBRARIES = ("bsuite", "dm_env", "football", "gymnasium", "unity")
 _TIME_LIMITED = ("gymnasium", "pettingzoo")
 #: The settings that `mrl play` adds so that an environment can be watched, by name or prefix.
 WATCHING = {"reacher": {"record": True}, "unity": {"watch": True}}
+#: The defaults that a run records, by prefix, because `as_trained` reads their absence otherwise.
+RECORDED = {"football": {"observation": "tactical"}}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -130,13 +132,15 @@ def as_trained(name: str, recorded: dict[str, Any], config: dict[str, Any]) -> d
 
     Args:
         name: The name of the environment.
-        recorded: The environment settings that the run saved. They include `masks`, `team` or
-            `channels` if the run was trained with those.
+        recorded: The environment settings that the run saved. They include `masks`, `team`,
+            `channels` or `observation` if the run was trained with those.
         config: The other settings with which the environment is to be made.
     """
     library = _library(name, config)
     if library == "unity":
         return {key: recorded[key] for key in recorded.keys() & {"channels"}}
+    if library == "football":
+        return {"observation": recorded.get("observation", "vector")}
     key = {"gymnasium": "masks", "pettingzoo": "team"}.get(library)
     return {key: recorded.get(key, False)} if key else {}
 

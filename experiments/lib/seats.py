@@ -72,7 +72,8 @@ class SeatFactory:
                 `random` instead.
         """
         self._name = name
-        self.opponents, self.config = list(opponents), dict(config or {})
+        self.opponents = list(opponents)
+        self.config = {**catalogue.RECORDED.get(name.partition(":")[0], {}), **(config or {})}
         for key in self.config.keys() & set(catalogue.ARGUMENTS):
             raise errors.UsageError(f"{key} is not a setting of the environment; see --help")
         source = catalogue.load(name, 0, 0, self.config)

@@ -158,6 +158,9 @@ class Resolved(NamedTuple):
         pairs = [(key, used[key], asked[key]) for key in used if key in asked]
         for key in "masks", "team":
             pairs.append((key, bool(config["env_config"].get(key)), bool(self.env_config.get(key))))
+        if seen := self.env_config.get("observation"):
+            recorded = environments.completed(config["env"], config["env_config"])
+            pairs.append(("observation", recorded.get("observation"), seen))
         return next((f"{key} {old}, not {new}" for key, old, new in pairs if old != new), None)
 
 

@@ -17,6 +17,11 @@ DEBIAN_PACKAGES = (
     "libboost-filesystem-dev"
 )
 _REQUIREMENTS = ("gym", "opencv-python-headless", "psutil", "setuptools", "six", "wheel")
+# The engine's arithmetic is small functions in many files. These flags let the compiler inline them
+# without changing any result.
+_COMPILER_FLAGS = (
+    "-flto -fvisibility=hidden -fno-semantic-interposition -fno-math-errno -fno-trapping-math"
+)
 COMMAND = "make football, or without a clone: mrl setup --part=football"
 
 
@@ -29,11 +34,13 @@ def _wheel_dir() -> pathlib.Path:
     return files.data_folder("football")
 
 
-def _pip(*arguments: str, hint: str = "") -> None:
+def _pip(*arguments: str, hint: str = "", **variables: str) -> None:
+    """Runs pip, with `variables` in its environment unless the user has set them."""
     # The engine's build script calls `python3`, which must resolve to the running interpreter.
     path = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", "")])
     command = [sys.executable, "-m", "pip", *arguments]
-    if subprocess.run(command, stdout=2, env={**os.environ, "PATH": path}, check=False).returncode:
+    env = {**variables, **os.environ, "PATH": path}
+    if subprocess.run(command, stdout=2, env=env, check=False).returncode:
         raise errors.Error(f"pip {' '.join(arguments)} failed{hint}")
 
 
@@ -53,7 +60,7 @@ def install() -> str:
     if not has_wheel:
         print("Building the engine, which takes about ten minutes.", file=sys.stderr)
         options = "--no-build-isolation", "--no-deps", f"--wheel-dir={_wheel_dir()}"
-        _pip("wheel", *options, RELEASE, hint=hint)
+        _pip("wheel", *options, RELEASE, hint=hint, CXXFLAGS=_COMPILER_FLAGS)
     wheel = max(_wheel_dir().glob(pattern))
     _pip("install", "--quiet", "--no-deps", os.fspath(wheel))
     return f"The football engine is installed. Its wheel is kept as {wheel}."

@@ -10,7 +10,7 @@ from dm_env import specs
 from mrl import interfaces
 from mrl.base import errors, seeding, settings
 from mrl.environments import plural
-from mrl.environments.adapters.football import engine, observations
+from mrl.environments.adapters.football import engine, observations, tactics
 from mrl.interfaces import bodies, moves
 from mrl.interfaces import observation as observation_lib
 
@@ -28,7 +28,8 @@ class FootballConfig(engine.Recording):
     Attributes:
         players: The number of controlled players. With more than one, observations are `Bodies`.
         observation: The form of a player's observation: a feature `vector`, or a `minimap` of shape
-            [72, 96, 4].
+            [72, 96, 4]. `tactical` is the vector followed by the kicks that players have ordered,
+            with a mask that leaves out the actions that do not suit a player's situation.
         rewards: The reward function. `scoring` gives 1 for a goal and -1 for a conceded goal.
             `checkpoints` adds up to 1 for each player for bringing the ball nearer to the goal, and
             gives the remainder when the team scores. `progress` adds such a bonus for the whole
@@ -38,12 +39,12 @@ class FootballConfig(engine.Recording):
     """
 
     players: int = settings.bounded(1, 1)
-    observation: Literal["vector", "minimap"] = "vector"
+    observation: Literal["tactical", "vector", "minimap"] = "tactical"
     rewards: Literal["scoring", "checkpoints", "progress"] = "progress"
 
 
 class Football(plural.SpecEnvironment):
-    """A football scenario as a `dm_env` environment. An action outside the mask has no effect.
+    """A football scenario as a `dm_env` environment. An action outside the mask is played too.
 
     Attributes:
         outcome: 1 for a win, 0 for a draw and -1 for a loss, or `None` until the episode ends.
@@ -55,8 +56,9 @@ class Football(plural.SpecEnvironment):
     def __init__(self, scenario: str, config: FootballConfig, seed: int, first_episode: int = 0):
         self.name, self._scenario, self._config = f"football:{scenario}", scenario, config
         self._match = engine.Match(scenario, config.players, 0, config)
-        size = (observations.vector_size(self._match.team_sizes),)
-        shape = observations.MINIMAP if config.observation == "minimap" else size
+        size = observations.vector_size(self._match.team_sizes)
+        size += tactics.SIZE * (config.observation == "tactical")
+        shape = observations.MINIMAP if config.observation == "minimap" else (size,)
         seen = specs.Array(shape, np.float32, "observation")
         action = specs.DiscreteArray(engine.ACTIONS, name="action")
         self.spec = bodies.spec_of(config.players, seen, action)
@@ -65,6 +67,7 @@ class Football(plural.SpecEnvironment):
         self._moves = moves.Moves(self.spec.actions)
         self._seed, self._episode = seed, first_episode
         self._bonus_given = np.zeros(config.players if config.rewards == "checkpoints" else 2)
+        self._pending = tactics.no_kicks(config.players)
         self.outcome: int | None = None
 
     @property
@@ -79,8 +82,9 @@ class Football(plural.SpecEnvironment):
         self._match.start(seeding.derive(self._seed, self._episode))
         self._episode += 1
         self._bonus_given, self.outcome = np.zeros_like(self._bonus_given), None
+        self._pending = tactics.no_kicks(self._config.players)
         self._start_distance = max(self._ball_distance(), 2 * _GOAL_DISTANCE)
-        return dm_env.restart(self._observe())
+        return dm_env.restart(self._observe(tactics.can_kick(self._match.field)))
 
     def step(self, action: Any) -> dm_env.TimeStep:
         match = self._match
@@ -93,6 +97,8 @@ class Football(plural.SpecEnvironment):
             )
         before = np.subtract(*match.field["score"])
         match.step(move.tolist())
+        able = tactics.can_kick(match.field)
+        self._pending = tactics.pending_kicks(self._pending, move, able)
         lead = np.subtract(*match.field["score"])
         rewards = np.full(len(move), lead - before, np.float32)
         if self._config.rewards != "scoring":
@@ -100,15 +106,16 @@ class Football(plural.SpecEnvironment):
         self.outcome = int(np.sign(lead)) if match.is_over else None
         parts = rewards, np.full_like(rewards, not match.is_over)
         kind = dm_env.StepType.LAST if match.is_over else dm_env.StepType.MID
-        return dm_env.TimeStep(kind, *(x if len(x) > 1 else x[0] for x in parts), self._observe())
+        seen = self._observe(able)
+        return dm_env.TimeStep(kind, *(x if len(x) > 1 else x[0] for x in parts), seen)
 
     def snapshot(self) -> Any:
         """Returns a token for the position, which is valid only within the current episode."""
         state = None if self._match.is_over else self._match.snapshot()
-        return state, self._episode, self._bonus_given, self.outcome
+        return state, self._episode, self._bonus_given, self._pending, self.outcome
 
     def restore(self, token: Any) -> None:
-        state, episode, self._bonus_given, self.outcome = token
+        state, episode, self._bonus_given, self._pending, self.outcome = token
         if state is not None and episode != self._episode:
             raise errors.UsageError("a football checkpoint cannot be loaded after a reset")
         self._episode, self._match.is_over = episode, True
@@ -149,14 +156,19 @@ class Football(plural.SpecEnvironment):
         self._bonus_given = np.maximum(before, 1.0 if has_scored else counted)
         return (self._bonus_given - before) @ _PROGRESS_WEIGHTS
 
-    def _observe(self) -> interfaces.OLT | bodies.Bodies:
+    def _observe(self, able: np.ndarray) -> interfaces.OLT | bodies.Bodies:
+        """Returns the observation, given which players can kick."""
         field, match = self._match.field, self._match
         active, sticky = field["left_agent_controlled_player"], field["left_agent_sticky_actions"]
         if self._config.observation == "minimap":
             features = observations.minimaps(field, active)
         else:
             features = observations.vectors(field, active, sticky, match.duration)
-        masks = observations.masks(sticky)
+        if self._config.observation == "tactical":
+            features = np.hstack([features, tactics.features(field, self._pending, able)])
+            masks = tactics.masks(field, self._pending, able)
+        else:
+            masks = observations.masks(sticky)
         if len(features) == 1:
             return interfaces.OLT(features[0], masks[0], np.array([match.is_over], np.float32))
         return bodies.Bodies(features, masks, np.full(len(features), not match.is_over))
