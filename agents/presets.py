@@ -162,8 +162,9 @@ def mappo(seating: interfaces.Seating) -> Preset:
         values |= {"learning_rate": 1e-3, "discount": 0.98, "features": "bearings"}
         return values | {"steps_per_batch": 512, "batch_size": 512, "head_start": 100_000}
     if seating.name.startswith("football:"):  # A pass must pay the one who makes it.
-        values |= {"share_rewards": True, "epochs": 6, "learning_rate": 8e-4, "clip": 0.25}
-        values |= {"discount": 0.99, "gae_lambda": 0.9, "self_imitation_size": 1024}
+        values |= {"share_rewards": True, "epochs": 5, "learning_rate": 1e-3, "clip": 0.25}
+        values |= {"gae_lambda": 0.9, "steps_per_batch": 1536, "batch_size": 384}
+        values |= {"anneal_steps": 150_000}
     if seating.name.startswith("pettingzoo:simple"):  # An episode is some 25 steps.
         values |= {"discount": 0.9, "gae_lambda": 0.9, "epochs": 6, "learning_rate": 1e-3}
     count = seating.team_spec.count
