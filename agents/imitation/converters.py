@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import tree
 from dm_env import specs
 
 from mrl import interfaces
@@ -16,6 +15,7 @@ from mrl.agents.ppo import advantages
 from mrl.agents.ppo import config as ppo
 from mrl.agents.rollouts import entries as entries_lib
 from mrl.base import errors
+from mrl.environments import batch
 from mrl.environments import units as units_lib
 from mrl.fighters import actors
 from mrl.interfaces import observation as observation_lib
@@ -108,22 +108,8 @@ class _Steps:
         if self._inputs is None:
             spec = units_lib.spec_of(units) if units else shown.seating.spec
             self._inputs = actors.Inputs(spec, is_team and config.identities, expands=is_team)
-        inputs, seen = self._inputs, self._inputs.stack(shown.observations) if not units else None
-        labels, rewards, parents = shown.labels, shown.rewards, None
-        if units:
-            survey = units.survey(observation_lib.stacked(shown.observations))
-            before = tree.map_structure(lambda part: part[:-1], survey)
-            seen, after = survey.bodies, tree.map_structure(lambda part: part[1:], survey)
-            labels, played = (units.orders(before, np.array(x)) for x in (labels, shown.played))
-            is_last = np.arange(len(labels)) == len(labels) - 1
-            parents, rewards = units.credit(before, played, after, is_last, np.array(rewards))
-        else:
-            labels = np.array([_numbers(inputs, label) for label in labels])
-        flat = inputs.flatten_stacked(seen).reshape(len(labels) + 1, inputs.count, -1)
-        alive = seen.alive if inputs.team_spec.is_plural else np.ones(flat.shape[:2], bool)
-        entries = entries_lib.of_episode(
-            inputs, flat, alive, labels, rewards, shown.discounts, parents
-        )
+        inputs = self._inputs
+        entries = _entries_of_units(inputs, units, shown) if units else _entries(inputs, shown)
         credit = advantages.CreditAssignment(config.discount, inputs.count)
         credit = advantages.CreditAssignment.of(config, inputs.count, units) if is_team else credit
         returns, _ = credit.advantages(entries, np.zeros(len(entries.observations)), 1.0)
@@ -136,6 +122,23 @@ class _Steps:
             "roles": (units.roles[entries.slots] if units else 0 * entries.slots).astype(np.int8),
         }
         return _checked({name: column[entries.acts] for name, column in demonstrations.items()})
+
+
+def _entries(inputs: actors.Inputs, shown: SeatTrajectory) -> entries_lib.Entries:
+    labels = np.array([_numbers(inputs, label) for label in shown.labels])
+    seen = inputs.stack(shown.observations)
+    return entries_lib.of_episode(inputs, seen, labels, shown.rewards, shown.discounts)
+
+
+def _entries_of_units(
+    inputs: actors.Inputs, units: Any, shown: SeatTrajectory
+) -> entries_lib.Entries:
+    survey = units.survey(observation_lib.stacked(shown.observations))
+    before, after = (batch.rows_of(survey, rows) for rows in (slice(-1), slice(1, None)))
+    labels, played = (units.orders(before, np.array(x)) for x in (shown.labels, shown.played))
+    is_last = np.arange(len(labels)) == len(labels) - 1
+    parents, rewards = units.credit(before, played, after, is_last, np.array(shown.rewards))
+    return entries_lib.of_episode(inputs, survey.bodies, labels, rewards, shown.discounts, parents)
 
 
 def _numbers(inputs: actors.Inputs, action: Any) -> np.ndarray:

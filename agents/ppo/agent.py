@@ -168,8 +168,7 @@ class PPO(learning.ClippedLearning):
                 own, follows = batches.in_sequences(entries.parents, own)
                 rows[own, -1] = follows
             metrics = self._role.learn(
-                *(x[own] for x in (rows, *columns)),
-                updates.Estimates(*estimates[:, own]),
+                updates.Moves(*(x[own] for x in (rows, *columns, *estimates))),
                 steps=steps,
                 trains_policy=role == 0 or steps > chosen.head_start,
                 rng=self._rng,
@@ -179,7 +178,7 @@ class PPO(learning.ClippedLearning):
     def _estimate(
         self, rows: np.ndarray, entries: entries_lib.Entries, roles: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Returns the fields of `Estimates`, [2, E], and the values in the environment's units."""
+        """Returns the last two fields of `Moves`, [2, E], and the values in the environment's units."""
         estimates, values = np.zeros((2, len(rows)), np.float32), np.zeros(len(rows))
         is_fresh = self.config.batches == 1  # The present policy has played these moves.
         for role, updater in enumerate(self._updaters):

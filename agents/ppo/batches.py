@@ -65,7 +65,7 @@ def minibatches(
 
     Each epoch takes each of `count` moves once, in shuffled runs of `length` consecutive moves.
     """
-    runs, epochs = -(-count // length), []
+    runs, epochs = -(-count // length), list[np.ndarray]()
     while len(epochs) * runs * length < np.prod(shape):
         firsts = rng.permutation(runs) * length + rng.integers(length)
         epochs.append((firsts[:, None] + np.arange(length)) % count)

@@ -20,7 +20,7 @@ ADAM_EPSILON, MAX_LOG_RATIO = 1e-5, 10.0
 _BLOCK = 96  # The most rows in a block.
 _SPARSE_SHARE = 0.4  # Below this share of inputs that are not 0, skipping the zeros is faster.
 _HALF_LOG_2_PI = 0.5 * np.log(2 * np.pi)
-_METRICS = "loss policy_loss value_loss entropy kl clip_fraction kl_from_first".split()  # noqa: SIM905
+_METRICS = "loss", "policy_loss", "value_loss", "entropy", "kl", "clip_fraction", "kl_from_first"
 _LOSS, _POLICY_LOSS, _VALUE_LOSS, _ENTROPY, _KL, _CLIPPED, _KL_FROM_FIRST = range(len(_METRICS))
 
 
@@ -262,6 +262,9 @@ class KernelSteps:
         config: the agent's settings.
     """
 
+    _done: int  # The kernel's number of updates.
+    _synced: int  # That number when the variables last had the kernel's values.
+
     def __init__(
         self,
         networks: tuple[bound.BoundNetwork, bound.BoundNetwork],
@@ -271,8 +274,9 @@ class KernelSteps:
     ):
         self._networks = [_Network(*pair, config) for pair in zip(networks, optimizers)]
         limit = np.inf if config.max_gradient_norm is None else config.max_gradient_norm
-        reals = map(float, (config.clip, config.entropy, config.kl_weight, limit))
-        self._inputs, self._rule = inputs, _Rule(*reals, bool(inputs.scale))  # type: ignore[call-arg]
+        clip, entropy, kl_weight = map(float, (config.clip, config.entropy, config.kl_weight))
+        self._rule = _Rule(clip, entropy, kl_weight, float(limit), bool(inputs.scale))
+        self._inputs = inputs
         self.sync_from_sonnet()
 
     def learn(

@@ -89,7 +89,9 @@ class WithFeatures(snt.Module):
         if not outbox:
             raise errors.UsageError("with memory or shared_torso, the policy must call its torso")
         added, inbox[:], outbox[:] = outbox[-1], [], []
-        return added | (outputs if isinstance(outputs, Mapping) else {self._first_output: outputs})
+        return added | dict(
+            outputs if isinstance(outputs, Mapping) else {self._first_output: outputs}
+        )
 
 
 class PolicyNetwork(bound.BoundNetwork):

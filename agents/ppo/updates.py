@@ -20,18 +20,28 @@ _UPDATES_PER_CALL = 4, 32  # The fewest and the most. Within those, a batch take
 _MOMENTS_DECAY = 0.98  # From one batch to the next.
 _CHUNK = 512  # Rows in one call of a frozen graph, so that its activations stay in the cache.
 _SHARED_GRADIENT = 0.5  # The share of the critic's gradient that reaches a shared torso.
-_MAX_IMPORTANCE_WEIGHT = 2.0
+_MAX_LOG_WEIGHT = np.log(2.0)  # The limit of an importance weight.
 _MAX_IMITATED_ADVANTAGE = 1.0
 
 
-class Estimates(NamedTuple):
-    """What the networks say of E entries, before a batch's updates.
+class Moves(NamedTuple):
+    """E moves of one role, with what the networks say of them before a batch's updates.
 
     Attributes:
+        rows: the moves' rows, as `RoleUpdater` describes them.
+        actions: the actions played.
+        played: their log probabilities under the policy that played, [E].
+        advantages: the GAE advantages, in the environment's units, [E].
+        targets: the λ-returns, in the environment's units, [E].
         values: the critic's outputs, on its own scale, [E].
-        log_probabilities: those of the entries' actions, [E].
+        log_probabilities: those of the actions under the present policy, [E].
     """
 
+    rows: np.ndarray
+    actions: np.ndarray
+    played: np.ndarray
+    advantages: np.ndarray
+    targets: np.ndarray
     values: np.ndarray
     log_probabilities: np.ndarray
 
@@ -104,12 +114,12 @@ class RoleUpdater:
 
     def estimate(
         self, rows: np.ndarray, actions: np.ndarray, played: np.ndarray | None = None
-    ) -> Estimates:
-        """Runs the networks. The `played` log probabilities, if given, are the present policy's."""
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the `values` and `log_probabilities` of `Moves`, or `played` for the latter."""
         chunks = (slice(at, at + _CHUNK) for at in range(0, max(len(rows), 1), _CHUNK))
         parts = [self._estimate(rows[at], actions[at] if played is None else None) for at in chunks]
         values, logs = map(np.concatenate, zip(*parts))
-        return Estimates(values, logs if played is None else played)
+        return values, logs if played is None else played
 
     def in_reward_units(self, values: np.ndarray) -> np.ndarray:
         """Converts the critic's outputs to the environment's units."""
@@ -128,48 +138,33 @@ class RoleUpdater:
         return self.critic(tf.concat([own, team], 1))["values"][:, 0]
 
     def learn(
-        self,
-        rows: np.ndarray,
-        actions: np.ndarray,
-        played_log_probabilities: np.ndarray,
-        advantages: np.ndarray,
-        targets: np.ndarray,
-        estimates: Estimates,
-        *,
-        steps: int,
-        trains_policy: bool,
-        rng: np.random.Generator,
+        self, moves: Moves, *, steps: int, trains_policy: bool, rng: np.random.Generator
     ) -> dict[str, float]:
-        """Makes the epochs of updates on a batch of E moves, and returns the last call's metrics.
+        """Makes the epochs of updates on a batch, and returns the last call's metrics.
 
         Args:
-            rows: the moves' rows. With memory, each body's are consecutive.
-            actions: the actions played.
-            played_log_probabilities: their log probabilities under the policy that played, [E].
-            advantages: the GAE advantages, in the environment's units, [E].
-            targets: the λ-returns, in the environment's units, [E].
-            estimates: what `estimate` returned for the moves.
+            moves: the batch. With memory, each body's moves are consecutive.
             steps: the run's steps so far, which set the learning rate.
             trains_policy: if false, all advantages count as 0.
             rng: shuffles the moves.
         """
-        config, spread = self._config, advantages.std() + 1e-6
+        config, rows, advantages = self._config, moves.rows, moves.advantages
         metrics = {
-            "value": float(np.mean(targets - advantages)),
-            "explained_variance": float(1 - advantages.var() / (targets.var() + 1e-12)),
+            "value": float(np.mean(moves.targets - advantages)),
+            "explained_variance": float(1 - advantages.var() / (moves.targets.var() + 1e-12)),
         }
-        self._observe_targets(targets)
-        log_weights = np.minimum(
-            estimates.log_probabilities - played_log_probabilities, np.log(_MAX_IMPORTANCE_WEIGHT)
-        )
-        weighted = trains_policy * np.exp(log_weights) * ((advantages - advantages.mean()) / spread)
-        moves = [rows, actions, weighted, targets, *estimates]
+        self._observe_targets(moves.targets)
+        log_weights = np.minimum(moves.log_probabilities - moves.played, _MAX_LOG_WEIGHT)
+        spread = advantages.std() + 1e-6
+        normalised = (advantages - advantages.mean()) / spread
+        moves = moves._replace(advantages=trains_policy * np.exp(log_weights) * normalised)
         if trains_policy and len(self._imitated["returns"]):
-            moves = list(map(np.concatenate, zip(moves, self._imitated_moves(spread))))
-        calls = max(1, round(config.epochs * len(moves[0]) / np.prod(self._call_shape)))
-        chosen = batches.minibatches(rng, len(moves[0]), (calls, *self._call_shape), self._length)
+            moves = Moves(*map(np.concatenate, zip(moves, self._imitated_moves(spread))))
+        count = len(moves.rows)
+        calls = max(1, round(config.epochs * count / np.prod(self._call_shape)))
+        chosen = batches.minibatches(rng, count, (calls, *self._call_shape), self._length)
         rate = config.learning_rate / (1 + steps / (config.anneal_steps or np.inf))
-        learned = self._update(moves[0], self._batch(*moves), chosen, rate)
+        learned = self._update(moves, chosen, rate)
         self._observe_inputs(rows)
         for network in self.policy, self.critic:
             network.refresh_statistics() if self._kernel else network.refresh()
@@ -308,22 +303,13 @@ class RoleUpdater:
             seen = np.concatenate([outputs["features"], seen[:, size:]], 1)
         return self.critic.predict(seen)["values"][:, 0], logs
 
-    def _batch(
-        self,
-        rows: np.ndarray,
-        actions: np.ndarray,
-        advantages: np.ndarray,
-        targets: np.ndarray,
-        values: np.ndarray,
-        logs: np.ndarray,
-    ) -> batches.PPOBatch:
-        reals = logs, advantages, self._moments.normalise(targets), values
-        return batches.PPOBatch(*self._split(rows), actions, *(x.astype(np.float32) for x in reals))
-
-    def _update(
-        self, rows: np.ndarray, batch: batches.PPOBatch, chosen: np.ndarray, rate: float
-    ) -> dict[str, float]:
+    def _update(self, moves: Moves, chosen: np.ndarray, rate: float) -> dict[str, float]:
         """Takes the gradient steps on the minibatches `chosen` [calls, K, B]."""
+        rows, targets = moves.rows, self._moments.normalise(moves.targets)
+        reals = moves.log_probabilities, moves.advantages, targets, moves.values
+        batch = batches.PPOBatch(
+            *self._split(rows), moves.actions, *(x.astype(np.float32) for x in reals)
+        )
         if self._kernel is None:
             if self._config.anneal_steps:
                 self._rate.assign(rate)
@@ -337,10 +323,10 @@ class RoleUpdater:
         reference = self.kl_penalty.reference_log_policy(own, self._inputs.masks(own))
         return self._kernel.learn(batch, seen, reference, chosen, rate)
 
-    def _imitated_moves(self, spread: float) -> list[np.ndarray]:
+    def _imitated_moves(self, spread: float) -> Moves:
         """Returns the kept moves. Their targets are the critic's values, so only π learns."""
         rows, actions, returns = (self._imitated[x] for x in ("rows", "actions", "returns"))
-        estimates = self.estimate(rows, actions)
-        values = self.in_reward_units(estimates.values)
+        outputs, logs = self.estimate(rows, actions)
+        values = self.in_reward_units(outputs)
         gains = np.clip((returns - values) / spread, 0, _MAX_IMITATED_ADVANTAGE)
-        return [rows, actions, gains, values, *estimates]
+        return Moves(rows, actions, logs, gains, values, outputs, logs)

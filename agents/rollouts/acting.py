@@ -30,7 +30,6 @@ class Actor:
         self._inputs, self._roles, self._num_roles = inputs, roles, int(roles.max()) + 1
         self.recorder = entries.Recorder(inputs, num_streams, state_size)
         self.is_past = np.zeros(num_streams, bool)
-        self._all_alive = np.ones((num_streams, 1), bool)
 
     def observe(
         self, streams: np.ndarray, timestep: dm_env.TimeStep, parents: np.ndarray | None = None
@@ -40,9 +39,7 @@ class Actor:
         Returns:
             The range of the new entries.
         """
-        inputs, seen = self._inputs, timestep.observation
-        alive = seen.alive if inputs.team_spec.is_plural else self._all_alive[: len(streams)]
-        flat = inputs.flatten_stacked(seen).reshape(*alive.shape, -1)
+        flat, alive = self._inputs.by_body(timestep.observation)
         outcomes = timestep.reward, timestep.discount
         new = self.recorder.add(streams, timestep.step_type, flat, alive, *outcomes, parents)
         arrays = self.recorder.arrays

@@ -109,7 +109,7 @@ class Recorder:
     """
 
     def __init__(self, inputs: actors.Inputs, num_streams: int, state_size: int = 0):
-        self._layout = {
+        self._layout: dict[str, tuple[tuple[int, ...], Any]] = {
             "scalars": ((), _SCALARS),
             "observations": ((inputs.size,), np.float32),
             "actions": (inputs.choice_shape, np.float32 if inputs.scale else np.int64),
@@ -212,19 +212,17 @@ class Recorder:
 
 def of_episode(
     inputs: actors.Inputs,
-    flat: np.ndarray,
-    alive: np.ndarray,
+    observations: Any,
     actions: np.ndarray,
-    rewards: np.ndarray,
-    discounts: np.ndarray,
+    rewards: Any,
+    discounts: Any,
     parents: np.ndarray | None = None,
 ) -> Entries:
     """Returns the entries of one whole episode of T moves.
 
     Args:
         inputs: describes a body's flat observations and actions.
-        flat: the bodies' flat observations, the last included, [T + 1, N, D].
-        alive: which bodies are to act in each of those, bool [T + 1, N].
+        observations: the seat's observations, the last included, stacked on an axis of T + 1.
         actions: the bodies' actions, [T, N, ...].
         rewards: the rewards that followed, [T, N], or [T] if the bodies share them.
         discounts: the discounts that followed, likewise.
@@ -236,6 +234,7 @@ def of_episode(
         return np.pad(np.broadcast_to(values, (len(actions), inputs.count)), ((1, 0), (0, 0)))
 
     recorder, kinds = Recorder(inputs, 1), np.array([FIRST, *[MID] * (len(actions) - 1), LAST])
+    flat, alive = inputs.by_body(observations)
     outcomes = after_first(rewards), after_first(discounts)
     links = None if parents is None else after_first(parents)
     new = recorder.add(np.zeros(len(flat), np.int64), kinds, flat, alive, *outcomes, links)

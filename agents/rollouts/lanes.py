@@ -74,7 +74,7 @@ class Lane:
         )
         self._moves: tuple[np.ndarray, ...]
         self._moves = batch_lib.NONE, batch_lib.NONE, nothing  # Chosen, and not yet played.
-        self._log = [(batch_lib.NONE, *self._moves)]
+        self._log: list[tuple[np.ndarray, ...]] = [(batch_lib.NONE, *self._moves)]
 
     def play(self, policy: sampling.Policy, steps: int) -> int:
         """Plays until that many moves to learn from have an outcome, and returns their number."""
@@ -83,13 +83,13 @@ class Lane:
             turns, streams = self._advance()
             actor.act(actor.observe(streams, turns.timestep, turns.parents), policy)
             kinds = turns.timestep.step_type
-            done += np.count_nonzero(kinds * ~actor.is_past[streams] if self._past_share else kinds)
+            done += int(np.count_nonzero(kinds * ~actor.is_past[streams]))
             goes_on = kinds != batch_lib.LAST
             copies = turns.copies[goes_on]
             self._moves = copies, turns.seats[goes_on], actor.recorder.choices(streams[goes_on])
             self._log.append((np.full(len(copies), self.tick), *self._moves))
             self.tick += 1
-        return int(done)
+        return done
 
     def position(self) -> Position:
         """Returns where the lane stands. Call it between segments."""

@@ -4,7 +4,7 @@ Shapes: B games of S seats. `games` and `seats` are index arrays of one length, 
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import tree
@@ -86,7 +86,7 @@ class States(Tables):
 
     def __init__(self, table: interfaces.Table, size: int):
         super().__init__([table])
-        self._game: Any = table.seating.game
+        self._game = cast(Any, table.seating.game)
         self.moves = moves.Moves(table.seating.spec.actions)
         self._sent: dict[
             int, dict[int, moves.EngineAction]

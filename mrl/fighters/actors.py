@@ -123,6 +123,13 @@ class Inputs:
             )
         return flat
 
+    def by_body(self, observations: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Returns [B, N, D] for B stacked observations, and which bodies are to act, [B, N]."""
+        flat = self.flatten_stacked(observations).reshape(-1, self.count, self.size)
+        if self.team_spec.is_plural:
+            return flat, np.asarray(observations.alive, bool)
+        return flat, np.ones((len(flat), 1), bool)
+
     def _checked(self, flat: np.ndarray) -> np.ndarray:
         if self.layout:
             self.layout.check_counts(flat)

@@ -218,7 +218,7 @@ def by_network(
 ) -> Outputs:
     """Returns the outputs for B > 0 observations, each from the network of index `chosen` [B]."""
     outputs: Outputs = {}
-    for index in np.flatnonzero(np.bincount(chosen)):
+    for index in np.flatnonzero(np.bincount(chosen)).tolist():
         own = chosen == index
         found = networks[index](observations[own], None if state is None else state[own])
         for name, part in found.items():

@@ -63,13 +63,13 @@ class Place(NamedTuple):
     """Where an array of rows lies in a flat observation.
 
     Attributes:
-        count: The index of the number of rows in use, or -1 for the extras and for pair features.
+        count_at: The index of the number of rows in use, or -1 for the extras and for pair features.
         start: The index of the first row's first number.
         rows: The number of rows that there is room for.
         size: The length of a row.
     """
 
-    count: int
+    count_at: int
     start: int
     rows: int
     size: int
@@ -159,7 +159,7 @@ class EntityLayout:
         _check_keys("an observation", observation, wanted)
         flat = np.zeros(self.size, np.float32)
         for name in self.sets:
-            flat[self.places[name].count] = len(observation[name])
+            flat[self.places[name].count_at] = len(observation[name])
         self.check_counts(flat)
         for name, view in self.unpack(flat).items():
             view[...] = _shaped(f"the observation's {name}", observation[name], view.shape)
@@ -181,12 +181,12 @@ class EntityLayout:
 
     def counts(self, flat: np.ndarray) -> dict[str, int]:
         """Returns the number of entities in each set of one `flat` observation."""
-        return {name: int(flat[self.places[name].count]) for name in self.sets}
+        return {name: int(flat[self.places[name].count_at]) for name in self.sets}
 
     def check_counts(self, flat: np.ndarray) -> None:
         """Raises `RulesError` if a set is over its limit in any of the `flat` observations."""
         for name, (limit, _) in self.sets.items():
-            if (count := flat[..., self.places[name].count].max(initial=0)) > limit:
+            if (count := flat[..., self.places[name].count_at].max(initial=0)) > limit:
                 raise errors.RulesError(
                     f"the game has {count:,.0f} {name}, and its layout's limit is {limit:,}"
                 )

@@ -91,7 +91,7 @@ class Attention(snt.Module):
         layout, width = self.layout, self.width
         places = [layout.places[name] for name in layout.sets]
         limits = [1, *(place.rows for place in places)]
-        scales = np.float32([1] * layout.extras + [1 / limit for limit in limits[1:]])
+        scales = 1 / np.array([1] * layout.extras + limits[1:], np.float32)
         overall = flat[:, : len(scales)] * scales
         inputs = [overall, *(_rows(flat, place) for place in places)]
         tokens = [
@@ -99,7 +99,7 @@ class Attention(snt.Module):
             for embed, rows, limit in zip(self._embeddings, inputs, limits)
         ]
         present = [
-            tf.cast(flat[:, place.count, None] > np.arange(place.rows, dtype="f"), tf.float32)
+            tf.cast(flat[:, place.count_at, None] > np.arange(place.rows, dtype="f"), tf.float32)
             for place in places
         ]
         if self._blocks:
@@ -138,13 +138,13 @@ class _PartHead(snt.Module):
     ) -> tf.Tensor:
         part, width = self._layout.parts[self._part_name], self._width
         count, choosers = self._layout.limit(part.of), self._context(features)[:, None]
-        if part.of:
+        if part.of and self._own:
             own = self._own(tf.reshape(tokens[part.of], (-1, width)))
             choosers += tf.reshape(own, (-1, count, width))
         choosers, found = tf.reshape(tf.nn.relu(choosers), (-1, width)), []
-        if part.choices:
+        if self._plain:
             found.append(tf.reshape(self._plain(choosers), (-1, count, part.choices)))
-        if part.points_at:
+        if part.points_at and self._query:
             targets = tokens[part.points_at]
             queries = tf.reshape(self._query(choosers), (-1, count, width))
             scores = tf.matmul(queries, targets, transpose_b=True)

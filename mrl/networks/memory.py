@@ -60,5 +60,5 @@ class GRU(snt.Module):
         return tf.reshape(tf.transpose(states, (1, 0, 2)), (-1, self._size))
 
     def _step(self, state: tf.Tensor, from_input: tf.Tensor) -> tf.Tensor:
-        terms = (tf.split(x, 3, 1) for x in (from_input, self._from_state(state)))
-        return gru_step(state, *terms, self._bias)
+        from_state = tf.split(self._from_state(state), 3, 1)
+        return gru_step(state, tf.split(from_input, 3, 1), from_state, self._bias)

@@ -104,7 +104,7 @@ def test_the_network_ignores_the_order_of_entities_and_whatever_lies_in_absent_r
     np.testing.assert_allclose(one[:2, order], other[:2, :4], atol=1e-4)
     np.testing.assert_allclose(*outputs["features"], atol=1e-4)
     assert np.ptp(one[:2, :4]) > 0.01
-    rows[0, LAYOUT.places["foes"].count] = 6  # As a kernel would write it.
+    rows[0, LAYOUT.places["foes"].count_at] = 6  # As a kernel would write it.
     with pytest.raises(mrl.RulesError, match="6 foes"):
         agent._inputs.flatten(agent._inputs.encoding.decode(rows[0]))
 
