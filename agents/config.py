@@ -95,7 +95,8 @@ class NetworkConfig(AgentConfig):
     Here `builder` is the path of the agent's class, whose `from_config` builds it.
 
     Attributes:
-        network: the torso: `mlp`, `squared`, `conv`, `tower`, or a name from `networks.register`.
+        network: the torso: `mlp`, `squared`, `conv`, `tower`, `attention`, or a name from
+            `networks.register`.
     """
 
     #: The registered subclass that is built in place of the built-in class, if there is one.

@@ -14,6 +14,7 @@ from mrl.base import errors
 _INHERITED = (
     *("network", "hidden_sizes", "filters", "blocks", "activation", "dueling", "identities"),
     *("normalise_observations", "normalise_values", "scale_rewards", "features"),
+    *("memory", "memory_size", "sequence_length", "shared_torso", "clip_rewards"),
 )
 
 

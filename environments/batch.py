@@ -5,7 +5,7 @@ Shapes: B copies of an environment, and K seats that are reported at one step.
 
 import abc
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import acme
@@ -111,6 +111,14 @@ class Batch(abc.ABC):
             environment.close()
 
 
+def map_leaves(function: Callable[[Any, Any], Any], spec: Any, values: Any) -> Any:
+    """Returns `function(leaf, value)` for each leaf of a spec, in the spec's structure."""
+    if isinstance(spec, dm_env.specs.Array):
+        return function(spec, values)
+    parts = tree.flatten_up_to(spec, values, check_types=False)
+    return tree.unflatten_as(spec, list(map(function, tree.flatten(spec), parts)))
+
+
 def rows_of(nest: Any, rows: Any) -> Any:
     """Indexes the leading axis of every array in a nest."""
     if isinstance(nest, np.ndarray):
@@ -149,9 +157,7 @@ class Vector(plural.SpecEnvironment):
         if self._is_over.all():
             return self.reset()
         going = np.flatnonzero(~self._is_over)
-        actions = tree.map_structure_up_to(
-            self.spec.actions, _checked, self.spec.actions, action, check_types=False
-        )
+        actions = map_leaves(_checked, self.spec.actions, action)
         return self._advance(np.flatnonzero(self._is_over), going, rows_of(actions, going))
 
     def close(self) -> None:

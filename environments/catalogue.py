@@ -8,7 +8,16 @@ import dm_env
 
 from mrl import interfaces
 from mrl.base import errors, lazy, registry, seeding, settings
-from mrl.environments import all_seats, games, native, one_seat, table_wrappers, team, wrappers
+from mrl.environments import (
+    all_seats,
+    batch,
+    games,
+    native,
+    one_seat,
+    table_wrappers,
+    team,
+    wrappers,
+)
 from mrl.environments.adapters import functions
 from mrl.environments.games import bridge
 from mrl.fighters import players
@@ -265,6 +274,8 @@ def make(
         seat_config = one_seat.SeatConfig.pick(config)
         environment = one_seat.OneSeat(source, pool, seat_config, seed, first_episode)
 
+    if isinstance(environment, batch.FirstCopy):
+        _reject(config, WrapperConfig.names(), "wrap a vector environment in Gymnasium's wrappers")
     if wrapper_config.max_episode_steps:
         environment = wrappers.StepLimit(environment, wrapper_config.max_episode_steps)
     if wrapper_config.frame_stack:

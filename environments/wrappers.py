@@ -8,7 +8,8 @@ import numpy as np
 import tree
 from dm_env import specs
 
-from mrl.base import settings
+from mrl.base import errors, settings
+from mrl.interfaces import entities
 from mrl.interfaces import observation as observation_lib
 from mrl.interfaces.wrapper import Wrapper
 
@@ -110,6 +111,8 @@ class FrameStack(Wrapper):
         """
         super().__init__(environment)
         self._num_frames = settings.checked("frame_stack", num_frames, int, 1, 1024)
+        if entities.layout_in(environment.observation_spec()):
+            raise errors.UsageError("entities cannot be stacked; give ppo memory=gru instead")
         self._frames: Any = None
 
     def reset(self) -> dm_env.TimeStep:

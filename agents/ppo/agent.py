@@ -178,7 +178,7 @@ class PPO(learning.ClippedLearning):
     def _estimate(
         self, rows: np.ndarray, entries: entries_lib.Entries, roles: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Returns the last two fields of `Moves`, [2, E], and the values in the environment's units."""
+        """Returns the last two fields of `Moves`, [2, E], and the values in reward units."""
         estimates, values = np.zeros((2, len(rows)), np.float32), np.zeros(len(rows))
         is_fresh = self.config.batches == 1  # The present policy has played these moves.
         for role, updater in enumerate(self._updaters):

@@ -80,7 +80,7 @@ class Collector:
         if position:
             lane = self._replace(request, position["seed"], position["episodes"])
             self._prepare(lane, request)
-            if lane.replay(position):
+            if lane.replay(position, compares=not request.statistics):
                 return lane
         return self._replace(request, request.seed)
 
@@ -93,9 +93,9 @@ class Collector:
 
     def _prepare(self, lane: lanes.Lane, request: Request) -> None:
         """Gives the lane's environments the request's league and statistics."""
-        if pool := league.pool_of(lane.batch.environments[0]):  # A wrapper may hide its seats.
-            pool.lend(self._as_fighter(request.graph), request.past or request.graph)
         for environment in lane.batch.environments:
+            if pool := league.pool_of(environment):  # It plays where a wrapper hides its seats.
+                pool.lend(self._as_fighter(request.graph), request.past or request.graph)
             if request.standings:
                 environment.set_standings(request.standings)
             normalising.resume(environment, request.statistics)

@@ -110,21 +110,27 @@ class Lane:
             "pending": self.actor.recorder.save(),
         }
 
-    def replay(self, position: Position) -> bool:
-        """Brings a new lane to a position, and returns whether the environments went along."""
+    def replay(self, position: Position, compares: bool) -> bool:
+        """Brings a new lane to a position, and returns whether the environments went along.
+
+        If it `compares`, their last observations must be the same too. Those of a normalising
+        environment are not, since its statistics have moved on.
+        """
         self._starts = position["starts"].copy()
         ticks, *log = (position[name] for name in _LOG)
         log[-1] = log[-1].astype(self._moves[-1].dtype)
         if position["state"]:
             self.batch.restore(position["state"])
             self._moves = tuple(log)
-        elif not (self.batch.can_idle and self._repeat(position, ticks, log)):
+        elif not (self.batch.can_idle and self._repeat(position, ticks, log, compares)):
             return False
         self.tick, self._log = position["tick"], [(ticks, *log)]
         self.actor.recorder.restore(position["pending"])
         return True
 
-    def _repeat(self, position: Position, ticks: np.ndarray, log: list[np.ndarray]) -> bool:
+    def _repeat(
+        self, position: Position, ticks: np.ndarray, log: list[np.ndarray], compares: bool
+    ) -> bool:
         """Plays the logged moves again, and returns whether each was asked for and legal."""
         self.batch.repeat_lineups(position["lineups"], self._starts < position["tick"])
         for tick in range(self._starts.min(), position["tick"]):
@@ -136,7 +142,11 @@ class Lane:
                 return False
             if not self.inputs.are_legal(turns.timestep.observation, choices):
                 return False
-        return True
+        if not (compares and len(ticks)):
+            return True
+        flat, alive = self.inputs.by_body(turns.timestep.observation)
+        recorded = position["pending"]["observations"]
+        return np.array_equal(flat[alive], recorded[len(recorded) - alive.sum() :])
 
     def _advance(self) -> tuple[batch_lib.Turns, np.ndarray]:
         """Plays the chosen moves and starts due episodes. Returns the turns and their streams."""

@@ -11,6 +11,7 @@ from mrl import interfaces
 from mrl.base import errors, lazy, seeding, settings
 from mrl.environments import games, native
 from mrl.interfaces import rules as rules_lib
+from mrl.interfaces import wrapper
 from mrl.rules import game as rules_game
 
 
@@ -120,4 +121,8 @@ def load_object(
         return native.GameTable(instance, None)
     if isinstance(instance, interfaces.Table):
         return instance
-    return _adapt(name, make, instance, seed, first_episode, config)
+    adapted = _adapt(name, make, instance, seed, first_episode, config)
+    inner: Any = adapted.environment if isinstance(adapted, wrapper.Masked) else adapted
+    if adapted is not instance:
+        inner.adapted_object = instance  # By which a vector tells whether its copies are one.
+    return adapted

@@ -10,6 +10,7 @@ import tree
 
 from mrl.base import protocols
 from mrl.environments import batch
+from mrl.interfaces import bodies
 from mrl.runs import limits, scores
 
 
@@ -23,6 +24,12 @@ class Copies(batch.Batch):
         )
         is_guarded = cuts_endless and not protocols.declared(environments[0]).always_ends
         self._played = [limits.EpisodeGuard(x) if is_guarded else x for x in environments]
+        spec, team = self.spec, bodies.MultiAgentSpec(self.spec)
+        if team.is_plural:  # Its rewards and discounts are by body, even if their specs are scalar.
+            self.spec = spec._replace(
+                rewards=spec.rewards.replace(shape=team.batch_shape),
+                discounts=spec.discounts.replace(shape=team.batch_shape),
+            )
         self._returns = np.zeros((self.size, *self.spec.rewards.shape))
         self._lengths = np.zeros(self.size, np.int64)
 

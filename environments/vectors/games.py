@@ -17,6 +17,8 @@ from mrl.environments.vectors import tables as tables_lib
 from mrl.interfaces import table as table_lib
 from mrl.runs import scores
 
+_MOST_TURNS_A_STEP = 100  # Bounds an endless game whose main seat is out.
+
 
 class _Games(batch.Batch):
     """Starts each copy's games from its own seed. `episodes` [B] numbers the first ones."""
@@ -92,7 +94,9 @@ class Seats(_Games):
         self._joint = np.stack([self._tables.moves.idle(self.num_seats)] * self.size)
         self._acting, self._has_begun = np.zeros((2, *shape), bool)
         self._scores = np.zeros(shape)  # Each seat's score at its previous turn.
-        self._returns, self._lengths = np.zeros(self.size), np.zeros(self.size, np.int64)
+        self._returns = np.zeros(self.size)
+        # The moves of the main seat in each episode, and the calls in which any seat has moved.
+        self._lengths, self._turns = np.zeros((2, self.size), np.int64)
 
     def advance(
         self, starting: np.ndarray, copies: np.ndarray, seats: np.ndarray, actions: Any
@@ -102,11 +106,12 @@ class Seats(_Games):
             tables.put(self._joint, copies, seats, actions)
             self._lengths[copies[seats == self.main_seats[copies]]] += 1
             is_advanced[copies] = True
+            self._turns += is_advanced
             self._play(np.flatnonzero(is_advanced & self._acting.any(1)))
         if len(starting):
             self.main_seats[starting] = self._opponents.draw(starting, self._start(starting))
             self._scores[starting], self._has_begun[starting] = tables.scores(starting), False
-            self._returns[starting] = self._lengths[starting] = 0
+            self._returns[starting] = self._lengths[starting] = self._turns[starting] = 0
             self._acting[starting], is_advanced[starting] = tables.acting(starting), True
         waiting = games = np.flatnonzero(is_advanced)
         while len(waiting := waiting[self._awaits_fighters(waiting)]):
@@ -142,9 +147,13 @@ class Seats(_Games):
         is_over, every = ~acting.any(1), np.arange(len(games))
         # If a game is over before the main seat's first move, any action collects the result.
         is_early = is_over & ~has_begun[every, main]
-        ends = (is_over | (self._lengths[games] >= self._max_steps)) & ~is_early
-        is_reported = np.where(ends[:, None], has_begun, acting & self._opponents.is_callers[games])
-        is_reported[every, main] |= is_early
+        # A cut waits for the main seat's turn, as only the seats that are to act can bootstrap.
+        is_cut = (self._lengths[games] >= self._max_steps) & acting[every, main]
+        is_cut |= self._turns[games] >= _MOST_TURNS_A_STEP * self._max_steps
+        ends = (is_over | is_cut) & ~is_early
+        is_reported = acting & self._opponents.is_callers[games]
+        is_reported = np.where(ends[:, None], has_begun & (acting | is_over[:, None]), is_reported)
+        is_reported[every, main] |= is_early | ends
         rows, seats = np.nonzero(is_reported)
         copies, seats = games[rows], np.ascontiguousarray(seats)
         is_later, is_last = has_begun[rows, seats], ends[rows]
@@ -165,7 +174,7 @@ class Seats(_Games):
         self._returns[copies[is_main]] += rewards[is_main]
         if ends.any():
             self._record(games[ends], is_over[ends])
-        kinds = is_later.astype(np.int64) + is_last
+        kinds = np.where(is_last, batch.LAST, is_later)
         return batch.Turns(copies, seats, dm_env.TimeStep(kinds, rewards, discounts, seen))
 
     def _final_rewards(self, outcomes: np.ndarray, rewards: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from mrl.environments.adapters import functions
 from mrl.environments.vectors import copies, games
 from mrl.fighters import players
 from mrl.interfaces import fighter as fighter_lib
-from mrl.interfaces import rules
+from mrl.interfaces import rules, wrapper
 from mrl.runs import limits
 
 MAX_COPIES = 65_536
@@ -63,7 +63,13 @@ def make_batch(
 
     def every_copy() -> list[Any]:
         pairs = zip(seeds[1:].tolist(), episodes[1:].tolist())
-        return [first, *(make(seed=own, first_episode=number) for own, number in pairs)]
+        made = [first, *(make(seed=own, first_episode=number) for own, number in pairs)]
+        if len({id(_source_of(each)) for each in made}) < len(made):
+            raise errors.UsageError(
+                "the copies of the environment are one object; give a function that makes a new "
+                "one at each call"
+            )
+        return made
 
     inner = _without_limit(first)
     if type(inner) is one_seat.OneSeat and inner.config.illegal == "forfeit":
@@ -78,19 +84,31 @@ def make_batch(
         )
     if type(first) is all_seats.AllSeats and first.table.batches:
         return games.EverySeat(first, seeds, episodes)
-    distinct = {id(each): each for each in every_copy()}
-    return copies.Copies(list(distinct.values()), cuts_endless=for_learning)
+    return copies.Copies(every_copy(), cuts_endless=for_learning)
+
+
+def _plays_one_game(fighter: Any) -> bool:
+    """Returns whether a fighter may have one memory for all its games, as an Acme actor has."""
+    return type(fighter) is players.ActorFighter or fighter.needs_terminal
 
 
 def _most_copies(environment: Any) -> int:
     """Returns the number of copies of an environment that a learner can afford."""
     declared, table = protocols.declared(environment), fighter_lib.table_of(environment)
     opponents = declared.opponents if table else ()
-    if declared.is_slow_to_start or any(each.needs_terminal for each in opponents):
+    if declared.is_slow_to_start or any(map(_plays_one_game, opponents)):
         return 1
     if any(each.starts_process for each in opponents):
         return max(_MAX_PROCESSES // max(table.num_seats - 1, 1), 1)
     return MAX_COPIES
+
+
+def _source_of(environment: Any) -> Any:
+    """Returns the object that a user made, from behind mrl's wrappers and adapters."""
+    while isinstance(environment, wrapper.Wrapper):
+        environment = environment.environment
+    source = fighter_lib.table_of(environment) or environment
+    return vars(source).get("adapted_object", source)
 
 
 def _without_limit(environment: Any) -> Any:
@@ -132,7 +150,12 @@ def make_vector(
             f"this {functions.name_of(name)} is one environment; give a function that makes it"
         )
     count = settings.checked("num_envs", num_envs, int | None, 1, MAX_COPIES)
-    make = functools.partial(catalogue.make, name, opponents=_fighters(opponents), **config)
+    pool = _fighters(opponents)
+    for fighter in filter(_plays_one_game, pool or () if count != 1 else ()):
+        raise errors.UsageError(
+            f"{fighter.name} follows one game at a time; give a fighter, a function or a run"
+        )
+    make = functools.partial(catalogue.make, name, opponents=pool, **config)
     made = make_batch(make, seeding.resolve(seed), np.zeros(count or 1, np.int64))
     if made.size != (count or made.size) or (count is None and made.can_idle):
         made.close()
@@ -145,4 +168,4 @@ def _fighters(opponents: Any) -> Any:
     """Makes each opponent's fighter once, so that the copies share it."""
     if isinstance(opponents, list | tuple):
         return list(map(players.as_fighter, opponents))
-    return None if opponents is None else players.as_fighter(opponents)
+    return None if opponents is None else [players.as_fighter(opponents)]

@@ -105,7 +105,7 @@ class Inputs:
 
     def stack(self, observations: Sequence[Any]) -> Any:
         """Returns a seat's observations as one nest, with a new leading axis."""
-        leaves = zip(*map(tree.flatten, observations))
+        leaves = zip(*(tree.flatten_up_to(self._spec, x, check_types=False) for x in observations))
         return tree.unflatten_as(self._spec, list(map(np.array, leaves)))
 
     def flatten_stacked(self, observations: Any) -> np.ndarray:

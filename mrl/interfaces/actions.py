@@ -148,9 +148,9 @@ class Check:
         if isinstance(action, int | np.integer) and 0 <= action < self._count:
             return self._spec.dtype.type(action)
         try:
-            return tree.map_structure_up_to(
-                self._spec, _cast_to_spec, self._spec, action, check_types=False
-            )
+            parts = tree.flatten_up_to(self._spec, action, check_types=False)
+            cast = list(map(_cast_to_spec, tree.flatten(self._spec), parts))
+            return tree.unflatten_as(self._spec, cast)
         except (ValueError, TypeError, KeyError):
             shown = action.tolist() if isinstance(action, np.ndarray | np.generic) else action
             wanted = " and ".join(map(_describe_spec, tree.flatten(self._spec)))

@@ -63,7 +63,7 @@ class Place(NamedTuple):
     """Where an array of rows lies in a flat observation.
 
     Attributes:
-        count_at: The index of the number of rows in use, or -1 for the extras and for pair features.
+        count_at: The index of the number of rows in use, or -1 for extras and pair features.
         start: The index of the first row's first number.
         rows: The number of rows that there is room for.
         size: The length of a row.
@@ -125,6 +125,8 @@ class EntityLayout:
     @property
     def masked_spec(self) -> observation_lib.OLT:
         """The spec of an `OLT` with a flat observation and the masks of the parts."""
+        if not self.parts:
+            raise errors.RulesError("a layout without parts has no masks; use its observation_spec")
         return observation_lib.seat_spec(self.observation_spec, self.action_spec, self.mask_shape)[
             0
         ]

@@ -209,7 +209,8 @@ class Encoding:
         and a `terminal` of 1, and a network is never trained on such an input.
         """
         if self.mask:
-            flat[..., self.mask] += ~flat[..., self.mask].any(-1, keepdims=True)
+            if len(self.spec.legal_actions.shape) < 2:  # No part of an action need have a choice.
+                flat[..., self.mask] += ~flat[..., self.mask].any(-1, keepdims=True)
             flat[..., self._terminal] = 0
         return flat
 

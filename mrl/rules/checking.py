@@ -118,7 +118,7 @@ def _check_entities(
 ) -> None:
     """Checks observations [B, S, size] and masks [B, S, P * A] against the sets' counts."""
     layout.check_counts(seen)
-    counts = {name: seen[..., layout.places[name].count, None, None] for name in layout.sets}
+    counts = {name: seen[..., layout.places[name].count_at, None, None] for name in layout.sets}
     for name, part in layout.parts.items():
         flags = masks.reshape(*seen.shape[:2], *game.mask_shape)[:, :, layout.part_rows[name]]
         choosers, choices = np.indices(flags.shape[2:])

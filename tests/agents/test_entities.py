@@ -7,8 +7,10 @@ import tree
 
 import mrl
 from mrl import agents, environments, interfaces, runs
+from mrl.agents.rollouts import sampling
 from mrl.environments import plural
 from mrl.experiments import lib
+from mrl.fighters import actors
 from mrl.interfaces import EntityLayout, EntitySet, Part, observation
 
 LAYOUT = EntityLayout(
@@ -107,6 +109,19 @@ def test_the_network_ignores_the_order_of_entities_and_whatever_lies_in_absent_r
     rows[0, LAYOUT.places["foes"].count_at] = 6  # As a kernel would write it.
     with pytest.raises(mrl.RulesError, match="6 foes"):
         agent._inputs.flatten(agent._inputs.encoding.decode(rows[0]))
+
+
+def test_entities_without_a_legal_choice_do_not_act_even_if_none_has_one():
+    inputs = actors.Inputs(Skirmish.spec)
+    seen = Skirmish().reset().observation
+    flat = inputs.flatten(seen._replace(legal_actions=0 * seen.legal_actions))
+    actions, logits = np.zeros((1, inputs.num_parts), int), np.ones((1, inputs.num_actions), "f")
+    logs = sampling.log_probabilities(
+        inputs, flat, {"logits": logits}, actions, np.random.default_rng(0)
+    )
+    assert not actions.any() and logs == 0
+    with pytest.raises(mrl.UsageError, match="cannot be stacked"):
+        environments.make(Skirmish, frame_stack=2)
 
 
 @pytest.mark.long

@@ -63,6 +63,8 @@ def test_it_remembers_a_cue_through_noise_and_predict_carries_the_state(tmp_path
         out = run.predict(np.float32(seen), state=state)
         state = out.state
     assert out.actions.tolist() == [0, 1] and out.values.min() > 0.7
+    options |= {"num_steps": 1, "agent_config": {"steps_per_batch": 32, "learning_rate": 0}}
+    assert lib.train(tmp_path / "next", init_from=tmp_path, **options).test.mean_return == 1
 
 
 @pytest.mark.long

@@ -6,6 +6,7 @@ import gymnasium
 import numpy as np
 import pandas as pd
 import pytest
+from dm_env import specs
 
 import mrl
 from mrl import agents, environments, interfaces, runs
@@ -110,6 +111,67 @@ def test_a_learner_plays_few_games_at_once_against_a_bot_that_needs_a_process(tm
     for opponent, size in (str(bot), 4), ("random", 256):
         make = functools.partial(environments.make, "connectx", opponents=[opponent])
         assert making.make_batch(make, 0, np.zeros(256, int), for_learning=True).size == size
+
+
+def test_a_lane_whose_observations_do_not_repeat_starts_new_episodes():
+    class Drifting(toys.Chain):
+        def observe(self):
+            return super().observe() + np.random.default_rng().random(1, "f") / 10
+
+    agent = agents.PPO(toys.Chain(50), seed=0, steps_per_batch=20)
+    for kind, first in (toys.Chain, 20), (Drifting, 0):
+        _, request = segments(agent, make := lambda kind=kind, **_: kind(50), 1)
+        (segment,), _ = segments(agent, make, 1, None, request)
+        assert segment.entries.observations[0].argmax() == first
+
+
+@pytest.mark.parametrize("shared", [toys.Chain(), gymnasium.make("FrozenLake-v1")])
+def test_copies_that_are_one_object_are_refused(shared):
+    with pytest.raises(mrl.UsageError, match="one object"):
+        making.make_batch(functools.partial(environments.make, shared), 0, np.zeros(2, int))
+
+
+def test_a_cut_in_self_play_bootstraps_only_from_a_seat_that_is_to_move():
+    options = {"opponents": ["self"], "max_episode_steps": 2, "switch_seats": 0.5}
+    batch = making.make_batch(
+        functools.partial(environments.make, "connectx", **options), 0, np.zeros(4, int), bool
+    )
+    turns = batch.advance(np.arange(4), *np.zeros((3, 0), int))
+    while len(turns.copies):
+        assert turns.timestep.observation.legal_actions.any(1).all()
+        copies, seats = (x[~turns.timestep.last()] for x in turns[:2])
+        turns = batch.advance(copies[:0], copies, seats, seats)
+    assert batch.results.lengths == [2] * 4
+
+
+def test_self_plays_in_every_copy_behind_a_wrapper():
+    make = functools.partial(environments.make, "tictactoe", opponents=["self"], illegal="penalty")
+    agent = agents.PPO(make(), seed=0, steps_per_batch=400, environments=4)
+    assert {*segments(agent, make, 1)[0][0].entries.streams} == {0, 1, 2}
+
+
+def test_a_team_may_leave_its_specs_of_rewards_and_discounts_scalar():
+    class Pair(toys.Chain):
+        def observe(self):
+            return interfaces.Bodies(np.eye(2, dtype="f"), np.ones((2, 2), "f"), np.ones(2, bool))
+
+        def step(self, action):
+            return super().step(action[0])
+
+        def action_spec(self):
+            return specs.BoundedArray((2,), np.int32, 0, 1)
+
+    agent = agents.MAPPO(Pair(), seed=0, steps_per_batch=30)
+    entries = segments(agent, lambda **_: Pair(), 1)[0][0].entries
+    leads = entries.acts & (entries.slots == 0)
+    np.testing.assert_array_equal(entries.rewards[np.roll(leads, 1)], entries.actions[leads])
+
+
+def test_an_observation_may_be_a_list():
+    environment = toys.Cue(lambda bit: [float(bit), 1.0])
+    environment.observation_spec = lambda: specs.Array((2,), np.float32)
+    toys.loop(environment, agent := agents.PPO(environment, seed=0, steps_per_batch=8)).run(9)
+    assert agent.diagnostics()["entropy"] == pytest.approx(np.log(2), abs=0.1)
 
 
 def test_sequences_follow_each_body_and_every_epoch_has_each_move_once():

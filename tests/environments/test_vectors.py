@@ -109,6 +109,10 @@ def test_a_gymnasium_vector_s_masks_are_kept():
     np.testing.assert_array_equal(seen.legal_actions, list(map(taxi.action_mask, seen.observation)))
 
 
+def an_actor():
+    return agents.as_actor("random", environments.make("connectx", opponents="random"))
+
+
 def same_step_vector():
     mode = {"autoreset_mode": gymnasium.vector.AutoresetMode.SAME_STEP}
     return gymnasium.make_vec("CartPole-v1", 2, "sync", mode)
@@ -122,6 +126,8 @@ def same_step_vector():
         (lambda make: make("connectx", 2, opponents=["rondom"]), "random"),
         (lambda make: make(gymnasium.make("CartPole-v1"), 2), "give a function"),
         (lambda make: make(gymnasium.make_vec("CartPole-v1", 3), 2), "has 3 copies"),
+        (lambda make: make(gymnasium.make_vec("CartPole-v1", 3), frame_stack=2), "frame_stack"),
+        (lambda make: make("connectx", 2, opponents=an_actor()), "one game at a time"),
         (lambda make: make(same_step_vector()), "NEXT_STEP"),
         (lambda make: stepped(make("connectx", 2, opponents="random"), [1]), r"shape \(2,\)"),
         (lambda make: stepped(make("connectx", 2, opponents="random"), [1.5, 0]), "float64"),

@@ -24,7 +24,7 @@ _NORMAL_PLAY = 0
 
 
 def can_kick(field: Mapping[str, Any]) -> np.ndarray:
-    """Returns whether each controlled player has the ball, or is about to reach a free ball, [N]."""
+    """Returns whether each controlled player has the ball, or is about to reach a free one, [N]."""
     active = np.array(field["left_agent_controlled_player"])
     if field["ball_owned_team"] >= 0:
         return (field["ball_owned_team"] == 0) & (active == field["ball_owned_player"])

@@ -5,7 +5,6 @@ from typing import Any
 import acme
 import dm_env
 import numpy as np
-import tree
 from dm_env import specs
 
 from mrl.base import errors, lazy, seeding, settings
@@ -81,7 +80,7 @@ class GymnasiumBatch(batch.Batch):
     def _observation(self, seen: Any, info: Any, is_last: np.ndarray) -> Any:
         """Returns a copy of the observations in the specs' types, with their masks if any."""
         spec = self._reader.observation_spec
-        copied = _converted(spec, seen)
+        copied = batch.map_leaves(lambda leaf, x: np.array(x, leaf.dtype), spec, seen)
         if not self._has_masks:
             return copied
         raw = self._raw_masks(seen, info)
@@ -114,12 +113,6 @@ class CartPoles(GymnasiumBatch):
         vars(self._vector).update({name: state[name].copy() for name in self._FIELDS})
         self._vector.np_random.bit_generator.state, self._resets = state["rng"], state["resets"]
         self._returns[:], self._lengths[:] = state["returns"], state["lengths"]
-
-
-def _converted(spec: Any, values: Any) -> Any:
-    if isinstance(spec, specs.Array):
-        return np.array(values, spec.dtype)
-    return tree.map_structure_up_to(spec, _converted, spec, values, check_types=False)
 
 
 def _check(name: str, vector: Any) -> None:

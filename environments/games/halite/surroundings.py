@@ -84,7 +84,7 @@ def describe(
             out[13], out[14] = min(board[0, rules.OWN_BANK], 1), ships / 10
             out[15], out[16] = yards / 2, 4 * halite
             if masks[slot, rules.CONVERT] and (richest < 0 or cargo[slot] > cargo[richest]):
-                richest = slot
+                richest = int(slot)
             masks[slot, rules.CONVERT] *= 0 < yards < YARDS and distance >= _YARD_SPACING
             masks[slot, rules.SPAWN] *= slot < SHIPS or ships < SHIPS
         if yards == 0 and richest >= 0:
