@@ -66,7 +66,10 @@ class QActor(players.PassiveActor):
         return self._encoding.encode(observation)[None]
 
     def select_action(self, observation: Any) -> Any:
-        flat = self.flatten(observation)
+        return self.action_for(self.flatten(observation))
+
+    def action_for(self, flat: np.ndarray) -> Any:
+        """Returns the seat's action, given each body's flat observation, [N, D]."""
         q_values = self._predict(flat)
         if not self._team_spec.is_plural:
             return self._team_spec.choices.action(self._pick(flat[0], q_values[0]))

@@ -21,6 +21,8 @@ from mrl.learning import bound, cloning, losses, online, schedules
 from mrl.learning.mlp_kernel import perceptrons
 from mrl.networks import building, layers
 
+_NOTHING: tuple[Any, Any] = object(), None
+
 
 class DQN(learning.QLearning, base.ReplayAgent):
     """Deep Q-learning with double Q, n-step returns, prioritised replay and action masks.
@@ -44,6 +46,7 @@ class DQN(learning.QLearning, base.ReplayAgent):
     """
 
     Config = config.DQNConfig
+    _latest = _NOTHING  # The observation just stored and its flat form, for the next action.
 
     def __init__(
         self,
@@ -167,12 +170,16 @@ class DQN(learning.QLearning, base.ReplayAgent):
 
     def select_action(self, observation: Any) -> Any:
         if self._policy is None:
-            return self._actor.select_action(observation)
+            (seen, flat), self._latest = self._latest, _NOTHING
+            return self._actor.action_for(
+                flat if seen is observation else self._actor.flatten(observation)
+            )
         self._policy.refresh()  # It usually shares the Q-network's variables.
         actions = self._policy.predict(self._actor.flatten(observation))["actions"]
         return self._team_spec.from_indices(actors.check_finite(actions)[:, 0].astype(np.int64))
 
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
+        self._latest = _NOTHING
         if self._team_spec.is_plural:
             self._acting = self._team_spec.alive(timestep.observation)
         self._learner.replay.add_first(self._actor.flatten(timestep.observation))
@@ -182,7 +189,10 @@ class DQN(learning.QLearning, base.ReplayAgent):
         if self._team_spec.is_plural:
             self._acting = self._team_spec.alive(next_timestep.observation)
         if next_timestep.last() or self._team_spec.is_plural:
+            self._latest = _NOTHING
             self._encoding.ongoing(flat)
+        else:
+            self._latest = next_timestep.observation, flat
         if self.config.clip_rewards and next_timestep.reward is not None:
             replay.check_finite(reward=next_timestep.reward)  # Clipping would hide an infinity.
             next_timestep = next_timestep._replace(reward=np.clip(next_timestep.reward, -1, 1))

@@ -86,12 +86,14 @@ def _learn(
             kernels.read_row(net, rows[slots[b]], marks[slots[b]], buffers.now, b)
             kernels.read_row(net, rows[ends[b]], marks[ends[b]], buffers.later, b)
         kernels.mark_inputs(net, buffers.now, step, rule.patience)
+        # Just after a renewal in this call, the online network would choose as the target does.
+        differs = rule.double_q and not (k and (step - 1) % rule.period == 0)
         for member in range(len(net.parts)):
             weights, first = net.parts[member, kernels.WEIGHTS], member * net.actions
             kernels.forward(net, net.parts[member, kernels.TARGETS], buffers.later, buffers.targets)
-            if rule.double_q:
+            if differs:
                 kernels.forward(net, weights, buffers.later, buffers.levels)
-            choosing = results if rule.double_q else later
+            choosing = results if differs else later
             for b in range(size):
                 value = _bootstrap(rule, rows[ends[b]], first, net.actions, choosing[b], later[b])
                 errors[k, b] = drawn.returns[k, b] + drawn.discounts[k, b] * value

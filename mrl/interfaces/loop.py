@@ -10,6 +10,8 @@ import dm_env
 import numpy as np
 from acme.utils import counting, loggers
 
+_LAST = dm_env.StepType.LAST  # Looking it up takes as long as the rest of the loop's own work.
+
 
 class Loop(acme.EnvironmentLoop):
     """Makes the same calls as Acme's loop, without the cost of summing rewards as a nest."""
@@ -30,7 +32,7 @@ class Loop(acme.EnvironmentLoop):
         actor, step, start_time = self._actor, self._environment.step, time.perf_counter()
         timestep, rewards = self._environment.reset(), []
         actor.observe_first(timestep)
-        while not timestep.last():
+        while timestep.step_type != _LAST:
             action = actor.select_action(timestep.observation)
             timestep = step(action)
             actor.observe(action, next_timestep=timestep)

@@ -37,9 +37,13 @@ def set_priorities(sums: np.ndarray, slots: np.ndarray, priorities: np.ndarray) 
         sums[half + np.uint64(slots[i])] = priorities[i]
     level = one
     while half >> level:
-        for i in range(len(slots)):
-            node = (half + np.uint64(slots[i])) >> level
-            sums[node] = sums[node + node] + sums[node + node + one]
+        if half >> level <= len(slots):  # A small level is quicker to sum whole.
+            for node in range(half >> level, half >> (level - one)):
+                sums[node] = sums[node + node] + sums[node + node + one]
+        else:
+            for i in range(len(slots)):
+                node = (half + np.uint64(slots[i])) >> level
+                sums[node] = sums[node + node] + sums[node + node + one]
         level += one
 
 

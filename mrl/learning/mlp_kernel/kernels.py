@@ -73,7 +73,7 @@ def forward(net: Net, weights: np.ndarray, inputs: Inputs, levels: np.ndarray) -
         activation = net.activation if layer < last else activations.IDENTITY
         if layer or len(inputs.dense):
             below = levels[layer - 1] if layer else inputs.dense
-            products.multiply(out, biases, below, matrix, width, activation)
+            products.multiply(out, biases, below, matrix, _outputs(net, layer), activation)
             continue
         for row in range(len(out)):
             own = slice(inputs.ends[row], inputs.ends[row + 1])
@@ -147,15 +147,15 @@ def backward(
             products.add_column_sums(biases, here, column)
         seen = levels[layer - 1] if layer else inputs.dense
         if len(seen):
-            products.multiply(matrix, matrix, seen.T, here, width, np.int64(activations.IDENTITY))
+            identity = np.int64(activations.IDENTITY)
+            products.multiply(matrix, matrix, seen.T, here, _outputs(net, layer), identity)
         else:
             for row in range(len(here)):
                 own = slice(inputs.ends[row], inputs.ends[row + 1])
                 products.scatter(here[row], matrix, inputs.places[own], inputs.values[own], width)
         if layer:
-            below, before = slopes[layer - 1], net.layers[layer - 1, 2]
             transposed = spare[layer, : _outputs(net, layer)]
-            products.multiply(below, seen, here, transposed, before, -net.activation)
+            products.multiply(slopes[layer - 1], seen, here, transposed, size, -net.activation)
 
 
 @njit
@@ -236,11 +236,11 @@ def predict(
     sources: np.ndarray,
     categories: int,
     duels: bool,
-    member: int,
-    rows: np.ndarray,
     numbers: np.ndarray,
     values: np.ndarray,
     levels: np.ndarray,
+    member: int,
+    rows: np.ndarray,
     out: np.ndarray,
 ) -> None:
     """Fills `out` [B, A] with one ReLU member's outputs for flat observations `rows` [B, D].

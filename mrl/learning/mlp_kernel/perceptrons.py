@@ -1,5 +1,6 @@
 """The arrays in which the kernel keeps its MLPs, and how they map to Sonnet's variables."""
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 
@@ -69,11 +70,8 @@ class Perceptrons:
             activation=activations.TANH if tanh else activations.RELU,
         )
         self._sizes, self._to_variables = sizes, to_variables
-        self._spare = (
-            np.zeros(len(sources) + 3, np.int64),
-            zeros(len(sources) + 1),
-            self.levels(1),
-        )
+        spare = np.zeros(len(sources) + 3, np.int64), zeros(len(sources) + 1), self.levels(1)
+        self._predict = functools.partial(kernels.predict, *self.net[:4], duels, *spare)
 
     def by_layer(self, part: np.ndarray) -> list[np.ndarray]:
         """Returns views [M, inputs, outputs] and [M, outputs] for each layer."""
@@ -102,9 +100,8 @@ class Perceptrons:
 
     def predict(self, flat: np.ndarray, member: int = 0) -> np.ndarray:
         """Returns one member's Q-values [B, A] for flat observations, float32 [B, D]."""
-        net = self.net
-        out = np.empty((len(flat), net.actions), np.float32)
-        kernels.predict(*net[:4], net.duels, member, flat, *self._spare, out)
+        out = np.empty((len(flat), self.net.actions), np.float32)
+        self._predict(member, flat, out)
         return out
 
 

@@ -21,7 +21,7 @@ _WIDE = 4 * LANES
 _HEIGHT = 6  # The rows of a tile.
 _WORD, _REAL = ir.IntType(64), ir.FloatType()
 # A tile's sums must all fit into registers. AVX-512 has four times the room of AVX2.
-_TILE_WIDTH = _WIDE if vectors.has_avx512() else LANES
+_TILE_WIDTH, _NARROW = (_WIDE, LANES) if vectors.has_avx512() else (LANES, LANES // 2)
 
 
 def _address(builder: ir.IRBuilder, array: Any, indices: tuple[Any, ...], kind: Any) -> Any:
@@ -66,7 +66,7 @@ def _tile(*shape: int) -> Any:
 
 
 _wide_rows, _wide_row = _tile(_HEIGHT, _TILE_WIDTH), _tile(1, _WIDE)
-_narrow_rows, _narrow_row = _tile(_HEIGHT, LANES), _tile(1, LANES)
+_narrow_rows, _narrow_row = _tile(_HEIGHT, _NARROW), _tile(1, LANES)
 
 
 def _write_sparse(
@@ -214,15 +214,17 @@ def multiply(
 
     `start` is one row, or a matrix such as `out` itself. `a` may have any strides, and spare rows
     and columns. A matrix `start` takes no activation, but the negative of one: the result is then
-    `a @ b` times the derivative of f where f gave `start`.
+    `a @ b` times the derivative of f where f gave `start`. It may also compute the columns up to the
+    next whole vector.
     """
-    tall, tiled = len(out) - len(out) % _HEIGHT, width - width % _TILE_WIDTH
-    for column in range(0, tiled, _TILE_WIDTH):
+    tall, needed = len(out) - len(out) % _HEIGHT, width + -width % _NARROW
+    for column in range(0, needed - needed % _TILE_WIDTH, _TILE_WIDTH):
         for row in range(0, tall, _HEIGHT):
             _wide_rows(out, start, a, b, row, column, activation)
-    for column in range(tiled, width, LANES):
+    for column in range(needed - needed % _TILE_WIDTH, needed, _NARROW):
         for row in range(0, tall, _HEIGHT):
             _narrow_rows(out, start, a, b, row, column, activation)
+    width += -width % LANES
     wide = width - width % _WIDE
     for row in range(tall, len(out)):
         for column in range(0, wide, _WIDE):
