@@ -82,8 +82,11 @@ def signature(seating: interfaces.Seating) -> dict[str, Any]:
 def mismatch(trained_on: Mapping[str, Any], seating: interfaces.Seating) -> str | None:
     """Says how an environment differs from the `signature` of a run, if it does."""
     for key, value in signature(seating).items():
-        if trained_on.get(key, value) != value:
-            return f"it was trained with {key} {trained_on[key]}, not {value}"
+        saved = trained_on.get(key, value)
+        if key == "observation shapes" and seating.own_units:  # `max_units` may be raised.
+            saved, value = ([shape[1:] for shape in each] for each in (saved, value))
+        if saved != value:
+            return f"it was trained with {key} {saved}, not {value}"
     return None
 
 
