@@ -177,7 +177,8 @@ class Kernels:
             places = np.arange(len(states))[:, None]
             flags = states["masks"][places, movers % game.num_movers, bounded]
             return flags & (bounded == actions), actions
-        masks = states["masks"][:, movers % game.num_movers].reshape(*actions.shape, -1)
+        masks = states["masks"][:, movers % game.num_movers]
+        masks = masks.reshape(*actions.shape, game.num_actions)
         flags, acts = np.take_along_axis(masks, bounded[..., None], -1)[..., 0], masks.any(-1)
         return ((flags | ~acts) & (bounded == actions)).all(-1), actions * acts
 

@@ -217,6 +217,9 @@ def test_an_action_that_is_no_choice_is_played_as_sent_or_refused():
         environment.reset(), environment.step([0])
         assert environment.table.states["position"][0].state == state
         assert environment.table.forfeits().tolist() == [0, forfeits]
+    vector = environments.make_vector(name, 2, opponents=lambda _: [5])
+    vector.reset()
+    assert vector.step([[0], [0]]).reward.tolist() == [1, 1]
 
 
 @pytest.mark.long
