@@ -12,7 +12,7 @@ import numpy as np
 from mrl.kernels import jit, numba_internals, vectors
 from mrl.kernels.jit import njit
 
-_LANES = 16  # Outputs in one vector.
+_LANES = 8  # The outputs of the narrowest tile.
 
 
 def _add_products(context: Any, builder: Any, signature: Any, arguments: Any, shape: Any) -> None:
@@ -83,10 +83,11 @@ def _tile(*shape: int) -> Any:
 
 
 # A tile has up to 32 KiB of weights, which stay in the fastest cache while all rows pass.
-_tile_256, _tile_128, _tile_32, _tile_16 = (
+_tile_256, _tile_128, _tile_32, _tile_16, _tile_8 = (
     _tile(32, 256),
     _tile(64, 128),
     _tile(64, 32),
+    _tile(64, 16),
     _tile(64, _LANES),
 )
 
@@ -96,7 +97,8 @@ def _wide_layer(x: np.ndarray, w: np.ndarray, b: np.ndarray, relu: bool, out: np
     done = 0
     while done < len(b):
         left = len(b) - done
-        width = 256 if left >= 256 else 128 if left >= 128 else 32 if left >= 32 else _LANES
+        width = 256 if left >= 256 else 128 if left >= 128 else 32 if left >= 32 else 16
+        width = _LANES if len(b) < 16 else width
         height, column = 32 if width == 256 else 64, min(done, len(b) - width)  # The last overlaps.
         for first in range(0, max(len(w), 1), height):
             clips = relu and first + height >= len(w)
@@ -108,8 +110,10 @@ def _wide_layer(x: np.ndarray, w: np.ndarray, b: np.ndarray, relu: bool, out: np
                     _tile_128(x[row], w, before, out[row], first, column, clips)
                 elif width == 32:
                     _tile_32(x[row], w, before, out[row], first, column, clips)
-                else:
+                elif width == 16:
                     _tile_16(x[row], w, before, out[row], first, column, clips)
+                else:
+                    _tile_8(x[row], w, before, out[row], first, column, clips)
         done = column + width
 
 
@@ -128,7 +132,7 @@ def _narrow_layer(x: np.ndarray, w: np.ndarray, b: np.ndarray, relu: bool, out: 
 
 @njit(allocates=True)
 def _layer(x: np.ndarray, w: np.ndarray, b: np.ndarray, relu: bool, out: np.ndarray) -> None:
-    if len(b) < _LANES:
+    if len(b) < _LANES or (len(b) < 16 and len(w) >= 32):  # A long dot product fills the vectors.
         _narrow_layer(x, w, b, relu, out)
     else:
         _wide_layer(x, w, b, relu, out)

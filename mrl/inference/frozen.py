@@ -47,6 +47,11 @@ def log_softmax(logits: np.ndarray) -> np.ndarray:
     return logits - np.log(np.exp(logits).sum(-1, keepdims=True))
 
 
+def _softmax(logits: np.ndarray) -> np.ndarray:
+    weights = np.exp(logits - logits.max(-1, keepdims=True))
+    return weights / weights.sum(-1, keepdims=True)
+
+
 def _index(x: np.ndarray, key: Sequence[Any]) -> np.ndarray:
     """Indexes an array. In `key`, a list stands for a slice and a string for an ellipsis."""
     return x[tuple(slice(*k) if isinstance(k, list) else ... if k == "..." else k for k in key)]
@@ -97,7 +102,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "elu": lambda x: np.where(x > 0, x, np.expm1(np.minimum(x, _ZERO))),
     "sigmoid": lambda x: 0.5 + 0.5 * np.tanh(0.5 * x),
     "softplus": lambda x: np.logaddexp(x, _ZERO),
-    "softmax": lambda x: np.exp(log_softmax(x)),
+    "softmax": _softmax,
     "logsoftmax": log_softmax,
     "erf": _erf,
     "erfc": lambda x: 1 - _erf(x),

@@ -214,8 +214,8 @@ def multiply(
 
     `start` is one row, or a matrix such as `out` itself. `a` may have any strides, and spare rows
     and columns. A matrix `start` takes no activation, but the negative of one: the result is then
-    `a @ b` times the derivative of f where f gave `start`. It may also compute the columns up to the
-    next whole vector.
+    `a @ b` times the derivative of f where f gave `start`. It may also compute the columns up to
+    the next whole vector.
     """
     tall, needed = len(out) - len(out) % _HEIGHT, width + -width % _NARROW
     for column in range(0, needed - needed % _TILE_WIDTH, _TILE_WIDTH):
