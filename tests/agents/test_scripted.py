@@ -8,8 +8,8 @@ from scipy import optimize
 
 import mrl
 from mrl import agents, environments, runs
-from mrl.environments.games import assignment
 from mrl.environments import native
+from mrl.environments.games import assignment
 from mrl.experiments import lib
 
 
@@ -98,7 +98,9 @@ def test_the_miner_makes_the_moves_that_were_recorded_for_its_version(config, ga
     states = game.start(np.arange(games))
     seats, places = np.divmod(np.arange(game.num_seats * games), games)
     for _ in range(game.max_moves):
-        orders = miner.act(native.GameViews(native.seating(game), states.take(places), seats, places))
+        orders = miner.act(
+            native.GameViews(native.seating(game), states.take(places), seats, places)
+        )
         found = zlib.crc32(orders.astype(np.int8), found)
         game.step(states, orders.reshape(-1, games, *game.action_shape).swapaxes(0, 1))
     assert (miner.version, found) == ("2", checksum)

@@ -172,10 +172,10 @@ class Fleet:
 class TargetFleet(Fleet):
     """The fleet of the feature set `targets`, which is made to be improved by PPO.
 
-    It has at most 32 ships. A ship may build a shipyard 5 or more cells from the others, up to one
-    for every 6 ships beyond the first and 5 in all, or may convert to save a large cargo. If the
-    fleet has no shipyard, the ship with the most cargo must convert. Where ships would collide,
-    those give way that have the safest other move.
+    It has at most 32 ships. It may build one shipyard and another for every 6 ships, up to 5, each
+    at least 5 cells from the others. A ship may also convert to save a large cargo. If the fleet
+    has no shipyard, the ship with the most cargo must convert. Where ships would collide, those
+    that have the safest other move give way.
 
     A ship's orders 1 to 4 are directions relative to its way home; see `targets.turn_compass`. A
     unit is rewarded for the change that it makes to the fleet's wealth, which `prices` define.

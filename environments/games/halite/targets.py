@@ -66,10 +66,10 @@ def remoteness(chart: np.ndarray, side: int, cell: int, goal: int) -> float:
 
 @njit
 def turn_compass(chart: np.ndarray, side: int, cell: int, compass: np.ndarray) -> None:
-    """Writes the directions that a ship's choices 1 to 4 stand for.
+    """Writes the directions that a ship's orders 1 to 4 stand for.
 
-    Choice 1 leads home along the axis on which home is farther, and choice 2 along the other axis.
-    Choices 3 and 4 are their opposites.
+    Order 1 leads home along the axis on which home is farther, and order 2 along the other axis.
+    Orders 3 and 4 are their opposites.
     """
     home, half = int(chart[HOME, cell]), side // 2
     down = int(chart[charts.ROW, home] - chart[charts.ROW, cell])
