@@ -15,7 +15,7 @@ from mrl.arena import battle as battles
 from mrl.base import errors
 from mrl.environments import catalogue, table_wrappers
 from mrl.environments.adapters.kaggle import replays as kaggle_replays
-from mrl.environments.games import kaggle_game
+from mrl.environments.games import bridge, kaggle_game
 from mrl.experiments.lib import dependencies, replaying, seats
 from mrl.fighters import players
 from mrl.runs import files, results
@@ -80,7 +80,9 @@ class _ReplayWriter:
         for number in sorted(numbers):
             if f"games/{number}.html" in written:
                 path = self._folder.path / f"games/{number}.json"
-                caption = self._captions.get(number) or _caption(replaying.load(path))
+                caption = self._captions.get(number) or _caption(
+                    replaying.load(path, with_rules=False)
+                )
                 links.append((f"games/{number}.html", f"Game {number}: {caption}"))
         return links
 
@@ -97,6 +99,8 @@ def _time_limit(table: interfaces.Table) -> float | None:
     """Returns the seconds that a Kaggle game allows for a move, or `None` for other games."""
     if not table.seating.kaggle:
         return None
+    if table.seating.game:
+        return bridge.Bridge(table.seating.game).configuration().get("actTimeout")
     table.start(0)
     return table.view(0, 0).kaggle(0)[1].get("actTimeout")
 
