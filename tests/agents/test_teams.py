@@ -181,7 +181,7 @@ def test_a_fleet_trains_against_itself_and_is_exported(tmp_path):
 
     lib.export(tmp_path / "run", bot := tmp_path / "bot.py", rehearse=False)
     bot.write_text(bot.read_text().replace("USE_NUMBA = True", "USE_NUMBA = False"))
-    played = kaggle.rehearse(bot, environments.game("halite", **config | {"episodeSteps": 5}), 1)
+    played = kaggle.rehearse(bot, environments.game("halite", **config | {"episodeSteps": 13}), 1)
     assert (played.status, played.error) == ("DONE", "") and played.reward < 5000  # It has built.
 
 
