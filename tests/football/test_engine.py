@@ -13,13 +13,13 @@ from absl.testing import absltest
 
 import mrl
 from mrl import agents, environments, models, runs, search
-from mrl.environments.adapters.football import engine
+from mrl.environments.adapters.football import engine, tactics
 from mrl.experiments import lib
 from tests import toys
 
 CLOSE, KEEPER = "football:academy_empty_goal_close", "football:academy_3_vs_1_with_keeper"
 SHORT = {"scenario_name": "11_vs_11_kaggle", "episodeSteps": 25}
-RIGHT, SHOT = 5, 12
+TOP, RIGHT, BOTTOM_RIGHT, LONG_PASS, SHORT_PASS, SHOT, SLIDE = 3, 5, 6, 9, 11, 12, 16
 
 
 class TestConformance(dm_env.test_utils.EnvironmentTestMixin, absltest.TestCase):
@@ -39,7 +39,7 @@ def test_rewards_minimaps_and_ends_equal_those_of_the_engine_s_own_wrappers():
     )
     checkpoints = wrappers.CheckpointRewardWrapper(theirs)
     while not timestep.last():
-        actions = rng.choice([RIGHT, RIGHT, RIGHT, 11, SHOT], 3)
+        actions = rng.choice([RIGHT, RIGHT, RIGHT, SHORT_PASS, SHOT], 3)
         timestep = ours.step(actions)
         raw, rewards, done, _ = theirs.step(actions)
         np.testing.assert_allclose(timestep.reward, checkpoints.reward(rewards), atol=1e-6)
@@ -69,6 +69,69 @@ def test_goals_are_counted_and_episodes_differ_but_repeat():
 
     found = list(lengths(0))
     assert len(set(found)) > 1 and list(lengths(2)) == found[2:]
+
+
+def test_a_pass_is_pending_until_the_ball_leaves_and_the_engine_ignores_a_second_kick():
+    def play(second_order):
+        with environments.make(KEEPER, seed=5, players=3) as env:
+            env.reset()
+            for order in [BOTTOM_RIGHT] * 4 + [SHORT_PASS, second_order] + [BOTTOM_RIGHT] * 12:
+                seen, field = env.step([order, RIGHT, RIGHT]).observation, env._match.field
+                pending = seen.observation[0, -tactics.SIZE :][:4]
+                kicks = seen.legal_actions[0, LONG_PASS : SHOT + 1]
+                yield pending.tolist(), kicks.tolist(), np.hypot(*field["ball_direction"][:2])
+
+    steps = list(play(BOTTOM_RIGHT))
+    assert steps == list(play(LONG_PASS))
+    pending, kicks, speeds = map(list, zip(*steps))
+    kicked, short_pass, none = np.argmax(np.greater(speeds, 0.02)), [0, 0, 1, 0], [0] * 4
+    assert kicked > 6 and (pending[3], kicks[3]) == (none, [1, 1, 1, 0])
+    assert pending[4:kicked] == kicks[4:kicked] == [short_pass] * (kicked - 4)
+    assert pending[kicked + 2] == kicks[kicked + 2] == none
+
+
+def test_the_tactical_observation_extends_the_vector_and_narrows_its_mask():
+    tactical = environments.make(KEEPER, seed=0, players=3)
+    vector = environments.make(KEEPER, seed=0, players=3, observation="vector")
+    timestep, shots = tactical.reset(), set()
+    vector.reset()
+    while not timestep.last():
+        timestep, plain = (env.step([RIGHT] * 3) for env in (tactical, vector))
+        seen, masks, _ = timestep.observation
+        np.testing.assert_array_equal(seen[:, : -tactics.SIZE], plain.observation.observation)
+        assert (masks <= plain.observation.legal_actions).all()
+        field = tactical._match.field
+        if (field["ball_owned_team"], field["ball_owned_player"]) == (0, 1):
+            assert not masks[1:, LONG_PASS : SHOT + 1].any() and not masks[:, SLIDE].any()
+            assert masks[0, SHOT] == (field["ball"][0] > 1 - 16.5 / 54.4)
+            shots.add(masks[0, SHOT])
+    assert shots == {0, 1}
+
+
+def test_the_taker_of_a_set_piece_may_kick():
+    with environments.make("football:academy_corner", seed=0) as environment:
+        timestep = environment.reset()
+        while not environment._match.field["game_mode"]:
+            timestep = environment.step(TOP)
+        assert timestep.observation.legal_actions[LONG_PASS : SHOT + 1].all()
+
+
+@pytest.mark.parametrize("is_recorded", [True, False])
+def test_a_run_keeps_its_observation_and_one_that_records_none_saw_the_vector(
+    tmp_path, is_recorded
+):
+    config = {"max_episode_steps": 5} | ({} if is_recorded else {"observation": "vector"})
+    options = {"agent_config": {"steps_per_batch": 16}, "env_config": config, "jobs": 1}
+    lib.train(tmp_path, CLOSE, "mappo", num_steps=16, eval_episodes=1, **options)
+    stored = json.loads((path := tmp_path / "config.json").read_text())
+    if is_recorded:
+        assert stored["env_config"]["observation"] == "tactical"
+    else:
+        del stored["env_config"]["observation"]
+        path.write_text(json.dumps(stored))
+    lib.evaluate(CLOSE, tmp_path, num_episodes=1, env_config={"max_episode_steps": 5})
+    lib.train(tmp_path, resume=True, num_steps=48, jobs=1)
+    assert pd.read_csv(runs.RunFolder(tmp_path).train_log).steps.iloc[-1] >= 48
 
 
 def test_a_simulator_mirrors_it_and_search_finds_the_goal():

@@ -1,7 +1,7 @@
 """The observation `tactical`: the kicks that players have ordered, and masks for the situation.
 
 The engine does not kick when it is told to. It keeps a player's first order for up to two seconds,
-until his foot meets the ball, and ignores other kicks meanwhile. The engine's observation does not
+until a foot meets the ball, and ignores other kicks meanwhile. The engine's observation does not
 show that order, so `pending_kicks` estimates it from the actions.
 """
 
@@ -18,7 +18,8 @@ _SHOT, _SLIDE, _DRIBBLE = 12, 16, 17
 _ORDER_STEPS = 20  # The engine drops an order after this many steps.
 _METRES = np.array([54.4, 83.6])  # The lengths of the engine's units of x and y.
 _GOAL, _PENALTY_AREA = np.array([1, 0]), np.array([16.5, 20.2])  # Its depth and half its width.
-# A player can reach a ball that is within so many metres now, or after any of so many steps.
+# A player can reach a ball that is within so many metres now, or after any of so many steps. The
+# taker of a set piece stands 2.3 metres from the ball.
 _REACH, _STEPS_AHEAD = 2.5, np.arange(4)[:, None, None]
 _NORMAL_PLAY = 0
 
@@ -57,7 +58,7 @@ def pending_kicks(before: np.ndarray, actions: np.ndarray, able: np.ndarray) -> 
 def features(field: Mapping[str, Any], pending: np.ndarray, able: np.ndarray) -> np.ndarray:
     """Returns the features that follow those of `observations.vectors`, float32 [N, 15].
 
-    They are the player's pending kick (4) and its age, whether he can kick, the pending kicks of
+    They are the player's pending kick (4) and its age, whether it can kick, the pending kicks of
     the whole team (4), and the ball's offset from the goal (2), its distance and nearness to the
     goal, and whether it is in the penalty area.
 
@@ -76,11 +77,11 @@ def features(field: Mapping[str, Any], pending: np.ndarray, able: np.ndarray) ->
 
 
 def masks(field: Mapping[str, Any], pending: np.ndarray, able: np.ndarray) -> np.ndarray:
-    """Returns the actions that suit each player's situation, [N, 19]. See `features` for the rest.
+    """Returns the actions that suit each player's situation, [N, 19].
 
     Beyond `observations.masks`, a player kicks and dribbles only at the ball, and orders no second
-    kind of kick while one is pending. He shoots only in the penalty area or at a set piece, and
-    slides only while an opponent has the ball.
+    kind of kick while one is pending. It shoots only in the penalty area or at a set piece, and
+    slides only while an opponent has the ball. The arguments are those of `features`.
     """
     out = observations.masks(field["left_agent_sticky_actions"])
     out[:, _KICKS] = able[:, None] & ((pending > 0) | ~pending.any(1, keepdims=True))
