@@ -45,6 +45,8 @@ nav:
           - guides/new-game.md
           - guides/card-game.md
           - guides/compiled-games.md
+          - guides/entities.md
+          - guides/vectors.md
           - guides/gymnasium.md
           - guides/openspiel.md
           - guides/continuous-control.md
@@ -67,6 +69,7 @@ nav:
           - guides/port-from-acme.md
       - Kaggle:
           - guides/kaggle.md
+          - guides/rewrite-a-kaggle-game.md
           - guides/learn-a-kaggle-game.md
   - Agents:
       - agents/index.md
@@ -86,6 +89,7 @@ nav:
       - reference/commands.md
       - reference/environments.md
       - reference/adapters.md
+      - reference/kaggle-rules.md
       - reference/fighters.md
       - reference/search.md
       - reference/statistics.md

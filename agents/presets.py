@@ -19,6 +19,49 @@ from mrl.search import games
 Preset = dict[str, Any]
 
 _MAX_TEAM_INPUTS = 1024  # A critic sees all bodies' observations if they fit into so many numbers.
+_DQN_ON_PICTURES: Preset = {
+    "network": "conv",
+    "hidden_sizes": (256,),
+    "learning_rate": 2.5e-4,
+    "n_step": 3,
+    "samples_per_insert": 8.0,
+    "target_update_period": 250,
+    "min_replay_size": 1000,
+    "max_replay_size": 100_000,
+    "epsilon_decay_steps": 20_000,
+}
+
+_PPO_ON_MINATAR: Preset = {
+    "hidden_sizes": (128, 64),
+    "activation": "relu",
+    "normalise_observations": False,
+    "steps_per_batch": 4096,
+    "environments": 64,
+    "batch_size": 384,
+    "epochs": 3,
+    "gae_lambda": 0.8,
+    "learning_rate": 3e-3,
+    "anneal_steps": 2_000_000,
+    # With 0.01 the policy memorises one way through Breakout's first bricks, and stalls at 7.
+    "entropy": 0.08,
+}
+# Close to the values of Schulman et al. (2017), with the smaller network of Mnih et al. (2013).
+_PPO_ON_ATARI: Preset = {
+    "network": "conv",
+    "hidden_sizes": (256,),
+    "shared_torso": True,
+    "activation": "relu",
+    "normalise_observations": False,
+    "clip_rewards": True,
+    "steps_per_batch": 1024,
+    "environments": 8,
+    "batch_size": 256,
+    "epochs": 3,
+    "clip": 0.1,
+    "learning_rate": 2.5e-4,
+    "anneal_steps": 10_000_000,
+    "entropy": 0.01,
+}
 
 
 def _has_picture(seating: interfaces.Seating) -> bool:
@@ -29,18 +72,25 @@ def _has_picture(seating: interfaces.Seating) -> bool:
 def dqn(seating: interfaces.Seating) -> Preset:
     if seating.name.startswith("bsuite:"):  # One configuration, for all of its experiments.
         return {"full_rate_steps": 100_000}
-    if _has_picture(seating):
+    if seating.name.startswith("minatar:"):
         return {
-            "network": "conv",
-            "hidden_sizes": (256,),
-            "learning_rate": 2.5e-4,
+            "hidden_sizes": (128, 128),
+            "learning_rate": 5e-4,
             "n_step": 3,
-            "samples_per_insert": 8.0,
+            "batch_size": 64,
+            "samples_per_insert": 16.0,
             "target_update_period": 250,
-            "min_replay_size": 1000,
+            "min_replay_size": 5000,
             "max_replay_size": 100_000,
-            "epsilon_decay_steps": 20_000,
+            "priority_exponent": 0.0,
+            "epsilon": 0.02,
+            "epsilon_decay_steps": 100_000,
         }
+    if seating.name.startswith("atari:"):
+        values = {"clip_rewards": True, "scale_rewards": False, "learning_rate": 1e-4}
+        return _DQN_ON_PICTURES | values | {"min_replay_size": 5000, "epsilon_decay_steps": 100_000}
+    if _has_picture(seating):
+        return dict(_DQN_ON_PICTURES)
     if any(map(observation.is_categorical, tree.flatten(seating.team_spec.body_spec.observations))):
         # Among discrete states, a move that changes nothing is only one discount worse than the
         # best. A wider gap and a steadier target keep the greedy policy out of such loops.
@@ -110,6 +160,10 @@ def ppo(seating: interfaces.Seating) -> Preset:
         return mappo(seating) | {"normalise_observations": False}
     if _has_entities(seating):
         return _for_entities()
+    if seating.name.startswith("minatar:"):
+        return dict(_PPO_ON_MINATAR)
+    if seating.name.startswith("atari:"):
+        return dict(_PPO_ON_ATARI)
     if _has_picture(seating):
         values = {"network": "conv", "hidden_sizes": (256,), "learning_rate": 2.5e-4}
         return values | {"epochs": 4, "entropy": 0.01, "anneal_steps": None}
@@ -120,7 +174,8 @@ def ppo(seating: interfaces.Seating) -> Preset:
         if seating.game:  # The games take one batched step, and more of them cost little.
             values |= {"steps_per_batch": 8192, "environments": 256, "batch_size": 384}
         return values | {"normalise_observations": False, "anneal_steps": 1_000_000}
-    return {"entropy": 0.01}
+    is_batched = seating.name.startswith("gymnasium:CartPole")  # Gymnasium steps it in NumPy.
+    return {"entropy": 0.01} | ({"environments": 64} if is_batched else {})
 
 
 def with_memory(seating: interfaces.Seating) -> Preset:
@@ -152,15 +207,28 @@ def _has_entities(seating: interfaces.Seating) -> bool:
     return entities.layout_in(seating.team_spec.body_spec.observations) is not None
 
 
+def for_fleet(features: str) -> Preset:
+    """Returns the preset of `ppo` and `mappo` for Halite's units with a feature set."""
+    # A unit's observation already summarises its fleet.
+    values: Preset = {"features": features, "critic": "none", "identities": False}
+    values |= {"normalise_observations": False}
+    if features != "targets":  # With these sets' rewards a shipyard must wait for able ships.
+        values |= {"learning_rate": 1e-3, "discount": 0.98, "gae_lambda": 0.9, "epochs": 2}
+        return values | {"steps_per_batch": 512, "batch_size": 512, "head_start": 100_000}
+    # A step has some 25 units' moves to learn from, so a small network and one epoch do most.
+    values |= {"hidden_sizes": (64, 32), "activation": "relu", "epochs": 1, "batch_size": 960}
+    values |= {"learning_rate": 5e-4, "anneal_steps": 1_000_000, "max_gradient_norm": 10.0}
+    values |= {"discount": 0.97, "gae_lambda": 0.85, "entropy": 0.003}
+    return values | {"steps_per_batch": 4096, "environments": 64, "batches": 1}
+
+
 def mappo(seating: interfaces.Seating) -> Preset:
     values: Preset = _for_entities() if _has_entities(seating) else {}
     if seating.units and seating.units.are_pooled:
         values |= {"critic": "mean", "identities": False, "gae_lambda": 0.9, "epochs": 3}
         return values | {"steps_per_batch": 2048, "batch_size": 1024, "environments": 4}
-    if seating.units:  # A unit's observation already summarises its fleet.
-        values |= {"critic": "none", "identities": False, "gae_lambda": 0.9, "epochs": 2}
-        values |= {"learning_rate": 1e-3, "discount": 0.98, "features": "bearings"}
-        return values | {"steps_per_batch": 512, "batch_size": 512, "head_start": 100_000}
+    if seating.units:
+        return for_fleet("targets")
     if seating.name.startswith("football:"):  # A pass must pay the one who makes it.
         values |= {"share_rewards": True, "epochs": 5, "learning_rate": 1e-3, "clip": 0.25}
         values |= {"gae_lambda": 0.9, "steps_per_batch": 1536, "batch_size": 384}

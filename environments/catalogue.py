@@ -8,9 +8,18 @@ import dm_env
 
 from mrl import interfaces
 from mrl.base import errors, lazy, registry, seeding, settings
-from mrl.environments import all_seats, games, native, one_seat, table_wrappers, team, wrappers
+from mrl.environments import (
+    all_seats,
+    batch,
+    games,
+    native,
+    one_seat,
+    table_wrappers,
+    team,
+    wrappers,
+)
 from mrl.environments.adapters import functions
-from mrl.environments.games import kaggle_game
+from mrl.environments.games import bridge
 from mrl.fighters import players
 
 #: The loaders of other libraries, by prefix. For the name `prefix:argument`, the entry is called as
@@ -22,6 +31,8 @@ for _name, _module, _example in (
     ("openspiel", "openspiel", "othello"),
     ("pettingzoo", "pettingzoo.inward", "tictactoe_v3"),
     ("gymnasium", "gymnasium.inward", "CartPole-v1"),
+    ("minatar", "minatar", "breakout"),
+    ("atari", "atari", "Pong"),
     ("football", "football.scenario", "academy_3_vs_1_with_keeper"),
     ("unity", "unity.environment", "Reacher.x86_64"),
 ):
@@ -29,9 +40,11 @@ for _name, _module, _example in (
 #: Native environments of one seat. Each entry is `load(seed, first_episode, config)`.
 SOLO = registry.Registry("environment")
 SOLO.add("reacher", "mrl.environments.reacher:load", "twenty arms that follow moving targets")
-_ONE_SEAT_LIBRARIES = ("bsuite", "dm_env", "football", "gymnasium", "unity")
+_ONE_SEAT_LIBRARIES = ("atari", "bsuite", "dm_env", "football", "gymnasium", "minatar", "unity")
 # These libraries have time limits of their own, which `max_episode_steps` can raise.
 _TIME_LIMITED = ("gymnasium", "pettingzoo")
+# The fields of `WrapperConfig` that are part of a library's standard preprocessing.
+_USUAL_WRAPPERS = {"atari:": {"frame_stack": 4}}
 #: The settings that `mrl play` adds so that an environment can be watched, by name or prefix.
 WATCHING = {"reacher": {"record": True}, "unity": {"watch": True}}
 #: The defaults that a run records, by prefix, because `as_trained` reads their absence otherwise.
@@ -177,10 +190,12 @@ def load(
         return SOLO[name](seed, first_episode, solo_config)
     elif games.has_rules(name):
         rules = games.make(name, game_config, (*VIEW_KEYS, *TableConfig.names()))
-        if not isinstance(rules, kaggle_game.KaggleGame):
+        if rules.kaggle_game is None:
             _reject(config, ["position"], f"{name} is not one of Kaggle's games")
-        position = None if options.position is None else rules.from_kaggle(options.position)
-        source = native.GameTable(rules, position)
+        given = options.position
+        source = native.GameTable(
+            rules, None if given is None else bridge.Bridge(rules).read(given)
+        )
     elif name in games.GAMES:
         _reject(config, ["position"], "only a native game can start from one")
         if games.is_encoding(name):
@@ -232,7 +247,8 @@ def make(
     """
     seed = seeding.resolve(seed)
     first_episode = settings.checked("first_episode", first_episode, int, 0)
-    wrapper_config = WrapperConfig.pick(config)
+    prefix, colon, _ = name.partition(":") if isinstance(name, str) else ("", "", "")
+    wrapper_config = WrapperConfig.pick(_USUAL_WRAPPERS.get(prefix + colon, {}) | config)
     source = load(name, seed, first_episode, config)
     if isinstance(opponents, str) or not isinstance(opponents, Sequence | None):
         opponents = [opponents]
@@ -258,6 +274,8 @@ def make(
         seat_config = one_seat.SeatConfig.pick(config)
         environment = one_seat.OneSeat(source, pool, seat_config, seed, first_episode)
 
+    if isinstance(environment, batch.FirstCopy):
+        _reject(config, WrapperConfig.names(), "wrap a vector environment in Gymnasium's wrappers")
     if wrapper_config.max_episode_steps:
         environment = wrappers.StepLimit(environment, wrapper_config.max_episode_steps)
     if wrapper_config.frame_stack:

@@ -13,7 +13,7 @@ from mrl import agents, environments
 from mrl.agents.opponents.bots import bundles
 from mrl.agents.opponents.bots import fighter as file_fighter
 from mrl.base import errors
-from mrl.environments.adapters.kaggle import replays
+from mrl.environments.adapters.kaggle import engines, replays
 from mrl.experiments import command, flags
 from mrl.experiments.lib import replaying
 from mrl.reports import pages
@@ -30,10 +30,10 @@ def _position_text(episode: replaying.AnyEpisode, count: int, number: int) -> st
         return "\n".join(map(command.printable, episode.steps[number]["text"].splitlines()))
     if isinstance(episode, replays.Replay):
         return "\n".join(map(command.printable, episode.render(number).splitlines()))
-    position: Any = next(itertools.islice(episode.positions(), number % count, None))
     if isinstance(episode, environments.Episode):
-        return episode.game.render(position.states[0])
-    return position.render()
+        states = next(itertools.islice(episode.states(), number % count, None))
+        return episode.game.render(states[0])
+    return next(itertools.islice(episode.positions(), number % count, None)).render()
 
 
 def _outline(episode: replaying.AnyEpisode) -> tuple[str, list[str], int, list[str]]:
@@ -73,6 +73,18 @@ def _debug_move(episode: replaying.KaggleEpisode, seat: int, seed: int) -> repla
     return replaying.debug(episode, bot, seat, FLAGS.step, call, seed)
 
 
+def _verification(episode: Any) -> tuple[int, list[str]]:
+    """Returns the number of steps at which the rules contradict an episode, and a report."""
+    is_kaggles, lines = isinstance(episode, environments.Episode), []
+    mismatches = episode.disagreements() if is_kaggles else episode.mismatches()
+    for step, fields in itertools.islice(mismatches.items(), _MISMATCHES_SHOWN):
+        lines.append(f"step {step} differs: {', '.join(fields)}")
+        lines += [f"  {command.printable(next(iter(fields.values())))}"] if is_kaggles else []
+    seeds = [episode.configuration.get(key) for key in engines.SEED_KEYS] if is_kaggles else []
+    of_game = "".join(f", with seed {x}" for x in seeds if mismatches and isinstance(x, int))
+    return len(mismatches), [*lines, f"{len(mismatches)} mismatching steps{of_game}"]
+
+
 def main() -> command.Result:
     """Summarises the episode in a --file, and optionally examines it.
 
@@ -80,15 +92,19 @@ def main() -> command.Result:
     mrl's rules. With a --fighter, it prints the move that the fighter would have played at each
     turn of a --seat, beside the recorded move.
     """
-    episode = replaying.load(flags.required("file"))
+    episode = replaying.load(flags.required("file"), env := flags.one("env"))
     name, teams, count, statuses = _outline(episode)
-    if (env := flags.one("env")) not in (None, name, f"kaggle:{name}"):
+    kaggle_name = episode.game.kaggle_game if isinstance(episode, environments.Episode) else name
+    if env not in (None, name, f"kaggle:{kaggle_name}"):
         raise errors.UsageError(f"{FLAGS.file} is an episode of {name}, not {env}")
     if (FLAGS.seat is not None or FLAGS.debug) and not FLAGS.fighter:
         flag = "debug" if FLAGS.debug else "seat"
         raise errors.UsageError(f"--{flag} needs a --fighter to take it")
     if FLAGS.verify and isinstance(episode, replays.Replay):
-        raise errors.UsageError(f"--verify needs native rules, and mrl has none of {name}")
+        raise errors.UsageError(
+            f"--verify needs native rules, and mrl has none of {name}; "
+            f"give a --plugin whose rules have kaggle_game = {name!r}"
+        )
     data: dict[str, Any] = {"name": name, "teams": teams, "steps": count}
     data |= {"rewards": episode.rewards, "mismatches": None}
     lines = [f"{command.printable(name)}, {count} steps"]
@@ -113,11 +129,8 @@ def main() -> command.Result:
         pages.write(FLAGS.html, episode.html())
         lines.append(f"Page: {FLAGS.html}")
     if FLAGS.verify:
-        mismatches = episode.mismatches()
-        data["mismatches"] = len(mismatches)
-        for step, fields in itertools.islice(mismatches.items(), _MISMATCHES_SHOWN):
-            lines.append(f"step {step} differs: {', '.join(fields)}")
-        lines.append(f"{len(mismatches)} mismatching steps")
+        data["mismatches"], report = _verification(episode)
+        lines += report
     return command.Result("\n".join(lines), data, 1 if data["mismatches"] else 0)
 
 

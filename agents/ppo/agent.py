@@ -99,7 +99,6 @@ class PPO(learning.ClippedLearning):
             arguments = inputs, others * inputs.size, self.loss, self.config, self._seed
             self._updaters.append(updates.RoleUpdater(modules, *arguments, uses_kernel))
         self._role = self._updaters[0]
-        self._check_sizes()
 
     def _suits_kernel(self) -> bool:
         chosen, inputs = self.config, self._inputs
@@ -149,6 +148,8 @@ class PPO(learning.ClippedLearning):
             self._credit.critic_inputs(entries),
             self._roles[entries.slots],
         )
+        if chosen.clip_rewards:
+            entries = entries._replace(rewards=entries.rewards.clip(-1, 1))
         if chosen.remembers:
             rows = np.concatenate([rows, entries.states, np.zeros((len(rows), 1), np.float32)], 1)
         estimates, values = self._estimate(rows, entries, roles)
@@ -167,8 +168,7 @@ class PPO(learning.ClippedLearning):
                 own, follows = batches.in_sequences(entries.parents, own)
                 rows[own, -1] = follows
             metrics = self._role.learn(
-                *(x[own] for x in (rows, *columns)),
-                updates.Estimates(*estimates[:, own]),
+                updates.Moves(*(x[own] for x in (rows, *columns, *estimates))),
                 steps=steps,
                 trains_policy=role == 0 or steps > chosen.head_start,
                 rng=self._rng,
@@ -178,7 +178,7 @@ class PPO(learning.ClippedLearning):
     def _estimate(
         self, rows: np.ndarray, entries: entries_lib.Entries, roles: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Returns the fields of `Estimates`, [2, E], and the values in the environment's units."""
+        """Returns the last two fields of `Moves`, [2, E], and the values in reward units."""
         estimates, values = np.zeros((2, len(rows)), np.float32), np.zeros(len(rows))
         is_fresh = self.config.batches == 1  # The present policy has played these moves.
         for role, updater in enumerate(self._updaters):

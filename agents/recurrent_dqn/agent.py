@@ -26,7 +26,7 @@ class RecurrentDQN(learning.SequenceLearning):
     """
 
     Config = config.RecurrentDQNConfig
-    fighter = interfaces.Agent.fighter  # The opponent `self` and exported bots keep no state.
+    fighter = interfaces.Agent.fighter  # It does not train against `self`.
 
     def __init__(
         self,
@@ -64,6 +64,7 @@ class RecurrentDQN(learning.SequenceLearning):
                 extras_size=size,
                 discount=chosen.discount,
                 pictures=inputs.encoding.pictures(),
+                mask=inputs.encoding.mask,
             ),
             batch_size=chosen.batch_size,
             min_steps=chosen.min_replay_size,

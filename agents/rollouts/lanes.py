@@ -11,7 +11,6 @@ from typing import Any
 import dm_env
 import numpy as np
 
-from mrl import interfaces
 from mrl.agents.rollouts import acting, league, sampling
 from mrl.agents.rollouts import config as config_lib
 from mrl.base import seeding
@@ -19,6 +18,7 @@ from mrl.environments import batch as batch_lib
 from mrl.environments import units as units_lib
 from mrl.environments.vectors import making
 from mrl.fighters import actors
+from mrl.interfaces import fighter as fighter_lib
 from mrl.process import interrupts
 
 Position = dict[str, Any]
@@ -59,7 +59,7 @@ class Lane:
             make_environment, seed, episodes, league.is_self, for_learning=True
         )
         streams, spec, self._fleets = batch.size * batch.num_seats, batch.spec, None
-        table = interfaces.fighter.table_of(batch.environments[0])
+        table = fighter_lib.table_of(batch.environments[0])
         if units := table and table.seating.units_with_features(config.features):
             spec, self._fleets = units_lib.spec_of(units), units_lib.Fleets(units, streams)
         self.inputs = actors.Inputs(spec, config.identities, scheme)
@@ -74,7 +74,7 @@ class Lane:
         )
         self._moves: tuple[np.ndarray, ...]
         self._moves = batch_lib.NONE, batch_lib.NONE, nothing  # Chosen, and not yet played.
-        self._log = [(batch_lib.NONE, *self._moves)]
+        self._log: list[tuple[np.ndarray, ...]] = [(batch_lib.NONE, *self._moves)]
 
     def play(self, policy: sampling.Policy, steps: int) -> int:
         """Plays until that many moves to learn from have an outcome, and returns their number."""
@@ -83,13 +83,13 @@ class Lane:
             turns, streams = self._advance()
             actor.act(actor.observe(streams, turns.timestep, turns.parents), policy)
             kinds = turns.timestep.step_type
-            done += np.count_nonzero(kinds * ~actor.is_past[streams] if self._past_share else kinds)
+            done += int(np.count_nonzero(kinds * ~actor.is_past[streams]))
             goes_on = kinds != batch_lib.LAST
             copies = turns.copies[goes_on]
             self._moves = copies, turns.seats[goes_on], actor.recorder.choices(streams[goes_on])
             self._log.append((np.full(len(copies), self.tick), *self._moves))
             self.tick += 1
-        return int(done)
+        return done
 
     def position(self) -> Position:
         """Returns where the lane stands. Call it between segments."""
@@ -110,21 +110,27 @@ class Lane:
             "pending": self.actor.recorder.save(),
         }
 
-    def replay(self, position: Position) -> bool:
-        """Brings a new lane to a position, and returns whether the environments went along."""
+    def replay(self, position: Position, compares: bool) -> bool:
+        """Brings a new lane to a position, and returns whether the environments went along.
+
+        If it `compares`, their last observations must be the same too. Those of a normalising
+        environment are not, since its statistics have moved on.
+        """
         self._starts = position["starts"].copy()
         ticks, *log = (position[name] for name in _LOG)
         log[-1] = log[-1].astype(self._moves[-1].dtype)
         if position["state"]:
             self.batch.restore(position["state"])
             self._moves = tuple(log)
-        elif not (self.batch.can_idle and self._repeat(position, ticks, log)):
+        elif not (self.batch.can_idle and self._repeat(position, ticks, log, compares)):
             return False
         self.tick, self._log = position["tick"], [(ticks, *log)]
         self.actor.recorder.restore(position["pending"])
         return True
 
-    def _repeat(self, position: Position, ticks: np.ndarray, log: list[np.ndarray]) -> bool:
+    def _repeat(
+        self, position: Position, ticks: np.ndarray, log: list[np.ndarray], compares: bool
+    ) -> bool:
         """Plays the logged moves again, and returns whether each was asked for and legal."""
         self.batch.repeat_lineups(position["lineups"], self._starts < position["tick"])
         for tick in range(self._starts.min(), position["tick"]):
@@ -136,7 +142,11 @@ class Lane:
                 return False
             if not self.inputs.are_legal(turns.timestep.observation, choices):
                 return False
-        return True
+        if not (compares and len(ticks)):
+            return True
+        flat, alive = self.inputs.by_body(turns.timestep.observation)
+        recorded = position["pending"]["observations"]
+        return np.array_equal(flat[alive], recorded[len(recorded) - alive.sum() :])
 
     def _advance(self) -> tuple[batch_lib.Turns, np.ndarray]:
         """Plays the chosen moves and starts due episodes. Returns the turns and their streams."""

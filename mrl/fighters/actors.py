@@ -105,7 +105,7 @@ class Inputs:
 
     def stack(self, observations: Sequence[Any]) -> Any:
         """Returns a seat's observations as one nest, with a new leading axis."""
-        leaves = zip(*map(tree.flatten, observations))
+        leaves = zip(*(tree.flatten_up_to(self._spec, x, check_types=False) for x in observations))
         return tree.unflatten_as(self._spec, list(map(np.array, leaves)))
 
     def flatten_stacked(self, observations: Any) -> np.ndarray:
@@ -122,6 +122,13 @@ class Inputs:
                 [flat, np.tile(self._identities, (len(flat) // self.count, 1))], 1
             )
         return flat
+
+    def by_body(self, observations: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Returns [B, N, D] for B stacked observations, and which bodies are to act, [B, N]."""
+        flat = self.flatten_stacked(observations).reshape(-1, self.count, self.size)
+        if self.team_spec.is_plural:
+            return flat, np.asarray(observations.alive, bool)
+        return flat, np.ones((len(flat), 1), bool)
 
     def _checked(self, flat: np.ndarray) -> np.ndarray:
         if self.layout:

@@ -54,6 +54,9 @@ class FunctionFighter(interfaces.Fighter):
         self._function = function
         self._arity = 2 if _takes_configuration(function) else 1
 
+    def refusal(self, seating: interfaces.Seating) -> str | None:
+        return seating.bot_refusal
+
     def act(self, views: interfaces.Views) -> list[Any]:
         actions = []
         for index, seed in enumerate(views.seeds.tolist()):
@@ -64,7 +67,7 @@ class FunctionFighter(interfaces.Fighter):
     def _call(self, views: interfaces.Views, index: int) -> Any:
         if not views.seating.kaggle:
             return self._function(*(views.observation(index), Struct())[: self._arity])
-        action = self._function(*map(structify, views.kaggle(index)[: self._arity]))
+        action = self._function(*map(structify, views.kaggle_uncopied(index)[: self._arity]))
         return views.from_kaggle(index, int(action) if isinstance(action, np.integer) else action)
 
 

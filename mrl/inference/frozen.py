@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mrl.inference import dense
+from mrl.inference import convolution, dense
 
 #: A graph as arrays and JSON values, which `FrozenGraph.load` runs and a checkpoint stores:
 #:
@@ -32,20 +32,6 @@ _ZERO = np.float32(0)
 _ERF = np.array([1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592, 0], "f")
 
 
-def _conv2d(x: np.ndarray, kernel: np.ndarray, strides: Sequence[int], same: bool) -> np.ndarray:
-    """Convolves NHWC images with an HWIO kernel."""
-    if same:
-        pads = [(0, 0)] * 4
-        for axis in (1, 2):
-            size, stride = x.shape[axis], strides[axis - 1]
-            extra = max((size - 1) // stride * stride + kernel.shape[axis - 1] - size, 0)
-            pads[axis] = (extra // 2, extra - extra // 2)
-        x = np.pad(x, pads)
-    windows = np.lib.stride_tricks.sliding_window_view(x, kernel.shape[:2], axis=(1, 2))
-    windows = windows[:, :: strides[0], :: strides[1]]
-    return np.tensordot(windows.transpose(0, 1, 2, 4, 5, 3), kernel, axes=3)
-
-
 def _mean(x: np.ndarray, axis: Sequence[int], keep: Any) -> np.ndarray:
     total = np.add.reduce(x, tuple(axis), keepdims=keep)  # `np.mean` takes five times as long.
     return total * np.float32(total.size / x.size)
@@ -59,6 +45,11 @@ def log_softmax(logits: np.ndarray) -> np.ndarray:
     """Returns log probabilities along the last axis."""
     logits = logits - logits.max(-1, keepdims=True)
     return logits - np.log(np.exp(logits).sum(-1, keepdims=True))
+
+
+def _softmax(logits: np.ndarray) -> np.ndarray:
+    weights = np.exp(logits - logits.max(-1, keepdims=True))
+    return weights / weights.sum(-1, keepdims=True)
 
 
 def _index(x: np.ndarray, key: Sequence[Any]) -> np.ndarray:
@@ -98,7 +89,7 @@ NUMPY_NAMES = {
 OPERATIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(np, name) for name in (*NUMPY_NAMES.values(), "matmul")},
     "dense": dense.dense,
-    "conv2d": _conv2d,
+    "conv2d": convolution.conv2d,
     "product": lambda *parts, flips: np.matmul(
         *(x.swapaxes(-1, -2) if flip else x for x, flip in zip(parts, flips))
     ),
@@ -111,7 +102,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "elu": lambda x: np.where(x > 0, x, np.expm1(np.minimum(x, _ZERO))),
     "sigmoid": lambda x: 0.5 + 0.5 * np.tanh(0.5 * x),
     "softplus": lambda x: np.logaddexp(x, _ZERO),
-    "softmax": lambda x: np.exp(log_softmax(x)),
+    "softmax": _softmax,
     "logsoftmax": log_softmax,
     "erf": _erf,
     "erfc": lambda x: 1 - _erf(x),
@@ -145,6 +136,22 @@ def foreign_operations(graph: SavedGraph) -> list[str]:
     """Returns the names of a graph's operations that only TensorFlow can run."""
     steps = (step for each in by_role(graph) for step in each["steps"])
     return sorted({options["name"] for name, _, options in steps if name == FOREIGN})
+
+
+def pruned(graph: SavedGraph, output: str) -> SavedGraph:
+    """Returns a graph that computes only one of its outputs, and shares its constants."""
+    first = len(graph["inputs"]) + len(graph["constants"])
+    # A step comes after its inputs, so one pass from the end finds all that the output needs.
+    needed = {*range(first), graph["outputs"][output]}
+    for index, (_, inputs, _) in reversed(list(enumerate(graph["steps"], first))):
+        needed.update(inputs if index in needed else ())
+    places = {index: place for place, index in enumerate(sorted(needed))}
+    steps = [
+        [name, [places[each] for each in inputs], options]
+        for index, (name, inputs, options) in enumerate(graph["steps"], first)
+        if index in needed
+    ]
+    return graph | {"steps": steps, "outputs": {output: places[graph["outputs"][output]]}}
 
 
 def rescaled(graph: SavedGraph, output: str, scale: float, shift: float) -> SavedGraph:
@@ -216,7 +223,7 @@ def by_network(
 ) -> Outputs:
     """Returns the outputs for B > 0 observations, each from the network of index `chosen` [B]."""
     outputs: Outputs = {}
-    for index in np.flatnonzero(np.bincount(chosen)):
+    for index in np.flatnonzero(np.bincount(chosen)).tolist():
         own = chosen == index
         found = networks[index](observations[own], None if state is None else state[own])
         for name, part in found.items():

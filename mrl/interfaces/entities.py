@@ -20,6 +20,7 @@ import numpy as np
 from dm_env import specs
 
 from mrl.base import errors
+from mrl.interfaces import observation as observation_lib
 
 EXTRAS = "extras"
 _PREFIX = "entities "  # The name of an observation spec is this, followed by its layout as JSON.
@@ -62,13 +63,13 @@ class Place(NamedTuple):
     """Where an array of rows lies in a flat observation.
 
     Attributes:
-        count: The index of the number of rows in use, or -1 for the extras and for pair features.
+        count_at: The index of the number of rows in use, or -1 for extras and pair features.
         start: The index of the first row's first number.
         rows: The number of rows that there is room for.
         size: The length of a row.
     """
 
-    count: int
+    count_at: int
     start: int
     rows: int
     size: int
@@ -122,6 +123,15 @@ class EntityLayout:
         return specs.Array((self.size,), np.float32, name)
 
     @property
+    def masked_spec(self) -> observation_lib.OLT:
+        """The spec of an `OLT` with a flat observation and the masks of the parts."""
+        if not self.parts:
+            raise errors.RulesError("a layout without parts has no masks; use its observation_spec")
+        return observation_lib.seat_spec(self.observation_spec, self.action_spec, self.mask_shape)[
+            0
+        ]
+
+    @property
     def action_spec(self) -> specs.BoundedArray:
         """The spec of an action of P integers."""
         rows, choices = self.mask_shape
@@ -151,7 +161,7 @@ class EntityLayout:
         _check_keys("an observation", observation, wanted)
         flat = np.zeros(self.size, np.float32)
         for name in self.sets:
-            flat[self.places[name].count] = len(observation[name])
+            flat[self.places[name].count_at] = len(observation[name])
         self.check_counts(flat)
         for name, view in self.unpack(flat).items():
             view[...] = _shaped(f"the observation's {name}", observation[name], view.shape)
@@ -173,12 +183,12 @@ class EntityLayout:
 
     def counts(self, flat: np.ndarray) -> dict[str, int]:
         """Returns the number of entities in each set of one `flat` observation."""
-        return {name: int(flat[self.places[name].count]) for name in self.sets}
+        return {name: int(flat[self.places[name].count_at]) for name in self.sets}
 
     def check_counts(self, flat: np.ndarray) -> None:
         """Raises `RulesError` if a set is over its limit in any of the `flat` observations."""
         for name, (limit, _) in self.sets.items():
-            if (count := flat[..., self.places[name].count].max(initial=0)) > limit:
+            if (count := flat[..., self.places[name].count_at].max(initial=0)) > limit:
                 raise errors.RulesError(
                     f"the game has {count:,.0f} {name}, and its layout's limit is {limit:,}"
                 )

@@ -45,6 +45,13 @@ class Seating(copying.Shared):
         return (self.game.hides if self.game else self.hides) is False
 
     @property
+    def bot_refusal(self) -> str | None:
+        """The reason why rules that name a Kaggle game cannot show bots its JSON, or `None`."""
+        if not (self.game and self.game.kaggle_game):
+            return None
+        return self.game.lacks("kaggle_observation(self, state, seat)", "bots")
+
+    @property
     def units(self) -> Any:
         """The object that presents a seat's varying number of units as bodies, or `None`."""
         return getattr(self.game, "units", self.own_units)
@@ -195,6 +202,14 @@ class Views:
         """
         raise errors.UsageError(f"{self.seating.name} has no Kaggle form")
 
+    def kaggle_uncopied(self, index: int) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Returns what `kaggle` does, but faster, to a caller that neither changes nor keeps it.
+
+        Args:
+            index: The game's index in the batch.
+        """
+        return self.kaggle(index)
+
 
 class Fault(NamedTuple):
     """The reason why a fighter could not move.
@@ -219,6 +234,8 @@ class Fighter(abc.ABC):
         name: The fighter's name in results and messages.
         stateless: Whether the fighter remembers nothing between moves.
         needs_terminal: Whether the fighter talks to the user, and so must stay in the main process.
+        starts_process: Whether each seat that the fighter enters takes a process, so that a learner
+            should play only a few games against it at once.
         reads_masks: Whether the fighter needs `OLT` observations from an environment that keeps its
             masks out of its observations.
         plans: Whether the fighter searches the game's states.
@@ -233,6 +250,7 @@ class Fighter(abc.ABC):
     name = "fighter"
     stateless = False
     needs_terminal = False
+    starts_process = False
     reads_masks = False
     plans = False
     oracle = False

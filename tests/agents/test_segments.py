@@ -6,10 +6,12 @@ import gymnasium
 import numpy as np
 import pandas as pd
 import pytest
+from dm_env import specs
 
 import mrl
 from mrl import agents, environments, interfaces, runs
 from mrl.agents.ppo import batches
+from mrl.environments.vectors import making
 from mrl.experiments import lib
 from tests import toys
 
@@ -104,6 +106,74 @@ def test_a_lane_whose_environments_do_not_repeat_starts_new_episodes():
     assert segment.results.lengths == [4] * 5
 
 
+def test_a_learner_plays_few_games_at_once_against_a_bot_that_needs_a_process(tmp_path):
+    (bot := tmp_path / "bot.py").write_text("def agent(observation):\n    return 0\n")
+    for opponent, size in (str(bot), 4), ("random", 256):
+        make = functools.partial(environments.make, "connectx", opponents=[opponent])
+        assert making.make_batch(make, 0, np.zeros(256, int), for_learning=True).size == size
+
+
+def test_a_lane_whose_observations_do_not_repeat_starts_new_episodes():
+    class Drifting(toys.Chain):
+        def observe(self):
+            return super().observe() + np.random.default_rng().random(1, "f") / 10
+
+    agent = agents.PPO(toys.Chain(50), seed=0, steps_per_batch=20)
+    for kind, first in (toys.Chain, 20), (Drifting, 0):
+        _, request = segments(agent, make := lambda kind=kind, **_: kind(50), 1)
+        (segment,), _ = segments(agent, make, 1, None, request)
+        assert segment.entries.observations[0].argmax() == first
+
+
+@pytest.mark.parametrize("shared", [toys.Chain(), gymnasium.make("FrozenLake-v1")])
+def test_copies_that_are_one_object_are_refused(shared):
+    with pytest.raises(mrl.UsageError, match="one object"):
+        making.make_batch(functools.partial(environments.make, shared), 0, np.zeros(2, int))
+
+
+def test_a_cut_in_self_play_bootstraps_only_from_a_seat_that_is_to_move():
+    options = {"opponents": ["self"], "max_episode_steps": 2, "switch_seats": 0.5}
+    batch = making.make_batch(
+        functools.partial(environments.make, "connectx", **options), 0, np.zeros(4, int), bool
+    )
+    turns = batch.advance(np.arange(4), *np.zeros((3, 0), int))
+    while len(turns.copies):
+        assert turns.timestep.observation.legal_actions.any(1).all()
+        copies, seats = (x[~turns.timestep.last()] for x in turns[:2])
+        turns = batch.advance(copies[:0], copies, seats, seats)
+    assert batch.results.lengths == [2] * 4
+
+
+def test_self_plays_in_every_copy_behind_a_wrapper():
+    make = functools.partial(environments.make, "tictactoe", opponents=["self"], illegal="penalty")
+    agent = agents.PPO(make(), seed=0, steps_per_batch=400, environments=4)
+    assert {*segments(agent, make, 1)[0][0].entries.streams} == {0, 1, 2}
+
+
+def test_a_team_may_leave_its_specs_of_rewards_and_discounts_scalar():
+    class Pair(toys.Chain):
+        def observe(self):
+            return interfaces.Bodies(np.eye(2, dtype="f"), np.ones((2, 2), "f"), np.ones(2, bool))
+
+        def step(self, action):
+            return super().step(action[0])
+
+        def action_spec(self):
+            return specs.BoundedArray((2,), np.int32, 0, 1)
+
+    agent = agents.MAPPO(Pair(), seed=0, steps_per_batch=30)
+    entries = segments(agent, lambda **_: Pair(), 1)[0][0].entries
+    leads = entries.acts & (entries.slots == 0)
+    np.testing.assert_array_equal(entries.rewards[np.roll(leads, 1)], entries.actions[leads])
+
+
+def test_an_observation_may_be_a_list():
+    environment = toys.Cue(lambda bit: [float(bit), 1.0])
+    environment.observation_spec = lambda: specs.Array((2,), np.float32)
+    toys.loop(environment, agent := agents.PPO(environment, seed=0, steps_per_batch=8)).run(9)
+    assert agent.diagnostics()["entropy"] == pytest.approx(np.log(2), abs=0.1)
+
+
 def test_sequences_follow_each_body_and_every_epoch_has_each_move_once():
     parents = np.array([-1, -1, 0, 1, 2, 2, -1, 3, 4])
     order, follows = batches.in_sequences(parents, np.arange(9) != 7)
@@ -124,10 +194,13 @@ class Wide(interfaces.Rules):
     observe = lambda self, state, seat: [state]  # noqa: E731
 
 
-@pytest.mark.long
-def test_a_huge_checkpoint_is_refused_before_training():
-    with pytest.raises(mrl.UsageError, match=r"a checkpoint would take .* 46,656 outputs"):
-        agents.PPO(environments.make(Wide, opponents="random"))
+def test_a_huge_checkpoint_or_batch_is_refused_before_training(tmp_path):
+    environments.register("wide")(Wide)
+    with pytest.raises(mrl.UsageError, match="46,656 actions the weights of ppo take"):
+        lib.train(tmp_path, "wide", "ppo")
+    with pytest.raises(mrl.UsageError, match="lower steps_per_batch"):
+        lib.train(tmp_path, "connectx", "ppo", agent_config={"steps_per_batch": 10**10})
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.long

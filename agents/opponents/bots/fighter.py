@@ -47,6 +47,8 @@ class FileFighter(interfaces.Fighter):
         python: The path of the interpreter that runs the bot.
     """
 
+    starts_process = True
+
     def __init__(self, path: str, options: dict[str, Any]):
         """Reads and checks the bot.
 
@@ -111,7 +113,7 @@ class FileFighter(interfaces.Fighter):
             raise errors.UsageError(f"{self.name} has no callable to be its agent")
 
     def refusal(self, seating: interfaces.Seating) -> str | None:
-        return None if seating.kaggle else "a bot file needs one of Kaggle's games"
+        return seating.bot_refusal if seating.kaggle else "a bot file needs one of Kaggle's games"
 
     def enter(self) -> "FileFighter":
         fresh = copy.copy(self)
@@ -119,7 +121,7 @@ class FileFighter(interfaces.Fighter):
         return fresh
 
     def act(self, views: interfaces.Views) -> list[Any]:
-        observation, configuration = views.kaggle(0)
+        observation, configuration = views.kaggle_uncopied(0)
         if self.fault:  # Some engines keep asking a seat for moves after it has failed.
             return [None]
         if self._process is None:

@@ -6,18 +6,30 @@ import copy
 import functools
 import inspect
 import pathlib
+import random
+import types
+from collections.abc import Callable
 from typing import Any
 
 from mrl import interfaces
 from mrl.base import errors
-from mrl.environments.adapters.kaggle import engines
-from mrl.fighters import players
+from mrl.environments.adapters.kaggle import engines, runner
+from mrl.fighters import structs
 
 
 def _game_name(seating: interfaces.Seating) -> str:
     if seating.encoder:
         return seating.encoder.game
-    return seating.game.name if seating.game else seating.name.removeprefix("kaggle:")
+    return str(seating.game.kaggle_game) if seating.game else seating.name.removeprefix("kaggle:")
+
+
+@functools.cache
+def _with_own_generator(function: Callable[..., Any]) -> tuple[random.Random, Callable[..., Any]]:
+    """Returns a generator, and a copy of a function that takes it for the module `random`."""
+    rng = random.Random()
+    vars(rng)["Random"] = lambda: rng  # An agent that makes its own generator gets this one too.
+    scope = {**function.__globals__, "random": rng}
+    return rng, types.FunctionType(function.__code__, scope, argdefs=function.__defaults__)
 
 
 class KaggleFighter(interfaces.Fighter):
@@ -53,7 +65,7 @@ class KaggleFighter(interfaces.Fighter):
         if self._agent not in agents:
             return str(errors.unknown("Kaggle agent", self._agent, agents))
         self._functions[_game_name(seating)] = agents[self._agent]
-        return None
+        return seating.bot_refusal
 
     def enter(self) -> "KaggleFighter":
         fresh = KaggleFighter(self._agent, self._in_football)
@@ -70,13 +82,18 @@ class KaggleFighter(interfaces.Fighter):
         if not inspect.isfunction(function):  # A callable object holds its own state.
             self._memory = self._memory or {"agent": copy.deepcopy(function)}
             with engines.seeded(int(views.seeds[0])):
-                action = self._memory["agent"](*map(players.structify, views.kaggle(0)))
+                action = self._memory["agent"](*map(structs.structify, views.kaggle_uncopied(0)))
             return [views.from_kaggle(0, action)]
+        arguments: Any = views.kaggle_uncopied(0)[: function.__code__.co_argcount]
+        if runner.is_in_place(name):  # Its agents need no copies, no memory and no NumPy.
+            rng, seeded_function = _with_own_generator(function)
+            rng.seed(int(views.seeds[0]))
+            return [views.from_kaggle(0, seeded_function(*arguments))]
         scope = function.__globals__
         if self._memory is None:
             self._memory = copy.deepcopy(_initial_globals(function.__code__.co_filename))
         saved = {key: scope[key] for key in self._memory}
-        arguments = map(players.structify, views.kaggle(0)[: function.__code__.co_argcount])
+        arguments = map(structs.structify, arguments)
         scope.update(self._memory)
         try:
             with engines.seeded(int(views.seeds[0])):
