@@ -23,17 +23,17 @@ from mrl.process import workers
 
 SPREAD, KEEPER = "pettingzoo:simple_spread_v4", "football:academy_3_vs_1_with_keeper"
 RUNS = {
-    "empty_goal": ("football:academy_empty_goal_close", "mappo", {}, 10),
-    "keeper": (KEEPER, "mappo", {"players": 3}, 60),
-    "spread_mappo": (SPREAD, "mappo", {}, 10),
-    "spread_qmix": (SPREAD, "qmix", {}, 10),
+    "empty_goal": ("football:academy_empty_goal_close", "mappo", {}, {"num_steps": 20_000}),
+    "keeper": (KEEPER, "mappo", {"players": 3}, {"num_steps": 400_000}),
+    "spread_mappo": (SPREAD, "mappo", {}, {"minutes": 10}),
+    "spread_qmix": (SPREAD, "qmix", {}, {"minutes": 10}),
 }
 
 
 def measure(name, run):
-    env, agent, config, minutes = RUNS[name]
+    env, agent, config, budget = RUNS[name]
     if not run.exists():
-        lib.train(run, env, agent, env_config=config, minutes=minutes, show_progress=True)
+        lib.train(run, env, agent, env_config=config, show_progress=True, **budget)
     print(pd.read_csv(run / "test.csv")[["steps", "seconds", "mean_return", "win_rate"]])
     evaluate = functools.partial(lib.evaluate, env, env_config=config, seed=1)
     if env == SPREAD:
@@ -42,7 +42,8 @@ def measure(name, run):
             f"{ours:.1f} against random's {random:.1f}: less cost", 1 - ours / random, 0.25
         )
     else:
-        harness.check("wins of 100", evaluate(run).win_rate, 0.95 if name == "empty_goal" else 0.3)
+        wins = evaluate(run, num_episodes=200).win_rate
+        harness.check("wins of 200", wins, 0.95 if name == "empty_goal" else 0.6)
 
 
 def bare_engine():
