@@ -137,11 +137,11 @@ class ReplayLearner:
     def update(self) -> None:
         """Takes the gradient steps that are due, as soon as they fill a call."""
         replay, counter = self.replay, self.counter
-        steps: float = replay.steps - self._min_steps + 1
+        steps = replay.steps - self._min_steps + 1
         if steps * self._updates_per_step + 1e-3 < counter.updates + counter.per_call:
             return  # This is called at every step, and most calls end here.
-        steps = schedules.thinned(steps, self._full_rate_steps)
-        for _ in counter.calls_until(steps * self._updates_per_step):
+        earning = schedules.thinned(steps, self._full_rate_steps)
+        for _ in counter.calls_until(earning * self._updates_per_step):
             drawn = replay.draw(counter.per_call, self._batch_size)
             replay.prioritise(drawn.slots, self.updater.learn(replay, drawn))
             if self._logger is not None:

@@ -38,8 +38,8 @@ def set_priorities(sums: np.ndarray, slots: np.ndarray, priorities: np.ndarray) 
     level = one
     while half >> level:
         if half >> level <= len(slots):  # A small level is quicker to sum whole.
-            for node in range(half >> level, half >> (level - one)):
-                sums[node] = sums[node + node] + sums[node + node + one]
+            for each in range(half >> level, half >> (level - one)):
+                sums[each] = sums[each + each] + sums[each + each + one]
         else:
             for i in range(len(slots)):
                 node = (half + np.uint64(slots[i])) >> level
