@@ -14,7 +14,14 @@ from mrl.base.errors import (
     UsageError,
 )
 
-lazy.PROVIDERS["fighter"] = "mrl.agents.catalogue:fighter"
+
+def _fighter(name: str) -> object:
+    from mrl.agents import catalogue
+
+    return catalogue.fighter(name)
+
+
+lazy.PROVIDERS["fighter"] = _fighter
 
 __version__ = "0.1.0"
 __all__ = ["DriftError", "Error", "IllegalMoveError", "NumericsError", "RulesError", "UsageError"]

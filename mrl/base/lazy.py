@@ -6,8 +6,8 @@ from typing import Any
 
 from mrl.base import errors
 
-#: The paths of functions that a lower layer needs from a higher one. `mrl/__init__.py` sets them.
-PROVIDERS: dict[str, str] = {}
+#: The functions that a lower layer needs from a higher one. `mrl/__init__.py` sets them.
+PROVIDERS: dict[str, Callable[..., Any]] = {}
 
 
 def require(module: str, extra: str) -> Any:

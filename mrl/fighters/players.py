@@ -166,7 +166,7 @@ def as_fighter(player: Player) -> interfaces.Fighter:
     if callable(player):
         return FunctionFighter(player)
     if isinstance(player, str):
-        return lazy.load(lazy.PROVIDERS["fighter"])(player)
+        return lazy.PROVIDERS["fighter"](player)
     raise errors.UsageError(f"{player!r} is no fighter, name, function or actor")
 
 

@@ -44,7 +44,7 @@ def registered():
 @pytest.mark.parametrize(
     ("agent", "settings", "message"),
     [
-        ("alphazero", {"hidden_sizes": (256, 256)}, "46,656 actions .* 48 MB .* last hidden layer"),
+        ("alphazero", {"hidden_sizes": (256, 256)}, "46,656 actions .* 48 MB .* hidden_sizes"),
         ("dqn", {"hidden_sizes": (512,)}, "96 MB"),
         ("recurrent_dqn", {"hidden_size": 512}, "96 MB"),
         ("boot_dqn", {}, "stores all 46,656 actions .* use dqn"),

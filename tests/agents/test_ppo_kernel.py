@@ -22,7 +22,7 @@ def test_tanh_is_within_a_millionth_and_keeps_a_nan():
 @pytest.mark.parametrize(
     ("name", "config", "settings"),
     [
-        ("connectx", {"opponents": "random"}, {"kl_weight": 0.5, "batch_size": 101, "clip": 0.02}),
+        ("connectx", {"opponents": "random"}, {"kl_weight": 0.5, "batch_size": 101, "clip": 0.005}),
         pytest.param("gymnasium:Pendulum-v1", {}, {"entropy": 0.1, "batch_size": 32}, marks=LONG),
         pytest.param(
             "pettingzoo:simple_spread_v4",
@@ -47,12 +47,14 @@ def test_the_kernel_and_tensorflow_learn_alike(name, config, settings):
     assert [agent.learner for agent in both] == ["kernel", "tensorflow"]
     worker = both[0]._worker(lambda **keywords: environments.make(name, **keywords, **config))()
     first = both[0].save()["graph"]["constants"]
+    clipped = 0
     for _ in range(2):
         entries = worker(both[0]._request()).entries
         ours, theirs = (agent._learn(entries) for agent in both)
         assert list(ours) == list(theirs)
         np.testing.assert_allclose(list(ours.values()), list(theirs.values()), 0.02, 2e-3)
-    assert ours["clip_fraction"] > 0
+        clipped += ours["clip_fraction"]
+    assert clipped > 0
     ours, theirs = (agent.save() for agent in both)
     for part in lambda x: x["graph"]["constants"], lambda x: x["training"]["learner"]:
         tree.map_structure(

@@ -156,7 +156,7 @@ def test_single_precision():
         ("connectx", {"rows": True}, "rows must be a whole number"),
         ("connectx", {"seed": -1}, "seed must be"),
         ("connectx", {"step_reward": 1}, "step_reward does not apply"),
-        ("connectx", {"opponents": "random"}, "agents.fighter('random')"),
+        ("connectx", {"opponents": "randon"}, "did you mean 'random'"),
         ("connectx", {"opponents": []}, "empty"),
         ("connectx", {"opponents": len, "illegal": "penality"}, "did you mean 'penalty'"),
         ("connectx", {"opponents": len, "opponent_weights": [1, 2]}, "one an opponent"),

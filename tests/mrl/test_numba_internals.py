@@ -21,7 +21,7 @@ ROOT = pathlib.Path(__file__).parents[2]
 INTERNALS = "mrl/kernels/numba_internals.py"
 # All that other files may take from the module `numba`. Its manual documents each of them.
 PUBLIC = re.compile(
-    r"numba(\.(__version__|boolean|float32|int64|void|config\.[A-Z_]+"
+    r"numba(\.(__version__|boolean|float32|int64|void|literal_unroll|config\.[A-Z_]+"
     r"|extending\.(intrinsic|is_jitted)))?"
 )
 # Private members of Numba's objects, which no name of a module gives away.

@@ -33,13 +33,19 @@ _RENAMED: dict[str, dict[str, str | None]] = {
 }
 #: By agent, what a run did where there was no setting yet.
 _UNRECORDED: dict[str, dict[str, Any]] = {
-    "dqn": {"network": "mlp", "full_rate_steps": None, "kl_weight": 0.0, "allow_kernel": True},
+    "dqn": {
+        "network": "mlp",
+        "full_rate_steps": None,
+        "kl_weight": 0.0,
+        "allow_kernel": True,
+        "clip_rewards": False,
+    },
     "boot_dqn": {"network": "mlp", "allow_kernel": True},
     "generalist": {"allow_kernel": True},
     "recurrent_dqn": {"network": "mlp"},
     "mcts": {"network": "mlp", "normalise_values": False, "scale_rewards": False, "oracle": False},
-    "ppo": {"shared_torso": False},
-    "mappo": {"features": "default", "shared_torso": False},
+    "ppo": {"shared_torso": False, "clip_rewards": False},
+    "mappo": {"features": "default", "shared_torso": False, "clip_rewards": False},
     "qmix": {"features": "default"},
     "alphazero": {"features": "default", "others_rate": None, "oracle": False},
 }
