@@ -14,7 +14,7 @@ def squashed(ships):
 class PlanetUnits(environments.KaggleEncoding):
     """planet_wars, in which each planet chooses for itself."""
 
-    game, num_actions, max_units = "planet_wars", 1 + TARGETS, 24
+    game, num_actions, max_units = "planet_wars", 1 + TARGETS, 30
 
     def observe(self, observation, configuration):
         galaxy = Galaxy(observation)

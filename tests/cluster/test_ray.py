@@ -109,8 +109,10 @@ def test_a_sweep_of_an_own_agent_is_the_same(both, tmp_path):
     assert here["groups"] == there["groups"] and len(there["groups"]) == 2 and not there["failed"]
 
 
-def test_self_play_is_the_same(both, tmp_path):
-    flags = "--env=tictactoe", "--agent=alphazero", "--num_steps=20000", "--eval_episodes=2"
+@pytest.mark.parametrize("agent", ["alphazero", "mappo"])
+def test_self_play_is_the_same(both, tmp_path, agent):
+    flags = "--env=tictactoe", f"--agent={agent}", "--num_steps=20000", "--eval_episodes=2"
+    flags += ("--opponent=self",)
     both("train", *flags, "--eval_every=100000", "--run_dir={}")
     np.testing.assert_equal(
         *(

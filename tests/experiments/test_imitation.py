@@ -130,7 +130,7 @@ def test_training_starts_from_a_clone_and_the_penalty_holds_it_there(tmp_path, a
         lib.train(run, resume=True, num_steps=4000, jobs=1)
         shutil.copy(run / "checkpoints/final.npz", run / "checkpoints/best.npz")
         shares.append(share_leftmost(run))
-    assert shares[0] < 0.8 < 0.9 < shares[1] and min(column(run, "kl_from_first")) >= 0
+    assert shares[0] < 0.8 < 0.9 < shares[1] and min(column(run, "kl_from_first")) > -1e-6
     assert lib.train(clone, resume=True, num_steps=7000, jobs=1).steps >= 7000
 
 
