@@ -73,6 +73,7 @@ def log_probabilities(
             actions[:] = means + np.exp(logs) * rng.standard_normal(means.shape, np.float32)
         return -(0.5 * np.square((actions - means) / np.exp(logs)) + logs + _HALF_LOG_2_PI).sum(1)
     parts, out = actions.reshape(len(flat), inputs.num_parts), np.empty(len(flat), np.float32)
+    parts = parts if rng else parts.copy()  # Those from a Ray worker are read-only.
     uniforms = rng.random(parts.shape) if rng else np.empty((0, 0))
     mask = inputs.encoding.mask.start if inputs.encoding.mask else -1
     if not _softmax_choices(outputs["logits"], flat, mask, uniforms, parts, out):
