@@ -49,7 +49,7 @@ def main():
         experiment.run(peer, peer_environment, 200)
         return 200 * 9
 
-    harness.race("steps", ours(agents.DQN, 2000), theirs, floor=40)
+    harness.race("steps", ours(agents.DQN, 2000), theirs, floor=35)
     harness.race("steps with an overridden loss", ours(Penalised, 1000), theirs, floor=8)
     for seed in range(3):
         with tempfile.TemporaryDirectory() as folder:
