@@ -6,7 +6,7 @@ import re
 import setuptools
 
 ROOT = pathlib.Path(__file__).parent
-VERSION = re.findall(r'__version__ = "(.+)"', (ROOT / "mrl/__init__.py").read_text("utf-8"))[0]
+VERSION = re.findall(r'VERSION = "(.+)"', (ROOT / "mrl/base/version.py").read_text("utf-8"))[0]
 
 setuptools.setup(
     name="mrl",

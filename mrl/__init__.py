@@ -4,7 +4,7 @@ The library is in the subpackages: `environments`, `agents`, `models`, `search`,
 and `interfaces`. Importing any of them is quick: TensorFlow loads when a network is first needed.
 """
 
-from mrl.base import lazy
+from mrl.base import lazy, version
 from mrl.base.errors import (
     DriftError,
     Error,
@@ -23,5 +23,5 @@ def _fighter(name: str) -> object:
 
 lazy.PROVIDERS["fighter"] = _fighter
 
-__version__ = "0.1.0"
+__version__ = version.VERSION
 __all__ = ["DriftError", "Error", "IllegalMoveError", "NumericsError", "RulesError", "UsageError"]

@@ -11,11 +11,10 @@ from typing import Any
 
 import numpy as np
 
-import mrl
 from mrl import interfaces
 from mrl.agents import trained
 from mrl.agents.export import encoded, library, loading, playing, sources
-from mrl.base import errors
+from mrl.base import errors, version
 from mrl.environments import native
 from mrl.environments.games import bridge
 from mrl.fighters import networks, searching
@@ -166,7 +165,7 @@ def encoded_text(fighter: interfaces.Fighter, seating: interfaces.Seating) -> st
 def _filled(game: str, made: Any, modules: dict[str, str], compiled: Any, use_numba: bool) -> str:
     return _TEMPLATE.format(
         game=game,
-        version=mrl.__version__,
+        version=version.VERSION,
         use_numba=use_numba,
         loader=textwrap.dedent(inspect.getsource(loading).split('"""\n\n', 1)[1]),
         sources="\n".join(f"{name!r}: {_quoted(source)}," for name, source in modules.items()),

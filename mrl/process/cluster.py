@@ -7,8 +7,7 @@ from collections.abc import Callable
 from concurrent import futures
 from typing import Any
 
-import mrl
-from mrl.base import errors, lazy
+from mrl.base import errors, lazy, version
 from mrl.process import workers
 
 _CLIENT_SCHEME = "ray://"  # Ray Client, which needs no node on this machine.
@@ -56,11 +55,11 @@ def connect(address: str) -> int:
     return max(int(ray.cluster_resources().get("CPU", 0)), 1)
 
 
-def _run_timed(key: str, version: str, recipe: list[Any], task: Any) -> tuple[Any, float]:
-    return workers.timed(functools.partial(_run_task, key, version, recipe), task)
+def _run_timed(key: str, needed: str, recipe: list[Any], task: Any) -> tuple[Any, float]:
+    return workers.timed(functools.partial(_run_task, key, needed, recipe), task)
 
 
-def _run_task(key: str, version: str, recipe: list[Any], task: Any) -> tuple[Any, Exception | None]:
+def _run_task(key: str, needed: str, recipe: list[Any], task: Any) -> tuple[Any, Exception | None]:
     """Runs a task, and returns `(result, None)` or `(None, error)`.
 
     mrl's errors are returned rather than raised, because Ray would wrap them in a traceback.
@@ -68,8 +67,8 @@ def _run_task(key: str, version: str, recipe: list[Any], task: Any) -> tuple[Any
     factory for every task.
     """
     try:
-        if version != mrl.__version__:
-            raise errors.UsageError(f"a Ray node has mrl {mrl.__version__}, and this is {version}")
+        if needed != version.VERSION:
+            raise errors.UsageError(f"a Ray node has mrl {version.VERSION}, and this is {needed}")
         if key not in _worker_cache:
             _worker_cache.clear()
             workers.use_one_thread()
@@ -86,7 +85,7 @@ class RayPool(workers.Pool):
         connect(address)
         self._ray = ray = lazy.require("ray", "ray")
         self._call = functools.partial(
-            self._remote(renew), secrets.token_hex(8), mrl.__version__, [ray.put(make_worker)]
+            self._remote(renew), secrets.token_hex(8), version.VERSION, [ray.put(make_worker)]
         )
         self._running: dict[futures.Future[Any], Any] = {}
 

@@ -19,8 +19,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import filelock
 
-import mrl
-from mrl.base import errors
+from mrl.base import errors, version
 from mrl.runs import files, logs, manifest, migrations, mirroring, replacing, seals, tables
 
 if TYPE_CHECKING:
@@ -64,7 +63,7 @@ KINDS = RUN, SWEEP, STUDY, CONTEST, BSUITE, FIGURES
 @functools.cache
 def library_versions() -> dict[str, str]:
     """Returns the installed versions of Python, mrl and the main libraries, by name."""
-    versions = {"python": platform.python_version(), "mrl": mrl.__version__}
+    versions = {"python": platform.python_version(), "mrl": version.VERSION}
     for name in _LIBRARIES:
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
             versions[name] = importlib.metadata.version(name)
