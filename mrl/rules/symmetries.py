@@ -80,7 +80,10 @@ class SymmetryTest:
         """
         if 0 < (steps := self._num_matching(columns, actions)) < self._num_certain:
             return f"the turned moves do not lead to the turned position by move {steps}"
-        cells, masks_by_board = math.prod(self._game.features.board), dict[bytes, set[bytes]]()
+        features, masks_by_board = self._game.features, dict[bytes, set[bytes]]()
+        # The legal actions may depend on the features beside the board, unless those are the mask.
+        has_mask = isinstance(features, interfaces.MaskedFeatures)
+        cells = math.prod(features.board) if has_mask else features.size
         rows, masks, _ = map(np.concatenate, zip(*self._frames))
         rows, masks = rows[masks.any(-1)], masks[masks.any(-1)]
         for row, mask in zip(rows, masks):

@@ -9,7 +9,7 @@ import pyspiel
 import pytest
 
 import mrl
-from mrl import environments, search, testing
+from mrl import environments, interfaces, search, testing
 from mrl.experiments import lib
 from mrl.rules import checking, symmetries
 from tests import rules
@@ -225,6 +225,44 @@ def test_kernels_that_disagree_with_their_twin_are_found(example, monkeypatch):
 )
 def test_the_symmetries_of_a_board_are_found(name, count):
     assert len(symmetries.of(environments.game(f"openspiel:{name}")).columns) == count
+
+
+@pytest.mark.parametrize("steps", [5, 12, 30, 60])
+def test_a_true_symmetry_passes_where_the_board_alone_leaves_the_legal_actions_open(steps):
+    """A goose of one cell may not reverse, and only the features beside the board show its way."""
+    test = symmetries.SymmetryTest(game := environments.game("hungry_geese", episodeSteps=steps))
+    assert [test.counterexample(*each) for each in zip(*game.features.symmetries())] == [None] * 4
+
+
+def test_a_false_symmetry_is_found_in_a_game_of_chance():
+    @environments.register("one_card")
+    class Hand(interfaces.Rules):
+        """A seat plays the one card of three that it was dealt."""
+
+        num_seats, num_actions, hides = 1, 3, False
+
+        def start(self, rng):
+            return int(rng.integers(3))
+
+        def mover(self, state):
+            return None if state < 0 else 0
+
+        def legal(self, state):
+            return [state]
+
+        def step(self, state, action, rng):
+            return -1
+
+        def scores(self, state):
+            return [0]
+
+        def observe(self, state, seat):
+            return np.arange(3.0) == state
+
+        def symmetries(self, observation, policy):
+            yield observation[::-1], policy
+
+    assert "other legal actions" in checking.faults(environments.game("one_card"))[0]
 
 
 class TestNim(testing.GameTestMixin):
