@@ -17,18 +17,26 @@ workers.use_one_thread()
 _missed = []
 
 
-def rate(work: Callable[[], float]) -> float:
+def family_time() -> float:
+    """Returns the CPU time of this process and of its descendants, including those that ended."""
+    this = psutil.Process()
+    return sum(sum(each.cpu_times()[:4]) for each in (this, *this.children(recursive=True)))
+
+
+def rate(work: Callable[[], float], clock: Callable[[], float] = time.process_time) -> float:
     """Calls `work`, which returns the units of work done, and returns the units per CPU-second."""
-    started = time.process_time()
+    started = clock()
     units = work()
-    return units / (time.process_time() - started)
+    return units / (clock() - started)
 
 
-def rates(*works: Callable[[], float], rounds: int = 5) -> list[float]:
+def rates(
+    *works: Callable[[], float], rounds: int = 5, clock: Callable[[], float] = time.process_time
+) -> list[float]:
     """Warms up each workload, times them in alternation, and returns the median rate of each."""
     for work in works:
         work()
-    measured = [[rate(work) for work in works] for _ in range(rounds)]
+    measured = [[rate(work, clock) for work in works] for _ in range(rounds)]
     return [statistics.median(each) for each in zip(*measured)]
 
 

@@ -1,7 +1,7 @@
 """Measures battles and learning in Kaggle's JSON games beside loops around Kaggle's runner.
 
-Usage: `python -m benchmarks.kaggle_speed NAME [GAME ...]`, where NAME is `battles`, `learning`,
-`command` or `replays`. The games are `kaggriculture` and `planet_wars`.
+Usage: `python -m benchmarks.kaggle_speed NAME [GAME ...]`, where NAME is `battles`, `files`,
+`learning`, `command` or `replays`. The games are `kaggriculture` and `planet_wars`.
 """
 
 import itertools
@@ -21,6 +21,11 @@ from mrl.experiments import lib
 
 FLOOR = 10
 AGENTS = {"kaggriculture": ["starter", "random"], "planet_wars": ["nearest_enemy", "random"]}
+BOT = """
+from kaggle_environments.envs.{game}.{game} import agents
+def agent(observation):
+    return agents["{name}"](observation)
+"""
 #: Prints the CPU time of the start-up, and of a step in a sample of games.
 LOOP = """
 import sys, time, kaggle_environments
@@ -108,6 +113,25 @@ def battles(game):
     *mine, theirs = harness.rates(lambda: ours(names), lambda: ours(functions), peer, rounds=3)
     for kind, rate in zip(("Kaggle's agents", "functions"), mine):
         _check(f"{game}, steps of {kind}", rate, theirs)
+
+
+def files(game):
+    """Compares the same battles between bots in files, with the CPU time of all processes."""
+    seeds, count = itertools.count(), 1 if game == "kaggriculture" else 4
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [f"{folder}/{name}.py" for name in AGENTS[game]]
+        for name, path in zip(AGENTS[game], paths):
+            pathlib.Path(path).write_text(BOT.format(game=game, name=name))
+
+        def ours():
+            return lib.battle(f"kaggle:{game}", paths, 6 * count, seed=next(seeds), jobs=1).steps
+
+        def peer():
+            made = (engines.library().make(game, {"seed": next(seeds)}) for _ in range(count))
+            return sum(len(engine.run(paths)) - 1 for engine in made)
+
+        measured = harness.rates(ours, peer, rounds=3, clock=harness.family_time)
+    _check(f"{game}, steps of bots in files", *measured)
 
 
 def learning(game):

@@ -5,7 +5,6 @@ import json
 import os
 import pathlib
 import select
-import selectors
 import signal
 import socket
 import subprocess
@@ -99,6 +98,10 @@ def _decode_numpy(entries: dict[str, Any]) -> Any:
     return kind(entries["value"])
 
 
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_decode = json.JSONDecoder(object_hook=_decode_numpy).decode
+
+
 def _kill_session(session: int) -> None:
     for path in pathlib.Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
@@ -165,27 +168,29 @@ class BotProcess:
 
     def ask(self, request: dict[str, Any], seconds: float) -> dict[str, Any] | None:
         """Sends a request, and returns the reply, or `None` if none comes within `seconds`."""
-        unsent, self._unsent = memoryview(self._unsent + json.dumps(request).encode() + b"\n"), b""
-        reply, deadline = b"", time.monotonic() + seconds
-        with selectors.DefaultSelector() as selector:
-            selector.register(self._requests, selectors.EVENT_WRITE)
-            selector.register(self._replies, selectors.EVENT_READ)
-            selector.register(self._printed, selectors.EVENT_READ)
-            while b"\n" not in reply:
-                if time.monotonic() > deadline:
-                    return None
-                for ready, _ in selector.select(min(deadline - time.monotonic(), 60)):
-                    if ready.fd == self._replies:
-                        chunk = os.read(self._replies, 1 << 16)
-                        reply += chunk if chunk and len(reply) < _MAX_REPLY else b"\n"
-                    elif ready.fd == self._printed:
-                        if not self._read_output():
-                            selector.unregister(self._printed)
-                    elif not (unsent := self._send(unsent)):
-                        selector.unregister(self._requests)
-        self._read_output()
+        line = _encode(request).encode() + b"\n"
+        unsent, self._unsent = self._send(memoryview(self._unsent + line)), b""
+        reply, deadline, waiting = b"", time.monotonic() + seconds, select.poll()
+        waiting.register(self._replies, select.POLLIN)
+        waiting.register(self._printed, select.POLLIN)
+        if unsent:
+            waiting.register(self._requests, select.POLLOUT)
+        while b"\n" not in reply:
+            if (left := deadline - time.monotonic()) < 0:
+                return None
+            for pipe, _ in waiting.poll(1000 * min(left, 60)):
+                if pipe == self._replies:
+                    chunk = os.read(pipe, 1 << 16)
+                    reply += chunk if chunk and len(reply) < _MAX_REPLY else b"\n"
+                elif pipe == self._printed:
+                    if not self._read_output():
+                        waiting.unregister(pipe)
+                elif not (unsent := self._send(unsent)):
+                    waiting.unregister(pipe)
+        if waiting.poll(0):  # The bot may have printed just before it replied.
+            self._read_output()
         try:
-            return dict(json.loads(reply.partition(b"\n")[0], object_hook=_decode_numpy))
+            return dict(_decode(reply.partition(b"\n")[0].decode()))
         except (ValueError, TypeError, RecursionError):
             return {"error": "the process ended, or its reply was too large or unreadable"}
 

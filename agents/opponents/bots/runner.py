@@ -14,6 +14,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import gc
 import glob
 import hashlib
 import importlib
@@ -40,7 +41,7 @@ class Struct(dict):
     """A dict whose keys are attributes too."""
 
     def __init__(self, entries: dict[str, Any]):
-        super().__init__(entries)
+        dict.__init__(self, entries)
         self.__dict__ = self
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -212,8 +213,10 @@ def serve(requests: TextIO, replies: TextIO) -> None:
     _limit_memory(setup["memory"])
     if setup["files"] is not None:
         sys.addaudithook(_AccessRecorder(setup))
+    decode = json.JSONDecoder(object_hook=Struct).decode
+    encode = json.JSONEncoder(default=_encode_foreign, skipkeys=True).encode
     for line in requests:
-        request, started = json.loads(line, object_hook=Struct), time.perf_counter()
+        request, started = decode(line), time.perf_counter()
         try:
             if agent is None:  # As on Kaggle, loading is part of the first move.
                 agent = load(setup)
@@ -222,14 +225,15 @@ def serve(requests: TextIO, replies: TextIO) -> None:
             else:
                 action = agent(*arguments_of(agent, request))
                 content = {"action": action, "seconds": time.perf_counter() - started}
-                reply = json.dumps(content, default=_encode_foreign, skipkeys=True)
+                reply = encode(content)
         except BaseException as error:
             frames = error.__traceback__
             while frames and frames.tb_frame.f_code.co_filename == __file__:
                 frames = frames.tb_next
             text = "".join(traceback.format_exception(type(error), error, frames))
             reply = json.dumps({"error": text[-8000:]})
-        print(reply, file=replies, flush=True)
+        replies.write(reply + "\n")
+        replies.flush()
 
 
 def _children() -> list[int]:
@@ -291,6 +295,7 @@ class Server:
         return bool(line)
 
     def _start(self, requests: int, replies: int, output: int, lifeline: int) -> None:
+        gc.freeze()  # A collection in the bot would copy the pages of every library.
         bot = os.fork()
         if bot == 0:
             try:
