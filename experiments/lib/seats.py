@@ -61,6 +61,7 @@ class SeatFactory:
         opponents: Sequence[str] = (),
         config: Mapping[str, Any] | None = None,
         default: str = "random",
+        for_learning: bool = False,
     ):
         """Resolves the defaults and builds the opponents.
 
@@ -70,6 +71,7 @@ class SeatFactory:
             config: The environment's settings.
             default: The opponent to use if none is given. A game whose rules mrl does not know uses
                 `random` instead.
+            for_learning: Whether to refuse a game that has no arrays for an agent to learn from.
         """
         self._name = name
         self.opponents = list(opponents)
@@ -77,6 +79,12 @@ class SeatFactory:
         for key in self.config.keys() & set(catalogue.ARGUMENTS):
             raise errors.UsageError(f"{key} is not a setting of the environment; see --help")
         source = catalogue.load(name, 0, 0, self.config)
+        seating = source.seating if isinstance(source, interfaces.Table) else None
+        if for_learning and seating and seating.kaggle and not seating.is_known:
+            raise errors.UsageError(
+                f"{name} has only JSON, and an agent learns from arrays; register a KaggleEncoding "
+                "of the game, or rules that name it as their kaggle_game, and train on that"
+            )
         is_team_undecided = not opponents and "team" not in self.config
         if isinstance(source, wrapper.Masked):
             self.config["masks"] = True

@@ -14,6 +14,7 @@ from mrl.agents.rollouts import league
 from mrl.base import errors, settings
 from mrl.environments import catalogue as environments
 from mrl.environments import games
+from mrl.environments.games import kaggle_game
 from mrl.experiments.lib import dependencies, seats
 from mrl.interfaces import bodies
 from mrl.process import plugins
@@ -23,7 +24,8 @@ from mrl.runs import files
 
 _BUDGETS = ("minutes", "num_steps", "num_episodes")
 _DEFAULT_MINUTES = 2
-_TEST_MOVES = 2000  # The moves in one test of a game whose speed is unknown.
+_TEST_MOVES = 2000  # The moves in one test of a game that is slow, or whose speed is unknown.
+_QUICK_TEST_MOVES = 40_000  # The most moves in one test of a built-in game.
 #: Takes a new agent, its settings, its seat's factory and a seed. Returns the agent to run instead.
 Around = Callable[[interfaces.Agent, Any, seats.SeatFactory, int], interfaces.Agent]
 
@@ -107,16 +109,22 @@ def _test_seat(env: str, training: seats.SeatFactory, given: Sequence[str]) -> s
 def _default_eval_episodes(training: seats.SeatFactory) -> int:
     """Returns the default number of episodes in a test.
 
-    A win rate needs many games, so a quick game gets 200. Slow games get fewer, and so do
+    A win rate needs many games, so a quick game gets 200. Slow or long games get fewer, and so do
     environments in which one episode yields the returns of many bodies.
     """
-    seating, usual = training.seating, runs.Schedule.eval_episodes
+    seating, game, usual = training.seating, training.seating.game, runs.Schedule.eval_episodes
     if "football" in seating.name:
         return 50 if "academy" in seating.name else 2
-    if seating.game and survey.is_needed(seating.game):
-        return survey.games_within(seating.game, _TEST_MOVES)
+    if seating.name.startswith("atari:"):
+        return 3
+    if game and survey.is_needed(game):
+        return survey.games_within(game, _TEST_MOVES)
+    most = usual if seating.units or seating.encoder else 200
+    if isinstance(game, kaggle_game.KaggleGame) and not game.combinatorial:
+        moves = _TEST_MOVES if seating.name.startswith("kaggle:") else _QUICK_TEST_MOVES
+        return min(most, game.num_seats * max(moves // game.max_moves // game.num_seats, 1))
     if training.opponents:
-        return usual if seating.units or seating.encoder else 200
+        return most
     count = bodies.MultiAgentSpec(seating.spec).count
     return usual if count < 8 else -(-usual // count)
 
@@ -124,7 +132,8 @@ def _default_eval_episodes(training: seats.SeatFactory) -> int:
 def _training_seat(chosen: Mapping[str, Any]) -> seats.SeatFactory:
     """Returns the factory of the training environment. The agent decides the default opponent."""
     default = catalogue.SELF if catalogue.AGENTS[chosen["agent"]].plays_itself else "random"
-    return seats.SeatFactory(chosen["env"], chosen["opponents"], chosen["env_config"], default)
+    env, opponents, config = chosen["env"], chosen["opponents"], chosen["env_config"]
+    return seats.SeatFactory(env, opponents, config, default, for_learning=True)
 
 
 def _resolve(

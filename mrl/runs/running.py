@@ -84,6 +84,7 @@ class Run:
         self._test_log = folder.open_log("test.csv", "steps", done.test_steps)
         self._started = compiling.clock() - done.seconds
         self._save_at = done.seconds + _CHECKPOINT_SECONDS
+        self._test_at = -math.inf  # When training will have lasted as long as the latest test did.
 
     def run(self, workers: workers_lib.Workers, show_progress: bool) -> schedule_lib.Summary:
         done = self.done
@@ -129,7 +130,7 @@ class Run:
         done, recent, period = self.done, self._recent(), self._period()
         while not (self._spent() >= 1 or stop.is_set() or self._is_reached(recent)):
             recent = self._record(loop.run_episode())
-            if self._period() > period:
+            if self._period() > period and self._has_time_to_test():
                 self._test()
                 period = self._period()
                 if self.after_test and self.after_test(period, scores.Scores(*done.test)):
@@ -167,6 +168,11 @@ class Run:
         """Returns the index of the present period of training. A test is due whenever it rises."""
         every = self.schedule.eval_every
         return self.done.steps // every if every else int(10 * min(self._spent(), 2))
+
+    def _has_time_to_test(self) -> bool:
+        """Whether a test that is due may run. By default, tests take at most half of `minutes`."""
+        is_timed = self.schedule.minutes is not None and not self.schedule.eval_every
+        return not is_timed or compiling.clock() >= self._test_at
 
     def _counts(self) -> dict[str, Any]:
         done = self.done
@@ -209,7 +215,7 @@ class Run:
     def _test(self) -> None:
         """Tests the agent, always on the same episodes, in an environment apart from training's."""
         done, episodes = self.done, self.schedule.eval_episodes
-        test_seed = seeding.derive(self.seed, "test")
+        began, test_seed = compiling.clock(), seeding.derive(self.seed, "test")
         seed = seeding.derive(test_seed, "actor")
         with self.make_test_environment(seed=test_seed, first_episode=0) as environment:
             normalising.freeze(environment, normalising.statistics_of(self.environment))
@@ -220,8 +226,10 @@ class Run:
                 result = scores.evaluate(limited, actor, episodes)
                 evaluation = scores.Evaluation(result, {}, self._is_best(result))
             opponents = scores.opponents_in(environment)
+        if done.test is None:  # The run's time starts after the first test.
+            self._started = compiling.clock()
         done.test = evaluation.scores._replace(opponents=opponents, oracle=self.agent.oracle)
-        done.test_steps = done.steps
+        done.test_steps, self._test_at = done.steps, 2 * compiling.clock() - began
         row = self._counts() | self._columns(evaluation.scores)
         row["illegal_moves"] = evaluation.scores.illegal_moves
         row |= {f"against {name}": share for name, share in evaluation.against.items()}

@@ -19,14 +19,16 @@ class Schedule(settings.Settings):
     training episodes. Self-play needs that, since there an agent always wins about half the time.
 
     Attributes:
-        minutes: Budget of wall-clock time, in minutes. Time spent compiling does not count.
+        minutes: Budget of wall-clock time, in minutes. Compiling and the evaluation before training
+            do not count.
         num_steps: Budget of environment steps.
         num_episodes: Budget of training episodes.
         goal_score: Stop once the mean return of the last 100 training episodes reaches this value.
         goal_win_rate: Stop once the win rate of the last 100 training episodes reaches this
             fraction. Only a game against other seats has a win rate.
         eval_every: Number of environment steps between evaluations. By default an evaluation
-            follows each tenth of the budget.
+            follows each tenth of the budget. With `minutes`, it then waits until training has
+            lasted as long as the previous evaluation did.
         eval_episodes: Number of episodes in each evaluation.
     """
 
@@ -83,7 +85,7 @@ class Summary:
     Attributes:
         steps: Total number of environment steps in training.
         episodes: Total number of training episodes.
-        seconds: Total wall-clock time of the run, without the time spent compiling.
+        seconds: Total wall-clock time of the run, without compiling and the first evaluation.
         train: Scores of the last 100 training episodes, or `None` if there were no episodes.
         test: Scores of the last evaluation.
         best_test: Scores of the evaluation at which the `best` checkpoint was saved.

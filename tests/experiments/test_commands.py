@@ -4,6 +4,8 @@ import shlex
 import pytest
 from bsuite.logging import csv_load
 
+from mrl.experiments.lib import seats, training
+
 
 def test_train_evaluate_and_report(mrl, tmp_path):
     done = mrl(
@@ -89,6 +91,7 @@ def test_a_nan_gives_one_line_and_leaves_a_good_checkpoint(mrl):
         ("train --env=connectx --agent=dqn --env_config=row=3", "did you mean 'rows'"),
         ("train --env=connectx --agent=dqn --env_config=rows", "expected key=value"),
         ("train --env=connectx --agent=dqn --eval_opponent=rondom", "did you mean 'random'"),
+        ("train --env=kaggle:orbit_wars --agent=ppo", "register a KaggleEncoding"),
         ("train --resume --run_dir=nowhere", "holds no run"),
         ("train connectx", "unexpected argument"),
         ("evaluate --env=connectx --fighter=random --num_episodes=0", "at least 1"),
@@ -107,6 +110,14 @@ def test_a_mistake_gives_one_line_and_writes_nothing(mrl, tmp_path, line, messag
     assert (done.returncode, done.stdout) == (2, "")
     assert len(done.stderr.splitlines()) == 1 and message in done.stderr
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("env", "episodes"),
+    [("connectx", 200), ("mab", 20), ("kaggle:mab", 2), ("kaggle:halite", 4), ("atari:Pong", 3)],
+)
+def test_a_long_or_slow_game_has_fewer_test_episodes(env, episodes):
+    assert training._default_eval_episodes(seats.SeatFactory(env)) == episodes
 
 
 def test_describe(mrl, python):

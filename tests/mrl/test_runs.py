@@ -11,6 +11,7 @@ import pytest
 
 import mrl
 from mrl import interfaces, runs
+from mrl.process import compiling
 from mrl.reports import training
 from mrl.runs import checkpoints, tables
 from tests import toys
@@ -266,3 +267,25 @@ def test_tensorboard_gets_the_numbers_of_the_logs(tmp_path):
     events = plugin_event_accumulator.EventAccumulator(str(tmp_path / "tensorboard")).Reload()
     found = [(e.step, e.tensor_proto.float_val[0]) for e in events.Tensors("test/mean_return")]
     assert found == [(0, 0), (6, 0), (12, 3)] and events.Tensors("train/episode_return")
+
+
+@pytest.mark.parametrize("test_seconds", [1, 20, 100])
+def test_slow_tests_leave_half_of_the_minutes_to_training(tmp_path, monkeypatch, test_seconds):
+    now = [0.0]
+    monkeypatch.setattr(compiling, "clock", lambda: now[0])
+
+    class Timed(Scripted):
+        """Takes one second for each episode of training, and `test_seconds` for each test."""
+
+        def update(self, wait=False):
+            now[0] += self.ended
+
+        def evaluator(self, environment, seed):
+            now[0] += test_seconds
+            return super().evaluator(environment, seed)
+
+    make, schedule = lambda *_: Timed(lambda _: 0), runs.Schedule(minutes=1)
+    summary = runs.train(tmp_path, lambda **_: toys.Chain(), make, schedule, seed=0)
+    seconds = pd.read_csv(tmp_path / "test.csv")["seconds"]
+    assert summary.episodes == {1: 51, 20: 40, 100: 60}[test_seconds]
+    assert seconds[0] == 0 and seconds.is_monotonic_increasing
