@@ -120,6 +120,7 @@ def make_vector(
     num_envs: int | None = None,
     *,
     seed: int | None = None,
+    first_episode: int = 0,
     opponents: Any = None,
     **config: Any,
 ) -> batch.Vector:
@@ -135,6 +136,7 @@ def make_vector(
         num_envs: The number of copies. A Gymnasium vector environment has its own.
         seed: The seed that determines every copy's episodes. The first copy plays those of `make`
             with the same seed.
+        first_episode: The number of each copy's first episode, as in `make`.
         opponents: The pool of opponents, as in `make`.
         **config: The settings that `make` takes.
 
@@ -156,7 +158,8 @@ def make_vector(
             f"{fighter.name} follows one game at a time; give a fighter, a function or a run"
         )
     make = functools.partial(catalogue.make, name, opponents=pool, **config)
-    made = make_batch(make, seeding.resolve(seed), np.zeros(count or 1, np.int64))
+    episodes = np.full(count or 1, settings.checked("first_episode", first_episode, int, 0))
+    made = make_batch(make, seeding.resolve(seed), episodes)
     if made.size != (count or made.size) or (count is None and made.can_idle):
         made.close()
         has = f"this vector has {made.size} copies" if count else "it has no default"

@@ -149,3 +149,12 @@ def test_a_stateless_opponent_moves_in_all_games_at_once(monkeypatch):
     monkeypatch.setattr(random, "act", lambda self, x: sizes.append(len(x)) or act(self, x))
     stepped(environments.make_vector("connectx", 50, opponents=["random"]), np.zeros(50, int))
     assert sizes == [50]
+
+
+@pytest.mark.parametrize("name", ["hungry_geese", "gymnasium:CartPole-v1"])
+def test_a_vector_can_start_at_a_later_episode(name):
+    single = environments.make(name, seed=3)
+    third = [single.reset() for _ in range(3)][-1]
+    timestep = environments.make_vector(name, 2, seed=3, first_episode=2).reset()
+    first_copy = rows_of(timestep.observation, 0)
+    tree.map_structure(np.testing.assert_array_equal, first_copy, third.observation)
