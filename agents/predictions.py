@@ -57,7 +57,7 @@ def checked(name: str, values: Any, shape: tuple[int, ...]) -> np.ndarray:
     """Returns an argument as an array, which must be finite and have this shape."""
     array = np.asarray(values)
     if array.shape != shape or not len(array) or not np.isfinite(array).all():
-        wanted = ", ".join(map(str, ("B", *shape[1:])))
+        wanted = ", ".join(map(str, (f"B={shape[0]}" if shape[0] else "B", *shape[1:])))
         raise errors.UsageError(
             f"{name} must be finite, with the shape [{wanted}]; got {list(array.shape)}"
         )

@@ -5,7 +5,6 @@ default for each optional one. In this module `state` is one record of the game'
 `states` is an array of length 1.
 """
 
-import reprlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -254,16 +253,18 @@ class Bridge:
         """Returns the choice that stands for exactly a Kaggle action, or `UNKNOWN` to forfeit."""
         if not self._allows(state, seat, action):
             return UNKNOWN
-        if self.has("action_from_kaggle") or not self.game.action_shape:
+        is_readable = self.has("action_from_kaggle") or not self.game.action_shape
+        if is_readable:
             choice = self.label(state, seat, action)
             if (converted := self.recorded_action(state, seat, choice)) == action:
                 return choice
             if converted is None and not isinstance(action, list | dict):
                 return UNKNOWN  # A number or a word that is not legal, such as a full column.
         reason = self.game.lacks(self._step_signature(), "such actions")
+        other = ", or `action_from_kaggle(self, state, seat, action)` if they are exactly choices"
         raise NoChoiceError(
-            f"{self.game.name} has no choice for seat {seat}'s action {reprlib.repr(action)}; "
-            f"{reason}"
+            f"{self.game.name} finds no choice for seat {seat}'s action {action!s:.200}; "
+            f"{reason}{other * (not is_readable)}"
         )
 
     def _step_signature(self) -> str:

@@ -1,5 +1,6 @@
 """Checks a game or an environment for faults by playing it at random."""
 
+import functools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -48,7 +49,8 @@ def check(
         return [str(error)]
     if isinstance(source, native.GameTable):
         game = source.game
-        return checking.faults(game, num_episodes, seed) or _kaggle_faults(game, num_episodes, seed)
+        against_kaggle = functools.partial(_kaggle_faults, game, num_episodes, seed)
+        return checking.faults(game, num_episodes, seed, against_kaggle)
     source.close()
     try:
         factory = seats.SeatFactory(env, config=config)

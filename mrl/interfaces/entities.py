@@ -13,7 +13,7 @@ and the fixed-size arrays that environments, kernels and networks exchange:
 import functools
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -161,6 +161,8 @@ class EntityLayout:
         _check_keys("an observation", observation, wanted)
         flat = np.zeros(self.size, np.float32)
         for name in self.sets:
+            if not isinstance(observation[name], Sized):
+                raise errors.RulesError(f"the observation's {name} must be a list of entities")
             flat[self.places[name].count_at] = len(observation[name])
         self.check_counts(flat)
         for name, view in self.unpack(flat).items():
@@ -183,6 +185,11 @@ class EntityLayout:
 
     def counts(self, flat: np.ndarray) -> dict[str, int]:
         """Returns the number of entities in each set of one `flat` observation."""
+        if not isinstance(flat, np.ndarray) or flat.shape != (self.size,):
+            raise errors.UsageError(
+                f"a flat observation is an array of the shape ({self.size},), as `pack` returns "
+                "and as an OLT holds under `observation`"
+            )
         return {name: int(flat[self.places[name].count_at]) for name in self.sets}
 
     def check_counts(self, flat: np.ndarray) -> None:
@@ -219,9 +226,11 @@ class EntityLayout:
             action: The P integers.
             flat: The flat observation in which they were chosen.
         """
-        counts = self.counts(flat)
+        counts, action, shape = self.counts(flat), np.asarray(action), self.mask_shape[:1]
+        if action.shape != shape:
+            raise errors.UsageError(f"an action must have the shape {shape}, not {action.shape}")
         return {
-            name: np.asarray(action)[self.part_rows[name]][_choosers(part, counts)].tolist()
+            name: action[self.part_rows[name]][_choosers(part, counts)].tolist()
             for name, part in self.parts.items()
         }
 
@@ -284,9 +293,8 @@ def _choosers(part: Part, counts: Mapping[str, int]) -> slice | int:
 def _check_keys(what: str, given: Any, required: list[str], optional: Any = ()) -> None:
     if not isinstance(given, Mapping) or not {*required} <= given.keys() <= {*required, *optional}:
         found = list(given) if isinstance(given, Mapping) else type(given).__name__
-        raise errors.RulesError(
-            f"{what} must be a dict with the keys {[*required, *optional]}, not {found}"
-        )
+        keys = f"the keys {required}" if required else f"any of the keys {list(optional)}"
+        raise errors.RulesError(f"{what} must be a dict with {keys}, not {found}")
 
 
 def _shaped(what: str, values: Any, shape: tuple[int, ...]) -> np.ndarray:

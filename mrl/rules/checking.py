@@ -14,8 +14,17 @@ from mrl.rules import inspection, symmetries, visibility
 _PURITY_MOVES = 300  # The moves per game in the check that moves are reproducible.
 
 
-def faults(game: interfaces.Game, games: int = 50, seed: int = 0) -> list[str]:
-    """Plays `games` random games per check, and returns one message for each kind of fault."""
+def faults(
+    game: interfaces.Game, games: int = 50, seed: int = 0, further: Callable[[], list[str]] = list
+) -> list[str]:
+    """Plays random games, and returns one message for each kind of fault.
+
+    Args:
+        game: The rules to check.
+        games: The number of games in each check.
+        seed: The seed of the games.
+        further: Returns the faults that other checks find. It is called if games can be played.
+    """
     found: list[str] = []
 
     def passes(check: Callable[[interfaces.Game, int, int], None]) -> bool:
@@ -30,6 +39,7 @@ def faults(game: interfaces.Game, games: int = 50, seed: int = 0) -> list[str]:
     if passes(_check_purity) and passes(_check_play):
         for check in _check_ending, _check_hiding, _check_redraws, _check_symmetries, _check_twin:
             passes(check)
+        found += [fault for fault in further() if fault not in found]
     return found
 
 
@@ -149,7 +159,8 @@ def _check_hiding(game: interfaces.Game, count: int, seed: int) -> None:
         claim = "redraw changes nothing" if game.redraws else "it declares hides = False"
         raise errors.RulesError(
             f"{game.name}: {claim}, but two states that look the same to a seat play out "
-            "differently; show the difference in observe, or draw it anew in redraw"
+            "differently; show the difference in observe, draw it anew in redraw, or declare "
+            "hides = True"
         )
 
 

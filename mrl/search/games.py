@@ -16,7 +16,7 @@ def refusal(game: interfaces.Game | None, oracle: bool = False) -> str | None:
     if game is None:
         return "it needs a game with native rules"
     if game.action_shape:
-        return f"a move in {game.name} is too many choices to search"
+        return f"a move in {game.name} is an array of choices, and a search needs a single choice"
     return None if oracle else game.leak()
 
 

@@ -184,7 +184,7 @@ def test_dqn_trains_against_its_past_versions(tmp_path):
     ("env", "options", "message"),
     [
         ("bsuite:catch/0", {}, "needs a game with native rules"),
-        ("halite", {}, "too many choices"),
+        ("halite", {}, "an array of choices"),
         ("rps", {"agent_config": {"network": "tower"}}, "no board"),
         ("connectx", {"env_config": {"step_reward": 1}}, "by its own rules"),
         ("connectx", {"env_config": {"max_episode_steps": 5}}, "by its own rules"),

@@ -79,12 +79,24 @@ def test_packing_loses_nothing(seed):
         ({"foes": np.zeros((6, 1))}, "has 6 foes, and its layout's limit is 5"),
         ({"healers": np.zeros((1, 2))}, r"healers must have the shape \(1, 1\)"),
         ({"extras": [np.nan]}, "NaN"),
+        ({"foes": None}, "foes must be a list of entities"),
         ({"enemies": []}, "must be a dict with the keys"),
     ],
 )
 def test_a_wrong_observation_is_an_error(change, message):
     with pytest.raises(mrl.RulesError, match=message):
         LAYOUT.pack(draw(np.random.default_rng(0)) | change)
+
+
+def test_a_wrong_action_or_mask_is_an_error():
+    flat = LAYOUT.pack(draw(np.random.default_rng(0)))
+    action = LAYOUT.action_spec.generate_value()
+    with pytest.raises(mrl.UsageError, match=r"must have the shape \(6,\), not \(5,\)"):
+        LAYOUT.unpack_action(action[1:], flat)
+    with pytest.raises(mrl.UsageError, match="a flat observation is an array"):
+        LAYOUT.unpack_action(action, LAYOUT.masked_spec._replace(observation=flat))
+    with pytest.raises(mrl.RulesError, match=r"any of the keys \['aim', .*not \['aims'\]"):
+        LAYOUT.pack_masks({"aims": []}, flat)
 
 
 def test_the_network_ignores_the_order_of_entities_and_whatever_lies_in_absent_rows():

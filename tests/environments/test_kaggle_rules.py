@@ -82,6 +82,15 @@ def test_check_finds_faulty_conversions(four):
         lib.check(variant("four", kaggle_game="connect"), num_episodes=1)
 
 
+def test_check_reports_a_disagreement_beside_other_faults(four):
+    doubled = {
+        "scores": lambda self, state: np.multiply(games.GAMES["four"].scores(self, state), 2)
+    }
+    blind = variant("four", hides=False, observe=lambda *_: [0.0], **doubled)
+    hiding, disagreement = lib.check(blind, num_episodes=2)
+    assert "hides = True" in hiding and "seat 0's reward" in disagreement
+
+
 def test_a_missing_method_is_named(four, example):
     with pytest.raises(mrl.UsageError, match=r"Four.kaggle_observation\(self, state, seat\)"):
         lib.battle("four", ["kaggle:negamax", "random"], 2)
@@ -209,7 +218,8 @@ def test_an_action_that_is_no_choice_is_played_as_sent_or_refused():
     environments.register("stockpile")(Stockpile)
     environment = environments.make("stockpile", opponents=lambda _: [[1, 2, 3]])
     environment.reset()
-    with pytest.raises(mrl.UsageError, match=r"Stockpile.kaggle_step\(self, state, actions, rng\)"):
+    asked = r"\[\[1, 2, 3]].*Stockpile.kaggle_step\(self, state, actions, rng\).*action_from_kaggle"
+    with pytest.raises(mrl.UsageError, match=asked):
         environment.step([0])
     name = variant("stockpile", kaggle_step=lambda self, state, actions, rng: (*state, actions))
     for sent, state, forfeits in ([[1, 2, 3]], ({0: [], 1: [[1, 2, 3]]},), 0), ([5], (), 1):

@@ -164,7 +164,7 @@ def test_rows_that_differ_in_one_number_do_not_share_a_cache_entry():
 @pytest.mark.parametrize(
     ("game", "states", "options", "message"),
     [
-        (environments.game("halite"), None, {}, "too many choices"),
+        (environments.game("halite"), None, {}, "an array of choices"),
         (CONNECTX, after(0, 1, 0, 1, 0, 1, 0), {}, "none that is over"),
         (CONNECTX, after(), {"simulation": 3}, "did you mean 'num_simulations'"),
         (CONNECTX, after(), {"network": lambda rows: blind(rows, 6)}, "must return 7 logits"),

@@ -102,7 +102,7 @@ def _disagreement(
     fields, game = ", ".join(list(found)[:_FIELDS_SHOWN]), bridge.game
     text = next(iter(found.values()))
     if game.hides and (reason := game.lacks("from_kaggle_step(self, step)", "hidden values")):
-        text += f"; {reason}"
+        text += f"; if one observation does not tell the whole state, {reason}"
     return errors.RulesError(
         f"{game.name}: {what} Kaggle's {bridge.name} with seed {seed}, "
         f"at step {len(engine.steps) - 1}, in {fields}: {text}"
