@@ -9,6 +9,8 @@ from mrl.base import errors
 from mrl.fighters import actors, players
 from mrl.kernels.jit import njit
 
+_NOT_FINITE = "the Q-network gave a NaN or an infinity"
+
 
 @njit
 def _choose(q_values: np.ndarray, mask: np.ndarray, explore: bool, uniform: float) -> int:
@@ -29,11 +31,24 @@ def _choose(q_values: np.ndarray, mask: np.ndarray, explore: bool, uniform: floa
     return 0
 
 
+@njit
+def _choose_each(
+    q_values: np.ndarray, masks: np.ndarray, epsilon: float, uniforms: np.ndarray, out: np.ndarray
+) -> int:
+    """Fills `out` [N] with each body's action, given `uniforms` [N, 2]. Returns the lowest."""
+    lowest = masks.shape[1]
+    for body in range(len(out)):
+        explore, uniform = uniforms[body, 0] < epsilon, uniforms[body, 1]
+        out[body] = _choose(q_values[body], masks[body], explore, uniform)
+        lowest = min(lowest, out[body])
+    return lowest
+
+
 def pick(q_values: np.ndarray, mask: np.ndarray, explore: bool, uniform: float) -> int:
     """Returns a best legal action, or any to `explore`. `uniform` in [0, 1) breaks ties."""
     action = _choose(q_values, mask, explore, uniform)
     if action < 0:
-        raise errors.NumericsError("the Q-network gave a NaN or an infinity")
+        raise errors.NumericsError(_NOT_FINITE)
     return action
 
 
@@ -56,7 +71,8 @@ class QActor(players.PassiveActor):
     ):
         self.rng = np.random.default_rng(seed)
         self._predict, self._encoding, self._team_spec = predict, inputs.encoding, inputs.team_spec
-        self._all_legal = np.ones(inputs.num_actions, np.float32)
+        self._all_legal = np.ones((inputs.count, inputs.num_actions), np.float32)
+        self._uniforms, self._chosen = np.empty((inputs.count, 2)), np.empty(inputs.count, np.int64)
         self._epsilon = epsilon
 
     def flatten(self, observation: Any) -> np.ndarray:
@@ -70,12 +86,11 @@ class QActor(players.PassiveActor):
 
     def action_for(self, flat: np.ndarray) -> Any:
         """Returns the seat's action, given each body's flat observation, [N, D]."""
-        q_values = self._predict(flat)
-        if not self._team_spec.is_plural:
-            return self._team_spec.choices.action(self._pick(flat[0], q_values[0]))
-        return self._team_spec.from_indices(np.array(list(map(self._pick, flat, q_values))))
-
-    def _pick(self, flat: np.ndarray, q_values: np.ndarray) -> int:
-        columns, rng = self._encoding.mask, self.rng
-        mask = flat[columns] if columns else self._all_legal
-        return pick(q_values, mask, rng.random() < self._epsilon(), rng.random())
+        masks = flat[:, self._encoding.mask] if self._encoding.mask else self._all_legal
+        uniforms, chosen = self.rng.random(out=self._uniforms), self._chosen
+        action = _choose_each(self._predict(flat), masks, self._epsilon(), uniforms, chosen)
+        if action < 0:
+            raise errors.NumericsError(_NOT_FINITE)
+        return self._team_spec.choices.action(
+            chosen.copy() if self._team_spec.is_plural else action
+        )

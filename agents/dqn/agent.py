@@ -179,10 +179,10 @@ class DQN(learning.QLearning, base.ReplayAgent):
         return self._team_spec.from_indices(actors.check_finite(actions)[:, 0].astype(np.int64))
 
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
-        self._latest = _NOTHING
         if self._team_spec.is_plural:
             self._acting = self._team_spec.alive(timestep.observation)
-        self._learner.replay.add_first(self._actor.flatten(timestep.observation))
+        self._latest = timestep.observation, self._actor.flatten(timestep.observation)
+        self._learner.replay.add_first(self._latest[1])
 
     def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
         acted, flat = self._acting, self._actor.flatten(next_timestep.observation)

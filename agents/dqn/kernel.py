@@ -14,7 +14,7 @@ from mrl.agents import base, kernel_choice
 from mrl.agents.dqn import updates
 from mrl.kernels.jit import njit
 from mrl.learning import sgd
-from mrl.learning.mlp_kernel import kernels, perceptrons
+from mrl.learning.mlp_kernel import kernels, perceptrons, products
 from mrl.replay import store
 
 # After that many updates without a gradient, Adam's step is below a float32's precision.
@@ -42,6 +42,7 @@ class _Buffers(NamedTuple):
     slopes: np.ndarray
     spare: np.ndarray
     rates: np.ndarray
+    fetched: np.ndarray
 
 
 @njit(inline=True)
@@ -60,6 +61,30 @@ def _bootstrap(
         if value > top and (rule.mask < 0 or row[rule.mask + action] > 0):
             best, top = action, value
     return valuing[best] + _prior(rule, row, first + best)
+
+
+@njit
+def _fetch(
+    rows: np.ndarray,
+    marks: np.ndarray,
+    actions: np.ndarray,
+    slots: np.ndarray,
+    ends: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Brings a batch into the cache, by summing some of its numbers into the scratch `sums` [B].
+
+    The replay is far larger than the cache. These reads depend on no branch, so they wait for
+    memory together, where those of `read_row` would wait one after another. Of each observation
+    they take the first marked block, and the end, where a mask lies.
+    """
+    span = (rows.shape[1] + 63) // 64
+    for b in range(len(slots)):
+        sums[b] = marks[slots[b]] + marks[ends[b]] + actions[slots[b]]
+    for b in range(len(slots)):
+        for slot in slots[b], ends[b]:
+            first = span * products.lowest_bit(marks[slot] | (marks[slot] == 0))
+            sums[b] += rows[slot, first] + rows[slot, -1]
 
 
 @njit
@@ -82,6 +107,7 @@ def _learn(
     results, later, slopes = buffers.levels[-1], buffers.targets[-1], buffers.slopes[-1]
     for k in range(count):
         slots, ends, step = drawn.slots[k], drawn.ends[k], done + k + 1
+        _fetch(rows, marks, actions, slots, ends, buffers.fetched)
         for b in range(size):
             kernels.read_row(net, rows[slots[b]], marks[slots[b]], buffers.now, b)
             kernels.read_row(net, rows[ends[b]], marks[ends[b]], buffers.later, b)
@@ -158,6 +184,7 @@ class KernelUpdater(updates.QUpdater):
             levels(size),
             mlps.spare(),
             perceptrons.zeros(6),
+            perceptrons.zeros(size),
         )
         parts = {
             kernels.WEIGHTS: self.network.variables.values(),

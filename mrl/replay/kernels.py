@@ -126,6 +126,20 @@ def draw(sums: np.ndarray, uniforms: np.ndarray, slots: np.ndarray) -> None:
 
 
 @njit
+def importance_weights(
+    priorities: np.ndarray, exponent: float, slots: np.ndarray, out: np.ndarray
+) -> None:
+    """Fills `out` [K, B] with (p_min / p)^exponent, where p_min is the lowest of a row's slots."""
+    for k in range(len(slots)):
+        lowest = np.inf
+        for slot in slots[k]:
+            lowest = min(lowest, priorities[slot])
+        for b in range(slots.shape[1]):
+            ratio = lowest / priorities[slots[k, b]]
+            out[k, b] = ratio if exponent == 1 else ratio**exponent
+
+
+@njit
 def n_step_returns(
     priorities: np.ndarray,
     rewards: np.ndarray,

@@ -10,7 +10,7 @@ from mrl.replay import checking, kernels, memory, observations, sparse
 
 _MIN_PRIORITY = 1e-6
 _SLOT_OVERHEAD = 64  # Bytes that a slot takes in addition to its observation and extras.
-_NUMBERS = int, float, np.number
+_INTEGERS, _NUMBERS = (np.integer, int), (float, np.number, int)
 
 
 class Transitions(NamedTuple):
@@ -141,7 +141,7 @@ class Replay:
         unmasked = observation_size - (mask.stop - mask.start if mask else 0)
         memory.check(capacity, observations.storage_bytes(unmasked, pictures) + others)
         self._sums, self._size = np.zeros(2 * half), observation_size
-        self._pictures, self._mask = pictures, mask
+        self._pictures, self._mask, self._shape = pictures, mask, (bodies, observation_size)
         self.observations = observations.make(self._capacity, self._size, pictures, mask, bodies)
         self._has_fast_path = bodies == 1 and action_size is None and not (pictures or mask)
         self.extras: sparse.Column = (
@@ -166,6 +166,12 @@ class Replay:
         Args:
             observation: The episode's first flat observation, [D], or [N, D] with N bodies.
         """
+        ring, slot = self.observations, (self._written - 1) % self._capacity
+        if self._has_fast_path and kernels.add_step(
+            self._sums, ring.rows, ring.marks, slot, 0.0, self._as_rows(observation)
+        ):
+            self._written += 1
+            return
         checking.check_finite(observation=observation)
         self._push(observation, is_first=True)
 
@@ -175,7 +181,8 @@ class Replay:
         self._written += self._bodies
 
     def _as_rows(self, observation: np.ndarray) -> np.ndarray:
-        return np.ascontiguousarray(observation, np.float32).reshape(self._bodies, self._size)
+        rows = np.ascontiguousarray(observation, np.float32)
+        return rows if rows.shape == self._shape else rows.reshape(self._shape)
 
     def add(
         self,
@@ -241,7 +248,7 @@ class Replay:
         """
         ring = self.observations
         if not (
-            isinstance(action, int | np.integer)
+            isinstance(action, _INTEGERS)
             and isinstance(reward, _NUMBERS)
             and isinstance(discount, _NUMBERS)
             and abs(float(reward)) + abs(float(discount)) <= checking.MAX_F32
@@ -291,9 +298,8 @@ class Replay:
         )
         weights = np.ones(shape, np.float32)
         if self._priority_exponent and self._importance_exponent:
-            priorities = self._priorities[slots]
-            ratios = priorities.min(-1, keepdims=True) / priorities
-            weights[:] = ratios**self._importance_exponent
+            batches = slots.reshape(-1, shape[-1]), weights.reshape(-1, shape[-1])
+            kernels.importance_weights(self._priorities, self._importance_exponent, *batches)
         return SampledSlots(slots, ends, returns, discounts, weights)
 
     def batches(self, drawn: SampledSlots, keeps_bytes: bool = False) -> Any:

@@ -211,10 +211,10 @@ def adam_step(
     for member in range(len(net.parts)):
         parts = net.parts[member]
         for layer in range(len(net.layers)):
-            first, size, width = net.layers[layer]
+            first, size, _ = net.layers[layer]
             for row in range(first, first + size + 1):
                 if row >= len(net.touched) or step - net.touched[row] <= patience:
-                    for column in range(0, width, products.LANES):
+                    for column in range(0, _outputs(net, layer), products.NARROW):
                         products.adam_vector(parts, rates, row, column)
 
 

@@ -21,7 +21,7 @@ _WIDE = 4 * LANES
 _HEIGHT = 6  # The rows of a tile.
 _WORD, _REAL = ir.IntType(64), ir.FloatType()
 # A tile's sums must all fit into registers. AVX-512 has four times the room of AVX2.
-_TILE_WIDTH, _NARROW = (_WIDE, LANES) if vectors.has_avx512() else (LANES, LANES // 2)
+_TILE_WIDTH, NARROW = (_WIDE, LANES) if vectors.has_avx512() else (LANES, LANES // 2)
 
 
 def _address(builder: ir.IRBuilder, array: Any, indices: tuple[Any, ...], kind: Any) -> Any:
@@ -66,7 +66,7 @@ def _tile(*shape: int) -> Any:
 
 
 _wide_rows, _wide_row = _tile(_HEIGHT, _TILE_WIDTH), _tile(1, _WIDE)
-_narrow_rows, _narrow_row = _tile(_HEIGHT, _NARROW), _tile(1, LANES)
+_narrow_rows, _narrow_row = _tile(_HEIGHT, NARROW), _tile(1, LANES)
 
 
 def _write_sparse(
@@ -126,31 +126,33 @@ def add_column_sums(_: Any, out: Any, matrix: Any, column: Any) -> Any:
 
 def _write_adam(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
     parts, rates = numba_internals.llvm_arrays(context, builder, signature, arguments[:2])
-    vector = ir.VectorType(_REAL, LANES)
+    vector = ir.VectorType(_REAL, NARROW)
     zeros = vector(None)
     places = [_address(builder, parts, (_WORD(n), *arguments[2:]), vector) for n in range(4)]
     weights, first, second, gradient = (builder.load(place, align=4) for place in places)
     factors = [builder.load(_address(builder, rates, (_WORD(n),), _REAL)) for n in range(6)]
 
     def weighted_sum(*pairs: tuple[int, Any]) -> Any:
-        total = vector([-0.0] * LANES)
+        total = vector([-0.0] * NARROW)
         for factor, part in pairs:
             total = vectors.plus_product(builder, total, factors[factor], part)
         return total
 
     def call(name: str, value: Any) -> Any:
         kind = ir.FunctionType(vector, [vector])
-        function = builder.module.declare_intrinsic(f"llvm.{name}.v16f32", fnty=kind)
+        function = builder.module.declare_intrinsic(f"llvm.{name}.v{NARROW}f32", fnty=kind)
         return builder.call(function, [value])
 
     def flushed(value: Any) -> Any:
         """Rounds tiny moments to 0, before they decay into subnormal numbers, which are slow."""
-        is_tiny = builder.fcmp_ordered("<", call("fabs", value), vector([1e-30] * LANES))
+        is_tiny = builder.fcmp_ordered("<", call("fabs", value), vector([1e-30] * NARROW))
         return builder.select(is_tiny, zeros, value)
 
     first = flushed(weighted_sum((0, first), (1, gradient)))
     second = flushed(weighted_sum((2, second), (3, builder.fmul(gradient, gradient))))
-    divisor = vectors.plus_product(builder, call("sqrt", second), factors[4], vector([1.0] * LANES))
+    divisor = vectors.plus_product(
+        builder, call("sqrt", second), factors[4], vector([1.0] * NARROW)
+    )
     weights = vectors.plus_product(builder, weights, factors[5], builder.fdiv(first, divisor))
     for value, place in zip((weights, first, second, zeros), places):
         builder.store(value, place, align=4)
@@ -158,7 +160,7 @@ def _write_adam(context: Any, builder: ir.IRBuilder, signature: Any, arguments: 
 
 @numba.extending.intrinsic
 def adam_vector(_: Any, parts: Any, rates: Any, row: Any, column: Any) -> Any:
-    """Takes Adam's step in one vector of weights, and clears its gradient g.
+    """Takes Adam's step in `NARROW` weights, and clears their gradient g.
 
     `parts` [4, R, W] has the weights w, the moments m and v, and g. With the six `rates` r,
     m = r0 m + r1 g, v = r2 v + r3 g², and w = w + r5 m / (√v + r4).
@@ -217,11 +219,11 @@ def multiply(
     `a @ b` times the derivative of f where f gave `start`. It may also compute the columns up to
     the next whole vector.
     """
-    tall, needed = len(out) - len(out) % _HEIGHT, width + -width % _NARROW
+    tall, needed = len(out) - len(out) % _HEIGHT, width + -width % NARROW
     for column in range(0, needed - needed % _TILE_WIDTH, _TILE_WIDTH):
         for row in range(0, tall, _HEIGHT):
             _wide_rows(out, start, a, b, row, column, activation)
-    for column in range(needed - needed % _TILE_WIDTH, needed, _NARROW):
+    for column in range(needed - needed % _TILE_WIDTH, needed, NARROW):
         for row in range(0, tall, _HEIGHT):
             _narrow_rows(out, start, a, b, row, column, activation)
     width += -width % LANES
