@@ -5,6 +5,7 @@ The defaults are those of Machado et al. (2018). `environments.make` stacks the 
 
 import dataclasses
 import functools
+import zlib
 from typing import Any
 
 import dm_env
@@ -19,6 +20,7 @@ lazy.require("cv2", "atari")  # The preprocessing resizes frames with OpenCV.
 from mrl.environments.adapters.gymnasium import inward  # noqa: E402  (it names another extra)
 
 MAX_FRAMES = 108_000  # Half an hour of play.
+_MAX_STALL = 1000  # Steps, which are over a minute of play.
 _SHADES = np.array(list(" .:-=+*#%@"))
 
 
@@ -38,6 +40,25 @@ class AtariConfig(settings.Settings):
     noop_max: int = settings.bounded(0, 0, 1000)
 
 
+class _StallLimit(gymnasium.Wrapper):  # type: ignore[name-defined]
+    """Truncates an episode after `_MAX_STALL` steps without a reward or a new picture.
+
+    Some games wait for a key, and a greedy policy that does not press it at once never will.
+    """
+
+    def reset(self, **arguments: Any) -> Any:
+        self._seen: set[int] = set()
+        self._stall = 0
+        return self.env.reset(**arguments)
+
+    def step(self, action: Any) -> Any:
+        picture, reward, terminated, truncated, info = self.env.step(action)
+        digest = zlib.crc32(picture)
+        self._stall = self._stall + 1 if digest in self._seen and not reward else 0
+        self._seen.add(digest)
+        return picture, reward, terminated, truncated or self._stall >= _MAX_STALL, info
+
+
 def _preprocessed(name: str, config: AtariConfig) -> Any:
     """Returns a game whose steps are four frames long, and whose screen is 84×84 grey bytes."""
     ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)  # It would print a banner.
@@ -50,7 +71,7 @@ def _preprocessed(name: str, config: AtariConfig) -> Any:
         max_num_frames_per_episode=MAX_FRAMES,
         disable_env_checker=True,
     )
-    return gymnasium.wrappers.AtariPreprocessing(game, noop_max=config.noop_max)
+    return _StallLimit(gymnasium.wrappers.AtariPreprocessing(game, noop_max=config.noop_max))
 
 
 class AtariEnvironment(inward.GymnasiumEnvironment):

@@ -105,6 +105,16 @@ def test_the_frame_limit_of_atari_truncates(monkeypatch):
     assert timesteps[-1].last() and timesteps[-1].observation.shape == (84, 84, 2)
 
 
+def test_a_game_that_waits_for_a_key_is_truncated(monkeypatch):
+    monkeypatch.setattr(atari, "_MAX_STALL", 30)
+    environment = environments.make("atari:Breakout", seed=0)
+    for action, discount in (0, 1), (1, 0):  # Action 1 serves the ball, which is then missed.
+        timestep, steps = environment.reset(), 0
+        while not timestep.last():
+            timestep, steps = environment.step(action), steps + 1
+        assert timestep.discount == discount and (steps < 40) == (action == 0)
+
+
 @pytest.mark.parametrize(
     ("name", "config", "message"),
     [
