@@ -44,6 +44,7 @@ def test_the_ensemble_is_its_members():
         np.testing.assert_allclose(batched[member], alone, atol=1e-5)
 
 
+@pytest.mark.long
 def test_recurrent_dqn_remembers_and_goes_on_exactly_from_a_save():
     environment = memory_chain.MemoryChain(5, seed=0)
     agent = agents.RecurrentDQN(acme.make_environment_spec(environment), seed=0)

@@ -156,6 +156,7 @@ def test_a_game_that_is_registered_later_works_and_is_seeded(monkeypatch):
         lib.battle(name, fighters, 1, env_config={"episodSteps": 3})
 
 
+@pytest.mark.long
 def test_a_forfeit_keeps_its_replay_its_step_and_its_last_words(tmp_path, mrl):
     (tmp_path / "bot.py").write_text(
         "seen = []\n"

@@ -150,6 +150,7 @@ def test_a_game_of_one_seat_has_a_report(tmp_path):
     assert "games/0.html" in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.long
 def test_every_command_takes_a_plugin(example, mrl):
     game = "--env=kuhn", f"--plugin={example('kuhn')}"
     assert "kuhn" in json.loads(mrl("describe", game[1], "--json").stdout)["environments"]

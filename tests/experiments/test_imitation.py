@@ -65,6 +65,7 @@ def downloads(tmp_path_factory):
 
 
 @pytest.mark.parametrize("agent", ["alphazero", "ppo", "dqn"])
+@pytest.mark.long
 def test_a_team_s_moves_are_learned_and_bad_files_counted(downloads, tmp_path, agent):
     run = tmp_path / agent
     found, _ = lib.imitate(
@@ -91,6 +92,7 @@ def test_it_is_an_error_only_if_nothing_remains(downloads, tmp_path):
     assert not (tmp_path / "a").exists()
 
 
+@pytest.mark.long
 def test_the_value_is_that_of_the_games_and_noise_is_not_agreed_with(downloads, tmp_path):
     """Random moves can only be learned by heart, which games that are held out show."""
     options = {"episodes": downloads / "good", "num_steps": 3000, "reuse": 60, **QUICK}

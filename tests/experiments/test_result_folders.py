@@ -90,6 +90,7 @@ def files_of(text):
 @pytest.mark.filterwarnings("ignore:the result that was to be replaced")
 @pytest.mark.parametrize("ends", [True, None], ids=["successor ends", "successor fails"])
 @pytest.mark.parametrize("is_second_try", [False, True])
+@pytest.mark.long
 def test_a_kill_at_any_change_to_a_file_leaves_one_whole_result(ends, is_second_try):
     theirs = "notes.txt", "figures/mine.pdf", "runs/old/notes.txt", "runs/mine/config.json"
     fill("start", "old")

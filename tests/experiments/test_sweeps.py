@@ -229,6 +229,7 @@ def test_a_baseline_has_full_length_results_of_today_s_agent(name):
     assert all(settings | each["agent_config"] == settings and not each["oracle"] for each in facts)
 
 
+@pytest.mark.long
 def test_a_report_sets_a_folder_beside_a_baseline(tmp_path, dice):
     lib.run_bsuite("dice", "catch/0", tmp_path / "mine", num_episodes=20, jobs=1)
     lib.write_report(
