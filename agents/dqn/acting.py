@@ -35,7 +35,11 @@ def _choose(q_values: np.ndarray, mask: np.ndarray, explore: bool, uniform: floa
 def _choose_each(
     q_values: np.ndarray, masks: np.ndarray, epsilon: float, uniforms: np.ndarray, out: np.ndarray
 ) -> int:
-    """Fills `out` [N] with each body's action, given `uniforms` [N, 2]. Returns the lowest."""
+    """Fills `out` [N] with each body's epsilon-greedy action.
+
+    Of a body's two `uniforms` [N, 2], the first decides whether it explores, and the second breaks
+    ties. The result is the lowest action: that of a single body, or -1 if a Q-value is not finite.
+    """
     lowest = masks.shape[1]
     for body in range(len(out)):
         explore, uniform = uniforms[body, 0] < epsilon, uniforms[body, 1]

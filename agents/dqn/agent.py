@@ -181,8 +181,9 @@ class DQN(learning.QLearning, base.ReplayAgent):
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
         if self._team_spec.is_plural:
             self._acting = self._team_spec.alive(timestep.observation)
-        self._latest = timestep.observation, self._actor.flatten(timestep.observation)
-        self._learner.replay.add_first(self._latest[1])
+        flat = self._actor.flatten(timestep.observation)
+        self._latest = timestep.observation, flat
+        self._learner.replay.add_first(flat)
 
     def observe(self, action: Any, next_timestep: dm_env.TimeStep) -> None:
         acted, flat = self._acting, self._actor.flatten(next_timestep.observation)

@@ -79,8 +79,8 @@ class SeatFactory:
         for key in self.config.keys() & set(catalogue.ARGUMENTS):
             raise errors.UsageError(f"{key} is not a setting of the environment; see --help")
         source = catalogue.load(name, 0, 0, self.config)
-        seating = source.seating if isinstance(source, interfaces.Table) else None
-        if for_learning and seating and seating.kaggle and not seating.is_known:
+        table = source if isinstance(source, interfaces.Table) else None
+        if for_learning and table and table.seating.kaggle and not table.seating.is_known:
             raise errors.UsageError(
                 f"{name} has only JSON, and an agent learns from arrays; register a KaggleEncoding "
                 "of the game, or rules that name it as their kaggle_game, and train on that"
@@ -88,16 +88,16 @@ class SeatFactory:
         is_team_undecided = not opponents and "team" not in self.config
         if isinstance(source, wrapper.Masked):
             self.config["masks"] = True
-        if isinstance(source, interfaces.Table) and is_team_undecided:
-            if source.is_cooperative is None:
+        if table and is_team_undecided:
+            if table.is_cooperative is None:
                 raise errors.UsageError(
                     f"{name} does not say whether its agents are a team; give an --opponent or "
                     '--env_config=team=True, or add "is_cooperative" to its metadata'
                 )
-            self.config |= {"team": True} if source.is_cooperative else {}
-        if isinstance(source, interfaces.Table) and not self.config.get("team"):
-            self.opponents = self.opponents or [default if source.seating.is_known else "random"]
-            self.config.setdefault("switch_seats", 1 - 1 / source.num_seats)
+            self.config |= {"team": True} if table.is_cooperative else {}
+        if table and not self.config.get("team"):
+            self.opponents = self.opponents or [default if table.seating.is_known else "random"]
+            self.config.setdefault("switch_seats", 1 - 1 / table.num_seats)
         self.depends_on = dependencies.of_engine(name, source)
         source.close()
         made = {name: agents.fighter(name) for name in self.opponents}

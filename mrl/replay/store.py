@@ -166,6 +166,7 @@ class Replay:
         Args:
             observation: The episode's first flat observation, [D], or [N, D] with N bodies.
         """
+        # The latest slot starts no transition, so it keeps the priority 0.
         ring, slot = self.observations, (self._written - 1) % self._capacity
         if self._has_fast_path and kernels.add_step(
             self._sums, ring.rows, ring.marks, slot, 0.0, self._as_rows(observation)

@@ -84,7 +84,7 @@ class Run:
         self._test_log = folder.open_log("test.csv", "steps", done.test_steps)
         self._started = compiling.clock() - done.seconds
         self._save_at = done.seconds + _CHECKPOINT_SECONDS
-        self._test_at = -math.inf  # When training will have lasted as long as the latest test did.
+        self._test_seconds = self._test_ended = 0.0  # The latest test's length, and its end.
 
     def run(self, workers: workers_lib.Workers, show_progress: bool) -> schedule_lib.Summary:
         done = self.done
@@ -170,9 +170,14 @@ class Run:
         return self.done.steps // every if every else int(10 * min(self._spent(), 2))
 
     def _has_time_to_test(self) -> bool:
-        """Whether a test that is due may run. By default, tests take at most half of `minutes`."""
-        is_timed = self.schedule.minutes is not None and not self.schedule.eval_every
-        return not is_timed or compiling.clock() >= self._test_at
+        """Whether a test that is due may run now.
+
+        Under a budget of `minutes` without `eval_every`, a test waits until training has lasted as
+        long as the previous test did.
+        """
+        if self.schedule.minutes is None or self.schedule.eval_every:
+            return True
+        return compiling.clock() - self._test_ended >= self._test_seconds
 
     def _counts(self) -> dict[str, Any]:
         done = self.done
@@ -226,10 +231,12 @@ class Run:
                 result = scores.evaluate(limited, actor, episodes)
                 evaluation = scores.Evaluation(result, {}, self._is_best(result))
             opponents = scores.opponents_in(environment)
+        self._test_ended = compiling.clock()
+        self._test_seconds = self._test_ended - began
         if done.test is None:  # The run's time starts after the first test.
-            self._started = compiling.clock()
+            self._started = self._test_ended
         done.test = evaluation.scores._replace(opponents=opponents, oracle=self.agent.oracle)
-        done.test_steps, self._test_at = done.steps, 2 * compiling.clock() - began
+        done.test_steps = done.steps
         row = self._counts() | self._columns(evaluation.scores)
         row["illegal_moves"] = evaluation.scores.illegal_moves
         row |= {f"against {name}": share for name, share in evaluation.against.items()}
