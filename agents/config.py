@@ -47,6 +47,11 @@ class AgentConfig(settings.Settings):
         return types.new_class(name, (cls,), {}, lambda body: body.update(members, name=name))
 
     @classmethod
+    def default_opponent(cls, seating: interfaces.Seating) -> str:
+        """Returns the name of the opponent in the game `seating`, for a run that is given none."""
+        return "self" if cls.plays_itself else "random"
+
+    @classmethod
     def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:
         """Returns the settings that suit an environment, `seating`, better than the defaults."""
         return {}

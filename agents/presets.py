@@ -4,6 +4,7 @@ Each function is the `preset` of the agent that it is named after. `mrl describe
 --env=NAME` prints the result.
 """
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 import tree
 
 from mrl import interfaces
+from mrl.equilibria import recall, trees
 from mrl.interfaces import entities, observation
 from mrl.networks import encoding
 from mrl.rules import survey
@@ -19,6 +21,8 @@ from mrl.search import games
 Preset = dict[str, Any]
 
 _MAX_TEAM_INPUTS = 1024  # A critic sees all bodies' observations if they fit into so many numbers.
+_MAX_HISTORY_INPUTS = 2048
+_WITH_GRU: Preset = {"hidden_sizes": (128,), "memory_size": 128, "sequence_length": 16}
 _DQN_ON_PICTURES: Preset = {
     "network": "conv",
     "hidden_sizes": (256,),
@@ -189,6 +193,34 @@ def with_memory(seating: interfaces.Seating) -> Preset:
         "learning_rate": 2e-3,
         "anneal_steps": 500_000,
     }
+
+
+def _informed(game: Any, memory: str | None) -> Preset:
+    """Returns the settings with which PPO's networks know their information set.
+
+    A seat's whole history is the input where it fits, since that learns far faster than a GRU.
+    """
+    needs = recall.needs(game)
+    turn_size = math.prod(game.observation_spec.shape) + 2 * game.num_actions
+    if memory is None:
+        memory = "gru" if needs.turns * turn_size > _MAX_HISTORY_INPUTS else "none"
+        history = needs.turns if memory == "none" else int(needs.actions)
+    else:
+        history = int(memory == "gru" and needs.actions)
+    values = {"observe_seat": needs.seat, "history": history, "history_actions": needs.actions}
+    return values | {"memory": memory} | (_WITH_GRU if memory == "gru" else {})
+
+
+def equilibrium(seating: interfaces.Seating, memory: str | None = None) -> Preset:
+    """Returns the preset with which self-play approaches an equilibrium, given any `memory`.
+
+    Close to magnetic mirror descent as Rudolph et al. (2025) ran it, with averaged weights.
+    """
+    game: Any = seating.game
+    values: Preset = {"sample_actions": True, "averaging": 0.1, "past_share": 0.0}
+    values |= {"entropy": 0.3, "entropy_anneal_steps": 400_000, "previous_kl_weight": 0.05}
+    values |= {"clip": 0.1, "discount": 1.0, "environments": 512}
+    return values | _informed(game, memory)
 
 
 def _for_entities() -> Preset:

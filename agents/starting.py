@@ -15,6 +15,7 @@ _INHERITED = (
     *("network", "hidden_sizes", "filters", "blocks", "activation", "dueling", "identities"),
     *("normalise_observations", "normalise_values", "scale_rewards", "features"),
     *("memory", "memory_size", "sequence_length", "shared_torso", "clip_rewards"),
+    *("observe_seat", "history", "history_actions"),
 )
 
 

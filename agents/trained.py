@@ -130,6 +130,8 @@ class RunFighter(interfaces.Fighter):
         self._fighter = self.config.fighter(self.state)
         require_plugins(config, run_dir, with_network=self._fighter is None)
         self.options, self.stateless = options, not self.config.remembers
+        if self._fighter:
+            self.stateless = self._fighter.stateless
         self.plans = self.config.plans
         self.oracle = self.plans and self.config.as_dict().get("oracle", False)
 
@@ -173,6 +175,13 @@ class RunFighter(interfaces.Fighter):
             agent.evaluator(None, int(seed)).select_action(views.observation(index))
             for index, seed in enumerate(views.seeds)
         ]
+
+    def probabilities_after(
+        self, views: interfaces.Views, memory: Any, previous_actions: Any
+    ) -> tuple[Any, Any]:
+        if self._fighter is None:
+            return None, None
+        return self._fighter.probabilities_after(views, memory, previous_actions)
 
     def actor(self, environment: dm_env.Environment, seed: int) -> acme.Actor | None:
         normalising.freeze(environment, self.seen_as["statistics"])

@@ -91,6 +91,10 @@ class Batch(abc.ABC):
             actions: The actions, with a leading axis like `copies`.
         """
 
+    def player_indices(self, turns: Turns) -> np.ndarray:
+        """Returns the seat in its game of each of K turns, even where `num_seats` is 1."""
+        return turns.seats
+
     def lineups(self) -> np.ndarray | None:
         """Returns the opponents that each copy has drawn for its episode, if it draws any."""
         return None

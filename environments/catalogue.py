@@ -146,12 +146,12 @@ def as_trained(name: str, recorded: dict[str, Any], config: dict[str, Any]) -> d
     Args:
         name: The name of the environment.
         recorded: The environment settings that the run saved. They include `masks`, `team`,
-            `channels` or `observation` if the run was trained with those.
+            `channels`, `observation` or `text_features` if the run was trained with those.
         config: The other settings with which the environment is to be made.
     """
     library = _library(name, config)
-    if library == "unity":
-        return {key: recorded[key] for key in recorded.keys() & {"channels"}}
+    if library in ("unity", "openspiel"):
+        return {key: recorded[key] for key in recorded.keys() & {"channels", "text_features"}}
     if library == "football":
         return {"observation": recorded.get("observation", "vector")}
     key = {"gymnasium": "masks", "pettingzoo": "team"}.get(library)

@@ -24,12 +24,17 @@ def seating(game: interfaces.Game, name: str | None = None) -> interfaces.Seatin
 
 
 def _observe(game: interfaces.Game, states: np.ndarray, seats: np.ndarray) -> interfaces.OLT:
-    """Returns one seat's observation of one state. `states` and `seats` both have length 1."""
-    seen = np.zeros((1, *game.observation_spec.shape), game.observation_spec.dtype)
-    mask = np.zeros((1, *game.mask_shape), np.float32)
+    """Returns the observations of `seats` [B] in `states` [B], with a leading axis."""
+    seen = np.zeros((len(seats), *game.observation_spec.shape), game.observation_spec.dtype)
+    masks = np.zeros((len(seats), *game.mask_shape), np.float32)
     game.kernels.observe(states, seats, seen)
-    game.kernels.legal(states, seats, mask)
-    return interfaces.OLT(seen[0], mask[0], states["over"].astype(np.float32))
+    game.kernels.legal(states, seats, masks)
+    return interfaces.OLT(seen, masks, states["over"][:, None].astype(np.float32))
+
+
+def _observe_one(game: interfaces.Game, states: np.ndarray, seats: np.ndarray) -> interfaces.OLT:
+    seen, masks, terminal = _observe(game, states, seats)
+    return interfaces.OLT(seen[0], masks[0], terminal[0])
 
 
 class GameViews(interfaces.Views):
@@ -44,7 +49,11 @@ class GameViews(interfaces.Views):
 
     def observation(self, index: int) -> interfaces.OLT:
         one = slice(index, index + 1)
-        return _observe(self._game, self._states[one], self.seats[one])
+        return _observe_one(self._game, self._states[one], self.seats[one])
+
+    @functools.cached_property
+    def observations(self) -> interfaces.OLT:
+        return _observe(self._game, self._states, self.seats)
 
     @functools.cached_property
     def legal(self) -> np.ndarray:
@@ -138,7 +147,7 @@ class GameTable(interfaces.Table):
         self.game.kernels.step(self.states, joint, np.empty((1, self.num_seats)))
 
     def observe(self, seat: int) -> interfaces.OLT:
-        return _observe(self.game, self.states, self._as_seats(seat))
+        return _observe_one(self.game, self.states, self._as_seats(seat))
 
     def view(self, seat: int, seed: int) -> GameViews:
         return GameViews(

@@ -87,6 +87,7 @@ class PPO(learning.ClippedLearning):
         self, environment: dm_env.Environment, seed: int | None, settings: dict[str, Any]
     ) -> None:
         super().__init__(environment, seed, settings)
+        self._policy_fields["sample_actions"] = self.config.sample_actions
         inputs = self._inputs
         self._credit = advantages.CreditAssignment.of(self.config, inputs.count, self._units)
         others = {"team": inputs.count - 1, "mean": 1, "none": 0}[self._credit.critic]
@@ -138,6 +139,10 @@ class PPO(learning.ClippedLearning):
 
     def _graph(self) -> frozen.SavedGraph:
         graphs = [each.policy.graph() for each in self._updaters]
+        return {"roles": graphs} if self._units else graphs[0]
+
+    def _playing_graph(self) -> frozen.SavedGraph:
+        graphs = [each.averaged_graph() for each in self._updaters]
         return {"roles": graphs} if self._units else graphs[0]
 
     def _learn(self, entries: entries_lib.Entries) -> dict[str, float]:

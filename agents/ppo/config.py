@@ -8,6 +8,7 @@ from mrl import interfaces
 from mrl.agents import presets
 from mrl.agents.rollouts import config
 from mrl.base import errors, settings
+from mrl.fighters import networks
 from mrl.interfaces import observation
 
 
@@ -23,7 +24,20 @@ class PPOConfig(config.RolloutConfig):
             usual on Atari. Logs and tests keep the environment's own rewards.
         gae_lambda: the λ of generalised advantage estimation.
         clip: the clipping range ε of the probability ratio.
-        entropy: the weight of the entropy bonus in the policy's loss.
+        entropy: the weight of the entropy bonus in the policy's loss. Advantages are normalised, so
+            it is in units of their standard deviation, whatever the scale of the rewards.
+        entropy_anneal_steps: that weight falls as 1 / √(1 + steps / entropy_anneal_steps); `None`
+            keeps it.
+        previous_kl_weight: the weight of a KL penalty towards the policy at the start of the batch,
+            as in magnetic mirror descent (Sokota et al. 2023).
+        averaging: tests and checkpoints play the mean weights of about this share of the batches
+            so far. With 0 they play the latest weights.
+        sample_actions: whether tests and checkpoints sample a discrete action from the policy, in
+            place of taking the most probable one.
+        observe_seat: whether the networks are told their seat, one-hot.
+        history: the number of the seat's earlier observations that follow the present one in the
+            networks' input.
+        history_actions: whether each of those is followed by the action that the seat took.
         epochs: the number of passes over each batch.
         self_imitation_size: the number of past moves that are learned from again with each batch.
             They are those whose returns most exceed their present values (Oh et al. 2018).
@@ -63,6 +77,13 @@ class PPOConfig(config.RolloutConfig):
     gae_lambda: float = settings.bounded(0.95, 0, 1)
     clip: float = settings.bounded(0.2, 0)
     entropy: float = settings.bounded(0.0, 0)
+    entropy_anneal_steps: int | None = settings.bounded(None, 1)
+    previous_kl_weight: float = settings.bounded(0.0, 0)
+    averaging: float = settings.bounded(0.0, 0, 1)
+    sample_actions: bool = False
+    observe_seat: bool = False
+    history: int = settings.bounded(0, 0, 256)
+    history_actions: bool = False
     epochs: int = settings.bounded(10, 1, 1000)
     self_imitation_size: int = settings.bounded(0, 0)
     head_start: int = settings.bounded(0, 0)
@@ -88,11 +109,30 @@ class PPOConfig(config.RolloutConfig):
     def preset_under(cls, seating: interfaces.Seating, given: Mapping[str, Any]) -> dict[str, Any]:
         if seating.units and not seating.units.are_pooled and "features" in given:
             return presets.for_fleet(given["features"])
+        if seating.needs_mixed_play and not seating.fixed_opponents:
+            return cls.preset(seating) | presets.equilibrium(seating, given.get("memory"))
         remembers = given.get("memory", cls.memory) == "gru"
         return cls.preset(seating) | (presets.with_memory(seating) if remembers else {})
 
+    @classmethod
+    def default_opponent(cls, seating: interfaces.Seating) -> str:
+        return "self" if seating.needs_mixed_play else super().default_opponent(seating)
+
+    def context(self, num_seats: int) -> dict[str, Any]:
+        history = {"history": self.history, "history_actions": self.history_actions}
+        return {"num_seats": num_seats * (self.observe_seat and num_seats > 1), **history}
+
+    def fighter(self, state: dict[str, Any]) -> interfaces.Fighter | None:
+        kind = networks.RecurrentFighter if self.remembers or self.history else networks.PolicyFighter
+        return kind.of(state | {"sample_actions": self.sample_actions})
+
     def check(self, seating: interfaces.Seating) -> None:
         seating.units_with_features(self.features)
+        team_spec = seating.team_spec
+        is_plain = not (seating.units or team_spec.is_plural or team_spec.layout.is_real)
+        for name in "sample_actions", "observe_seat", "history":
+            if getattr(self, name) and (not is_plain or observation.part_shape(seating.spec)):
+                raise errors.UsageError(f"{name} needs one body with one discrete action")
         if seating.units:
             if self.identities:
                 raise errors.UsageError("units come and go, so they have no identities")

@@ -1,9 +1,11 @@
 """The loss of PPO (Schulman et al. 2017): a clipped surrogate, an entropy bonus and a value loss.
 
     ρ = π(a | s) / π_old(a | s)
-    L = -mean(min(ρ Â, clip(ρ, 1 - ε, 1 + ε) Â) + c H[π(· | s)]) + mean (V(s) - G)²
+    L = -mean(min(ρ Â, clip(ρ, 1 - ε, 1 + ε) Â) + c H[π(· | s)] - k (ρ - 1 - log ρ))
+        + mean (V(s) - G)²
 
-Â is the normalised GAE advantage, G the λ-return, ε the setting `clip` and c the setting `entropy`.
+Â is the normalised GAE advantage, G the λ-return, ε the setting `clip` and c the present weight of
+the entropy bonus. The mean of ρ - 1 - log ρ estimates KL(π_old ‖ π), and k is `previous_kl_weight`.
 The policy and the critic each have their own Adam and gradient clipping. Where an action has parts,
 π is the product of theirs.
 
@@ -37,7 +39,9 @@ class ClippedLearning(agent.RolloutAgent):
         ratios = tf.exp(log_ratios)
         clipped = tf.clip_by_value(ratios, 1 - self.config.clip, 1 + self.config.clip)
         surrogate = tf.minimum(ratios * batch.advantages, clipped * batch.advantages)
-        policy_loss = -tf.reduce_mean(surrogate + self.config.entropy * entropies)
+        divergences = ratios - 1 - log_ratios
+        bonus = self.entropy_weight * entropies - self.config.previous_kl_weight * divergences
+        policy_loss = -tf.reduce_mean(surrogate + bonus)
         value_loss = tf.reduce_mean(tf.square(batch.value_targets - self.values(batch, outputs)))
         legal = self._inputs.by_part(self.legal_actions(batch.observations))
         penalty, metrics = self._role.kl_penalty(batch.observations, outputs, legal)
@@ -45,7 +49,7 @@ class ClippedLearning(agent.RolloutAgent):
             "policy_loss": -surrogate,
             "value_loss": value_loss,
             "entropy": entropies,
-            "kl": ratios - 1 - log_ratios,
+            "kl": divergences,
             "clip_fraction": ratios != clipped,
             **metrics,
         }
@@ -85,6 +89,11 @@ class ClippedLearning(agent.RolloutAgent):
         if self._role.shares_torso:
             outputs = outputs or self.network(batch.observations)
         return self._role.value_tensor(batch.observations, batch.team_observations, outputs)
+
+    @property
+    def entropy_weight(self) -> float | tf.Variable:
+        """The present weight of the entropy bonus, which falls with `entropy_anneal_steps`."""
+        return self._role.entropy_weight
 
     @property
     def network(self) -> bound.BoundNetwork:

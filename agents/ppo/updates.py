@@ -63,6 +63,7 @@ class RoleUpdater:
 
     Attributes:
         shares_torso: whether the critic reads the policy's `features` in place of the observation.
+        entropy_weight: the present weight of the entropy bonus, for the loss in TensorFlow.
     """
 
     def __init__(
@@ -84,6 +85,10 @@ class RoleUpdater:
         self._rate: Any = config.learning_rate
         if config.anneal_steps:
             self._rate = tf.Variable(self._rate, trainable=False)
+        self.entropy_weight: Any = config.entropy
+        if config.entropy_anneal_steps:
+            self.entropy_weight = tf.Variable(float(config.entropy), trainable=False)
+        self._average, self._num_batches = self.policy.weights.copy(), 0
         both = self.policy, self.critic
         adams = [snt.optimizers.Adam(self._rate, epsilon=kernel.ADAM_EPSILON) for _ in both]
         optimizers = [
@@ -144,7 +149,7 @@ class RoleUpdater:
 
         Args:
             moves: the batch. With memory, each body's moves are consecutive.
-            steps: the run's steps so far, which set the learning rate.
+            steps: the run's steps so far, which set the learning rate and the entropy bonus.
             trains_policy: if false, all advantages count as 0.
             rng: shuffles the moves.
         """
@@ -164,11 +169,26 @@ class RoleUpdater:
         calls = max(1, round(config.epochs * count / np.prod(self._call_shape)))
         chosen = batches.minibatches(rng, count, (calls, *self._call_shape), self._length)
         rate = config.learning_rate / (1 + steps / (config.anneal_steps or np.inf))
-        learned = self._update(moves, chosen, rate)
+        entropy = config.entropy / (1 + steps / (config.entropy_anneal_steps or np.inf)) ** 0.5
+        learned = self._update(moves, chosen, rate, entropy)
         self._observe_inputs(rows)
         for network in self.policy, self.critic:
             network.refresh_statistics() if self._kernel else network.refresh()
+        if config.averaging:
+            self._num_batches += 1
+            share = np.float32(1 / max(1, config.averaging * self._num_batches))
+            self._average += share * (self.policy.weights - self._average)
         return sgd.joined(metrics, learned)
+
+    def averaged_graph(self) -> frozen.SavedGraph:
+        """Returns the policy's frozen graph with the averaged weights, if there are any."""
+        if not self._num_batches:
+            return self.policy.graph()
+        present = self.policy.weights.copy()
+        self.policy.refresh(self._average)
+        graph = self.policy.graph()
+        self.policy.refresh(present)
+        return graph
 
     def sync_to_sonnet(self) -> None:
         """Brings the variables up to date with a kernel's weights."""
@@ -191,8 +211,10 @@ class RoleUpdater:
 
     def cloning_target(self, after_update: Callable[[], None]) -> cloning.CloningTarget:
         """Returns both networks for imitation. `after_update` brings the agent up to date."""
-        if self._config.remembers:
-            raise errors.UsageError("imitation learns single moves, so it takes no memory=gru")
+        if self._config.remembers or self._inputs.context.size:
+            raise errors.UsageError(
+                "imitation learns single observations; it takes no memory=gru, history or observe_seat"
+            )
         self.sync_to_sonnet()
 
         def observe(demonstrations: cloning.Demonstrations) -> None:
@@ -241,7 +263,9 @@ class RoleUpdater:
             "policy": variables.read(self.policy.variables),
             "rest": variables.read(self._fused.state),
         }
-        return {**weights, "best": self._imitated, **self._statistics()}
+        if self._num_batches:
+            weights["average"] = self.policy.split(self._average.copy())
+        return {**weights, "averaged": self._num_batches, "best": self._imitated, **self._statistics()}
 
     def restore(self, state: dict[str, Any]) -> None:
         """Restores what `save` returned."""
@@ -250,6 +274,10 @@ class RoleUpdater:
         self._imitated = state["best"]
         self._restore_statistics(state)
         self._refresh()
+        if "average" in state:
+            average = variables.matched(state["average"], self.policy.views)
+            self._average[:] = np.concatenate(list(average.values()), None)
+            self._num_batches = state["averaged"]
 
     def _statistics(self) -> dict[str, Any]:
         return {
@@ -266,6 +294,7 @@ class RoleUpdater:
         """Continues from the variables, after they were assigned."""
         self.policy.refresh()
         self.critic.refresh()
+        self._num_batches = 0
         if self._kernel:
             self._kernel.sync_from_sonnet()
 
@@ -303,7 +332,7 @@ class RoleUpdater:
             seen = np.concatenate([outputs["features"], seen[:, size:]], 1)
         return self.critic.predict(seen)["values"][:, 0], logs
 
-    def _update(self, moves: Moves, chosen: np.ndarray, rate: float) -> dict[str, float]:
+    def _update(self, moves: Moves, chosen: np.ndarray, rate: float, entropy: float) -> dict[str, float]:
         """Takes the gradient steps on the minibatches `chosen` [calls, K, B]."""
         rows, targets = moves.rows, self._moments.normalise(moves.targets)
         reals = moves.log_probabilities, moves.advantages, targets, moves.values
@@ -313,6 +342,8 @@ class RoleUpdater:
         if self._kernel is None:
             if self._config.anneal_steps:
                 self._rate.assign(rate)
+            if self._config.entropy_anneal_steps:
+                self.entropy_weight.assign(entropy)
             for call in chosen:
                 self._fused.learn(batches.PPOBatch(*(part[call] for part in batch)))
             return self._fused.metrics
@@ -321,7 +352,7 @@ class RoleUpdater:
         if self._normalisers:
             seen = self._normalisers[0].standardise(own), self._normalisers[1].standardise(rows)
         reference = self.kl_penalty.reference_log_policy(own, self._inputs.masks(own))
-        return self._kernel.learn(batch, seen, reference, chosen, rate)
+        return self._kernel.learn(batch, seen, reference, chosen, rate, entropy)
 
     def _imitated_moves(self, spread: float) -> Moves:
         """Returns the kept moves. Their targets are the critic's values, so only π learns."""

@@ -32,17 +32,30 @@ class Actor:
         self.is_past = np.zeros(num_streams, bool)
 
     def observe(
-        self, streams: np.ndarray, timestep: dm_env.TimeStep, parents: np.ndarray | None = None
+        self,
+        streams: np.ndarray,
+        timestep: dm_env.TimeStep,
+        parents: np.ndarray | None = None,
+        seats: Any = None,
     ) -> slice:
         """Records the turns of K streams, whose `timestep` has a leading axis of that size.
+
+        Their `seats` [K] are needed only by a network that is told its seat.
 
         Returns:
             The range of the new entries.
         """
         flat, alive = self._inputs.by_body(timestep.observation)
-        outcomes = timestep.reward, timestep.discount
+        context, outcomes = self._inputs.context, (timestep.reward, timestep.discount)
+        if context.size:
+            flat = context.inputs(flat[:, 0], seats, None)[:, None]
         new = self.recorder.add(streams, timestep.step_type, flat, alive, *outcomes, parents)
         arrays = self.recorder.arrays
+        if context.history:
+            later = new.start + np.flatnonzero(arrays["scalars"]["parents"][new] >= 0)
+            before = arrays["scalars"]["parents"][later]
+            memory = context.memory_after(arrays["observations"][before], arrays["actions"][before])
+            arrays["observations"][later, -context.memory_size :] = memory
         if arrays["states"].shape[1]:  # A body keeps its state, and a new kind of unit has none.
             parents, slots = arrays["scalars"]["parents"][new], arrays["scalars"]["slots"]
             inherits = (parents >= 0) & (self._roles[slots[parents]] == self._roles[slots[new]])
@@ -69,8 +82,8 @@ class InAcmeLoop:
         steps: the number of moves whose outcome has come since the last `take`.
     """
 
-    def __init__(self, inputs: actors.Inputs, policy: sampling.Policy):
-        self._inputs, self.policy, self.steps = inputs, policy, 0
+    def __init__(self, inputs: actors.Inputs, policy: sampling.Policy, environment: Any):
+        self._inputs, self.policy, self.steps, self._environment = inputs, policy, 0, environment
         self._actor = Actor(inputs, np.zeros(inputs.count, np.int64), 1, policy.state_size)
         self._stream, self._latest = np.zeros(1, np.int64), _NO_STEP
 
@@ -87,7 +100,8 @@ class InAcmeLoop:
     def _record(self, observation: Any) -> slice:
         """Records the latest timestep. An observation that follows none counts as a first one."""
         timestep, self._latest = self._latest._replace(observation=observation), _NO_STEP
-        return self._actor.observe(self._stream, _batch_of_one(timestep, self._inputs))
+        seats = np.array([self._environment.seat]) if self._inputs.context.num_seats else None
+        return self._actor.observe(self._stream, _batch_of_one(timestep, self._inputs), None, seats)
 
     def take(self) -> entries.Entries:
         """Returns the segment so far."""

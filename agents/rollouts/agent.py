@@ -18,6 +18,7 @@ from mrl.base import errors, seeding
 from mrl.environments import units
 from mrl.fighters import actors, networks
 from mrl.inference import frozen
+from mrl.interfaces import fighter as fighter_lib
 from mrl.interfaces import normalising
 from mrl.networks import building
 from mrl.process import workers
@@ -39,7 +40,9 @@ class RolloutAgent(pipeline.PipelinedAgent, base.BuiltInAgent):
         league.check_unstacked(environment, self.config.name)
         self._units = seating.units_with_features(self.config.features)
         spec = units.spec_of(self._units) if self._units else seating.spec
-        self._inputs = actors.Inputs(spec, self.config.identities)
+        table = fighter_lib.table_of(environment)
+        context = self.config.context(table.num_seats if table else 1)
+        self._inputs = actors.Inputs(spec, self.config.identities, context=context)
         self._policy_fields = self._inputs.record() | {"features": self.config.features}
         self._policy_fields |= {"policy_kind": "units"} if seating.units else {}
         seen = self._inputs.team_spec.body_spec.observations
@@ -81,12 +84,16 @@ class RolloutAgent(pipeline.PipelinedAgent, base.BuiltInAgent):
     def _restore_learner(self, state: dict[str, Any] | None, whole: dict[str, Any]) -> None:
         """Restores that `state`, or without one only the weights in the `whole` agent's state."""
 
+    def _playing_graph(self) -> frozen.SavedGraph:
+        """Returns the frozen graph that tests and checkpoints play, by default the one that acts."""
+        return self._graph()
+
     def _epsilon(self) -> float | None:
         """Returns the share of random actions, or `None` to sample from the network's policy."""
         return None
 
     def fighter(self) -> interfaces.Fighter:
-        return networks.policy_fighter(self._graph(), **self._policy_fields)
+        return networks.policy_fighter(self._playing_graph(), **self._policy_fields)
 
     def diagnostics(self) -> dict[str, float]:
         return self._metrics
@@ -98,7 +105,8 @@ class RolloutAgent(pipeline.PipelinedAgent, base.BuiltInAgent):
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
         if self._units:
             raise errors.UsageError("a fleet learns in runs.train, and not in Acme's loop")
-        self._in_loop = self._in_loop or acting.InAcmeLoop(self._inputs, self._policy())
+        if self._in_loop is None:
+            self._in_loop = acting.InAcmeLoop(self._inputs, self._policy(), self._environment)
         self._in_loop.observe(timestep)
 
     def select_action(self, observation: Any) -> Any:
@@ -157,7 +165,7 @@ class RolloutAgent(pipeline.PipelinedAgent, base.BuiltInAgent):
             "tasks": [task._asdict() for task in self._requests],
             "counts": {**self._counts, "restarts": self._restarts},
         }
-        return {"graph": self._graph(), **self._policy_fields, "training": training}
+        return {"graph": self._playing_graph(), **self._policy_fields, "training": training}
 
     def restore(self, state: dict[str, Any]) -> None:
         self._inputs.encoding.check(state)

@@ -1,6 +1,7 @@
 """The settings that PPO, MAPPO and QMIX share."""
 
 import dataclasses
+from typing import Any
 
 from mrl import interfaces
 from mrl.agents import config, sizes
@@ -52,6 +53,10 @@ class RolloutConfig(config.NetworkConfig):
     def num_copies(self) -> int:
         """The number of copies of the environment that play a batch."""
         return max(min(self.environments, self.steps_per_batch // _MIN_SEGMENT), 1)
+
+    def context(self, num_seats: int) -> dict[str, Any]:
+        """Returns what a network is told beside its observation, as the fields of a `Context`."""
+        return {}
 
     def check(self, seating: interfaces.Seating) -> None:
         seating.units_with_features(self.features)

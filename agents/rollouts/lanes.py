@@ -62,7 +62,8 @@ class Lane:
         table = fighter_lib.table_of(batch.environments[0])
         if units := table and table.seating.units_with_features(config.features):
             spec, self._fleets = units_lib.spec_of(units), units_lib.Fleets(units, streams)
-        self.inputs = actors.Inputs(spec, config.identities, scheme)
+        context = config.context(table.num_seats if table else 1)
+        self.inputs = actors.Inputs(spec, config.identities, scheme, context=context)
         roles = units.roles if units else np.zeros(self.inputs.count, np.int64)
         self.actor = acting.Actor(self.inputs, roles, streams, state_size)
         self._past_share = config.past_share * bool(league.pool_of(batch.environments[0]))
@@ -81,7 +82,8 @@ class Lane:
         actor, done = self.actor, 0
         while done < steps:
             turns, streams = self._advance()
-            actor.act(actor.observe(streams, turns.timestep, turns.parents), policy)
+            seats = self.batch.player_indices(turns) if self.inputs.context.num_seats else None
+            actor.act(actor.observe(streams, turns.timestep, turns.parents, seats), policy)
             kinds = turns.timestep.step_type
             done += int(np.count_nonzero(kinds * ~actor.is_past[streams]))
             goes_on = kinds != batch_lib.LAST
@@ -145,7 +147,7 @@ class Lane:
         if not (compares and len(ticks)):
             return True
         flat, alive = self.inputs.by_body(turns.timestep.observation)
-        recorded = position["pending"]["observations"]
+        recorded = position["pending"]["observations"][:, : flat.shape[-1]]
         return np.array_equal(flat[alive], recorded[len(recorded) - alive.sum() :])
 
     def _advance(self) -> tuple[batch_lib.Turns, np.ndarray]:

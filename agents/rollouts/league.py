@@ -58,6 +58,7 @@ class PastVersions(copying.Shared, interfaces.Fighter):
     """The opponent `self`. Each seat plays the latest version or, as often, an archived one."""
 
     name = "self"
+    is_learner = True
 
     def __init__(self) -> None:
         self.archive = Archive()

@@ -1,11 +1,13 @@
 """Adapts OpenSpiel's games to mrl's `Rules` and `SimultaneousRules`."""
 
 import contextlib
+import functools
+import hashlib
 import importlib
 import os
+import re
 import sys
-import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +17,8 @@ from mrl.base import errors, lazy
 from mrl.environments import native
 from mrl.interfaces import rules as rules_lib
 from mrl.rules import game as rules_game
+from mrl.rules import outcomes
+from mrl.runs import migrations
 
 if TYPE_CHECKING:
     from pyspiel import Game, GameType, State
@@ -22,7 +26,24 @@ if TYPE_CHECKING:
 pyspiel = lazy.require("pyspiel", "openspiel")
 observation = lazy.require("open_spiel.python.observation", "openspiel")
 
-_TEXT_FEATURES = 512  # A game without tensors has its text hashed into this many features.
+_TEXT_FEATURES = 1024  # The size of the observation of a game that has only texts.
+_MAX_RECALLED_MOVES = 100  # The information-state text of a longer game is too long to learn from.
+_TEXT_KEY = "text_features"  # The setting by which a stored run names its encoding of texts.
+
+
+def _word_counts(text: str) -> np.ndarray:
+    """Returns a text as a vector, in which each word adds 1 at three places.
+
+    The places depend on the word, on its line and on its position in the line. With three of them,
+    two texts that differ in a word have the same vector with a probability below 1e-8.
+    """
+    hashes = [
+        hashlib.blake2b(f"{row} {column} {word}".encode(), digest_size=6).digest()
+        for row, line in enumerate(text.splitlines())
+        for column, word in enumerate(re.findall(r"\w+|\S", line))
+    ]
+    places = np.frombuffer(b"".join(hashes), "<u2") % _TEXT_FEATURES
+    return np.bincount(places, minlength=_TEXT_FEATURES)
 
 
 @contextlib.contextmanager
@@ -70,12 +91,39 @@ class _OpenSpielRules(rules_lib.BaseRules):
                 self._shape = game.observation_tensor_shape()
                 self._observer = observation.make_observation(game)  # Fills `tensor` in place.
                 self._observation = self._observer.tensor.reshape(self._shape)
+        self._encode_text: Callable[[str], np.ndarray] = _word_counts
+        is_long = game.max_game_length() > _MAX_RECALLED_MOVES
+        self._uses_information_text = game_type.provides_information_state_string and not (
+            is_long and game_type.provides_observation_string
+        )
+        if not self._shape and _TEXT_KEY in parameters:
+            self._encode_text = migrations.text_features(parameters[_TEXT_KEY])
+            self._uses_information_text = game_type.provides_information_state_string
+        else:
+            self.parameters.pop(_TEXT_KEY, None)
+        uses = self._uses_information_state if self._shape else self._uses_information_text
+        self.observes_information_state = uses and not name.endswith("_ir")  # Imperfect recall.
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _load_rules, (self.name, self.parameters)
 
     def start(self, rng: np.random.Generator) -> "State":
         return self._resolve_chance(self._game.new_initial_state(), rng)
+
+    def step(self, state: "State", move: Any, rng: np.random.Generator) -> "State":
+        return self._resolve_chance(self.before_chance(state, move), rng)
+
+    def before_chance(self, state: "State", move: Any) -> "State":
+        """Returns the state just after a move, or for `None` the first one. Chance may be next."""
+        if move is None:
+            return self._game.new_initial_state()
+        if not isinstance(move, Mapping):
+            return state.child(move)
+        if not state.is_simultaneous_node():
+            return state.child(*move.values())
+        state = state.clone()
+        state.apply_actions([move.get(seat, 0) for seat in range(self.num_seats)])
+        return state
 
     def scores(self, state: "State") -> list[float]:
         return state.returns()
@@ -86,12 +134,9 @@ class _OpenSpielRules(rules_lib.BaseRules):
             return self._observation
         if self._uses_information_state:
             return np.array(state.information_state_tensor(seat), np.float32).reshape(self._shape)
-        if self._game.get_type().provides_information_state_string:
-            text = state.information_state_string(seat)
-        else:
-            text = state.observation_string(seat)
-        buckets = [zlib.crc32(f"{at}{x}".encode()) % _TEXT_FEATURES for at, x in enumerate(text)]
-        return np.bincount(buckets, minlength=_TEXT_FEATURES) > 0
+        if self._uses_information_text:
+            return self._encode_text(state.information_state_string(seat))
+        return self._encode_text(state.observation_string(seat))
 
     def view(self, state: "State", seat: int) -> str | None:
         game_type = self._game.get_type()
@@ -129,9 +174,6 @@ class _TurnBasedRules(_OpenSpielRules, interfaces.Rules):
     def legal(self, state: "State") -> list[int]:
         return state.legal_actions()
 
-    def step(self, state: "State", action: int, rng: np.random.Generator) -> "State":
-        return self._resolve_chance(state.child(action), rng)
-
 
 class _SimultaneousRules(_OpenSpielRules, interfaces.SimultaneousRules):
     def movers(self, state: "State") -> list[int]:
@@ -142,20 +184,42 @@ class _SimultaneousRules(_OpenSpielRules, interfaces.SimultaneousRules):
     def legal(self, state: "State", seat: int) -> list[int]:
         return state.legal_actions(seat)
 
-    def step(self, state: "State", actions: Mapping[int, int], rng: np.random.Generator) -> "State":
-        state = state.clone()
-        if state.is_simultaneous_node():
-            state.apply_actions([actions.get(seat, 0) for seat in range(self.num_seats)])
-        else:
-            state.apply_action(*actions.values())
-        return self._resolve_chance(state, rng)
-
 
 class _OpenSpielGame(rules_game.RulesGame):
     """An OpenSpiel game. It skips the checks of users' rules, since a user cannot edit it."""
 
+    @property
+    def observes_information_state(self) -> bool:  # type: ignore[override]
+        return self.rules.observes_information_state
+
+    @functools.cached_property
+    def identity(self) -> Hashable:
+        return self.name, repr(self.config)
+
     def vet(self) -> None:
         pass
+
+    def action_name(self, state: Any, seat: int, action: int) -> str:
+        return state["position"].state.action_to_string(seat, action)
+
+    def outcomes(
+        self, state: "State", move: Any, limit: int, check: Callable[[], None]
+    ) -> list[tuple[float, "State"]]:
+        first = self.rules.before_chance(state, move)
+        if not first.is_chance_node():
+            return [(1.0, first)]
+        found, pending = [], [(1.0, 1, first)]  # The middle number counts the branches so far.
+        while pending:
+            check()
+            probability, count, state = pending.pop()
+            if max(count, len(found)) > limit:
+                raise outcomes.too_many(limit)
+            if not state.is_chance_node():
+                found.append((probability, state))
+                continue
+            listed = [pair for pair in state.chance_outcomes() if pair[1] > 0]
+            pending += [(probability * p, count * len(listed), state.child(x)) for x, p in listed]
+        return found
 
     def _remedy(self) -> str:
         return "OpenSpiel cannot redraw this game, so write it as Rules with `redraw`"
@@ -169,6 +233,8 @@ def _load_rules(name: str, config: Mapping[str, Any]) -> _OpenSpielRules:
     if (short := name.partition("(")[0]) not in game_types:
         raise errors.unknown("OpenSpiel game", short, game_types)
     defaults = game_types[short].parameter_specification
+    own = {key: value for key, value in config.items() if key == _TEXT_KEY}
+    config = {key: value for key, value in config.items() if key != _TEXT_KEY}
     for key in config.keys() - defaults.keys():
         raise errors.unknown(f"openspiel:{short} setting", key, defaults)
     try:
@@ -187,7 +253,7 @@ def _load_rules(name: str, config: Mapping[str, Any]) -> _OpenSpielRules:
     reported = {key: value for key, value in game.get_parameters().items() if key in defaults}
     is_simultaneous = game.get_type().dynamics == pyspiel.GameType.Dynamics.SIMULTANEOUS
     rules_class = _SimultaneousRules if is_simultaneous else _TurnBasedRules
-    return rules_class(game, short, values | reported)
+    return rules_class(game, short, values | reported | own)
 
 
 def _cast(value: Any, default: Any) -> Any:

@@ -59,6 +59,9 @@ class Copies(batch.Batch):
                 self._record(copy)
         return batch.Turns(copies, self.main_seats[: len(copies)], timestep)
 
+    def player_indices(self, turns: batch.Turns) -> np.ndarray:
+        return np.array([getattr(self.environments[copy], "seat", 0) for copy in turns.copies])
+
     def _record(self, copy: int) -> None:
         environment, results = self.environments[copy], self.results
         result = {"episode_return": self._returns[copy]}

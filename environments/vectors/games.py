@@ -23,11 +23,17 @@ _MOST_TURNS_A_STEP = 100  # Bounds an endless game whose main seat is out.
 class _Games(batch.Batch):
     """Starts each copy's games from its own seed. `episodes` [B] numbers the first ones."""
 
-    def __init__(self, environments: Sequence[Any], seeds: np.ndarray, episodes: np.ndarray):
+    def __init__(
+        self,
+        environments: Sequence[Any],
+        seeds: np.ndarray,
+        episodes: np.ndarray,
+        tables: tables_lib.Tables | None = None,
+    ):
         first = environments[0]
         super().__init__(len(seeds), first.spec, environments)
         self._seeds, self._episodes = seeds, episodes.copy()
-        self._tables: tables_lib.Tables = (
+        self._tables: tables_lib.Tables = tables or (
             tables_lib.States(first.table, self.size)
             if first.table.batches
             else tables_lib.Tables([each.table for each in environments])
@@ -76,6 +82,7 @@ class Seats(_Games):
         episodes: np.ndarray,
         taken: Collection[int],
         max_steps: float,
+        tables: tables_lib.Tables | None = None,
     ):
         """Builds the batch.
 
@@ -86,8 +93,9 @@ class Seats(_Games):
             episodes: The number of each copy's first episode, [B].
             taken: The indices in the pool of the fighters whose seats the caller plays too.
             max_steps: The number of the main seat's moves after which an episode is truncated.
+            tables: What plays the games, in place of the environments' own tables.
         """
-        super().__init__(environments, seeds, episodes)
+        super().__init__(environments, seeds, episodes, tables)
         self._league, self._max_steps = environments[0], max_steps
         self.num_seats, shape = self._tables.num_seats, (self.size, self._tables.num_seats)
         self._opponents = opponents.Opponents(self._league, self._tables, self.size, taken)

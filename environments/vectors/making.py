@@ -14,6 +14,8 @@ from mrl.base import errors, protocols, seeding, settings
 from mrl.environments import all_seats, batch, catalogue, one_seat, wrappers
 from mrl.environments.adapters import functions
 from mrl.environments.vectors import copies, games
+from mrl.environments.vectors import trees as tree_tables
+from mrl.equilibria import trees
 from mrl.fighters import players
 from mrl.interfaces import fighter as fighter_lib
 from mrl.interfaces import rules, wrapper
@@ -47,7 +49,8 @@ def make_batch(
         is_taken: Says of an opponent whether the caller plays its seats. That is not possible
             behind wrappers other than `StepLimit`, nor where an illegal move does not forfeit.
         for_learning: Whether to truncate endless episodes, to make fewer copies of an environment
-            that is costly, and to use a library's own vector form, which has other episodes.
+            that is costly, and to use a library's own vector form or a game's enumerated tree,
+            which have other episodes.
     """
     seeds = copy_seeds(seed, len(episodes))
     first = make(seed=seed, first_episode=int(episodes[0]))
@@ -75,16 +78,25 @@ def make_batch(
     if type(inner) is one_seat.OneSeat and inner.config.illegal == "forfeit":
         is_endless = for_learning and not inner.always_ends
         max_steps = limits.MAX_STEPS if is_endless else math.inf
+        tree = for_learning and all(map(is_taken, inner.opponents)) and _tree_of(inner.table)
         return games.Seats(
             [inner] if inner.table.batches else list(map(_without_limit, every_copy())),
             seeds,
             episodes,
             [index for index, fighter in enumerate(inner.opponents) if is_taken(fighter)],
             max_steps if inner is first else first.max_episode_steps,
+            tree_tables.TreeTables(inner.table, tree, len(seeds)) if tree else None,
         )
     if type(first) is all_seats.AllSeats and first.table.batches:
         return games.EverySeat(first, seeds, episodes)
     return copies.Copies(every_copy(), cuts_endless=for_learning)
+
+
+def _tree_of(table: interfaces.Table) -> trees.Tree | None:
+    """Returns the tree of Python rules, if a run enumerates it anyway to compute NashConv."""
+    game: Any = table.seating.game
+    is_worthwhile = table.batches and table.seating.needs_mixed_play and game.dtype.hasobject
+    return trees.if_small(game) if is_worthwhile else None
 
 
 def _plays_one_game(fighter: Any) -> bool:

@@ -39,6 +39,13 @@ def derive_each(seeds: Any, keys: np.ndarray) -> np.ndarray:
     return _mix(np.array(seeds, np.uint64, ndmin=1), keys.astype(np.uint64))
 
 
+def choose(probabilities: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """Samples an index from each row of `probabilities` [B, A], by its own one of `seeds` [B]."""
+    totals = probabilities.cumsum(1)
+    uniforms = (derive_each(seeds, np.zeros(1)) >> np.uint64(11)) * 2.0**-53
+    return (totals > uniforms[:, None] * totals[:, -1:]).argmax(1)
+
+
 def seed_globals(seed: int) -> None:
     """Seeds Python's and NumPy's global generators, for a user's agent."""
     random.seed(seed)

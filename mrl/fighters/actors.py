@@ -5,7 +5,7 @@ one.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import acme
@@ -14,6 +14,7 @@ import numpy as np
 import tree
 
 from mrl.base import errors
+from mrl.fighters import context as context_lib
 from mrl.fighters import players
 from mrl.inference import frozen
 from mrl.interfaces import bodies, entities
@@ -63,9 +64,11 @@ class Inputs:
         identities: whether to append each body's index, one-hot, where there are several.
         scheme: how to encode categories and bytes; by default as `encoded_as` has set.
         expands: whether to one-hot categories and scale bytes here. Otherwise the network does.
+        context: the last three fields of a `Context`, if the network is told more than that.
 
     Attributes:
-        size: D.
+        context: lays out the network's input, which begins with a flat observation.
+        size: the length of that input, which is D without a context.
         num_actions: A, or K where actions are continuous, or P × A where they have P parts.
         num_parts: P, which is 1 for a plain discrete action.
         choice_shape: the shape of a body's action as a network chooses it: (), (K,) or (P,).
@@ -79,6 +82,7 @@ class Inputs:
         identities: bool = False,
         scheme: str | None = None,
         expands: bool = True,
+        context: Mapping[str, Any] | None = None,
     ):
         self.team_spec = team_spec = bodies.MultiAgentSpec(spec)
         self.count, self._spec = team_spec.count, spec.observations
@@ -95,7 +99,9 @@ class Inputs:
         self.layout = entities.layout_in(team_spec.body_spec.observations)
         shown = self.count if identities and self.count > 1 else 0
         self._identities = np.eye(self.count, shown, dtype=np.float32)
-        self.size = self.encoding.size + shown
+        self._flat_size, self._told = self.encoding.size + shown, dict(context or {})
+        self.context = context_lib.Context(self._flat_size, self.num_actions, **self._told)
+        self.size = self._flat_size + self.context.size
 
     def flatten(self, *observations: Any) -> np.ndarray:
         """Returns [N, D] for each of a seat's observations, concatenated."""
@@ -125,7 +131,7 @@ class Inputs:
 
     def by_body(self, observations: Any) -> tuple[np.ndarray, np.ndarray]:
         """Returns [B, N, D] for B stacked observations, and which bodies are to act, [B, N]."""
-        flat = self.flatten_stacked(observations).reshape(-1, self.count, self.size)
+        flat = self.flatten_stacked(observations).reshape(-1, self.count, self._flat_size)
         if self.team_spec.is_plural:
             return flat, np.asarray(observations.alive, bool)
         return flat, np.ones((len(flat), 1), bool)
@@ -185,6 +191,7 @@ class Inputs:
             "encoding": self.encoding.scheme,
             "expands": expands,
             "identities": bool(self._identities.size),
+            **({"context": self._told} if self.context.size else {}),
         }
 
 

@@ -10,7 +10,8 @@ import dm_env
 import numpy as np
 
 from mrl import interfaces
-from mrl.base import copying
+from mrl.base import copying, seeding
+from mrl.fighters import context as context_lib
 from mrl.inference import frozen
 from mrl.interfaces import observation as observation_lib
 
@@ -43,7 +44,7 @@ class NetworkFighter(copying.Shared, interfaces.Fighter):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class PolicyFighter(NetworkFighter):
-    """Plays the legal action with the highest logit or Q-value, or the mean continuous action.
+    """Plays a network's policy: by default its best legal action, or its mean continuous action.
 
     Attributes:
         policy_kind: how observations become the graph's input. With `game` it is the parts of an
@@ -53,6 +54,8 @@ class PolicyFighter(NetworkFighter):
         expands: whether that happens before the graph, rather than in it.
         identities: whether each of several bodies is told its index.
         features: the feature set that units see.
+        sample_actions: whether a plain discrete action is sampled from the softmax of the logits.
+        context: the last three fields of a `Context`, if the network is told its seat or its past.
     """
 
     policy_kind: str = "game"
@@ -60,6 +63,8 @@ class PolicyFighter(NetworkFighter):
     expands: bool = False
     identities: bool = False
     features: str = "default"
+    sample_actions: bool = False
+    context: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def of(cls, state: Mapping[str, Any]) -> "PolicyFighter":
@@ -67,36 +72,45 @@ class PolicyFighter(NetworkFighter):
         return cls(**{x.name: state[x.name] for x in dataclasses.fields(cls) if x.name in state})
 
     def act(self, views: interfaces.Views) -> Any:
-        if self.policy_kind in PORTABLE_KINDS:
+        if self._acts_on_views:
             return self.act_with(views, None)[0]
         seen = map(views.observation, range(len(views)))
         return list(map(self.follow(views.seating.spec).select_action, seen))
 
-    def act_with(self, views: interfaces.Views, memory: Any) -> tuple[np.ndarray, Any]:
-        """Returns the actions in B games, and a recurrent network's memory for their next turn.
+    def probabilities_after(
+        self, views: interfaces.Views, memory: np.ndarray | None, previous_actions: Any
+    ) -> tuple[np.ndarray | None, np.ndarray | None]:
+        if self.policy_kind not in ("game", "bodies"):
+            return None, None
+        scores, memory = self._scores(views, memory, previous_actions)
+        return self._probabilities(scores), memory
+
+    def act_with(self, views: interfaces.Views, memory: Any) -> tuple[Any, Any]:
+        """Returns the actions in B games, and the fighter's memory for their next turn.
 
         Args:
             views: what the fighter's seat sees.
             memory: what the previous turn returned, or `None` at the start of the games.
         """
-        seen = observation_lib.stacked(list(map(views.observation, range(len(views)))))
         if self.policy_kind == "units":
-            return self._order(
-                views.seating.units_with_features(self.features), seen, views, memory
-            )
-        flat = np.concatenate([x.reshape(len(views), -1) for x in seen], 1, dtype=np.float32)
-        outputs = self._networks[0](
-            flat, self._first_state(len(flat)) if memory is None else memory
-        )
-        scores, legal = next(iter(outputs.values())), seen.legal_actions > 0
-        if legal.ndim > 2:
-            scores = scores.reshape(legal.shape) + _noise(views.seeds, legal.shape[1:])
-        return np.where(legal, scores, -np.inf).argmax(-1), outputs.get("state")
+            units = views.seating.units_with_features(self.features)
+            return self._order(units, views.observations, views, memory)
+        scores, kept = self._scores(views, *(memory or (None, None)))
+        if scores.ndim > 2:
+            chosen = (scores + _noise(views.seeds, scores.shape[1:])).argmax(-1)
+        elif self.sample_actions:
+            chosen = seeding.choose(self._probabilities(scores), views.seeds)
+        else:
+            chosen = scores.argmax(-1)
+        if self.policy_kind == "game":
+            return chosen, (kept, chosen)
+        return list(map(views.seating.team_spec.from_indices, chosen[:, None])), (kept, chosen)
 
     def actor(self, environment: dm_env.Environment, seed: int) -> acme.Actor | None:
         spec = acme.make_environment_spec(environment)
-        samples = self.policy_kind == "game" and observation_lib.part_shape(spec)
-        return None if samples or self.policy_kind == "units" else self.follow(spec)
+        has_parts = self.policy_kind == "game" and observation_lib.part_shape(spec)
+        needs_views = has_parts or self.policy_kind == "units" or self.sample_actions or self.context
+        return None if needs_views else self.follow(spec)
 
     def follow(self, spec: acme.specs.EnvironmentSpec) -> "actors.NetworkActor":
         """Returns a new actor for one seat, which reads observations as a wrapper gives them."""
@@ -105,6 +119,44 @@ class PolicyFighter(NetworkFighter):
         if (shape := spec.rewards.shape) not in self._inputs:  # It may play any number of bodies.
             self._inputs[shape] = actors.Inputs(spec, self.identities, self.encoding, self.expands)
         return actors.NetworkActor(self._networks[0], self._inputs[shape], self.graph["state_size"])
+
+    @property
+    def _acts_on_views(self) -> bool:
+        """Whether `act_with` plays this policy. Otherwise an actor follows each seat."""
+        return bool(self.policy_kind in PORTABLE_KINDS or self.sample_actions or self.context)
+
+    def _scores(
+        self, views: interfaces.Views, memory: np.ndarray | None, previous_actions: Any
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """Returns the logits or Q-values, with -inf for illegal actions, and the next memory.
+
+        A memory is the network's recurrent state, followed by that of its `Context`.
+        """
+        if self.policy_kind == "game":
+            seen = views.observations
+            flat = np.concatenate([x.reshape(len(views), -1) for x in seen], 1, dtype=np.float32)
+            legal = seen.legal_actions > 0
+        else:
+            inputs = self.follow(views.seating.spec).inputs
+            flat = inputs.flatten(*map(views.observation, range(len(views))))
+            legal = inputs.masks(flat)
+        context = context_lib.Context(flat.shape[1], legal.shape[-1], **self.context)
+        state, turns = self._first_state(len(flat)), None
+        if memory is not None:
+            before, turns = np.split(memory, [self.graph["state_size"]], 1)
+            state = None if state is None else np.ascontiguousarray(before)
+            turns = context.with_actions(turns, previous_actions)
+        flat = context.inputs(flat, views.seats, turns)
+        outputs = self._networks[0](flat, state)
+        scores = np.where(legal, next(iter(outputs.values())).reshape(legal.shape), -np.inf)
+        kept = [] if state is None else [outputs["state"]]
+        kept += [context.memory_after(flat, scores.argmax(-1))] if context.history else []
+        return scores, np.concatenate(kept, 1) if kept else None
+
+    def _probabilities(self, scores: np.ndarray) -> np.ndarray:
+        if self.sample_actions:
+            return np.exp(frozen.log_softmax(scores.astype(np.float64)))
+        return np.float64(1) * (scores.argmax(1)[:, None] == np.arange(scores.shape[1]))
 
     @functools.cached_property
     def _inputs(self) -> dict[tuple[int, ...], "actors.Inputs"]:
@@ -151,7 +203,7 @@ class RecurrentFighter(PolicyFighter):
     stateless = False
 
     def enter(self) -> interfaces.Fighter:
-        if self.policy_kind in PORTABLE_KINDS:
+        if self._acts_on_views:
             return _InOneGame(self)
         from mrl.fighters import players  # An exported bot never gets here, and lacks the module.
 
@@ -170,6 +222,6 @@ class _InOneGame(interfaces.Fighter):
 
 
 def policy_fighter(graph: frozen.SavedGraph, **fields: Any) -> PolicyFighter:
-    """Returns a `PolicyFighter` with these fields, which is recurrent if its graph has a state."""
-    kind = RecurrentFighter if frozen.by_role(graph)[0]["state_size"] else PolicyFighter
-    return kind(graph, **fields)
+    """Returns a `PolicyFighter` with these fields, which is recurrent if it needs a memory."""
+    remembers = frozen.by_role(graph)[0]["state_size"] or fields.get("context", {}).get("history")
+    return (RecurrentFighter if remembers else PolicyFighter)(graph, **fields)

@@ -9,7 +9,7 @@ import acme
 import dm_env
 import numpy as np
 
-from mrl.base import copying, errors
+from mrl.base import copying, errors, protocols
 from mrl.interfaces import bodies
 from mrl.interfaces import game as game_lib
 from mrl.interfaces import observation as observation_lib
@@ -29,6 +29,8 @@ class Seating(copying.Shared):
         own_units: The value of `units` in a game whose units do not come from native rules.
         hides: Whether the game has hidden information, as in `Game.hides`. It is used only if there
             are no native rules.
+        fixed_opponents: Whether a learner in this seat meets only fighters that do not learn, so
+            that its aim is to beat them and not to reach an equilibrium.
     """
 
     name: str
@@ -38,6 +40,13 @@ class Seating(copying.Shared):
     encoder: Any = None
     own_units: Any = None
     hides: bool | None = None
+    fixed_opponents: bool = False
+
+    @property
+    def needs_mixed_play(self) -> bool:
+        """Whether the game has imperfect information, native rules and one integer as its action."""
+        game = self.game
+        return bool(game and not game.action_shape and game.has_imperfect_information)
 
     @property
     def hides_nothing(self) -> bool:
@@ -91,7 +100,9 @@ class Seating(copying.Shared):
         kaggle = (table := table_of(environment)) is not None and table.seating.kaggle
         own = (table.seating.encoder, table.seating.own_units) if table else ()
         spec = acme.make_environment_spec(environment)
-        return cls(str(name), spec, game_of(environment), kaggle, *own)
+        opponents = protocols.declared(environment).opponents if table else ()
+        is_fixed = bool(opponents) and not any(each.is_learner for each in opponents)
+        return cls(str(name), spec, game_of(environment), kaggle, *own, fixed_opponents=is_fixed)
 
 
 def game_of(source: object) -> game_lib.Game | None:
@@ -149,6 +160,11 @@ class Views:
             index: The game's index in the batch.
         """
         raise NotImplementedError
+
+    @functools.cached_property
+    def observations(self) -> observation_lib.OLT:
+        """All B observations of a game, as one `OLT` whose arrays have a leading axis."""
+        return observation_lib.stacked(list(map(self.observation, range(len(self)))))
 
     @functools.cached_property
     def legal(self) -> np.ndarray:
@@ -238,6 +254,7 @@ class Fighter(abc.ABC):
             should play only a few games against it at once.
         reads_masks: Whether the fighter needs `OLT` observations from an environment that keeps its
             masks out of its observations.
+        is_learner: Whether the fighter stands for the agent that is learning, as `self` does.
         plans: Whether the fighter searches the game's states.
         oracle: Whether the fighter was given `oracle=True`, and so reads hidden information.
         version: A string that changes with the fighter's code or weights, so that stored games of
@@ -252,6 +269,7 @@ class Fighter(abc.ABC):
     needs_terminal = False
     starts_process = False
     reads_masks = False
+    is_learner = False
     plans = False
     oracle = False
     version = ""
@@ -291,6 +309,29 @@ class Fighter(abc.ABC):
         Args:
             views: What the fighter's seat sees in each of B games.
         """
+
+    def probabilities(self, views: Views) -> np.ndarray | None:
+        """Returns the probabilities [B, A] with which `act` chooses, or by default `None`.
+
+        With them `mrl exploit` is exact, and without them it samples `act`. A fighter whose choice
+        depends on its earlier turns overrides `probabilities_after` instead.
+
+        Args:
+            views: What the fighter's seat sees in each of B games, whose action is one integer.
+        """
+        return None
+
+    def probabilities_after(
+        self, views: Views, memory: np.ndarray | None, previous_actions: np.ndarray | None
+    ) -> tuple[np.ndarray | None, np.ndarray | None]:
+        """Returns `probabilities`, and a memory [B, ...] of this turn or `None` if none is needed.
+
+        Args:
+            views: What the fighter's seat sees in each of B games.
+            memory: What the call for the seat's previous turn returned; `None` at its first turn.
+            previous_actions: The action that the seat took then, [B]; `None` at its first turn.
+        """
+        return self.probabilities(views), None
 
     def end(self, views: Views) -> None:  # noqa: B027
         """Shows the fighter how its game ended.

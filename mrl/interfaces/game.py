@@ -5,7 +5,7 @@ import dis
 import functools
 import sys
 import zlib
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -156,6 +156,11 @@ class Game(copying.Shared, abc.ABC):
         return self
 
     @functools.cached_property
+    def identity(self) -> Hashable:
+        """A value that is equal for two objects only if they are the same game, for caches."""
+        return type(self), self.kernels, repr(self.config)
+
+    @functools.cached_property
     def lookahead(self) -> Any:
         """The kernels of `mrl.kernels.lookahead`, specialised for this game."""
         rules = self.kernels.rules
@@ -170,6 +175,18 @@ class Game(copying.Shared, abc.ABC):
     def plays_for_rank(self) -> bool:
         """Whether the game is `ranked` and has several seats. A lone seat plays for its score."""
         return self.ranked and self.num_seats > 1
+
+    @functools.cached_property
+    def may_hide(self) -> bool:
+        """Whether the game has several seats, and is not known to show each of them its state."""
+        if self.num_seats == 1 or self.hides is not None:
+            return self.num_seats > 1 and bool(self.hides)
+        return bool(self._why_it_may_hide(None))
+
+    @functools.cached_property
+    def has_imperfect_information(self) -> bool:
+        """Whether seats move at once or the game `may_hide`, so that good play must be mixed."""
+        return self.num_seats > 1 and (not self.takes_turns or self.may_hide)
 
     @functools.cached_property
     def can_locate(self) -> bool:
@@ -433,6 +450,16 @@ class Game(copying.Shared, abc.ABC):
         if self.hides is False or (self.hides is None and not self._why_it_may_hide(states)):
             return self.render(state)
         return observation_text(self.observe(states, seat)[0])
+
+    def action_name(self, state: Any, seat: int, action: int) -> str:
+        """Returns the name of a legal action. The default is its number.
+
+        Args:
+            state: A single record, such as `states[0]`.
+            seat: The seat that would play the action.
+            action: The action.
+        """
+        return str(action)
 
     def copy(self, states: Any) -> np.ndarray:
         """Returns a copy of some states, shape [B], which can serve as a checkpoint.

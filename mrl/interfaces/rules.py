@@ -94,6 +94,15 @@ class BaseRules(abc.ABC):
         """
         return None
 
+    def action_name(self, state: Any, action: int) -> str:
+        """Returns an action's name, such as `c4` or `raise`. The default is its number.
+
+        Args:
+            state: An unfinished state.
+            action: An action that is legal in that state.
+        """
+        return str(action)
+
     def symmetries(
         self, observation: np.ndarray, policy: np.ndarray
     ) -> Iterable[tuple[np.ndarray, np.ndarray]]:

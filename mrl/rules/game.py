@@ -6,7 +6,7 @@ import functools
 import math
 import reprlib
 import weakref
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from dm_env import specs
 
 from mrl import interfaces
 from mrl.base import errors, settings
-from mrl.rules import batch, dice, inspection, parts, visibility
+from mrl.rules import batch, dice, inspection, outcomes, parts, visibility
 
 #: Maps an index k to the moves that led to the k-th state. It is called only to report an error.
 History = Callable[[int], list[Any]]
@@ -55,6 +55,8 @@ class RulesGame(interfaces.Game):
     """
 
     rules: Any
+    #: Whether an observation holds all that its seat has seen and done, if the library says so.
+    observes_information_state: bool | None = None
 
     def __init__(self, name: str, rules: Any, keywords: Mapping[str, Any] | None = None):
         self.name, self.rules, self.dice = name, rules, dice.Dice()
@@ -99,6 +101,11 @@ class RulesGame(interfaces.Game):
         return self.rules
 
     @functools.cached_property
+    def identity(self) -> Hashable:
+        own = inspection.hashable(vars(self.rules), strict=True)
+        return self.name, type(self.rules), own, frozenset(inspection.attributes(self.rules).items())
+
+    @functools.cached_property
     def features(self) -> interfaces.MaskedFeatures:
         def symmetries(observation: np.ndarray, policy: np.ndarray) -> list[Any]:
             with self.reporting_errors([]):
@@ -135,6 +142,10 @@ class RulesGame(interfaces.Game):
         with self.reporting_errors(state["position"].moves):
             text = self.rules.view(state["position"].state, seat)
         return super().view(state, seat) if text is None else str(text)
+
+    def action_name(self, state: Any, seat: int, action: int) -> str:
+        with self.reporting_errors(state["position"].moves):
+            return str(self.rules.action_name(state["position"].state, action))
 
     def copy(self, states: Any) -> np.ndarray:
         return np.array(states, self.dtype, ndmin=1)
@@ -197,8 +208,23 @@ class RulesGame(interfaces.Game):
             state = (step or self.rules.step)(position.state, given, self.dice.rng)
         except FAILURES as error:
             raise self.rules_error(error, [*position.moves(), move]) from error
+        return self.successor(position, move, state)
+
+    def successor(self, position: batch.Position, move: Any, state: Any) -> batch.Position:
+        """Returns the position that holds the `state` to which a move has led."""
         unproven = (position.unproven, position.state) if self.hides is None else None
         return batch.Position(state, (position.move_chain, move), unproven)
+
+    def outcomes(
+        self, state: Any, move: Any, limit: int, check: Callable[[], None]
+    ) -> list[tuple[float, Any]]:
+        """Returns each state that can follow a move, with its probability, as `outcomes.of` does.
+
+        With the move `None` it returns the states in which a game can start.
+        """
+        rules = self.rules
+        call = rules.start if move is None else functools.partial(rules.step, state, move)
+        return outcomes.of(call, self.dice, limit, check)
 
     def play_kaggle_actions(self, states: np.ndarray, actions: Mapping[int, Any]) -> None:
         """Advances `states` [1] by the rules' `kaggle_step`. An action of `None` forfeits."""

@@ -140,16 +140,15 @@ def check_purity(game: "RulesGame", games: int, moves: int, seed: int = 0) -> No
     rng = random.Random(seed)
     played = [step for _ in range(games) for step in _play_twice(game, moves, rng)]
     rng.shuffle(played)  # A search, too, goes back and forth between positions.
-    attributes = _attributes(game.rules)
-    _play_again(game, played, attributes)
+    _play_again(game, played, attributes(game.rules))
     # Caches and scratch space have settled after one pass. Real state, such as a counter, has not.
-    attributes = _attributes(game.rules)
-    _play_again(game, played, attributes)
-    if changed := _attribute_fault(game.rules, attributes):
+    settled = attributes(game.rules)
+    _play_again(game, played, settled)
+    if changed := _attribute_fault(game.rules, settled):
         raise errors.RulesError(f"{game.name}: {changed}")
 
 
-def _attributes(rules: Any) -> dict[str, Any]:
+def attributes(rules: Any) -> dict[str, Any]:
     """Returns a copy of the data on a rules object and on its classes."""
     owners = *reversed(type(rules).__mro__), rules
     values = {name: value for owner in owners for name, value in vars(owner).items()}
@@ -162,14 +161,14 @@ def _attributes(rules: Any) -> dict[str, Any]:
 
 def _attribute_fault(rules: Any, before: dict[str, Any]) -> str | None:
     """Returns a message naming the attributes that differ from `before`, or `None` if none do."""
-    names = [f"self.{k}" for k, value in _attributes(rules).items() if before.get(k) != value]
+    names = [f"self.{k}" for k, value in attributes(rules).items() if before.get(k) != value]
     return f"{_OWN_STATE} in {', '.join(names)}; {_KEEP_IN_STATE}" if names else None
 
 
-def _play_again(game: "RulesGame", played: list[_Move], attributes: dict[str, Any]) -> None:
+def _play_again(game: "RulesGame", played: list[_Move], before: dict[str, Any]) -> None:
     for step in played:
         if not _is_reproducible(game, step):
-            cause = _attribute_fault(game.rules, attributes) or f"{_OWN_STATE}; {_KEEP_IN_STATE}"
+            cause = _attribute_fault(game.rules, before) or f"{_OWN_STATE}; {_KEEP_IN_STATE}"
             fault = f"{cause}. A state gave other answers when it was asked again later"
             raise game.fault(fault, step.position.moves())
 

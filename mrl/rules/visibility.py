@@ -2,83 +2,27 @@
 
 For rules that do not declare `hides`, each searched position is proven by induction. If every seat
 knows a state, and every seat can tell apart all the states that may follow it, then every seat
-knows the next state too. The proof enumerates all moves and all results of `rng.integers`, so it
-does not rely on sampling. Other random draws cannot be enumerated, and then nothing is proven.
+knows the next state too. The proof enumerates all moves and all outcomes of chance, so it does not
+rely on sampling. Where the outcomes cannot be enumerated, nothing is proven.
 """
 
 import functools
 import itertools
-import math
 import random
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mrl.rules import batch, dice, inspection
+from mrl.rules import batch, dice, inspection, outcomes
 
 if TYPE_CHECKING:
     from mrl.rules.game import RulesGame
 
 _MAX_OUTCOMES = 4096  # The limit on successors of one state, over all moves and random draws.
 _MAX_PROVEN_STATES = 100_000
-_OTHER_CHANCE = "it draws numbers that no seat is known to see"
 
 _contents = functools.partial(inspection.hashable, strict=True)
-
-
-class _EnumerationError(BaseException):
-    """Raised when a call's outcomes cannot be enumerated. `except Exception` does not catch it."""
-
-
-class _EnumeratingRng:
-    """A stand-in for `rng` whose `integers` returns every combination of values in turn."""
-
-    def __init__(self, real: dice.Dice) -> None:
-        self._real = real
-        self._draws: list[list[int]] = []  # The current and the highest value of each draw.
-        self._used = 0
-
-    def __getattr__(self, name: str) -> Any:
-        raise _EnumerationError(f"it draws from rng.{name}, and no seat is known to see the result")
-
-    def integers(
-        self,
-        low: Any,
-        high: Any = None,
-        size: Any = None,
-        dtype: Any = np.int64,
-        endpoint: bool = False,
-    ) -> Any:
-        low, high = (0, low) if high is None else (low, high)
-        if np.ndim(low) or np.ndim(high):
-            raise _EnumerationError(_OTHER_CHANCE)
-        values = np.empty(() if size is None else size, dtype)
-        for place in np.ndindex(values.shape):
-            if self._used == len(self._draws):
-                self._draws.append([int(low), int(high) - (not endpoint)])
-            if self._used > math.log2(_MAX_OUTCOMES):
-                raise _EnumerationError("it draws too many numbers to try them all")
-            values[place], self._used = self._draws[self._used][0], self._used + 1
-        return values[()]
-
-    def outcomes(self, call: Callable[[Any], Any]) -> Iterator[Any]:
-        """Yields `call(rng)` for every sequence of draws that it can make."""
-        while True:
-            self._used, untouched = 0, self._real.memory.raw
-            try:
-                outcome = call(self)
-            except Exception:
-                call(self._real.rng)  # If this raises too, the rules are at fault.
-                raise _EnumerationError(_OTHER_CHANCE) from None
-            if self._real.memory.raw != untouched:  # The rules have kept an earlier `rng`.
-                raise _EnumerationError(_OTHER_CHANCE)
-            yield outcome
-            while self._draws and self._draws[-1][0] >= self._draws[-1][1]:
-                self._draws.pop()
-            if not self._draws:
-                return
-            self._draws[-1][0] += 1
 
 
 class Prover:
@@ -120,7 +64,7 @@ class Prover:
     def _why_start_unproven(self) -> str | None:
         with self._game.reporting_errors([]):
             start, real = self._game.rules.start, self._game.dice
-            cause = self._ambiguity(({}, state) for state in _EnumeratingRng(real).outcomes(start))
+            cause = self._ambiguity(self._results({}, start))
             start(real.rng)  # Rules that keep their latest `rng` must not keep the stand-in.
         return cause
 
@@ -135,9 +79,13 @@ class Prover:
             joint = dict(zip(map(int, legal), map(int, actions)))
             self._move = int(actions[0]) if game.takes_turns else joint
             step = functools.partial(game.rules.step, state, self._move)
-            yield from ((joint, after) for after in _EnumeratingRng(game.dice).outcomes(step))
+            yield from self._results(joint, step)
 
-    def _ambiguity(self, outcomes: Iterable[tuple[dict[int, int], Any]]) -> str | None:
+    def _results(self, joint: dict[int, int], call: Any) -> Iterator[tuple[dict[int, int], Any]]:
+        for _, state in outcomes.of(call, self._game.dice, _MAX_OUTCOMES):
+            yield joint, state
+
+    def _ambiguity(self, results: Iterable[tuple[dict[int, int], Any]]) -> str | None:
         """Returns why some seat cannot tell the outcomes apart, or `None` if every seat can.
 
         A seat knows its own action, its observation and its legal actions. Terminal states are
@@ -145,7 +93,7 @@ class Prover:
         """
         game, states_seen = self._game, dict[Any, Any]()
         try:
-            for count, (joint, state) in enumerate(outcomes):
+            for count, (joint, state) in enumerate(results):
                 if count == _MAX_OUTCOMES:
                     return "a move has too many outcomes to try them all"
                 legal = inspection.legal_by_seat(game, state)
@@ -155,7 +103,7 @@ class Prover:
                     other = states_seen.setdefault(known, state)
                     if other is not state and _contents(other) != _contents(state):
                         return f"two different states give seat {seat} the same observation"
-        except _EnumerationError as error:
+        except outcomes.UnlistedError as error:
             return str(error)
         return None
 

@@ -43,6 +43,9 @@ class Random(settings.Settings, interfaces.Fighter):
             is_bounded = np.isfinite(np.subtract(layout.high, layout.low, dtype=float)).all()
         return None if is_bounded else "it needs bounded actions"
 
+    def probabilities(self, views: interfaces.Views) -> np.ndarray:
+        return views.legal / views.legal.sum(1, keepdims=True)
+
     def act(self, views: interfaces.Views) -> Any:
         spec = views.seating.spec
         if views.seating.game:

@@ -9,6 +9,7 @@ for a tournament's.
 from mrl.runs.migrations.checkpoints import checkpoint, weights_by_name
 from mrl.runs.migrations.folders import files_of, is_unsealed_page, log_text, update_in_place
 from mrl.runs.migrations.graphs import constant_names
+from mrl.runs.migrations.observations import text_features
 from mrl.runs.migrations.settings import FORMAT, read
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "is_unsealed_page",
     "log_text",
     "read",
+    "text_features",
     "update_in_place",
     "weights_by_name",
 ]

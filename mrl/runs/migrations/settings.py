@@ -31,6 +31,18 @@ _RENAMED: dict[str, dict[str, str | None]] = {
     "mcts": {"await_leaves": None, "replay_capacity": "max_replay_size"},
     "recurrent_dqn": {"trace": "td_lambda"},
 }
+_UNRECORDED_IN_PPO = {
+    "shared_torso": False,
+    "clip_rewards": False,
+    "memory": "none",
+    "history": 0,
+    "history_actions": False,
+    "observe_seat": False,
+    "sample_actions": False,
+    "averaging": 0.0,
+    "entropy_anneal_steps": None,
+    "previous_kl_weight": 0.0,
+}
 #: By agent, what a run did where there was no setting yet.
 _UNRECORDED: dict[str, dict[str, Any]] = {
     "dqn": {
@@ -44,10 +56,10 @@ _UNRECORDED: dict[str, dict[str, Any]] = {
     "generalist": {"allow_kernel": True},
     "recurrent_dqn": {"network": "mlp"},
     "mcts": {"network": "mlp", "normalise_values": False, "scale_rewards": False, "oracle": False},
-    "ppo": {"shared_torso": False, "clip_rewards": False},
-    "mappo": {"features": "default", "shared_torso": False, "clip_rewards": False},
+    "ppo": _UNRECORDED_IN_PPO,
+    "mappo": {"features": "default", **_UNRECORDED_IN_PPO},
     "qmix": {"features": "default"},
-    "alphazero": {"features": "default", "others_rate": None, "oracle": False},
+    "alphazero": {"features": "default", "others_rate": None, "oracle": False, "determinise": True},
 }
 #: For settings that only one built-in agent has, that agent. They identify a user's subclass too.
 _OWNERS = {"rehearsals": "mappo", "games_per_batch": "alphazero", "model_hidden_sizes": "mcts"}
@@ -105,7 +117,11 @@ def _run(content: dict[str, Any], folder: pathlib.Path) -> dict[str, Any]:
     config["depends_on"] = {f"fighter {name}": version for name, version in versions if version}
     if str(config.get("env")).startswith("unity:"):
         config["env_config"] = {"channels": "as_sent", **config["env_config"]}
-    if isinstance(config.get("trained_on"), dict) and config["trained_on"].get("seats") == 1:
+    trained_on = config["trained_on"] if isinstance(config.get("trained_on"), dict) else {}
+    is_openspiel = str(config.get("env")).startswith("openspiel:")
+    if is_openspiel and trained_on.get("observation shapes", [[]])[0] == [512]:  # Hashed texts.
+        config["env_config"] = {"text_features": "format_2", **config["env_config"]}
+    if trained_on.get("seats") == 1:
         config["has_winner"] = False
     fixed = [name for name in config.get("opponents") or () if name != "self"]
     has_ended = (folder / "checkpoints/final.npz").exists()

@@ -1,0 +1,1 @@
+"""Games of imperfect information: their trees, exact best responses, and regret minimisation."""
