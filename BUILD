@@ -28,6 +28,7 @@ py_library(
         "compare",
         "describe",
         "evaluate",
+        "exploit",
         "export",
         "imitate",
         "play",

@@ -11,6 +11,7 @@ from mrl.fighters.players import as_actor
 if TYPE_CHECKING:
     from mrl.agents.alphazero.agent import AlphaZero
     from mrl.agents.boot_dqn.agent import BootDQN
+    from mrl.agents.cfr.agent import CFR
     from mrl.agents.ddpg.agent import DDPG, TD3
     from mrl.agents.dqn.agent import DQN
     from mrl.agents.generalist.agent import Generalist
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from mrl.agents.sac.agent import SAC
 
 __all__ = [
+    "CFR",
     "DDPG",
     "DQN",
     "MAPPO",

@@ -9,6 +9,7 @@ import numpy as np
 
 from mrl import interfaces, runs
 from mrl.agents import predictions, trained
+from mrl.agents.cfr import strategy
 from mrl.agents.generalist import acting
 from mrl.agents.opponents.scripted import random
 from mrl.agents.ppo import advantages
@@ -52,8 +53,9 @@ class Run:
         state: np.ndarray | None = None,
         *,
         seats: np.ndarray | int | None = None,
+        previous_actions: np.ndarray | None = None,
     ) -> predictions.Prediction:
-        """Evaluates the network on a batch of observations.
+        """Evaluates the network, or looks up the table of `cfr`, on a batch of observations.
 
         Args:
             observations: a list of B of the environment's observations, or their structure with a
@@ -61,8 +63,11 @@ class Run:
                 `legal_actions`. A run of `alphazero` also takes an array of the game's states.
             legal_actions: a mask [B, A]. By default it is the observations' own, if they have one.
             state: the `state` of the previous prediction; `None` at the start of an episode.
-            seats: for `alphazero`, whose observations these are, [B]. A game of several seats needs
-                it, unless its observations determine its states.
+            seats: whose observations these are, [B]. It is needed by `alphazero` unless a game's
+                observations determine its states, by `ppo` with `observe_seat`, and by `cfr` where
+                seats with different roles can have the same observation.
+            previous_actions: what was played after the previous prediction, [B], if that was not
+                its `actions`. Only `cfr` and `ppo` with `history_actions` remember it.
         """
         spec = self.spec.observations
         if self._kind == "search":
@@ -74,14 +79,16 @@ class Run:
         seen = predictions.unstacked(spec, observations, legal_actions)
         if self._kind == "units":
             return self._predict_units(seen, state)
+        if previous_actions is not None:
+            previous_actions = predictions.checked(
+                "previous_actions", previous_actions, (len(seen),)
+            )
+        if self._kind == "table":
+            stacked = observation_lib.stacked(seen)
+            return self._strategy.predict(stacked, state, seats, previous_actions)
         actor, team_spec = self._actor, self._actor.inputs.team_spec
-        flat, shape = actor.inputs.flatten(*seen), (len(seen), *team_spec.batch_shape)
-        if state is None:
-            state = actor.initial_state(len(flat))
-        elif not actor.state_size:
-            raise errors.UsageError("this agent has no state; pass state=None")
-        else:
-            state = predictions.checked("state", state, (len(flat), actor.state_size)).astype("f")
+        context, shape = actor.inputs.context, (len(seen), *team_spec.batch_shape)
+        flat, state = predictions.network_inputs(actor, seen, state, seats, previous_actions)
         outputs = actor.network(flat, state)
         outputs |= self._critic_outputs(flat, outputs, team_spec.count)
         if actor.inputs.scale:
@@ -100,9 +107,10 @@ class Run:
         if actor.inputs.choice_shape:
             return self._predict_parts(outputs, legal)
         found = predictions.of_outputs(outputs, legal, self._value_unit)
-        return found._replace(
-            actions=team_spec.choices.action(found.actions), state=outputs.get("state")
-        )
+        kept = [outputs["state"]] if actor.state_size else []
+        kept += [context.memory_after(flat, found.actions)] if context.history else []
+        state = np.concatenate(kept, 1) if kept else None
+        return found._replace(actions=team_spec.choices.action(found.actions), state=state)
 
     def freeze_statistics(self, environment: dm_env.Environment) -> None:
         """Makes an environment that normalises its observations do so as in this checkpoint.
@@ -126,7 +134,11 @@ class Run:
             options["value_unit"] = self._state["graph"].get("value_unit")
             features = searching.feature_set(game, self._state["design"]["features"])
             return planning.Guidance(features, searching.evaluator(self._networks[0]), options)
-        if self._kind not in ("game", "model") or self._actor.state_size:
+        if (
+            self._kind not in ("game", "model")
+            or self._actor.state_size
+            or "context" in self._state
+        ):
             raise errors.UsageError(f"{refusal}: its network needs more than one observation")
 
         def evaluate(flat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -140,6 +152,10 @@ class Run:
             return next(iter(outputs.values())), values
 
         return planning.Guidance(searching.feature_set(game, None), evaluate, options)
+
+    @functools.cached_property
+    def _strategy(self) -> strategy.StrategyFighter:
+        return strategy.StrategyFighter(self._state["strategy"])
 
     @functools.cached_property
     def _networks(self) -> list[frozen.FrozenGraph]:

@@ -19,7 +19,8 @@ class Prediction(NamedTuple):
 
     Attributes:
         actions: the best legal actions, as the environment takes them: [B], or [B, ...] where an
-            action has a shape. They are the network's own choice, before any search.
+            action has a shape. They are the network's own choice, before any search. A run that
+            approaches an equilibrium samples from `probabilities` instead, and so should you.
         probabilities: the policy over discrete actions, [B, A], which is 0 for an illegal one. An
             agent that learns Q-values gives its greedy action all of it.
         values: the expected discounted return, in the environment's units, [B].
@@ -88,6 +89,25 @@ def unstacked(spec: Any, observations: Any, legal_actions: np.ndarray | None) ->
     if legal_actions is not None and observation_lib.is_masked(spec) and leaves[-2].size:
         leaves[-2] = checked("legal_actions", legal_actions, leaves[-2].shape)
     return [tree.unflatten_as(spec, each) for each in zip(*leaves)]
+
+
+def network_inputs(
+    actor: actors.NetworkActor, seen: list[Any], state: Any, seats: Any, previous_actions: Any
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Returns a network's input and its recurrent state, for `predict`'s arguments."""
+    flat, context = actor.inputs.flatten(*seen), actor.inputs.context
+    if context.num_seats and (seats is None or not np.isin(seats, range(context.num_seats)).all()):
+        last = context.num_seats - 1
+        raise errors.UsageError(f"this network is told its seat; give seats=, from 0 to {last}")
+    if state is None:
+        return context.inputs(flat, seats, None), actor.initial_state(len(flat))
+    if not (size := actor.state_size + context.memory_size):
+        raise errors.UsageError("this agent has no state; pass state=None")
+    state = checked("state", state, (len(flat), size)).astype(np.float32)
+    state, memory = np.split(state, [actor.state_size], 1)
+    if previous_actions is not None:
+        memory = context.with_actions(memory, previous_actions)
+    return context.inputs(flat, seats, memory), state.copy() if actor.state_size else None
 
 
 def game_features(

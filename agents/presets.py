@@ -21,7 +21,7 @@ from mrl.search import games
 Preset = dict[str, Any]
 
 _MAX_TEAM_INPUTS = 1024  # A critic sees all bodies' observations if they fit into so many numbers.
-_MAX_HISTORY_INPUTS = 2048
+_MAX_HISTORY_INPUTS, _SHORT_GAME_TURNS = 2048, 8
 _WITH_GRU: Preset = {"hidden_sizes": (128,), "memory_size": 128, "sequence_length": 16}
 _DQN_ON_PICTURES: Preset = {
     "network": "conv",
@@ -211,16 +211,33 @@ def _informed(game: Any, memory: str | None) -> Preset:
     return values | {"memory": memory} | (_WITH_GRU if memory == "gru" else {})
 
 
+def _for_card_games(game: Any) -> Preset:
+    """Returns PPO's settings for noisy returns that count in full, however late they come."""
+    values: Preset = {"discount": 1.0, "gae_lambda": 0.8, "learning_rate": 3e-3}
+    values |= {"steps_per_batch": 8192, "environments": 512, "batch_size": 512}
+    return values | ({"hidden_sizes": (128, 64)} if trees.if_small(game) else {})
+
+
 def equilibrium(seating: interfaces.Seating, memory: str | None = None) -> Preset:
     """Returns the preset with which self-play approaches an equilibrium, given any `memory`.
 
-    Close to magnetic mirror descent as Rudolph et al. (2025) ran it, with averaged weights.
+    It is magnetic mirror descent (Sokota et al. 2023), with the averaged policy as its magnet.
     """
     game: Any = seating.game
-    values: Preset = {"sample_actions": True, "averaging": 0.1, "past_share": 0.0}
-    values |= {"entropy": 0.3, "entropy_anneal_steps": 400_000, "previous_kl_weight": 0.05}
-    values |= {"clip": 0.1, "discount": 1.0, "environments": 512}
-    return values | _informed(game, memory)
+    values: Preset = {"sample_actions": True, "past_share": 0.0, "averaging": 0.15}
+    # Each regulariser costs something at every turn, so a long game can afford less of them.
+    scale = min(1, _SHORT_GAME_TURNS / recall.needs(game).mean_turns)
+    values |= {"entropy": round(0.4 * scale, 4), "entropy_anneal_steps": 200_000}
+    values |= {"average_kl_weight": round(0.7 * scale, 4), "uniform_share": 0.025}
+    return _for_card_games(game) | values | _informed(game, memory)
+
+
+def best_response(seating: interfaces.Seating, memory: str | None = None) -> Preset:
+    """Returns what changes in the preset of `ppo` when it learns to exploit a fighter."""
+    if not seating.needs_mixed_play:
+        return {}
+    values: Preset = {"entropy": 0.1, "entropy_anneal_steps": 1_000_000, "averaging": 0.1}
+    return _for_card_games(seating.game) | values | _informed(seating.game, memory)
 
 
 def _for_entities() -> Preset:

@@ -53,6 +53,9 @@ class Kuhn(interfaces.Rules):
             [card if is_showdown or n == seat else None for n, card in enumerate(cards)], bets
         )
 
+    def action_name(self, state, action):
+        return ("pass", "bet")[action]
+
     def render(self, state):
         return text(*state)
 

@@ -53,6 +53,8 @@ _FLAGS: dict[str, tuple[Callable[..., object], Any, str]] = {
     "max_episode_steps": (_INTEGER, None, "Truncate each episode after this many steps."),
     "goal_score": (_NUMBER, None, "Stop when the last 100 episodes reach this mean return."),
     "goal_win_rate": (_NUMBER, None, "Stop when the last 100 episodes reach this win rate."),
+    "goal_nash_conv": (_NUMBER, None, "Stop when a test's NashConv is at most this."),
+    "samples": (_INTEGER, None, "Ask a fighter without probabilities for N moves at each turn."),
     "eval_every": (_INTEGER, None, "Test every N steps (default: a tenth of the budget)."),
     "eval_episodes": (_INTEGER, None, "Test on N episodes (default: 20; 200 in most games)."),
     "run_dir": (_REPEATED, [], "The folder of a training run."),
@@ -95,9 +97,9 @@ _PATH_FLAGS = """run_dir results_dir out_dir out html file positions mnist_dir p
     fighter opponent eval_opponent teacher init_from"""
 
 #: The flags that `training` reads.
-TRAINING = """opponent minutes num_steps num_episodes goal_score goal_win_rate max_episode_steps
-    eval_every eval_episodes eval_opponent env_config agent_config simulator resume overwrite
-    tensorboard jobs ray_address seed"""
+TRAINING = """opponent minutes num_steps num_episodes goal_score goal_win_rate goal_nash_conv
+    max_episode_steps eval_every eval_episodes eval_opponent env_config agent_config simulator
+    resume overwrite tensorboard jobs ray_address seed"""
 FLAGS = flags.FLAGS
 
 

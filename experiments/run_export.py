@@ -1,4 +1,4 @@
-"""`mrl export`: writes a fighter as a Kaggle submission."""
+"""`mrl export`: writes a fighter as a Kaggle submission, or its strategy as a table."""
 
 import os
 import tarfile
@@ -15,6 +15,9 @@ def main() -> command.Result:
     The file is --out (default: submission.py). If --out is a .tar.gz, the --fighter may also be
     your own bot, with new values for its constants, as in bot.py:MARGIN=12. The submission first
     plays in Kaggle's own runner, and is written only if it finishes its games.
+
+    If --out is a .csv, it gets the fighter's strategy in any game with native rules: the
+    probability of each action at each information set.
     """
     out = flags.one("out", "submission.py")
     rehearsals = lib.export(
@@ -27,7 +30,7 @@ def main() -> command.Result:
     )
     size = os.path.getsize(path := files.path_of(out))
     lines = [f"Wrote {command.printable(out)} ({size / 1000:,.0f} kB)."]
-    if not out.endswith(".py"):
+    if not out.endswith((".py", ".csv")):
         with tarfile.open(path) as archive:
             names = [command.printable(member.name) for member in archive if member.isfile()]
         more = f", and {len(names) - _NAMES_SHOWN:,} more" * (len(names) > _NAMES_SHOWN)

@@ -30,7 +30,7 @@ def main() -> command.Result:
     lines = [
         f"{ending} after {summary.steps:,} steps, {summary.episodes:,} episodes "
         f"and {summary.seconds / 60:.1f} minutes.",
-        f"  last 100 episodes  {summary.train or 'none'}",
+        *[f"  last 100 episodes  {summary.train}"] * bool(summary.train),
         *(f"  each body          {line}" for line in contest_text.body_lines(summary.train)),
         f"  last test          {summary.test}",
         f"  best test          {summary.best_test}",
@@ -40,6 +40,7 @@ def main() -> command.Result:
     ]
     fields = "mean_return std_return win_rate draw_rate opponents body_returns counts"
     data = {
+        "nash_conv": summary.test.nash_conv,
         "steps": summary.steps,
         "episodes": summary.episodes,
         "seconds": summary.seconds,

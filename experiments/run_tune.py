@@ -26,7 +26,7 @@ def _tune_agent(out_dir: str, env: str, space: dict[str, Any]) -> tuple[dict[str
     result = lib.tune(out_dir, env, flags.one("agent"), space, seeds=seeds, **options)
     estimate = result["score"], result["low"], result["high"]
     score = numbers.with_interval(*estimate) if result["confirmed"] else "nothing"
-    score += stored.conditions_text(result)
+    score += " in negative NashConv" if result["by_nash_conv"] else stored.conditions_text(result)
     return result, (
         f"On {len(result['confirmed'])} fresh seeds it scores {score}; in its trial it scored "
         f"{numbers.rounded(result['trial_score'])}. {result['pruned']} trials were stopped early."

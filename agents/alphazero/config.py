@@ -56,6 +56,8 @@ class AlphaZeroConfig(planning.PlanConfig, config.NetworkConfig):
         kl_weight: the weight of a KL penalty towards the initial policy, which `--init_from` gives.
         features: the name of the network's input, one of the game's `feature_sets`. Hungry Geese
             has `digest` beside `default`.
+        determinise: whether it may learn a game with hidden information, by searching states whose
+            hidden values are redrawn. That never learns to bluff, and so is exploitable.
     """
 
     name = "alphazero"
@@ -95,6 +97,7 @@ class AlphaZeroConfig(planning.PlanConfig, config.NetworkConfig):
     outlook_weight: float = settings.bounded(0.0, 0)
     kl_weight: float = settings.bounded(0.0, 0)
     features: str = "default"
+    determinise: bool = False
 
     @property
     def plans(self) -> bool:
@@ -114,8 +117,18 @@ class AlphaZeroConfig(planning.PlanConfig, config.NetworkConfig):
 
     def check(self, seating: interfaces.Seating) -> None:
         game = seating.game
+        refusal, sound = (
+            f"alphazero cannot learn {seating.name}",
+            "use ppo, or cfr for a small game",
+        )
         if (reason := games.refusal(game, self.oracle)) or game is None:
-            raise errors.UsageError(f"alphazero cannot learn {seating.name}: {reason}")
+            hint = f"; without a search, {sound}" * bool(game and not games.refusal(game, True))
+            raise errors.UsageError(f"{refusal}: {reason}{hint}")
+        if game.num_seats > 1 and game.hides and not (self.determinise or self.oracle):
+            raise errors.UsageError(
+                f"{refusal}: it has hidden information, where a search never learns to bluff; "
+                f"{sound}, or ask for determinised search with --agent_config=determinise=True"
+            )
         if self.features not in game.feature_sets:
             raise errors.unknown(f"feature set of {game.name}:", self.features, game.feature_sets)
         if self.network in ("conv", "tower") and len(game.features.board) != 3:

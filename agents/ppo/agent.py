@@ -109,7 +109,7 @@ class PPO(learning.ClippedLearning):
             kernel_choice.is_allowed(self, stock, inputs.encoding, width)
             and not (self._make_module or chosen.remembers or chosen.shared_torso)
             and chosen.activation != "elu"
-            and not (chosen.kl_weight if inputs.scale else inputs.choice_shape)
+            and not (chosen.any_kl_weight if inputs.scale else inputs.choice_shape)
         )
 
     def _modules(self) -> networks.Modules:

@@ -26,12 +26,14 @@ class PPOConfig(config.RolloutConfig):
         clip: the clipping range ε of the probability ratio.
         entropy: the weight of the entropy bonus in the policy's loss. Advantages are normalised, so
             it is in units of their standard deviation, whatever the scale of the rewards.
-        entropy_anneal_steps: that weight falls as 1 / √(1 + steps / entropy_anneal_steps); `None`
+        entropy_anneal_steps: that weight falls as 1 / (1 + steps / entropy_anneal_steps); `None`
             keeps it.
-        previous_kl_weight: the weight of a KL penalty towards the policy at the start of the batch,
-            as in magnetic mirror descent (Sokota et al. 2023).
         averaging: tests and checkpoints play the mean weights of about this share of the batches
             so far. With 0 they play the latest weights.
+        average_kl_weight: the weight of a KL penalty towards the policy with those mean weights. It
+            damps the cycles of self-play, as the magnet of Sokota et al. (2023) does.
+        uniform_share: the share of the uniform policy in the reference of a KL penalty. It keeps
+            every legal action in play, so that the replies to bad moves are still learned.
         sample_actions: whether tests and checkpoints sample a discrete action from the policy, in
             place of taking the most probable one.
         observe_seat: whether the networks are told their seat, one-hot.
@@ -78,8 +80,9 @@ class PPOConfig(config.RolloutConfig):
     clip: float = settings.bounded(0.2, 0)
     entropy: float = settings.bounded(0.0, 0)
     entropy_anneal_steps: int | None = settings.bounded(None, 1)
-    previous_kl_weight: float = settings.bounded(0.0, 0)
     averaging: float = settings.bounded(0.0, 0, 1)
+    average_kl_weight: float = settings.bounded(0.0, 0)
+    uniform_share: float = settings.bounded(0.0, 0, 0.99)
     sample_actions: bool = False
     observe_seat: bool = False
     history: int = settings.bounded(0, 0, 256)
@@ -101,6 +104,16 @@ class PPOConfig(config.RolloutConfig):
 
     preset = staticmethod(presets.ppo)
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.average_kl_weight and (self.kl_weight or not self.averaging):
+            raise errors.UsageError("average_kl_weight needs averaging above 0, and no kl_weight")
+
+    @property
+    def any_kl_weight(self) -> float:
+        """The weight of the KL penalty, whichever its reference is."""
+        return self.kl_weight or self.average_kl_weight
+
     @property
     def remembers(self) -> bool:  # type: ignore[override]
         return self.memory != "none"
@@ -110,7 +123,11 @@ class PPOConfig(config.RolloutConfig):
         if seating.units and not seating.units.are_pooled and "features" in given:
             return presets.for_fleet(given["features"])
         if seating.needs_mixed_play and not seating.fixed_opponents:
-            return cls.preset(seating) | presets.equilibrium(seating, given.get("memory"))
+            values = cls.preset(seating) | presets.equilibrium(seating, given.get("memory"))
+            has_no_magnet = given.get("kl_weight") or given.get("averaging") == 0
+            return values | (
+                {"average_kl_weight": 0.0, "uniform_share": 0.0} if has_no_magnet else {}
+            )
         remembers = given.get("memory", cls.memory) == "gru"
         return cls.preset(seating) | (presets.with_memory(seating) if remembers else {})
 
@@ -123,7 +140,9 @@ class PPOConfig(config.RolloutConfig):
         return {"num_seats": num_seats * (self.observe_seat and num_seats > 1), **history}
 
     def fighter(self, state: dict[str, Any]) -> interfaces.Fighter | None:
-        kind = networks.RecurrentFighter if self.remembers or self.history else networks.PolicyFighter
+        kind = (
+            networks.RecurrentFighter if self.remembers or self.history else networks.PolicyFighter
+        )
         return kind.of(state | {"sample_actions": self.sample_actions})
 
     def check(self, seating: interfaces.Seating) -> None:

@@ -30,7 +30,6 @@ class _Rule(NamedTuple):
     clip: float
     entropy: float
     kl_weight: float
-    previous_kl_weight: float
     max_gradient_norm: float
     is_gaussian: bool
 
@@ -84,7 +83,7 @@ def _fill(block: kernels.Inputs, inputs: kernels.Inputs, chosen: np.ndarray) -> 
 
 @njit(inline=True)
 def _surrogate(rule: _Rule, moves: _Moves, index: int, log: float, sums: np.ndarray) -> float:
-    """Returns the derivative of the clipped surrogate and the KL term in a log probability, `log`."""
+    """Returns the clipped surrogate loss's derivative in a move's log probability, `log`."""
     unlimited, advantage = log - moves.log_probabilities[index], moves.advantages[index]
     log_ratio = min(unlimited, MAX_LOG_RATIO)
     ratio = np.float64(np.exp(np.float32(log_ratio)))
@@ -92,8 +91,8 @@ def _surrogate(rule: _Rule, moves: _Moves, index: int, log: float, sums: np.ndar
     sums[_POLICY_LOSS] -= min(ratio * advantage, clipped * advantage)
     sums[_KL] += ratio - 1 - log_ratio
     sums[_CLIPPED] += ratio != clipped
-    slope = -ratio * advantage if ratio * advantage <= clipped * advantage else 0.0
-    return slope + rule.previous_kl_weight * (ratio - 1) if unlimited <= MAX_LOG_RATIO else 0.0
+    is_active = ratio * advantage <= clipped * advantage and unlimited <= MAX_LOG_RATIO
+    return -ratio * advantage if is_active else 0.0
 
 
 @njit(inline=True)
@@ -275,8 +274,8 @@ class KernelSteps:
     ):
         self._networks = [_Network(*pair, config) for pair in zip(networks, optimizers)]
         limit = np.inf if config.max_gradient_norm is None else config.max_gradient_norm
-        numbers = config.clip, config.entropy, config.kl_weight, config.previous_kl_weight, limit
-        self._rule = _Rule._make([*map(float, numbers), bool(inputs.scale)])
+        clip, entropy, kl_weight = map(float, (config.clip, config.entropy, config.any_kl_weight))
+        self._rule = _Rule(clip, entropy, kl_weight, float(limit), bool(inputs.scale))
         self._inputs = inputs
         self.sync_from_sonnet()
 
@@ -325,7 +324,6 @@ class KernelSteps:
         for network in self._networks:
             network.publish()
         penalties = rule.kl_weight * sums[_KL_FROM_FIRST] - rule.entropy * sums[_ENTROPY]
-        penalties += rule.previous_kl_weight * sums[_KL]
         sums[_LOSS] = sums[_POLICY_LOSS] + sums[_VALUE_LOSS] + penalties
         names = _METRICS[: _KL_FROM_FIRST + (reference is not None)]
         (loss, *rest), gradients = (

@@ -1,11 +1,10 @@
 """The loss of PPO (Schulman et al. 2017): a clipped surrogate, an entropy bonus and a value loss.
 
     ρ = π(a | s) / π_old(a | s)
-    L = -mean(min(ρ Â, clip(ρ, 1 - ε, 1 + ε) Â) + c H[π(· | s)] - k (ρ - 1 - log ρ))
-        + mean (V(s) - G)²
+    L = -mean(min(ρ Â, clip(ρ, 1 - ε, 1 + ε) Â) + c H[π(· | s)]) + mean (V(s) - G)²
 
 Â is the normalised GAE advantage, G the λ-return, ε the setting `clip` and c the present weight of
-the entropy bonus. The mean of ρ - 1 - log ρ estimates KL(π_old ‖ π), and k is `previous_kl_weight`.
+the entropy bonus. `kl_weight` or `average_kl_weight` adds a multiple of KL(π_reference ‖ π).
 The policy and the critic each have their own Adam and gradient clipping. Where an action has parts,
 π is the product of theirs.
 
@@ -39,9 +38,7 @@ class ClippedLearning(agent.RolloutAgent):
         ratios = tf.exp(log_ratios)
         clipped = tf.clip_by_value(ratios, 1 - self.config.clip, 1 + self.config.clip)
         surrogate = tf.minimum(ratios * batch.advantages, clipped * batch.advantages)
-        divergences = ratios - 1 - log_ratios
-        bonus = self.entropy_weight * entropies - self.config.previous_kl_weight * divergences
-        policy_loss = -tf.reduce_mean(surrogate + bonus)
+        policy_loss = -tf.reduce_mean(surrogate + self.entropy_weight * entropies)
         value_loss = tf.reduce_mean(tf.square(batch.value_targets - self.values(batch, outputs)))
         legal = self._inputs.by_part(self.legal_actions(batch.observations))
         penalty, metrics = self._role.kl_penalty(batch.observations, outputs, legal)
@@ -49,7 +46,7 @@ class ClippedLearning(agent.RolloutAgent):
             "policy_loss": -surrogate,
             "value_loss": value_loss,
             "entropy": entropies,
-            "kl": divergences,
+            "kl": ratios - 1 - log_ratios,
             "clip_fraction": ratios != clipped,
             **metrics,
         }

@@ -81,7 +81,9 @@ class RoleUpdater:
         self.policy, self.critic, self._normalisers = networks.bind(
             modules, inputs, team_size, config
         )
-        self.kl_penalty = kl_penalty.KLPenalty(self.policy, config.kl_weight)
+        self.kl_penalty = kl_penalty.KLPenalty(
+            self.policy, config.any_kl_weight, uniform_share=config.uniform_share
+        )
         self._rate: Any = config.learning_rate
         if config.anneal_steps:
             self._rate = tf.Variable(self._rate, trainable=False)
@@ -169,7 +171,7 @@ class RoleUpdater:
         calls = max(1, round(config.epochs * count / np.prod(self._call_shape)))
         chosen = batches.minibatches(rng, count, (calls, *self._call_shape), self._length)
         rate = config.learning_rate / (1 + steps / (config.anneal_steps or np.inf))
-        entropy = config.entropy / (1 + steps / (config.entropy_anneal_steps or np.inf)) ** 0.5
+        entropy = config.entropy / (1 + steps / (config.entropy_anneal_steps or np.inf))
         learned = self._update(moves, chosen, rate, entropy)
         self._observe_inputs(rows)
         for network in self.policy, self.critic:
@@ -178,6 +180,9 @@ class RoleUpdater:
             self._num_batches += 1
             share = np.float32(1 / max(1, config.averaging * self._num_batches))
             self._average += share * (self.policy.weights - self._average)
+        if config.average_kl_weight:
+            self.kl_penalty.set_reference(self.policy.split(self._average))
+            learned = {name.replace("_first", "_average"): x for name, x in learned.items()}
         return sgd.joined(metrics, learned)
 
     def averaged_graph(self) -> frozen.SavedGraph:
@@ -213,7 +218,7 @@ class RoleUpdater:
         """Returns both networks for imitation. `after_update` brings the agent up to date."""
         if self._config.remembers or self._inputs.context.size:
             raise errors.UsageError(
-                "imitation learns single observations; it takes no memory=gru, history or observe_seat"
+                "imitation learns single moves, so it takes no memory=gru, history or observe_seat"
             )
         self.sync_to_sonnet()
 
@@ -265,7 +270,12 @@ class RoleUpdater:
         }
         if self._num_batches:
             weights["average"] = self.policy.split(self._average.copy())
-        return {**weights, "averaged": self._num_batches, "best": self._imitated, **self._statistics()}
+        return {
+            **weights,
+            "averaged": self._num_batches,
+            "best": self._imitated,
+            **self._statistics(),
+        }
 
     def restore(self, state: dict[str, Any]) -> None:
         """Restores what `save` returned."""
@@ -332,7 +342,9 @@ class RoleUpdater:
             seen = np.concatenate([outputs["features"], seen[:, size:]], 1)
         return self.critic.predict(seen)["values"][:, 0], logs
 
-    def _update(self, moves: Moves, chosen: np.ndarray, rate: float, entropy: float) -> dict[str, float]:
+    def _update(
+        self, moves: Moves, chosen: np.ndarray, rate: float, entropy: float
+    ) -> dict[str, float]:
         """Takes the gradient steps on the minibatches `chosen` [calls, K, B]."""
         rows, targets = moves.rows, self._moments.normalise(moves.targets)
         reals = moves.log_probabilities, moves.advantages, targets, moves.values

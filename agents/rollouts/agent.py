@@ -85,7 +85,7 @@ class RolloutAgent(pipeline.PipelinedAgent, base.BuiltInAgent):
         """Restores that `state`, or without one only the weights in the `whole` agent's state."""
 
     def _playing_graph(self) -> frozen.SavedGraph:
-        """Returns the frozen graph that tests and checkpoints play, by default the one that acts."""
+        """Returns the frozen graph that tests and checkpoints play; by default `_graph`."""
         return self._graph()
 
     def _epsilon(self) -> float | None:

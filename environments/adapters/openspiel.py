@@ -208,7 +208,8 @@ class _OpenSpielGame(rules_game.RulesGame):
         first = self.rules.before_chance(state, move)
         if not first.is_chance_node():
             return [(1.0, first)]
-        found, pending = [], [(1.0, 1, first)]  # The middle number counts the branches so far.
+        found: list[tuple[float, State]] = []
+        pending = [(1.0, 1, first)]  # The middle number counts the branches so far.
         while pending:
             check()
             probability, count, state = pending.pop()

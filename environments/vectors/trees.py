@@ -80,7 +80,9 @@ class TreeTables(tables.Tables):
         joint[games, seats] = actions
 
     def play(self, games: np.ndarray, joint: np.ndarray) -> None:
-        _play(self._nodes, self._sets.starts, self._sets.actions, self._at, self._seeds, games, joint)
+        _play(
+            self._nodes, self._sets.starts, self._sets.actions, self._at, self._seeds, games, joint
+        )
 
     def observe(self, games: np.ndarray, seats: np.ndarray) -> interfaces.OLT:
         sets, spec = self._sets, self._game.observation_spec

@@ -6,6 +6,7 @@ from mrl.base import lazy
 from mrl.experiments.lib.checking import check
 from mrl.experiments.lib.contests import battle, compare, tournament
 from mrl.experiments.lib.evaluation import evaluate, grade
+from mrl.experiments.lib.exploiting import exploit
 from mrl.experiments.lib.exporting import export
 from mrl.experiments.lib.imitating import imitate
 from mrl.experiments.lib.reporting import write_report
@@ -28,6 +29,7 @@ __all__ = [
     "check",
     "compare",
     "evaluate",
+    "exploit",
     "export",
     "grade",
     "imitate",

@@ -33,7 +33,7 @@ class Job(NamedTuple):
 
     name: str
     arguments: dict[str, Any]
-    stop: Callable[[int, runs.Scores], bool] | None = None
+    stop: Callable[[int, float], bool] | None = None
     settings: Mapping[str, Any] = {}
 
 
@@ -79,10 +79,15 @@ def _train(run: runs.RunFolder, job: Job) -> Failure | None:
     resume = resume and run.read_config()["resumes_exactly"] and not result_of(run.path)
     tests, was_pruned = {}, False
 
+    def score_of(test: runs.Scores) -> float:
+        if test.nash_conv is not None and run.read_config()["best_by"] == "nash_conv":
+            return -test.nash_conv
+        return test.mean_return
+
     def after_test(number: int, scores: runs.Scores) -> bool:
         nonlocal was_pruned
-        tests[number] = scores.mean_return
-        was_pruned = job.stop is not None and job.stop(number, scores)
+        tests[number] = score_of(scores)
+        was_pruned = job.stop is not None and job.stop(number, tests[number])
         return was_pruned
 
     options: dict[str, Any] = {"jobs": 1, "resume": resume, "overwrite": not resume}
@@ -91,7 +96,7 @@ def _train(run: runs.RunFolder, job: Job) -> Failure | None:
     )
     if summary.interrupted:
         return Failure("a signal stopped it; the same command goes on", was_stopped=True)
-    result = {"arguments": job.arguments, "score": summary.test.mean_return}
+    result = {"arguments": job.arguments, "score": score_of(summary.test)}
     result |= {"tests": list(tests.items()), "stopped": was_pruned} if job.stop else {}
     with run.claimed():
         run.write_json(_RESULT, result)

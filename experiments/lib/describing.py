@@ -150,8 +150,10 @@ def agent(name: str, env: str | None, env_config: dict[str, Any]) -> dict[str, A
         env_config: The environment's settings.
     """
     kind = agents.AGENTS[name]
-    config = kind.tuned(seats.SeatFactory(env, config=env_config).seating, {}) if env else kind()
-    return {name: config.as_dict()}
+    if not env:
+        return {name: kind().as_dict()}
+    seat = seats.SeatFactory(env, (), env_config, kind.default_opponent)
+    return {name: kind.tuned(seat.seating, {}).as_dict()}
 
 
 def as_text(facts: dict[str, Any]) -> str:

@@ -1,4 +1,4 @@
-"""Exports a fighter as a Kaggle submission, after rehearsing it in Kaggle's runner."""
+"""Exports a fighter as a Kaggle submission, after rehearsing it, or its strategy as a table."""
 
 import dataclasses
 import math
@@ -14,12 +14,13 @@ from mrl.agents.export import packing, submission
 from mrl.agents.opponents.bots import archives, bundles
 from mrl.agents.opponents.bots import fighter as file_fighter
 from mrl.base import errors
-from mrl.environments import catalogue, games
+from mrl.environments import catalogue, games, native
 from mrl.environments.adapters import kaggle
 from mrl.environments.adapters.kaggle import rehearsing, tables
 from mrl.environments.games import bridge
+from mrl.equilibria import listing
 from mrl.experiments.lib import seats
-from mrl.runs import files
+from mrl.runs import files, logs
 
 # A search uses its time limit at every step of a simultaneous game, so its rehearsal is cut short.
 _REHEARSED_STEPS = 20
@@ -34,12 +35,13 @@ def export(
     rehearse: bool = True,
     overwrite: bool = False,
 ) -> list[kaggle.Rehearsal]:
-    """Writes a fighter as a Kaggle submission, as `mrl export` does.
+    """Writes a fighter as a Kaggle submission, or its strategy as a table, as `mrl export` does.
 
     Args:
         fighter: A trained run, a built-in fighter or your own bot, in any form that
             `agents.fighter` accepts.
-        out: The file to write, ending in `.py` or `.tar.gz`. Your own bot needs a `.tar.gz`.
+        out: The file to write, ending in `.py` or `.tar.gz`. Your own bot needs a `.tar.gz`. A
+            `.csv` gets the fighter's probabilities at each information set of any native game.
         env: The game that the submission plays. Defaults to the game that a run was trained on.
         env_config: The game's settings.
         rehearse: Whether to play the submission in Kaggle's own runner first. The file is then
@@ -56,8 +58,13 @@ def export(
     """
     out, player, config = files.path_of(out), agents.fighter(fighter), dict(env_config or {})
     is_archive = out.name.endswith(archives.SUFFIXES)
+    if out.suffix == ".csv":
+        _write_strategy(player, out, env, config, overwrite)
+        return []
     if out.suffix != ".py" and not is_archive:
-        raise errors.UsageError(f"a submission is a .py file or a .tar.gz, which {out} is not")
+        raise errors.UsageError(
+            f"a submission is a .py file or a .tar.gz and a strategy a .csv, which {out} is not"
+        )
     _check_writable(out, overwrite)
     with tempfile.TemporaryDirectory() as folder:
         draft = pathlib.Path(folder, "draft.tar.gz" if is_archive else "draft.py")
@@ -91,11 +98,50 @@ def export(
     return rehearsals
 
 
+def _write_strategy(
+    player: interfaces.Fighter,
+    out: pathlib.Path,
+    env: str | None,
+    config: dict[str, Any],
+    overwrite: bool,
+) -> None:
+    _check_writable(out, overwrite)
+    env, config = _game_and_settings(player, env, config)
+    if isinstance(player, trained.RunFighter):
+        _game_of_run(player, env)  # It names a missing plugin.
+    table = native.GameTable(game := games.make(env, config))
+    if game.action_shape:
+        raise errors.UsageError(f"a move in {game.name} is an array, so it has no such table")
+    player.check(table.seating)
+    content = logs.table_bytes(listing.rows(table, player))
+    _check_writable(out, overwrite)
+    with files.atomic(out) as file:
+        file.write(content)
+
+
+def _is_strategy(path: pathlib.Path) -> bool:
+    with path.open("rb") as file:
+        return file.readline(200).decode(errors="replace").strip() == ",".join(listing.COLUMNS)
+
+
+def _game_and_settings(
+    player: interfaces.Fighter, env: str | None, config: dict[str, Any]
+) -> tuple[str, dict[str, Any]]:
+    """Returns the game that was named, or else the one that a run was trained on."""
+    if env is not None:
+        return env, config
+    if not isinstance(player, trained.RunFighter):
+        raise errors.UsageError(f"--env must say which game {player.name} is to play")
+    return player.trained_on["game"], {**player.rules, **config}
+
+
 def _check_writable(out: pathlib.Path, overwrite: bool) -> None:
     """Raises unless `out` is a new file, or an earlier export that may be overwritten."""
     if not os.path.lexists(out):
         return
-    if not (out.is_file() and (archives.is_ours(out) or submission.is_one(out))):
+    if not (
+        out.is_file() and (archives.is_ours(out) or submission.is_one(out) or _is_strategy(out))
+    ):
         raise errors.UsageError(f"mrl did not write {out}; choose another --out")
     if not overwrite:
         raise errors.UsageError(f"{out} exists; use --overwrite, or choose another --out")
@@ -106,11 +152,8 @@ def _generate_source(
 ) -> tuple[str, Sequence[rehearsing.Match]]:
     """Returns the source code for a run or a built-in fighter, and the games to rehearse."""
     run = player if isinstance(player, trained.RunFighter) else None
-    if env is None:
-        if run is None:
-            raise errors.UsageError(f"--env must say which game {player.name} is to play")
-        env, config = run.trained_on["game"], {**run.rules, **config}
-    name = str(env).removeprefix("kaggle:")
+    env, config = _game_and_settings(player, env, config)
+    name = env.removeprefix("kaggle:")
     name = _game_of_run(run, name) if run else name
     if games.is_encoding(name):
         config = (run.env_config if run else {}) | config

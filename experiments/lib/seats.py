@@ -58,23 +58,24 @@ class SeatFactory:
     def __init__(
         self,
         name: str,
-        opponents: Sequence[str] = (),
+        opponents: Sequence[str | interfaces.Fighter] = (),
         config: Mapping[str, Any] | None = None,
-        default: str = "random",
+        default: Callable[[interfaces.Seating], str] = lambda seating: "random",
         for_learning: bool = False,
     ):
         """Resolves the defaults and builds the opponents.
 
         Args:
             name: The environment's name.
-            opponents: The names of the fighters for the other seats.
+            opponents: The fighters for the other seats, or their names.
             config: The environment's settings.
-            default: The opponent to use if none is given. A game whose rules mrl does not know uses
-                `random` instead.
+            default: Names the opponent in a game if none is given. A game whose rules mrl does not
+                know uses `random` instead.
             for_learning: Whether to refuse a game that has no arrays for an agent to learn from.
         """
         self._name = name
-        self.opponents = list(opponents)
+        given = {each.name: each for each in opponents if isinstance(each, interfaces.Fighter)}
+        self.opponents = [x.name if isinstance(x, interfaces.Fighter) else x for x in opponents]
         self.config = {**catalogue.RECORDED.get(name.partition(":")[0], {}), **(config or {})}
         for key in self.config.keys() & set(catalogue.ARGUMENTS):
             raise errors.UsageError(f"{key} is not a setting of the environment; see --help")
@@ -96,11 +97,12 @@ class SeatFactory:
                 )
             self.config |= {"team": True} if table.is_cooperative else {}
         if table and not self.config.get("team"):
-            self.opponents = self.opponents or [default if table.seating.is_known else "random"]
+            is_known = table.seating.is_known
+            self.opponents = self.opponents or [default(table.seating) if is_known else "random"]
             self.config.setdefault("switch_seats", 1 - 1 / table.num_seats)
         self.depends_on = dependencies.of_engine(name, source)
         source.close()
-        made = {name: agents.fighter(name) for name in self.opponents}
+        made = {name: agents.fighter(given.get(name, name)) for name in self.opponents}
         self.fighters = [players.named(made[name], name) for name in self.opponents]
         with self(seed=0) as environment:
             self.seating = interfaces.Seating.of(environment)

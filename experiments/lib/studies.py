@@ -9,7 +9,6 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from mrl import runs
 from mrl.base import errors, lazy, seeding
 from mrl.runs import logs, manifest, results
 
@@ -135,14 +134,14 @@ def _with_failures_as_worst(trials: Sequence["FrozenTrial"]) -> list["FrozenTria
 
 
 def _should_prune(
-    earlier: Sequence["FrozenTrial"], tests: dict[int, float], number: int, scores: runs.Scores
+    earlier: Sequence["FrozenTrial"], tests: dict[int, float], number: int, score: float
 ) -> bool:
     """Records test `number` in `tests`, and returns whether to stop the trial.
 
     From the fourth test to the ninth, a trial stops if its best score is below the median of the
     `earlier` trials at the same test.
     """
-    tests[number] = scores.mean_return
+    tests[number] = score
     pruner = _optuna().pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=4)
     trial = _study_of(earlier, pruner=pruner).ask()
     for step, value in tests.items():
@@ -199,7 +198,7 @@ class Study:
             parameters[number] = study.ask(self._space.distributions).params
         return parameters
 
-    def pruner(self) -> Callable[[int, runs.Scores], bool]:
+    def pruner(self) -> Callable[[int, float], bool]:
         """Returns the `after_test` callback that prunes one trial of the next wave."""
         return functools.partial(_should_prune, self.trials[: len(self.trials) // WAVE * WAVE], {})
 

@@ -15,6 +15,7 @@ from mrl.base import errors, settings
 from mrl.environments import catalogue as environments
 from mrl.environments import games
 from mrl.environments.games import kaggle_game
+from mrl.equilibria import trees
 from mrl.experiments.lib import dependencies, seats
 from mrl.interfaces import bodies
 from mrl.process import plugins
@@ -129,11 +130,26 @@ def _default_eval_episodes(training: seats.SeatFactory) -> int:
     return usual if count < 8 else -(-usual // count)
 
 
-def _training_seat(chosen: Mapping[str, Any]) -> seats.SeatFactory:
+def _training_seat(chosen: Mapping[str, Any], imitates: bool = False) -> seats.SeatFactory:
     """Returns the factory of the training environment. The agent decides the default opponent."""
-    default = catalogue.SELF if catalogue.AGENTS[chosen["agent"]].plays_itself else "random"
+    kind = catalogue.AGENTS[chosen["agent"]]
+    # An imitator does not learn from its games, and so needs no equilibrium's preset.
+    default = kind.default_opponent if kind.plays_itself or not imitates else lambda _: "random"
     env, opponents, config = chosen["env"], chosen["opponents"], chosen["env_config"]
     return seats.SeatFactory(env, opponents, config, default, for_learning=True)
+
+
+def _best_by(chosen: Mapping[str, Any], training: seats.SeatFactory) -> str:
+    """Returns what ranks a run's tests: NashConv, unless it was given only fixed opponents."""
+    if "best_by" in chosen:
+        return chosen["best_by"]
+    seating, is_open = (
+        training.seating,
+        not chosen["opponents"] or catalogue.SELF in training.opponents,
+    )
+    is_measured = seating.needs_mixed_play or chosen["agent"] == "cfr"
+    game: Any = seating.game
+    return "nash_conv" if is_open and is_measured and game and trees.if_small(game) else "score"
 
 
 def _resolve(
@@ -155,16 +171,20 @@ class Resolved(NamedTuple):
         agent_config: All of the agent's settings.
         env_config: The environment's settings.
         depends_on: The versions of the user's code and fighters that the run uses.
+        best_by: What ranks the run's tests, `nash_conv` or `score`.
     """
 
     agent_config: dict[str, Any]
     env_config: dict[str, Any]
     depends_on: dict[str, str]
+    best_by: str
 
     def difference(self, config: Mapping[str, Any]) -> str | None:
         """Describes the first setting that differs in a stored run's `config`, if any does."""
         used, asked = config["agent_config"], files.recordable(self.agent_config)
         pairs = [(key, used[key], asked[key]) for key in used if key in asked]
+        pairs = [pair for pair in pairs if pair[0] != "determinise"]  # It only permits a run.
+        pairs.append(("best_by", config.get("best_by", "score"), self.best_by))
         for key in "masks", "team":
             pairs.append((key, bool(config["env_config"].get(key)), bool(self.env_config.get(key))))
         if seen := self.env_config.get("observation"):
@@ -185,7 +205,7 @@ def check(arguments: Mapping[str, Any]) -> Resolved:
     runs.Schedule(**{"minutes": _DEFAULT_MINUTES, **given})
     config, _, versions = _resolve(chosen, training)
     config.check_size(training.seating)
-    return Resolved(config.as_dict(), training.config, versions)
+    return Resolved(config.as_dict(), training.config, versions, _best_by(chosen, training))
 
 
 def train(
@@ -193,7 +213,7 @@ def train(
     env: str | None = None,
     agent: str | None = None,
     *,
-    opponents: Sequence[str] = (),
+    opponents: Sequence[Any] = (),
     eval_opponents: Sequence[str] = (),
     env_config: Mapping[str, Any] | None = None,
     agent_config: Mapping[str, Any] | None = None,
@@ -220,7 +240,7 @@ def train(
         agent: The agent's name, such as `dqn`.
         opponents: The names of the fighters for the other seats of a game. Several form a pool,
             and `self` stands for the agent's past versions. Defaults to `random`, or to `self` for
-            an agent that learns by self-play.
+            an agent that learns by self-play, as `ppo` does under imperfect information.
         eval_opponents: The names of the opponents in tests. Defaults to the `opponents` other than
             `self`, or else to the game's reference fighters.
         env_config: The environment's settings.
@@ -241,8 +261,8 @@ def train(
             The agent that it returns is run instead. `imitate` uses this to wrap the learner.
         description: Further JSON values to store in the run's `config.json`.
         **schedule: The fields of `runs.Schedule`: the budget (`minutes`, `num_steps`,
-            `num_episodes`), the goal (`goal_score`, `goal_win_rate`) and the tests (`eval_every`,
-            `eval_episodes`). The budget defaults to 2 minutes.
+            `num_episodes`), the goal (`goal_score`, `goal_win_rate`, `goal_nash_conv`) and the
+            tests (`eval_every`, `eval_episodes`). The budget defaults to 2 minutes.
 
     Returns:
         The run's totals, and the scores of its last training episodes, last test and best test.
@@ -286,7 +306,7 @@ def train(
         if not schedule.keys() & set(_BUDGETS):
             schedule["minutes"] = _DEFAULT_MINUTES
 
-    training = _training_seat(chosen)
+    training = _training_seat(chosen, imitates=around is not None)
     if reason := trained.mismatch(chosen.get("trained_on", {}), training.seating):
         raise errors.UsageError(f"cannot resume {folder.path} in {chosen['env']}: {reason}")
     config, testing, versions = _resolve(chosen, training)
@@ -294,7 +314,7 @@ def train(
         config.check_size(training.seating)
     if "eval_episodes" not in schedule:
         schedule["eval_episodes"] = _default_eval_episodes(training)
-    pool = league.pool_in(training.fighters)
+    pool, best_by = league.pool_in(training.fighters), _best_by(chosen, training)
     versions |= {"run that it starts from": parent.version} if parent else {}
     if what := recorded.changed(chosen.get("depends_on", {}), versions):
         raise errors.UsageError(
@@ -326,6 +346,7 @@ def train(
             **{key: chosen[key] for key in ("env", "agent", "eval_opponents")},
             "plugins": plugins.names() or chosen.get("plugins", []),
             "opponents": training.opponents,
+            "best_by": best_by,
             "depends_on": chosen.get("depends_on", {}) | versions,
             "env_config": training.config,
             "agent_config": config.as_dict(),
@@ -338,4 +359,6 @@ def train(
         show_progress=show_progress,
         after_test=after_test,
         start=parent.seen_as if parent else None,
+        make_fighter=lambda agent: config.fighter(agent.save()) if agent.has_checkpoints else None,
+        best_by_nash_conv=best_by == "nash_conv" and around is None,
     )

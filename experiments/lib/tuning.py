@@ -47,8 +47,9 @@ def tune(
 ) -> dict[str, Any]:
     """Searches for an agent's best settings and confirms them on new seeds, as `mrl tune` does.
 
-    Each trial is one training run, scored by the mean return of its last test. Optuna's TPE sampler
-    chooses the trials, and one that falls behind the earlier trials is stopped early.
+    Each trial is one training run, scored by the mean return of its last test, or by its negative
+    NashConv where that chooses the run's best checkpoint. Optuna's TPE sampler chooses the trials,
+    and one that falls behind the earlier trials is stopped early.
 
     Args:
         out_dir: The folder for `study.db`, `trials.csv` and `runs/`. A second call with the same
@@ -128,6 +129,9 @@ def tune(
     return {
         "best": searched.values(best.params),
         **dict(zip(("score", "low", "high"), estimate)),
+        "by_nash_conv": any(
+            x.nash_conv is not None and x.config["best_by"] == "nash_conv" for x in runs
+        ),
         "opponents": runs[0].tested_against if runs else [],
         "oracle": any(run.is_oracle for run in runs),
         "opponent_faults": stored.mean_opponent_faults(runs),

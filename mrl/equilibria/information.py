@@ -51,6 +51,13 @@ def key(previous: Any, action: Any, seen: Any) -> Any:
     return seeding.derive(previous, int(action), seen)
 
 
+def spans(starts: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns all sequences of some information sets: the index into `chosen`, and the sequence."""
+    counts = starts[chosen + 1] - starts[chosen]
+    rows = np.arange(len(chosen)).repeat(counts)
+    return rows, np.arange(len(rows)) + (starts[chosen + 1] - counts.cumsum())[rows]
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class InformationSets:
     """Information sets of one game, ordered by seat and then by the seat's number of turns.
@@ -97,12 +104,6 @@ class InformationSets:
     def uniform(self) -> np.ndarray:
         """The policy that plays uniformly: a probability for each sequence's last action, [Q]."""
         return np.append(1 / np.diff(self.starts), 1)[self.owners]
-
-    def sequences_of(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Returns all sequences of K information sets: the index into `chosen`, and the sequence."""
-        counts = self.starts[chosen + 1] - self.starts[chosen]
-        rows = np.arange(len(chosen)).repeat(counts)
-        return rows, np.arange(len(rows)) + (self.starts[chosen + 1] - counts.cumsum())[rows]
 
     def states(self, chosen: Any) -> np.ndarray:
         """Returns a state of the game in each of K information sets, [K]."""
@@ -175,7 +176,9 @@ class Builder:
         order, starts = np.lexsort((depths, seats)), np.array(self.starts)
         indices, counts = np.argsort(order), np.diff(starts)
         new_starts = np.cumsum([starts[0], *counts[order]])
-        shifts = np.append(np.zeros(starts[0], int), (new_starts[indices] - starts[:-1]).repeat(counts))
+        shifts = np.append(
+            np.zeros(starts[0], int), (new_starts[indices] - starts[:-1]).repeat(counts)
+        )
         sequences = np.arange(starts[-1]) + shifts
         content = b"".join(observation for observation, _ in self._observations)
         size = int(np.prod(self._walker.game.observation_spec.shape))

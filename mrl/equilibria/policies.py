@@ -54,7 +54,7 @@ class Reader:
                 found, memory = fighter.probabilities_after(views, memory, previous)
                 if found is None:
                     return None
-                rows, sequences = sets.sequences_of(chosen)
+                rows, sequences = information.spans(sets.starts, chosen)
                 policy[sequences] = _checked(fighter, found, views)[rows, sets.actions[sequences]]
                 kept += [] if memory is None else [memory]
             places[level], memories = np.arange(len(level)), np.concatenate(kept) if kept else None

@@ -1,5 +1,6 @@
 """Finds what a network needs beside its observation in order to know its information set."""
 
+import functools
 import random
 from typing import Any, NamedTuple
 
@@ -17,15 +18,17 @@ class Needs(NamedTuple):
         seat: Whether seats with different roles can have the same observation.
         turns: The most earlier turns that a seat has, if its observation forgets any; otherwise 0.
         actions: Whether those turns' observations do not show what the seat did.
+        mean_turns: About how many turns a seat has in a random game.
     """
 
     seat: bool
     turns: int
     actions: bool
+    mean_turns: float
 
 
 def _probe(game: interfaces.Game) -> information.InformationSets:
-    """Returns the information sets of random games. Groups of them share a deal, so they can meet."""
+    """Returns the information sets of random games, which share deals so that they can meet."""
     rng, count = random.Random(0), max(int(_PROBED_MOVES / survey.of(game).length), 16)
 
     def player(history: Any, seat: int) -> int:
@@ -35,6 +38,7 @@ def _probe(game: interfaces.Game) -> information.InformationSets:
     return information.in_games(game, seeds, 400, lambda: player)
 
 
+@functools.lru_cache(maxsize=2)
 def needs(game: interfaces.Game) -> Needs:
     """Returns a game's needs: proven on its tree, or else judged by random games.
 
@@ -44,6 +48,8 @@ def needs(game: interfaces.Game) -> Needs:
     sets = tree.sets if tree else _probe(game)
     seat = not (sets.observations_show_seats or (tree and tree.is_symmetric))
     recalls = None if tree else getattr(game, "observes_information_state", None)
+    mean_turns = survey.of(game).length / (game.num_seats if game.takes_turns else 1)
     if not game.may_hide or (sets.observations_recall if recalls is None else recalls):
-        return Needs(seat, 0, False)
-    return Needs(seat, int(sets.depths.max()), not (tree and sets.observations_show_actions))
+        return Needs(seat, 0, False, mean_turns)
+    actions = not (tree and sets.observations_show_actions)
+    return Needs(seat, int(sets.depths.max()), actions, mean_turns)

@@ -1,7 +1,7 @@
 """Kernels on a game's sequence form (von Stengel 1996): values, best responses and CFR.
 
-A *policy* [Q] gives each sequence's last action its probability. A sequence's *reach* is the product
-of those along it. Shapes: S seats, I information sets, Q sequences and Z terminal histories.
+A *policy* [Q] gives each sequence's last action its probability. A sequence's *reach* is the
+product of those along it. Shapes: S seats, I information sets, Q sequences, Z terminal histories.
 """
 
 from typing import NamedTuple
@@ -39,7 +39,7 @@ def _realise(form: SequenceForm, seat: int, policy: np.ndarray, reach: np.ndarra
 
 @njit
 def _terminal_values(form: SequenceForm, seat: int, reach: np.ndarray, values: np.ndarray) -> None:
-    """Writes, for each of a seat's sequences, the counterfactual value of the games that end there."""
+    """Writes the counterfactual value of the games that end after each of a seat's sequences."""
     values[seat] = 0
     values[form.starts[form.firsts[seat]] : form.starts[form.firsts[seat + 1]]] = 0
     for terminal in range(form.payoffs.shape[1]):
@@ -52,7 +52,7 @@ def _terminal_values(form: SequenceForm, seat: int, reach: np.ndarray, values: n
 
 @njit
 def _back_up(form: SequenceForm, seat: int, policy: np.ndarray, values: np.ndarray) -> None:
-    """Adds to each of a seat's sequences the values of its later information sets under a policy."""
+    """Adds to each of a seat's sequences the values of its later turns under a policy."""
     for index in range(form.firsts[seat + 1] - 1, form.firsts[seat] - 1, -1):
         total = 0.0
         for sequence in range(form.starts[index], form.starts[index + 1]):
@@ -97,7 +97,7 @@ def counterfactual_values(
 
 
 def best_responses(form: SequenceForm, policy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Returns each seat's return [S] if it alone leaves a policy for a best response, and those [Q]."""
+    """Returns each seat's return [S] if it alone plays a best response, and those responses [Q]."""
     reach, values, response = reaches(form, policy), np.empty(len(policy)), np.zeros(len(policy))
     for seat in range(len(form.payoffs)):
         _terminal_values(form, seat, reach, values)
@@ -113,7 +113,9 @@ def normalise(starts: np.ndarray, weights: np.ndarray, policy: np.ndarray) -> No
         for sequence in range(first, end):
             total += max(weights[sequence], 0.0)
         for sequence in range(first, end):
-            policy[sequence] = max(weights[sequence], 0.0) / total if total > 0 else 1 / (end - first)
+            policy[sequence] = (
+                max(weights[sequence], 0.0) / total if total > 0 else 1 / (end - first)
+            )
 
 
 @njit(allocates=True)
@@ -151,7 +153,9 @@ def discounted_cfr(
                 for sequence in range(form.starts[index], form.starts[index + 1]):
                     regret = regrets[sequence] + values[sequence] - value
                     regret *= positive if regret > 0 else negative
-                    regrets[sequence] = regret if abs(regret) > 1e-200 else 0  # Subnormals are slow.
+                    regrets[sequence] = (
+                        regret if abs(regret) > 1e-200 else 0
+                    )  # Subnormals are slow.
             normalise(form.starts[first : end + 1], regrets, policy)
             _realise(form, seat, policy, reach)
             for sequence in range(form.starts[first], form.starts[end]):

@@ -62,12 +62,15 @@ class Tree:
 
     @functools.cached_property
     def is_symmetric(self) -> bool:
-        """Whether seats that have seen and done the same also have the same values for each action.
+        """Whether seats that have observed the same also have the same values for each action.
 
         This is checked along some steps of exponential weights, from uniform play.
         """
         sets, count = self.sets, len(self.form.payoffs)
-        keys = seeding.derive_each(sets.keys(with_seats=False)[sets.owners], sets.actions)[count:]
+        inputs = sets.digests[sets.seen]
+        if not sets.observations_recall:
+            inputs = sets.keys(with_seats=False, with_actions=not sets.observations_show_actions)
+        keys = seeding.derive_each(inputs[sets.owners[count:]], sets.actions[count:])
         _, first, twins = np.unique(keys, return_index=True, return_inverse=True)
         policy, weights = sets.uniform, np.ones(len(sets.actions))
         for _ in range(_SYMMETRY_STEPS):
@@ -170,12 +173,12 @@ def _enumerate(game: interfaces.Game) -> Tree:
     if 4 * len(builder) * (math.prod(game.observation_spec.shape) + game.num_actions) > MAX_BYTES:
         raise outcomes.UnlistedError(f"its observations take more than {MAX_BYTES / 1e9:g} GB")
 
-    found, indices, sequences = builder.finish()
+    found, indices, renumbered = builder.finish()
     form = sequence_form.SequenceForm(
         found.seats.searchsorted(np.arange(count + 1)),
         found.parents,
         found.starts,
-        np.ascontiguousarray(sequences[np.reshape(terminals, (-1, count))].T, np.uint32),
+        np.ascontiguousarray(renumbered[np.reshape(terminals, (-1, count))].T, np.uint32),
         np.ascontiguousarray(np.reshape(payoffs, (-1, count)).T),
     )
     order = np.argsort(visited)

@@ -137,7 +137,9 @@ class _PythonWalker(Walker):
         return {int(seat): int(action) for seat, action in move.items()} or None
 
     def _after(self, history: History | None, move: Any, state: Any) -> batch.Position:
-        return self.game.successor(history.position, move, state) if history else batch.Position(state)
+        return (
+            self.game.successor(history.position, move, state) if history else batch.Position(state)
+        )
 
     def _error(self, error: BaseException, history: History | None, move: Any) -> errors.Error:
         return self.game.rules_error(error, [*history.position.moves(), move] if history else [])

@@ -1,6 +1,6 @@
 """What a network is told beside its observation: its seat, and its earlier turns in the game.
 
-Shapes: B games, D numbers in a flat observation, and A actions. An exported bot carries this module.
+Shapes: B games, D numbers in a flat observation, and A actions. Exported bots carry this module.
 """
 
 import dataclasses
@@ -44,7 +44,7 @@ class Context:
         inputs = np.zeros((len(flat), self.observation_size + self.size), np.float32)
         inputs[:, : self.observation_size] = flat
         if self.num_seats:
-            inputs[np.arange(len(flat)), self.observation_size + seats] = 1
+            inputs[np.arange(len(flat)), self.observation_size + np.asarray(seats)] = 1
         if memory is not None:
             inputs[:, self.observation_size + self.num_seats :] = memory
         return inputs

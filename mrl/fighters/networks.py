@@ -109,7 +109,9 @@ class PolicyFighter(NetworkFighter):
     def actor(self, environment: dm_env.Environment, seed: int) -> acme.Actor | None:
         spec = acme.make_environment_spec(environment)
         has_parts = self.policy_kind == "game" and observation_lib.part_shape(spec)
-        needs_views = has_parts or self.policy_kind == "units" or self.sample_actions or self.context
+        needs_views = (
+            has_parts or self.policy_kind == "units" or self.sample_actions or self.context
+        )
         return None if needs_views else self.follow(spec)
 
     def follow(self, spec: acme.specs.EnvironmentSpec) -> "actors.NetworkActor":
@@ -117,7 +119,9 @@ class PolicyFighter(NetworkFighter):
         from mrl.fighters import actors  # An exported bot never gets here, and lacks the module.
 
         if (shape := spec.rewards.shape) not in self._inputs:  # It may play any number of bodies.
-            self._inputs[shape] = actors.Inputs(spec, self.identities, self.encoding, self.expands)
+            self._inputs[shape] = actors.Inputs(
+                spec, self.identities, self.encoding, self.expands, self.context
+            )
         return actors.NetworkActor(self._networks[0], self._inputs[shape], self.graph["state_size"])
 
     @property

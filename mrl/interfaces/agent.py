@@ -24,14 +24,17 @@ class Agent(acme.Actor, acme.Saveable):
     Attributes:
         oracle: whether it plans with knowledge that its seat could not have.
         keeps_league: whether it supplies the versions of the opponent `self` on its own.
+        finds_equilibrium: whether it aims at an equilibrium in any game, so that its tests have
+            NashConv even where nothing is hidden.
         has_checkpoints: whether `save` returns enough to rebuild it. If not, its run has none.
         resumes_exactly: whether a restored agent goes on exactly as the saved one would have.
-        learner: what computes its updates, `tensorflow` or `kernel`, or `None` if it does not say.
-            A run records this in `config.json`.
+        learner: what computes its updates, `tensorflow`, `kernel` or `python`, or `None` if it does
+            not say. A run records this in `config.json`.
     """
 
     oracle = False
     keeps_league = False
+    finds_equilibrium = False
     has_checkpoints = True
     resumes_exactly = True
     learner: str | None = None

@@ -44,7 +44,7 @@ class Seating(copying.Shared):
 
     @property
     def needs_mixed_play(self) -> bool:
-        """Whether the game has imperfect information, native rules and one integer as its action."""
+        """Whether the game has native rules, imperfect information and one integer as an action."""
         game = self.game
         return bool(game and not game.action_shape and game.has_imperfect_information)
 
@@ -98,11 +98,13 @@ class Seating(copying.Shared):
         """
         name = getattr(environment, "name", type(environment).__name__)
         kaggle = (table := table_of(environment)) is not None and table.seating.kaggle
-        own = (table.seating.encoder, table.seating.own_units) if table else ()
+        encoder, units = (table.seating.encoder, table.seating.own_units) if table else (None, None)
         spec = acme.make_environment_spec(environment)
         opponents = protocols.declared(environment).opponents if table else ()
         is_fixed = bool(opponents) and not any(each.is_learner for each in opponents)
-        return cls(str(name), spec, game_of(environment), kaggle, *own, fixed_opponents=is_fixed)
+        return cls(
+            str(name), spec, game_of(environment), kaggle, encoder, units, fixed_opponents=is_fixed
+        )
 
 
 def game_of(source: object) -> game_lib.Game | None:

@@ -22,6 +22,10 @@ _SELF_PLAY_NOTE = (
     "Tests are against fixed opponents. The training return of self-play is not drawn: it stays "
     "level, since each side is as good as the other."
 )
+_NASH_CONV_NOTE = (
+    "NashConv is what best responses would gain against the agent, summed over the seats. It is 0 "
+    "at an equilibrium. A good score against fixed opponents says nothing about it."
+)
 _OUTCOME_NOTE = "The return is 1 for a win and otherwise 0 or -1, so wins have no second chart."
 _EPISODES_NOTE = (
     "A single run's band is the 95% interval of the mean over episodes (if five or more). It does "
@@ -37,7 +41,7 @@ def _run_curve(label: str, colour: int, run: stored.Run, log: str, column: str) 
     """Returns one run's curve. Returns and win rates have their interval over episodes."""
     rows = getattr(run, log)
     if (log, column) not in _TITLES:
-        return charts.Curve(label, *stored.smoothed(rows, column), colour)
+        return charts.Curve(label, *stored.smoothed(rows, column), colour, dots=log == "test")
     x, y, deviation, played = rows[["steps", column, "std_return", "episodes"]].to_numpy(float).T
     counts = np.minimum(played, _WINDOW) if log == "train" else np.array(run.test_episodes)
     counts = np.where(counts < _MIN_EPISODES, np.nan, counts)
@@ -75,9 +79,9 @@ def _chart(groups: Mapping[str, Sequence[stored.Run]], log: str, column: str) ->
     return charts.svg(
         curves,
         "steps",
-        _TITLES.get((log, column), column),
+        _TITLES.get((log, column), "NashConv" if column == "nash_conv" else column),
         percent=column == "win_rate",
-        small=not is_score,
+        small=log == "train" and not is_score,
         logarithmic=logarithmic,
         goals=sorted(goals) if (log, column) == ("train", "mean_return") else (),
     )
@@ -95,13 +99,16 @@ def sections(environment: str, groups: Mapping[str, Sequence[stored.Run]]) -> li
     games = [run for run in runs if run.is_game]
     has_wins = not all(run.return_is_outcome for run in games)
     has_training = not all(run.plays_itself for run in runs)
-    drawn = [
+    has_nash_conv = any(run.nash_conv is not None for run in runs)
+    drawn = [_chart(groups, "test", "nash_conv")] if has_nash_conv else []
+    drawn += [
         _chart(groups, log, column)
         for log, column in _TITLES
         if (log == "test" or has_training) and (column == "mean_return" or has_wins)
     ]
     seeds = [_SEEDS_NOTE] * any(len(group) > 1 for group in groups.values())
-    notes = seeds + [_EPISODES_NOTE] * any(len(group) == 1 for group in groups.values())
+    notes = [_NASH_CONV_NOTE] * has_nash_conv
+    notes += seeds + [_EPISODES_NOTE] * any(len(group) == 1 for group in groups.values())
     notes += [_LOGS_NOTE] * has_training + [_SELF_PLAY_NOTE] * any(x.plays_itself for x in runs)
     notes += [_OUTCOME_NOTE] * (bool(games) and not has_wins)
     notes += [pages.ORACLE_NOTE] * any(run.is_oracle for run in runs)

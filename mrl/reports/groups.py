@@ -14,6 +14,8 @@ from mrl.reports import charts, curves, numbers, pages, statistics, stored
 
 _UNFINISHED = "unfinished_at_step"
 _LAST_TEST, _AREA = "last test's return", "area under the curve"
+_NASH_CONV = "last test's NashConv"
+_NASH_CONV_KEYS = "nash_conv", "nash_conv_low", "nash_conv_high"
 _AREA_COLUMNS = "auc", "auc_curve", "auc_first_step", "auc_last_step"
 _LAST_NOTE = "A run's score is the mean return of its last test."
 _BARS_NOTE = "Bars: the interquartile mean of a group's runs, with a 95% interval. Dots: the runs."
@@ -39,7 +41,7 @@ class Group(NamedTuple):
 def _settings(run: stored.Run) -> dict[str, Any]:
     """Returns everything that a run's score depends on, except its agent, environment and seed."""
     config = run.config
-    ends = "minutes", "num_steps", "num_episodes", "goal_score", "goal_win_rate"
+    ends = "minutes", "num_steps", "num_episodes", "goal_score", "goal_win_rate", "goal_nash_conv"
     versions = sorted(set(map(str, config.get("depends_on", {}).values())) - {sources.INSTALLED})
     imitation, is_finished = config.get("imitation") or {}, config.get("finished", True)
     return {
@@ -109,6 +111,8 @@ def _scores(
     values = {run: run.test.mean_return.iloc[-1] for run in runs}
     if measure == _AREA:
         values = {run: area["auc"] for run, area in curves.areas(runs).items()}
+    if measure == _NASH_CONV:
+        values = {run: run.nash_conv for run in runs if run.nash_conv is not None}
     found: list[dict[str, np.ndarray]] = [{} for _ in groups]
     for name in environments:
         each = [
@@ -146,9 +150,10 @@ def summary(groups: Sequence[Group]) -> list[dict[str, Any]]:
             "opponent_faults": stored.mean_opponent_faults(group.runs),
             **dict(zip(("auc", "auc_low", "auc_high"), _estimate(areas))),
             "auc_spans": {name: spans[name] for name in areas},
+            **dict(zip(_NASH_CONV_KEYS, _estimate(gaps)) if gaps and not names[1:] else ()),
         }
-        for group, last, areas in zip(
-            groups, _scores(groups, names, _LAST_TEST), _scores(groups, names, _AREA)
+        for group, last, areas, gaps in zip(
+            groups, *(_scores(groups, names, each) for each in (_LAST_TEST, _AREA, _NASH_CONV))
         )
     ]
 
@@ -158,13 +163,15 @@ def overview(entries: Sequence[Mapping[str, Any]], is_scaled: bool = False) -> l
     suffix = " (95% interval)" + ", scaled" * is_scaled
 
     def text(entry: Mapping[str, Any], *keys: str) -> str:
-        value, low, high = (entry[key] for key in keys)
+        value, low, high = map(entry.get, keys)
         return "none" if value is None else numbers.with_interval(value, low, high)
 
+    has_nash_conv = any("nash_conv" in entry for entry in entries)
     return [
         {
             "group": entry["name"] + stored.conditions_text(entry),
             "runs": str(entry["runs"]),
+            **({f"NashConv{suffix}": text(entry, *_NASH_CONV_KEYS)} if has_nash_conv else {}),
             f"interquartile mean{suffix}": text(entry, "iqm", "low", "high"),
             f"{_AREA}{suffix}": text(entry, "auc", "auc_low", "auc_high"),
         }
@@ -185,6 +192,7 @@ def table(groups: Sequence[Group]) -> list[dict[str, Any]]:
     """Returns the rows of `results.csv`, one a run. Times are left out, so a rerun is identical."""
     keys = list(dict.fromkeys(key for group in groups for key in group.varied))
     areas = curves.areas(_runs(groups))
+    has_nash_conv = any(run.nash_conv is not None for run in _runs(groups))
     return [
         {
             "group": group.name,
@@ -193,6 +201,7 @@ def table(groups: Sequence[Group]) -> list[dict[str, Any]]:
             **{key: _cell(group.varied.get(key)) for key in keys},
             "seed": run.config.get("seed"),
             **{name: int(run.test[name].iloc[-1]) for name in ("steps", "episodes")},
+            **({"nash_conv": run.nash_conv} if has_nash_conv else {}),
             **{name: _last(run, name) for name in ("mean_return", "std_return", "win_rate")},
             "best_return": run.test.mean_return.max(),
             "draw_rate": _last(run, "draw_rate"),

@@ -69,6 +69,11 @@ class Run:
         return self.config.get("tested_against") or [x for x in columns if x != scores.BEST]
 
     @property
+    def nash_conv(self) -> float | None:
+        """The NashConv of the last test, if it has one."""
+        return next(iter(series(self.test.tail(1), "nash_conv")[1].tolist()), None)
+
+    @property
     def opponent_faults(self) -> float:
         """The share of the last test's episodes in which an opponent failed or forfeited."""
         steps, shares = series(self.test.tail(1), "opponent_faults")
@@ -121,6 +126,7 @@ def smoothed(log: pd.DataFrame, column: str, points: int = 100) -> Line:
 
 
 def spans_decades(column: str, values: np.ndarray) -> bool:
-    """Whether a column is a loss or a norm whose values need a logarithmic axis."""
-    is_size = column.endswith(("loss", "norm")) and len(values)
-    return bool(is_size and values.min() > 0 and values.max() > 100 * values.min())
+    """Whether a column is a loss, a norm or NashConv, with values for a logarithmic axis."""
+    is_size = column.endswith(("loss", "norm", "nash_conv")) and len(values)
+    span = 10 if column == "nash_conv" else 100
+    return bool(is_size and values.min() > 0 and values.max() > span * values.min())

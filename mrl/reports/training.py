@@ -25,7 +25,8 @@ class _Run(stored.Run):
         """Returns the run's row in the report's table."""
 
         def total(column: str) -> str:
-            return f"{self.train[column].iloc[-1]:,.0f}" if len(self.train) else "none"
+            log = self.train if len(self.train) else self.test
+            return f"{log[column].iloc[-1]:,.0f}" if len(log) else "none"
 
         def score(log: pd.DataFrame, opponents: Any) -> str:
             if not len(log):
@@ -38,10 +39,16 @@ class _Run(stored.Run):
                 parts.append(f"an opponent's fault in {faults:.0%}")
             return ", ".join(parts) + stored.against(opponents) + " (oracle)" * self.is_oracle
 
+        def nash_conv(value: float) -> str:
+            return numbers.rounded(value) + " (sampled)" * (
+                self.config.get("nash_conv") == "sampled"
+            )
+
         return {
             "run": self.name,
             "agent": str(self.config.get("agent", "")) + " (oracle)" * self.is_oracle,
             "environment": self.environment,
+            **({} if self.nash_conv is None else {"NashConv": nash_conv(self.nash_conv)}),
             "last test": score(self.test, self.tested_against),
             "last 100 episodes": score(self.train, self.is_game and self.config.get("opponents")),
             **{column: total(column) for column in ("steps", "episodes", "seconds")},
@@ -52,6 +59,12 @@ class _Run(stored.Run):
         """Returns a text that says when the run first reached its goal."""
         goals = [(name, self.schedule.get(key)) for name, key in _GOALS.items()]
         goals = [(name, goal) for name, goal in goals if goal is not None]
+        if (goal := self.schedule.get("goal_nash_conv")) is not None:
+            steps, values = stored.series(self.test, "nash_conv")
+            if (values <= goal).any():
+                return f"NashConv {goal:g} after {steps[values <= goal][0]:,.0f} steps"
+            if not goals:
+                return "not reached"
         log = self.test if self.plays_itself else self.train.query("episodes >= 100")
         for name, goal in goals:
             for row in log[log[name] >= goal].head(1).itertuples():
@@ -98,6 +111,8 @@ def content(run_dirs: Sequence[files.PathLike]) -> tuple[list[dict[str, Any]], l
         for run in runs:
             run.name = str(run.path)
     rows, sections = [run.row() for run in runs], []
+    columns = max(rows, key=len, default={})  # Only some runs may have a NashConv.
+    rows = [{column: row.get(column, "none") for column in columns} for row in rows]
     areas = curves.areas(runs) if len(runs) > 1 else {}
     for run, row in zip(runs, rows if areas else ()):
         row["area under the curve"] = numbers.rounded(areas[run]["auc"]) if run in areas else "none"

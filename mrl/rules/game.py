@@ -102,8 +102,9 @@ class RulesGame(interfaces.Game):
 
     @functools.cached_property
     def identity(self) -> Hashable:
-        own = inspection.hashable(vars(self.rules), strict=True)
-        return self.name, type(self.rules), own, frozenset(inspection.attributes(self.rules).items())
+        kind: Any = type(self.rules)
+        shared = frozenset(inspection.attributes(self.rules).items())
+        return self.name, kind, shared, inspection.hashable(vars(self.rules), strict=True)
 
     @functools.cached_property
     def features(self) -> interfaces.MaskedFeatures:

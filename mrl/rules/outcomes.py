@@ -95,7 +95,7 @@ class _Odometer:
         low, high = np.broadcast_arrays(*((0, low) if high is None else (low, high)))
         values = np.empty(low.shape if size is None else size, dtype)
         bounds = zip(*(np.broadcast_to(x, values.shape).flat for x in (low, high)))
-        values.flat = [int(x) + self._draw(int(y) + endpoint - int(x)) for x, y in bounds]
+        values.flat[:] = [int(x) + self._draw(int(y) + endpoint - int(x)) for x, y in bounds]
         return values[()]
 
     def choice(

@@ -25,6 +25,7 @@ class EpisodeGuard(wrapper.Wrapper):
     `always_ends`. The last step keeps its discount, so agents still bootstrap.
 
     Attributes:
+        budget: Returns the steps and the seconds that are left.
         was_cut: Whether this wrapper truncated the latest episode.
     """
 
@@ -42,7 +43,7 @@ class EpisodeGuard(wrapper.Wrapper):
             is_trial: Whether to allow only 1,000 steps or 2 seconds past the budget, and not warn.
         """
         super().__init__(environment)
-        self._budget, self._warns = budget, not is_trial
+        self.budget, self._warns = budget, not is_trial
         self._always_ends = bool(protocols.declared(environment).always_ends)
         self._grace = _TRIAL_GRACE if is_trial else _GRACE[self._always_ends]
         self._steps_left = self._deadline = math.inf
@@ -50,7 +51,7 @@ class EpisodeGuard(wrapper.Wrapper):
 
     def reset(self) -> dm_env.TimeStep:
         timestep = self.environment.reset()
-        steps, seconds = (max(x, 0) + more for x, more in zip(self._budget(), self._grace))
+        steps, seconds = (max(x, 0) + more for x, more in zip(self.budget(), self._grace))
         self._steps_left = steps if self._always_ends else min(steps, MAX_STEPS)
         self._deadline, self.was_cut = compiling.clock() + seconds, False
         return timestep

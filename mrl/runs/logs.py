@@ -49,8 +49,9 @@ def _append(path: pathlib.Path, content: bytes) -> None:
 
 def table_bytes(rows: Iterable[Mapping[str, Any]]) -> bytes:
     """Returns the content of a CSV file, for rows that all have the same columns."""
-    rows = list(rows)
-    return _csv_bytes([rows[0], *(map(_to_cell, row.values()) for row in rows)])
+    first = next(rows := iter(rows))
+    cells = (map(_to_cell, row.values()) for row in itertools.chain([first], rows))
+    return _csv_bytes(itertools.chain([first], cells))
 
 
 class CsvLogger(loggers.Logger):

@@ -18,7 +18,7 @@ from mrl.base import protocols, seeding
 from mrl.interfaces import normalising
 from mrl.process import compiling, interrupts
 from mrl.process import workers as workers_lib
-from mrl.runs import checkpoints, limits, live, progress, scores, stored_specs
+from mrl.runs import checkpoints, limits, live, nash_conv, progress, scores, stored_specs
 from mrl.runs import folder as folder_lib
 from mrl.runs import schedule as schedule_lib
 from mrl.runs import tensorboard as tensorboard_lib
@@ -58,6 +58,7 @@ class Run:
         done: How far the run has come. It is updated in place.
         board: Receives the rows of both logs, for TensorBoard.
         scheme: The name of the observations' encoding, which is stored in each checkpoint.
+        exploitability: Measures the agent's present play, where that can be done.
     """
 
     folder: folder_lib.RunFolder
@@ -72,6 +73,8 @@ class Run:
     board: tensorboard_lib.Board
     after_test: AfterTest | None
     scheme: str
+    exploitability: nash_conv.Measure
+    best_by_nash_conv: bool
 
     def __post_init__(self) -> None:
         folder, environment, agent, done = self.folder, self.environment, self.agent, self.done
@@ -142,7 +145,9 @@ class Run:
                 report.draw(is_final=False)
             if not bar.disable:
                 rate = done.steps / done.seconds
-                bar.set_postfix_str(f"{done.steps} steps, {rate:.0f}/s, {recent}", refresh=False)
+                test = scores.Scores(*done.test)
+                shown = recent if recent and test.nash_conv is None else test
+                bar.set_postfix_str(f"{done.steps} steps, {rate:.0f}/s, {shown}", refresh=False)
                 bar.update(min(self._spent(), 1) - bar.n)
         if not stop.is_set():
             if done.test_steps < done.steps:
@@ -154,6 +159,9 @@ class Run:
 
     def _is_reached(self, recent: scores.Scores | None) -> bool:
         """Whether the goal is met. In self-play, where half of all games are won, tests decide."""
+        goal, latest = self.schedule.goal_nash_conv, scores.Scores(*self.done.test).nash_conv
+        if goal is not None and latest is not None and latest <= goal:
+            return True
         if self.goal_in_tests:
             return self.schedule.is_reached(scores.Scores(*self.done.test))
         return recent is not None and recent.episodes >= WINDOW and self.schedule.is_reached(recent)
@@ -231,13 +239,22 @@ class Run:
                 result = scores.evaluate(limited, actor, episodes)
                 evaluation = scores.Evaluation(result, {}, self._is_best(result))
             opponents = scores.opponents_in(environment)
+        if found := self.exploitability():
+            result = evaluation.scores._replace(
+                nash_conv=found.nash_conv, nash_conv_sampled=not found.exact
+            )
+            is_best = self._is_least_exploitable(found.nash_conv)
+            evaluation = evaluation._replace(
+                scores=result, is_best=is_best if self.best_by_nash_conv else evaluation.is_best
+            )
         self._test_ended = compiling.clock()
         self._test_seconds = self._test_ended - began
         if done.test is None:  # The run's time starts after the first test.
             self._started = self._test_ended
         done.test = evaluation.scores._replace(opponents=opponents, oracle=self.agent.oracle)
         done.test_steps = done.steps
-        row = self._counts() | self._columns(evaluation.scores)
+        row = self._counts() | ({"nash_conv": found.nash_conv} if found else {})
+        row |= self._columns(evaluation.scores)
         row["illegal_moves"] = evaluation.scores.illegal_moves
         row |= {f"against {name}": share for name, share in evaluation.against.items()}
         row |= evaluation.columns
@@ -253,6 +270,10 @@ class Run:
 
         best = self.done.best_test
         return best is None or rank(result) >= rank(scores.Scores(*best))
+
+    def _is_least_exploitable(self, nash_conv: float) -> bool:
+        best = self.done.best_test and scores.Scores(*self.done.best_test).nash_conv
+        return best is None or nash_conv <= best
 
     def _write(self, name: str, agent_state: dict[str, Any]) -> None:
         self.done.recent = list(self._window.episodes)

@@ -26,6 +26,8 @@ class Schedule(settings.Settings):
         goal_score: Stop once the mean return of the last 100 training episodes reaches this value.
         goal_win_rate: Stop once the win rate of the last 100 training episodes reaches this
             fraction. Only a game against other seats has a win rate.
+        goal_nash_conv: Stop once an evaluation's NashConv is at most this value. Only a game of
+            imperfect information that can be enumerated has one.
         eval_every: Number of environment steps between evaluations. By default an evaluation
             follows each tenth of the budget. With `minutes`, it then waits until training has
             lasted as long as the previous evaluation did.
@@ -39,6 +41,7 @@ class Schedule(settings.Settings):
     goal_win_rate: float | None = settings.bounded(None, 0, 1)
     eval_every: int | None = settings.bounded(None, 1)
     eval_episodes: int = settings.bounded(20, 1)
+    goal_nash_conv: float | None = settings.bounded(None, 0)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -89,7 +92,7 @@ class Summary:
         train: Scores of the last 100 training episodes, or `None` if there were no episodes.
         test: Scores of the last evaluation.
         best_test: Scores of the evaluation at which the `best` checkpoint was saved.
-        goal_reached: Whether the run reached `goal_score` or `goal_win_rate`.
+        goal_reached: Whether the run reached one of its goals.
         interrupted: Whether Ctrl-C or SIGTERM stopped the run.
         oracle: Whether the agent planned with information that is hidden from its seat.
     """

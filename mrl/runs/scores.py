@@ -86,6 +86,9 @@ class Scores(NamedTuple):
         draw_rate: Fraction of the episodes drawn, or `None` if winning is not defined.
         opponents: Names of the fighters in the other seats.
         oracle: Whether the player planned with information that is hidden from its seat.
+        nash_conv: In a run's test, what best responses would gain against the agent in all seats
+            together; or `None` where that is not computed.
+        nash_conv_sampled: Whether `nash_conv` is an estimate from samples of the agent's moves.
     """
 
     episodes: int
@@ -98,6 +101,8 @@ class Scores(NamedTuple):
     draw_rate: float | None = None
     opponents: Sequence[str] = ()
     oracle: bool = False
+    nash_conv: float | None = None
+    nash_conv_sampled: bool = False
 
     def __str__(self) -> str:
         parts = [f"{self.mean_return:.3f} ± {self.std_return:.3f}"]
@@ -105,7 +110,10 @@ class Scores(NamedTuple):
         parts += [f"{rate:.1%} {name}" for name, rate in rates if rate is not None]
         parts += [f"{mean:.2f} {name}" for name, mean in self.counts.items()]
         against = f" against {', '.join(self.opponents)}" * bool(self.opponents)
-        return ", ".join(parts) + against + " (oracle)" * self.oracle
+        text = ", ".join(parts) + against + " (oracle)" * self.oracle
+        if self.nash_conv is None:
+            return text
+        return f"NashConv {self.nash_conv:.3g}{' (sampled)' * self.nash_conv_sampled}; {text}"
 
 
 class Evaluation(NamedTuple):

@@ -13,7 +13,7 @@ from mrl.interfaces import normalising
 from mrl.networks import encoding
 from mrl.process import compiling
 from mrl.process import workers as workers_lib
-from mrl.runs import checkpoints, files, limits, running, scores
+from mrl.runs import checkpoints, files, limits, nash_conv, running, scores
 from mrl.runs import folder as folder_lib
 from mrl.runs import schedule as schedule_lib
 from mrl.runs import tensorboard as tensorboard_lib
@@ -66,6 +66,8 @@ def train(
     show_progress: bool = False,
     after_test: running.AfterTest | None = None,
     start: Mapping[str, Any] | None = None,
+    make_fighter: nash_conv.FighterFactory = nash_conv.own_fighter,
+    best_by_nash_conv: bool | None = None,
 ) -> schedule_lib.Summary:
     """Trains an agent and records the run.
 
@@ -87,6 +89,9 @@ def train(
         after_test: called with each test's number and scores. The run ends if it returns true.
         start: the `encoding` and the `statistics` of a checkpoint whose weights `make_agent` gives
             the agent, so that they are shown observations as they were in training.
+        make_fighter: given the agent, returns the fighter whose NashConv the tests report.
+        best_by_nash_conv: whether NashConv, where there is one, chooses the `best` checkpoint. By
+            default it does unless all of the training's opponents are fixed.
     """
     folder = folder_lib.RunFolder(run_dir)
     if resume and overwrite:
@@ -124,6 +129,12 @@ def train(
             briefly = limits.EpisodeGuard(trial, lambda: (0, 0), is_trial=True)
             scores.evaluate(briefly, agent.evaluator(trial, seed), 1)
             tested_against = scores.opponents_in(trial)
+            exploitability = nash_conv.measure(trial, agent, make_fighter, seed)
+        first = exploitability()
+        if schedule.goal_nash_conv is not None and first is None:
+            raise errors.UsageError("this run's tests have no NashConv; leave out --goal_nash_conv")
+        if best_by_nash_conv is None and first:
+            best_by_nash_conv = not interfaces.Seating.of(environment).fixed_opponents
         facts = {
             "seed": seed,
             "schedule": schedule.as_dict(),
@@ -134,6 +145,7 @@ def train(
             "goal_in_tests": goal_in_tests,
             "has_winner": scores.has_winner(environment),
             "tested_against": tested_against,
+            "nash_conv": first and first.method,
             "tensorboard": tensorboard or earlier.get("tensorboard", False),
             "finished": False,
         }
@@ -156,6 +168,8 @@ def train(
             board,
             after_test,
             scheme,
+            exploitability,
+            bool(best_by_nash_conv),
         )
         summary = run.run(workers, show_progress)
         if not summary.interrupted:

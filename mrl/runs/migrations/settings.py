@@ -41,7 +41,8 @@ _UNRECORDED_IN_PPO = {
     "sample_actions": False,
     "averaging": 0.0,
     "entropy_anneal_steps": None,
-    "previous_kl_weight": 0.0,
+    "average_kl_weight": 0.0,
+    "uniform_share": 0.0,
 }
 #: By agent, what a run did where there was no setting yet.
 _UNRECORDED: dict[str, dict[str, Any]] = {

@@ -1,0 +1,1 @@
+"""Counterfactual regret minimisation, on a whole tree or by sampling."""
