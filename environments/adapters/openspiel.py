@@ -34,13 +34,13 @@ _TEXT_KEY = "text_features"  # The setting by which a stored run names its encod
 def _word_counts(text: str) -> np.ndarray:
     """Returns a text as a vector, in which each word adds 1 at three places.
 
-    The places depend on the word, on its line and on its position in the line. With three of them,
+    The places depend on the word, on its line and on the column where it begins. With three of them,
     two texts that differ in a word have the same vector with a probability below 1e-8.
     """
     hashes = [
-        hashlib.blake2b(f"{row} {column} {word}".encode(), digest_size=6).digest()
+        hashlib.blake2b(f"{row} {word.start()} {word[0]}".encode(), digest_size=6).digest()
         for row, line in enumerate(text.splitlines())
-        for column, word in enumerate(re.findall(r"\w+|\S", line))
+        for word in re.finditer(r"\w+|\S", line)
     ]
     places = np.frombuffer(b"".join(hashes), "<u2") % _TEXT_FEATURES
     return np.bincount(places, minlength=_TEXT_FEATURES)

@@ -43,7 +43,8 @@ def _resumed_settings(folder: runs.RunFolder, given: dict[str, Any]) -> dict[str
         trained.require_plugins(stored, "resuming")
     if given["agent_config"].get("oracle") and "oracle" in stored.get("agent_config", ()):
         stored["agent_config"]["oracle"] = True  # The run counts as an oracle from here on.
-    for key, value in files.recordable(given).items():
+    names = [getattr(each, "name", each) for each in given["opponents"]]
+    for key, value in files.recordable(given | {"opponents": names}).items():
         if key not in stored:
             raise errors.UsageError(f"{folder.config_path} lacks {key!r}, so it cannot be resumed")
         old = stored[key]
@@ -56,7 +57,8 @@ def _resumed_settings(folder: runs.RunFolder, given: dict[str, Any]) -> dict[str
             raise errors.UsageError(f"resuming would run {name}; give the --{key[:-1]} flags again")
     _check_stored_environment(env := stored["env"], stored.get("plugins", ()), given, "resuming")
     config = {**stored["env_config"], **given["env_config"]}
-    return {**stored, "env_config": environments.completed(env, config)}
+    opponents = given["opponents"] or stored["opponents"]
+    return {**stored, "opponents": opponents, "env_config": environments.completed(env, config)}
 
 
 def _inherited_settings(parent: trained.RunFighter, given: dict[str, Any]) -> dict[str, Any]:

@@ -42,7 +42,10 @@ class _Placeholder:
         raise _WasRead(*self._where)
 
     __bool__ = __eq__ = __ne__ = __hash__ = __repr__ = __format__ = __reduce_ex__ = _read
-    __index__ = __int__ = __float__ = __lt__ = __gt__ = __getitem__ = __getattr__ = _read
+    # Without these a use would raise too, but would not tell which place it needs.
+    __index__ = __int__ = __float__ = __lt__ = __gt__ = __le__ = __ge__ = _read
+    __add__ = __radd__ = __sub__ = __mul__ = __mod__ = __floordiv__ = __divmod__ = _read
+    __getitem__ = __getattr__ = _read
 
 
 class _Odometer:

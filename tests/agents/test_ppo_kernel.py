@@ -23,6 +23,12 @@ def test_tanh_is_within_a_millionth_and_keeps_a_nan():
     ("name", "config", "settings"),
     [
         ("connectx", {"opponents": "random"}, {"kl_weight": 0.5, "batch_size": 101, "clip": 0.005}),
+        pytest.param(
+            "openspiel:leduc_poker",
+            {"opponents": "self"},
+            {"entropy_anneal_steps": 1, "averaging": 1.0, "batch_size": 64, "clip": 0.005},
+            marks=LONG,
+        ),
         pytest.param("gymnasium:Pendulum-v1", {}, {"entropy": 0.1, "batch_size": 32}, marks=LONG),
         pytest.param(
             "pettingzoo:simple_spread_v4",
@@ -48,6 +54,8 @@ def test_the_kernel_and_tensorflow_learn_alike(name, config, settings):
     worker = both[0]._worker(lambda **keywords: environments.make(name, **keywords, **config))()
     first = both[0].save()["graph"]["constants"]
     clipped = 0
+    for agent in both:
+        agent._counts["steps"] = 2  # The schedules have begun.
     for _ in range(2):
         entries = worker(both[0]._request()).entries
         ours, theirs = (agent._learn(entries) for agent in both)

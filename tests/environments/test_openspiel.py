@@ -136,3 +136,16 @@ def test_what_cannot_be_played_is_refused(name, config, message, capfd):
     with pytest.raises(mrl.UsageError, match=message):
         environments.make(f"openspiel:{name}", **config)
     assert not capfd.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["cribbage", "liars_dice_ir", "coin_game"])
+def test_a_game_of_texts_has_sparse_observations_that_tell_its_texts_apart(name):
+    game, rng, texts = environments.game(f"openspiel:{name}"), np.random.default_rng(0), {}
+    states = game.start(range(8))
+    for _ in range(60):
+        for position, seen in zip(states["position"], game.observe(states, 0)):
+            read = "information_state_string" if name == "liars_dice_ir" else "observation_string"
+            words = getattr(position.state, read)(0).split()
+            assert texts.setdefault(seen.tobytes(), words) == words and (seen > 0).mean() < 0.25
+        game.step(states, game.random_moves(states, rng))
+    assert len(texts) > 20
