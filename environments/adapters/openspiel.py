@@ -34,7 +34,7 @@ _TEXT_KEY = "text_features"  # The setting by which a stored run names its encod
 def _word_counts(text: str) -> np.ndarray:
     """Returns a text as a vector, in which each word adds 1 at three places.
 
-    The places depend on the word, on its line and on the column where it begins. With three of them,
+    The places depend on the word, on its line and on the column where it begins. With three places,
     two texts that differ in a word have the same vector with a probability below 1e-8.
     """
     hashes = [
@@ -218,7 +218,7 @@ class _OpenSpielGame(rules_game.RulesGame):
             if not state.is_chance_node():
                 found.append((probability, state))
                 continue
-            listed = [pair for pair in state.chance_outcomes() if pair[1] > 0]
+            listed = [pair for pair in reversed(state.chance_outcomes()) if pair[1] > 0]
             pending += [(probability * p, count * len(listed), state.child(x)) for x, p in listed]
         return found
 

@@ -57,4 +57,4 @@ def rows(table: interfaces.Table, fighter: interfaces.Fighter) -> Iterator[dict[
             name = game.action_name(state, seat, int(sets.actions[sequence]))
             moves[sequence] = f"{moves[parent]}, {name}" if previous >= 0 else name
             cells = index, seat, previous if previous >= 0 else "", moves[parent], view, name
-            yield dict(zip(COLUMNS, (*cells, float(f"{policy[sequence]:.12f}"))))
+            yield dict(zip(COLUMNS, (*cells, f"{policy[sequence]:.8f}")))

@@ -151,6 +151,7 @@ def _enumerate(game: interfaces.Game) -> Tree:
         check()
 
     add_branch(starts, 0, 1.0, list(range(count)))
+    pending.reverse()
     while pending:
         node, position, step, chance, sequences = pending.pop()
         history, own, choices = walker.history(position, step), idle.copy(), []
@@ -165,11 +166,13 @@ def _enumerate(game: interfaces.Game) -> Tree:
             terminals.extend(sequences)
             payoffs.extend([chance * score for score in history.scores])
             continue
+        earlier = len(pending)
         for joint in itertools.product(*choices):
             move, after = {}, sequences.copy()
             for seat, (sequence, action) in zip(history.legal, joint):
                 after[seat], move[seat] = sequence, action
             add_branch(walker.outcomes(history, move, check), step + 1, chance, after)
+        pending[earlier:] = reversed(pending[earlier:])  # The first child is visited first.
     if 4 * len(builder) * (math.prod(game.observation_spec.shape) + game.num_actions) > MAX_BYTES:
         raise outcomes.UnlistedError(f"its observations take more than {MAX_BYTES / 1e9:g} GB")
 
