@@ -79,6 +79,7 @@ nav:
       - generalist: agents/generalist.md
       - mcts: agents/mcts.md
       - alphazero: agents/alphazero.md
+      - cfr: agents/cfr.md
       - ppo: agents/ppo.md
       - ddpg: agents/ddpg.md
       - td3: agents/td3.md
@@ -92,6 +93,7 @@ nav:
       - reference/kaggle-rules.md
       - reference/fighters.md
       - reference/search.md
+      - reference/exploitability.md
       - reference/statistics.md
       - reference/formats.md
       - reference/benchmarks.md

@@ -229,6 +229,9 @@ def equilibrium(seating: interfaces.Seating, memory: str | None = None) -> Prese
     scale = min(1, _SHORT_GAME_TURNS / recall.needs(game).mean_turns)
     values |= {"entropy": round(0.4 * scale, 4), "entropy_anneal_steps": 200_000}
     values |= {"average_kl_weight": round(0.7 * scale, 4), "uniform_share": 0.025}
+    if tree := trees.if_small(game):  # A reply that was never learned can lose the largest stake.
+        stake = np.ptp(tree.nodes.scores) / 2 / survey.of(game).deviation
+        values["uniform_share"] = round(float(np.clip(0.01 * stake, 0.01, 0.05)), 3)
     return _for_card_games(game) | values | _informed(game, memory)
 
 

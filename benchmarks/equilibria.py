@@ -1,8 +1,10 @@
 """Games of imperfect information, with NashConv from OpenSpiel's own code.
 
-python -m benchmarks.equilibria [exact] [cfr] [kuhn] [rps] [goofspiel] [leduc] [learned] [phantom]
+Usage: `python -m benchmarks.equilibria [NAME ...]`, where each NAME is `exact`, `cfr`, `kuhn`,
+`rps`, `goofspiel`, `leduc`, `learned` or `phantom`. `page` redraws the curve on the page of `cfr`.
 """
 
+import pathlib
 import sys
 import tempfile
 import time
@@ -15,6 +17,7 @@ import pyspiel
 from mrl import agents, environments
 from mrl.equilibria import exploitability
 from mrl.experiments import lib
+from mrl.reports import training
 from tests import beside_openspiel, card_games
 
 GOOFSPIEL = "goofspiel(num_cards=4,imp_info=True)"
@@ -65,6 +68,12 @@ def cfr(folder):
         lib.train(run := f"{folder}/{name}", f"openspiel:{name}", "cfr", num_steps=iterations)
         found = beside_openspiel.of_run(name, agents.load(run, "final"))
         harness.check("that run's NashConv, as a share of the goal", found / goal, ceiling=1)
+
+
+def page(folder):
+    lib.train(folder, "openspiel:leduc_poker", "cfr", num_steps=2000, eval_every=100)
+    chart = training.content([folder])[1][0].charts[0]
+    (pathlib.Path(__file__).parents[1] / "docs/agents/cfr.svg").write_text(chart)
 
 
 def _self_play(folder, env, steps):
@@ -127,7 +136,7 @@ def _text(found):
 
 
 if __name__ == "__main__":
-    parts = exact, cfr, kuhn, rps, goofspiel, leduc, learned, phantom
+    parts = exact, cfr, page, kuhn, rps, goofspiel, leduc, learned, phantom
     for part in parts:
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with tempfile.TemporaryDirectory() as temporary:
