@@ -41,6 +41,11 @@ class AgentConfig(settings.Settings):
         """Whether a trained run searches a game's states as it plays."""
         return False
 
+    @property
+    def seeks_equilibrium(self) -> bool:
+        """Whether self-play aims at an equilibrium, which a score against others cannot judge."""
+        return False
+
     @classmethod
     def named(cls, name: str, **members: Any) -> Any:
         """Returns a subclass with another `name`, and with `members` as class attributes."""

@@ -203,7 +203,7 @@ def _informed(game: Any, memory: str | None) -> Preset:
     needs = recall.needs(game)
     turn_size = math.prod(game.observation_spec.shape) + 2 * game.num_actions
     if memory is None:
-        memory = "gru" if needs.turns * turn_size > _MAX_HISTORY_INPUTS else "none"
+        memory = "gru" if needs.turns * max(turn_size, 32) > _MAX_HISTORY_INPUTS else "none"
         history = needs.turns if memory == "none" else int(needs.actions)
     else:
         history = int(memory == "gru" and needs.actions)

@@ -124,9 +124,7 @@ def learned(folder):
 def phantom(folder):
     env = "openspiel:phantom_ttt"
     lib.train(folder, env, "ppo", minutes=20, jobs=1)
-    ours, uniform = (
-        lib.exploit(env, x, minutes=20) for x in (f"{folder}:checkpoint=final", "random")
-    )
+    ours, uniform = (lib.exploit(env, x, minutes=20) for x in (folder, "random"))
     what = f"against ppo {_text(ours)}, against uniform play {_text(uniform)}; ratio"
     harness.check(what, ours.nash_conv / uniform.nash_conv, ceiling=0.2)
 

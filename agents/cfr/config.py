@@ -39,6 +39,10 @@ class CFRConfig(config.AgentConfig):
     epsilon: float = settings.bounded(0.6, 0.01, 1)
     max_information_sets: int = settings.bounded(2_000_000, 1)
 
+    @property
+    def seeks_equilibrium(self) -> bool:
+        return True
+
     def check(self, seating: interfaces.Seating) -> None:
         if seating.game is None or seating.game.action_shape:
             raise errors.UsageError(

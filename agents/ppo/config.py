@@ -115,6 +115,10 @@ class PPOConfig(config.RolloutConfig):
         return self.kl_weight or self.average_kl_weight
 
     @property
+    def seeks_equilibrium(self) -> bool:
+        return self.sample_actions and self.average_kl_weight > 0
+
+    @property
     def remembers(self) -> bool:  # type: ignore[override]
         return self.memory != "none"
 

@@ -21,7 +21,7 @@ from mrl.interfaces import bodies
 from mrl.process import plugins
 from mrl.rules import survey
 from mrl.runs import dependencies as recorded
-from mrl.runs import files
+from mrl.runs import files, running
 
 _BUDGETS = ("minutes", "num_steps", "num_episodes")
 _DEFAULT_MINUTES = 2
@@ -141,17 +141,20 @@ def _training_seat(chosen: Mapping[str, Any], imitates: bool = False) -> seats.S
     return seats.SeatFactory(env, opponents, config, default, for_learning=True)
 
 
-def _best_by(chosen: Mapping[str, Any], training: seats.SeatFactory) -> str:
-    """Returns what ranks a run's tests: NashConv, unless it was given only fixed opponents."""
-    if "best_by" in chosen:
-        return chosen["best_by"]
-    seating, is_open = (
-        training.seating,
-        not chosen["opponents"] or catalogue.SELF in training.opponents,
-    )
-    is_measured = seating.needs_mixed_play or chosen["agent"] == "cfr"
-    game: Any = seating.game
-    return "nash_conv" if is_open and is_measured and game and trees.if_small(game) else "score"
+def _best_by(
+    chosen: Mapping[str, Any], training: seats.SeatFactory, config: agent_configs.AgentConfig
+) -> running.BestBy:
+    """Returns what chooses a run's best checkpoint.
+
+    The score does if the run was given only fixed opponents to beat. Otherwise NashConv does, where
+    there is one. Without it, an agent that approaches an equilibrium is at its best at the end.
+    """
+    game, plays_itself = training.seating.game, catalogue.SELF in training.opponents
+    if "best_by" in chosen or game is None or (chosen["opponents"] and not plays_itself):
+        return chosen.get("best_by", "score")
+    if (training.seating.needs_mixed_play or config.seeks_equilibrium) and trees.if_small(game):
+        return "nash_conv"
+    return "latest" if plays_itself and config.seeks_equilibrium else "score"
 
 
 def _resolve(
@@ -173,7 +176,7 @@ class Resolved(NamedTuple):
         agent_config: All of the agent's settings.
         env_config: The environment's settings.
         depends_on: The versions of the user's code and fighters that the run uses.
-        best_by: What ranks the run's tests, `nash_conv` or `score`.
+        best_by: What chooses the run's best checkpoint.
     """
 
     agent_config: dict[str, Any]
@@ -207,7 +210,7 @@ def check(arguments: Mapping[str, Any]) -> Resolved:
     runs.Schedule(**{"minutes": _DEFAULT_MINUTES, **given})
     config, _, versions = _resolve(chosen, training)
     config.check_size(training.seating)
-    return Resolved(config.as_dict(), training.config, versions, _best_by(chosen, training))
+    return Resolved(config.as_dict(), training.config, versions, _best_by(chosen, training, config))
 
 
 def train(
@@ -316,7 +319,7 @@ def train(
         config.check_size(training.seating)
     if "eval_episodes" not in schedule:
         schedule["eval_episodes"] = _default_eval_episodes(training)
-    pool, best_by = league.pool_in(training.fighters), _best_by(chosen, training)
+    pool = league.pool_in(training.fighters)
     versions |= {"run that it starts from": parent.version} if parent else {}
     if what := recorded.changed(chosen.get("depends_on", {}), versions):
         raise errors.UsageError(
@@ -348,7 +351,6 @@ def train(
             **{key: chosen[key] for key in ("env", "agent", "eval_opponents")},
             "plugins": plugins.names() or chosen.get("plugins", []),
             "opponents": training.opponents,
-            "best_by": best_by,
             "depends_on": chosen.get("depends_on", {}) | versions,
             "env_config": training.config,
             "agent_config": config.as_dict(),
@@ -362,5 +364,5 @@ def train(
         after_test=after_test,
         start=parent.seen_as if parent else None,
         make_fighter=lambda agent: config.fighter(agent.save()) if agent.has_checkpoints else None,
-        best_by_nash_conv=best_by == "nash_conv" and around is None,
+        best_by="score" if around else _best_by(chosen, training, config),
     )

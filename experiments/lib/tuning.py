@@ -130,7 +130,7 @@ def tune(
         "best": searched.values(best.params),
         **dict(zip(("score", "low", "high"), estimate)),
         "by_nash_conv": any(
-            x.nash_conv is not None and x.config["best_by"] == "nash_conv" for x in runs
+            x.nash_conv is not None and x.config.get("best_by") == "nash_conv" for x in runs
         ),
         "opponents": runs[0].tested_against if runs else [],
         "oracle": any(run.is_oracle for run in runs),

@@ -110,7 +110,9 @@ class _PythonWalker(Walker):
         game, state = self.game, position.state
         try:
             movers = inspection.legal_by_seat(game, state) if step < game.max_moves else {}
-            legal = {seat: tuple(sorted({*actions})) for seat, actions in sorted(movers.items())}
+            legal = {
+                int(seat): tuple(sorted({*actions})) for seat, actions in sorted(movers.items())
+            }
             scores = [*map(float, game.rules.scores(state))]
             is_known = self._valid.issuperset(legal.items()) and len(scores) == game.num_seats
             if not (is_known and abs(sum(scores)) < np.inf):

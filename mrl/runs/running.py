@@ -6,7 +6,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Literal
 
 import acme
 import dm_env
@@ -29,6 +29,7 @@ _CHECKPOINT_SHARE = 0.01  # Of the time, at most, goes into saving.
 
 #: Called as `make(seed=, first_episode=)`, like `environments.make`.
 EnvironmentFactory = Callable[..., dm_env.Environment]
+BestBy = Literal["nash_conv", "score", "latest"]
 AfterTest = Callable[[int, scores.Scores], bool]
 
 
@@ -74,7 +75,7 @@ class Run:
     after_test: AfterTest | None
     scheme: str
     exploitability: nash_conv.Measure
-    best_by_nash_conv: bool
+    best_by: BestBy
 
     def __post_init__(self) -> None:
         folder, environment, agent, done = self.folder, self.environment, self.agent, self.done
@@ -239,19 +240,16 @@ class Run:
                 result = scores.evaluate(limited, actor, episodes)
                 evaluation = scores.Evaluation(result, {}, self._is_best(result))
             opponents = scores.opponents_in(environment)
+        result, is_best = evaluation.scores, evaluation.is_best or self.best_by == "latest"
         if found := self.exploitability():
-            result = evaluation.scores._replace(
-                nash_conv=found.nash_conv, nash_conv_sampled=not found.exact
-            )
-            is_best = self._is_least_exploitable(found.nash_conv)
-            evaluation = evaluation._replace(
-                scores=result, is_best=is_best if self.best_by_nash_conv else evaluation.is_best
-            )
+            result = result._replace(nash_conv=found.nash_conv, nash_conv_sampled=not found.exact)
+            if self.best_by == "nash_conv":
+                is_best = self._is_least_exploitable(found.nash_conv)
         self._test_ended = compiling.clock()
         self._test_seconds = self._test_ended - began
         if done.test is None:  # The run's time starts after the first test.
             self._started = self._test_ended
-        done.test = evaluation.scores._replace(opponents=opponents, oracle=self.agent.oracle)
+        done.test = result._replace(opponents=opponents, oracle=self.agent.oracle)
         done.test_steps = done.steps
         row = self._counts() | ({"nash_conv": found.nash_conv} if found else {})
         row |= self._columns(evaluation.scores)
@@ -260,7 +258,7 @@ class Run:
         row |= evaluation.columns
         self._test_log.write(row)
         self.board.write("test", row)
-        if evaluation.is_best or done.best_test is None:
+        if is_best or done.best_test is None:
             done.best_test = done.test
             self._save_weights("best")
 

@@ -67,7 +67,7 @@ def train(
     after_test: running.AfterTest | None = None,
     start: Mapping[str, Any] | None = None,
     make_fighter: nash_conv.FighterFactory = nash_conv.own_fighter,
-    best_by_nash_conv: bool | None = None,
+    best_by: running.BestBy | None = None,
 ) -> schedule_lib.Summary:
     """Trains an agent and records the run.
 
@@ -90,8 +90,9 @@ def train(
         start: the `encoding` and the `statistics` of a checkpoint whose weights `make_agent` gives
             the agent, so that they are shown observations as they were in training.
         make_fighter: given the agent, returns the fighter whose NashConv the tests report.
-        best_by_nash_conv: whether NashConv, where there is one, chooses the `best` checkpoint. By
-            default it does unless all of the training's opponents are fixed.
+        best_by: what chooses the `best` checkpoint: the test's `nash_conv`, its `score`, or being
+            the `latest`. By default NashConv does where there is one, unless all of the training's
+            opponents are fixed.
     """
     folder = folder_lib.RunFolder(run_dir)
     if resume and overwrite:
@@ -133,8 +134,9 @@ def train(
         first = exploitability()
         if schedule.goal_nash_conv is not None and first is None:
             raise errors.UsageError("this run's tests have no NashConv; leave out --goal_nash_conv")
-        if best_by_nash_conv is None and first:
-            best_by_nash_conv = not interfaces.Seating.of(environment).fixed_opponents
+        if best_by is None:
+            is_open = first and not interfaces.Seating.of(environment).fixed_opponents
+            best_by = "nash_conv" if is_open else "score"
         facts = {
             "seed": seed,
             "schedule": schedule.as_dict(),
@@ -145,6 +147,7 @@ def train(
             "goal_in_tests": goal_in_tests,
             "has_winner": scores.has_winner(environment),
             "tested_against": tested_against,
+            "best_by": best_by,
             "nash_conv": first and first.method,
             "tensorboard": tensorboard or earlier.get("tensorboard", False),
             "finished": False,
@@ -169,7 +172,7 @@ def train(
             after_test,
             scheme,
             exploitability,
-            bool(best_by_nash_conv),
+            best_by,
         )
         summary = run.run(workers, show_progress)
         if not summary.interrupted:

@@ -121,6 +121,7 @@ def test_a_game_that_cannot_be_enumerated_is_sampled_within_the_tables_limit(tmp
     environments.register("glimpse")(card_games.Glimpse)
     summary = lib.train(run := tmp_path / "run", "continuous", "cfr", num_steps=500, **QUICK)
     assert summary.test.nash_conv is None
+    assert runs.RunFolder(run).read_checkpoint("best")["progress"]["steps"] == 500
     meter = exploitability.Meter(environments.make("glimpse").table)
     assert meter.exact(agents.fighter(run, checkpoint="final")).nash_conv < 0.05
     lib.export(run, tmp_path / "strategy.csv")

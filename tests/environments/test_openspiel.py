@@ -1,13 +1,15 @@
 """OpenSpiel's games, beside the bare library."""
 
+import json
 import pickle
+import zlib
 
 import numpy as np
 import pyspiel
 import pytest
 
 import mrl
-from mrl import environments
+from mrl import environments, runs
 from mrl.experiments import lib
 
 GAMES = [
@@ -149,3 +151,14 @@ def test_a_game_of_texts_has_sparse_observations_that_tell_its_texts_apart(name)
             assert texts.setdefault(seen.tobytes(), words) == words and (seen > 0).mean() < 0.25
         game.step(states, game.random_moves(states, rng))
     assert len(texts) > 20
+
+
+def test_a_stored_run_keeps_the_flags_with_which_it_saw_a_text(tmp_path):
+    stored = {"format_version": 1, "env": "openspiel:liars_dice_ir", "env_config": {}}
+    stored["trained_on"] = {"observation shapes": [[512], [13], [1]]}
+    (tmp_path / "config.json").write_text(json.dumps(stored))
+    config = runs.RunFolder(tmp_path).read_config()
+    game = pickle.loads(pickle.dumps(environments.game(config["env"], **config["env_config"])))
+    text = (states := game.start(0))["position"][0].state.information_state_string(0)
+    places = {zlib.crc32(f"{at}{x}".encode()) % 512 for at, x in enumerate(text)}
+    assert set(np.flatnonzero(game.observe(states, 0))) == places
