@@ -226,7 +226,7 @@ def equilibrium(seating: interfaces.Seating, memory: str | None = None) -> Prese
     game: Any = seating.game
     values: Preset = {"sample_actions": True, "past_share": 0.0, "averaging": 0.15}
     # Each regulariser costs something at every turn, so a long game can afford less of them.
-    scale = min(1, _SHORT_GAME_TURNS / recall.needs(game).mean_turns)
+    scale = min(1, max(0.25, _SHORT_GAME_TURNS / recall.needs(game).mean_turns))
     values |= {"entropy": round(0.4 * scale, 4), "entropy_anneal_steps": 200_000}
     values |= {"average_kl_weight": round(0.7 * scale, 4), "uniform_share": 0.025}
     if tree := trees.if_small(game):  # A reply that was never learned can lose the largest stake.

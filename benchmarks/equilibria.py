@@ -71,8 +71,10 @@ def cfr(folder):
 
 
 def page(folder):
-    lib.train(folder, "openspiel:leduc_poker", "cfr", num_steps=2000, eval_every=100)
-    chart = training.content([folder])[1][0].charts[0]
+    lib.train(
+        run := f"{folder}/cfr", "openspiel:leduc_poker", "cfr", num_steps=2000, eval_every=100
+    )
+    chart = training.content([run])[1][0].charts[0]
     (pathlib.Path(__file__).parents[1] / "docs/agents/cfr.svg").write_text(chart)
 
 
