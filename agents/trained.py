@@ -125,6 +125,8 @@ class RunFighter(interfaces.Fighter):
         self.reads_masks = bool(self.env_config.get("masks"))
         frames = self.env_config.get("frame_stack")
         self._hint = f"; it needs a one-seat view with frame_stack={frames}" if frames else ""
+        if texts := self.env_config.get("text_features"):
+            self._hint += f"; it needs --env_config=text_features={texts}"
         self._agent: interfaces.Agent | None = None
         self._spec: Any = None
         self._fighter = self.config.fighter(self.state)
