@@ -128,6 +128,7 @@ def test_auxiliary_targets_never_reach_into_the_next_game():
         assert found["replies"][:, 0, seat, 0].tolist() == [*range(1, 11), -1, 12, 13, -1]
 
 
+@pytest.mark.long
 def test_auxiliary_heads_learn_and_are_resumed_but_stay_out_of_the_player():
     game = environments.game("tictactoe")
     settings = {**SMALL, "network": "squared", "hidden_sizes": (32, 32), "train_simulations": 8}

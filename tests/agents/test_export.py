@@ -160,7 +160,7 @@ def test_another_board_is_refused_at_export_and_in_play(python, tmp_path):
         ("negamax", {"env": "rps"}, "negamax cannot play rps"),
         ("human", {"env": "rps"}, "cannot be exported"),
         ("random", {"env": "bsuite:catch/0"}, "native games"),
-        ("random", {"env": "rps", "out": "train.csv"}, r"is a \.py file"),
+        ("random", {"env": "rps", "out": "bot.txt"}, r"is a \.py file"),
     ],
 )
 def test_what_cannot_be_exported_is_refused(fighter, options, message):

@@ -70,7 +70,7 @@ def test_an_overridden_loss_decides_the_updates_and_all_of_its_metrics_are_logge
 
     steps = 2500 if agent == "alphazero" else 200
     idle, learned = train("idle", 0.0, steps), train("learned", 1.0, steps)
-    seat = lib.seats.SeatFactory(env, default="self")
+    seat = lib.seats.SeatFactory(env, default=lambda seating: "self")
     untrained = catalogue.AGENTS[agent].tuned(seat.seating, settings)
     first = untrained.build(seat.seating, seat(seed=0), mrl.base.seeding.derive(0, "agent")).save()
     np.testing.assert_array_equal(idle, np.concatenate(first["graph"]["constants"], None))
@@ -163,6 +163,7 @@ def test_a_faulty_loss_is_refused_with_its_cause(loss, message):
         play(with_loss(loss))
 
 
+@pytest.mark.long
 def test_a_loss_that_branches_on_a_tensor_has_its_side_effects_once():
     class Counting(agents.DQN):
         def make_network(self, torso, num_actions):

@@ -150,6 +150,7 @@ def test_the_ensemble_exploits_patterns(signs):
         assert results.fighters[0].mean_reward > 40
 
 
+@pytest.mark.long
 def test_the_watcher_gains_by_watching():
     results = lib.battle(
         "mab", ["watcher", "watcher:repeating=0,returning=0,pausing=0,leaving=0,following=0"], 10

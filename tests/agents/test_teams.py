@@ -167,6 +167,7 @@ def test_a_worker_that_crashes_is_restarted_and_counted(tmp_path):
     assert pd.read_csv(tmp_path / "run/train.csv").restarts.tolist() == [1, 1]
 
 
+@pytest.mark.long
 def test_a_fleet_trains_against_itself_and_is_exported(tmp_path):
     config = {"size": 9, "episodeSteps": 30, "players": 2}
     options = {

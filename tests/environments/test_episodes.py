@@ -151,6 +151,7 @@ def test_any_spoiled_value_is_a_mismatch_or_a_clear_error(name, tmp_path):
     assert noticed > 75
 
 
+@pytest.mark.long
 def test_the_replay_command(mrl, geese, tmp_path):
     done = mrl(
         "evaluate",

@@ -154,9 +154,8 @@ def test_a_game_of_one_seat_has_a_report(tmp_path):
 def test_every_command_takes_a_plugin(example, mrl):
     game = "--env=kuhn", f"--plugin={example('kuhn')}"
     assert "kuhn" in json.loads(mrl("describe", game[1], "--json").stdout)["environments"]
-    assert (
-        "alphazero" in json.loads(mrl("describe", *game, "--json").stdout)["environment"]["agents"]
-    )
+    able = json.loads(mrl("describe", *game, "--json").stdout)["environment"]["agents"]
+    assert "cfr" in able and "alphazero" not in able
     assert "wins." in mrl("play", *game, "--fighter=mcts:simulations=9", "--fighter=random").stdout
     assert mrl("evaluate", *game, "--fighter=random", "--out=game.json").returncode == 0
     assert "0 mismatching" in mrl("replay", "--file=game.json", "--verify", game[1]).stdout

@@ -183,6 +183,7 @@ def test_a_tournament_resumes_from_a_torn_or_resaved_file(tmp_path):
     assert lib.battle("tictactoe", FIELD[:2], 3, out_dir=tmp_path, overwrite=True).games == 3
 
 
+@pytest.mark.long
 def test_a_killed_tournament_leaves_no_worker_and_resumes(mrl, tmp_path):
     (tmp_path / "mine.py").write_text(
         "from __future__ import annotations\nimport dataclasses, os, time\n"

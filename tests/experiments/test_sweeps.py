@@ -218,6 +218,7 @@ def test_episodes_past_bsuites_number_change_no_score(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["dqn", "generalist"])
+@pytest.mark.long
 def test_a_baseline_has_full_length_results_of_today_s_agent(name):
     seating = interfaces.Seating.of(environments.make("bsuite:catch/0"))
     with baselines.unpacked(name) as folder:
