@@ -5,7 +5,6 @@ Shapes: T moves, B games, S seats, A actions.
 """
 
 import contextlib
-import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -26,6 +25,7 @@ from mrl.search import forest, games, guide, planning
 _CACHE_SIZE = 1 << 17
 _CURRENT, _PAST, _RANDOM = -1, -2, -3  # Who has a seat, where it is no fighter of the pool.
 _MOST_RESTARTS = 1000  # Of a game that chance may end before its first move.
+_MOST_BRANCHING_MOVES = 2
 _MOST_FOLLOWING = 24  # Fighters with a memory at once. Each may be a process.
 
 
@@ -120,6 +120,7 @@ class SelfPlay:
         )
         self._past = guide.NetworkEvaluator(shown, self._load(request.past))
         self._ended: list[Any] = []
+        self._archived: list[np.ndarray] = []  # The positions before each of the batch's moves.
         self._meetings: list[tuple[int, float]] = []
         self._following: dict[tuple[int, int], interfaces.Fighter] = {}
         states, keys = game.unpack(request.states), request.keys.copy()
@@ -131,6 +132,7 @@ class SelfPlay:
         moves = length * len(states)
         while share and moves < config.moves_per_batch * len(states):
             self._draw_among(chances * self._remembers)
+            self._archived = []  # A fighter with a memory must see its game from the start.
             examples, count = self._whole_games()
             parts, moves = [*parts, examples], moves + count
         examples = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
@@ -144,6 +146,8 @@ class SelfPlay:
         steps = []
         self._restart(states, keys)
         for _ in range(length):
+            if self._config.archive_share:
+                self._archived.append(self._game.copy(states))
             steps.append(self._step(states, keys))
             self._restart(states, keys)
         return self._examples(steps)
@@ -175,9 +179,6 @@ class SelfPlay:
         game, config, search = self._game, self._config, self._search
         # With foresight a search never asks the network about a forced move or a decided one.
         least_choices = 2 if games.foresees(game, search) else 1
-        is_full = config.full_search_share == 1 or self._rng.random() < config.full_search_share
-        if not is_full:
-            search = dataclasses.replace(search, num_simulations=config.fast_simulations)
         seeds = self._rng.integers(2**64, size=len(states), dtype=np.uint64)
         plans = planning.search_fairly(game, states, seeds, search, self._current)
         moves = self._moves(states, keys, plans)
@@ -186,7 +187,7 @@ class SelfPlay:
         allowed = (plans.priors > 0) | (plans.policies > 0)
         return _Step(
             states=before,
-            policies=np.where(allowed, is_full * plans.policies, -1).astype(np.float16),
+            policies=np.where(allowed, plans.policies, -1).astype(np.float16),
             seats=(allowed.sum(-1) >= least_choices) & (plans.simulations > 0)[:, None],
             values=plans.values,
             rewards=game.worths(states) - worth,
@@ -201,8 +202,26 @@ class SelfPlay:
                 return
             self._count(states.take(ended), keys[ended])
             keys[ended] = self._rng.integers(2**64, size=len(ended), dtype=np.uint64)
-            states.put(ended, self._game.start(keys[ended]))
+            states.put(ended, self._starts(keys[ended]))
         raise errors.RulesError(f"{self._game.name} is nearly always over before its first move")
+
+    def _starts(self, keys: np.ndarray) -> np.ndarray:
+        """Returns the first positions of new games.
+
+        A share of them branch off from a position of an earlier game, by up to two random moves
+        (after Go-Exploit; Trudeau and Bowling 2023).
+        """
+        game, states = self._game, self._game.start(keys)
+        chosen = np.flatnonzero(_uniform(keys, 4) < self._config.archive_share)
+        if self._archived and len(chosen):
+            archived = self._archived[self._rng.integers(len(self._archived))]
+            drawn = archived.take(self._rng.integers(len(archived), size=len(chosen)))
+            branches = game.reseed(drawn, keys[chosen])
+            for _ in range(self._rng.integers(1, _MOST_BRANCHING_MOVES + 1)):
+                game.step(branches, game.random_moves(branches, self._rng))
+            goes_on = np.flatnonzero(~branches["over"])
+            states.put(chosen[goes_on], branches.take(goes_on))
+        return states
 
     def _home(self, keys: np.ndarray) -> np.ndarray:
         """Returns the seat in each game that is never an opponent's."""
@@ -270,9 +289,6 @@ class SelfPlay:
             "values": values.astype(np.float32),
             "seats": steps.seats,
         }
-        if self._config.has_auxiliary_losses:
-            goes_on = steps.discounts > 0
-            found |= examples_lib.ahead(self._game, steps.states, steps.policies, goes_on)
         return {name: column[steps.seats.any(-1)] for name, column in found.items()}
 
 

@@ -34,6 +34,8 @@ class AlphaZeroConfig(planning.PlanConfig, config.NetworkConfig):
         moves_per_batch: the number of moves that a batch's games make with the same weights.
         opening_moves: the most moves at a game's start that are played at random.
         epsilon: the share of the later moves that are played at random.
+        archive_share: the share of self-play's games that start from a position of an earlier game,
+            after one or two random moves.
         past_share: the share of games against `self` in which a past version is the opponent.
         td_lambda: the λ of the value targets: 0 is the search's value, and 1 the game's outcome.
         learning_rate: the learning rate of the Adam optimiser.
@@ -47,12 +49,6 @@ class AlphaZeroConfig(planning.PlanConfig, config.NetworkConfig):
         challenge_games: the number of games in which a tested network meets the best so far.
         challenge_share: the score in those games, with a draw as half, at which it becomes the
             best.
-        full_search_share: the share of self-play's moves that get the whole search. The others get
-            a fast search, and teach only the value (Wu 2019).
-        fast_simulations: the number of simulations in such a fast search.
-        reply_weight: the weight of an auxiliary loss, the cross entropy of the next move's policy.
-        outlook_weight: the weight of an auxiliary loss, the squared error of the board eight moves
-            on.
         kl_weight: the weight of a KL penalty towards the initial policy, which `--init_from` gives.
         features: the name of the network's input, one of the game's `feature_sets`. Hungry Geese
             has `digest` beside `default`.
@@ -79,6 +75,7 @@ class AlphaZeroConfig(planning.PlanConfig, config.NetworkConfig):
     moves_per_batch: int = settings.bounded(16, 1, 4096)
     opening_moves: int = settings.bounded(0, 0, 10**6)
     epsilon: float = settings.bounded(0.0, 0, 1)
+    archive_share: float = settings.bounded(0.0, 0, 1)
     past_share: float = settings.bounded(0.0, 0, 1)
     td_lambda: float = settings.bounded(0.7, 0, 1)
     learning_rate: float = settings.bounded(1e-3, 0)
@@ -91,10 +88,6 @@ class AlphaZeroConfig(planning.PlanConfig, config.NetworkConfig):
     test_simulations: int = settings.bounded(32, 0)
     challenge_games: int = settings.bounded(200, 1)
     challenge_share: float = settings.bounded(0.5, 0, 1)
-    full_search_share: float = settings.bounded(1.0, 0.01, 1)
-    fast_simulations: int = settings.bounded(8, 1, 4096)
-    reply_weight: float = settings.bounded(0.0, 0)
-    outlook_weight: float = settings.bounded(0.0, 0)
     kl_weight: float = settings.bounded(0.0, 0)
     features: str = "default"
     determinise: bool = False
@@ -102,10 +95,6 @@ class AlphaZeroConfig(planning.PlanConfig, config.NetworkConfig):
     @property
     def plans(self) -> bool:
         return self.num_simulations > 0
-
-    @property
-    def has_auxiliary_losses(self) -> bool:
-        return self.reply_weight + self.outlook_weight > 0
 
     @classmethod
     def preset(cls, seating: interfaces.Seating) -> dict[str, Any]:

@@ -9,41 +9,18 @@ from mrl.replay import sparse
 from mrl.rules import survey
 
 #: The parts of an example that have a number for each action.
-BY_ACTION = ("policies", "replies")
-_OUTLOOK_MOVES = 8
+BY_ACTION = ("policies",)
 
 
-def columns(
-    game: interfaces.Game, looks_ahead: bool = False
-) -> dict[str, tuple[tuple[int, ...], Any]]:
-    """Returns the shape and type of each part of an example, and of what `ahead` adds."""
+def columns(game: interfaces.Game) -> dict[str, tuple[tuple[int, ...], Any]]:
+    """Returns the shape and type of each part of an example."""
     size = 4 * game.num_movers * game.features.size if game.dtype.hasobject else game.dtype.itemsize
-    found: dict[str, tuple[tuple[int, ...], Any]] = {
+    return {
         "states": ((size,), np.uint8),  # As `stored` returns them.
         "policies": ((game.num_seats, game.num_actions), np.float16),  # -1 where ruled out.
         "values": ((game.num_seats,), np.float32),
         "seats": ((game.num_seats,), bool),  # Those that there is something to learn from.
     }
-    if looks_ahead:
-        found |= {"replies": found["policies"], "later": found["states"]}
-    return found
-
-
-def ahead(
-    game: interfaces.Game, states: np.ndarray, policies: np.ndarray, goes_on: np.ndarray
-) -> dict[str, np.ndarray]:
-    """Returns the auxiliary targets of T moves in B games. `goes_on` [T, B] is false at an end.
-
-    A reply is the next mover's policy, or where all move at once the seat's own next one; it is
-    all -1 if unknown. The later state is eight moves on, or the last of that game at hand.
-    """
-    replies = np.full_like(policies, -1)
-    following = policies[1:].max(2, keepdims=True) if game.takes_turns else policies[1:]
-    replies[:-1] = np.where(goes_on[:-1, :, None, None], following, -1)
-    times, games = np.indices(goes_on.shape)
-    for _ in range(_OUTLOOK_MOVES):
-        times += goes_on[times, games] & (times < len(states) - 1)
-    return {"replies": replies, "later": states[times, games]}
 
 
 def size(game: interfaces.Game) -> int:

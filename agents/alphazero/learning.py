@@ -29,18 +29,12 @@ class SelfPlayLearning(pipeline.PipelinedAgent, base.BuiltInAgent):
         log_policy = losses.log_softmax(outputs["logits"], legal)
         policy_loss = losses.cross_entropy(tf.nn.relu(batch.policies), log_policy)
         value_loss = tf.reduce_mean(tf.square(batch.values - outputs["values"]), 1)
-        auxiliary_loss, auxiliary_metrics = self._updater.auxiliary.loss(
-            outputs, batch.replies, batch.changes
-        )
         penalty, penalty_metrics = self._updater.kl_penalty(batch.observations, outputs, legal)
-        return tf.reduce_mean(
-            policy_loss + batch.weights * value_loss + auxiliary_loss
-        ) + penalty, {
+        return tf.reduce_mean(policy_loss + batch.weights * value_loss) + penalty, {
             "policy_loss": policy_loss,
             "value_loss": value_loss,
             "value": outputs["values"][:, 0],
             "entropy": losses.entropy(log_policy),
-            **auxiliary_metrics,
             **penalty_metrics,
         }
 

@@ -5,16 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import sonnet as snt
-import tensorflow as tf
 
 from mrl import interfaces
-from mrl.agents.alphazero import auxiliary, networks
 from mrl.agents.alphazero import config as config_lib
 from mrl.agents.alphazero import examples as stored
 from mrl.base import errors
 from mrl.inference import frozen
 from mrl.kernels.jit import njit
-from mrl.learning import bound, cloning, kl_penalty, schedules, sgd, variables
+from mrl.learning import averaging, bound, cloning, kl_penalty, schedules, sgd, variables
 from mrl.replay import examples as examples_lib
 from mrl.rules import survey, symmetries
 
@@ -34,16 +32,12 @@ class AlphaZeroBatch(NamedTuple):
         values: the value targets, in the network's scale: the seat's own [B, 1], or every seat's
             from its own on, [B, seats].
         weights: the weight of each position's squared value error, [B].
-        replies: the next move's policy, [B, A]; [B, 0] without a `reply_weight`.
-        changes: the features' change over eight moves, [B, D]; [B, 0] without an `outlook_weight`.
     """
 
     observations: np.ndarray
     policies: np.ndarray
     values: np.ndarray
     weights: np.ndarray
-    replies: np.ndarray
-    changes: np.ndarray
 
 
 @njit
@@ -58,8 +52,6 @@ def permute_columns(
 
 class Updater:
     """Keeps examples, learns from them in proportion, and averages the weights over time.
-
-    The average does what a falling learning rate would, without knowing when the run will end.
 
     Where the scale of a game's returns is unknown, the network's values are standardised by the
     returns of random play. Their errors are measured in a unit that follows the deviation of the
@@ -88,7 +80,7 @@ class Updater:
         self._features = config.feature_set(game)
         self._is_default = config.features == "default"
         self._symmetries = symmetries.of(game) if self._is_default else self._features.symmetries()
-        columns = stored.columns(game, config.has_auxiliary_losses)
+        columns = stored.columns(game)
         self._examples = examples_lib.Examples(config.max_replay_size, columns, stored.BY_ACTION)
         outputs = {"logits": game.num_actions, "values": None}
         self.network = bound.BoundNetwork(module, self._features.size, outputs)
@@ -104,32 +96,21 @@ class Updater:
             self._scale = {"shift": shift, "scale": scale, "unit": deviation}
         self.network.graph()  # Workers play the frozen graph, so a network without one is refused.
         self.kl_penalty = kl_penalty.KLPenalty(self.network, config.kl_weight)
-        self.auxiliary = auxiliary.Heads(game, config)
-        if config.has_auxiliary_losses:
-            if not isinstance(module, networks.Network):
-                raise errors.UsageError("auxiliary targets need a torso that `network=` names")
-            blank = tf.zeros((1, self._features.size))
-            self.auxiliary.loss(
-                self.network(blank, is_training=False), tf.zeros((1, game.num_actions)), blank
-            )
-        heads = variables.of(self.auxiliary)
-        trained = variables.grouped(network=self.network.variables, heads=heads)
-        optimizer = sgd.Optimizer(snt.optimizers.Adam(config.learning_rate), trained)
-        state = variables.grouped(
-            optimizer=optimizer.state, reference=self.kl_penalty.variables, heads=heads
-        )
-        step = sgd.SGDStep(loss, optimizer, after_update=self._decay)
+        adam = snt.optimizers.Adam(config.learning_rate)
+        optimizer = sgd.Optimizer(adam, variables.grouped(network=self.network.variables))
+        state = variables.grouped(optimizer=optimizer.state, reference=self.kl_penalty.variables)
+        decay = sgd.weight_decay(self.network.variables, config.learning_rate * config.weight_decay)
+        step = sgd.SGDStep(loss, optimizer, after_update=decay)
         self._fused = sgd.FusedSteps(self.network, step, state, seed)
         positions = min(_POSITIONS_PER_CALL, _LOGITS_PER_CALL // game.num_actions)
         self._counter = schedules.UpdateCounter(max(1, positions // config.batch_size))
-        self._average = self.network.weights.copy()
+        self._average = averaging.WeightAverage(self.network, config.averaging)
         self._earned = 0.0  # The samples that all examples so far entitle it to learn from.
         self.metrics: dict[str, float] = {}
 
     def graph(self) -> frozen.SavedGraph:
         """Returns the frozen graph of the averaged weights, with values in the game's own scale."""
-        self.network.refresh(self._average)
-        graph = self.network.graph()
+        graph = self._average.graph()
         if not self._scale:
             return graph
         # Between rivals a small tree's range is mostly noise, and this unit is the better guide. A
@@ -155,14 +136,13 @@ class Updater:
             self.metrics = dict(self._fused.metrics)
             if "value" in self.metrics:
                 self.metrics["value"] = scaling["shift"] + scaling["scale"] * self.metrics["value"]
-            share = counter.per_call / max(counter.per_call, config.averaging * counter.updates)
-            self._average += np.float32(share) * (self.network.weights - self._average)
+            self._average.add(counter.updates // counter.per_call)
 
     def save(self) -> dict[str, Any]:
         """Returns everything that further training needs."""
         return {
             "network": variables.read(self.network.variables),
-            "average": self.network.split(self._average.copy()),
+            "average": self._average.save(),
             "optimizer": variables.read(self._fused.state),
             "examples": self._examples.save(),
             "rng": self._rng.bit_generator.state,
@@ -177,8 +157,7 @@ class Updater:
         variables.assign(self.network.variables, state["network"])
         variables.assign(self._fused.state, state["optimizer"])
         self._examples.restore(state["examples"])
-        average = variables.matched(state["average"], self.network.views)
-        self._average[:] = np.concatenate(list(average.values()), None)
+        self._average.restore(state["average"])
         self._rng.bit_generator.state, self._counter.updates = state["rng"], state["updates"]
         self._earned = state["owed"] + state["updates"] * self._config.batch_size
         self._scale, self.metrics = dict(state["scaling"]), state["notes"]
@@ -205,7 +184,7 @@ class Updater:
         )
 
     def _restart_from_weights(self) -> None:
-        self._average[:] = self.network.weights
+        self._average.restart()
         self.kl_penalty.set_reference()
 
     def _sample(self) -> AlphaZeroBatch:
@@ -219,30 +198,13 @@ class Updater:
             places = np.arange(count)
             seats = (rng.random(drawn["seats"].shape) + drawn["seats"]).argmax(1)
         chosen = rng.integers(len(self._symmetries.columns), size=count)
-
-        def shown(states: np.ndarray) -> np.ndarray:
-            plain = stored.rows(self._features, states, places, seats)
-            permute_columns(plain, self._symmetries.columns, chosen, turned := np.empty_like(plain))
-            return turned
-
-        def chances(policies: np.ndarray) -> np.ndarray:
-            own = policies[places, seats].astype(np.float32)
-            return np.take_along_axis(own, self._symmetries.actions[chosen], 1)
-
-        rows, policies = shown(drawn["states"]), chances(drawn["policies"])
-        replies = chances(drawn["replies"]) if self._config.reply_weight else rows[:, :0]
-        changes = shown(drawn["later"]) - rows if self._config.outlook_weight else rows[:, :0]
+        plain = stored.rows(self._features, drawn["states"], places, seats)
+        permute_columns(plain, self._symmetries.columns, chosen, rows := np.empty_like(plain))
+        policies = drawn["policies"][places, seats].astype(np.float32)
+        policies = np.take_along_axis(policies, self._symmetries.actions[chosen], 1)
         later = (seats[:, None] + np.arange(self._num_values)) % self._game.num_seats
         shift, scale, unit = (self._scale.get(name, usual) for name, usual in _UNSCALED.items())
         values = (drawn["values"][places[:, None], later] - shift) / scale
         weights = np.full(count, self._config.value_weight * (scale / unit) ** 2, np.float32)
-        parts = rows, policies, values, weights, replies, changes
+        parts = rows, policies, values, weights
         return AlphaZeroBatch(*(part.reshape(*shape, *part.shape[1:]) for part in parts))
-
-    def _decay(self) -> None:
-        """Applies weight decay to the matrices, apart from the gradient, as in AdamW."""
-        for variable in self.network.variables.values():
-            if variable.trainable and variable.shape.rank > 1:
-                variable.assign(
-                    variable * (1 - self._config.learning_rate * self._config.weight_decay)
-                )

@@ -14,7 +14,7 @@ from mrl.agents.rollouts import sampling
 from mrl.base import errors
 from mrl.fighters import actors
 from mrl.inference import frozen
-from mrl.learning import cloning, kl_penalty, normalisers, sgd, variables
+from mrl.learning import averaging, cloning, kl_penalty, normalisers, sgd, variables
 
 _UPDATES_PER_CALL = 4, 32  # The fewest and the most. Within those, a batch takes eight calls.
 _MOMENTS_DECAY = 0.98  # From one batch to the next.
@@ -90,7 +90,7 @@ class RoleUpdater:
         self.entropy_weight: Any = config.entropy
         if config.entropy_anneal_steps:
             self.entropy_weight = tf.Variable(float(config.entropy), trainable=False)
-        self._average, self._num_batches = self.policy.weights.copy(), 0
+        self._average, self._num_batches = averaging.WeightAverage(self.policy, config.averaging), 0
         both = self.policy, self.critic
         adams = [snt.optimizers.Adam(self._rate, epsilon=kernel.ADAM_EPSILON) for _ in both]
         optimizers = [
@@ -178,22 +178,15 @@ class RoleUpdater:
             network.refresh_statistics() if self._kernel else network.refresh()
         if config.averaging:
             self._num_batches += 1
-            share = np.float32(1 / max(1, config.averaging * self._num_batches))
-            self._average += share * (self.policy.weights - self._average)
+            self._average.add(self._num_batches)
         if config.average_kl_weight:
-            self.kl_penalty.set_reference(self.policy.split(self._average))
+            self.kl_penalty.set_reference(self._average.save())
             learned = {name.replace("_first", "_average"): x for name, x in learned.items()}
         return sgd.joined(metrics, learned)
 
     def averaged_graph(self) -> frozen.SavedGraph:
         """Returns the policy's frozen graph with the averaged weights, if there are any."""
-        if not self._num_batches:
-            return self.policy.graph()
-        present = self.policy.weights.copy()
-        self.policy.refresh(self._average)
-        graph = self.policy.graph()
-        self.policy.refresh(present)
-        return graph
+        return self._average.graph() if self._num_batches else self.policy.graph()
 
     def sync_to_sonnet(self) -> None:
         """Brings the variables up to date with a kernel's weights."""
@@ -269,7 +262,7 @@ class RoleUpdater:
             "rest": variables.read(self._fused.state),
         }
         if self._num_batches:
-            weights["average"] = self.policy.split(self._average.copy())
+            weights["average"] = self._average.save()
         return {
             **weights,
             "averaged": self._num_batches,
@@ -285,8 +278,7 @@ class RoleUpdater:
         self._restore_statistics(state)
         self._refresh()
         if "average" in state:
-            average = variables.matched(state["average"], self.policy.views)
-            self._average[:] = np.concatenate(list(average.values()), None)
+            self._average.restore(state["average"])
             self._num_batches = state["averaged"]
 
     def _statistics(self) -> dict[str, Any]:

@@ -134,6 +134,17 @@ class SGDStep:
         return joined(ours, metrics)
 
 
+def weight_decay(named: variables.Named, rate: float) -> Callable[[], None]:
+    """Returns an `after_update` that multiplies each trainable matrix by 1 - `rate` (AdamW)."""
+
+    def decay() -> None:
+        for variable in named.values():
+            if variable.trainable and variable.shape.rank > 1:
+                variable.assign(variable * (1 - rate))
+
+    return decay
+
+
 def means(metrics: Metrics) -> Metrics:
     """Returns the mean of each metric, as a float32 scalar."""
     return {name: tf.reduce_mean(tf.cast(x, tf.float32)) for name, x in metrics.items()}
