@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from mrl.agents.generalist.agent import Generalist
     from mrl.agents.loading import Run, load
     from mrl.agents.mcts.agent import MCTS
+    from mrl.agents.muzero.agent import MuZero
     from mrl.agents.ppo.agent import MAPPO, PPO
     from mrl.agents.predictions import Prediction
     from mrl.agents.qmix.agent import QMIX
@@ -37,6 +38,7 @@ __all__ = [
     "AlphaZero",
     "BootDQN",
     "Generalist",
+    "MuZero",
     "Prediction",
     "RecurrentDQN",
     "Run",

@@ -75,6 +75,7 @@ for _name, _path, _summary in (
     ("generalist", "generalist.config:GeneralistConfig", "remembers and explores, with no tuning"),
     ("mcts", "mcts.config:MCTSConfig", "search guided by a learned network"),
     ("alphazero", "alphazero.config:AlphaZeroConfig", "self-play in a game with rules"),
+    ("muzero", "muzero.config:MuZeroConfig", "search in a learned model, with or without rules"),
     ("cfr", "cfr.config:CFRConfig", "counterfactual regret minimisation, to solve a small game"),
     ("ddpg", "ddpg.config:DDPGConfig", "deterministic policy gradients, for continuous actions"),
     ("td3", "ddpg.config:TD3Config", "ddpg with twin critics and a delayed policy"),

@@ -11,6 +11,7 @@ from mrl import interfaces, runs
 from mrl.agents import predictions, trained
 from mrl.agents.cfr import strategy
 from mrl.agents.generalist import acting
+from mrl.agents.muzero import playing
 from mrl.agents.opponents.scripted import random
 from mrl.agents.ppo import advantages
 from mrl.base import errors
@@ -64,8 +65,8 @@ class Run:
             legal_actions: a mask [B, A]. By default it is the observations' own, if they have one.
             state: the `state` of the previous prediction; `None` at the start of an episode.
             seats: whose observations these are, [B]. It is needed by `alphazero` unless a game's
-                observations determine its states, by `ppo` with `observe_seat`, and by `cfr` where
-                seats with different roles can have the same observation.
+                observations determine its states, by `ppo` and `muzero` with `observe_seat`, and
+                by `cfr` where seats with different roles can have the same observation.
             previous_actions: what was played after the previous prediction, [B], if that was not
                 its `actions`. Only `cfr` and `ppo` with `history_actions` remember it.
         """
@@ -135,9 +136,9 @@ class Run:
             features = searching.feature_set(game, self._state["design"]["features"])
             return planning.Guidance(features, searching.evaluator(self._networks[0]), options)
         if (
-            self._kind not in ("game", "model")
+            self._kind not in ("game", "model", "latent")
             or self._actor.state_size
-            or "context" in self._state
+            or self._actor.inputs.context.size
         ):
             raise errors.UsageError(f"{refusal}: its network needs more than one observation")
 
@@ -163,6 +164,8 @@ class Run:
 
     @functools.cached_property
     def _actor(self) -> actors.NetworkActor:
+        if self._kind == "latent":
+            return playing.MuZeroFighter(self._state["graph"], {}).follow(self.spec)
         if "graph" in self._state:
             kind = acting.HistoryFighter if self._kind == "history" else networks.PolicyFighter
             return kind.of(self._state).follow(self.spec)

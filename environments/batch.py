@@ -95,6 +95,10 @@ class Batch(abc.ABC):
         """Returns the seat in its game of each of K turns, even where `num_seats` is 1."""
         return turns.seats
 
+    def unreported_rewards(self) -> np.ndarray:
+        """Returns the rewards [B, num_seats] that seats have earned since their latest turns."""
+        return np.zeros((self.size, self.num_seats))
+
     def lineups(self) -> np.ndarray | None:
         """Returns the opponents that each copy has drawn for its episode, if it draws any."""
         return None

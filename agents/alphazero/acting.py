@@ -20,6 +20,7 @@ from mrl.fighters import searching
 from mrl.inference import frozen
 from mrl.interfaces import moves as moves_lib
 from mrl.interfaces import table
+from mrl.learning import returns
 from mrl.search import forest, games, guide, planning
 
 _CACHE_SIZE = 1 << 17
@@ -63,22 +64,6 @@ class _Step(NamedTuple):
     rewards: np.ndarray
     discounts: np.ndarray
     lambdas: np.ndarray  # 0 where the move played was not the search's.
-
-
-def value_targets(
-    values: np.ndarray, rewards: np.ndarray, discounts: np.ndarray, lambdas: np.ndarray
-) -> np.ndarray:
-    """Returns lambda-returns [T, B, S] on the searches' values; `discounts` are 0 at an end.
-
-    `lambdas` [T, B] has each move's lambda. The last move of a game that goes on has nothing to
-    bootstrap from, and keeps its search's value.
-    """
-    targets, later = values.copy(), np.zeros(values.shape[1:])
-    for t in reversed(range(len(values))):
-        weight = lambdas[t] * (discounts[t] == 0) if t == len(values) - 1 else lambdas[t]
-        targets[t] += weight[:, None] * (rewards[t] + discounts[t][:, None] * later - values[t])
-        later = targets[t]
-    return targets
 
 
 class SelfPlay:
@@ -282,7 +267,7 @@ class SelfPlay:
 
     def _examples(self, each: Sequence[_Step]) -> dict[str, np.ndarray]:
         steps = _Step(*map(np.stack, zip(*each)))
-        values = value_targets(steps.values, steps.rewards, steps.discounts, steps.lambdas)
+        values = returns.value_targets(steps.values, steps.rewards, steps.discounts, steps.lambdas)
         found = {
             "states": steps.states,
             "policies": steps.policies,

@@ -18,7 +18,6 @@ from mrl.base import errors, version
 from mrl.environments import native
 from mrl.environments.games import bridge
 from mrl.fighters import networks, searching
-from mrl.inference import frozen
 
 _CLOCK_BYTES = 1 << 27  # Of a tree that grows until the clock stops it.
 _CLOCK_LEAF_BATCH = 32
@@ -100,17 +99,10 @@ def _portable(fighter: interfaces.Fighter, seating: interfaces.Seating) -> Any:
             portable = _to_the_clock(portable, seating.game)
     if not (type(portable).__module__.startswith("mrl.") and dataclasses.is_dataclass(portable)):
         raise errors.UsageError(f"{name} cannot be exported: it is no run or built-in fighter")
-    is_policy = isinstance(portable, networks.PolicyFighter)
-    if portable.needs_terminal or (
-        is_policy and portable.policy_kind not in networks.PORTABLE_KINDS
-    ):
+    if portable.needs_terminal:
         raise errors.UsageError(f"{name} cannot be exported: it needs more than NumPy")
-    if isinstance(portable, networks.NetworkFighter) and (
-        lacking := frozen.foreign_operations(portable.graph)
-    ):
-        raise errors.UsageError(
-            f"{name} cannot be exported: NumPy cannot run its {', '.join(lacking)}"
-        )
+    if isinstance(portable, networks.NetworkFighter) and (reason := portable.export_refusal()):
+        raise errors.UsageError(f"{name} cannot be exported: {reason}")
     return portable
 
 

@@ -1,14 +1,9 @@
 """The worker that plays segments for a learner, in this process or another."""
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import dm_env
-
-from mrl.agents.rollouts import config as config_lib
-from mrl.agents.rollouts import entries, lanes, league, sampling
-from mrl.base import seeding
+from mrl.agents.rollouts import lanes, league
 from mrl.environments import batch as batch_lib
 from mrl.inference import frozen
 from mrl.interfaces import normalising
@@ -31,7 +26,7 @@ class Request(NamedTuple):
 class Segment(NamedTuple):
     """What a worker returns for one request."""
 
-    entries: entries.Entries
+    entries: Any  # What the lane has recorded.
     steps: int
     results: batch_lib.Results
     # What the copies of the environment have added to the request's statistics.
@@ -41,31 +36,27 @@ class Segment(NamedTuple):
 
 
 class Collector:
-    """A worker. It keeps the lanes that it has played, and can rebuild any from a request."""
+    """A worker. It keeps the lanes that it has played, and can rebuild any from a request.
+
+    Args:
+        make_lane: called with a request's graph, a seed, and the copies' first episodes if known.
+        as_fighter: turns a graph into the fighter that plays it.
+    """
 
     def __init__(
-        self,
-        make_environment: Callable[..., dm_env.Environment],
-        config: config_lib.RolloutConfig,
-        as_fighter: Callable[[dict[str, Any]], Any],
-        scheme: str,
+        self, make_lane: Callable[..., lanes.Lane], as_fighter: Callable[[dict[str, Any]], Any]
     ):
-        self._make_lane = functools.partial(lanes.Lane, make_environment, config, scheme)
-        self._config, self._as_fighter = config, as_fighter
+        self._make_lane, self._as_fighter = make_lane, as_fighter
         self._lanes: dict[int, lanes.Lane] = {}
 
     def __call__(self, request: Request) -> Segment:
         """Plays `steps_per_batch` moves, from where the request's lane stands."""
         lane = self._lane(request)
         self._prepare(lane, request)
-        graphs = [x for each in (request.graph, request.past) if each for x in frozen.by_role(each)]
-        seed = seeding.derive(request.seed, "policy")
-        policy = sampling.Policy(graphs, lane.inputs, request.epsilon, seed)
-        steps = lane.play(policy, self._config.steps_per_batch)
+        played, steps = lane.collect(request)
         results, lane.batch.results = lane.batch.results, batch_lib.Results()
         found = list(map(normalising.statistics_of, lane.batch.environments))
         added: Any = {x: sum(each[x] - y for each in found) for x, y in request.statistics.items()}
-        played = lane.actor.recorder.take()
         return Segment(played, steps, results, added, request.lane, lane.position())
 
     def close(self) -> None:
@@ -87,8 +78,7 @@ class Collector:
     def _replace(self, request: Request, *arguments: Any) -> lanes.Lane:
         if earlier := self._lanes.pop(request.lane, None):
             earlier.batch.close()
-        state_size = frozen.by_role(request.graph)[0]["state_size"]
-        self._lanes[request.lane] = lane = self._make_lane(state_size, *arguments)
+        self._lanes[request.lane] = lane = self._make_lane(request.graph, *arguments)
         return lane
 
     def _prepare(self, lane: lanes.Lane, request: Request) -> None:

@@ -126,6 +126,9 @@ class Seats(_Games):
             self._play(waiting)
         return self._report(games)
 
+    def unreported_rewards(self) -> np.ndarray:
+        return self._tables.scores(np.arange(self.size)) - self._scores
+
     def lineups(self) -> np.ndarray:
         return self._opponents.lineups.copy()
 

@@ -75,7 +75,7 @@ def make_batch(
         return made
 
     inner = _without_limit(first)
-    if type(inner) is one_seat.OneSeat and inner.config.illegal == "forfeit":
+    if shares_seats(first):
         is_endless = for_learning and not inner.always_ends
         max_steps = limits.MAX_STEPS if is_endless else math.inf
         tree = for_learning and all(map(is_taken, inner.opponents)) and _tree_of(inner.table)
@@ -90,6 +90,12 @@ def make_batch(
     if type(first) is all_seats.AllSeats and first.table.batches:
         return games.EverySeat(first, seeds, episodes)
     return copies.Copies(every_copy(), cuts_endless=for_learning)
+
+
+def shares_seats(environment: Any) -> bool:
+    """Returns whether the caller of a batch of this environment can play other seats too."""
+    inner = _without_limit(environment)
+    return type(inner) is one_seat.OneSeat and inner.config.illegal == "forfeit"
 
 
 def _tree_of(table: interfaces.Table) -> trees.Tree | None:

@@ -21,6 +21,7 @@ class Registry:
     """Maps names to built-in and user-defined entries. Built-in entries are imported on first use.
 
     Attributes:
+        kind: What the entries are.
         summaries: A one-line description of each entry, by name.
         versions: A hash of the source code of each user-defined entry, by name.
     """
@@ -32,7 +33,7 @@ class Registry:
             kind: What the entries are, such as "agent", for error messages.
             is_inherited: Whether worker processes inherit the parent's user-defined entries.
         """
-        self._kind = kind
+        self.kind = kind
         self._targets: dict[str, Any] = {}
         self._users: dict[str, Any] = {}
         self.summaries: dict[str, str] = {}
@@ -72,15 +73,15 @@ class Registry:
         return name in self and name in self._users
 
     def __contains__(self, name: str) -> bool:
-        inheritance.claim(self._kind, name)
+        inheritance.claim(self.kind, name)
         return name in self._targets or name in self._users
 
     def __getitem__(self, name: str) -> Any:
         if name not in self:
-            raise errors.unknown(self._kind, name, self.summaries)
+            raise errors.unknown(self.kind, name, self.summaries)
         target = self._targets[name] if name in self._targets else self._users[name]
         return lazy.load(target) if isinstance(target, str) else target
 
     def _check_free(self, name: str) -> None:
         if name in self._targets:
-            raise errors.UsageError(f"the {self._kind} name {name!r} is taken")
+            raise errors.UsageError(f"the {self.kind} name {name!r} is taken")

@@ -37,6 +37,11 @@ class NetworkFighter(copying.Shared, interfaces.Fighter):
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if not key.startswith("_")}
 
+    def export_refusal(self) -> str | None:
+        """Returns the reason why a submission cannot hold this fighter, or `None`."""
+        lacking = frozen.foreign_operations(self.graph)
+        return f"NumPy cannot run its {', '.join(lacking)}" if lacking else None
+
     @functools.cached_property
     def _networks(self) -> list[frozen.FrozenGraph]:
         return list(map(frozen.FrozenGraph.load, frozen.by_role(self.graph)))
@@ -70,6 +75,10 @@ class PolicyFighter(NetworkFighter):
     def of(cls, state: Mapping[str, Any]) -> "PolicyFighter":
         """Returns the fighter of an agent's saved state, which has the fields under their names."""
         return cls(**{x.name: state[x.name] for x in dataclasses.fields(cls) if x.name in state})
+
+    def export_refusal(self) -> str | None:
+        is_portable = self.policy_kind in PORTABLE_KINDS
+        return super().export_refusal() if is_portable else "it needs more than NumPy"
 
     def act(self, views: interfaces.Views) -> Any:
         if self._acts_on_views:

@@ -138,11 +138,11 @@ def foreign_operations(graph: SavedGraph) -> list[str]:
     return sorted({options["name"] for name, _, options in steps if name == FOREIGN})
 
 
-def pruned(graph: SavedGraph, output: str) -> SavedGraph:
-    """Returns a graph that computes only one of its outputs, and shares its constants."""
+def pruned(graph: SavedGraph, *outputs: str) -> SavedGraph:
+    """Returns a graph that computes only some of its outputs, and shares its constants."""
     first = len(graph["inputs"]) + len(graph["constants"])
-    # A step comes after its inputs, so one pass from the end finds all that the output needs.
-    needed = {*range(first), graph["outputs"][output]}
+    # A step comes after its inputs, so one pass from the end finds all that the outputs need.
+    needed = {*range(first), *(graph["outputs"][name] for name in outputs)}
     for index, (_, inputs, _) in reversed(list(enumerate(graph["steps"], first))):
         needed.update(inputs if index in needed else ())
     places = {index: place for place, index in enumerate(sorted(needed))}
@@ -151,7 +151,7 @@ def pruned(graph: SavedGraph, output: str) -> SavedGraph:
         for index, (name, inputs, options) in enumerate(graph["steps"], first)
         if index in needed
     ]
-    return graph | {"steps": steps, "outputs": {output: places[graph["outputs"][output]]}}
+    return graph | {"steps": steps, "outputs": {x: places[graph["outputs"][x]] for x in outputs}}
 
 
 def rescaled(graph: SavedGraph, output: str, scale: float, shift: float) -> SavedGraph:

@@ -92,6 +92,18 @@ class Agent(acme.Actor, acme.Saveable):
         """
         return None
 
+    def examine_copies(
+        self, make_environment: Callable[..., dm_env.Environment], episodes: int, seed: int
+    ) -> "runs.Evaluation | None":
+        """Tests the agent in many environments at once, or returns `None` to leave it to `examine`.
+
+        Args:
+            make_environment: makes a test environment, given `seed` and `first_episode`.
+            episodes: the number of episodes to play.
+            seed: for the environments and the agent's random choices. It is the same in every test.
+        """
+        return None
+
     def loop(
         self,
         environment: dm_env.Environment,

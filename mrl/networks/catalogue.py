@@ -68,12 +68,12 @@ def parameters(make: Callable[..., Any]) -> list[str]:
     return list(inspect.signature(make).parameters)
 
 
-def check(description: str) -> None:
-    """Refuses an unknown name or option."""
+def check(description: str, known: registry.Registry = NETWORKS) -> None:
+    """Refuses a name that is not `known`, or an option that its constructor lacks."""
     name, options = split(description)
-    if name not in NETWORKS:
-        raise errors.unknown("network", name, NETWORKS.summaries)
+    if name not in known:
+        raise errors.unknown(known.kind, name, known.summaries)
     if options:
-        known = parameters(NETWORKS[name])
-        for key in options.keys() - set(known):
-            raise errors.unknown(f"{name} setting", key, known)
+        taken = parameters(known[name])
+        for key in options.keys() - set(taken):
+            raise errors.unknown(f"{name} setting", key, taken)

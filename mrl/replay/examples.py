@@ -26,7 +26,7 @@ class Examples:
             by_action: The fields whose last axis has the actions, with one value for all illegal
                 ones. From 1,024 actions on, only the legal ones are stored.
         """
-        self._capacity = capacity
+        self.capacity = capacity
         self._shapes = {name: shape for name, (shape, _) in columns.items()}
         wide = {x for x in columns if x in by_action and sparse.is_wide(self._shapes[x][-1])}
         sizes = (
@@ -46,19 +46,29 @@ class Examples:
         """Adds N examples, given as one array [N, ...] for each field."""
         checking.check_finite(**examples)
         count = len(next(iter(examples.values())))
-        slots = np.arange(self.added, self.added + count) % self._capacity
-        for name, column in self._columns.items():
-            column[slots] = examples[name]
+        self.write(
+            np.arange(self.added, self.added + count), {x: examples[x] for x in self._columns}
+        )
         self.added += count
 
     def sample(self, rng: np.random.Generator, count: int, latest: int) -> dict[str, np.ndarray]:
         """Samples `count` examples uniformly, with replacement, from the `latest` most recent."""
-        ages = rng.integers(min(latest, self.added, self._capacity), size=count)
-        slots = (self.added - 1 - ages) % self._capacity
-        return {
-            name: column.take(slots, 0).reshape(count, *self._shapes[name])
-            for name, column in self._columns.items()
-        }
+        numbers = self.draw(rng, count, latest)
+        return {name: self.read(numbers, name) for name in self._columns}
+
+    def draw(self, rng: np.random.Generator, count: int, latest: int) -> np.ndarray:
+        """Returns the numbers of the examples that `sample` would. The first ever added is 0."""
+        return self.added - 1 - rng.integers(min(latest, self.added, self.capacity), size=count)
+
+    def read(self, numbers: np.ndarray, name: str) -> np.ndarray:
+        """Returns one field, [*numbers.shape, ...], of examples that are still stored."""
+        found = self._columns[name].take(numbers % self.capacity, 0)
+        return found.reshape(*numbers.shape, *self._shapes[name])
+
+    def write(self, numbers: np.ndarray, fields: Mapping[str, np.ndarray]) -> None:
+        """Replaces some fields of the examples with these `numbers` [N]."""
+        for name, values in fields.items():
+            self._columns[name][numbers % self.capacity] = values
 
     def save(self) -> dict[str, Any]:
         columns = {name: sparse.save(column, self.added) for name, column in self._columns.items()}

@@ -231,16 +231,18 @@ class Run:
         done, episodes = self.done, self.schedule.eval_episodes
         began, test_seed = compiling.clock(), seeding.derive(self.seed, "test")
         seed = seeding.derive(test_seed, "actor")
-        with self.make_test_environment(seed=test_seed, first_episode=0) as environment:
-            normalising.freeze(environment, normalising.statistics_of(self.environment))
-            evaluation = self.agent.examine(environment, episodes, seed)
+        with self._test_environment(seed=test_seed, first_episode=0) as environment:
+            evaluation = self.agent.examine_copies(self._test_environment, episodes, test_seed)
+            evaluation = evaluation or self.agent.examine(environment, episodes, seed)
             if evaluation is None:
                 actor = self.agent.evaluator(environment, seed)
                 limited = limits.EpisodeGuard(environment, lambda: (math.inf, self._left()[1]))
-                result = scores.evaluate(limited, actor, episodes)
-                evaluation = scores.Evaluation(result, {}, self._is_best(result))
+                evaluation = scores.Evaluation(scores.evaluate(limited, actor, episodes), {}, None)
             opponents = scores.opponents_in(environment)
-        result, is_best = evaluation.scores, evaluation.is_best or self.best_by == "latest"
+        result, is_best = evaluation.scores, evaluation.is_best
+        is_best = self.best_by == "latest" or (
+            self._is_best(result) if is_best is None else is_best
+        )
         if found := self.exploitability():
             result = result._replace(nash_conv=found.nash_conv, nash_conv_sampled=not found.exact)
             if self.best_by == "nash_conv":
@@ -261,6 +263,12 @@ class Run:
         if is_best or done.best_test is None:
             done.best_test = done.test
             self._save_weights("best")
+
+    def _test_environment(self, *, seed: int, first_episode: int) -> dm_env.Environment:
+        """Makes a test environment that normalises its observations as training now does."""
+        environment = self.make_test_environment(seed=seed, first_episode=first_episode)
+        normalising.freeze(environment, normalising.statistics_of(self.environment))
+        return environment
 
     def _is_best(self, result: scores.Scores) -> bool:
         def rank(test: scores.Scores) -> tuple[float, ...]:

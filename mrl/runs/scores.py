@@ -15,6 +15,8 @@ from mrl.interfaces import loop as loop_lib
 from mrl.runs import limits
 
 BEST = "the best so far"
+#: Ends the name of a column of `test.csv` that has the score of a policy without its search.
+WITHOUT_SEARCH = "_without_search"
 
 
 class Episode(NamedTuple):
@@ -123,13 +125,14 @@ class Evaluation(NamedTuple):
         scores: Statistics of the evaluation's episodes.
         against: The win rate against each opponent, by name. The key `the best so far` holds the
             share of points against the agent's best earlier version, if they played.
-        is_best: Whether the current weights should be saved as the `best` checkpoint.
+        is_best: Whether the current weights should be saved as the `best` checkpoint. With
+            `None` the scores decide.
         columns: Further values to write to `test.csv`, by column name.
     """
 
     scores: Scores
     against: dict[str, float]
-    is_best: bool
+    is_best: bool | None
     columns: Mapping[str, float] = {}
 
 

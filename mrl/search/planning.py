@@ -1,15 +1,17 @@
-"""Searches many positions of a game at once."""
+"""Searches many positions at once, in a game's rules or in a batched model."""
 
 import functools
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
+import tree
 
 from mrl import interfaces
 from mrl.base import errors, seeding, settings
-from mrl.search import forest, games
+from mrl.search import batched, forest, games
 from mrl.search import guide as guide_lib
 from mrl.search.config import PlanConfig
+from mrl.search.expanders import batched as batched_expander
 
 
 class Guidance(NamedTuple):
@@ -78,32 +80,80 @@ def search_fairly(
     return plans
 
 
+def search_model(
+    model: batched.BatchedModel,
+    observations: Any,
+    legal: np.ndarray,
+    seeds: np.ndarray,
+    config: PlanConfig,
+    deadline: float | None = None,
+) -> forest.Plans:
+    """Searches a model from B observations, each with its seed and its `legal` actions [B, A]."""
+    expander = batched_expander.BatchedExpander(
+        model, observations, legal, config.prior_temperature
+    )
+    trees = forest.Forest(expander, seeds, config, config.explore)
+    policies, priors, *rest = trees.grow(expander.evaluate, None, deadline).conclude()
+    return forest.Plans(policies[..., : model.num_actions], priors[..., : model.num_actions], *rest)
+
+
+def _root_masks(model: batched.BatchedModel, observations: Any, legal_actions: Any) -> np.ndarray:
+    """Returns the legal actions [B, A] of a batch of observations. By default all are legal."""
+    is_listed = isinstance(observations, list)
+    first = observations if is_listed else next(iter(tree.flatten(observations)), ())
+    shape = len(first) if is_listed or np.ndim(first) else 0, model.num_actions
+    if not shape[0]:
+        raise errors.UsageError("a search needs a batch of one or more observations")
+    if legal_actions is None:
+        legal_actions = getattr(observations, "legal_actions", np.ones(shape))
+    if (legal := np.asarray(legal_actions) > 0).shape != shape:
+        raise errors.UsageError(
+            f"legal_actions must have the shape {list(shape)}, not {list(legal.shape)}"
+        )
+    if not legal.any(1).all():
+        raise errors.UsageError("cannot search a position that has no legal action")
+    return legal
+
+
 def plan(
-    game: interfaces.Game,
-    states: np.ndarray,
+    game: interfaces.Game | batched.BatchedModel,
+    states: Any,
     network: guide_lib.RowNetwork | Guiding | None = None,
     *,
     seed: int | None = None,
     cache_size: int = 0,
+    legal_actions: np.ndarray | None = None,
     **options: Any,
 ) -> forest.Plans:
     """Searches a batch of unfinished positions, whether seats take turns or move at once.
 
-    Chance is sampled, and what a seat cannot know is redrawn for that seat. A game of several seats
-    that might hide something and has no `redraw` is refused, unless `oracle=True`.
+    In a game, chance is sampled, and what a seat cannot know is redrawn for that seat. A game of
+    several seats that might hide something and has no `redraw` is refused, unless `oracle=True`.
 
     Args:
-        game: the rules.
-        states: the positions, [B], as `game.start` and `game.step` return them.
+        game: the rules, or a `BatchedModel`. A model evaluates its own leaves, and so takes no
+            `network`.
+        states: the positions, [B], as `game.start` and `game.step` return them. For a model they
+            are what its root function takes: a list of B, or arrays with a leading axis of B.
         network: the evaluator of leaves. It is a run from `agents.load`, whose `discount` then is
             the default; or a function from `game.features` [K, D] to logits [K, A] and values. The
             values are the seat's own, [K], or where seats take turns every seat's from its own on,
             [K, S]. Without an evaluator, each leaf gets the result of a random game.
         seed: for ties, samples and chance.
         cache_size: the number of the network's evaluations to keep.
+        legal_actions: for a model, the mask at the roots, [B, A]. By default it is that of `states`
+            if they are an `OLT`, and otherwise all actions are legal.
         **options: the fields of `PlanConfig`.
     """
     settings.refuse_unknown("search", options, PlanConfig)
+    if isinstance(game, batched.BatchedModel):
+        if network or cache_size:
+            raise errors.UsageError("a model evaluates its own leaves: give no network or cache")
+        legal = _root_masks(game, states, legal_actions)
+        seeds = seeding.derive_each(seeding.resolve(seed), np.arange(len(legal)))
+        return search_model(game, states, legal, seeds, PlanConfig(**options))
+    if legal_actions is not None:
+        raise errors.UsageError("a game's rules know its legal actions: give no legal_actions")
     features = game.features
     if isinstance(network, Guiding):
         features, network, trained = network.guidance(game)

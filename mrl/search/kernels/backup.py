@@ -6,7 +6,7 @@ import numpy as np
 
 from mrl.kernels.jit import njit
 from mrl.search.kernels import proofs
-from mrl.search.kernels.records import ENDED, NOBODY, OPEN, PENDING, UNPROVEN
+from mrl.search.kernels.records import CHANCE, ENDED, NOBODY, OPEN, PENDING, UNPROVEN
 
 
 @njit(inline=True)
@@ -98,6 +98,20 @@ def stratified_total(tree: Any, nodes: np.ndarray, edge: Any, seat: int, uncount
     return visits * means / max(outcomes + missing, 1)
 
 
+@njit
+def expected_value(nodes: np.ndarray, edges: np.ndarray, node: Any, seat: int) -> float:
+    """Returns a seat's value of an afterstate: its outcomes' mean returns, weighted by probability.
+
+    An outcome that has not been visited counts as the afterstate's own evaluation.
+    """
+    value = node.value[seat]
+    for at in range(node.first[0], node.first[1]):
+        if edges[at].visits:
+            child = nodes[edges[at].child]
+            value += edges[at].prior * (child.total[seat] / child.visits - node.value[seat])
+    return value
+
+
 @njit(inline=True)
 def propagate(tree: Any, nodes: np.ndarray, edges: np.ndarray, leaf: int, was_pending: int) -> None:
     """Adds one simulation that ended at `leaf` to every node and edge up to the root."""
@@ -112,6 +126,9 @@ def propagate(tree: Any, nodes: np.ndarray, edges: np.ndarray, leaf: int, was_pe
                 node.pending -= was_pending
             sampled = node.reward[seat] + node.discount * sampled
             gain = node.reward[seat] + node.discount * gain
+            if node.mover == CHANCE:  # The gain that brings the node's mean to its expectation.
+                expected = node.discount * expected_value(nodes, edges, node, seat)
+                gain = node.visits * (node.reward[seat] + expected) - node.total[seat]
             if node.parent < 0:
                 node.total[seat] += gain
                 break

@@ -9,6 +9,7 @@ from mrl.kernels.jit import njit
 PUCT, BFS, GUMBEL = 0, 1, 2  # tree.rule; GUMBEL is for the root, with PUCT below it.
 PENDING, OPEN, ENDED = 0, 1, 2  # node.status: awaiting evaluation, expanded, or terminal.
 NOBODY, ALL = -1, 127  # node.mover at a terminal node, and at a simultaneous-move node.
+CHANCE = 126  # node.mover at an afterstate, whose edges are outcomes with their probabilities.
 # node.proof and edge.proof, for the mover. A win in n plies is WIN - n, and a loss is n - WIN.
 UNPROVEN, DRAW, WIN = 0, 1, 30_000
 

@@ -7,7 +7,7 @@ import numpy as np
 from mrl.kernels import chance
 from mrl.kernels.jit import njit
 from mrl.search.kernels import backup, gumbel, proofs, records
-from mrl.search.kernels.records import BFS, DRAW, GUMBEL, OPEN, PENDING, UNPROVEN
+from mrl.search.kernels.records import BFS, CHANCE, DRAW, GUMBEL, OPEN, PENDING, UNPROVEN
 
 
 @njit
@@ -85,6 +85,21 @@ def choose(tree: Any, nodes: np.ndarray, edges: np.ndarray, node: Any) -> int:
 
 
 @njit
+def choose_outcome(nodes: np.ndarray, edges: np.ndarray, node: Any) -> int:
+    """Returns the edge to try at an afterstate, or -1 if every one awaits its evaluation.
+
+    Maximising P / (1 + n) visits outcomes in proportion to P (Antonoglou et al. 2022).
+    """
+    best, best_score = -1, 0.0
+    for at in range(node.first[0], node.first[1]):
+        edge = edges[at]
+        score = edge.prior / (1 + edge.visits + edge.pending)
+        if score > best_score and not (edge.pending > 0 and nodes[edge.child].status == PENDING):
+            best, best_score = at, score
+    return best
+
+
+@njit
 def select(
     trees: np.ndarray,
     nodes: np.ndarray,
@@ -110,6 +125,8 @@ def select(
             while move >= 0 and nodes[index].status == OPEN and nodes[index].proof == UNPROVEN:
                 if index == tree.root and tree.rule == GUMBEL:
                     move = gumbel.choose(tree, root, edges, noisy[i], simulations)
+                elif nodes[index].mover == CHANCE:
+                    move = choose_outcome(nodes, edges, nodes[index])
                 else:
                     move = choose(tree, nodes, edges, nodes[index])
                 if move >= 0 and edges[move].child >= 0 and not nodes[edges[move].child].lucky:

@@ -1,0 +1,103 @@
+"""The settings of `muzero` that suit an environment better than its defaults.
+
+The defaults are for a small environment whose steps are costly. A game's steps are cheap, so there
+the agent plays more and reuses less.
+"""
+
+from typing import Any
+
+import tree
+
+from mrl import interfaces
+from mrl.interfaces import observation
+from mrl.networks import encoding
+from mrl.rules import survey
+
+Preset = dict[str, Any]
+
+_REPLAY_BYTES = 400_000_000
+_CHANCE_CODES = 6
+_GAMES: Preset = {
+    "hidden_sizes": (256,),
+    "num_bins": 11,
+    "num_simulations": 64,
+    "test_simulations": 32,
+    "train_simulations": 16,
+    "value_scale": 0.2,
+    "train_temperature": 1.2,
+    "batches": 2,
+    "environments": 256,
+    "steps_per_batch": 2048,
+    "td_lambda": 0.8,
+    "n_step": 10,
+    "unroll_steps": 3,
+    "reanalysis_ratio": 0.0,
+    "samples_per_insert": 3.0,
+    "batch_size": 256,
+    "min_replay_size": 4000,
+    "max_replay_size": 400_000,
+    "replay_window": 0.5,
+    "learning_rate": 2e-3,
+}
+# Tuned presets, by the name of the game or by the prefix of the environment's name.
+_TUNED: dict[str, Preset] = {
+    "connectx": {
+        "network": "squared",
+        "hidden_sizes": (512,),
+        "latent_size": 128,
+        "dynamics_sizes": (256,),
+        "num_bins": 5,
+        "num_simulations": 200,
+        "unroll_steps": 5,
+        "samples_per_insert": 1.5,
+    },
+    "minatar:": {
+        "num_bins": 21,
+        "discount": 0.99,
+        "environments": 32,
+        "steps_per_batch": 512,
+        "unroll_steps": 3,
+        "reanalysis_ratio": 3.0,
+        "samples_per_insert": 6.0,
+        "min_replay_size": 2000,
+    },
+}
+
+
+def _for_game(seating: interfaces.Seating, game: interfaces.Game) -> Preset:
+    values = _GAMES | {"observe_seat": game.num_seats > 1 and not game.can_locate}
+    if game.combinatorial:
+        length, has_chance, discount = game.max_moves // 2, False, 0.98
+    else:
+        facts = survey.of(game)
+        length, has_chance = int(facts.length), facts.has_chance or game.may_hide
+        discount = round(1 - 0.1 / max(length, 5), 4)
+    if has_chance or seating.fixed_opponents:
+        values |= {"chance_codes": _CHANCE_CODES, "td_lambda": 0.9, "n_step": 20}
+    if game.num_seats == 1 or seating.fixed_opponents:
+        return values | {"discount": discount, "value_scale": 0.05, "num_bins": 31}
+    return values | {"discount": discount, "opening_moves": min(length // 3, 8), "epsilon": 0.03}
+
+
+def preset(seating: interfaces.Seating) -> Preset:
+    """Returns the preset for an environment, or none for one that `muzero` will refuse."""
+    game, spec = seating.game, seating.team_spec.body_spec.observations
+    if game and (game.action_shape or not (game.takes_turns or game.num_seats == 1)):
+        return {}
+    values: Preset = {}
+    if game:
+        values = _for_game(seating, game)
+    elif seating.is_known or seating.fixed_opponents:  # A game whose engine is slow.
+        values = {"hidden_sizes": (256,), "environments": 32, "steps_per_batch": 256}
+        values |= {"chance_codes": _CHANCE_CODES, "reanalysis_ratio": 4.0, "value_scale": 0.1}
+    elif any(map(observation.is_categorical, tree.flatten(spec))):
+        values = {"chance_codes": _CHANCE_CODES, "discount": 0.97, "epsilon": 0.05}
+    if encoding.is_picture(tree.flatten(spec)[0]):
+        values |= {"network": "conv", "hidden_sizes": (256,), "samples_per_insert": 4.0}
+        values |= {"reanalysis_ratio": 2.0, "batch_size": 32}
+    name = game.name if game else seating.name
+    for key, tuned in _TUNED.items():
+        values |= tuned if name == key or (not game and name.startswith(key)) else {}
+    step_bytes = sum(x.generate_value().nbytes for x in tree.flatten(spec)) + 64
+    most = values.get("max_replay_size", 100_000)
+    return values | {"max_replay_size": max(min(most, _REPLAY_BYTES // step_bytes), 1000)}
