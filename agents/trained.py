@@ -16,6 +16,7 @@ from mrl.interfaces import bodies, normalising
 from mrl.networks import catalogue as networks
 from mrl.networks import encoding
 from mrl.runs import checkpoints, files
+from mrl.search import catalogue as models
 
 FREE_KEYS = ("randomSeed", "episodeSteps", "actTimeout", "runTimeout", "agentTimeout", "timeout")
 _KINDS: dict[str, type] = {
@@ -39,11 +40,14 @@ def read_config(folder: runs.RunFolder) -> dict[str, Any]:
 
 
 def require_plugins(config: Mapping[str, Any], what: str, with_network: bool = True) -> None:
-    """Refuses a run whose agent or network is from a plugin that has not been loaded."""
+    """Refuses a run whose agent, network or model is from a plugin that has not been loaded."""
     agent, network = config["agent"], str(config.get("agent_config", {}).get("network", "mlp"))
     lacking = None if agent in learners.AGENTS else f"agent {agent}"
     if with_network and not lacking and not learners.AGENTS.is_users(agent):
         lacking = None if network.partition(":")[0] in networks.NETWORKS else f"network {network}"
+    model = str(config.get("agent_config", {}).get("model", models.LEARNED)).partition(":")[0]
+    if not (lacking or learners.AGENTS.is_users(agent) or model in models.MODELS):
+        lacking = f"model {model}"
     if lacking and config.get("plugins"):
         again = " ".join(f"--plugin={name}" for name in config["plugins"])
         raise errors.UsageError(f"{what} needs the {lacking}; give {again} again")
@@ -102,8 +106,10 @@ class RunFighter(interfaces.Fighter):
         config = read_config(folder)
         if not {"agent", "agent_config", "trained_on"} <= config.keys():
             raise errors.UsageError(f"{folder.config_path} does not say how to rebuild its agent")
-        require_plugins(config, run_dir, with_network=False)
         options = dict(options)
+        stored = config["agent_config"]
+        config |= {"agent_config": stored | options}  # An option may replace what a plugin gave.
+        require_plugins(config, run_dir, with_network=False)
         checkpoint = options.pop("checkpoint", "best")
         saved = folder.read_checkpoint(checkpoint)
         self.state = checkpoints.without_training(saved["agent"])
@@ -114,7 +120,7 @@ class RunFighter(interfaces.Fighter):
         kind = learners.AGENTS[config["agent"]]
         if "simulations" in options and "num_simulations" in kind.names():
             options["num_simulations"] = options.pop("simulations")
-        values = {**config["agent_config"], **options}
+        values = {**stored, **options}
         settings.refuse_unknown(kind.name, values, kind)
         self.config = kind(**values)
         self.trained_on = config["trained_on"]

@@ -193,9 +193,8 @@ class MCTS(learning.SearchImitation):
         return self.config.playing(self._graph(), self._unit())
 
     def diagnostics(self) -> dict[str, float]:
-        return {
-            k: v * self._unit() if k == "value" else v for k, v in super().diagnostics().items()
-        }
+        own = {k: v * self._unit() if k == "value" else v for k, v in super().diagnostics().items()}
+        return own | getattr(self._model, "diagnostics", dict)()
 
     def save(self) -> dict[str, Any]:
         state = super().save() | {"value_unit": self._unit()}

@@ -28,6 +28,7 @@ class MuZeroConfig(config.NetworkConfig):
         dynamics_sizes: the widths of the hidden layers of the dynamics.
         prediction_sizes: the widths of the hidden layers from which the policy and the value are
             predicted.
+        prediction_network: those layers' form, as in the torsos of the same names.
         num_bins: the number of bins of a categorical value or reward.
         chance_codes: the number of outcomes of chance that the model can tell apart, for each seat
             that may move next. With 0 the model is deterministic, and has no afterstates.
@@ -82,6 +83,7 @@ class MuZeroConfig(config.NetworkConfig):
     latent_size: int = settings.bounded(64, 1, 16384)
     dynamics_sizes: tuple[int, ...] = settings.bounded((128,), 1, 16384)
     prediction_sizes: tuple[int, ...] = settings.bounded((128,), 1, 16384)
+    prediction_network: Literal["mlp", "squared"] = "mlp"
     num_bins: int = settings.bounded(31, 2, 1024)
     chance_codes: int = settings.bounded(0, 0, 1024)
     observe_seat: bool = False

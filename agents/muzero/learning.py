@@ -56,9 +56,10 @@ class MuZeroLearning(segments.SegmentAgent):
         state_loss = policy_loss + config.value_weight * net.value.loss(value_logits, values)
 
         # Each move's reward, end, outcome and next state.
-        reward_logits, rewards = net.reward(step["hidden"]), _joined(batch.rewards)
+        both = tf.concat([step["hidden"], features[config.batch_size :]], 1)
+        reward_logits, rewards = net.reward(both), _joined(batch.rewards)
         end_loss = tf.nn.sigmoid_cross_entropy_with_logits(
-            _joined(batch.discounts), net.goes_on(step["hidden"])[:, 0]
+            _joined(batch.discounts), net.goes_on(both)[:, 0]
         )
         consistency_loss = tf.reduce_mean(tf.square(step["latent"] - encoded), 1)
         move_loss = net.reward.loss(reward_logits, rewards) + end_loss + step["outcome_loss"]

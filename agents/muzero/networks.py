@@ -117,8 +117,8 @@ class Network(snt.Module):
         representation: from flat observations to latent states.
         dynamics: from a latent state and an action to the next latent state. With chance it goes
             from an afterstate and an outcome instead.
-        reward, goes_on: heads on the dynamics' hidden features: the rewards, and the logit of the
-            probability that the episode goes on.
+        reward, goes_on: the rewards, and the logit of the probability that the episode goes on,
+            from the dynamics' hidden features followed by the prediction's of the next state.
         outcome: the logits of the outcomes, from the hidden features of the action's transition.
             Without chance they are those of the next mover.
         prediction: from a latent state to the features of the heads `policy` and `value`.
@@ -140,12 +140,13 @@ class Network(snt.Module):
         self.reward = categorical.CategoricalHead(seats, config.num_bins)
         self.goes_on = layers.head(1, w_init, 0.0)
         self.outcome = layers.head(layout.num_outcomes or seats, w_init, 0.0)
-        self.prediction = torsos.mlp(config.prediction_sizes, w_init)
+        make_prediction = torsos.squared if config.prediction_network == "squared" else torsos.mlp
+        self.prediction = make_prediction(config.prediction_sizes, w_init)
         self.policy = layers.head(layout.num_actions, w_init, 0.0)
         self.value = categorical.CategoricalHead(seats, config.num_bins)
         if layout.num_outcomes:
             self.afterstate_dynamics = Transition(layout.latent_size, config.dynamics_sizes, w_init)
-            self.afterstate_prediction = torsos.mlp(config.prediction_sizes, w_init)
+            self.afterstate_prediction = make_prediction(config.prediction_sizes, w_init)
             self.afterstate_value = categorical.CategoricalHead(seats, config.num_bins)
             self.encoder = snt.nets.MLP([layout.latent_size, layout.num_outcomes], w_init=w_init)
             self.encoder(tf.zeros((1, 2 * layout.latent_size + seats + 1)))
@@ -162,11 +163,13 @@ class Network(snt.Module):
         """
         root = self.representation(flat, is_training)
         latent, hidden = self.dynamics(moves)
+        features = self.prediction(latent)
+        both = tf.concat([hidden, features], 1)
         outputs = {
-            **self._predicted("root", root),
-            **self._predicted("next", latent),
-            "next_rewards": self.reward.mean(self.reward(hidden)),
-            "next_discounts": tf.sigmoid(self.goes_on(hidden)),
+            **self._predicted("root", root, self.prediction(root)),
+            **self._predicted("next", latent, features),
+            "next_rewards": self.reward.mean(self.reward(both)),
+            "next_discounts": tf.sigmoid(self.goes_on(both)),
         }
         if not self.layout.num_outcomes:
             return outputs | {"next_movers": self.outcome(hidden)}
@@ -178,8 +181,9 @@ class Network(snt.Module):
             "afterstate_values": self.afterstate_value.mean(value_logits),
         }
 
-    def _predicted(self, stage: str, latent: tf.Tensor) -> dict[str, tf.Tensor]:
-        features = self.prediction(latent)
+    def _predicted(
+        self, stage: str, latent: tf.Tensor, features: tf.Tensor
+    ) -> dict[str, tf.Tensor]:
         return {
             f"{stage}_latent": latent,
             f"{stage}_logits": self.policy(features),

@@ -42,14 +42,19 @@ _GAMES: Preset = {
 # Tuned presets, by the name of the game or by the prefix of the environment's name.
 _TUNED: dict[str, Preset] = {
     "connectx": {
-        "network": "squared",
-        "hidden_sizes": (512,),
-        "latent_size": 128,
-        "dynamics_sizes": (256,),
+        "hidden_sizes": (),
+        "latent_size": 96,
+        "prediction_network": "squared",
+        "prediction_sizes": (512, 96),
         "num_bins": 5,
         "num_simulations": 200,
-        "unroll_steps": 5,
-        "samples_per_insert": 1.5,
+        "unroll_steps": 4,
+        "consistency_weight": 12.0,
+        "value_scale": 0.15,
+        "samples_per_insert": 3.0,
+        "batch_size": 192,
+        "learning_rate": 2.5e-3,
+        "averaging": 0.04,
     },
     "minatar:": {
         "num_bins": 21,

@@ -12,6 +12,7 @@ from mrl.base import protocols, sources
 from mrl.environments import catalogue, games, table_wrappers
 from mrl.networks import catalogue as networks
 from mrl.process import plugins
+from mrl.search import catalogue as models
 
 
 def of_engine(env: str, source: dm_env.Environment | interfaces.Table) -> dict[str, str]:
@@ -40,15 +41,18 @@ def of(
     Args:
         env: The environment's name. It must have been made already, so that its module is loaded.
         agent: The agent's name.
-        agent_config: The agent's settings, of which only `network` is read.
+        agent_config: The agent's settings, of which only `network` and `model` are read.
         fighters: The fighters that take part.
     """
-    network = str((agent_config or {}).get("network")).partition(":")[0]
+    network, model = (
+        str((agent_config or {}).get(x)).partition(":")[0] for x in ("network", "model")
+    )
     versions = {f"plugin {name}": version for name, version in plugins.versions().items()}
     for label, registry, name in (
         ("environment", games.GAMES, env),
         ("agent", learners.AGENTS, agent),
         ("network", networks.NETWORKS, network),
+        ("model", models.MODELS, model),
     ):
         versions[f"{label} {name}"] = registry.versions.get(str(name), "")
     if catalogue.imports_a_module(str(env)):

@@ -22,10 +22,11 @@ from mrl.experiments.lib import seats
 from mrl.interfaces import bodies
 from mrl.interfaces import fighter as fighter_lib
 from mrl.networks import catalogue as networks
+from mrl.search import catalogue as models
 
 
 def catalogue() -> dict[str, Any]:
-    """Returns a one-line summary of every environment, agent, network and fighter."""
+    """Returns a one-line summary of every environment, agent, network, model and fighter."""
     libraries = {f"{name}:NAME": text for name, text in environments.ADAPTERS.summaries.items()}
     fighters = dict(agents.FIGHTERS.summaries)
     for name, fighter in _built_in_fighters().items():
@@ -35,6 +36,7 @@ def catalogue() -> dict[str, Any]:
         "environments": {**games.GAMES.summaries, **environments.SOLO.summaries, **libraries},
         "agents": agents.AGENTS.summaries,
         "networks": networks.NETWORKS.summaries,
+        "models": models.MODELS.summaries,
         "fighters": {
             **fighters,
             "kaggle:NAME": "one of Kaggle's own agents",

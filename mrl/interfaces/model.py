@@ -19,6 +19,7 @@ class Model(dm_env.Environment):
       model whose generators would otherwise repeat the real environment's random draws.
     - `get_learned() -> state` and `set_learned(state)` save and restore the parameters of a learned
       model in its agent's checkpoints. Such a model must be able to `reset` to any observation.
+    - `diagnostics() -> dict` gives a learned model's errors, which its agent adds to `train.csv`.
 
     Attributes:
         oracle: Whether planning in this model can see information that the agent could not.

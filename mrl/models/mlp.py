@@ -151,6 +151,20 @@ class MLPModel(interfaces.Model):
         self._low[:], self._high[:], self._whole[:] = state["low"], state["high"], state["whole"]
         self._state = self._recorded = None
 
+    def diagnostics(self) -> dict[str, float]:
+        """Returns the errors of one step in the latest update, or nothing before the first.
+
+        `model_observation_error` and `model_reward_error` are mean absolute errors, in the
+        environment's units. `model_end_loss` is the cross entropy of whether the episode ends.
+        """
+        metrics = self._learner.updater.metrics
+        units = {
+            "observation_error": 1.0,
+            "reward_error": self._reward_unit() or 1.0,
+            "end_loss": 1.0,
+        }
+        return {f"model_{x}": metrics[x] * unit for x, unit in units.items() if x in metrics}
+
     def observation_spec(self) -> Any:
         return self._spec.observations
 
@@ -174,9 +188,11 @@ class MLPModel(interfaces.Model):
         output = self._network(tf.concat([batch.observations, actions], 1))["prediction"]
         change = batch.next_observations - batch.observations
         goes_on = tf.cast(batch.discounts > 0, tf.float32)
-        losses = (
-            tf.reduce_sum(tf.square(output[:, :-2] - change), 1)
-            + tf.square(output[:, -2] - batch.returns)
-            + tf.nn.sigmoid_cross_entropy_with_logits(goes_on, output[:, -1])
-        )
-        return tf.reduce_mean(losses), {}
+        change_errors, reward_errors = output[:, :-2] - change, output[:, -2] - batch.returns
+        end_loss = tf.nn.sigmoid_cross_entropy_with_logits(goes_on, output[:, -1])
+        losses = tf.reduce_sum(tf.square(change_errors), 1) + tf.square(reward_errors) + end_loss
+        return tf.reduce_mean(losses), {
+            "observation_error": tf.abs(change_errors),
+            "reward_error": tf.abs(reward_errors),
+            "end_loss": end_loss,
+        }

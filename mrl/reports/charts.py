@@ -119,6 +119,8 @@ def svg(
             axes.text(0.01, goal, "goal", va="top", transform=axes.get_yaxis_transform())
         axes.set(xlabel=x_label, ylabel=_wrapped(y_label, 30))
         axes.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
+        if all(curve.x.dtype.kind == "i" for curve in curves):
+            axes.locator_params(axis="x", integer=True)
         if small:
             axes.locator_params(axis="x", nbins=4)
         if logarithmic:

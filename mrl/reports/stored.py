@@ -14,6 +14,8 @@ from mrl.runs import files, folder, scores
 _MOST_BYTES = 1 << 19  # A longer log is subsampled: a chart shows a few hundred points.
 _COLUMNS = ("steps", "episodes", "seconds", "mean_return", "std_return")
 _RATES = ("win_rate", "draw_rate")
+#: A column with a model's error at one depth of unrolling. Such columns share their charts.
+ERROR_BY_DEPTH = re.compile(r"(reward|value|policy)_error_(\d+)")
 _DRAWN_FIRST = "loss", "value", "entropy", "epsilon", "gradient_norm"
 _OTHER_COLUMNS = r"episode_(length|return)|illegal_moves|oracle|restarts|return_\d+"
 _TRAINER_COLUMNS = re.compile("|".join([*_COLUMNS, *_RATES, _OTHER_COLUMNS]))
@@ -88,6 +90,7 @@ class Run:
     def diagnostics(self) -> list[str]:
         """Returns the columns of the training log that the agent or the game has added."""
         names = [name for name in self.train if not _TRAINER_COLUMNS.fullmatch(name)]
+        names = [name for name in names if not ERROR_BY_DEPTH.fullmatch(name)]
         names = [name for name in names if len(series(self.train, name)[0])]
         return sorted(names, key=lambda name: (*_DRAWN_FIRST, name).index(name))
 

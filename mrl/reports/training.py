@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mrl.reports import charts, curves, numbers, pages, statistics, stored
+from mrl.reports import charts, curves, numbers, pages, planning, statistics, stored
 from mrl.runs import files, scores
 
 TITLE = "Training report"
@@ -120,7 +120,8 @@ def content(run_dirs: Sequence[files.PathLike]) -> tuple[list[dict[str, Any]], l
     for name in dict.fromkeys(run.environment for run in runs):
         main, *diagnostics = curves.sections(name, {run.name: [run] for run in runs})
         sections.append(main._replace(notes=[*main.notes, *notes.get(name, ())]))
-        sections += [x for r in runs if r.environment == name for x in r.opponents() + r.bodies()]
+        for run in (run for run in runs if run.environment == name):
+            sections += run.opponents() + run.bodies() + planning.sections(run)
         sections += diagnostics
     return rows, sections
 
