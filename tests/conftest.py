@@ -14,6 +14,7 @@ from mrl.environments import games
 from mrl.kernels import cache
 from mrl.networks import catalogue as networks
 from mrl.process import plugins, workers
+from mrl.search import catalogue as models
 from tests import commands
 
 workers.use_one_thread()
@@ -40,7 +41,7 @@ def forget_games():
         mock.patch.dict(plugins._loaded),
         contextlib.ExitStack() as stack,
     ):
-        for registry in games.GAMES, learners.AGENTS, networks.NETWORKS:
+        for registry in games.GAMES, learners.AGENTS, networks.NETWORKS, models.MODELS:
             stack.enter_context(mock.patch.dict(registry._users))
             stack.enter_context(mock.patch.dict(registry.summaries))
         yield

@@ -7,11 +7,12 @@ import pytest
 
 import mrl
 from mrl import agents, environments, runs
-from mrl.agents.alphazero import acting, config, examples
+from mrl.agents.alphazero import config
 from mrl.agents.rollouts import league
 from mrl.environments import native
 from mrl.experiments import lib
 from mrl.inference import accelerated, frozen
+from mrl.learning import returns
 from tests import matrix_game, toys
 
 SMALL = {"games_per_batch": 64, "moves_per_batch": 16, "hidden_sizes": (64,), "batch_size": 128}
@@ -114,39 +115,8 @@ def test_value_targets_by_hand():
     discounts, traces = np.array([[0.9], [0], [0.9], [0.9]]), np.full((4, 1), 0.5)
     expected = [0.05 + 0.45 * 0.6, 0.6, 0.15 + 0.45 * 0.4, 0.4]
     np.testing.assert_allclose(
-        acting.value_targets(values, rewards, discounts, traces).ravel(), expected
+        returns.value_targets(values, rewards, discounts, traces).ravel(), expected
     )
-
-
-def test_auxiliary_targets_never_reach_into_the_next_game():
-    game, times = environments.game("tictactoe"), np.arange(14)
-    policies = np.full((14, 1, 2, 9), -1.0)
-    policies[times, 0, times % 2] = times[:, None]
-    found = examples.ahead(game, times[:, None, None], policies, (times != 10)[:, None])
-    assert found["later"].ravel().tolist() == [8, 9, *[10] * 9, 13, 13, 13]
-    for seat in range(2):
-        assert found["replies"][:, 0, seat, 0].tolist() == [*range(1, 11), -1, 12, 13, -1]
-
-
-@pytest.mark.long
-def test_auxiliary_heads_learn_and_are_resumed_but_stay_out_of_the_player():
-    game = environments.game("tictactoe")
-    settings = {**SMALL, "network": "squared", "hidden_sizes": (32, 32), "train_simulations": 8}
-    settings |= {"reply_weight": 1, "outlook_weight": 5, "learning_rate": 3e-3}
-
-    def advance(agent, batches):
-        for _ in range(batches):
-            agent.observe(0, dm_env.termination(0.0, None))
-            agent.update()
-        return agent.diagnostics()
-
-    agent, twin = (agents.AlphaZero(game, seed=0, samples_per_insert=16, **settings) for _ in "ab")
-    early, late = advance(agent, 2), advance(agent, 10)
-    assert all(late[name] < 0.95 * early[name] for name in ("reply_loss", "outlook_loss"))
-    twin.restore(agent.save())
-    assert advance(twin, 2) == advance(agent, 2)
-    outputs = frozen.FrozenGraph.load(agent.save()["graph"])(np.ones((1, game.features.size), "f"))
-    assert [each.size for each in outputs.values()] == [9, 1]
 
 
 @pytest.mark.parametrize("network", ["squared", "conv", "tower"])

@@ -79,6 +79,20 @@ def test_results_are_found_and_not_made_again(tmp_path, archive):
     assert (bsuite["ran"], bsuite["scores"]) == (0, expected["scores"])
 
 
+@pytest.mark.long
+def test_a_run_with_auxiliary_losses_resumes_without_them(tmp_path):
+    """The archive has tictactoe with both auxiliary heads, short searches and a KL penalty."""
+    shutil.unpack_archive(pathlib.Path(__file__).with_name("format_2_auxiliary.tar.xz"), tmp_path)
+    run = tmp_path / "auxiliary"
+    stored = runs.RunFolder(run).read_checkpoint("latest")
+    steps, reference = stored["progress"]["steps"], stored["agent"]["training"]["learner"]
+    lib.train(run, resume=True, num_steps=steps, jobs=1)  # It only saves anew.
+    learner = runs.RunFolder(run).read_checkpoint("latest")["agent"]["training"]["learner"]
+    assert learner["optimizer"]["optimizer/step"] == reference["updates"] == 16
+    assert all((x >= 0).all() for name, x in learner["optimizer"].items() if "/v/" in name)
+    assert lib.train(run, resume=True, num_steps=steps + 100, jobs=1).steps > steps
+
+
 def test_a_sweep_and_studies_are_found_and_not_made_again(tmp_path):
     expected = unpack("format_2", tmp_path)
     sweep = record.sweep(tmp_path)

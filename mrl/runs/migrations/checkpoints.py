@@ -109,6 +109,21 @@ def _fill_in(part: dict[str, Any], version: int) -> None:
             training.setdefault("restarts", 0)
 
 
+def _drop_auxiliary_heads(learner: dict[str, Any], stored_config: dict[str, Any]) -> None:
+    """Removes what AlphaZero's auxiliary losses added to its optimiser's variables and its metrics.
+
+    Those variables are Adam's first moments, its step, its second moments, a KL reference, and the
+    heads' own. Each group of moments ends with those of the heads, which have two variables each.
+    """
+    weights = stored_config.get("agent_config", {})
+    if count := 2 * sum(bool(weights.get(name)) for name in ("reply_weight", "outlook_weight")):
+        saved = list(learner["optimizer"].values())
+        step = next(place for place, value in enumerate(saved) if value.ndim == 0)
+        groups = saved[:step], saved[step : 2 * step + 1], saved[2 * step + 1 :]
+        kept = [value for group in groups for value in group[:-count]]
+        learner["optimizer"], learner["notes"] = {str(n): x for n, x in enumerate(kept)}, {}
+
+
 def _drop_win_rates(progress: dict[str, Any]) -> None:
     """Where nobody wins, a positive return used to count as a win."""
     for episode in progress["recent"]:
@@ -132,6 +147,9 @@ def checkpoint(state: dict[str, Any], version: int, path: files.PathLike) -> dic
         config = settings.read(config_path, "run") if config_path.is_file() else {}
         if parts and "actor" not in parts[0]:  # A user's own state is left as it is.
             _describe_policy(parts[0], config)
+        for part in parts:
+            if config and {"examples", "average", "owed"} <= part.keys():
+                _drop_auxiliary_heads(part, files.read_json(config_path, settings.FORMAT))
         if "progress" in state and config and not config.get("has_winner"):
             _drop_win_rates(state["progress"])
     found = (part["encoding"] for part in parts if isinstance(part.get("encoding"), str))

@@ -22,6 +22,9 @@ _RENAMED: dict[str, dict[str, str | None]] = {
         "doubt": "fpu_reduction",
         "boldness": "hedge_rate",
         "await_leaves": None,
+        **dict.fromkeys(
+            ("full_search_share", "fast_simulations", "reply_weight", "outlook_weight")
+        ),
         "digest": "features",
         "considered": "max_num_considered_actions",
         "replay_capacity": "max_replay_size",
@@ -60,7 +63,13 @@ _UNRECORDED: dict[str, dict[str, Any]] = {
     "ppo": _UNRECORDED_IN_PPO,
     "mappo": {"features": "default", **_UNRECORDED_IN_PPO},
     "qmix": {"features": "default"},
-    "alphazero": {"features": "default", "others_rate": None, "oracle": False, "determinise": True},
+    "alphazero": {
+        "features": "default",
+        "others_rate": None,
+        "oracle": False,
+        "determinise": True,
+        "archive_share": 0.0,
+    },
 }
 #: For settings that only one built-in agent has, that agent. They identify a user's subclass too.
 _OWNERS = {"rehearsals": "mappo", "games_per_batch": "alphazero", "model_hidden_sizes": "mcts"}
