@@ -54,6 +54,7 @@ nav:
       - Training and search:
           - guides/self-play.md
           - guides/search.md
+          - guides/own-model.md
           - guides/imitation.md
       - Experiments:
           - guides/compare-agents.md
@@ -79,6 +80,7 @@ nav:
       - generalist: agents/generalist.md
       - mcts: agents/mcts.md
       - alphazero: agents/alphazero.md
+      - muzero: agents/muzero.md
       - cfr: agents/cfr.md
       - ppo: agents/ppo.md
       - ddpg: agents/ddpg.md

@@ -95,7 +95,8 @@ def test_three_seats_each_plan_for_their_own_reward(tmp_path):
         views = native.GameViews(
             native.seating(game), states, game.acting(states).argmax(1), np.ones(1, "u8")
         )
-        assert (move := fighter.act(views)[0]) == rules.Tree().solve(path)[0]
+        move = fighter.act(views)[0]
+        assert move == rules.Tree().solve(path)[0]
         game.step(states, [[move] * 3])
         path += (move,)
 

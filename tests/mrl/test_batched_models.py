@@ -163,8 +163,8 @@ def nan_in(array):
 def test_a_wrong_output_is_named_with_its_function_and_shapes(field, spoil, message):
     for name in ["root"] * (field in search.RootOutput._fields) + ["recurrent"]:
 
-        def faulty(*arguments, function=getattr(COUNTING, name)):
-            output = function(*arguments)
+        def faulty(*arguments, name=name):
+            output = getattr(COUNTING, name)(*arguments)
             return output._replace(**{field: spoil(getattr(output, field))})
 
         with pytest.raises(mrl.Error, match=rf"model's {name} function \(.*faulty\).*{message}"):
