@@ -34,12 +34,17 @@ class Record(NamedTuple):
 def analyse(
     fighter: playing.MuZeroFighter, spec: Any, steps: Steps, rng: np.random.Generator
 ) -> tuple[np.ndarray, Steps]:
-    """Searches N steps' `observations`. Returns the moves, and the `policies` and `values`."""
+    """Searches N steps' `observations`, and returns the moves and the searches' results.
+
+    Those are the `policies`, the `values`, and the policies' KL `divergences` from their priors.
+    """
     flat = steps["observations"].astype(np.float32, copy=False)
     seeds = rng.integers(2**64, size=len(flat), dtype=np.uint64)
     plans = fighter.plan(spec, flat, fighter.inputs(spec).masks(flat), seeds)
     values = from_seat(plans.values, -steps["movers"])
-    return plans.moves[:, 0], {"policies": plans.policies[:, 0], "values": values}
+    policies, priors = plans.policies[:, 0], plans.priors[:, 0]
+    divergences = (policies * np.log((policies + 1e-12) / (priors + 1e-12))).sum(1)
+    return plans.moves[:, 0], {"policies": policies, "values": values, "divergences": divergences}
 
 
 def from_seat(numbers: np.ndarray, seats: np.ndarray) -> np.ndarray:

@@ -41,6 +41,8 @@ class MuZeroConfig(config.NetworkConfig):
         ucb_scaling: the exploration constant c of PUCT.
         value_scale: the factor c_scale on the Q-values at the Gumbel root.
         max_num_considered_actions: the number of actions that the Gumbel root samples and compares.
+        target_kl: where the agent plays one seat, the mean KL divergence of the search's policy
+            from its prior that the unit of value is adapted to. More is greedier.
         train_simulations: the number of simulations for each move of training and of reanalysis.
         train_temperature: divides the policy's logits in those searches. Above 1 it keeps the
             policy from becoming certain where the actions' values are close.
@@ -77,14 +79,14 @@ class MuZeroConfig(config.NetworkConfig):
     plays_itself = True
 
     model: str = catalogue.LEARNED
-    hidden_sizes: tuple[int, ...] = settings.bounded((128,), 1, 16384)
+    hidden_sizes: tuple[int, ...] = settings.bounded((), 1, 16384)
     filters: int = settings.bounded(16, 1, 2048)
     blocks: int = settings.bounded(2, 1, 128)
-    latent_size: int = settings.bounded(64, 1, 16384)
+    latent_size: int = settings.bounded(32, 1, 16384)
     dynamics_sizes: tuple[int, ...] = settings.bounded((128,), 1, 16384)
-    prediction_sizes: tuple[int, ...] = settings.bounded((128,), 1, 16384)
+    prediction_sizes: tuple[int, ...] = settings.bounded((128, 64), 1, 16384)
     prediction_network: Literal["mlp", "squared"] = "mlp"
-    num_bins: int = settings.bounded(31, 2, 1024)
+    num_bins: int = settings.bounded(51, 2, 1024)
     chance_codes: int = settings.bounded(0, 0, 1024)
     observe_seat: bool = False
     num_simulations: int = settings.bounded(16, 0)
@@ -94,29 +96,30 @@ class MuZeroConfig(config.NetworkConfig):
     ucb_scaling: float = settings.bounded(1.0, 0)
     value_scale: float = settings.bounded(0.05, 0)
     max_num_considered_actions: int = settings.bounded(16, 1, 10**9)
+    target_kl: float = settings.bounded(0.07, 1e-6)
     train_simulations: int = settings.bounded(8, 1)
-    train_temperature: float = settings.bounded(1.3, 1e-3)
+    train_temperature: float = settings.bounded(1.2, 1e-3)
     test_simulations: int = settings.bounded(16, 0)
     batches: int = settings.bounded(1, 1, 1024)
-    environments: int = settings.bounded(8, 1, 4096)
-    steps_per_batch: int = settings.bounded(128, 1)
+    environments: int = settings.bounded(16, 1, 4096)
+    steps_per_batch: int = settings.bounded(256, 1)
     opening_moves: int = settings.bounded(0, 0, 10**6)
     epsilon: float = settings.bounded(0.0, 0, 1)
     discount: float = settings.bounded(0.995, 0, 1)
-    td_lambda: float = settings.bounded(0.9, 0, 1)
-    n_step: int = settings.bounded(15, 1, 1000)
-    unroll_steps: int = settings.bounded(5, 1, 64)
-    reanalysis_ratio: float = settings.bounded(8.0, 0)
-    samples_per_insert: float = settings.bounded(16.0, 1e-3)
+    td_lambda: float = settings.bounded(0.93, 0, 1)
+    n_step: int = settings.bounded(25, 1, 1000)
+    unroll_steps: int = settings.bounded(3, 1, 64)
+    reanalysis_ratio: float = settings.bounded(4.0, 0)
+    samples_per_insert: float = settings.bounded(8.0, 1e-3)
     batch_size: int = settings.bounded(128, 1, 65536)
     min_replay_size: int = settings.bounded(500, 1)
     max_replay_size: int = settings.bounded(100_000, 1, 10**9)
     replay_window: float = settings.bounded(1.0, 0.01, 1)
-    learning_rate: float = settings.bounded(1e-3, 0)
+    learning_rate: float = settings.bounded(2e-3, 0)
     weight_decay: float = settings.bounded(0.03, 0)
     max_gradient_norm: float | None = settings.bounded(10.0, 0)
-    value_weight: float = settings.bounded(1.0, 0)
-    consistency_weight: float = settings.bounded(2.0, 0)
+    value_weight: float = settings.bounded(6.0, 0)
+    consistency_weight: float = settings.bounded(12.0, 0)
     averaging: float = settings.bounded(0.03, 0, 1)
 
     preset = staticmethod(presets.preset)

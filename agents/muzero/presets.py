@@ -18,31 +18,30 @@ Preset = dict[str, Any]
 _REPLAY_BYTES = 400_000_000
 _CHANCE_CODES = 6
 _GAMES: Preset = {
-    "hidden_sizes": (256,),
+    "latent_size": 64,
+    "prediction_sizes": (256, 64),
     "num_bins": 11,
+    "value_weight": 2.0,
     "num_simulations": 64,
     "test_simulations": 32,
     "train_simulations": 16,
     "value_scale": 0.2,
-    "train_temperature": 1.2,
     "batches": 2,
     "environments": 256,
     "steps_per_batch": 2048,
     "td_lambda": 0.8,
     "n_step": 10,
-    "unroll_steps": 3,
     "reanalysis_ratio": 0.0,
     "samples_per_insert": 3.0,
     "batch_size": 256,
     "min_replay_size": 4000,
     "max_replay_size": 400_000,
     "replay_window": 0.5,
-    "learning_rate": 2e-3,
 }
 # Tuned presets, by the name of the game or by the prefix of the environment's name.
 _TUNED: dict[str, Preset] = {
     "connectx": {
-        "hidden_sizes": (),
+        "value_weight": 1.0,
         "latent_size": 96,
         "prediction_network": "squared",
         "prediction_sizes": (512, 96),
@@ -57,14 +56,20 @@ _TUNED: dict[str, Preset] = {
         "averaging": 0.04,
     },
     "minatar:": {
+        "latent_size": 96,
+        "dynamics_sizes": (192,),
+        "prediction_sizes": (128,),
         "num_bins": 21,
+        "value_weight": 3.0,
         "discount": 0.99,
+        "td_lambda": 0.9,
+        "n_step": 15,
         "environments": 32,
         "steps_per_batch": 512,
-        "unroll_steps": 3,
-        "reanalysis_ratio": 3.0,
-        "samples_per_insert": 6.0,
+        "reanalysis_ratio": 2.0,
         "min_replay_size": 2000,
+        "train_temperature": 1.4,
+        "weight_decay": 0.1,
     },
 }
 
@@ -93,13 +98,20 @@ def preset(seating: interfaces.Seating) -> Preset:
     if game:
         values = _for_game(seating, game)
     elif seating.is_known or seating.fixed_opponents:  # A game whose engine is slow.
-        values = {"hidden_sizes": (256,), "environments": 32, "steps_per_batch": 256}
-        values |= {"chance_codes": _CHANCE_CODES, "reanalysis_ratio": 4.0, "value_scale": 0.1}
+        values = {
+            "latent_size": 96,
+            "prediction_sizes": (256, 64),
+            "num_bins": 11,
+            "value_weight": 2.0,
+        }
+        values |= {"chance_codes": _CHANCE_CODES, "environments": 32, "value_scale": 0.1}
     elif any(map(observation.is_categorical, tree.flatten(spec))):
         values = {"chance_codes": _CHANCE_CODES, "discount": 0.97, "epsilon": 0.05}
     if encoding.is_picture(tree.flatten(spec)[0]):
         values |= {"network": "conv", "hidden_sizes": (256,), "samples_per_insert": 4.0}
         values |= {"reanalysis_ratio": 2.0, "batch_size": 32}
+    elif not game:  # A linear representation needs room for the observation.
+        values.setdefault("latent_size", min(max(32, encoding.Expanded(spec).size), 128))
     name = game.name if game else seating.name
     for key, tuned in _TUNED.items():
         values |= tuned if name == key or (not game and name.startswith(key)) else {}

@@ -120,7 +120,7 @@ class Replay:
         _, found = acting.analyse(fighter, spec, seen, rng)
         searched = found["policies"][np.arange(len(numbers)), steps.read(numbers, "actions")]
         weights = acting.importance_weights(searched, steps.read(numbers, "chances"))
-        steps.write(numbers, found | {"weights": weights})
+        steps.write(numbers, {x: found[x] for x in ("policies", "values")} | {"weights": weights})
 
     def sample(self, rng: np.random.Generator, count: int) -> MuZeroBatch:
         """Returns `count` batches, stacked on a leading axis."""

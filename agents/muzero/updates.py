@@ -6,16 +6,14 @@ import numpy as np
 import sonnet as snt
 import tensorflow as tf
 
-from mrl.agents.muzero import acting, networks, replay
+from mrl.agents.muzero import acting, networks, replay, units
 from mrl.agents.muzero import config as config_lib
 from mrl.fighters import actors
 from mrl.inference import frozen
-from mrl.learning import averaging, bound, normalisers, schedules, sgd, variables
+from mrl.learning import averaging, bound, schedules, sgd, variables
 
 _SAMPLES_PER_CALL = 2048
 _NUMBERS_PER_CALL = 1 << 24  # With large observations or very many actions, a call has fewer.
-_UNIT_DECAY = 0.95  # For each segment, of the values' moments.
-_UNIT_DEVIATIONS = 1.5  # The unit of value, in deviations. A win is then worth about 1.
 
 
 class Updater:
@@ -54,18 +52,13 @@ class Updater:
         self._counter = schedules.UpdateCounter(max(1, samples // config.batch_size))
         self._average = averaging.WeightAverage(self.network, config.averaging)
         self._replay = replay.Replay(inputs, layout, config)
-        self._moments = normalisers.ValueMoments(_UNIT_DECAY)
+        self._unit = units.ValueUnit(layout.num_seats, config.target_kl)
         self._normaliser = getattr(module.representation, "normaliser", None)
         self.metrics: dict[str, float] = {}
 
     def graph(self) -> frozen.SavedGraph:
         """Returns the frozen graph of the averaged weights, with what a search needs to know."""
-        layout, unit = self._module.layout, None
-        # Between rivals a small tree's range is mostly noise, and a unit is the better guide. A
-        # lone seat's values vary far more along an episode than between its moves.
-        if layout.num_seats > 1 and (limit := self._replay.limits[0]):
-            _, deviation = self._moments.mean_and_deviation()
-            unit = float(_UNIT_DEVIATIONS * max(deviation, 0.05) * limit)
+        layout, unit = self._module.layout, self._unit.get(self._replay.limits[0])
         return self._average.graph() | {"layout": layout._asdict(), "value_unit": unit}
 
     def learn(self, record: acting.Record) -> None:
@@ -81,6 +74,7 @@ class Updater:
             self._fused.learn(store.sample(self._rng, counter.per_call))
             self._average.add(counter.updates // counter.per_call)
             self.metrics = dict(self._fused.metrics)
+        self.metrics = self.metrics | {"search_kl": float(record.steps["divergences"].mean())}
 
     def save(self) -> dict[str, Any]:
         """Returns everything that further training needs."""
@@ -90,7 +84,7 @@ class Updater:
             "adam": variables.read(self._fused.state),
             "steps": self._replay.save(),
             "updates": self._counter.updates,
-            "value_moments": self._moments.sums.copy(),
+            "unit": self._unit.save(),
             "input_moments": self._normaliser and self._normaliser.moments.copy(),
             "metrics": self.metrics,
         }
@@ -102,7 +96,7 @@ class Updater:
         self._average.restore(state["averaged_weights"])
         self._replay.restore(state["steps"])
         self._counter.updates, self.metrics = state["updates"], state["metrics"]
-        self._moments.sums = state["value_moments"].copy()
+        self._unit.restore(state["unit"])
         if self._normaliser:
             self._normaliser.moments = state["input_moments"].copy()
 
@@ -119,8 +113,8 @@ class Updater:
         for head, limit in heads:
             if np.float32(limit) > head.limit.numpy()[0]:
                 head.limit.assign([limit])
-        if values:
-            self._moments.add(steps["values"] / values)
+        if values and self._counter.updates:
+            self._unit.add(steps, values)
         if self._normaliser:
             flat = steps["observations"].reshape(-1, steps["observations"].shape[-1])
             self._normaliser.add(module.representation.expanded(tf.constant(flat)).numpy())
