@@ -55,22 +55,27 @@ def from_seat(numbers: np.ndarray, seats: np.ndarray) -> np.ndarray:
 
 
 class Explorer:
-    """Chooses the moves of training with one version of the networks."""
+    """Chooses the moves of one segment of training, with a request's networks and `epsilon`."""
 
-    def __init__(
-        self, config: config_lib.MuZeroConfig, spec: Any, graph: frozen.SavedGraph, seed: int
-    ):
-        self._fighter, self._spec, self._epsilon = config.training(graph), spec, config.epsilon
-        self._rng = np.random.default_rng(seeding.derive(seed, "policy"))
+    def __init__(self, config: config_lib.MuZeroConfig, spec: Any, request: collecting.Request):
+        self._fighter, self._spec = config.training(request.graph), spec
+        self._epsilon, self._persistence = request.epsilon or 0.0, config.persistence
+        self._rng = np.random.default_rng(seeding.derive(request.seed, "policy"))
+        self._previous: tuple[np.ndarray, np.ndarray] | None = None
 
     def __call__(self, steps: Steps, is_opening: np.ndarray) -> Steps:
         """Completes B steps with the search's results, and with the actions and their chances."""
         moves, found = analyse(self._fighter, self._spec, steps, self._rng)
         legal = self._fighter.inputs(self._spec).masks(steps["observations"])
-        shares = np.where(is_opening, 1.0, self._epsilon)
-        if (is_random := self._rng.random(len(moves)) < shares).any():
-            moves = np.where(is_random, (self._rng.random(legal.shape) + legal).argmax(1), moves)
-        searched = found["policies"][np.arange(len(moves)), moves]
+        rows, shares = np.arange(len(moves)), np.where(is_opening, 1.0, self._epsilon)
+        is_random = self._rng.random(len(moves)) < shares
+        drawn = (self._rng.random(legal.shape) + legal).argmax(1)
+        if self._previous:  # Keeping a copy's two draws leaves the share of random moves as it is.
+            was_random, held = self._previous
+            holds = (self._rng.random(len(moves)) < self._persistence) & legal[rows, held]
+            is_random, drawn = np.where(holds, was_random, is_random), np.where(holds, held, drawn)
+        self._previous, moves = (is_random, drawn), np.where(is_random, drawn, moves)
+        searched = found["policies"][rows, moves]
         chances = (1 - shares) * searched + shares / legal.sum(1)
         weights = importance_weights(searched, chances)
         return steps | found | {"actions": moves, "chances": chances, "weights": weights}
@@ -106,7 +111,7 @@ class SearchLane(lanes.Lane):
         self._pending: dict[str, Any] = {}
 
     def collect(self, request: collecting.Request) -> tuple[Record, int]:
-        explore = Explorer(self._config, self.batch.spec, request.graph, request.seed)
+        explore = Explorer(self._config, self.batch.spec, request)
         ticks = [
             self._tick(explore) for _ in range(-(-self._config.steps_per_batch // self.batch.size))
         ]

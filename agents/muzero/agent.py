@@ -15,6 +15,7 @@ from mrl.environments.vectors import making
 from mrl.fighters import actors
 from mrl.inference import frozen
 from mrl.interfaces import fighter as fighter_lib
+from mrl.learning import schedules
 from mrl.networks import building
 from mrl.runs import scores
 
@@ -95,8 +96,11 @@ class MuZero(learning.MuZeroLearning):
         return functools.partial(acting.SearchLane, make_environment, self.config)
 
     def _policy(self) -> acting.Explorer:
-        request = self._request()
-        return acting.Explorer(self.config, self._seating.spec, request.graph, request.seed)
+        return acting.Explorer(self.config, self._seating.spec, self._request())
+
+    def _epsilon(self) -> float:
+        config = self.config
+        return schedules.epsilon(config.epsilon, self._counts["steps"], config.epsilon_decay_steps)
 
     def _loop_actor(self) -> acting.InAcmeLoop:
         if league.pool_of(self._environment):

@@ -55,6 +55,9 @@ class MuZeroConfig(config.NetworkConfig):
             weights.
         opening_moves: the most moves at an episode's start that are played at random.
         epsilon: the share of the later moves that are played at random.
+        epsilon_decay_steps: the number of steps over which that share falls from 1 to `epsilon`.
+        persistence: the probability that a random move is repeated at the next step. Moves that
+            are held reach states that independent ones never would (Dabney et al. 2021).
         discount: the discount factor γ, which applies at every seat's move.
         td_lambda: the λ of the value targets: 0 is the search's value, and 1 the observed return.
         n_step: the least number of later steps that a value target may use, where they are stored.
@@ -101,16 +104,18 @@ class MuZeroConfig(config.NetworkConfig):
     train_temperature: float = settings.bounded(1.2, 1e-3)
     test_simulations: int = settings.bounded(16, 0)
     batches: int = settings.bounded(1, 1, 1024)
-    environments: int = settings.bounded(16, 1, 4096)
-    steps_per_batch: int = settings.bounded(256, 1)
+    environments: int = settings.bounded(8, 1, 4096)
+    steps_per_batch: int = settings.bounded(128, 1)
     opening_moves: int = settings.bounded(0, 0, 10**6)
     epsilon: float = settings.bounded(0.0, 0, 1)
+    epsilon_decay_steps: int = settings.bounded(10_000, 0)
+    persistence: float = settings.bounded(0.75, 0, 1)
     discount: float = settings.bounded(0.995, 0, 1)
     td_lambda: float = settings.bounded(0.93, 0, 1)
     n_step: int = settings.bounded(25, 1, 1000)
     unroll_steps: int = settings.bounded(3, 1, 64)
-    reanalysis_ratio: float = settings.bounded(4.0, 0)
-    samples_per_insert: float = settings.bounded(8.0, 1e-3)
+    reanalysis_ratio: float = settings.bounded(6.0, 0)
+    samples_per_insert: float = settings.bounded(20.0, 1e-3)
     batch_size: int = settings.bounded(128, 1, 65536)
     min_replay_size: int = settings.bounded(500, 1)
     max_replay_size: int = settings.bounded(100_000, 1, 10**9)

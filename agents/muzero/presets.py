@@ -29,6 +29,8 @@ _GAMES: Preset = {
     "batches": 2,
     "environments": 256,
     "steps_per_batch": 2048,
+    "epsilon_decay_steps": 0,
+    "persistence": 0.0,
     "td_lambda": 0.8,
     "n_step": 10,
     "reanalysis_ratio": 0.0,
@@ -55,6 +57,12 @@ _TUNED: dict[str, Preset] = {
         "learning_rate": 2.5e-3,
         "averaging": 0.04,
     },
+    "gymnasium:LunarLander": {
+        "environments": 16,
+        "steps_per_batch": 256,
+        "samples_per_insert": 8.0,
+        "reanalysis_ratio": 4.0,
+    },
     "minatar:": {
         "latent_size": 96,
         "dynamics_sizes": (192,),
@@ -67,6 +75,7 @@ _TUNED: dict[str, Preset] = {
         "environments": 32,
         "steps_per_batch": 512,
         "reanalysis_ratio": 2.0,
+        "samples_per_insert": 8.0,
         "min_replay_size": 2000,
         "train_temperature": 1.4,
         "weight_decay": 0.1,
@@ -105,6 +114,7 @@ def preset(seating: interfaces.Seating) -> Preset:
             "value_weight": 2.0,
         }
         values |= {"chance_codes": _CHANCE_CODES, "environments": 32, "value_scale": 0.1}
+        values |= {"steps_per_batch": 256, "samples_per_insert": 8.0, "persistence": 0.0}
     elif any(map(observation.is_categorical, tree.flatten(spec))):
         values = {"chance_codes": _CHANCE_CODES, "discount": 0.97, "epsilon": 0.05}
     if encoding.is_picture(tree.flatten(spec)[0]):
