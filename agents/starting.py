@@ -16,7 +16,7 @@ _INHERITED = (
     *("normalise_observations", "normalise_values", "scale_rewards", "features"),
     *("memory", "memory_size", "sequence_length", "shared_torso", "clip_rewards"),
     *("observe_seat", "history", "history_actions"),
-    *("latent_size", "dynamics_sizes", "prediction_sizes", "prediction_network", "num_bins"),
+    *("latent_size", "dynamics_sizes", "prediction_sizes", "latent_network", "num_bins"),
     *("chance_codes",),
 )
 

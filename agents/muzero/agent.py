@@ -50,10 +50,7 @@ class MuZero(learning.MuZeroLearning):
             is_plain=inputs.record()["policy_kind"] == "game",
         )
         builder = building.Builder(config.as_dict(), spec.observations, self._seed)
-        representation = networks.Representation(
-            inputs, builder, self._seating.game, config.latent_size
-        )
-        module = networks.Network(representation, layout, config, builder.w_init)
+        module = networks.Network(inputs, self._seating.game, layout, config, builder)
         self._updater = updates.Updater(module, self.loss, inputs, spec, config, self._rng)
 
     def examine_copies(

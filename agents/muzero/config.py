@@ -10,6 +10,7 @@ from mrl.base import errors, settings
 from mrl.inference import frozen
 from mrl.interfaces import observation
 from mrl.networks import catalogue as networks
+from mrl.rules import survey
 from mrl.search import catalogue, forest
 from mrl.search import config as search_config
 
@@ -28,7 +29,9 @@ class MuZeroConfig(config.NetworkConfig):
         dynamics_sizes: the widths of the hidden layers of the dynamics.
         prediction_sizes: the widths of the hidden layers from which the policy and the value are
             predicted.
-        prediction_network: those layers' form, as in the torsos of the same names.
+        latent_network: the form of the networks on latent states. With `squared` the prediction's
+            first layer is squared, as in that torso. With `lines` a latent state is a board whose
+            rows and columns share their weights, which suits moves that treat every line alike.
         num_bins: the number of bins of a categorical value or reward.
         chance_codes: the number of outcomes of chance that the model can tell apart, for each seat
             that may move next. With 0 the model is deterministic, and has no afterstates.
@@ -88,7 +91,7 @@ class MuZeroConfig(config.NetworkConfig):
     latent_size: int = settings.bounded(32, 1, 16384)
     dynamics_sizes: tuple[int, ...] = settings.bounded((128,), 1, 16384)
     prediction_sizes: tuple[int, ...] = settings.bounded((128, 64), 1, 16384)
-    prediction_network: Literal["mlp", "squared"] = "mlp"
+    latent_network: Literal["mlp", "squared", "lines"] = "mlp"
     num_bins: int = settings.bounded(51, 2, 1024)
     chance_codes: int = settings.bounded(0, 0, 1024)
     observe_seat: bool = False
@@ -147,6 +150,30 @@ class MuZeroConfig(config.NetworkConfig):
         most = max(self.num_simulations, self.train_simulations, self.test_simulations)
         forest.check_size(most, num_actions)
         networks.check(self.model, catalogue.MODELS)
+        if self.latent_network == "lines":
+            self._check_lines(seating)
+
+    def _check_lines(self, seating: interfaces.Seating) -> None:
+        game = seating.game
+        shape = seating.spec.observations.observation.shape if game else ()
+        if not (
+            len(shape) == 2
+            and shape[0] == shape[1]
+            and survey.starts_with_observations(game, shape)
+        ):
+            raise errors.UsageError(
+                "latent_network=lines needs a game whose observation is a square array of cells"
+            )
+        if self.latent_size % shape[0] ** 2 or not (self.dynamics_sizes and self.prediction_sizes):
+            raise errors.UsageError(
+                f"latent_network=lines needs hidden layers, and a latent_size that is a multiple "
+                f"of the {shape[0] ** 2} cells"
+            )
+        if self.hidden_sizes or self.network != "mlp" or self.observe_seat:
+            raise errors.UsageError(
+                "latent_network=lines sees only the board, and takes no network, hidden_sizes or "
+                "observe_seat; leave those out, or set latent_network=mlp"
+            )
 
     def searching(self, graph: frozen.SavedGraph, **changes: Any) -> playing.MuZeroFighter:
         """Returns the fighter that searches with a frozen `graph`, with `changes` to its search."""

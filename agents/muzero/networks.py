@@ -5,6 +5,7 @@ list the seats in order, from the one that is to act on. An *outcome* d × C + c
 places after the mover is next, and that chance took the code c.
 """
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -15,7 +16,7 @@ import tensorflow as tf
 
 from mrl import interfaces
 from mrl.agents.muzero import config as config_lib
-from mrl.agents.muzero import model
+from mrl.agents.muzero import lines, model
 from mrl.fighters import actors
 from mrl.learning import categorical, normalisers
 from mrl.networks import building, encoding, layers, presenting, ramps, torsos
@@ -27,6 +28,20 @@ def _normalised(latents: tf.Tensor) -> tf.Tensor:
     size = latents.shape[1]
     mean_square = tf.square(latents) @ np.full((size, 1), 1 / size, "f") + np.full(1, 1e-6, "f")
     return latents * tf.math.rsqrt(mean_square)
+
+
+class Bounded(snt.Module):
+    """Normalises the latent states that a module returns, alone or as the first of a pair."""
+
+    def __init__(self, module: snt.Module):
+        super().__init__()
+        self.module = module
+
+    def __call__(self, *inputs: Any) -> Any:
+        outputs = self.module(*inputs)
+        if isinstance(outputs, tuple):
+            return _normalised(outputs[0]), outputs[1]
+        return _normalised(outputs)
 
 
 class Representation(snt.Module):
@@ -55,7 +70,8 @@ class Representation(snt.Module):
         self.normaliser = self._scaling = None
         if builder.is_raw or not is_real.any() or (game and not survey.is_needed(game)):
             return
-        if game and _is_surveyed(game, expanded):
+        shape = expanded.seen_leaves[0][0].shape
+        if game and survey.starts_with_observations(game, shape) and not any(expanded.forms):
             cells = math.prod(game.observation_spec.shape)
             rows = survey.of(game).rows[:, :cells]
             self._scaling = ramps.Ramps(np.pad(rows, ((0, 0), (0, len(is_real) - cells))))
@@ -64,9 +80,7 @@ class Representation(snt.Module):
 
     def __call__(self, flat: tf.Tensor, is_training: bool) -> tf.Tensor:
         inputs = self._scaling(self.expanded(flat)) if self._scaling else self.expanded(flat)
-        return _normalised(
-            self._projection(layers.call(self._torso, inputs, is_training=is_training))
-        )
+        return self._projection(layers.call(self._torso, inputs, is_training=is_training))
 
     @snt.no_name_scope
     def expanded(self, flat: tf.Tensor) -> tf.Tensor:
@@ -84,13 +98,6 @@ def _is_flag(leaf: Any) -> bool:
     return leaf.dtype == bool or bool(np.all(low >= 0) and np.all(high <= 1))
 
 
-def _is_surveyed(game: interfaces.Game, expanded: encoding.Expanded) -> bool:
-    """Whether the rows of a game's survey begin with the observations that the agent gets."""
-    is_plain = type(game.features) in (interfaces.Features, interfaces.MaskedFeatures)
-    seen = expanded.seen_leaves[0][0]
-    return is_plain and seen.shape == game.observation_spec.shape and not any(expanded.forms)
-
-
 class Transition(snt.Module):
     """Applies one-hot actions or outcomes to latent states.
 
@@ -106,7 +113,7 @@ class Transition(snt.Module):
     def __call__(self, inputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Takes latent states followed by choices. Returns the next states, and hidden features."""
         hidden = self._hidden(inputs)
-        return _normalised(self._kept(inputs) + self._change(hidden)), hidden
+        return self._kept(inputs) + self._change(hidden), hidden
 
 
 class Network(snt.Module):
@@ -129,23 +136,33 @@ class Network(snt.Module):
 
     def __init__(
         self,
-        representation: snt.Module,
+        inputs: actors.Inputs,
+        game: interfaces.Game | None,
         layout: model.Layout,
         config: config_lib.MuZeroConfig,
-        w_init: layers.Initializer,
+        builder: building.Builder,
     ):
         super().__init__()
-        self.layout, self.representation, seats = layout, representation, layout.num_seats
-        self.dynamics = Transition(layout.latent_size, config.dynamics_sizes, w_init)
+        size, seats, w_init = layout.latent_size, layout.num_seats, builder.w_init
+        if game and config.latent_network == "lines":
+            side = game.observation_spec.shape[0]
+            represent = lines.CellEmbedding(survey.of(game).rows[:, : side**2], size, w_init)
+            make_transition = functools.partial(lines.Transition, side, size)
+            make_prediction = functools.partial(lines.Prediction, side)
+        else:
+            represent = Representation(inputs, builder, game, size)
+            make_transition = functools.partial(Transition, size)
+            make_prediction = getattr(torsos, config.latent_network)
+        self.layout, self.representation = layout, Bounded(represent)
+        self.dynamics = Bounded(make_transition(config.dynamics_sizes, w_init))
         self.reward = categorical.CategoricalHead(seats, config.num_bins)
         self.goes_on = layers.head(1, w_init, 0.0)
         self.outcome = layers.head(layout.num_outcomes or seats, w_init, 0.0)
-        make_prediction = torsos.squared if config.prediction_network == "squared" else torsos.mlp
         self.prediction = make_prediction(config.prediction_sizes, w_init)
         self.policy = layers.head(layout.num_actions, w_init, 0.0)
         self.value = categorical.CategoricalHead(seats, config.num_bins)
         if layout.num_outcomes:
-            self.afterstate_dynamics = Transition(layout.latent_size, config.dynamics_sizes, w_init)
+            self.afterstate_dynamics = Bounded(make_transition(config.dynamics_sizes, w_init))
             self.afterstate_prediction = make_prediction(config.prediction_sizes, w_init)
             self.afterstate_value = categorical.CategoricalHead(seats, config.num_bins)
             self.encoder = snt.nets.MLP([layout.latent_size, layout.num_outcomes], w_init=w_init)

@@ -53,7 +53,7 @@ class Updater:
         self._average = averaging.WeightAverage(self.network, config.averaging)
         self._replay = replay.Replay(inputs, layout, config)
         self._unit = units.ValueUnit(layout.num_seats, config.target_kl)
-        self._normaliser = getattr(module.representation, "normaliser", None)
+        self._normaliser = getattr(module.representation.module, "normaliser", None)
         self.metrics: dict[str, float] = {}
 
     def graph(self) -> frozen.SavedGraph:
@@ -117,4 +117,4 @@ class Updater:
             self._unit.add(steps, values)
         if self._normaliser:
             flat = steps["observations"].reshape(-1, steps["observations"].shape[-1])
-            self._normaliser.add(module.representation.expanded(tf.constant(flat)).numpy())
+            self._normaliser.add(module.representation.module.expanded(tf.constant(flat)).numpy())

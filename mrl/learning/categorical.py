@@ -4,6 +4,8 @@ import numpy as np
 import sonnet as snt
 import tensorflow as tf
 
+from mrl.networks import ramps
+
 _LARGEST_LOGIT = 60.0  # Its exponential still fits a float32.
 
 
@@ -47,9 +49,6 @@ class CategoricalHead(snt.Module):
 
     def loss(self, logits: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
         """Returns the cross entropy [B] against `targets` [B, S], as a mean over the S numbers."""
-        scaled = tf.clip_by_value(tf.math.divide_no_nan(targets, self.limit), -1, 1)
-        offsets, gaps = scaled[..., None] - self._bins, np.diff(self._bins, prepend=-2, append=2)
-        slopes = (1 / gaps).astype(np.float32)
-        two_hot = tf.nn.relu(1 + tf.minimum(offsets * slopes[:-1], -offsets * slopes[1:]))
+        two_hot = ramps.two_hot(tf.math.divide_no_nan(targets, self.limit)[..., None], self._bins)
         log_probabilities = tf.nn.log_softmax(tf.reshape(logits, (-1, *self._shape)))
         return -tf.reduce_sum(two_hot * log_probabilities, (1, 2)) / self._shape[0]

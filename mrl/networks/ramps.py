@@ -26,7 +26,9 @@ class Ramps(snt.Module):
         numbers = np.concatenate([rows, rows @ self._places], 1)
         wide = np.flatnonzero(np.abs(numbers).max(0) > 1)
         most = min(_MOST_RAMPS // max(len(wide), 1), _MOST_KNOTS)
-        knots = [_knots(numbers[:, column], most) for column in wide] if most > len(_BEYOND) else []
+        knots = (
+            [knots_of(numbers[:, column], most) for column in wide] if most > len(_BEYOND) else []
+        )
         self._sources = np.repeat(wide[: len(knots)], [len(each) - 1 for each in knots])
         self._starts = np.concatenate([[], *(each[:-1] for each in knots)]).astype(np.float32)
         self._slopes = 1 / np.concatenate([[], *map(np.diff, knots)]).astype(np.float32)
@@ -57,7 +59,18 @@ def _one_hot_places(rows: np.ndarray) -> np.ndarray:
     return places
 
 
-def _knots(values: np.ndarray, most: int) -> np.ndarray:
+def two_hot(values: tf.Tensor, knots: np.ndarray) -> tf.Tensor:
+    """Shares each of `values` [..., 1] between its two nearest `knots` [N], linearly.
+
+    The result has the shape [..., N]. A value beyond the knots goes to the last one.
+    """
+    slopes = np.pad(1 / np.diff(knots), 1).astype(np.float32)
+    offsets = values - knots
+    return tf.nn.relu(1 + tf.minimum(offsets * slopes[:-1], -offsets * slopes[1:]))
+
+
+def knots_of(values: np.ndarray, most: int = _MOST_KNOTS) -> np.ndarray:
+    """Returns up to `most` of a sample's values, and some that lie beyond it, in order."""
     knots = np.unique(values)
     if len(knots) > most:
         knots = np.quantile(knots, np.linspace(0, 1, most), method="nearest")

@@ -46,6 +46,12 @@ def is_needed(game: interfaces.Game) -> bool:
     return not (game.combinatorial or game.ranked or game.action_shape)
 
 
+def starts_with_observations(game: interfaces.Game, shape: tuple[int, ...]) -> bool:
+    """Returns whether a survey's `rows` begin with the game's observations, of this `shape`."""
+    is_plain = type(game.features) in (interfaces.Features, interfaces.MaskedFeatures)
+    return is_plain and shape == game.observation_spec.shape
+
+
 def rivalry(game: interfaces.Game) -> tuple[float, float]:
     """Returns `Survey.rivalry`, or the zero-sum line (-1 / (S - 1), 0) where none is measured."""
     if is_needed(game) and game.takes_turns and game.num_seats > 1:

@@ -22,6 +22,7 @@ SMALL |= {
     "min_replay_size": 200,
 }
 GAMES = SMALL | {"environments": 64, "steps_per_batch": 512, "samples_per_insert": 8.0}
+WIDER = {"hidden_sizes": (), "latent_size": 40, "prediction_sizes": (128, 32), "value_scale": 0.05}
 BRIEF = {"eval_every": 10**6, "eval_episodes": 4, "jobs": 1}
 
 
@@ -106,9 +107,9 @@ def connect_three(tmp_path_factory):
     """Returns a run on a small board, and the arguments that made it."""
     folder = tmp_path_factory.mktemp("muzero") / "run"
     options = {"env_config": {"rows": 4, "columns": 4, "inarow": 3}, "eval_opponents": ["random"]}
-    options |= {"agent_config": GAMES | {"reanalysis_ratio": 0.5, "num_simulations": 16}}
+    options |= {"agent_config": GAMES | {"reanalysis_ratio": 0.5, "num_simulations": 16} | WIDER}
     options |= {"eval_every": 4096, "eval_episodes": 100}
-    lib.train(folder, "connectx", "muzero", num_steps=12_000, jobs=1, **options)
+    lib.train(folder, "connectx", "muzero", num_steps=16_000, jobs=1, **options)
     return folder, options
 
 
@@ -116,7 +117,7 @@ def connect_three(tmp_path_factory):
 def test_a_resumed_run_in_two_processes_equals_one_that_never_stopped(connect_three, tmp_path):
     folder, options = connect_three
     lib.train(tmp_path, "connectx", "muzero", num_steps=5000, jobs=2, **options)
-    lib.train(tmp_path, resume=True, num_steps=12_000, jobs=1)
+    lib.train(tmp_path, resume=True, num_steps=16_000, jobs=1)
     states = (runs.RunFolder(x).read_checkpoint("latest")["agent"] for x in (folder, tmp_path))
     np.testing.assert_equal(*states)
 
@@ -204,6 +205,7 @@ def test_a_registered_model_is_planned_in_from_the_first_step(mrl, example, tmp_
         ("halite", {}, "use ppo or mappo"),
         ("tictactoe", {"opponents": ["self", "random"]}, "--opponent=self alone"),
         ("tictactoe", {"env_config": {"illegal": "penalty"}}, "illegal move forfeits"),
+        ("connectx", {"agent_config": {"latent_network": "lines"}}, "square array"),
         ("tictactoe", {"agent_config": {"model": "mine"}}, "unknown model 'mine'"),
     ],
 )
