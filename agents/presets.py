@@ -316,7 +316,14 @@ _AGAINST_CHANCE = {
 DESIGN = {"network": "mlp", "features": "default"}
 # Tuned presets by game. Overriding `network` or `features` disables the whole preset.
 _TUNED: dict[str, Preset] = {
-    "connectx": {"network": "squared", "hidden_sizes": (512, 64), "learning_rate": 3e-3},
+    "connectx": {
+        "network": "squared",
+        "hidden_sizes": (768, 96),
+        "learning_rate": 3e-3,
+        "archive_share": 0.7,
+        "max_replay_size": 1_000_000,
+        "prior_temperature": 1.6,
+    },
     "hungry_geese": {
         "features": "digest",
         "hidden_sizes": (192, 96),

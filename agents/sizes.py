@@ -31,7 +31,13 @@ def narrowed(hidden_sizes: Sequence[int], seating: interfaces.Seating) -> tuple[
     return (*first, last)
 
 
-def check(agent: str, seating: interfaces.Seating, weights: int, stored: int = 0) -> None:
+def check(
+    agent: str,
+    seating: interfaces.Seating,
+    weights: int,
+    stored: int = 0,
+    settings: str = "hidden_sizes",
+) -> None:
     """Raises `UsageError` if the number of actions would make checkpoints or a replay very large.
 
     Args:
@@ -39,6 +45,7 @@ def check(agent: str, seating: interfaces.Seating, weights: int, stored: int = 0
         seating: the environment.
         weights: the number of the networks' weights for each action.
         stored: the numbers that a full replay holds for each action, legal or not.
+        settings: those that decide `weights`, for the message.
     """
     count = _count_actions(seating)
     if count * stored > _MOST_STORED:
@@ -51,5 +58,5 @@ def check(agent: str, seating: interfaces.Seating, weights: int, stored: int = 0
         raise errors.UsageError(
             f"with {count:,} actions the weights of {agent} take {4 * count * weights / 1e6:,.0f} "
             f"MB (the limit is {4 * _MOST_WEIGHTS / 1e6:.0f}), and a checkpoint holds many copies; "
-            "lower hidden_sizes, or split each move into several smaller choices"
+            f"lower {settings}, or split each move into several smaller choices"
         )

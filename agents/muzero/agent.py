@@ -54,13 +54,21 @@ class MuZero(learning.MuZeroLearning):
         self._updater = updates.Updater(module, self.loss, inputs, spec, config, self._rng)
 
     def examine_copies(
-        self, make_environment: Callable[..., dm_env.Environment], episodes: int, seed: int
+        self,
+        make_environment: Callable[..., dm_env.Environment],
+        episodes: int,
+        seed: int,
+        seconds: float,
     ) -> scores.Evaluation:
         """Plays the same episodes with the search, and with the policy alone."""
         graph = self._graph()
         searched, bare = (
             testing.play(
-                self.config.searching(graph, num_simulations=x), make_environment, episodes, seed
+                self.config.searching(graph, num_simulations=x),
+                make_environment,
+                episodes,
+                seed,
+                seconds,
             )
             for x in (self.config.test_simulations, 0)
         )
@@ -80,7 +88,7 @@ class MuZero(learning.MuZeroLearning):
 
     def _restore_learner(self, state: dict[str, Any] | None, whole: dict[str, Any]) -> None:
         if state:
-            self._updater.restore(state)
+            self._updater.restore(state, whole["graph"])
         else:
             self._updater.load_graph(whole["graph"])
 

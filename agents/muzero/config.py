@@ -4,7 +4,7 @@ import dataclasses
 from typing import Any, Literal
 
 from mrl import interfaces
-from mrl.agents import config
+from mrl.agents import config, sizes
 from mrl.agents.muzero import playing, presets
 from mrl.base import errors, settings
 from mrl.inference import frozen
@@ -153,14 +153,16 @@ class MuZeroConfig(config.NetworkConfig):
         if self.latent_network == "lines":
             self._check_lines(seating)
 
+    def check_size(self, seating: interfaces.Seating) -> None:
+        transition = self.latent_size + sum(self.dynamics_sizes[:1])
+        weights = transition * (1 + bool(self.chance_codes)) + sum(self.prediction_sizes[-1:])
+        sizes.check(self.name, seating, weights, settings="latent_size and dynamics_sizes")
+
     def _check_lines(self, seating: interfaces.Seating) -> None:
         game = seating.game
-        shape = seating.spec.observations.observation.shape if game else ()
-        if not (
-            len(shape) == 2
-            and shape[0] == shape[1]
-            and survey.starts_with_observations(game, shape)
-        ):
+        shape: tuple[int, ...] = seating.spec.observations.observation.shape if game else ()
+        is_square = len(shape) == 2 and shape[0] == shape[1]
+        if not (game and is_square and survey.starts_with_observations(game, shape)):
             raise errors.UsageError(
                 "latent_network=lines needs a game whose observation is a square array of cells"
             )

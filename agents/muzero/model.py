@@ -11,6 +11,7 @@ import numpy as np
 from mrl.inference import frozen
 from mrl.search import batched
 
+_MOST_ACTIONS = 64  # Below the root no mask is known, and a node keeps only its most probable ones.
 _FINAL = 0.02  # A state is final if the episode goes on with less than this probability.
 
 
@@ -84,7 +85,7 @@ class LearnedModel:
         if not is_outcome.any():
             return self._to_afterstate(moves, movers)
         acts, draws = np.flatnonzero(~is_outcome), np.flatnonzero(is_outcome)
-        parts = zip(
+        parts: Any = zip(
             self._to_afterstate(moves[acts], movers[acts]),
             self._to_state(moves[draws], movers[draws] - layout.num_seats, choices[draws]),
         )
@@ -113,7 +114,7 @@ class LearnedModel:
             passed = outputs["next_movers"].argmax(1)
         following, discounts = (movers + passed) % layout.num_seats, outputs["next_discounts"][:, 0]
         return batched.RecurrentOutput(
-            logits=self._padded(outputs["next_logits"]),
+            logits=self._padded(_pruned(outputs["next_logits"])),
             values=self._by_seat(outputs["next_values"], following),
             embedding=_embedding(outputs["next_latent"], following),
             rewards=self._by_seat(outputs["next_rewards"], movers),
@@ -133,6 +134,12 @@ class LearnedModel:
         padded = np.zeros((len(logits), self.layout.num_choices), np.float32)
         padded[:, : logits.shape[1]] = logits
         return padded
+
+
+def _pruned(logits: np.ndarray) -> np.ndarray:
+    if (excess := logits.shape[1] - _MOST_ACTIONS) > 0:
+        np.put_along_axis(logits, np.argpartition(logits, excess, 1)[:, :excess], -np.inf, 1)
+    return logits
 
 
 def _embedding(latent: np.ndarray, movers: np.ndarray) -> np.ndarray:

@@ -65,8 +65,8 @@ class MuZeroFighter(networks.NetworkFighter):
     def act(self, views: interfaces.Views) -> Any:
         spec, layout = views.seating.spec, self._learned.layout
         if not layout.is_plain:
-            seen = list(map(views.observation, range(len(views))))
-            return self.choose(spec, seen, views.seats, views.seeds)
+            each = list(map(views.observation, range(len(views))))
+            return self.choose(spec, each, views.seats, views.seeds)
         seen = views.observations
         flat = np.concatenate([x.reshape(len(views), -1) for x in seen], 1, dtype=np.float32)
         told = context.Context(flat.shape[1], layout.num_actions, layout.observed_seats)
@@ -141,4 +141,5 @@ class _Actor(players.PassiveActor):
     def select_action(self, observation: Any) -> Any:
         self._seed = seeding.derive(self._seed, 0)
         seats = np.array([getattr(self._environment, "seat", 0)])
-        return self._fighter.choose(self._spec, [observation], seats, np.uint64([self._seed]))[0]
+        seeds = np.array([self._seed], np.uint64)
+        return self._fighter.choose(self._spec, [observation], seats, seeds)[0]

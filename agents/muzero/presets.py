@@ -4,6 +4,7 @@ The defaults are for a small environment whose steps are costly. A game's steps 
 the agent plays more and reuses less.
 """
 
+import math
 from typing import Any
 
 import tree
@@ -15,10 +16,9 @@ from mrl.rules import survey
 
 Preset = dict[str, Any]
 
-_REPLAY_BYTES = 400_000_000
-_CHANCE_CODES = 6
+_REPLAY_BYTES, _REPLAY_STEPS = 400_000_000, 100_000
+_CHANCE_CODES, _LARGEST_LATENT = 6, 192
 _GAMES: Preset = {
-    "latent_size": 64,
     "prediction_sizes": (256, 64),
     "num_bins": 11,
     "value_weight": 2.0,
@@ -40,11 +40,27 @@ _GAMES: Preset = {
     "max_replay_size": 400_000,
     "replay_window": 0.5,
 }
+_SLOW_GAMES: Preset = {
+    **{key: _GAMES[key] for key in ("prediction_sizes", "num_bins", "value_weight", "persistence")},
+    "chance_codes": _CHANCE_CODES,
+    "environments": 32,
+    "steps_per_batch": 256,
+    "samples_per_insert": 8.0,
+}
+_CATEGORIES: Preset = {"chance_codes": _CHANCE_CODES, "discount": 0.97, "epsilon": 0.05}
+_PICTURES: Preset = {
+    "network": "conv",
+    "hidden_sizes": (256,),
+    "samples_per_insert": 4.0,
+    "reanalysis_ratio": 2.0,
+    "batch_size": 32,
+}
 # Tuned presets, by the name of the game or by the prefix of the environment's name.
 _TUNED: dict[str, Preset] = {
     "connectx": {
         "value_weight": 1.0,
         "latent_size": 96,
+        "dynamics_sizes": (128,),
         "latent_network": "squared",
         "prediction_sizes": (512, 96),
         "num_bins": 5,
@@ -122,33 +138,29 @@ def _for_game(seating: interfaces.Seating, game: interfaces.Game) -> Preset:
     return values | {"discount": discount, "opening_moves": min(length // 3, 8), "epsilon": 0.03}
 
 
+def _for_size(spec: Any, is_game: bool) -> Preset:
+    """Returns layers that are wide enough for a linear representation to keep an observation."""
+    size = sum(math.prod(x.shape) for x in tree.flatten(encoding.Expanded(spec).seen_spec()))
+    latent_size = min(max(size + -size % 32, 64 if is_game else 32), _LARGEST_LATENT)
+    return {"latent_size": latent_size, "dynamics_sizes": (max(128, 3 * latent_size // 2),)}
+
+
 def preset(seating: interfaces.Seating) -> Preset:
     """Returns the preset for an environment, or none for one that `muzero` will refuse."""
     game, spec = seating.game, seating.team_spec.body_spec.observations
     if game and (game.action_shape or not (game.takes_turns or game.num_seats == 1)):
         return {}
-    values: Preset = {}
-    if game:
-        values = _for_game(seating, game)
-    elif seating.is_known or seating.fixed_opponents:  # A game whose engine is slow.
-        values = {
-            "latent_size": 96,
-            "prediction_sizes": (256, 64),
-            "num_bins": 11,
-            "value_weight": 2.0,
-        }
-        values |= {"chance_codes": _CHANCE_CODES, "environments": 32, "value_scale": 0.1}
-        values |= {"steps_per_batch": 256, "samples_per_insert": 8.0, "persistence": 0.0}
-    elif any(map(observation.is_categorical, tree.flatten(spec))):
-        values = {"chance_codes": _CHANCE_CODES, "discount": 0.97, "epsilon": 0.05}
-    if encoding.is_picture(tree.flatten(spec)[0]):
-        values |= {"network": "conv", "hidden_sizes": (256,), "samples_per_insert": 4.0}
-        values |= {"reanalysis_ratio": 2.0, "batch_size": 32}
-    elif not game:  # A linear representation needs room for the observation.
-        values.setdefault("latent_size", min(max(32, encoding.Expanded(spec).size), 128))
+    leaves, is_game = tree.flatten(spec), seating.is_known or seating.fixed_opponents
+    values = _for_size(spec, is_game)
+    if is_game:
+        values |= _for_game(seating, game) if game else _SLOW_GAMES
+    elif any(map(observation.is_categorical, leaves)):
+        values |= _CATEGORIES
+    if encoding.is_picture(leaves[0]):
+        values |= _PICTURES
     name = game.name if game else seating.name
     for key, tuned in _TUNED.items():
         values |= tuned if name == key or (not game and name.startswith(key)) else {}
-    step_bytes = sum(x.generate_value().nbytes for x in tree.flatten(spec)) + 64
-    most = values.get("max_replay_size", 100_000)
+    step_bytes = sum(math.prod(x.shape) * x.dtype.itemsize for x in leaves) + 64
+    most = values.get("max_replay_size", _REPLAY_STEPS)
     return values | {"max_replay_size": max(min(most, _REPLAY_BYTES // step_bytes), 1000)}

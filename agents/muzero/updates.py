@@ -58,8 +58,13 @@ class Updater:
 
     def graph(self) -> frozen.SavedGraph:
         """Returns the frozen graph of the averaged weights, with what a search needs to know."""
-        layout, unit = self._module.layout, self._unit.get(self._replay.limits[0])
-        return self._average.graph() | {"layout": layout._asdict(), "value_unit": unit}
+        # A run that starts from these weights needs the `scaling` under which they were learned.
+        inputs = self._normaliser and self._normaliser.moments.copy()
+        return self._average.graph() | {
+            "layout": self._module.layout._asdict(),
+            "value_unit": self._unit.get(self._value_limit()),
+            "scaling": {"unit": self._unit.save(), "inputs": inputs},
+        }
 
     def learn(self, record: acting.Record) -> None:
         """Stores a segment, and does the reanalysis and the updates that it has earned."""
@@ -77,33 +82,38 @@ class Updater:
         self.metrics = self.metrics | {"search_kl": float(record.steps["divergences"].mean())}
 
     def save(self) -> dict[str, Any]:
-        """Returns everything that further training needs."""
+        """Returns everything that further training needs, beside the `graph`."""
         return {
             "weights": variables.read(self.network.variables),
             "averaged_weights": self._average.save(),
             "adam": variables.read(self._fused.state),
             "steps": self._replay.save(),
             "updates": self._counter.updates,
-            "unit": self._unit.save(),
-            "input_moments": self._normaliser and self._normaliser.moments.copy(),
             "metrics": self.metrics,
         }
 
-    def restore(self, state: dict[str, Any]) -> None:
-        """Restores what `save` returned."""
+    def restore(self, state: dict[str, Any], graph: frozen.SavedGraph) -> None:
+        """Restores what `save` and `graph` returned."""
+        self._restore_scaling(graph["scaling"])
         variables.assign(self.network.variables, state["weights"])
         variables.assign(self._fused.state, state["adam"])
         self._average.restore(state["averaged_weights"])
         self._replay.restore(state["steps"])
         self._counter.updates, self.metrics = state["updates"], state["metrics"]
-        self._unit.restore(state["unit"])
-        if self._normaliser:
-            self._normaliser.moments = state["input_moments"].copy()
 
     def load_graph(self, graph: frozen.SavedGraph) -> None:
         """Starts from the weights of another run's frozen graph."""
         self.network.load_graph(graph)
         self._average.restart()
+        self._restore_scaling(graph["scaling"])
+
+    def _restore_scaling(self, scaling: dict[str, Any]) -> None:
+        self._unit.restore(scaling["unit"])
+        if self._normaliser:
+            self._normaliser.moments = scaling["inputs"].copy()
+
+    def _value_limit(self) -> float:
+        return float(self._module.value.limit.numpy()[0])
 
     def _observe(self, steps: acting.Steps) -> None:
         """Adapts the range of the bins, the unit of value and the inputs' scale to new steps."""
@@ -114,7 +124,7 @@ class Updater:
             if np.float32(limit) > head.limit.numpy()[0]:
                 head.limit.assign([limit])
         if values and self._counter.updates:
-            self._unit.add(steps, values)
+            self._unit.add(steps, self._value_limit())
         if self._normaliser:
             flat = steps["observations"].reshape(-1, steps["observations"].shape[-1])
             self._normaliser.add(module.representation.module.expanded(tf.constant(flat)).numpy())

@@ -93,7 +93,11 @@ class Agent(acme.Actor, acme.Saveable):
         return None
 
     def examine_copies(
-        self, make_environment: Callable[..., dm_env.Environment], episodes: int, seed: int
+        self,
+        make_environment: Callable[..., dm_env.Environment],
+        episodes: int,
+        seed: int,
+        seconds: float,
     ) -> "runs.Evaluation | None":
         """Tests the agent in many environments at once, or returns `None` to leave it to `examine`.
 
@@ -101,6 +105,7 @@ class Agent(acme.Actor, acme.Saveable):
             make_environment: makes a test environment, given `seed` and `first_episode`.
             episodes: the number of episodes to play.
             seed: for the environments and the agent's random choices. It is the same in every test.
+            seconds: the time after which episodes that have not ended are to be cut short.
         """
         return None
 

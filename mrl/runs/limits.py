@@ -18,6 +18,11 @@ _GRACE = {False: (1000, 20.0), True: (MAX_STEPS, 300.0)}
 _TRIAL_GRACE = 1000, 2.0
 
 
+def seconds_allowed(environment: dm_env.Environment, seconds_left: float) -> float:
+    """Returns how long an `EpisodeGuard` would let an episode last, with that much budget left."""
+    return max(seconds_left, 0) + _GRACE[bool(protocols.declared(environment).always_ends)][1]
+
+
 class EpisodeGuard(wrapper.Wrapper):
     """A wrapper that truncates an episode, with a warning, once it runs well past the budget.
 

@@ -232,7 +232,9 @@ class Run:
         began, test_seed = compiling.clock(), seeding.derive(self.seed, "test")
         seed = seeding.derive(test_seed, "actor")
         with self._test_environment(seed=test_seed, first_episode=0) as environment:
-            evaluation = self.agent.examine_copies(self._test_environment, episodes, test_seed)
+            seconds = limits.seconds_allowed(environment, self._left()[1])
+            copies = self._test_environment
+            evaluation = self.agent.examine_copies(copies, episodes, test_seed, seconds)
             evaluation = evaluation or self.agent.examine(environment, episodes, seed)
             if evaluation is None:
                 actor = self.agent.evaluator(environment, seed)

@@ -7,7 +7,7 @@ import pytest
 
 import mrl
 from mrl import agents, environments, runs
-from mrl.agents.alphazero import config
+from mrl.agents.alphazero import acting, config
 from mrl.agents.rollouts import league
 from mrl.environments import native
 from mrl.experiments import lib
@@ -107,6 +107,22 @@ def test_geese_get_their_digest_unless_the_network_or_the_saved_state_needs_the_
     agent.observe(0, dm_env.termination(0.0, None))
     agent.update()
     assert agent.save()["training"]["issued"] == 3
+
+
+@pytest.mark.parametrize("share", [0.0, 0.8])
+def test_a_share_of_games_start_from_archived_positions(share):
+    game, settings = environments.game("connectx"), {"games_per_batch": 200, "archive_share": share}
+    worker = acting.SelfPlay(game, config.AlphaZeroConfig(**settings), [None], [1.0])
+    worker._rng, archived = np.random.default_rng(0), game.start(range(50))
+    for _ in range(6):
+        game.step(archived, game.random_moves(archived, worker._rng))
+    worker._archived = [archived]
+    starts = worker._starts(np.arange(1000, dtype=np.uint64))
+    branches = starts[starts["step"] > 0]
+    assert len(branches) / 1000 == pytest.approx(share, abs=0.08) and not starts["over"].any()
+    assert set(branches["step"]) <= {7, 8} and (archived["step"] == 6).all()
+    has_stones = branches["stones"][:, None] & archived["stones"] == archived["stones"]
+    assert has_stones.all(2).any(1).all()
 
 
 def test_value_targets_by_hand():

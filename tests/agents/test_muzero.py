@@ -183,6 +183,20 @@ def test_it_learns_in_acme_s_loop():
 
 
 @pytest.mark.long
+def test_a_run_that_starts_from_another_keeps_its_scales(tmp_path):
+    options = {"agent_config": SMALL | {"samples_per_insert": 8.0}, **BRIEF}
+    lib.train(tmp_path / "a", "gymnasium:CartPole-v1", "muzero", num_steps=1500, **options)
+    lib.train(tmp_path / "b", init_from=f"{tmp_path}/a:checkpoint=final", num_steps=1, **BRIEF)
+    old, new = (
+        runs.RunFolder(tmp_path / x).read_checkpoint("final")["agent"]["graph"] for x in "ab"
+    )
+    assert new["scaling"]["inputs"][0, 0] == old["scaling"]["inputs"][0, 0] + 128
+    seen = np.zeros((1, 4))
+    values = [agents.load(tmp_path / x, "final").predict(seen).values for x in "ab"]
+    assert values[0] > 1 and values[0] == pytest.approx(values[1])
+
+
+@pytest.mark.long
 def test_a_registered_model_is_planned_in_from_the_first_step(mrl, example, tmp_path):
     plugin, env = f"--plugin={example('cartpole_model')}", "--env=gymnasium:CartPole-v1"
     flags = "--agent=muzero", "--agent_config=model=cartpole", "--num_steps=100", "--run_dir=a"

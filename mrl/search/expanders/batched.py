@@ -1,6 +1,6 @@
 """The expander of a `BatchedModel`, which also checks what the model returns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -44,7 +44,7 @@ class BatchedExpander(base.Expander):
         self.num_actions, self.num_seats = max(self._widths), model.num_seats
 
     def open(self, forest: base.Arrays, roots: np.ndarray) -> base.Leaves:
-        self._name, self._function, count = "root", self._model.root, len(roots)
+        self._name, count = "root", len(roots)
         root = self._call(batched.RootOutput, self._observations)
         logits = np.full((count, self.num_actions), -np.inf, np.float32)
         given = self._array("logits", root.logits, np.float32, self._legal.shape)
@@ -54,7 +54,7 @@ class BatchedExpander(base.Expander):
         movers = np.zeros(count, np.int64) if root.movers is None else root.movers
         rest = np.zeros((count, self.num_seats)), np.ones(count), movers
         leaves = self._store(forest, roots, logits, root.values, root.embedding, *rest)
-        self._name, self._function = "recurrent", self._model.recurrent
+        self._name = "recurrent"
         return leaves
 
     def expand(self, forest: base.Arrays, nodes: np.ndarray) -> base.Leaves:
@@ -70,7 +70,7 @@ class BatchedExpander(base.Expander):
         return self._evaluation
 
     def _call(self, kind: Any, *arguments: Any) -> Any:
-        if not isinstance(output := self._function(*arguments), kind):
+        if not isinstance(output := getattr(self._model, self._name)(*arguments), kind):
             raise errors.UsageError(
                 f"{self._subject()} must return a search.{kind.__name__}, "
                 f"not {type(output).__name__}"
@@ -119,8 +119,8 @@ class BatchedExpander(base.Expander):
             given = "no" if value is None else f"{array.dtype} {list(array.shape)} as its"
             wanted = " or ".join(str(list(shape)) for shape in shapes)
             raise errors.UsageError(
-                f"{self._subject()} returned {given} {name}; for {shapes[0][0]} states the search "
-                f"needs {np.dtype(dtype)} {wanted}"
+                f"{self._subject()} returned {given} {name}; for a batch of {shapes[0][0]} it "
+                f"must return {np.dtype(dtype)} {wanted}"
             )
         return np.ascontiguousarray(array, dtype).reshape(shapes[0])
 
@@ -130,6 +130,7 @@ class BatchedExpander(base.Expander):
         return kind(f"{self._subject()} returned {name} of shape {list(shape)} with {fault}")
 
     def _subject(self) -> str:
-        function: Callable[..., Any] = getattr(self._function, "func", self._function)
+        function = getattr(self._model, self._name)
+        function = getattr(function, "func", function)  # Unwraps a `functools.partial`.
         own = getattr(function, "__qualname__", type(function).__name__)
         return f"the model's {self._name} function ({own})"
