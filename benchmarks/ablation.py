@@ -13,15 +13,12 @@ from benchmarks import harness, solved_positions
 from mrl.experiments import lib
 
 _SQUARED = {"network": "squared", "hidden_sizes": (512, 64), "learning_rate": 3e-3}
-_SHORT = {"full_search_share": 0.25, "train_simulations": 64, "fast_simulations": 12}
 _GOOSE = {"network": "squared", "hidden_sizes": (256, 64), "learning_rate": 2e-3}
 VARIANTS = {
     "connectx": {
         "plain": {"network": "mlp", "hidden_sizes": (256, 256), "learning_rate": 1e-3},
         "squared": _SQUARED,
-        "short": _SQUARED | _SHORT,
-        "reply": _SQUARED | {"reply_weight": 0.3},
-        "outlook": _SQUARED | {"outlook_weight": 10.0},
+        "from_the_start": _SQUARED | {"archive_share": 0.0},
         "impatient": _SQUARED | {"discount": 0.95},
     },
     "hungry_geese": {

@@ -2,9 +2,9 @@
 
 Usage: `python -m benchmarks.self_play GAME [FOLDER [FILE]]`
 
-A run that the folder already holds is reused. The budgets are the steps that two cores of a 2 GHz
-Xeon play in 10 minutes of connectx, and in an hour of hungry_geese. FILE holds solved positions for
-connectx, or is a real submission to play against in hungry_geese.
+A run that the folder already holds is reused. connectx trains for 20 minutes in one process. The
+budget of hungry_geese is the steps that two cores of a 2 GHz Xeon play in an hour. FILE holds
+solved positions for connectx, or is a real submission to play against in hungry_geese.
 """
 
 import pathlib
@@ -20,7 +20,11 @@ from mrl.environments.adapters import kaggle
 from mrl.experiments import lib
 from tests import matrix_game
 
-STEPS = {"tictactoe": 800_000, "connectx": 2_500_000, "hungry_geese": 6_200_000}
+BUDGETS = {
+    "tictactoe": ["--num_steps=800000"],
+    "connectx": ["--minutes=20", "--jobs=1"],
+    "hungry_geese": ["--num_steps=6200000"],
+}
 
 
 def tictactoe(run):
@@ -46,9 +50,9 @@ def tictactoe(run):
 
 def connectx(run, *positions):
     for path in positions:  # Kaggle's refmoves1k.
-        grades = lib.grade(path, f"{run}:simulations=800")
-        harness.check(f"{path}: perfect moves", grades.perfect, 0.89)
-        harness.check(f"{path}: good moves", grades.good, 0.982)
+        grades = lib.grade(path, f"{run}:simulations=800,checkpoint=final")
+        harness.check(f"{path}: perfect moves", grades.perfect, 0.91)
+        harness.check(f"{path}: good moves", grades.good, 0.988)
     solved_positions.write(path := run.parent / "solved.jsonl", 1000, seed=2)
     for fighter in "random", "negamax", f"{run}:simulations=0":
         print(fighter.removeprefix(str(run)), lib.grade(path, fighter))
@@ -90,7 +94,7 @@ def main(name, folder=None, *paths):
     with tempfile.TemporaryDirectory() as temporary:
         run = pathlib.Path(folder or temporary) / name
         if not run.exists():
-            harness.self_play(name, run, f"--num_steps={STEPS[name]}")
+            harness.self_play(name, run, *BUDGETS[name])
         globals()[name](run, *paths)
     if name == "tictactoe":
         rock_pays_double()

@@ -4,7 +4,8 @@ Shapes: K states, L numbers in a latent state, S seats. An embedding is a latent
 its mover, to which S is added in an afterstate. Seats are counted from the mover at the root.
 """
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -85,7 +86,7 @@ class LearnedModel:
         if not is_outcome.any():
             return self._to_afterstate(moves, movers)
         acts, draws = np.flatnonzero(~is_outcome), np.flatnonzero(is_outcome)
-        parts: Any = zip(
+        parts: Iterable[Any] = zip(
             self._to_afterstate(moves[acts], movers[acts]),
             self._to_state(moves[draws], movers[draws] - layout.num_seats, choices[draws]),
         )

@@ -84,7 +84,7 @@ def test_an_mlp_keeps_its_own_presets_and_is_restored_where_the_preset_is_square
     shapes = [each.shape for each in saved["graph"]["constants"]]
     assert (256, 256) in shapes
     agent = agents.AlphaZero(game, seed=1)
-    assert (512, 64) in [each.shape for each in agent.save()["graph"]["constants"]]
+    assert (768, 96) in [each.shape for each in agent.save()["graph"]["constants"]]
     agent.restore({key: saved[key] for key in ("graph", "training", "design")})
     np.testing.assert_equal(agent.save()["graph"], saved["graph"])
 
