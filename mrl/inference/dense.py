@@ -2,6 +2,9 @@
 
 Skipping the zeros is faster than BLAS. And unlike with BLAS, a row's result does not depend on the
 other rows, to the last bit, so the result of a search does not depend on its batch.
+
+Inputs with few zeros, such as latent states, are multiplied several rows at a time instead. That
+adds the same products in the same order, and so gives the same result.
 """
 
 import functools
@@ -13,6 +16,7 @@ from mrl.kernels import jit, numba_internals, vectors
 from mrl.kernels.jit import njit
 
 _LANES = 8  # The outputs of the narrowest tile.
+_BLOCK_ROWS, _BLOCK_COLUMNS = 6, 16  # Their sums fill 12 of AVX2's 16 registers.
 
 
 def _add_products(context: Any, builder: Any, signature: Any, arguments: Any, shape: Any) -> None:
@@ -65,8 +69,39 @@ def _add_products(context: Any, builder: Any, signature: Any, arguments: Any, sh
     builder.store(total, address(out, column, sums_type), align=4)
 
 
-def _tile(*shape: int) -> Any:
-    """Returns `_add_products` as an intrinsic, for tiles of that many inputs and outputs."""
+def _fill_block(context: Any, builder: Any, signature: Any, arguments: Any, shape: Any) -> None:
+    """Emits `out = b + x @ w` for the block of `out` that has this `shape`.
+
+    The block begins at `out[first, column]`. Its rows share each load of the weights.
+    """
+    from llvmlite import ir
+
+    x, w, b, out = numba_internals.llvm_arrays(context, builder, signature, arguments[:4])
+    first, column, relu = arguments[4:]
+    real, sums_type = ir.FloatType(), ir.VectorType(ir.FloatType(), shape[1])
+    size, width = (builder.extract_value(w.shape, axis) for axis in range(2))
+    rows = [builder.add(first, ir.IntType(64)(row)) for row in range(shape[0])]
+
+    def address(array: Any, row: Any, length: Any, at: Any, kind: Any) -> Any:
+        place = builder.gep(array.data, [builder.add(builder.mul(row, length), at)])
+        return builder.bitcast(place, kind.as_pointer())
+
+    start = builder.load(address(b, first.type(0), width, column, sums_type), align=4)
+    sums = [numba_internals.llvm_variable(builder, start) for _ in rows]
+    with numba_internals.llvm_loop(builder, size) as loop:
+        weights = builder.load(address(w, loop.index, width, column, sums_type), align=4)
+        for row, total in zip(rows, sums):
+            factor = builder.load(address(x, row, size, loop.index, real))
+            builder.store(
+                vectors.plus_product(builder, builder.load(total), factor, weights), total
+            )
+    for row, total in zip(rows, sums):
+        result = vectors.relu_if(builder, relu, builder.load(total))
+        builder.store(result, address(out, row, width, column, sums_type), align=4)
+
+
+def _tile(*shape: int, emit: Any = _add_products) -> Any:
+    """Returns `emit` as an intrinsic, for tiles or blocks of that shape."""
     if not jit.COMPILED:
         return None
     import numba
@@ -77,19 +112,41 @@ def _tile(*shape: int) -> Any:
         if any(each.dtype != numba.float32 or each.layout != "C" for each in (x, w, before, out)):
             return None  # The machine code assumes contiguous float32.
         signature = numba.void(x, w, before, out, numba.int64, numba.int64, numba.boolean)
-        return signature, functools.partial(_add_products, shape=shape)
+        return signature, functools.partial(emit, shape=shape)
 
     return numba.extending.intrinsic(tile)
 
 
 # A tile has up to 32 KiB of weights, which stay in the fastest cache while all rows pass.
-_tile_256, _tile_128, _tile_32, _tile_16, _tile_8 = (
+_tile_256, _tile_128, _tile_64, _tile_32, _tile_16, _tile_8 = (
     _tile(32, 256),
     _tile(64, 128),
+    _tile(64, 64),
     _tile(64, 32),
     _tile(64, 16),
     _tile(64, _LANES),
 )
+_block = _tile(_BLOCK_ROWS, _BLOCK_COLUMNS, emit=_fill_block)
+
+
+@njit
+def _suits_blocks(x: np.ndarray, b: np.ndarray) -> bool:
+    """Whether a product fills a block, and at most a quarter of its first inputs are zeros."""
+    if len(x) < _BLOCK_ROWS or len(b) < _BLOCK_COLUMNS:
+        return False
+    zeros = 0
+    for row in range(_BLOCK_ROWS):
+        for value in x[row]:
+            zeros += value == 0
+    return 4 * zeros <= _BLOCK_ROWS * x.shape[1]
+
+
+@njit
+def _block_layer(x: np.ndarray, w: np.ndarray, b: np.ndarray, relu: bool, out: np.ndarray) -> None:
+    last_row, last_column = len(x) - _BLOCK_ROWS, len(b) - _BLOCK_COLUMNS  # The last overlap.
+    for column in range(0, len(b), _BLOCK_COLUMNS):
+        for row in range(0, len(x), _BLOCK_ROWS):
+            _block(x, w, b, out, min(row, last_row), min(column, last_column), relu)
 
 
 @njit
@@ -97,7 +154,9 @@ def _wide_layer(x: np.ndarray, w: np.ndarray, b: np.ndarray, relu: bool, out: np
     done = 0
     while done < len(b):
         left = len(b) - done
-        width = 256 if left >= 256 else 128 if left >= 128 else 32 if left >= 32 else 16
+        width = 256
+        while width > max(left, 16):
+            width //= 2
         width = _LANES if len(b) < 16 else width
         height, column = 32 if width == 256 else 64, min(done, len(b) - width)  # The last overlaps.
         for first in range(0, max(len(w), 1), height):
@@ -108,6 +167,8 @@ def _wide_layer(x: np.ndarray, w: np.ndarray, b: np.ndarray, relu: bool, out: np
                     _tile_256(x[row], w, before, out[row], first, column, clips)
                 elif width == 128:
                     _tile_128(x[row], w, before, out[row], first, column, clips)
+                elif width == 64:
+                    _tile_64(x[row], w, before, out[row], first, column, clips)
                 elif width == 32:
                     _tile_32(x[row], w, before, out[row], first, column, clips)
                 elif width == 16:
@@ -134,6 +195,8 @@ def _narrow_layer(x: np.ndarray, w: np.ndarray, b: np.ndarray, relu: bool, out: 
 def _layer(x: np.ndarray, w: np.ndarray, b: np.ndarray, relu: bool, out: np.ndarray) -> None:
     if len(b) < _LANES or (len(b) < 16 and len(w) >= 32):  # A long dot product fills the vectors.
         _narrow_layer(x, w, b, relu, out)
+    elif _suits_blocks(x, b):
+        _block_layer(x, w, b, relu, out)
     else:
         _wide_layer(x, w, b, relu, out)
 

@@ -249,11 +249,12 @@ def test_the_learned_model_predicts_transitions_rewards_and_ends():
             assert predicted.reward == pytest.approx(real.reward, abs=0.1)
 
 
-@pytest.mark.parametrize("outputs", [1, 15, 16, 33, 50, 128, 200, 256, 300])
-def test_a_dense_layer_is_a_matrix_product_row_by_row(outputs):
+@pytest.mark.parametrize("outputs", [1, 15, 16, 33, 50, 96, 128, 200, 256, 300])
+@pytest.mark.parametrize("density", [0.5, 0.95])
+def test_a_dense_layer_is_a_matrix_product_row_by_row(outputs, density):
     rng = np.random.default_rng(outputs)
     for inputs in 1, 31, 32, 64, 65, 200:
-        x = (rng.normal(size=(5, inputs)) * (rng.random((5, inputs)) < 0.5)).astype("f")
+        x = (rng.normal(size=(13, inputs)) * (rng.random((13, inputs)) < density)).astype("f")
         w, b = rng.normal(size=(inputs, outputs)).astype("f"), rng.normal(size=outputs).astype("f")
         np.testing.assert_allclose(dense.dense(x, w, b, False), x @ w + b, atol=1e-4)
         np.testing.assert_allclose(dense.dense(x, w, b, True), np.maximum(x @ w + b, 0), atol=1e-4)

@@ -1,5 +1,7 @@
 """The expander of a `BatchedModel`, which also checks what the model returns."""
 
+import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,6 +18,9 @@ _FAULTS = {
     "discounts": "a NaN, or a number outside 0 to 1",
     "movers": "a number that is no seat, nor CHANCE after a move of a model with num_outcomes",
 }
+
+
+_converts = functools.cache(functools.partial(np.can_cast, casting="same_kind"))
 
 
 def _arrays(embedding: Any) -> list[np.ndarray]:
@@ -51,6 +56,8 @@ class BatchedExpander(base.Expander):
         logits[:, : given.shape[1]] = np.where(self._legal, given, -np.inf)
         self._structure, parts = root.embedding, _arrays(root.embedding)
         self._embeddings = [np.empty((len(forest.nodes), *x.shape[1:]), x.dtype) for x in parts]
+        # Embeddings are stored in the order of their arrival, so that each round is one copy.
+        self._places, self._count = np.empty(len(forest.nodes), np.int64), 0
         movers = np.zeros(count, np.int64) if root.movers is None else root.movers
         rest = np.zeros((count, self.num_seats)), np.ones(count), movers
         leaves = self._store(forest, roots, logits, root.values, root.embedding, *rest)
@@ -59,7 +66,7 @@ class BatchedExpander(base.Expander):
 
     def expand(self, forest: base.Arrays, nodes: np.ndarray) -> base.Leaves:
         parents, actions = np.empty((2, len(nodes)), np.int64)
-        kernels.list_moves(forest.nodes, forest.edges, nodes, parents, actions)
+        kernels.list_moves(forest.nodes, forest.edges, nodes, self._places, parents, actions)
         parts = [each.take(parents, 0) for each in self._embeddings]
         is_plain = isinstance(self._structure, np.ndarray)
         embedding = parts[0] if is_plain else tree.unflatten_as(self._structure, parts)
@@ -108,14 +115,16 @@ class BatchedExpander(base.Expander):
             )
         for part, stored in zip(parts, self._embeddings):
             part = self._array("embedding", part, stored.dtype, (len(nodes), *stored.shape[1:]))
-            if part.dtype.kind == "f" and np.isnan(part).any():
+            if part.dtype.kind == "f" and math.isnan(part.min(initial=0)):
                 raise self._invalid("embedding", part.shape)
-            stored[nodes] = part
+            stored[self._count : self._count + len(nodes)] = part
+        self._places[nodes] = np.arange(self._count, self._count + len(nodes))
+        self._count += len(nodes)
 
     def _array(self, name: str, value: Any, dtype: Any, *shapes: tuple[int, ...]) -> np.ndarray:
         """Returns an output, which must have one of `shapes`, as an array of the first shape."""
         array = np.asarray(value)
-        if array.shape not in shapes or not np.can_cast(array.dtype, dtype, "same_kind"):
+        if array.shape not in shapes or not _converts(array.dtype, dtype):
             given = "no" if value is None else f"{array.dtype} {list(array.shape)} as its"
             wanted = " or ".join(str(list(shape)) for shape in shapes)
             raise errors.UsageError(

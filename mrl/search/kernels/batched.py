@@ -11,12 +11,17 @@ CHECKED = None, "logits", "values", "rewards", "discounts", "movers"
 
 @njit
 def list_moves(
-    nodes: np.ndarray, edges: np.ndarray, leaves: np.ndarray, parents: np.ndarray, moves: np.ndarray
+    nodes: np.ndarray,
+    edges: np.ndarray,
+    leaves: np.ndarray,
+    places: np.ndarray,
+    parents: np.ndarray,
+    moves: np.ndarray,
 ) -> None:
-    """Writes each leaf's parent, and the action or outcome that leads from there to the leaf."""
+    """Writes the place of each leaf's parent, and the action or outcome that leads to the leaf."""
     for k in range(len(leaves)):
         node = nodes[leaves[k]]
-        parents[k], moves[k] = node.parent, edges[node.moves[0]].action
+        parents[k], moves[k] = places[node.parent], edges[node.moves[0]].action
 
 
 @njit
