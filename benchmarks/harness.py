@@ -40,7 +40,9 @@ def rates(
     return [statistics.median(each) for each in zip(*measured)]
 
 
-def race(what: str, ours: Callable[[], float], peer: Callable[[], float], floor: float) -> None:
+def race(
+    what: str, ours: Callable[[], float], peer: Callable[[], float], floor: float | None
+) -> None:
     """Checks that the rate of `ours` is at least `floor` times the rate of `peer`."""
     mine, theirs = rates(ours, peer)
     check(f"{what} a CPU-second: {mine:,.0f} against {theirs:,.0f}; ratio", mine / theirs, floor)

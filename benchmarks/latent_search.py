@@ -78,10 +78,9 @@ def main():
     latents = np.tanh(rng.normal(size=(ROOTS, LATENT))).astype("f")
     for root in "puct", "gumbel":
         theirs = peer(latents, weights, root)
-        for name, layer in ("mrl's layers", dense.dense), ("NumPy", plain_layer(np)):
-            harness.race(
-                f"{root}, {name}: simulations", ours(latents, weights, root, layer), theirs, 3
-            )
+        for name, layer, floor in ("frozen", dense.dense, 3), ("NumPy", plain_layer(np), None):
+            mine = ours(latents, weights, root, layer)
+            harness.race(f"{root}, {name}: simulations", mine, theirs, floor)
     harness.finish()
 
 

@@ -30,6 +30,7 @@ RUNS = {
     "recurrent_dqn": ("bsuite:memory_len/4", "recurrent_dqn", 4000, 3, None),
     "mcts": ("bsuite:catch/0", "mcts", 2000, 3, None),
     "alphazero": ("connectx", "alphazero", 300_000, 1, None),
+    "muzero": ("gymnasium:Acrobot-v1", "muzero", 50_000, 5, -100),
     "ddpg": ("gymnasium:Pendulum-v1", "ddpg", 20_000, 3, -200),
     "td3": ("gymnasium:Pendulum-v1", "td3", 20_000, 3, -200),
     "sac": ("gymnasium:Pendulum-v1", "sac", 15_000, 5, -170),

@@ -7,6 +7,7 @@ the agent plays more and reuses less.
 import math
 from typing import Any
 
+import numpy as np
 import tree
 
 from mrl import interfaces
@@ -17,7 +18,7 @@ from mrl.rules import survey
 Preset = dict[str, Any]
 
 _REPLAY_BYTES, _REPLAY_STEPS = 400_000_000, 100_000
-_CHANCE_CODES, _LARGEST_LATENT = 6, 192
+_CHANCE_CODES, _LARGEST_LATENT, _FEW_NUMBERS = 6, 192, 16
 _GAMES: Preset = {
     "prediction_sizes": (256, 64),
     "num_bins": 11,
@@ -39,6 +40,20 @@ _GAMES: Preset = {
     "min_replay_size": 4000,
     "max_replay_size": 400_000,
     "replay_window": 0.5,
+}
+# A move takes two transitions and two simulations here, so the networks and the unroll are smaller.
+_AGAINST_CHANCE: Preset = {
+    "chance_codes": _CHANCE_CODES,
+    "prediction_sizes": (128, 64),
+    "unroll_steps": 2,
+    "batch_size": 128,
+    "samples_per_insert": 4.0,
+    "train_simulations": 12,
+    "environments": 128,
+    "steps_per_batch": 1024,
+    "value_weight": 4.0,
+    "td_lambda": 0.9,
+    "n_step": 20,
 }
 _SLOW_GAMES: Preset = {
     **{key: _GAMES[key] for key in ("prediction_sizes", "num_bins", "value_weight", "persistence")},
@@ -131,8 +146,10 @@ def _for_game(seating: interfaces.Seating, game: interfaces.Game) -> Preset:
         facts = survey.of(game)
         length, has_chance = int(facts.length), facts.has_chance or game.may_hide
         discount = round(1 - 0.1 / max(length, 5), 4)
+        if np.count_nonzero(facts.rows, 1).mean() <= _FEW_NUMBERS:  # Such as a few one-hot counts.
+            values |= {"latent_size": 64, "dynamics_sizes": (128,)}
     if has_chance or seating.fixed_opponents:
-        values |= {"chance_codes": _CHANCE_CODES, "td_lambda": 0.9, "n_step": 20}
+        values |= _AGAINST_CHANCE
     if game.num_seats == 1 or seating.fixed_opponents:
         return values | {"discount": discount, "value_scale": 0.05, "num_bins": 31}
     return values | {"discount": discount, "opening_moves": min(length // 3, 8), "epsilon": 0.03}
