@@ -353,11 +353,9 @@ def _surveyed(game: interfaces.Game, example_bytes: int) -> Preset:
     """Returns AlphaZero's settings for an unknown game, from the statistics of random play."""
     facts, challenge = survey.of(game), survey.games_within(game, 500)
     is_wide = game.features.size > 64 or np.abs(facts.rows).max() > 1
-    # The discount prefers a quick end, but a large certain payoff must not outweigh the rest.
-    impatience = 0.1 * 2 * facts.deviation / max(abs(facts.mean), 2 * facts.deviation)
     values: Preset = {
         "hidden_sizes": (256, 256) if is_wide else (128, 128),
-        "discount": round(1 - impatience / max(facts.length, 5), 5),
+        "discount": facts.discount,
         "max_replay_size": min(200_000, _REPLAY_BYTES // example_bytes),
         "leaf_batch": 1,  # Virtual loss distorts a narrow tree.
         "challenge_games": challenge,

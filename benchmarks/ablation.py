@@ -13,12 +13,13 @@ from benchmarks import harness, solved_positions
 from mrl.experiments import lib
 
 _SQUARED = {"network": "squared", "hidden_sizes": (512, 64), "learning_rate": 3e-3}
+_SQUARED |= {"archive_share": 0.0}
 _GOOSE = {"network": "squared", "hidden_sizes": (256, 64), "learning_rate": 2e-3}
 VARIANTS = {
     "connectx": {
         "plain": {"network": "mlp", "hidden_sizes": (256, 256), "learning_rate": 1e-3},
         "squared": _SQUARED,
-        "from_the_start": _SQUARED | {"archive_share": 0.0},
+        "archived": _SQUARED | {"archive_share": 0.7},
         "impatient": _SQUARED | {"discount": 0.95},
     },
     "hungry_geese": {

@@ -112,24 +112,14 @@ class SearchLane(lanes.Lane):
 
     def collect(self, request: collecting.Request) -> tuple[Record, int]:
         explore = Explorer(self._config, self.batch.spec, request)
-        ticks = [
-            self._tick(explore) for _ in range(-(-self._config.steps_per_batch // self.batch.size))
-        ]
+        length = -(-self._config.steps_per_batch // self.batch.size)
+        ticks = [self._tick(explore) for _ in range(length)]
         steps, is_first = _stacked([x for x, _ in ticks]), np.stack([x for _, x in ticks])
         return Record(str(request.lane), steps, is_first), int((~is_first).sum())
 
     def _tick(self, explore: Explorer) -> tuple[Steps, np.ndarray]:
         """Returns one step of each copy, and which of those begin an episode."""
-        batch, is_first, moves_made = (
-            self.batch,
-            self._starts == self.tick,
-            self.tick - self._starts,
-        )
-        seed = seeding.derive(self.seed, "opening")
-        draws = seeding.derive_each(
-            seeding.derive_each(seed, np.arange(batch.size)), self._episodes
-        )
-        is_opening = moves_made < draws % np.uint64(self._config.opening_moves + 1)
+        batch, is_first, is_opening = self.batch, self._starts == self.tick, self._in_opening()
         turns, rewards = self._play()
         flat, seats = flat_observations(batch, self.inputs, turns), turns.seats
         is_first |= (turns.timestep.step_type == batch_lib.FIRST) & (self._num_seats == 1)
@@ -144,6 +134,14 @@ class SearchLane(lanes.Lane):
         self._pending = {"observations": flat[goes_on]}
         self._choose(turns.copies[goes_on], seats[goes_on], steps["actions"][goes_on, None])
         return steps, is_first
+
+    def _in_opening(self) -> np.ndarray:
+        """Returns which copies have yet to make all the random moves that their episode drew."""
+        seeds = seeding.derive_each(
+            seeding.derive(self.seed, "opening"), np.arange(self.batch.size)
+        )
+        draws = seeding.derive_each(seeds, self._episodes)
+        return self.tick - self._starts < draws % np.uint64(self._config.opening_moves + 1)
 
     def _play(self) -> tuple[batch_lib.Turns, np.ndarray]:
         """Advances the batch. Returns one turn for each copy, and its move's rewards [B, S]."""
@@ -174,11 +172,9 @@ def flat_observations(
 ) -> np.ndarray:
     """Returns the networks' input for each of a batch's turns."""
     flat = inputs.flatten_stacked(turns.timestep.observation)
-    return (
-        inputs.context.inputs(flat, batch.player_indices(turns), None)
-        if inputs.context.size
-        else flat
-    )
+    if not inputs.context.size:
+        return flat
+    return inputs.context.inputs(flat, batch.player_indices(turns), None)
 
 
 class InAcmeLoop:
@@ -204,10 +200,9 @@ class InAcmeLoop:
         """Records the latest timestep. An observation that follows none counts as a first one."""
         timestep, self._latest = self._latest or dm_env.restart(None), None
         seats = np.array([getattr(self._environment, "seat", 0)])
+        flat = self._inputs.flatten(observation)
         seen = {
-            "observations": self._inputs.context.inputs(
-                self._inputs.flatten(observation), seats, None
-            ),
+            "observations": self._inputs.context.inputs(flat, seats, None),
             "movers": np.zeros(1, np.int64),
             "rewards": np.full((1, 1), timestep.reward or 0.0),
             "discounts": np.full(1, 1.0 if timestep.discount is None else timestep.discount),

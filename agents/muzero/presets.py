@@ -81,9 +81,7 @@ _TUNED: dict[str, Preset] = {
         "num_bins": 5,
         "num_simulations": 200,
         "unroll_steps": 4,
-        "consistency_weight": 12.0,
         "value_scale": 0.15,
-        "samples_per_insert": 3.0,
         "batch_size": 192,
         "learning_rate": 2.5e-3,
         "averaging": 0.04,
@@ -145,7 +143,7 @@ def _for_game(seating: interfaces.Seating, game: interfaces.Game) -> Preset:
     else:
         facts = survey.of(game)
         length, has_chance = int(facts.length), facts.has_chance or game.may_hide
-        discount = round(1 - 0.1 / max(length, 5), 4)
+        discount = facts.discount
         if np.count_nonzero(facts.rows, 1).mean() <= _FEW_NUMBERS:  # Such as a few one-hot counts.
             values |= {"latent_size": 64, "dynamics_sizes": (128,)}
     if has_chance or seating.fixed_opponents:

@@ -36,6 +36,12 @@ class Survey(NamedTuple):
     deviation: float
     rivalry: tuple[float, float]
 
+    @property
+    def discount(self) -> float:
+        """A discount that prefers a quick end, unless a large certain payoff would then decide."""
+        impatience = 0.1 * 2 * self.deviation / max(abs(self.mean), 2 * self.deviation)
+        return round(1 - impatience / max(self.length, 5), 5)
+
 
 def is_needed(game: interfaces.Game) -> bool:
     """Returns whether the scale of a game's returns must be measured by a survey.
