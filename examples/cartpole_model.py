@@ -30,7 +30,7 @@ def cartpole(learned: search.BatchedModel | None = None) -> search.BatchedModel:
         if learned:
             return learned.root(states)[:2]
         lean = states[:, 2] + 0.3 * states[:, 3]  # Where the pole is about to be.
-        return np.zeros((len(states), 2)), -100 * lean**2
+        return np.zeros((len(states), 2)), 100 * (1 - lean**2)  # 100 = 1 / (1 - 0.99).
 
     def root(observations: Any) -> search.RootOutput:
         states = np.asarray(observations, np.float64)

@@ -189,8 +189,11 @@ def test_a_wrong_call_is_refused(changes, options, message):
 def test_the_example_has_gymnasium_s_physics_and_balances_the_pole():
     environment, model = gymnasium.make("CartPole-v1"), cartpole_model.cartpole()
     seen, _ = environment.reset(seed=0)
+    options = {"num_simulations": 8, "root": "gumbel", "discount": 0.99, "seed": 0}
+    leaning = np.array([[0, 0, 0.1, 0], [0, 0, -0.1, 0]])
+    assert search.plan(model, leaning, **options).moves[:, 0].tolist() == [1, 0]
     for _ in range(150):
-        moves = search.plan(model, seen[None], num_simulations=8, root="gumbel", seed=0).moves[0]
+        moves = search.plan(model, seen[None], **options).moves[0]
         expected = cartpole_model.step(seen[None], moves)[0]
         seen, _, has_fallen, *_ = environment.step(moves[0])
         assert not has_fallen
