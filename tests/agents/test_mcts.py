@@ -76,9 +76,9 @@ def test_it_plans_in_a_learned_model_on_any_observation(show):
     environment = toys.Cue(show)
     model = models.MLPModel(acme.make_environment_spec(environment), 500, 16, (32,), 1e-2, seed=0)
     agent, _ = mcts(environment, model, epsilon_decay_steps=300)
-    toys.loop(environment, agent).run(30)
+    toys.loop(environment, agent).run(60)
     early = agent.diagnostics()
-    toys.loop(environment, agent).run(370)
+    toys.loop(environment, agent).run(340)
     for name in "model_observation_error", "model_reward_error", "model_end_loss":
         assert 0 < agent.diagnostics()[name] < 0.5 * early[name]
     assert runs.evaluate(environment, agent.evaluator(environment, 0), 20).mean_return == 1
