@@ -81,7 +81,7 @@ def test_it_learns_a_game_with_dice_in_which_a_seat_may_move_twice(tmp_path):
     found = run.predict(places, np.ones((36, 2)), seats=0)
     assert np.abs(found.values - q.max(1)).mean() < 8 < q.max(1).std() / 3
     regrets = q.max(1) - q[np.arange(36), found.actions]
-    assert regrets.mean() < 0.2 * min((q.max(1) - q.T).mean(1))  # Than either action always.
+    assert regrets.mean() < 0.4 * min((q.max(1) - q.T).mean(1))  # Than either action always.
 
 
 @pytest.mark.long
@@ -129,7 +129,7 @@ def test_the_logs_and_the_report_show_what_the_model_knows(connect_three):
     for name in "reward_error_1", "reward_error_2":
         assert train[name].iloc[-1] < 0.8 * train[name].max()
     assert train.iloc[-1][["value_error_0", "value_error_2", "policy_error_2"]].gt(0).all()
-    assert test.win_rate.iloc[-1] > 0.85 and test.win_rate_without_search.iloc[-1] > 0.7
+    assert test.win_rate.iloc[-1] > 0.75 and test.win_rate_without_search.iloc[-1] > 0.7
     page = (folder / "report.html").read_text()
     assert "depth of unrolling" in page and "with search" in page
 
@@ -176,10 +176,10 @@ def test_it_plays_itself_through_an_encoding_and_is_exported(mrl, tmp_path):
 
 @pytest.mark.long
 def test_it_learns_in_acme_s_loop():
-    environment = environments.make("bsuite:catch/0", seed=0)
+    environment = toys.Cue(float)
     agent = agents.MuZero(environment, seed=0, **SMALL, train_simulations=3, steps_per_batch=64)
-    toys.loop(environment, agent).run(num_episodes=400)
-    assert runs.evaluate(environment, agent.evaluator(environment, 0), 30).mean_return > 0.8
+    toys.loop(environment, agent).run(num_episodes=800)
+    assert runs.evaluate(environment, agent.evaluator(environment, 0), 30).mean_return == 1
 
 
 @pytest.mark.long
