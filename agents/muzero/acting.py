@@ -12,7 +12,7 @@ import dm_env
 import numpy as np
 
 from mrl.agents.muzero import config as config_lib
-from mrl.agents.muzero import playing
+from mrl.agents.muzero import model, playing
 from mrl.agents.rollouts import collecting, lanes, league
 from mrl.base import seeding
 from mrl.environments import batch as batch_lib
@@ -41,17 +41,10 @@ def analyse(
     flat = steps["observations"].astype(np.float32, copy=False)
     seeds = rng.integers(2**64, size=len(flat), dtype=np.uint64)
     plans = fighter.plan(spec, flat, fighter.inputs(spec).masks(flat), seeds)
-    values = from_seat(plans.values, -steps["movers"])
+    values = model.from_seat(plans.values, -steps["movers"])
     policies, priors = plans.policies[:, 0], plans.priors[:, 0]
     divergences = (policies * np.log((policies + 1e-12) / (priors + 1e-12))).sum(1)
     return plans.moves[:, 0], {"policies": policies, "values": values, "divergences": divergences}
-
-
-def from_seat(numbers: np.ndarray, seats: np.ndarray) -> np.ndarray:
-    """Rotates each seat's numbers [..., S] so that they begin with those of `seats` [...]."""
-    if (count := numbers.shape[-1]) == 1:
-        return numbers
-    return np.take_along_axis(numbers, (seats[..., None] + np.arange(count)) % count, -1)
 
 
 class Explorer:

@@ -60,8 +60,6 @@ class LearnedModel:
             )
             for stage in ("root", "afterstate", "next")
         )
-        seats = np.arange(layout.num_seats)
-        self._orders = (seats - seats[:, None]) % layout.num_seats  # By mover.
 
     def for_search(self) -> batched.BatchedModel:
         """Returns the model for a search, whose root function takes flat observations."""
@@ -95,7 +93,7 @@ class LearnedModel:
 
     def _to_afterstate(self, moves: np.ndarray, movers: np.ndarray) -> batched.RecurrentOutput:
         outputs, count = self._afterstate(moves, moves), len(moves)
-        values = self._by_seat(outputs["afterstate_values"], movers)
+        values = from_seat(outputs["afterstate_values"], -movers)
         return batched.RecurrentOutput(
             logits=self._padded(outputs["afterstate_logits"]),
             values=values,
@@ -116,18 +114,12 @@ class LearnedModel:
         following, discounts = (movers + passed) % layout.num_seats, outputs["next_discounts"][:, 0]
         return batched.RecurrentOutput(
             logits=self._padded(_pruned(outputs["next_logits"])),
-            values=self._by_seat(outputs["next_values"], following),
+            values=from_seat(outputs["next_values"], -following),
             embedding=_embedding(outputs["next_latent"], following),
-            rewards=self._by_seat(outputs["next_rewards"], movers),
+            rewards=from_seat(outputs["next_rewards"], -movers),
             discounts=discounts * (discounts > _FINAL),
             movers=following,
         )
-
-    def _by_seat(self, numbers: np.ndarray, movers: np.ndarray) -> np.ndarray:
-        """Reorders numbers [K, S] that begin with each state's mover, to begin with seat 0."""
-        if self.layout.num_seats == 1:
-            return numbers
-        return numbers[np.arange(len(movers))[:, None], self._orders.take(movers, 0)]
 
     def _padded(self, logits: np.ndarray) -> np.ndarray:
         if logits.shape[1] == self.layout.num_choices:
@@ -137,7 +129,18 @@ class LearnedModel:
         return padded
 
 
+def from_seat(numbers: np.ndarray, seats: np.ndarray) -> np.ndarray:
+    """Rotates each seat's numbers [..., S] so that they begin with those of `seats` [...].
+
+    With `-seats` it rotates them back, so that they begin with seat 0 again.
+    """
+    if (count := numbers.shape[-1]) == 1:
+        return numbers
+    return np.take_along_axis(numbers, (seats[..., None] + np.arange(count)) % count, -1)
+
+
 def _pruned(logits: np.ndarray) -> np.ndarray:
+    """Sets all but the `_MOST_ACTIONS` largest logits of each row to -inf, in place."""
     if (excess := logits.shape[1] - _MOST_ACTIONS) > 0:
         np.put_along_axis(logits, np.argpartition(logits, excess, 1)[:, :excess], -np.inf, 1)
     return logits

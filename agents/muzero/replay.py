@@ -13,13 +13,13 @@ from mrl.fighters import actors
 from mrl.learning import returns
 from mrl.replay import trajectories
 
-_MARGIN = 1.1  # Of the largest bin, beyond the largest target that has been seen.
+_MARGIN = 1.1  # The largest bin is this many times the largest target that has been seen.
 
 
 class MuZeroBatch(NamedTuple):
     """B sequences of K moves and K + 1 states, as `MuZero.loss` receives them.
 
-    Values and rewards list the seats in order, from the one that acts in that state or move on.
+    Values and rewards list the seats in order, beginning with the seat that is to act.
 
     Attributes:
         observations: flat observations, float32 [K + 1, B, D].
@@ -58,7 +58,7 @@ def columns(inputs: actors.Inputs, num_seats: int) -> dict[str, tuple[tuple[int,
         "discounts": ((), np.float32),
         "actions": ((), np.int32),
         "chances": ((), np.float32),  # The action's probability μ when it was chosen.
-        "policies": ((inputs.num_actions,), np.float16),  # Like the next two, of the latest search.
+        "policies": ((inputs.num_actions,), np.float16),  # From the latest search.
         "values": ((num_seats,), np.float32),
         "weights": ((), np.float32),  # min(1, π / μ).
     }
@@ -86,8 +86,9 @@ class Replay:
     def limits(self) -> tuple[float, float]:
         """Bounds on the size of a value and of a reward.
 
-        A return is about the difference of two discounted sums of the rewards so far. So its bound
-        needs no estimate of the networks', which a wider range of bins would itself inflate.
+        A return is about the difference of two discounted sums of the rewards so far. The bound
+        therefore uses no predicted value: wider bins raise the predictions, which would in turn
+        widen the bins.
         """
         low, high, reward = _MARGIN * self._extremes
         return high - low, reward
@@ -145,11 +146,11 @@ class Replay:
         passes = np.diff(movers, axis=0) % self._layout.num_seats * goes_on[1:]
         shape = count, depth, config.batch_size, self._layout.num_outcomes
         others = {
-            "values": acting.from_seat(values[: depth + 1], movers),
+            "values": model.from_seat(values[: depth + 1], movers),
             "has_state": np.insert(has_move, 0, True, 0) & goes_on,
-            "rewards": acting.from_seat(rewards[:depth], movers[:-1]),
+            "rewards": model.from_seat(rewards[:depth], movers[:-1]),
             "discounts": discounts[1 : depth + 1],
-            "action_values": acting.from_seat(action_values, movers[:-1]),
+            "action_values": model.from_seat(action_values, movers[:-1]),
             "has_move": has_move,
         }
         return MuZeroBatch(

@@ -11,17 +11,17 @@ import numpy as np
 from mrl.agents.muzero import acting
 from mrl.learning import normalisers
 
-_DECAY = 0.95  # Of the values' moments, for each segment.
-_DEVIATIONS = 1.5  # The unit between rivals, in deviations of the values. A win is worth about 1.
+_DECAY = 0.95  # The factor by which each segment discounts the running moments of the values.
+_DEVIATIONS = 1.5  # The unit in self-play, in standard deviations of the values.
 _FIRST_SHARE, _LEAST_SHARE, _RATE = 0.05, 1e-4, 0.1
 
 
 class ValueUnit:
-    """Follows the searches of training. It keeps the unit as a share of the values' `limit`.
+    """The difference in value that the search treats as 1, as a share of the largest bin, `limit`.
 
-    Between rivals the unit is the spread of the values. A lone seat's values vary far more along an
-    episode than between its moves, so there the unit is the one at which the search's policy lies
-    `target_kl` from its prior on average (after Abdolmaleki et al. 2018).
+    In self-play the unit is the spread of the values. With one seat, values vary far more along an
+    episode than between the moves of a state. The unit is then adapted, so that the KL divergence
+    of the search's policy from its prior is `target_kl` on average (after Abdolmaleki et al. 2018).
     """
 
     def __init__(self, num_seats: int, target_kl: float):
