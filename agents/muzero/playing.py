@@ -54,8 +54,9 @@ class MuZeroFighter(networks.NetworkFighter):
         layout, config, model = self._learned.layout, self._config, self._model(spec)
         node_bytes = 4 * layout.latent_size + 32 * forest.usual_moves(layout.num_choices) + 128
         size = max(_BYTES_AT_ONCE // ((config.num_simulations + 1) * node_bytes), _MIN_ROOTS)
-        size = min(size, forest.max_simulations(layout.num_choices) // (config.num_simulations + 1))
-        parts = (slice(start, start + size) for start in range(0, len(flat), max(size, 1)))
+        most = forest.max_simulations(layout.num_choices) // (config.num_simulations + 1)
+        size = max(min(size, most), 1)
+        parts = (slice(start, start + size) for start in range(0, len(flat), size))
         plans = [
             planning.search_model(model, flat[x], legal[x], seeds[x], config, deadline)
             for x in parts
