@@ -1,7 +1,8 @@
 """A run folder as a fighter."""
 
+import copy
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import acme
@@ -101,7 +102,7 @@ class RunFighter(interfaces.Fighter):
     """
 
     def __init__(self, run_dir: str, options: dict[str, Any]):
-        self.name = run_dir
+        self.name = self.run_dir = run_dir
         folder = runs.RunFolder(run_dir)
         config = read_config(folder)
         if not {"agent", "agent_config", "trained_on"} <= config.keys():
@@ -110,7 +111,7 @@ class RunFighter(interfaces.Fighter):
         stored = config["agent_config"]
         config |= {"agent_config": stored | options}  # An option may replace what a plugin gave.
         require_plugins(config, run_dir, with_network=False)
-        checkpoint = options.pop("checkpoint", "best")
+        self.checkpoint = checkpoint = options.pop("checkpoint", "best")
         saved = folder.read_checkpoint(checkpoint)
         self.state = checkpoints.without_training(saved["agent"])
         #: How observations were encoded in training: the `encoding`, and the running `statistics`.
@@ -190,6 +191,20 @@ class RunFighter(interfaces.Fighter):
         if self._fighter is None:
             return None, None
         return self._fighter.probabilities_after(views, memory, previous_actions)
+
+    def analyse(
+        self, views: interfaces.Views, examine: Collection[int]
+    ) -> interfaces.Analysis | None:
+        if self.plans and views.seating.game:
+            self._fighter = self.portable(views.seating)
+        return self._fighter and self._fighter.analyse(views, examine)
+
+    def with_effort(self, factor: float) -> interfaces.Fighter:
+        if not self._fighter or (other := self._fighter.with_effort(factor)) is self._fighter:
+            return self
+        changed = copy.copy(self)
+        changed._fighter = other
+        return changed
 
     def actor(self, environment: dm_env.Environment, seed: int) -> acme.Actor | None:
         normalising.freeze(environment, self.seen_as["statistics"])

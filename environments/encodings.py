@@ -321,6 +321,10 @@ class EncodedView(interfaces.Views):
     def observation(self, index: int) -> interfaces.OLT:
         return self.seating.encoder.observe(self._inputs)
 
+    def text(self, index: int) -> str:
+        seen = {k: v for k, v in self._inputs[0].items() if k != "remainingOverageTime"}
+        return "\n".join(f"{key}: {value}" for key, value in seen.items())
+
     def kaggle(self, index: int) -> tuple[dict[str, Any], dict[str, Any]]:
         return self._inputs
 

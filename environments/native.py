@@ -73,15 +73,15 @@ class GameViews(interfaces.Views):
     def true_states(self) -> np.ndarray:
         return self._game.reseed(self._states, self.seeds)
 
-    def text(self, index: int) -> str:
-        return self._game.view(self._states[index], int(self.seats[index]))
+    def _turn(self, index: int) -> tuple[Any, int]:
+        return self._states[index], int(self.seats[index])
 
     def kaggle(self, index: int) -> tuple[dict[str, Any], dict[str, Any]]:
-        state, seat, rules = self._states[index], int(self.seats[index]), bridge.Bridge(self._game)
+        (state, seat), rules = self._turn(index), bridge.Bridge(self._game)
         return rules.observation(state, seat), rules.configuration(state)
 
     def from_kaggle(self, index: int, action: Any) -> Any:
-        return bridge.Bridge(self._game).move(self._states[index], int(self.seats[index]), action)
+        return bridge.Bridge(self._game).move(*self._turn(index), action)
 
 
 class RecordedView(GameViews):

@@ -14,7 +14,7 @@ from mrl import interfaces
 from mrl.base import errors, seeding, settings
 from mrl.environments import plural
 from mrl.fighters import players
-from mrl.interfaces import moves
+from mrl.interfaces import moves, notation
 from mrl.interfaces import table as table_lib
 from mrl.models import snapshots
 
@@ -189,7 +189,7 @@ class OneSeat(plural.SpecEnvironment):
             move = self._moves.read(action)
             if not self._moves.is_legal(move, self._legal):
                 if config.illegal == "raise":
-                    raise self._illegal_error("the", action, self._legal)
+                    raise self._illegal_error("the", action, self.table.view(self.seat, 0))
                 self.illegal_moves += 1
                 self._retries += 1
                 if config.illegal == "penalty" and self._retries <= MAX_RETRIES:
@@ -278,11 +278,14 @@ class OneSeat(plural.SpecEnvironment):
         self._has_faulty_opponent |= players.warn_of_fault(fighter)
         move = self._moves.read(action)
         if self.config.illegal == "raise" and not self._moves.is_legal(move, views.legal[0]):
-            raise self._illegal_error(f"opponent {fighter.name}'s", action, views.legal[0])
+            raise self._illegal_error(f"opponent {fighter.name}'s", action, views)
         return move
 
-    def _illegal_error(self, who: str, action: Any, legal: np.ndarray) -> errors.IllegalMoveError:
-        choices = self._moves.describe(legal)
+    def _illegal_error(self, who: str, action: Any, views: interfaces.Views) -> errors.Error:
+        choices, legal_moves = self._moves.describe(views.legal[0]), notation.of(views)
+        if self.table.seating.game and isinstance(legal_moves, notation.Listed):
+            names = ", ".join(legal_moves.names.values())
+            choices += f" ({names})" * (f"[{names}]" != choices)
         return errors.IllegalMoveError(
             f"{who} action {reprlib.repr(action)} is illegal in {self.name}; legal are {choices}"
         )

@@ -62,4 +62,4 @@ class Kuhn(interfaces.Rules):
 
 def text(cards, bets):
     shown = " ".join("?" if card is None else "JQK"[card] for card in cards)
-    return f"{shown}  {' '.join(('pass', 'bet')[bet] for bet in bets)}"
+    return f"Cards: {shown}\nBets: {', '.join(('pass', 'bet')[bet] for bet in bets) or 'none'}"

@@ -58,3 +58,20 @@ class Othello(interfaces.Rules):
     def observe(self, state, seat):
         both = (state[0][seat] | state[0][1 - seat] << 256).to_bytes(64, "little")
         return np.unpackbits(np.frombuffer(both, np.uint8), bitorder="little")[self.planes]
+
+    def action_name(self, state, action):
+        return f"{chr(ord('a') + action % self.size)}{action // self.size + 1}"
+
+    def grid(self, state, seat):
+        return board_grid(self.observe(state, 0))
+
+
+def board_grid(planes):
+    """Returns the board to draw, from both seats' discs as an array [size, size, 2]."""
+    size, owners = len(planes), np.where(planes.any(2), planes.argmax(2), None)
+    cells = [
+        [interfaces.Cell(seat=owners[y, x], actions=[size * y + x]) for x in range(size)]
+        for y in range(size)
+    ]
+    counts = "Discs: {:g} to {:g}".format(*planes.sum((0, 1)))
+    return interfaces.Grid(cells, "abcdefghijklmno"[:size], range(1, size + 1), counts)

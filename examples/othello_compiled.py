@@ -126,3 +126,9 @@ class Othello(interfaces.Game):
     def render(self, state):
         own, other = self.observe(self.copy(state), 0)[0].transpose(2, 0, 1)
         return "\n".join(" ".join(".XO"[int(mark)] for mark in row) for row in own + 2 * other)
+
+    def action_name(self, state, seat, action):
+        return f"{chr(ord('a') + action % self.config.size)}{action // self.config.size + 1}"
+
+    def grid(self, state, seat):
+        return othello.board_grid(self.observe(self.copy(state), 0)[0])

@@ -47,3 +47,10 @@ class Pig(interfaces.Rules):
 
     def observe(self, state, seat):
         return [state.pot, *state.banks[seat:], *state.banks[:seat]]
+
+    def action_name(self, state, action):
+        return ("roll", "hold")[action]
+
+    def render(self, state):
+        banks = ", ".join(map(str, state.banks))
+        return f"Banks: {banks}, of {self.goal}\nSeat {state.seat} has {state.pot} at stake"

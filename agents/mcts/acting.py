@@ -13,7 +13,8 @@ from mrl.base import protocols
 from mrl.interfaces import actions, fighter
 from mrl.kernels.jit import njit
 from mrl.learning import bound
-from mrl.search import node, policies, single
+from mrl.search import analysis, node, policies, single
+from mrl.search import forest as forest_lib
 
 
 @njit
@@ -81,18 +82,8 @@ class SearchActor(acme.Actor):
         self.value = 0.0
 
     def select_action(self, observation: Any) -> Any:
-        if self._game is None and (self._model.needs_reset or not self._follows):
-            self._model.reset(observation)
         settings = self._settings
-        forest = single.search(
-            observation,
-            self._model,
-            self._evaluate,
-            self._search,
-            num_actions=self._num_actions,
-            to_action=self.choices.action,
-            seed=int(self.rng.integers(2**63)),
-        )
+        forest = self._grow(observation, self._search, int(self.rng.integers(2**63)))
         root, plans = node.Node(forest, 0), forest.conclude()
         action = plans.moves[0, root.seat]
         self.policy, self.value = plans.policies[0, root.seat], root.children_values[action]
@@ -102,6 +93,17 @@ class SearchActor(acme.Actor):
             shares = policies.visit_count_policy(root, settings.temperature)
             action = self.rng.choice(self._num_actions, p=shares)
         return self.choices.action(action)
+
+    def analyse(self, views: interfaces.Views) -> interfaces.Analysis:
+        """Returns what the search finds in the position to which this actor has followed."""
+        observation, seed = views.observation(0), int(views.seeds[0])
+        found = analysis.of_search(
+            lambda config, _: self._grow(observation, config, seed),
+            self._search,
+            views.legal[0],
+            priors=self._evaluate([observation])[0][0],
+        )
+        return found._replace(oracle=self.oracle)
 
     def observe_first(self, timestep: dm_env.TimeStep) -> None:
         self._timestep = timestep
@@ -115,6 +117,19 @@ class SearchActor(acme.Actor):
 
     def update(self, wait: bool = False) -> None:
         pass
+
+    def _grow(self, observation: Any, config: Any, seed: int) -> forest_lib.Forest:
+        if self._game is None and (self._model.needs_reset or not self._follows):
+            self._model.reset(observation)
+        return single.search(
+            observation,
+            self._model,
+            self._evaluate,
+            config,
+            num_actions=self._num_actions,
+            to_action=self.choices.action,
+            seed=seed,
+        )
 
     def _evaluate(self, observations: Any) -> tuple[np.ndarray, np.ndarray]:
         encoding = self._network.encoding

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 import acme
@@ -12,6 +13,7 @@ from mrl import interfaces
 from mrl.agents.muzero import model as model_lib
 from mrl.base import seeding
 from mrl.fighters import context, networks, players
+from mrl.inference import frozen
 from mrl.search import batched, forest, planning
 
 if TYPE_CHECKING:
@@ -64,15 +66,42 @@ class MuZeroFighter(networks.NetworkFighter):
         return forest.Plans(*map(np.concatenate, zip(*plans)))
 
     def act(self, views: interfaces.Views) -> Any:
-        spec, layout = views.seating.spec, self._learned.layout
+        spec, (flat, legal) = views.seating.spec, self._roots(views)
+        moves = self.plan(spec, flat, legal, views.seeds, views.deadline).moves[:, :1]
+        if self._learned.layout.is_plain:
+            return moves[:, 0]
+        return list(map(self.inputs(spec).team_spec.from_indices, moves))
+
+    def analyse(self, views: interfaces.Views, examine: Collection[int]) -> interfaces.Analysis:
+        from mrl.search import analysis  # An exported bot never gets here, and lacks the module.
+
+        model, (flat, legal) = self._model(views.seating.spec), self._roots(views)
+
+        def grow(config: planning.PlanConfig, first_moves: np.ndarray | None) -> forest.Forest:
+            copies = np.zeros(1 if first_moves is None else len(first_moves), np.int64)
+            roots = flat[copies], legal[copies], views.seeds[copies]
+            return planning.grow_in_model(model, *roots, config, None, first_moves)
+
+        priors = frozen.masked_softmax(self._learned.root(flat).logits, legal)[0]
+        return analysis.of_search(grow, self._config, legal[0], examine, priors)
+
+    def with_effort(self, factor: float) -> "MuZeroFighter":
+        return dataclasses.replace(self, search=self._config.with_effort(factor).as_dict())
+
+    def _roots(self, views: interfaces.Views) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the graph's input [B, D] and the legal actions [B, A]."""
+        layout = self._learned.layout
         if not layout.is_plain:
-            each = list(map(views.observation, range(len(views))))
-            return self.choose(spec, each, views.seats, views.seeds)
-        seen = views.observations
-        flat = np.concatenate([x.reshape(len(views), -1) for x in seen], 1, dtype=np.float32)
+            seen = list(map(views.observation, range(len(views))))
+            return self._flattened(views.seating.spec, seen, views.seats)
+        flat, legal = networks.flattened(views)
         told = context.Context(flat.shape[1], layout.num_actions, layout.observed_seats)
-        flat, legal = told.inputs(flat, views.seats, None), seen.legal_actions > 0
-        return self.plan(spec, flat, legal, views.seeds, views.deadline).moves[:, 0]
+        return told.inputs(flat, views.seats, None), legal
+
+    def _flattened(self, spec: Any, seen: list[Any], seats: Any) -> tuple[np.ndarray, np.ndarray]:
+        inputs = self.inputs(spec)
+        flat = inputs.context.inputs(inputs.flatten(*seen), seats, None)
+        return flat, inputs.masks(flat)
 
     def choose(
         self,
@@ -82,10 +111,8 @@ class MuZeroFighter(networks.NetworkFighter):
         seeds: np.ndarray,
     ) -> list[Any]:
         """Returns the environment's actions for a list of its observations."""
-        inputs = self.inputs(spec)
-        flat = inputs.context.inputs(inputs.flatten(*seen), seats, None)
-        moves = self.plan(spec, flat, inputs.masks(flat), seeds).moves[:, :1]
-        return list(map(inputs.team_spec.from_indices, moves))
+        moves = self.plan(spec, *self._flattened(spec, seen, seats), seeds).moves[:, :1]
+        return list(map(self.inputs(spec).team_spec.from_indices, moves))
 
     def actor(self, environment: dm_env.Environment, seed: int) -> acme.Actor:
         return _Actor(self, environment, seed)

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import inspect
+import itertools
 import json
 import pathlib
 from collections.abc import Iterator, Sequence
@@ -11,10 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mrl import interfaces
+from mrl.arena import match
 from mrl.base import errors
-from mrl.environments import games
-from mrl.environments.episodes import reading, viewer
+from mrl.environments import games, native
+from mrl.environments.episodes import reading, scenes, viewer
 from mrl.environments.games import bridge, following, kaggle_game
+from mrl.interfaces import notation
 from mrl.runs import files
 
 SCHEMA_VERSION = 1  # The version of Kaggle's episode format.
@@ -154,19 +157,31 @@ class Episode(viewer.Viewable):
         files.write_text(path, json.dumps(content, separators=(",", ":")))
 
     def html(self) -> str:
-        game, frames, acted = self.game, [], [False] * self.game.num_seats
+        return self.page().html()
+
+    def page(self) -> viewer.Page:
+        """Returns the content of the replay page."""
+        game, frames, names = self.game, [], dict[int, str]()
         rules, script = bridge.Bridge(game), _picture_script(game)
-        for step, states in zip(self.steps, self.states()):
+        table = native.GameTable(game)
+        for step, after, table.states in zip(self.steps, [*self.steps[1:], None], self.states()):
+            is_drawn = script and table.view(0, 0).is_public(0)
+            frame = {} if is_drawn else scenes.of_table(table)
             if script:
-                frame = _rounded(rules.step_of(states[0])[0]["observation"])
-            else:
-                frame = {"text": game.render(states[0])}
-            actions = [_action_text(a.get("action")) * moved for a, moved in zip(step, acted)]
+                frame |= _rounded(rules.step_of(table.states[0])[0]["observation"])
+            actions = [names.get(seat, "") for seat in range(game.num_seats)]
             frames.append(frame | viewer.results(step) | {"actions": actions})
-            acted = [agent["status"] == "ACTIVE" for agent in step]
-        script = script or pathlib.Path(__file__).with_name("transcript.js")
+            acting = table.acting() if after else ()
+            names = {seat: _action_text(table, seat, after[seat].get("action")) for seat in acting}
         title = getattr(game, "title", game.name)
-        return viewer.fill(title, script, self.names, rules.configuration(), frames)
+        return viewer.Page(title, self.names, frames, script, rules.configuration())
+
+    def turns(self) -> match.Positions:
+        """Yields a table at each position, and the choices nearest to the actions played there."""
+        table, rules = native.GameTable(self.game), bridge.Bridge(self.game)
+        for table.states, after in itertools.zip_longest(self.states(), self.steps[1:]):
+            joint = rules.labels_in(table.states[0], after) if after else None
+            yield table, {} if joint is None else {seat: joint[seat] for seat in table.acting()}
 
     def __repr__(self) -> str:
         return f"<Episode of {self.game.name}: {len(self.steps)} steps, rewards {self.rewards}>"
@@ -276,7 +291,13 @@ def _rounded(value: Any) -> Any:
     return round(value) if isinstance(value, float) else value
 
 
-def _action_text(action: Any) -> str:
+def _action_text(table: native.GameTable, seat: int, action: Any) -> str:
+    """Returns the name of an action in Kaggle's form, or else a few characters that describe it."""
+    if action is not None and not table.game.action_shape:
+        moves = notation.of(table.view(seat, 0))
+        choice = bridge.Bridge(table.game).label(table.states[0], seat, action)
+        if moves.is_legal(choice) and (name := moves.name(choice)) != str(choice):
+            return name
     if isinstance(action, dict | list):
         return f"{len(action)} order{'s' * (len(action) != 1)}"
     return (action if isinstance(action, str) else json.dumps(action))[:20]

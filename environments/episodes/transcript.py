@@ -1,21 +1,25 @@
 """A recorded game that has no Kaggle format."""
 
 import dataclasses
+import itertools
 import json
-import pathlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from mrl import interfaces
+from mrl.arena import match
 from mrl.base import errors, settings
-from mrl.environments import games
-from mrl.environments.episodes import viewer
+from mrl.environments import games, native
+from mrl.environments.episodes import scenes, viewer
+from mrl.interfaces import moves as moves_lib
+from mrl.interfaces import notation
 from mrl.runs import files
 
 VERSION = 1
 KEY = "transcript"  # This JSON key holds the game's name, and marks a file as a transcript.
+_BY_SEAT = "actions", "moves", "rewards", "statuses"
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -30,7 +34,8 @@ class Transcript(viewer.Viewable):
         seed: The seed that determines all of the game's chance events.
         steps: A dict for the start and for each move. It holds each seat's `actions` (`None` for a
             seat that did not act), each seat's cumulative `rewards` and `statuses` after the move,
-            and the `text` of the position.
+            and the `text` of the position. It may also hold the names of the actions in `moves`,
+            the position's `grid`, and with hidden information each seat's view in `views`.
         names: The name of the player in each seat.
     """
 
@@ -50,15 +55,15 @@ class Transcript(viewer.Viewable):
             moves: Pairs of a joint action, [num_seats, ...], and the state after that action. The
                 first pair holds `None` and the initial state.
         """
-        steps, acted = [], [False] * game.num_seats
-        for joint, state in moves:
-            actions = [
-                np.asarray(joint[x]).tolist() if acts else None for x, acts in enumerate(acted)
-            ]
-            steps.append({"actions": actions, **_step_fields(game, game.copy(state))})
-            acted = game.acting(game.copy(state))[0].tolist()
+
+        def positions() -> match.Positions:
+            table = native.GameTable(game)
+            for (_, state), (joint, _) in itertools.pairwise([*moves, (None, None)]):
+                table.states = game.copy(state)
+                yield table, {} if joint is None else {seat: joint[seat] for seat in table.acting()}
+
         names = viewer.seat_names(game.num_seats)
-        return cls(game.name, game.config.plain(), int(seed), steps, names)
+        return cls(game.name, game.config.plain(), int(seed), steps_of(positions()), names)
 
     @classmethod
     def read(cls, path: files.PathLike, content: dict[str, Any]) -> "Transcript":
@@ -76,8 +81,9 @@ class Transcript(viewer.Viewable):
             names, steps = list(map(str, content["names"])), list(content["steps"])
             for step in steps or [{}]:
                 step["text"], step["statuses"] = str(step["text"]), list(map(str, step["statuses"]))
+                step["moves"] = list(step.get("moves", step["actions"]))  # Names are optional.
                 step["rewards"] = list(map(float, step["rewards"]))
-                if {len(step[key]) for key in ("actions", "rewards", "statuses")} != {len(names)}:
+                if {len(step[key]) for key in _BY_SEAT} != {len(names)}:
                     raise ValueError("a step does not have every seat")
                 np.array([action for action in step["actions"] if action is not None], np.int64)
             seed = settings.checked("seed", content["seed"], int, 0, 2**64 - 1)
@@ -126,6 +132,20 @@ class Transcript(viewer.Viewable):
             game.step(states, [[idle if each is None else each for each in step["actions"]]])
             yield game.copy(states)
 
+    def turns(self) -> match.Positions:
+        """Yields a table at each position under the current rules, and the actions played there."""
+        table = native.GameTable(self.rules())
+        for states, after in itertools.zip_longest(self.replay(table.game), self.steps[1:]):
+            table.states = states
+            actions = enumerate(after["actions"] if after else ())
+            yield table, {seat: action for seat, action in actions if action is not None}
+
+    def redrawn(self) -> "Transcript":
+        """Returns the transcript with the names and the scenes that the current rules give it."""
+        steps = steps_of(self.turns())
+        steps[-1]["statuses"] = self.steps[-1]["statuses"]  # They hold the cause of a forfeit.
+        return dataclasses.replace(self, steps=steps)
+
     def mismatches(self) -> dict[int, list[str]]:
         """Returns the fields that differ, by step, where the current rules contradict the record.
 
@@ -142,23 +162,38 @@ class Transcript(viewer.Viewable):
         return found
 
     def html(self) -> str:
-        frames = [
-            {**step, "actions": ["" if x is None else str(x)[:20] for x in step["actions"]]}
-            for step in self.steps
-        ]
-        script = pathlib.Path(__file__).with_suffix(".js")
-        return viewer.fill(self.name, script, self.names, {}, frames)
+        return self.page().html()
+
+    def page(self) -> viewer.Page:
+        """Returns the content of the replay page."""
+        return page_of(self.name, self.names, self.steps)
 
     def __repr__(self) -> str:
         return f"<Transcript of {self.name}: {len(self.steps)} steps, rewards {self.rewards}>"
 
 
-def _step_fields(game: interfaces.Game, states: np.ndarray) -> dict[str, Any]:
-    """Returns the `rewards`, `statuses` and `text` of a step, given a batch of one state."""
-    idle = np.where(states["over"] | states["done"][0], "DONE", "INACTIVE")
-    statuses = np.where(game.acting(states)[0], "ACTIVE", idle)
-    return {
-        "rewards": states["scores"][0].tolist(),
-        "statuses": np.where(states["forfeits"][0], "INVALID", statuses).tolist(),
-        "text": game.render(states[0]),
-    }
+def steps_of(positions: match.Positions) -> list[dict[str, Any]]:
+    """Returns the `steps` of a transcript for the positions of a game on any table."""
+    steps, played, names = [], dict[int, Any](), dict[int, str]()
+    for table, actions in positions:
+        seats = range(table.num_seats)
+        steps.append(
+            {
+                "actions": [moves_lib.plain(played.get(seat)) for seat in seats],
+                "moves": [names.get(seat) for seat in seats],
+                "rewards": table.scores().tolist(),
+                "statuses": table.statuses(),
+                **scenes.of_table(table),
+            }
+        )
+        names = {seat: notation.of(table.view(seat, 0)).name(x) for seat, x in actions.items()}
+        played = dict(actions)
+    return steps
+
+
+def page_of(title: str, names: list[str], steps: list[dict[str, Any]]) -> viewer.Page:
+    """Returns the replay page of a transcript's `steps`."""
+    frames = [
+        {**step, "actions": ["" if x is None else str(x) for x in step["moves"]]} for step in steps
+    ]
+    return viewer.Page(title, names, frames)

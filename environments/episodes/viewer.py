@@ -3,7 +3,8 @@
 import abc
 import html
 import pathlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 
 class Viewable(abc.ABC):
@@ -29,20 +30,30 @@ def results(step: list[dict]) -> dict[str, list]:
     return {"rewards": [x["reward"] for x in step], "statuses": [x["status"] for x in step]}
 
 
-def fill(
-    title: str, picture: pathlib.Path, names: list[str], configuration: dict, frames: list[dict]
-) -> str:
-    """Returns the viewer's HTML page, filled in with one episode.
+class Page(NamedTuple):
+    """The content of a replay page.
 
-    Args:
+    Attributes:
         title: The page's title.
-        picture: The JavaScript file that draws one frame.
         names: The label of each seat.
+        frames: A dict for each step, with each seat's `rewards`, `statuses` and `actions`, and the
+            position: as `scenes.of_table` gives it, or else whatever `picture` draws.
+        picture: A JavaScript file that draws one frame, or `None`.
         configuration: The values that the script needs and that are the same in all frames.
-        frames: A dict for each step, with each seat's `rewards`, `statuses` and `actions`, and
-            whatever the script draws.
     """
-    from mrl.reports import pages
 
-    game = {"names": names, "configuration": configuration, "frames": frames}
-    return pages.render("replay.html", title=title, game=game, picture=picture.read_text("utf-8"))
+    title: str
+    names: list[str]
+    frames: list[dict]
+    picture: pathlib.Path | None = None
+    configuration: Mapping[str, Any] = {}
+
+    def html(self, review: Mapping[str, Any] | None = None) -> str:
+        """Returns the self-contained page, with the grades of a review if one is given."""
+        from mrl.reports import pages
+
+        game = {"names": self.names, "configuration": self.configuration, "frames": self.frames}
+        script = self.picture.read_text("utf-8") if self.picture else "const picture = null;"
+        return pages.render(
+            "replay.html", title=self.title, game=game, picture=script, review=review
+        )

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 from dm_env import specs
 
+from mrl import interfaces
 from mrl.base import errors
 from mrl.environments.games import kaggle_game
+from mrl.interfaces import grid as grid_lib
 from mrl.kernels.jit import njit
 
 
@@ -44,6 +46,10 @@ class MarkGame(kaggle_game.KaggleGame):
     def _write_board(self, state: np.record, board: np.ndarray) -> None:
         """Writes a board of marks, [rows, columns], into a new state."""
 
+    @abc.abstractmethod
+    def _action_at(self, row: int, column: int) -> int:
+        """Returns the action that a click on a cell plays."""
+
     def board(self, state: np.record) -> np.ndarray:
         """Returns the marks, [rows, columns]: 0 for an empty cell, and otherwise seat + 1."""
         planes = self.observe(self.copy(state), 0)[0]
@@ -75,6 +81,20 @@ class MarkGame(kaggle_game.KaggleGame):
 
     def render(self, state: np.record) -> str:
         return "\n".join(" ".join(".XO"[mark] for mark in row) for row in self.board(state))
+
+    def view(self, state: np.record, seat: int) -> str:
+        return grid_lib.as_text(self.grid(state, seat))
+
+    def grid(self, state: np.record, seat: int) -> interfaces.Grid:
+        board = self.board(state).tolist()
+        cells = [
+            [
+                interfaces.Cell(seat=mark - 1 if mark else None, actions=[self._action_at(y, x)])
+                for x, mark in enumerate(row)
+            ]
+            for y, row in enumerate(board)
+        ]
+        return interfaces.Grid(cells, list(map(grid_lib.letters, range(len(board[0])))))
 
     def _shared_fields(self, state: np.record) -> dict[str, Any]:
         return {"board": self.board(state).ravel().tolist()}

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mrl import interfaces
 from mrl.environments.games import kaggle_game, marks
 from mrl.interfaces import features
 from mrl.kernels.jit import njit
@@ -91,6 +92,15 @@ class TicTacToe(marks.MarkGame):
     @functools.cached_property
     def features(self) -> _SquareFeatures:
         return _SquareFeatures(self)
+
+    def action_name(self, state: np.record, seat: int, action: int) -> str:
+        return f"{'abc'[action % 3]}{action // 3 + 1}"
+
+    def grid(self, state: np.record, seat: int) -> interfaces.Grid:
+        return super().grid(state, seat)._replace(row_labels="123")
+
+    def _action_at(self, row: int, column: int) -> int:
+        return 3 * row + column
 
     def _write_board(self, state: np.record, board: np.ndarray) -> None:
         state["marks"] = [(1 << np.flatnonzero(board == mark)).sum() for mark in (1, 2)]

@@ -95,7 +95,7 @@ class Recording(viewer.Viewable):
         sizes = {"orbit": physics.ORBIT, "depth": physics.DEPTH, "radius": physics.TARGET_RADIUS}
         names = ["the best arm", "the mean", "the worst arm"]
         script = pathlib.Path(__file__).with_name("picture.js")
-        return viewer.fill("Reacher", script, names, sizes, frames)
+        return viewer.Page("Reacher", names, frames, script, sizes).html()
 
     def __repr__(self) -> str:
         return f"<Recording of reacher: {len(self.hits)} steps, mean {np.mean(self.rewards):.2f}>"

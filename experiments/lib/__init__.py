@@ -2,7 +2,9 @@
 
 from typing import TYPE_CHECKING
 
+from mrl.agents.analysing.review import Grade
 from mrl.base import lazy
+from mrl.experiments.lib.analysing import analyse, move, review
 from mrl.experiments.lib.checking import check
 from mrl.experiments.lib.contests import battle, compare, tournament
 from mrl.experiments.lib.evaluation import evaluate, grade
@@ -24,7 +26,9 @@ else:  # Imported lazily, so that the other commands start without bsuite and pa
     __getattr__ = lazy.attributes(__name__, {"run_bsuite": "bsuite_runs"})
 
 __all__ = [
+    "Grade",
     "Range",
+    "analyse",
     "battle",
     "check",
     "compare",
@@ -34,6 +38,8 @@ __all__ = [
     "grade",
     "imitate",
     "load_plugin",
+    "move",
+    "review",
     "run_bsuite",
     "sweep",
     "tournament",

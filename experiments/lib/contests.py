@@ -21,15 +21,15 @@ from mrl.fighters import players
 from mrl.runs import files, results
 
 
-def _named_fighter(fighter: seats.FighterLike) -> interfaces.Fighter:
+def named_fighter(fighter: seats.FighterLike) -> interfaces.Fighter:
     """Builds a fighter. One that is given as a string is listed under that string."""
     made = agents.fighter(fighter)
     return players.named(made, fighter) if isinstance(fighter, str) else made
 
 
-def _replay_game(contest: arena.Battle, kept: arena.Kept) -> replaying.GameEpisode:
+def replay_game(table: interfaces.Table, kept: arena.Kept) -> replaying.GameEpisode:
     """Rebuilds the episode of a game from its seed and its actions."""
-    table = table_wrappers.Recorded(contest.table)
+    table = table_wrappers.Recorded(table)
     table.start(kept.seed)
     for joint in kept.actions:
         table.play(joint)
@@ -58,7 +58,7 @@ class _ReplayWriter:
         labels = reports.labels(self._contest.names)
         names = [labels[index] for index in kept.lineup]
         episode = dataclasses.replace(
-            kept.episode or _replay_game(self._contest, kept), names=names
+            kept.episode or replay_game(self._contest.table, kept), names=names
         )
         with tempfile.TemporaryDirectory() as temporary:
             episode.save(path := pathlib.Path(temporary, "episode.json"))
@@ -115,9 +115,14 @@ def _env_factory(env: str, env_config: Mapping[str, Any]) -> Callable[[], dm_env
     return functools.partial(environments.make, env, seed=0, **config)
 
 
+def table_of(env: str, env_config: Mapping[str, Any]) -> interfaces.Table:
+    """Returns a new table of a game with the given settings."""
+    return battles.table_of(_env_factory(env, env_config))
+
+
 def num_seats(env: str, env_config: Mapping[str, Any]) -> int:
     """Returns the number of seats (players) in a game with the given settings."""
-    return battles.table_of(_env_factory(env, env_config)).num_seats
+    return table_of(env, env_config).num_seats
 
 
 def _run_contest(
@@ -144,7 +149,7 @@ def _run_contest(
     config = dict(env_config or {})
     contest = kind(
         _env_factory(env, config),
-        list(map(_named_fighter, fighters)),
+        list(map(named_fighter, fighters)),
         seed=seed,
         jobs=jobs,
         ray_address=ray_address,

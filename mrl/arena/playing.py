@@ -3,12 +3,10 @@
 Both ways give identical games. In shapes, G is the number of games and S the number of seats.
 """
 
-import contextlib
 import dataclasses
 import functools
 import itertools
 import time
-import traceback
 import zlib
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
@@ -17,7 +15,8 @@ import numpy as np
 
 from mrl import interfaces
 from mrl.arena import losses, schedules
-from mrl.base import errors, seeding
+from mrl.arena import match as match_lib
+from mrl.base import seeding
 from mrl.interfaces import moves
 from mrl.interfaces import table as table_lib
 from mrl.process import interrupts
@@ -61,6 +60,7 @@ class Step(NamedTuple):
         statuses: Each seat's status after the step: `ACTIVE` if it acts next, `INACTIVE` if it
             waits, `DONE` if it has finished, or `INVALID`, `ERROR` or `TIMEOUT` after a forfeit.
         table: The running game, at the position after this step. It changes as play goes on.
+        match: The game's moves so far, with their names. It too changes as play goes on.
     """
 
     game: int
@@ -70,6 +70,7 @@ class Step(NamedTuple):
     rewards: list[float]
     statuses: list[str]
     table: interfaces.Table
+    match: match_lib.Match
 
 
 class Kept(NamedTuple):
@@ -176,13 +177,6 @@ def _updated_hash(hashed: int, joint: np.ndarray) -> int:
     return ((hashed + 1) * int(_MULTIPLIER) + word * _hash_weights(1).item()) % 2**64
 
 
-def _random_moves(views: interfaces.Views, seeds: Any, key: Any) -> np.ndarray:
-    """Returns a random legal move for each view, determined by its game's seed and by `key`."""
-    totals = views.legal.cumsum(1).astype(np.uint64)
-    drawn = seeding.derive_each(seeds, np.array(key, ndmin=1)) % np.maximum(totals[:, -1], 1)
-    return (totals > drawn[:, None]).argmax(1)
-
-
 @dataclasses.dataclass
 class Referee:
     """The worker that plays ranges of games from a schedule. Each process holds one.
@@ -266,7 +260,7 @@ class Referee:
                 started = time.perf_counter()
                 views = self._table.views(states.take(turns), turn_seats, turn_seeds)
                 if step < self.schedule.opening_moves:
-                    joint[turns, turn_seats] = _random_moves(views, seeds[turn_rows], key)
+                    joint[turns, turn_seats] = match_lib.random_moves(views, seeds[turn_rows], key)
                     continue
                 joint[turns, turn_seats] = self._moves.read_each(self.fighters[fighter].act(views))
                 games.add_time(turn_rows, turn_seats, (time.perf_counter() - started) / len(turns))
@@ -285,52 +279,29 @@ class Referee:
     def _play_single(self, games: Games, row: int, seed: int, key: int) -> None:
         """Plays one row of `games` on the table, and fills in its results and incidents."""
         table, number, lineup = self._table, int(games.numbers[row]), games.lineups[row].tolist()
-        faults: dict[int, interfaces.Fault] = {}
-        forfeited_at: dict[int, int] = {}
-        joints, step, hashed = [], 0, 0
-        durations: list[list[float]] = [[] for _ in lineup]
 
-        def show(actions: dict[int, Any], scores_before: np.ndarray) -> None:
-            """Passes the latest step to the `watch` callback, if any."""
-            if self.watch:
-                rewards = np.subtract(table.scores(), scores_before).tolist()
-                statuses = self._statuses(faults)
-                self.watch(Step(number, step, lineup, actions, rewards, statuses, table))
+        def show(match: match_lib.Match) -> None:
+            assert self.watch
+            actions, rewards = {}, np.zeros(table.num_seats)
+            if match.turns:
+                _, actions, _, rewards = match.turns[-1]
+            happened = actions, rewards.tolist(), match.statuses()
+            self.watch(Step(number, len(match.turns), lineup, *happened, table, match))
 
-        with contextlib.ExitStack() as stack:
-            players = [self.fighters[fighter].enter() for fighter in lineup]
-            for player in players:
-                stack.callback(player.leave)
-            table.start(seed)
-            show({}, table.scores())
-            while acting := table.acting():
-                interrupts.check()
-                joint = self._moves.idle(table.num_seats)
-                for seat in acting:
-                    views = table.view(seat, seeding.derive(key, step * table.num_seats + seat))
-                    started = time.perf_counter()
-                    joint[seat], fault = self._ask(players[seat], lineup[seat], views)
-                    durations[seat].append(time.perf_counter() - started)
-                    if fault:
-                        joint[seat] = self._moves.forfeit(fault.status)
-                        faults.setdefault(seat, fault)
-                    elif step < self.schedule.opening_moves:  # Replaces the fighter's own move.
-                        place = step * table.num_seats + seat
-                        joint[seat] = _random_moves(views, np.uint64(seed), place).item()
-                joint = self._moves.packed(joint)
-                hashed = _updated_hash(hashed, joint)
-                before, step = table.scores() if self.watch else None, step + 1
-                table.play(joint)
-                if self.kept:
-                    joints.append(joint)
-                for seat in {*faults, *table.forfeits().nonzero()[0].tolist()}:
-                    forfeited_at.setdefault(seat, step - 1)
-                if before is not None:
-                    show({seat: joint[seat] for seat in acting}, before)
-            for seat, player in enumerate(players):
-                if seat not in faults:
-                    player.end(table.view(seat, key))
-        games.steps[row], games.hashes[row] = step, hashed
+        with match_lib.Match(
+            table,
+            [self.fighters[fighter] for fighter in lineup],
+            seed,
+            key,
+            forced=[seat for seat, fighter in enumerate(lineup) if fighter in self.forced],
+            opening_moves=self.schedule.opening_moves,
+            records_names=bool(self.watch),
+        ) as match:
+            match.play_out(self.watch and show)
+        joints, players = [turn.joint for turn in match.turns], match.players
+        faults, forfeited_at, durations = match.faults, match.forfeited_at, match.durations
+        games.steps[row] = len(joints)
+        games.hashes[row] = functools.reduce(_updated_hash, joints, 0)
         games.moves[row] += list(map(len, durations))
         games.seconds[row] += list(map(sum, durations))
         games.longest[row] = np.maximum(games.longest[row], [max(x, default=0) for x in durations])
@@ -338,7 +309,7 @@ class Referee:
         games.rewards[row] = table.scores()
         games.standings[row] = table.standings()
         games.goals[row] = table.goals()
-        statuses = self._statuses(faults)
+        statuses = match.statuses()
         is_wanted = number in self.kept or bool(self._losses and forfeited_at)
         is_worst = self._losses and self._losses.add(
             [number], games.lineups[[row]], games.standings[[row]]
@@ -354,29 +325,3 @@ class Referee:
                 details = fault.status if fault else status, message, players[seat].output
                 incident = Incident(number, seat, lineup[seat], *details, forfeited_at.get(seat))
                 games.incidents.append(incident)
-
-    def _ask(
-        self, player: interfaces.Fighter, index: int, views: interfaces.Views
-    ) -> tuple[Any, interfaces.Fault | None]:
-        """Asks a fighter to move, and returns the move and any fault that forfeits the game."""
-        try:
-            return self._moves.read(player.act(views)[0]), player.fault
-        except (Exception, SystemExit) as error:
-            if interrupts.was_received():
-                raise KeyboardInterrupt from None  # A library turned Ctrl-C into another error.
-            is_trusted = (player.stateless or player.needs_terminal) and index not in self.forced
-            if is_trusted and isinstance(error, errors.Error):
-                raise  # This is the user's mistake, and must not count as a forfeit.
-            return self._moves.read(None), interfaces.Fault("ERROR", traceback.format_exc())
-
-    def _statuses(self, faults: dict[int, interfaces.Fault]) -> list[str]:
-        acting = self._table.acting()
-        statuses = ["INACTIVE" if acting else "DONE"] * self._table.num_seats
-        for seat, forfeited in enumerate(self._table.forfeits()):
-            if forfeited:
-                statuses[seat] = faults[seat].status if seat in faults else "INVALID"
-            elif seat in acting:
-                statuses[seat] = "ACTIVE"
-            elif self._table.has_left(seat):
-                statuses[seat] = "DONE"
-        return statuses

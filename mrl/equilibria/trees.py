@@ -25,6 +25,7 @@ MAX_NODES, MAX_SECONDS, MAX_BYTES = 2_000_000, 60, 2_000_000_000
 _PROBES = 200  # The random games from which a tree's size is estimated.
 _TOO_LARGE = f"it has more than {MAX_NODES:,} histories"
 _TREES_KEPT, _SYMMETRY_STEPS = 2, 8
+_TREMBLE = 1e-9
 
 
 class TooLargeError(errors.UsageError):
@@ -54,11 +55,28 @@ class Nodes(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Tree:
-    """A game's information sets, its sequence form and its nodes."""
+    """A game's information sets, its sequence form and its nodes.
+
+    `chances` [Z] holds the probability of the chance events in each terminal history.
+    """
 
     sets: information.InformationSets
     form: sequence_form.SequenceForm
     nodes: Nodes
+    chances: np.ndarray
+
+    def action_values(self, policy: np.ndarray) -> np.ndarray:
+        """Returns the expected final score after each sequence, [Q], if all seats play a policy.
+
+        A seat's beliefs follow from the others' policy by Bayes' rule. So that they exist after a
+        move that the policy never plays, the others are taken to err very rarely.
+        """
+        others = (1 - _TREMBLE) * policy + _TREMBLE * self.sets.uniform
+        ones = self.form._replace(payoffs=np.tile(self.chances, (len(self.form.payoffs), 1)))
+        totals, weights = (
+            sequence_form.counterfactual_values(form, policy, others) for form in (self.form, ones)
+        )
+        return totals / np.maximum(weights, np.finfo(float).tiny)
 
     @functools.cached_property
     def is_symmetric(self) -> bool:
@@ -137,7 +155,7 @@ def _enumerate(game: interfaces.Game) -> Tree:
     builder, idle = information.Builder(walker), [-1] * count
     # These are in the order of the visits, which is depth first.
     visited, sets, branches, terminals = (array.array("i") for _ in range(4))
-    scores, payoffs = array.array("d"), array.array("d")
+    scores, payoffs, chances = (array.array("d") for _ in range(3))
     children, probabilities = array.array("i", [0]), array.array("d")
     pending: list[tuple[int, Any, int, float, list[int]]] = []
 
@@ -164,6 +182,7 @@ def _enumerate(game: interfaces.Game) -> Tree:
         branches.append(len(children) - 1)
         if not choices:
             terminals.extend(sequences)
+            chances.append(chance)
             payoffs.extend([chance * score for score in history.scores])
             continue
         earlier = len(pending)
@@ -192,7 +211,7 @@ def _enumerate(game: interfaces.Game) -> Tree:
         np.array(children, np.int64),
         np.array(probabilities),
     )
-    return Tree(found, form, nodes)
+    return Tree(found, form, nodes, np.array(chances))
 
 
 # The latest games' trees, or why they have none. A run makes its game many times over.

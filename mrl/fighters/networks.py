@@ -146,9 +146,7 @@ class PolicyFighter(NetworkFighter):
         A memory is the network's recurrent state, followed by that of its `Context`.
         """
         if self.policy_kind == "game":
-            seen = views.observations
-            flat = np.concatenate([x.reshape(len(views), -1) for x in seen], 1, dtype=np.float32)
-            legal = seen.legal_actions > 0
+            flat, legal = flattened(views)
         else:
             inputs = self.follow(views.seating.spec).inputs
             flat = inputs.flatten(*map(views.observation, range(len(views))))
@@ -203,6 +201,13 @@ class PolicyFighter(NetworkFighter):
                 states[alive] = outputs["state"]
         orders = units.reconcile(survey, np.where(masks, scores, -np.inf).argmax(2))
         return units.action(survey, orders), None if states is None else (survey, orders, states)
+
+
+def flattened(views: interfaces.Views) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the parts of each `OLT` end to end, [B, D], and the legal actions."""
+    seen = views.observations
+    flat = np.concatenate([x.reshape(len(views), -1) for x in seen], 1, dtype=np.float32)
+    return flat, seen.legal_actions > 0
 
 
 def _noise(seeds: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -98,10 +98,20 @@ class SearchFighter(networks.NetworkFighter):
         return {}
 
     def act(self, views: interfaces.Views) -> np.ndarray:
-        game: Any = views.seating.game
+        return moves(views, self._config, self._guide(views.seating.game))
+
+    def analyse(self, views: interfaces.Views, examine: Collection[int]) -> interfaces.Analysis:
+        from mrl.search import analysis  # An exported bot never gets here, and lacks the module.
+
+        return analysis.in_game(views, self._config, examine, self._guide(views.seating.game))
+
+    def with_effort(self, factor: float) -> "SearchFighter":
+        return dataclasses.replace(self, search=self._config.with_effort(factor).as_dict())
+
+    def _guide(self, game: Any) -> guide_lib.NetworkEvaluator:
         if game not in self._guides:
             network = evaluator(self._networks[0], self.value_unit)
             shown = feature_set(game, self.features)
             self._guides.clear()
             self._guides[game] = guide_lib.NetworkEvaluator(shown, network, self.cache_size)
-        return moves(views, self._config, self._guides[game])
+        return self._guides[game]

@@ -47,6 +47,11 @@ def log_softmax(logits: np.ndarray) -> np.ndarray:
     return logits - np.log(np.exp(logits).sum(-1, keepdims=True))
 
 
+def masked_softmax(logits: np.ndarray, legal: np.ndarray) -> np.ndarray:
+    """Returns probabilities along the last axis, which are 0 where `legal` is false."""
+    return np.exp(log_softmax(np.where(legal, logits, -np.inf).astype(np.float64)))
+
+
 def _softmax(logits: np.ndarray) -> np.ndarray:
     weights = np.exp(logits - logits.max(-1, keepdims=True))
     return weights / weights.sum(-1, keepdims=True)

@@ -7,11 +7,13 @@ for the number of actions and N for the number of bodies.
 
 from mrl.base.settings import Settings
 from mrl.interfaces.agent import Agent
+from mrl.interfaces.analysis import Analysis, MoveAnalysis
 from mrl.interfaces.bodies import Bodies
 from mrl.interfaces.entities import EntityLayout, EntitySet, Part
 from mrl.interfaces.features import Features, MaskedFeatures, Symmetries
 from mrl.interfaces.fighter import Fault, Fighter, Seating, Views
 from mrl.interfaces.game import Game
+from mrl.interfaces.grid import Cell, Grid
 from mrl.interfaces.model import Model
 from mrl.interfaces.observation import OLT, Categorical
 from mrl.interfaces.rules import Rules, SimultaneousRules
@@ -20,16 +22,20 @@ from mrl.interfaces.table import Table
 __all__ = [
     "OLT",
     "Agent",
+    "Analysis",
     "Bodies",
     "Categorical",
+    "Cell",
     "EntityLayout",
     "EntitySet",
     "Fault",
     "Features",
     "Fighter",
     "Game",
+    "Grid",
     "MaskedFeatures",
     "Model",
+    "MoveAnalysis",
     "Part",
     "Rules",
     "Seating",

@@ -234,6 +234,29 @@ class EntityLayout:
             for name, part in self.parts.items()
         }
 
+    def part_name(self, row: int) -> str:
+        """Returns the name of one of an action's P integers: `part`, or `part[entity]`.
+
+        Args:
+            row: The integer's index in the action.
+        """
+        name = self._part_at(row)
+        return f"{name}[{row - self.part_rows[name].start}]" if self.parts[name].of else name
+
+    def choice_name(self, row: int, choice: int) -> str:
+        """Returns the name of a choice: its number, or `set[entity]` if it points at an entity.
+
+        Args:
+            row: The index in the action of the integer that is chosen.
+            choice: The choice.
+        """
+        part = self.parts[self._part_at(row)]
+        is_plain = choice < part.choices
+        return str(choice) if is_plain else f"{part.points_at}[{choice - part.choices}]"
+
+    def _part_at(self, row: int) -> str:
+        return next(name for name, rows in self.part_rows.items() if row < rows.stop)
+
     def pack_action(self, choices: Mapping[str, Any], flat: np.ndarray) -> np.ndarray:
         """Returns the P integers of an action. It is the inverse of `unpack_action`.
 

@@ -3,6 +3,7 @@
 import abc
 import dataclasses
 import functools
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import acme
@@ -10,8 +11,9 @@ import dm_env
 import numpy as np
 
 from mrl.base import copying, errors, protocols
-from mrl.interfaces import bodies
+from mrl.interfaces import analysis, bodies
 from mrl.interfaces import game as game_lib
+from mrl.interfaces import grid as grid_lib
 from mrl.interfaces import observation as observation_lib
 
 
@@ -198,10 +200,65 @@ class Views:
         Args:
             index: The game's index in the batch.
         """
+        if game := self.seating.game:
+            return game.view(*self._turn(index))
         seen = self.observation(index)
         return game_lib.observation_text(
             seen.observation if observation_lib.is_masked(seen) else seen
         )
+
+    def grid(self, index: int) -> grid_lib.Grid | None:
+        """Returns what the seat may see of one game as a grid, or `None` if the game has no grid.
+
+        Args:
+            index: The game's index in the batch.
+        """
+        game = self.seating.game
+        return game.checked_grid(*self._turn(index)) if game else None
+
+    def is_public(self, index: int) -> bool:
+        """Returns whether every seat is known to see the whole position of one game.
+
+        Args:
+            index: The game's index in the batch.
+        """
+        game = self.seating.game
+        return game.is_public(self._turn(index)[0]) if game else self.seating.hides_nothing
+
+    def action_name(self, index: int, action: int) -> str:
+        """Returns the name of a legal action that is one integer.
+
+        Args:
+            index: The game's index in the batch.
+            action: The action.
+        """
+        game = self.seating.game
+        return str(game.action_name(*self._turn(index), action) if game else action)
+
+    def part_name(self, index: int, part: int) -> str:
+        """Returns the name of one part of an action that is an array.
+
+        Args:
+            index: The game's index in the batch.
+            part: The index of the part in the flattened action.
+        """
+        game = self.seating.game
+        return str(game.part_name(*self._turn(index), part) if game else part)
+
+    def choice_name(self, index: int, part: int, choice: int) -> str:
+        """Returns the name of a legal choice for one part of an action that is an array.
+
+        Args:
+            index: The game's index in the batch.
+            part: The index of the part in the flattened action.
+            choice: The choice.
+        """
+        game = self.seating.game
+        return str(game.choice_name(*self._turn(index), part, choice) if game else choice)
+
+    def _turn(self, index: int) -> tuple[Any, int]:
+        """Returns the native state of one game, to be described to its seat, and that seat."""
+        return self.states[index], int(self.seats[index])
 
     def from_kaggle(self, index: int, action: Any) -> Any:
         """Converts an action from Kaggle's form. An invalid action becomes one that forfeits.
@@ -334,6 +391,26 @@ class Fighter(abc.ABC):
             previous_actions: The action that the seat took then, [B]; `None` at its first turn.
         """
         return self.probabilities(views), None
+
+    def analyse(self, views: Views, examine: Collection[int]) -> analysis.Analysis | None:
+        """Returns what the fighter's search finds in one position, or by default `None`.
+
+        `mrl analyse` fills in the names. Without this method it shows a run's network, or else the
+        fighter's `probabilities`, or else its move.
+
+        Args:
+            views: What the fighter's seat sees in one game, whose action is one integer.
+            examine: The legal actions whose values are wanted even if the search neglects them.
+        """
+        return None
+
+    def with_effort(self, factor: float) -> "Fighter":
+        """Returns a fighter that searches `factor` times as much, or this one if it has no search.
+
+        Args:
+            factor: A positive number.
+        """
+        return self
 
     def end(self, views: Views) -> None:  # noqa: B027
         """Shows the fighter how its game ended.

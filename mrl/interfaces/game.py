@@ -12,7 +12,9 @@ import numpy as np
 from dm_env import specs
 
 from mrl.base import copying, errors, seeding, settings
+from mrl.interfaces import entities
 from mrl.interfaces import features as features_lib
+from mrl.interfaces import grid as grid_lib
 from mrl.kernels import batch, jit, lookahead
 
 # The only bytecode operations in a function whose body is just `pass` or a docstring.
@@ -440,16 +442,55 @@ class Game(copying.Shared, abc.ABC):
     def view(self, state: Any, seat: int) -> str:
         """Returns the text that one seat may see of one state.
 
-        The default is `render` if the game hides nothing, and the seat's observation otherwise.
+        The default is `render` if the game hides nothing, and otherwise the seat's `grid` or else
+        its observation.
 
         Args:
             state: A single record, such as `states[0]`.
             seat: The seat for which the text is written.
         """
-        states = self.copy(state)
-        if self.hides is False or (self.hides is None and not self._why_it_may_hide(states)):
+        if self.is_public(state):
             return self.render(state)
-        return observation_text(self.observe(states, seat)[0])
+        if grid := self.checked_grid(state, seat):
+            return grid_lib.as_text(grid)
+        return observation_text(self.observe(self.copy(state), seat)[0])
+
+    def is_public(self, state: Any) -> bool:
+        """Returns whether every seat is known to see all of one state.
+
+        Args:
+            state: A single record, such as `states[0]`.
+        """
+        if self.hides is None:
+            return not self._why_it_may_hide(self.copy(state))
+        return not self.hides
+
+    def grid(self, state: Any, seat: int) -> grid_lib.Grid | None:
+        """Returns the board as one seat may see it, or by default `None`.
+
+        With a grid, the game's pages draw a board, on which a human can click the moves.
+
+        Args:
+            state: A single record, such as `states[0]`.
+            seat: The seat for which the board is drawn, which need not be the one to move.
+        """
+        return None
+
+    def checked_grid(self, state: Any, seat: int) -> grid_lib.Grid | None:
+        """Returns `grid` after checking it, with a `Cell` in place of each string.
+
+        Args:
+            state: A single record, such as `states[0]`.
+            seat: The seat for which the board is drawn.
+
+        Raises:
+            RulesError: If the grid is malformed.
+        """
+        grid = self.grid(state, seat)
+        try:
+            return None if grid is None else grid_lib.checked(grid, self.num_seats)
+        except (errors.UsageError, TypeError) as error:
+            raise errors.RulesError(f"{self.name}: {error}") from None
 
     def action_name(self, state: Any, seat: int, action: int) -> str:
         """Returns the name of a legal action. The default is its number.
@@ -460,6 +501,31 @@ class Game(copying.Shared, abc.ABC):
             action: The action.
         """
         return str(action)
+
+    def part_name(self, state: Any, seat: int, part: int) -> str:
+        """Returns the name of one part of an action that is an array, such as a unit's id.
+
+        The default comes from the game's `EntityLayout`, or else is the part's index.
+
+        Args:
+            state: A single record, such as `states[0]`.
+            seat: The seat that is to act.
+            part: The index of the part in the flattened action.
+        """
+        return self._layout.part_name(part) if self._layout else str(part)
+
+    def choice_name(self, state: Any, seat: int, part: int, choice: int) -> str:
+        """Returns one word that names a legal choice for a part of an action.
+
+        The default comes from the game's `EntityLayout`, or else is the choice's number.
+
+        Args:
+            state: A single record, such as `states[0]`.
+            seat: The seat that is to act.
+            part: The index of the part in the flattened action.
+            choice: The choice.
+        """
+        return self._layout.choice_name(part, choice) if self._layout else str(choice)
 
     def copy(self, states: Any) -> np.ndarray:
         """Returns a copy of some states, shape [B], which can serve as a checkpoint.
@@ -491,6 +557,11 @@ class Game(copying.Shared, abc.ABC):
         if actions.dtype == np.uint64:
             actions = np.minimum(actions, self.num_actions)  # Avoids wrapping around in int64.
         return np.ascontiguousarray(actions, np.int64)
+
+    @functools.cached_property
+    def _layout(self) -> entities.EntityLayout | None:
+        layout = entities.EntityLayout.of(self.observation_spec)
+        return layout if layout and layout.parts else None
 
     def _implied_hides(self) -> bool | None:
         """Returns the value of `hides` that the game's other declarations imply, or `None`."""

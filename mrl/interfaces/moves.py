@@ -101,6 +101,11 @@ class EngineAction:
 _NO_ACTION = EngineAction()
 
 
+def plain(move: Any) -> Any:
+    """Returns a move as numbers and lists, or an `EngineAction` in the engine's own form."""
+    return move.action if isinstance(move, EngineAction) else np.asarray(move).tolist()
+
+
 class MixedMoves(Moves):
     """Validates actions against a spec, but passes `EngineAction` actions on to the engine."""
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mrl.interfaces import entities
+from mrl.interfaces import grid as grid_lib
 
 
 class BaseRules(abc.ABC):
@@ -76,13 +77,15 @@ class BaseRules(abc.ABC):
     def render(self, state: Any) -> str:
         """Returns the whole state as text for spectators, including its hidden parts.
 
+        Without this method, a game that hides nothing is shown as its `grid`, if it has one.
+
         Args:
             state: Any state, finished or not.
         """
         return str(state)
 
     def view(self, state: Any, seat: int) -> str | None:
-        """Returns the text that one seat may see, which is all that `mrl play` shows a human.
+        """Returns the text that one seat may see, which `mrl play` shows to a human.
 
         Args:
             state: Any state, finished or not.
@@ -90,12 +93,26 @@ class BaseRules(abc.ABC):
 
         Returns:
             The text, or `None`, which is the default. With `None` the seat is shown `render` if the
-            game hides nothing, and the array from `observe` otherwise.
+            game hides nothing, and otherwise its `grid` or else the array from `observe`.
+        """
+        return None
+
+    def grid(self, state: Any, seat: int) -> grid_lib.Grid | None:
+        """Returns the board as one seat may see it, or by default `None`.
+
+        With a grid, the game's pages draw a board, on which a human can click the moves.
+
+        Args:
+            state: Any state, finished or not.
+            seat: The seat for which the board is drawn, which need not be the one to move.
         """
         return None
 
     def action_name(self, state: Any, action: int) -> str:
         """Returns an action's name, such as `c4` or `raise`. The default is its number.
+
+        The name is shown to the seat that is to move, so it must not depend on what that seat
+        cannot know.
 
         Args:
             state: An unfinished state.
@@ -128,7 +145,8 @@ class BaseRules(abc.ABC):
         This is the determinisation step of a search in a game of imperfect information. The seat
         must have the same observation and legal actions in the new state as in the old one. A
         shuffled deck that is stored in the state needs redrawing. Chance that `step` has yet to
-        draw from `rng` does not.
+        draw from `rng` does not. Sample from the sorted cards that the seat has not seen, so that
+        the result does not depend on where they really lie.
 
         Args:
             state: An unfinished state, which must not be modified.

@@ -131,6 +131,19 @@ class Table(abc.ABC):
         """
         return False
 
+    def statuses(self) -> list[str]:
+        """Returns each seat's status: `ACTIVE`, `INACTIVE`, `DONE`, or `INVALID` (a forfeit)."""
+        acting = self.acting()
+        statuses = ["INACTIVE" if acting else "DONE"] * self.num_seats
+        for seat, forfeited in enumerate(self.forfeits()):
+            if forfeited:
+                statuses[seat] = "INVALID"
+            elif seat in acting:
+                statuses[seat] = "ACTIVE"
+            elif self.has_left(seat):
+                statuses[seat] = "DONE"
+        return statuses
+
     def goals(self) -> np.ndarray | None:
         """Returns each seat's number of goals, shape [S], or `None` in a game without goals."""
         return None

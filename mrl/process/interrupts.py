@@ -19,6 +19,7 @@ _TICK_SECONDS = 0.1
 _abandon_at = math.inf
 _is_saving = False
 _received = threading.Event()
+_cancellations: dict[int, threading.Event] = {}  # By thread.
 
 
 class StopRequested(KeyboardInterrupt):
@@ -61,8 +62,20 @@ def held() -> Iterator[None]:
         signal.raise_signal(signal.SIGINT)
 
 
+@contextlib.contextmanager
+def cancelled_by(event: threading.Event) -> Iterator[None]:
+    """Makes `check` raise in this thread while an event is set, which another thread may do."""
+    _cancellations[threading.get_ident()] = event
+    try:
+        yield
+    finally:
+        del _cancellations[threading.get_ident()]
+
+
 def check() -> None:
     """Raises `StopRequested` if a deferred signal is over two seconds old. For long loops."""
+    if _cancellations and (event := _cancellations.get(threading.get_ident())) and event.is_set():
+        raise StopRequested
     if _abandon_at < math.inf and time.monotonic() > _abandon_at:
         raise StopRequested
 

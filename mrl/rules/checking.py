@@ -116,7 +116,10 @@ def _check_play(game: interfaces.Game, count: int, seed: int) -> None:
             is_fair = (is_paid | (states["scores"] == 0)).all(1) & (states["scores"].sum(1) == 0)
             games.require(is_fair, "it is combinatorial, but pays other than 1, 0 or -1 at the end")
         game.render(states[0])
-        game.view(states[0], int(acting[0].argmax()))
+        game.view(states[0], seat := int(acting[0].argmax()))
+        game.checked_grid(states[0], seat)
+        for action in masks[0, seat].nonzero()[0][: 0 if game.action_shape else 8].tolist():
+            game.action_name(states[0], seat, action)
 
 
 def _check_entities(

@@ -14,6 +14,7 @@ from dm_env import specs
 
 from mrl import interfaces
 from mrl.base import errors, settings
+from mrl.interfaces import grid as grid_lib
 from mrl.rules import batch, dice, inspection, outcomes, parts, visibility
 
 #: Maps an index k to the moves that led to the k-th state. It is called only to report an error.
@@ -136,6 +137,9 @@ class RulesGame(interfaces.Game):
         return states
 
     def render(self, state: Any) -> str:
+        is_default = type(self.rules).render is interfaces.Rules.render
+        if is_default and (grid := self.checked_grid(state, 0)) and self.is_public(state):
+            return grid_lib.as_text(grid)
         with self.reporting_errors(state["position"].moves):
             return str(self.rules.render(state["position"].state))
 
@@ -143,6 +147,10 @@ class RulesGame(interfaces.Game):
         with self.reporting_errors(state["position"].moves):
             text = self.rules.view(state["position"].state, seat)
         return super().view(state, seat) if text is None else str(text)
+
+    def grid(self, state: Any, seat: int) -> interfaces.Grid | None:
+        with self.reporting_errors(state["position"].moves):
+            return self.rules.grid(state["position"].state, seat)
 
     def action_name(self, state: Any, seat: int, action: int) -> str:
         with self.reporting_errors(state["position"].moves):
@@ -342,7 +350,25 @@ class RulesGame(interfaces.Game):
         return state
 
     def fault(self, what: str, moves: Sequence[Any]) -> errors.RulesError:
-        return fault(self.name, what, moves)
+        return errors.RulesError(f"{fault(self.name, what, moves)}{self._names_of(moves)}")
+
+    def _names_of(self, moves: Sequence[Any]) -> str:
+        """Returns the names of a game's first moves in brackets, or an empty string.
+
+        A name depends on its state, and the moves determine the states only without chance.
+        """
+        rules, rng, names = self.rules, np.random.default_rng(0), []
+        if not self.takes_turns or type(rules).action_name is interfaces.Rules.action_name:
+            return ""
+        unused = rng.bit_generator.state
+        with contextlib.suppress(*FAILURES):  # The last move may be the one that fails.
+            state = rules.start(rng)
+            for move in moves[: _MOVES_SHOWN + 1]:
+                if rng.bit_generator.state != unused or move not in list(rules.legal(state)):
+                    break
+                names.append(str(rules.action_name(state, move)))
+                state = rules.step(state, move, rng)
+        return f" ({', '.join(names)})" if 0 < len(moves) == len(names) <= _MOVES_SHOWN else ""
 
     def rules_error(self, error: BaseException, moves: Sequence[Any]) -> errors.RulesError:
         """Converts an exception that the rules raised after `moves` to a `RulesError`."""

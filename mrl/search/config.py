@@ -69,3 +69,11 @@ class PlanConfig(settings.Settings):
     value_unit: float | None = settings.bounded(None, 1e-300)
     others_rate: float | None = settings.bounded(None, 0)
     oracle: bool = False
+
+    def with_effort(self, factor: float) -> "PlanConfig":
+        """Returns these settings with `factor` times the simulations.
+
+        Args:
+            factor: A positive number.
+        """
+        return dataclasses.replace(self, num_simulations=round(factor * self.num_simulations))

@@ -158,6 +158,7 @@ class Forest:
         select: Callable[["Forest"], np.ndarray] | None = None,
         deadline: float | None = None,
         by_rollouts: bool = False,
+        first_moves: np.ndarray | None = None,
     ) -> "Forest":
         """Runs the simulations, in rounds of selection, expansion, evaluation and backup.
 
@@ -170,6 +171,8 @@ class Forest:
                 leaves, or an empty array when the search is done.
             deadline: The value of `time.monotonic()` after which no round begins.
             by_rollouts: Whether each value from `evaluate` is the return of one random rollout.
+            first_moves: The only move that one mover may play at each root, shape [B], as its index
+                in the root's mask [M * A].
 
         Returns:
             This forest.
@@ -178,7 +181,14 @@ class Forest:
         roots = self._expander.open(self.arrays, self._roots)
         if not roots.masks.any(axis=1).all():
             raise errors.UsageError("cannot search a position that has no legal action")
-        self._back_up(roots, *evaluate(roots))
+        evaluation = evaluate(roots)
+        if first_moves is not None:
+            rows, masks = np.arange(len(self._roots)), roots.masks
+            masks.reshape(len(rows), -1, self.num_actions)[
+                rows, first_moves // self.num_actions
+            ] = 0
+            masks[rows, first_moves] = True
+        self._back_up(roots, *evaluation)
         if len(self._chosen) == 1:
             turns.add_noise(*self.arrays, self._root_buffer)
         spent = 0

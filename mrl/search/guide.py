@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from mrl.base import errors
+from mrl.inference import frozen
 from mrl.interfaces import features as features_lib
 from mrl.kernels import jit
 from mrl.kernels.jit import njit
@@ -149,6 +150,12 @@ class NetworkEvaluator:
             spread(logits, estimates, asks, temperature, rivalry, leaves.masks, priors, values)
             expander.balance(leaves, values)
         return priors, values
+
+    def policies(self, states: np.ndarray, seats: np.ndarray) -> np.ndarray:
+        """Returns the network's own policy [B, A] for `seats` [B] in `states` [B]."""
+        rows = self._features.rows(states, np.arange(len(states)), seats)
+        logits = self._answers(rows)[:, : self._game.num_actions]
+        return frozen.masked_softmax(logits, self._game.legal(states, seats))
 
     def _answers(self, rows: np.ndarray) -> np.ndarray:
         """Returns each row's logits followed by its values, [K, A + V], using the cache."""

@@ -29,7 +29,7 @@ class Guiding(Protocol):
     def guidance(self, game: interfaces.Game) -> Guidance: ...
 
 
-def search(
+def grow(
     game: interfaces.Game,
     states: np.ndarray,
     seeds: np.ndarray,
@@ -37,21 +37,24 @@ def search(
     guide: guide_lib.NetworkEvaluator | None = None,
     deadline: float | None = None,
     seats: np.ndarray | None = None,
-) -> forest.Plans:
-    """Searches each state with its own seed. Without a guide, leaves are rolled out.
+    first_moves: np.ndarray | None = None,
+) -> forest.Forest:
+    """Grows a tree from each state with its own seed. Without a guide, leaves are rolled out.
 
-    The states are taken as they are, so the caller must have redrawn them.
-    `seats` [B] are those whose moves are wanted, if not all are.
+    The states are taken as they are, so the caller must have redrawn them. `seats` [B] are those
+    whose moves are wanted, if not all are. `first_moves` is as in `Forest.grow`.
     """
     expander = games.expander(game, states, config)
     evaluate: forest.Evaluate = expander.roll_out
     if guide:
         evaluate = functools.partial(guide.evaluate, expander, config.prior_temperature)
-    return (
-        forest.Forest(expander, seeds, config, config.explore, own_seats=seats)
-        .grow(evaluate, None, deadline, by_rollouts=not guide)
-        .conclude()
-    )
+    trees = forest.Forest(expander, seeds, config, config.explore, own_seats=seats)
+    return trees.grow(evaluate, None, deadline, not guide, first_moves)
+
+
+def search(*arguments: Any) -> forest.Plans:
+    """Returns the results of the trees that `grow` grows from the same arguments."""
+    return grow(*arguments).conclude()
 
 
 def search_fairly(
@@ -80,6 +83,23 @@ def search_fairly(
     return plans
 
 
+def grow_in_model(
+    model: batched.BatchedModel,
+    observations: Any,
+    legal: np.ndarray,
+    seeds: np.ndarray,
+    config: PlanConfig,
+    deadline: float | None = None,
+    first_moves: np.ndarray | None = None,
+) -> forest.Forest:
+    """Grows a tree in a model from each of B observations, given its `legal` actions [B, A]."""
+    expander = batched_expander.BatchedExpander(
+        model, observations, legal, config.prior_temperature
+    )
+    trees = forest.Forest(expander, seeds, config, config.explore)
+    return trees.grow(expander.evaluate, None, deadline, first_moves=first_moves)
+
+
 def search_model(
     model: batched.BatchedModel,
     observations: Any,
@@ -88,12 +108,9 @@ def search_model(
     config: PlanConfig,
     deadline: float | None = None,
 ) -> forest.Plans:
-    """Searches a model from B observations, each with its seed and its `legal` actions [B, A]."""
-    expander = batched_expander.BatchedExpander(
-        model, observations, legal, config.prior_temperature
-    )
-    trees = forest.Forest(expander, seeds, config, config.explore)
-    policies, priors, *rest = trees.grow(expander.evaluate, None, deadline).conclude()
+    """Returns the results of `grow_in_model`, without the model's chance outcomes."""
+    trees = grow_in_model(model, observations, legal, seeds, config, deadline)
+    policies, priors, *rest = trees.conclude()
     return forest.Plans(policies[..., : model.num_actions], priors[..., : model.num_actions], *rest)
 
 

@@ -45,8 +45,10 @@ def test_kuhn_poker_has_its_known_value_and_a_readable_strategy(example, tmp_pat
     lib.export(run, out := tmp_path / "strategy.csv")
     rows = list(csv.DictReader(out.open()))
     bets = {x["view"]: float(x["probability"]) for x in rows if x["action"] == "bet"}
-    assert len(rows) == 24 and bets["K ?"] == pytest.approx(3 * bets["J ?"], abs=0.01)
-    assert [bets["? J  pass"], bets["? Q  bet"]] == pytest.approx([1 / 3] * 2, abs=0.01)
+    king, jack = (bets[f"Cards: {card} ? | Bets: none"] for card in "KJ")
+    assert len(rows) == 24 and king == pytest.approx(3 * jack, abs=0.01)
+    replies = [bets["Cards: ? J | Bets: pass"], bets["Cards: ? Q | Bets: bet"]]
+    assert replies == pytest.approx([1 / 3] * 2, abs=0.01)
     assert {x["own_moves"] for x in rows} == {"", "pass"}
     with pytest.raises(mrl.UsageError, match="--overwrite"):
         lib.export(run, out)

@@ -58,7 +58,7 @@ def test_illegal_moves(bad):
 
     environment = connectx(rows=1, illegal="raise")
     rewards(environment, [0])
-    with pytest.raises(mrl.IllegalMoveError, match=r"legal are \[1, 2, 3, 4, 5\]"):
+    with pytest.raises(mrl.IllegalMoveError, match=r"are \[1, 2, 3, 4, 5\] \(b, c, d, e, f\)"):
         environment.step(bad)
     assert environment.render() == "X . . . . . O"
 

@@ -1,6 +1,7 @@
 """The fighter that runs Monte Carlo tree search with random rollouts in place of a network."""
 
 import dataclasses
+from collections.abc import Collection
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from mrl.base import settings
 from mrl.fighters import searching
 from mrl.rules import survey
 from mrl.search import forest, games, planning
+
+_MAX_SIMULATIONS = 10_000_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,7 +31,7 @@ class RolloutMCTS(settings.Settings, interfaces.Fighter):
     stateless = True
     plans = True
 
-    simulations: int = settings.bounded(1000, 1, 10_000_000)
+    simulations: int = settings.bounded(1000, 1, _MAX_SIMULATIONS)
     exploration: float = settings.bounded(0.7, 0)
     leaf_batch: int = settings.bounded(128, 1, forest.MAX_LEAF_BATCH)
     oracle: bool = False
@@ -42,6 +45,16 @@ class RolloutMCTS(settings.Settings, interfaces.Fighter):
     def act(self, views: interfaces.Views) -> np.ndarray:
         assert views.seating.game is not None
         return searching.moves(views, self.search_config(views.seating.game))
+
+    def analyse(self, views: interfaces.Views, examine: Collection[int]) -> interfaces.Analysis:
+        from mrl.search import analysis  # An exported bot never gets here, and lacks the module.
+
+        assert views.seating.game is not None
+        return analysis.in_game(views, self.search_config(views.seating.game), examine)
+
+    def with_effort(self, factor: float) -> "RolloutMCTS":
+        simulations = min(max(round(factor * self.simulations), 1), _MAX_SIMULATIONS)
+        return dataclasses.replace(self, simulations=simulations)
 
     def search_config(self, game: interfaces.Game) -> planning.PlanConfig:
         """Returns the search's settings for a game, with c = `exploration` × branching factor."""

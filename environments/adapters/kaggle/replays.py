@@ -7,7 +7,6 @@ import functools
 import gzip
 import hashlib
 import json
-import pathlib
 import string
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -232,8 +231,7 @@ class Replay(viewer.Viewable):
         for step in self.steps:
             text = "\n".join(_to_json(agent.get("action"))[:500] for agent in step)
             frames.append(viewer.results(step) | {"actions": [""] * len(step), "text": text})
-        script = pathlib.Path(viewer.__file__).with_name("transcript.js")
-        return viewer.fill(self.name, script, self.names, {}, frames)
+        return viewer.Page(self.name, self.names, frames).html()
 
     def _content_for_viewer(self) -> dict[str, Any]:
         """Returns the episode without a `<` in any name, which some viewers insert as HTML."""

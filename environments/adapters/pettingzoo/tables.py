@@ -42,6 +42,9 @@ class _Views(interfaces.Views):
             return super().states
         return game.redraw(game.locate(self.observation(0).observation), self.seats, self.seeds)
 
+    def _turn(self, index: int) -> tuple[Any, int]:
+        return self._table.native_state(), int(self.seats[0])
+
     def kaggle(self, index: int) -> tuple[dict[str, Any], dict[str, Any]]:
         game: Any = self.seating.game
         if game is None:
@@ -204,8 +207,13 @@ class PettingZooTable(rewinding.KeepsHistory, interfaces.Table):
         game: Any = self.seating.game
         if game is None:
             return f"scores {self._scores.tolist()}, seats to act {self.acting()}"
+        return game.render(self.native_state())
+
+    def native_state(self) -> np.record:
+        """Returns the position as a state of `seating.game`, which must not be `None`."""
+        game: Any = self.seating.game
         planes = self.observe(0).observation
-        return game.render(game.from_board(planes[..., 0] + 2 * planes[..., 1])[0])
+        return game.from_board(planes[..., 0] + 2 * planes[..., 1])[0]
 
     def snapshot(self) -> rewinding.History | None:
         return self._history

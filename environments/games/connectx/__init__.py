@@ -1,4 +1,4 @@
-"""Kaggle's ConnectX: Connect Four on any board. An action is a column."""
+"""Kaggle's ConnectX: Connect Four on any board. An action is a column, named by its letter."""
 
 import dataclasses
 import functools
@@ -9,6 +9,7 @@ from mrl.base import errors, settings
 from mrl.environments.games import kaggle_game, marks
 from mrl.environments.games.connectx import bitboard, grid
 from mrl.environments.games.connectx.features import LineFeatures, MirroredFeatures
+from mrl.interfaces import grid as grid_lib
 
 MAX_SIDE = 256
 
@@ -58,6 +59,12 @@ class ConnectX(marks.MarkGame):
     @functools.cached_property
     def features(self) -> MirroredFeatures:
         return LineFeatures(self) if self.rules is bitboard else MirroredFeatures(self)
+
+    def action_name(self, state: np.record, seat: int, action: int) -> str:
+        return grid_lib.letters(action)
+
+    def _action_at(self, row: int, column: int) -> int:
+        return column
 
     def _write_board(self, state: np.record, board: np.ndarray) -> None:
         if ((board[:-1] != 0) & (board[1:] == 0)).any():

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from dm_env import specs
 
+from mrl import interfaces
 from mrl.base import errors, settings
 from mrl.environments.games import kaggle_game, torus
 from mrl.environments.games.halite import fleet, maps, rules, windows
@@ -156,6 +157,34 @@ class Halite(kaggle_game.KaggleGame):
         size = self.config.size
         rows = ["".join(map("".join, board[row * size : (row + 1) * size])) for row in range(size)]
         return "\n".join([*rows, "   ".join(lines)])
+
+    def view(self, state: np.record, seat: int) -> str:
+        units = [
+            "{} {} at row {}, column {}".format(
+                ("ship", "shipyard")[layer], name, *divmod(cell, self.config.size)
+            )
+            for layer, name, cell, _ in self._units_of(state, seat)
+        ]
+        return "\n".join([self.render(state), *units])
+
+    def grid(self, state: np.record, seat: int) -> interfaces.Grid:
+        """Returns the board, shaded by its halite. Shipyards are houses, and ships have ids."""
+        shades = np.minimum(state["halite"][: self._cells] / max(self.config.maxCellHalite, 1), 1)
+        cells = [interfaces.Cell(shade=shade) for shade in shades.tolist()]
+        for owner in range(self.num_seats):
+            for layer, name, cell, _ in self._units_of(state, owner):
+                text = cells[cell].text + ("⌂" if layer == rules.YARDS else name)
+                cells[cell] = cells[cell]._replace(text=text, seat=owner)
+        size, banks = self.config.size, ", ".join(f"{bank:,.0f}" for bank in state["banks"])
+        rows = [cells[at : at + size] for at in range(0, self._cells, size)]
+        return interfaces.Grid(rows, caption=f"Step {state['step']}; banks {banks}")
+
+    def part_name(self, state: np.record, seat: int, part: int) -> str:
+        units = self._units_of(state, seat)
+        return next(name for layer, name, cell, _ in units if layer * self._cells + cell == part)
+
+    def choice_name(self, state: np.record, seat: int, part: int, choice: int) -> str:
+        return VERBS[part // self._cells][choice] or "WAIT"
 
     def kaggle_configuration(self, state: Any = None) -> dict[str, Any]:
         seed = -1 if state is None else int(state["map_seed"])

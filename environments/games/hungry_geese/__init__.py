@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -100,6 +101,32 @@ class HungryGeese(kaggle_game.KaggleGame):
             board[goose], board[goose[:1]] = chr(ord("a") + seat), chr(ord("A") + seat)
         return "\n".join(" ".join(row) for row in board.reshape(self._rows, self._columns))
 
+    def view(self, state: np.record, seat: int) -> str:
+        return f"{self.render(state)}\nYour goose's head is {chr(ord('A') + seat)}."
+
+    def grid(self, state: np.record, seat: int) -> interfaces.Grid:
+        """Returns the board. A body's arrows lead to its head, whose neighbours are the moves."""
+        cells, shared = [interfaces.Cell()] * self._cells, self._shared_fields(state)
+        for cell in shared["food"]:
+            cells[cell] = interfaces.Cell("★")
+        for owner, goose in enumerate(shared["geese"]):
+            for cell in goose[:1]:
+                cells[cell] = interfaces.Cell(chr(ord("A") + owner), owner)
+            for ahead, cell in itertools.pairwise(goose):
+                cells[cell] = interfaces.Cell("↑→↓←"[self._neighbours(cell).index(ahead)], owner)
+        for head in shared["geese"][seat][:1]:
+            for direction, cell in enumerate(self._neighbours(head)):
+                cells[cell] = cells[cell]._replace(actions=[direction])
+        rows = [cells[at : at + self._columns] for at in range(0, self._cells, self._columns)]
+        lengths = (f"{chr(ord('A') + n)} {len(goose)}" for n, goose in enumerate(shared["geese"]))
+        return interfaces.Grid(rows, caption=f"Step {state['step']}; lengths {', '.join(lengths)}")
+
+    def action_name(self, state: np.record, seat: int, action: int) -> str:
+        return torus.DIRECTIONS[action]
+
+    def _neighbours(self, cell: int) -> list[int]:
+        return [torus.neighbour(cell, way, self._rows, self._columns) for way in range(4)]
+
     def action_to_kaggle(self, state: Any, seat: int, action: Any) -> str:
         return torus.DIRECTIONS[action] if 0 <= action < 4 else "INVALID"
 
@@ -146,8 +173,7 @@ class HungryGeese(kaggle_game.KaggleGame):
 
     def _set_heading(self, state: np.record, seat: int, neck: int) -> None:
         """Sets a goose's heading from `neck`, the cell that its head came from."""
-        for direction in range(4):
-            ahead = torus.neighbour(int(neck), direction, self._rows, self._columns)
+        for direction, ahead in enumerate(self._neighbours(int(neck))):
             if ahead == state["bodies"][seat, 0]:
                 state["headings"][seat] = direction
 

@@ -1,12 +1,14 @@
 """Kaggle's Adversarial Multi-armed Bandit. An action is an arm."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from dm_env import specs
 
+from mrl import interfaces
 from mrl.base import settings
 from mrl.environments.games import kaggle_game
 from mrl.environments.games.mab import rules
@@ -73,6 +75,23 @@ class MAB(kaggle_game.KaggleGame):
 
     def view(self, state: np.record, seat: int) -> str:
         return f"{self._pulls_text(state)}; your score {state['scores'][seat]:g}"
+
+    def grid(self, state: np.record, seat: int) -> interfaces.Grid:
+        """Returns the arms, each shaded by how often it has paid this seat."""
+        side, latest = math.ceil(math.sqrt(self.num_actions)), state["latest"].tolist()
+        wins = state["records"][seat, : self.num_actions, rules.WINS].tolist()
+        cells = [
+            interfaces.Cell(
+                str(arm), latest.index(arm) if arm in latest else None, [arm], x / (x + 2)
+            )
+            for arm, x in enumerate(wins)
+        ]
+        cells += [interfaces.Cell()] * (-len(cells) % side)
+        rows = [cells[at : at + side] for at in range(0, len(cells), side)]
+        return interfaces.Grid(rows, caption=self.view(state, seat))
+
+    def action_name(self, state: np.record, seat: int, action: int) -> str:
+        return f"arm {action}"
 
     def _pulls_text(self, state: np.record) -> str:
         pulled = ", ".join(str(arm) if arm >= 0 else "none" for arm in state["latest"])

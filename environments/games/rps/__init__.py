@@ -61,6 +61,9 @@ class RPS(kaggle_game.KaggleGame):
         played = f"{signs[0]} against {signs[1]}" if state["rounds"] else "nothing played"
         return f"round {state['rounds']}: {played}; seat 0 leads by {state['lead']}"
 
+    def action_name(self, state: np.record, seat: int, action: int) -> str:
+        return SIGNS[action]
+
     def _last_sign(self, state: np.record, seat: int) -> int:
         return int(state["history"][(state["rounds"] - 1) % rules.MEMORY, seat])
 

@@ -1,0 +1,1 @@
+"""Asks fighters what they think of positions, and grades the moves of whole games."""

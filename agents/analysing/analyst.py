@@ -1,0 +1,267 @@
+"""Collects what any fighter can say of a position: by its search, network, table or moves."""
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Collection
+from typing import Any, Self
+
+import numpy as np
+
+from mrl import interfaces
+from mrl.agents import loading, trained
+from mrl.agents.analysing import lines
+from mrl.arena import match
+from mrl.base import errors
+from mrl.environments import native
+from mrl.equilibria import information, policies, trees
+from mrl.interfaces import moves as moves_lib
+from mrl.interfaces import notation
+from mrl.search import analysis as search_analysis
+from mrl.search import games, guide, planning
+
+
+@dataclasses.dataclass
+class _Seat:
+    """What is remembered of one seat's earlier turns.
+
+    Attributes:
+        player: What the fighter's `enter` returned for this seat.
+        memory: The recurrent state of its network or table.
+        previous: The action of the seat's previous turn.
+        key: The key of that turn's information set.
+        latest: The latest views that the fighter was shown, and what it said of them.
+    """
+
+    player: interfaces.Fighter
+    memory: Any = None
+    previous: Any = None
+    key: Any = None
+    latest: tuple[interfaces.Views, interfaces.Analysis] | None = None
+
+
+class Analyst:
+    """Follows a game turn by turn, and says what a fighter thinks of a seat's position.
+
+    Enter it as a context for each game. The fighter is shown only the `Views` of the seat for which
+    it is asked, and of that seat's earlier turns.
+
+    Raises:
+        UsageError: If the fighter cannot play the game.
+    """
+
+    def __init__(self, fighter: interfaces.Fighter, seating: interfaces.Seating):
+        if fighter.needs_terminal:
+            raise errors.UsageError(f"{fighter.name} cannot analyse; give a run, or a search")
+        if reason := notation.refusal(seating):
+            raise errors.UsageError(f"cannot analyse {seating.name}: {reason}")
+        fighter.check(seating)
+        self.fighter, self.seating = fighter, seating
+        self._seats: dict[int, _Seat] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: Any) -> None:
+        while self._seats:
+            self._seats.popitem()[1].player.leave()
+
+    def follow(self, views: interfaces.Views, action: Any) -> None:
+        """Notes that a seat played an action at the turn that it sees in `views`."""
+        seat = self._seat(views)
+        if not self.fighter.stateless:
+            self._evaluate(views)
+        if self.seating.needs_mixed_play:
+            seat.key = self._key(views)
+        seat.previous = action
+
+    def catch_up(self, game: match.Match, seat: int) -> None:
+        """Follows a seat's earlier turns in a match, unless nothing would be remembered of them."""
+        if self.fighter.stateless and not (self.seating.needs_mixed_play and self._may_be_small):
+            return
+        with contextlib.closing(game.positions()) as positions:
+            for table, actions in positions:
+                if seat in actions:
+                    self.follow(table.view(seat, 0), actions[seat])
+
+    def move(self, views: interfaces.Views) -> Any:
+        """Returns the move that the fighter plays, which may be a sample from its policy."""
+        actor, player = getattr(views, "actor", None), self._seat(views).player
+        action = actor.select_action(views.observation(0)) if actor else player.act(views)[0]
+        if player.fault:
+            cause = player.fault.message.strip().rpartition("\n")[2]
+            raise errors.Error(f"{self.fighter.name} failed with {player.fault.status}: {cause}")
+        return moves_lib.of(self.seating).read(action)
+
+    def analyse(
+        self,
+        views: interfaces.Views,
+        examine: Collection[int] | None = None,
+        needs_values: bool = False,
+    ) -> interfaces.Analysis:
+        """Returns what the fighter thinks of the position that a seat sees.
+
+        Args:
+            views: What a seat that is to act sees of the game.
+            examine: The moves that a search must evaluate, beside those that it chooses to; by
+                default all.
+            needs_values: Whether a policy with a critic, which has no values of moves, should get
+                them by guiding a search.
+        """
+        moves, found = notation.of(views), None
+        if isinstance(moves, notation.Listed):
+            wanted = [x - moves.first for x in moves.names if examine is None or x in examine]
+            if found := self._search(views, wanted):
+                found = found._replace(moves=[_shifted(x, moves.first) for x in found.moves])
+        found = found or self._evaluate(views)
+        if all(x.value is None and x.probability is not None for x in found.moves):
+            exact = self._with_exact_values(found, views)
+            found = exact or (needs_values and self._guided_search(views, wanted)) or found
+        named = [lines.named(move, views, moves) for move in found.moves]
+        return found._replace(moves=named, seat=int(views.seats[0]))
+
+    def _seat(self, views: interfaces.Views) -> _Seat:
+        if (seat := int(views.seats[0])) not in self._seats:
+            self._seats[seat] = _Seat(self.fighter.enter())
+        return self._seats[seat]
+
+    def _search(self, views: interfaces.Views, examine: list[int]) -> interfaces.Analysis | None:
+        if hasattr(actor := getattr(views, "actor", None), "analyse"):
+            return actor.analyse(views)
+        return self._seat(views).player.analyse(views, examine)
+
+    def _evaluate(self, views: interfaces.Views) -> interfaces.Analysis:
+        """Returns what the fighter says without a search. A memory advances once for each turn."""
+        seat = self._seat(views)
+        if seat.latest is None or seat.latest[0] is not views:
+            found = self._predict(views, seat) or self._probabilities(views, seat)
+            seat.latest = views, found or self._move_alone(views)
+        return seat.latest[1]
+
+    def _predict(self, views: interfaces.Views, seat: _Seat) -> interfaces.Analysis | None:
+        """Returns the outputs of a run's network or table."""
+        if self._run is None:
+            return None
+        moves = notation.of(views)
+        is_listed = isinstance(moves, notation.Listed)
+        previous = [seat.previous] if is_listed and seat.memory is not None else None
+        out = self._run.predict(
+            [views.observation(0)], None, seat.memory, seats=views.seats, previous_actions=previous
+        )
+        seat.memory, value = out.state, None if out.values is None else float(out.values[0])
+        if not is_listed:
+            return interfaces.Analysis(value, [interfaces.MoveAnalysis(out.actions[0])])
+        is_policy = out.q_values is None and "graph" in self._state
+        fields = {"value": out.q_values, "prior": out.probabilities if is_policy else None}
+        return interfaces.Analysis(value, _ranked(views, probability=out.probabilities, **fields))
+
+    def _probabilities(self, views: interfaces.Views, seat: _Seat) -> interfaces.Analysis | None:
+        if not isinstance(notation.of(views), notation.Listed):
+            return None
+        previous = None if seat.previous is None else np.array([seat.previous])
+        found, seat.memory = self.fighter.probabilities_after(views, seat.memory, previous)
+        return (
+            None if found is None else interfaces.Analysis(None, _ranked(views, probability=found))
+        )
+
+    def _move_alone(self, views: interfaces.Views) -> interfaces.Analysis:
+        move = interfaces.MoveAnalysis(self.move(views))
+        return interfaces.Analysis(None, [move], oracle=self.fighter.is_oracle(self.seating))
+
+    @property
+    def _state(self) -> dict[str, Any]:
+        return self.fighter.state if isinstance(self.fighter, trained.RunFighter) else {}
+
+    @functools.cached_property
+    def _run(self) -> loading.Run | None:
+        """The fighter's run, if its network gives one output for the whole seat."""
+        if self._state.get("policy_kind", "units") == "units" or self.seating.team_spec.is_plural:
+            return None
+        fighter: Any = self.fighter
+        return loading.Run(fighter.run_dir, fighter.checkpoint)
+
+    def _guided_search(
+        self, views: interfaces.Views, examine: list[int]
+    ) -> interfaces.Analysis | None:
+        if self._guide is None:
+            return None
+        return search_analysis.in_game(views, self._guide[0], examine, self._guide[1])
+
+    @functools.cached_property
+    def _guide(self) -> tuple[planning.PlanConfig, guide.NetworkEvaluator] | None:
+        """The search that the run's policy and critic guide, if they and the game allow one."""
+        game = self.seating.game
+        if self._run is None or game is None or games.refusal(game):
+            return None
+        try:
+            features, network, options = self._run.guidance(game)
+        except errors.UsageError:
+            return None
+        return planning.PlanConfig(**options), guide.NetworkEvaluator(features, network)
+
+    # In a small game of imperfect information, a policy's values are computed in the whole tree.
+
+    def _key(self, views: interfaces.Views) -> np.ndarray:
+        """Returns the key [1] of the seat's information set."""
+        seat, digests = self._seat(views), information.digests(*views.observations[:2])
+        if seat.key is None:
+            return information.key(views.seats, 0 * views.seats, digests)
+        return information.key(seat.key, np.array([seat.previous]), digests)
+
+    @property
+    def _may_be_small(self) -> bool:
+        return not self.fighter.plans and self._exact is not None
+
+    @functools.cached_property
+    def _exact(self) -> tuple[information.InformationSets, np.ndarray, np.ndarray] | None:
+        """The information sets, their keys and each sequence's value when all seats are alike."""
+        game: Any = self.seating.game
+        table = native.GameTable(game)
+        if (
+            self.fighter.probabilities_after(table.view(table.acting()[0], 0), None, None)[0]
+            is None
+        ):
+            return None
+        if (tree := trees.if_small(game)) is None:
+            return None
+        policy = policies.Reader(tree.sets, table).policy(self.fighter)
+        return None if policy is None else (tree.sets, tree.sets.keys(), tree.action_values(policy))
+
+    def _with_exact_values(
+        self, found: interfaces.Analysis, views: interfaces.Views
+    ) -> interfaces.Analysis | None:
+        if not self.seating.needs_mixed_play or self._exact is None:
+            return None
+        sets, keys, values = self._exact
+        matches = np.flatnonzero(keys == self._key(views)[0])
+        if not len(matches):  # The earlier turns are unknown, and the observation may do.
+            digest = information.digests(*views.observations[:2])[0]
+            is_same = (sets.digests[sets.seen] == digest) & (sets.seats == views.seats[0])
+            matches = np.flatnonzero(is_same)
+        if len(matches) != 1:
+            return None
+        span = slice(*sets.starts[matches[0] : matches[0] + 2])
+        by_action = dict(
+            zip(sets.actions[span].tolist(), (values[span] - views.scores[0]).tolist())
+        )
+        moves = [move._replace(value=by_action[move.action]) for move in found.moves]
+        value = sum(by_action[move.action] * (move.probability or 0) for move in moves)
+        return found._replace(value=value, moves=moves)
+
+
+def _shifted(move: interfaces.MoveAnalysis, first: int) -> interfaces.MoveAnalysis:
+    """Converts a move's indices in a mask to actions, of which `first` is the lowest."""
+    return move._replace(action=move.action + first, line=[x + first for x in move.line])
+
+
+def _ranked(views: interfaces.Views, **columns: np.ndarray | None) -> list[Any]:
+    """Returns the legal moves, best first, with some of their fields from arrays [1, A]."""
+    first = int(views.seating.spec.actions.minimum)
+    given = {name: column[0] for name, column in columns.items() if column is not None}
+    moves = [
+        interfaces.MoveAnalysis(index + first)._replace(
+            **{name: float(column[index]) for name, column in given.items()}
+        )
+        for index in np.flatnonzero(views.legal[0]).tolist()
+    ]
+    return sorted(moves, key=lambda move: (move.value or 0, move.probability), reverse=True)

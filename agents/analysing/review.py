@@ -1,0 +1,158 @@
+"""Grades each move of a game by how much of its seat's expected return it gave away."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from mrl import interfaces
+from mrl.agents.analysing import analyst as analyst_lib
+from mrl.agents.analysing import lines
+from mrl.arena import match
+from mrl.base import seeding
+from mrl.environments.episodes import scenes
+from mrl.interfaces import moves as moves_lib
+from mrl.interfaces import notation
+from mrl.rules import survey
+
+#: The least loss that gets each mark, as a share of the `Scale`'s unit.
+MARKS = {"blunder": 0.8, "mistake": 0.3}
+
+
+class Scale(NamedTuple):
+    """The usual size of a game's returns: `centre` is an even game, and ± `unit` a decided one."""
+
+    centre: float
+    unit: float
+
+    @classmethod
+    def of(cls, seating: interfaces.Seating) -> "Scale | None":
+        """Returns a native game's scale: 0 ± 1 if it is known, or else as in random play."""
+        if (game := seating.game) is None or game.action_shape:
+            return None
+        if game.combinatorial or game.plays_for_rank:
+            return cls(0.0, 1.0)
+        return cls(survey.of(game).mean, survey.of(game).deviation)
+
+
+class Grade(NamedTuple):
+    """The verdict on one move of a game.
+
+    Attributes:
+        step: The number of the position at which the move was played. The start is 0.
+        seat: The seat that played it.
+        played: The action that was played.
+        best: The action that the reviewing fighter finds best.
+        loss: The value of `best` minus that of `played`, which is never negative. It is `None` if
+            the fighter has no values of moves, or the move was illegal.
+        mark: `mistake` or `blunder` for a large loss, `illegal`, or `None`.
+        played_name: The name of `played`.
+        best_name: The name of `best`.
+        value: The seat's expected return from the position onwards.
+        played_value: Its expected return after the move that it played.
+        proven: The position's result for the seat, if that is proven.
+        played_proven: The result after the move that it played, if that is proven.
+        line: The main line that begins with `best`.
+        line_names: The names of the actions in `line`.
+    """
+
+    step: int
+    seat: int
+    played: Any
+    best: Any
+    loss: float | None
+    mark: str | None
+    played_name: str
+    best_name: str
+    value: float | None
+    played_value: float | None
+    proven: str | None
+    played_proven: str | None
+    line: Sequence[Any]
+    line_names: Sequence[str]
+
+
+def expected_score(views: interfaces.Views, value: float | None) -> float | None:
+    """Returns a seat's expected final score, or payoff for its rank, given its value from here."""
+    game = views.seating.game
+    if value is None or (game and game.plays_for_rank):
+        return value
+    return value + float(views.scores[0])
+
+
+class Reviewer:
+    """Reviews one game. Each move is judged from the `Views` of the seat that played it.
+
+    Attributes:
+        grades: The grades so far.
+    """
+
+    def __init__(self, analyst: analyst_lib.Analyst, seed: int = 0):
+        self._analyst, self._seed = analyst, seed
+        self._scale = Scale.of(analyst.seating)
+        self.grades: list[Grade] = []
+        self._for_page: list[dict[str, Any]] = []
+        self._is_oracle = False
+
+    def run(self, positions: match.Positions) -> Iterator[int]:
+        """Grades the game's moves, and yields the number of each position after it is done."""
+        with self._analyst:
+            for step, (table, actions) in enumerate(positions):
+                for seat, action in actions.items():
+                    views = table.view(seat, seeding.derive(self._seed, seat))
+                    self._grade(step, views, action)
+                    self._analyst.follow(views, action)
+                yield step
+
+    def page(self) -> dict[str, Any]:
+        """Returns what the replay page needs to show this review."""
+        game = self._analyst.seating.game
+        return {
+            "fighter": self._analyst.fighter.name + " (oracle)" * self._is_oracle,
+            "is_zero_sum": bool(game and game.combinatorial),
+            "scale": self._scale,
+            "grades": [
+                {**grade._asdict(), **more, "played": None, "best": None, "line": None}
+                for grade, more in zip(self.grades, self._for_page)
+            ],
+        }
+
+    def _grade(self, step: int, views: interfaces.Views, action: Any) -> None:
+        moves = notation.of(views)
+        name, is_legal = moves.name(action), moves.is_legal(action)
+        examine = [int(action)] if is_legal and isinstance(moves, notation.Listed) else []
+        found = self._analyst.analyse(views, examine, needs_values=True)
+        self._is_oracle |= found.oracle
+        played = next((x for x in found.moves if x.action in examine), None)
+        best, loss = found.moves[0], None
+        if played and played.value is not None:
+            if best.visits is None:  # Values that no search gave are all equally reliable.
+                best = max(found.moves, key=lambda move: move.value or 0)
+            if best.value is None or played.value > best.value:
+                best = played
+            loss = (best.value or 0) - played.value
+        unit = self._scale.unit if self._scale else abs(found.value or 0)
+        marks = (mark for mark, least in MARKS.items() if loss and loss >= least * unit)
+        self.grades.append(
+            Grade(
+                step=step,
+                seat=found.seat,
+                played=moves_lib.plain(action),
+                best=best.action,
+                loss=loss,
+                mark=next(marks, None) if is_legal else "illegal",
+                played_name=played.name if played else name,
+                best_name=best.name,
+                value=found.value if loss is None else best.value,
+                played_value=played and played.value,
+                proven=found.proven,
+                played_proven=played and played.proven,
+                line=best.line,
+                line_names=best.line_names,
+            )
+        )
+        later = lines.positions(views, best.line) if loss else ()
+        self._for_page.append(
+            {
+                "expected": expected_score(views, self.grades[-1].value),
+                "scenes": list(map(scenes.of, later)),
+            }
+        )

@@ -1,0 +1,25 @@
+"""Positions in the form that pages draw. A *scene* is a `grid`, or else a `text`."""
+
+from collections.abc import Container
+from typing import Any
+
+from mrl import interfaces
+from mrl.interfaces import grid as grid_lib
+
+
+def of(views: interfaces.Views, legal: Container[int] = ()) -> dict[str, Any]:
+    """Returns the scene that a seat sees in the first of some views, with `legal` to click."""
+    grid = views.grid(0)
+    return {"grid": grid_lib.as_json(grid, legal)} if grid else {"text": views.text(0)}
+
+
+def of_table(table: interfaces.Table) -> dict[str, Any]:
+    """Returns a position for spectators, as a `text` and, if the game has one, a `grid`.
+
+    A position that hides something has each seat's scene in `views`, in place of a grid.
+    """
+    first, found = table.view(0, 0), {"text": table.render()}
+    if not first.is_public(0):
+        return found | {"views": [of(table.view(seat, 0)) for seat in range(table.num_seats)]}
+    grid = first.grid(0)
+    return found | {"grid": grid_lib.as_json(grid)} if grid else found
