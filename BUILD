@@ -22,6 +22,7 @@ py_library(
         deps = [":mrl_library"],
     )
     for command in [
+        "analyse",
         "battle",
         "bsuite",
         "check",

@@ -16,12 +16,12 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/.base: setup.py constraints.txt | $(BIN)/python
-	$(INSTALL) .
+	$(INSTALL) '.[browser]'
 	$(COMPILE)
 	@touch $@
 
 .venv/.everything: setup.py constraints.txt | $(BIN)/python
-	$(INSTALL) '.[dev,kaggle,pettingzoo,gymnasium,minatar,atari,openspiel,ray,tensorboard,tune]'
+	$(INSTALL) '.[dev,browser,kaggle,pettingzoo,gymnasium,minatar,atari,openspiel,ray,tensorboard,tune]'
 	$(COMPILE)
 	@touch .venv/.base $@
 
@@ -37,6 +37,8 @@ demo: .venv/.base
 	$(BIN)/mrl train --env=connectx --agent=dqn --opponent=random --minutes=0.25 --run_dir=$(DEMO)/connectx_dqn --overwrite
 	$(BIN)/mrl train --env=connectx --agent=alphazero --minutes=0.5 --eval_episodes=40 --run_dir=$(DEMO)/connectx_alphazero --overwrite
 	$(BIN)/mrl report $(addprefix --run_dir=$(DEMO)/,catch_mcts catch_dqn connectx_dqn connectx_alphazero) --out=$(DEMO)/report.html
+	@echo 'Now play against AlphaZero in your browser:'
+	@echo '$(BIN)/mrl play --browser --env=connectx --fighter=human --fighter=$(DEMO)/connectx_alphazero'
 
 test: .venv/.everything
 	$(PYTEST) --dist=worksteal -m 'not long'

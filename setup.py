@@ -52,6 +52,7 @@ setuptools.setup(
         "atari": ["ale-py>=0.11", "gymnasium>=1.0", "opencv-python-headless>=4.8"],
         "openspiel": ["open-spiel>=2.0"],
         "ray": ["ray[client]>=2.40"],
+        "browser": ["flask>=3.1"],  # Earlier releases have no `TRUSTED_HOSTS`.
         "tune": ["optuna>=4.0"],
         "tensorboard": ["tensorboard>=2.18"],
         # `mrl setup` installs these two, which pip alone cannot.

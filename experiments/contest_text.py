@@ -5,14 +5,9 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from mrl import arena, runs
-from mrl.environments.games import bridge
 from mrl.experiments import command, flags
-from mrl.interfaces import moves
 from mrl.reports import arena as reports
-from mrl.runs import files
 
 FLAGS = flags.FLAGS
 FLAG_NAMES = """env fighter num_episodes num_steps jobs ray_address render verbose force out_dir
@@ -31,7 +26,6 @@ class Commentator:
         fighters = [*FLAGS.fighter, *(FLAGS.opponent if "opponent" in FLAGS else ())]
         self._names = reports.labels([command.printable(name) for name in fighters])
         self._has_human = any(map(is_human, fighters))
-        self._previous_state: np.void | None = None
 
     def __call__(self, step: arena.Step) -> None:
         # With hidden information, the other seats' actions and rewards may be secret too.
@@ -40,26 +34,14 @@ class Commentator:
             seats = (f"seat {seat}: {self._names[index]}" for seat, index in enumerate(step.lineup))
             command.say(f"game {step.game}; {', '.join(seats)}")
         elif self._verbose and may_show:
-            actions = [self._action(step, seat) for seat in range(len(step.lineup))]
+            names = step.match.turns[-1].names
+            actions = [names.get(seat) for seat in range(len(step.lineup))]
             command.say(
                 f"step {step.number}: actions {json.dumps(actions)}, rewards {step.rewards}, "
                 f"statuses {' '.join(step.statuses)}"
             )
         if self._render and may_show:
             command.say(f"{step.table.render()}\n")
-        table, self._previous_state = step.table, None
-        if step.table.seating.kaggle and hasattr(table, "states"):
-            self._previous_state = table.states.copy()[0]
-
-    def _action(self, step: arena.Step, seat: int) -> Any:
-        """Returns a seat's action as a JSON value, in Kaggle's format if the game is Kaggle's."""
-        if isinstance(sent := step.actions.get(seat), moves.EngineAction):
-            return files.recordable(sent.action)
-        if seat not in step.actions or self._previous_state is None:
-            return np.asarray(step.actions.get(seat)).tolist()
-        game: Any = step.table.seating.game
-        state: Any = self._previous_state
-        return bridge.Bridge(game).recorded_action(state, seat, step.actions[seat])
 
 
 def options() -> dict[str, Any]:

@@ -68,8 +68,13 @@ _FLAGS: dict[str, tuple[Callable[..., object], Any, str]] = {
     "file": (_TEXT, None, "An episode's JSON file, saved by Kaggle or by mrl."),
     "verify": (_SWITCH, False, "Replay the episode under mrl's rules and count mismatches."),
     "step": (_INTEGER, None, "The step to show; -1 is the last."),
-    "seat": (_INTEGER, None, "The seat (player index) for the fighter (default: 0)."),
+    "seat": (_INTEGER, None, "The seat (player index) for the fighter (default: the first)."),
     "html": (_TEXT, None, "Write an HTML replay of the episode to this file."),
+    "moves": (_TEXT, None, "The moves so far, as names or numbers with commas between them."),
+    "state": (_TEXT, None, "A state of your rules, or Kaggle's observation, as a Python literal."),
+    "browser": (_SWITCH, False, "Play on a board in the browser, which a local server provides."),
+    "port": (_INTEGER, None, "The port of that server (default: any free one)."),
+    "analyst": (_TEXT, None, "The fighter that gives hints (default: a run that plays, or mcts)."),
     "jobs": (_INTEGER, None, "Use N processes (default: one per core; 1 in battles and the like)."),
     "ray_address": (_TEXT, None, "Use a Ray cluster: ray://HOST:PORT, or HOST:PORT from a node."),
     "stop_when_solved": (_SWITCH, False, "End a deep_sea or memory setting once it is solved."),
@@ -94,7 +99,7 @@ _FLAGS: dict[str, tuple[Callable[..., object], Any, str]] = {
 
 #: The flags whose values may be paths.
 _PATH_FLAGS = """run_dir results_dir out_dir out html file positions mnist_dir plugin episodes
-    fighter opponent eval_opponent teacher init_from"""
+    fighter opponent eval_opponent teacher init_from analyst"""
 
 #: The flags that `training` reads.
 TRAINING = """opponent minutes num_steps num_episodes goal_score goal_win_rate goal_nash_conv

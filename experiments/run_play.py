@@ -1,54 +1,41 @@
-"""`mrl play`: shows a game in the terminal, or lets you play one."""
+"""`mrl play`: shows a game, or lets you play one, in the terminal or in the browser."""
 
+import contextlib
+import functools
 import os
 import secrets
 import sys
 import time
+from collections.abc import Callable
+from typing import Any
 
 import dm_env
+import numpy as np
 
-from mrl import arena, interfaces
-from mrl.agents.opponents.scripted import human
-from mrl.base import errors, protocols, settings
-from mrl.environments import catalogue, native
-from mrl.experiments import command, contest_text, flags, lib
+from mrl import arena, interfaces, runs
+from mrl.arena import match as match_lib
+from mrl.base import errors, protocols, seeding, settings
+from mrl.environments import catalogue
+from mrl.experiments import command, contest_text, flags, lib, terminal
+from mrl.experiments.lib import contests, tables
 
 FLAGS = flags.FLAGS
 
 
-def _seat_text(table: interfaces.Table, seat: int) -> str:
-    """Returns the position as text, showing only what the seat may see."""
-    views = table.view(seat, 0)
-    has_board = table.seating.game and table.seating.hides_nothing
-    return (
-        table.render() if has_board and not isinstance(views, native.GameViews) else views.text(0)
-    )
+def _delay(default: float) -> float:
+    return settings.checked("delay", flags.one("delay", default), float, 0, 3600)
 
 
-def _show_humans(step: arena.Step) -> None:
-    """Prints what the human players may see. If several share the terminal, only movers see it."""
-    seats = [
-        seat
-        for seat, index in enumerate(step.lineup)
-        if contest_text.is_human(FLAGS.fighter[index])
-    ]
-    if len(seats) > 1 and step.table.seating.hides_nothing:
-        seats = [seat for seat in seats if step.statuses[seat] == "ACTIVE"][:1] or seats[:1]
-    elif len(seats) > 1 and "ACTIVE" in step.statuses:
-        seats = [seat for seat in seats if step.statuses[seat] == "ACTIVE"]
-    for seat in seats:
-        heading = f"Seat {seat}:\n" * (len(seats) > 1)
-        command.say(f"{heading}{_seat_text(step.table, seat)}\n")
+def _analyst() -> interfaces.Fighter | None:
+    return FLAGS.analyst and contests.named_fighter(FLAGS.analyst)
 
 
-def _play_alone(env: str, fighter: str, seed: int) -> command.Result:
+def _watch_alone(env: str, fighter: str, seed: int) -> command.Result:
     """Plays one fighter in a single-agent or cooperative environment."""
-    delay = settings.checked("delay", flags.one("delay", 0), float, 0, 3600)
+    delay = _delay(0)
 
     def show(environment: dm_env.Environment) -> None:
-        is_open = protocols.declared(environment).hides_nothing
-        may_see = is_open or not contest_text.is_human(fighter)
-        if FLAGS.render and may_see and protocols.declared(environment).render:
+        if FLAGS.render and protocols.declared(environment).render:
             command.say(environment.render())
         time.sleep(delay)
 
@@ -64,48 +51,40 @@ def _play_alone(env: str, fighter: str, seed: int) -> command.Result:
     return contest_text.scored(scores)
 
 
-def main() -> command.Result:
-    """Plays a game in the terminal. Give one --fighter for each seat; --fighter=human is you.
-
-    A human sees only what that seat may see. Each call uses a new random seed, unless you give
-    --seed.
-
-    In a single-agent environment, the --fighter plays without exploration. A Unity build is shown
-    in its own window, and the reacher is written to an --html page.
-    """
-    env, seed = flags.required("env"), flags.one("seed", secrets.randbits(32))
-    if catalogue.is_competitive(env, flags.env_config(), len(FLAGS.fighter)):
-        result = _play_at_table(env, seed)
-    else:
-        result = _play_alone(env, flags.required("fighter"), seed)
-    if flags.one("seed") is None:  # Printed last, as the seed reveals hidden information.
-        print(f"--seed={seed} plays this again.", file=sys.stderr)
-    return result
+def _play_alone(env: str, seed: int) -> command.Result:
+    """Lets a person play a single-agent environment."""
+    person, returns = terminal.Terminal([], analyst := _analyst(), _delay(0)), []
+    with contextlib.closing(tables.make(env, flags.env_config(), analyst)) as table:
+        for number in range(settings.checked("num_episodes", flags.one("num_episodes", 1), int, 1)):
+            key = seeding.derive(seed, number)
+            with match_lib.Match(table, [person], key, key, records_names=True) as match:
+                match.play_out(person.show)
+            returns.append(table.score(0))
+    mean, deviation = float(np.mean(returns)), float(np.std(returns))
+    return contest_text.scored(runs.Scores(len(returns), mean, deviation, None, 0))
 
 
 def _play_at_table(env: str, seed: int) -> command.Result:
     """Plays a game with one fighter for each seat."""
-    if FLAGS.html:
-        raise errors.UsageError("a game's pages come from mrl battle --out_dir; leave out --html")
-    has_human = any(map(contest_text.is_human, FLAGS.fighter))
-    commentator = contest_text.Commentator(render=not has_human, verbose=True)
-    is_live = os.isatty(1) and not has_human
-    delay = settings.checked("delay", flags.one("delay", 0.3 * is_live), float, 0, 3600)
-    endings = []
+    fighters: list[Any] = FLAGS.fighter
+    show: Callable[[arena.Step], Any] = contest_text.Commentator(render=True, verbose=True)
+    delay, endings = _delay(0.3 * os.isatty(1)), []
+    if any(map(contest_text.is_human, fighters)):
+        fighters = _lineup(contests.num_seats(env, flags.env_config()))
+        person, delay = terminal.Terminal(fighters, _analyst(), _delay(0)), 0
+        fighters = [person if each.needs_terminal else each for each in fighters]
+        show = lambda step: person.show(step.match)  # noqa: E731
 
     def watch(step: arena.Step) -> None:
-        commentator(step)
-        _show_humans(step)
+        show(step)
         if "ACTIVE" in step.statuses:
             time.sleep(delay)
-            return
-        winners = [seat for seat, outcome in enumerate(step.table.outcomes()) if outcome > 0]
-        lines = [f"Seat {seat} ({FLAGS.fighter[step.lineup[seat]]}) wins." for seat in winners]
-        endings.append(command.printable(lines[0]) if lines else "Nobody wins.")
+        else:
+            endings.append(command.printable(step.match.ending()))
 
     results = lib.battle(
         env,
-        [human.HumanWithoutView() if name == human.Human.name else name for name in FLAGS.fighter],
+        fighters,
         flags.one("num_episodes", 1),
         env_config=flags.env_config(),
         seed=seed,
@@ -116,8 +95,75 @@ def _play_at_table(env: str, seed: int) -> command.Result:
     return table if results.games > 1 or results.incidents else table._replace(text=endings[0])
 
 
+def _lineup(num_seats: int) -> list[interfaces.Fighter]:
+    """Returns the fighter of each seat. The last `--fighter` also takes any seats that are left."""
+    fighters = list(map(contests.named_fighter, FLAGS.fighter))
+    if len(fighters) > num_seats or len(fighters) < min(num_seats, 2):
+        raise errors.UsageError(
+            f"{flags.one('env')} needs {num_seats} fighters, but got {len(fighters)}"
+        )
+    return fighters + fighters[-1:] * (num_seats - len(fighters))
+
+
+def _play_in_browser(env: str, seed: int) -> command.Result:
+    """Serves games to a page until the command is interrupted."""
+    from mrl.experiments.browser import server, session
+
+    port = settings.checked("port", flags.one("port", 0), int, 0, 65535)
+    analyst, config = _analyst(), flags.env_config()
+    if not catalogue.is_competitive(env, config, fighters=2):  # Its one fighter sets the view.
+        (player,) = _lineup(1)
+        shown_to = analyst if player.needs_terminal else player
+    else:
+        shown_to = analyst
+    make_table = functools.partial(tables.make, env, config, shown_to)
+
+    def start() -> session.Session:
+        table = make_table()
+        fighters = _lineup(table.num_seats)
+        return session.Session(table, make_table, fighters, analyst, seed, FLAGS.force)
+
+    games = server.serve(start, port, _delay(0.3), announce=command.say)
+    return command.Result("The server has stopped.", {"games": games})
+
+
+def main() -> command.Result:
+    """Plays a game. Give one --fighter for each seat; --fighter=human is you.
+
+    With --browser you play on a board in the browser, and can review the game afterwards. In the
+    terminal, type a move's name, or hint, undo or help.
+
+    A human sees only what that seat may see. Each call uses a new random seed, unless you give
+    --seed.
+
+    In a single-agent environment, the --fighter plays without exploration. A Unity build is shown
+    in its own window, and the reacher is written to an --html page.
+    """
+    env, seed = flags.required("env"), flags.one("seed", secrets.randbits(32))
+    is_game = catalogue.is_competitive(env, flags.env_config(), len(FLAGS.fighter))
+    has_human = any(map(contest_text.is_human, FLAGS.fighter))
+    if FLAGS.html and (is_game or has_human or FLAGS.browser):
+        raise errors.UsageError("a game's pages come from mrl battle --out_dir; leave out --html")
+    if FLAGS.port is not None and not FLAGS.browser:
+        raise errors.UsageError("--port needs --browser")
+    if FLAGS.analyst and not (has_human or FLAGS.browser):
+        raise errors.UsageError("--analyst gives hints to a --fighter=human")
+    if FLAGS.browser:
+        result = _play_in_browser(env, seed)
+    elif is_game:
+        result = _play_at_table(env, seed)
+    else:
+        fighter = flags.required("fighter")
+        result = _play_alone(env, seed) if has_human else _watch_alone(env, fighter, seed)
+    if flags.one("seed") is None:  # Printed last, as the seed reveals hidden information.
+        print(f"--seed={seed} plays this again.", file=sys.stderr)
+    return result
+
+
 COMMAND = command.Command(
-    "play", main, "env fighter num_episodes delay render html force env_config seed"
+    "play",
+    main,
+    "env fighter browser port analyst num_episodes delay render html force env_config seed",
 )
 
 if __name__ == "__main__":

@@ -10,11 +10,9 @@ import numpy as np
 
 from mrl import interfaces
 from mrl.agents import loading, trained
-from mrl.agents.analysing import lines
+from mrl.agents.analysing import exact, lines
 from mrl.arena import match
 from mrl.base import errors
-from mrl.environments import native
-from mrl.equilibria import information, policies, trees
 from mrl.interfaces import moves as moves_lib
 from mrl.interfaces import notation
 from mrl.search import analysis as search_analysis
@@ -71,13 +69,13 @@ class Analyst:
         seat = self._seat(views)
         if not self.fighter.stateless:
             self._evaluate(views)
-        if self.seating.needs_mixed_play:
-            seat.key = self._key(views)
+        if self._exact:
+            seat.key = exact.next_key(views, seat.key, seat.previous)
         seat.previous = action
 
     def catch_up(self, game: match.Match, seat: int) -> None:
         """Follows a seat's earlier turns in a match, unless nothing would be remembered of them."""
-        if self.fighter.stateless and not (self.seating.needs_mixed_play and self._may_be_small):
+        if self.fighter.stateless and not self._exact:
             return
         with contextlib.closing(game.positions()) as positions:
             for table, actions in positions:
@@ -115,8 +113,11 @@ class Analyst:
                 found = found._replace(moves=[_shifted(x, moves.first) for x in found.moves])
         found = found or self._evaluate(views)
         if all(x.value is None and x.probability is not None for x in found.moves):
-            exact = self._with_exact_values(found, views)
-            found = exact or (needs_values and self._guided_search(views, wanted)) or found
+            if self._exact:
+                key = exact.next_key(views, self._seat(views).key, self._seat(views).previous)
+                found = self._exact.added_to(found, views, key) or found
+            elif needs_values and self._guide:
+                found = search_analysis.in_game(views, self._guide[0], wanted, self._guide[1])
         named = [lines.named(move, views, moves) for move in found.moves]
         return found._replace(moves=named, seat=int(views.seats[0]))
 
@@ -126,8 +127,8 @@ class Analyst:
         return self._seats[seat]
 
     def _search(self, views: interfaces.Views, examine: list[int]) -> interfaces.Analysis | None:
-        if hasattr(actor := getattr(views, "actor", None), "analyse"):
-            return actor.analyse(views)
+        if search := getattr(getattr(views, "actor", None), "analyse", None):  # A run of `mcts`.
+            return search(views)
         return self._seat(views).player.analyse(views, examine)
 
     def _evaluate(self, views: interfaces.Views) -> interfaces.Analysis:
@@ -144,7 +145,7 @@ class Analyst:
             return None
         moves = notation.of(views)
         is_listed = isinstance(moves, notation.Listed)
-        previous = [seat.previous] if is_listed and seat.memory is not None else None
+        previous = np.array([seat.previous]) if is_listed and seat.memory is not None else None
         out = self._run.predict(
             [views.observation(0)], None, seat.memory, seats=views.seats, previous_actions=previous
         )
@@ -180,13 +181,6 @@ class Analyst:
         fighter: Any = self.fighter
         return loading.Run(fighter.run_dir, fighter.checkpoint)
 
-    def _guided_search(
-        self, views: interfaces.Views, examine: list[int]
-    ) -> interfaces.Analysis | None:
-        if self._guide is None:
-            return None
-        return search_analysis.in_game(views, self._guide[0], examine, self._guide[1])
-
     @functools.cached_property
     def _guide(self) -> tuple[planning.PlanConfig, guide.NetworkEvaluator] | None:
         """The search that the run's policy and critic guide, if they and the game allow one."""
@@ -199,54 +193,11 @@ class Analyst:
             return None
         return planning.PlanConfig(**options), guide.NetworkEvaluator(features, network)
 
-    # In a small game of imperfect information, a policy's values are computed in the whole tree.
-
-    def _key(self, views: interfaces.Views) -> np.ndarray:
-        """Returns the key [1] of the seat's information set."""
-        seat, digests = self._seat(views), information.digests(*views.observations[:2])
-        if seat.key is None:
-            return information.key(views.seats, 0 * views.seats, digests)
-        return information.key(seat.key, np.array([seat.previous]), digests)
-
-    @property
-    def _may_be_small(self) -> bool:
-        return not self.fighter.plans and self._exact is not None
-
     @functools.cached_property
-    def _exact(self) -> tuple[information.InformationSets, np.ndarray, np.ndarray] | None:
-        """The information sets, their keys and each sequence's value when all seats are alike."""
-        game: Any = self.seating.game
-        table = native.GameTable(game)
-        if (
-            self.fighter.probabilities_after(table.view(table.acting()[0], 0), None, None)[0]
-            is None
-        ):
-            return None
-        if (tree := trees.if_small(game)) is None:
-            return None
-        policy = policies.Reader(tree.sets, table).policy(self.fighter)
-        return None if policy is None else (tree.sets, tree.sets.keys(), tree.action_values(policy))
-
-    def _with_exact_values(
-        self, found: interfaces.Analysis, views: interfaces.Views
-    ) -> interfaces.Analysis | None:
-        if not self.seating.needs_mixed_play or self._exact is None:
-            return None
-        sets, keys, values = self._exact
-        matches = np.flatnonzero(keys == self._key(views)[0])
-        if not len(matches):  # The earlier turns are unknown, and the observation may do.
-            digest = information.digests(*views.observations[:2])[0]
-            is_same = (sets.digests[sets.seen] == digest) & (sets.seats == views.seats[0])
-            matches = np.flatnonzero(is_same)
-        if len(matches) != 1:
-            return None
-        span = slice(*sets.starts[matches[0] : matches[0] + 2])
-        by_action = dict(
-            zip(sets.actions[span].tolist(), (values[span] - views.scores[0]).tolist())
-        )
-        moves = [move._replace(value=by_action[move.action]) for move in found.moves]
-        value = sum(by_action[move.action] * (move.probability or 0) for move in moves)
-        return found._replace(value=value, moves=moves)
+    def _exact(self) -> exact.MoveValues | None:
+        game = self.seating.game
+        is_mixed = game and self.seating.needs_mixed_play and not self.fighter.plans
+        return exact.MoveValues.of(self.fighter, game) if game and is_mixed else None
 
 
 def _shifted(move: interfaces.MoveAnalysis, first: int) -> interfaces.MoveAnalysis:
@@ -257,11 +208,11 @@ def _shifted(move: interfaces.MoveAnalysis, first: int) -> interfaces.MoveAnalys
 def _ranked(views: interfaces.Views, **columns: np.ndarray | None) -> list[Any]:
     """Returns the legal moves, best first, with some of their fields from arrays [1, A]."""
     first = int(views.seating.spec.actions.minimum)
-    given = {name: column[0] for name, column in columns.items() if column is not None}
+    given: dict[str, Any] = {
+        name: column[0] for name, column in columns.items() if column is not None
+    }
     moves = [
-        interfaces.MoveAnalysis(index + first)._replace(
-            **{name: float(column[index]) for name, column in given.items()}
-        )
+        interfaces.MoveAnalysis(index + first, **{k: x[index].item() for k, x in given.items()})
         for index in np.flatnonzero(views.legal[0]).tolist()
     ]
     return sorted(moves, key=lambda move: (move.value or 0, move.probability), reverse=True)

@@ -3,14 +3,18 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from mrl import interfaces
 from mrl.environments import native
 from mrl.interfaces import moves as moves_lib
 from mrl.interfaces import notation
 
 
-def positions(views: interfaces.Views, line: Sequence[Any]) -> Iterator[interfaces.Views]:
-    """Yields what the next mover sees after each move of a line.
+def positions(
+    views: interfaces.Views, line: Sequence[Any], seat: int | None = None
+) -> Iterator[interfaces.Views]:
+    """Yields what a seat, by default the next mover, sees after each move of a line.
 
     It stops before a position that depends on chance, on another seat's simultaneous move or on
     hidden information, and before an illegal move, which a learned model may propose.
@@ -27,7 +31,11 @@ def positions(views: interfaces.Views, line: Sequence[Any]) -> Iterator[interfac
         if game.has_drawn(before, states) or not game.is_public(states[0]):
             return
         views = native.GameViews(views.seating, states, game.acting(states).argmax(1), views.seeds)
-        yield views
+        yield (
+            views
+            if seat is None
+            else native.GameViews(views.seating, states, np.array([seat]), views.seeds)
+        )
 
 
 def named(

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from mrl import interfaces
 from mrl.agents.analysing import analyst as analyst_lib
 from mrl.agents.analysing import lines
@@ -70,8 +72,8 @@ class Grade(NamedTuple):
     line_names: Sequence[str]
 
 
-def expected_score(views: interfaces.Views, value: float | None) -> float | None:
-    """Returns a seat's expected final score, or payoff for its rank, given its value from here."""
+def expected_score(views: interfaces.Views, found: interfaces.Analysis, value: Any) -> Any:
+    """Returns a seat's expected final score, or payoff for its rank, given a value or `None`."""
     game = views.seating.game
     if value is None or (game and game.plays_for_rank):
         return value
@@ -90,6 +92,7 @@ class Reviewer:
         self._scale = Scale.of(analyst.seating)
         self.grades: list[Grade] = []
         self._for_page: list[dict[str, Any]] = []
+        self._results: list[float] = []
         self._is_oracle = False
 
     def run(self, positions: match.Positions) -> Iterator[int]:
@@ -98,8 +101,10 @@ class Reviewer:
             for step, (table, actions) in enumerate(positions):
                 for seat, action in actions.items():
                     views = table.view(seat, seeding.derive(self._seed, seat))
-                    self._grade(step, views, action)
+                    found = self._grade(step, views, action)
+                    self._for_page.append(_drawing(table, views, found, self.grades[-1]))
                     self._analyst.follow(views, action)
+                self._results = _results(table)
                 yield step
 
     def page(self) -> dict[str, Any]:
@@ -109,13 +114,14 @@ class Reviewer:
             "fighter": self._analyst.fighter.name + " (oracle)" * self._is_oracle,
             "is_zero_sum": bool(game and game.combinatorial),
             "scale": self._scale,
+            "results": self._results,
             "grades": [
                 {**grade._asdict(), **more, "played": None, "best": None, "line": None}
                 for grade, more in zip(self.grades, self._for_page)
             ],
         }
 
-    def _grade(self, step: int, views: interfaces.Views, action: Any) -> None:
+    def _grade(self, step: int, views: interfaces.Views, action: Any) -> interfaces.Analysis:
         moves = notation.of(views)
         name, is_legal = moves.name(action), moves.is_legal(action)
         examine = [int(action)] if is_legal and isinstance(moves, notation.Listed) else []
@@ -149,10 +155,25 @@ class Reviewer:
                 line_names=best.line_names,
             )
         )
-        later = lines.positions(views, best.line) if loss else ()
-        self._for_page.append(
-            {
-                "expected": expected_score(views, self.grades[-1].value),
-                "scenes": list(map(scenes.of, later)),
-            }
-        )
+        return found
+
+
+def _results(table: interfaces.Table) -> list[float]:
+    """Returns each seat's score so far, or the payoff for its rank."""
+    game, states = table.seating.game, getattr(table, "states", None)
+    return (table.scores() if game is None or states is None else game.worths(states)[0]).tolist()
+
+
+def _drawing(
+    table: interfaces.Table, views: interfaces.Views, found: interfaces.Analysis, grade: Grade
+) -> dict[str, Any]:
+    """Returns a grade's point in the graph, the scenes of its line, and its moves' cells."""
+    shown = table.view(0, 0) if views.is_public(0) else views
+    cells: dict[str, list[tuple[int, int]]] = {}
+    if grade.mark and grade.loss and (grid := shown.grid(0)):
+        places = list(np.ndindex(len(grid.cells), len(grid.cells[0])))
+        for kind, action in ("played", grade.played), ("best", grade.best):
+            cells[kind] = [(y, x) for y, x in places if action in grid.cells[y][x].actions]
+    later = lines.positions(views, grade.line, seat=0) if grade.loss else ()
+    expected = expected_score(views, found, grade.value)
+    return {"expected": expected, "scenes": list(map(scenes.of, later)), "cells": cells}

@@ -139,12 +139,13 @@ class _OpenSpielRules(rules_lib.BaseRules):
         return self._encode_text(state.observation_string(seat))
 
     def view(self, state: "State", seat: int) -> str | None:
-        game_type = self._game.get_type()
-        if self.hides and game_type.provides_observation_string:
-            return state.observation_string(seat)
-        if self.hides and game_type.provides_information_state_string:
-            return state.information_state_string(seat)
-        return None
+        """Returns a seat's observation and, in a short game, its history, if the game hides any."""
+        texts = {}
+        if self.hides and self._game.get_type().provides_observation_string:
+            texts["Observation"] = state.observation_string(seat)
+        if self.hides and self._uses_information_text:
+            texts["Information state"] = state.information_state_string(seat)
+        return "\n".join(f"{title}:\n{text}" for title, text in texts.items()) or None
 
     def redraw(self, state: "State", seat: int, rng: np.random.Generator) -> "State":
         return state.resample_from_infostate(seat, rng.random)

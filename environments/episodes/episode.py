@@ -171,8 +171,8 @@ class Episode(viewer.Viewable):
                 frame |= _rounded(rules.step_of(table.states[0])[0]["observation"])
             actions = [names.get(seat, "") for seat in range(game.num_seats)]
             frames.append(frame | viewer.results(step) | {"actions": actions})
-            acting = table.acting() if after else ()
-            names = {seat: _action_text(table, seat, after[seat].get("action")) for seat in acting}
+            sent = {seat: after[seat].get("action") for seat in table.acting()} if after else {}
+            names = {seat: _action_text(table, seat, action) for seat, action in sent.items()}
         title = getattr(game, "title", game.name)
         return viewer.Page(title, self.names, frames, script, rules.configuration())
 

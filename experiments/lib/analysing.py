@@ -1,6 +1,7 @@
 """Asks a fighter about one position, or reviews a recorded game with it."""
 
 import contextlib
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -80,8 +81,8 @@ def _set_state(table: interfaces.Table, state: Any) -> int | None:
         table.states = game.states_of([state])
     elif game.kaggle_game and isinstance(state, Mapping | list):
         table.states = (rules := bridge.Bridge(game)).read(state)
-        is_told = isinstance(state, Mapping) and rules.seat_field()[0] in state
-        return rules.seat_in(state) if is_told else None  # type: ignore[arg-type]
+        if isinstance(state, Mapping) and rules.seat_field()[0] in state:
+            return rules.seat_in(state)
     else:
         forms = "one of its own records" + ", or Kaggle's observation" * bool(game.kaggle_game)
         raise errors.UsageError(f"a state of {game.name} is {forms}")
@@ -198,7 +199,7 @@ def review(
     """
     if html is not None:
         pages.check_path(html)
-    game: Any = episode if hasattr(episode, "html") else replaying.load(episode, env)  # type: ignore[arg-type]
+    game = replaying.load(episode, env) if isinstance(episode, str | os.PathLike) else episode
     if not isinstance(game, environments.Episode | environments.Transcript):
         raise errors.UsageError(
             "a review needs the game's rules, and mrl has none; give a --plugin whose rules name "

@@ -198,6 +198,16 @@ class Match:
             for seat, status in enumerate(self.table.statuses())
         ]
 
+    def ending(self) -> str:
+        """Returns a sentence on the result of the finished game."""
+        table = self.table
+        if table.num_seats == 1:
+            return f"The game is over, with a score of {table.score(0):g}."
+        winners = np.flatnonzero(table.outcomes() > 0).tolist()
+        sentences = [f"Seat {seat} forfeits." for seat in np.flatnonzero(table.forfeits())]
+        sentences += [f"Seat {seat} ({self.fighters[seat].name}) wins." for seat in winners]
+        return " ".join(sentences + ["Nobody wins."] * (not winners))
+
     def _act(self, seat: int, views: interfaces.Views) -> tuple[Any, interfaces.Fault | None]:
         """Asks a seat's player to move, and returns the move and any fault that forfeits."""
         player = self.players[seat]

@@ -282,7 +282,7 @@ class Referee:
 
         def show(match: match_lib.Match) -> None:
             assert self.watch
-            actions, rewards = {}, np.zeros(table.num_seats)
+            actions, rewards = dict[int, Any](), np.zeros(table.num_seats)
             if match.turns:
                 _, actions, _, rewards = match.turns[-1]
             happened = actions, rewards.tolist(), match.statuses()

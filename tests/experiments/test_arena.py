@@ -240,7 +240,8 @@ def test_verbose_lines_stay_out_of_the_json(mrl):
         "--num_steps=3",
     ]
     assert (
-        "step 1: actions [1, 0], rewards [1.0, -1.0], statuses ACTIVE ACTIVE" in mrl(*line).stdout
+        'step 1: actions ["paper", "rock"], rewards [1.0, -1.0], statuses ACTIVE ACTIVE'
+        in mrl(*line).stdout
     )
     assert json.loads(mrl(*line, "--json").stdout)["games"] == 2
 
@@ -256,7 +257,7 @@ def test_verbose_lines_stay_out_of_the_json(mrl):
         (
             "--env=hungry_geese --env_config=players=1 --fighter=human",
             "up\nw\n",
-            "Seat 0 (human) wins.",
+            "with a score of 201.",
         ),
         (
             "--env=halite --env_config=players=1 --env_config=episodeSteps=2 --fighter=human",
@@ -268,4 +269,4 @@ def test_verbose_lines_stay_out_of_the_json(mrl):
 def test_a_human_is_asked_again_until_the_move_is_legal(flags, typed, ending):
     command = [sys.executable, "-m", "mrl.experiments", "play", *flags.split()]
     done = subprocess.run(command, input=typed, text=True, capture_output=True)
-    assert ending in done.stdout and "not a legal move" in done.stderr
+    assert ending in done.stdout and "is not a legal" in done.stderr

@@ -1,0 +1,49 @@
+"""`mrl analyse`: shows what a fighter thinks of a position, or reviews a recorded game."""
+
+from mrl.base import errors, settings
+from mrl.experiments import analysis_text, command, flags, lib
+from mrl.experiments.lib import analysing, replaying
+
+FLAGS = flags.FLAGS
+
+
+def _refuse(names: str, reason: str) -> None:
+    for name in names.split():
+        if FLAGS[name].present:
+            raise errors.UsageError(f"--{name} {reason}")
+
+
+def _review(fighter: str, seed: int) -> command.Result:
+    _refuse("moves state seat env_config", "is for a position, and --file has a whole game")
+    episode = replaying.load(FLAGS.file, env := flags.one("env"))
+    grades = lib.review(episode, fighter, html=FLAGS.html, env=env, seed=seed, show_progress=True)
+    lines = analysis_text.of_review(grades, episode.names)
+    lines += [f"Page: {FLAGS.html}"] * bool(FLAGS.html)
+    return command.Result("\n".join(lines), {"steps": [grade._asdict() for grade in grades]})
+
+
+def main() -> command.Result:
+    """Shows what a --fighter thinks of a position, or grades each move of the game in a --file.
+
+    A position is the start of the --env, or a --state, followed by any --moves. The output has each
+    move's value, probability, prior, visits and main line, as far as the fighter has them.
+
+    A review judges each move by what its seat knew, and --html writes it as a page.
+    """
+    fighter, seed = flags.required("fighter"), flags.one("seed", 0)
+    if FLAGS.file:
+        return _review(fighter, seed)
+    _refuse("html", "writes the review of a --file")
+    state = None if FLAGS.state is None else settings.literal(FLAGS.state)
+    where = FLAGS.moves or (), state, FLAGS.seat, flags.env_config(), seed
+    with analysing.position(flags.required("env"), fighter, *where) as (analyst, views):
+        found, view = analyst.analyse(views), views.text(0)
+    lines = [*map(command.printable, view.splitlines()), "", *analysis_text.of_analysis(found)]
+    data = found._asdict() | {"moves": [move._asdict() for move in found.moves]}
+    return command.Result("\n".join(lines), data)
+
+
+COMMAND = command.Command("analyse", main, "env fighter moves state seat file html env_config seed")
+
+if __name__ == "__main__":
+    COMMAND.run()

@@ -1,0 +1,75 @@
+// The parts of the replay page that show a `review`: the verdict on the present move, the better
+// line, the costliest moves and the evaluation curves. `player.js` calls them.
+const COSTLIEST = 5;
+const SIGNS = { mistake: "?", blunder: "??", illegal: "??" };
+const gradesAt = Map.groupBy(review?.grades ?? [], (grade) => grade.step);
+const isVisible = (grade) => viewer === null || grade.seat === viewer;
+const visibleAt = (step) => (gradesAt.get(step) ?? []).filter(isVisible);
+const worth = (value, proven) => (proven ? `a proven ${proven}` : signed(value));
+const playedText = (grade) => make("span", { className: grade.mark ?? "" }, grade.played_name + (SIGNS[grade.mark] ?? ""));
+
+// Returns the evaluation as a list of [step, value] for each seat, or null if there are no values.
+// Where one seat's gain is the other's loss, seat 0's curve has the points of both.
+function evaluationCurves() {
+  const valued = (review?.grades ?? []).filter((grade) => grade.expected !== null);
+  if (!valued.length) return null;
+  const curves = game.names.map(() => []);
+  for (const { seat, step, expected } of valued) {
+    review.is_zero_sum ? curves[0].push([step, seat ? -expected : expected]) : curves[seat].push([step, expected]);
+  }
+  review.results.forEach((result, seat) => curves[seat].length && curves[seat].push([last, result]));
+  return curves;
+}
+
+function verdictOn(grade) {
+  const who = [seatDot(grade.seat), `${game.names[grade.seat]} played `, playedText(grade)];
+  if (grade.played_name === grade.best_name) {
+    const value = grade.value === null ? "" : `, worth ${worth(grade.value, grade.played_proven)}`;
+    return [make("p", {}, ...who, `, the best move${value}.`)];
+  }
+  if (grade.loss === null) return [make("p", {}, ...who, `. The reviewer plays ${grade.best_name}.`)];
+  const change = `from ${worth(grade.value, grade.proven)} to ${worth(grade.played_value, grade.played_proven)}`;
+  const cost = grade.loss < 0.005 ? ", which loses nothing." : `${grade.mark ? `, a ${grade.mark}` : ""}: ${change}.`;
+  const line = grade.line_names.map((name, ply) => {
+    const button = make("button", { disabled: !grade.scenes[ply], onclick: () => showLine(grade, ply, button) }, name);
+    return grade.scenes.length ? button : make("b", {}, name);
+  });
+  return [make("p", {}, ...who, cost), make("div", { className: "row" }, grade.mark ? "Better:" : "Best:", ...line)];
+}
+
+function showLine(grade, ply, button) {
+  const wasShown = button.ariaPressed === "true";
+  for (const other of element("verdict").querySelectorAll("button")) other.ariaPressed = String(!wasShown && other === button);
+  wasShown ? drawPosition() : showScene(grade.scenes[ply], grade.scenes[ply - 1] ?? game.frames[grade.step]);
+}
+
+// Colours the cells of a marked move, and those of the better one.
+function markCells(box, cell, row, column) {
+  for (const grade of visibleAt(step)) {
+    for (const [kind, places] of Object.entries(grade.cells)) {
+      if (places.some(([y, x]) => y === row && x === column)) box.classList.add(kind);
+    }
+  }
+}
+
+function showVerdict() {
+  element("verdict").replaceChildren(...visibleAt(step).flatMap(verdictOn));
+  for (const button of document.querySelectorAll("[data-step]")) button.ariaPressed = String(button.dataset.step == step);
+}
+
+function listMoves() {
+  const grades = review.grades.filter(isVisible);
+  const link = (grade, ...label) => {
+    const button = make("button", { onclick: () => jump(grade.step) }, seatDot(grade.seat), ...label);
+    button.dataset.step = grade.step;
+    return button;
+  };
+  const costliest = grades
+    .filter((grade) => grade.loss >= 0.005)
+    .sort((one, other) => other.loss - one.loss)
+    .slice(0, COSTLIEST)
+    .map((grade) => link(grade, `Step ${grade.step}: `, playedText(grade), ` lost ${signed(grade.loss).slice(1)}; ${grade.best_name} was better`));
+  const none = grades.some((grade) => grade.loss !== null) ? "No move lost anything." : "This fighter gives moves no values.";
+  element("costliest").replaceChildren(...(costliest.length ? costliest : [make("p", {}, none)]));
+  element("moves").replaceChildren(...grades.map((grade) => link(grade, playedText(grade))));
+}
