@@ -44,8 +44,8 @@ class Adviser:
             )
         self.analyst = analyst_lib.Analyst(fighter, seating) if fighter else None
         self._absence = (
-            f"There are no hints: give a run as the --analyst. mcts cannot search {seating.name}, "
-            f"as {search.refusal(seating)}."
+            "There are no hints without a run, as an opponent or as the --analyst. The fighter "
+            f"mcts cannot play {seating.name}: {search.refusal(seating)}."
         )
 
     def hint(self, match: match_lib.Match, seat: int) -> interfaces.Analysis:
@@ -67,4 +67,4 @@ class Adviser:
                 "There are no hints, as a search might read what you cannot know. The game needs "
                 "`redraw`, or `hides = False` if it hides nothing."
             )
-        return found
+        return found._replace(moves=[x for x in found.moves if x.value is not None] or found.moves)

@@ -92,7 +92,7 @@ class Reviewer:
         self._scale = Scale.of(analyst.seating)
         self.grades: list[Grade] = []
         self._for_page: list[dict[str, Any]] = []
-        self._results: list[float] = []
+        self._results: dict[int, tuple[int, float]] = {}  # When each seat ended, and how.
         self._is_oracle = False
 
     def run(self, positions: match.Positions) -> Iterator[int]:
@@ -104,7 +104,8 @@ class Reviewer:
                     found = self._grade(step, views, action)
                     self._for_page.append(_drawing(table, views, found, self.grades[-1]))
                     self._analyst.follow(views, action)
-                self._results = _results(table)
+                for seat, result in _results(table).items():
+                    self._results.setdefault(seat, (step, result))
                 yield step
 
     def page(self) -> dict[str, Any]:
@@ -158,10 +159,12 @@ class Reviewer:
         return found
 
 
-def _results(table: interfaces.Table) -> list[float]:
-    """Returns each seat's score so far, or the payoff for its rank."""
+def _results(table: interfaces.Table) -> dict[int, float]:
+    """Returns the score, or the payoff for its rank, of each seat that has finished."""
     game, states = table.seating.game, getattr(table, "states", None)
-    return (table.scores() if game is None or states is None else game.worths(states)[0]).tolist()
+    worths = table.scores() if game is None or states is None else game.worths(states)[0]
+    seats = range(table.num_seats)
+    return {x: float(worths[x]) for x in seats if table.has_left(x) or not table.acting()}
 
 
 def _drawing(

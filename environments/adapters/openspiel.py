@@ -15,6 +15,8 @@ import numpy as np
 from mrl import interfaces
 from mrl.base import errors, lazy
 from mrl.environments import native
+from mrl.environments.adapters import openspiel_chess
+from mrl.interfaces import grid as grid_lib
 from mrl.interfaces import rules as rules_lib
 from mrl.rules import game as rules_game
 from mrl.rules import outcomes
@@ -140,12 +142,27 @@ class _OpenSpielRules(rules_lib.BaseRules):
 
     def view(self, state: "State", seat: int) -> str | None:
         """Returns a seat's observation and, in a short game, its history, if the game hides any."""
+        if grid := self.grid(state, seat):
+            return grid_lib.as_text(grid)
         texts = {}
         if self.hides and self._game.get_type().provides_observation_string:
             texts["Observation"] = state.observation_string(seat)
         if self.hides and self._uses_information_text:
             texts["Information state"] = state.information_state_string(seat)
         return "\n".join(f"{title}:\n{text}" for title, text in texts.items()) or None
+
+    def grid(self, state: "State", seat: int) -> interfaces.Grid | None:
+        if self.name != "chess":
+            return None
+        board, is_960 = state.board(), bool(self.parameters.get("chess960"))
+        moves = [
+            (action, pyspiel.chess.action_to_move(action, board).to_lan(is_960, board))
+            for action in state.legal_actions()
+        ]
+        return openspiel_chess.grid(str(state), moves, seat)
+
+    def render(self, state: "State") -> str:
+        return str(state)
 
     def redraw(self, state: "State", seat: int, rng: np.random.Generator) -> "State":
         return state.resample_from_infostate(seat, rng.random)

@@ -42,7 +42,8 @@ function drawCell(cell, before) {
 // Replaces the content of `container`. Pieces that `before` lacks get a ring, and
 // `decorate(box, cell, row, column)` may change each cell's element.
 function drawScene(container, scene, before = null, decorate = () => {}) {
-  if (!scene.grid) return container.replaceChildren(make("pre", {}, scene.text));
+  // A board in text scrolls sideways, and only lines too long to be a board's are folded.
+  if (!scene.grid) return container.replaceChildren(make("pre", { className: /^.{90}/m.test(scene.text) ? "folded" : "" }, scene.text));
   const { cells, column_labels: columns, row_labels: rows, caption } = scene.grid;
   const label = (text) => make("div", { className: "label" }, text);
   const board = make("div", { className: "grid" });

@@ -7,6 +7,7 @@ let seat = null; // The seat that asked to be shown, where people with secrets s
 let selection = null; // After a click on a cell of several moves: that cell, and those moves.
 let analysis = null; // The request for the analysis of this position.
 let hinted = null; // The best action, once a hint is shown.
+let wantsFocus = false; // Whether the keyboard was on a move's button, which a new position replaces.
 let isBusy = false;
 let timer = null;
 
@@ -77,13 +78,12 @@ function draw() {
   element("save").hidden = !state.can_save;
   element("save").href = address("game.json");
   drawBar();
-  if (hadFocus) wantsFocus = true;
+  wantsFocus ||= Boolean(hadFocus);
   if (wantsFocus && !isWaiting()) {
     document.querySelector("#scene button, #buttons button, #review:not([hidden])")?.focus({ preventScroll: true });
     wantsFocus = false;
   }
 }
-let wantsFocus = false; // Whether the keyboard was on a move's button, which a new position replaces.
 
 // The board.
 
@@ -114,6 +114,10 @@ function drawBoard() {
     box.classList.toggle("best", actions.includes(hinted));
     Object.assign(box, { onclick: () => clickCell(cell, place), onmouseenter: light(true), onmouseleave: light(false) });
   });
+  // A dot shows where a move goes, unless the move is a whole row of cells, or a piece must be chosen first.
+  for (const cells of boxes.values()) {
+    if (cells.length === 1 || (selection && cells.length === 2)) cells.forEach((box) => box.classList.add("target"));
+  }
 }
 
 // Buttons for the moves, or a menu for each part of a move. The text box filters a long list.

@@ -2,9 +2,10 @@
 // line, the costliest moves and the evaluation curves. `player.js` calls them.
 const COSTLIEST = 5;
 const SIGNS = { mistake: "?", blunder: "??", illegal: "??" };
-const gradesAt = Map.groupBy(review?.grades ?? [], (grade) => grade.step);
+const gradesAt = game.frames.map(() => []);
+for (const grade of review?.grades ?? []) gradesAt[grade.step].push(grade);
 const isVisible = (grade) => viewer === null || grade.seat === viewer;
-const visibleAt = (step) => (gradesAt.get(step) ?? []).filter(isVisible);
+const visibleAt = (step) => gradesAt[step].filter(isVisible);
 const worth = (value, proven) => (proven ? `a proven ${proven}` : signed(value));
 const playedText = (grade) => make("span", { className: grade.mark ?? "" }, grade.played_name + (SIGNS[grade.mark] ?? ""));
 
@@ -17,24 +18,25 @@ function evaluationCurves() {
   for (const { seat, step, expected } of valued) {
     review.is_zero_sum ? curves[0].push([step, seat ? -expected : expected]) : curves[seat].push([step, expected]);
   }
-  review.results.forEach((result, seat) => curves[seat].length && curves[seat].push([last, result]));
+  for (const [seat, result] of Object.entries(review.results)) if (curves[seat].length) curves[seat].push(result);
   return curves;
 }
 
 function verdictOn(grade) {
   const who = [seatDot(grade.seat), `${game.names[grade.seat]} played `, playedText(grade)];
   if (grade.played_name === grade.best_name) {
-    const value = grade.value === null ? "" : `, worth ${worth(grade.value, grade.played_proven)}`;
-    return [make("p", {}, ...who, `, the best move${value}.`)];
+    const praise = grade.value === null ? ", as the reviewer does." : `, the best move: ${worth(grade.value, grade.played_proven)}.`;
+    return [make("p", {}, ...who, praise)];
   }
   if (grade.loss === null) return [make("p", {}, ...who, `. The reviewer plays ${grade.best_name}.`)];
   const change = `from ${worth(grade.value, grade.proven)} to ${worth(grade.played_value, grade.played_proven)}`;
   const cost = grade.loss < 0.005 ? ", which loses nothing." : `${grade.mark ? `, a ${grade.mark}` : ""}: ${change}.`;
+  if (!grade.scenes.length) return [make("p", {}, ...who, `${cost} The best move is `, make("b", {}, grade.best_name), ".")];
   const line = grade.line_names.map((name, ply) => {
     const button = make("button", { disabled: !grade.scenes[ply], onclick: () => showLine(grade, ply, button) }, name);
-    return grade.scenes.length ? button : make("b", {}, name);
+    return button;
   });
-  return [make("p", {}, ...who, cost), make("div", { className: "row" }, grade.mark ? "Better:" : "Best:", ...line)];
+  return [make("p", {}, ...who, cost), make("div", { className: "row" }, "Better line:", ...line)];
 }
 
 function showLine(grade, ply, button) {
