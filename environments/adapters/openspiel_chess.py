@@ -20,7 +20,9 @@ def grid(fen: str, moves: Iterable[tuple[int, str]], seat: int) -> interfaces.Gr
     rows = re.sub(r"\d", lambda gap: " " * int(gap[0]), fen.split()[0]).split("/")
     cells = [
         [
-            interfaces.Cell(_PIECES.get(piece, ""), None, actions[file + rank], _DARK * ((x + y) % 2))
+            interfaces.Cell(
+                _PIECES.get(piece, ""), None, actions[file + rank], _DARK * ((x + y) % 2)
+            )
             for x, (file, piece) in enumerate(zip(_FILES, row))
         ]
         for y, (rank, row) in enumerate(zip(_RANKS, rows))

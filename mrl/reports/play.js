@@ -8,13 +8,13 @@ let selection = null; // After a click on a cell of several moves: that cell, an
 let analysis = null; // The request for the analysis of this position.
 let hinted = null; // The best action, once a hint is shown.
 let wantsFocus = false; // Whether the keyboard was on a move's button, which a new position replaces.
-let isBusy = false;
+let changing = null; // The request for a change that is under way.
 let timer = null;
 
 const address = (path) => `${path}?${new URLSearchParams(seat === null ? { token } : { token, seat })}`;
 const isOn = (id) => element(id).ariaPressed === "true";
 const isWaiting = () => state.due === null && !state.ending;
-const complain = (error) => (element("error").textContent = error.message);
+const complain = (error) => void (element("error").textContent = error.message);
 
 async function request(path, body) {
   const options = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
@@ -28,11 +28,12 @@ async function request(path, body) {
 
 // Asks the server for a change, and shows the result. Returns whether the change was made.
 async function change(path, body = {}) {
-  if (isBusy && path !== "undo" && path !== "new") return false;
+  if (changing && (path === "move" || path === "advance")) return false;
+  while (changing) await changing; // An undo waits for the fighter that is thinking.
   clearTimeout(timer);
-  isBusy = true;
-  const answer = await request(path, { ...body, version: state.version }).catch(complain);
-  isBusy = false;
+  changing = request(path, { ...body, version: state.version }).catch(complain);
+  const answer = await changing;
+  changing = null;
   if (!answer) return refresh(path !== "advance").then(() => false);
   element("error").textContent = "";
   show(answer, path === "advance" ? DELAY : 0);
@@ -243,6 +244,6 @@ document.onkeydown = (event) => {
 // Another tab may have moved.
 setInterval(async () => {
   const answer = await request("version").catch(complain);
-  if (answer && !isBusy && answer.version !== state?.version) refresh();
+  if (answer && !changing && answer.version !== state?.version) refresh();
 }, POLL_MILLISECONDS);
 refresh();

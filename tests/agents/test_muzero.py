@@ -82,6 +82,9 @@ def test_it_learns_a_game_with_dice_in_which_a_seat_may_move_twice(tmp_path):
     assert np.abs(found.values - q.max(1)).mean() < 8 < q.max(1).std() / 3
     regrets = q.max(1) - q[np.arange(36), found.actions]
     assert regrets.mean() < 0.4 * min((q.max(1) - q.T).mean(1))  # Than either action always.
+    analysis = lib.analyse("race", f"{tmp_path}:checkpoint=final")
+    assert [move.value for move in sorted(analysis.moves)] == pytest.approx(q[0], abs=20)
+    assert sorted(analysis.moves)[1].line == [1]  # A roll of the die ends the line.
 
 
 @pytest.mark.long
@@ -97,7 +100,7 @@ def test_three_seats_each_plan_for_their_own_reward(tmp_path):
             native.seating(game), states, game.acting(states).argmax(1), np.ones(1, "u8")
         )
         move = fighter.act(views)[0]
-        assert move == rules.Tree().solve(path)[0]
+        assert move == rules.Tree().solve(path)[0] == lib.analyse("tree", fighter, path).moves[0][0]
         game.step(states, [[move] * 3])
         path += (move,)
 

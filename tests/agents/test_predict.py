@@ -57,6 +57,19 @@ def assert_predicts_its_play(folder, env, **env_config):
     return out
 
 
+def assert_analyses_its_play(folder, env, fields, **env_config):
+    """Follows the best move of each analysis, which must be the move that the fighter plays."""
+    fighter, moves = agents.fighter(folder, checkpoint="final"), []
+    options = {"env_config": env_config, "seed": 0}
+    for _ in range(2):
+        found = lib.analyse(env, fighter, moves, **options)
+        best = found.moves[0]
+        np.testing.assert_allclose(best.action, lib.move(env, fighter, moves, **options), atol=1e-5)
+        moves.append(best.action)
+    if env not in (SPREAD, "reacher"):  # Their values are those of each body.
+        assert found.value is not None and (best.value == found.value) == ("q_values" in fields)
+
+
 @pytest.mark.parametrize(
     ("agent", "env", "settings", "fields"),
     [
@@ -87,6 +100,7 @@ def test_every_agent_predicts_the_actions_that_its_run_plays(
     lib.train(tmp_path, env, agent, agent_config=settings, env_config=limit, num_steps=10, **QUICK)
     out = assert_predicts_its_play(tmp_path, env, **limit)
     assert [x for x in out._fields[1:] if getattr(out, x) is not None] == fields.split()
+    assert_analyses_its_play(tmp_path, env, fields, **limit)
     assert out.values.shape == out.actions.shape[: out.values.ndim]
     if out.probabilities is not None:
         np.testing.assert_allclose(out.probabilities.sum(-1), 1, atol=1e-5)
@@ -109,6 +123,9 @@ def test_values_are_in_the_environment_s_units(tmp_path, agent, settings):
     lib.train(tmp_path, "chain", agent, agent_config=settings, num_steps=3000, **QUICK)
     out = agents.load(tmp_path, "final").predict(np.eye(3)[:2])
     np.testing.assert_allclose(out.values, [600, 400], rtol=0.05)
+    found = lib.analyse("chain", f"{tmp_path}:checkpoint=final", [1])
+    assert found.value == pytest.approx(400, rel=0.05) and found.moves[0].action == 1
+    assert (found.moves[0].visits is not None) == (agent == "mcts")
     if out.q_values is not None:
         np.testing.assert_allclose(out.q_values, [[300, 600], [100, 400]], rtol=0.1)
 

@@ -1,8 +1,5 @@
 """The pages, in headless Chromium."""
 
-import os
-import shutil
-
 import pytest
 from playwright import sync_api
 
@@ -12,17 +9,7 @@ from mrl.experiments import lib
 from mrl.fighters import players
 
 HOSTILE = "</script><script>window.ran=1</script><img src=x onerror='window.ran=1'>"
-PIXELS = "document.getElementById('board').toDataURL()"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    if path is None and not os.environ.get("CI"):
-        pytest.skip("Chromium is not installed")
-    assert path, "CI needs Chromium"
-    with sync_api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
+PIXELS = "element('board').toDataURL() + element('scene').innerHTML"
 
 
 @pytest.fixture
@@ -91,9 +78,22 @@ def test_a_stone_is_drawn_where_it_fell_also_in_a_notebook(page):
     page.set_content(environment.table.episode()._repr_html_())
     frame = page.wait_for_selector("iframe").content_frame()
     frame.fill("#slider", "1")
-    colour = "([x, y]) => [...board.getContext('2d').getImageData(x * 129, y * 129, 1, 1).data]"
-    assert frame.evaluate(colour, [2.5, 5.75]) == [31, 119, 180, 255]
-    assert frame.evaluate(colour, [2.5, 4.75]) == frame.evaluate(colour, [4.5, 5.75]) == [255] * 4
+    cells = frame.locator(".cell")
+    assert frame.locator(".piece").count() == cells.nth(37).locator(".piece").count() == 1
+    colour = frame.locator(".piece").evaluate("piece => piece.style.background")
+    assert colour == "rgb(31, 119, 180)" and frame.locator("#seats td").nth(3).inner_text() == "c"
+
+
+def test_a_card_game_s_replay_is_seen_from_any_seat(page, example, tmp_path):
+    example("kuhn")
+    lib.battle("kuhn", field(2), 1, out_dir=tmp_path)
+    page.goto((tmp_path / "games/0.html").as_uri())
+    page.keyboard.press("ArrowRight")
+    first, second = page.inner_text("#scene").split()[1:3]
+    for seat, cards in ("0", f"{first} ?"), ("1", f"? {second}"), ("", f"{first} {second}"):
+        page.select_option("#viewer", seat)
+        assert page.inner_text("#scene").startswith(f"Cards: {cards}")
+        assert (page.locator("#seats td").nth(3).inner_text() in ("pass", "bet")) == (seat != "1")
 
 
 def test_a_tournament_page_ranks_and_links(page, tmp_path):
