@@ -120,8 +120,8 @@ def main() -> command.Result:
         else:
             moves = list(replaying.second_guess(episode, flags.one("fighter"), seat, seed))
         data["moves"] = [move._asdict() for move in moves]
-        for step, move, recorded, seconds, fault in moves:
-            both = f"{json.dumps(move)}, recorded {json.dumps(recorded)}"
+        for step, move, recorded, seconds, fault, names in moves:
+            both = command.printable(", recorded ".join(names or map(json.dumps, (move, recorded))))
             lines.append(f"step {step}: {both}, {1000 * seconds:.2f} ms")
             lines += map(command.printable, ": ".join(fault or ()).splitlines())
         lines.append(f"{sum(m.move == m.recorded for m in moves)} of {len(moves)} moves agree")

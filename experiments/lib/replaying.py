@@ -21,7 +21,7 @@ from mrl.environments.episodes import reading, transcript
 from mrl.environments.games import bridge
 from mrl.environments.reacher import recording
 from mrl.experiments.lib import seats
-from mrl.interfaces import moves
+from mrl.interfaces import moves, notation
 from mrl.runs import files
 
 #: An episode in Kaggle's format: an `Episode` if mrl has the game's rules, or else a `Replay`.
@@ -40,6 +40,7 @@ class Move(NamedTuple):
         recorded: The action in the episode.
         seconds: The time that the fighter took.
         fault: The fighter's fault, if it had one. No moves follow a fault.
+        names: The names of `move` and `recorded`, in a game that is not Kaggle's.
     """
 
     step: int
@@ -47,6 +48,7 @@ class Move(NamedTuple):
     recorded: Any
     seconds: float
     fault: interfaces.Fault | None
+    names: tuple[str, ...] = ()
 
 
 def load(path: files.PathLike, env: str | None = None, with_rules: bool = True) -> Any:
@@ -109,9 +111,10 @@ def second_guess(
                 seconds = time.perf_counter() - started
                 if isinstance(episode, environments.Episode):
                     move = bridge.Bridge(game).recorded_action(states[0], seat, action)
+                    yield Move(number, move, recorded, seconds, player.fault)
                 else:
-                    move = np.asarray(action).tolist()
-                yield Move(number, move, recorded, seconds, player.fault)
+                    names = tuple(map(notation.of(views).name, (action, recorded)))
+                    yield Move(number, moves.plain(action), recorded, seconds, player.fault, names)
 
 
 def _kaggle_turns(episode: AnyEpisode, seat: int) -> Iterator[tuple[int, Any, Any]]:
