@@ -72,6 +72,7 @@ _FLAGS: dict[str, tuple[Callable[..., object], Any, str]] = {
     "html": (_TEXT, None, "Write an HTML replay of the episode to this file."),
     "moves": (_TEXT, None, "The moves so far, as names or numbers with commas between them."),
     "state": (_TEXT, None, "A state of your rules, or Kaggle's observation, as a Python literal."),
+    "effort": (_NUMBER, None, "Search undecided positions again, N times as much (default: 16)."),
     "browser": (_SWITCH, False, "Play on a board in the browser, which a local server provides."),
     "port": (_INTEGER, None, "The port of that server (default: any free one)."),
     "analyst": (_TEXT, None, "The fighter that gives hints (default: a run that plays, or mcts)."),

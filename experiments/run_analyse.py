@@ -1,5 +1,6 @@
 """`mrl analyse`: shows what a fighter thinks of a position, or reviews a recorded game."""
 
+from mrl.agents.analysing import review
 from mrl.base import errors, settings
 from mrl.experiments import analysis_text, command, flags, lib
 from mrl.experiments.lib import analysing, replaying
@@ -16,7 +17,8 @@ def _refuse(names: str, reason: str) -> None:
 def _review(fighter: str, seed: int) -> command.Result:
     _refuse("moves state seat env_config", "is for a position, and --file has a whole game")
     episode = replaying.load(FLAGS.file, env := flags.one("env"))
-    grades = lib.review(episode, fighter, html=FLAGS.html, env=env, seed=seed, show_progress=True)
+    options = {"env": env, "seed": seed, "effort": flags.one("effort", review.EFFORT)}
+    grades = lib.review(episode, fighter, html=FLAGS.html, show_progress=True, **options)
     lines = analysis_text.of_review(grades, episode.names)
     lines += [f"Page: {FLAGS.html}"] * bool(FLAGS.html)
     return command.Result("\n".join(lines), {"steps": [grade._asdict() for grade in grades]})
@@ -33,7 +35,7 @@ def main() -> command.Result:
     fighter, seed = flags.required("fighter"), flags.one("seed", 0)
     if FLAGS.file:
         return _review(fighter, seed)
-    _refuse("html", "writes the review of a --file")
+    _refuse("html effort", "is for the review of a --file")
     state = None if FLAGS.state is None else settings.literal(FLAGS.state)
     where = FLAGS.moves or (), state, FLAGS.seat, flags.env_config(), seed
     with analysing.position(flags.required("env"), fighter, *where) as (analyst, views):
@@ -43,7 +45,9 @@ def main() -> command.Result:
     return command.Result("\n".join(lines), data)
 
 
-COMMAND = command.Command("analyse", main, "env fighter moves state seat file html env_config seed")
+COMMAND = command.Command(
+    "analyse", main, "env fighter moves state seat file html effort env_config seed"
+)
 
 if __name__ == "__main__":
     COMMAND.run()

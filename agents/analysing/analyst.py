@@ -56,6 +56,7 @@ class Analyst:
         fighter.check(seating)
         self.fighter, self.seating = fighter, seating
         self._seats: dict[int, _Seat] = {}
+        self._with_effort = functools.cache(fighter.with_effort)
 
     def __enter__(self) -> Self:
         return self
@@ -96,6 +97,7 @@ class Analyst:
         views: interfaces.Views,
         examine: Collection[int] | None = None,
         needs_values: bool = False,
+        effort: float = 1,
     ) -> interfaces.Analysis:
         """Returns what the fighter thinks of the position that a seat sees.
 
@@ -105,11 +107,12 @@ class Analyst:
                 default all.
             needs_values: Whether a policy with a critic, which has no values of moves, should get
                 them by guiding a search.
+            effort: A factor on the size of any search.
         """
         moves, found = notation.of(views), None
         if isinstance(moves, notation.Listed):
             wanted = [x - moves.first for x in moves.names if examine is None or x in examine]
-            if found := self._search(views, wanted):
+            if found := self._search(views, wanted, effort):
                 found = found._replace(moves=[_shifted(x, moves.first) for x in found.moves])
         found = found or self._evaluate(views)
         if all(x.value is None and x.probability is not None for x in found.moves):
@@ -117,7 +120,8 @@ class Analyst:
                 key = exact.next_key(views, self._seat(views).key, self._seat(views).previous)
                 found = self._exact.added_to(found, views, key) or found
             elif needs_values and self._guide:
-                found = search_analysis.in_game(views, self._guide[0], wanted, self._guide[1])
+                config, network = self._guide
+                found = search_analysis.in_game(views, config.with_effort(effort), wanted, network)
         named = [lines.named(move, views, moves) for move in found.moves]
         return found._replace(moves=named, seat=int(views.seats[0]))
 
@@ -126,10 +130,14 @@ class Analyst:
             self._seats[seat] = _Seat(self.fighter.enter())
         return self._seats[seat]
 
-    def _search(self, views: interfaces.Views, examine: list[int]) -> interfaces.Analysis | None:
+    def _search(
+        self, views: interfaces.Views, examine: list[int], effort: float
+    ) -> interfaces.Analysis | None:
         if search := getattr(getattr(views, "actor", None), "analyse", None):  # A run of `mcts`.
             return search(views)
-        return self._seat(views).player.analyse(views, examine)
+        if effort == 1 or not self.fighter.stateless:
+            return self._seat(views).player.analyse(views, examine)
+        return self._with_effort(effort).analyse(views, examine)
 
     def _evaluate(self, views: interfaces.Views) -> interfaces.Analysis:
         """Returns what the fighter says without a search. A memory advances once for each turn."""

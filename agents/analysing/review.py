@@ -16,7 +16,11 @@ from mrl.interfaces import notation
 from mrl.rules import survey
 
 #: The least loss that gets each mark, as a share of the `Scale`'s unit.
-MARKS = {"blunder": 0.8, "mistake": 0.3}
+MARKS = {"blunder": 0.8, "mistake": 0.35}
+#: In a combinatorial game, a position that looks undecided is searched again, this many times more.
+EFFORT = 16
+_DECISIVE = 0.5  # This share of the value of the slowest win counts as a won position.
+_MIN_WIN_VALUE = 0.2  # A game that may be very long does not usually last so long.
 
 
 class Scale(NamedTuple):
@@ -48,7 +52,8 @@ class Grade(NamedTuple):
         mark: `mistake` or `blunder` for a large loss, `illegal`, or `None`.
         played_name: The name of `played`.
         best_name: The name of `best`.
-        value: The seat's expected return from the position onwards.
+        value: The seat's expected return from the position onwards. In a combinatorial game all
+            values are expected results, from -1 to 1, without a discount.
         played_value: Its expected return after the move that it played.
         proven: The position's result for the seat, if that is proven.
         played_proven: The result after the move that it played, if that is proven.
@@ -72,23 +77,50 @@ class Grade(NamedTuple):
     line_names: Sequence[str]
 
 
-def expected_score(views: interfaces.Views, found: interfaces.Analysis, value: Any) -> Any:
-    """Returns a seat's expected final score, or payoff for its rank, given a value or `None`."""
+def expected_score(views: interfaces.Views, value: float | None) -> float | None:
+    """Returns a seat's expected final score, or payoff for its rank, given its value from here."""
     game = views.seating.game
     if value is None or (game and game.plays_for_rank):
         return value
     return value + float(views.scores[0])
 
 
+def _as_results(found: interfaces.Analysis, views: interfaces.Views) -> interfaces.Analysis:
+    """Converts the values in a combinatorial game to its result under best play, from -1 to 1.
+
+    A discounted value says how soon a game is won, and a review must not mark a slower win.
+    """
+    game: Any = views.seating.game
+    slowest = found.discount ** (game.max_moves - 1 - int(views.states["step"][0]))
+    decisive = _DECISIVE * max(slowest, _MIN_WIN_VALUE)
+
+    def result(value: float | None) -> float | None:
+        return value and min(max(value / decisive, -1.0), 1.0)
+
+    moves = [move._replace(value=result(move.value)) for move in found.moves]
+    return found._replace(value=result(found.value), moves=moves)
+
+
+def _is_undecided(found: interfaces.Analysis, examine: list[int]) -> bool:
+    """Returns whether a deeper search might change the grade of the move in `examine`."""
+    compared = [found.moves[0], *(move for move in found.moves if move.action in examine)]
+    return any(x.value is not None and abs(x.value) < 1 and not x.proven for x in compared)
+
+
 class Reviewer:
     """Reviews one game. Each move is judged from the `Views` of the seat that played it.
+
+    Args:
+        analyst: The analyst of the fighter that judges.
+        seed: The seed of its searches.
+        effort: The factor on the second search of an undecided position in a combinatorial game.
 
     Attributes:
         grades: The grades so far.
     """
 
-    def __init__(self, analyst: analyst_lib.Analyst, seed: int = 0):
-        self._analyst, self._seed = analyst, seed
+    def __init__(self, analyst: analyst_lib.Analyst, seed: int = 0, effort: float = EFFORT):
+        self._analyst, self._seed, self._effort = analyst, seed, effort
         self._scale = Scale.of(analyst.seating)
         self.grades: list[Grade] = []
         self._for_page: list[dict[str, Any]] = []
@@ -101,8 +133,8 @@ class Reviewer:
             for step, (table, actions) in enumerate(positions):
                 for seat, action in actions.items():
                     views = table.view(seat, seeding.derive(self._seed, seat))
-                    found = self._grade(step, views, action)
-                    self._for_page.append(_drawing(table, views, found, self.grades[-1]))
+                    self.grades.append(self._grade(step, views, action))
+                    self._for_page.append(_drawing(table, views, self.grades[-1]))
                     self._analyst.follow(views, action)
                 for seat, result in _results(table).items():
                     self._results.setdefault(seat, (step, result))
@@ -122,41 +154,46 @@ class Reviewer:
             ],
         }
 
-    def _grade(self, step: int, views: interfaces.Views, action: Any) -> interfaces.Analysis:
-        moves = notation.of(views)
-        name, is_legal = moves.name(action), moves.is_legal(action)
-        examine = [int(action)] if is_legal and isinstance(moves, notation.Listed) else []
-        found = self._analyst.analyse(views, examine, needs_values=True)
+    def _analyse(self, views: interfaces.Views, examine: list[int]) -> interfaces.Analysis:
+        found, game = self._analyst.analyse(views, examine, needs_values=True), views.seating.game
         self._is_oracle |= found.oracle
+        if not (game and game.combinatorial):
+            return found
+        if self._effort > 1 and _is_undecided(_as_results(found, views), examine):
+            found = self._analyst.analyse(views, examine, needs_values=True, effort=self._effort)
+        return _as_results(found, views)
+
+    def _grade(self, step: int, views: interfaces.Views, action: Any) -> Grade:
+        moves = notation.of(views)
+        is_legal = moves.is_legal(action)
+        examine = [int(action)] if is_legal and isinstance(moves, notation.Listed) else []
+        found = self._analyse(views, examine)
         played = next((x for x in found.moves if x.action in examine), None)
         best, loss = found.moves[0], None
         if played and played.value is not None:
             if best.visits is None:  # Values that no search gave are all equally reliable.
-                best = max(found.moves, key=lambda move: move.value or 0)
+                best = max(found.moves, key=lambda x: -np.inf if x.value is None else x.value)
             if best.value is None or played.value > best.value:
                 best = played
             loss = (best.value or 0) - played.value
         unit = self._scale.unit if self._scale else abs(found.value or 0)
         marks = (mark for mark, least in MARKS.items() if loss and loss >= least * unit)
-        self.grades.append(
-            Grade(
-                step=step,
-                seat=found.seat,
-                played=moves_lib.plain(action),
-                best=best.action,
-                loss=loss,
-                mark=next(marks, None) if is_legal else "illegal",
-                played_name=played.name if played else name,
-                best_name=best.name,
-                value=found.value if loss is None else best.value,
-                played_value=played and played.value,
-                proven=found.proven,
-                played_proven=played and played.proven,
-                line=best.line,
-                line_names=best.line_names,
-            )
+        return Grade(
+            step=step,
+            seat=found.seat,
+            played=moves_lib.plain(action),
+            best=best.action,
+            loss=loss,
+            mark=next(marks, None) if is_legal else "illegal",
+            played_name=played.name if played else moves.name(action),
+            best_name=best.name,
+            value=found.value if loss is None else best.value,
+            played_value=played.value if played else None,
+            proven=found.proven,
+            played_proven=played.proven if played else None,
+            line=best.line,
+            line_names=best.line_names,
         )
-        return found
 
 
 def _results(table: interfaces.Table) -> dict[int, float]:
@@ -167,9 +204,7 @@ def _results(table: interfaces.Table) -> dict[int, float]:
     return {x: float(worths[x]) for x in seats if table.has_left(x) or not table.acting()}
 
 
-def _drawing(
-    table: interfaces.Table, views: interfaces.Views, found: interfaces.Analysis, grade: Grade
-) -> dict[str, Any]:
+def _drawing(table: interfaces.Table, views: interfaces.Views, grade: Grade) -> dict[str, Any]:
     """Returns a grade's point in the graph, the scenes of its line, and its moves' cells."""
     shown = table.view(0, 0) if views.is_public(0) else views
     cells: dict[str, list[tuple[int, int]]] = {}
@@ -178,5 +213,5 @@ def _drawing(
         for kind, action in ("played", grade.played), ("best", grade.best):
             cells[kind] = [(y, x) for y, x in places if action in grid.cells[y][x].actions]
     later = lines.positions(views, grade.line, seat=0) if grade.loss else ()
-    expected = expected_score(views, found, grade.value)
+    expected = expected_score(views, grade.value)
     return {"expected": expected, "scenes": list(map(scenes.of, later)), "cells": cells}

@@ -173,7 +173,7 @@ class Session:
                 found = self._adviser.hint(self._match, seat)
             except hints.NoHintError as error:
                 raise RefusedError(str(error)) from None
-            expected = review_lib.expected_score(self._table.view(seat, 0), found, found.value)
+            expected = review_lib.expected_score(self._table.view(seat, 0), found.value)
             moves = [move._asdict() | {"line": None} for move in found.moves[:_MOVES_HINTED]]
             self._hint = {"expected": expected, "scale": self._scale, "proven": found.proven}
             self._hint |= {"moves": moves, "seat": seat}

@@ -182,6 +182,7 @@ def review(
     html: files.PathLike | None = None,
     env: str | None = None,
     seed: int = 0,
+    effort: float = review_lib.EFFORT,
     show_progress: bool = False,
 ) -> list[review_lib.Grade]:
     """Grades every move of a recorded game, each by what its seat knew.
@@ -192,6 +193,8 @@ def review(
         html: A file in which to write the review as a page.
         env: The registered rules with which to follow a Kaggle episode, if several could.
         seed: The seed of the fighter's searches.
+        effort: In a combinatorial game, a position that looks undecided is searched again with
+            this many times the simulations. With 1 it is not.
         show_progress: Whether to show a progress bar.
 
     Returns:
@@ -215,7 +218,7 @@ def review(
     if env not in (None, seating.name, f"kaggle:{seating.name}"):
         raise errors.UsageError(f"this is a game of {seating.name}, not {env}")
     analyst = analyst_lib.Analyst(contests.named_fighter(fighter), seating)
-    reviewer = review_lib.Reviewer(analyst, seed)
+    reviewer = review_lib.Reviewer(analyst, seed, settings.checked("effort", effort, float, 1, 1e4))
     with progress.bar("review", len(game.steps), show=show_progress) as bar:
         for _ in reviewer.run(game.turns()):
             bar.update()

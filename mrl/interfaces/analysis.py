@@ -47,6 +47,7 @@ class Analysis(NamedTuple):
         proven: The result for the seat if it is proven.
         seat: The seat.
         oracle: Whether the fighter's search could read what the seat does not know.
+        discount: The discount of a search, which it applies to its values at every move.
     """
 
     value: float | None
@@ -54,6 +55,7 @@ class Analysis(NamedTuple):
     proven: Proven = None
     seat: int = 0
     oracle: bool = False
+    discount: float = 1.0
 
     @classmethod
     def of_values(cls, moves: Sequence[MoveAnalysis]) -> "Analysis":

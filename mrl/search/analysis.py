@@ -121,9 +121,8 @@ def of_search(
         return is_played, move.probability, -np.inf if move.value is None else move.value
 
     found = interfaces.Analysis.of_values(sorted(moves.values(), key=preference, reverse=True))
-    if at_once or found.value is None:
-        return found._replace(value=float(plans.values[0, seat]))
-    return found
+    value = float(plans.values[0, seat]) if at_once or found.value is None else found.value
+    return found._replace(value=value, discount=config.discount)
 
 
 def in_game(
