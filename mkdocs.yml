@@ -51,6 +51,9 @@ nav:
           - guides/openspiel.md
           - guides/continuous-control.md
           - guides/teams.md
+      - Playing and analysing:
+          - guides/play.md
+          - guides/analyse.md
       - Training and search:
           - guides/self-play.md
           - guides/search.md
@@ -95,6 +98,7 @@ nav:
       - reference/kaggle-rules.md
       - reference/fighters.md
       - reference/search.md
+      - reference/analysis.md
       - reference/exploitability.md
       - reference/statistics.md
       - reference/formats.md

@@ -62,7 +62,7 @@ class Othello(interfaces.Rules):
     def action_name(self, state, action):
         return f"{chr(ord('a') + action % self.size)}{action // self.size + 1}"
 
-    def grid(self, state, seat):
+    def grid_view(self, state, seat):
         return board_grid(self.observe(state, 0))
 
 

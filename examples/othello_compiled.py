@@ -130,5 +130,5 @@ class Othello(interfaces.Game):
     def action_name(self, state, seat, action):
         return f"{chr(ord('a') + action % self.config.size)}{action // self.config.size + 1}"
 
-    def grid(self, state, seat):
+    def grid_view(self, state, seat):
         return othello.board_grid(self.observe(self.copy(state), 0)[0])

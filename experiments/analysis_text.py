@@ -6,7 +6,7 @@ from typing import Any
 from mrl import interfaces
 from mrl.experiments import contest_text, lib
 
-_PLIES_SHOWN = 10
+_PLIES_SHOWN, _NAME_WIDTH = 10, 40
 
 
 def _value(value: float | None, proven: str | None = None, plies: int | None = None) -> str:
@@ -17,6 +17,10 @@ def _value(value: float | None, proven: str | None = None, plies: int | None = N
 
 def _percent(share: float | None) -> str:
     return "" if share is None else f"{share:.1%}"
+
+
+def _short(name: str) -> str:
+    return name if len(name) <= _NAME_WIDTH else f"{name[: _NAME_WIDTH - 3]}..."
 
 
 def _line(names: Sequence[str]) -> str:
@@ -53,8 +57,8 @@ def of_review(grades: Sequence[lib.Grade], names: Sequence[str]) -> list[str]:
         {
             "step": grade.step,
             "seat": grade.seat,
-            "played": grade.played_name,
-            "best": grade.best_name,
+            "played": _short(grade.played_name),
+            "best": _short(grade.best_name),
             "value": _value(grade.value, grade.proven),
             "loss": "" if grade.loss is None else f"{grade.loss:.3f}",
             "mark": grade.mark or "",

@@ -142,7 +142,7 @@ class _OpenSpielRules(rules_lib.BaseRules):
 
     def view(self, state: "State", seat: int) -> str | None:
         """Returns a seat's observation and, in a short game, its history, if the game hides any."""
-        if grid := self.grid(state, seat):
+        if grid := self.grid_view(state, seat):
             return grid_lib.as_text(grid)
         texts = {}
         if self.hides and self._game.get_type().provides_observation_string:
@@ -151,7 +151,7 @@ class _OpenSpielRules(rules_lib.BaseRules):
             texts["Information state"] = state.information_state_string(seat)
         return "\n".join(f"{title}:\n{text}" for title, text in texts.items()) or None
 
-    def grid(self, state: "State", seat: int) -> interfaces.Grid | None:
+    def grid_view(self, state: "State", seat: int) -> interfaces.Grid | None:
         if self.name != "chess":
             return None
         board, is_960 = state.board(), bool(self.parameters.get("chess960"))

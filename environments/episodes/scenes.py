@@ -23,3 +23,16 @@ def of_table(table: interfaces.Table) -> dict[str, Any]:
         return found | {"views": [of(table.view(seat, 0)) for seat in range(table.num_seats)]}
     grid = first.grid(0)
     return found | {"grid": grid_lib.as_json(grid)} if grid else found
+
+
+def check(scene: dict[str, Any], num_seats: int) -> None:
+    """Raises `KeyError`, `TypeError` or `ValueError` unless a page can draw a scene from a file."""
+    if "grid" in scene:
+        cells = [[interfaces.Cell(**cell) for cell in row] for row in scene["grid"]["cells"]]
+        labels = (scene["grid"][key] for key in interfaces.Grid._fields[1:])
+        grid_lib.checked(interfaces.Grid(cells, *labels), num_seats)
+    elif not isinstance(scene["text"], str):
+        raise TypeError("a position's text is no string")
+    if "views" in scene:
+        for seat in range(num_seats):
+            check(dict(enumerate(scene["views"]))[seat], num_seats)

@@ -85,6 +85,7 @@ class Transcript(viewer.Viewable):
                 step["rewards"] = list(map(float, step["rewards"]))
                 if {len(step[key]) for key in _BY_SEAT} != {len(names)}:
                     raise ValueError("a step does not have every seat")
+                scenes.check(step, len(names))
                 np.array([action for action in step["actions"] if action is not None], np.int64)
             seed = settings.checked("seed", content["seed"], int, 0, 2**64 - 1)
             return cls(str(content[KEY]), dict(content["config"]), seed, steps, names)
@@ -137,8 +138,8 @@ class Transcript(viewer.Viewable):
         table = native.GameTable(self.rules())
         for states, after in itertools.zip_longest(self.replay(table.game), self.steps[1:]):
             table.states = states
-            actions = enumerate(after["actions"] if after else ())
-            yield table, {seat: action for seat, action in actions if action is not None}
+            sent = {seat: after["actions"][seat] for seat in table.acting()} if after else {}
+            yield table, {seat: action for seat, action in sent.items() if action is not None}
 
     def redrawn(self) -> "Transcript":
         """Returns the transcript with the names and the scenes that the current rules give it."""

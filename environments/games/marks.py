@@ -83,9 +83,9 @@ class MarkGame(kaggle_game.KaggleGame):
         return "\n".join(" ".join(".XO"[mark] for mark in row) for row in self.board(state))
 
     def view(self, state: np.record, seat: int) -> str:
-        return grid_lib.as_text(self.grid(state, seat))
+        return grid_lib.as_text(self.grid_view(state, seat))
 
-    def grid(self, state: np.record, seat: int) -> interfaces.Grid:
+    def grid_view(self, state: np.record, seat: int) -> interfaces.Grid:
         board = self.board(state).tolist()
         cells = [
             [

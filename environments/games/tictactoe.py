@@ -96,8 +96,8 @@ class TicTacToe(marks.MarkGame):
     def action_name(self, state: np.record, seat: int, action: int) -> str:
         return f"{'abc'[action % 3]}{action // 3 + 1}"
 
-    def grid(self, state: np.record, seat: int) -> interfaces.Grid:
-        return super().grid(state, seat)._replace(row_labels="123")
+    def grid_view(self, state: np.record, seat: int) -> interfaces.Grid:
+        return super().grid_view(state, seat)._replace(row_labels="123")
 
     def _action_at(self, row: int, column: int) -> int:
         return 3 * row + column

@@ -442,7 +442,7 @@ class Game(copying.Shared, abc.ABC):
     def view(self, state: Any, seat: int) -> str:
         """Returns the text that one seat may see of one state.
 
-        The default is `render` if the game hides nothing, and otherwise the seat's `grid` or else
+        The default is `render` if the game hides nothing, and otherwise the seat's `grid_view` or else
         its observation.
 
         Args:
@@ -465,7 +465,7 @@ class Game(copying.Shared, abc.ABC):
             return not self._why_it_may_hide(self.copy(state))
         return not self.hides
 
-    def grid(self, state: Any, seat: int) -> grid_lib.Grid | None:
+    def grid_view(self, state: Any, seat: int) -> grid_lib.Grid | None:
         """Returns the board as one seat may see it, or by default `None`.
 
         With a grid, the game's pages draw a board, on which a human can click the moves.
@@ -477,7 +477,7 @@ class Game(copying.Shared, abc.ABC):
         return None
 
     def checked_grid(self, state: Any, seat: int) -> grid_lib.Grid | None:
-        """Returns `grid` after checking it, with a `Cell` in place of each string.
+        """Returns `grid_view` after checking it, with a `Cell` in place of each string.
 
         Args:
             state: A single record, such as `states[0]`.
@@ -486,7 +486,7 @@ class Game(copying.Shared, abc.ABC):
         Raises:
             RulesError: If the grid is malformed.
         """
-        grid = self.grid(state, seat)
+        grid = self.grid_view(state, seat)
         try:
             return None if grid is None else grid_lib.checked(grid, self.num_seats)
         except (errors.UsageError, TypeError) as error:

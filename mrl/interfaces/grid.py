@@ -56,7 +56,9 @@ def letters(index: int) -> str:
 def checked(grid: Any, num_seats: int) -> Grid:
     """Returns a game's grid with plain `Cell`s and labels, or raises `UsageError`."""
     if not isinstance(grid, Grid):
-        raise errors.UsageError(f"grid must return an interfaces.Grid, not {reprlib.repr(grid)}")
+        raise errors.UsageError(
+            f"grid_view must return an interfaces.Grid, not {reprlib.repr(grid)}"
+        )
     try:
         rows = list(map(list, grid.cells))
     except TypeError:

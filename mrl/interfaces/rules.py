@@ -77,7 +77,7 @@ class BaseRules(abc.ABC):
     def render(self, state: Any) -> str:
         """Returns the whole state as text for spectators, including its hidden parts.
 
-        Without this method, a game that hides nothing is shown as its `grid`, if it has one.
+        Without this method, a game that hides nothing is shown as its `grid_view`, if it has one.
 
         Args:
             state: Any state, finished or not.
@@ -93,11 +93,11 @@ class BaseRules(abc.ABC):
 
         Returns:
             The text, or `None`, which is the default. With `None` the seat is shown `render` if the
-            game hides nothing, and otherwise its `grid` or else the array from `observe`.
+            game hides nothing, and otherwise its `grid_view` or else the array from `observe`.
         """
         return None
 
-    def grid(self, state: Any, seat: int) -> grid_lib.Grid | None:
+    def grid_view(self, state: Any, seat: int) -> grid_lib.Grid | None:
         """Returns the board as one seat may see it, or by default `None`.
 
         With a grid, the game's pages draw a board, on which a human can click the moves.

@@ -148,9 +148,9 @@ class RulesGame(interfaces.Game):
             text = self.rules.view(state["position"].state, seat)
         return super().view(state, seat) if text is None else str(text)
 
-    def grid(self, state: Any, seat: int) -> interfaces.Grid | None:
+    def grid_view(self, state: Any, seat: int) -> interfaces.Grid | None:
         with self.reporting_errors(state["position"].moves):
-            return self.rules.grid(state["position"].state, seat)
+            return self.rules.grid_view(state["position"].state, seat)
 
     def action_name(self, state: Any, seat: int, action: int) -> str:
         with self.reporting_errors(state["position"].moves):

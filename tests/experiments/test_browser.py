@@ -342,7 +342,7 @@ def test_a_game_s_text_stays_text(visit, has_grid):
         "hides": False,
         "render": lambda self, state: HOSTILE,
         "action_name": lambda self, state, action: f"{action} {HOSTILE}",
-        "grid": lambda self, state, seat: grid if has_grid else None,
+        "grid_view": lambda self, state, seat: grid if has_grid else None,
     }
     environments.register("hostile")(type("Hostile", (rules.Nim,), members))
     opponent = players.named(agents.fighter("random"), HOSTILE)

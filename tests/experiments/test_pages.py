@@ -1,8 +1,11 @@
 """The pages, in headless Chromium."""
 
+import json
+
 import pytest
 from playwright import sync_api
 
+import mrl
 from mrl import agents, environments
 from mrl.environments import games
 from mrl.experiments import lib
@@ -94,6 +97,20 @@ def test_a_card_game_s_replay_is_seen_from_any_seat(page, example, tmp_path):
         page.select_option("#viewer", seat)
         assert page.inner_text("#scene").startswith(f"Cards: {cards}")
         assert (page.locator("#seats td").nth(3).inner_text() in ("pass", "bet")) == (seat != "1")
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [{"grid": {"cells": [[{"seat": 5}]]}}, {"grid": 1}, {"views": [{"text": ""}]}, {"moves": []}],
+)
+def test_a_transcript_that_no_page_could_draw_is_refused(example, tmp_path, damage):
+    example("pig")
+    lib.battle("pig", field(2), 1, out_dir=tmp_path)
+    content = json.loads((path := tmp_path / "games/0.json").read_text())
+    content["steps"][1] |= damage
+    path.write_text(json.dumps(content))
+    with pytest.raises(mrl.UsageError, match="is no transcript"):
+        lib.replaying.load(path)
 
 
 def test_a_tournament_page_ranks_and_links(page, tmp_path):

@@ -127,13 +127,15 @@ def test_orders_to_units_are_checked_one_by_one():
     ],
 )
 def test_mrl_check_finds_a_malformed_grid(grid, message):
-    environments.register("drawn")(type("Drawn", (rules.Nim,), {"grid": lambda *_: grid}))
+    environments.register("drawn")(type("Drawn", (rules.Nim,), {"grid_view": lambda *_: grid}))
     assert any(message in fault for fault in lib.check("drawn"))
 
 
 def test_rules_with_a_grid_and_no_render_are_printed_as_their_grid():
     cells = [[interfaces.Cell(seat=0), "10"], ["", interfaces.Cell(seat=1)]]
-    table = named("a", grid=lambda *_: interfaces.Grid(cells, "ab", [1, 2], "pot 3"), hides=False)
+    table = named(
+        "a", grid_view=lambda *_: interfaces.Grid(cells, "ab", [1, 2], "pot 3"), hides=False
+    )
     assert table.render() == "1  X 10\n2  .  O\n   a  b\npot 3"
 
 

@@ -167,7 +167,7 @@ class Halite(kaggle_game.KaggleGame):
         ]
         return "\n".join([self.render(state), *units])
 
-    def grid(self, state: np.record, seat: int) -> interfaces.Grid:
+    def grid_view(self, state: np.record, seat: int) -> interfaces.Grid:
         """Returns the board, shaded by its halite. Shipyards are houses, and ships have ids."""
         shades = np.minimum(state["halite"][: self._cells] / max(self.config.maxCellHalite, 1), 1)
         cells = [interfaces.Cell(shade=shade) for shade in shades.tolist()]

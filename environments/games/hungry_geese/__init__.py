@@ -104,7 +104,7 @@ class HungryGeese(kaggle_game.KaggleGame):
     def view(self, state: np.record, seat: int) -> str:
         return f"{self.render(state)}\nYour goose's head is {chr(ord('A') + seat)}."
 
-    def grid(self, state: np.record, seat: int) -> interfaces.Grid:
+    def grid_view(self, state: np.record, seat: int) -> interfaces.Grid:
         """Returns the board. A body's arrows lead to its head, whose neighbours are the moves."""
         cells, shared = [interfaces.Cell()] * self._cells, self._shared_fields(state)
         for cell in shared["food"]:

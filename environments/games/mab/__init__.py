@@ -76,7 +76,7 @@ class MAB(kaggle_game.KaggleGame):
     def view(self, state: np.record, seat: int) -> str:
         return f"{self._pulls_text(state)}; your score {state['scores'][seat]:g}"
 
-    def grid(self, state: np.record, seat: int) -> interfaces.Grid:
+    def grid_view(self, state: np.record, seat: int) -> interfaces.Grid:
         """Returns the arms, each shaded by how often it has paid this seat."""
         side, latest = math.ceil(math.sqrt(self.num_actions)), state["latest"].tolist()
         wins = state["records"][seat, : self.num_actions, rules.WINS].tolist()
