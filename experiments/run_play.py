@@ -57,7 +57,9 @@ def _play_alone(env: str, seed: int) -> command.Result:
     with contextlib.closing(tables.make(env, flags.env_config(), analyst)) as table:
         for number in range(settings.checked("num_episodes", flags.one("num_episodes", 1), int, 1)):
             key = seeding.derive(seed, number)
-            with match_lib.Match(table, [person], key, key, records_names=True) as match:
+            with match_lib.Match(
+                table, [person] * table.num_seats, key, key, records_names=True
+            ) as match:
                 match.play_out(person.show)
             returns.append(table.score(0))
     mean, deviation = float(np.mean(returns)), float(np.std(returns))
@@ -146,6 +148,8 @@ def main() -> command.Result:
         raise errors.UsageError("a game's pages come from mrl battle --out_dir; leave out --html")
     if FLAGS.port is not None and not FLAGS.browser:
         raise errors.UsageError("--port needs --browser")
+    if FLAGS.browser and FLAGS.num_episodes is not None:
+        raise errors.UsageError("the browser plays any number of games; leave out --num_episodes")
     if FLAGS.analyst and not (has_human or FLAGS.browser):
         raise errors.UsageError("--analyst gives hints to a --fighter=human")
     if FLAGS.browser:

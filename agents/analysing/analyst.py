@@ -15,6 +15,7 @@ from mrl.arena import match
 from mrl.base import errors
 from mrl.interfaces import moves as moves_lib
 from mrl.interfaces import notation
+from mrl.process import interrupts
 from mrl.search import analysis as search_analysis
 from mrl.search import games, guide, planning
 
@@ -80,6 +81,7 @@ class Analyst:
             return
         with contextlib.closing(game.positions()) as positions:
             for table, actions in positions:
+                interrupts.check()
                 if seat in actions:
                     self.follow(table.view(seat, 0), actions[seat])
 
@@ -115,7 +117,8 @@ class Analyst:
             if found := self._search(views, wanted, effort):
                 found = found._replace(moves=[_shifted(x, moves.first) for x in found.moves])
         found = found or self._evaluate(views)
-        if all(x.value is None and x.probability is not None for x in found.moves):
+        compared = [found.moves[0], *(x for x in found.moves if x.action in (examine or ()))]
+        if any(x.value is None and x.probability is not None for x in compared):
             if self._exact:
                 key = exact.next_key(views, self._seat(views).key, self._seat(views).previous)
                 found = self._exact.added_to(found, views, key) or found

@@ -35,7 +35,9 @@ class Adviser:
     ):
         seating, search = table.seating, rollouts.RolloutMCTS()
         runs = [each for each in fighters if isinstance(each, trained.RunFighter)]
-        others = [x for x in fighters if not (x.needs_terminal or isinstance(x, random.Random))]
+        # A function may keep its seat's secrets in global variables, which a hint must not share.
+        separate = [each for each in fighters if each.stateless or each.starts_process]
+        others = [each for each in separate if not isinstance(each, random.Random)]
         fair = (x for x in (*runs, search, *others) if not (x.oracle or x.refusal(seating)))
         fighter = chosen or next(fair, None)
         if chosen and chosen.oracle and not seating.hides_nothing:

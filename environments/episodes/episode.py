@@ -165,8 +165,7 @@ class Episode(viewer.Viewable):
         rules, script = bridge.Bridge(game), _picture_script(game)
         table = native.GameTable(game)
         for step, after, table.states in zip(self.steps, [*self.steps[1:], None], self.states()):
-            is_drawn = script and table.view(0, 0).is_public(0)
-            frame = {} if is_drawn else scenes.of_table(table)
+            frame = {} if script and not scenes.hides(table.seating) else scenes.of_table(table)
             if script:
                 frame |= _rounded(rules.step_of(table.states[0])[0]["observation"])
             actions = [names.get(seat, "") for seat in range(game.num_seats)]

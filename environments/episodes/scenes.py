@@ -13,15 +13,21 @@ def of(views: interfaces.Views, legal: Container[int] = ()) -> dict[str, Any]:
     return {"grid": grid_lib.as_json(grid, legal)} if grid else {"text": views.text(0)}
 
 
+def hides(seating: interfaces.Seating) -> bool:
+    """Returns whether a game's replays need each seat's view. It proves nothing by position."""
+    game = seating.game
+    return bool(game.hides or game.may_hide) if game else not seating.hides_nothing
+
+
 def of_table(table: interfaces.Table) -> dict[str, Any]:
     """Returns a position for spectators, as a `text` and, if the game has one, a `grid`.
 
-    A position that hides something has each seat's scene in `views`, in place of a grid.
+    In a game that hides something it has each seat's scene in `views`, in place of a grid.
     """
-    first, found = table.view(0, 0), {"text": table.render()}
-    if not first.is_public(0):
+    found = {"text": table.render()}
+    if hides(table.seating):
         return found | {"views": [of(table.view(seat, 0)) for seat in range(table.num_seats)]}
-    grid = first.grid(0)
+    grid = table.view(0, 0).grid(0)
     return found | {"grid": grid_lib.as_json(grid)} if grid else found
 
 

@@ -67,6 +67,7 @@ class Session:
         self._match: Any = None
         self._chosen: dict[int, Any] = {}  # The people's moves that wait for the other seats'.
         self._latest_mover: int | None = None
+        self._has_values = False  # Whether the analyst can fill the evaluation bar.
         self._hint: dict[str, Any] | None = None
         self._review: finished.Review | None = None
         self._start(self._fighters, strengths.FULL)
@@ -155,6 +156,7 @@ class Session:
             "can_undo": bool(self._chosen) or self._match.previous_turn(self._people) is not None,
             "can_save": is_over and isinstance(table, native.GameTable),
             "analyst": analyst and analyst.fighter.name,
+            "has_bar": self._has_values and bool(self._people),
             "strength": self._strength,
             "strengths": self._strengths,
         }
@@ -219,7 +221,7 @@ class Session:
                 if fighter.stateless and not fighter.refusal(self._table.seating):
                     fighter.with_effort(0.01).act(self._table.view(seat, 0))
             with contextlib.suppress(hints.NoHintError):
-                self._adviser.hint(self._match, seat)
+                self._has_values = self._adviser.hint(self._match, seat).value is not None
 
     def _note_change(self) -> None:
         self.version += 1
@@ -229,8 +231,9 @@ class Session:
 
     def _step(self) -> None:
         """Plays the people's chosen moves, together with those of any fighters that are to act."""
-        match, chosen, self._chosen = self._match, self._chosen, {}
+        match, chosen = self._match, self._chosen
         match.play({x: chosen[x] if x in chosen else self._ask(x) for x in self._table.acting()})
+        self._chosen = {}
         if not self._table.acting():
             match.finish()
             for seat, fault in match.faults.items():

@@ -442,8 +442,8 @@ class Game(copying.Shared, abc.ABC):
     def view(self, state: Any, seat: int) -> str:
         """Returns the text that one seat may see of one state.
 
-        The default is `render` if the game hides nothing, and otherwise the seat's `grid_view` or else
-        its observation.
+        The default is `render` if the game hides nothing, and otherwise the seat's `grid_view` or
+        else its observation.
 
         Args:
             state: A single record, such as `states[0]`.

@@ -171,7 +171,7 @@ function analyse() {
 
 async function drawBar() {
   const bar = element("bar");
-  element("show-bar").hidden = !state.analyst || !state.seats.some((each) => each.is_person);
+  element("show-bar").hidden = !state.has_bar;
   bar.hidden = element("show-bar").hidden || !isOn("show-bar") || !state.scene || Boolean(state.ending);
   bar.classList.add("stale");
   if (!state.scene || earlierScene === null) element("evaluation").textContent = element("fill").style.height = "";

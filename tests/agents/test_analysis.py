@@ -97,6 +97,11 @@ def test_a_review_marks_exactly_the_moves_that_change_the_result(untrained):
             assert minimax((*before, grade.best)) == -minimax(before)
 
 
+def test_a_policy_without_values_of_moves_guides_the_review_s_search(untrained):
+    grades = lib.review(recorded("tictactoe", [0, 4, 1, 3, 2]), untrained.replace("3000", "0"))
+    assert [round(grade.loss) for grade in grades[2:]] == [0, 1, 0] and grades[3].best == 2
+
+
 def test_a_position_may_be_the_user_s_own_state():
     environments.register("nim")(type("Nim", (rules.Nim,), {"hides": False}))
     for stones in 5, 6, 7:
