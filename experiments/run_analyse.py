@@ -1,5 +1,7 @@
 """`mrl analyse`: shows what a fighter thinks of a position, or reviews a recorded game."""
 
+from typing import Any
+
 from mrl.agents.analysing import review
 from mrl.base import errors, settings
 from mrl.experiments import analysis_text, command, flags, lib
@@ -12,6 +14,14 @@ def _refuse(names: str, reason: str) -> None:
     for name in names.split():
         if FLAGS[name].present:
             raise errors.UsageError(f"--{name} {reason}")
+
+
+def _state() -> Any:
+    if FLAGS.state is None:
+        return None
+    if (state := settings.literal(FLAGS.state)) is FLAGS.state:
+        raise errors.UsageError("--state is not a Python literal; a string needs its own quotes")
+    return state
 
 
 def _review(fighter: str, seed: int) -> command.Result:
@@ -36,8 +46,7 @@ def main() -> command.Result:
     if FLAGS.file:
         return _review(fighter, seed)
     _refuse("html effort", "is for the review of a --file")
-    state = None if FLAGS.state is None else settings.literal(FLAGS.state)
-    where = FLAGS.moves or (), state, FLAGS.seat, flags.env_config(), seed
+    where = FLAGS.moves or (), _state(), FLAGS.seat, flags.env_config(), seed
     with analysing.position(flags.required("env"), fighter, *where) as (analyst, views):
         found, view = analyst.analyse(views), views.text(0)
     lines = [*map(command.printable, view.splitlines()), "", *analysis_text.of_analysis(found)]

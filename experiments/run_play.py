@@ -14,7 +14,7 @@ import numpy as np
 
 from mrl import arena, interfaces, runs
 from mrl.arena import match as match_lib
-from mrl.base import errors, protocols, seeding, settings
+from mrl.base import errors, protocols, settings
 from mrl.environments import catalogue
 from mrl.experiments import command, contest_text, flags, lib, terminal
 from mrl.experiments.lib import contests, tables
@@ -56,10 +56,8 @@ def _play_alone(env: str, seed: int) -> command.Result:
     person, returns = terminal.Terminal([], analyst := _analyst(), _delay(0)), []
     with contextlib.closing(tables.make(env, flags.env_config(), analyst)) as table:
         for number in range(settings.checked("num_episodes", flags.one("num_episodes", 1), int, 1)):
-            key = seeding.derive(seed, number)
-            with match_lib.Match(
-                table, [person] * table.num_seats, key, key, records_names=True
-            ) as match:
+            people, seeds = [person] * table.num_seats, tables.seeds(table, seed, number)
+            with match_lib.Match(table, people, *seeds, records_names=True) as match:
                 match.play_out(person.show)
             returns.append(table.score(0))
     mean, deviation = float(np.mean(returns)), float(np.std(returns))
@@ -100,7 +98,7 @@ def _play_at_table(env: str, seed: int) -> command.Result:
 def _lineup(num_seats: int) -> list[interfaces.Fighter]:
     """Returns the fighter of each seat. The last `--fighter` also takes any seats that are left."""
     fighters = list(map(contests.named_fighter, FLAGS.fighter))
-    if len(fighters) > num_seats or len(fighters) < min(num_seats, 2):
+    if not 0 < len(fighters) <= num_seats:
         raise errors.UsageError(
             f"{flags.one('env')} needs {num_seats} fighters, but got {len(fighters)}"
         )

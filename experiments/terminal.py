@@ -1,5 +1,6 @@
 """A game in the terminal, in which people play with hints and may take moves back."""
 
+import sys
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -11,6 +12,7 @@ from mrl.arena import match as match_lib
 from mrl.experiments import analysis_text, command
 
 _MOVES_HINTED = 5
+_CLEAR_SCREEN = "\033[H\033[2J"
 
 
 class Terminal(interfaces.Fighter):
@@ -35,7 +37,7 @@ class Terminal(interfaces.Fighter):
         self._fighters, self._analyst, self._delay = fighters, analyst, delay
         self._adviser: hints.Adviser | None = None
         self._match: Any = None
-        self._step = 0
+        self._step, self._texts = 0, list[str]()
 
     def show(self, match: match_lib.Match) -> None:
         """Prints the latest moves and the position, as far as the people may see them."""
@@ -48,25 +50,29 @@ class Terminal(interfaces.Fighter):
         elif is_public and len(match.turns) > self._step:
             for seat, name in match.turns[-1].names.items():
                 command.say(command.printable(f"Seat {seat} plays {name}."))
+        is_fresh = match is not self._match or len(match.turns) <= self._step
         self._match, self._step = match, len(match.turns)
         if len(seats) > 1 and (is_public or table.acting()):
             movers = [seat for seat in seats if seat in table.acting()]
             seats = (movers or seats)[:1] if is_public else []
-        for seat in seats:
-            self._show_view(table.view(seat, 0), has_heading=len(seats) > 1)
-        time.sleep(self._delay)
+        texts = [table.view(seat, 0).text(0) for seat in seats]
+        if is_public or is_fresh or texts != self._texts:  # A repeat would count hidden steps.
+            for seat, text in zip(seats, texts):
+                command.say(f"Seat {seat}:\n" * (len(seats) > 1) + f"{text}\n")
+            time.sleep(self._delay)
+        self._texts = texts
 
     def act(self, views: interfaces.Views) -> list[Any]:
         if self._match.fighters.count(self) > 1 and not views.is_public(0):
-            self._show_view(views, has_heading=True)
+            if sys.stdin.isatty():
+                command.say(f"{_CLEAR_SCREEN}Seat {views.seats[0]}, press Enter to see your view.")
+                sys.stdin.readline()
+            command.say(f"Seat {views.seats[0]}:\n{views.text(0)}\n")
         commands = {
             "hint": human.Command("Show the best moves.", self._hint),
             "undo": human.Command("Take back your previous move.", self._undo),
         }
         return [human.ask(views, commands)]
-
-    def _show_view(self, views: interfaces.Views, has_heading: bool) -> None:
-        command.say(f"Seat {views.seats[0]}:\n" * has_heading + f"{views.text(0)}\n")
 
     def _hint(self, views: interfaces.Views) -> str:
         assert self._adviser

@@ -157,3 +157,34 @@ class Secret(interfaces.Rules):
 
     def observe(self, state, seat):
         return [len(state)]
+
+
+class Sneak(interfaces.Rules):
+    """Seat 1 draws a secret card, and takes as many secret steps. Seat 0 guesses the card twice."""
+
+    num_seats, num_actions = 2, 3
+
+    def start(self, rng):
+        return int(rng.integers(3)), ()
+
+    def mover(self, state):
+        card, moves = state
+        order = (0, *[1] * (card + 1), 0)
+        return order[len(moves)] if len(moves) < len(order) else None
+
+    def legal(self, state):
+        return range(3)
+
+    def step(self, state, action, rng):
+        return state[0], (*state[1], action)
+
+    def scores(self, state):
+        is_right = self.mover(state) is None and state[1][-1] == state[0]
+        return float(is_right), state[0] + sum(state[1][1:])
+
+    def observe(self, state, seat):
+        return [state[0] if seat else -1, bool(state[1])]
+
+    def redraw(self, state, seat, rng):
+        card = state[0] if seat else int(rng.integers(3))
+        return state if seat else (card, state[1][:1] + (0,) * (card + 1) * bool(state[1]))

@@ -51,6 +51,6 @@ def named(
     for action, later in zip(line[1:], positions(views, line)):
         if not later.legal[0, action]:
             break
-        names.append(later.action_name(0, action))
+        names.append(notation.of(later).name(action))
     plain = list(map(moves_lib.plain, line[: len(names)]))
     return move._replace(action=plain[0], name=names[0], line=plain, line_names=names)

@@ -16,7 +16,7 @@ from mrl.interfaces import notation
 from mrl.rules import survey
 
 #: The least loss that gets each mark, as a share of the `Scale`'s unit.
-MARKS = {"blunder": 0.8, "mistake": 0.35}
+MARKS = {"blunder": 0.8, "mistake": 0.3}
 #: In a combinatorial game, a position that looks undecided is searched again, this many times more.
 EFFORT = 16
 _DECISIVE = 0.5  # This share of the value of the slowest win counts as a won position.

@@ -109,6 +109,8 @@ class Transcript(viewer.Viewable):
 
     def rules(self) -> interfaces.Game:
         """Returns the game that was played, which must be registered under `name`."""
+        if ":" not in self.name and self.name not in games.GAMES:
+            raise errors.UsageError(f"unknown game {self.name[:40]!r}; give its --plugin")
         return games.make(self.name, self.config)
 
     def replay(self, game: interfaces.Game) -> Iterator[np.ndarray]:

@@ -4,6 +4,7 @@ One thread does all the work on the game, since neither rules nor fighters are s
 """
 
 import contextlib
+import functools
 import logging
 import os
 import secrets
@@ -50,6 +51,7 @@ class Server:
     def __init__(self, start: Callable[[], session_lib.Session], port: int = 0, delay: float = 0):
         self._start, self._port, self._delay = start, port, delay
         self._token, self._launch_key = secrets.token_urlsafe(24), secrets.token_urlsafe(24)
+        self._latest: tuple[int | None, dict[str, Any]] = None, {}  # A seat, and its last state.
         self._worker = futures.ThreadPoolExecutor(1)
         self._hint_is_stale, self._is_closing = threading.Event(), threading.Event()
 
@@ -124,10 +126,17 @@ class Server:
                 changes[what]()
             elif what != "advance":
                 raise session_lib.RefusedError("The game has moved on; this is its position now.")
-            return session.state(seat)
+            self._latest = seat, session.state(seat)
+            return self._latest[1]
 
         self._hint_is_stale.set()  # A move does not wait for the evaluation bar.
         return self._run(apply)
+
+    def _state(self) -> Any:
+        """Returns the state for a page, without waiting for a fighter that is thinking."""
+        seat, (shown_to, state) = _seat(), self._latest
+        is_current = seat == shown_to and state.get("version") == self.session.version
+        return state if is_current else self._run(lambda: self.session.state(seat))
 
     def _failure(self, error: errors.Error) -> Any:
         """Answers with an error. That of a game or a fighter may tell what a seat cannot know."""
@@ -144,9 +153,8 @@ class Server:
         app.after_request(_with_headers)
         app.register_error_handler(errors.Error, self._failure)
 
-        def for_seat(read: Callable[[int | None], Any], cancel: Any = None) -> Any:
-            seat = _seat()
-            return self._run(lambda: read(seat), cancel)
+        def hint() -> Any:
+            return self._run(functools.partial(session.hint, _seat()), self._hint_is_stale)
 
         def review_page() -> str:
             while (review := session.review()).page is None:
@@ -161,8 +169,8 @@ class Server:
         routes: dict[str, Callable[..., Any]] = {
             "GET /": lambda: page,
             "GET /version": lambda: {"version": session.version},
-            "GET /state": lambda: for_seat(session.state),
-            "GET /hint": lambda: for_seat(session.hint, self._hint_is_stale),
+            "GET /state": self._state,
+            "GET /hint": hint,
             "GET /review": lambda: self._run(review_page),
             "GET /game.json": record,
             "POST /review": lambda: self._run(lambda: session.review().advance()),

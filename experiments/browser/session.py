@@ -1,7 +1,7 @@
 """The games of one `mrl play --browser`, and all that its page is told of them."""
 
 import contextlib
-import warnings
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,10 +12,12 @@ from mrl.agents.analysing import hints
 from mrl.agents.analysing import review as review_lib
 from mrl.agents.opponents.scripted import random
 from mrl.arena import match as match_lib
-from mrl.base import errors, seeding
+from mrl.base import errors
 from mrl.environments import native
 from mrl.environments.episodes import scenes
+from mrl.experiments import command
 from mrl.experiments.browser import finished, strengths
+from mrl.experiments.lib import tables
 from mrl.fighters import players
 from mrl.interfaces import notation
 
@@ -81,6 +83,7 @@ class Session:
 
     def new_game(self, seat: Any, strength: Any) -> None:
         """Starts a game in which the first person has a seat, and the fighters have a strength."""
+        strength = strength or self._strength
         if strength not in self._strengths:
             raise RefusedError(f"The strengths are {', '.join(self._strengths)}.")
         first = next((n for n, each in enumerate(self._fighters) if each.needs_terminal), None)
@@ -204,9 +207,7 @@ class Session:
         ]
         if self._match:
             self._match.__exit__()
-        seeds = (
-            seeding.derive(self._seed, purpose, self.games) for purpose in ("game", "fighters")
-        )
+        seeds = tables.seeds(self._table, self._seed, self.games)
         forced = [seat for seat, each in enumerate(scaled) if each.refusal(seating)]
         match = match_lib.Match(self._table, scaled, *seeds, forced=forced, records_names=True)
         self._match, self._strength, self.games = match.__enter__(), strength, self.games + 1
@@ -237,7 +238,8 @@ class Session:
         if not self._table.acting():
             match.finish()
             for seat, fault in match.faults.items():
-                warnings.warn(f"seat {seat} forfeits with {fault.message.strip()}", stacklevel=1)
+                lines = [f"Seat {seat} forfeits with {fault.status}:", *fault.message.splitlines()]
+                print(*map(command.printable, lines), sep="\n", file=sys.stderr)
 
     def _ask(self, seat: int) -> Any:
         move, views = self._match.ask(seat), self._match.views(seat)

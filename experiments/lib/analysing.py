@@ -78,7 +78,11 @@ def _set_state(table: interfaces.Table, state: Any) -> int | None:
     if getattr(state, "dtype", None) == game.dtype and np.size(state) == 1:
         table.states = game.copy(state)
     elif isinstance(game, rules_game.RulesGame):
-        table.states = game.states_of([state])
+        try:
+            table.states = game.states_of([state])
+        except errors.RulesError as error:
+            cause = str(error).removesuffix(", at the start")
+            raise errors.UsageError(f"{state!r:.60} is not a state of {cause}") from None
     elif game.kaggle_game and isinstance(state, Mapping | list):
         table.states = (rules := bridge.Bridge(game)).read(state)
         if isinstance(state, Mapping) and rules.seat_field()[0] in state:
@@ -105,7 +109,7 @@ def position(
     """
     player = contests.named_fighter(fighter)
     with contextlib.closing(tables.make(env, env_config or {}, player)) as table:
-        table.start(seeding.derive(seed, "game"))
+        table.start(tables.seeds(table, seed)[0])
         own = None if state is None else _set_state(table, state)
         with analyst_lib.Analyst(player, table.seating) as analyst:
             _play(table, moves, analyst)

@@ -1,10 +1,13 @@
-"""Makes the table at which one game is played by hand or analysed."""
+"""Makes and seeds the table at which a game is played by hand or analysed."""
 
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from mrl import agents, interfaces
 from mrl.agents import trained
+from mrl.arena import schedules
 from mrl.base import errors
 from mrl.environments import catalogue, solo
 from mrl.experiments.lib import contests, seats
@@ -33,3 +36,13 @@ def make(
     if reason := notation.refusal(table.seating):
         raise errors.UsageError(f"the moves of {env} cannot be written down: {reason}")
     return table
+
+
+def seeds(table: interfaces.Table, seed: int, number: int = 0) -> tuple[int, int]:
+    """Returns the seeds of a game's chance and of its fighters. Each game has another deal.
+
+    The first game has those of a battle, so that one `--seed` gives one deal in every command.
+    """
+    schedule = schedules.Rotation(table.num_seats, table.num_seats, seed)
+    games = np.array([number * table.num_seats])
+    return int(schedule.game_seeds(games)[0]), int(schedule.fighter_seeds(games)[0])

@@ -124,7 +124,9 @@ class Match:
             joint[seat] = move
         joint, names = self._moves.packed(joint), {}
         for seat, move in actions.items() if self._records_names else ():
-            names[seat] = notation.of(self.views(seat)).name(move)
+            has_failed = seat in self.faults and seat not in self.forfeited_at
+            name = notation.of(self.views(seat)).name
+            names[seat] = self.faults[seat].status if has_failed else name(move)
         before = table.scores()
         table.play(joint)
         for seat in {*self.faults, *table.forfeits().nonzero()[0].tolist()}:

@@ -149,7 +149,7 @@ class Listed(Notation):
         return [", ".join(self.names.values())]
 
     def _name(self, move: Any) -> str:
-        return self._views.action_name(0, int(move))
+        return " ".join(self._views.action_name(0, int(move)).split()) or f"#{move}"
 
 
 class Chooser(NamedTuple):

@@ -2,6 +2,7 @@
 const MOST_BUTTONS = 400, POLL_MILLISECONDS = 1000;
 const token = new URLSearchParams(location.search).get("token");
 let state = null;
+let version = null; // The server's latest, which is ahead of the state's if that could not be shown.
 let earlierScene = null;
 let seat = null; // The seat that asked to be shown, where people with secrets share the screen.
 let selection = null; // After a click on a cell of several moves: that cell, and those moves.
@@ -14,6 +15,7 @@ let timer = null;
 const address = (path) => `${path}?${new URLSearchParams(seat === null ? { token } : { token, seat })}`;
 const isOn = (id) => element(id).ariaPressed === "true";
 const isWaiting = () => state.due === null && !state.ending;
+const reviewLabel = () => (state.analyst ? "Review the game" : "Replay the game");
 const complain = (error) => void (element("error").textContent = error.message);
 
 async function request(path, body) {
@@ -29,9 +31,10 @@ async function request(path, body) {
 // Asks the server for a change, and shows the result. Returns whether the change was made.
 async function change(path, body = {}) {
   if (changing && (path === "move" || path === "advance")) return false;
-  while (changing) await changing; // An undo waits for the fighter that is thinking.
+  if (changing) element("error").textContent = "This will happen as soon as the fighter has moved.";
+  while (changing) await changing;
   clearTimeout(timer);
-  changing = request(path, { ...body, version: state.version }).catch(complain);
+  changing = request(path, { ...body, version }).catch(complain);
   const answer = await changing;
   changing = null;
   if (!answer) return refresh(path !== "advance").then(() => false);
@@ -55,7 +58,7 @@ function show(next, delay) {
     element("advice").replaceChildren();
   }
   if (!state) fillSettings(next);
-  state = next;
+  [state, version] = [next, next.version];
   if (state.viewer === null) seat = null;
   if (isNew) draw();
   clearTimeout(timer);
@@ -75,7 +78,7 @@ function draw() {
   element("hint").disabled = !state.choices;
   element("pause").hidden = people > 0 || Boolean(state.ending);
   element("review").hidden = !state.ending;
-  element("review").textContent = "Review the game";
+  element("review").textContent = reviewLabel();
   element("save").hidden = !state.can_save;
   element("save").href = address("game.json");
   drawBar();
@@ -163,9 +166,9 @@ function fillSettings({ seats, strength, strengths }) {
 // The evaluation bar and the hint come from one analysis.
 
 function analyse() {
-  const version = state.version;
+  const asked = state;
   analysis ??= request("hint");
-  const ifCurrent = (found) => (version === state.version ? found : null);
+  const ifCurrent = (found) => (asked.version === state.version ? found : null);
   return analysis.then(ifCurrent, (error) => ifCurrent(error) && ((analysis = null), Promise.reject(error)));
 }
 
@@ -206,15 +209,15 @@ async function showHint() {
 }
 
 async function openReview() {
-  const version = state.version;
+  const asked = state;
   element("review").disabled = true;
-  while (version === state.version) {
+  while (asked.version === state.version) {
     const progress = await request("review", {}).catch(complain);
     if (progress && progress.done < progress.total) element("review").textContent = `Reviewing ${progress.done} of ${progress.total}`;
     else if (progress) location.assign(address("review"));
     if (!progress || progress.done === progress.total) break;
   }
-  Object.assign(element("review"), { disabled: false, textContent: "Review the game" });
+  Object.assign(element("review"), { disabled: false, textContent: reviewLabel() });
 }
 
 const flip = (id) => (element(id).ariaPressed = String(!isOn(id)));
@@ -227,7 +230,7 @@ element("review").onclick = openReview;
 element("typed").oninput = () => state.choices?.moves?.length > MOST_BUTTONS && drawChoices();
 element("typing").onsubmit = async (event) => {
   event.preventDefault();
-  if (state.choices && (await change("move", { move: element("typed").value }))) element("typed").value = "";
+  if (state?.choices && (await change("move", { move: element("typed").value }))) element("typed").value = "";
 };
 element("settings").onsubmit = (event) => {
   event.preventDefault();
@@ -244,6 +247,8 @@ document.onkeydown = (event) => {
 // Another tab may have moved.
 setInterval(async () => {
   const answer = await request("version").catch(complain);
-  if (answer && !changing && answer.version !== state?.version) refresh();
+  if (!answer || changing || answer.version <= version) return;
+  version = answer.version;
+  refresh();
 }, POLL_MILLISECONDS);
 refresh();

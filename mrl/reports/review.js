@@ -2,6 +2,8 @@
 // line, the costliest moves and the evaluation curves. `player.js` calls them.
 const COSTLIEST = 5;
 const SIGNS = { mistake: "?", blunder: "??", illegal: "??" };
+const isShared = (name) => game.names.indexOf(name) !== game.names.lastIndexOf(name);
+const nameOf = (seat) => game.names[seat] + (isShared(game.names[seat]) ? ` in seat ${seat}` : "");
 const gradesAt = game.frames.map(() => []);
 for (const grade of review?.grades ?? []) gradesAt[grade.step].push(grade);
 const isVisible = (grade) => viewer === null || grade.seat === viewer;
@@ -23,7 +25,7 @@ function evaluationCurves() {
 }
 
 function verdictOn(grade) {
-  const who = [seatDot(grade.seat), `${game.names[grade.seat]} played `, playedText(grade)];
+  const who = [seatDot(grade.seat), `${nameOf(grade.seat)} played `, playedText(grade)];
   if (grade.played_name === grade.best_name) {
     const praise = grade.value === null ? ", as the reviewer does." : `, the best move: ${worth(grade.value, grade.played_proven)}.`;
     return [make("p", {}, ...who, praise)];

@@ -129,6 +129,7 @@ def test_a_mixed_strategy_stays_mixed_from_call_to_call():
         ("connectx", {"moves": "a,b,a,b,a,b,a,b"}, "over after 7 of these moves"),
         ("connectx", {"moves": "a", "seat": 0}, "seat 0 is not to act"),
         ("connectx", {"state": 3}, "one of its own records, or Kaggle's observation"),
+        ("openspiel:chess", {"state": "8/8"}, "'8/8' is not a state of openspiel:chess"),
         ("rps", {"moves": "rock"}, "give a move for seat 1"),
         ("bsuite:catch/0", {"state": [0]}, "takes no state"),
     ],

@@ -9,6 +9,7 @@ import re
 import signal
 import subprocess
 import sys
+import threading
 import types
 import urllib.parse
 
@@ -240,37 +241,6 @@ def token(server):
     return urllib.parse.urlsplit(server.address).query
 
 
-class Sneak(interfaces.Rules):
-    """Seat 1 draws a secret card, and takes as many secret steps. Seat 0 guesses the card twice."""
-
-    num_seats, num_actions = 2, 3
-
-    def start(self, rng):
-        return int(rng.integers(3)), ()
-
-    def mover(self, state):
-        card, moves = state
-        order = (0, *[1] * (card + 1), 0)
-        return order[len(moves)] if len(moves) < len(order) else None
-
-    def legal(self, state):
-        return range(3)
-
-    def step(self, state, action, rng):
-        return state[0], (*state[1], action)
-
-    def scores(self, state):
-        is_right = self.mover(state) is None and state[1][-1] == state[0]
-        return float(is_right), state[0] + sum(state[1][1:])
-
-    def observe(self, state, seat):
-        return [state[0] if seat else -1, bool(state[1])]
-
-    def redraw(self, state, seat, rng):
-        card = state[0] if seat else int(rng.integers(3))
-        return state if seat else (card, state[1][:1] + (0,) * (card + 1) * bool(state[1]))
-
-
 @pytest.mark.parametrize(
     ("env", "move", "config"),
     [
@@ -282,7 +252,7 @@ class Sneak(interfaces.Rules):
 )
 def test_nothing_that_is_sent_depends_on_what_the_seat_cannot_know(example, env, move, config):
     """Games in which the seat has observed the same must have sent the page the same bytes."""
-    environments.register("sneak")(Sneak), example("kuhn")
+    environments.register("sneak")(rules.Sneak), example("kuhn")
     sent_by_knowledge, truths = {}, set()
     for seed in range(14):
         with serving(env, ["human", "random"], seed, **config) as server:
@@ -300,6 +270,32 @@ def test_nothing_that_is_sent_depends_on_what_the_seat_cannot_know(example, env,
                 truths.add(truth)
             assert [status for status, _ in sent[:7]] == [200, 200, 200, 409, 409, 409, 200]
     assert len(truths) > len(sent_by_knowledge) > 0
+
+
+def test_a_page_loads_while_a_fighter_thinks_and_survives_a_fault_in_the_rules(visit):
+    has_begun, may_move = threading.Event(), threading.Event()
+
+    def view(self, state, seat):
+        return str(1 / (state[0] - 8))
+
+    def slow(observation):
+        has_begun.set()
+        may_move.wait(30)
+        return 0
+
+    environments.register("faulty")(type("Faulty", (rules.Nim,), {"view": view, "hides": False}))
+    with serving("faulty", ["human", slow]) as server:
+        page = visit(server)
+        page.locator("#buttons button").first.click()
+        has_begun.wait(30)
+        page.reload()
+        expect(page.locator("#status")).to_have_text("Thinking…")
+        may_move.set()
+        expect(page.locator("#error")).to_contain_text("ZeroDivisionError")
+        page.reload()
+        expect(page.locator("#error")).to_contain_text("ZeroDivisionError")
+        page.click("#new")
+        expect(page.locator("#scene")).to_have_text("0.5")
 
 
 def test_an_oracle_gives_no_hints(example):

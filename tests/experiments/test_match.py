@@ -92,6 +92,20 @@ def test_a_hint_in_a_card_game_depends_on_no_other_card(typed, example, capsys):
     assert len(by_card) == 3
 
 
+def test_the_terminal_does_not_count_the_other_seat_s_hidden_steps(typed):
+    environments.register("sneak")(rules.Sneak)
+    before_the_end = {typed("sneak", ["random"], "0\n0\n", seed)[0] for seed in range(8)}
+    assert len(before_the_end) == 1
+
+
+def test_one_seed_deals_the_same_cards_in_every_command(typed, example):
+    example("kuhn")
+    for seed in range(6):
+        card = re.search("Cards: (.) ", typed("kuhn", ["random"], "bet\n", seed)[0])[1]
+        fold, call = sorted(lib.analyse("kuhn", "random", "pass,bet", seed=seed).moves)
+        assert (fold.value, call.value) == pytest.approx((-1, {"J": -2, "Q": 0, "K": 2}[card]))
+
+
 def test_a_person_plays_a_one_player_environment():
     line = [sys.executable, "-m", "mrl.experiments", "play", "--env=bsuite:catch/0", "--json"]
     script = "0\n0\nundo\nundo\nundo\n" + "1\n" * 9

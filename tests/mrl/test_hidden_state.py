@@ -247,5 +247,5 @@ def test_play_shows_a_human_only_its_view_and_deals_anew(tmp_path):
         return re.findall(r"card (\d+) of seat 0", shown), re.findall(r"--seed=\d+", shown)
 
     (cards, seed), (others, _) = play(), play()
-    assert len(cards) == 3 and cards != others
+    assert len(cards) == 1 and cards != others
     assert play(*seed) == (cards, [])
