@@ -138,6 +138,7 @@ function drawChoices() {
   element("parts").hidden = !parts.length;
   element("typed").placeholder = prompt && (moves.length ? "or type a move" : `type ${prompt}`);
   element("send").disabled = !state.choices;
+  element("typing").hidden = Boolean(state.ending);
 
   function writeOrders() {
     const orders = menus.flatMap((menu, index) => (menu.selectedIndex ? [`${parts[index][0]} ${menu.value}`] : []));

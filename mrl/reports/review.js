@@ -1,6 +1,6 @@
 // The parts of the replay page that show a `review`: the verdict on the present move, the better
 // line, the costliest moves and the evaluation curves. `player.js` calls them.
-const COSTLIEST = 5;
+const COSTLIEST = 5, PLIES_SHOWN = 12;
 const SIGNS = { mistake: "?", blunder: "??", illegal: "??" };
 const isShared = (name) => game.names.indexOf(name) !== game.names.lastIndexOf(name);
 const nameOf = (seat) => game.names[seat] + (isShared(game.names[seat]) ? ` in seat ${seat}` : "");
@@ -34,7 +34,7 @@ function verdictOn(grade) {
   const change = `from ${worth(grade.value, grade.proven)} to ${worth(grade.played_value, grade.played_proven)}`;
   const cost = grade.loss < 0.005 ? ", which loses nothing." : `${grade.mark ? `, a ${grade.mark}` : ""}: ${change}.`;
   if (!grade.scenes.length) return [make("p", {}, ...who, `${cost} The best move is `, make("b", {}, grade.best_name), ".")];
-  const line = grade.line_names.map((name, ply) => {
+  const line = grade.line_names.slice(0, PLIES_SHOWN).map((name, ply) => {
     const button = make("button", { disabled: !grade.scenes[ply], onclick: () => showLine(grade, ply, button) }, name);
     return button;
   });

@@ -139,6 +139,7 @@ def test_a_bad_position_is_refused(env, arguments, message):
         lib.analyse(env, "random", **arguments)
 
 
+@pytest.mark.long
 def test_a_move_that_the_search_never_tries_still_gets_its_value():
     position = {"geese": [[0, 1, 2], [10, 21, 32, 43]], "food": [60, 61], "index": 0, "step": 5}
     found = lib.analyse(
@@ -219,6 +220,7 @@ def test_a_fighter_of_yours_may_bring_its_own_analysis():
     assert (first.loss, first.mark, second.loss, second.best_name) == (1, "blunder", None, "d")
 
 
+@pytest.mark.long
 def test_the_command_prints_an_analysis_and_a_review(mrl, tmp_path):
     line = "analyse", "--env=connectx", "--fighter=negamax", "--moves=3,d,2,a"
     assert "e     win in 3  e, " in mrl(*line).stdout

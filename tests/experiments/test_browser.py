@@ -27,6 +27,7 @@ from mrl.fighters import players
 from tests import rules
 from tests.experiments.test_pages import HOSTILE
 
+pytestmark = pytest.mark.long
 expect = sync_api.expect
 SEARCH = "mcts:simulations=30"
 
