@@ -6,7 +6,6 @@ import os
 import secrets
 import sys
 import time
-from collections.abc import Callable
 from typing import Any
 
 import dm_env
@@ -67,16 +66,18 @@ def _play_alone(env: str, seed: int) -> command.Result:
 def _play_at_table(env: str, seed: int) -> command.Result:
     """Plays a game with one fighter for each seat."""
     fighters: list[Any] = FLAGS.fighter
-    show: Callable[[arena.Step], Any] = contest_text.Commentator(render=True, verbose=True)
+    commentator, person = contest_text.Commentator(render=True, verbose=True), None
     delay, endings = _delay(0.3 * os.isatty(1)), []
     if any(map(contest_text.is_human, fighters)):
         fighters = _lineup(contests.num_seats(env, flags.env_config()))
         person, delay = terminal.Terminal(fighters, _analyst(), _delay(0)), 0
         fighters = [person if each.needs_terminal else each for each in fighters]
-        show = lambda step: person.show(step.match)  # noqa: E731
 
     def watch(step: arena.Step) -> None:
-        show(step)
+        if person:
+            person.show(step.match)
+        else:
+            commentator(step)
         if "ACTIVE" in step.statuses:
             time.sleep(delay)
         else:

@@ -12,7 +12,7 @@ from mrl import interfaces
 from mrl.agents import loading, trained
 from mrl.agents.analysing import exact, lines
 from mrl.arena import match
-from mrl.base import errors
+from mrl.base import errors, seeding
 from mrl.interfaces import moves as moves_lib
 from mrl.interfaces import notation
 from mrl.process import interrupts
@@ -87,12 +87,14 @@ class Analyst:
 
     def move(self, views: interfaces.Views) -> Any:
         """Returns the move that the fighter plays, which may be a sample from its policy."""
-        actor, player = getattr(views, "actor", None), self._seat(views).player
-        action = actor.select_action(views.observation(0)) if actor else player.act(views)[0]
-        if player.fault:
-            cause = player.fault.message.strip().rpartition("\n")[2]
-            raise errors.Error(f"{self.fighter.name} failed with {player.fault.status}: {cause}")
-        return moves_lib.of(self.seating).read(action)
+        if self.fighter.stateless:
+            return self._act(views)
+        moves = self._evaluate(views).moves  # This, unlike `act`, remembers the moves as played.
+        is_greedy = not getattr(getattr(self.fighter, "config", None), "sample_actions", True)
+        if is_greedy or moves[0].probability is None:
+            return moves[0].action
+        policy = np.array([[move.probability for move in moves]])
+        return moves[seeding.choose(policy, views.seeds)[0]].action
 
     def analyse(
         self,
@@ -176,8 +178,17 @@ class Analyst:
             None if found is None else interfaces.Analysis(None, _ranked(views, probability=found))
         )
 
+    def _act(self, views: interfaces.Views) -> Any:
+        actor = getattr(views, "actor", None) if self.fighter.stateless else None
+        player = self._seat(views).player
+        action = actor.select_action(views.observation(0)) if actor else player.act(views)[0]
+        if player.fault:
+            cause = player.fault.message.strip().rpartition("\n")[2]
+            raise errors.Error(f"{self.fighter.name} failed with {player.fault.status}: {cause}")
+        return moves_lib.of(self.seating).read(action)
+
     def _move_alone(self, views: interfaces.Views) -> interfaces.Analysis:
-        move = interfaces.MoveAnalysis(self.move(views))
+        move = interfaces.MoveAnalysis(self._act(views))
         return interfaces.Analysis(None, [move], oracle=self.fighter.is_oracle(self.seating))
 
     @property

@@ -8,6 +8,7 @@ from mrl.agents.analysing import analyst as analyst_lib
 from mrl.agents.opponents.scripted import random, rollouts
 from mrl.arena import match as match_lib
 from mrl.base import errors
+from mrl.fighters import players
 
 
 class NoHintError(errors.Error):
@@ -44,7 +45,9 @@ class Adviser:
             raise errors.UsageError(
                 f"{chosen.name} is an oracle, whose hints would give things away"
             )
-        self.analyst = analyst_lib.Analyst(fighter, seating) if fighter else None
+        # A copy has a cache of its own, which the opponent's searches of its cards do not fill.
+        copy = fighter and players.named(fighter.with_effort(1), fighter.name)
+        self.analyst = analyst_lib.Analyst(copy, seating) if copy else None
         self._absence = (
             "There are no hints without a run, as an opponent or as the --analyst. The fighter "
             f"mcts cannot play {seating.name}: {search.refusal(seating)}."

@@ -72,8 +72,8 @@ class Session:
         self._has_values = False  # Whether the analyst can fill the evaluation bar.
         self._hint: dict[str, Any] | None = None
         self._review: finished.Review | None = None
-        self._start(self._fighters, strengths.FULL)
         self._warm_up()
+        self._start(self._fighters, strengths.FULL)
 
     def close(self) -> None:
         self._match.__exit__()
@@ -198,8 +198,6 @@ class Session:
             raise RefusedError(f"{self.title} has no file format for its games.")
         return finished.record(self._match, self._table.game)
 
-    # The parts of these.
-
     def _start(self, fighters: Sequence[interfaces.Fighter], strength: str) -> None:
         effort, seating = strengths.LEVELS[strength].effort, self._table.seating
         scaled = [
@@ -217,12 +215,14 @@ class Session:
 
     def _warm_up(self) -> None:
         """Loads the kernels and networks, which would delay the first moves by seconds."""
+        self._table.start(0)  # Not the real deal, of which no trace may reach a hint.
+        unplayed = match_lib.Match(self._table, self._fighters, 0, 0)
         for seat in self._table.acting()[:1]:
             for fighter in self._fighters:
                 if fighter.stateless and not fighter.refusal(self._table.seating):
                     fighter.with_effort(0.01).act(self._table.view(seat, 0))
             with contextlib.suppress(hints.NoHintError):
-                self._has_values = self._adviser.hint(self._match, seat).value is not None
+                self._has_values = self._adviser.hint(unplayed, seat).value is not None
 
     def _note_change(self) -> None:
         self.version += 1
@@ -243,9 +243,8 @@ class Session:
 
     def _ask(self, seat: int) -> Any:
         move, views = self._match.ask(seat), self._match.views(seat)
-        errs = (
-            np.random.default_rng(views.seeds).random() < strengths.LEVELS[self._strength].epsilon
-        )
+        epsilon = strengths.LEVELS[self._strength].epsilon
+        errs = np.random.default_rng(views.seeds).random() < epsilon
         return random.Random().act(views)[0] if errs and seat not in self._match.faults else move
 
     def _due(self) -> int | None:

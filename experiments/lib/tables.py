@@ -41,8 +41,10 @@ def make(
 def seeds(table: interfaces.Table, seed: int, number: int = 0) -> tuple[int, int]:
     """Returns the seeds of a game's chance and of its fighters. Each game has another deal.
 
-    The first game has those of a battle, so that one `--seed` gives one deal in every command.
+    They are those of a battle with a person, so that one `--seed` gives one deal in every command.
     """
-    schedule = schedules.Rotation(table.num_seats, table.num_seats, seed)
-    games = np.array([number * table.num_seats])
+    schedule, games = (
+        schedules.Redealing(table.num_seats, table.num_seats, seed),
+        np.array([number]),
+    )
     return int(schedule.game_seeds(games)[0]), int(schedule.fighter_seeds(games)[0])

@@ -99,8 +99,9 @@ class Battle:
 
     def _plan(self, num_episodes: int | None) -> tuple[schedules.Schedule, int | None]:
         """Returns the schedule, and how many of its games to play."""
-        rotation = schedules.Rotation(len(self.fighters), self.table.num_seats, self._seed)
-        return rotation, num_episodes
+        has_person = any(fighter.needs_terminal for fighter in self.fighters)
+        kind = schedules.Redealing if has_person else schedules.Rotation
+        return kind(len(self.fighters), self.table.num_seats, self._seed), num_episodes
 
     def run(
         self,

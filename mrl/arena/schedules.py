@@ -69,6 +69,13 @@ class Rotation(Schedule):
         return np.broadcast_to(table, (len(games), self.num_seats)), games
 
 
+class Redealing(Rotation):
+    """A rotation in which every game has new chance, since a person would remember a deal."""
+
+    def game_seeds(self, games: np.ndarray) -> np.ndarray:
+        return super().game_seeds(games * self.num_seats)
+
+
 @dataclasses.dataclass(eq=False)
 class RoundRobin(Schedule):
     """A schedule in which every pair of fighters plays `games_a_pair` games.

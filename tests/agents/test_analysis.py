@@ -180,6 +180,11 @@ def test_a_table_with_a_memory_follows_the_seat_s_earlier_turns(tmp_path):
     for number in range(results.games):
         grades = lib.review(tmp_path / f"b/games/{number}.json", tmp_path)
         assert grades and max(grade.loss for grade in grades) < 0.05  # It plays an equilibrium.
+        moves, seed = [grade.played for grade in grades[:-1]], {"seed": number}
+        policy = {
+            x.action: x.probability for x in lib.analyse("glimpse", tmp_path, moves, **seed).moves
+        }
+        assert policy[lib.move("glimpse", tmp_path, moves, **seed)] > 0.01
 
 
 @pytest.mark.parametrize("env", ["kuhn", "openspiel:leduc_poker"])

@@ -106,6 +106,18 @@ def test_one_seed_deals_the_same_cards_in_every_command(typed, example):
         assert (fold.value, call.value) == pytest.approx((-1, {"J": -2, "Q": 0, "K": 2}[card]))
 
 
+def test_a_person_is_not_dealt_the_opponent_s_previous_cards(example, monkeypatch):
+    example("kuhn")
+    monkeypatch.setattr(sys, "stdin", io.StringIO("bet\n" * 20))
+    deals = []
+
+    def watch(step):
+        deals.extend([step.table.render()] * (step.number == 0))
+
+    lib.battle("kuhn", ["human", "random"], 12, watch=watch)
+    assert deals[::2] != deals[1::2]
+
+
 def test_a_person_plays_a_one_player_environment():
     line = [sys.executable, "-m", "mrl.experiments", "play", "--env=bsuite:catch/0", "--json"]
     script = "0\n0\nundo\nundo\nundo\n" + "1\n" * 9
