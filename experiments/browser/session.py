@@ -63,7 +63,6 @@ class Session:
         self._table, self._make_table, self._fighters = table, make_table, list(fighters)
         self._adviser, self._seed = hints.Adviser(table, fighters, analyst), seed
         self._strengths = strengths.available(fighters, table.seating)
-        self._scale = review_lib.Scale.of(table.seating)
         self.title, self.version, self.games = table.seating.name, 0, 0
         self.hides_nothing = table.seating.hides_nothing
         self._match: Any = None
@@ -73,6 +72,7 @@ class Session:
         self._hint: dict[str, Any] | None = None
         self._review: finished.Review | None = None
         self._warm_up()
+        self._scale = review_lib.Scale.of(table.seating) if self._has_values else None
         self._start(self._fighters, strengths.FULL)
 
     def close(self) -> None:
