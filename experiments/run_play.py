@@ -124,6 +124,7 @@ def _play_in_browser(env: str, seed: int) -> command.Result:
         fighters = _lineup(table.num_seats)
         return session.Session(table, make_table, fighters, analyst, seed, FLAGS.force)
 
+    print("Loading the game and its fighters...", file=sys.stderr)
     games = server.serve(start, port, _delay(0.3), announce=command.say)
     return command.Result("The server has stopped.", {"games": games})
 

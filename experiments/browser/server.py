@@ -202,7 +202,6 @@ def serve(
     announce: Callable[[str], Any],
 ) -> int:
     """Serves a session until Ctrl-C, and returns its number of games."""
-    sys.setswitchinterval(0.0005)  # Or a search in Python holds the GIL while a click waits.
     with Server(start, port, delay) as server, contextlib.suppress(KeyboardInterrupt):
         announce(f"Play at {server.address}\nCtrl-C stops the server.")
         has_screen = sys.platform != "linux" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}

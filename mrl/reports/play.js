@@ -60,9 +60,11 @@ function show(next, delay) {
   if (!state) fillSettings(next);
   [state, version] = [next, next.version];
   if (state.viewer === null) seat = null;
-  if (isNew) draw();
   clearTimeout(timer);
-  if (isWaiting() && delay !== null && !isOn("pause")) timer = setTimeout(() => change("advance"), delay);
+  if (isWaiting() && delay !== null && !isOn("pause")) {
+    delay ? (timer = setTimeout(() => change("advance"), delay)) : change("advance"); // They think while this draws.
+  }
+  if (isNew) draw();
 }
 
 function draw() {

@@ -15,6 +15,7 @@ from dm_env import specs
 from mrl import interfaces
 from mrl.base import errors, settings
 from mrl.interfaces import grid as grid_lib
+from mrl.process import interrupts
 from mrl.rules import batch, dice, inspection, outcomes, parts, visibility
 
 #: Maps an index k to the moves that led to the k-th state. It is called only to report an error.
@@ -337,7 +338,9 @@ class RulesGame(interfaces.Game):
                 raise errors.UsageError("a seat that is to move has no legal move")
             return actions[int(uniform() * len(actions))]
 
-        for _ in range(limit):
+        for count in range(limit):
+            if not count % 32:
+                interrupts.check()
             if self.takes_turns:
                 move = None if rules.mover(state) is None else random_action(rules.legal(state))
             else:

@@ -9,7 +9,6 @@ import numpy as np
 from mrl import interfaces
 from mrl.kernels import chance
 from mrl.kernels.jit import njit
-from mrl.process import interrupts
 from mrl.rules import dice as dice_lib
 from mrl.rules import game as rules_game
 from mrl.search.expanders import base
@@ -123,7 +122,6 @@ class PythonExpander(base.GameExpander):
         trees, places = np.divmod(nodes := leaves.nodes[live], self._stride)
         words = dice_lib.seeded(self._seeds[trees], places)
         for k, node, rng_state in zip(live.tolist(), nodes.tolist(), words):
-            interrupts.check()
             game.dice.memory.raw, played = rng_state, list[Any]()
             uniform = random.Random(int.from_bytes(rng_state[:8], "little")).random
             try:
