@@ -52,9 +52,9 @@ def grow(
     return trees.grow(evaluate, None, deadline, not guide, first_moves)
 
 
-def search(*arguments: Any) -> forest.Plans:
+def search(*arguments: Any, **options: Any) -> forest.Plans:
     """Returns the results of the trees that `grow` grows from the same arguments."""
-    return grow(*arguments).conclude()
+    return grow(*arguments, **options).conclude()
 
 
 def search_fairly(

@@ -50,7 +50,10 @@ def untrained(tmp_path_factory):
     return f"{folder}:simulations=3000"
 
 
-@pytest.mark.parametrize("fighter", ["mcts:simulations=5000", "negamax:depth=9", "untrained"])
+@pytest.mark.parametrize(
+    "fighter",
+    ["mcts:simulations=5000", "negamax:depth=9", pytest.param("untrained", marks=pytest.mark.long)],
+)
 def test_proven_results_and_their_lines_are_those_of_minimax(request, fighter):
     fighter = agents.fighter(
         request.getfixturevalue(fighter) if fighter == "untrained" else fighter
@@ -69,6 +72,7 @@ def test_proven_results_and_their_lines_are_those_of_minimax(request, fighter):
                 assert len(move.line) % 2 == (result > 0)
 
 
+@pytest.mark.long
 def test_the_prior_is_the_network_s_and_the_visits_are_the_search_s(untrained):
     folder = untrained.rpartition(":")[0]
     found = lib.analyse("tictactoe", f"{folder}:simulations=50", "b2")
@@ -83,6 +87,7 @@ def test_the_prior_is_the_network_s_and_the_visits_are_the_search_s(untrained):
     assert alone.value == pytest.approx(agents.load(folder).predict(game.start(0)).values[0])
 
 
+@pytest.mark.long
 def test_a_review_marks_exactly_the_moves_that_change_the_result(untrained):
     for seed in range(8):
         moves = random_game(seed)
@@ -97,6 +102,7 @@ def test_a_review_marks_exactly_the_moves_that_change_the_result(untrained):
             assert minimax((*before, grade.best)) == -minimax(before)
 
 
+@pytest.mark.long
 def test_a_policy_without_values_of_moves_guides_the_review_s_search(untrained):
     grades = lib.review(recorded("tictactoe", [0, 4, 1, 3, 2]), untrained.replace("3000", "0"))
     assert [round(grade.loss) for grade in grades[2:]] == [0, 1, 0] and grades[3].best == 2
