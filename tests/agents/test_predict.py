@@ -61,7 +61,7 @@ def assert_analyses_its_play(folder, env, fields, **env_config):
     """Follows the best move of each analysis, which must be the move that the fighter plays."""
     fighter, moves = agents.fighter(folder, checkpoint="final"), []
     options = {"env_config": env_config, "seed": 0}
-    for _ in range(3):
+    for _ in range(1 if "Blackjack" in env else 3):  # A hand may end at its first move.
         found = lib.analyse(env, fighter, moves, **options)
         best = found.moves[0]
         np.testing.assert_allclose(best.action, lib.move(env, fighter, moves, **options), atol=1e-5)
