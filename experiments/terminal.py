@@ -26,7 +26,6 @@ class Terminal(interfaces.Fighter):
 
     name = human.Human.name
     needs_terminal = True
-    refusal = human.Human.refusal
 
     def __init__(
         self,
@@ -38,6 +37,9 @@ class Terminal(interfaces.Fighter):
         self._adviser: hints.Adviser | None = None
         self._match: Any = None
         self._step, self._texts = 0, list[str]()
+
+    def refusal(self, seating: interfaces.Seating) -> str | None:
+        return human.Human().refusal(seating)
 
     def show(self, match: match_lib.Match) -> None:
         """Prints the latest moves and the position, as far as the people may see them."""

@@ -49,12 +49,16 @@ def test_a_rewound_match_goes_on_as_it_did_before(env):
         assert play(match, 0) == first
 
 
+class Keyboard(io.StringIO):
+    """What a person types. Unlike its base class, it can be patched to pass for a terminal."""
+
+
 @pytest.fixture
 def typed(monkeypatch, capsys):
     """Plays a game of a person and other fighters, and returns all that was printed."""
 
     def play(env, others, text, seed=0):
-        monkeypatch.setattr(sys, "stdin", io.StringIO(text))
+        monkeypatch.setattr(sys, "stdin", Keyboard(text))
         monkeypatch.setattr(command, "say", lambda line: print(line, file=sys.stderr))
         others = list(map(agents.fighter, others))
         person = terminal.Terminal(others, None, 0)
@@ -90,6 +94,17 @@ def test_a_hint_in_a_card_game_depends_on_no_other_card(typed, example, capsys):
         shown = capsys.readouterr().err
         assert by_card.setdefault(re.search("Cards: (.) ", shown)[1], shown) == shown
     assert len(by_card) == 3
+
+
+def test_two_people_at_one_terminal_see_their_cards_in_turn(typed, example, monkeypatch):
+    example("kuhn")
+    monkeypatch.setattr(Keyboard, "isatty", lambda _: True)
+    shown, _ = typed("kuhn", [], "\nbet\n\nbet\n")
+    start, *screens = shown.split(terminal._CLEAR_SCREEN)
+    assert "Cards" not in start and len(screens) == 2
+    for screen, cards in zip(screens, (r"[JQK] \?", r"\? [JQK]")):
+        before_the_move = screen.partition("your move")[0]
+        assert re.fullmatch(rf"Seat ., press Enter.*\n.*\nCards: {cards}\n[^C]*", before_the_move)
 
 
 def test_the_terminal_does_not_count_the_other_seat_s_hidden_steps(typed):
