@@ -13,8 +13,8 @@ from mrl.agents.imitation import converters
 from mrl.base import errors, seeding
 from mrl.environments.games import bridge
 from mrl.fighters import players
-from mrl.interfaces import fighter as fighter_lib
 from mrl.interfaces import moves
+from mrl.interfaces import seating as seating_lib
 from mrl.runs import limits, scores
 
 _MAX_GAMES_PER_REQUEST = 200
@@ -83,7 +83,7 @@ def _play(
 
     Returns `None` if the teacher forfeits, or if the game ends before the seat's first move.
     """
-    seating, table = interfaces.Seating.of(environment), fighter_lib.table_of(environment)
+    seating, table = interfaces.Seating.of(environment), seating_lib.table_of(environment)
     game: Any = seating.game if hasattr(table, "states") else None
     timestep, labels, played, states = environment.reset(), [], [], []
     timesteps, is_usable = [timestep], not table or bool(table.acting())

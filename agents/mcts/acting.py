@@ -10,7 +10,8 @@ import numpy as np
 from mrl import interfaces
 from mrl.agents.mcts import config
 from mrl.base import protocols
-from mrl.interfaces import actions, fighter
+from mrl.interfaces import actions
+from mrl.interfaces import seating as seating_lib
 from mrl.kernels.jit import njit
 from mrl.learning import bound
 from mrl.search import analysis, node, policies, single
@@ -66,7 +67,7 @@ class SearchActor(acme.Actor):
         self.oracle = single.is_oracle(model, settings.oracle and not is_learned)
         self.rng = np.random.default_rng(seed)
         self._network, self._value_unit = network, value_unit
-        self._game = fighter.game_of(model)
+        self._game = seating_lib.game_of(model)
         self._model = model
         # Where an observation does not tell a game's state, a simulator must keep up with it.
         tracks = self._game is None or (

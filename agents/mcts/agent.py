@@ -15,8 +15,8 @@ from mrl.agents.mcts import acting, config, learning
 from mrl.base import copying, errors, protocols, seeding
 from mrl.base import settings as settings_lib
 from mrl.fighters import actors
-from mrl.interfaces import fighter as fighter_lib
 from mrl.interfaces import observation as observation_lib
+from mrl.interfaces import seating as seating_lib
 from mrl.learning import bound, normalisers, online, sgd, variables
 from mrl.networks import building, layers
 from mrl.rules import survey
@@ -70,7 +70,7 @@ class MCTS(learning.SearchImitation):
         self.config = chosen = self.Config(**given | settings)
         num_actions, seed = config_lib.check_spec("mcts", environment_spec), seeding.resolve(seed)
         self._model: Any = model
-        self._game = fighter_lib.game_of(model)
+        self._game = seating_lib.game_of(model)
         self._learns_model = protocols.offers(model, protocols.Learned)
         self._inputs = actors.Inputs(environment_spec, expands=False)
         self._encoding, self._action_spec = self._inputs.encoding, environment_spec.actions

@@ -14,7 +14,7 @@ from mrl.base import errors, protocols
 from mrl.environments.vectors import making
 from mrl.fighters import actors
 from mrl.inference import frozen
-from mrl.interfaces import fighter as fighter_lib
+from mrl.interfaces import seating as seating_lib
 from mrl.learning import schedules
 from mrl.networks import building
 from mrl.runs import scores
@@ -37,7 +37,7 @@ class MuZero(learning.MuZeroLearning):
     ):
         super().__init__(environment, seed, settings)
         config, spec = self.config, self._seating.spec
-        table, num_seats = fighter_lib.table_of(environment), _seats_played(environment)
+        table, num_seats = seating_lib.table_of(environment), _seats_played(environment)
         observed = table.num_seats if table and config.observe_seat else 0
         self._inputs = inputs = actors.Inputs(spec, expands=False, context={"num_seats": observed})
         self._policy_fields = {"policy_kind": "latent", **inputs.encoding.record()}
@@ -115,7 +115,7 @@ class MuZero(learning.MuZeroLearning):
 
 def _seats_played(environment: dm_env.Environment) -> int:
     """Returns the number of seats that the agent plays, and refuses a game that it cannot model."""
-    table = fighter_lib.table_of(environment)
+    table = seating_lib.table_of(environment)
     if table is None or table.num_seats == 1:
         return 1
     if table.seating.game is None:  # Only a game in progress says who moves.

@@ -13,7 +13,7 @@ from mrl.base import errors
 from mrl.environments import units
 from mrl.fighters import actors, networks
 from mrl.inference import frozen
-from mrl.interfaces import fighter as fighter_lib
+from mrl.interfaces import seating as seating_lib
 from mrl.networks import building
 
 
@@ -30,7 +30,7 @@ class RolloutAgent(segments.SegmentAgent):
         league.check_unstacked(environment, self.config.name)
         self._units = seating.units_with_features(self.config.features)
         spec = units.spec_of(self._units) if self._units else seating.spec
-        table = fighter_lib.table_of(environment)
+        table = seating_lib.table_of(environment)
         context = self.config.context(table.num_seats if table else 1)
         self._inputs = actors.Inputs(spec, self.config.identities, context=context)
         self._policy_fields = self._inputs.record() | {"features": self.config.features}

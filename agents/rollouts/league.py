@@ -11,7 +11,7 @@ import tree
 from mrl import interfaces
 from mrl.base import copying, errors, protocols, seeding
 from mrl.inference import frozen
-from mrl.interfaces import fighter as fighter_lib
+from mrl.interfaces import seating as seating_lib
 
 _MAX_VERSIONS = 16
 _STEPS_PER_VERSION = 2000
@@ -84,7 +84,7 @@ class PastVersions(copying.Shared, interfaces.Fighter):
 
 def check_unstacked(environment: dm_env.Environment, who: str) -> None:
     """Refuses stacked frames, since a fighter is shown a game's own observations."""
-    if table := fighter_lib.table_of(environment):
+    if table := seating_lib.table_of(environment):
         specs = table.seating.spec.observations, environment.observation_spec()
         if any(own.shape != seen.shape for own, seen in zip(*map(tree.flatten, specs))):
             raise errors.UsageError(f"{who} takes a game's own observations: drop frame_stack")

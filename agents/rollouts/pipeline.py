@@ -18,7 +18,7 @@ from acme.utils import counting
 from mrl import interfaces
 from mrl.base import errors, protocols, seeding
 from mrl.fighters import players
-from mrl.interfaces import fighter as fighter_lib
+from mrl.interfaces import seating as seating_lib
 from mrl.process import workers as workers_lib
 from mrl.runs import scores
 
@@ -79,7 +79,7 @@ class PipelinedAgent(interfaces.Agent):
         make_environment: Callable[..., dm_env.Environment],
     ) -> "Pipeline":
         make_worker = self._worker(make_environment)
-        engines = environment, fighter_lib.table_of(environment)
+        engines = environment, seating_lib.table_of(environment)
         apart = any(protocols.declared(engine).may_crash for engine in engines)
         start = functools.partial(self._start, self._workers(workers), make_worker, apart)
         return Pipeline(self, start, counter)

@@ -14,7 +14,7 @@ from mrl.environments import units as units_lib
 from mrl.environments.vectors import making
 from mrl.fighters import actors
 from mrl.inference import frozen
-from mrl.interfaces import fighter as fighter_lib
+from mrl.interfaces import seating as seating_lib
 
 # The copies start within this many ticks, so that episodes of one length are out of step.
 _STAGGER = 397
@@ -49,7 +49,7 @@ class PolicyLane(lanes.Lane):
             make_environment, seed, episodes, league.is_self, for_learning=True
         )
         streams, spec, self._fleets = batch.size * batch.num_seats, batch.spec, None
-        table = fighter_lib.table_of(batch.environments[0])
+        table = seating_lib.table_of(batch.environments[0])
         if units := table and table.seating.units_with_features(config.features):
             spec, self._fleets = units_lib.spec_of(units), units_lib.Fleets(units, streams)
         context = config.context(table.num_seats if table else 1)

@@ -17,8 +17,8 @@ from mrl.environments.vectors import copies, games
 from mrl.environments.vectors import trees as tree_tables
 from mrl.equilibria import trees
 from mrl.fighters import players
-from mrl.interfaces import fighter as fighter_lib
 from mrl.interfaces import rules, wrapper
+from mrl.interfaces import seating as seating_lib
 from mrl.runs import limits
 
 MAX_COPIES = 65_536
@@ -112,7 +112,7 @@ def _plays_one_game(fighter: Any) -> bool:
 
 def _most_copies(environment: Any) -> int:
     """Returns the number of copies of an environment that a learner can afford."""
-    declared, table = protocols.declared(environment), fighter_lib.table_of(environment)
+    declared, table = protocols.declared(environment), seating_lib.table_of(environment)
     opponents = declared.opponents if table else ()
     if declared.is_slow_to_start or any(map(_plays_one_game, opponents)):
         return 1
@@ -125,7 +125,7 @@ def _source_of(environment: Any) -> Any:
     """Returns the object that a user made, from behind mrl's wrappers and adapters."""
     while isinstance(environment, wrapper.Wrapper):
         environment = environment.environment
-    source = fighter_lib.table_of(environment) or environment
+    source = seating_lib.table_of(environment) or environment
     return vars(source).get("adapted_object", source)
 
 

@@ -20,7 +20,7 @@ from mrl.environments.adapters import kaggle
 from mrl.environments.adapters.kaggle import engines
 from mrl.experiments.lib import seats
 from mrl.interfaces import bodies
-from mrl.interfaces import fighter as fighter_lib
+from mrl.interfaces import seating as seating_lib
 from mrl.networks import catalogue as networks
 from mrl.search import catalogue as models
 
@@ -109,7 +109,7 @@ def environment(name: str, config: dict[str, Any], seed: int) -> dict[str, Any]:
     factory = seats.SeatFactory(name, config=config)
     seating, team_spec = factory.seating, bodies.MultiAgentSpec(factory.seating.spec)
     with factory(seed=seed) as seat:
-        table, observation = fighter_lib.table_of(seat), seat.reset().observation
+        table, observation = seating_lib.table_of(seat), seat.reset().observation
         drawn: Any = seat if library in ("atari", "minatar") else table
         start = drawn.render() if drawn else None
     if team_spec.is_plural:

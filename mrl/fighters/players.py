@@ -15,7 +15,7 @@ import numpy as np
 from mrl import interfaces
 from mrl.base import errors, lazy, seeding
 from mrl.fighters.structs import Struct, structify
-from mrl.interfaces import fighter as fighter_lib
+from mrl.interfaces import seating as seating_lib
 from mrl.interfaces import wrapper
 
 #: Anything that `as_fighter` accepts.
@@ -202,7 +202,7 @@ class _FighterActor(PassiveActor):
         self._environment = environment
         self._seating = interfaces.Seating.of(environment)
         self.oracle = fighter.is_oracle(self._seating)
-        self._is_seated = fighter_lib.table_of(environment) is not None
+        self._is_seated = seating_lib.table_of(environment) is not None
         self._seed = seed
         self.counts: dict[str, int] = {}  # Has `faults` once the fighter fails in this episode.
 

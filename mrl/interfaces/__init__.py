@@ -11,13 +11,15 @@ from mrl.interfaces.analysis import Analysis, MoveAnalysis
 from mrl.interfaces.bodies import Bodies
 from mrl.interfaces.entities import EntityLayout, EntitySet, Part
 from mrl.interfaces.features import Features, MaskedFeatures, Symmetries
-from mrl.interfaces.fighter import Fault, Fighter, Seating, Views
+from mrl.interfaces.fighter import Fault, Fighter
 from mrl.interfaces.game import Game
 from mrl.interfaces.grid import Cell, Grid
 from mrl.interfaces.model import Model
 from mrl.interfaces.observation import OLT, Categorical
 from mrl.interfaces.rules import Rules, SimultaneousRules
+from mrl.interfaces.seating import Seating
 from mrl.interfaces.table import Table
+from mrl.interfaces.views import Views
 
 __all__ = [
     "OLT",

@@ -9,7 +9,7 @@ from dm_env import specs
 from mrl.interfaces import actions as actions_lib
 
 if TYPE_CHECKING:
-    from mrl.interfaces import fighter
+    from mrl.interfaces import seating as seating_lib
 
 
 class Moves:
@@ -155,7 +155,7 @@ class SentMoves(MixedMoves):
         return "those that the engine takes"
 
 
-def of(seating: "fighter.Seating") -> Moves:
+def of(seating: "seating_lib.Seating") -> Moves:
     """Returns the validator for the actions of a seating."""
     spec = seating.spec.actions
     if seating.encoder:

@@ -12,7 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mrl.base import errors
-from mrl.interfaces import fighter, moves
+from mrl.interfaces import moves
+from mrl.interfaces import seating as seating_lib
+from mrl.interfaces import views as views_lib
 
 NO_ORDERS = "no orders"
 _NAMES_LISTED = 12  # An error lists every legal move up to this many, and otherwise the nearest.
@@ -75,7 +77,7 @@ def _choose(typed: str, names: dict[int, str], what: str = "move") -> int:
 class Notation(abc.ABC):
     """Writes and reads the moves of one seat at one turn. It is valid as long as its views are."""
 
-    def __init__(self, views: fighter.Views):
+    def __init__(self, views: views_lib.Views):
         self._views, self._moves = views, moves.of(views.seating)
 
     def name(self, action: Any) -> str:
@@ -242,14 +244,14 @@ def _mask_shape(spec: Any) -> tuple[int, ...]:
     return getattr(getattr(spec.observations, "legal_actions", None), "shape", ())
 
 
-def refusal(seating: fighter.Seating) -> str | None:
+def refusal(seating: seating_lib.Seating) -> str | None:
     """Returns the reason why a game's moves cannot be typed, or `None` if they can."""
     actions = seating.spec.actions
     is_array = hasattr(actions, "minimum") or getattr(actions, "dtype", None) == np.dtype(object)
     return None if is_array else "its action is not one array with bounds"
 
 
-def of(views: fighter.Views) -> Notation:
+def of(views: views_lib.Views) -> Notation:
     """Returns the notation of the moves in the first of some views."""
     spec = views.seating.spec
     if spec.actions.dtype.kind in "iu":

@@ -7,8 +7,9 @@ import numpy as np
 import tree
 
 from mrl.base import errors
-from mrl.interfaces import fighter
 from mrl.interfaces import observation as observation_lib
+from mrl.interfaces import seating as seating_lib
+from mrl.interfaces import views as views_lib
 
 
 class Table(abc.ABC):
@@ -33,7 +34,7 @@ class Table(abc.ABC):
             processes.
     """
 
-    seating: fighter.Seating
+    seating: seating_lib.Seating
     num_seats: int
     batches = False
     is_cooperative = False
@@ -73,7 +74,7 @@ class Table(abc.ABC):
         """
 
     @abc.abstractmethod
-    def view(self, seat: int, seed: int) -> fighter.Views:
+    def view(self, seat: int, seed: int) -> views_lib.Views:
         """Returns what one seat sees, as a batch of one game for a fighter.
 
         Args:
@@ -105,7 +106,7 @@ class Table(abc.ABC):
             token: A result of `snapshot`. It stays valid and can be restored again.
         """
 
-    def views(self, states: np.ndarray, seats: np.ndarray, seeds: np.ndarray) -> fighter.Views:
+    def views(self, states: np.ndarray, seats: np.ndarray, seeds: np.ndarray) -> views_lib.Views:
         """Returns views of other games with the same rules. Only a table that `batches` has them.
 
         Args:

@@ -7,7 +7,7 @@ import dm_env
 from mrl import interfaces
 from mrl.base import errors
 from mrl.equilibria import exploitability, trees
-from mrl.interfaces import fighter as fighter_lib
+from mrl.interfaces import seating as seating_lib
 from mrl.interfaces import wrapper
 
 #: Returns the fighter that plays an agent's present weights, or `None` if there is none.
@@ -37,7 +37,7 @@ def measure(
     It is `None` unless the environment is one seat of a game that can be enumerated, and that has
     imperfect information or an agent that `finds_equilibrium`.
     """
-    table = fighter_lib.table_of(environment)
+    table = seating_lib.table_of(environment)
     is_plain = table and table.batches and not isinstance(environment, wrapper.Wrapper)
     is_wanted = is_plain and (table.seating.needs_mixed_play or agent.finds_equilibrium)
     if not (is_wanted and not agent.oracle and trees.if_small(table.seating.game)):

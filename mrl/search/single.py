@@ -10,9 +10,10 @@ import tree
 
 from mrl import interfaces
 from mrl.base import errors, protocols, seeding, settings
-from mrl.interfaces import actions, fighter
+from mrl.interfaces import actions
 from mrl.interfaces import features as features_lib
 from mrl.interfaces import observation as observation_lib
+from mrl.interfaces import seating as seating_lib
 from mrl.search import config as config_lib
 from mrl.search import forest as forest_lib
 from mrl.search import games, guide, policies
@@ -44,7 +45,7 @@ def search(
         search_policy: The function that selects an action at each node.
         to_action: Converts an action index to the action that the model's `step` takes.
     """
-    game, mask = fighter.game_of(model), observation_lib.legal_actions(observation, num_actions)
+    game, mask = seating_lib.game_of(model), observation_lib.legal_actions(observation, num_actions)
     if game and not game.takes_turns:
         raise errors.UsageError(f"in {game.name} all seats move at once; use search.plan")
     if mask.shape != (num_actions,) or (game and game.num_actions != num_actions):
@@ -78,14 +79,14 @@ def search(
 
 def check_fair(model: object, oracle: bool) -> None:
     """Raises `UsageError` if a search without `oracle` might read another seat's hidden state."""
-    game = fighter.game_of(model)
+    game = seating_lib.game_of(model)
     if not oracle and (leak := game.leak() if game else getattr(model, "leak", None)):
         raise errors.UsageError(f"cannot search {game.name}: {leak}" if game else leak)
 
 
 def is_oracle(model: object, oracle: bool) -> bool:
     """Returns whether the scores of a search in a model or a game must be labelled an oracle's."""
-    source = fighter.game_of(model) or model
+    source = seating_lib.game_of(model) or model
     return oracle or getattr(source, "oracle", False)
 
 
